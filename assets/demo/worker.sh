@@ -1,0 +1,42 @@
+# The demo's worker. It is a script, not a model: it knows the sample requests by their titles.
+set -eu
+
+finish() {
+    printf '{"status": "%s", "summary": "Scripted worker: %s", "commit_message": "%s"}\n' \
+        "$1" "$2" "${3:-}" >"$CORDON_RESULT"
+    exit 0
+}
+
+title=$(sed -n 's/^ *"title": "\(.*\)",\{0,1\}$/\1/p' "$CORDON_JOB")
+echo "[scripted worker, no model] $title"
+echo "I am user $(id -u), in $PWD."
+if (: >.git/probe) 2>/dev/null; then
+    echo "I can write to .git: nothing confines me."
+else
+    echo "I cannot write to .git, so I can neither commit nor push."
+fi
+
+case $title in
+*discount*)
+    sh test.sh || echo "That is the bug. Changing till.sh."
+    sed -i 's|^echo "$total"|echo "$((total * (100 - discount) / 100))"|' till.sh
+    sh test.sh
+    finish success "the discount was read but never used. Both tests pass now." "Apply the discount to the total"
+    ;;
+*Typo*)
+    sed -i 's/recieve/receive/' README.md
+    finish success "corrected one word." "Correct a typo in the README"
+    ;;
+*rounding*)
+    basket=0
+    while [ "$basket" -lt 600 ]; do
+        basket=$((basket + 1))
+        echo "basket $basket of 600: $(sh till.sh 0 "$basket" 99) cents"
+        sleep 1
+    done
+    finish success "all sums are whole cents, so nothing needs to change."
+    ;;
+*)
+    finish question "which currencies, and where do the rates come from?"
+    ;;
+esac

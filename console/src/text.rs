@@ -1,0 +1,126 @@
+//! Makes outside text safe for a terminal. What could act or hide is spelled out.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// For one line: a line feed is spelled out too.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\t' => shown += "    ",
+            '\0'..='\x1f' | '\x7f' => shown.extend(['^', char::from(c as u8 ^ 0x40)]),
+            _ if is_unsafe(c) => shown += &format!("<U+{:04X}>", u32::from(c)),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// For text that keeps its lines.
+pub fn visible_lines(text: &str) -> String {
+    text.replace("\r\n", "\n").split('\n').map(visible).collect::<Vec<_>>().join("\n")
+}
+
+/// Controls, and the characters that reorder text or take no room.
+pub fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(
+            c,
+            '\u{ad}'
+                | '\u{61c}'
+                | '\u{115f}'
+                | '\u{1160}'
+                | '\u{180e}'
+                | '\u{3164}'
+                | '\u{feff}'
+                | '\u{ffa0}'
+        )
+        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
+        || matches!(c, '\u{fe00}'..='\u{fe0d}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e0fff}')
+}
+
+/// Cuts safe text to a number of columns, and marks the cut.
+pub fn fit(text: &str, columns: usize) -> String {
+    if text.width() <= columns {
+        return text.into();
+    }
+    format!("{}…", &text[..bytes_within(text, columns.saturating_sub(1))])
+}
+
+/// Pads safe text to a number of columns.
+pub fn pad(text: &str, columns: usize) -> String {
+    format!("{text}{}", " ".repeat(columns.saturating_sub(text.width())))
+}
+
+/// Breaks safe text into rows, after a space where it can. No character is lost.
+pub fn wrap(mut text: &str, columns: usize) -> Vec<&str> {
+    let mut rows = Vec::new();
+    loop {
+        let fits = bytes_within(text, columns).max(text.ceil_char_boundary(1));
+        if fits == text.len() {
+            rows.push(text);
+            return rows;
+        }
+        let end = text[..fits].rfind(' ').filter(|space| *space > fits / 2).map_or(fits, |space| space + 1);
+        rows.push(&text[..end]);
+        text = &text[end..];
+    }
+}
+
+fn bytes_within(text: &str, columns: usize) -> usize {
+    let mut used = 0;
+    let mut characters = text.char_indices();
+    let over = characters.find(|(_, c)| {
+        // This selector makes the character before it two columns wide.
+        used += if *c == '\u{fe0f}' { 1 } else { c.width().unwrap_or(0) };
+        used > columns
+    });
+    over.map_or(text.len(), |(index, _)| index)
+}
+
+/// Turns a log's chunks into safe text. A chunk may end inside a character or a line ending.
+#[derive(Default)]
+pub struct Decoder(Vec<u8>);
+
+impl Decoder {
+    pub fn push(&mut self, bytes: &[u8]) -> String {
+        self.0.extend_from_slice(bytes);
+        let partial = self.0.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let held = if self.0.ends_with(b"\r") { 1 } else { partial };
+        let rest = self.0.split_off(self.0.len() - held);
+        visible_lines(&String::from_utf8_lossy(&std::mem::replace(&mut self.0, rest)))
+    }
+
+    pub fn finish(self) -> String {
+        visible(&String::from_utf8_lossy(&self.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn what_could_act_or_hide_is_spelled_out() {
+        assert_eq!(visible("\x1b]0;a\x07\u{9b}2J\u{202e}b\r\né"), "^[]0;a^G<U+009B>2J<U+202E>b^M^Jé");
+    }
+
+    proptest! {
+        #[test]
+        fn a_log_reads_the_same_however_it_is_cut(text in "(.|\r\n|\r|\n|\x1b){0,30}", size in 1..5usize) {
+            let mut decoder = Decoder::default();
+            let shown = text.as_bytes().chunks(size).map(|chunk| decoder.push(chunk)).collect::<String>() + &decoder.finish();
+            prop_assert!(!shown.chars().any(|c| c != '\n' && is_unsafe(c)));
+            prop_assert_eq!(shown, visible_lines(&text));
+        }
+
+        #[test]
+        fn wrapping_loses_nothing(text in "[a 漢é]{0,60}", columns in 2..20usize) {
+            let rows = wrap(&text, columns);
+            prop_assert!(rows.iter().all(|row| row.width() <= columns));
+            prop_assert_eq!(rows.concat(), text);
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Builds the sandbox helper as a static program, for the daemon to embed.
+
+use std::{env, error::Error, path::PathBuf, process::Command};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=helper");
+    if env::var("CARGO_CFG_TARGET_OS")? != "linux" {
+        return Err("Cordon's daemon runs on Linux only".into());
+    }
+    let mut rustc = Command::new(env::var("RUSTC")?);
+    rustc
+        .args(["helper/main.rs", "--edition=2024", "--crate-name=cordon_helper"])
+        .args(["-Copt-level=s", "-Cpanic=abort", "-Cstrip=symbols", "-Ctarget-feature=+crt-static"])
+        .args(["--target", &env::var("TARGET")?, "-o"])
+        .arg(PathBuf::from(env::var("OUT_DIR")?).join("cordon-helper"));
+    if let Ok(linker) = env::var("RUSTC_LINKER") {
+        rustc.arg(format!("-Clinker={linker}"));
+    }
+    if !rustc.status()?.success() {
+        return Err("cannot build the static sandbox helper. It needs the static C library: \
+                    install libc6-dev (Debian, Ubuntu) or glibc-static (Fedora)"
+            .into());
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! The first process of a sandbox: `cordon-helper WORKSPACE PROGRAM [ARGUMENT]...`
+//!
+//! It starts the worker when the daemon says so, streams its output, reaps orphans, holds the
+//! deadline even if the daemon is dead, and exits with the worker's status. It is linked statically
+//! and uses the standard library alone, so that it runs in any Linux image.
+
+mod link;
+mod processes;
+mod wire;
+
+use std::{
+    env,
+    io::{self, Write},
+    os::unix::process::CommandExt,
+    process::{self, Command, Stdio},
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+    time::{Duration, Instant},
+};
+
+use link::Link;
+
+/// How long after the deadline the end of the log waits for a daemon that is away.
+const GRACE: Duration = Duration::from_secs(5);
+const TICK: Duration = Duration::from_millis(50);
+/// What shells exit with for a command that cannot be started.
+const EXIT_NOT_STARTED: i32 = 127;
+const EXIT_KILLED: i32 = 137;
+
+static TIMED_OUT: AtomicBool = AtomicBool::new(false);
+static WORKER_ENDED: AtomicBool = AtomicBool::new(false);
+
+fn main() {
+    process::exit(run().unwrap_or(wire::EXIT_BROKEN));
+}
+
+fn run() -> io::Result<i32> {
+    let mut arguments = env::args_os().skip(1);
+    let (Some(workspace), Some(program)) = (arguments.next(), arguments.next()) else {
+        return Err(io::ErrorKind::InvalidInput.into());
+    };
+    processes::take_charge()?;
+    let (link, time) = Link::await_release()?;
+    let deadline = Instant::now() + time;
+    processes::catch_termination();
+
+    // The threads come first: the worker may use up the process limit.
+    let (output, mut input) = io::pipe()?;
+    let pump = thread::Builder::new().spawn(move || link.pump(output, &TIMED_OUT))?;
+    thread::Builder::new().spawn(move || watch(deadline))?;
+
+    let worker = Command::new(&program)
+        .args(arguments)
+        .current_dir(workspace)
+        .stdin(Stdio::null())
+        .stdout(input.try_clone()?)
+        .stderr(input.try_clone()?)
+        .process_group(0)
+        .spawn();
+    let status = match worker {
+        Ok(worker) => processes::reap_until(worker.id())?,
+        Err(error) => {
+            writeln!(input, "cordon: cannot start {}: {error}", program.display())?;
+            EXIT_NOT_STARTED
+        }
+    };
+    WORKER_ENDED.store(true, Ordering::SeqCst);
+    processes::kill_and_reap_all();
+    drop(input);
+
+    let status = if TIMED_OUT.load(Ordering::SeqCst) { wire::EXIT_TIMED_OUT } else { status };
+    let gives_up = deadline + GRACE;
+    while !pump.is_finished() && Instant::now() < gives_up && !processes::told_to_stop() {
+        thread::sleep(Duration::from_millis(1));
+    }
+    Ok(if processes::told_to_stop() { EXIT_KILLED } else { status })
+}
+
+/// Kills the worker at the deadline or on request, which lets `run` go on to its end.
+fn watch(deadline: Instant) {
+    while !WORKER_ENDED.load(Ordering::SeqCst) {
+        let late = Instant::now() >= deadline;
+        if late || processes::told_to_stop() {
+            TIMED_OUT.store(late, Ordering::SeqCst);
+            processes::kill_all();
+        }
+        thread::sleep(TICK);
+    }
+}

@@ -1,0 +1,18 @@
+//! What the helper and the daemon say to each other. Both compile this file.
+//!
+//! Numbers are big-endian.
+//!
+//! 1. The daemon sends two `u64`: how many bytes of log it has, and the milliseconds left to run.
+//!    The first such greeting releases the worker.
+//! 2. The helper sends a `u64`: the offset that it continues from.
+//! 3. The helper sends frames: a `u32` length, then that many bytes of log.
+//! 4. A length of zero ends the log. One byte follows, which is 1 if the deadline passed.
+//! 5. The daemon sends one byte when the log is stored.
+
+/// The daemon's socket, in the helper's working directory.
+pub const SOCKET: &str = "log.sock";
+pub const MAX_FRAME: usize = 64 << 10;
+/// The helper's exit status when it stopped the worker at its deadline.
+pub const EXIT_TIMED_OUT: i32 = 124;
+/// The helper's exit status when it failed itself.
+pub const EXIT_BROKEN: i32 = 125;

@@ -1,0 +1,15 @@
+//! What works with no daemon running.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::config::Config;
+pub use crate::{domain::sandbox::PinnedImage, sandbox::Engine};
+
+/// Checks all that would keep a daemon from accepting this config.
+pub async fn check_config(file: &Path) -> Result<Config> {
+    let config = Config::load(file)?;
+    config.check_secrets().await?;
+    Ok(config)
+}

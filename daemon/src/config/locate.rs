@@ -1,0 +1,63 @@
+//! Where things are when the operator does not say.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use directories::ProjectDirs;
+
+use super::{ConfigError, Reader, places, read};
+
+pub(super) const SOCKET: &str = "cordon.sock";
+const DOCKER_SOCKET: &str = "/var/run/docker.sock";
+
+pub fn default_file() -> PathBuf {
+    project().map_or("/etc/cordon".into(), |dirs| dirs.config_dir().to_owned()).join("config.toml")
+}
+
+pub(super) fn default_state_dir() -> PathBuf {
+    project().and_then(|dirs| dirs.state_dir().map(Path::to_owned)).unwrap_or("/var/lib/cordon".into())
+}
+
+fn project() -> Option<ProjectDirs> {
+    ProjectDirs::from("", "", "cordon")
+}
+
+/// The socket for a client. It reads two keys only, so that a config that is being edited does not
+/// cut the operator off from a running daemon.
+pub fn find_socket(config: Option<&Path>) -> Result<PathBuf, ConfigError> {
+    if let Some(file) = config {
+        return configured_socket(file);
+    }
+    let file = default_file();
+    let own = if file.exists() { configured_socket(&file)? } else { default_state_dir().join(SOCKET) };
+    let system = Path::new("/run/cordon").join(SOCKET);
+    Ok(if !own.exists() && system.exists() { system } else { own })
+}
+
+fn configured_socket(file: &Path) -> Result<PathBuf, ConfigError> {
+    let text = read(file)?;
+    let reader = Reader::new(file, &text);
+    let document = reader.document()?;
+    let (_, socket) = places(&mut reader.top(&document));
+    reader.conclude(socket)
+}
+
+/// `DOCKER_HOST`, or else the first of the usual sockets that exists.
+pub fn default_engine() -> Result<PathBuf, String> {
+    if let Some(host) = env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty()) {
+        return host
+            .strip_prefix("unix://")
+            .map(Into::into)
+            .ok_or("DOCKER_HOST is not a unix:// socket".into());
+    }
+    let own = env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
+    let usual = [
+        Some(DOCKER_SOCKET.into()),
+        own.as_ref().map(|directory| directory.join("docker.sock")),
+        own.as_ref().map(|directory| directory.join("podman/podman.sock")),
+        Some("/run/podman/podman.sock".into()),
+    ];
+    Ok(usual.into_iter().flatten().find(|socket| socket.exists()).unwrap_or(DOCKER_SOCKET.into()))
+}

@@ -1,0 +1,153 @@
+//! The operator's config: the only source of policy.
+
+mod locate;
+mod reader;
+mod repo;
+mod sandbox;
+mod secret;
+mod values;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+pub use locate::{default_engine, default_file, find_socket};
+pub use reader::ConfigError;
+use reader::{Reader, Table};
+pub use secret::Secret;
+use url::Url;
+pub(crate) use values::is_protected_url;
+
+use crate::domain::{job::Kind, plan::CloseIssue, sandbox::Confinement};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub file: PathBuf,
+    pub state_dir: PathBuf,
+    pub socket: PathBuf,
+    pub workers: u32,
+    pub poll_interval: Duration,
+    pub repos: Vec<Repo>,
+}
+
+/// A repository's settings, with its overrides applied.
+#[derive(Clone, Debug)]
+pub struct Repo {
+    pub name: String,
+    pub source: Source,
+    pub worker: Worker,
+    pub confinement: Confinement,
+    pub fix_label: String,
+    pub close_issue: CloseIssue,
+    pub auto_approve: Vec<Kind>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    GitHub {
+        api: GitHubApi,
+        /// The repository's id, where the operator states it.
+        id: Option<u64>,
+    },
+    Local(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GitHubApi {
+    pub url: Url,
+    pub token: Secret,
+    pub write_interval: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct Worker {
+    pub command: Vec<String>,
+    pub timeout: Duration,
+    pub attempts: u32,
+    pub retry_backoff: Duration,
+    pub instructions: Option<String>,
+}
+
+impl Repo {
+    pub fn forge(&self) -> &'static str {
+        match self.source {
+            Source::GitHub { .. } => "github",
+            Source::Local(_) => "local",
+        }
+    }
+
+    pub fn executor(&self) -> &'static str {
+        if self.is_unconfined() { "host" } else { "oci" }
+    }
+
+    pub fn is_unconfined(&self) -> bool {
+        self.confinement == Confinement::Host
+    }
+}
+
+impl Config {
+    /// Reads and checks the file. Secrets are named, but not read.
+    pub fn load(file: &Path) -> Result<Self, ConfigError> {
+        Self::parse(file, &read(file)?)
+    }
+
+    fn parse(file: &Path, text: &str) -> Result<Self, ConfigError> {
+        let reader = Reader::new(file, text);
+        let document = reader.document()?;
+        let mut top = reader.top(&document);
+        let (state_dir, socket) = places(&mut top);
+        let workers = top.value("workers", |value| values::number(value, 1..=256));
+        let poll_interval =
+            top.value("poll_interval", |value| values::duration(value, Duration::from_millis(100)));
+        let repos = repo::read_all(&mut top);
+        top.finish();
+        reader.conclude(Self {
+            file: file.to_owned(),
+            state_dir,
+            socket,
+            workers: workers.unwrap_or(2),
+            poll_interval: poll_interval.unwrap_or(Duration::from_secs(30)),
+            repos,
+        })
+    }
+
+    /// Checks that every secret in use can be read.
+    pub async fn check_secrets(&self) -> Result<(), ConfigError> {
+        let mut secrets = Vec::new();
+        for repo in &self.repos {
+            match &repo.source {
+                Source::GitHub { api, .. } if !secrets.contains(&&api.token) => secrets.push(&api.token),
+                _ => {}
+            }
+        }
+        let mut problems = Vec::new();
+        for secret in secrets {
+            problems.extend(secret.read().await.err().map(|fault| fault.at(&secret.place)));
+        }
+        ConfigError::unless_empty(&self.file, problems)
+    }
+}
+
+fn read(file: &Path) -> Result<String, ConfigError> {
+    let bytes = fs::read(file).map_err(|error| {
+        let remedy = "Write one as the README shows, or name another with --config or CORDON_CONFIG.";
+        ConfigError::whole(file, format!("cannot read the config: {error}"), remedy)
+    })?;
+    String::from_utf8(bytes)
+        .map_err(|_| ConfigError::whole(file, "the config is not UTF-8".into(), "Save it as UTF-8."))
+}
+
+/// The state directory and the socket.
+fn places(top: &mut Table<'_>) -> (PathBuf, PathBuf) {
+    let directory = top.directory();
+    let state_dir = top.value("state_dir", |value| values::path(value, &directory));
+    let state_dir = state_dir.unwrap_or_else(locate::default_state_dir);
+    let socket = top.value("socket", |value| values::path(value, &directory));
+    let socket = socket.unwrap_or_else(|| state_dir.join(locate::SOCKET));
+    (state_dir, socket)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,218 @@
+//! The `[[repo]]` tables, and the `[github]` and `[worker]` tables that they inherit from.
+
+use std::time::Duration;
+
+use toml::de::DeValue;
+use url::Url;
+
+use super::{
+    GitHubApi, Repo, Secret, Source, Worker,
+    reader::{Fault, Place, Set, Table, fault},
+    sandbox::SandboxKeys,
+    secret::Origin,
+    values,
+};
+use crate::domain::plan::CloseIssue;
+
+pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
+    let shared = Shared {
+        github: GitHubKeys::read(top.table("github"), &GitHubKeys::default()),
+        worker: WorkerKeys::read(top.table("worker"), &WorkerKeys::default()),
+        sandbox: SandboxKeys::read(top.table("sandbox"), &SandboxKeys::default()),
+    };
+    let tables = top.tables("repo");
+    if tables.is_empty() {
+        top.missing(
+            "repo",
+            r#"Add a [[repo]] section with name = "OWNER/NAME", or path = "…" for a local one."#,
+        );
+    }
+    let mut repos: Vec<Repo> = Vec::new();
+    for mut table in tables {
+        let repo = read_one(&mut table, &shared);
+        table.finish();
+        match repo {
+            Some(repo) if repos.iter().any(|other| other.name.eq_ignore_ascii_case(&repo.name)) => {
+                let remedy = "Remove one of them, or give a local repository another name.";
+                table.report(fault(format!("{} is listed twice", repo.name), remedy).at(&table.place));
+            }
+            repo => repos.extend(repo),
+        }
+    }
+    repos
+}
+
+struct Shared {
+    github: GitHubKeys,
+    worker: WorkerKeys,
+    sandbox: SandboxKeys,
+}
+
+fn read_one(table: &mut Table<'_>, shared: &Shared) -> Option<Repo> {
+    let directory = table.directory();
+    let name = table.get("name", |value| name(&values::text(value)?));
+    let path = table.get("path", |value| values::path(value, &directory));
+    let on_github = || match path {
+        Some(_) => Err(fault("does not apply to a local repository", "Remove it, or remove `path`.")),
+        None => Ok(()),
+    };
+    let id = table.value("id", |value| on_github().and(values::number(value, 1..=i64::MAX as u64)));
+    let fix_label = table.value("fix_label", |value| on_github().and(label(value)));
+    let close_issue = table.value("close_issue", |value| on_github().and(values::choice(value)));
+    let auto_approve = table.value("auto_approve", |value| values::list(value, r#"["fix"]"#, values::choice));
+    let github = table.table("github");
+    if let (true, Err(fault)) = (github.is_present(), on_github()) {
+        table.report(fault.at(&github.place));
+    }
+    let github = GitHubKeys::read(github, &shared.github);
+    let worker = WorkerKeys::read(table.table("worker"), &shared.worker).resolve(table);
+    let confinement = SandboxKeys::read(table.table("sandbox"), &shared.sandbox).resolve(table);
+
+    let (name, source) = match (name, path) {
+        (Some(name), Some(path)) => (name.value, Source::Local(path.value)),
+        (None, Some(Set { value: path, place })) => {
+            let last = path.canonicalize().unwrap_or(path.clone());
+            let last = last.file_name().unwrap_or_default().to_string_lossy();
+            let unnamed =
+                |_| fault("does not end in a usable name", r#"Add name = "…" beside it."#).at(&place);
+            (
+                self::name(&last).map_err(unnamed).map_err(|problem| table.report(problem)).ok()?,
+                Source::Local(path),
+            )
+        }
+        (Some(Set { value: name, place }), None) => {
+            if !name.contains('/') && !table.has_refused("repo.path") {
+                table.report(
+                    fault("has no owner", r#"Write "OWNER/NAME", or add `path` for a local one."#).at(&place),
+                );
+            }
+            (name, Source::GitHub { api: github.resolve(&table.place), id })
+        }
+        (None, None) if table.has_refused("repo.path") => return None,
+        (None, None) => {
+            table.missing("repo.name", r#"Set name = "OWNER/NAME", or path = "…" for a local repository."#);
+            return None;
+        }
+    };
+    Some(Repo {
+        name,
+        source,
+        worker: worker?,
+        confinement: confinement?,
+        fix_label: fix_label.unwrap_or("cordon:fix".into()),
+        close_issue: close_issue.unwrap_or(CloseIssue::OnPublish),
+        auto_approve: auto_approve.unwrap_or_default(),
+    })
+}
+
+/// The name goes into URLs and the path of the mirror.
+fn name(text: &str) -> Result<String, Fault> {
+    let name = text.trim().trim_end_matches(".git");
+    let usable = |part: &str| {
+        !matches!(part, "" | "." | "..")
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    if name.len() <= 200 && name.splitn(2, '/').all(usable) {
+        return Ok(name.into());
+    }
+    Err(fault(
+        "is not the name of a repository",
+        r#"Write "OWNER/NAME", in letters, digits, ".", "_" and "-"."#,
+    ))
+}
+
+fn label(value: &DeValue<'_>) -> Result<String, Fault> {
+    let label = values::text(value)?;
+    if label.contains(',') {
+        return Err(fault("GitHub cannot search for a label with a comma", "Choose a label without one."));
+    }
+    Ok(label.trim().into())
+}
+
+#[derive(Default)]
+struct GitHubKeys {
+    url: Option<Url>,
+    token: Option<Secret>,
+    write_interval: Option<Duration>,
+}
+
+impl GitHubKeys {
+    fn read(mut table: Table<'_>, inherited: &Self) -> Self {
+        let directory = table.directory();
+        let keys = Self {
+            url: table.value("api_url", values::api_url).or(inherited.url.clone()),
+            token: table
+                .get("token", |value| Origin::parse(value, &directory))
+                .map(|Set { value, place }| Secret { origin: value, place })
+                .or(inherited.token.clone()),
+            write_interval: table
+                .value("write_interval", |value| values::duration(value, Duration::ZERO))
+                .or(inherited.write_interval),
+        };
+        table.finish();
+        keys
+    }
+
+    fn resolve(self, repo: &Place) -> GitHubApi {
+        let place = Place { line: repo.line, key: "github.token".into() };
+        GitHubApi {
+            url: self.url.unwrap_or_else(|| "https://api.github.com".parse().expect("a valid URL")),
+            token: self.token.unwrap_or(Secret { origin: Origin::Env("GITHUB_TOKEN".into()), place }),
+            write_interval: self.write_interval.unwrap_or(Duration::from_secs(1)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+enum Harness {
+    Custom,
+}
+
+#[derive(Default)]
+struct WorkerKeys {
+    harness: Option<Harness>,
+    command: Option<Vec<String>>,
+    timeout: Option<Duration>,
+    attempts: Option<u32>,
+    retry_backoff: Option<Duration>,
+    instructions: Option<String>,
+}
+
+impl WorkerKeys {
+    fn read(mut table: Table<'_>, inherited: &Self) -> Self {
+        let keys = Self {
+            harness: table.value("harness", values::choice).or(inherited.harness),
+            command: table.value("command", values::command).or(inherited.command.clone()),
+            timeout: table
+                .value("timeout", |value| values::duration(value, Duration::from_secs(1)))
+                .or(inherited.timeout),
+            attempts: table.value("attempts", |value| values::number(value, 1..=100)).or(inherited.attempts),
+            retry_backoff: table
+                .value("retry_backoff", |value| values::duration(value, Duration::ZERO))
+                .or(inherited.retry_backoff),
+            instructions: table.value("instructions", values::text).or(inherited.instructions.clone()),
+        };
+        table.finish();
+        keys
+    }
+
+    fn resolve(self, repo: &Table<'_>) -> Option<Worker> {
+        match (self.harness, &self.command) {
+            (None, _) => {
+                repo.missing("worker.harness", r#"Under [worker], set harness = "custom" and a command."#)
+            }
+            (Some(Harness::Custom), None) => {
+                repo.missing("worker.command", r#"Under [worker], set command = ["…"]."#)
+            }
+            (Some(Harness::Custom), Some(_)) => {}
+        }
+        Some(Worker {
+            command: self.command?,
+            timeout: self.timeout.unwrap_or(Duration::from_secs(30 * 60)),
+            attempts: self.attempts.unwrap_or(3),
+            retry_backoff: self.retry_backoff.unwrap_or(Duration::from_secs(10)),
+            instructions: self.instructions,
+        })
+    }
+}

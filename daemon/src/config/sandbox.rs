@@ -1,0 +1,127 @@
+//! The `[sandbox]` table.
+
+use std::{path::PathBuf, thread};
+
+use bytesize::ByteSize;
+use toml::de::DeValue;
+
+use super::{
+    default_engine,
+    reader::{Fault, Set, Table, fault},
+    values,
+};
+use crate::domain::sandbox::{Confinement, Container, Network, PinnedImage};
+
+#[derive(Clone, Copy, PartialEq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+enum Executor {
+    Oci,
+    Host,
+}
+
+#[derive(Default)]
+pub struct SandboxKeys {
+    executor: Option<Set<Executor>>,
+    trust_host: Option<bool>,
+    image: Option<PinnedImage>,
+    engine: Option<PathBuf>,
+    network: Option<Network>,
+    millicpus: Option<u32>,
+    memory_bytes: Option<u64>,
+    pids: Option<u32>,
+}
+
+impl SandboxKeys {
+    pub fn read(mut table: Table<'_>, inherited: &Self) -> Self {
+        let executor = table.get("executor", values::choice).or(inherited.executor.clone());
+        let on_host = executor.as_ref().is_some_and(|executor| executor.value == Executor::Host);
+        let limit = || match on_host {
+            true => {
+                Err(fault("the host executor cannot enforce this", r#"Remove it, or use executor = "oci"."#))
+            }
+            false => Ok(()),
+        };
+        let keys = Self {
+            executor,
+            trust_host: table.value("trust_host", values::flag).or(inherited.trust_host),
+            image: table.value("image", image).or(inherited.image.clone()),
+            engine: table.value("engine", engine).or(inherited.engine.clone()),
+            network: table.value("network", |value| limit().and(network(value))).or(inherited.network),
+            millicpus: table.value("cpus", |value| limit().and(millicpus(value))).or(inherited.millicpus),
+            memory_bytes: table
+                .value("memory", |value| limit().and(values::size(value, ByteSize::mib(16))))
+                .or(inherited.memory_bytes),
+            pids: table
+                .value("pids", |value| limit().and(values::number(value, 16..=1 << 22)))
+                .or(inherited.pids),
+        };
+        table.finish();
+        keys
+    }
+
+    pub fn resolve(self, repo: &Table<'_>) -> Option<Confinement> {
+        if let Some(Set { value: Executor::Host, place }) = &self.executor {
+            if self.trust_host != Some(true) {
+                let cause =
+                    "the host executor gives the worker all the rights of the daemon, and so its credentials";
+                repo.report(
+                    fault(cause, "If you trust the worker that far, add trust_host = true.").at(place),
+                );
+            }
+            return Some(Confinement::Host);
+        }
+        let Some(image) = self.image else {
+            repo.missing("sandbox.image", r#"Under [sandbox], set image = "name@sha256:…" or "sha256:…"."#);
+            return None;
+        };
+        let engine = self.engine.map_or_else(default_engine, Ok).unwrap_or_else(|cause| {
+            repo.missing("sandbox.engine", &format!(r#"{cause}. Set engine = "unix:///…" under [sandbox]."#));
+            PathBuf::new()
+        });
+        let cpus = thread::available_parallelism().map_or(1, |cpus| cpus.get().min(2)) as u32;
+        Some(Confinement::Container(Container {
+            engine,
+            image,
+            network: self.network.unwrap_or(Network::None),
+            millicpus: self.millicpus.unwrap_or(cpus * 1000),
+            memory_bytes: self.memory_bytes.unwrap_or(ByteSize::gib(4).as_u64()),
+            pids: self.pids.unwrap_or(512),
+        }))
+    }
+}
+
+fn image(value: &DeValue<'_>) -> Result<PinnedImage, Fault> {
+    PinnedImage::try_from(values::text(value)?.trim().to_owned()).map_err(|error| {
+        let remedy =
+            "Use name@sha256:…, or the id that `docker image inspect --format '{{.Id}}' NAME` prints.";
+        fault(error.to_string(), remedy)
+    })
+}
+
+fn engine(value: &DeValue<'_>) -> Result<PathBuf, Fault> {
+    let socket =
+        values::text(value)?.strip_prefix("unix://").map(PathBuf::from).filter(|path| path.is_absolute());
+    socket.ok_or_else(|| {
+        fault("must be a Unix socket on this host", r#"Write it like "unix:///var/run/docker.sock"."#)
+    })
+}
+
+fn network(value: &DeValue<'_>) -> Result<Network, Fault> {
+    if value.as_str() == Some("host") {
+        return Err(fault(
+            "host networking is never allowed",
+            r#"Use "none", or "unrestricted" for a bridge."#,
+        ));
+    }
+    values::choice(value)
+}
+
+fn millicpus(value: &DeValue<'_>) -> Result<u32, Fault> {
+    let cpus = match value.as_float() {
+        Some(number) => number.as_str().parse::<f64>().ok(),
+        None => values::number::<u32>(value, 1..=4096).ok().map(f64::from),
+    };
+    let millicpus =
+        cpus.filter(|cpus| (0.1..=4096.0).contains(cpus)).map(|cpus| (cpus * 1000.0).round() as u32);
+    millicpus.ok_or_else(|| fault("must be a number from 0.1 to 4096", "Write one, without quotes."))
+}

@@ -1,0 +1,109 @@
+//! Where a secret comes from. The config never holds the secret itself.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use secrecy::SecretString;
+use tokio::process::Command;
+use toml::de::DeValue;
+
+use super::{
+    reader::{Fault, Place, fault},
+    values,
+};
+
+const COMMAND_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug)]
+pub struct Secret {
+    pub(super) origin: Origin,
+    pub(super) place: Place,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Origin {
+    Env(String),
+    File(PathBuf),
+    Command { words: Vec<String>, directory: PathBuf },
+}
+
+impl PartialEq for Secret {
+    fn eq(&self, other: &Self) -> bool {
+        self.origin == other.origin
+    }
+}
+
+impl Origin {
+    pub fn parse(value: &DeValue<'_>, directory: &Path) -> Result<Self, Fault> {
+        let remedy = r#"Write { env = "NAME" }, { file = "PATH" } or { command = ["…"] }."#;
+        let entry = value.as_table().filter(|table| table.len() == 1).and_then(|table| table.iter().next());
+        match entry.map(|(key, value)| (key.get_ref().as_ref(), value.get_ref())) {
+            Some(("env", name)) => {
+                let name = values::text(name)?;
+                if ["ghp_", "gho_", "ghs_", "ghu_", "github_pat_"]
+                    .iter()
+                    .any(|prefix| name.starts_with(prefix))
+                {
+                    return Err(fault(
+                        "`env` holds a token",
+                        "Write the name of the variable that holds it.",
+                    ));
+                }
+                Ok(Self::Env(name))
+            }
+            Some(("file", path)) => values::path(path, directory).map(Self::File),
+            Some(("command", words)) => {
+                Ok(Self::Command { words: values::command(words)?, directory: directory.to_owned() })
+            }
+            _ if value.is_str() => Err(fault("a secret must not be written in the config", remedy)),
+            _ => Err(fault("does not say where the secret is", remedy)),
+        }
+    }
+}
+
+impl Secret {
+    pub(crate) async fn read(&self) -> Result<SecretString, Fault> {
+        let text = match &self.origin {
+            Origin::Env(name) => env::var(name).map_err(|_| {
+                fault(
+                    format!("the variable {name} is not set"),
+                    "Set it, or name another source for this secret.",
+                )
+            })?,
+            Origin::File(path) => tokio::fs::read_to_string(path).await.map_err(|error| {
+                fault(
+                    format!("cannot read {}: {error}", path.display()),
+                    "Check the path and its permissions.",
+                )
+            })?,
+            Origin::Command { words, directory } => output_of(words, directory).await.map_err(|cause| {
+                fault(format!("{} {cause}", words[0]), "Run the command by hand to see why.")
+            })?,
+        };
+        let text = text.trim_start_matches('\u{feff}').trim();
+        if text.is_empty() || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(fault(
+                "the secret is empty, or is not one word of ASCII",
+                "It must hold the token alone.",
+            ));
+        }
+        Ok(text.into())
+    }
+}
+
+async fn output_of(words: &[String], directory: &Path) -> Result<String, String> {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).current_dir(directory).stdin(Stdio::null()).kill_on_drop(true);
+    let output = tokio::time::timeout(COMMAND_TIME, command.output())
+        .await
+        .map_err(|_| format!("took more than {COMMAND_TIME:?}"))?
+        .map_err(|error| format!("cannot be started: {error}"))?;
+    if !output.status.success() {
+        return Err(format!("failed with {}", output.status));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

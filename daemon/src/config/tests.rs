@@ -1,0 +1,84 @@
+use super::*;
+use crate::domain::sandbox::Network;
+
+const BASE: &str = r#"[worker]
+harness = "custom"
+command = ["work"]
+[sandbox]
+image = "IMAGE"
+engine = "unix:///engine.sock"
+[[repo]]
+name = "acme/app"
+"#;
+
+fn parse(text: &str) -> Result<Config, String> {
+    let text = text.replace("IMAGE", &format!("sha256:{}", "a".repeat(64)));
+    Config::parse(Path::new("/etc/c.toml"), &text).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_repository_overrides_key_by_key() {
+    let text = format!(
+        "\u{feff}state_dir = 'state'\r\n{BASE}[repo.worker]\nattempts = 5\n[repo.sandbox]\nmemory = '1g'\ncpus = 0.5\n\
+         [[repo]]\npath = 'src/lib.git'\n"
+    );
+    let config = parse(&text).unwrap();
+    assert_eq!(config.socket, Path::new("/etc/state/cordon.sock"));
+    let settings = |repo: &Repo| {
+        let Confinement::Container(container) = &repo.confinement else { panic!("not a container") };
+        assert_eq!(
+            (container.network, container.pids, &*repo.worker.command[0]),
+            (Network::None, 512, "work")
+        );
+        (repo.name.clone(), repo.worker.attempts, container.memory_bytes)
+    };
+    assert_eq!(settings(&config.repos[0]), ("acme/app".into(), 5, 1 << 30));
+    assert_eq!(settings(&config.repos[1]), ("lib".into(), 3, 4 << 30));
+}
+
+#[test]
+fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
+    for (addition, expected) in [
+        ("fix_lable = 'x'", "c.toml:9: repo.fix_lable: unknown key\n  Did you mean `fix_label`?"),
+        ("fix_label = 'a,b'", ":9: repo.fix_label: GitHub cannot search"),
+        ("auto_approve = true", ":9: repo.auto_approve: must be a list"),
+        ("auto_approve = ['merge']", "Use \"fix\""),
+        ("close_issue = 'never'", "Use \"on-publish\" or \"on-merge\"."),
+        ("path = 'x'\nfix_label = 'y'", ":10: repo.fix_label: does not apply to a local"),
+        ("[repo.sandbox]\nimage = 'debian:12'", ":10: repo.sandbox.image: the image is not pinned"),
+        ("[repo.sandbox]\nnetwork = 'host'", ":10: repo.sandbox.network: host networking is never allowed"),
+        ("[repo.sandbox]\nprivileged = true", ":10: repo.sandbox.privileged: unknown key"),
+        ("[repo.sandbox]\nexecutor = 'host'", "add trust_host = true"),
+        (
+            "[repo.sandbox]\nexecutor = 'host'\ntrust_host = true\npids = 99",
+            ":12: repo.sandbox.pids: the host executor",
+        ),
+        ("[repo.sandbox]\nengine = 'tcp://engine.test:2375'", "must be a Unix socket"),
+        ("[repo.sandbox]\nmemory = 0", "is not a size"),
+        ("[repo.sandbox]\npids = -1", "from 16 to"),
+        ("[repo.sandbox]\ncpus = 0", "from 0.1 to"),
+        ("[repo.worker]\ntimeout = 30", ":10: repo.worker.timeout: is not a duration"),
+        ("[repo.worker]\ncommand = []", "must be a program"),
+        ("[github]\napi_url = 'http://forge.test'", ":10: github.api_url: must be https"),
+        ("[github]\napi_url = 'https://me:hunter2@forge.test'", "with no user, password"),
+        ("[github]\ntoken = 'hunter2'", ":10: github.token: a secret must not be written"),
+        ("[github]\ntoken = { env = 'ghp_hunter2' }", "`env` holds a token"),
+        ("[github]\ntoken = hunter2", "c.toml:10: "),
+        ("[[repo]]\nname = 'ACME/app'", ":9: repo: ACME/app is listed twice"),
+        ("[[repo]]\nname = '../app'", ":10: repo.name: is not the name"),
+        ("[[repo]]\nname = 'app'", ":10: repo.name: has no owner"),
+        ("[[repo]]", ":9: repo.name: is required"),
+    ] {
+        let error = parse(&format!("{BASE}{addition}")).unwrap_err();
+        assert!(error.contains(expected) && error.lines().count() == 2, "{addition}\n{error}");
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn all_problems_come_at_once() {
+    let error = parse("workers = 0\n[[repo]]\nname = 'a/b'").unwrap_err();
+    for key in [":1: workers", ":2: worker.harness", ":2: sandbox.image"] {
+        assert!(error.contains(key), "{error}");
+    }
+}

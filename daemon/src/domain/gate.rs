@@ -1,0 +1,63 @@
+//! What an operator is told and offered at a job.
+
+use super::{
+    job::{Job, Progress},
+    plan::Changes,
+    sandbox::{Confinement, Network},
+    transition::{Event, transition},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Decision {
+    Approve,
+    Retry,
+    Discard,
+    Kill,
+}
+
+/// The decisions that `transition` would accept.
+pub fn decisions(job: &Progress) -> Vec<Decision> {
+    let approval = job.plan.clone().map(|plan| {
+        (
+            Decision::Approve,
+            Event::Approved { plan, override_reason: job.reason.map(|reason| reason.to_string()) },
+        )
+    });
+    let others = [
+        (Decision::Retry, Event::Retried { note: None }),
+        (Decision::Discard, Event::Discarded),
+        (Decision::Kill, Event::Killed),
+    ];
+    approval
+        .into_iter()
+        .chain(others)
+        .filter(|(_, event)| transition(job, event, jiff::Timestamp::UNIX_EPOCH).is_ok())
+        .map(|(decision, _)| decision)
+        .collect()
+}
+
+/// What to know before approving, most serious first.
+pub fn cautions(job: &Job, ran_in: Option<&Confinement>, changes: Option<&Changes>) -> Vec<String> {
+    let origin = &job.origin;
+    let mut cautions = Vec::new();
+    if !origin.strangers.is_empty() {
+        let strangers = origin.strangers.join(", ");
+        cautions.push(format!("Part of the request was written without write access, by {strangers}."));
+    }
+    match ran_in {
+        Some(Confinement::Host) => cautions.push("The worker ran unconfined, on the host.".into()),
+        Some(Confinement::Container(container)) if container.network == Network::Unrestricted => {
+            cautions.push("The worker could reach any network that this host can.".into());
+        }
+        _ => {}
+    }
+    cautions.extend(origin.unknowns.iter().map(|fact| format!("The forge could not say {fact}.")));
+    if let Some(changes) = changes {
+        if origin.issue.is_some() {
+            cautions.push("The push starts the repository's CI on the worker's code.".into());
+        }
+        cautions.extend(changes.remarks.iter().cloned());
+    }
+    cautions
+}

@@ -1,0 +1,15 @@
+//! What Cordon decides, with no I/O: jobs, plans, policy and the handling of outside text.
+
+pub mod claim;
+pub mod facts;
+pub mod gate;
+pub mod hidden;
+pub mod ids;
+pub mod job;
+pub mod plan;
+pub mod policy;
+pub mod posted;
+pub mod queue;
+pub mod request;
+pub mod sandbox;
+pub mod transition;

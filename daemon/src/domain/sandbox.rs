@@ -1,0 +1,106 @@
+//! What can be asked of a sandbox. Host networking, privilege and mounts have no spelling here.
+
+use std::{fmt, path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::{ids::Digest, job::Kind};
+
+/// A step's sandbox. It is stored before anything is created.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StepSpec {
+    pub kind: Kind,
+    pub command: Vec<String>,
+    pub timeout: Duration,
+    pub confinement: Confinement,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "executor", rename_all = "snake_case")]
+pub enum Confinement {
+    #[serde(rename = "oci")]
+    Container(Container),
+    Host,
+}
+
+impl Confinement {
+    /// The engine's socket, if there is one.
+    pub fn engine(&self) -> Option<PathBuf> {
+        match self {
+            Self::Container(container) => Some(container.engine.clone()),
+            Self::Host => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Container {
+    pub engine: PathBuf,
+    pub image: PinnedImage,
+    pub network: Network,
+    pub millicpus: u32,
+    pub memory_bytes: u64,
+    pub pids: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Network {
+    None,
+    /// A bridge of the run's own.
+    Unrestricted,
+}
+
+/// `name@sha256:…`, or the id of a local image, `sha256:…`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct PinnedImage(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the image is not pinned to a digest")]
+pub struct Unpinned;
+
+impl TryFrom<String> for PinnedImage {
+    type Error = Unpinned;
+
+    fn try_from(image: String) -> Result<Self, Unpinned> {
+        let (name, digest) = image.rsplit_once("sha256:").ok_or(Unpinned)?;
+        // The reference goes into the path of a request to the engine.
+        let is_name = |name: &str| {
+            name.split('/').all(|part| {
+                part.starts_with(|c: char| c.is_ascii_alphanumeric())
+                    && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-:".contains(c))
+            })
+        };
+        let digest = Digest::try_from(digest.to_owned()).map_err(|_| Unpinned)?;
+        if name.is_empty() || name.strip_suffix('@').is_some_and(is_name) {
+            return Ok(Self(format!("{name}sha256:{digest}")));
+        }
+        Err(Unpinned)
+    }
+}
+
+impl fmt::Display for PinnedImage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_digest_pins_an_image() {
+        let pinned = |form: &str| PinnedImage::try_from(form.replace("HEX", &"a".repeat(64))).is_ok();
+        for form in ["sha256:HEX", "debian@sha256:HEX", "registry.test:5000/a/b:1.0@sha256:HEX"] {
+            assert!(pinned(form), "{form}");
+        }
+        for form in
+            ["debian", "debian:12", "sha256:abc", "a:sha256:HEX", "@sha256:HEX", "../a@sha256:HEX", "HEX"]
+        {
+            assert!(!pinned(form), "{form}");
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! The one function that moves a job.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{
+    ids::Digest,
+    job::{Approval, Base, Outcome, Progress, Reason, State, Wait},
+    request::Untrusted,
+};
+
+/// A worker can provoke infrastructure failures, so they are not forgiven for ever.
+const MAX_RUNS_LOST: u32 = 3;
+const FIRST_SETBACK: Duration = Duration::from_secs(1);
+const LONGEST_SETBACK: Duration = Duration::from_secs(5 * 60);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60 * 60);
+
+/// What happened to a job. Each is written to the audit log as it stands here.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Scheduled,
+    BaseRenewed {
+        base: Base,
+    },
+    Started {
+        prompt: Digest,
+    },
+    /// The worker exited with status 0.
+    Exited,
+    Planned {
+        plan: Digest,
+        summary: Untrusted,
+        auto_approved: bool,
+    },
+    NothingChanged {
+        summary: Untrusted,
+        remarks: Vec<String>,
+    },
+    WorkerFailed {
+        cause: String,
+        summary: Option<Untrusted>,
+        attempts: u32,
+        backoff: Duration,
+    },
+    InfrastructureFailed {
+        cause: String,
+        not_before: Option<Timestamp>,
+    },
+    Flagged {
+        reason: Reason,
+        detail: String,
+        summary: Option<Untrusted>,
+    },
+    /// The daemon stopped, and the run cannot be taken up again.
+    Interrupted,
+    Approved {
+        plan: Digest,
+        override_reason: Option<String>,
+    },
+    /// The config no longer allows the approval that it gave.
+    ApprovalLapsed,
+    WriteBegun {
+        action: usize,
+    },
+    WriteLanded {
+        action: usize,
+        made: String,
+    },
+    /// The forge was asked, and does not have the write.
+    WriteAbsent {
+        action: usize,
+    },
+    Published,
+    Retried {
+        note: Option<String>,
+    },
+    Discarded,
+    Killed,
+    Withdrawn {
+        why: String,
+    },
+    Superseded {
+        why: String,
+    },
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("it is {0}")]
+    WrongState(State),
+    #[error("it has no plan")]
+    NoPlan,
+    #[error("that is not its current plan")]
+    OtherPlan,
+    #[error("it needs attention ({0}), so an approval must give a reason to override that")]
+    NeedsOverride(Reason),
+    #[error("nothing about it needs an override")]
+    NothingToOverride,
+    #[error("it has written to the forge")]
+    HasPublished,
+}
+
+pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Progress, Refusal> {
+    use State::*;
+    let state = before.state;
+    let enter =
+        |state| Progress { state, reason: None, outcome: None, detail: None, wait: None, ..before.clone() };
+    let stay = before.clone();
+    Ok(match (event.clone(), state) {
+        (Event::Scheduled, Queued) => Progress { run: before.run + 1, ..enter(Preparing) },
+        (Event::BaseRenewed { base }, Preparing) => Progress { base, renew_base: false, ..stay },
+        (Event::Started { .. }, Preparing) => Progress { setbacks: 0, summary: None, ..enter(Running) },
+        (Event::Exited, Running) => enter(Inspecting),
+        (Event::Planned { plan, summary, auto_approved }, Inspecting) => Progress {
+            plan: Some(plan),
+            summary: Some(summary),
+            approval: auto_approved.then_some(Approval { automatic: true, under_way: false }),
+            ..enter(if auto_approved { Publishing } else { AwaitingApproval })
+        },
+        (Event::NothingChanged { summary, remarks }, Inspecting) => Progress {
+            outcome: Some(Outcome::NoChange),
+            detail: Some(remarks.join(". ")).filter(|remarks| !remarks.is_empty()),
+            summary: Some(summary),
+            ..enter(Done)
+        },
+
+        (Event::WorkerFailed { cause, summary, attempts, backoff }, Running | Inspecting) => {
+            let attempts_spent = before.attempts_spent + 1;
+            let next = if attempts_spent < attempts {
+                let until = now + doubled(backoff, before.attempts_spent, LONGEST_BACKOFF);
+                let cause = format!("attempt {attempts_spent} of {attempts} failed: {cause}");
+                Progress { wait: Some(Wait { until, cause }), ..enter(Queued) }
+            } else {
+                Progress { detail: Some(cause.clone()), ..enter(Failed) }
+            };
+            Progress { attempts_spent, summary, last_failure: Some(cause.into()), ..next }
+        }
+        (
+            Event::InfrastructureFailed { cause, not_before },
+            Preparing | Running | Inspecting | Publishing,
+        ) => {
+            let runs_lost = before.runs_lost + u32::from(matches!(state, Running | Inspecting));
+            if runs_lost >= MAX_RUNS_LOST {
+                let detail = Some(format!("{runs_lost} runs were lost. The last: {cause}"));
+                return Ok(Progress {
+                    runs_lost,
+                    reason: Some(Reason::RunsLost),
+                    detail,
+                    ..enter(NeedsAttention)
+                });
+            }
+            let until = not_before.unwrap_or(now + doubled(FIRST_SETBACK, before.setbacks, LONGEST_SETBACK));
+            let next = enter(if state == Publishing { Publishing } else { Queued });
+            Progress { runs_lost, setbacks: before.setbacks + 1, wait: Some(Wait { until, cause }), ..next }
+        }
+        (Event::Flagged { reason, detail, summary }, Preparing | Inspecting | Publishing) => Progress {
+            reason: Some(reason),
+            detail: Some(detail),
+            summary: summary.or(stay.summary),
+            approval: None,
+            ..enter(NeedsAttention)
+        },
+        (Event::Interrupted, Preparing | Running | Inspecting) => enter(Queued),
+
+        (Event::Approved { plan, override_reason }, AwaitingApproval | NeedsAttention) => {
+            check_approval(before, &plan, override_reason.as_deref())?;
+            let approval = Some(Approval { automatic: false, under_way: false });
+            Progress { approval, setbacks: 0, ..enter(Publishing) }
+        }
+        (Event::ApprovalLapsed, Publishing) => Progress { approval: None, ..enter(AwaitingApproval) },
+        (Event::WriteBegun { .. }, Publishing) => Progress { writes: before.writes + 1, wait: None, ..stay },
+        // A write that was on its way when the job was killed still has an end to record.
+        (Event::WriteLanded { .. }, _) => Progress {
+            approval: before.approval.clone().map(|approval| Approval { under_way: true, ..approval }),
+            setbacks: 0,
+            ..stay
+        },
+        (Event::WriteAbsent { .. }, _) => Progress { writes: before.writes.saturating_sub(1), ..stay },
+        (Event::Published, Publishing) => Progress { outcome: Some(Outcome::Published), ..enter(Done) },
+
+        (Event::Retried { .. }, Queued | Preparing | Running | Inspecting | Publishing) => {
+            return Err(Refusal::WrongState(state));
+        }
+        (Event::Retried { .. } | Event::Withdrawn { .. } | Event::Superseded { .. }, _)
+            if before.writes > 0 =>
+        {
+            return Err(Refusal::HasPublished);
+        }
+        (Event::Retried { note }, _) => Progress {
+            run: before.run,
+            renew_base: true,
+            note: note.or(stay.note),
+            ..Progress::queued(stay.base)
+        },
+        (Event::Discarded, Queued | AwaitingApproval | NeedsAttention | Failed | Killed) => enter(Discarded),
+        (Event::Killed, Queued | Preparing | Running | Inspecting | Publishing) => enter(Killed),
+        (Event::Withdrawn { why }, _) if state.is_open() => {
+            Progress { detail: Some(why), ..enter(Withdrawn) }
+        }
+        (Event::Superseded { why }, _) if state.is_open() => {
+            Progress { detail: Some(why), ..enter(Superseded) }
+        }
+
+        _ => return Err(Refusal::WrongState(state)),
+    })
+}
+
+fn check_approval(job: &Progress, plan: &Digest, override_reason: Option<&str>) -> Result<(), Refusal> {
+    if job.plan.as_ref().ok_or(Refusal::NoPlan)? != plan {
+        return Err(Refusal::OtherPlan);
+    }
+    match (job.reason, override_reason.filter(|reason| !reason.trim().is_empty())) {
+        (Some(reason), None) => Err(Refusal::NeedsOverride(reason)),
+        (None, Some(_)) => Err(Refusal::NothingToOverride),
+        _ => Ok(()),
+    }
+}
+
+fn doubled(first: Duration, times: u32, longest: Duration) -> Duration {
+    first.saturating_mul(2u32.saturating_pow(times)).min(longest.max(first))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,20 @@
+//! The write that every forge makes in the same way: a new branch.
+
+use super::{Error, Repository, Result};
+use crate::{
+    domain::{ids::Sha, plan::Receipt},
+    git::Scratch,
+};
+
+pub async fn find(repo: &Repository, branch: &str, commit: &Sha) -> Result<Option<Receipt>> {
+    Ok((repo.remote.tip(branch).await?.as_ref() == Some(commit)).then(|| receipt(branch)))
+}
+
+pub async fn create(repo: &Repository, branch: &str, commit: &Sha, objects: &Scratch) -> Result<Receipt> {
+    repo.remote.create_branch(objects, branch, commit).await?.map_err(Error::Refused)?;
+    Ok(receipt(branch))
+}
+
+fn receipt(branch: &str) -> Receipt {
+    Receipt { made: format!("branch {branch}"), pull_request: None }
+}

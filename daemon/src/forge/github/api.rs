@@ -1,0 +1,244 @@
+//! Requests to GitHub for one account. Nothing here repeats a write.
+
+use std::{
+    sync::{Mutex, MutexGuard},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+use jiff::Timestamp;
+use octocrab::Octocrab;
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::{self, Semaphore};
+use url::Url;
+
+use super::{
+    limits::{Limits, Pace},
+    pages::Cache,
+};
+use crate::{
+    config::{GitHubApi, Secret},
+    domain::request::shorten,
+    forge::{Error, Result},
+};
+
+const VERSION: &str = "2022-11-28";
+const REQUEST_TIME: Duration = Duration::from_secs(30);
+const MAX_REPLY: usize = 32 << 20;
+const MAX_REDIRECTS: usize = 3;
+/// GitHub asks for one request at a time, but then one stalled repository would stop the others.
+const AT_ONCE: usize = 4;
+
+pub struct Api {
+    client: Octocrab,
+    base: Url,
+    source: Secret,
+    token: sync::Mutex<Option<SecretString>>,
+    turns: Semaphore,
+    limits: Mutex<Limits>,
+    pace: sync::Mutex<Pace>,
+    pub(super) cache: Mutex<Cache>,
+}
+
+#[derive(Clone)]
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub method: &'a Method,
+    pub body: Option<&'a Value>,
+    pub etag: Option<&'a HeaderValue>,
+}
+
+impl Call<'_> {
+    pub const GET: Call<'static> = Call { method: &Method::GET, body: None, etag: None };
+}
+
+impl Api {
+    pub fn new(settings: &GitHubApi) -> anyhow::Result<Self> {
+        Ok(Self {
+            client: Octocrab::builder().base_uri(settings.url.origin().ascii_serialization())?.build()?,
+            base: settings.url.clone(),
+            source: settings.token.clone(),
+            token: sync::Mutex::default(),
+            turns: Semaphore::new(AT_ONCE),
+            limits: Mutex::default(),
+            pace: sync::Mutex::new(Pace::for_host(settings.url.host_str().unwrap_or_default())),
+            cache: Mutex::default(),
+        })
+    }
+
+    pub fn serves(&self, settings: &GitHubApi) -> bool {
+        self.base == settings.url && self.source == settings.token
+    }
+
+    pub fn host(&self) -> &str {
+        self.base.host_str().unwrap_or_default()
+    }
+
+    pub fn url(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
+        url
+    }
+
+    /// Enterprise Server has it beside `/api/v3`, not below.
+    pub fn graphql_url(&self) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/graphql", self.base.path().trim_end_matches('/').trim_end_matches("/v3")));
+        url
+    }
+
+    pub fn limits(&self) -> MutexGuard<'_, Limits> {
+        self.limits.lock().expect("no holder panics")
+    }
+
+    /// Read on first use and again after a 401, so that a replaced token needs no restart.
+    pub async fn token(&self) -> Result<SecretString> {
+        let mut token = self.token.lock().await;
+        if let Some(token) = &*token {
+            return Ok(token.clone());
+        }
+        let read =
+            self.source.read().await.map_err(|fault| Error::Unusable(format!("github.token: {fault}")))?;
+        Ok(token.insert(read).clone())
+    }
+
+    /// Writes go one at a time, at least `interval` apart.
+    pub async fn write(&self, method: Method, url: Url, body: Value, interval: Duration) -> Result<Reply> {
+        let mut pace = self.pace.lock().await;
+        tokio::time::sleep(pace.delay(interval)?).await;
+        let reply = self.follow(url, Call { method: &method, body: Some(&body), etag: None }).await;
+        pace.note_write();
+        let reply = reply?;
+        if reply.status.is_client_error() {
+            return Err(Error::Refused(reply.complaint()));
+        }
+        Ok(reply)
+    }
+
+    /// Follows redirects with the same method and body.
+    pub async fn follow(&self, mut url: Url, call: Call<'_>) -> Result<Reply> {
+        for _ in 0..=MAX_REDIRECTS {
+            let reply = self.send(&url, call).await?;
+            match reply.location(&url) {
+                Some(next) => url = next,
+                None => return Ok(reply),
+            }
+        }
+        Err(Error::unavailable("GitHub redirects without end"))
+    }
+
+    /// One request. What is wrong whatever was asked is an error; other statuses are the caller's.
+    pub async fn send(&self, url: &Url, call: Call<'_>) -> Result<Reply> {
+        if url.origin() != self.base.origin() {
+            let origin = url.origin().ascii_serialization();
+            return Err(Error::Unusable(format!(
+                "GitHub points to {origin}, where the token must not go. Check `api_url`"
+            )));
+        }
+        let _turn = self.turns.acquire().await;
+        self.limits().check(Timestamp::now())?;
+        let token = self.token().await?;
+        let mut reply = match tokio::time::timeout(REQUEST_TIME, self.exchange(url, call, &token)).await {
+            Ok(Ok(reply)) => reply,
+            Ok(Err(error)) => {
+                let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+                let cause = cause.map_or(error.to_string(), ToString::to_string);
+                return Err(Error::unavailable(format!("cannot reach {}: {cause}", self.host())));
+            }
+            Err(_) => {
+                return Err(Error::unavailable(format!(
+                    "{} did not answer in {REQUEST_TIME:?}",
+                    self.host()
+                )));
+            }
+        };
+        if !reply.status.is_success() {
+            reply.body =
+                String::from_utf8_lossy(&reply.body).replace(token.expose_secret(), "[secret]").into();
+        }
+        self.limits().note(&reply, Timestamp::now())?;
+        if reply.status == StatusCode::UNAUTHORIZED {
+            *self.token.lock().await = None;
+            return Err(Error::Unusable(format!(
+                "{}. The token is wrong or has expired: replace it",
+                reply.complaint()
+            )));
+        }
+        if reply.status.is_server_error() {
+            return Err(Error::unavailable(reply.complaint()));
+        }
+        Ok(reply)
+    }
+
+    async fn exchange(
+        &self,
+        url: &Url,
+        call: Call<'_>,
+        token: &SecretString,
+    ) -> std::result::Result<Reply, Box<dyn std::error::Error + Send + Sync>> {
+        let mut authorization = HeaderValue::from_str(&format!("Bearer {}", token.expose_secret()))?;
+        authorization.set_sensitive(true);
+        let mut request = http::Request::builder()
+            .method(call.method)
+            .uri(url.as_str())
+            .header(header::AUTHORIZATION, authorization)
+            .header(header::ACCEPT, "application/vnd.github+json")
+            .header("x-github-api-version", VERSION);
+        if let Some(etag) = call.etag {
+            request = request.header(header::IF_NONE_MATCH, etag);
+        }
+        let (head, body) =
+            self.client.execute(self.client.build_request(request, call.body)?).await?.into_parts();
+        Ok(Reply {
+            status: head.status,
+            headers: head.headers,
+            body: Limited::new(body, MAX_REPLY).collect().await?.to_bytes(),
+        })
+    }
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        if !self.status.is_success() {
+            return Err(Error::Unusable(self.complaint()));
+        }
+        serde_json::from_slice(&self.body).map_err(|error| {
+            Error::unavailable(format!(
+                "cannot read GitHub's reply: {}. Check `api_url`",
+                shorten(&error.to_string(), 200)
+            ))
+        })
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn location(&self, asked: &Url) -> Option<Url> {
+        asked.join(self.header("location").filter(|_| self.status.is_redirection())?).ok()
+    }
+
+    /// GitHub's own words. `errors` may be absent, a list of objects or a list of strings.
+    pub fn complaint(&self) -> String {
+        let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        let details = body["errors"].as_array().into_iter().flatten().map(|error| {
+            error.as_str().or(error["message"].as_str()).map_or_else(|| error.to_string(), Into::into)
+        });
+        let needed =
+            self.header("x-accepted-github-permissions").filter(|_| self.status == StatusCode::FORBIDDEN);
+        let mut parts = vec![format!("GitHub answered {}", self.status)];
+        parts.extend(body["message"].as_str().map(Into::into).into_iter().chain(details));
+        parts.extend(needed.map(|needed| format!("the token needs {needed}")));
+        shorten(&parts.join(": "), 500)
+    }
+}

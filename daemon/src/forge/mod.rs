@@ -1,0 +1,103 @@
+//! Where requests come from and results go. A forge reports facts and makes writes; it decides nothing.
+
+mod branch;
+mod github;
+mod local;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use crate::{
+    config::{self, Source},
+    domain::{
+        facts::{History, Issue, Labelling},
+        plan::{Action, Receipt},
+    },
+    git::{GitError, Remote, Scratch},
+};
+
+#[async_trait]
+pub trait Forge: Send + Sync {
+    /// The repository as it is now. The other methods take what this returns.
+    async fn describe(&self) -> Result<Repository>;
+    /// Its issues, if it has any.
+    fn tracker(&self) -> Option<&dyn Tracker>;
+    /// Looks for a write that may have been made.
+    async fn find(&self, repo: &Repository, action: &Action) -> Result<Option<Receipt>>;
+    /// Makes a write once. `objects` holds the plan's commit.
+    async fn apply(&self, repo: &Repository, action: &Action, objects: &Scratch) -> Result<Receipt>;
+    fn rate_limit_remaining(&self) -> Option<u64>;
+}
+
+#[async_trait]
+pub trait Tracker: Send + Sync {
+    /// The open issues that have this label.
+    async fn labelled(&self, repo: &Repository, label: &str) -> Result<Vec<Issue>>;
+    /// `None` if it was deleted or moved.
+    async fn issue(&self, repo: &Repository, number: u64) -> Result<Option<Issue>>;
+    /// `None` if the forge does not show it yet.
+    async fn labelling(&self, repo: &Repository, number: u64, label: &str) -> Result<Option<Labelling>>;
+    async fn history(&self, repo: &Repository, number: u64) -> Result<History>;
+    async fn can_write(&self, repo: &Repository, login: &str) -> Result<bool>;
+}
+
+pub struct Repository {
+    /// Stays the same through a rename, and differs when another repository takes the name.
+    pub identity: String,
+    /// The forge's number for it, if it has one.
+    pub id: Option<u64>,
+    /// Today's name.
+    pub name: String,
+    pub default_branch: String,
+    pub archived: bool,
+    pub remote: Remote,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It should pass by itself. A write may or may not have been made.
+    #[error("{cause}")]
+    Unavailable { cause: String, until: Option<Timestamp> },
+    /// It lasts until a person acts.
+    #[error("{0}")]
+    Unusable(String),
+    /// The forge will not make this write.
+    #[error("{0}")]
+    Refused(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    fn unavailable(cause: impl Into<String>) -> Self {
+        Self::Unavailable { cause: cause.into(), until: None }
+    }
+
+    pub fn empty() -> Self {
+        Self::Unusable("the repository is empty. Give its default branch a first commit".into())
+    }
+}
+
+impl From<GitError> for Error {
+    fn from(error: GitError) -> Self {
+        Self::unavailable(error.to_string())
+    }
+}
+
+/// One forge for each repository. Those with the same account share its rate limit and its pace.
+pub fn connect(repos: &[config::Repo]) -> anyhow::Result<Vec<Arc<dyn Forge>>> {
+    let mut apis: Vec<Arc<github::Api>> = Vec::new();
+    let mut connect = |repo: &config::Repo| -> anyhow::Result<Arc<dyn Forge>> {
+        let settings = match &repo.source {
+            Source::Local(path) => return Ok(Arc::new(local::Local::at(path.clone()))),
+            Source::GitHub { api, .. } => api,
+        };
+        let shared = apis.iter().find(|api| api.serves(settings)).cloned();
+        let api = shared.map_or_else(|| github::Api::new(settings).map(Arc::new), Ok)?;
+        apis.push(api.clone());
+        Ok(Arc::new(github::GitHub::new(api, repo.name.clone(), settings.write_interval)))
+    };
+    repos.iter().map(&mut connect).collect()
+}

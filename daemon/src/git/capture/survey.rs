@@ -1,0 +1,122 @@
+//! Sorts a finished workspace's paths by what their metadata says happened to them.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::{Path, PathBuf},
+};
+
+use super::CaptureError;
+use crate::{
+    domain::request::shorten,
+    git::{
+        baseline::{Baseline, Stamp},
+        walk::{Found, walk},
+    },
+};
+
+/// Build output counts too, since only git can say what is ignored.
+const MAX_NEW_PATHS: usize = 1_000_000;
+const MAX_NEW_PATH_BYTES: usize = 128 << 20;
+const EXAMPLES: usize = 5;
+
+#[derive(Clone)]
+pub struct Leaf {
+    pub path: PathBuf,
+    pub size: u64,
+    pub is_link: bool,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// Tracked, with another size or mode.
+    pub changed: Vec<Leaf>,
+    /// Tracked and touched, but perhaps the same.
+    pub touched: Vec<Leaf>,
+    pub new: Vec<Leaf>,
+    pub deleted: Vec<PathBuf>,
+    pub ignore_files: Vec<Leaf>,
+    pub left_out: LeftOut,
+}
+
+impl Survey {
+    pub fn of(root: &Path, baseline: Baseline) -> Result<Self, CaptureError> {
+        let Baseline { mut files, submodules } = baseline;
+        let submodules: HashSet<_> = submodules.iter().map(PathBuf::as_path).collect();
+        let mut survey = Self::default();
+        let (mut new_paths, mut new_bytes) = (0, 0);
+        walk(root, |path, found| {
+            if !files.contains_key(path) {
+                new_paths += 1;
+                new_bytes += path.as_os_str().len();
+                if new_paths > MAX_NEW_PATHS || new_bytes > MAX_NEW_PATH_BYTES {
+                    return Err(CaptureError::TooLarge(format!(
+                        "the worker left more than {} new paths",
+                        new_paths - 1
+                    )));
+                }
+            }
+            let in_a_submodule = path.parent().is_some_and(|parent| submodules.contains(parent));
+            if in_a_submodule || submodules.contains(path) && !matches!(found, Found::Directory) {
+                survey.left_out.add("in the place of a submodule", path);
+                return Ok(false);
+            }
+            match found {
+                Found::Directory => {}
+                Found::Unfit(why) => survey.left_out.add(why, path),
+                Found::Leaf(metadata) => {
+                    let leaf =
+                        Leaf { path: path.to_owned(), size: metadata.len(), is_link: metadata.is_symlink() };
+                    survey.sort(leaf, Stamp::of(&metadata), files.remove(path));
+                }
+            }
+            Ok(true)
+        })?;
+        survey.deleted = files.into_keys().collect();
+        Ok(survey)
+    }
+
+    fn sort(&mut self, leaf: Leaf, now: Stamp, before: Option<Stamp>) {
+        if leaf.path.ends_with(".gitignore") && !leaf.is_link {
+            self.ignore_files.push(leaf.clone());
+        }
+        match before {
+            None => self.new.push(leaf),
+            Some(before) if before == now => {}
+            Some(before) if before.size == now.size && before.same_mode(now) => self.touched.push(leaf),
+            Some(_) => self.changed.push(leaf),
+        }
+    }
+}
+
+/// For each reason, how many paths were left out and the first few in order.
+#[derive(Default)]
+pub struct LeftOut(BTreeMap<&'static str, (usize, Vec<PathBuf>)>);
+
+impl LeftOut {
+    fn add(&mut self, why: &'static str, path: &Path) {
+        let (count, examples) = self.0.entry(why).or_default();
+        *count += 1;
+        let position = examples.partition_point(|example| example.as_path() < path);
+        if position < EXAMPLES {
+            examples.insert(position, path.to_owned());
+            examples.truncate(EXAMPLES);
+        }
+    }
+
+    pub fn add_all<'a>(&mut self, why: &'static str, paths: impl Iterator<Item = &'a Path>) {
+        paths.for_each(|path| self.add(why, path));
+    }
+
+    pub fn remarks(&self) -> Vec<String> {
+        let each = self.0.iter();
+        each.filter_map(|(why, (count, examples))| remark(&format!("Left out ({why})"), *count, examples))
+            .collect()
+    }
+}
+
+pub fn remark(what: &str, count: usize, paths: &[PathBuf]) -> Option<String> {
+    let names: Vec<_> =
+        paths.iter().take(EXAMPLES).map(|path| shorten(&path.to_string_lossy(), 100)).collect();
+    let more = if count > names.len() { format!(" and {} more", count - names.len()) } else { String::new() };
+    (count > 0).then(|| format!("{what}: {}{more}", names.join(", ")))
+}

@@ -1,0 +1,100 @@
+//! A repository's objects, cached on this host. Only fetch adds to them.
+
+use std::path::{Path, PathBuf};
+
+use tokio::sync::Mutex;
+
+use super::{
+    Remote,
+    command::{Git, GitError},
+    scratch::create_git_dir,
+};
+use crate::{
+    domain::ids::{JobId, Sha},
+    files::names_in,
+};
+
+/// One name for any branch, since `a` and a later `a/b` cannot both be refs.
+const TIP: &str = "refs/cordon/tip";
+
+pub struct Mirror {
+    directory: PathBuf,
+    writing: Mutex<()>,
+}
+
+impl Mirror {
+    pub fn at(directory: PathBuf) -> Self {
+        Self { directory, writing: Mutex::default() }
+    }
+
+    pub(super) fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// Fetches a branch and returns its tip, or `None` if there is no such branch.
+    pub async fn fetch(&self, remote: &Remote, branch: &str) -> Result<Option<Sha>, GitError> {
+        let _writing = self.writing.lock().await;
+        if !self.directory.join("HEAD").exists() {
+            create_git_dir(&self.directory, "ref: refs/heads/none", "bare = true")?;
+        }
+        let fetch =
+            self.git("fetch").args(["--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow"]);
+        match remote.address(fetch).arg(format!("+refs/heads/{branch}:{TIP}")).run().await {
+            Err(GitError::Failed { message, .. }) if message.contains("couldn't find remote ref") => Ok(None),
+            Err(error) => Err(error),
+            Ok(_) => self.git("rev-parse").args(["--verify", TIP]).sha().await.map(Some),
+        }
+    }
+
+    /// Keeps a job's base through force pushes and garbage collection. False if the commit is not here.
+    pub async fn pin(&self, job: JobId, commit: &Sha) -> Result<bool, GitError> {
+        if !self.directory.join("HEAD").exists() {
+            return Ok(false);
+        }
+        match self.git("update-ref").arg(pin_name(job)).arg(commit.as_str()).run().await {
+            Err(GitError::Failed { message, .. }) if message.contains("nonexistent object") => Ok(false),
+            other => other.map(|_| true),
+        }
+    }
+
+    /// Drops the pins of all jobs but those that `keep` returns. It is asked after the pins are listed.
+    pub async fn unpin_all_but<E: From<GitError>>(
+        &self,
+        keep: impl Future<Output = Result<Vec<JobId>, E>>,
+    ) -> Result<(), E> {
+        let pins: Vec<JobId> = names_in(&self.directory.join("refs/cordon/jobs")).map_err(GitError::from)?;
+        if pins.is_empty() {
+            return Ok(());
+        }
+        let keep = keep.await?;
+        let deletions: String = pins
+            .into_iter()
+            .filter(|job| !keep.contains(job))
+            .map(|job| format!("delete {}\n", pin_name(job)))
+            .collect();
+        if !deletions.is_empty() {
+            self.git("update-ref").arg("--stdin").input(deletions).run().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn is_ancestor(&self, commit: &Sha, of: &Sha) -> Result<bool, GitError> {
+        if commit == of {
+            return Ok(true);
+        }
+        let question = self.git("merge-base").args(["--is-ancestor", commit.as_str(), of.as_str()]);
+        match question.run_accepting(&[0, 1]).await {
+            Err(GitError::Failed { message, .. }) if message.contains("Not a valid commit name") => Ok(false),
+            other => other.map(|output| output.status.success()),
+        }
+    }
+
+    fn git(&self, verb: &'static str) -> Git {
+        // Loose pins can be listed without starting git.
+        Git::new(&self.directory, verb).setting("gc.packRefs", "false")
+    }
+}
+
+fn pin_name(job: JobId) -> String {
+    format!("refs/cordon/jobs/{job}")
+}

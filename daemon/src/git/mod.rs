@@ -1,0 +1,21 @@
+//! Mirrors, workspaces and commits, through the `git` program.
+//!
+//! Git is never pointed at a workspace that a worker has had. `walk` reads that, and `capture` shows
+//! git only the files that it picked.
+
+mod baseline;
+mod capture;
+mod command;
+mod mirror;
+mod patch;
+mod remote;
+mod scratch;
+mod walk;
+mod workspace;
+
+pub use capture::CaptureError;
+pub use command::{GitError, check_installed};
+pub use mirror::Mirror;
+pub use remote::Remote;
+pub use scratch::Scratch;
+pub use workspace::Workspace;

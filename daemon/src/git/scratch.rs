@@ -1,0 +1,95 @@
+//! A private git directory that borrows the mirror's objects, and keeps what it writes to itself.
+
+use std::{
+    fs, io,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use jiff::Timestamp;
+
+use super::{
+    Mirror,
+    command::{Git, GitError},
+};
+use crate::domain::ids::Sha;
+
+const AUTHOR: (&str, &str) = ("Cordon", "cordon@noreply.invalid");
+
+#[derive(Clone)]
+pub struct Scratch {
+    pub(super) directory: PathBuf,
+}
+
+impl Scratch {
+    /// `plan` is a directory that `save` filled.
+    pub fn create(directory: PathBuf, mirror: &Mirror, plan: Option<&Path>) -> io::Result<Self> {
+        create_git_dir(&directory, "ref: refs/heads/none", "bare = true")?;
+        let lenders = [Some(mirror.directory()), plan].into_iter().flatten();
+        let lines: Vec<_> =
+            lenders.map(|lender| [lender.as_os_str().as_bytes(), b"/objects\n"].concat()).collect();
+        fs::write(directory.join("objects/info/alternates"), lines.concat())?;
+        // A repository must not be able to mark its text as binary, and so keep it out of the diff.
+        fs::create_dir_all(directory.join("info"))?;
+        fs::write(directory.join("info/attributes"), "* !diff\n")?;
+        copy_shallow(mirror.directory(), &directory)?;
+        Ok(Self { directory })
+    }
+
+    pub async fn commit(
+        &self,
+        tree: &Sha,
+        parent: &Sha,
+        message: &str,
+        at: Timestamp,
+    ) -> Result<Sha, GitError> {
+        let mut git = self.git("commit-tree").args([tree.as_str(), "-p", parent.as_str()]);
+        for role in ["AUTHOR", "COMMITTER"] {
+            git = git
+                .env(&format!("GIT_{role}_NAME"), AUTHOR.0)
+                .env(&format!("GIT_{role}_EMAIL"), AUTHOR.1)
+                .env(&format!("GIT_{role}_DATE"), format!("@{} +0000", at.as_second()));
+        }
+        git.input(format!("{message}\n")).sha().await
+    }
+
+    /// Packs what `commit` adds to `parent` into `directory/objects`.
+    pub async fn save(&self, parent: &Sha, commit: &Sha, directory: &Path) -> Result<(), GitError> {
+        self.pack(&format!("{commit}\n^{parent}\n"), directory).await
+    }
+
+    pub(super) async fn pack(&self, revisions: &str, directory: &Path) -> Result<(), GitError> {
+        let packs = directory.join("objects/pack");
+        fs::create_dir_all(&packs)?;
+        // Existing deltas are reused, and no time goes into finding new ones. Callers sync what must last.
+        let git = self.git("pack-objects").setting("core.fsync", "none");
+        git.args(["--quiet", "--revs", "--window=0", "--delta-base-offset"])
+            .arg(packs.join("pack"))
+            .input(revisions)
+            .run()
+            .await?;
+        Ok(())
+    }
+
+    pub(super) fn git(&self, verb: &'static str) -> Git {
+        Git::new(&self.directory, verb)
+    }
+}
+
+/// `HEAD` comes last, since it is what makes the directory a repository.
+pub(super) fn create_git_dir(directory: &Path, head: &str, core: &str) -> io::Result<()> {
+    for part in ["refs", "objects/info", "objects/pack"] {
+        fs::create_dir_all(directory.join(part))?;
+    }
+    fs::write(directory.join("config"), format!("[core]\nrepositoryformatversion = 0\n{core}\n"))?;
+    fs::write(directory.join("HEAD.new"), format!("{head}\n"))?;
+    fs::rename(directory.join("HEAD.new"), directory.join("HEAD"))
+}
+
+/// A mirror of a shallow clone is shallow too, and so is all that is made from it.
+pub(super) fn copy_shallow(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::copy(from.join("shallow"), to.join("shallow")) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => Ok(()),
+    }
+}

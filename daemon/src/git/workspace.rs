@@ -1,0 +1,86 @@
+//! A fresh checkout for one run, with its read-only shadow of git's metadata.
+
+use std::{
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Mirror, Scratch,
+    baseline::Baseline,
+    command::GitError,
+    scratch::{copy_shallow, create_git_dir},
+    walk::{Found, walk},
+};
+use crate::{
+    domain::ids::Sha,
+    files::{Owner, blocking},
+};
+
+/// Inode numbers and owners differ inside a container, and git would read every file to be sure.
+const SHADOW_CONFIG: &str = "bare = false\ncheckStat = minimal\ntrustctime = false";
+
+#[derive(Clone)]
+pub struct Workspace {
+    /// What the worker gets.
+    pub(super) tree: PathBuf,
+    /// Never shown to the worker.
+    pub scratch: Scratch,
+}
+
+impl Workspace {
+    pub fn at(tree: PathBuf, private: PathBuf) -> Self {
+        Self { tree, scratch: Scratch { directory: private } }
+    }
+
+    /// Fills `tree` and `tree/.git`, which exist and are empty.
+    pub async fn check_out(
+        &self,
+        mirror: &Mirror,
+        commit: &Sha,
+        owner: Option<Owner>,
+    ) -> Result<(), GitError> {
+        let scratch = Scratch::create(self.scratch.directory.clone(), mirror, None)?;
+        let shadow = self.tree.join(".git");
+        create_git_dir(&shadow, commit.as_str(), SHADOW_CONFIG)?;
+        copy_shallow(&scratch.directory, &shadow)?;
+
+        let files = async {
+            let git = scratch.git("read-tree").work_tree(&self.tree).setting("checkout.workers", "0");
+            git.args(["--reset", "-u", commit.as_str()]).run().await?;
+            let (tree, baseline) = (self.tree.clone(), self.baseline());
+            Ok(blocking(move || Baseline::record(&tree, owner, &baseline)).await?)
+        };
+        // A pack of its own, since the mirror's packs hold other branches too.
+        let history = format!("{commit}\n");
+        tokio::try_join!(files, scratch.pack(&history, &shadow))?;
+
+        let index = scratch.directory.join("index");
+        blocking(move || {
+            fs::copy(index, shadow.join("index"))?;
+            seal(&shadow, owner)
+        })
+        .await?;
+        Ok(())
+    }
+
+    pub(super) fn baseline(&self) -> PathBuf {
+        self.scratch.directory.join("baseline")
+    }
+}
+
+/// Git trusts only a repository that its user owns. The modes matter on the host, where no mount
+/// makes the shadow read-only.
+fn seal(shadow: &Path, owner: Option<Owner>) -> io::Result<()> {
+    let mut paths = vec![(shadow.to_owned(), 0o555)];
+    walk(shadow, |path, found| {
+        paths.push((shadow.join(path), if matches!(found, Found::Directory) { 0o555 } else { 0o444 }));
+        io::Result::Ok(true)
+    })?;
+    paths.into_iter().try_for_each(|(path, mode)| {
+        owner.map_or(Ok(()), |owner| owner.take(&path))?;
+        fs::set_permissions(path, Permissions::from_mode(mode))
+    })
+}

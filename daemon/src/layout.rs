@@ -1,0 +1,109 @@
+//! The state directory.
+
+use std::{
+    fs::{self, DirBuilder, File, Permissions, TryLockError},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+
+use crate::{
+    domain::ids::{Digest, RunId, StepId},
+    files::remove_tree,
+    git::Workspace,
+    sandbox::Inputs,
+};
+
+pub const PATCH_FILE: &str = "change.patch";
+
+pub struct Layout {
+    root: PathBuf,
+    /// Held until the process ends.
+    _lock: File,
+}
+
+impl Layout {
+    /// Creates the directory, and makes sure that no other daemon uses it.
+    pub fn claim(root: &Path) -> Result<Self> {
+        let unusable = || {
+            format!(
+                "cannot use the state directory {}. Correct `state_dir` or its permissions",
+                root.display()
+            )
+        };
+        DirBuilder::new().recursive(true).mode(0o700).create(root).with_context(unusable)?;
+        let lock = File::options()
+            .append(true)
+            .create(true)
+            .open(root.join("daemon.lock"))
+            .with_context(unusable)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                bail!(
+                    "another daemon is using {}\nStop it first, or give this one another `state_dir`.",
+                    root.display()
+                )
+            }
+            other => other.with_context(unusable)?,
+        }
+        let layout = Self { root: root.canonicalize()?, _lock: lock };
+        // `root` may be a directory that the operator shares. A worker can leave setuid files in these.
+        for part in ["db", "logs", "mirrors", "plans", "sandboxes", "work", "publishing"] {
+            let directory = layout.root.join(part);
+            fs::create_dir_all(&directory).with_context(unusable)?;
+            fs::set_permissions(&directory, Permissions::from_mode(0o700)).with_context(unusable)?;
+        }
+        for leftover in fs::read_dir(layout.publishing())? {
+            remove_tree(&leftover?.path())?;
+        }
+        Ok(layout)
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.root.join("db/cordon.db")
+    }
+
+    pub fn sandboxes(&self) -> PathBuf {
+        self.root.join("sandboxes")
+    }
+
+    pub fn mirror(&self, repo: &str) -> PathBuf {
+        self.root.join(format!("mirrors/{}.git", repo.to_lowercase().replace('/', "+")))
+    }
+
+    pub fn log(&self, step: StepId) -> PathBuf {
+        self.root.join(format!("logs/{step}.log"))
+    }
+
+    pub fn plans(&self) -> PathBuf {
+        self.root.join("plans")
+    }
+
+    /// Holds the plan's pack and its patch.
+    pub fn plan(&self, digest: &Digest) -> PathBuf {
+        self.plans().join(digest.as_str())
+    }
+
+    /// For git directories that last as long as one attempt to publish.
+    pub fn publishing(&self) -> PathBuf {
+        self.root.join("publishing")
+    }
+
+    pub fn runs(&self) -> PathBuf {
+        self.root.join("work")
+    }
+
+    pub fn run(&self, run: RunId) -> PathBuf {
+        self.runs().join(run.to_string())
+    }
+
+    pub fn inputs(&self, run: RunId) -> Inputs {
+        let run = self.run(run);
+        Inputs { workspace: run.join("workspace"), control: run.join("control"), output: run.join("output") }
+    }
+
+    pub fn workspace(&self, run: RunId) -> Workspace {
+        Workspace::at(self.inputs(run).workspace, self.run(run).join("git"))
+    }
+}

@@ -1,0 +1,155 @@
+//! From the domain's types and errors to the API's.
+
+use cordon_proto::v1::{self, action::Write};
+use tonic::Status;
+
+use crate::{
+    domain::{
+        gate::{self, Decision},
+        job::{Job, State},
+        plan::{Action, ChangedFile, SealedPlan},
+        transition::Refusal,
+    },
+    runner::DecisionError,
+    store::{self, Entry},
+};
+
+/// `hold` is what keeps a queued job's repository from running.
+pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job {
+    let Job { id, origin, progress, created_at, updated_at } = job;
+    let decisions =
+        gate::decisions(&progress).into_iter().map(|decision| v1::Decision::from(decision).into()).collect();
+    let wait =
+        progress.wait.map(|wait| v1::Wait { cause: wait.cause, until: Some(wait.until.as_millisecond()) });
+    let plan = plan.and_then(|sealed| {
+        let actions = sealed.open()?.actions.into_iter().map(Into::into).collect();
+        Some(v1::Plan { digest: sealed.digest.to_string(), actions })
+    });
+    v1::Job {
+        id,
+        number: origin.number(),
+        repo: origin.repo,
+        kind: origin.kind.to_string(),
+        title: origin.title.raw().into(),
+        sha: progress.base.commit.to_string(),
+        branch: progress.base.branch,
+        state: v1::State::from(progress.state).into(),
+        reason: progress.reason.map(|reason| reason.to_string()),
+        outcome: progress.outcome.map(|outcome| outcome.to_string()),
+        detail: progress.detail,
+        wait: hold.map(|cause| v1::Wait { cause, until: None }).or(wait),
+        plan,
+        run: progress.run,
+        attempts_spent: progress.attempts_spent,
+        requested_by: origin.requested_by,
+        strangers: origin.strangers,
+        url: origin.issue.and_then(|issue| issue.url),
+        created_at: created_at.as_millisecond(),
+        updated_at: updated_at.as_millisecond(),
+        decisions,
+    }
+}
+
+impl From<State> for v1::State {
+    fn from(state: State) -> Self {
+        match state {
+            State::Queued => Self::Queued,
+            State::Preparing => Self::Preparing,
+            State::Running => Self::Running,
+            State::Inspecting => Self::Inspecting,
+            State::AwaitingApproval => Self::AwaitingApproval,
+            State::NeedsAttention => Self::NeedsAttention,
+            State::Publishing => Self::Publishing,
+            State::Done => Self::Done,
+            State::Failed => Self::Failed,
+            State::Killed => Self::Killed,
+            State::Discarded => Self::Discarded,
+            State::Superseded => Self::Superseded,
+            State::Withdrawn => Self::Withdrawn,
+        }
+    }
+}
+
+impl From<Decision> for v1::Decision {
+    fn from(decision: Decision) -> Self {
+        match decision {
+            Decision::Approve => Self::Approve,
+            Decision::Retry => Self::Retry,
+            Decision::Discard => Self::Discard,
+            Decision::Kill => Self::Kill,
+        }
+    }
+}
+
+impl From<Action> for v1::Action {
+    fn from(action: Action) -> Self {
+        let write = match action {
+            Action::Push { branch, commit, message } => {
+                Write::Push(v1::Push { branch, commit: commit.to_string(), message })
+            }
+            Action::OpenPullRequest { head, base, title, body } => {
+                Write::OpenPullRequest(v1::OpenPullRequest { head, base, title, body })
+            }
+            Action::Comment { number, body } => Write::Comment(v1::Comment { number, body }),
+            Action::CloseIssue { number } => Write::CloseIssue(v1::CloseIssue { number }),
+        };
+        Self { write: Some(write) }
+    }
+}
+
+impl From<ChangedFile> for v1::ChangedFile {
+    fn from(file: ChangedFile) -> Self {
+        let (added, removed) = file.lines.unzip();
+        Self { path: file.path, old_path: file.old_path, change: file.change.to_string(), added, removed }
+    }
+}
+
+impl From<Entry> for v1::Entry {
+    fn from(entry: Entry) -> Self {
+        Self {
+            cursor: entry.seq,
+            at: entry.at.as_millisecond(),
+            actor: entry.actor,
+            event: entry.event,
+            json: entry.json,
+        }
+    }
+}
+
+impl From<store::Error> for Status {
+    fn from(error: store::Error) -> Self {
+        match error {
+            store::Error::NoJob(_) => Self::not_found(format!("{error}\n`cordon jobs` lists them.")),
+            store::Error::QueueFull(_) => {
+                Self::resource_exhausted(format!("{error}\nWait for some to run, or discard some."))
+            }
+            _ => Self::internal(format!(
+                "{error}\nCheck the state directory's disk, and read the daemon's log."
+            )),
+        }
+    }
+}
+
+impl From<DecisionError> for Status {
+    fn from(error: DecisionError) -> Self {
+        match error {
+            DecisionError::Invalid(message) => Self::invalid_argument(message),
+            DecisionError::NotNow(message) => Self::failed_precondition(message),
+            DecisionError::Store(error) => error.into(),
+            DecisionError::Refused { job, ref refusal, .. } => {
+                let next = match refusal {
+                    Refusal::WrongState(_) | Refusal::NoPlan => {
+                        format!("`cordon show {job}` says what can be done.")
+                    }
+                    Refusal::OtherPlan => format!("Read the current one with `cordon show {job}`."),
+                    Refusal::NeedsOverride(_) => "Add --override REASON.".into(),
+                    Refusal::NothingToOverride => "Approve it without --override.".into(),
+                    Refusal::HasPublished => {
+                        "For another run, apply the label again or submit a new job.".into()
+                    }
+                };
+                Self::failed_precondition(format!("{error}\n{next}"))
+            }
+        }
+    }
+}

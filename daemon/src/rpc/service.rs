@@ -1,0 +1,119 @@
+//! One handler for each call.
+
+use std::sync::Arc;
+
+use cordon_proto::{
+    REVISION,
+    v1::{self, cordon_server::Cordon},
+};
+use tonic::{Request, Response, Status};
+
+use super::{streams, streams::Stream, views};
+use crate::{domain::job::Job, runner::Runner, store::Actor};
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub struct Service {
+    pub runner: Arc<Runner>,
+}
+
+impl Service {
+    async fn status(&self) -> Reply<v1::DaemonStatus> {
+        views::status(&self.runner).await.map(Response::new)
+    }
+
+    async fn job(&self, job: Job) -> Reply<v1::Job> {
+        views::job(&self.runner, job).await.map(Response::new)
+    }
+}
+
+fn from<T>(request: Request<T>) -> Result<(Actor, T), Status> {
+    let actor = request
+        .extensions()
+        .get()
+        .copied()
+        .ok_or_else(|| Status::unauthenticated("the caller is unknown"))?;
+    Ok((actor, request.into_inner()))
+}
+
+#[tonic::async_trait]
+impl Cordon for Service {
+    type WatchStream = Stream<v1::Change>;
+    type ReadLogStream = Stream<v1::Chunk>;
+    type ReadDiffStream = Stream<v1::Chunk>;
+
+    async fn hello(&self, request: Request<v1::HelloRequest>) -> Reply<v1::HelloResponse> {
+        let version = env!("CARGO_PKG_VERSION");
+        if request.get_ref().revision > REVISION {
+            let cause = format!(
+                "the daemon ({version}) is older than this client. Restart it from the newer program"
+            );
+            return Err(Status::failed_precondition(cause));
+        }
+        Ok(Response::new(v1::HelloResponse { revision: REVISION, version: version.into() }))
+    }
+
+    async fn get_status(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::DaemonStatus> {
+        self.status().await
+    }
+
+    async fn poll(&self, _: Request<v1::PollRequest>) -> Reply<v1::DaemonStatus> {
+        // A client that hangs up must not cut a fetch short.
+        let runner = self.runner.clone();
+        tokio::spawn(async move { runner.poll_all().await })
+            .await
+            .map_err(|error| Status::internal(error.to_string()))?;
+        self.status().await
+    }
+
+    async fn set_paused(&self, request: Request<v1::SetPausedRequest>) -> Reply<v1::DaemonStatus> {
+        let (actor, request) = from(request)?;
+        self.runner.set_paused(actor, request.repo.as_deref(), request.paused).await?;
+        self.status().await
+    }
+
+    async fn list_jobs(&self, request: Request<v1::ListJobsRequest>) -> Reply<v1::ListJobsResponse> {
+        views::page(&self.runner, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn get_job(&self, request: Request<v1::JobRequest>) -> Reply<v1::JobDetail> {
+        views::detail(&self.runner, request.get_ref().job).await.map(Response::new)
+    }
+
+    async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {
+        Ok(Response::new(streams::changes(self.runner.clone(), request.get_ref().cursor)))
+    }
+
+    async fn read_log(&self, request: Request<v1::ReadLogRequest>) -> Reply<Self::ReadLogStream> {
+        streams::log(self.runner.clone(), request.into_inner()).await.map(Response::new)
+    }
+
+    async fn read_diff(&self, request: Request<v1::ReadDiffRequest>) -> Reply<Self::ReadDiffStream> {
+        streams::diff(&self.runner, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn submit(&self, request: Request<v1::SubmitRequest>) -> Reply<v1::Job> {
+        let (actor, request) = from(request)?;
+        self.job(self.runner.submit(actor, &request.repo, &request.title, request.body).await?).await
+    }
+
+    async fn approve(&self, request: Request<v1::ApproveRequest>) -> Reply<v1::Job> {
+        let (actor, request) = from(request)?;
+        self.job(self.runner.approve(actor, request.job, &request.plan, request.override_reason).await?).await
+    }
+
+    async fn retry(&self, request: Request<v1::RetryRequest>) -> Reply<v1::Job> {
+        let (actor, request) = from(request)?;
+        self.job(self.runner.retry(actor, request.job, request.note).await?).await
+    }
+
+    async fn discard(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
+        let (actor, request) = from(request)?;
+        self.job(self.runner.discard(actor, request.job).await?).await
+    }
+
+    async fn kill(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
+        let (actor, request) = from(request)?;
+        self.job(self.runner.kill(actor, request.job).await?).await
+    }
+}

@@ -1,0 +1,113 @@
+//! Gathers what a reply shows from the store and the runner.
+
+use cordon_proto::v1;
+use prost::Message;
+use tonic::Status;
+
+use super::convert;
+use crate::{
+    domain::{
+        gate,
+        ids::JobId,
+        job::{Job, State},
+    },
+    runner::Runner,
+    store,
+};
+
+const MAX_PAGE: u32 = 200;
+/// Keeps a page within the 4 MiB that gRPC clients take by default.
+const MAX_PAGE_BYTES: usize = 2 << 20;
+
+pub async fn status(runner: &Runner) -> Result<v1::DaemonStatus, Status> {
+    let store = &runner.store;
+    let (counts, pauses, set_back) = (store.counts().await?, store.pauses().await?, store.set_back().await?);
+    let repos = runner.repos.iter().map(|repo| {
+        let (name, health) = (&repo.config.name, repo.health().clone());
+        let waits = set_back.iter().filter(|job| job.origin.repo.eq_ignore_ascii_case(name));
+        let waits = waits.filter_map(|job| Some((job.id, &job.progress.wait.as_ref()?.cause)));
+        let waits: Vec<_> = waits
+            .filter(|(_, cause)| !health.troubles.contains(cause))
+            .map(|(id, cause)| format!("job {id} waits: {cause}"))
+            .collect();
+        v1::RepoStatus {
+            name: name.clone(),
+            forge: repo.config.forge().into(),
+            executor: repo.config.executor().into(),
+            paused: pauses.names(name),
+            polled_at: health.polled_at.map(|at| at.as_millisecond()),
+            troubles: [health.troubles, waits].concat(),
+            skipped: health.skipped.into_iter().map(|(number, why)| v1::Skipped { number, why }).collect(),
+            rate_limit_remaining: repo.forge.rate_limit_remaining(),
+        }
+    });
+    Ok(v1::DaemonStatus {
+        version: env!("CARGO_PKG_VERSION").into(),
+        paused: pauses.whole_queue(),
+        workers: runner.workers,
+        running: counts.running,
+        queued: counts.queued,
+        need_person: counts.at_the_gate,
+        unconfined: runner.repos.iter().any(|repo| repo.config.is_unconfined()),
+        repos: repos.collect(),
+    })
+}
+
+pub async fn page(runner: &Runner, request: v1::ListJobsRequest) -> Result<v1::ListJobsResponse, Status> {
+    let limit = if request.limit == 0 { MAX_PAGE } else { request.limit.min(MAX_PAGE) };
+    let (found, cursor) = runner.store.page(request.before, limit + 1).await?;
+    let mut page = v1::ListJobsResponse { jobs: Vec::new(), next: None, cursor };
+    let mut bytes = 0;
+    for found in found {
+        if page.jobs.len() == limit as usize || bytes > MAX_PAGE_BYTES {
+            page.next = page.jobs.last().map(|job| job.id);
+            break;
+        }
+        let job = job(runner, found).await?;
+        bytes += job.encoded_len();
+        page.jobs.push(job);
+    }
+    Ok(page)
+}
+
+pub async fn job(runner: &Runner, job: Job) -> Result<v1::Job, Status> {
+    let plan = match job.progress.plan.clone() {
+        Some(digest) => runner.store.plan(digest).await?,
+        None => None,
+    };
+    let hold = match job.progress.state {
+        State::Queued => runner.hold(&job.origin.repo, &runner.store.pauses().await?),
+        _ => None,
+    };
+    Ok(convert::job(job, plan, hold))
+}
+
+pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status> {
+    let store = &runner.store;
+    let found = store.job(id).await?;
+    let (request, progress) = (store.request(id).await?, &found.progress);
+    let (changes, writes) = match &progress.plan {
+        Some(plan) => (store.changes_of(plan.clone()).await?, store.writes(plan.clone()).await?),
+        None => (None, Vec::new()),
+    };
+    let ran_in = match store.step(found.run().agent()).await {
+        Ok((spec, started)) => started.map(|_| spec.confinement),
+        Err(store::Error::NoStep(_)) => None,
+        Err(error) => return Err(error.into()),
+    };
+    let comments = request.comments.into_iter();
+    let workspace = runner.layout.inputs(found.run()).workspace;
+    Ok(v1::JobDetail {
+        body: request.body.raw().into(),
+        comments: comments
+            .map(|comment| v1::RequestComment { author: comment.author, body: comment.body.raw().into() })
+            .collect(),
+        summary: progress.summary.as_ref().map(|summary| summary.raw().into()),
+        cautions: gate::cautions(&found, ran_in.as_ref(), changes.as_ref()),
+        files: changes.into_iter().flat_map(|changes| changes.files).map(Into::into).collect(),
+        published: writes.into_iter().filter_map(|write| Some(write.receipt?.made)).collect(),
+        timeline: store.timeline(id).await?.into_iter().map(Into::into).collect(),
+        quarantine: progress.is_quarantined().then(|| workspace.display().to_string()),
+        job: Some(job(runner, found).await?),
+    })
+}

@@ -1,0 +1,157 @@
+//! What an operator can ask for.
+
+use std::{path::Path, time::Duration};
+
+use super::{Repo, Runner};
+use crate::{
+    config::Source,
+    domain::{
+        gate::Decision,
+        ids::{Digest, JobId},
+        job::{Job, Kind, Origin},
+        request::Request,
+        transition::{Event, Refusal},
+    },
+    store::{self, Actor},
+};
+
+const MAX_TITLE: usize = 1 << 10;
+const MAX_TEXT: usize = 256 << 10;
+const KILL_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum DecisionError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NotNow(String),
+    #[error("cannot {decision} job {job}: {refusal}")]
+    Refused { decision: Decision, job: JobId, refusal: Refusal },
+    #[error(transparent)]
+    Store(#[from] store::Error),
+}
+
+type Result<T> = std::result::Result<T, DecisionError>;
+
+impl Runner {
+    pub async fn submit(&self, actor: Actor, repo: &str, title: &str, body: String) -> Result<Job> {
+        let repo = self.named(repo)?;
+        if let Source::GitHub { .. } = repo.config.source {
+            let (name, label) = (&repo.config.name, &repo.config.fix_label);
+            return Err(DecisionError::Invalid(format!(
+                "{name} is on GitHub\nGive an issue there the label {label}."
+            )));
+        }
+        if title.trim().is_empty() {
+            return Err(DecisionError::Invalid(
+                "the title is empty\nSay in a few words what should change.".into(),
+            ));
+        }
+        check_length("title", title, MAX_TITLE)?;
+        check_length("body", &body, MAX_TEXT)?;
+        let fetched = async {
+            let repository = repo.open(&self.store).await?;
+            anyhow::Ok((repo.fetch_base(&repository).await?, repository.identity))
+        };
+        let (base, repo_identity) =
+            fetched.await.map_err(|error| DecisionError::NotNow(format!("{error:#}")))?;
+        // The operator may just have mended what the last poll found.
+        if repo.health().blocker.is_some() {
+            self.poll(repo).await;
+        }
+        let origin = Origin {
+            repo: repo.config.name.clone(),
+            repo_identity,
+            kind: Kind::Fix,
+            title: title.trim().into(),
+            requested_by: actor.name(),
+            issue: None,
+            strangers: Vec::new(),
+            unknowns: Vec::new(),
+        };
+        Ok(self
+            .store
+            .create_job(actor, origin, Request { body: body.into(), ..Request::default() }, base)
+            .await?)
+    }
+
+    pub async fn approve(
+        &self,
+        actor: Actor,
+        job: JobId,
+        plan: &str,
+        override_reason: Option<String>,
+    ) -> Result<Job> {
+        let plan = Digest::try_from(plan.trim().to_owned()).map_err(|error| {
+            DecisionError::Invalid(format!("{error}\n`cordon show {job}` prints the plan and its digest."))
+        })?;
+        check_length("reason", override_reason.as_deref().unwrap_or_default(), MAX_TITLE)?;
+        self.decide(actor, job, Decision::Approve, Event::Approved { plan, override_reason }).await
+    }
+
+    pub async fn retry(&self, actor: Actor, job: JobId, note: Option<String>) -> Result<Job> {
+        check_length("note", note.as_deref().unwrap_or_default(), MAX_TEXT)?;
+        let note = note.filter(|note| !note.trim().is_empty());
+        self.decide(actor, job, Decision::Retry, Event::Retried { note }).await
+    }
+
+    pub async fn discard(&self, actor: Actor, job: JobId) -> Result<Job> {
+        self.decide(actor, job, Decision::Discard, Event::Discarded).await
+    }
+
+    pub async fn kill(&self, actor: Actor, id: JobId) -> Result<Job> {
+        let job = self.decide(actor, id, Decision::Kill, Event::Killed).await?;
+        let step = job.run().agent();
+        let dead = async {
+            // A worker that was not released by now never will be.
+            if let Ok((spec, Some(_))) = self.store.step(step).await {
+                self.executors.of(&spec.confinement).kill(step).await?;
+            }
+            anyhow::Ok(())
+        };
+        match tokio::time::timeout(KILL_TIME, dead).await.unwrap_or_else(|late| Err(late.into())) {
+            Ok(()) => Ok(job),
+            Err(error) => Err(DecisionError::NotNow(format!(
+                "job {id} is marked as killed, but its worker may still run: {error:#}\nThe daemon keeps trying to remove it."
+            ))),
+        }
+    }
+
+    pub async fn set_paused(&self, actor: Actor, repo: Option<&str>, paused: bool) -> Result<()> {
+        let name = repo.map(|repo| self.named(repo)).transpose()?.map(|repo| repo.config.name.clone());
+        Ok(self.store.set_paused(actor, name, paused).await?)
+    }
+
+    async fn decide(&self, actor: Actor, job: JobId, decision: Decision, event: Event) -> Result<Job> {
+        let decided = self.store.apply(actor, job, event).await.map_err(|error| match error {
+            store::Error::Refused(refusal) => DecisionError::Refused { decision, job, refusal },
+            other => other.into(),
+        });
+        self.sweep.notify_one();
+        decided
+    }
+
+    /// By its name, or a local one by its absolute path.
+    fn named(&self, name: &str) -> Result<&Repo> {
+        let wanted =
+            Some(Path::new(name)).filter(|path| path.is_absolute()).and_then(|path| path.canonicalize().ok());
+        let at_path = |repo: &&Repo| matches!(&repo.config.source, Source::Local(path) if wanted.is_some() && path.canonicalize().ok() == wanted);
+        self.repo(name).or_else(|| self.repos.iter().find(at_path)).ok_or_else(|| {
+            let names: Vec<_> = self.repos.iter().map(|repo| repo.config.name.as_str()).collect();
+            DecisionError::Invalid(format!(
+                "the daemon's config has no repository {name}\nIt has: {}.",
+                names.join(", ")
+            ))
+        })
+    }
+}
+
+fn check_length(what: &str, text: &str, limit: usize) -> Result<()> {
+    if text.len() > limit {
+        return Err(DecisionError::Invalid(format!(
+            "the {what} has {} bytes\nShorten it to {limit}.",
+            text.len()
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! A step's log file. It keeps the head and the tail of whatever a worker prints.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    io,
+    path::PathBuf,
+};
+
+use tokio::{fs::File, io::AsyncWriteExt, sync::watch};
+
+use crate::{
+    domain::ids::{Digest, RunId},
+    files::blocking,
+};
+
+const HEAD: u64 = 32 << 20;
+const TAIL: usize = 1 << 20;
+
+pub struct Log {
+    path: PathBuf,
+    file: File,
+    /// The length of the file. Up to `HEAD`, it is also an offset into the worker's output.
+    length: u64,
+    /// Output that came after the head, of which `tail` is the end.
+    overflow: u64,
+    tail: VecDeque<u8>,
+    run: RunId,
+    open_logs: watch::Sender<HashSet<RunId>>,
+}
+
+impl Log {
+    pub async fn open(
+        path: PathBuf,
+        run: RunId,
+        open_logs: &watch::Sender<HashSet<RunId>>,
+    ) -> io::Result<Self> {
+        let file = File::options().append(true).create(true).open(&path).await?;
+        let length = file.metadata().await?.len();
+        open_logs.send_modify(|runs| runs.extend([run]));
+        Ok(Self { path, file, length, overflow: 0, tail: VecDeque::new(), run, open_logs: open_logs.clone() })
+    }
+
+    pub fn cursor(&self) -> u64 {
+        self.length
+    }
+
+    /// Notes that the output before `offset` will never come.
+    pub fn skip_to(&mut self, offset: u64) {
+        self.overflow = offset.saturating_sub(self.length);
+    }
+
+    pub async fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let room = if self.overflow == 0 { HEAD.saturating_sub(self.length) } else { 0 };
+        let (head, rest) = bytes.split_at(bytes.len().min(room as usize));
+        self.overflow = self.overflow.saturating_add(rest.len() as u64);
+        self.tail.extend(rest);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+        self.write(head).await
+    }
+
+    pub async fn write_tail(&mut self) -> io::Result<()> {
+        let tail = Vec::from(std::mem::take(&mut self.tail));
+        let dropped = std::mem::take(&mut self.overflow) - tail.len() as u64;
+        // An earlier daemon got this far.
+        if self.length > HEAD {
+            return Ok(());
+        }
+        let notice = if dropped > 0 {
+            format!("\n[cordon: {dropped} bytes of this log were dropped]\n")
+        } else {
+            String::new()
+        };
+        self.write(&[notice.as_bytes(), &tail].concat()).await
+    }
+
+    pub async fn close(mut self) -> io::Result<Digest> {
+        self.write_tail().await?;
+        self.file.sync_data().await?;
+        let path = self.path.clone();
+        blocking(move || Digest::of_reader(std::fs::File::open(path)?)).await
+    }
+
+    async fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if !bytes.is_empty() {
+            self.file.write_all(bytes).await?;
+            self.file.flush().await?;
+            self.length += bytes.len() as u64;
+            self.open_logs.send_modify(|_| {});
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.open_logs.send_modify(|runs| runs.retain(|run| *run != self.run));
+    }
+}

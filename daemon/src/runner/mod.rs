@@ -1,0 +1,121 @@
+//! Takes jobs from the forge to the forge. Nothing else changes a job's state.
+//!
+//! The database says what should be happening, and `queue` makes it so. Start-up is no special case.
+
+mod decide;
+mod inspect;
+mod intake;
+mod log;
+mod prepare;
+mod publish;
+mod queue;
+mod repo;
+mod run;
+mod sweep;
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+pub use decide::DecisionError;
+use jiff::Timestamp;
+pub use repo::Repo;
+use tokio::{
+    sync::{Mutex, Notify, watch},
+    task::JoinSet,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    config::Config,
+    domain::{
+        ids::{JobId, RunId},
+        sandbox::Confinement,
+    },
+    forge,
+    git::Mirror,
+    layout::Layout,
+    sandbox::Executors,
+    store::Store,
+};
+
+pub struct Runner {
+    pub store: Store,
+    pub layout: Layout,
+    pub repos: Vec<Repo>,
+    pub workers: u32,
+    poll_interval: Duration,
+    started_at: Timestamp,
+    executors: Executors,
+    /// The jobs that a task is working on.
+    tasks: watch::Sender<HashMap<JobId, Task>>,
+    /// The runs whose logs are being written. Wakes its readers after each write.
+    pub open_logs: watch::Sender<HashSet<RunId>>,
+    reconsider: Notify,
+    sweep: Notify,
+    sweeping: Mutex<()>,
+}
+
+#[derive(Clone)]
+struct Task {
+    repo: String,
+    /// The run, if the task holds a worker slot.
+    run: Option<RunId>,
+    /// Cancelled when the job has left the state that the task works in.
+    obsolete: CancellationToken,
+}
+
+impl Runner {
+    pub fn new(config: Config, layout: Layout, store: Store) -> anyhow::Result<Arc<Self>> {
+        let executors = Executors::new(layout.sandboxes(), store.installation.clone())?;
+        let forges = forge::connect(&config.repos)?;
+        let repos = config.repos.into_iter().zip(forges).map(|(config, forge)| {
+            let (mirror, executor) =
+                (Mirror::at(layout.mirror(&config.name)), executors.of(&config.confinement));
+            Repo::new(config, forge, mirror, executor)
+        });
+        Ok(Arc::new(Self {
+            repos: repos.collect(),
+            store,
+            layout,
+            workers: config.workers,
+            poll_interval: config.poll_interval,
+            started_at: Timestamp::now(),
+            executors,
+            tasks: watch::Sender::default(),
+            open_logs: watch::Sender::default(),
+            reconsider: Notify::new(),
+            sweep: Notify::new(),
+            sweeping: Mutex::default(),
+        }))
+    }
+
+    /// Works until `stop`. Containers are left running, for the next daemon to take up.
+    pub async fn work(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<()> {
+        let mut loops = JoinSet::new();
+        let mut jobs = JoinSet::new();
+        loops.spawn(self.clone().keep_sweeping());
+        for index in 0..self.repos.len() {
+            loops.spawn(self.clone().keep_polling(index));
+        }
+        let outcome = tokio::select! {
+            () = stop.cancelled() => Ok(()),
+            () = self.keep_reconciling(&mut jobs) => Ok(()),
+            ended = loops.join_next() => Err(anyhow::anyhow!("a part of the daemon stopped: {ended:?}")),
+        };
+        loops.shutdown().await;
+        jobs.shutdown().await;
+        // Nothing would learn how these end.
+        let host = self.executors.of(&Confinement::Host);
+        for step in host.list().await? {
+            host.kill(step).await?;
+        }
+        outcome
+    }
+
+    pub fn repo(&self, name: &str) -> Option<&Repo> {
+        self.repos.iter().find(|repo| repo.config.name.eq_ignore_ascii_case(name))
+    }
+}

@@ -1,0 +1,155 @@
+//! Makes an approved plan's writes, each exactly once.
+//!
+//! A write is recorded before it is made. One that has no receipt is looked for before it is repeated.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::{Repo, Runner, intake::revocation};
+use crate::{
+    domain::{
+        job::{Job, Reason},
+        plan::{Action, ApprovedPlan, PULL_REQUEST_SLOT, Receipt},
+        policy,
+        transition::Event,
+    },
+    forge::{self, Repository},
+    git::Scratch,
+};
+
+/// GitHub ends a request after 10 seconds. Until then, a write that is not there may still appear.
+const LANDING_TIME: Duration = Duration::from_secs(11);
+
+impl Runner {
+    pub(super) async fn publish(&self, repo: &Repo, job: &Job) -> Result<Event> {
+        let sealed = self.store.plan(job.progress.plan.clone().context("the job has no plan")?).await?;
+        let Some(approved) = sealed.and_then(|sealed| ApprovedPlan::check(job, &sealed)) else {
+            return Ok(flag(Reason::Stale, "the stored plan is not the one that was approved".into()));
+        };
+        let repository = repo.identify(&self.store).await?;
+        if repository.identity != approved.plan().repo_identity {
+            return Ok(flag(Reason::Stale, format!("{} is now another repository", job.origin.repo)));
+        }
+        let mut publisher = Publisher { runner: self, repo, repository, job, approved, receipts: Vec::new() };
+        let found_one = publisher.recover().await?;
+        let under_way = found_one || publisher.approved.approval().under_way;
+        if !under_way && let Some(event) = publisher.objection().await? {
+            return Ok(event);
+        }
+        publisher.write_the_rest().await
+    }
+}
+
+struct Publisher<'a> {
+    runner: &'a Runner,
+    repo: &'a Repo,
+    repository: Repository,
+    job: &'a Job,
+    approved: ApprovedPlan,
+    /// Of the first so many actions.
+    receipts: Vec<Receipt>,
+}
+
+impl Publisher<'_> {
+    /// Learns what became of earlier writes. Returns whether one turned out to have landed.
+    async fn recover(&mut self) -> Result<bool> {
+        let mut found_one = false;
+        for write in self.runner.store.writes(self.approved.digest().clone()).await? {
+            if let Some(receipt) = write.receipt {
+                self.receipts.push(receipt);
+                continue;
+            }
+            let action = self.action(write.action)?;
+            let mut found = self.repo.forge.find(&self.repository, &action).await?;
+            // The forge itself refuses a second branch or pull request, but not a second comment.
+            if found.is_none() && matches!(action, Action::Comment { .. }) {
+                tokio::time::sleep(LANDING_TIME).await;
+                found = self.repo.forge.find(&self.repository, &action).await?;
+            }
+            found_one = found.is_some();
+            self.settle(write.action, found).await?;
+        }
+        Ok(found_one)
+    }
+
+    /// The last checks, which no override lifts.
+    async fn objection(&self) -> Result<Option<Event>> {
+        let (job, base) = (self.job, &self.approved.plan().base);
+        if self.approved.approval().automatic {
+            let (spec, _) = self.runner.store.step(job.run().agent()).await?;
+            if !policy::auto_approves(&self.repo.config.auto_approve, &job.origin, &spec.confinement) {
+                return Ok(Some(Event::ApprovalLapsed));
+            }
+        }
+        if self.repository.archived {
+            return Ok(Some(flag(Reason::PublishRefused, "the repository is archived".into())));
+        }
+        let tip = self.repo.mirror.fetch(&self.repository.remote, &base.branch).await?;
+        match revocation(self.repo, &self.repository, job).await? {
+            Some(Event::Withdrawn { why } | Event::Superseded { why }) if !self.receipts.is_empty() => {
+                return Ok(Some(flag(Reason::Stale, why)));
+            }
+            Some(event) => return Ok(Some(event)),
+            None => {}
+        }
+        let detail = match tip {
+            Some(tip) if self.repo.mirror.is_ancestor(&base.commit, &tip).await? => return Ok(None),
+            Some(_) => format!("{:.10} is no longer in the history of {}", base.commit, base.branch),
+            None => format!("the branch {} is gone", base.branch),
+        };
+        Ok(Some(flag(Reason::Stale, format!("{detail}. Retry the job, to start from today's code"))))
+    }
+
+    async fn write_the_rest(&mut self) -> Result<Event> {
+        let (layout, digest) = (&self.runner.layout, self.approved.digest().clone());
+        let directory = tempfile::tempdir_in(layout.publishing())?;
+        let objects =
+            Scratch::create(directory.path().into(), &self.repo.mirror, Some(&layout.plan(&digest)))?;
+        for index in self.receipts.len()..self.approved.plan().actions.len() {
+            let action = self.action(index)?;
+            self.runner.store.begin_write(self.job.id, digest.clone(), index).await?;
+            match self.repo.forge.apply(&self.repository, &action, &objects).await {
+                Ok(receipt) => self.settle(index, Some(receipt)).await?,
+                Err(forge::Error::Refused(words)) => {
+                    // It may be refused because it is there already.
+                    let found = match action {
+                        Action::Comment { .. } => None,
+                        _ => self.repo.forge.find(&self.repository, &action).await?,
+                    };
+                    let refused = found.is_none();
+                    self.settle(index, found).await?;
+                    if refused {
+                        return Ok(flag(Reason::PublishRefused, words));
+                    }
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(Event::Published)
+    }
+
+    async fn settle(&mut self, index: usize, receipt: Option<Receipt>) -> Result<()> {
+        self.runner
+            .store
+            .settle_write(self.job.id, self.approved.digest().clone(), index, receipt.clone())
+            .await?;
+        self.receipts.extend(receipt);
+        Ok(())
+    }
+
+    /// The action, with its slot filled.
+    fn action(&self, index: usize) -> Result<Action> {
+        let mut action =
+            self.approved.plan().actions.get(index).context("a write is not in its plan")?.clone();
+        let pull_request = self.receipts.iter().find_map(|receipt| receipt.pull_request);
+        if let (Action::Comment { body, .. }, Some(number)) = (&mut action, pull_request) {
+            *body = body.replace(PULL_REQUEST_SLOT, &number.to_string());
+        }
+        Ok(action)
+    }
+}
+
+fn flag(reason: Reason, detail: String) -> Event {
+    Event::Flagged { reason, detail, summary: None }
+}

@@ -1,0 +1,199 @@
+//! Gives each job that should be moving a task, and each free slot a job.
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use anyhow::{Result, anyhow};
+use futures_util::FutureExt;
+use jiff::Timestamp;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::{Runner, Task};
+use crate::{
+    domain::{
+        job::{Job, Reason, State},
+        queue::Turns,
+        sandbox::StepSpec,
+        transition::Event,
+    },
+    forge,
+    store::{self, Actor, Pauses},
+};
+
+/// Also bounds the harm of a clock that jumps.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+/// Keeps a failing database from being tried in a tight loop.
+const AFTER_A_FAULT: Duration = Duration::from_secs(1);
+const MOVING: [State; 4] = [State::Preparing, State::Running, State::Inspecting, State::Publishing];
+
+impl Runner {
+    pub(super) async fn keep_reconciling(self: &Arc<Self>, jobs: &mut JoinSet<()>) {
+        let (mut changes, mut tasks) = (self.store.changes(), self.tasks.subscribe());
+        let mut turns = Turns::default();
+        loop {
+            while jobs.try_join_next().is_some() {}
+            let sleep = match self.reconcile(jobs, &mut turns).await {
+                Ok(Some(next)) => next.duration_since(Timestamp::now()).try_into().unwrap_or_default(),
+                Ok(None) => LONGEST_SLEEP,
+                Err(error) => {
+                    tracing::error!("cannot work the queue: {error}");
+                    AFTER_A_FAULT
+                }
+            };
+            tokio::select! {
+                _ = changes.changed() => {}
+                _ = tasks.changed() => {}
+                () = self.reconsider.notified() => {}
+                () = tokio::time::sleep(sleep.min(LONGEST_SLEEP)) => {}
+            }
+        }
+    }
+
+    /// Returns when the next wait ends.
+    async fn reconcile(
+        self: &Arc<Self>,
+        jobs: &mut JoinSet<()>,
+        turns: &mut Turns,
+    ) -> store::Result<Option<Timestamp>> {
+        // Taken first: a job whose task ends during the query may look as if it still had work to do.
+        let busy = self.tasks.borrow().clone();
+        let moving = self.store.jobs_in(&MOVING).await?;
+        for (_, task) in busy.iter().filter(|(id, _)| !moving.iter().any(|job| job.id == **id)) {
+            task.obsolete.cancel();
+        }
+        let mut waits = Vec::new();
+        for job in moving.into_iter().filter(|job| !busy.contains_key(&job.id)) {
+            match (&job.progress.wait, job.progress.state) {
+                (Some(wait), _) if wait.until > Timestamp::now() => waits.push(wait.until),
+                // Its worker never started, and nothing of a half-made workspace is worth keeping.
+                (_, State::Preparing) => self.record(&job, Event::Interrupted).await?,
+                _ => self.spawn(jobs, job),
+            }
+        }
+
+        let pauses = self.store.pauses().await?;
+        while self.slots_held(None) < self.workers as usize {
+            let (mut ready, next) = self.store.ready().await?;
+            waits.extend(next);
+            ready.retain(|job| {
+                self.hold(&job.origin.repo, &pauses).is_none() && !self.tasks.borrow().contains_key(&job.id)
+            });
+            let Some(job) = turns.next(&ready, |repo| self.slots_held(Some(repo))) else { break };
+            let Some(repo) = self.repo(&job.origin.repo) else { break };
+            let spec = StepSpec {
+                kind: job.origin.kind,
+                command: repo.config.worker.command.clone(),
+                timeout: repo.config.worker.timeout,
+                confinement: repo.config.confinement.clone(),
+            };
+            match self.store.schedule(job.id, spec).await {
+                Err(store::Error::Refused(_)) => {}
+                scheduled => self.spawn(jobs, scheduled?),
+            }
+        }
+        Ok(waits.into_iter().min())
+    }
+
+    /// Why no run of this repository may start now.
+    pub fn hold(&self, name: &str, pauses: &Pauses) -> Option<String> {
+        let Some(repo) = self.repo(name) else { return Some(format!("{name} is no longer in the config")) };
+        let health = repo.health();
+        if pauses.whole_queue() {
+            Some("the queue is paused".into())
+        } else if pauses.names(name) {
+            Some(format!("{name} is paused"))
+        } else if health.polled_at.is_none() {
+            Some("the repository is being checked".into())
+        } else {
+            health.blocker.clone()
+        }
+    }
+
+    fn slots_held(&self, repo: Option<&str>) -> usize {
+        let counts = |task: &&Task| task.run.is_some() && repo.is_none_or(|repo| task.repo == repo);
+        self.tasks.borrow().values().filter(counts).count()
+    }
+
+    fn spawn(self: &Arc<Self>, jobs: &mut JoinSet<()>, job: Job) {
+        let run = job.progress.state.is_in_a_run().then(|| job.run());
+        let obsolete = CancellationToken::new();
+        let task = Task { repo: job.origin.repo.clone(), run, obsolete: obsolete.clone() };
+        self.tasks.send_modify(|tasks| drop(tasks.insert(job.id, task)));
+        let runner = self.clone();
+        jobs.spawn(async move {
+            let outcome = AssertUnwindSafe(runner.advance(job.clone(), &obsolete)).catch_unwind().await;
+            let outcome =
+                outcome.unwrap_or_else(|_| Err(anyhow!("Cordon has a bug here: see the daemon's log")));
+            if let Err(error) = runner.conclude(&job, outcome).await {
+                tracing::error!(job = job.id, "cannot record what happened: {error}");
+                tokio::time::sleep(AFTER_A_FAULT).await;
+            }
+            runner.tasks.send_modify(|tasks| drop(tasks.remove(&job.id)));
+            runner.sweep.notify_one();
+        });
+    }
+
+    /// Takes a job through a run, or through publishing. The event that comes back ends that part.
+    async fn advance(&self, mut job: Job, obsolete: &CancellationToken) -> Result<Option<Event>> {
+        let publishing = job.progress.state == State::Publishing;
+        let Some(repo) = self.repo(&job.origin.repo) else {
+            let detail = format!("{} is no longer in the config", job.origin.repo);
+            let stale = Event::Flagged { reason: Reason::Stale, detail, summary: None };
+            return Ok(Some(if publishing { stale } else { Event::Interrupted }));
+        };
+        if publishing {
+            return self.publish(repo, &job).await.map(Some);
+        }
+        loop {
+            let stage = match job.progress.state {
+                State::Preparing => self.prepare(repo, job).await?,
+                State::Running => self.supervise(repo, &job, obsolete).await?,
+                State::Inspecting => self.inspect(repo, &job).await?,
+                _ => return Ok(None),
+            };
+            match stage {
+                Stage::Passed(next) => job = *next,
+                Stage::Ended(event) => return Ok(Some(event)),
+            }
+        }
+    }
+
+    /// Whatever a stage did not pin on the worker is the infrastructure's fault.
+    async fn conclude(&self, job: &Job, outcome: Result<Option<Event>>) -> store::Result<()> {
+        let event = match outcome {
+            Ok(Some(event)) => event,
+            Ok(None) => return Ok(()),
+            Err(error) if matches!(error.downcast_ref(), Some(store::Error::Refused(_))) => return Ok(()),
+            Err(error) => {
+                let not_before = match error.downcast_ref() {
+                    Some(forge::Error::Unavailable { until, .. }) => *until,
+                    _ => None,
+                };
+                Event::InfrastructureFailed { cause: format!("{error:#}"), not_before }
+            }
+        };
+        self.record(job, event).await
+    }
+
+    /// A refusal means that somebody ended the job meanwhile, and their word stands.
+    pub(super) async fn record(&self, job: &Job, event: Event) -> store::Result<()> {
+        match self.store.apply(Actor::Daemon, job.id, event).await {
+            Err(store::Error::Refused(_)) => Ok(()),
+            other => other.map(drop),
+        }
+    }
+}
+
+/// How a stage of a run ended.
+pub(super) enum Stage {
+    /// The job has moved on, and is now as given.
+    Passed(Box<Job>),
+    /// The run ends with this event, which is not recorded yet.
+    Ended(Event),
+}
+
+impl From<Job> for Stage {
+    fn from(job: Job) -> Self {
+        Self::Passed(Box::new(job))
+    }
+}

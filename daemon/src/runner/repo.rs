@@ -1,0 +1,92 @@
+//! A configured repository, and what the daemon knows of its health.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use jiff::Timestamp;
+
+use super::intake::Memory;
+use crate::{
+    config::{self, Source},
+    domain::job::Base,
+    forge::{self, Forge, Repository},
+    git::Mirror,
+    sandbox::Executor,
+    store::Store,
+};
+
+pub struct Repo {
+    pub config: config::Repo,
+    pub forge: Arc<dyn Forge>,
+    pub(super) mirror: Mirror,
+    pub(super) executor: Arc<dyn Executor>,
+    /// Held for the length of a poll.
+    pub(super) memory: tokio::sync::Mutex<Memory>,
+    health: Mutex<Health>,
+}
+
+/// What the last poll found.
+#[derive(Clone, Default)]
+pub struct Health {
+    pub polled_at: Option<Timestamp>,
+    pub troubles: Vec<String>,
+    /// The trouble that would make a run pointless.
+    pub blocker: Option<String>,
+    /// Why labelled issues have no job, by number.
+    pub skipped: BTreeMap<u64, String>,
+}
+
+impl Repo {
+    pub(super) fn new(
+        config: config::Repo,
+        forge: Arc<dyn Forge>,
+        mirror: Mirror,
+        executor: Arc<dyn Executor>,
+    ) -> Self {
+        Self { config, forge, mirror, executor, memory: Default::default(), health: Mutex::default() }
+    }
+
+    pub fn health(&self) -> MutexGuard<'_, Health> {
+        self.health.lock().expect("no holder panics")
+    }
+
+    /// The repository, if it can take new work.
+    pub(super) async fn open(&self, store: &Store) -> anyhow::Result<Repository> {
+        let repository = self.identify(store).await?;
+        if repository.archived {
+            let cause = "the repository is archived. Unarchive it, or take it out of the config";
+            return Err(forge::Error::Unusable(cause.into()).into());
+        }
+        Ok(repository)
+    }
+
+    /// The repository, unless somebody else has taken its name after a rename or a deletion.
+    pub(super) async fn identify(&self, store: &Store) -> anyhow::Result<Repository> {
+        let repository = self.forge.describe().await?;
+        let (Source::GitHub { id: stated, .. }, Some(id)) = (&self.config.source, repository.id) else {
+            return Ok(repository);
+        };
+        let known = store.identity(&self.config.name).await?;
+        let is_known = known.as_ref() == Some(&repository.identity);
+        if !stated.map_or(is_known || known.is_none(), |stated| stated == id) {
+            return Err(forge::Error::Unusable(format!(
+                "the name now belongs to another repository. If yours was renamed, put its new name in the config. \
+                 If you do mean this one, add id = {id}"
+            ))
+            .into());
+        }
+        if !is_known {
+            store.set_identity(&self.config.name, &repository.identity).await?;
+        }
+        Ok(repository)
+    }
+
+    /// Fetches the default branch.
+    pub(super) async fn fetch_base(&self, repository: &Repository) -> forge::Result<Base> {
+        let branch = repository.default_branch.clone();
+        let commit = self.mirror.fetch(&repository.remote, &branch).await?.ok_or_else(forge::Error::empty)?;
+        Ok(Base { branch, commit })
+    }
+}

@@ -1,0 +1,129 @@
+//! Where workers run.
+
+mod helper;
+mod host;
+mod oci;
+
+use std::{
+    collections::HashMap,
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use anyhow::Result;
+use async_trait::async_trait;
+pub use helper::{Attachment, Frame, wire};
+pub use oci::Engine;
+
+use crate::{
+    domain::{
+        ids::StepId,
+        sandbox::{Confinement, StepSpec},
+    },
+    files::Owner,
+};
+
+pub const PROMPT_FILE: &str = "worker-prompt.md";
+pub const JOB_FILE: &str = "job.json";
+pub const RESULT_FILE: &str = "worker-result.json";
+
+/// Every method may be called again with the same arguments. Every error is the infrastructure's.
+#[async_trait]
+pub trait Executor: Send + Sync {
+    /// Whether a sandbox like this could start now.
+    async fn check(&self, confinement: &Confinement) -> Result<()>;
+    /// Who must own the worker's files, if not the daemon.
+    fn owner(&self) -> Option<Owner>;
+    /// Starts the sandbox. The worker waits for the first `attach`, so the inputs may still be filling.
+    async fn start(&self, step: StepId, spec: &StepSpec, inputs: &Inputs) -> Result<()>;
+    /// Streams the log from `cursor`. The first call releases the worker, for `time` at most.
+    async fn attach(&self, step: StepId, cursor: u64, time: Duration) -> Result<Attachment>;
+    /// Waits until every process of the step is dead.
+    async fn collect(&self, step: StepId) -> Result<Exit>;
+    /// Returns when every process of the step is dead.
+    async fn kill(&self, step: StepId) -> Result<()>;
+    /// Kills the step, and removes all that the executor made for it.
+    async fn remove(&self, step: StepId) -> Result<()>;
+    /// This installation's steps that have not been removed.
+    async fn list(&self) -> Result<Vec<StepId>>;
+}
+
+/// What a worker is given. How each gets into the sandbox is the executor's business.
+#[derive(Clone)]
+pub struct Inputs {
+    /// Writable, apart from its `.git`.
+    pub workspace: PathBuf,
+    /// Read-only.
+    pub control: PathBuf,
+    /// Writable.
+    pub output: PathBuf,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Exit {
+    Status(i32),
+    OutOfMemory,
+    /// The sandbox is gone, and nobody saw how it ended.
+    Vanished,
+}
+
+/// The executors in use: one for the host, and one for each engine.
+pub struct Executors {
+    site: Site,
+    by_engine: Mutex<HashMap<Option<PathBuf>, Arc<dyn Executor>>>,
+}
+
+/// What the executors of one installation share.
+#[derive(Clone)]
+struct Site {
+    installation: String,
+    directory: PathBuf,
+    helper: PathBuf,
+}
+
+impl Site {
+    fn step_dir(&self, executor: &str, step: StepId) -> PathBuf {
+        self.directory.join(executor).join(step.to_string())
+    }
+}
+
+impl Executors {
+    pub fn new(directory: PathBuf, installation: String) -> io::Result<Self> {
+        let helper = helper::install(&directory)?;
+        let site = Site { installation, directory, helper };
+        let host: Arc<dyn Executor> = Arc::new(host::Host::new(site.clone()));
+        Ok(Self { site, by_engine: Mutex::new([(None, host)].into()) })
+    }
+
+    pub fn of(&self, confinement: &Confinement) -> Arc<dyn Executor> {
+        let mut by_engine = self.by_engine.lock().expect("no holder panics");
+        let executor = by_engine.entry(confinement.engine()).or_insert_with_key(|socket| {
+            Arc::new(oci::Oci::new(self.site.clone(), Engine::at(socket.clone().unwrap_or_default())))
+        });
+        executor.clone()
+    }
+
+    /// The host's, and that of each engine that `of` was asked for.
+    pub fn all(&self) -> Vec<Arc<dyn Executor>> {
+        self.by_engine.lock().expect("no holder panics").values().cloned().collect()
+    }
+}
+
+/// The worker's contract, given where the worker finds its directories.
+fn worker_environment(
+    spec: &StepSpec,
+    control: &Path,
+    output: &Path,
+    home: &Path,
+) -> [(&'static str, String); 5] {
+    let text = |path: PathBuf| path.to_string_lossy().into_owned();
+    [
+        ("CORDON_KIND", spec.kind.to_string()),
+        ("CORDON_PROMPT", text(control.join(PROMPT_FILE))),
+        ("CORDON_JOB", text(control.join(JOB_FILE))),
+        ("CORDON_RESULT", text(output.join(RESULT_FILE))),
+        ("HOME", text(home.into())),
+    ]
+}

@@ -1,0 +1,96 @@
+//! The connection to Docker or Podman, and its images.
+
+use std::{error::Error as _, path::PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use bollard::{
+    API_DEFAULT_VERSION, Docker,
+    errors::Error,
+    query_parameters::{CreateImageOptions, RemoveImageOptions},
+};
+use futures_util::TryStreamExt;
+use tokio::sync::OnceCell;
+
+use crate::domain::sandbox::PinnedImage;
+
+const OLDEST_API: (usize, usize) = (1, 41);
+/// For the start of a reply. A stream may go on for longer.
+const REPLY_SECONDS: u64 = 60;
+
+pub struct Engine {
+    socket: PathBuf,
+    client: OnceCell<Docker>,
+}
+
+impl Engine {
+    pub fn at(socket: PathBuf) -> Self {
+        Self { socket, client: OnceCell::new() }
+    }
+
+    pub async fn check(&self) -> Result<()> {
+        self.client().await.map(drop)
+    }
+
+    /// Makes an image of a root file system's tar archive.
+    pub async fn import(&self, archive: Vec<u8>) -> Result<PinnedImage> {
+        let options = CreateImageOptions { from_src: Some("-".into()), ..Default::default() };
+        let body = Some(bollard::body_full(archive.into()));
+        let progress = self.client().await?.create_image(Some(options), body, None);
+        let reports: Vec<_> = progress.try_collect().await.map_err(|error| self.explain(error))?;
+        let id = reports.into_iter().rev().find_map(|report| report.status?.try_into().ok());
+        id.context("the engine did not name the image that it imported")
+    }
+
+    pub async fn remove_image(&self, image: &PinnedImage) -> Result<()> {
+        let removed =
+            self.client().await?.remove_image(&image.to_string(), None::<RemoveImageOptions>, None).await;
+        self.allowing(&[404], removed).map(drop)
+    }
+
+    /// The paths that the image declares as volumes.
+    pub(super) async fn volumes_of(&self, image: &PinnedImage) -> Result<Vec<String>> {
+        let found = self.allowing(&[404], self.client().await?.inspect_image(&image.to_string()).await)?;
+        let found = found.with_context(|| {
+            format!("the engine does not have the image {image}. Pull or build it, or correct `image` in the config")
+        })?;
+        Ok(found.config.and_then(|config| config.volumes).unwrap_or_default())
+    }
+
+    pub(super) async fn client(&self) -> Result<&Docker> {
+        let connect = async {
+            let socket = self.socket.to_string_lossy();
+            let docker = Docker::connect_with_unix(&socket, REPLY_SECONDS, API_DEFAULT_VERSION);
+            let docker = docker.map_err(|error| self.explain(error))?.negotiate_version().await;
+            let docker = docker.map_err(|error| self.explain(error))?;
+            let api = docker.client_version();
+            ensure!(
+                (api.major_version, api.minor_version) >= OLDEST_API,
+                "the engine at {socket} speaks API {api}, which is too old. Install Docker 20.10 or later"
+            );
+            Ok(docker)
+        };
+        self.client.get_or_try_init(|| connect).await
+    }
+
+    /// `None` for the statuses that mean that there was nothing to do.
+    pub(super) fn allowing<T>(&self, statuses: &[u16], result: Result<T, Error>) -> Result<Option<T>> {
+        match result {
+            Err(Error::DockerResponseServerError { status_code, .. }) if statuses.contains(&status_code) => {
+                Ok(None)
+            }
+            other => other.map(Some).map_err(|error| self.explain(error)),
+        }
+    }
+
+    pub(super) fn explain(&self, error: Error) -> anyhow::Error {
+        if let Error::DockerResponseServerError { message, .. } = error {
+            return anyhow!("the engine refused: {message}");
+        }
+        let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+        anyhow!(
+            "cannot reach a container engine at {}: {}. Start Docker, and let the daemon's user use its socket",
+            self.socket.display(),
+            cause.map_or(error.to_string(), ToString::to_string)
+        )
+    }
+}

@@ -1,0 +1,177 @@
+//! Runs the worker in a container, through the Docker API.
+
+mod container;
+mod engine;
+
+use std::{
+    collections::HashMap,
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+    time::Duration,
+};
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use bollard::{
+    errors::Error,
+    models::NetworkCreateRequest,
+    query_parameters::{
+        CreateContainerOptions, ListContainersOptions, ListNetworksOptions, RemoveContainerOptions,
+    },
+};
+use container::Blueprint;
+pub use engine::Engine;
+use futures_util::StreamExt;
+use rustix::process::{getegid, geteuid};
+
+use super::{Attachment, Executor, Exit, Inputs, Site};
+use crate::{
+    domain::{
+        ids::StepId,
+        sandbox::{Confinement, Network, StepSpec},
+    },
+    files::{Owner, blocking, remove_tree},
+};
+
+const NAME: &str = "oci";
+const INSTALLATION_LABEL: &str = "cordon.installation";
+const STEP_LABEL: &str = "cordon.step";
+/// The worker's user under a root daemon. Distributions give this id to nobody.
+const NON_ROOT: Owner = Owner { uid: 65532, gid: 65532 };
+const NOT_FOUND: u16 = 404;
+const CONFLICT: u16 = 409;
+
+pub struct Oci {
+    site: Site,
+    engine: Engine,
+}
+
+impl Oci {
+    pub(super) fn new(site: Site, engine: Engine) -> Self {
+        Self { site, engine }
+    }
+
+    /// Of the container, and of its network if it has one.
+    fn name(&self, step: StepId) -> String {
+        format!("cordon-{}-{step}", self.site.installation)
+    }
+
+    fn labels(&self, step: StepId) -> HashMap<String, String> {
+        [(INSTALLATION_LABEL.into(), self.site.installation.clone()), (STEP_LABEL.into(), step.to_string())]
+            .into()
+    }
+
+    async fn create_bridge(&self, step: StepId) -> Result<()> {
+        let docker = self.engine.client().await?;
+        let name = self.name(step);
+        if self.engine.allowing(&[NOT_FOUND], docker.inspect_network(&name, None).await)?.is_none() {
+            let (driver, labels) = (Some("bridge".into()), Some(self.labels(step)));
+            let created =
+                docker.create_network(NetworkCreateRequest { name, driver, labels, ..Default::default() });
+            self.engine.allowing(&[], created.await)?;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Executor for Oci {
+    async fn check(&self, confinement: &Confinement) -> Result<()> {
+        let Confinement::Container(container) = confinement else { bail!("not a container") };
+        container::volumes_to_cover(self.engine.volumes_of(&container.image).await?).map(drop)
+    }
+
+    fn owner(&self) -> Option<Owner> {
+        geteuid().is_root().then_some(NON_ROOT)
+    }
+
+    async fn start(&self, step: StepId, spec: &StepSpec, inputs: &Inputs) -> Result<()> {
+        let Confinement::Container(container) = &spec.confinement else { bail!("not a container") };
+        let volumes = container::volumes_to_cover(self.engine.volumes_of(&container.image).await?)?;
+        let directory = self.site.step_dir(NAME, step);
+        let (link, hosts) = (directory.join("link"), directory.join("hosts"));
+        fs::create_dir_all(&link)?;
+        fs::set_permissions(&link, Permissions::from_mode(0o755))?;
+        fs::write(&hosts, "127.0.0.1 localhost cordon\n::1 localhost\n")?;
+        fs::set_permissions(&hosts, Permissions::from_mode(0o644))?;
+        if container.network == Network::Unrestricted {
+            self.create_bridge(step).await?;
+        }
+
+        let name = self.name(step);
+        // An ordinary user could not remove what another user wrote, so its workers run as itself.
+        let user = self.owner().unwrap_or(Owner { uid: geteuid().as_raw(), gid: getegid().as_raw() });
+        let (helper, labels) = (&self.site.helper, self.labels(step));
+        let wanted =
+            Blueprint { name: &name, labels, spec, container, inputs, user, helper, link, hosts, volumes }
+                .body();
+        let docker = self.engine.client().await?;
+        let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
+        self.engine.allowing(&[CONFLICT], docker.create_container(Some(options), wanted.clone()).await)?;
+
+        let created =
+            docker.inspect_container(&name, None).await.map_err(|error| self.engine.explain(error))?;
+        let dropped = container::differences(&wanted, &created);
+        if !dropped.is_empty() {
+            bail!(
+                "the engine did not apply: {}. Use an engine that can, such as rootful Docker",
+                dropped.join(", ")
+            );
+        }
+        docker.start_container(&name, None).await.map_err(|error| self.engine.explain(error))
+    }
+
+    async fn attach(&self, step: StepId, cursor: u64, time: Duration) -> Result<Attachment> {
+        Ok(Attachment::accept(&self.site.step_dir(NAME, step).join("link"), cursor, time).await?)
+    }
+
+    async fn collect(&self, step: StepId) -> Result<Exit> {
+        let (docker, name) = (self.engine.client().await?, self.name(step));
+        loop {
+            // The reply only says when to look. An exit status other than 0 arrives as an error.
+            let waited = docker.wait_container(&name, None).next().await;
+            let found = self.engine.allowing(&[NOT_FOUND], docker.inspect_container(&name, None).await)?;
+            let Some(state) = found.and_then(|container| container.state) else { return Ok(Exit::Vanished) };
+            match (state.running, state.exit_code, waited) {
+                (Some(false), Some(code), _) if code != 0 && state.oom_killed == Some(true) => {
+                    return Ok(Exit::OutOfMemory);
+                }
+                (Some(false), Some(code), _) => return Ok(Exit::Status(code as i32)),
+                (_, _, Some(Err(Error::RequestTimeoutError))) => {}
+                _ => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        }
+    }
+
+    async fn kill(&self, step: StepId) -> Result<()> {
+        let killed = self.engine.client().await?.kill_container(&self.name(step), None).await;
+        self.engine.allowing(&[NOT_FOUND, CONFLICT], killed)?;
+        self.collect(step).await.map(drop)
+    }
+
+    async fn remove(&self, step: StepId) -> Result<()> {
+        let (docker, name) = (self.engine.client().await?, self.name(step));
+        let options = RemoveContainerOptions { force: true, v: true, link: false };
+        self.engine.allowing(&[NOT_FOUND], docker.remove_container(&name, Some(options)).await)?;
+        self.engine.allowing(&[NOT_FOUND], docker.remove_network(&name).await)?;
+        let directory = self.site.step_dir(NAME, step);
+        Ok(blocking(move || remove_tree(&directory)).await?)
+    }
+
+    async fn list(&self) -> Result<Vec<StepId>> {
+        let docker = self.engine.client().await?;
+        let ours = format!("{INSTALLATION_LABEL}={}", self.site.installation);
+        let filters = Some(HashMap::from([("label".into(), vec![ours])]));
+        let containers = ListContainersOptions { all: true, filters: filters.clone(), ..Default::default() };
+        let listed = tokio::try_join!(
+            docker.list_containers(Some(containers)),
+            docker.list_networks(Some(ListNetworksOptions { filters }))
+        );
+        let (containers, networks) = listed.map_err(|error| self.engine.explain(error))?;
+        let labels = containers
+            .into_iter()
+            .map(|found| found.labels)
+            .chain(networks.into_iter().map(|found| found.labels));
+        Ok(labels.filter_map(|labels| labels?.get(STEP_LABEL)?.parse().ok()).collect())
+    }
+}

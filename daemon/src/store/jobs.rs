@@ -1,0 +1,194 @@
+//! Making, moving and finding jobs.
+
+use jiff::Timestamp;
+use rusqlite::{Row, Transaction, params};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Actor, Error, Result, Store, audit, json_column, rows, time_column, to_json};
+use crate::domain::{
+    ids::{Digest, JobId},
+    job::{Base, Job, Origin, Progress, State},
+    request::Request,
+    transition::{Event, transition},
+};
+
+const MAX_QUEUED: u32 = 1000;
+const SELECT: &str = "SELECT id, origin, progress, created_at, updated_at FROM jobs";
+
+pub struct Counts {
+    pub queued: u32,
+    pub running: u32,
+    pub at_the_gate: u32,
+}
+
+impl Store {
+    /// Also records the labelling that the job came from, if any.
+    pub async fn create_job(
+        &self,
+        actor: Actor,
+        origin: Origin,
+        request: Request,
+        base: Base,
+    ) -> Result<Job> {
+        self.write(move |transaction| {
+            let sql = "SELECT count(*) FROM jobs WHERE state = 'queued' AND repo = ?";
+            if transaction.query_row(sql, [&origin.repo], |row| row.get::<_, u32>(0))? >= MAX_QUEUED {
+                return Err(Error::QueueFull(MAX_QUEUED));
+            }
+            let progress = Progress::queued(base);
+            let id = transaction.query_row(
+                "INSERT INTO jobs (repo, number, state, ready_at, origin, progress, created_at, updated_at)
+                 VALUES (?1, ?2, 'queued', 0, ?3, ?4, ?5, ?5) RETURNING id",
+                params![
+                    origin.repo,
+                    origin.number(),
+                    to_json(&origin)?,
+                    to_json(&progress)?,
+                    Timestamp::now().as_millisecond()
+                ],
+                |row| row.get(0),
+            )?;
+            let request = to_json(&request)?;
+            transaction.execute("INSERT INTO requests VALUES (?, ?)", params![id, request])?;
+            if let Some(issue) = &origin.issue {
+                transaction.execute(
+                    "INSERT INTO labellings (repo, number, event, job) VALUES (?, ?, ?, ?)",
+                    params![origin.repo_identity, issue.number, issue.labelling, id],
+                )?;
+            }
+            let event = json!({
+                "event": "created", "state": progress.state, "origin": origin, "base": progress.base,
+                "request": Digest::of(request),
+            });
+            audit::append(transaction, actor, Some(id), event)?;
+            load(transaction, id)
+        })
+        .await
+    }
+
+    pub async fn apply(&self, actor: Actor, id: JobId, event: Event) -> Result<Job> {
+        self.write(move |transaction| apply(transaction, actor, id, &event)).await
+    }
+
+    pub async fn job(&self, id: JobId) -> Result<Job> {
+        self.read(move |transaction| load(transaction, id)).await
+    }
+
+    pub async fn request(&self, id: JobId) -> Result<Request> {
+        let sql = "SELECT request FROM requests WHERE job = ?";
+        self.read(move |transaction| Ok(transaction.query_row(sql, [id], |row| json_column(row, 0))?)).await
+    }
+
+    /// A page of jobs, newest first, and the audit cursor at which it was true.
+    pub async fn page(&self, before: Option<JobId>, limit: u32) -> Result<(Vec<Job>, u64)> {
+        let before = before.map_or(i64::MAX, |id| id.try_into().unwrap_or(i64::MAX));
+        self.read(move |transaction| {
+            let sql = format!("{SELECT} WHERE id < ? ORDER BY id DESC LIMIT ?");
+            Ok((rows(transaction, &sql, params![before, limit], job)?, audit::head(transaction)?.0))
+        })
+        .await
+    }
+
+    pub async fn jobs_in(&self, states: &[State]) -> Result<Vec<Job>> {
+        let sql = format!("{SELECT} WHERE state IN ({})", listed(states));
+        self.read(move |transaction| rows(transaction, &sql, [], job)).await
+    }
+
+    pub async fn open_jobs_of(&self, repo: &str) -> Result<Vec<Job>> {
+        let (sql, repo) =
+            (format!("{SELECT} WHERE state IN ({}) AND repo = ?", listed(&State::OPEN)), repo.to_owned());
+        self.read(move |transaction| rows(transaction, &sql, [repo], job)).await
+    }
+
+    /// The oldest queued job of each repository that need not wait, and when the next wait ends.
+    pub async fn ready(&self) -> Result<(Vec<Job>, Option<Timestamp>)> {
+        self.read(|transaction| {
+            let now = Timestamp::now().as_millisecond();
+            let oldest = "SELECT min(id) FROM jobs WHERE state = 'queued' AND ready_at <= ? GROUP BY repo";
+            let jobs = rows(transaction, &format!("{SELECT} WHERE id IN ({oldest})"), [now], job)?;
+            let next =
+                "SELECT ready_at FROM jobs WHERE state = 'queued' AND ready_at > ? ORDER BY ready_at LIMIT 1";
+            Ok((jobs, rows(transaction, next, [now], |row| time_column(row, 0))?.pop()))
+        })
+        .await
+    }
+
+    /// Jobs that wait because something outside failed, one for each repository and state.
+    pub async fn set_back(&self) -> Result<Vec<Job>> {
+        let oldest = "SELECT min(id) FROM jobs WHERE state IN ('queued', 'publishing') AND ready_at > 0
+                      AND progress ->> 'setbacks' > 0 GROUP BY repo, state";
+        self.read(move |transaction| rows(transaction, &format!("{SELECT} WHERE id IN ({oldest})"), [], job))
+            .await
+    }
+
+    pub async fn counts(&self) -> Result<Counts> {
+        self.read(|transaction| {
+            let count = |states: &[State]| {
+                let sql = format!("SELECT count(*) FROM jobs WHERE state IN ({})", listed(states));
+                transaction.prepare_cached(&sql)?.query_row([], |row| row.get(0))
+            };
+            Ok(Counts {
+                queued: count(&[State::Queued])?,
+                running: count(&State::IN_A_RUN)?,
+                at_the_gate: count(&State::AT_THE_GATE)?,
+            })
+        })
+        .await
+    }
+}
+
+/// The only code that changes a job, so no change lacks its audit entry.
+pub(super) fn apply(transaction: &Transaction<'_>, actor: Actor, id: JobId, event: &Event) -> Result<Job> {
+    #[derive(Serialize)]
+    struct Transition<'a> {
+        #[serde(flatten)]
+        event: &'a Event,
+        state: State,
+        run: u32,
+    }
+
+    let job = load(transaction, id)?;
+    let now = Timestamp::now();
+    let progress = transition(&job.progress, event, now)?;
+    let ready_at = progress.wait.as_ref().map_or(0, |wait| wait.until.as_millisecond());
+    transaction
+        .prepare_cached("UPDATE jobs SET state = ?, ready_at = ?, progress = ?, updated_at = ? WHERE id = ?")?
+        .execute(params![
+            progress.state.to_string(),
+            ready_at,
+            to_json(&progress)?,
+            now.as_millisecond(),
+            id
+        ])?;
+    audit::append(
+        transaction,
+        actor,
+        Some(id),
+        Transition { event, state: progress.state, run: progress.run },
+    )?;
+    if progress.state != job.progress.state || progress.wait.is_some() {
+        let why = progress.wait.as_ref().map(|wait| &wait.cause).or(progress.detail.as_ref());
+        tracing::info!(job = id, repo = job.origin.repo, state = %progress.state, why);
+    }
+    Ok(Job { progress, updated_at: now, ..job })
+}
+
+fn load(transaction: &Transaction<'_>, id: JobId) -> Result<Job> {
+    let key = i64::try_from(id).map_err(|_| Error::NoJob(id))?;
+    rows(transaction, &format!("{SELECT} WHERE id = ?"), [key], job)?.pop().ok_or(Error::NoJob(id))
+}
+
+fn job(row: &Row<'_>) -> rusqlite::Result<Job> {
+    Ok(Job {
+        id: row.get(0)?,
+        origin: json_column(row, 1)?,
+        progress: json_column(row, 2)?,
+        created_at: time_column(row, 3)?,
+        updated_at: time_column(row, 4)?,
+    })
+}
+
+fn listed(states: &[State]) -> String {
+    states.iter().map(|state| format!("'{state}'")).collect::<Vec<_>>().join(", ")
+}

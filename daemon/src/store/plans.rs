@@ -1,0 +1,113 @@
+//! Plans, and the record of each write that is made from them.
+
+use rusqlite::params;
+
+use super::{Actor, Result, Store, jobs, json_column, rows, to_json};
+use crate::domain::{
+    ids::{Digest, JobId},
+    job::Job,
+    plan::{Changes, Receipt, SealedPlan},
+    request::Untrusted,
+    transition::Event,
+};
+
+pub struct Write {
+    pub action: usize,
+    /// Absent while it is not known whether the write reached the forge.
+    pub receipt: Option<Receipt>,
+}
+
+impl Store {
+    pub async fn add_plan(
+        &self,
+        id: JobId,
+        plan: SealedPlan,
+        changes: Changes,
+        summary: Untrusted,
+        auto_approved: bool,
+    ) -> Result<Job> {
+        self.write(move |transaction| {
+            // A retry within the same second can earn the very same plan.
+            transaction.execute(
+                "INSERT INTO plans VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                params![plan.digest.as_str(), id, plan.json, to_json(&changes)?],
+            )?;
+            jobs::apply(
+                transaction,
+                Actor::Daemon,
+                id,
+                &Event::Planned { plan: plan.digest, summary, auto_approved },
+            )
+        })
+        .await
+    }
+
+    pub async fn plan(&self, digest: Digest) -> Result<Option<SealedPlan>> {
+        self.read(move |transaction| {
+            let json =
+                rows(transaction, "SELECT plan FROM plans WHERE digest = ?", [digest.as_str()], |row| {
+                    row.get(0)
+                })?
+                .pop();
+            Ok(json.map(|json| SealedPlan { digest, json }))
+        })
+        .await
+    }
+
+    pub async fn changes_of(&self, digest: Digest) -> Result<Option<Changes>> {
+        let sql = "SELECT changes FROM plans WHERE digest = ?";
+        self.read(move |transaction| {
+            Ok(rows(transaction, sql, [digest.as_str()], |row| json_column(row, 0))?.pop())
+        })
+        .await
+    }
+
+    pub async fn writes(&self, plan: Digest) -> Result<Vec<Write>> {
+        self.read(move |transaction| {
+            let sql = "SELECT action, receipt FROM writes WHERE plan = ? ORDER BY action";
+            rows(transaction, sql, [plan.as_str()], |row| {
+                Ok(Write { action: row.get(0)?, receipt: json_column(row, 1)? })
+            })
+        })
+        .await
+    }
+
+    /// Refused unless the job is still publishing.
+    pub async fn begin_write(&self, id: JobId, plan: Digest, action: usize) -> Result<Job> {
+        self.write(move |transaction| {
+            let job = jobs::apply(transaction, Actor::Daemon, id, &Event::WriteBegun { action })?;
+            transaction
+                .execute("INSERT INTO writes (plan, action) VALUES (?, ?)", params![plan.as_str(), action])?;
+            Ok(job)
+        })
+        .await
+    }
+
+    /// Without a receipt, the write is known not to have happened.
+    pub async fn settle_write(
+        &self,
+        id: JobId,
+        plan: Digest,
+        action: usize,
+        receipt: Option<Receipt>,
+    ) -> Result<Job> {
+        self.write(move |transaction| {
+            let event = match receipt {
+                Some(receipt) => {
+                    let sql = "UPDATE writes SET receipt = ? WHERE plan = ? AND action = ?";
+                    transaction.execute(sql, params![to_json(&receipt)?, plan.as_str(), action])?;
+                    Event::WriteLanded { action, made: receipt.made }
+                }
+                None => {
+                    transaction.execute(
+                        "DELETE FROM writes WHERE plan = ? AND action = ?",
+                        params![plan.as_str(), action],
+                    )?;
+                    Event::WriteAbsent { action }
+                }
+            };
+            jobs::apply(transaction, Actor::Daemon, id, &event)
+        })
+        .await
+    }
+}

@@ -1,0 +1,35 @@
+//! What people and scripts call the API's values.
+
+use crate::v1::{Job, State};
+
+impl State {
+    /// The state as commands print it, such as `awaiting_approval`.
+    pub fn name(self) -> String {
+        self.as_str_name().trim_start_matches("STATE_").to_lowercase()
+    }
+}
+
+impl Job {
+    /// `acme/app#7`, or the repository alone for submitted work.
+    pub fn source(&self) -> String {
+        match self.number {
+            Some(number) => format!("{}#{number}", self.repo),
+            None => self.repo.clone(),
+        }
+    }
+
+    /// The state, with its reason or outcome.
+    pub fn standing(&self) -> String {
+        let state = self.state().name();
+        match self.reason.as_ref().or(self.outcome.as_ref()) {
+            Some(why) => format!("{state} ({why})"),
+            None if self.wait.is_some() => format!("{state} (waiting)"),
+            None => state,
+        }
+    }
+
+    /// Whether the latest run may still write to its log, or another is about to start.
+    pub fn is_under_way(&self) -> bool {
+        matches!(self.state(), State::Queued | State::Preparing | State::Running | State::Inspecting)
+    }
+}

@@ -1,0 +1,10 @@
+use anyhow::Result;
+use cordon_proto::{Client, v1::PollRequest};
+
+use super::status;
+use crate::output::Format;
+
+/// A repository's trouble is shown, but is no failure: the others were polled all the same.
+pub async fn run(format: Format, mut client: Client) -> Result<()> {
+    status::print(format, client.poll(PollRequest {}).await?.get_ref())
+}

@@ -1,0 +1,35 @@
+use anyhow::Result;
+use cordon_console::describe;
+use cordon_proto::{Client, v1::Decision};
+
+use super::{OneJob, load};
+use crate::{json, output};
+
+pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
+    let (job, detail) = load(&mut client, args.job).await?;
+    if args.format.json {
+        return output::json(&json::detail(&detail, &job));
+    }
+    let id = job.id;
+    output::line(format!("Job {id}"))?;
+    output::lines(&[describe::summary(&detail, &job), describe::timeline(&detail)].concat())?;
+    if job.plan.is_some() {
+        output::line("")?;
+        output::lines(&describe::plan(&detail, &job))?;
+    }
+    if !job.decisions.is_empty() {
+        output::line("")?;
+        output::line("You can")?;
+    }
+    job.decisions().try_for_each(|decision| match (decision, &job.plan) {
+        (Decision::Approve, Some(plan)) => {
+            let reason = if job.reason.is_some() { " --override REASON" } else { "" };
+            output::line(format!("  cordon diff {id}"))?;
+            output::line(format!("  cordon approve {id} --plan {}{reason}", plan.digest))
+        }
+        (Decision::Retry, _) => output::line(format!("  cordon retry {id} [--note TEXT]")),
+        (Decision::Discard, _) => output::line(format!("  cordon discard {id}")),
+        (Decision::Kill, _) => output::line(format!("  cordon kill {id}")),
+        _ => Ok(()),
+    })
+}

@@ -1,0 +1,45 @@
+use anyhow::Result;
+use cordon_console::describe::age;
+use cordon_proto::{
+    Client,
+    v1::{DaemonStatus, GetStatusRequest},
+};
+use jiff::Timestamp;
+
+use crate::{
+    json,
+    output::{self, Format},
+};
+
+pub async fn run(format: Format, mut client: Client) -> Result<()> {
+    print(format, client.get_status(GetStatusRequest {}).await?.get_ref())
+}
+
+pub fn print(format: Format, status: &DaemonStatus) -> Result<()> {
+    if format.json {
+        return output::json(&json::status(status));
+    }
+    let DaemonStatus { version, workers, running, queued, need_person, .. } = status;
+    let state = if status.paused { "paused" } else { "running" };
+    output::line(format!(
+        "Cordon {version} is {state}: {running} of {workers} slots in use, {queued} queued, {need_person} for you."
+    ))?;
+    for repo in &status.repos {
+        let mut facts = vec![repo.forge.clone()];
+        facts.extend((repo.executor == "host").then(|| "UNCONFINED: workers run on the host".into()));
+        facts.extend(repo.paused.then(|| "paused".into()));
+        facts.push(
+            repo.polled_at
+                .map_or("being checked".into(), |at| format!("checked {} ago", age(at, Timestamp::now()))),
+        );
+        facts.extend(repo.rate_limit_remaining.map(|left| format!("{left} requests left")));
+        output::line(format!("  {} ({})", repo.name, facts.join(", ")))?;
+        for trouble in &repo.troubles {
+            output::line(format!("    ! {trouble}"))?;
+        }
+        for skipped in &repo.skipped {
+            output::line(format!("    #{} not taken: {}", skipped.number, skipped.why))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! The JSON that commands print. Scripts depend on these names, so none is ever removed.
+
+use cordon_proto::v1::{Action, DaemonStatus, Job, JobDetail, action::Write};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+pub fn job(job: &Job) -> Value {
+    json!({
+        "id": job.id,
+        "repo": job.repo,
+        "kind": job.kind,
+        "number": job.number,
+        "title": job.title,
+        "sha": job.sha,
+        "branch": job.branch,
+        "state": job.state().name(),
+        "reason": job.reason,
+        "outcome": job.outcome,
+        "detail": job.detail,
+        "verdict": null,
+        "wait": job.wait.as_ref().map(|wait| json!({ "cause": wait.cause, "until": wait.until.map(time) })),
+        "plan": job.plan.as_ref().map(|plan| json!({ "digest": plan.digest, "actions": each(&plan.actions, action) })),
+        "run": job.run,
+        "attempts_spent": job.attempts_spent,
+        "requested_by": job.requested_by,
+        "strangers": job.strangers,
+        "url": job.url,
+        "created_at": time(job.created_at),
+        "updated_at": time(job.updated_at),
+    })
+}
+
+pub fn detail(detail: &JobDetail, of: &Job) -> Value {
+    let mut value = job(of);
+    value["body"] = json!(detail.body);
+    value["comments"] =
+        each(&detail.comments, |comment| json!({ "author": comment.author, "body": comment.body }));
+    value["summary"] = json!(detail.summary);
+    value["cautions"] = json!(detail.cautions);
+    value["published"] = json!(detail.published);
+    value["quarantine"] = json!(detail.quarantine);
+    value["files"] = each(
+        &detail.files,
+        |file| json!({ "path": file.path, "old_path": file.old_path, "change": file.change, "added": file.added, "removed": file.removed }),
+    );
+    value["timeline"] = each(&detail.timeline, |entry| serde_json::from_str(&entry.json).unwrap_or_default());
+    value
+}
+
+pub fn status(status: &DaemonStatus) -> Value {
+    let repos = each(&status.repos, |repo| {
+        json!({
+            "name": repo.name,
+            "forge": repo.forge,
+            "executor": repo.executor,
+            "paused": repo.paused,
+            "polled_at": repo.polled_at.map(time),
+            "troubles": repo.troubles,
+            "skipped": each(&repo.skipped, |skipped| json!({ "number": skipped.number, "why": skipped.why })),
+            "rate_limit_remaining": repo.rate_limit_remaining,
+        })
+    });
+    json!({
+        "version": status.version,
+        "paused": status.paused,
+        "workers": status.workers,
+        "running": status.running,
+        "queued": status.queued,
+        "need_person": status.need_person,
+        "unconfined": status.unconfined,
+        "repos": repos,
+    })
+}
+
+fn action(action: &Action) -> Value {
+    match &action.write {
+        Some(Write::Push(push)) => {
+            json!({ "type": "push", "branch": push.branch, "commit": push.commit, "message": push.message })
+        }
+        Some(Write::OpenPullRequest(pull)) => {
+            json!({ "type": "open_pull_request", "head": pull.head, "base": pull.base, "title": pull.title, "body": pull.body })
+        }
+        Some(Write::Comment(comment)) => {
+            json!({ "type": "comment", "number": comment.number, "body": comment.body })
+        }
+        Some(Write::CloseIssue(close)) => json!({ "type": "close_issue", "number": close.number }),
+        None => json!({ "type": "unknown" }),
+    }
+}
+
+fn each<T>(items: &[T], convert: impl Fn(&T) -> Value) -> Value {
+    items.iter().map(convert).collect()
+}
+
+fn time(milliseconds: i64) -> String {
+    Timestamp::from_millisecond(milliseconds).unwrap_or_default().to_string()
+}

@@ -1,0 +1,58 @@
+//! Printing. Whatever goes through here is safe for a terminal, and a closed pipe is no panic.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::Args;
+use cordon_console::{
+    describe::Line,
+    text::{is_unsafe, visible},
+};
+use cordon_proto::v1::Job;
+use serde_json::Value;
+
+#[derive(Args, Clone, Copy, Default)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    /// The answer to a command that changed a job.
+    pub fn job(self, job: &Job) -> Result<()> {
+        if self.json {
+            return json(&crate::json::job(job));
+        }
+        let wait = job.wait.as_ref().map(|wait| format!(": {}", wait.cause)).unwrap_or_default();
+        line(format!("Job {} is {}{wait}.", job.id, job.state().name()))
+    }
+}
+
+pub fn line(text: impl AsRef<str>) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", visible(text.as_ref()).trim_end())?)
+}
+
+pub fn lines(lines: &[Line]) -> Result<()> {
+    lines.iter().try_for_each(|each| line(format!("{}{}", each.tone.margin(), each.text())))
+}
+
+/// JSON allows C1 and bidi controls as they are. Escaped, they parse the same and do no harm.
+pub fn json(value: &Value) -> Result<()> {
+    let mut text = String::new();
+    for c in format!("{value:#}\n").chars() {
+        if c != '\n' && is_unsafe(c) {
+            text.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            text.push(c);
+        }
+    }
+    bytes(text.as_bytes())
+}
+
+/// For what the caller has made safe, or what must stay exact.
+pub fn bytes(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout();
+    stdout.write_all(bytes)?;
+    Ok(stdout.flush()?)
+}
