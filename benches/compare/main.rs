@@ -1,0 +1,42 @@
+//! Cordon beside the simplest thing that does the same work. `docs/performance.md` has the method.
+
+mod poll_to_pull_request;
+
+use std::time::Duration;
+
+const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
+const ROUNDS: usize = 15;
+
+fn main() {
+    println!(
+        "{:<44}{:>10}{:>10}   ratio (quartiles)",
+        format!("Median of {ROUNDS} rounds"),
+        "Cordon",
+        "baseline"
+    );
+    for files in [200, 10_000] {
+        poll_to_pull_request::measure(files);
+    }
+}
+
+/// Runs both in each round, taking turns to go first, after one round to warm up.
+fn compare(name: &str, cordon: impl Fn() -> Duration, baseline: impl Fn() -> Duration) {
+    let round = |index: usize| {
+        if index.is_multiple_of(2) {
+            (cordon().as_secs_f64(), baseline().as_secs_f64())
+        } else {
+            let theirs = baseline().as_secs_f64();
+            (cordon().as_secs_f64(), theirs)
+        }
+    };
+    round(ROUNDS);
+    let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+    let quartiles = |value: fn(&(f64, f64)) -> f64| {
+        let mut values: Vec<_> = rounds.iter().map(value).collect();
+        values.sort_by(f64::total_cmp);
+        [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
+    };
+    let ([_, ours, _], [_, theirs, _]) = (quartiles(|round| round.0), quartiles(|round| round.1));
+    let [low, ratio, high] = quartiles(|round| round.0 / round.1);
+    println!("{name:<44}{:>7.0} ms{:>7.0} ms   {ratio:.2} ({low:.2} to {high:.2})", ours * 1e3, theirs * 1e3);
+}

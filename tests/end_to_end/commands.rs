@@ -1,0 +1,119 @@
+//! What the command line says, above all when something is wrong.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
+
+use cordon_testkit::{Ran, assert_says};
+
+use crate::world;
+
+#[test]
+fn config_check_names_the_file_line_key_and_remedy() {
+    let mut world = world("");
+    world.write_config();
+    assert_says!(world.cordon(&["config", "check"]), "is valid", "acme/app");
+    world.top = "wokers = 2".into();
+    world.write_config();
+    for command in [&["config", "check"][..], &["daemon"]] {
+        assert_says!(world.refused(command), "config.toml:2: wokers: unknown key", "Did you mean `workers`?");
+    }
+    (world.top, world.forge) = (String::new(), "token = { env = 'CORDON_TEST_UNSET' }".into());
+    world.write_config();
+    assert_says!(
+        world.refused(&["config", "check"]),
+        "config.toml:5: github.token: the variable CORDON_TEST_UNSET is not set"
+    );
+    assert_says!(
+        world.refused(&["--config", "absent.toml", "status"]),
+        "absent.toml: cannot read the config"
+    );
+}
+
+#[test]
+fn the_config_and_state_have_their_usual_places() {
+    let world = world("");
+    let command = |arguments| {
+        let mut command = world.command(arguments);
+        command
+            .env_remove("CORDON_CONFIG")
+            .env_remove("XDG_CONFIG_HOME")
+            .env("XDG_STATE_HOME", world.path("xdg"));
+        Ran::of(&mut command).stderr
+    };
+    assert_says!(command(&["daemon"]), world.path(".config/cordon/config.toml").display());
+    assert_says!(command(&["jobs"]), world.path("xdg/cordon/cordon.sock").display());
+}
+
+#[test]
+fn with_no_daemon_a_command_says_how_to_start_one() {
+    let mut world = world("").started();
+    assert_says!(world.refused(&[]), "needs a terminal");
+    assert_says!(world.refused(&["show", "7"]), "there is no job 7");
+    assert_eq!(world.try_cordon(&["approve", "7"]).status, 2);
+    world.crash();
+    assert_says!(world.refused(&["status"]), "no daemon", "`cordon daemon`");
+}
+
+#[test]
+fn a_state_directory_and_a_socket_have_one_daemon_each() {
+    let (first, mut second) = (world("").started(), world(""));
+    assert_says!(first.refused(&["daemon", "--socket", "other.sock"]), "another daemon is using");
+    second.top = format!("socket = '{}'", first.socket().display());
+    second.write_config();
+    assert_says!(second.refused(&["daemon"]), "another program is listening");
+    assert_says!(second.refused(&["daemon", "--socket", "config.toml"]), "is not a socket");
+    assert_says!(second.refused(&["daemon", "--socket", &"x".repeat(120)]), "longer than");
+
+    // A config that is being edited does not cut the operator off.
+    fs::write(first.path("config.toml"), "state_dir = 'state'\nhalf_typed = 1").unwrap();
+    first.cordon(&["status"]);
+}
+
+#[test]
+fn a_newer_database_is_refused() {
+    let mut world = world("").started();
+    world.stop();
+    world.database().pragma_update(None, "user_version", 999).unwrap();
+    assert_says!(world.refused(&["daemon"]), "newer Cordon");
+}
+
+#[test]
+fn logs_follows_a_job_live_from_the_queue_through_its_attempts() {
+    let world =
+        world("grep -q '\"run\": 1' $CORDON_JOB && echo first && exit 1; hold; echo after; fix").started();
+    world.cordon(&["pause"]);
+    world.request("Fix");
+    assert_says!(world.refused(&["logs", "1"]), "has not run yet");
+    let mut follower = world.command(&["logs", "-f", "1"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines().map(Result::unwrap);
+    world.cordon(&["resume"]);
+    assert!(lines.any(|line| line == "holding"));
+    world.release(1, 2);
+    assert_eq!(lines.collect::<Vec<_>>(), ["after"]);
+    assert!(follower.wait().unwrap().success());
+}
+
+#[test]
+fn outside_text_reaches_the_terminal_as_visible_text() {
+    let script =
+        r#"printf '\033]0;x\007 \342\200\256\n'; echo a >"$(printf 'a\033[2J')"; ok '\u001b[2J\u009b'"#;
+    let world = world(script).started();
+    let title = "Red \x1b[31m \u{202e}\u{9b}\nNext";
+    world.wait(world.request(title), "awaiting_approval");
+    for command in [
+        &["jobs"][..],
+        &["show", "1"],
+        &["logs", "1"],
+        &["jobs", "--json"],
+        &["show", "1", "--json"],
+        &["diff", "1", "--json"],
+    ] {
+        let output = world.cordon(command);
+        assert!(!output.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{command:?}: {output:?}");
+    }
+    assert_says!(world.cordon(&["jobs"]), "Red ^[[31m <U+202E><U+009B>^JNext");
+    assert_eq!(world.job(1)["title"], title);
+}

@@ -1,0 +1,71 @@
+//! `cordon demo`.
+
+use std::fs;
+
+use cordon_testkit::{Ran, World, assert_says, docker, until};
+
+use crate::{console::Terminal, world};
+
+fn with_own_temporary_directory() -> World {
+    let mut world = world("");
+    fs::create_dir(world.path("tmp")).unwrap();
+    world.environment = vec![("TMPDIR".into(), world.path("tmp").display().to_string())];
+    world
+}
+
+fn assert_no_files_left(world: &World) {
+    assert_eq!(fs::read_dir(world.path("tmp")).unwrap().count(), 0);
+}
+
+#[test]
+fn headless_prints_the_branch_and_the_diff() {
+    let world = with_own_temporary_directory();
+    let output = world.cordon(&["demo", "--headless"]);
+    assert_says!(
+        output,
+        "scripted",
+        "in /workspace",
+        "I cannot write to .git",
+        "has the branch cordon/job-1-",
+        "+echo \"$((total"
+    );
+    assert_no_files_left(&world);
+}
+
+#[test]
+fn with_no_engine_it_offers_the_host_and_never_falls_back() {
+    let world = with_own_temporary_directory();
+    let engine = format!("unix://{}", world.path("absent.sock").display());
+    let demo = |arguments| Ran::of(world.command(arguments).env("DOCKER_HOST", &engine));
+    let refused = demo(&["demo", "--headless"]);
+    assert_eq!((refused.status, refused.stdout.as_str()), (1, ""));
+    assert_says!(refused.stderr, "cannot reach a container engine", "cordon demo --host");
+    assert_says!(demo(&["demo", "--headless", "--host"]).stdout, "UNCONFINED", "has the branch");
+    assert_no_files_left(&world);
+}
+
+#[test]
+fn the_console_opens_with_work_waiting_and_all_is_removed_afterwards() {
+    let world = with_own_temporary_directory();
+    let terminal =
+        Terminal::open(&world, &format!("export TMPDIR={}; cordon demo", world.path("tmp").display()));
+    assert_says!(terminal.shows("3 for you  1/2 running"), "awaiting_approval", "needs_attention");
+
+    let state =
+        fs::read_dir(world.path("tmp")).unwrap().next().unwrap().unwrap().path().join("state/db/cordon.db");
+    let database = rusqlite::Connection::open(state).unwrap();
+    let installation: String =
+        database.query_row("SELECT id FROM installation", [], |row| row.get(0)).unwrap();
+    drop(database);
+    let container = format!("cordon-{installation}-1-1-agent");
+    let image = docker(&["inspect", "--format", "{{.Image}}", &container]);
+
+    terminal.keys(&["q"]);
+    terminal.shows("ended with 0");
+    assert_eq!(
+        docker(&["ps", "--all", "--quiet", "--filter", &format!("label=cordon.installation={installation}")]),
+        ""
+    );
+    until(|| !docker(&["images", "--all", "--quiet", "--no-trunc"]).contains(&image));
+    assert_no_files_left(&world);
+}

@@ -1,0 +1,166 @@
+//! The ways of GitHub's API.
+
+use std::{fs, time::Duration};
+
+use cordon_testkit::{
+    assert_says,
+    github::{Fault, GitHub, TOKEN},
+    until,
+};
+use serde_json::json;
+
+use crate::{
+    intake::{numbers_taken, paused},
+    world,
+};
+
+#[test]
+fn every_page_is_read_and_asked_about_again() {
+    let world = paused();
+    let open = || world.github.open_issue("acme/app", "maintainer", "Fix", "");
+    for _ in 0..200 {
+        open().label("maintainer").change(|issue| issue.is_pull = true);
+    }
+    assert_eq!(numbers_taken(&world), [0; 0]);
+
+    // It lands on a new third page, behind two that do not change.
+    let issue = open();
+    for index in 0..150 {
+        issue.event("a_kind_of_tomorrow", "", json!(null)).comment("admin", &format!("Comment {index}"));
+    }
+    issue.label("maintainer");
+    assert_eq!(numbers_taken(&world), [201]);
+    assert_eq!(world.job(1)["comments"].as_array().unwrap().len(), 150);
+    open().label("maintainer");
+    assert_eq!(numbers_taken(&world), [201, 202]);
+}
+
+#[test]
+fn a_poll_that_finds_nothing_new_spends_no_rate_limit() {
+    let world = paused();
+    world.request("Fix");
+    let used = world.github.state().rate_limit_used;
+    assert_eq!(world.json(&["poll"])["repos"][0]["rate_limit_remaining"], 5000 - used);
+    assert_eq!(world.github.state().rate_limit_used, used);
+    assert_eq!(world.job(1)["state"], "queued");
+}
+
+#[test]
+fn null_fields_are_strangers_and_empty_text() {
+    let world = paused();
+    world.github.open_issue("acme/app", "", "Fix", "").comment("", "Hello").edit("", "").label("maintainer");
+    assert_eq!(numbers_taken(&world), [1]);
+    assert_eq!(
+        (&world.job(1)["body"], &world.job(1)["strangers"]),
+        (&json!(""), &json!(["a deleted account"]))
+    );
+}
+
+#[test]
+fn nothing_is_sent_while_a_rate_limit_holds() {
+    let world = paused();
+    world.github.open_issue("acme/app", "maintainer", "Fix", "").label("maintainer");
+    world.github.inject("GET *", 1, Fault::Answer(429, vec![("retry-after", "1".into())], json!({})));
+    until(|| numbers_taken(&world) == [1]);
+
+    world.github.inject("GET *", 1, Fault::status(403, "You have exceeded a secondary rate limit"));
+    world.cordon(&["poll"]);
+    let sent = world.github.seen("*").len();
+    assert_says!(world.cordon(&["poll"]), "rate limit holds until");
+    assert_eq!(world.github.seen("*").len(), sent);
+}
+
+#[test]
+fn writes_keep_their_distance() {
+    let mut world = world("fix");
+    world.forge = "write_interval = '1500ms'".into();
+    world.start();
+    world.publish(world.request("Fix"));
+    let times = ["POST */pulls", "POST */comments", "PATCH *"].map(|write| world.github.seen(write)[0].at);
+    assert!(times.windows(2).all(|pair| pair[1] - pair[0] >= Duration::from_millis(1500)));
+}
+
+#[test]
+fn a_renamed_repository_is_followed_and_its_old_name_is_not_trusted() {
+    let mut world = world("fix").started();
+    let id = world.request("Fix");
+    world.github.state().rename("acme/app", "acme/new");
+    world.publish(id);
+    assert_eq!(world.github.pulls().len(), 1);
+
+    world.github.add_repo("acme/app").commit("");
+    world.github.open_issue("acme/app", "maintainer", "Somebody else's", "").label("maintainer");
+    world.restart();
+    let other = world.github.state().repo("acme/app").id;
+    assert_says!(world.cordon(&["status"]), "belongs to another repository", format!("id = {other}"));
+    assert_eq!(world.jobs().len(), 1);
+    world.repos += &format!("id = {other}");
+    world.restart();
+    assert_eq!(world.jobs().len(), 2);
+}
+
+#[test]
+fn a_redirected_write_keeps_its_method_and_body() {
+    let world = world("fix").started();
+    let location =
+        format!("{}/repositories/{}/pulls", world.github.api_url, world.github.state().repo("acme/app").id);
+    world.github.inject(
+        "POST /repos/*/pulls",
+        1,
+        Fault::Answer(307, vec![("location", location)], json!({})),
+    );
+    world.publish(world.request("Fix"));
+    assert_eq!(
+        (world.github.seen("POST /repositories/*").len(), &*world.github.pulls()[0].title),
+        (1, "Fix it")
+    );
+}
+
+#[test]
+fn the_token_follows_no_redirect_or_link_to_another_origin() {
+    let (world, elsewhere) = (paused(), GitHub::start(""));
+    let address = format!("{}/user", elsewhere.api_url);
+    for (pattern, fault) in [
+        ("GET /repos/acme/app", Fault::Answer(301, vec![("location", address.clone())], json!({}))),
+        (
+            "GET */issues?*",
+            Fault::Answer(200, vec![("link", format!("<{address}>; rel=\"next\""))], json!([])),
+        ),
+    ] {
+        world.github.inject(pattern, 1, fault);
+        assert_says!(world.cordon(&["poll"]), "where the token must not go");
+    }
+    let location = format!("{}/git/acme/app.git/info/refs?service=git-upload-pack", elsewhere.api_url);
+    world.github.inject("GET /git/*", 1, Fault::Answer(302, vec![("location", location)], json!({})));
+    world.github.open_issue("acme/app", "maintainer", "Fix", "").label("maintainer");
+    assert_says!(world.cordon(&["poll"]), "git fetch failed");
+    assert!(elsewhere.seen("*").is_empty());
+}
+
+#[test]
+fn a_wrong_token_shows_in_status_and_a_new_one_needs_no_restart() {
+    let mut world = world("fix");
+    fs::write(world.path("token"), "expired\n").unwrap();
+    world.forge += "\ntoken = { file = 'token' }";
+    world.start();
+    assert_says!(world.cordon(&["status"]), "401", "Bad credentials", "replace it");
+    fs::write(world.path("token"), format!("{TOKEN}\r\n")).unwrap();
+    world.request("Fix");
+
+    world.github.inject("GET *", 1, Fault::status(403, &format!("{TOKEN} is not welcome")));
+    assert_says!(world.cordon(&["poll"]), "[secret] is not welcome");
+}
+
+#[test]
+fn a_repository_can_have_its_own_server_and_a_token_from_a_command() {
+    let (mut world, other) = (world("fix"), GitHub::start("/api/v3"));
+    other.add_repo("corp/tool").commit("");
+    other.state().token = "corporate".into();
+    other.open_issue("corp/tool", "maintainer", "Fix", "").label("maintainer");
+    let api = &other.api_url;
+    world.repos += &format!(
+        "[[repo]]\nname = 'corp/tool'\n[repo.github]\napi_url = '{api}'\ntoken.command = ['echo', 'corporate']"
+    );
+    world.start();
+    assert_eq!(world.job(1)["repo"], "corp/tool");
+}

@@ -1,0 +1,46 @@
+//! Runs the built program against real git, real containers and a stand-in for GitHub.
+
+mod api;
+mod capture;
+mod careless;
+mod commands;
+mod console;
+mod demo;
+mod github;
+mod host;
+mod intake;
+mod local;
+mod main_job;
+mod publish;
+mod queue;
+mod restart;
+mod sandbox;
+mod worker;
+
+use std::io::{Write, stderr};
+
+use cordon_testkit::World;
+
+const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
+
+/// `script` is the worker. It can call `ok`, `fix` and `hold`, and read `$title`.
+fn world(script: &str) -> World {
+    World::new(CORDON, script)
+}
+
+/// Whether the part of a test that needs root can run. In CI it must.
+fn as_root(what: &str) -> bool {
+    let root = rustix::process::geteuid().is_root();
+    if !root {
+        assert!(std::env::var_os("CI").is_none(), "in CI the tests must run as root, to test {what}");
+        // Not `eprintln`, which the test runner would swallow.
+        stderr()
+            .write_all(format!("NOT TESTED, since the tests are not running as root: {what}\n").as_bytes())
+            .unwrap();
+    }
+    root
+}
+
+fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}

@@ -1,0 +1,169 @@
+//! What a worker can see and do, as it reports from inside.
+
+use std::{collections::HashMap, os::unix::fs::MetadataExt};
+
+use cordon_testkit::{EngineProxy, World, assert_says, docker, until_it_says};
+
+use crate::{as_root, world};
+
+const PROBE: &str = r#"
+say() { printf '%s=%s\n' "$1" "$(eval "$2" 2>&1 | xargs)"; }
+status() { awk -v key="$1:" '$1 == key { print $2 }' /proc/self/status; }
+cgroup() { cat "/sys/fs/cgroup/$1" 2>/dev/null || cut -d' ' -f1 "/sys/fs/cgroup/$2"; }
+works() { "$@" >/dev/null 2>&1 && echo yes || echo no; }
+say uid 'id -u'
+say capabilities 'status CapBnd; status CapEff'
+say no_new_privileges 'status NoNewPrivs'
+say seccomp 'status Seccomp'
+say first_process 'tr "\0" "\n" </proc/1/cmdline | head -n 1'
+say first_process_readable 'works cat /proc/1/environ'
+say interfaces 'ls /sys/class/net'
+say localhost 'grep -c localhost /etc/hosts'
+say sockets 'find / -type s ! -path "/proc/*" 2>/dev/null'
+say environment 'env | cut -d= -f1 | grep -vxE "PWD|SHLVL|_" | sort'
+say contract 'echo $PWD $CORDON_KIND $CORDON_PROMPT $CORDON_JOB $CORDON_RESULT'
+say memory 'cgroup memory/memory.limit_in_bytes memory.max'
+say pids 'cgroup pids/pids.max pids.max'
+say cpu 'cgroup cpu/cpu.cfs_quota_us cpu.max'
+say writable 'for place in /open $(cut -d" " -f2 /proc/mounts | sort -u); do
+    if [ -d $place ]; then touch $place/probe 2>/dev/null && rm $place/probe && echo $place
+    elif [ -f $place ]; then (: >>$place) 2>/dev/null && case $place in /proc/*) ;; *) echo $place ;; esac; fi
+done'
+say in_memory 'for place in /data /dev/shm /tmp $HOME; do stat -f -c %T $place; df -m $place | awk "NR > 1 { print \$2 }"; done'
+say git_status 'git status --short; echo more >>README.md; git status --short; git diff --numstat'
+say git_log 'git log --format=%s; git blame -s README.md | wc -l'
+say git_refs 'git for-each-ref; git remote'
+say git_objects 'git cat-file --batch-all-objects --batch | grep -c "other branch"'
+say git_writes 'works git add -A; works git -c user.name=a -c user.email=a@a commit -am a; works git push; works mv .git gone'
+kill -KILL 1; kill -STOP 1; kill -TERM 1
+hold
+ok
+"#;
+
+fn probe(mut world: World) -> String {
+    world.repo.commit("git checkout -q -b private; echo other branch >secret");
+    world.repo.sh("git checkout -q trunk; git commit -q --allow-empty -m Second");
+    // The mirror gets that branch too, as it would after a change of default branch.
+    world.sandbox += "\ncpus = 0.5\nmemory = '200MiB'\npids = 77";
+    world.start();
+    world.cordon(&["pause"]);
+    world.repo.sh("git checkout -q private");
+    world.cordon(&["discard", &world.request("On the other branch").to_string()]);
+    world.repo.sh("git checkout -q trunk");
+    let id = world.request("Probe");
+    world.cordon(&["resume"]);
+    world.until_held(id);
+
+    let log = world.log(id);
+    let seen: HashMap<_, _> = log.lines().filter_map(|line| line.split_once('=')).collect();
+    for (name, expected) in [
+        ("capabilities", "0000000000000000 0000000000000000"),
+        ("no_new_privileges", "1"),
+        ("seccomp", "2"),
+        ("first_process", "/.cordon/helper"),
+        ("first_process_readable", "no"),
+        ("interfaces", "lo"),
+        ("localhost", "2"),
+        ("sockets", ""),
+        (
+            "environment",
+            "CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT FROM_THE_IMAGE HOME HOSTNAME PATH",
+        ),
+        ("contract", "/workspace fix /cordon/worker-prompt.md /cordon/job.json /output/worker-result.json"),
+        ("memory", "209715200"),
+        ("pids", "77"),
+        ("cpu", "50000"),
+        ("writable", "/data /dev/mqueue /dev/shm /home/agent /output /tmp /workspace"),
+        ("in_memory", "tmpfs 64 tmpfs 64 tmpfs 100 tmpfs 100"),
+        ("git_status", "M README.md 1 0 README.md"),
+        ("git_log", "Second Set up 2"),
+        ("git_refs", ""),
+        ("git_objects", "0"),
+        ("git_writes", "no no no no"),
+    ] {
+        assert_eq!(seen.get(name), Some(&expected), "{name}\n{log}");
+    }
+    let format = "{{.HostConfig.MemorySwap}} {{.HostConfig.ReadonlyRootfs}}{{range .Mounts}}{{if .RW}} {{.Type}}{{end}}{{end}}";
+    assert_eq!(docker(&["inspect", "--format", format, &world.containers()[0]]), "209715200 true bind bind");
+    let shadow = world.path("state/work/2-1/workspace/.git");
+    assert_eq!(
+        world.repo.sh(&format!("find {} -type f -links +1 -o -name alternates", shadow.display())),
+        ""
+    );
+    assert_eq!(world.path("state/work").metadata().unwrap().mode() & 0o777, 0o700);
+
+    world.release(id, 1);
+    world.wait(id, "awaiting_approval");
+    seen["uid"].into()
+}
+
+#[test]
+fn the_probe_under_a_root_daemon() {
+    if as_root("the sandbox of a daemon that is root") {
+        assert_eq!(probe(world(PROBE)), "65532");
+    }
+}
+
+#[test]
+fn the_probe_under_an_ordinary_users_daemon() {
+    assert_ne!(probe(world(PROBE).as_ordinary_user()), "0");
+}
+
+#[test]
+fn a_control_that_the_engine_drops_keeps_the_worker_from_starting() {
+    let mut world = world("echo started; fix");
+    let engine = EngineProxy::start(&world.path("engine.sock"));
+    world.sandbox += &format!("\nengine = 'unix://{}'", engine.socket.display());
+    world.start();
+    for (field, control) in [
+        ("PidsLimit", "the process limit"),
+        ("NanoCpus", "the CPU limit"),
+        ("MemorySwap", "the swap limit"),
+        ("ReadonlyRootfs", "the read-only root"),
+        ("CapDrop", "dropped capabilities"),
+        ("SecurityOpt", "no-new-privileges"),
+        ("User", "the user"),
+        ("NetworkMode", "the network mode"),
+        ("ReadOnly", "the mounts"),
+        ("Tmpfs", "the tmpfs sizes, the mounts"),
+    ] {
+        engine.drop_field(Some(field));
+        let id = world.request(field);
+        until_it_says(&format!("did not apply: {control}."), || world.job(id)["wait"].to_string());
+        world.cordon(&["kill", &id.to_string()]);
+        assert_eq!(world.log(id), "");
+        world.until_clean();
+    }
+}
+
+#[test]
+fn unrestricted_is_a_bridge_of_the_runs_own_and_a_stranger_gets_less_there() {
+    let mut world = world("ls /sys/class/net | xargs; hold; fix");
+    world.sandbox += "\nnetwork = 'unrestricted'";
+    world.repos += "auto_approve = ['fix']";
+    world.start();
+    world.github.open_issue("acme/app", "stranger", "Theirs", "").label("maintainer");
+    world.until_held(world.request("Ours"));
+    world.until_held(1);
+    assert_says!(world.log(1), "eth0 lo");
+    let networks = world.networks();
+    let members = |network: &String| {
+        docker(&["network", "inspect", "--format", "{{.Driver}} {{len .Containers}}", network])
+    };
+    assert_eq!(networks.iter().map(members).collect::<Vec<_>>(), ["bridge 1", "bridge 1"]);
+
+    world.release(1, 1);
+    world.release(2, 1);
+    assert_says!(world.wait(1, "awaiting_approval")["cautions"], "could reach any network");
+    world.wait(2, "done");
+    world.until_clean();
+}
+
+#[test]
+fn a_strangers_job_with_no_network_can_be_auto_approved() {
+    let mut world = world("fix");
+    world.repos += "auto_approve = ['fix']";
+    world.github.open_issue("acme/app", "stranger", "Theirs", "").label("maintainer");
+    world.start();
+    world.wait(1, "done");
+}

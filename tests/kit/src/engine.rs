@@ -1,0 +1,77 @@
+//! A socket in front of the real engine, to make it fail without touching it.
+
+use std::{
+    env, fs,
+    io::{self, Read, Write},
+    net::Shutdown,
+    os::unix::net::{UnixListener, UnixStream},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    thread,
+};
+
+pub struct EngineProxy {
+    pub socket: PathBuf,
+    rules: Arc<Mutex<Rules>>,
+}
+
+#[derive(Default)]
+struct Rules {
+    down: bool,
+    dropped_field: Option<String>,
+}
+
+pub fn real_socket() -> PathBuf {
+    env::var("DOCKER_HOST")
+        .map_or("/var/run/docker.sock".into(), |host| host.trim_start_matches("unix://").into())
+}
+
+impl EngineProxy {
+    pub fn start(socket: &Path) -> Self {
+        let listener = UnixListener::bind(socket).unwrap();
+        let rules = Arc::<Mutex<Rules>>::default();
+        let shared = rules.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let rules = shared.clone();
+                thread::spawn(move || relay(client, &rules));
+            }
+        });
+        Self { socket: socket.into(), rules }
+    }
+
+    /// While it is down, every request has its connection closed.
+    pub fn set_down(&self, down: bool) {
+        self.rules.lock().unwrap().down = down;
+    }
+
+    /// Misspells a field of each request, so that the engine ignores it without a word.
+    pub fn drop_field(&self, field: Option<&str>) {
+        self.rules.lock().unwrap().dropped_field = field.map(Into::into);
+    }
+}
+
+impl Drop for EngineProxy {
+    fn drop(&mut self) {
+        fs::remove_file(&self.socket).ok();
+    }
+}
+
+fn relay(mut client: UnixStream, rules: &Mutex<Rules>) -> io::Result<()> {
+    let mut engine = UnixStream::connect(real_socket())?;
+    let (mut replies, mut back) = (engine.try_clone()?, client.try_clone()?);
+    thread::spawn(move || io::copy(&mut replies, &mut back).and(back.shutdown(Shutdown::Both)));
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        let length = client.read(&mut buffer)?;
+        let rules = rules.lock().unwrap();
+        if length == 0 || rules.down {
+            return engine.shutdown(Shutdown::Both);
+        }
+        let mut request = String::from_utf8_lossy(&buffer[..length]).into_owned();
+        if let Some(field) = &rules.dropped_field {
+            request = request.replace(&format!("\"{field}\""), &format!("\"_{}\"", &field[1..]));
+        }
+        engine.write_all(request.as_bytes())?;
+    }
+}

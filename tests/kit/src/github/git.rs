@@ -1,0 +1,60 @@
+//! Git over HTTP, served by git's own CGI program.
+
+use std::{io::Write, process::Stdio, sync::Mutex, thread};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+
+use super::{
+    State,
+    server::{Answer, Call},
+};
+use crate::repo::isolated;
+
+pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
+    let (name, rest) = call.uri.path()["/git/".len()..].split_once(".git/").unwrap();
+    let root = {
+        let state = state.lock().unwrap();
+        if call.header("authorization")
+            != format!("Basic {}", BASE64_STANDARD.encode(format!("x-access-token:{}", state.token)))
+        {
+            return Answer::error(401, "Bad credentials").with("www-authenticate", "Basic realm=\"GitHub\"");
+        }
+        match state.repos.iter().find(|repo| repo.name == name) {
+            Some(repo) if repo.archived && call.uri.to_string().ends_with("git-receive-pack") => {
+                return Answer::error(403, "Archived");
+            }
+            Some(repo) => repo.git.path.clone(),
+            None => return Answer::error(404, "Not Found"),
+        }
+    };
+    let mut backend = isolated("git")
+        .arg("http-backend")
+        .env("GIT_PROJECT_ROOT", root)
+        .env("GIT_HTTP_EXPORT_ALL", "1")
+        .env("PATH_INFO", format!("/.git/{rest}"))
+        .env("REQUEST_METHOD", call.method.as_str())
+        .env("QUERY_STRING", call.uri.query().unwrap_or_default())
+        .env("CONTENT_TYPE", call.header("content-type"))
+        .env("HTTP_CONTENT_ENCODING", call.header("content-encoding"))
+        .env("HTTP_GIT_PROTOCOL", call.header("git-protocol"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let (mut stdin, body) = (backend.stdin.take().unwrap(), call.body.clone());
+    thread::spawn(move || stdin.write_all(&body));
+    let output = backend.wait_with_output().unwrap().stdout;
+
+    let end = output.windows(4).position(|window| window == b"\r\n\r\n").unwrap();
+    let mut answer = Answer { status: 200, headers: Vec::new(), body: output[end + 4..].into() };
+    for (name, value) in
+        str::from_utf8(&output[..end]).unwrap().lines().filter_map(|line| line.split_once(": "))
+    {
+        match name {
+            "Status" => answer.status = value[..3].parse().unwrap(),
+            _ => answer = answer.with(name, value),
+        }
+    }
+    answer
+}

@@ -1,0 +1,53 @@
+//! A git repository to set up and to look into.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use crate::run;
+
+#[derive(Clone)]
+pub struct Repo {
+    pub path: PathBuf,
+}
+
+impl Repo {
+    /// An empty one. Its branch is `trunk`, so that nothing passes by assuming `main`.
+    pub fn create(path: &Path) -> Self {
+        fs::create_dir_all(path).unwrap();
+        let repo = Self { path: path.into() };
+        repo.sh("git init -q -b trunk && git config http.receivepack true");
+        repo
+    }
+
+    /// Runs a script in the repository, with none of the user's git settings.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        run(isolated("sh").args(["-ec", script]).current_dir(&self.path))
+    }
+
+    /// Commits whatever `script` does, and returns the commit's id.
+    #[track_caller]
+    pub fn commit(&self, script: &str) -> String {
+        self.sh(&format!("{script}\ngit add -A\ngit commit -q --allow-empty -m 'Set up'\ngit rev-parse HEAD"))
+    }
+
+    /// Every branch but `trunk`.
+    pub fn other_branches(&self) -> Vec<String> {
+        let names = self.sh("git for-each-ref --format='%(refname:short)' refs/heads");
+        names.lines().filter(|name| *name != "trunk").map(Into::into).collect()
+    }
+}
+
+pub fn isolated(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("GIT_CONFIG_NOSYSTEM", "1");
+    for role in ["AUTHOR", "COMMITTER"] {
+        command
+            .env(format!("GIT_{role}_NAME"), "Test")
+            .env(format!("GIT_{role}_EMAIL"), "test@example.invalid");
+    }
+    command
+}
