@@ -8,7 +8,7 @@ use cordon_console::{
     describe::Line,
     text::{is_unsafe, visible},
 };
-use cordon_proto::v1::Job;
+use cordon_proto::v1::{Job, State};
 use serde_json::Value;
 
 #[derive(Args, Clone, Copy, Default)]
@@ -25,7 +25,12 @@ impl Format {
             return json(&crate::json::job(job));
         }
         let wait = job.wait.as_ref().map(|wait| format!(": {}", wait.cause)).unwrap_or_default();
-        line(format!("Job {} is {}{wait}.", job.id, job.state().name()))
+        let more = if job.state() == State::Publishing {
+            format!(" `cordon show {}` says how it goes.", job.id)
+        } else {
+            String::new()
+        };
+        line(format!("Job {} is {}{wait}.{more}", job.id, job.state().name()))
     }
 }
 

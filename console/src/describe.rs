@@ -5,6 +5,9 @@ use jiff::Timestamp;
 
 use crate::text::{visible, visible_lines};
 
+/// Audit entries that a timeline is clearer without.
+const BOOKKEEPING: [&str; 5] = ["scheduled", "step_stored", "log_closed", "write_begun", "write_absent"];
+
 /// A line whose text is safe for a terminal.
 #[derive(Clone, Debug)]
 pub struct Line {
@@ -52,10 +55,7 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
     lines.push(field("Request", &format!("{} {}, from {}", job.kind, job.source(), job.requested_by)));
     lines.extend(job.url.iter().map(|url| field("Link", url)));
     lines.push(field("Base", &format!("{:.10} on {}", job.sha, job.branch)));
-    lines.push(field(
-        "Runs",
-        &format!("{}, with {} failed since the last retry", job.run, job.attempts_spent),
-    ));
+    lines.push(field("Runs", &format!("{} (attempts spent: {})", job.run, job.attempts_spent)));
     lines.extend(detail.quarantine.iter().map(|path| field("Kept in", path)));
     lines.extend(detail.published.iter().map(|made| field("Published", made)));
     if let Some(summary) = detail.summary.as_ref().filter(|summary| !summary.is_empty()) {
@@ -70,7 +70,8 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
 
 pub fn timeline(detail: &JobDetail) -> Vec<Line> {
     let mut lines = Vec::new();
-    let entries = detail.timeline.iter().map(|entry| {
+    let told = detail.timeline.iter().filter(|entry| !BOOKKEEPING.contains(&entry.event.as_str()));
+    let entries = told.map(|entry| {
         let by = if entry.actor == "daemon" { String::new() } else { format!(" by {}", entry.actor) };
         Line::new(Tone::Plain, format!("  {}  {}{by}", time(entry.at), entry.event.replace('_', " ")))
     });

@@ -36,7 +36,7 @@ impl Dialog {
                 lines.extend(job.detail.iter().map(|why| Line::new(Tone::Caution, format!("! {why}"))));
                 lines.extend(detail.into_iter().flat_map(describe::cautions));
                 if let Some(plan) = &job.plan {
-                    lines.push(plain(&format!("Plan {:.12} will:", plan.digest)));
+                    lines.push(plain(&format!("Plan {:.12}… will:", plan.digest)));
                     lines.extend(
                         plan.actions.iter().map(|action| plain(&format!("- {}", describe::headline(action)))),
                     );

@@ -106,7 +106,19 @@ impl Pane {
     }
 }
 
+/// A row that continues a line is marked, so that it cannot pass for a line of its own.
 pub fn rows_of(line: &Line, columns: usize) -> Vec<Line> {
-    let rows = wrap(&line.text, columns.saturating_sub(line.tone.margin().width()).max(2));
-    rows.into_iter().map(|row| Line { tone: line.tone, text: row.into() }).collect()
+    let mark = match line.tone {
+        Tone::Quoted => "",
+        Tone::Added | Tone::Removed => "↪ ",
+        _ => "  ",
+    };
+    let columns = columns.saturating_sub(line.tone.margin().width());
+    let columns = if line.text.width() > columns { columns.saturating_sub(mark.width()) } else { columns };
+    let rows = wrap(&line.text, columns.max(2)).into_iter().enumerate();
+    rows.map(|(index, row)| Line {
+        tone: line.tone,
+        text: format!("{}{row}", if index > 0 { mark } else { "" }),
+    })
+    .collect()
 }

@@ -3,7 +3,7 @@
 use std::{
     io::{self, Read, Write},
     os::unix::net::UnixStream,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::atomic::{AtomicU8, Ordering},
     thread,
     time::{Duration, Instant},
 };
@@ -36,7 +36,7 @@ impl Link {
     }
 
     /// Returns when the daemon has stored all of `output`. While it is away, the worker's writes block.
-    pub fn pump(mut self, mut output: impl Read, timed_out: &AtomicBool) {
+    pub fn pump(mut self, mut output: impl Read, end: &AtomicU8) {
         let mut buffer = vec![0; MAX_FRAME];
         loop {
             match output.read(&mut buffer) {
@@ -45,7 +45,7 @@ impl Link {
                 _ => break,
             }
         }
-        while self.finish(timed_out.load(Ordering::SeqCst)).is_err() {
+        while self.finish(end.load(Ordering::SeqCst)).is_err() {
             self.reconnect();
         }
     }
@@ -61,8 +61,8 @@ impl Link {
         }
     }
 
-    fn finish(&mut self, timed_out: bool) -> io::Result<()> {
-        self.stream.write_all(&[0, 0, 0, 0, timed_out.into()])?;
+    fn finish(&mut self, end: u8) -> io::Result<()> {
+        self.stream.write_all(&[0, 0, 0, 0, end])?;
         self.stream.read_exact(&mut [0])
     }
 

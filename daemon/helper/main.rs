@@ -13,7 +13,7 @@ use std::{
     io::{self, Write},
     os::unix::process::CommandExt,
     process::{self, Command, Stdio},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::atomic::{AtomicBool, AtomicU8, Ordering},
     thread,
     time::{Duration, Instant},
 };
@@ -27,7 +27,7 @@ const TICK: Duration = Duration::from_millis(50);
 const EXIT_NOT_STARTED: i32 = 127;
 const EXIT_KILLED: i32 = 137;
 
-static TIMED_OUT: AtomicBool = AtomicBool::new(false);
+static END: AtomicU8 = AtomicU8::new(wire::END_EXITED);
 static WORKER_ENDED: AtomicBool = AtomicBool::new(false);
 
 fn main() {
@@ -46,7 +46,7 @@ fn run() -> io::Result<i32> {
 
     // The threads come first: the worker may use up the process limit.
     let (output, mut input) = io::pipe()?;
-    let pump = thread::Builder::new().spawn(move || link.pump(output, &TIMED_OUT))?;
+    let pump = thread::Builder::new().spawn(move || link.pump(output, &END))?;
     thread::Builder::new().spawn(move || watch(deadline))?;
 
     let worker = Command::new(&program)
@@ -61,6 +61,7 @@ fn run() -> io::Result<i32> {
         Ok(worker) => processes::reap_until(worker.id())?,
         Err(error) => {
             writeln!(input, "cordon: cannot start {}: {error}", program.display())?;
+            END.store(wire::END_NOT_STARTED, Ordering::SeqCst);
             EXIT_NOT_STARTED
         }
     };
@@ -68,7 +69,8 @@ fn run() -> io::Result<i32> {
     processes::kill_and_reap_all();
     drop(input);
 
-    let status = if TIMED_OUT.load(Ordering::SeqCst) { wire::EXIT_TIMED_OUT } else { status };
+    let status =
+        if END.load(Ordering::SeqCst) == wire::END_TIMED_OUT { wire::EXIT_TIMED_OUT } else { status };
     let gives_up = deadline + GRACE;
     while !pump.is_finished() && Instant::now() < gives_up && !processes::told_to_stop() {
         thread::sleep(Duration::from_millis(1));
@@ -80,8 +82,10 @@ fn run() -> io::Result<i32> {
 fn watch(deadline: Instant) {
     while !WORKER_ENDED.load(Ordering::SeqCst) {
         let late = Instant::now() >= deadline;
+        if late {
+            END.store(wire::END_TIMED_OUT, Ordering::SeqCst);
+        }
         if late || processes::told_to_stop() {
-            TIMED_OUT.store(late, Ordering::SeqCst);
             processes::kill_all();
         }
         thread::sleep(TICK);

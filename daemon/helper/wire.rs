@@ -6,7 +6,7 @@
 //!    The first such greeting releases the worker.
 //! 2. The helper sends a `u64`: the offset that it continues from.
 //! 3. The helper sends frames: a `u32` length, then that many bytes of log.
-//! 4. A length of zero ends the log. One byte follows, which is 1 if the deadline passed.
+//! 4. A length of zero ends the log. One byte follows: one of the `END_` values.
 //! 5. The daemon sends one byte when the log is stored.
 
 /// The daemon's socket, in the helper's working directory.
@@ -16,3 +16,7 @@ pub const MAX_FRAME: usize = 64 << 10;
 pub const EXIT_TIMED_OUT: i32 = 124;
 /// The helper's exit status when it failed itself.
 pub const EXIT_BROKEN: i32 = 125;
+
+pub const END_EXITED: u8 = 0;
+pub const END_TIMED_OUT: u8 = 1;
+pub const END_NOT_STARTED: u8 = 2;

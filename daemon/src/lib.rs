@@ -56,6 +56,7 @@ impl Daemon {
             served = rpc::serve(self.runner, self.socket) => served,
             () = stop => Ok(()),
         };
+        tracing::info!("stopping. Containers go on, and the next daemon takes them up");
         stopping.cancel();
         work.await.and(served)
     }

@@ -24,7 +24,10 @@ pub async fn run(Command::Check(format): Command, places: &Places) -> Result<()>
             &json!({ "file": config.file.to_string_lossy(), "repos": repos.collect::<Value>() }),
         );
     }
-    output::line(format!("{} is valid.", config.file.display()))?;
+    output::line(format!(
+        "{} is valid. With the daemon running, `cordon status` checks the engine, image and repositories.",
+        config.file.display()
+    ))?;
     config.repos.iter().try_for_each(|repo| {
         let sandbox = if repo.is_unconfined() { "UNCONFINED on the host" } else { "in containers" };
         output::line(format!("  {} ({}): workers run {sandbox}", repo.name, repo.forge()))

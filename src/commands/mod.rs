@@ -15,6 +15,8 @@ mod show;
 mod status;
 mod submit;
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use clap::Subcommand;
 use cordon_proto::{
@@ -113,4 +115,10 @@ pub async fn wait_for(client: &mut Client, id: u64, wanted: impl Fn(&Job) -> boo
         job = change.job.filter(|changed| changed.id == id).unwrap_or(job);
     }
     Ok(job)
+}
+
+/// The daemon has another working directory, so a relative path is made absolute.
+fn repo_argument(repo: String) -> Result<String> {
+    let is_relative = [".", ".."].iter().any(|start| Path::new(&repo).starts_with(start));
+    Ok(if is_relative { std::path::absolute(&repo)?.to_string_lossy().into() } else { repo })
 }

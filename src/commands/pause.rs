@@ -1,8 +1,11 @@
 use anyhow::Result;
 use cordon_proto::{Client, v1::SetPausedRequest};
 
-use super::status;
-use crate::output::Format;
+use super::repo_argument;
+use crate::{
+    json,
+    output::{self, Format},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,8 +16,17 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, paused: bool, mut client: Client) -> Result<()> {
-    status::print(
-        args.format,
-        client.set_paused(SetPausedRequest { paused, repo: args.repo }).await?.get_ref(),
-    )
+    let request = SetPausedRequest { paused, repo: args.repo.map(repo_argument).transpose()? };
+    let status = client.set_paused(request).await?.into_inner();
+    if args.format.json {
+        return output::json(&json::status(&status));
+    }
+    let mut held: Vec<_> =
+        status.repos.iter().filter(|repo| repo.paused).map(|repo| repo.name.as_str()).collect();
+    held.extend(status.paused.then_some("the whole queue"));
+    match (held.is_empty(), paused) {
+        (true, _) => output::line("Nothing is paused."),
+        (false, true) => output::line(format!("Paused: {}. Runs that have started go on.", held.join(", "))),
+        (false, false) => output::line(format!("Still paused: {}.", held.join(", "))),
+    }
 }

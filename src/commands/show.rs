@@ -17,9 +17,12 @@ pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
         output::line("")?;
         output::lines(&describe::plan(&detail, &job))?;
     }
-    if !job.decisions.is_empty() {
+    if job.run > 0 || !job.decisions.is_empty() {
         output::line("")?;
         output::line("You can")?;
+    }
+    if job.run > 0 {
+        output::line(format!("  cordon logs {id}"))?;
     }
     job.decisions().try_for_each(|decision| match (decision, &job.plan) {
         (Decision::Approve, Some(plan)) => {

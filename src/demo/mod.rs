@@ -72,7 +72,10 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 async fn play(args: &Args, sandbox: &str, stop: impl Future<Output = ()>) -> Result<()> {
-    let directory = tempfile::Builder::new().prefix("cordon-demo-").tempdir()?;
+    let directory = tempfile::Builder::new()
+        .prefix("cordon-demo-")
+        .tempdir()
+        .context("cannot make a temporary directory. Check TMPDIR")?;
     let (repo, file) = (directory.path().join("till"), directory.path().join("config.toml"));
     sample::create(&repo)?;
     let command = json!(["sh", "-c", WORKER]);
@@ -96,7 +99,7 @@ async fn play(args: &Args, sandbox: &str, stop: impl Future<Output = ()>) -> Res
         };
         tokio::select! {
             ended = session => outcome = ended,
-            () = stop => {}
+            () = stop => outcome = Err(anyhow!("the demo was interrupted")),
         }
     };
     let ran = daemon.run_for_the_last_time(operator).await;

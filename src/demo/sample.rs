@@ -35,6 +35,11 @@ pub fn git(repo: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
     let mut git = Command::new("git");
     git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
     let output = git.current_dir(repo).args(arguments).output().context("cannot run git. Install it")?;
-    ensure!(output.status.success(), "git failed: {}", String::from_utf8_lossy(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "git ended with {}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(output.stdout)
 }

@@ -41,7 +41,8 @@ fn names_modes_links_and_renames_come_out_as_git_itself_would_commit_them() {
     let (world, commit) = run(base, edits);
     assert_says!(
         world.job(1)["cautions"],
-        "ignored by .gitignore): build/a, new.log, sub/build/a, sub/local"
+        "ignored by .gitignore): build/a, new.log, sub/build/a, sub/local",
+        "in binary files: binary"
     );
     let files = world.job(1)["files"].clone();
     assert_says!(

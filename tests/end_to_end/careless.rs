@@ -18,7 +18,10 @@ fn one_that_hangs_is_stopped_at_its_timeout() {
     let mut world = world("trap '' TERM; fix; echo stuck; sleep 1000");
     world.worker += "\nattempts = 1\ntimeout = '2s'";
     world.start();
-    assert_eq!(world.wait(world.request("Fix"), "failed")["detail"], "the worker ran past its timeout of 2s");
+    assert_eq!(
+        world.wait(world.request("Fix"), "failed")["detail"],
+        "the worker ran past its `timeout` of 2s"
+    );
     assert_eq!(world.log(1), "stuck\n");
     world.until_clean();
 }

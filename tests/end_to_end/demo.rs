@@ -45,11 +45,11 @@ fn with_no_engine_it_offers_the_host_and_never_falls_back() {
 }
 
 #[test]
-fn the_console_opens_with_work_waiting_and_all_is_removed_afterwards() {
+fn the_console_opens_with_work_waiting_and_all_is_removed_after_a_hang_up() {
     let world = with_own_temporary_directory();
     let terminal =
         Terminal::open(&world, &format!("export TMPDIR={}; cordon demo", world.path("tmp").display()));
-    assert_says!(terminal.shows("3 for you  1/2 running"), "awaiting_approval", "needs_attention");
+    assert_says!(terminal.shows("3 for you  1/2 running"), "awaiting_approval", "! question");
 
     let state =
         fs::read_dir(world.path("tmp")).unwrap().next().unwrap().unwrap().path().join("state/db/cordon.db");
@@ -60,12 +60,12 @@ fn the_console_opens_with_work_waiting_and_all_is_removed_afterwards() {
     let container = format!("cordon-{installation}-1-1-agent");
     let image = docker(&["inspect", "--format", "{{.Image}}", &container]);
 
-    terminal.keys(&["q"]);
-    terminal.shows("ended with 0");
+    // As when an SSH session drops.
+    drop(terminal);
+    until(|| !docker(&["images", "--all", "--quiet", "--no-trunc"]).contains(&image));
     assert_eq!(
         docker(&["ps", "--all", "--quiet", "--filter", &format!("label=cordon.installation={installation}")]),
         ""
     );
-    until(|| !docker(&["images", "--all", "--quiet", "--no-trunc"]).contains(&image));
     assert_no_files_left(&world);
 }

@@ -164,3 +164,17 @@ fn a_repository_can_have_its_own_server_and_a_token_from_a_command() {
     world.start();
     assert_eq!(world.job(1)["repo"], "corp/tool");
 }
+
+#[test]
+fn a_repository_that_the_token_cannot_or_must_not_push_to_says_so() {
+    let world = paused();
+    let id = world.github.state().repo("acme/app").id;
+    let here = format!("{}/git/acme/app.git", world.github.api_url);
+    for (clone_url, push, cause) in
+        [(here.clone(), false, "cannot push"), (here.replace("127.0.0.1", "localhost"), true, "another host")]
+    {
+        let repo = json!({ "id": id, "full_name": "acme/app", "default_branch": "trunk", "clone_url": clone_url, "permissions": { "push": push } });
+        world.github.inject("GET /repos/acme/app", 1, Fault::Answer(200, vec![], repo));
+        assert_says!(world.cordon(&["poll"]), cause);
+    }
+}

@@ -81,7 +81,8 @@ fn the_job_keeps_what_the_labeller_saw() {
     world.start();
     world.cordon(&["pause"]);
     let base = world.repo.commit("git checkout -q -b 'release/2'; echo two >two");
-    let issue = world.github.open_issue("acme/app", "stranger", "Fix", "Visible<!-- UNSEEN 1 --> text.");
+    let issue =
+        world.github.open_issue("acme/app", "stranger", "Fix\u{e0041}", "Visible<!-- UNSEEN 1 --> text.");
     issue
         .comment("passerby", "Early<!-- UNSEEN 2 --> comment.")
         .comment("sly", "Fine so far.")
@@ -98,6 +99,7 @@ fn the_job_keeps_what_the_labeller_saw() {
 
     let job = world.wait(1, "awaiting_approval");
     assert_says!(world.log(1), "Visible text.", "Early comment.", "A writer's comment.", base);
+    assert_eq!(job["title"], "Fix");
     assert!(!world.log(1).contains("UNSEEN") && !job.to_string().contains("UNSEEN"));
     assert_eq!((&job["strangers"], text(&job["branch"])), (&json!(["passerby", "stranger"]), "release/2"));
     assert_says!(job["cautions"], "without write access, by passerby, stranger");

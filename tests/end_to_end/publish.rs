@@ -125,8 +125,10 @@ fn a_branch_that_cordon_did_not_create_is_never_moved() {
     // A plain push would succeed here, as a fast-forward.
     let branch = text(&job["plan"]["actions"][0]["branch"]);
     world.repo.sh(&format!("git branch {branch}"));
-    world.approve(1);
-    assert_says!(world.wait(1, "needs_attention")["detail"], "exists, and is not Cordon's");
+    assert_says!(
+        world.refused(&["approve", "1", "--wait", "--plan", text(&job["plan"]["digest"])]),
+        "exists, and is not Cordon's"
+    );
     assert_eq!(world.repo.sh(&format!("git rev-parse {branch}")), job["sha"]);
     world.repo.sh(&format!("git branch -D {branch}"));
     override_it(&world);
@@ -201,8 +203,8 @@ fn a_crash_after_each_write_lands_gives_one_of_each() {
 }
 
 #[test]
-fn a_killed_job_writes_no_more() {
-    let (world, _) = waiting();
+fn a_killed_job_writes_no_more_until_it_is_approved_again() {
+    let (world, job) = waiting();
     world.github.inject(WRITES[1], usize::MAX, Fault::status(503, "Unavailable"));
     world.approve(1);
     until_it_says("job 1 waits: GitHub answered 503", || world.cordon(&["status"]));
@@ -210,6 +212,31 @@ fn a_killed_job_writes_no_more() {
     world.github.heal();
     world.publish(world.request("Another"));
     assert_eq!((world.github.pulls().len(), world.github.issue("acme/app", 1).get().closed), (1, false));
+    world.cordon(&["approve", "1", "--plan", text(&job["plan"]["digest"])]);
+    world.wait(1, "done");
+    assert_eq!(world.github.pulls().len(), 2);
+}
+
+#[test]
+fn a_request_withdrawn_while_publishing_stalls_gets_no_pull_request() {
+    let (mut world, _) = waiting();
+    world.github.inject(WRITES[1], 1, Fault::Hang);
+    world.approve(1);
+    until(|| !world.github.seen(WRITES[1]).is_empty());
+    world.github.issue("acme/app", 1).unlabel("maintainer");
+    world.restart();
+    assert_eq!(world.wait(1, "needs_attention")["detail"], "the label was removed");
+    assert!(world.github.pulls().is_empty());
+}
+
+#[test]
+fn no_write_follows_an_issue_to_another_repository() {
+    let (world, _) = waiting();
+    let location = format!("{}/repositories/1/issues/1/comments", world.github.api_url);
+    world.github.inject(WRITES[2], 1, Fault::Answer(307, vec![("location", location)], json!({})));
+    world.approve(1);
+    assert_eq!(world.wait(1, "needs_attention")["reason"], "publish_refused");
+    assert!(world.github.seen("* /repositories/*").is_empty());
 }
 
 #[test]

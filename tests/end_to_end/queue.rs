@@ -1,6 +1,6 @@
 //! Slots, turns, and the three kinds of failure.
 
-use cordon_testkit::{EngineProxy, IMAGE, assert_says, docker, until, until_it_says};
+use cordon_testkit::{EngineProxy, IMAGE, assert_says, docker, github::Fault, until, until_it_says};
 use serde_json::json;
 
 use crate::{text, world};
@@ -157,4 +157,30 @@ fn kill_returns_when_the_worker_is_dead() {
     assert_eq!((&world.job(1)["state"], world.log(1).as_str()), (&json!("killed"), "holding\n"));
     world.cordon(&["retry", "1"]);
     world.wait(1, "running");
+}
+
+#[test]
+fn a_commit_that_cannot_be_checked_out_needs_attention_before_any_run() {
+    let world = world("echo ran; fix").started();
+    world.repo.sh("git update-index --add --cacheinfo 100644,$(git rev-parse :README.md),$(printf %0300d 0); git commit -qm Long");
+    assert_eq!(world.wait(world.request("Fix"), "needs_attention")["reason"], "unusable_commit");
+    assert_eq!(world.log(1), "");
+    world.repo.sh("git read-tree HEAD^; git commit -qm Mended");
+    world.cordon(&["retry", "1"]);
+    world.wait(1, "awaiting_approval");
+}
+
+#[test]
+fn kill_frees_the_slot_of_a_job_that_is_stuck_preparing() {
+    let mut world = world("fix");
+    world.top += "\nworkers = 1";
+    world.start();
+    world.wait(world.request("Stuck"), "awaiting_approval");
+    let fetches = world.github.seen("GET /git/*").len();
+    world.github.inject("GET /git/*", 1, Fault::Hang);
+    world.cordon(&["retry", "1"]);
+    until(|| world.github.seen("GET /git/*").len() > fetches);
+    world.cordon(&["kill", "1"]);
+    world.cordon(&["retry", "1"]);
+    world.wait(1, "awaiting_approval");
 }

@@ -53,7 +53,9 @@ fn the_deadline_holds_with_the_daemon_dead() {
     let container = world.containers().remove(0);
     until(|| docker(&["inspect", "--format", "{{.State.ExitCode}}", &container]) == "124");
     world.start();
-    assert_says!(world.wait(1, "failed")["detail"], "timeout of 5s");
+    // Only the next run, which had a daemon all along, is held against the job.
+    assert_eq!(world.wait(1, "failed")["run"], 2);
+    assert_says!(world.cordon(&["logs", "1", "--run", "1"]), "may be missing");
 }
 
 #[test]
@@ -114,4 +116,15 @@ fn jobs_of_a_repository_that_left_the_config_are_kept() {
     world.repos = repos;
     world.restart();
     world.wait(1, "running");
+}
+
+#[test]
+fn a_lock_that_git_left_in_the_mirror_is_cleared() {
+    let mut world = world("fix").started();
+    world.request("First");
+    world.crash();
+    fs::write(world.path("state/mirrors/acme+app.git/refs/cordon/tip.lock"), "").unwrap();
+    world.repo.commit("");
+    world.start();
+    world.wait(world.request("Second"), "awaiting_approval");
 }

@@ -83,8 +83,11 @@ fn probe(mut world: World) -> String {
     ] {
         assert_eq!(seen.get(name), Some(&expected), "{name}\n{log}");
     }
-    let format = "{{.HostConfig.MemorySwap}} {{.HostConfig.ReadonlyRootfs}}{{range .Mounts}}{{if .RW}} {{.Type}}{{end}}{{end}}";
-    assert_eq!(docker(&["inspect", "--format", format, &world.containers()[0]]), "209715200 true bind bind");
+    let format = "{{.Config.Healthcheck.Test}} {{.HostConfig.MemorySwap}} {{.HostConfig.ReadonlyRootfs}}{{range .Mounts}}{{if .RW}} {{.Type}}{{end}}{{end}}";
+    assert_eq!(
+        docker(&["inspect", "--format", format, &world.containers()[0]]),
+        "[NONE] 209715200 true bind bind"
+    );
     let shadow = world.path("state/work/2-1/workspace/.git");
     assert_eq!(
         world.repo.sh(&format!("find {} -type f -links +1 -o -name alternates", shadow.display())),

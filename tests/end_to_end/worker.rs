@@ -62,9 +62,10 @@ fn a_bad_result_is_a_worker_failure_that_says_what_was_wrong() {
 #[test]
 fn a_command_that_is_not_in_the_image_says_so() {
     let mut world = world("");
-    world.repos += "[repo.worker]\ncommand = ['no-such-agent']\nattempts = 1";
+    world.repos += "[repo.worker]\ncommand = ['no-such-agent']";
     world.start();
-    assert_says!(world.wait(world.request("Fix"), "failed")["detail"], "status 127");
+    assert_eq!(world.wait(world.request("Fix"), "failed")["run"], 1);
+    assert_says!(world.cordon(&["show", "1"]), "cannot be started", "cordon logs 1");
     assert_says!(world.log(1), "cannot start no-such-agent");
 }
 

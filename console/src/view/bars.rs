@@ -29,11 +29,15 @@ pub fn header(frame: &mut Frame<'_>, area: Rect, state: &State) {
 /// The most pressing of: a lost daemon, the answer to a decision, a repository's trouble, and why the selected job is as it is.
 pub fn notice(frame: &mut Frame<'_>, area: Rect, state: &State) {
     let shown = |text: String| Span::from(fit(&visible(&text), area.width.into()));
-    let trouble = state
+    let mut troubles = state
         .status
         .repos
         .iter()
-        .find_map(|repo| Some(format!("! {}: {}", repo.name, repo.troubles.first()?)));
+        .flat_map(|repo| repo.troubles.iter().map(move |trouble| (&repo.name, trouble)));
+    let trouble = troubles.next().map(|(repo, trouble)| match troubles.count() {
+        0 => format!("! {repo}: {trouble}"),
+        more => format!("! (+{more} in `cordon status`) {repo}: {trouble}"),
+    });
     let why =
         state.job().and_then(|job| job.detail.clone().or(job.wait.as_ref().map(|wait| wait.cause.clone())));
     let line = match (&state.lost, &state.notice, trouble) {
@@ -58,9 +62,10 @@ pub fn hints(frame: &mut Frame<'_>, area: Rect, state: &State) {
     };
     let mut line = Line::default();
     for (key, what) in hints {
-        if line.width() + key.len() + what.len() < area.width.into() {
-            line.extend([key.bold().cyan(), format!(" {what}  ").into()]);
+        if line.width() + key.len() + what.len() >= area.width.into() {
+            break;
         }
+        line.extend([key.bold().cyan(), format!(" {what}  ").into()]);
     }
     frame.render_widget(line, area);
 }

@@ -41,7 +41,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, open: &OpenJob) {
         _ if !pane.is_empty() => pane.shown().map(row).collect(),
         Tab::Log if open.detail.is_some() => "The worker has printed nothing.".dim().into(),
         Tab::Diff if open.detail.is_some() && open.diff_of.is_none() => {
-            "This job has no plan, so no diff.".dim().into()
+            "There is a diff once a run has earned a plan.".dim().into()
         }
         _ => "Loading…".dim().into(),
     };

@@ -33,7 +33,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
     let first = selected / height * height;
     let jobs = &state.jobs[first..state.jobs.len().min(first + height)];
 
-    let standing = |job: &Job| if area.width >= WIDE { job.standing() } else { job.state().name() };
+    let standing = |job: &Job| if area.width >= WIDE { job.standing() } else { brief(job) };
     let widest = |heading: &str, cell: &dyn Fn(&Job) -> String| {
         jobs.iter().map(|job| cell(job).width()).fold(heading.len(), usize::max)
     };
@@ -57,6 +57,14 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
             .highlight_symbol("> ")
             .row_highlight_style(Style::new().bold());
     frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(selected - first));
+}
+
+fn brief(job: &Job) -> String {
+    match (&job.reason, &job.outcome) {
+        (Some(reason), _) => format!("! {reason}"),
+        (_, Some(outcome)) => outcome.clone(),
+        _ => job.standing(),
+    }
 }
 
 pub fn style_of(state: JobState) -> Style {

@@ -63,7 +63,7 @@ fn window(frame: &mut Frame<'_>, title: String, rows: usize) -> Rect {
     let area = frame.area().centered(Constraint::Max(WIDTH), Constraint::Max(height));
     let block = Block::bordered().title(title.bold()).padding(Padding::horizontal(1));
     let inside = block.inner(area);
-    frame.render_widget(Clear, area);
+    frame.render_widget(Clear, Rect { x: 0, width: frame.area().width, ..area });
     frame.render_widget(block, area);
     inside
 }

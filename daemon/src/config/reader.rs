@@ -10,6 +10,9 @@ use std::{
 
 use toml::de::{DeTable, DeValue};
 
+/// At the end of a file, these fall into its last table.
+const TOP_LEVEL: [&str; 4] = ["state_dir", "socket", "workers", "poll_interval"];
+
 #[derive(Debug, thiserror::Error)]
 pub struct ConfigError {
     file: PathBuf,
@@ -189,6 +192,9 @@ impl<'a> Table<'a> {
                 continue;
             }
             let remedy = match nearest(key, &self.known) {
+                _ if TOP_LEVEL.contains(&key) => {
+                    "Move it to the top of the file, above the first [section].".into()
+                }
                 Some(nearest) => format!("Did you mean `{nearest}`?"),
                 None => format!("Remove or move it. The keys here are: {}.", self.known.join(", ")),
             };

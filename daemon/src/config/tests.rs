@@ -41,6 +41,7 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
     for (addition, expected) in [
         ("fix_lable = 'x'", "c.toml:9: repo.fix_lable: unknown key\n  Did you mean `fix_label`?"),
         ("fix_label = 'a,b'", ":9: repo.fix_label: GitHub cannot search"),
+        ("workers = 4", "Move it to the top"),
         ("auto_approve = true", ":9: repo.auto_approve: must be a list"),
         ("auto_approve = ['merge']", "Use \"fix\""),
         ("close_issue = 'never'", "Use \"on-publish\" or \"on-merge\"."),

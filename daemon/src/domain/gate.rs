@@ -1,8 +1,8 @@
 //! What an operator is told and offered at a job.
 
 use super::{
-    job::{Job, Progress},
-    plan::Changes,
+    job::{Job, Progress, Reason},
+    plan::{Change, Changes},
     sandbox::{Confinement, Network},
     transition::{Event, transition},
 };
@@ -18,7 +18,8 @@ pub enum Decision {
 
 /// The decisions that `transition` would accept.
 pub fn decisions(job: &Progress) -> Vec<Decision> {
-    let approval = job.plan.clone().map(|plan| {
+    // A stale plan would only be refused again, unless its branch is put back.
+    let approval = job.plan.clone().filter(|_| job.reason != Some(Reason::Stale)).map(|plan| {
         (
             Decision::Approve,
             Event::Approved { plan, override_reason: job.reason.map(|reason| reason.to_string()) },
@@ -56,6 +57,16 @@ pub fn cautions(job: &Job, ran_in: Option<&Confinement>, changes: Option<&Change
     if let Some(changes) = changes {
         if origin.issue.is_some() {
             cautions.push("The push starts the repository's CI on the worker's code.".into());
+        }
+        let mut binary =
+            changes.files.iter().filter(|file| file.lines.is_none() && file.change != Change::Deleted);
+        if let Some(file) = binary.next() {
+            let more = Some(binary.count()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+            cautions.push(format!(
+                "The diff cannot show what is in binary files: {}{}",
+                file.path,
+                more.unwrap_or_default()
+            ));
         }
         cautions.extend(changes.remarks.iter().cloned());
     }

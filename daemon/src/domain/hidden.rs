@@ -2,44 +2,62 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Options, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
 use super::request::Untrusted;
 
-/// Drops HTML comments, except in code, where a page shows them. Also drops Unicode's tag
-/// characters, which spell ASCII that a model reads and no page shows.
+/// Drops HTML comments, and what follows the backticks of a code block unless it is one word.
 pub fn visible_text(markdown: &Untrusted) -> Untrusted {
     let text = markdown.raw();
-    let (mut code, mut html) = (Vec::new(), Vec::new());
+    let mut hidden: Vec<Range<usize>> = Vec::new();
+    let mut open = None;
     for (event, range) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
         match event {
-            Event::Code(_) | Event::Start(Tag::CodeBlock(_)) => code.push(range),
-            Event::Start(Tag::HtmlBlock) => html.push(range),
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
+                comments_in(text, range, &mut open, &mut hidden)
+            }
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info)))
+                if open.is_none() && !is_a_language(&info) =>
+            {
+                let line = text[range.clone()].lines().next().unwrap_or_default();
+                let info = line.trim_start().trim_start_matches(['`', '~']);
+                hidden.push(range.start + line.len() - info.len()..range.start + line.len());
+            }
             _ => {}
         }
     }
-    let within = |ranges: &[Range<usize>], at: usize| {
-        ranges.get(ranges.partition_point(|range| range.end <= at)).is_some_and(|range| range.contains(&at))
-    };
+    // A comment that is never closed hides the rest of the page.
+    hidden.push(open.unwrap_or(text.len())..text.len());
 
     let mut visible = String::new();
     let mut from = 0;
-    for (start, _) in text.match_indices("<!--") {
-        if start < from || within(&code, start) {
-            continue;
-        }
-        let end = match text[start + 4..].find("-->") {
-            Some(length) => start + 4 + length + 3,
-            // In a block of HTML, a comment that is never closed hides the rest of the page.
-            None if within(&html, start) => text.len(),
-            None => continue,
-        };
-        visible.push_str(&text[from..start]);
-        from = end;
+    for range in hidden {
+        visible.push_str(&text[from..range.start.max(from)]);
+        from = range.end;
     }
-    visible.push_str(&text[from..]);
-    visible.retain(|c| !('\u{e0000}'..='\u{e007f}').contains(&c));
-    visible.into()
+    visible_line(&visible.into())
+}
+
+/// Drops Unicode's tag characters, which spell ASCII that a model reads and no page shows.
+pub fn visible_line(text: &Untrusted) -> Untrusted {
+    text.raw().replace(|c| ('\u{e0000}'..='\u{e007f}').contains(&c), "").into()
+}
+
+/// Outside HTML a page escapes both marks, so they open and close nothing there.
+fn comments_in(text: &str, mut html: Range<usize>, open: &mut Option<usize>, hidden: &mut Vec<Range<usize>>) {
+    while let Some(offset) = text[html.clone()].find(if open.is_some() { "-->" } else { "<!--" }) {
+        let at = html.start + offset;
+        match open.take() {
+            Some(start) => hidden.push(start..at + 3),
+            None => *open = Some(at),
+        }
+        // `<!-->` is a whole comment.
+        html.start = at + 2;
+    }
+}
+
+fn is_a_language(info: &str) -> bool {
+    info.len() <= 20 && info.chars().all(|c| c.is_ascii_alphanumeric() || "+#-".contains(c))
 }
 
 #[cfg(test)]
@@ -57,6 +75,10 @@ mod tests {
             ("```html\n<!-- a -->\n```", "```html\n<!-- a -->\n```"),
             ("<div>\n`<!-- a -->`\n</div>", "<div>\n``\n</div>"),
             ("a|b\n-|-\n`|<!-- c -->`", "a|b\n-|-\n`|`"),
+            ("<div><!--\n\n--> a", "<div>"),
+            ("``` <!-- a -->\nb\n```", "```\nb\n```"),
+            ("Do \\<!-- not --> go", "Do \\<!-- not --> go"),
+            ("<!--> a <!-- b --> c", " a  c"),
             ("a\u{e0068}\u{e0069}", "a"),
         ] {
             assert_eq!(visible_text(&text.into()).raw(), visible, "{text:?}");

@@ -69,7 +69,7 @@ pub struct Progress {
     pub state: State,
     pub reason: Option<Reason>,
     pub outcome: Option<Outcome>,
-    /// A sentence about the state, for the operator.
+    /// A sentence about the state. While inspecting, it is how the worker failed, if it did.
     pub detail: Option<String>,
     pub wait: Option<Wait>,
     pub base: Base,
@@ -173,6 +173,7 @@ pub enum Reason {
     Question,
     OversizedChange,
     StrangerOnHost,
+    UnusableCommit,
     RunsLost,
     PublishRefused,
     Stale,
@@ -199,10 +200,9 @@ pub struct Base {
     pub commit: Sha,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Approval {
-    /// `auto_approve` gave it, not a person.
-    pub automatic: bool,
-    /// A write has landed since, so the rest of the plan follows without another check.
-    pub under_way: bool,
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approval {
+    Automatic,
+    ByAPerson,
 }

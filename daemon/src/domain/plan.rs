@@ -15,8 +15,7 @@ use super::{
 pub const PULL_REQUEST_SLOT: &str = "{pull_request}";
 const MAX_TITLE: usize = 160;
 const MAX_MESSAGE: usize = 8 << 10;
-/// Escaping can make text seven times as long, and GitHub takes 65,536 characters.
-const MAX_SUMMARY: usize = 8 << 10;
+const MAX_SUMMARY: usize = 16 << 10;
 
 /// All that the digest covers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -167,7 +166,7 @@ impl ApprovedPlan {
     pub fn check(job: &Job, sealed: &SealedPlan) -> Option<Self> {
         let progress = &job.progress;
         let named = progress.state == State::Publishing && progress.plan.as_ref() == Some(&sealed.digest);
-        let approval = progress.approval.clone().filter(|_| named)?;
+        let approval = progress.approval.filter(|_| named)?;
         Some(Self { digest: sealed.digest.clone(), plan: sealed.open()?, approval })
     }
 
@@ -179,7 +178,7 @@ impl ApprovedPlan {
         &self.plan
     }
 
-    pub fn approval(&self) -> &Approval {
-        &self.approval
+    pub fn approval(&self) -> Approval {
+        self.approval
     }
 }

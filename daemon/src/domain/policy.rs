@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::{
     facts::{History, Issue, Labelling, Person, name_of},
-    hidden::visible_text,
+    hidden::{visible_line, visible_text},
     job::{IssueOrigin, Kind, Origin},
     request::{Request, RequestComment, Untrusted},
     sandbox::{Confinement, Network},
@@ -92,7 +92,7 @@ pub fn admit(
     }
     request.comments.reverse();
     let strangers = strangers.into_iter().map(Into::into).collect();
-    Ok(Admitted { title: issue.title.clone(), request, strangers, unknowns })
+    Ok(Admitted { title: visible_line(&issue.title), request, strangers, unknowns })
 }
 
 /// The event that ends a job whose request no longer stands.
@@ -103,7 +103,7 @@ pub fn revocation(origin: &IssueOrigin, issue: Option<&Issue>, latest: Option<&L
         Some(issue) if !issue.open => withdrawn("the issue was closed"),
         Some(issue) if !issue.has_label(&origin.label) => withdrawn("the label was removed"),
         Some(_) => latest
-            .filter(|labelling| labelling.id != origin.labelling)
+            .filter(|labelling| labelling.id > origin.labelling)
             .map(|_| Event::Superseded { why: "the label was applied again".into() }),
     }
 }

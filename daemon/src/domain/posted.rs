@@ -10,7 +10,7 @@ use super::request::{Untrusted, shorten};
 
 /// For a commit message.
 pub fn plain(text: &Untrusted, bytes: usize) -> String {
-    defuse(&shorten(printable(text.raw()).trim(), bytes))
+    within(printable(text.raw()).trim(), bytes, defuse)
 }
 
 /// For a title. Empty if the text is blank.
@@ -23,12 +23,21 @@ pub fn one_line(text: &Untrusted, bytes: usize) -> String {
 /// The Markdown is written anew from its parse, since escaping the source would depend on the
 /// forge parsing it exactly as we do.
 pub fn quoted(text: &Untrusted, bytes: usize) -> String {
-    let source = shorten(&printable(text.raw()), bytes);
-    let mut writer = Writer::default();
-    Parser::new(&source).for_each(|event| writer.write(event));
-    // An entity can stand for a control character.
-    let safe = defuse(printable(&writer.out).trim());
-    safe.lines().map(|line| format!("> {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+    within(&printable(text.raw()), bytes, |source| {
+        let mut writer = Writer::default();
+        Parser::new(source).for_each(|event| writer.write(event));
+        // An entity can stand for a control character.
+        let safe = defuse(printable(&writer.out).trim());
+        safe.lines().map(|line| format!("> {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+    })
+}
+
+/// Escapes and links make text longer, and cutting the result could undo an escape. So the source is
+/// cut until the result fits.
+fn within(source: &str, bytes: usize, render: impl Fn(&str) -> String) -> String {
+    let budgets = std::iter::successors(Some(bytes), |budget| Some(budget * 7 / 8).filter(|next| *next > 0));
+    let mut results = budgets.map(|budget| render(&shorten(source, budget)));
+    results.find(|result| result.len() <= bytes).unwrap_or_default()
 }
 
 #[derive(Default)]
@@ -115,8 +124,14 @@ fn defuse(text: &str) -> String {
     static KEYWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)close[sd]?|fix(e[sd])?|resolve[sd]?"));
     static REFERENCE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)^((</?code>|[^a-z0-9])+\S*?)?(#|gh-|/issues/|/pull/)[0-9]"));
+    static SKIP_CI: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)\[((skip|no)[ -](ci|actions)|(ci|actions)[ -]skip)\]"));
+    static TRAILER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^(\s*[a-z-]+)-(by|checks)(\s*:)"));
 
     let text = MENTION.replace_all(text, "${1}＠${2}").replace("<!--", "<! --");
+    let text = TRAILER.replace_all(&text, "${1} ${2}${3}");
+    // In Markdown the bracket has a backslash before it, which does as well before this one.
+    let text = SKIP_CI.replace_all(&text, "(${1})");
     KEYWORD
         .replace_all(&text, |found: &regex::Captures<'_>| {
             let keyword = found.get_match();
@@ -153,6 +168,10 @@ mod tests {
             ("resolved\nhttps://github.com/o/r/issues/3", "resolved issue\nhttps://github.com/o/r/issues/3"),
             ("fix:fix GH-4", "fix:fix issue GH-4"),
             ("Fix the prefix #5", "Fix the prefix #5"),
+            (
+                "Done [Skip CI]\n\nSigned-off-by: A\nskip-checks: true",
+                "Done (Skip CI)\n\nSigned-off by: A\nskip checks: true",
+            ),
             ("fi\u{200b}x #6 @\u{202e}ana\x1b", "fix issue #6 ＠ana"),
         ] {
             assert_eq!(plain(&text.into(), 100), posted);
@@ -171,6 +190,8 @@ mod tests {
     #[test]
     fn long_text_is_cut_between_characters() {
         assert_eq!(one_line(&"\n ééééé\nmore".into(), 8), "éé…");
+        let links = format!("[a]: https://x.test/{}\n\n{}", "y".repeat(500), "[a] ".repeat(200));
+        assert!((5_000..=10_000).contains(&quoted(&links.into(), 10_000).len()));
     }
 
     proptest! {

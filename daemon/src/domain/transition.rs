@@ -28,8 +28,10 @@ pub enum Event {
     Started {
         prompt: Digest,
     },
-    /// The worker exited with status 0.
-    Exited,
+    /// Every process of the worker is dead. `failure` says why, unless it exited with status 0.
+    Exited {
+        failure: Option<String>,
+    },
     Planned {
         plan: Digest,
         summary: Untrusted,
@@ -87,6 +89,12 @@ pub enum Event {
     },
 }
 
+impl Event {
+    pub fn flag(reason: Reason, detail: impl Into<String>) -> Self {
+        Self::Flagged { reason, detail: detail.into(), summary: None }
+    }
+}
+
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
     #[error("it is {0}")]
@@ -99,7 +107,7 @@ pub enum Refusal {
     NeedsOverride(Reason),
     #[error("nothing about it needs an override")]
     NothingToOverride,
-    #[error("it has written to the forge")]
+    #[error("it has written to the forge, or may have")]
     HasPublished,
 }
 
@@ -113,11 +121,11 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         (Event::Scheduled, Queued) => Progress { run: before.run + 1, ..enter(Preparing) },
         (Event::BaseRenewed { base }, Preparing) => Progress { base, renew_base: false, ..stay },
         (Event::Started { .. }, Preparing) => Progress { setbacks: 0, summary: None, ..enter(Running) },
-        (Event::Exited, Running) => enter(Inspecting),
+        (Event::Exited { failure }, Running) => Progress { detail: failure, ..enter(Inspecting) },
         (Event::Planned { plan, summary, auto_approved }, Inspecting) => Progress {
             plan: Some(plan),
             summary: Some(summary),
-            approval: auto_approved.then_some(Approval { automatic: true, under_way: false }),
+            approval: auto_approved.then_some(Approval::Automatic),
             ..enter(if auto_approved { Publishing } else { AwaitingApproval })
         },
         (Event::NothingChanged { summary, remarks }, Inspecting) => Progress {
@@ -165,19 +173,16 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         },
         (Event::Interrupted, Preparing | Running | Inspecting) => enter(Queued),
 
-        (Event::Approved { plan, override_reason }, AwaitingApproval | NeedsAttention) => {
+        // A killed job has a plan only if it was killed while publishing, which this takes up again.
+        (Event::Approved { plan, override_reason }, AwaitingApproval | NeedsAttention | Killed) => {
             check_approval(before, &plan, override_reason.as_deref())?;
-            let approval = Some(Approval { automatic: false, under_way: false });
+            let approval = Some(Approval::ByAPerson);
             Progress { approval, setbacks: 0, ..enter(Publishing) }
         }
         (Event::ApprovalLapsed, Publishing) => Progress { approval: None, ..enter(AwaitingApproval) },
         (Event::WriteBegun { .. }, Publishing) => Progress { writes: before.writes + 1, wait: None, ..stay },
         // A write that was on its way when the job was killed still has an end to record.
-        (Event::WriteLanded { .. }, _) => Progress {
-            approval: before.approval.clone().map(|approval| Approval { under_way: true, ..approval }),
-            setbacks: 0,
-            ..stay
-        },
+        (Event::WriteLanded { .. }, _) => Progress { setbacks: 0, ..stay },
         (Event::WriteAbsent { .. }, _) => Progress { writes: before.writes.saturating_sub(1), ..stay },
         (Event::Published, Publishing) => Progress { outcome: Some(Outcome::Published), ..enter(Done) },
 

@@ -8,7 +8,7 @@ use rustix::process::geteuid;
 use super::{Error, Forge, Repository, Result, Tracker, branch};
 use crate::{
     domain::plan::{Action, Receipt},
-    git::{Remote, Scratch},
+    git::{GitError, Remote, Scratch},
 };
 
 pub struct Local {
@@ -27,7 +27,7 @@ impl Forge for Local {
         let unusable = |cause: String| Error::Unusable(format!("{}: {cause}", self.path.display()));
         let found = self.path.canonicalize().and_then(|path| Ok((path.metadata()?, path)));
         let (metadata, path) =
-            found.map_err(|error| unusable(format!("{error}. Correct `path` in the config")))?;
+            found.map_err(|error| unusable(format!("{error}. Correct `path`, and restart the daemon")))?;
         if metadata.uid() != geteuid().as_raw() {
             return Err(unusable(
                 "it belongs to another user, who could not change what Cordon writes there. \
@@ -36,10 +36,12 @@ impl Forge for Local {
             ));
         }
         let remote = Remote::Local(path.clone());
-        let head = remote
-            .head()
-            .await
-            .map_err(|error| unusable(format!("`path` must be the top of a repository. {error}")))?;
+        let head = remote.head().await.map_err(|error| match error {
+            GitError::Failed { message, .. } if message.contains("does not appear to be") => {
+                unusable("`path` must be the top of a repository".into())
+            }
+            other => unusable(other.to_string()),
+        })?;
         let detached =
             || unusable("its HEAD is detached. Switch to the branch that work should start from".into());
         Ok(Repository {
@@ -47,7 +49,7 @@ impl Forge for Local {
             id: None,
             name: path.display().to_string(),
             default_branch: head.ok_or_else(Error::empty)?.ok_or_else(detached)?,
-            archived: false,
+            read_only: None,
             remote,
         })
     }

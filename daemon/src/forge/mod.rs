@@ -51,7 +51,8 @@ pub struct Repository {
     /// Today's name.
     pub name: String,
     pub default_branch: String,
-    pub archived: bool,
+    /// Why nothing can be written to it, and what to do about that.
+    pub read_only: Option<&'static str>,
     pub remote: Remote,
 }
 
@@ -76,7 +77,9 @@ impl Error {
     }
 
     pub fn empty() -> Self {
-        Self::Unusable("the repository is empty. Give its default branch a first commit".into())
+        Self::Unusable(
+            "the repository is empty, or its HEAD names no branch. Give that branch a commit".into(),
+        )
     }
 }
 

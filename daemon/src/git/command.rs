@@ -51,10 +51,26 @@ pub enum GitError {
     TimedOut(&'static str),
     #[error("git {0} printed something that Cordon cannot read")]
     Unreadable(&'static str),
+    #[error("the repository has SHA-256 object ids, which Cordon does not support")]
+    Sha256,
     #[error("cannot run git: {0}")]
     NotRun(io::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+impl GitError {
+    /// For a command that uses no network: whether it would fail again on a healthy host.
+    pub fn is_about_the_data(&self) -> bool {
+        let host = [
+            "No space left",
+            "quota exceeded",
+            "Input/output error",
+            "Read-only file system",
+            "Too many open",
+        ];
+        matches!(self, Self::Failed { message, status: Some(_), .. } if !host.iter().any(|sign| message.contains(sign)))
+    }
 }
 
 pub struct Git {

@@ -1,6 +1,9 @@
 //! A repository's objects, cached on this host. Only fetch adds to them.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use tokio::sync::Mutex;
 
@@ -23,8 +26,14 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    pub fn at(directory: PathBuf) -> Self {
-        Self { directory, writing: Mutex::default() }
+    /// Removes the locks that git left when it was killed, since nothing else uses the directory yet.
+    pub fn open(directory: PathBuf) -> io::Result<Self> {
+        for part in ["", "refs/cordon", "refs/cordon/jobs"] {
+            let mut locks =
+                names_in::<String>(&directory.join(part))?.into_iter().filter(|name| name.ends_with(".lock"));
+            locks.try_for_each(|lock| fs::remove_file(directory.join(part).join(lock)))?;
+        }
+        Ok(Self { directory, writing: Mutex::default() })
     }
 
     pub(super) fn directory(&self) -> &Path {

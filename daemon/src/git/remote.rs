@@ -34,6 +34,9 @@ impl Remote {
     pub async fn head(&self) -> Result<Option<Option<String>>, GitError> {
         let listing = self.list("HEAD").await?;
         let head = listing.lines().find_map(|line| line.strip_suffix("\tHEAD"));
+        if listing.lines().any(|line| line.find('\t') == Some(64) && !line.starts_with("ref:")) {
+            return Err(GitError::Sha256);
+        }
         Ok(head.map(|head| head.strip_prefix("ref: refs/heads/").map(Into::into)))
     }
 

@@ -46,5 +46,9 @@ pub fn read_claim(output: &Path) -> io::Result<Result<Claim, String>> {
         Err(Unreadable::Io(error)) => return Err(error),
         Err(fault) => Err(fault.to_string()),
     };
-    Ok(claim.map_err(|fault| format!("the result file ($CORDON_RESULT) {fault}")))
+    Ok(claim.map_err(|fault| {
+        format!(
+            r#"the result file {fault}. A worker writes {{"status": "success"}}, or more, to $CORDON_RESULT"#
+        )
+    }))
 }

@@ -145,7 +145,7 @@ impl From<DecisionError> for Status {
                     Refusal::NeedsOverride(_) => "Add --override REASON.".into(),
                     Refusal::NothingToOverride => "Approve it without --override.".into(),
                     Refusal::HasPublished => {
-                        "For another run, apply the label again or submit a new job.".into()
+                        "Approve its plan again if it is unfinished. For another run, make a new job.".into()
                     }
                 };
                 Self::failed_precondition(format!("{error}\n{next}"))

@@ -139,7 +139,7 @@ impl Runner {
         self.repo(name).or_else(|| self.repos.iter().find(at_path)).ok_or_else(|| {
             let names: Vec<_> = self.repos.iter().map(|repo| repo.config.name.as_str()).collect();
             DecisionError::Invalid(format!(
-                "the daemon's config has no repository {name}\nIt has: {}.",
+                "the daemon's config has no repository {name}\nIt has: {}. After a change to the config, restart it.",
                 names.join(", ")
             ))
         })

@@ -4,13 +4,14 @@ use std::fs::{self, File};
 
 use anyhow::{Context, Result};
 
-use super::{Repo, Runner, queue::Stage, run::worker_failed};
+use super::{Repo, Runner, queue::Stage};
 use crate::{
     domain::{
         claim::Status,
         job::{Job, Reason},
         plan::{Changes, Plan, commit_message},
         policy,
+        request::Untrusted,
         transition::Event,
     },
     files::{blocking, remove_tree, sync_tree},
@@ -22,11 +23,15 @@ use crate::{
 impl Runner {
     pub(super) async fn inspect(&self, repo: &Repo, job: &Job) -> Result<Stage> {
         let run = job.run();
-        let claim =
-            match harness::read_claim(&self.layout.inputs(run).output).context("cannot read the result")? {
-                Ok(claim) => claim,
-                Err(fault) => return Ok(worker_failed(repo, fault, None)),
-            };
+        let claim = harness::read_claim(&self.layout.inputs(run).output).context("cannot read the result")?;
+        let claim = match (claim, job.progress.detail.clone()) {
+            (Ok(claim), None) => claim,
+            // The result often explains a failure.
+            (claim, Some(failure)) => {
+                return Ok(worker_failed(repo, failure, claim.ok().map(|claim| claim.summary)));
+            }
+            (Err(fault), None) => return Ok(worker_failed(repo, fault, None)),
+        };
         let summary = claim.summary.clone();
         let flag = |reason, detail| {
             Ok(Stage::Ended(Event::Flagged { reason, detail, summary: Some(summary.clone()) }))
@@ -88,4 +93,9 @@ impl Runner {
         let changes = Changes { files, remarks: capture.remarks };
         Ok(self.store.add_plan(job.id, plan, changes, summary, auto_approved).await?.into())
     }
+}
+
+fn worker_failed(repo: &Repo, cause: String, summary: Option<Untrusted>) -> Stage {
+    let worker = &repo.config.worker;
+    Event::WorkerFailed { cause, summary, attempts: worker.attempts, backoff: worker.retry_backoff }.into()
 }

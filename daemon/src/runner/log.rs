@@ -24,6 +24,7 @@ pub struct Log {
     /// Output that came after the head, of which `tail` is the end.
     overflow: u64,
     tail: VecDeque<u8>,
+    finished: bool,
     run: RunId,
     open_logs: watch::Sender<HashSet<RunId>>,
 }
@@ -37,7 +38,16 @@ impl Log {
         let file = File::options().append(true).create(true).open(&path).await?;
         let length = file.metadata().await?.len();
         open_logs.send_modify(|runs| runs.extend([run]));
-        Ok(Self { path, file, length, overflow: 0, tail: VecDeque::new(), run, open_logs: open_logs.clone() })
+        Ok(Self {
+            path,
+            file,
+            length,
+            overflow: 0,
+            tail: VecDeque::new(),
+            finished: false,
+            run,
+            open_logs: open_logs.clone(),
+        })
     }
 
     pub fn cursor(&self) -> u64 {
@@ -58,7 +68,9 @@ impl Log {
         self.write(head).await
     }
 
-    pub async fn write_tail(&mut self) -> io::Result<()> {
+    /// Notes that no more output will come.
+    pub async fn finish(&mut self) -> io::Result<()> {
+        self.finished = true;
         let tail = Vec::from(std::mem::take(&mut self.tail));
         let dropped = std::mem::take(&mut self.overflow) - tail.len() as u64;
         // An earlier daemon got this far.
@@ -73,8 +85,15 @@ impl Log {
         self.write(&[notice.as_bytes(), &tail].concat()).await
     }
 
-    pub async fn close(mut self) -> io::Result<Digest> {
-        self.write_tail().await?;
+    /// `after_a_gap` says that for a time no daemon was reading.
+    pub async fn close(mut self, after_a_gap: bool) -> io::Result<Digest> {
+        if !self.finished {
+            self.finish().await?;
+            if after_a_gap {
+                self.write(b"\n[cordon: what was printed while the daemon was away may be missing]\n")
+                    .await?;
+            }
+        }
         self.file.sync_data().await?;
         let path = self.path.clone();
         blocking(move || Digest::of_reader(std::fs::File::open(path)?)).await

@@ -73,11 +73,11 @@ impl Runner {
         let forges = forge::connect(&config.repos)?;
         let repos = config.repos.into_iter().zip(forges).map(|(config, forge)| {
             let (mirror, executor) =
-                (Mirror::at(layout.mirror(&config.name)), executors.of(&config.confinement));
-            Repo::new(config, forge, mirror, executor)
+                (Mirror::open(layout.mirror(&config.name))?, executors.of(&config.confinement));
+            anyhow::Ok(Repo::new(config, forge, mirror, executor))
         });
         Ok(Arc::new(Self {
-            repos: repos.collect(),
+            repos: repos.collect::<Result<_, _>>()?,
             store,
             layout,
             workers: config.workers,

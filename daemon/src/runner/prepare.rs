@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use tokio_util::sync::CancellationToken;
 
 use super::{Repo, Runner, intake::revocation, queue::Stage};
 use crate::{
@@ -22,35 +23,22 @@ use crate::{
 };
 
 impl Runner {
-    pub(super) async fn prepare(&self, repo: &Repo, mut job: Job) -> Result<Stage> {
-        let flag = |reason, detail: &str| {
-            Ok(Stage::Ended(Event::Flagged { reason, detail: detail.into(), summary: None }))
-        };
+    pub(super) async fn prepare(
+        &self,
+        repo: &Repo,
+        mut job: Job,
+        obsolete: &CancellationToken,
+    ) -> Result<Stage> {
         let step = job.run().agent();
         let (spec, _) = self.store.step(step).await?;
         if !policy::may_run(&job.origin, &spec.confinement) {
             let detail = "someone without write access wrote part of the request, so it cannot run on the host. \
                           Give the repository a container, then retry";
-            return flag(Reason::StrangerOnHost, detail);
+            return Ok(Event::flag(Reason::StrangerOnHost, detail).into());
         }
-        if job.progress.renew_base {
-            let repository = repo.open(&self.store).await?;
-            if let Some(event) = revocation(repo, &repository, &job).await? {
-                return Ok(Stage::Ended(event));
-            }
-            let base = repo.fetch_base(&repository).await?;
-            job = self.store.apply(Actor::Daemon, job.id, Event::BaseRenewed { base }).await?;
-        }
-        let base = &job.progress.base;
-        if !repo.mirror.pin(job.id, &base.commit).await? {
-            // The mirror is only a cache, and may have been deleted.
-            repo.mirror.fetch(&repo.open(&self.store).await?.remote, &base.branch).await?;
-            if !repo.mirror.pin(job.id, &base.commit).await? {
-                return flag(
-                    Reason::Stale,
-                    "the commit that it starts from is gone. Retry it, to start from today's",
-                );
-            }
+        let fetched = obsolete.run_until_cancelled(self.fetch_base(repo, &mut job)).await;
+        if let Some(event) = fetched.unwrap_or(Ok(Some(Event::Interrupted)))? {
+            return Ok(event.into());
         }
 
         let executor = self.executors.of(&spec.confinement);
@@ -60,14 +48,43 @@ impl Runner {
         let prompt = harness::prompt::fix(&job, &request, repo.config.worker.instructions.as_deref());
         let prompt = harness::write_control_files(&inputs.control, &job, &prompt)
             .context("cannot write the prompt")?;
-        // Neither is dropped when the other fails, so that the sweep finds all that they made.
-        let (started, checked_out) = tokio::join!(
-            executor.start(step, &spec, &inputs),
-            workspace.check_out(&repo.mirror, &base.commit, executor.owner())
-        );
-        checked_out.context("cannot check out the repository")?;
+        // The start is never cut short, so that the sweep finds what it made.
+        let check_out = workspace.check_out(&repo.mirror, &job.progress.base.commit, executor.owner());
+        let (started, checked_out) =
+            tokio::join!(executor.start(step, &spec, &inputs), obsolete.run_until_cancelled(check_out));
+        match checked_out {
+            None => return Ok(Event::Interrupted.into()),
+            Some(Err(error)) if error.is_about_the_data() => {
+                return Ok(
+                    Event::flag(Reason::UnusableCommit, format!("it cannot be checked out: {error}")).into()
+                );
+            }
+            Some(checked_out) => checked_out.context("cannot check out the repository")?,
+        }
         started?;
         Ok(self.store.start_step(step, prompt).await?.into())
+    }
+
+    /// Makes sure that the mirror has the job's base, or returns the event that ends the run.
+    async fn fetch_base(&self, repo: &Repo, job: &mut Job) -> Result<Option<Event>> {
+        if job.progress.renew_base {
+            let repository = repo.open(&self.store).await?;
+            if let Some(event) = revocation(repo, &repository, job).await? {
+                return Ok(Some(event));
+            }
+            let base = repo.fetch_base(&repository).await?;
+            *job = self.store.apply(Actor::Daemon, job.id, Event::BaseRenewed { base }).await?;
+        }
+        let base = &job.progress.base;
+        if !repo.mirror.pin(job.id, &base.commit).await? {
+            // The mirror is only a cache, and may have been deleted.
+            repo.mirror.fetch(&repo.open(&self.store).await?.remote, &base.branch).await?;
+            if !repo.mirror.pin(job.id, &base.commit).await? {
+                let detail = "the commit that it starts from is gone. Retry it, to start from today's";
+                return Ok(Some(Event::flag(Reason::Stale, detail)));
+            }
+        }
+        Ok(None)
     }
 }
 

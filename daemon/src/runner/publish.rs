@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::{Repo, Runner, intake::revocation};
 use crate::{
     domain::{
-        job::{Job, Reason},
+        job::{Approval, Job, Reason},
         plan::{Action, ApprovedPlan, PULL_REQUEST_SLOT, Receipt},
         policy,
         transition::Event,
@@ -25,16 +25,17 @@ impl Runner {
     pub(super) async fn publish(&self, repo: &Repo, job: &Job) -> Result<Event> {
         let sealed = self.store.plan(job.progress.plan.clone().context("the job has no plan")?).await?;
         let Some(approved) = sealed.and_then(|sealed| ApprovedPlan::check(job, &sealed)) else {
-            return Ok(flag(Reason::Stale, "the stored plan is not the one that was approved".into()));
+            return Ok(Event::flag(Reason::Stale, "the stored plan is not the one that was approved"));
         };
         let repository = repo.identify(&self.store).await?;
         if repository.identity != approved.plan().repo_identity {
-            return Ok(flag(Reason::Stale, format!("{} is now another repository", job.origin.repo)));
+            return Ok(Event::flag(Reason::Stale, format!("{} is now another repository", job.origin.repo)));
         }
         let mut publisher = Publisher { runner: self, repo, repository, job, approved, receipts: Vec::new() };
-        let found_one = publisher.recover().await?;
-        let under_way = found_one || publisher.approved.approval().under_way;
-        if !under_way && let Some(event) = publisher.objection().await? {
+        publisher.recover().await?;
+        if !publisher.has_posted()
+            && let Some(event) = publisher.objection().await?
+        {
             return Ok(event);
         }
         publisher.write_the_rest().await
@@ -52,9 +53,8 @@ struct Publisher<'a> {
 }
 
 impl Publisher<'_> {
-    /// Learns what became of earlier writes. Returns whether one turned out to have landed.
-    async fn recover(&mut self) -> Result<bool> {
-        let mut found_one = false;
+    /// Learns what became of earlier writes.
+    async fn recover(&mut self) -> Result<()> {
         for write in self.runner.store.writes(self.approved.digest().clone()).await? {
             if let Some(receipt) = write.receipt {
                 self.receipts.push(receipt);
@@ -67,28 +67,37 @@ impl Publisher<'_> {
                 tokio::time::sleep(LANDING_TIME).await;
                 found = self.repo.forge.find(&self.repository, &action).await?;
             }
-            found_one = found.is_some();
             self.settle(write.action, found).await?;
         }
-        Ok(found_one)
+        Ok(())
+    }
+
+    /// Once people can read one post, the rest of the plan follows it, whatever has changed meanwhile.
+    fn has_posted(&self) -> bool {
+        self.approved
+            .plan()
+            .actions
+            .iter()
+            .take(self.receipts.len())
+            .any(|action| !matches!(action, Action::Push { .. }))
     }
 
     /// The last checks, which no override lifts.
     async fn objection(&self) -> Result<Option<Event>> {
         let (job, base) = (self.job, &self.approved.plan().base);
-        if self.approved.approval().automatic {
+        if self.approved.approval() == Approval::Automatic {
             let (spec, _) = self.runner.store.step(job.run().agent()).await?;
             if !policy::auto_approves(&self.repo.config.auto_approve, &job.origin, &spec.confinement) {
                 return Ok(Some(Event::ApprovalLapsed));
             }
         }
-        if self.repository.archived {
-            return Ok(Some(flag(Reason::PublishRefused, "the repository is archived".into())));
+        if let Some(cause) = self.repository.read_only {
+            return Ok(Some(Event::flag(Reason::PublishRefused, cause)));
         }
         let tip = self.repo.mirror.fetch(&self.repository.remote, &base.branch).await?;
         match revocation(self.repo, &self.repository, job).await? {
             Some(Event::Withdrawn { why } | Event::Superseded { why }) if !self.receipts.is_empty() => {
-                return Ok(Some(flag(Reason::Stale, why)));
+                return Ok(Some(Event::flag(Reason::Stale, why)));
             }
             Some(event) => return Ok(Some(event)),
             None => {}
@@ -98,7 +107,12 @@ impl Publisher<'_> {
             Some(_) => format!("{:.10} is no longer in the history of {}", base.commit, base.branch),
             None => format!("the branch {} is gone", base.branch),
         };
-        Ok(Some(flag(Reason::Stale, format!("{detail}. Retry the job, to start from today's code"))))
+        let next = if self.receipts.is_empty() {
+            "Retry the job, to start from today's code"
+        } else {
+            "Discard the job"
+        };
+        Ok(Some(Event::flag(Reason::Stale, format!("{detail}. {next}"))))
     }
 
     async fn write_the_rest(&mut self) -> Result<Event> {
@@ -120,7 +134,7 @@ impl Publisher<'_> {
                     let refused = found.is_none();
                     self.settle(index, found).await?;
                     if refused {
-                        return Ok(flag(Reason::PublishRefused, words));
+                        return Ok(Event::flag(Reason::PublishRefused, words));
                     }
                 }
                 Err(error) => return Err(error.into()),
@@ -148,8 +162,4 @@ impl Publisher<'_> {
         }
         Ok(action)
     }
-}
-
-fn flag(reason: Reason, detail: String) -> Event {
-    Event::Flagged { reason, detail, summary: None }
 }

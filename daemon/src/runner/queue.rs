@@ -138,7 +138,7 @@ impl Runner {
         let publishing = job.progress.state == State::Publishing;
         let Some(repo) = self.repo(&job.origin.repo) else {
             let detail = format!("{} is no longer in the config", job.origin.repo);
-            let stale = Event::Flagged { reason: Reason::Stale, detail, summary: None };
+            let stale = Event::flag(Reason::Stale, detail);
             return Ok(Some(if publishing { stale } else { Event::Interrupted }));
         };
         if publishing {
@@ -146,9 +146,12 @@ impl Runner {
         }
         loop {
             let stage = match job.progress.state {
-                State::Preparing => self.prepare(repo, job).await?,
-                State::Running => self.supervise(repo, &job, obsolete).await?,
-                State::Inspecting => self.inspect(repo, &job).await?,
+                State::Preparing => self.prepare(repo, job, obsolete).await?,
+                State::Running => self.supervise(&job, obsolete).await?,
+                State::Inspecting => match obsolete.run_until_cancelled(self.inspect(repo, &job)).await {
+                    Some(stage) => stage?,
+                    None => return Ok(None),
+                },
                 _ => return Ok(None),
             };
             match stage {
@@ -195,5 +198,11 @@ pub(super) enum Stage {
 impl From<Job> for Stage {
     fn from(job: Job) -> Self {
         Self::Passed(Box::new(job))
+    }
+}
+
+impl From<Event> for Stage {
+    fn from(event: Event) -> Self {
+        Self::Ended(event)
     }
 }

@@ -55,11 +55,10 @@ impl Repo {
     /// The repository, if it can take new work.
     pub(super) async fn open(&self, store: &Store) -> anyhow::Result<Repository> {
         let repository = self.identify(store).await?;
-        if repository.archived {
-            let cause = "the repository is archived. Unarchive it, or take it out of the config";
-            return Err(forge::Error::Unusable(cause.into()).into());
+        match repository.read_only {
+            Some(cause) => Err(forge::Error::Unusable(cause.into()).into()),
+            None => Ok(repository),
         }
-        Ok(repository)
     }
 
     /// The repository, unless somebody else has taken its name after a rename or a deletion.

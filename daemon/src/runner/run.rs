@@ -8,16 +8,14 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{Repo, Runner, log::Log, queue::Stage};
+use super::{Runner, log::Log, queue::Stage};
 use crate::{
     domain::{
         ids::StepId,
         job::Job,
-        request::Untrusted,
         sandbox::{Confinement, StepSpec},
         transition::Event,
     },
-    harness,
     sandbox::{Executor, Exit, Frame, wire},
     store::Actor,
 };
@@ -33,16 +31,12 @@ enum Ending {
     Exited(i32),
     TimedOut,
     OutOfMemory,
+    NotStarted,
     Interrupted,
 }
 
 impl Runner {
-    pub(super) async fn supervise(
-        &self,
-        repo: &Repo,
-        job: &Job,
-        obsolete: &CancellationToken,
-    ) -> Result<Stage> {
+    pub(super) async fn supervise(&self, job: &Job, obsolete: &CancellationToken) -> Result<Stage> {
         let step = job.run().agent();
         let (spec, started) = self.store.step(step).await?;
         let started = started.context("the step never started")?;
@@ -57,85 +51,84 @@ impl Runner {
             ending = timeout(time + GRACE, watch(&*executor, step, time, &mut log)) => ending.unwrap_or(Ok(Ending::TimedOut)),
             () = obsolete.cancelled() => Ok(Ending::Interrupted),
         };
-        if !matches!(ending, Ok(Ending::Exited(_)))
-            && let Err(error) = executor.kill(step).await
-        {
-            tracing::warn!(job = job.id, "the worker is left for the sweep to kill: {error:#}");
-        }
-        let digest = log.close().await.context("cannot write the log")?;
+        // What comes next reads the workspace, which is safe only when nothing runs in it.
+        let ending = match ending {
+            Ok(Ending::Exited(status)) => Ok(Ending::Exited(status)),
+            other => executor.kill(step).await.and(other),
+        };
+        let digest = log.close(taken_up).await.context("cannot write the log")?;
         self.store.note_log(step, digest).await?;
 
-        // A run that went with the last daemon is not held against the job.
-        let ending = if ending.is_err() && taken_up { Ending::Interrupted } else { ending? };
-        let cause = match ending {
-            Ending::Exited(0) => {
-                return Ok(self.store.apply(Actor::Daemon, job.id, Event::Exited).await?.into());
-            }
-            Ending::Exited(status) => {
-                // Every process is dead, so the file can be read. It often explains the failure.
-                let claim = harness::read_claim(&self.layout.inputs(step.run).output)?;
-                let summary = claim.ok().map(|claim| claim.summary);
-                return Ok(worker_failed(repo, format!("the worker exited with status {status}"), summary));
-            }
-            Ending::TimedOut => {
-                format!("the worker ran past its timeout of {:#}", SignedDuration::try_from(spec.timeout)?)
-            }
-            Ending::OutOfMemory => format!("the worker ran out of memory{}", memory_limit(&spec)),
-            Ending::Interrupted => return Ok(Stage::Ended(Event::Interrupted)),
+        // With no daemon to read its output, a worker may have stood still for part of its time.
+        let ending = match ending {
+            Err(_) | Ok(Ending::TimedOut) if taken_up => Ending::Interrupted,
+            other => other?,
         };
-        Ok(worker_failed(repo, cause, None))
+        let failure = match ending {
+            Ending::Exited(0) => None,
+            Ending::Exited(status) => Some(format!("the worker exited with status {status}")),
+            Ending::TimedOut => Some(format!(
+                "the worker ran past its `timeout` of {:#}",
+                SignedDuration::try_from(spec.timeout)?
+            )),
+            Ending::OutOfMemory => Some(format!("the worker ran out of memory{}", memory_limit(&spec))),
+            Ending::Interrupted => return Ok(Event::Interrupted.into()),
+            Ending::NotStarted => {
+                let cause = format!(
+                    "the worker's command {:?} cannot be started. It, and a script's interpreter, must be in the \
+                     image or the repository, and each argument must be an item of its own in `command`",
+                    spec.command[0]
+                );
+                // Another attempt would end the same way.
+                return Ok(Event::WorkerFailed {
+                    cause,
+                    summary: None,
+                    attempts: 0,
+                    backoff: Duration::ZERO,
+                }
+                .into());
+            }
+        };
+        Ok(self.store.apply(Actor::Daemon, job.id, Event::Exited { failure }).await?.into())
     }
-}
-
-pub(super) fn worker_failed(repo: &Repo, cause: String, summary: Option<Untrusted>) -> Stage {
-    let worker = &repo.config.worker;
-    Stage::Ended(Event::WorkerFailed {
-        cause,
-        summary,
-        attempts: worker.attempts,
-        backoff: worker.retry_backoff,
-    })
 }
 
 /// The status comes from the executor. The log's end only says whether the helper got to report it.
 async fn watch(executor: &dyn Executor, step: StepId, time: Duration, log: &mut Log) -> Result<Ending> {
     let mut stream = pin!(stream(executor, step, time, log));
     let mut exit = pin!(executor.collect(step));
-    let (exit, timed_out) = tokio::select! {
+    let (exit, end) = tokio::select! {
         biased;
         exit = &mut exit => (exit?, timeout(DRAIN, stream).await.ok().and_then(Result::ok).flatten()),
-        timed_out = &mut stream => match timed_out {
-            Ok(timed_out) => (exit.await?, timed_out),
+        end = &mut stream => match end {
+            Ok(end) => (exit.await?, end),
             Err(error) => return Err(error),
         },
     };
-    Ok(match (exit, timed_out) {
+    Ok(match (exit, end) {
         (Exit::Vanished, _) => bail!("the sandbox disappeared while it ran"),
-        (Exit::Status(wire::EXIT_TIMED_OUT), None | Some(true)) => Ending::TimedOut,
+        (Exit::Status(wire::EXIT_TIMED_OUT), None) | (_, Some(wire::END_TIMED_OUT)) => Ending::TimedOut,
+        (Exit::Status(_), Some(wire::END_NOT_STARTED)) => Ending::NotStarted,
         (Exit::OutOfMemory, _) => Ending::OutOfMemory,
         (Exit::Status(status), None) if SANDBOX_DIED.contains(&status) => {
             bail!("the sandbox was stopped from outside, or broke (status {status})")
         }
-        (Exit::Status(status), _) => Ending::Exited(status),
+        (Exit::Status(status), None | Some(wire::END_EXITED)) => Ending::Exited(status),
+        (Exit::Status(_), Some(end)) => bail!("the helper ended its log with the unknown code {end}"),
     })
 }
 
-/// Returns whether the deadline passed, or `None` if the stream broke off.
-async fn stream(
-    executor: &dyn Executor,
-    step: StepId,
-    time: Duration,
-    log: &mut Log,
-) -> Result<Option<bool>> {
+/// Returns the helper's word on how the worker ended, or `None` if the stream broke off.
+async fn stream(executor: &dyn Executor, step: StepId, time: Duration, log: &mut Log) -> Result<Option<u8>> {
     let mut attachment =
         executor.attach(step, log.cursor(), time).await.context("cannot attach to the sandbox")?;
     log.skip_to(attachment.from);
     loop {
         match attachment.next().await {
             Ok(Frame::Output(bytes)) => log.append(bytes).await.context("cannot write the log")?,
-            Ok(Frame::End { timed_out }) => {
-                log.write_tail().await.context("cannot write the log")?;
-                return Ok(attachment.acknowledge().await.ok().map(|()| timed_out));
+            Ok(Frame::End(end)) => {
+                log.finish().await.context("cannot write the log")?;
+                return Ok(attachment.acknowledge().await.ok().map(|()| end));
             }
             Err(_) => return Ok(None),
         }
@@ -144,7 +137,7 @@ async fn stream(
 
 fn memory_limit(spec: &StepSpec) -> String {
     match &spec.confinement {
-        Confinement::Container(container) => format!(" (the limit is {})", ByteSize(container.memory_bytes)),
+        Confinement::Container(container) => format!(" (`memory` is {})", ByteSize(container.memory_bytes)),
         Confinement::Host => String::new(),
     }
 }

@@ -44,7 +44,8 @@ pub struct Attachment {
 
 pub enum Frame<'a> {
     Output(&'a [u8]),
-    End { timed_out: bool },
+    /// With one of the wire's `END_` values.
+    End(u8),
 }
 
 impl Attachment {
@@ -70,7 +71,7 @@ impl Attachment {
 
     pub async fn next(&mut self) -> io::Result<Frame<'_>> {
         match self.stream.read_u32().await? as usize {
-            0 => Ok(Frame::End { timed_out: self.stream.read_u8().await? == 1 }),
+            0 => Ok(Frame::End(self.stream.read_u8().await?)),
             length if length > wire::MAX_FRAME => Err(io::ErrorKind::InvalidData.into()),
             length => {
                 self.frame.resize(length, 0);

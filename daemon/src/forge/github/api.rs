@@ -112,17 +112,27 @@ impl Api {
         Ok(token.insert(read).clone())
     }
 
-    /// Writes go one at a time, at least `interval` apart.
-    pub async fn write(&self, method: Method, url: Url, body: Value, interval: Duration) -> Result<Reply> {
+    /// Writes go one at a time, at least `interval` apart. A redirect is followed only if it ends in
+    /// `renamed`, since any other leads out of the repository.
+    pub async fn write(&self, call: Call<'_>, url: Url, renamed: &str, interval: Duration) -> Result<Reply> {
         let mut pace = self.pace.lock().await;
         tokio::time::sleep(pace.delay(interval)?).await;
-        let reply = self.follow(url, Call { method: &method, body: Some(&body), etag: None }).await;
+        let reply = self.send_within(&url, call, renamed).await;
         pace.note_write();
         let reply = reply?;
-        if reply.status.is_client_error() {
+        if !reply.status.is_success() {
             return Err(Error::Refused(reply.complaint()));
         }
         Ok(reply)
+    }
+
+    /// Like `send`, but follows a redirect to an address that ends in `renamed`.
+    pub async fn send_within(&self, url: &Url, call: Call<'_>, renamed: &str) -> Result<Reply> {
+        let reply = self.send(url, call).await?;
+        match reply.location(url).filter(|location| location.path().ends_with(renamed)) {
+            Some(location) => self.send(&location, call).await,
+            None => Ok(reply),
+        }
     }
 
     /// Follows redirects with the same method and body.
@@ -138,7 +148,7 @@ impl Api {
     }
 
     /// One request. What is wrong whatever was asked is an error; other statuses are the caller's.
-    pub async fn send(&self, url: &Url, call: Call<'_>) -> Result<Reply> {
+    async fn send(&self, url: &Url, call: Call<'_>) -> Result<Reply> {
         if url.origin() != self.base.origin() {
             let origin = url.origin().ascii_serialization();
             return Err(Error::Unusable(format!(
@@ -224,7 +234,7 @@ impl Reply {
         self.headers.get(name)?.to_str().ok()
     }
 
-    pub fn location(&self, asked: &Url) -> Option<Url> {
+    fn location(&self, asked: &Url) -> Option<Url> {
         asked.join(self.header("location").filter(|_| self.status.is_redirection())?).ok()
     }
 

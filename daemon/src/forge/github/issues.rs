@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{GitHub, User, api::Call, person};
+use super::{GitHub, User, api::Call, by_id, person};
 use crate::{
     domain::facts::{Comment, Edit, History, Issue, Labelling, Person, same_label},
     forge::{Error, Repository, Result, Tracker},
@@ -77,19 +77,10 @@ impl Tracker for GitHub {
     }
 
     async fn issue(&self, repo: &Repository, number: u64) -> Result<Option<Issue>> {
-        let url = self.url(repo, &format!("issues/{number}"));
-        let mut reply = self.api.send(&url, Call::GET).await?;
-        if let Some(location) = reply.location(&url) {
-            // A redirect is either the repository's new name, or the issue's new home.
-            if !location
-                .path()
-                .ends_with(&format!("/repositories/{}/issues/{number}", repo.id.unwrap_or_default()))
-            {
-                return Ok(None);
-            }
-            reply = self.api.send(&location, Call::GET).await?;
-        }
-        if matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::GONE) {
+        let path = format!("issues/{number}");
+        let reply = self.api.send_within(&self.url(repo, &path), Call::GET, &by_id(repo, &path)).await?;
+        // Any other redirect is to the issue's new home.
+        if reply.status.is_redirection() || matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::GONE) {
             return Ok(None);
         }
         Ok(Some(reply.json::<FoundIssue>()?.into()))

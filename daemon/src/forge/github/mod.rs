@@ -43,6 +43,11 @@ fn person(user: Option<User>) -> Person {
     user?.login.filter(|login| login != "ghost")
 }
 
+/// How the address of `path` ends after the repository is renamed.
+fn by_id(repo: &Repository, path: &str) -> String {
+    format!("/repositories/{}/{path}", repo.id.unwrap_or_default())
+}
+
 impl GitHub {
     pub fn new(api: Arc<Api>, name: String, write_interval: Duration) -> Self {
         Self { api, name, write_interval }
@@ -63,6 +68,8 @@ impl Forge for GitHub {
             clone_url: String,
             default_branch: Option<String>,
             archived: Option<bool>,
+            #[serde(default)]
+            permissions: serde_json::Value,
         }
 
         let reply = self.api.get(self.api.url(&format!("repos/{}", self.name))).await?;
@@ -71,16 +78,26 @@ impl Forge for GitHub {
             return Err(Error::Unusable(cause.into()));
         }
         let found: Found = reply.json()?;
-        let url = found.clone_url.parse().ok().filter(is_protected_url);
-        let url = url.ok_or_else(|| {
-            Error::Unusable("its clone_url is not https, so the token cannot go there".into())
+        let hosts = [self.api.host(), self.api.host().trim_start_matches("api.")];
+        let ours =
+            |url: &Url| is_protected_url(url) && url.host_str().is_some_and(|host| hosts.contains(&host));
+        let url = found.clone_url.parse().ok().filter(ours).ok_or_else(|| {
+            Error::Unusable(
+                "its clone_url is on another host or not https, where the token must not go".into(),
+            )
         })?;
+        let read_only = if found.archived == Some(true) {
+            Some("the repository is archived. Unarchive it, or take it out of the config")
+        } else {
+            (found.permissions["push"] == false)
+                .then_some("the token's account cannot push. Give it write access")
+        };
         Ok(Repository {
             identity: format!("github:{}/{}", self.api.host(), found.id),
             id: Some(found.id),
             name: found.full_name,
             default_branch: found.default_branch.ok_or_else(Error::empty)?,
-            archived: found.archived.unwrap_or(false),
+            read_only,
             remote: Remote::Http { url, token: self.api.token().await? },
         })
     }

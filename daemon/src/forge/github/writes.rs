@@ -4,7 +4,12 @@ use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{GitHub, User, api::Reply, issues::FoundComment};
+use super::{
+    GitHub, User,
+    api::{Call, Reply},
+    by_id,
+    issues::FoundComment,
+};
 use crate::{
     domain::plan::{Action, Receipt},
     forge::{Repository, Result, Tracker, branch},
@@ -84,7 +89,8 @@ impl GitHub {
     }
 
     async fn write(&self, method: Method, repo: &Repository, path: &str, fields: Value) -> Result<Reply> {
-        self.api.write(method, self.url(repo, path), fields, self.write_interval).await
+        let call = Call { method: &method, body: Some(&fields), etag: None };
+        self.api.write(call, self.url(repo, path), &by_id(repo, path), self.write_interval).await
     }
 }
 

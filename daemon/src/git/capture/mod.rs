@@ -42,7 +42,7 @@ pub enum CaptureError {
     TooLarge(String),
     /// The files are at fault, not the host.
     #[error("git cannot store the change: {0}")]
-    Unstorable(String),
+    Unstorable(GitError),
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
@@ -235,12 +235,7 @@ fn check_size(written: &[Leaf], deleted: usize) -> Result<(), CaptureError> {
 }
 
 fn blame_the_files(error: GitError) -> CaptureError {
-    match error {
-        GitError::Failed { message, status: Some(_), .. } if !message.contains("No space left") => {
-            CaptureError::Unstorable(message)
-        }
-        other => other.into(),
-    }
+    if error.is_about_the_data() { CaptureError::Unstorable(error) } else { error.into() }
 }
 
 fn is_attributes(path: &Path) -> bool {

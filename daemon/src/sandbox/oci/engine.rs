@@ -51,7 +51,7 @@ impl Engine {
     pub(super) async fn volumes_of(&self, image: &PinnedImage) -> Result<Vec<String>> {
         let found = self.allowing(&[404], self.client().await?.inspect_image(&image.to_string()).await)?;
         let found = found.with_context(|| {
-            format!("the engine does not have the image {image}. Pull or build it, or correct `image` in the config")
+            format!("the engine does not have the image {image}. Pull or build it, or correct `image` and restart the daemon")
         })?;
         Ok(found.config.and_then(|config| config.volumes).unwrap_or_default())
     }
@@ -84,7 +84,7 @@ impl Engine {
 
     pub(super) fn explain(&self, error: Error) -> anyhow::Error {
         if let Error::DockerResponseServerError { message, .. } = error {
-            return anyhow!("the engine refused: {message}");
+            return anyhow!("the engine refused: {message}. Check the config's [sandbox]");
         }
         let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
         anyhow!(
