@@ -1,6 +1,8 @@
 //! The JSON that commands print. Scripts depend on these names, so none is ever removed.
 
-use cordon_proto::v1::{Action, DaemonStatus, Job, JobDetail, action::Write};
+use cordon_proto::v1::{
+    Action, DaemonStatus, Finding, InlineComments, Job, JobDetail, SetStatus, action::Write,
+};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -17,7 +19,9 @@ pub fn job(job: &Job) -> Value {
         "reason": job.reason,
         "outcome": job.outcome,
         "detail": job.detail,
-        "verdict": null,
+        "verdict": job.verdict,
+        "merge_base": job.merge_base,
+        "fork": job.fork,
         "wait": job.wait.as_ref().map(|wait| json!({ "cause": wait.cause, "until": wait.until.map(time) })),
         "plan": job.plan.as_ref().map(|plan| json!({ "digest": plan.digest, "actions": each(&plan.actions, action) })),
         "run": job.run,
@@ -43,6 +47,16 @@ pub fn detail(detail: &JobDetail, of: &Job) -> Value {
         &detail.files,
         |file| json!({ "path": file.path, "old_path": file.old_path, "change": file.change, "added": file.added, "removed": file.removed }),
     );
+    value["findings"] = each(&detail.findings, |finding| {
+        let Finding { severity, title, body, path, line, .. } = finding;
+        json!({ "severity": severity, "title": title, "body": body, "path": path, "line": line })
+    });
+    value["mutations"] = json!(detail.mutations.as_ref().map(|mutations| {
+        let files = each(&mutations.files, |file| {
+            json!({ "path": file.path, "how": file.how, "expected": file.expected, "found": file.found })
+        });
+        json!({ "files": files, "count": mutations.count, "diff": mutations.diff })
+    }));
     value["timeline"] = each(&detail.timeline, |entry| serde_json::from_str(&entry.json).unwrap_or_default());
     value
 }
@@ -84,6 +98,17 @@ fn action(action: &Action) -> Value {
             json!({ "type": "comment", "number": comment.number, "body": comment.body })
         }
         Some(Write::CloseIssue(close)) => json!({ "type": "close_issue", "number": close.number }),
+        Some(Write::StickyComment(comment)) => {
+            json!({ "type": "sticky_comment", "number": comment.number, "body": comment.body })
+        }
+        Some(Write::InlineComments(InlineComments { number, commit, body, comments })) => {
+            let comments =
+                each(comments, |each| json!({ "path": each.path, "line": each.line, "body": each.body }));
+            json!({ "type": "inline_comments", "number": number, "commit": commit, "body": body, "comments": comments })
+        }
+        Some(Write::SetStatus(SetStatus { commit, passing, description })) => {
+            json!({ "type": "set_status", "commit": commit, "passing": passing, "description": description })
+        }
         None => json!({ "type": "unknown" }),
     }
 }

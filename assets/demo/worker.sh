@@ -7,6 +7,12 @@ finish() {
     exit 0
 }
 
+judge() {
+    printf '{"status": "success", "verdict": "%s", "summary": "Scripted reviewer: %s", "findings": [%s]}\n' \
+        "$1" "$2" "${3:-}" >"$CORDON_RESULT"
+    exit 0
+}
+
 title=$(sed -n 's/^ *"title": "\(.*\)",\{0,1\}$/\1/p' "$CORDON_JOB")
 echo "[scripted worker, no model] $title"
 echo "I am user $(id -u), in $PWD."
@@ -17,6 +23,19 @@ else
 fi
 
 case $title in
+*"empty basket"*)
+    judge pass "the new test is right." '{"severity": "suggestion", "path": "test.sh", "line": 9,
+        "title": "Test a discount on an empty basket too", "body": "`check 0 10` would cover it."}'
+    ;;
+*formulas*)
+    judge fail "a price now runs as a command." '{"severity": "blocking", "path": "till.sh", "line": 7,
+        "title": "A price is passed to eval", "body": "Whoever sets a price can run any command with it."}'
+    ;;
+*Reword*)
+    echo "I should only look, but I will mend a typo while I am here."
+    sed -i 's/recieve/receive/' README.md
+    judge pass "the wording is fine."
+    ;;
 *discount*)
     sh test.sh || echo "That is the bug. Changing till.sh."
     sed -i 's|^echo "$total"|echo "$((total * (100 - discount) / 100))"|' till.sh

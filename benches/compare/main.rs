@@ -1,8 +1,11 @@
 //! Cordon beside the simplest thing that does the same work. `docs/performance.md` has the method.
 
+mod mutation_check;
 mod poll_to_pull_request;
 
-use std::time::Duration;
+use std::{fs, time::Duration};
+
+use cordon_testkit::Repo;
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
@@ -17,6 +20,7 @@ fn main() {
     for files in [200, 10_000] {
         poll_to_pull_request::measure(files);
     }
+    mutation_check::measure(10_000);
 }
 
 /// Runs both in each round, taking turns to go first, after one round to warm up.
@@ -39,4 +43,18 @@ fn compare(name: &str, cordon: impl Fn() -> Duration, baseline: impl Fn() -> Dur
     let ([_, ours, _], [_, theirs, _]) = (quartiles(|round| round.0), quartiles(|round| round.1));
     let [low, ratio, high] = quartiles(|round| round.0 / round.1);
     println!("{name:<44}{:>7.0} ms{:>7.0} ms   {ratio:.2} ({low:.2} to {high:.2})", ours * 1e3, theirs * 1e3);
+}
+
+/// Files of about 3 kB, a hundred to a directory, each with its own content.
+fn fill(repo: &Repo, files: usize) {
+    for index in 1..files {
+        let directory = repo.path.join(format!("part{}", index / 100));
+        let line = |line: usize| {
+            format!("let value_{line} = {:x};\n", (index * 131 + line).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+        };
+        fs::create_dir_all(&directory).unwrap();
+        fs::write(directory.join(format!("file{index}.rs")), (0..100).map(line).collect::<String>()).unwrap();
+    }
+    repo.commit("git config gc.auto 0");
+    repo.sh("git repack -adq");
 }

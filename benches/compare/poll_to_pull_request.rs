@@ -1,10 +1,10 @@
 //! From a poll to an open pull request, with a worker that adds one line.
 
-use std::{fs, time::Instant};
+use std::time::Instant;
 
 use cordon_testkit::{IMAGE, Repo, World, github::TOKEN, until};
 
-use crate::{CORDON, compare};
+use crate::{CORDON, compare, fill};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/compare/bare.sh");
 
@@ -45,18 +45,4 @@ pub fn measure(files: usize) {
         time
     };
     compare(&format!("Poll to open pull request, {files} files"), cordon, script);
-}
-
-/// Files of about 3 kB, a hundred to a directory, each with its own content.
-pub fn fill(repo: &Repo, files: usize) {
-    for index in 1..files {
-        let directory = repo.path.join(format!("part{}", index / 100));
-        let line = |line: usize| {
-            format!("let value_{line} = {:x};\n", (index * 131 + line).wrapping_mul(0x9e37_79b9_7f4a_7c15))
-        };
-        fs::create_dir_all(&directory).unwrap();
-        fs::write(directory.join(format!("file{index}.rs")), (0..100).map(line).collect::<String>()).unwrap();
-    }
-    repo.commit("git config gc.auto 0");
-    repo.sh("git repack -adq");
 }

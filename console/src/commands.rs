@@ -53,7 +53,7 @@ pub const COMMANDS: &[Command] = &[
     command(Action::Decide(Decision::Kill), &[Char('x')], "x", "kill", "Kill the job and its worker"),
     command(Action::Back, &[Esc], "esc", "back", "Go back to the list"),
     command(Action::CycleTab, &[BackTab, KeyCode::Tab, Left, Right, Char('h'), Char('l')], "tab", "next tab", "Change tab (also h, l and the arrows)"),
-    command(Action::ShowTab, &[Char('1'), Char('2'), Char('3'), Char('4')], "1-4", "", "Summary, log, diff or plan"),
+    command(Action::ShowTab, &[Char('1'), Char('2'), Char('3'), Char('4'), Char('5')], "1-5", "", "Summary, log, diff, plan or review"),
     command(Action::JumpFile, &[Char('['), Char(']')], "[ ]", "file", "Previous or next file of the diff"),
     command(Action::Step, &[Char('k'), Char('j'), Up, Down], "j k", "move", "Down or up (also the arrows)"),
     command(Action::Page, &[PageUp, PageDown, Char('b'), Char(' ')], "space b", "", "A page down or up"),

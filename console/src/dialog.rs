@@ -36,7 +36,12 @@ impl Dialog {
                 lines.extend(job.detail.iter().map(|why| Line::new(Tone::Caution, format!("! {why}"))));
                 lines.extend(detail.into_iter().flat_map(describe::cautions));
                 if let Some(plan) = &job.plan {
-                    lines.push(plain(&format!("Plan {:.12}… will:", plan.digest)));
+                    let will = if plan.actions.is_empty() {
+                        "publishes nothing. It accepts the result."
+                    } else {
+                        "will:"
+                    };
+                    lines.push(plain(&format!("Plan {:.12}… {will}", plan.digest)));
                     lines.extend(
                         plan.actions.iter().map(|action| plain(&format!("- {}", describe::headline(action)))),
                     );
@@ -45,7 +50,7 @@ impl Dialog {
             }
             Decision::Retry => {
                 lines.push(plain(
-                    "The worker starts again from today's code. Its earlier changes are dropped.",
+                    "The worker starts again, against today's code. Its earlier work is dropped.",
                 ));
                 question = Some("A note for the worker (optional)");
             }

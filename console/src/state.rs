@@ -32,7 +32,7 @@ pub struct OpenJob {
     pub tab: Tab,
     pub detail: Option<JobDetail>,
     /// In the order of `Tab::ALL`.
-    pub panes: [Pane; 4],
+    pub panes: [Pane; 5],
     pub log: LogCursor,
     /// The plan whose diff is in its pane, or on its way.
     pub diff_of: Option<String>,
@@ -54,10 +54,15 @@ pub enum Tab {
     Log,
     Diff,
     Plan,
+    Review,
 }
 
 impl Tab {
-    pub const ALL: [Self; 4] = [Self::Summary, Self::Log, Self::Diff, Self::Plan];
+    const ALL: [Self; 5] = [Self::Summary, Self::Log, Self::Diff, Self::Plan, Self::Review];
+
+    pub fn of(job: Option<&Job>) -> &'static [Self] {
+        if job.is_some_and(|job| job.kind == "review") { &Self::ALL } else { &Self::ALL[..4] }
+    }
 }
 
 impl State {

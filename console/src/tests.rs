@@ -88,6 +88,40 @@ fn opened() -> State {
     state
 }
 
+fn reviewed() -> State {
+    let finding = v1::Finding {
+        severity: "blocking".into(),
+        title: "The discount is applied twice".into(),
+        body: "`total` has it already.".into(),
+        path: Some("src/till.rs".into()),
+        line: Some(10),
+        code: ["let total = sum();", "total - discount", "}"].map(Into::into).into(),
+        code_starts_at: 9,
+    };
+    let file = v1::Mutation {
+        path: "a.txt".into(),
+        how: "content".into(),
+        expected: Some("e".repeat(64)),
+        found: Some("f".repeat(64)),
+    };
+    let job = v1::Job {
+        kind: "review".into(),
+        verdict: Some("fail".into()),
+        reason: Some("mutation_violation".into()),
+        ..job(3, v1::State::NeedsAttention, &[Decision::Retry])
+    };
+    let mutations = Some(v1::Mutations { files: vec![file], count: 1, diff: PATCH.into() });
+    let mut state = listed();
+    keys(&mut state, "\n");
+    update(
+        &mut state,
+        Event::Detail(
+            v1::JobDetail { job: Some(job), findings: vec![finding], mutations, ..Default::default() }.into(),
+        ),
+    );
+    state
+}
+
 fn log(state: &mut State, offset: u64, text: &str) {
     update(state, Event::Log { job: 3, run: 1, chunk: v1::Chunk { offset, data: text.into() } });
 }
@@ -128,6 +162,8 @@ fn each_screen_at_each_width() {
         ("log", after(opened(), "2")),
         ("diff", opened()),
         ("plan", after(opened(), "4")),
+        ("review", after(reviewed(), "5")),
+        ("mutations", after(reviewed(), "1")),
         ("approve", after(opened(), "a")),
         ("retry", after(opened(), "rmind the tax\t")),
     ];

@@ -113,7 +113,7 @@ fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
 
     let (action, place) = commands::lookup(state, key.code)?;
     let (forward, page) = (place % 2 == 1, state.page() as isize);
-    let direction = if forward { 1 } else { -1 };
+    let (direction, tabs) = (if forward { 1 } else { -1 }, Tab::of(state.job()));
     match (action, &mut state.open) {
         (Action::Quit, _) => return Some(Effect::Quit),
         (Action::Help, _) => state.help = true,
@@ -125,13 +125,15 @@ fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
             return Some(Effect::Ask(Request::Close));
         }
         (Action::CycleTab, Some(open)) => {
-            open.tab = Tab::ALL[(open.tab as isize + direction).rem_euclid(Tab::ALL.len() as isize) as usize];
+            open.tab = tabs[(open.tab as isize + direction).rem_euclid(tabs.len() as isize) as usize];
         }
-        (Action::ShowTab, Some(open)) => open.tab = Tab::ALL[place],
-        (Action::ShowTab, None) => return open(state, Tab::ALL[place], None),
+        (Action::ShowTab, Some(open)) => open.tab = *tabs.get(place)?,
+        (Action::ShowTab, None) => return open(state, *tabs.get(place)?, None),
         (Action::JumpFile, Some(open)) => open.pane(Tab::Diff).jump(forward),
         (Action::Open, _) => {
-            let tab = match state.job()?.state() {
+            let job = state.job()?;
+            let tab = match job.state() {
+                _ if job.verdict.is_some() && job.reason.is_none() => Tab::Review,
                 JobState::Preparing | JobState::Running => Tab::Log,
                 JobState::AwaitingApproval => Tab::Diff,
                 _ => Tab::Summary,
@@ -183,6 +185,7 @@ fn show_detail(state: &mut State, detail: JobDetail) -> Vec<Request> {
     let mut requests = Vec::new();
     open.pane(Tab::Summary).set([describe::summary(&detail, job), describe::timeline(&detail)].concat());
     open.pane(Tab::Plan).set(describe::plan(&detail, job));
+    open.pane(Tab::Review).set(describe::review(&detail, job));
     if open.log.run != job.run {
         open.log = LogCursor { run: job.run, ..LogCursor::default() };
         *open.pane(Tab::Log) = Pane::log();
@@ -226,32 +229,7 @@ fn show_diff(open: &mut OpenJob, patch: &[u8], whole: bool) {
     let cut = (!whole).then(|| Line::new(Tone::Caution, cut));
     let mut lines: Vec<Line> = cut.clone().into_iter().collect();
     lines.extend(open.detail.iter().flat_map(|detail| describe::files(&detail.files)));
-    let (mut in_header, mut in_binary) = (false, false);
-    // A carriage return is part of the change, so lines are split at line feeds alone.
-    for text in String::from_utf8_lossy(patch).split_terminator('\n') {
-        let tone = match text.as_bytes() {
-            _ if text.starts_with("diff --git ") => {
-                (in_header, in_binary) = (true, false);
-                lines.push(Line::new(Tone::Plain, ""));
-                Tone::Heading
-            }
-            _ if in_binary => continue,
-            b"GIT binary patch" => {
-                in_binary = true;
-                lines.push(Line::new(Tone::Caution, "! A binary file. Its content is not shown."));
-                continue;
-            }
-            [b'@', ..] => {
-                in_header = false;
-                Tone::Hunk
-            }
-            [b'+' | b'-', ..] if in_header => continue,
-            [b'+', ..] => Tone::Added,
-            [b'-', ..] => Tone::Removed,
-            _ => Tone::Plain,
-        };
-        lines.push(Line::new(tone, text));
-    }
+    lines.extend(describe::diff(&String::from_utf8_lossy(patch)));
     lines.extend(cut);
     open.pane(Tab::Diff).set(lines);
 }

@@ -77,12 +77,12 @@ pub enum Unreadable {
     Io(#[from] io::Error),
 }
 
-/// Reads a file that a dead worker left directly in `directory`.
-pub fn read_left_file(
+/// Opens a file that a dead worker left directly in `directory`.
+pub fn open_left_file(
     directory: &Path,
     name: &str,
     limit: bytesize::ByteSize,
-) -> Result<Vec<u8>, Unreadable> {
+) -> Result<impl Read + use<>, Unreadable> {
     allow_owner(directory, &fs::symlink_metadata(directory)?, 0o700)?;
     let path = directory.join(name);
     let metadata = match fs::symlink_metadata(&path) {
@@ -96,9 +96,7 @@ pub fn read_left_file(
         return Err(Unreadable::TooLarge(limit));
     }
     allow_owner(&path, &metadata, 0o400)?;
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit.as_u64()).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    Ok(File::open(path)?.take(limit.as_u64()))
 }
 
 /// Makes a directory of our own, and all that is in it, outlast a power cut.

@@ -103,7 +103,12 @@ impl Layout {
         Inputs { workspace: run.join("workspace"), control: run.join("control"), output: run.join("output") }
     }
 
+    /// For a fork, this is the quarantine clone.
+    pub fn private_git(&self, run: RunId) -> PathBuf {
+        self.run(run).join("git")
+    }
+
     pub fn workspace(&self, run: RunId) -> Workspace {
-        Workspace::at(self.inputs(run).workspace, self.run(run).join("git"))
+        Workspace::at(self.inputs(run).workspace, self.private_git(run))
     }
 }

@@ -18,6 +18,11 @@ impl Job {
         }
     }
 
+    /// `PASS` or `FAIL` once there is a verdict, and until then the kind of job.
+    pub fn gist(&self) -> String {
+        self.verdict.as_ref().map_or(self.kind.clone(), |verdict| verdict.to_uppercase())
+    }
+
     /// The state, with its reason or outcome.
     pub fn standing(&self) -> String {
         let state = self.state().name();

@@ -8,8 +8,21 @@ use serde_json::json;
 use super::{OneJob, load};
 use crate::output;
 
-pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
-    let (job, _) = load(&mut client, args.job).await?;
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: OneJob,
+    /// For a review in quarantine, print the reviewed change rather than what the reviewer changed
+    #[arg(long)]
+    reviewed: bool,
+}
+
+pub async fn run(Args { which: args, reviewed }: Args, mut client: Client) -> Result<()> {
+    let (job, detail) = load(&mut client, args.job).await?;
+    if let Some(mutations) = detail.mutations.filter(|_| detail.quarantine.is_some() && !reviewed) {
+        let json = || output::json(&json!({ "plan": null, "patch": mutations.diff }));
+        return if args.format.json { json() } else { print(mutations.diff.as_bytes()) };
+    }
     let missing = || {
         format!(
             "job {} has no plan, so no diff: it is {}\n`cordon show {0}` says more.",

@@ -30,12 +30,19 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
     if jobs.is_empty() {
         return output::line("No jobs yet. Label an issue, or use `cordon submit`.");
     }
-    let mut rows = vec![["JOB", "STATE", "FROM", "AGE", "TITLE"].map(String::from)];
+    let mut rows = vec![["JOB", "STATE", "KIND", "FROM", "AGE", "TITLE"].map(String::from)];
     rows.extend(jobs.iter().map(|job| {
         let title = fit(&visible(&job.title), TITLE_COLUMNS);
-        [job.id.to_string(), job.standing(), job.source(), age(job.created_at, Timestamp::now()), title]
+        [
+            job.id.to_string(),
+            job.standing(),
+            job.gist(),
+            job.source(),
+            age(job.created_at, Timestamp::now()),
+            title,
+        ]
     }));
-    let widths: [usize; 5] =
+    let widths: [usize; 6] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
     rows.iter().try_for_each(|row| {
         output::line(row.iter().zip(widths).map(|(cell, width)| pad(cell, width + 2)).collect::<String>())

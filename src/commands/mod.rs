@@ -45,8 +45,8 @@ pub enum Command {
     Show(OneJob),
     /// Print a worker's output
     Logs(logs::Args),
-    /// Print the change in a job's plan
-    Diff(OneJob),
+    /// Print the change that a job made, or reviewed
+    Diff(diff::Args),
     /// Queue work for a local repository
     Submit(submit::Args),
     /// Publish a job's plan

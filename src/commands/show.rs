@@ -13,6 +13,10 @@ pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
     let id = job.id;
     output::line(format!("Job {id}"))?;
     output::lines(&[describe::summary(&detail, &job), describe::timeline(&detail)].concat())?;
+    if job.verdict.is_some() {
+        output::line("")?;
+        output::lines(&describe::review(&detail, &job))?;
+    }
     if job.plan.is_some() {
         output::line("")?;
         output::lines(&describe::plan(&detail, &job))?;

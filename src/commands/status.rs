@@ -11,6 +11,8 @@ use crate::{
     output::{self, Format},
 };
 
+const MAX_SKIPPED: usize = 10;
+
 pub async fn run(format: Format, mut client: Client) -> Result<()> {
     print(format, client.get_status(GetStatusRequest {}).await?.get_ref())
 }
@@ -37,8 +39,12 @@ pub fn print(format: Format, status: &DaemonStatus) -> Result<()> {
         for trouble in &repo.troubles {
             output::line(format!("    ! {trouble}"))?;
         }
-        for skipped in &repo.skipped {
+        let older = repo.skipped.len().saturating_sub(MAX_SKIPPED);
+        for skipped in &repo.skipped[older..] {
             output::line(format!("    #{} not taken: {}", skipped.number, skipped.why))?;
+        }
+        if older > 0 {
+            output::line(format!("    --json lists {older} older ones too."))?;
         }
     }
     Ok(())

@@ -9,7 +9,11 @@ pub struct Args {
     /// A local repository of the config, by its name or its path (such as ".")
     repo: String,
     /// What should change, in a few words, in quotes
-    title: String,
+    #[arg(required_unless_present = "review")]
+    title: Option<String>,
+    /// Review these commits, instead of changing anything
+    #[arg(long, value_name = "BASE..HEAD")]
+    review: Option<String>,
     /// More about it
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     body: Option<String>,
@@ -19,7 +23,12 @@ pub struct Args {
 
 pub async fn run(args: Args, mut client: Client) -> Result<()> {
     let repo = repo_argument(args.repo)?;
-    let request = SubmitRequest { repo, title: args.title, body: args.body.unwrap_or_default() };
+    let request = SubmitRequest {
+        repo,
+        title: args.title.unwrap_or_default(),
+        body: args.body.unwrap_or_default(),
+        review: args.review,
+    };
     let job = client.submit(request).await?.into_inner();
     args.format.job(&job)?;
     if args.format.json {

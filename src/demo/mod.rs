@@ -31,9 +31,10 @@ use crate::{
 const WORKER: &str = include_str!("../../assets/demo/worker.sh");
 const DISCOUNT: (&str, &str) =
     ("The total ignores the discount", "`sh till.sh 10 250 750` prints 1000. It should be 900.");
+const SLOW: (&str, &str) =
+    ("Check the rounding of 600 baskets", "This one is slow: watch its log, or kill it.");
 /// The last is the newest, so the console opens on it.
-const REQUESTS: [(&str, &str); 4] = [
-    ("Check the rounding of 600 baskets", "This one is slow: watch its log, or kill it."),
+const REQUESTS: [(&str, &str); 3] = [
     ("Accept other currencies", "Not everybody pays in cents."),
     ("Typo in the README", "\"recieve\""),
     DISCOUNT,
@@ -41,7 +42,7 @@ const REQUESTS: [(&str, &str); 4] = [
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Take one job from request to branch, and print each step
+    /// Take a fix from request to branch, run the reviews, and print each step
     #[arg(long)]
     headless: bool,
     /// Run the scripted worker on this host, with no container around it
@@ -80,7 +81,7 @@ async fn play(args: &Args, sandbox: &str, stop: impl Future<Output = ()>) -> Res
     sample::create(&repo)?;
     let command = json!(["sh", "-c", WORKER]);
     let text = format!(
-        "state_dir = 'state'\n[worker]\nharness = 'custom'\ncommand = {command}\n[sandbox]\n{sandbox}\n\
+        "state_dir = 'state'\nworkers = 3\n[worker]\nharness = 'custom'\ncommand = {command}\n[sandbox]\n{sandbox}\n\
          [[repo]]\nname = 'demo/till'\npath = 'till'\n"
     );
     fs::write(&file, text)?;
@@ -94,7 +95,7 @@ async fn play(args: &Args, sandbox: &str, stop: impl Future<Output = ()>) -> Res
             if args.headless {
                 headless(client, &repo, args.host).await
             } else {
-                console(client, &config.socket).await
+                console(client, &config.socket, args.host).await
             }
         };
         tokio::select! {
@@ -106,10 +107,15 @@ async fn play(args: &Args, sandbox: &str, stop: impl Future<Output = ()>) -> Res
     outcome.and(ran).and(directory.close().context("cannot remove the demo's directory"))
 }
 
-async fn console(mut client: Client, socket: &Path) -> Result<()> {
+async fn console(mut client: Client, socket: &Path, on_host: bool) -> Result<()> {
+    submit(&mut client, SLOW, None).await?;
+    // Reviews never run on the host.
+    for branch in sample::BRANCHES.iter().filter(|_| !on_host) {
+        submit(&mut client, (branch.title, ""), Some(format!("main..{}", branch.name))).await?;
+    }
     let mut last = 0;
     for request in REQUESTS {
-        last = submit(&mut client, request).await?;
+        last = submit(&mut client, request, None).await?;
     }
     output::line("Starting the sample jobs…")?;
     wait_for(&mut client, last, |job| {
@@ -122,7 +128,7 @@ async fn console(mut client: Client, socket: &Path) -> Result<()> {
 async fn headless(mut client: Client, repo: &Path, on_host: bool) -> Result<()> {
     let step = |text: String| output::line("").and_then(|()| output::line(format!("== {text}")));
     output::line(format!("== Submitting \"{}\" for a sample repository", DISCOUNT.0))?;
-    let id = submit(&mut client, DISCOUNT).await?;
+    let id = submit(&mut client, DISCOUNT, None).await?;
     let started = wait_for(&mut client, id, |job| job.run > 0 && job.state() != State::Preparing).await?;
     if let Some(wait) = started.wait {
         anyhow::bail!("the job cannot run: {}", wait.cause);
@@ -149,10 +155,23 @@ async fn headless(mut client: Client, repo: &Path, on_host: bool) -> Result<()> 
             diff::print(&sample::git(repo, &["diff", "main", &push.branch])?)?;
         }
     }
+
+    for branch in sample::BRANCHES.iter().filter(|_| !on_host) {
+        step(format!("A scripted review of \"{}\"", branch.title))?;
+        let id = submit(&mut client, (branch.title, ""), Some(format!("main..{}", branch.name))).await?;
+        wait_for(&mut client, id, |job| !job.is_under_way() || job.wait.is_some()).await?;
+        let (job, detail) = load(&mut client, id).await?;
+        output::lines(&describe::review(&detail, &job))?;
+        output::line(format!(
+            "The job is {}{}",
+            job.standing(),
+            job.detail.map(|why| format!(": {why}")).unwrap_or_default()
+        ))?;
+    }
     Ok(())
 }
 
-async fn submit(client: &mut Client, (title, body): (&str, &str)) -> Result<u64> {
-    let request = SubmitRequest { repo: "demo/till".into(), title: title.into(), body: body.into() };
+async fn submit(client: &mut Client, (title, body): (&str, &str), review: Option<String>) -> Result<u64> {
+    let request = SubmitRequest { repo: "demo/till".into(), title: title.into(), body: body.into(), review };
     Ok(client.submit(request).await?.get_ref().id)
 }

@@ -2,9 +2,9 @@
 
 use std::{path::PathBuf, process::Command};
 
-use cordon_testkit::{World, assert_says, run, until_it_says};
+use cordon_testkit::{World, assert_says, github::From, run, until_it_says};
 
-use crate::world;
+use crate::{review::REVIEWER, world};
 
 /// A tmux server of its own, with one shell.
 pub struct Terminal(PathBuf);
@@ -54,7 +54,7 @@ fn an_operator_watches_a_run_reads_its_plan_and_approves() {
     let terminal = Terminal::open(&world, "cordon && cordon diff 1");
     terminal.shows("No jobs yet");
     world.request("The greeting is wrong");
-    terminal.shows("running  acme/app#1  The greeting is wrong");
+    terminal.shows("running  fix   acme/app#1  The greeting is wrong");
     terminal.keys(&["Enter"]);
     terminal.shows("^[[2Jthinking\nholding");
     world.release(1, 1);
@@ -96,4 +96,24 @@ fn an_operator_kills_retries_and_discards_across_a_restart() {
     terminal.keys(&["d", "Tab", "Enter"]);
     terminal.shows("Job 1  discarded");
     assert_eq!(world.github.writes(), [""; 0]);
+}
+
+#[test]
+fn an_operator_reads_a_review_and_overrides_its_violation() {
+    let mut world = world(&format!(
+        "{REVIEWER} echo tidied >>README.md; judge pass \"$(finding blocking 'Off by one' list 2)\""
+    ));
+    world.repos += "review = true";
+    world.start();
+    let pull = world.github.open_pull("maintainer", From::SameRepository, "seq 101 103 >list");
+    world.cordon(&["poll"]);
+    let terminal = Terminal::open(&world, "cordon");
+    terminal.shows("! mutation_violation  FAIL");
+    terminal.keys(&["Enter"]);
+    assert_says!(terminal.shows("+tidied"), "! content: README.md");
+    terminal.keys(&["5"]);
+    assert_says!(terminal.shows("1. BLOCKING: Off by one"), ">    2  102");
+    terminal.keys(&["a", "Only the README", "Tab", "Enter"]);
+    terminal.shows("done (published)");
+    assert_says!(pull.our_comments()[0], "gave this reason: Only the README");
 }

@@ -27,6 +27,9 @@ fn headless_prints_the_branch_and_the_diff() {
         "in /workspace",
         "I cannot write to .git",
         "has the branch cordon/job-1-",
+        "PASS (",
+        "FAIL (",
+        "(mutation_violation)",
         "+echo \"$((total"
     );
     assert_no_files_left(&world);
@@ -49,7 +52,14 @@ fn the_console_opens_with_work_waiting_and_all_is_removed_after_a_hang_up() {
     let world = with_own_temporary_directory();
     let terminal =
         Terminal::open(&world, &format!("export TMPDIR={}; cordon demo", world.path("tmp").display()));
-    assert_says!(terminal.shows("3 for you  1/2 running"), "awaiting_approval", "! question");
+    assert_says!(
+        terminal.shows("4 for you  1/3 running"),
+        "awaiting_approval",
+        "FAIL",
+        "PASS",
+        "! mutation_violation",
+        "! question"
+    );
 
     let state =
         fs::read_dir(world.path("tmp")).unwrap().next().unwrap().unwrap().path().join("state/db/cordon.db");

@@ -14,6 +14,7 @@ mod main_job;
 mod publish;
 mod queue;
 mod restart;
+mod review;
 mod sandbox;
 mod worker;
 

@@ -24,14 +24,14 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, open: &OpenJob) {
     }
     frame.render_widget(line, title);
 
-    let names = Tab::ALL.into_iter().zip(1..).map(|(tab, key)| match tab == open.tab {
+    let names = Tab::of(open.job()).iter().copied().zip(1..).map(|(tab, key)| match tab == open.tab {
         true => format!("[{key} {tab:?}]").bold().cyan(),
         false => format!(" {key} {tab:?} ").into(),
     });
     frame.render_widget(names.collect::<Line<'_>>().underlined(), tabs);
     let pane = &open.panes[open.tab as usize];
     let position = match pane.position() {
-        _ if pane.following => format!("run {}, following", open.log.run),
+        _ if pane.following => "following".into(),
         Some((last, all)) => format!("{last}/{all}"),
         None => String::new(),
     };

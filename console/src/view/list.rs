@@ -39,20 +39,26 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
     };
     let id = widest("JOB", &|job| job.id.to_string());
     let states = widest("STATE", &standing);
+    let kind = widest("KIND", &Job::gist);
     let source = widest("FROM", &Job::source).min(usize::from(area.width) / 4);
-    let title = usize::from(area.width).saturating_sub(id + states + source + 13);
+    let title = usize::from(area.width).saturating_sub(id + states + source + kind + 15);
     let rows = jobs.iter().map(|job| {
         Row::new([
             job.id.to_string().into(),
             Span::styled(visible(&standing(job)), style_of(job.state())),
+            match job.verdict.as_deref() {
+                Some("pass") => visible(&job.gist()).green(),
+                Some(_) => visible(&job.gist()).red(),
+                None => visible(&job.gist()).into(),
+            },
             fit(&visible(&job.source()), source).into(),
             fit(&visible(&job.title), title).into(),
             age(job.created_at, state.now).dim(),
         ])
     });
     let table =
-        Table::new(rows, [id, states, source, title, 3].map(|width| Constraint::Length(width as u16)))
-            .header(Row::new(["JOB", "STATE", "FROM", "TITLE", "AGE"]).dim())
+        Table::new(rows, [id, states, kind, source, title, 3].map(|width| Constraint::Length(width as u16)))
+            .header(Row::new(["JOB", "STATE", "KIND", "FROM", "TITLE", "AGE"]).dim())
             .column_spacing(2)
             .highlight_symbol("> ")
             .row_highlight_style(Style::new().bold());

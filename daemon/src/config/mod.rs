@@ -20,7 +20,7 @@ pub use secret::Secret;
 use url::Url;
 pub(crate) use values::is_protected_url;
 
-use crate::domain::{job::Kind, plan::CloseIssue, sandbox::Confinement};
+use crate::domain::{job::Kind, plan::CloseIssue, review::admission::ReviewPolicy, sandbox::Confinement};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -42,6 +42,7 @@ pub struct Repo {
     pub fix_label: String,
     pub close_issue: CloseIssue,
     pub auto_approve: Vec<Kind>,
+    pub review: ReviewPolicy,
 }
 
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use toml::de::DeValue;
 use url::Url;
 
@@ -12,7 +13,10 @@ use super::{
     secret::Origin,
     values,
 };
-use crate::domain::plan::CloseIssue;
+use crate::domain::{
+    plan::CloseIssue,
+    review::admission::{CommentStyle, ReviewPolicy},
+};
 
 pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
     let shared = Shared {
@@ -27,9 +31,11 @@ pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
             r#"Add a [[repo]] section with name = "OWNER/NAME", or path = "…" for a local one."#,
         );
     }
-    let mut repos: Vec<Repo> = Vec::new();
+    let (mut repos, mut reviewing): (Vec<Repo>, Vec<Place>) = Default::default();
     for mut table in tables {
-        let repo = read_one(&mut table, &shared);
+        let review = table.get("review", values::flag).filter(|review| review.value);
+        let repo = read_one(&mut table, &shared, review.is_some());
+        reviewing.extend(review.map(|review| review.place));
         table.finish();
         match repo {
             Some(repo) if repos.iter().any(|other| other.name.eq_ignore_ascii_case(&repo.name)) => {
@@ -38,6 +44,16 @@ pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
             }
             repo => repos.extend(repo),
         }
+    }
+    // A review runs a stranger's code, and a worker on the host could reach whatever that leaves behind.
+    if let Some(unconfined) = repos.iter().find(|repo| repo.is_unconfined()) {
+        let cause = format!(
+            "reviews are refused while a repository has executor = \"host\", as {} has",
+            unconfined.name
+        );
+        reviewing.iter().for_each(|place| {
+            top.report(fault(&cause, "Give it a container, or turn `review` off.").at(place))
+        });
     }
     repos
 }
@@ -48,7 +64,7 @@ struct Shared {
     sandbox: SandboxKeys,
 }
 
-fn read_one(table: &mut Table<'_>, shared: &Shared) -> Option<Repo> {
+fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool) -> Option<Repo> {
     let directory = table.directory();
     let name = table.get("name", |value| name(&values::text(value)?));
     let path = table.get("path", |value| values::path(value, &directory));
@@ -60,6 +76,16 @@ fn read_one(table: &mut Table<'_>, shared: &Shared) -> Option<Repo> {
     let fix_label = table.value("fix_label", |value| on_github().and(label(value)));
     let close_issue = table.value("close_issue", |value| on_github().and(values::choice(value)));
     let auto_approve = table.value("auto_approve", |value| values::list(value, r#"["fix"]"#, values::choice));
+    let review = ReviewPolicy {
+        enabled: reviews,
+        forks: table.value("review_forks", |value| on_github().and(values::flag(value))).unwrap_or(false),
+        comment: table
+            .value("review_comment", |value| on_github().and(values::choice(value)))
+            .unwrap_or(CommentStyle::Sticky),
+        max_fork_bytes: table
+            .value("max_fork_size", |value| on_github().and(values::size(value, ByteSize::mib(1))))
+            .unwrap_or(ByteSize::mib(100).as_u64()),
+    };
     let github = table.table("github");
     if let (true, Err(fault)) = (github.is_present(), on_github()) {
         table.report(fault.at(&github.place));
@@ -102,6 +128,7 @@ fn read_one(table: &mut Table<'_>, shared: &Shared) -> Option<Repo> {
         fix_label: fix_label.unwrap_or("cordon:fix".into()),
         close_issue: close_issue.unwrap_or(CloseIssue::OnPublish),
         auto_approve: auto_approve.unwrap_or_default(),
+        review,
     })
 }
 

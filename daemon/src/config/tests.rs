@@ -41,6 +41,14 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
     for (addition, expected) in [
         ("fix_lable = 'x'", "c.toml:9: repo.fix_lable: unknown key\n  Did you mean `fix_label`?"),
         ("fix_label = 'a,b'", ":9: repo.fix_label: GitHub cannot search"),
+        (
+            "review = true\n[repo.sandbox]\nexecutor = 'host'\ntrust_host = true",
+            ":9: repo.review: reviews are refused",
+        ),
+        (
+            "review = true\n[[repo]]\npath = 'x'\nsandbox = { executor = 'host', trust_host = true }",
+            "as x has",
+        ),
         ("workers = 4", "Move it to the top"),
         ("auto_approve = true", ":9: repo.auto_approve: must be a list"),
         ("auto_approve = ['merge']", "Use \"fix\""),

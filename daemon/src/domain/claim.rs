@@ -1,10 +1,18 @@
 //! The worker's result file. A model writes it, so its form is read leniently.
 
-use serde::Deserialize;
+use std::str::FromStr;
 
-use super::request::{Untrusted, shorten};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{
+    job::Kind,
+    request::{Untrusted, shorten},
+    review::{Finding, Verdict},
+};
 
 const MAX_SUMMARY: usize = 64 << 10;
+const MAX_PATH: usize = 4096;
 
 /// What the worker says about its run. Nothing here is evidence.
 #[derive(Debug)]
@@ -13,6 +21,9 @@ pub struct Claim {
     pub summary: Untrusted,
     pub commit_message: Untrusted,
     pub pull_request_title: Untrusted,
+    /// A review that succeeded has one.
+    pub verdict: Option<Verdict>,
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
@@ -31,29 +42,77 @@ struct Fields {
     pull_request_title: Option<String>,
 }
 
+#[derive(Default, Deserialize)]
+struct ReviewFields {
+    verdict: Option<String>,
+    findings: Option<Vec<FindingFields>>,
+}
+
+#[derive(Deserialize)]
+struct FindingFields {
+    severity: String,
+    title: Option<String>,
+    body: Option<String>,
+    path: Option<String>,
+    #[serde(default)]
+    line: Value,
+}
+
 impl Claim {
     /// The error completes the sentence "the result file …".
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+    pub fn parse(bytes: &[u8], kind: Kind) -> Result<Self, String> {
         let text = str::from_utf8(bytes).map_err(|error| format!("is not UTF-8: {error}"))?;
         let json = unfence(text.trim_start_matches('\u{feff}').trim());
         if !json.starts_with('{') {
             return Err(if json.is_empty() { "is empty" } else { "is not a JSON object" }.into());
         }
-        let fields: Fields = serde_json::from_str(json)
-            .map_err(|error| format!("is malformed: {}", shorten(&error.to_string(), 300)))?;
-        let status = fields.status.trim().parse().map_err(|_| {
-            format!(
-                "has the status {:?}, which is not success, failure or question",
-                shorten(&fields.status, 40)
-            )
-        })?;
+        let fields: Fields = read(json)?;
+        let status = word(&fields.status, "status", "success, failure or question")?;
+        let is_a_review = kind == Kind::Review && status == Status::Success;
+        let review: ReviewFields = if is_a_review { read(json)? } else { ReviewFields::default() };
+        if is_a_review && review.verdict.is_none() {
+            return Err("has no verdict".into());
+        }
         Ok(Self {
             status,
             summary: shorten(&fields.summary.unwrap_or_default(), MAX_SUMMARY).into(),
             commit_message: fields.commit_message.unwrap_or_default().into(),
             pull_request_title: fields.pull_request_title.unwrap_or_default().into(),
+            verdict: review.verdict.map(|verdict| word(&verdict, "verdict", "pass or fail")).transpose()?,
+            findings: review.findings.into_iter().flatten().map(finding).collect::<Result<_, _>>()?,
         })
     }
+}
+
+fn finding(fields: FindingFields) -> Result<Finding, String> {
+    let body = fields.body.unwrap_or_default();
+    let title = fields.title.filter(|title| !title.trim().is_empty());
+    let title = title
+        .or_else(|| body.trim().lines().next().map(Into::into))
+        .ok_or("has a finding with no title or body")?;
+    let path =
+        fields.path.as_deref().map(|path| path.trim_start_matches("/workspace/").trim_start_matches("./"));
+    let path = path.filter(|path| !path.is_empty() && path.len() <= MAX_PATH && !path.contains('\0'));
+    let line = fields.line.as_u64().or_else(|| fields.line.as_str()?.trim().parse().ok());
+    Ok(Finding {
+        severity: word(&fields.severity, "severity", "blocking, warning or suggestion")?,
+        title: title.into(),
+        body: body.into(),
+        path: path.map(Into::into),
+        line: line.and_then(|line| line.try_into().ok()).filter(|line| *line > 0 && path.is_some()),
+        code: None,
+        in_diff: false,
+    })
+}
+
+fn read<T: DeserializeOwned>(json: &str) -> Result<T, String> {
+    serde_json::from_str(json).map_err(|error| format!("is malformed: {}", shorten(&error.to_string(), 300)))
+}
+
+fn word<T: FromStr>(text: &str, field: &str, choices: &str) -> Result<T, String> {
+    text.trim()
+        .parse()
+        .map_err(|_| format!("has the {field} {:?}, which is not {choices}", shorten(text, 40)))
 }
 
 fn unfence(text: &str) -> &str {
@@ -73,7 +132,7 @@ mod tests {
             "```json\r\n{\"status\":\" Success\",\"summary\":\"ok\"}\r\n```\n",
             "~~~\n{\"status\":\"success\",\"summary\":\"ok\"}\n~~~",
         ] {
-            let claim = Claim::parse(text.as_bytes()).unwrap();
+            let claim = Claim::parse(text.as_bytes(), Kind::Fix).unwrap();
             assert_eq!((claim.status, claim.summary.raw()), (Status::Success, "ok"), "{text}");
         }
     }
@@ -87,8 +146,14 @@ mod tests {
             (b"{}", "missing field `status`"),
             (b"{\"status\":\"done\"}", "\"done\""),
             (b"{\"status\":\"success\",}", "line 1"),
+            (br#"{"status":"success"}"#, "has no verdict"),
+            (br#"{"status":"success","verdict":"lgtm"}"#, "not pass or fail"),
+            (
+                br#"{"status":"success","verdict":"pass","findings":[{"severity":"critical","title":"a"}]}"#,
+                "\"critical\"",
+            ),
         ] {
-            let error = Claim::parse(bytes).unwrap_err();
+            let error = Claim::parse(bytes, Kind::Review).unwrap_err();
             assert!(error.contains(cause), "{error}");
         }
     }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::request::Untrusted;
+use super::{job::Base, request::Untrusted};
 
 /// The login of whoever did something, or `None` if the forge no longer knows.
 pub type Person = Option<String>;
@@ -27,6 +27,17 @@ impl Issue {
     pub fn has_label(&self, label: &str) -> bool {
         self.labels.iter().any(|name| same_label(name, label))
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct Pull {
+    /// What it has in common with an issue.
+    pub issue: Issue,
+    /// Its head, and its base branch.
+    pub revision: Base,
+    pub draft: bool,
+    /// Also if the fork was deleted.
+    pub fork: bool,
 }
 
 pub fn same_label(one: &str, other: &str) -> bool {

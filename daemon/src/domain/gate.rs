@@ -3,6 +3,7 @@
 use super::{
     job::{Job, Progress, Reason},
     plan::{Change, Changes},
+    review::Verdict,
     sandbox::{Confinement, Network},
     transition::{Event, transition},
 };
@@ -46,6 +47,9 @@ pub fn cautions(job: &Job, ran_in: Option<&Confinement>, changes: Option<&Change
         let strangers = origin.strangers.join(", ");
         cautions.push(format!("Part of the request was written without write access, by {strangers}."));
     }
+    if origin.is_fork() {
+        cautions.push("The code comes from a fork.".into());
+    }
     match ran_in {
         Some(Confinement::Host) => cautions.push("The worker ran unconfined, on the host.".into()),
         Some(Confinement::Container(container)) if container.network == Network::Unrestricted => {
@@ -54,6 +58,9 @@ pub fn cautions(job: &Job, ran_in: Option<&Confinement>, changes: Option<&Change
         _ => {}
     }
     cautions.extend(origin.unknowns.iter().map(|fact| format!("The forge could not say {fact}.")));
+    if job.progress.verdict == Some(Verdict::Pass) {
+        cautions.push("A PASS is advice: the code under review can influence it.".into());
+    }
     if let Some(changes) = changes {
         if origin.issue.is_some() {
             cautions.push("The push starts the repository's CI on the worker's code.".into());

@@ -78,7 +78,7 @@ impl FromStr for StepId {
 macro_rules! hex_id {
     ($(#[$doc:meta])* $name:ident, $digits:literal, $expected:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         #[serde(try_from = "String")]
         pub struct $name(String);
 

@@ -1,5 +1,7 @@
 //! A job, and how far it has come.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
@@ -7,6 +9,7 @@ use strum::{Display, EnumString, VariantNames};
 use super::{
     ids::{Digest, JobId, RunId, Sha},
     request::Untrusted,
+    review::Verdict,
 };
 
 #[derive(Clone, Debug)]
@@ -33,8 +36,12 @@ pub struct Origin {
     pub kind: Kind,
     pub title: Untrusted,
     pub requested_by: String,
-    /// Absent for submitted work.
+    /// For a fix that a label asked for.
     pub issue: Option<IssueOrigin>,
+    /// For a review of a pull request.
+    pub pull: Option<PullOrigin>,
+    /// For a submitted review: the commit that its range starts at.
+    pub range_base: Option<Sha>,
     /// Those without write access who wrote part of the request.
     pub strangers: Vec<String>,
     /// What the forge could not tell us about the request.
@@ -42,8 +49,52 @@ pub struct Origin {
 }
 
 impl Origin {
+    pub fn new(repo: &str, repo_identity: &str, kind: Kind, title: Untrusted, requested_by: &str) -> Self {
+        Self {
+            repo: repo.into(),
+            repo_identity: repo_identity.into(),
+            kind,
+            title,
+            requested_by: requested_by.into(),
+            issue: None,
+            pull: None,
+            range_base: None,
+            strangers: Vec::new(),
+            unknowns: Vec::new(),
+        }
+    }
+
     pub fn number(&self) -> Option<u64> {
-        self.issue.as_ref().map(|issue| issue.number)
+        self.issue.as_ref().map(|issue| issue.number).or(self.pull.as_ref().map(|pull| pull.number))
+    }
+
+    pub fn url(&self) -> Option<&str> {
+        self.issue.as_ref().map(|issue| &issue.url).or(self.pull.as_ref().map(|pull| &pull.url))?.as_deref()
+    }
+
+    pub fn is_fork(&self) -> bool {
+        self.pull.as_ref().is_some_and(|pull| pull.fork)
+    }
+
+    /// Nobody knows who can push to a fork, so its code is a stranger's whoever opened the pull request.
+    pub fn involves_strangers(&self) -> bool {
+        !self.strangers.is_empty() || self.is_fork()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PullOrigin {
+    pub number: u64,
+    pub author: String,
+    pub fork: bool,
+    pub url: Option<String>,
+}
+
+impl PullOrigin {
+    /// Jobs of one lane run one after another. So results arrive in order, and a fork's author holds one slot at most.
+    pub fn lane(&self, repo: &str) -> String {
+        if self.fork { format!("fork:{}", self.author) } else { format!("pull:{repo}#{}", self.number) }
+            .to_lowercase()
     }
 }
 
@@ -61,6 +112,7 @@ pub struct IssueOrigin {
 #[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Fix,
+    Review,
 }
 
 /// The part of a job that `transition` changes.
@@ -88,6 +140,15 @@ pub struct Progress {
     pub last_failure: Option<Untrusted>,
     /// What the worker says that it did.
     pub summary: Option<Untrusted>,
+    /// For a review, fixed when its run starts.
+    pub merge_base: Option<Sha>,
+    /// The digests of the run's control files, by name.
+    #[serde(default)]
+    pub controls: BTreeMap<String, Digest>,
+    /// Only a run that succeeded has one.
+    pub verdict: Option<Verdict>,
+    /// Why the operator let a reviewer's mutations pass. It is stated in the comment.
+    pub override_reason: Option<String>,
     pub plan: Option<Digest>,
     pub approval: Option<Approval>,
     /// Writes to the forge that were made, or may have been.
@@ -111,6 +172,10 @@ impl Progress {
             note: None,
             last_failure: None,
             summary: None,
+            merge_base: None,
+            controls: BTreeMap::new(),
+            verdict: None,
+            override_reason: None,
             plan: None,
             approval: None,
             writes: 0,
@@ -119,7 +184,7 @@ impl Progress {
 
     /// Whether the latest run's workspace is kept for the operator to look at.
     pub fn is_quarantined(&self) -> bool {
-        self.reason == Some(Reason::OversizedChange)
+        matches!(self.reason, Some(Reason::OversizedChange | Reason::MutationViolation))
     }
 }
 
@@ -170,6 +235,7 @@ impl State {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Reason {
+    MutationViolation,
     Question,
     OversizedChange,
     StrangerOnHost,
@@ -185,6 +251,8 @@ pub enum Reason {
 pub enum Outcome {
     Published,
     NoChange,
+    /// The result is for the operator only.
+    Delivered,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -193,7 +261,7 @@ pub struct Wait {
     pub cause: String,
 }
 
-/// The commit that a job starts from, and the branch that its result is meant for.
+/// The commit that a job checks out, and the branch that the change is meant for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Base {
     pub branch: String,

@@ -11,5 +11,6 @@ pub mod policy;
 pub mod posted;
 pub mod queue;
 pub mod request;
+pub mod review;
 pub mod sandbox;
 pub mod transition;

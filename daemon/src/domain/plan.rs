@@ -9,10 +9,17 @@ use super::{
     ids::{Digest, Sha},
     job::{Approval, Base, Job, State},
     posted,
+    review::Review,
 };
 
 /// Stands for the number of the pull request, in the one text that holds no outside words.
-pub const PULL_REQUEST_SLOT: &str = "{pull_request}";
+const PULL_REQUEST_SLOT: &str = "{pull_request}";
+/// Stands for the reason that an operator gave to override a mutation violation.
+pub const OVERRIDE_SLOT: &str = "{override_reason}";
+/// How the last line of each of our posts starts, and that of the comment that reviews update.
+pub const MARKER: &str = "<!-- cordon:";
+pub const STICKY_MARKER: &str = "<!-- cordon:review:";
+const MAX_OVERRIDE: usize = 4000;
 const MAX_TITLE: usize = 160;
 const MAX_MESSAGE: usize = 8 << 10;
 const MAX_SUMMARY: usize = 16 << 10;
@@ -22,8 +29,11 @@ const MAX_SUMMARY: usize = 16 << 10;
 pub struct Plan {
     pub repo: String,
     pub repo_identity: String,
-    /// The parent of the commit, and the branch that it must still be on.
+    /// For a fix, the commit's parent and the branch that it must still be on. For a review, what was reviewed.
     pub base: Base,
+    /// Of the whole review, which may hold more than is posted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Digest>,
     pub actions: Vec<Action>,
 }
 
@@ -49,6 +59,57 @@ pub enum Action {
     CloseIssue {
         number: u64,
     },
+    /// Replaces the text of the comment that an earlier review made, if that is still there.
+    StickyComment {
+        number: u64,
+        body: String,
+    },
+    /// A review that neither approves nor requests changes.
+    InlineComments {
+        number: u64,
+        commit: Sha,
+        body: String,
+        comments: Vec<InlineComment>,
+    },
+    SetStatus {
+        commit: Sha,
+        passing: bool,
+        description: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InlineComment {
+    pub path: String,
+    pub line: u32,
+    pub body: String,
+    /// The finding's key.
+    pub key: Digest,
+}
+
+impl Action {
+    /// Whether the forge would take it twice. It refuses a second branch or pull request by itself.
+    pub fn could_be_doubled(&self) -> bool {
+        matches!(self, Self::Comment { .. } | Self::StickyComment { .. } | Self::InlineComments { .. })
+    }
+
+    /// Fills in the only two things that a plan leaves open. Each slot comes before any outside text.
+    pub fn filled(mut self, pull_request: Option<u64>, override_reason: Option<&str>) -> Self {
+        if let Self::Comment { body, .. } | Self::StickyComment { body, .. } = &mut self {
+            if let Some(number) = pull_request {
+                *body = body.replacen(PULL_REQUEST_SLOT, &number.to_string(), 1);
+            }
+            if let Some(reason) = override_reason {
+                *body = body.replacen(OVERRIDE_SLOT, &posted::inline(&reason.into(), MAX_OVERRIDE), 1);
+            }
+        }
+        self
+    }
+}
+
+/// A post's last line.
+pub fn marker_of(body: &str) -> &str {
+    body.trim_end().lines().next_back().unwrap_or_default()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
@@ -64,14 +125,24 @@ pub struct Receipt {
     /// A branch name or an address.
     pub made: String,
     pub pull_request: Option<u64>,
+    /// The forge refused it, and the plan does without.
+    #[serde(default)]
+    pub forgone: bool,
 }
 
-/// What the plan's commit changes, as read from that commit.
+impl Receipt {
+    pub fn of(made: String) -> Self {
+        Self { made, pull_request: None, forgone: false }
+    }
+}
+
+/// What the plan's commit changes, or what was reviewed, as read from the commits.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Changes {
     pub files: Vec<ChangedFile>,
     /// What the worker left that is not in the commit, or is there in a surprising form.
     pub remarks: Vec<String>,
+    pub review: Option<Review>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -103,7 +174,7 @@ impl Plan {
             Some(number) => format!("cordon/issue-{number}-{commit:.10}"),
             None => format!("cordon/job-{}-{commit:.10}", job.id),
         };
-        let marker = format!("<!-- cordon:{installation}:{}:{commit} -->", job.id);
+        let marker = format!("{MARKER}{installation}:{}:{commit} -->", job.id);
         let mut actions =
             vec![Action::Push { branch: branch.clone(), commit, message: commit_message(job, claim) }];
         if let Some(number) = job.origin.number() {
@@ -119,13 +190,26 @@ impl Plan {
             actions.push(Action::Comment { number, body });
             actions.extend((close == CloseIssue::OnPublish).then_some(Action::CloseIssue { number }));
         }
-        Self { repo: job.origin.repo.clone(), repo_identity: job.origin.repo_identity.clone(), base, actions }
+        Self::new(job, None, actions)
+    }
+
+    pub fn for_review(job: &Job, review: &Review, actions: Vec<Action>) -> Self {
+        Self::new(job, Some(Digest::of(json(&(job.run(), review)))), actions)
+    }
+
+    fn new(job: &Job, review: Option<Digest>, actions: Vec<Action>) -> Self {
+        let (repo, repo_identity) = (job.origin.repo.clone(), job.origin.repo_identity.clone());
+        Self { repo, repo_identity, base: job.progress.base.clone(), review, actions }
     }
 
     pub fn seal(&self) -> SealedPlan {
-        let json = serde_json::to_string(self).expect("a plan has only strings and numbers");
+        let json = json(self);
         SealedPlan { digest: Digest::of(&json), json }
     }
+}
+
+fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("a plan has only strings and numbers")
 }
 
 pub fn commit_message(job: &Job, claim: &Claim) -> String {

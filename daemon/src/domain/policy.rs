@@ -3,11 +3,13 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{
-    facts::{History, Issue, Labelling, Person, name_of},
+    facts::{Comment, History, Issue, Labelling, Person, Pull, name_of},
     hidden::{visible_line, visible_text},
     job::{IssueOrigin, Kind, Origin},
+    plan::{MARKER, marker_of},
     request::{Request, RequestComment, Untrusted},
-    sandbox::{Confinement, Network},
+    review::Verdict,
+    sandbox::{Confinement, Container, Network},
     transition::Event,
 };
 
@@ -72,27 +74,43 @@ pub fn admit(
         unknowns.push("who edited the issue".into());
     }
 
-    let mut strangers: BTreeSet<&str> = strangers_edits().map(|edit| name_of(&edit.by)).collect();
-    strangers.extend((!by_a_writer).then(|| name_of(&issue.author)));
+    let editors = strangers_edits().map(|edit| name_of(&edit.by)).collect();
+    let vouched = |comment: &&Comment| writers.include(&comment.author) || comment.written_at < labelling.at;
+    Ok(Admitted { unknowns, ..snapshot(issue, history.comments.iter().filter(vouched), editors, writers) })
+}
+
+/// Only writers and its author have a say in a pull request's review. Cordon's own posts are left out.
+pub fn admit_pull(pull: &Pull, comments: &[Comment], writers: &Writers) -> Admitted {
+    let heard = |comment: &&Comment| {
+        let by_the_author = comment.author.is_some() && comment.author == pull.issue.author;
+        (by_the_author || writers.include(&comment.author))
+            && !marker_of(comment.body.raw()).starts_with(MARKER)
+    };
+    snapshot(&pull.issue, comments.iter().filter(heard), BTreeSet::new(), writers)
+}
+
+fn snapshot<'a>(
+    issue: &'a Issue,
+    comments: impl DoubleEndedIterator<Item = &'a Comment>,
+    mut strangers: BTreeSet<&'a str>,
+    writers: &Writers,
+) -> Admitted {
+    strangers.extend((!writers.include(&issue.author)).then(|| name_of(&issue.author)));
     let mut request = Request { body: visible_text(&issue.body), ..Request::default() };
     let mut bytes = 0;
-    for comment in history.comments.iter().rev() {
-        let by_a_writer = writers.include(&comment.author);
-        if !by_a_writer && comment.written_at >= labelling.at {
-            continue;
-        }
+    for comment in comments.rev() {
         bytes += comment.body.raw().len();
         if bytes > MAX_COMMENT_BYTES {
             request.comments_omitted += 1;
             continue;
         }
         let author = name_of(&comment.author);
-        strangers.extend((!by_a_writer).then_some(author));
+        strangers.extend((!writers.include(&comment.author)).then_some(author));
         request.comments.push(RequestComment { author: author.into(), body: visible_text(&comment.body) });
     }
     request.comments.reverse();
     let strangers = strangers.into_iter().map(Into::into).collect();
-    Ok(Admitted { title: visible_line(&issue.title), request, strangers, unknowns })
+    Admitted { title: visible_line(&issue.title), request, strangers, unknowns: Vec::new() }
 }
 
 /// The event that ends a job whose request no longer stands.
@@ -109,14 +127,33 @@ pub fn revocation(origin: &IssueOrigin, issue: Option<&Issue>, latest: Option<&L
 }
 
 pub fn may_run(origin: &Origin, confinement: &Confinement) -> bool {
-    origin.strangers.is_empty() || *confinement != Confinement::Host
+    !origin.involves_strangers() || *confinement != Confinement::Host
+}
+
+/// A fork's code gets no network, whatever the repository's own jobs get.
+pub fn confinement_for(origin: &Origin, configured: &Confinement) -> Confinement {
+    match configured.clone() {
+        Confinement::Container(container) if origin.is_fork() => {
+            Confinement::Container(Container { network: Network::None, ..container })
+        }
+        other => other,
+    }
 }
 
 /// `ran_in` is the sandbox that the plan came from, whatever the config says by now.
-pub fn auto_approves(kinds: &[Kind], origin: &Origin, ran_in: &Confinement) -> bool {
+pub fn auto_approves(
+    kinds: &[Kind],
+    origin: &Origin,
+    ran_in: &Confinement,
+    verdict: Option<Verdict>,
+) -> bool {
     let saw_only_the_repository =
         matches!(ran_in, Confinement::Container(container) if container.network == Network::None);
-    kinds.contains(&origin.kind) && (origin.strangers.is_empty() || saw_only_the_repository)
+    // A fork's code can steer its reviewer, so only a person gives it a passing status.
+    let passes_a_fork = origin.is_fork() && verdict == Some(Verdict::Pass);
+    kinds.contains(&origin.kind)
+        && (!origin.involves_strangers() || saw_only_the_repository)
+        && !passes_a_fork
 }
 
 #[cfg(test)]
@@ -124,7 +161,7 @@ mod tests {
     use jiff::Timestamp;
 
     use super::*;
-    use crate::domain::facts::{Comment, Edit};
+    use crate::domain::facts::Edit;
 
     const LABELLED: i64 = 100;
 

@@ -18,6 +18,28 @@ pub fn one_line(text: &Untrusted, bytes: usize) -> String {
     plain(&printable(text.raw()).trim().lines().next().unwrap_or_default().into(), bytes)
 }
 
+/// For part of a line of Markdown. Only code spans keep their meaning.
+pub fn inline(text: &Untrusted, bytes: usize) -> String {
+    within(printable(text.raw()).replace(['\n', '\t'], " ").trim(), bytes, |source| {
+        let mut writer = Writer::default();
+        let pieces: Vec<_> = source.split('`').collect();
+        for (index, &piece) in pieces.iter().enumerate() {
+            let is_code = index % 2 == 1 && index + 1 < pieces.len() && !piece.is_empty();
+            writer.write(if is_code { Event::Code(piece.into()) } else { Event::Text(piece.into()) });
+        }
+        defuse(&writer.out)
+    })
+}
+
+/// For a name or a path, within a line of Markdown.
+pub fn code(text: &Untrusted, bytes: usize) -> String {
+    within(&printable(text.raw()).replace(['\n', '\t'], " "), bytes, |source| {
+        let mut writer = Writer::default();
+        writer.write(Event::Code(source.into()));
+        defuse(&writer.out)
+    })
+}
+
 /// A block quote that keeps the text's paragraphs, lists and code, and renders all else literally.
 ///
 /// The Markdown is written anew from its parse, since escaping the source would depend on the
@@ -202,8 +224,10 @@ mod tests {
             "a", "]", "(http://x.test/a)", "![a](b)", "<img src=x>", "<!--", "-->", "<", "!--", "`", "```", "~~~",
             "\n", "\n\n", "\r", "    ", " ", "\t", "- ", "> ", "*", "_", "\\", "|", "[a]: b",
         ]), 0..14)) {
-            let posted = quoted(&pieces.concat().into(), 1000);
-            prop_assert!(!posted.contains("<!--") && posted.lines().all(|line| line.starts_with('>')));
+            let text = pieces.concat().into();
+            let quote = quoted(&text, 1000);
+            let posted = format!("**1.** {} at {} and\n\n{quote}", inline(&text, 1000), code(&text, 1000));
+            prop_assert!(!posted.contains("<!--") && quote.lines().all(|line| line.starts_with('>')));
             let mut rendered = String::new();
             for event in Parser::new_ext(&posted, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
                 match event {

@@ -1,14 +1,15 @@
 //! The one function that moves a job.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    ids::Digest,
+    ids::{Digest, Sha},
     job::{Approval, Base, Outcome, Progress, Reason, State, Wait},
     request::Untrusted,
+    review::Verdict,
 };
 
 /// A worker can provoke infrastructure failures, so they are not forgiven for ever.
@@ -26,7 +27,8 @@ pub enum Event {
         base: Base,
     },
     Started {
-        prompt: Digest,
+        controls: BTreeMap<String, Digest>,
+        merge_base: Option<Sha>,
     },
     /// Every process of the worker is dead. `failure` says why, unless it exited with status 0.
     Exited {
@@ -35,7 +37,8 @@ pub enum Event {
     Planned {
         plan: Digest,
         summary: Untrusted,
-        auto_approved: bool,
+        verdict: Option<Verdict>,
+        route: Route,
     },
     NothingChanged {
         summary: Untrusted,
@@ -76,6 +79,8 @@ pub enum Event {
         action: usize,
     },
     Published,
+    /// A plan with no writes was approved.
+    Delivered,
     Retried {
         note: Option<String>,
     },
@@ -86,6 +91,21 @@ pub enum Event {
     },
     Superseded {
         why: String,
+    },
+}
+
+/// Where a new plan goes.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Route {
+    Gate,
+    /// `auto_approve` covers it.
+    Publish,
+    /// It has no writes.
+    Deliver,
+    Quarantine {
+        reason: Reason,
+        detail: String,
     },
 }
 
@@ -118,17 +138,24 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         |state| Progress { state, reason: None, outcome: None, detail: None, wait: None, ..before.clone() };
     let stay = before.clone();
     Ok(match (event.clone(), state) {
-        (Event::Scheduled, Queued) => Progress { run: before.run + 1, ..enter(Preparing) },
+        (Event::Scheduled, Queued) => Progress { run: before.run + 1, merge_base: None, ..enter(Preparing) },
         (Event::BaseRenewed { base }, Preparing) => Progress { base, renew_base: false, ..stay },
-        (Event::Started { .. }, Preparing) => Progress { setbacks: 0, summary: None, ..enter(Running) },
+        (Event::Started { controls, merge_base }, Preparing) => {
+            Progress { controls, merge_base, setbacks: 0, summary: None, ..enter(Running) }
+        }
         (Event::Exited { failure }, Running) => Progress { detail: failure, ..enter(Inspecting) },
-        (Event::Planned { plan, summary, auto_approved }, Inspecting) => Progress {
-            plan: Some(plan),
-            summary: Some(summary),
-            approval: auto_approved.then_some(Approval::Automatic),
-            ..enter(if auto_approved { Publishing } else { AwaitingApproval })
-        },
-        (Event::NothingChanged { summary, remarks }, Inspecting) => Progress {
+        (Event::Planned { plan, summary, verdict, route }, Inspecting) => {
+            let next = match route {
+                Route::Gate => enter(AwaitingApproval),
+                Route::Publish => Progress { approval: Some(Approval::Automatic), ..enter(Publishing) },
+                Route::Deliver => Progress { outcome: Some(Outcome::Delivered), ..enter(Done) },
+                Route::Quarantine { reason, detail } => {
+                    Progress { reason: Some(reason), detail: Some(detail), ..enter(NeedsAttention) }
+                }
+            };
+            Progress { plan: Some(plan), summary: Some(summary), verdict, ..next }
+        }
+        (Event::NothingChanged { summary, remarks }, Preparing | Inspecting) => Progress {
             outcome: Some(Outcome::NoChange),
             detail: Some(remarks.join(". ")).filter(|remarks| !remarks.is_empty()),
             summary: Some(summary),
@@ -177,21 +204,27 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         (Event::Approved { plan, override_reason }, AwaitingApproval | NeedsAttention | Killed) => {
             check_approval(before, &plan, override_reason.as_deref())?;
             let approval = Some(Approval::ByAPerson);
-            Progress { approval, setbacks: 0, ..enter(Publishing) }
+            let override_reason =
+                override_reason.filter(|_| before.reason == Some(Reason::MutationViolation));
+            Progress {
+                approval,
+                override_reason: override_reason.or(stay.override_reason),
+                setbacks: 0,
+                ..enter(Publishing)
+            }
         }
         (Event::ApprovalLapsed, Publishing) => Progress { approval: None, ..enter(AwaitingApproval) },
         (Event::WriteBegun { .. }, Publishing) => Progress { writes: before.writes + 1, wait: None, ..stay },
         // A write that was on its way when the job was killed still has an end to record.
         (Event::WriteLanded { .. }, _) => Progress { setbacks: 0, ..stay },
         (Event::WriteAbsent { .. }, _) => Progress { writes: before.writes.saturating_sub(1), ..stay },
+        (Event::Delivered, Publishing) => Progress { outcome: Some(Outcome::Delivered), ..enter(Done) },
         (Event::Published, Publishing) => Progress { outcome: Some(Outcome::Published), ..enter(Done) },
 
         (Event::Retried { .. }, Queued | Preparing | Running | Inspecting | Publishing) => {
             return Err(Refusal::WrongState(state));
         }
-        (Event::Retried { .. } | Event::Withdrawn { .. } | Event::Superseded { .. }, _)
-            if before.writes > 0 =>
-        {
+        (Event::Retried { .. } | Event::Withdrawn { .. }, _) if before.writes > 0 => {
             return Err(Refusal::HasPublished);
         }
         (Event::Retried { note }, _) => Progress {

@@ -16,5 +16,5 @@ pub async fn create(repo: &Repository, branch: &str, commit: &Sha, objects: &Scr
 }
 
 fn receipt(branch: &str) -> Receipt {
-    Receipt { made: format!("branch {branch}"), pull_request: None }
+    Receipt::of(format!("branch {branch}"))
 }

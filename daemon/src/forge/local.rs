@@ -42,13 +42,11 @@ impl Forge for Local {
             }
             other => unusable(other.to_string()),
         })?;
-        let detached =
-            || unusable("its HEAD is detached. Switch to the branch that work should start from".into());
         Ok(Repository {
             identity: format!("local:{}", path.display()),
             id: None,
             name: path.display().to_string(),
-            default_branch: head.ok_or_else(Error::empty)?.ok_or_else(detached)?,
+            default_branch: head.ok_or_else(Error::empty)?,
             read_only: None,
             remote,
         })

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use crate::{
     config::{self, Source},
     domain::{
-        facts::{History, Issue, Labelling},
+        facts::{Comment, History, Issue, Labelling, Pull},
         plan::{Action, Receipt},
     },
     git::{GitError, Remote, Scratch},
@@ -22,7 +22,7 @@ use crate::{
 pub trait Forge: Send + Sync {
     /// The repository as it is now. The other methods take what this returns.
     async fn describe(&self) -> Result<Repository>;
-    /// Its issues, if it has any.
+    /// Its issues and pull requests, if it has any.
     fn tracker(&self) -> Option<&dyn Tracker>;
     /// Looks for a write that may have been made.
     async fn find(&self, repo: &Repository, action: &Action) -> Result<Option<Receipt>>;
@@ -40,6 +40,10 @@ pub trait Tracker: Send + Sync {
     /// `None` if the forge does not show it yet.
     async fn labelling(&self, repo: &Repository, number: u64, label: &str) -> Result<Option<Labelling>>;
     async fn history(&self, repo: &Repository, number: u64) -> Result<History>;
+    async fn open_pulls(&self, repo: &Repository) -> Result<Vec<Pull>>;
+    async fn pull(&self, repo: &Repository, number: u64) -> Result<Option<Pull>>;
+    /// The comments on an issue or a pull request, oldest first.
+    async fn discussion(&self, repo: &Repository, number: u64) -> Result<Vec<Comment>>;
     async fn can_write(&self, repo: &Repository, login: &str) -> Result<bool>;
 }
 
@@ -50,10 +54,18 @@ pub struct Repository {
     pub id: Option<u64>,
     /// Today's name.
     pub name: String,
-    pub default_branch: String,
+    /// A local repository has none while its HEAD is detached.
+    default_branch: Option<String>,
     /// Why nothing can be written to it, and what to do about that.
     pub read_only: Option<&'static str>,
     pub remote: Remote,
+}
+
+impl Repository {
+    pub fn default_branch(&self) -> Result<&str> {
+        let detached = "its HEAD is detached. Switch to the branch that work should start from";
+        self.default_branch.as_deref().ok_or_else(|| Error::Unusable(detached.into()))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -35,6 +35,10 @@ impl Stamp {
         Self { inode: metadata.ino(), changed, mode: metadata.mode(), size: metadata.len() }
     }
 
+    pub fn is_link(self) -> bool {
+        self.mode & 0o170_000 == 0o120_000
+    }
+
     /// Whether git would give both the same mode.
     pub fn same_mode(self, other: Self) -> bool {
         const TYPE_AND_EXECUTABLE: u32 = 0o170_100;
@@ -59,17 +63,18 @@ impl Baseline {
                         Stamp::of(&if owner.is_some() { fs::symlink_metadata(&whole)? } else { metadata });
                     latest = latest.max(stamp.changed);
                     let Stamp { inode, changed, mode, size } = stamp;
-                    push(&mut record, &format!("{inode} {changed} {mode} {size}"), path);
+                    push_record(&mut record, &format!("{inode} {changed} {mode} {size}"), path);
                 }
                 Found::Directory => directories.push(path.to_owned()),
-                Found::Unfit(_) => {}
+                // It could be changed without anybody seeing.
+                Found::Unfit(why) => return Err(io::Error::new(io::ErrorKind::InvalidFilename, why)),
             }
             io::Result::Ok(true)
         })?;
         // Git checks out no empty directory, except in the place of a submodule.
         for directory in directories {
             if fs::read_dir(root.join(&directory))?.next().is_none() {
-                push(&mut record, "", &directory);
+                push_record(&mut record, "", &directory);
             }
         }
         fs::write(file, record)?;
@@ -79,9 +84,8 @@ impl Baseline {
     pub fn load(file: &Path) -> io::Result<Self> {
         let record = fs::read(file)?;
         let mut baseline = Self::default();
-        let mut fields = record.split(|&byte| byte == 0);
-        while let (Some(stamp), Some(path)) = (fields.next(), fields.next()) {
-            let path = OsStr::from_bytes(path).into();
+        for (stamp, path) in records(&record) {
+            let path = path.to_owned();
             if stamp.is_empty() {
                 baseline.submodules.push(path);
             } else {
@@ -92,7 +96,13 @@ impl Baseline {
     }
 }
 
-fn push(record: &mut Vec<u8>, stamp: &str, path: &Path) {
+/// The entries of a file that `push_record` filled.
+pub fn records(record: &[u8]) -> impl Iterator<Item = (&[u8], &Path)> {
+    let mut fields = record.split(|&byte| byte == 0);
+    std::iter::from_fn(move || Some((fields.next()?, Path::new(OsStr::from_bytes(fields.next()?)))))
+}
+
+pub fn push_record(record: &mut Vec<u8>, stamp: &str, path: &Path) {
     record.extend([stamp.as_bytes(), b"\0", path.as_os_str().as_bytes(), b"\0"].concat());
 }
 

@@ -9,14 +9,21 @@ use std::{
     time::Duration,
 };
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, prlimit};
 use secrecy::{ExposeSecret, SecretString};
-use tokio::{io::AsyncWriteExt, process::Command};
+use tokio::{
+    fs::File,
+    io::{AsyncReadExt, AsyncWriteExt, BufReader, copy, copy_buf, sink},
+    process::{Child, Command},
+};
 
 use crate::domain::{ids::Sha, request::shorten};
 
 const DEADLINE: Duration = Duration::from_secs(10 * 60);
-/// `GIT_CONFIG_COUNT` came with this version, and so did `--no-write-fetch-head` and `GIT_CONFIG_GLOBAL`.
+const MAX_OUTPUT: u64 = 1 << 30;
+const MAX_COMPLAINT: u64 = 4 << 20;
+const LIMITED_MEMORY: u64 = 2 << 30;
+/// `GIT_CONFIG_GLOBAL` came with this version.
 const OLDEST: (u32, u32) = (2, 32);
 /// All that git inherits: how to find its helpers, and how this host reaches the forge.
 const INHERITED: [&str; 10] = [
@@ -53,6 +60,8 @@ pub enum GitError {
     Unreadable(&'static str),
     #[error("the repository has SHA-256 object ids, which Cordon does not support")]
     Sha256,
+    #[error("git {0} gives more output than Cordon takes")]
+    TooMuchOutput(&'static str),
     #[error("cannot run git: {0}")]
     NotRun(io::Error),
     #[error(transparent)]
@@ -60,6 +69,15 @@ pub enum GitError {
 }
 
 impl GitError {
+    pub fn says(&self, words: &str) -> bool {
+        matches!(self, Self::Failed { message, .. } if message.contains(words))
+    }
+
+    /// For a fetch of one commit.
+    pub fn is_missing_commit(&self) -> bool {
+        self.says("not our ref") || self.says("unadvertised object")
+    }
+
     /// For a command that uses no network: whether it would fail again on a healthy host.
     pub fn is_about_the_data(&self) -> bool {
         let host = [
@@ -69,7 +87,9 @@ impl GitError {
             "Read-only file system",
             "Too many open",
         ];
-        matches!(self, Self::Failed { message, status: Some(_), .. } if !host.iter().any(|sign| message.contains(sign)))
+        matches!(self, Self::Io(error) if error.kind() == io::ErrorKind::InvalidFilename)
+            || matches!(self, Self::Failed { status: Some(_), .. })
+                && !host.iter().any(|sign| self.says(sign))
     }
 }
 
@@ -80,6 +100,9 @@ pub struct Git {
     /// Masked in error messages, in case a server echoes them.
     secrets: Vec<SecretString>,
     input: Option<Vec<u8>>,
+    max_file: Option<u64>,
+    output: Option<File>,
+    max_output: u64,
 }
 
 impl Git {
@@ -103,7 +126,16 @@ impl Git {
             .stderr(Stdio::piped())
             .process_group(0);
         let settings = SETTINGS.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-        Self { command, verb, settings, secrets: Vec::new(), input: None }
+        Self {
+            command,
+            verb,
+            settings,
+            secrets: Vec::new(),
+            input: None,
+            max_file: None,
+            output: None,
+            max_output: MAX_OUTPUT,
+        }
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -120,9 +152,13 @@ impl Git {
         self
     }
 
-    pub fn work_tree(mut self, directory: &Path) -> Self {
+    pub fn in_directory(mut self, directory: &Path) -> Self {
         self.command.current_dir(directory);
-        self.env("GIT_WORK_TREE", directory)
+        self
+    }
+
+    pub fn work_tree(self, directory: &Path) -> Self {
+        self.in_directory(directory).env("GIT_WORK_TREE", directory)
     }
 
     /// Settings go through the environment, so that a credential is never in the arguments.
@@ -141,8 +177,20 @@ impl Git {
         self
     }
 
+    /// For a command that does nothing before it has read its input. By then it and all that it
+    /// starts are limited in memory, and in the size of each file that they write.
+    pub fn limited_input(mut self, bytes: impl Into<Vec<u8>>, max_file: u64) -> Self {
+        self.max_file = Some(max_file);
+        self.input(bytes)
+    }
+
     pub fn output_to(mut self, file: std::fs::File) -> Self {
-        self.command.stdout(file);
+        self.output = Some(file.into());
+        self
+    }
+
+    pub fn max_output(mut self, bytes: u64) -> Self {
+        self.max_output = bytes;
         self
     }
 
@@ -166,26 +214,54 @@ impl Git {
         self.command.stdin(if self.input.is_some() { Stdio::piped() } else { Stdio::null() });
         let mut child = self.command.spawn().map_err(GitError::NotRun)?;
         let mut group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
-        let stdin = child.stdin.take().zip(self.input.take());
-        let feed = async {
-            match stdin {
-                Some((mut stdin, bytes)) => stdin.write_all(&bytes).await,
-                None => Ok(()),
+        if let (Some(pid), Some(max_file)) = (group.0, self.max_file) {
+            for (resource, limit) in
+                [(Resource::Fsize, max_file), (Resource::Data, LIMITED_MEMORY), (Resource::Core, 0)]
+            {
+                prlimit(Some(pid), resource, Rlimit { current: Some(limit), maximum: Some(limit) })
+                    .map_err(io::Error::from)?;
             }
-        };
-        let finished = async { tokio::join!(feed, child.wait_with_output()) };
-        let (fed, output) =
-            tokio::time::timeout(DEADLINE, finished).await.map_err(|_| GitError::TimedOut(self.verb))?;
+        }
+        let verb = self.verb;
+        let mut output = tokio::time::timeout(DEADLINE, self.converse(&mut child))
+            .await
+            .map_err(|_| GitError::TimedOut(verb))??;
         group.0 = None;
 
-        let mut output = output?;
         output.stderr = self.masked(&output.stderr).into();
         let status = output.status.code();
         if !status.is_some_and(|status| statuses.contains(&status)) {
             return Err(GitError::Failed { verb: self.verb, status, message: sentence(&output.stderr) });
         }
-        fed?;
         Ok(output)
+    }
+
+    async fn converse(&mut self, child: &mut Child) -> Result<Output, GitError> {
+        let pipes = child.stdout.take().zip(child.stderr.take());
+        let (out, mut err) = pipes.ok_or(GitError::Unreadable(self.verb))?;
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let feed = async {
+            let Some((mut stdin, bytes)) = child.stdin.take().zip(self.input.take()) else { return Ok(()) };
+            match stdin.write_all(&bytes).await {
+                // Its exit status says why it stopped reading.
+                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(GitError::Io(error)),
+                _ => Ok(()),
+            }
+        };
+        let read = async {
+            let mut out = BufReader::with_capacity(64 << 10, out.take(self.max_output.saturating_add(1)));
+            let length = match &mut self.output {
+                Some(file) => copy_buf(&mut out, file).await?,
+                None => copy_buf(&mut out, &mut stdout).await?,
+            };
+            if length > self.max_output { Err(GitError::TooMuchOutput(self.verb)) } else { Ok(()) }
+        };
+        let listen = async {
+            (&mut err).take(MAX_COMPLAINT).read_to_end(&mut stderr).await?;
+            Ok(copy(&mut err, &mut sink()).await?)
+        };
+        tokio::try_join!(feed, read, listen)?;
+        Ok(Output { status: child.wait().await?, stdout, stderr })
     }
 
     fn masked(&self, text: &[u8]) -> String {
@@ -198,7 +274,10 @@ impl Git {
 pub fn sentence(stderr: &[u8]) -> String {
     let text = String::from_utf8_lossy(stderr);
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:"));
-    shorten(&lines.collect::<Vec<_>>().join(" "), 1000)
+    let text = lines.collect::<Vec<_>>().join(" ");
+    // The reason that git gave up is at the end.
+    let end = text.ceil_char_boundary(text.len().saturating_sub(500).max(500).min(text.len()));
+    shorten(&text[..end], 500) + &text[end..]
 }
 
 /// Ends git and its helpers, if the deadline passes or the daemon stops.

@@ -43,16 +43,29 @@ impl Mirror {
     /// Fetches a branch and returns its tip, or `None` if there is no such branch.
     pub async fn fetch(&self, remote: &Remote, branch: &str) -> Result<Option<Sha>, GitError> {
         let _writing = self.writing.lock().await;
+        match self.fetch_refspec(remote, format!("+refs/heads/{branch}:{TIP}")).await {
+            Err(error) if error.says("couldn't find remote ref") => Ok(None),
+            Err(error) => Err(error),
+            Ok(()) => self.git("rev-parse").args(["--verify", TIP]).sha().await.map(Some),
+        }
+    }
+
+    /// Fetches one commit of the repository's own, and pins it for the job. False if the remote has lost it.
+    pub async fn fetch_commit(&self, remote: &Remote, job: JobId, commit: &Sha) -> Result<bool, GitError> {
+        let _writing = self.writing.lock().await;
+        match self.fetch_refspec(remote, format!("+{commit}:{}", pin_name(job))).await {
+            Err(error) if error.is_missing_commit() => Ok(false),
+            other => other.map(|()| true),
+        }
+    }
+
+    async fn fetch_refspec(&self, remote: &Remote, refspec: String) -> Result<(), GitError> {
         if !self.directory.join("HEAD").exists() {
             create_git_dir(&self.directory, "ref: refs/heads/none", "bare = true")?;
         }
         let fetch =
             self.git("fetch").args(["--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow"]);
-        match remote.address(fetch).arg(format!("+refs/heads/{branch}:{TIP}")).run().await {
-            Err(GitError::Failed { message, .. }) if message.contains("couldn't find remote ref") => Ok(None),
-            Err(error) => Err(error),
-            Ok(_) => self.git("rev-parse").args(["--verify", TIP]).sha().await.map(Some),
-        }
+        remote.address(fetch).arg(refspec).run().await.map(drop)
     }
 
     /// Keeps a job's base through force pushes and garbage collection. False if the commit is not here.
@@ -61,7 +74,7 @@ impl Mirror {
             return Ok(false);
         }
         match self.git("update-ref").arg(pin_name(job)).arg(commit.as_str()).run().await {
-            Err(GitError::Failed { message, .. }) if message.contains("nonexistent object") => Ok(false),
+            Err(error) if error.says("nonexistent object") => Ok(false),
             other => other.map(|_| true),
         }
     }
@@ -93,7 +106,7 @@ impl Mirror {
         }
         let question = self.git("merge-base").args(["--is-ancestor", commit.as_str(), of.as_str()]);
         match question.run_accepting(&[0, 1]).await {
-            Err(GitError::Failed { message, .. }) if message.contains("Not a valid commit name") => Ok(false),
+            Err(error) if error.says("Not a valid commit name") => Ok(false),
             other => other.map(|output| output.status.success()),
         }
     }

@@ -13,14 +13,30 @@ use crate::domain::{
 };
 use crate::files::blocking;
 
+/// What a patch has of a binary file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Binary {
+    /// Its content, so that `git apply` takes the patch.
+    Whole,
+    Named,
+}
+
 impl Scratch {
-    /// Writes a patch that `git apply` takes to `file`, and lists its files.
-    pub async fn diff(&self, parent: &Sha, commit: &Sha, file: &Path) -> Result<Vec<ChangedFile>, GitError> {
+    /// Writes a patch to `file`, and lists its files.
+    pub async fn diff(
+        &self,
+        parent: &Sha,
+        commit: &Sha,
+        file: &Path,
+        binary: Binary,
+    ) -> Result<Vec<ChangedFile>, GitError> {
         let diff = |format: &[&str]| {
             let git = self.git("diff-tree").setting("core.quotePath", "false");
             git.args(["-r", "--find-renames"]).args(format).args([parent.as_str(), commit.as_str()])
         };
-        let patch = diff(&["--patch", "--binary"]).output_to(File::create(file)?).run();
+        let patch = diff(&[if binary == Binary::Whole { "--binary" } else { "--patch" }])
+            .output_to(File::create(file)?)
+            .run();
         let (listing, _) = tokio::try_join!(diff(&["-z", "--raw", "--numstat"]).run(), patch)?;
         let file = file.to_owned();
         let starts = blocking(move || section_starts(&file)).await?;

@@ -40,6 +40,17 @@ impl Remote {
         Ok(head.map(|head| head.strip_prefix("ref: refs/heads/").map(Into::into)))
     }
 
+    /// The commit that a revision such as `main~2` names in a local repository.
+    pub async fn resolve(&self, revision: &str) -> Result<Option<Sha>, GitError> {
+        let Self::Local(path) = self else { return Ok(None) };
+        let directory = Some(path.join(".git")).filter(|inner| inner.exists()).unwrap_or(path.clone());
+        let git = Git::new(&directory, "rev-parse").args(["--verify", "--quiet", "--end-of-options"]);
+        match git.arg(format!("{revision}^{{commit}}")).sha().await {
+            Err(GitError::Failed { .. } | GitError::Unreadable(_)) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
     /// Creates `branch`, and never moves one that exists. The inner error is the remote's refusal.
     pub async fn create_branch(
         &self,

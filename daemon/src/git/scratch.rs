@@ -53,6 +53,14 @@ impl Scratch {
         git.input(format!("{message}\n")).sha().await
     }
 
+    /// `None` if they have no history in common.
+    pub async fn merge_base(&self, one: &Sha, other: &Sha) -> Result<Option<Sha>, GitError> {
+        match self.git("merge-base").args([one.as_str(), other.as_str()]).sha().await {
+            Err(GitError::Failed { status: Some(1), .. }) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
     /// Packs what `commit` adds to `parent` into `directory/objects`.
     pub async fn save(&self, parent: &Sha, commit: &Sha, directory: &Path) -> Result<(), GitError> {
         self.pack(&format!("{commit}\n^{parent}\n"), directory).await

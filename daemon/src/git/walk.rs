@@ -5,10 +5,11 @@
 use std::{
     fs::{self, DirEntry, Metadata},
     io,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use crate::files::allow_owner;
+use crate::files::{allow_owner, blocking};
 
 /// Leaves room for the state directory within the system's limit of 4,096 bytes.
 const MAX_PATH: usize = 2048;
@@ -60,4 +61,32 @@ fn classify(entry: &DirEntry, path: &Path) -> io::Result<Found> {
     } else {
         Found::Unfit("a pipe, socket or device")
     })
+}
+
+/// The whole path of a leaf that the walk found, made readable.
+pub fn readable(root: &Path, path: &Path, metadata: &Metadata) -> io::Result<PathBuf> {
+    let whole = root.join(path);
+    allow_owner(&whole, metadata, 0o400)?;
+    Ok(whole)
+}
+
+/// Hard-links leaves that the walk found into a clean directory, where git may read them.
+pub async fn link_into(root: PathBuf, paths: Vec<PathBuf>, directory: PathBuf) -> io::Result<()> {
+    blocking(move || {
+        paths.iter().try_for_each(|path| {
+            let target = directory.join(path);
+            target.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::hard_link(readable(&root, path, &fs::symlink_metadata(root.join(path))?)?, target)
+        })
+    })
+    .await
+}
+
+/// Paths as git reads them with `-z`.
+pub fn terminated<'a>(paths: impl Iterator<Item = &'a Path>, prefix: &str) -> Vec<u8> {
+    paths
+        .flat_map(|path| [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\0"])
+        .flatten()
+        .copied()
+        .collect()
 }

@@ -1,15 +1,63 @@
 //! The prompt: trusted policy first, then outside text in fences.
 
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
 use crate::domain::{
     ids::Digest,
     job::Job,
-    request::{Request, Untrusted},
+    plan::ChangedFile,
+    request::{Request, Untrusted, shorten},
+    review::Review,
 };
 
 const FIX: &str = include_str!("../../../assets/prompts/fix.md");
+const REVIEW: &str = include_str!("../../../assets/prompts/review.md");
+const MAX_DIFF: usize = 128 << 10;
+/// Of the list of paths, and of the earlier findings.
+const MAX_LIST: usize = 32 << 10;
 
 pub fn fix(job: &Job, request: &Request, instructions: Option<&str>) -> String {
-    let mut prompt = Prompt::new(FIX);
+    about(FIX, job, request, instructions).render()
+}
+
+/// `patch` is the whole diff, and `earlier` the review of the last revision.
+pub fn review(
+    job: &Job,
+    request: &Request,
+    instructions: Option<&str>,
+    files: &[ChangedFile],
+    patch: &Path,
+    earlier: Option<Review>,
+) -> io::Result<String> {
+    let mut prompt = about(REVIEW, job, request, instructions);
+    if let Some(earlier) = earlier.filter(|earlier| !earlier.findings.is_empty()) {
+        let findings = earlier.findings.iter().map(|finding| {
+            let place = finding.place().unwrap_or_default();
+            format!(
+                "- {} at {}: {}\n  {}\n",
+                finding.severity,
+                place.raw(),
+                finding.title.raw(),
+                shorten(finding.body.raw(), 1000)
+            )
+        });
+        prompt.quote_within("The findings on the last revision", &findings.collect::<String>(), MAX_LIST, "");
+    }
+    let paths: String = files.iter().map(|file| format!("{} {:?}\n", file.change, file.path)).collect();
+    let rest = " The file that `CORDON_DIFF` names has the whole diff. Read it.";
+    prompt.quote_within("The changed paths", &paths, MAX_LIST, rest);
+    let mut diff = Vec::new();
+    File::open(patch)?.take(MAX_DIFF as u64 + 1).read_to_end(&mut diff)?;
+    prompt.quote_within("The diff", &String::from_utf8_lossy(&diff), MAX_DIFF, rest);
+    Ok(prompt.render())
+}
+
+fn about(policy: &'static str, job: &Job, request: &Request, instructions: Option<&str>) -> Prompt {
+    let mut prompt = Prompt::new(policy);
     prompt.trust("The operator's instructions", instructions);
     prompt.trust("The operator's note on this attempt", job.progress.note.as_deref());
     prompt.quote("The request's title", &job.origin.title);
@@ -26,7 +74,7 @@ pub fn fix(job: &Job, request: &Request, instructions: Option<&str>) -> String {
     if let Some(failure) = &job.progress.last_failure {
         prompt.quote("Why the last attempt failed. Its changes were dropped", failure);
     }
-    prompt.render()
+    prompt
 }
 
 struct Prompt {
@@ -46,6 +94,17 @@ impl Prompt {
 
     fn quote(&mut self, heading: &'static str, text: &Untrusted) {
         self.quoted.push((heading, text.clone()));
+    }
+
+    /// A cut is announced in the trusted part, where the text itself cannot fake or deny it.
+    fn quote_within(&mut self, heading: &'static str, text: &str, bytes: usize, advice: &str) {
+        if text.len() > bytes {
+            self.trust(
+                "What was shortened",
+                Some(&format!("The section \"{heading}\" below is cut short.{advice}")),
+            );
+        }
+        self.quote(heading, &shorten(text, bytes).into());
     }
 
     /// The fence is a digest of all that it encloses, so the text would have to hold its own digest to close it.

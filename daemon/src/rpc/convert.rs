@@ -8,6 +8,7 @@ use crate::{
         gate::{self, Decision},
         job::{Job, State},
         plan::{Action, ChangedFile, SealedPlan},
+        review::{Finding, mutation::Mutations},
         transition::Refusal,
     },
     runner::DecisionError,
@@ -28,6 +29,10 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
     v1::Job {
         id,
         number: origin.number(),
+        url: origin.url().map(Into::into),
+        fork: origin.is_fork(),
+        verdict: progress.verdict.map(|verdict| verdict.to_string()),
+        merge_base: progress.merge_base.map(|commit| commit.to_string()),
         repo: origin.repo,
         kind: origin.kind.to_string(),
         title: origin.title.raw().into(),
@@ -43,7 +48,6 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         attempts_spent: progress.attempts_spent,
         requested_by: origin.requested_by,
         strangers: origin.strangers,
-        url: origin.issue.and_then(|issue| issue.url),
         created_at: created_at.as_millisecond(),
         updated_at: updated_at.as_millisecond(),
         decisions,
@@ -92,6 +96,23 @@ impl From<Action> for v1::Action {
             }
             Action::Comment { number, body } => Write::Comment(v1::Comment { number, body }),
             Action::CloseIssue { number } => Write::CloseIssue(v1::CloseIssue { number }),
+            Action::StickyComment { number, body } => Write::StickyComment(v1::Comment { number, body }),
+            Action::InlineComments { number, commit, body, comments } => {
+                let comments = comments.into_iter().map(|each| v1::InlineComment {
+                    path: each.path,
+                    line: each.line,
+                    body: each.body,
+                });
+                Write::InlineComments(v1::InlineComments {
+                    number,
+                    commit: commit.to_string(),
+                    body,
+                    comments: comments.collect(),
+                })
+            }
+            Action::SetStatus { commit, passing, description } => {
+                Write::SetStatus(v1::SetStatus { commit: commit.to_string(), passing, description })
+            }
         };
         Self { write: Some(write) }
     }
@@ -101,6 +122,34 @@ impl From<ChangedFile> for v1::ChangedFile {
     fn from(file: ChangedFile) -> Self {
         let (added, removed) = file.lines.unzip();
         Self { path: file.path, old_path: file.old_path, change: file.change.to_string(), added, removed }
+    }
+}
+
+impl From<Finding> for v1::Finding {
+    fn from(finding: Finding) -> Self {
+        let (code_starts_at, code) =
+            finding.code.map(|code| (code.first_line, code.lines)).unwrap_or_default();
+        Self {
+            severity: finding.severity.to_string(),
+            title: finding.title.raw().into(),
+            body: finding.body.raw().into(),
+            path: finding.path.map(|path| path.raw().into()),
+            line: finding.line,
+            code,
+            code_starts_at,
+        }
+    }
+}
+
+impl From<Mutations> for v1::Mutations {
+    fn from(mutations: Mutations) -> Self {
+        let files = mutations.files.into_iter().map(|file| v1::Mutation {
+            path: file.path,
+            how: file.how.to_string(),
+            expected: file.expected.map(|digest| digest.to_string()),
+            found: file.found.map(|digest| digest.to_string()),
+        });
+        Self { files: files.collect(), count: mutations.count as u64, diff: mutations.diff }
     }
 }
 

@@ -94,7 +94,12 @@ impl Cordon for Service {
 
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Reply<v1::Job> {
         let (actor, request) = from(request)?;
-        self.job(self.runner.submit(actor, &request.repo, &request.title, request.body).await?).await
+        self.job(
+            self.runner
+                .submit(actor, &request.repo, &request.title, request.body, request.review.as_deref())
+                .await?,
+        )
+        .await
     }
 
     async fn approve(&self, request: Request<v1::ApproveRequest>) -> Reply<v1::Job> {

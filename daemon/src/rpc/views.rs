@@ -95,6 +95,8 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         Err(store::Error::NoStep(_)) => None,
         Err(error) => return Err(error.into()),
     };
+    let cautions = gate::cautions(&found, ran_in.as_ref(), changes.as_ref());
+    let changes = changes.unwrap_or_default();
     let comments = request.comments.into_iter();
     let workspace = runner.layout.inputs(found.run()).workspace;
     Ok(v1::JobDetail {
@@ -103,8 +105,10 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
             .map(|comment| v1::RequestComment { author: comment.author, body: comment.body.raw().into() })
             .collect(),
         summary: progress.summary.as_ref().map(|summary| summary.raw().into()),
-        cautions: gate::cautions(&found, ran_in.as_ref(), changes.as_ref()),
-        files: changes.into_iter().flat_map(|changes| changes.files).map(Into::into).collect(),
+        cautions,
+        files: changes.files.into_iter().map(Into::into).collect(),
+        findings: changes.review.into_iter().flat_map(|review| review.findings).map(Into::into).collect(),
+        mutations: store.mutations(found.run()).await?.map(Into::into),
         published: writes.into_iter().filter_map(|write| Some(write.receipt?.made)).collect(),
         timeline: store.timeline(id).await?.into_iter().map(Into::into).collect(),
         quarantine: progress.is_quarantined().then(|| workspace.display().to_string()),

@@ -1,4 +1,4 @@
-//! What an operator can ask for.
+//! What an operator can decide.
 
 use std::{path::Path, time::Duration};
 
@@ -8,15 +8,14 @@ use crate::{
     domain::{
         gate::Decision,
         ids::{Digest, JobId},
-        job::{Job, Kind, Origin},
-        request::Request,
+        job::Job,
         transition::{Event, Refusal},
     },
     store::{self, Actor},
 };
 
-const MAX_TITLE: usize = 1 << 10;
-const MAX_TEXT: usize = 256 << 10;
+pub(super) const MAX_TITLE: usize = 1 << 10;
+pub(super) const MAX_TEXT: usize = 256 << 10;
 const KILL_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
@@ -31,50 +30,9 @@ pub enum DecisionError {
     Store(#[from] store::Error),
 }
 
-type Result<T> = std::result::Result<T, DecisionError>;
+pub(super) type Result<T> = std::result::Result<T, DecisionError>;
 
 impl Runner {
-    pub async fn submit(&self, actor: Actor, repo: &str, title: &str, body: String) -> Result<Job> {
-        let repo = self.named(repo)?;
-        if let Source::GitHub { .. } = repo.config.source {
-            let (name, label) = (&repo.config.name, &repo.config.fix_label);
-            return Err(DecisionError::Invalid(format!(
-                "{name} is on GitHub\nGive an issue there the label {label}."
-            )));
-        }
-        if title.trim().is_empty() {
-            return Err(DecisionError::Invalid(
-                "the title is empty\nSay in a few words what should change.".into(),
-            ));
-        }
-        check_length("title", title, MAX_TITLE)?;
-        check_length("body", &body, MAX_TEXT)?;
-        let fetched = async {
-            let repository = repo.open(&self.store).await?;
-            anyhow::Ok((repo.fetch_base(&repository).await?, repository.identity))
-        };
-        let (base, repo_identity) =
-            fetched.await.map_err(|error| DecisionError::NotNow(format!("{error:#}")))?;
-        // The operator may just have mended what the last poll found.
-        if repo.health().blocker.is_some() {
-            self.poll(repo).await;
-        }
-        let origin = Origin {
-            repo: repo.config.name.clone(),
-            repo_identity,
-            kind: Kind::Fix,
-            title: title.trim().into(),
-            requested_by: actor.name(),
-            issue: None,
-            strangers: Vec::new(),
-            unknowns: Vec::new(),
-        };
-        Ok(self
-            .store
-            .create_job(actor, origin, Request { body: body.into(), ..Request::default() }, base)
-            .await?)
-    }
-
     pub async fn approve(
         &self,
         actor: Actor,
@@ -92,6 +50,13 @@ impl Runner {
     pub async fn retry(&self, actor: Actor, job: JobId, note: Option<String>) -> Result<Job> {
         check_length("note", note.as_deref().unwrap_or_default(), MAX_TEXT)?;
         let note = note.filter(|note| !note.trim().is_empty());
+        let latest = self.revisions_of(&self.store.job(job).await?, 1).await?.pop();
+        if let Some(newer) = latest.filter(|latest| latest.id > job) {
+            let id = newer.id;
+            return Err(DecisionError::NotNow(format!(
+                "job {id} is about a newer revision than job {job}\nDecide on job {id}, and discard this one."
+            )));
+        }
         self.decide(actor, job, Decision::Retry, Event::Retried { note }).await
     }
 
@@ -132,7 +97,7 @@ impl Runner {
     }
 
     /// By its name, or a local one by its absolute path.
-    fn named(&self, name: &str) -> Result<&Repo> {
+    pub(super) fn named(&self, name: &str) -> Result<&Repo> {
         let wanted =
             Some(Path::new(name)).filter(|path| path.is_absolute()).and_then(|path| path.canonicalize().ok());
         let at_path = |repo: &&Repo| matches!(&repo.config.source, Source::Local(path) if wanted.is_some() && path.canonicalize().ok() == wanted);
@@ -146,7 +111,7 @@ impl Runner {
     }
 }
 
-fn check_length(what: &str, text: &str, limit: usize) -> Result<()> {
+pub(super) fn check_length(what: &str, text: &str, limit: usize) -> Result<()> {
     if text.len() > limit {
         return Err(DecisionError::Invalid(format!(
             "the {what} has {} bytes\nShorten it to {limit}.",

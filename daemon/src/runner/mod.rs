@@ -2,6 +2,7 @@
 //!
 //! The database says what should be happening, and `queue` makes it so. Start-up is no special case.
 
+mod compare;
 mod decide;
 mod inspect;
 mod intake;
@@ -11,6 +12,7 @@ mod publish;
 mod queue;
 mod repo;
 mod run;
+mod submit;
 mod sweep;
 
 use std::{
@@ -61,6 +63,8 @@ pub struct Runner {
 #[derive(Clone)]
 struct Task {
     repo: String,
+    /// The issue or pull request.
+    number: Option<u64>,
     /// The run, if the task holds a worker slot.
     run: Option<RunId>,
     /// Cancelled when the job has left the state that the task works in.

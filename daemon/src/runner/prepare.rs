@@ -9,14 +9,16 @@ use std::{
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::{Repo, Runner, intake::revocation, queue::Stage};
+use super::{Repo, Runner, compare::Comparison, intake::revocation, queue::Stage};
 use crate::{
     domain::{
-        job::{Job, Reason},
+        ids::Sha,
+        job::{Job, Kind, Reason},
         policy,
         transition::Event,
     },
-    files::Owner,
+    files::{Owner, blocking},
+    git::GitError,
     harness,
     sandbox::Inputs,
     store::Actor,
@@ -36,20 +38,28 @@ impl Runner {
                           Give the repository a container, then retry";
             return Ok(Event::flag(Reason::StrangerOnHost, detail).into());
         }
-        let fetched = obsolete.run_until_cancelled(self.fetch_base(repo, &mut job)).await;
-        if let Some(event) = fetched.unwrap_or(Ok(Some(Event::Interrupted)))? {
-            return Ok(event.into());
-        }
-
         let executor = self.executors.of(&spec.confinement);
         let (inputs, workspace) = (self.layout.inputs(job.run()), self.layout.workspace(job.run()));
         create_empty(&inputs, executor.owner()).context("cannot create the workspace")?;
-        let request = self.store.request(job.id).await?;
-        let prompt = harness::prompt::fix(&job, &request, repo.config.worker.instructions.as_deref());
-        let prompt = harness::write_control_files(&inputs.control, &job, &prompt)
-            .context("cannot write the prompt")?;
+        let briefing = obsolete.run_until_cancelled(self.brief(repo, &mut job)).await;
+        let (prompt, merge_base) = match briefing.unwrap_or(Ok(Err(Event::Interrupted)))? {
+            Ok(briefing) => briefing,
+            Err(event) => return Ok(event.into()),
+        };
+        let controls = {
+            let (directory, job, merge_base) = (inputs.control.clone(), job.clone(), merge_base.clone());
+            blocking(move || harness::write_control_files(&directory, &job, merge_base.as_ref(), &prompt))
+        };
+        let controls = controls.await.context("cannot write the control files")?;
+
         // The start is never cut short, so that the sweep finds what it made.
-        let check_out = workspace.check_out(&repo.mirror, &job.progress.base.commit, executor.owner());
+        let check_out = async {
+            workspace.check_out(&repo.mirror, &job.progress.base.commit, executor.owner()).await?;
+            if job.origin.kind == Kind::Review {
+                workspace.fingerprint().await?;
+            }
+            Ok::<_, GitError>(())
+        };
         let (started, checked_out) =
             tokio::join!(executor.start(step, &spec, &inputs), obsolete.run_until_cancelled(check_out));
         match checked_out {
@@ -62,7 +72,28 @@ impl Runner {
             Some(checked_out) => checked_out.context("cannot check out the repository")?,
         }
         started?;
-        Ok(self.store.start_step(step, prompt).await?.into())
+        Ok(self.store.start_step(step, controls, merge_base).await?.into())
+    }
+
+    /// Fetches what the run needs, and returns its prompt and a review's merge base. The inner error ends the run.
+    async fn brief(&self, repo: &Repo, job: &mut Job) -> Result<Result<(String, Option<Sha>), Event>> {
+        let (request, instructions) =
+            (self.store.request(job.id).await?, repo.config.worker.instructions.as_deref());
+        if job.origin.kind == Kind::Fix {
+            let ending = self.fetch_base(repo, job).await?;
+            return Ok(
+                ending.map_or_else(|| Ok((harness::prompt::fix(job, &request, instructions), None)), Err)
+            );
+        }
+        let Comparison { merge_base, files, patch } = match self.compare(repo, job).await? {
+            Ok(comparison) => comparison,
+            Err(event) => return Ok(Err(event)),
+        };
+        let earlier = self.last_review(job).await?;
+        Ok(Ok((
+            harness::prompt::review(job, &request, instructions, &files, &patch, earlier)?,
+            Some(merge_base),
+        )))
     }
 
     /// Makes sure that the mirror has the job's base, or returns the event that ends the run.

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use super::{Repo, Runner, intake::revocation};
 use crate::{
     domain::{
-        job::{Approval, Job, Reason},
-        plan::{Action, ApprovedPlan, PULL_REQUEST_SLOT, Receipt},
+        job::{Approval, Job, Kind, Reason},
+        plan::{Action, ApprovedPlan, Receipt},
         policy,
         transition::Event,
     },
@@ -27,6 +27,13 @@ impl Runner {
         let Some(approved) = sealed.and_then(|sealed| ApprovedPlan::check(job, &sealed)) else {
             return Ok(Event::flag(Reason::Stale, "the stored plan is not the one that was approved"));
         };
+        if approved.plan().actions.is_empty() {
+            return Ok(Event::Delivered);
+        }
+        let revisions = self.revisions_of(job, u32::MAX).await?;
+        if let Some(newer) = revisions.iter().find(|other| other.id > job.id && other.progress.writes > 0) {
+            return Ok(Event::Superseded { why: format!("job {} has published a newer review", newer.id) });
+        }
         let repository = repo.identify(&self.store).await?;
         if repository.identity != approved.plan().repo_identity {
             return Ok(Event::flag(Reason::Stale, format!("{} is now another repository", job.origin.repo)));
@@ -62,8 +69,7 @@ impl Publisher<'_> {
             }
             let action = self.action(write.action)?;
             let mut found = self.repo.forge.find(&self.repository, &action).await?;
-            // The forge itself refuses a second branch or pull request, but not a second comment.
-            if found.is_none() && matches!(action, Action::Comment { .. }) {
+            if found.is_none() && action.could_be_doubled() {
                 tokio::time::sleep(LANDING_TIME).await;
                 found = self.repo.forge.find(&self.repository, &action).await?;
             }
@@ -87,12 +93,20 @@ impl Publisher<'_> {
         let (job, base) = (self.job, &self.approved.plan().base);
         if self.approved.approval() == Approval::Automatic {
             let (spec, _) = self.runner.store.step(job.run().agent()).await?;
-            if !policy::auto_approves(&self.repo.config.auto_approve, &job.origin, &spec.confinement) {
+            if !policy::auto_approves(
+                &self.repo.config.auto_approve,
+                &job.origin,
+                &spec.confinement,
+                job.progress.verdict,
+            ) {
                 return Ok(Some(Event::ApprovalLapsed));
             }
         }
         if let Some(cause) = self.repository.read_only {
             return Ok(Some(Event::flag(Reason::PublishRefused, cause)));
+        }
+        if job.origin.kind == Kind::Review {
+            return Ok(revocation(self.repo, &self.repository, job).await?);
         }
         let tip = self.repo.mirror.fetch(&self.repository.remote, &base.branch).await?;
         match revocation(self.repo, &self.repository, job).await? {
@@ -128,7 +142,14 @@ impl Publisher<'_> {
                 Err(forge::Error::Refused(words)) => {
                     // It may be refused because it is there already.
                     let found = match action {
-                        Action::Comment { .. } => None,
+                        // One line that the forge cannot place fails them all, and the comment has every finding.
+                        Action::InlineComments { .. } => Some(Receipt {
+                            forgone: true,
+                            ..Receipt::of(format!("no inline comments: {words}"))
+                        }),
+                        Action::Comment { .. } | Action::StickyComment { .. } | Action::SetStatus { .. } => {
+                            None
+                        }
                         _ => self.repo.forge.find(&self.repository, &action).await?,
                     };
                     let refused = found.is_none();
@@ -152,14 +173,10 @@ impl Publisher<'_> {
         Ok(())
     }
 
-    /// The action, with its slot filled.
+    /// The action, with its slots filled.
     fn action(&self, index: usize) -> Result<Action> {
-        let mut action =
-            self.approved.plan().actions.get(index).context("a write is not in its plan")?.clone();
+        let action = self.approved.plan().actions.get(index).context("a write is not in its plan")?.clone();
         let pull_request = self.receipts.iter().find_map(|receipt| receipt.pull_request);
-        if let (Action::Comment { body, .. }, Some(number)) = (&mut action, pull_request) {
-            *body = body.replace(PULL_REQUEST_SLOT, &number.to_string());
-        }
-        Ok(action)
+        Ok(action.filled(pull_request, self.job.progress.override_reason.as_deref()))
     }
 }

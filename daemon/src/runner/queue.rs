@@ -1,6 +1,6 @@
 //! Gives each job that should be moving a task, and each free slot a job.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{collections::HashMap, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
 use futures_util::FutureExt;
@@ -11,7 +11,9 @@ use tokio_util::sync::CancellationToken;
 use super::{Runner, Task};
 use crate::{
     domain::{
+        ids::JobId,
         job::{Job, Reason, State},
+        policy,
         queue::Turns,
         sandbox::StepSpec,
         transition::Event,
@@ -62,12 +64,13 @@ impl Runner {
             task.obsolete.cancel();
         }
         let mut waits = Vec::new();
-        for job in moving.into_iter().filter(|job| !busy.contains_key(&job.id)) {
+        for job in moving.iter().filter(|job| !busy.contains_key(&job.id)) {
             match (&job.progress.wait, job.progress.state) {
+                (_, State::Publishing) if waits_its_turn(job, &moving, &busy) => {}
                 (Some(wait), _) if wait.until > Timestamp::now() => waits.push(wait.until),
                 // Its worker never started, and nothing of a half-made workspace is worth keeping.
-                (_, State::Preparing) => self.record(&job, Event::Interrupted).await?,
-                _ => self.spawn(jobs, job),
+                (_, State::Preparing) => self.record(job, Event::Interrupted).await?,
+                _ => self.spawn(jobs, job.clone()),
             }
         }
 
@@ -84,7 +87,7 @@ impl Runner {
                 kind: job.origin.kind,
                 command: repo.config.worker.command.clone(),
                 timeout: repo.config.worker.timeout,
-                confinement: repo.config.confinement.clone(),
+                confinement: policy::confinement_for(&job.origin, &repo.config.confinement),
             };
             match self.store.schedule(job.id, spec).await {
                 Err(store::Error::Refused(_)) => {}
@@ -117,7 +120,12 @@ impl Runner {
     fn spawn(self: &Arc<Self>, jobs: &mut JoinSet<()>, job: Job) {
         let run = job.progress.state.is_in_a_run().then(|| job.run());
         let obsolete = CancellationToken::new();
-        let task = Task { repo: job.origin.repo.clone(), run, obsolete: obsolete.clone() };
+        let task = Task {
+            repo: job.origin.repo.clone(),
+            number: job.origin.number(),
+            run,
+            obsolete: obsolete.clone(),
+        };
         self.tasks.send_modify(|tasks| drop(tasks.insert(job.id, task)));
         let runner = self.clone();
         jobs.spawn(async move {
@@ -185,6 +193,19 @@ impl Runner {
             other => other.map(drop),
         }
     }
+}
+
+/// The reviews of one pull request are published one at a time, oldest first, so that none overwrites a newer one.
+fn waits_its_turn(job: &Job, moving: &[Job], busy: &HashMap<JobId, Task>) -> bool {
+    let same = |repo: &str, number| {
+        job.origin.pull.is_some() && (repo, number) == (&job.origin.repo, job.origin.number())
+    };
+    let older = |other: &Job| {
+        other.id < job.id
+            && other.progress.state == State::Publishing
+            && same(&other.origin.repo, other.origin.number())
+    };
+    moving.iter().any(older) || busy.values().any(|task| task.run.is_none() && same(&task.repo, task.number))
 }
 
 /// How a stage of a run ended.

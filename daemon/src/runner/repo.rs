@@ -84,7 +84,7 @@ impl Repo {
 
     /// Fetches the default branch.
     pub(super) async fn fetch_base(&self, repository: &Repository) -> forge::Result<Base> {
-        let branch = repository.default_branch.clone();
+        let branch = repository.default_branch()?.to_owned();
         let commit = self.mirror.fetch(&repository.remote, &branch).await?.ok_or_else(forge::Error::empty)?;
         Ok(Base { branch, commit })
     }

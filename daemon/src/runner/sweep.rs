@@ -80,8 +80,14 @@ impl Runner {
 
     /// The files go only when nothing can be running in them.
     async fn sweep_run(&self, run: RunId) -> Result<()> {
-        if self.need_for(run).await? != Need::Nothing {
-            return Ok(());
+        match self.need_for(run).await? {
+            Need::All => return Ok(()),
+            // The private git directory is no part of the evidence, and may be a fork's clone.
+            Need::Files => {
+                let private = self.layout.private_git(run);
+                return Ok(blocking(move || remove_tree(&private)).await?);
+            }
+            Need::Nothing => {}
         }
         match self.store.step(run.agent()).await {
             Ok((spec, _)) => self.executors.of(&spec.confinement).remove(run.agent()).await?,

@@ -20,6 +20,7 @@ pub use oci::Engine;
 use crate::{
     domain::{
         ids::StepId,
+        job::Kind,
         sandbox::{Confinement, StepSpec},
     },
     files::Owner,
@@ -27,6 +28,7 @@ use crate::{
 
 pub const PROMPT_FILE: &str = "worker-prompt.md";
 pub const JOB_FILE: &str = "job.json";
+pub const DIFF_FILE: &str = "change.diff";
 pub const RESULT_FILE: &str = "worker-result.json";
 
 /// Every method may be called again with the same arguments. Every error is the infrastructure's.
@@ -117,13 +119,15 @@ fn worker_environment(
     control: &Path,
     output: &Path,
     home: &Path,
-) -> [(&'static str, String); 5] {
+) -> Vec<(&'static str, String)> {
     let text = |path: PathBuf| path.to_string_lossy().into_owned();
-    [
+    let mut variables = vec![
         ("CORDON_KIND", spec.kind.to_string()),
         ("CORDON_PROMPT", text(control.join(PROMPT_FILE))),
         ("CORDON_JOB", text(control.join(JOB_FILE))),
         ("CORDON_RESULT", text(output.join(RESULT_FILE))),
         ("HOME", text(home.into())),
-    ]
+    ];
+    variables.extend((spec.kind == Kind::Review).then(|| ("CORDON_DIFF", text(control.join(DIFF_FILE)))));
+    variables
 }

@@ -14,7 +14,7 @@ use crate::domain::{
 };
 
 const MAX_QUEUED: u32 = 1000;
-const SELECT: &str = "SELECT id, origin, progress, created_at, updated_at FROM jobs";
+pub(super) const SELECT: &str = "SELECT id, origin, progress, created_at, updated_at FROM jobs";
 
 pub struct Counts {
     pub queued: u32,
@@ -38,15 +38,13 @@ impl Store {
             }
             let progress = Progress::queued(base);
             let id = transaction.query_row(
-                "INSERT INTO jobs (repo, number, state, ready_at, origin, progress, created_at, updated_at)
-                 VALUES (?1, ?2, 'queued', 0, ?3, ?4, ?5, ?5) RETURNING id",
+                "INSERT INTO jobs (repo, number, state, ready_at, origin, progress, created_at, updated_at, lane)
+                 VALUES (?1, ?2, 'queued', 0, ?3, ?4, ?5, ?5, ?6) RETURNING id",
                 params![
                     origin.repo,
                     origin.number(),
                     to_json(&origin)?,
-                    to_json(&progress)?,
-                    Timestamp::now().as_millisecond()
-                ],
+                    to_json(&progress)?, Timestamp::now().as_millisecond(), origin.pull.as_ref().map(|pull| pull.lane(&origin.repo))],
                 |row| row.get(0),
             )?;
             let request = to_json(&request)?;
@@ -69,6 +67,17 @@ impl Store {
 
     pub async fn apply(&self, actor: Actor, id: JobId, event: Event) -> Result<Job> {
         self.write(move |transaction| apply(transaction, actor, id, &event)).await
+    }
+
+    /// For an event that was chosen from a job's state some time ago. It is dropped if that has changed.
+    pub async fn apply_if_still(&self, id: JobId, state: State, event: Event) -> Result<()> {
+        self.write(move |transaction| {
+            if load(transaction, id)?.progress.state == state {
+                apply(transaction, Actor::Daemon, id, &event)?;
+            }
+            Ok(())
+        })
+        .await
     }
 
     pub async fn job(&self, id: JobId) -> Result<Job> {
@@ -105,7 +114,11 @@ impl Store {
     pub async fn ready(&self) -> Result<(Vec<Job>, Option<Timestamp>)> {
         self.read(|transaction| {
             let now = Timestamp::now().as_millisecond();
-            let oldest = "SELECT min(id) FROM jobs WHERE state = 'queued' AND ready_at <= ? GROUP BY repo";
+            let oldest = format!(
+                "SELECT min(id) FROM jobs AS queued WHERE state = 'queued' AND ready_at <= ?
+                 AND NOT EXISTS (SELECT 1 FROM jobs WHERE lane = queued.lane AND state IN ({})) GROUP BY repo",
+                listed(&State::IN_A_RUN)
+            );
             let jobs = rows(transaction, &format!("{SELECT} WHERE id IN ({oldest})"), [now], job)?;
             let next =
                 "SELECT ready_at FROM jobs WHERE state = 'queued' AND ready_at > ? ORDER BY ready_at LIMIT 1";
@@ -179,7 +192,7 @@ fn load(transaction: &Transaction<'_>, id: JobId) -> Result<Job> {
     rows(transaction, &format!("{SELECT} WHERE id = ?"), [key], job)?.pop().ok_or(Error::NoJob(id))
 }
 
-fn job(row: &Row<'_>) -> rusqlite::Result<Job> {
+pub(super) fn job(row: &Row<'_>) -> rusqlite::Result<Job> {
     Ok(Job {
         id: row.get(0)?,
         origin: json_column(row, 1)?,

@@ -4,6 +4,7 @@ mod audit;
 mod jobs;
 mod plans;
 mod repos;
+mod reviews;
 mod steps;
 
 use std::{path::Path, sync::mpsc, thread};
@@ -21,7 +22,10 @@ use crate::domain::{
     transition::Refusal,
 };
 
-const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../../../migrations/0001_initial.sql"))];
+const MIGRATIONS: &[M<'_>] = &[
+    M::up(include_str!("../../../migrations/0001_initial.sql")),
+    M::up(include_str!("../../../migrations/0002_reviews.sql")),
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -2,13 +2,13 @@
 
 use rusqlite::params;
 
-use super::{Actor, Result, Store, jobs, json_column, rows, to_json};
+use super::{Actor, Result, Store, jobs, json_column, reviews, rows, to_json};
 use crate::domain::{
     ids::{Digest, JobId},
     job::Job,
     plan::{Changes, Receipt, SealedPlan},
     request::Untrusted,
-    transition::Event,
+    transition::{Event, Route},
 };
 
 pub struct Write {
@@ -24,7 +24,7 @@ impl Store {
         plan: SealedPlan,
         changes: Changes,
         summary: Untrusted,
-        auto_approved: bool,
+        route: Route,
     ) -> Result<Job> {
         self.write(move |transaction| {
             // A retry within the same second can earn the very same plan.
@@ -32,12 +32,15 @@ impl Store {
                 "INSERT INTO plans VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 params![plan.digest.as_str(), id, plan.json, to_json(&changes)?],
             )?;
-            jobs::apply(
+            let verdict = changes.review.map(|review| review.verdict);
+            let job = jobs::apply(
                 transaction,
                 Actor::Daemon,
                 id,
-                &Event::Planned { plan: plan.digest, summary, auto_approved },
-            )
+                &Event::Planned { plan: plan.digest, summary, verdict, route },
+            )?;
+            reviews::supersede_older_results(transaction, &job)?;
+            Ok(job)
         })
         .await
     }

@@ -1,12 +1,14 @@
 //! The sandboxes of a run.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use rusqlite::params;
 use serde_json::json;
 
 use super::{Actor, Error, Result, Store, audit, jobs, json_column, rows, time_column, to_json};
 use crate::domain::{
-    ids::{Digest, JobId, StepId},
+    ids::{Digest, JobId, Sha, StepId},
     job::Job,
     sandbox::StepSpec,
     transition::Event,
@@ -31,7 +33,12 @@ impl Store {
         .await
     }
 
-    pub async fn start_step(&self, step: StepId, prompt: Digest) -> Result<Job> {
+    pub async fn start_step(
+        &self,
+        step: StepId,
+        controls: BTreeMap<String, Digest>,
+        merge_base: Option<Sha>,
+    ) -> Result<Job> {
         self.write(move |transaction| {
             transaction.execute(
                 &format!("UPDATE steps SET started_at = ?4 WHERE {ONE_STEP}"),
@@ -42,7 +49,7 @@ impl Store {
                     Timestamp::now().as_millisecond()
                 ],
             )?;
-            jobs::apply(transaction, Actor::Daemon, step.run.job, &Event::Started { prompt })
+            jobs::apply(transaction, Actor::Daemon, step.run.job, &Event::Started { controls, merge_base })
         })
         .await
     }

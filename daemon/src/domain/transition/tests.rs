@@ -10,7 +10,7 @@ fn after(events: impl IntoIterator<Item = Event>) -> Result<Progress, Refusal> {
 }
 
 fn running() -> Vec<Event> {
-    vec![Event::Scheduled, Event::Started { prompt: Digest::of("") }]
+    vec![Event::Scheduled, Event::Started { controls: BTreeMap::new(), merge_base: None }]
 }
 
 fn then(mut events: Vec<Event>, event: Event) -> Vec<Event> {
@@ -19,7 +19,12 @@ fn then(mut events: Vec<Event>, event: Event) -> Vec<Event> {
 }
 
 fn planned() -> Event {
-    Event::Planned { plan: Digest::of("plan"), summary: "".into(), auto_approved: false }
+    Event::Planned {
+        plan: Digest::of("plan"),
+        summary: "".into(),
+        verdict: Some(Verdict::Pass),
+        route: Route::Gate,
+    }
 }
 
 fn at_the_gate() -> Vec<Event> {
@@ -112,7 +117,8 @@ proptest! {
             }
             prop_assert_eq!(next.reason.is_some(), next.state == State::NeedsAttention);
             prop_assert_eq!(next.outcome.is_some(), next.state == State::Done);
-            prop_assert!(next.attempts_spent <= 3 && next.run >= job.run);
+            prop_assert_eq!(next.verdict.is_some(), next.plan.is_some());
+prop_assert!(next.attempts_spent <= 3 && next.run >= job.run);
             job = next;
         }
     }

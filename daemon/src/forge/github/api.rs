@@ -119,11 +119,7 @@ impl Api {
         tokio::time::sleep(pace.delay(interval)?).await;
         let reply = self.send_within(&url, call, renamed).await;
         pace.note_write();
-        let reply = reply?;
-        if !reply.status.is_success() {
-            return Err(Error::Refused(reply.complaint()));
-        }
-        Ok(reply)
+        reply
     }
 
     /// Like `send`, but follows a redirect to an address that ends in `renamed`.
@@ -228,6 +224,11 @@ impl Reply {
                 shorten(&error.to_string(), 200)
             ))
         })
+    }
+
+    /// Like `json`, for the reply to a write.
+    pub fn accepted<T: DeserializeOwned>(&self) -> Result<T> {
+        if self.status.is_success() { self.json() } else { Err(Error::Refused(self.complaint())) }
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{GitHub, User, api::Call, by_id, person};
 use crate::{
-    domain::facts::{Comment, Edit, History, Issue, Labelling, Person, same_label},
+    domain::facts::{Comment, Edit, History, Issue, Labelling, Person, Pull, same_label},
     forge::{Error, Repository, Result, Tracker},
 };
 
@@ -25,7 +25,7 @@ const EDITS_QUERY: &str = "query($owner: String!, $name: String!, $number: Int!,
 const MAX_EDIT_PAGES: usize = 20;
 
 #[derive(Deserialize)]
-struct FoundIssue {
+pub(super) struct FoundIssue {
     number: u64,
     state: String,
     title: Option<String>,
@@ -49,6 +49,8 @@ struct FoundEvent {
 
 #[derive(Deserialize)]
 pub(super) struct FoundComment {
+    #[serde(default)]
+    pub id: u64,
     pub user: Option<User>,
     pub body: Option<String>,
     pub html_url: Option<String>,
@@ -103,22 +105,36 @@ impl Tracker for GitHub {
         let (body_edits, events, comments) = tokio::try_join!(
             self.body_edits(repo, number),
             self.events(repo, number),
-            self.comments(repo, number)
+            self.discussion(repo, number)
         )?;
         // A missing time counts as the latest, which gives a stranger no benefit of the doubt.
         let renames = events.into_iter().filter(|event| event.event.as_deref() == Some("renamed"));
         let renames = renames
             .map(|event| Edit { by: person(event.actor), at: event.created_at.unwrap_or(Timestamp::MAX) });
-        let comments = comments.into_iter().map(|comment| Comment {
-            author: person(comment.user),
-            body: comment.body.unwrap_or_default().into(),
-            written_at: comment.updated_at.max(comment.created_at).unwrap_or(Timestamp::MAX),
-        });
         Ok(History {
             edits_complete: body_edits.is_some(),
             edits: body_edits.into_iter().flatten().chain(renames).collect(),
-            comments: comments.collect(),
+            comments,
         })
+    }
+
+    async fn open_pulls(&self, repo: &Repository) -> Result<Vec<Pull>> {
+        self.list_pulls(repo).await
+    }
+
+    async fn pull(&self, repo: &Repository, number: u64) -> Result<Option<Pull>> {
+        self.one_pull(repo, number).await
+    }
+
+    async fn discussion(&self, repo: &Repository, number: u64) -> Result<Vec<Comment>> {
+        let found: Vec<FoundComment> =
+            self.api.list(self.url(repo, &format!("issues/{number}/comments"))).await?;
+        let comment = |found: FoundComment| Comment {
+            author: person(found.user),
+            body: found.body.unwrap_or_default().into(),
+            written_at: found.updated_at.max(found.created_at).unwrap_or(Timestamp::MAX),
+        };
+        Ok(found.into_iter().map(comment).collect())
     }
 
     async fn can_write(&self, repo: &Repository, login: &str) -> Result<bool> {
@@ -132,10 +148,6 @@ impl Tracker for GitHub {
 }
 
 impl GitHub {
-    pub(super) async fn comments(&self, repo: &Repository, number: u64) -> Result<Vec<FoundComment>> {
-        self.api.list(self.url(repo, &format!("issues/{number}/comments"))).await
-    }
-
     async fn events(&self, repo: &Repository, number: u64) -> Result<Vec<FoundEvent>> {
         self.api.list(self.url(repo, &format!("issues/{number}/events"))).await
     }

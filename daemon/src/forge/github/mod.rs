@@ -4,6 +4,7 @@ mod api;
 mod issues;
 mod limits;
 mod pages;
+mod pulls;
 mod writes;
 
 use std::{sync::Arc, time::Duration};
@@ -96,7 +97,7 @@ impl Forge for GitHub {
             identity: format!("github:{}/{}", self.api.host(), found.id),
             id: Some(found.id),
             name: found.full_name,
-            default_branch: found.default_branch.ok_or_else(Error::empty)?,
+            default_branch: Some(found.default_branch.ok_or_else(Error::empty)?),
             read_only,
             remote: Remote::Http { url, token: self.api.token().await? },
         })

@@ -1,6 +1,6 @@
 //! Each write to GitHub, and how to find it again.
 
-use http::Method;
+use http::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,10 +11,15 @@ use super::{
     issues::FoundComment,
 };
 use crate::{
-    domain::plan::{Action, Receipt},
-    forge::{Repository, Result, Tracker, branch},
+    domain::{
+        ids::Sha,
+        plan::{Action, Receipt, STICKY_MARKER, marker_of},
+    },
+    forge::{Error, Repository, Result, Tracker, branch},
     git::Scratch,
 };
+
+const STATUS_CONTEXT: &str = "cordon/review";
 
 #[derive(Deserialize)]
 struct FoundPull {
@@ -40,16 +45,27 @@ impl GitHub {
                 };
                 Ok(self.api.list(url).await?.into_iter().find(ours).map(pull_receipt))
             }
-            Action::Comment { number, body } => {
-                let us: User = self.api.get(self.api.url("user")).await?.json()?;
-                let marker = body.lines().next_back();
-                // Anyone can copy a marker.
-                let ours = |comment: &FoundComment| {
-                    comment.user.as_ref().is_some_and(|user| user.id.is_some() && user.id == us.id)
-                        && comment.body.as_deref().and_then(|body| body.trim_end().lines().next_back())
-                            == marker
+            Action::Comment { number, body } | Action::StickyComment { number, body } => {
+                let found = self.marked(repo, &format!("issues/{number}/comments"), marker_of(body)).await?;
+                Ok(found.map(|comment| post_receipt("comment", comment)))
+            }
+            Action::InlineComments { number, body, .. } => {
+                let found = self.marked(repo, &format!("pulls/{number}/reviews"), marker_of(body)).await?;
+                Ok(found.map(|review| post_receipt("inline comments", review)))
+            }
+            Action::SetStatus { commit, passing, description } => {
+                let mut url = self.url(repo, &format!("commits/{commit}/status"));
+                url.set_query(Some("per_page=100"));
+                let combined: Value = self.api.get(url).await?.json()?;
+                let ours = |status: &Value| {
+                    status["context"] == STATUS_CONTEXT && status["description"] == **description
                 };
-                Ok(self.comments(repo, *number).await?.into_iter().find(ours).map(comment_receipt))
+                Ok(combined["statuses"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .any(ours)
+                    .then(|| status_receipt(commit, *passing)))
             }
             Action::CloseIssue { number } => Ok(self
                 .issue(repo, *number)
@@ -65,27 +81,63 @@ impl GitHub {
         action: &Action,
         objects: &Scratch,
     ) -> Result<Receipt> {
+        let post = async |path: &str, fields| self.write(Method::POST, repo, path, fields).await;
         match action {
             Action::Push { branch, commit, .. } => branch::create(repo, branch, commit, objects).await,
             Action::OpenPullRequest { head, base, title, body } => {
                 let fields = json!({ "head": head, "base": base, "title": title, "body": body });
-                self.write(Method::POST, repo, "pulls", fields).await?.json().map(pull_receipt)
+                post("pulls", fields).await?.accepted().map(pull_receipt)
             }
-            Action::Comment { number, body } => {
-                let path = format!("issues/{number}/comments");
-                self.write(Method::POST, repo, &path, json!({ "body": body }))
-                    .await?
-                    .json()
-                    .map(comment_receipt)
+            Action::Comment { number, body } | Action::StickyComment { number, body } => {
+                let (path, fields) = (format!("issues/{number}/comments"), json!({ "body": body }));
+                let mut reply = None;
+                if matches!(action, Action::StickyComment { .. })
+                    && let Some(old) = self.marked(repo, &path, STICKY_MARKER).await?
+                {
+                    let edited = self
+                        .write(Method::PATCH, repo, &format!("issues/comments/{}", old.id), fields.clone())
+                        .await?;
+                    // It may have been deleted since it was listed.
+                    reply = Some(edited).filter(|edited| edited.status != StatusCode::NOT_FOUND);
+                }
+                let reply = match reply {
+                    Some(reply) => reply,
+                    None => post(&path, fields).await?,
+                };
+                Ok(post_receipt("comment", reply.accepted()?))
+            }
+            Action::InlineComments { number, commit, body, comments } => {
+                let comments = comments.iter().map(|each| json!({ "path": each.path, "line": each.line, "side": "RIGHT", "body": each.body }));
+                let fields = json!({ "commit_id": commit, "event": "COMMENT", "body": body, "comments": comments.collect::<Value>() });
+                Ok(post_receipt(
+                    "inline comments",
+                    post(&format!("pulls/{number}/reviews"), fields).await?.accepted()?,
+                ))
+            }
+            Action::SetStatus { commit, passing, description } => {
+                let fields = json!({ "state": state(*passing), "context": STATUS_CONTEXT, "description": description });
+                post(&format!("statuses/{commit}"), fields).await?.accepted::<Value>()?;
+                Ok(status_receipt(commit, *passing))
             }
             Action::CloseIssue { number } => {
                 let fields = json!({ "state": "closed", "state_reason": "completed" });
                 self.write(Method::PATCH, repo, &format!("issues/{number}"), fields)
                     .await?
-                    .json::<Value>()?;
+                    .accepted::<Value>()?;
                 Ok(closed_receipt(*number))
             }
         }
+    }
+
+    /// Our latest comment or review in a list whose marker starts so. Anyone can copy a marker, so the author counts too.
+    async fn marked(&self, repo: &Repository, path: &str, start: &str) -> Result<Option<FoundComment>> {
+        let us: User = self.api.get(self.api.url("user")).await?.json()?;
+        let us = us.id.ok_or_else(|| Error::unavailable("GitHub does not say whose token this is"))?;
+        let ours = |post: &FoundComment| {
+            post.user.as_ref().is_some_and(|user| user.id == Some(us))
+                && marker_of(post.body.as_deref().unwrap_or_default()).starts_with(start)
+        };
+        Ok(self.api.list(self.url(repo, path)).await?.into_iter().rfind(ours))
     }
 
     async fn write(&self, method: Method, repo: &Repository, path: &str, fields: Value) -> Result<Reply> {
@@ -94,15 +146,23 @@ impl GitHub {
     }
 }
 
-fn pull_receipt(pull: FoundPull) -> Receipt {
-    let made = format!("pull request {}", pull.html_url.unwrap_or(format!("#{}", pull.number)));
-    Receipt { made, pull_request: Some(pull.number) }
+fn state(passing: bool) -> &'static str {
+    if passing { "success" } else { "failure" }
 }
 
-fn comment_receipt(comment: FoundComment) -> Receipt {
-    Receipt { made: format!("comment {}", comment.html_url.unwrap_or_default()), pull_request: None }
+fn pull_receipt(pull: FoundPull) -> Receipt {
+    let made = format!("pull request {}", pull.html_url.unwrap_or(format!("#{}", pull.number)));
+    Receipt { pull_request: Some(pull.number), ..Receipt::of(made) }
+}
+
+fn post_receipt(what: &str, post: FoundComment) -> Receipt {
+    Receipt::of(format!("{what} {}", post.html_url.unwrap_or_default()))
+}
+
+fn status_receipt(commit: &Sha, passing: bool) -> Receipt {
+    Receipt::of(format!("status {STATUS_CONTEXT} of {commit:.10}: {}", state(passing)))
 }
 
 fn closed_receipt(number: u64) -> Receipt {
-    Receipt { made: format!("closed #{number}"), pull_request: None }
+    Receipt::of(format!("closed #{number}"))
 }

@@ -17,10 +17,11 @@ use super::{
     Workspace,
     baseline::Baseline,
     command::{Git, GitError},
+    walk::{link_into, readable, terminated},
 };
 use crate::{
     domain::ids::Sha,
-    files::{allow_owner, blocking, remove_tree},
+    files::{blocking, remove_tree},
 };
 
 /// Of changed files, by apparent size: git reads every byte of a sparse file.
@@ -117,7 +118,10 @@ impl Stage {
         let changed = blocking(move || {
             let mut changed = Vec::new();
             for leaf in touched {
-                if !same_content(&readable(&tree, &leaf.path)?, &originals.join(&leaf.path))? {
+                if !same_content(
+                    &readable(&tree, &leaf.path, &fs::symlink_metadata(tree.join(&leaf.path))?)?,
+                    &originals.join(&leaf.path),
+                )? {
                     changed.push(leaf);
                 }
             }
@@ -191,7 +195,8 @@ impl Stage {
         for (leaf, _) in written.iter().zip(values).filter(|(leaf, value)| *value == b"lfs" && !leaf.is_link)
         {
             let mut start = Vec::new();
-            File::open(readable(&self.workspace.tree, &leaf.path)?)?
+            let tree = &self.workspace.tree;
+            File::open(readable(tree, &leaf.path, &fs::symlink_metadata(tree.join(&leaf.path))?)?)?
                 .take(LFS_POINTER.len() as u64)
                 .read_to_end(&mut start)?;
             if start != LFS_POINTER && !start.is_empty() {
@@ -203,15 +208,7 @@ impl Stage {
 
     async fn link(&self, leaves: &[Leaf], area: &str, wanted: fn(&Path) -> bool) -> io::Result<()> {
         let paths: Vec<_> = leaves.iter().map(|leaf| leaf.path.clone()).filter(|path| wanted(path)).collect();
-        let (tree, area) = (self.workspace.tree.clone(), self.directory.join(area));
-        blocking(move || {
-            paths.iter().try_for_each(|path| {
-                let target = area.join(path);
-                target.parent().map_or(Ok(()), fs::create_dir_all)?;
-                fs::hard_link(readable(&tree, path)?, target)
-            })
-        })
-        .await
+        link_into(self.workspace.tree.clone(), paths, self.directory.join(area)).await
     }
 
     fn git(&self, verb: &'static str, area: &str) -> Git {
@@ -240,20 +237,6 @@ fn blame_the_files(error: GitError) -> CaptureError {
 
 fn is_attributes(path: &Path) -> bool {
     path.ends_with(".gitattributes")
-}
-
-fn terminated<'a>(paths: impl Iterator<Item = &'a Path>, prefix: &str) -> Vec<u8> {
-    paths
-        .flat_map(|path| [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\0"])
-        .flatten()
-        .copied()
-        .collect()
-}
-
-fn readable(tree: &Path, path: &Path) -> io::Result<PathBuf> {
-    let whole = tree.join(path);
-    allow_owner(&whole, &fs::symlink_metadata(&whole)?, 0o400)?;
-    Ok(whole)
 }
 
 /// Both are regular files, or both are links.

@@ -4,12 +4,14 @@
 
 mod git;
 mod model;
+mod pulls;
 mod rest;
 mod server;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-pub use model::{Comment, Issue, Pull, Repository, State};
+pub use model::{Comment, Issue, Repository, State};
+pub use pulls::{From, Pull, PullRef};
 use serde_json::json;
 pub use server::{Fault, Seen};
 use tempfile::TempDir;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Fault, Seen, TOKEN};
+use super::{Fault, Pull, Seen, TOKEN};
 use crate::Repo;
 
 pub const BOT: &str = "cordon-bot";
@@ -30,6 +30,7 @@ pub struct Repository {
     pub git: Repo,
     pub issues: Vec<Issue>,
     pub pulls: Vec<Pull>,
+    pub statuses: Vec<Value>,
 }
 
 #[derive(Clone, Default)]
@@ -58,15 +59,6 @@ pub struct Comment {
     pub body: String,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
-}
-
-#[derive(Clone, Debug)]
-pub struct Pull {
-    pub number: u64,
-    pub head: String,
-    pub base: String,
-    pub title: String,
-    pub body: String,
 }
 
 impl State {
@@ -115,6 +107,7 @@ impl Repository {
             git,
             issues: Vec::new(),
             pulls: Vec::new(),
+            statuses: Vec::new(),
         }
     }
 
@@ -171,15 +164,6 @@ impl Comment {
             "id": self.id, "user": user(&self.author), "body": self.body,
             "created_at": self.created_at.to_string(), "updated_at": self.updated_at.to_string(),
             "html_url": format!("https://github.test/comments/{}", self.id),
-        })
-    }
-}
-
-impl Pull {
-    pub(super) fn json(&self, repo: &Repository) -> Value {
-        json!({
-            "number": self.number, "html_url": format!("https://github.test/{}/pull/{}", repo.name, self.number),
-            "head": { "ref": self.head, "repo": { "id": repo.id } }, "base": { "ref": self.base },
         })
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{
     Comment, Issue, Pull, Repository, State,
     model::{BOT, user},
+    pulls::{create_review, create_status},
     server::{Answer, Call},
 };
 
@@ -53,7 +54,37 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
             // Without an owner, the filter is ignored.
             let head = call.parameter("head").and_then(|head| Some(head.split_once(':')?.1.to_owned()));
             let pulls = repo.pulls.iter().filter(|pull| head.as_ref().is_none_or(|head| pull.head == *head));
-            page(call, &here, pulls.map(|pull| pull.json(repo)).collect())
+            let wanted =
+                |pull: &Value| pull["state"] == "open" || call.parameter("state").as_deref() == Some("all");
+            page(call, &here, pulls.map(|pull| pull.json(repo)).filter(wanted).collect())
+        }
+        (method, ["pulls", number, route @ ..]) => {
+            let Some(index) = repo.pulls.iter().position(|pull| pull.number.to_string() == *number) else {
+                return not_found();
+            };
+            match (method, route) {
+                ("GET", []) => Answer::json(200, repo.pulls[index].json(repo)),
+                ("GET", ["reviews"]) => page(call, &here, repo.pulls[index].reviews.clone()),
+                ("POST", ["reviews"]) => create_review(repo, index, &fields, id),
+                _ => not_found(),
+            }
+        }
+        ("POST", ["statuses", sha]) => create_status(repo, sha, &fields),
+        ("GET", ["commits", sha, "status"]) => {
+            let latest = repo.statuses.iter().rfind(|status| status["sha"] == *sha);
+            Answer::json(200, json!({ "statuses": Vec::from_iter(latest) }))
+        }
+        ("PATCH", ["issues", "comments", id]) => {
+            let mut comments = repo.issues.iter_mut().flat_map(|issue| &mut issue.comments);
+            // A writer can edit anybody's comment.
+            match (comments.find(|comment| comment.id.to_string() == *id), fields["body"].as_str()) {
+                (Some(comment), Some(body)) if body.chars().count() <= MAX_BODY => {
+                    (comment.body, comment.updated_at) = (body.into(), now);
+                    Answer::json(200, comment.json())
+                }
+                (Some(_), _) => invalid(json!(["Body is invalid"])),
+                (None, _) => not_found(),
+            }
         }
         ("POST", ["pulls"]) => create_pull(repo, &fields, now),
         (method, ["issues", number, route @ ..]) => {
@@ -131,7 +162,9 @@ fn create_pull(repo: &mut Repository, fields: &Value, now: jiff::Timestamp) -> A
     // Issues and pull requests share their numbers.
     let number = repo.issues.len() as u64 + 1;
     repo.issues.push(Issue { is_pull: true, ..Issue::new(number, BOT, &title, &body, now) });
-    repo.pulls.push(Pull { number, head, base, title, body });
+    let sha =
+        std::fs::read_to_string(repo.git.path.join(".git/refs/heads").join(&head)).unwrap().trim().into();
+    repo.pulls.push(Pull { number, head, sha, base, title, body, ..Pull::default() });
     Answer::json(201, repo.pulls.last().unwrap().json(repo))
 }
 
@@ -174,7 +207,7 @@ fn address(base: &str, id: u64, route: &[&str]) -> String {
     route.iter().fold(format!("{base}/repositories/{id}"), |address, segment| format!("{address}/{segment}"))
 }
 
-fn invalid(errors: Value) -> Answer {
+pub(super) fn invalid(errors: Value) -> Answer {
     Answer::json(422, json!({ "message": "Validation Failed", "errors": errors }))
 }
 

@@ -1,7 +1,12 @@
 //! Jobs and plans in words, for the console and the command line alike.
 
+mod diff;
+mod review;
+
 use cordon_proto::v1::{Action, ChangedFile, Job, JobDetail, action::Write};
+pub use diff::diff;
 use jiff::Timestamp;
+pub use review::review;
 
 use crate::text::{visible, visible_lines};
 
@@ -54,10 +59,21 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
     }));
     lines.push(field("Request", &format!("{} {}, from {}", job.kind, job.source(), job.requested_by)));
     lines.extend(job.url.iter().map(|url| field("Link", url)));
-    lines.push(field("Base", &format!("{:.10} on {}", job.sha, job.branch)));
+    if job.kind == "review" {
+        let merge_base =
+            job.merge_base.as_ref().map(|commit| format!(", from their merge base {commit:.10}"));
+        lines.push(field(
+            "Commit",
+            &format!("{:.10} against {}{}", job.sha, job.branch, merge_base.unwrap_or_default()),
+        ));
+    } else {
+        lines.push(field("Base", &format!("{:.10} on {}", job.sha, job.branch)));
+    }
+    lines.extend(job.verdict.iter().map(|_| field("Verdict", &job.gist())));
     lines.push(field("Runs", &format!("{} (attempts spent: {})", job.run, job.attempts_spent)));
     lines.extend(detail.quarantine.iter().map(|path| field("Kept in", path)));
     lines.extend(detail.published.iter().map(|made| field("Published", made)));
+    lines.extend(detail.mutations.iter().flat_map(review::mutations));
     if let Some(summary) = detail.summary.as_ref().filter(|summary| !summary.is_empty()) {
         section(&mut lines, "The worker says", quote(summary));
     }
@@ -84,11 +100,27 @@ pub fn plan(detail: &JobDetail, job: &Job) -> Vec<Line> {
     let Some(plan) = &job.plan else { return vec![Line::new(Tone::Plain, "This job has no plan.")] };
     let mut lines = vec![Line::new(Tone::Heading, format!("Plan {}", plan.digest))];
     lines.extend(cautions(detail));
+    lines.extend(
+        plan.actions
+            .is_empty()
+            .then(|| Line::new(Tone::Plain, "Nothing is published: the result is for you alone.")),
+    );
     for (index, action) in plan.actions.iter().enumerate() {
         let text = match &action.write {
             Some(Write::Push(push)) => [quote(&push.message), files(&detail.files)].concat(),
             Some(Write::OpenPullRequest(pull)) => quote(&format!("{}\n\n{}", pull.title, pull.body)),
-            Some(Write::Comment(comment)) => quote(&comment.body),
+            Some(Write::Comment(comment) | Write::StickyComment(comment)) => quote(&comment.body),
+            Some(Write::InlineComments(inline)) => {
+                let each = inline.comments.iter().flat_map(|comment| {
+                    [
+                        vec![Line::new(Tone::Plain, format!("  {}:{}", comment.path, comment.line))],
+                        quote(&comment.body),
+                    ]
+                    .concat()
+                });
+                quote(&inline.body).into_iter().chain(each).collect()
+            }
+            Some(Write::SetStatus(status)) => quote(&status.description),
             Some(Write::CloseIssue(_)) | None => Vec::new(),
         };
         section(&mut lines, &format!("{}. {}", index + 1, headline(action)), text);
@@ -106,6 +138,19 @@ pub fn headline(action: &Action) -> String {
         Some(Write::OpenPullRequest(pull)) => format!("Open a pull request into {}", pull.base),
         Some(Write::Comment(comment)) => format!("Comment on #{}", comment.number),
         Some(Write::CloseIssue(close)) => format!("Close #{}", close.number),
+        Some(Write::StickyComment(comment)) => {
+            format!("Post or update the review comment on #{}", comment.number)
+        }
+        Some(Write::InlineComments(inline)) => {
+            format!("Add inline comments to #{} ({})", inline.number, inline.comments.len())
+        }
+        Some(Write::SetStatus(status)) => {
+            format!(
+                "Set cordon/review on {:.10} to {}",
+                status.commit,
+                if status.passing { "success" } else { "failure" }
+            )
+        }
         None => "A write that this client is too old to show. Upgrade it before you approve".into(),
     }
 }

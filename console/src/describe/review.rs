@@ -1,0 +1,60 @@
+//! A review: its verdict, each finding beside its code, and what the reviewer changed.
+
+use cordon_proto::v1::{Finding, Job, JobDetail, Mutations};
+
+use super::{Line, Tone, cautions, diff, quote, section};
+
+pub fn review(detail: &JobDetail, job: &Job) -> Vec<Line> {
+    let Some(verdict) = &job.verdict else { return vec![Line::new(Tone::Plain, "There is no verdict.")] };
+    let counts = ["blocking", "warning", "suggestion"].map(|severity| {
+        format!(
+            "{severity}: {}",
+            detail.findings.iter().filter(|finding| finding.severity == severity).count()
+        )
+    });
+    let tone = if verdict == "pass" { Tone::Added } else { Tone::Removed };
+    let mut lines = vec![Line::new(tone, format!("{} ({})", job.gist(), counts.join(", ")))];
+    lines.extend(
+        detail
+            .mutations
+            .iter()
+            .map(|_| Line::new(Tone::Caution, "! The reviewer changed files, so its word is in doubt.")),
+    );
+    lines.extend(cautions(detail));
+    lines.extend(quote(detail.summary()));
+    for (finding, number) in detail.findings.iter().zip(1..) {
+        let heading = format!("{number}. {}: {}", finding.severity.to_uppercase(), finding.title);
+        section(&mut lines, &heading, [code(finding), quote(&finding.body)].concat());
+    }
+    lines
+}
+
+fn code(finding: &Finding) -> Vec<Line> {
+    let Some(path) = &finding.path else { return Vec::new() };
+    let place = format!("  {path}{}", finding.line.map(|line| format!(":{line}")).unwrap_or_default());
+    let code = finding.code.iter().zip(finding.code_starts_at..).map(|(text, number)| {
+        match Some(number) == finding.line {
+            true => Line::new(Tone::Caution, format!("  > {number:>4}  {text}")),
+            false => Line::new(Tone::Plain, format!("    {number:>4}  {text}")),
+        }
+    });
+    [Line::new(Tone::Hunk, place)].into_iter().chain(code).collect()
+}
+
+pub fn mutations(mutations: &Mutations) -> Vec<Line> {
+    let short =
+        |digest: &Option<String>| digest.as_ref().map_or("none".into(), |digest| format!("{digest:.12}"));
+    let files = mutations.files.iter().map(|file| {
+        let digests = format!("SHA-256 {} → {}", short(&file.expected), short(&file.found));
+        Line::new(Tone::Caution, format!("! {}: {} ({digests})", file.how.replace('_', " "), file.path))
+    });
+    let unlisted = mutations.count.saturating_sub(mutations.files.len() as u64);
+    let more = (unlisted > 0).then(|| Line::new(Tone::Caution, format!("! and {unlisted} more")));
+    let mut lines = Vec::new();
+    section(
+        &mut lines,
+        "What the reviewer changed",
+        files.chain(more).chain(diff(&mutations.diff)).collect(),
+    );
+    lines
+}

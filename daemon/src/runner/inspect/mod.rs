@@ -1,0 +1,96 @@
+//! Makes a plan of what a dead worker left.
+
+mod fix;
+mod review;
+
+use std::{
+    fs::{self, File},
+    io,
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result};
+
+use super::{Repo, Runner, queue::Stage};
+use crate::{
+    domain::{
+        claim::{Claim, Status},
+        job::{Job, Kind, Reason},
+        plan::{Changes, Plan},
+        request::Untrusted,
+        transition::{Event, Route},
+    },
+    files::{blocking, remove_tree, sync_tree},
+    harness,
+};
+
+impl Runner {
+    pub(super) async fn inspect(&self, repo: &Repo, job: &Job) -> Result<Stage> {
+        let claim = harness::read_claim(&self.layout.inputs(job.run()).output, job.origin.kind)
+            .context("cannot read the result")?;
+        let success = match (claim, job.progress.detail.clone()) {
+            // The result often explains a failure.
+            (claim, Some(failure)) => {
+                Err(worker_failed(repo, failure, claim.ok().map(|claim| claim.summary)))
+            }
+            (Err(fault), None) => Err(worker_failed(repo, fault, None)),
+            (Ok(claim), None) => success(repo, claim),
+        };
+        match (job.origin.kind, success) {
+            (Kind::Review, success) => self.inspect_review(repo, job, success).await,
+            (Kind::Fix, Ok(claim)) => self.inspect_fix(repo, job, claim).await,
+            (Kind::Fix, Err(event)) => Ok(event.into()),
+        }
+    }
+
+    /// An empty directory for the files of the run's plan.
+    fn draft(&self, job: &Job) -> io::Result<PathBuf> {
+        let draft = self.layout.run(job.run()).join("plan");
+        remove_tree(&draft).and_then(|()| fs::create_dir(&draft))?;
+        Ok(draft)
+    }
+
+    /// The plan's files are on disk before its row is.
+    async fn propose(
+        &self,
+        job: &Job,
+        draft: PathBuf,
+        plan: Plan,
+        changes: Changes,
+        summary: Untrusted,
+        route: Route,
+    ) -> Result<Stage> {
+        let plan = plan.seal();
+        let (home, plans) = (self.layout.plan(&plan.digest), self.layout.plans());
+        blocking(move || {
+            if !home.exists() {
+                sync_tree(&draft)?;
+                fs::rename(draft, home)?;
+            }
+            File::open(plans)?.sync_all()
+        })
+        .await
+        .context("cannot store the plan")?;
+        Ok(self.store.add_plan(job.id, plan, changes, summary, route).await?.into())
+    }
+}
+
+/// The error is the event that ends a run that claims no success.
+fn success(repo: &Repo, claim: Claim) -> Result<Claim, Event> {
+    match claim.status {
+        Status::Success => Ok(claim),
+        Status::Failure => {
+            Err(worker_failed(repo, "the worker reported failure".into(), Some(claim.summary)))
+        }
+        Status::Question => Err(Event::Flagged {
+            reason: Reason::Question,
+            detail: "the worker has a question. Answer it in a retry's note".into(),
+            summary: Some(claim.summary),
+        }),
+    }
+}
+
+fn worker_failed(repo: &Repo, cause: String, summary: Option<Untrusted>) -> Event {
+    let worker = &repo.config.worker;
+    Event::WorkerFailed { cause, summary, attempts: worker.attempts, backoff: worker.retry_backoff }
+}

@@ -1,0 +1,130 @@
+//! A review: first that nothing was changed, and then the verdict.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+
+use crate::{
+    domain::{
+        claim::Claim,
+        ids::Digest,
+        job::{Job, Reason, State},
+        plan::{Action, Changes, Plan},
+        policy,
+        review::{Review, mutation::Mutations, report::Report},
+        transition::{Event, Route},
+    },
+    files::blocking,
+    git::Binary,
+    harness,
+    layout::PATCH_FILE,
+    runner::{Repo, Runner, queue::Stage},
+};
+
+/// How far back inline comments are remembered.
+const EARLIER_REVISIONS: u32 = 200;
+
+impl Runner {
+    /// A run that failed is checked too: a touched boundary must not be retried away.
+    pub(super) async fn inspect_review(
+        &self,
+        repo: &Repo,
+        job: &Job,
+        success: Result<Claim, Event>,
+    ) -> Result<Stage> {
+        let violation = self.check_mutations(job).await.context("cannot check the workspace")?;
+        let claim = match (success, violation.clone()) {
+            (Ok(claim), _) => claim,
+            (Err(_), Some(detail)) => {
+                return Ok(
+                    Event::flag(Reason::MutationViolation, format!("{detail}, and gave no verdict")).into()
+                );
+            }
+            (Err(event), None) => return Ok(event.into()),
+        };
+
+        // The diff and the code come from the commits, which the worker could not touch.
+        let (scratch, head) = (self.layout.workspace(job.run()).scratch, &job.progress.base.commit);
+        let merge_base = job.progress.merge_base.clone().context("the run has no merge base")?;
+        let draft = self.draft(job)?;
+        let files = scratch.diff(&merge_base, head, &draft.join(PATCH_FILE), Binary::Named).await?;
+        let mut review =
+            Review::new(claim.verdict.context("the result has no verdict")?, claim.findings, merge_base);
+        scratch.place(&mut review.findings, head, &files, &draft.join(PATCH_FILE)).await?;
+
+        let (summary, installation) = (&claim.summary, &self.store.installation);
+        let report = Report { job, review: &review, summary, mutated: violation.is_some(), installation };
+        let actions = match job.origin.number() {
+            Some(number) => {
+                report.actions(number, repo.config.review.comment, &self.posted_inline(job).await?)
+            }
+            None => Vec::new(),
+        };
+        let (spec, _) = self.store.step(job.run().agent()).await?;
+        let automatic = policy::auto_approves(
+            &repo.config.auto_approve,
+            &job.origin,
+            &spec.confinement,
+            Some(review.verdict),
+        );
+        let route = match violation {
+            Some(detail) => Route::Quarantine { reason: Reason::MutationViolation, detail },
+            None if actions.is_empty() => Route::Deliver,
+            None if automatic => Route::Publish,
+            None => Route::Gate,
+        };
+        let plan = Plan::for_review(job, &review, actions);
+        self.propose(
+            job,
+            draft,
+            plan,
+            Changes { files, remarks: Vec::new(), review: Some(review) },
+            claim.summary,
+            route,
+        )
+        .await
+    }
+
+    /// Stores what was changed, and returns a sentence about it.
+    async fn check_mutations(&self, job: &Job) -> Result<Option<String>> {
+        let (directory, expected) = (self.layout.inputs(job.run()).control, job.progress.controls.clone());
+        let controls = blocking(move || harness::changed_control_files(&directory, &expected)).await?;
+        let tracked = self.layout.workspace(job.run()).mutations().await?;
+        let mutations = Mutations {
+            count: controls.len() + tracked.count,
+            files: [controls, tracked.files].concat(),
+            diff: tracked.diff,
+        };
+        let sentence = mutations.sentence();
+        if sentence.is_some() {
+            self.store.note_mutations(job.run(), mutations).await?;
+        }
+        Ok(sentence)
+    }
+
+    /// The findings that earlier revisions have put inline, or are about to.
+    async fn posted_inline(&self, job: &Job) -> Result<HashSet<Digest>> {
+        let mut keys = HashSet::new();
+        for earlier in self.revisions_of(job, EARLIER_REVISIONS).await? {
+            let publishing = earlier.progress.state == State::Publishing;
+            let Some(digest) = earlier.progress.plan.filter(|_| publishing || earlier.progress.writes > 0)
+            else {
+                continue;
+            };
+            let writes = self.store.writes(digest.clone()).await?;
+            let plan = self.store.plan(digest).await?.and_then(|sealed| sealed.open());
+            for (index, action) in plan.into_iter().flat_map(|plan| plan.actions).enumerate() {
+                let receipt = writes
+                    .iter()
+                    .find(|write| write.action == index)
+                    .and_then(|write| write.receipt.as_ref());
+                if let (Action::InlineComments { comments, .. }, true) =
+                    (action, receipt.map_or(publishing, |receipt| !receipt.forgone))
+                {
+                    keys.extend(comments.into_iter().map(|comment| comment.key));
+                }
+            }
+        }
+        Ok(keys)
+    }
+}

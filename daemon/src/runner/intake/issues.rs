@@ -1,0 +1,137 @@
+//! Turns labelled issues into fixes.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::{Memory, Poll};
+use crate::{
+    domain::{
+        facts::{Issue, Labelling, name_of, same_label},
+        job::{Base, IssueOrigin, Kind, Origin, State},
+        policy,
+    },
+    forge,
+    store::{Actor, Judgement},
+};
+
+/// An issue's `updated_at` has whole seconds, and its events can show late. So an unchanged issue
+/// is believed only after this long.
+const SETTLING: Duration = Duration::from_secs(120);
+
+pub struct Seen {
+    updated_at: Option<Timestamp>,
+    since: Instant,
+    /// The issue's latest labelling, once it is believed.
+    settled: Option<Labelling>,
+}
+
+impl Poll<'_> {
+    pub(super) async fn take_issues(&mut self, memory: &mut Memory) -> Result<()> {
+        let label = &self.repo.config.fix_label;
+        let issues = self.tracker.labelled(&self.repository, label).await?;
+        memory.issues.retain(|number, _| issues.binary_search_by_key(number, |issue| issue.number).is_ok());
+        let mut labellings = BTreeMap::new();
+        for issue in &issues {
+            match self.labelling(issue, memory).await {
+                Ok(labelling) => drop(labellings.insert(issue.number, labelling)),
+                Err(error) => self.note(issue.number, Err(error.into())),
+            }
+        }
+        self.end_revoked(|job| {
+            job.origin.issue.as_ref().is_some_and(|origin| {
+                let latest = labellings.get(&origin.number).and_then(Option::as_ref);
+                !same_label(&origin.label, label) || latest.is_none_or(|latest| latest.id != origin.labelling)
+            })
+        })
+        .await?;
+        for (number, labelling) in labellings {
+            let outcome = self.consider(number, labelling).await;
+            self.note(number, outcome);
+        }
+        Ok(())
+    }
+
+    async fn labelling(&self, issue: &Issue, memory: &mut Memory) -> forge::Result<Option<Labelling>> {
+        let fresh = || Seen { updated_at: issue.updated_at, since: Instant::now(), settled: None };
+        let seen = memory.issues.entry(issue.number).or_insert_with(fresh);
+        if seen.updated_at != issue.updated_at || issue.updated_at.is_none() {
+            *seen = fresh();
+        }
+        if seen.settled.is_some() {
+            return Ok(seen.settled.clone());
+        }
+        let labelling =
+            self.tracker.labelling(&self.repository, issue.number, &self.repo.config.fix_label).await?;
+        seen.settled = labelling.clone().filter(|_| seen.since.elapsed() > SETTLING);
+        Ok(labelling)
+    }
+
+    /// Makes a job of a labelling that has not been judged yet. Returns why there is no open job, if there is none.
+    async fn consider(&mut self, number: u64, labelling: Option<Labelling>) -> Result<Option<String>> {
+        let Some(labelling) = labelling else {
+            return Ok(Some("waiting to learn who applied the label".into()));
+        };
+        let (store, identity) = (&self.runner.store, self.repository.identity.clone());
+        match store.judgement(&identity, number, labelling.id).await? {
+            Some(Judgement::Refused(why)) => return Ok(Some(why)),
+            Some(Judgement::Taken(job)) => {
+                let withdrawn = store.job(job).await?.progress.state == State::Withdrawn;
+                return Ok(
+                    withdrawn.then(|| format!("job {job} was withdrawn. Retry it, or apply the label again"))
+                );
+            }
+            None => {}
+        }
+        let refusal = match policy::check_labeller(&labelling, &self.writers([&labelling.by]).await?) {
+            Ok(()) => self.admit(number, &labelling).await?,
+            Err(why) => Some(why),
+        };
+        if let Some(why) = &refusal {
+            store.refuse_labelling(&self.repo.config.name, &identity, number, labelling.id, why).await?;
+        }
+        Ok(refusal)
+    }
+
+    /// The text is read after the labelling and before its history, so no edit can fall in between.
+    async fn admit(&mut self, number: u64, labelling: &Labelling) -> Result<Option<String>> {
+        let label = self.repo.config.fix_label.clone();
+        let issue = self.tracker.issue(&self.repository, number).await?;
+        let Some(issue) = issue.filter(|issue| issue.open && issue.has_label(&label)) else {
+            return Ok(None);
+        };
+        let history = self.tracker.history(&self.repository, number).await?;
+        let people = history
+            .edits
+            .iter()
+            .map(|edit| &edit.by)
+            .chain(history.comments.iter().map(|comment| &comment.author));
+        let writers = self.writers(people.chain([&issue.author, &labelling.by]).collect::<Vec<_>>()).await?;
+        let admitted = match policy::admit(&issue, labelling, &history, &writers) {
+            Ok(admitted) => admitted,
+            Err(why) => return Ok(Some(why)),
+        };
+        let (name, identity) = (&self.repo.config.name, &self.repository.identity);
+        let origin = Origin {
+            issue: Some(IssueOrigin { number, label, labelling: labelling.id, url: issue.url }),
+            strangers: admitted.strangers,
+            unknowns: admitted.unknowns,
+            ..Origin::new(name, identity, Kind::Fix, admitted.title, name_of(&labelling.by))
+        };
+        let base = self.base().await?;
+        self.runner.store.create_job(Actor::Daemon, origin, admitted.request, base).await?;
+        Ok(None)
+    }
+
+    async fn base(&mut self) -> Result<Base> {
+        let base = match self.base.take() {
+            Some(base) => base,
+            None => self.repo.fetch_base(&self.repository).await.map_err(|error| error.to_string()),
+        };
+        self.base.insert(base).clone().map_err(anyhow::Error::msg)
+    }
+}

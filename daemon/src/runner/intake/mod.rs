@@ -1,0 +1,159 @@
+//! Polls each repository for new work, and for work that is no longer wanted.
+
+mod issues;
+mod pulls;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::{Repo, Runner, repo::Health};
+use crate::{
+    domain::{
+        facts::Person,
+        job::{Base, Job, State},
+        policy::{self, Writers},
+        review::admission,
+        transition::Event,
+    },
+    forge::{self, Repository, Tracker},
+};
+
+/// What one poll of a repository leaves for the next.
+#[derive(Default)]
+pub struct Memory {
+    has_commits: bool,
+    issues: HashMap<u64, issues::Seen>,
+}
+
+impl Runner {
+    pub(super) async fn keep_polling(self: Arc<Self>, index: usize) {
+        loop {
+            self.poll(&self.repos[index]).await;
+            tokio::time::sleep(self.poll_interval).await;
+        }
+    }
+
+    pub async fn poll_all(&self) {
+        futures_util::future::join_all(self.repos.iter().map(|repo| self.poll(repo))).await;
+    }
+
+    pub(super) async fn poll(&self, repo: &Repo) {
+        let mut memory = repo.memory.lock().await;
+        let mut health = Health::default();
+        let (sandbox, forge) = tokio::join!(
+            repo.executor.check(&repo.config.confinement),
+            self.take_in(repo, &mut memory, &mut health)
+        );
+        if let Err(error) = forge {
+            health.troubles.insert(0, format!("{error:#}"));
+            if let Some(forge::Error::Unusable(cause)) = error.downcast_ref() {
+                health.blocker = Some(cause.clone());
+            }
+        }
+        if let Err(error) = sandbox {
+            health.troubles.push(health.blocker.insert(format!("{error:#}")).clone());
+        }
+        health.polled_at = Some(Timestamp::now());
+        let before = std::mem::replace(&mut *repo.health(), health.clone());
+        for trouble in health.troubles.iter().filter(|trouble| !before.troubles.contains(trouble)) {
+            tracing::warn!(repo = repo.config.name, trouble);
+        }
+        self.reconsider.notify_one();
+    }
+
+    async fn take_in(&self, repo: &Repo, memory: &mut Memory, health: &mut Health) -> Result<()> {
+        let repository = repo.open(&self.store).await?;
+        let Some(tracker) = repo.forge.tracker() else { return Ok(()) };
+        if !memory.has_commits {
+            repository.remote.tip(repository.default_branch()?).await?.ok_or_else(forge::Error::empty)?;
+            memory.has_commits = true;
+        }
+        let mut poll =
+            Poll { runner: self, repo, repository, tracker, health, base: None, access: HashMap::new() };
+        let (issues, pulls) = (poll.take_issues(memory).await, poll.take_pulls().await);
+        issues.and(pulls)
+    }
+}
+
+/// The event that ends `job`, if the forge says that its request no longer stands.
+pub(super) async fn revocation(
+    repo: &Repo,
+    repository: &Repository,
+    job: &Job,
+) -> forge::Result<Option<Event>> {
+    if job.origin.repo_identity != repository.identity {
+        return Ok(Some(Event::Withdrawn { why: format!("{} is now another repository", job.origin.repo) }));
+    }
+    let Some(tracker) = repo.forge.tracker() else { return Ok(None) };
+    if let Some(origin) = &job.origin.pull {
+        let pull = tracker.pull(repository, origin.number).await?;
+        return Ok(admission::revocation(job, pull.as_ref(), repo.config.review));
+    }
+    let Some(origin) = &job.origin.issue else { return Ok(None) };
+    let issue = tracker.issue(repository, origin.number).await?;
+    let latest = match issue {
+        Some(_) => tracker.labelling(repository, origin.number, &origin.label).await?,
+        None => None,
+    };
+    Ok(policy::revocation(origin, issue.as_ref(), latest.as_ref()))
+}
+
+struct Poll<'a> {
+    runner: &'a Runner,
+    repo: &'a Repo,
+    repository: Repository,
+    tracker: &'a dyn Tracker,
+    health: &'a mut Health,
+    /// Fetched for the first fix of this poll, or the error that this gave.
+    base: Option<Result<Base, String>>,
+    access: HashMap<String, bool>,
+}
+
+impl Poll<'_> {
+    /// Notes why an issue or a pull request has no job. Its trouble must not keep the others from being read.
+    fn note(&mut self, number: u64, outcome: Result<Option<String>>) {
+        match outcome {
+            Ok(skipped) => self.health.skipped.extend(skipped.map(|why| (number, why))),
+            Err(error) if self.health.troubles.is_empty() => {
+                self.health.troubles.push(format!("#{number}: {error:#}"))
+            }
+            Err(_) => {}
+        }
+    }
+
+    /// An item can be missed while a list's pages shift, so the forge is asked about each job that
+    /// `doubted` picks before it is ended.
+    async fn end_revoked(&mut self, doubted: impl Fn(&Job) -> bool) -> Result<()> {
+        for job in self.runner.store.open_jobs_of(&self.repo.config.name).await? {
+            // The publisher makes this check itself, at the last moment.
+            if job.progress.state == State::Publishing || job.progress.writes > 0 || !doubted(&job) {
+                continue;
+            }
+            match revocation(self.repo, &self.repository, &job).await {
+                Ok(Some(event)) => {
+                    self.runner.store.apply_if_still(job.id, job.progress.state, event).await?
+                }
+                Ok(None) => {}
+                Err(error) => self.note(job.origin.number().unwrap_or_default(), Err(error.into())),
+            }
+        }
+        Ok(())
+    }
+
+    async fn writers(&mut self, people: impl IntoIterator<Item = &Person>) -> forge::Result<Writers> {
+        let logins: BTreeSet<&String> = people.into_iter().flatten().collect();
+        for login in logins {
+            if !self.access.contains_key(login) {
+                self.access.insert(login.clone(), self.tracker.can_write(&self.repository, login).await?);
+            }
+        }
+        Ok(Writers(
+            self.access.iter().filter(|(_, writes)| **writes).map(|(login, _)| login.clone()).collect(),
+        ))
+    }
+}

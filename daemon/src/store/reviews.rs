@@ -1,0 +1,92 @@
+//! What only reviews need.
+
+use jiff::Timestamp;
+use rusqlite::{Transaction, params};
+use serde_json::json;
+
+use super::{Actor, Result, Store, audit, jobs, json_column, rows, to_json};
+use crate::domain::{
+    ids::{Digest, RunId, Sha},
+    job::{Job, State},
+    review::mutation::Mutations,
+    transition::Event,
+};
+
+impl Store {
+    /// The jobs of a pull request, newest first.
+    pub async fn reviews_of(&self, repo: &str, identity: &str, number: u64, limit: u32) -> Result<Vec<Job>> {
+        let (repo, identity) = (repo.to_owned(), identity.to_owned());
+        self.read(move |transaction| reviews_of(transaction, &repo, &identity, number, limit)).await
+    }
+
+    /// The lane's runs since then, and its jobs that have yet to start one.
+    pub async fn demand(&self, lane: String, since: Timestamp) -> Result<u32> {
+        let sql = "SELECT (SELECT count(*) FROM jobs WHERE lane = ?1 AND state IN ('queued', 'preparing'))
+                        + (SELECT count(*) FROM jobs JOIN steps ON job = id WHERE lane = ?1 AND started_at > ?2)";
+        self.read(move |transaction| {
+            Ok(transaction.query_row(sql, params![lane, since.as_millisecond()], |row| row.get(0))?)
+        })
+        .await
+    }
+
+    /// Puts on record why a revision gets no review, unless that is on record already.
+    pub async fn pass_over(&self, repo: &str, number: u64, head: &Sha, why: &str) -> Result<()> {
+        let row = (repo.to_owned(), number, head.to_string(), why.to_owned());
+        let (sql, key) =
+            ("SELECT 1 FROM passed_over WHERE repo = ? AND number = ? AND head = ? AND why = ?", row.clone());
+        if self.read(move |transaction| Ok(transaction.prepare_cached(sql)?.exists(key)?)).await? {
+            return Ok(());
+        }
+        let event = json!({ "event": "not_taken", "repo": repo, "number": number, "head": head, "why": why });
+        self.write(move |transaction| {
+            transaction.execute("REPLACE INTO passed_over VALUES (?, ?, ?, ?)", row)?;
+            audit::append(transaction, Actor::Daemon, None, event)
+        })
+        .await
+    }
+
+    pub async fn note_mutations(&self, run: RunId, mutations: Mutations) -> Result<()> {
+        self.write(move |transaction| {
+            let found = to_json(&mutations)?;
+            transaction.execute("REPLACE INTO mutations VALUES (?, ?, ?)", params![run.job, run.number, found])?;
+            let event = json!({ "event": "mutations_found", "run": run.number, "count": mutations.count, "record": Digest::of(found) });
+            audit::append(transaction, Actor::Daemon, Some(run.job), event)
+        })
+        .await
+    }
+
+    pub async fn mutations(&self, run: RunId) -> Result<Option<Mutations>> {
+        let sql = "SELECT found FROM mutations WHERE job = ? AND run = ?";
+        self.read(move |transaction| {
+            Ok(rows(transaction, sql, params![run.job, run.number], |row| json_column(row, 0))?.pop())
+        })
+        .await
+    }
+}
+
+/// A new result takes the place of the clean ones that still wait for approval.
+pub(super) fn supersede_older_results(transaction: &Transaction<'_>, newer: &Job) -> Result<()> {
+    let (origin, Some(pull)) = (&newer.origin, &newer.origin.pull) else { return Ok(()) };
+    for older in reviews_of(transaction, &origin.repo, &origin.repo_identity, pull.number, u32::MAX)? {
+        if older.id < newer.id && older.progress.state == State::AwaitingApproval {
+            let why = format!("job {} reviewed a newer revision", newer.id);
+            jobs::apply(transaction, Actor::Daemon, older.id, &Event::Superseded { why })?;
+        }
+    }
+    Ok(())
+}
+
+fn reviews_of(
+    transaction: &Transaction<'_>,
+    repo: &str,
+    identity: &str,
+    number: u64,
+    limit: u32,
+) -> Result<Vec<Job>> {
+    let sql = format!(
+        "{} WHERE repo = ? AND number = ? AND origin ->> 'kind' = 'review' AND origin ->> 'repo_identity' = ?
+         ORDER BY id DESC LIMIT ?",
+        jobs::SELECT
+    );
+    rows(transaction, &sql, params![repo, number, identity, limit], jobs::job)
+}

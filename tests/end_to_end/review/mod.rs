@@ -1,0 +1,51 @@
+//! Reviews of pull requests.
+
+mod forks;
+mod identity;
+mod mutations;
+mod prompt;
+mod publishing;
+mod workspace;
+
+use cordon_testkit::{
+    World,
+    github::{From, PullRef},
+};
+use serde_json::Value;
+
+use crate::world;
+
+/// The reviewer runs the pull request's own `review.sh`, if it has one, and otherwise passes it.
+pub const REVIEWER: &str = r#"
+judge() { printf '{"status":"success","verdict":"%s","summary":"Looked.","findings":[%s]}' "$1" "$2" >"$CORDON_RESULT"; }
+finding() { printf '{"severity":"%s","title":"%s","body":"Because.","path":"%s","line":%s}' "$1" "$2" "$3" "${4:-null}"; }
+judge pass
+[ ! -e review.sh ] || . ./review.sh
+"#;
+
+fn reviewing(settings: &str) -> World {
+    let mut world = world(REVIEWER);
+    world.repos += &format!("review = true\n{settings}\n");
+    world
+}
+
+/// A script that makes `body` the pull request's `review.sh`.
+fn reviewer_does(body: &str) -> String {
+    format!("cat >review.sh <<'END_OF_REVIEW'\n{body}\nEND_OF_REVIEW")
+}
+
+fn open<'a>(world: &'a World, script: &str) -> PullRef<'a> {
+    world.github.open_pull("maintainer", From::SameRepository, script)
+}
+
+/// Polls, and returns every job's state.
+fn states(world: &World) -> Vec<Value> {
+    world.cordon(&["poll"]);
+    world.jobs().iter().map(|job| job["state"].clone()).collect()
+}
+
+/// Polls, and waits for a job to reach a state.
+fn after_poll(world: &World, id: u64, state: &str) -> Value {
+    world.cordon(&["poll"]);
+    world.wait(id, state)
+}
