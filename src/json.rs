@@ -42,6 +42,7 @@ pub fn detail(detail: &JobDetail, of: &Job) -> Value {
     value["summary"] = json!(detail.summary);
     value["cautions"] = json!(detail.cautions);
     value["published"] = json!(detail.published);
+    value["override_reason"] = json!(detail.override_reason);
     value["quarantine"] = json!(detail.quarantine);
     value["files"] = each(
         &detail.files,

@@ -18,9 +18,11 @@ impl Job {
         }
     }
 
-    /// `PASS` or `FAIL` once there is a verdict, and until then the kind of job.
+    /// `PASS` or `FAIL` once there is a verdict, with a `?` while the job needs attention. Until then, the kind of job.
     pub fn gist(&self) -> String {
-        self.verdict.as_ref().map_or(self.kind.clone(), |verdict| verdict.to_uppercase())
+        self.verdict.as_ref().map_or(self.kind.clone(), |verdict| {
+            verdict.to_uppercase() + if self.reason.is_some() { "?" } else { "" }
+        })
     }
 
     /// The state, with its reason or outcome.

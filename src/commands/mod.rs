@@ -51,7 +51,7 @@ pub enum Command {
     Submit(submit::Args),
     /// Publish a job's plan
     Approve(approve::Args),
-    /// Run a job again, from today's code
+    /// Run a job again. A fix starts from today's code
     Retry(retry::Args),
     /// End a job without publishing it
     Discard(OneJob),

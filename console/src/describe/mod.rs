@@ -71,6 +71,7 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
     }
     lines.extend(job.verdict.iter().map(|_| field("Verdict", &job.gist())));
     lines.push(field("Runs", &format!("{} (attempts spent: {})", job.run, job.attempts_spent)));
+    lines.extend(detail.override_reason.iter().map(|reason| field("Override", reason)));
     lines.extend(detail.quarantine.iter().map(|path| field("Kept in", path)));
     lines.extend(detail.published.iter().map(|made| field("Published", made)));
     lines.extend(detail.mutations.iter().flat_map(review::mutations));

@@ -2,7 +2,7 @@
 
 use super::{
     job::{Job, Progress, Reason},
-    plan::{Change, Changes},
+    plan::Changes,
     review::Verdict,
     sandbox::{Confinement, Network},
     transition::{Event, transition},
@@ -65,8 +65,7 @@ pub fn cautions(job: &Job, ran_in: Option<&Confinement>, changes: Option<&Change
         if origin.issue.is_some() {
             cautions.push("The push starts the repository's CI on the worker's code.".into());
         }
-        let mut binary =
-            changes.files.iter().filter(|file| file.lines.is_none() && file.change != Change::Deleted);
+        let mut binary = changes.files.iter().filter(|file| file.is_unreadable());
         if let Some(file) = binary.next() {
             let more = Some(binary.count()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
             cautions.push(format!(

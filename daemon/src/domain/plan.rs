@@ -156,6 +156,13 @@ pub struct ChangedFile {
     pub patch: Range<u64>,
 }
 
+impl ChangedFile {
+    /// Whether it has new content that a diff does not show. One NUL byte makes a script so.
+    pub fn is_unreadable(&self) -> bool {
+        self.lines.is_none() && self.change != Change::Deleted
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -191,13 +191,15 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
             let next = enter(if state == Publishing { Publishing } else { Queued });
             Progress { runs_lost, setbacks: before.setbacks + 1, wait: Some(Wait { until, cause }), ..next }
         }
-        (Event::Flagged { reason, detail, summary }, Preparing | Inspecting | Publishing) => Progress {
-            reason: Some(reason),
-            detail: Some(detail),
-            summary: summary.or(stay.summary),
-            approval: None,
-            ..enter(NeedsAttention)
-        },
+        (Event::Flagged { reason, detail, summary }, Preparing | Running | Inspecting | Publishing) => {
+            Progress {
+                reason: Some(reason),
+                detail: Some(detail),
+                summary: summary.or(stay.summary),
+                approval: None,
+                ..enter(NeedsAttention)
+            }
+        }
         (Event::Interrupted, Preparing | Running | Inspecting) => enter(Queued),
 
         // A killed job has a plan only if it was killed while publishing, which this takes up again.

@@ -39,7 +39,7 @@ impl Scratch {
             Err(_) if self.largest_pack()? >= limit => {
                 return Ok(too_large("the fork adds", limit));
             }
-            Err(error) if error.says("fsck") || error.says("Out of memory") => {
+            Err(error) if error.says("fsck error") || error.says("Out of memory") => {
                 return Ok(Fetched::Rejected(error.to_string()));
             }
             other => other?,

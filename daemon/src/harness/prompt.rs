@@ -47,7 +47,14 @@ pub fn review(
         });
         prompt.quote_within("The findings on the last revision", &findings.collect::<String>(), MAX_LIST, "");
     }
-    let paths: String = files.iter().map(|file| format!("{} {:?}\n", file.change, file.path)).collect();
+    if files.iter().any(ChangedFile::is_unreadable) {
+        let advice = "The diff does not show the files that are marked as binary below. Look at them: a script with one NUL byte counts as binary.";
+        prompt.trust("What the diff hides", Some(advice));
+    }
+    let path = |file: &ChangedFile| {
+        format!("{}{} {:?}\n", file.change, if file.is_unreadable() { " binary" } else { "" }, file.path)
+    };
+    let paths: String = files.iter().map(path).collect();
     let rest = " The file that `CORDON_DIFF` names has the whole diff. Read it.";
     prompt.quote_within("The changed paths", &paths, MAX_LIST, rest);
     let mut diff = Vec::new();

@@ -106,6 +106,7 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
             .collect(),
         summary: progress.summary.as_ref().map(|summary| summary.raw().into()),
         cautions,
+        override_reason: progress.override_reason.clone(),
         files: changes.files.into_iter().map(Into::into).collect(),
         findings: changes.review.into_iter().flat_map(|review| review.findings).map(Into::into).collect(),
         mutations: store.mutations(found.run()).await?.map(Into::into),

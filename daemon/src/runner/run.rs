@@ -12,7 +12,7 @@ use super::{Runner, log::Log, queue::Stage};
 use crate::{
     domain::{
         ids::StepId,
-        job::Job,
+        job::{Job, Kind, Reason},
         sandbox::{Confinement, StepSpec},
         transition::Event,
     },
@@ -59,6 +59,19 @@ impl Runner {
         let digest = log.close(taken_up).await.context("cannot write the log")?;
         self.store.note_log(step, digest).await?;
 
+        // These endings lead to another run without an inspection.
+        let uninspected = ending.is_err() || taken_up && matches!(ending, Ok(Ending::TimedOut));
+        if uninspected
+            && job.origin.kind == Kind::Review
+            && executor.kill(step).await.is_ok()
+            && let Some(detail) = self.check_mutations(job).await?
+        {
+            return Ok(Event::flag(
+                Reason::MutationViolation,
+                format!("{detail}, and its run was cut short"),
+            )
+            .into());
+        }
         // With no daemon to read its output, a worker may have stood still for part of its time.
         let ending = match ending {
             Err(_) | Ok(Ending::TimedOut) if taken_up => Ending::Interrupted,

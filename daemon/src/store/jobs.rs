@@ -5,7 +5,7 @@ use rusqlite::{Row, Transaction, params};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Actor, Error, Result, Store, audit, json_column, rows, time_column, to_json};
+use super::{Actor, Error, Result, Store, audit, json_column, reviews, rows, time_column, to_json};
 use crate::domain::{
     ids::{Digest, JobId},
     job::{Base, Job, Origin, Progress, State},
@@ -184,7 +184,11 @@ pub(super) fn apply(transaction: &Transaction<'_>, actor: Actor, id: JobId, even
         let why = progress.wait.as_ref().map(|wait| &wait.cause).or(progress.detail.as_ref());
         tracing::info!(job = id, repo = job.origin.repo, state = %progress.state, why);
     }
-    Ok(Job { progress, updated_at: now, ..job })
+    let job = Job { progress, updated_at: now, ..job };
+    if matches!(event, Event::Planned { .. } | Event::NothingChanged { .. }) {
+        reviews::supersede_older_results(transaction, &job)?;
+    }
+    Ok(job)
 }
 
 fn load(transaction: &Transaction<'_>, id: JobId) -> Result<Job> {

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::{Actor, Result, Store, jobs, json_column, reviews, rows, to_json};
+use super::{Actor, Result, Store, jobs, json_column, rows, to_json};
 use crate::domain::{
     ids::{Digest, JobId},
     job::Job,
@@ -33,14 +33,12 @@ impl Store {
                 params![plan.digest.as_str(), id, plan.json, to_json(&changes)?],
             )?;
             let verdict = changes.review.map(|review| review.verdict);
-            let job = jobs::apply(
+            jobs::apply(
                 transaction,
                 Actor::Daemon,
                 id,
                 &Event::Planned { plan: plan.digest, summary, verdict, route },
-            )?;
-            reviews::supersede_older_results(transaction, &job)?;
-            Ok(job)
+            )
         })
         .await
     }

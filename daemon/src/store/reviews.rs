@@ -19,14 +19,23 @@ impl Store {
         self.read(move |transaction| reviews_of(transaction, &repo, &identity, number, limit)).await
     }
 
-    /// The lane's runs since then, and its jobs that have yet to start one.
+    /// The lane's runs since then, its jobs that have yet to start one, and those that were fetched and came to none.
     pub async fn demand(&self, lane: String, since: Timestamp) -> Result<u32> {
-        let sql = "SELECT (SELECT count(*) FROM jobs WHERE lane = ?1 AND state IN ('queued', 'preparing'))
+        let sql = "SELECT (SELECT count(*) FROM jobs WHERE lane = ?1 AND (state IN ('queued', 'preparing')
+                            OR updated_at > ?2 AND progress ->> 'run' > 0 AND progress ->> 'merge_base' IS NULL))
                         + (SELECT count(*) FROM jobs JOIN steps ON job = id WHERE lane = ?1 AND started_at > ?2)";
         self.read(move |transaction| {
             Ok(transaction.query_row(sql, params![lane, since.as_millisecond()], |row| row.get(0))?)
         })
         .await
+    }
+
+    /// Another pull request whose review of this job's commit has a verdict.
+    pub async fn other_review_of_commit(&self, job: &Job) -> Result<Option<u64>> {
+        let key = (job.progress.base.commit.to_string(), job.origin.repo.clone(), job.origin.number());
+        let sql = "SELECT number FROM jobs WHERE progress ->> '$.base.commit' = ? AND lane IS NOT NULL
+                   AND repo = ? AND number <> ? AND progress ->> 'verdict' IS NOT NULL LIMIT 1";
+        self.read(move |transaction| Ok(rows(transaction, sql, key, |row| row.get(0))?.pop())).await
     }
 
     /// Puts on record why a revision gets no review, unless that is on record already.

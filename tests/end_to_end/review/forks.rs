@@ -94,7 +94,8 @@ fn malformed_and_oversized_forks_are_refused_before_any_run() {
         "{blob}; entry=\"100644 blob $blob\"
          for level in $(seq 10); do tree=$(seq 10 | sed \"s/^/$entry\\t/\" | git mktree); entry=\"040000 tree $tree\"; done"
     ));
-    fork(&world, "").move_to(&dot_git);
+    let first = fork(&world, "");
+    first.move_to(&dot_git);
     fork(&world, "").move_to(&bomb);
     fork(&world, "head -c 2000000 /dev/urandom >noise");
     fork(&world, "head -c 20000000 /dev/zero >zeros");
@@ -105,6 +106,16 @@ fn malformed_and_oversized_forks_are_refused_before_any_run() {
         assert_says!(job["detail"], cause);
         assert_eq!((job["reason"].as_str(), world.log(id).as_str()), (Some("unusable_commit"), ""));
     }
+
+    // They cost a fetch each, so they count, and a push replaces one rather than adding to them.
+    for round in 0..3 {
+        first
+            .change(|pull| pull.sha = "trunk".into())
+            .push(&format!("head -c 200000{round} /dev/urandom >noise"));
+        until(|| !states(&world).iter().any(|state| state == "queued" || state == "preparing"));
+    }
+    assert_eq!(states(&world).iter().filter(|state| *state == "needs_attention").count(), 3);
+    assert_says!(world.cordon(&["status"]), "have had their 6 runs");
     world.until_clean();
 }
 

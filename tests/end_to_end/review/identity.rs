@@ -171,7 +171,8 @@ fn a_database_from_before_reviews_opens_whole() {
     let mut world = world("fix").started();
     world.wait(world.request("Fix"), "awaiting_approval");
     world.stop();
-    let undo = "DROP INDEX jobs_by_lane; DROP INDEX jobs_by_number; ALTER TABLE jobs DROP lane; DROP TABLE passed_over;
+    let undo = "DROP INDEX jobs_by_lane; DROP INDEX reviews_by_commit;
+                DROP INDEX jobs_by_number; ALTER TABLE jobs DROP lane; DROP TABLE passed_over;
                 DROP TABLE mutations; PRAGMA user_version = 1;
                 UPDATE jobs SET origin = json_remove(origin, '$.pull', '$.range_base'),
                     progress = json_remove(progress, '$.controls', '$.verdict', '$.merge_base', '$.override_reason')";
@@ -179,4 +180,17 @@ fn a_database_from_before_reviews_opens_whole() {
     world.start();
     world.publish(1);
     assert_eq!(world.github.pulls().len(), 1);
+}
+
+#[test]
+fn an_empty_revision_supersedes_too_and_a_lagging_list_brings_no_old_one_back() {
+    let world = reviewing("").started();
+    let pull = open(&world, "echo a >a");
+    let first = pull.get().sha;
+    after_poll(&world, 1, "awaiting_approval");
+    pull.push("rm a");
+    assert_eq!(after_poll(&world, 2, "done")["outcome"], "no_change");
+    let old = json!([{ "number": 1, "state": "open", "base": { "ref": "trunk" }, "head": { "sha": first, "repo": { "id": world.github.state().repo("acme/app").id } } }]);
+    world.github.inject("GET */pulls?*", 1, Fault::Answer(200, vec![], old));
+    assert_eq!(states(&world), ["superseded", "done"]);
 }

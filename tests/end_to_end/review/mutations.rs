@@ -134,3 +134,17 @@ fn an_override_is_recorded_and_stated_in_the_comment() {
     assert_says!(world.job(1)["timeline"], "\"override_reason\":\"Only a blank line, says @admin\"");
     world.until_clean();
 }
+
+#[test]
+fn neither_a_lost_sandbox_nor_closing_and_reopening_clears_a_violation() {
+    let world = reviewing("auto_approve = ['review']").started();
+    let pull = open(&world, &reviewer_does("echo >>README.md; hold"));
+    world.cordon(&["poll"]);
+    world.until_held(1);
+    cordon_testkit::docker(&["kill", &world.containers()[0]]);
+    world.wait(1, "needs_attention");
+    for closed in [true, false] {
+        pull.issue.change(|issue| issue.closed = closed);
+        assert_eq!(after_poll(&world, 1, "needs_attention")["reason"], "mutation_violation");
+    }
+}

@@ -171,3 +171,16 @@ fn a_crash_after_each_write_gives_one_of_each() {
     world.wait(1, "done");
     assert_eq!((world.github.writes().len(), world.github.statuses(&sha).len()), (3, 1));
 }
+
+#[test]
+fn only_a_person_lets_one_pull_request_replace_anothers_status() {
+    let world = automatic("");
+    let sha = open(&world, "printf 'a\\0' >script").get().sha;
+    after_poll(&world, 1, "done");
+    assert_says!(
+        world.github.issue("acme/app", 1).get().comments[0].body,
+        "Binary files, which the diff does not show: 1."
+    );
+    open(&world, "").move_to(&sha);
+    assert_says!(after_poll(&world, 2, "awaiting_approval")["cautions"], "#1 has the same commit");
+}

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::domain::{
     facts::Pull,
     ids::JobId,
-    job::{Job, State},
+    job::{Job, Reason, State},
     transition::Event,
 };
 
@@ -71,14 +71,16 @@ pub fn admit(pull: &Pull, latest: Option<&Job>, policy: ReviewPolicy, now: Times
 pub fn revocation(job: &Job, pull: Option<&Pull>, policy: ReviewPolicy) -> Option<Event> {
     let withdrawn = |why: &str| Some(Event::Withdrawn { why: why.into() });
     let superseded = |why: &str| Some(Event::Superseded { why: why.into() });
-    let (revision, unstarted) =
-        (&job.progress.base, matches!(job.progress.state, State::Queued | State::Preparing));
+    let revision = &job.progress.base;
+    let unusable = job.progress.plan.is_none()
+        && matches!(job.progress.reason, Some(Reason::UnusableCommit | Reason::Stale));
+    let unstarted = unusable || matches!(job.progress.state, State::Queued | State::Preparing);
     match pull.filter(|pull| pull.issue.open) {
+        // An author must not be able to clear a quarantine, by a push or by closing and reopening.
+        _ if job.progress.is_quarantined() => None,
         _ if !policy.enabled => withdrawn("`review` is off"),
         _ if job.origin.is_fork() && !policy.forks => withdrawn("`review_forks` is off"),
         None => withdrawn("the pull request was closed"),
-        // An author must not be able to clear a quarantine by moving on.
-        Some(_) if job.progress.is_quarantined() => None,
         Some(pull) if pull.revision.branch != revision.branch => {
             superseded("the pull request has another base branch")
         }

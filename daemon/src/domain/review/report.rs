@@ -27,6 +27,7 @@ pub struct Report<'a> {
     pub summary: &'a Untrusted,
     /// The reviewer changed files, so this can be published only with an override.
     pub mutated: bool,
+    pub binary_files: usize,
     pub installation: &'a str,
 }
 
@@ -129,6 +130,9 @@ impl Report<'_> {
             revision.commit,
             posted::code(&revision.branch.as_str().into(), MAX_HEADLINE_PART)
         );
+        if self.binary_files > 0 {
+            text += &format!(" Binary files, which the diff does not show: {}.", self.binary_files);
+        }
         text + &paragraph(self.summary, MAX_TEXT)
     }
 

@@ -53,7 +53,14 @@ impl Runner {
         scratch.place(&mut review.findings, head, &files, &draft.join(PATCH_FILE)).await?;
 
         let (summary, installation) = (&claim.summary, &self.store.installation);
-        let report = Report { job, review: &review, summary, mutated: violation.is_some(), installation };
+        let report = Report {
+            job,
+            review: &review,
+            summary,
+            mutated: violation.is_some(),
+            binary_files: files.iter().filter(|file| file.is_unreadable()).count(),
+            installation,
+        };
         let actions = match job.origin.number() {
             Some(number) => {
                 report.actions(number, repo.config.review.comment, &self.posted_inline(job).await?)
@@ -67,26 +74,24 @@ impl Runner {
             &spec.confinement,
             Some(review.verdict),
         );
+        // A status belongs to a commit, so one pull request's verdict replaces another's.
+        let twin = self.store.other_review_of_commit(job).await?;
+        let remarks = Vec::from_iter(
+            twin.map(|number| format!("#{number} has the same commit, and so shares its status.")),
+        );
         let route = match violation {
             Some(detail) => Route::Quarantine { reason: Reason::MutationViolation, detail },
             None if actions.is_empty() => Route::Deliver,
-            None if automatic => Route::Publish,
+            None if automatic && twin.is_none() => Route::Publish,
             None => Route::Gate,
         };
         let plan = Plan::for_review(job, &review, actions);
-        self.propose(
-            job,
-            draft,
-            plan,
-            Changes { files, remarks: Vec::new(), review: Some(review) },
-            claim.summary,
-            route,
-        )
-        .await
+        self.propose(job, draft, plan, Changes { files, remarks, review: Some(review) }, claim.summary, route)
+            .await
     }
 
     /// Stores what was changed, and returns a sentence about it.
-    async fn check_mutations(&self, job: &Job) -> Result<Option<String>> {
+    pub(in crate::runner) async fn check_mutations(&self, job: &Job) -> Result<Option<String>> {
         let (directory, expected) = (self.layout.inputs(job.run()).control, job.progress.controls.clone());
         let controls = blocking(move || harness::changed_control_files(&directory, &expected)).await?;
         let tracked = self.layout.workspace(job.run()).mutations().await?;

@@ -56,12 +56,15 @@ impl Poll<'_> {
                 "forks by {author} have had their {FORK_RUNS} runs for this hour. It is taken later"
             )));
         }
-        if let Some(job) = reopened {
-            // The list can lag behind the pull request itself, which is what ended the job.
+        // The list can lag behind the pull request itself, and must not bring an old revision back.
+        if latest.is_some() {
             let now = self.tracker.pull(&self.repository, number).await?;
-            if now.is_some_and(|now| now.issue.open && !now.draft && now.revision == pull.revision) {
-                store.apply(Actor::Daemon, job, Event::Retried { note: None }).await?;
+            if !now.is_some_and(|now| now.issue.open && !now.draft && now.revision == pull.revision) {
+                return Ok(None);
             }
+        }
+        if let Some(job) = reopened {
+            store.apply(Actor::Daemon, job, Event::Retried { note: None }).await?;
             return Ok(None);
         }
 
