@@ -1,7 +1,7 @@
 //! The JSON that commands print. Scripts depend on these names, so none is ever removed.
 
 use cordon_proto::v1::{
-    Action, DaemonStatus, Finding, InlineComments, Job, JobDetail, SetStatus, action::Write,
+    Action, DaemonStatus, Finding, InlineComments, Job, JobDetail, SetStatus, Spend, action::Write,
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -43,6 +43,7 @@ pub fn detail(detail: &JobDetail, of: &Job) -> Value {
     value["cautions"] = json!(detail.cautions);
     value["published"] = json!(detail.published);
     value["override_reason"] = json!(detail.override_reason);
+    value["spend"] = json!(detail.spend.map(spend));
     value["quarantine"] = json!(detail.quarantine);
     value["files"] = each(
         &detail.files,
@@ -83,8 +84,15 @@ pub fn status(status: &DaemonStatus) -> Value {
         "queued": status.queued,
         "need_person": status.need_person,
         "unconfined": status.unconfined,
+        "spend_today": status.spend_today.map(spend),
+        "max_tokens_per_day": status.max_tokens_per_day,
         "repos": repos,
     })
+}
+
+fn spend(Spend { input, cache_read, output, tokens, microdollars }: Spend) -> Value {
+    let dollars = microdollars.map(|money| money as f64 / 1e6);
+    json!({ "input": input, "cache_read": cache_read, "output": output, "tokens": tokens, "dollars": dollars })
 }
 
 fn action(action: &Action) -> Value {

@@ -94,8 +94,14 @@ async fn answer(mut client: Client, request: Request, events: &Sender<Event>) ->
         }
         Request::Log { job, run, offset } => {
             let tail = offset.is_none().then_some(LOG_TAIL);
-            let request =
-                v1::ReadLogRequest { job, run: Some(run), offset: offset.unwrap_or(0), follow: true, tail };
+            let request = v1::ReadLogRequest {
+                job,
+                run: Some(run),
+                offset: offset.unwrap_or(0),
+                follow: true,
+                tail,
+                evidence: false,
+            };
             let mut chunks = client.read_log(request).await?.into_inner();
             while let Some(chunk) = chunks.message().await? {
                 send(events, Event::Log { job, run, chunk }).await?;

@@ -1,11 +1,12 @@
 //! The first process of a sandbox: `cordon-helper WORKSPACE PROGRAM [ARGUMENT]...`
 //!
-//! It starts the worker when the daemon says so, streams its output, reaps orphans, holds the
+//! It starts the worker when the daemon says so, streams its output, relays the gateway, reaps orphans, holds the
 //! deadline even if the daemon is dead, and exits with the worker's status. It is linked statically
 //! and uses the standard library alone, so that it runs in any Linux image.
 
 mod link;
 mod processes;
+mod relay;
 mod wire;
 
 use std::{
@@ -49,7 +50,10 @@ fn run() -> io::Result<i32> {
     let pump = thread::Builder::new().spawn(move || link.pump(output, &END))?;
     thread::Builder::new().spawn(move || watch(deadline))?;
 
+    let gateway = relay::start()?;
+
     let worker = Command::new(&program)
+        .envs(gateway)
         .args(arguments)
         .current_dir(workspace)
         .stdin(Stdio::null())

@@ -11,6 +11,9 @@
 
 /// The daemon's socket, in the helper's working directory.
 pub const SOCKET: &str = "log.sock";
+pub const GATEWAY_SOCKET: &str = "gateway.sock";
+/// In an environment variable, the helper replaces this with the address that leads to the gateway.
+pub const GATEWAY_ADDRESS: &str = "{cordon-gateway}";
 pub const MAX_FRAME: usize = 64 << 10;
 /// The helper's exit status when it stopped the worker at its deadline.
 pub const EXIT_TIMED_OUT: i32 = 124;

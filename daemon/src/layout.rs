@@ -76,6 +76,14 @@ impl Layout {
         self.root.join(format!("logs/{step}.log"))
     }
 
+    pub fn evidence(&self, step: StepId) -> PathBuf {
+        self.log(step).with_extension("evidence")
+    }
+
+    pub fn token_digest(&self, run: RunId) -> PathBuf {
+        self.run(run).join("token-digest")
+    }
+
     pub fn plans(&self) -> PathBuf {
         self.root.join("plans")
     }
@@ -100,7 +108,12 @@ impl Layout {
 
     pub fn inputs(&self, run: RunId) -> Inputs {
         let run = self.run(run);
-        Inputs { workspace: run.join("workspace"), control: run.join("control"), output: run.join("output") }
+        Inputs {
+            workspace: run.join("workspace"),
+            control: run.join("control"),
+            output: run.join("output"),
+            model_token: None,
+        }
     }
 
     /// For a fork, this is the quarantine clone.

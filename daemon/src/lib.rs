@@ -5,6 +5,7 @@ pub mod config;
 mod domain;
 mod files;
 mod forge;
+mod gateway;
 mod git;
 mod harness;
 mod layout;

@@ -47,8 +47,14 @@ async fn print(args: &Args, run: u32, client: &mut Client) -> Result<()> {
         true => output::bytes(format!("{}\n", json!({ "run": run, "text": text })).as_bytes()),
         false => output::bytes(text.as_bytes()),
     };
-    let request =
-        ReadLogRequest { job: args.job, run: Some(run), offset: 0, follow: args.follow, tail: None };
+    let request = ReadLogRequest {
+        job: args.job,
+        run: Some(run),
+        offset: 0,
+        follow: args.follow,
+        tail: None,
+        evidence: false,
+    };
     let mut chunks = client.read_log(request).await?.into_inner();
     let mut decoder = Decoder::default();
     while let Some(chunk) = chunks.message().await? {

@@ -5,6 +5,7 @@ mod config;
 mod daemon;
 pub mod diff;
 mod discard;
+mod evidence;
 mod jobs;
 mod kill;
 pub mod logs;
@@ -47,6 +48,8 @@ pub enum Command {
     Logs(logs::Args),
     /// Print the change that a job made, or reviewed
     Diff(diff::Args),
+    /// Print what the gateway saw of a run: tool calls, tokens and refusals
+    Evidence(evidence::Args),
     /// Queue work for a local repository
     Submit(submit::Args),
     /// Publish a job's plan
@@ -90,6 +93,7 @@ pub async fn run(command: Option<Command>, places: &Places) -> Result<()> {
         Command::Show(args) => show::run(args, client.await?).await,
         Command::Logs(args) => logs::run(args, client.await?).await,
         Command::Diff(args) => diff::run(args, client.await?).await,
+        Command::Evidence(args) => evidence::run(args, client.await?).await,
         Command::Submit(args) => submit::run(args, client.await?).await,
         Command::Approve(args) => approve::run(args, client.await?).await,
         Command::Retry(args) => retry::run(args, client.await?).await,

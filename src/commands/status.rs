@@ -1,5 +1,5 @@
 use anyhow::Result;
-use cordon_console::describe::age;
+use cordon_console::describe::{age, spend};
 use cordon_proto::{
     Client,
     v1::{DaemonStatus, GetStatusRequest},
@@ -26,6 +26,9 @@ pub fn print(format: Format, status: &DaemonStatus) -> Result<()> {
     output::line(format!(
         "Cordon {version} is {state}: {running} of {workers} slots in use, {queued} queued, {need_person} for you."
     ))?;
+    if let Some(today) = &status.spend_today {
+        output::line(format!("Today: {}. The cap is {} tokens.", spend(today), status.max_tokens_per_day()))?;
+    }
     for repo in &status.repos {
         let mut facts = vec![repo.forge.clone()];
         facts.extend((repo.executor == "host").then(|| "UNCONFINED: workers run on the host".into()));

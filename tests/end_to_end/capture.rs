@@ -47,7 +47,7 @@ fn names_modes_links_and_renames_come_out_as_git_itself_would_commit_them() {
     let files = world.job(1)["files"].clone();
     assert_says!(
         files,
-        r#""change":"renamed","old_path":"old-name","path":"new name""#,
+        r#""path":"new name","old_path":"old-name","change":"renamed""#,
         r#""added":null"#,
         "retyped"
     );

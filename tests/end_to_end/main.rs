@@ -6,6 +6,7 @@ mod careless;
 mod commands;
 mod console;
 mod demo;
+mod gateway;
 mod github;
 mod host;
 mod intake;

@@ -3,7 +3,7 @@
 mod diff;
 mod review;
 
-use cordon_proto::v1::{Action, ChangedFile, Job, JobDetail, action::Write};
+use cordon_proto::v1::{Action, ChangedFile, Job, JobDetail, Spend, action::Write};
 pub use diff::diff;
 use jiff::Timestamp;
 pub use review::review;
@@ -11,7 +11,8 @@ pub use review::review;
 use crate::text::{visible, visible_lines};
 
 /// Audit entries that a timeline is clearer without.
-const BOOKKEEPING: [&str; 5] = ["scheduled", "step_stored", "log_closed", "write_begun", "write_absent"];
+const BOOKKEEPING: [&str; 6] =
+    ["gateway_closed", "scheduled", "step_stored", "log_closed", "write_begun", "write_absent"];
 
 /// A line whose text is safe for a terminal.
 #[derive(Clone, Debug)]
@@ -71,6 +72,12 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
     }
     lines.extend(job.verdict.iter().map(|_| field("Verdict", &job.gist())));
     lines.push(field("Runs", &format!("{} (attempts spent: {})", job.run, job.attempts_spent)));
+    lines.extend(detail.spend.iter().map(|used| {
+        field(
+            "Model",
+            &format!("{} ({} in, {} cached, {} out)", spend(used), used.input, used.cache_read, used.output),
+        )
+    }));
     lines.extend(detail.override_reason.iter().map(|reason| field("Override", reason)));
     lines.extend(detail.quarantine.iter().map(|path| field("Kept in", path)));
     lines.extend(detail.published.iter().map(|made| field("Published", made)));
@@ -166,6 +173,11 @@ pub fn files(files: &[ChangedFile]) -> Vec<Line> {
         Line::new(Tone::Plain, format!("  {:<9}{counts:<11} {from}{}", file.change, file.path))
     };
     files.iter().map(line).collect()
+}
+
+pub fn spend(spend: &Spend) -> String {
+    let money = spend.microdollars.map(|money| format!(", ${:.2}", money as f64 / 1e6));
+    format!("{} tokens{}", spend.tokens, money.unwrap_or_default())
 }
 
 /// How long ago, in the largest unit that fits.

@@ -9,6 +9,7 @@ use ratatui::{
 
 use crate::{
     commands::COMMANDS,
+    describe,
     state::State,
     text::{fit, visible},
 };
@@ -23,6 +24,7 @@ pub fn header(frame: &mut Frame<'_>, area: Rect, state: &State) {
     parts.push(if status.need_person > 0 { waiting.yellow().bold() } else { waiting });
     parts.push(format!("{}/{} running", status.running, status.workers).into());
     parts.push(format!("{} queued", status.queued).into());
+    parts.extend(status.spend_today.iter().map(|spend| format!("today {}", describe::spend(spend)).into()));
     frame.render_widget(parts.into_iter().flat_map(|part| [part, "  ".into()]).collect::<Line<'_>>(), area);
 }
 

@@ -1,6 +1,7 @@
 //! The operator's config: the only source of policy.
 
 mod locate;
+mod model;
 mod reader;
 mod repo;
 mod sandbox;
@@ -14,6 +15,7 @@ use std::{
 };
 
 pub use locate::{default_engine, default_file, find_socket};
+pub use model::{Api, Model};
 pub use reader::ConfigError;
 use reader::{Reader, Table};
 pub use secret::Secret;
@@ -38,6 +40,7 @@ pub struct Repo {
     pub name: String,
     pub source: Source,
     pub worker: Worker,
+    pub model: Option<Model>,
     pub confinement: Confinement,
     pub fix_label: String,
     pub close_issue: CloseIssue,
@@ -118,9 +121,14 @@ impl Config {
     pub async fn check_secrets(&self) -> Result<(), ConfigError> {
         let mut secrets = Vec::new();
         for repo in &self.repos {
-            match &repo.source {
-                Source::GitHub { api, .. } if !secrets.contains(&&api.token) => secrets.push(&api.token),
-                _ => {}
+            let token = match &repo.source {
+                Source::GitHub { api, .. } => Some(&api.token),
+                Source::Local(_) => None,
+            };
+            for secret in token.into_iter().chain(repo.model.iter().filter_map(|model| model.key.as_ref())) {
+                if !secrets.contains(&secret) {
+                    secrets.push(secret);
+                }
             }
         }
         let mut problems = Vec::new();

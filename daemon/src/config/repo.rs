@@ -8,6 +8,7 @@ use url::Url;
 
 use super::{
     GitHubApi, Repo, Secret, Source, Worker,
+    model::ModelKeys,
     reader::{Fault, Place, Set, Table, fault},
     sandbox::SandboxKeys,
     secret::Origin,
@@ -23,6 +24,7 @@ pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
         github: GitHubKeys::read(top.table("github"), &GitHubKeys::default()),
         worker: WorkerKeys::read(top.table("worker"), &WorkerKeys::default()),
         sandbox: SandboxKeys::read(top.table("sandbox"), &SandboxKeys::default()),
+        model: ModelKeys::read(top.table("model"), None),
     };
     let tables = top.tables("repo");
     if tables.is_empty() {
@@ -62,6 +64,7 @@ struct Shared {
     github: GitHubKeys,
     worker: WorkerKeys,
     sandbox: SandboxKeys,
+    model: ModelKeys,
 }
 
 fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool) -> Option<Repo> {
@@ -92,6 +95,7 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool) -> Option<Rep
     }
     let github = GitHubKeys::read(github, &shared.github);
     let worker = WorkerKeys::read(table.table("worker"), &shared.worker).resolve(table);
+    let model = ModelKeys::read(table.table("model"), Some(&shared.model)).resolve(table);
     let confinement = SandboxKeys::read(table.table("sandbox"), &shared.sandbox).resolve(table);
 
     let (name, source) = match (name, path) {
@@ -124,6 +128,7 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool) -> Option<Rep
         name,
         source,
         worker: worker?,
+        model,
         confinement: confinement?,
         fix_label: fix_label.unwrap_or("cordon:fix".into()),
         close_issue: close_issue.unwrap_or(CloseIssue::OnPublish),

@@ -117,11 +117,5 @@ fn network(value: &DeValue<'_>) -> Result<Network, Fault> {
 }
 
 fn millicpus(value: &DeValue<'_>) -> Result<u32, Fault> {
-    let cpus = match value.as_float() {
-        Some(number) => number.as_str().parse::<f64>().ok(),
-        None => values::number::<u32>(value, 1..=4096).ok().map(f64::from),
-    };
-    let millicpus =
-        cpus.filter(|cpus| (0.1..=4096.0).contains(cpus)).map(|cpus| (cpus * 1000.0).round() as u32);
-    millicpus.ok_or_else(|| fault("must be a number from 0.1 to 4096", "Write one, without quotes."))
+    values::decimal(value, 0.1..=4096.0).map(|cpus| (cpus * 1000.0).round() as u32)
 }

@@ -44,7 +44,7 @@ impl Origin {
         match entry.map(|(key, value)| (key.get_ref().as_ref(), value.get_ref())) {
             Some(("env", name)) => {
                 let name = values::text(name)?;
-                if ["ghp_", "gho_", "ghs_", "ghu_", "github_pat_"]
+                if ["ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "sk-"]
                     .iter()
                     .any(|prefix| name.starts_with(prefix))
                 {

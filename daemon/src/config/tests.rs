@@ -49,6 +49,19 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "review = true\n[[repo]]\npath = 'x'\nsandbox = { executor = 'host', trust_host = true }",
             "as x has",
         ),
+        ("[model]\napi = 'openai'\nname = 'm'", "model.url: is required"),
+        (
+            "[model]\napi = 'openai'\nname = 'm'\nurl = 'http://model.test'\nkey.env = 'K'",
+            ":12: model.url: would send the key in the clear",
+        ),
+        (
+            "[model]\napi = 'openai'\nname = 'm'\nurl = 'http://model.test'\nkey = 'hunter2'",
+            ":13: model.key: a secret must not",
+        ),
+        (
+            "[model]\napi = 'openai'\nname = 'm'\nurl = 'http://model.test'\nprices.input = 1",
+            "model.prices.output: is required",
+        ),
         ("workers = 4", "Move it to the top"),
         ("auto_approve = true", ":9: repo.auto_approve: must be a list"),
         ("auto_approve = ['merge']", "Use \"fix\""),

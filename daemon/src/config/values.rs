@@ -42,6 +42,17 @@ pub fn number<N: TryFrom<u64>>(value: &DeValue<'_>, range: RangeInclusive<u64>) 
     )
 }
 
+pub fn decimal(value: &DeValue<'_>, range: RangeInclusive<f64>) -> Result<f64, Fault> {
+    let decimal = match value.as_float() {
+        Some(decimal) => decimal.as_str().parse().ok(),
+        None => number::<u32>(value, 0..=u32::MAX.into()).ok().map(f64::from),
+    };
+    let cause = || format!("must be a number from {} to {}", range.start(), range.end());
+    decimal
+        .filter(|decimal| range.contains(decimal))
+        .ok_or_else(|| fault(cause(), "Write one, without quotes."))
+}
+
 pub fn list<T>(
     value: &DeValue<'_>,
     example: &str,

@@ -138,6 +138,8 @@ pub struct Progress {
     pub note: Option<String>,
     /// Why the worker failed last time, for the next prompt.
     pub last_failure: Option<Untrusted>,
+    /// What was wrong with the model's provider when the latest run ended.
+    pub outage: Option<String>,
     /// What the worker says that it did.
     pub summary: Option<Untrusted>,
     /// For a review, fixed when its run starts.
@@ -171,6 +173,7 @@ impl Progress {
             setbacks: 0,
             note: None,
             last_failure: None,
+            outage: None,
             summary: None,
             merge_base: None,
             controls: BTreeMap::new(),
@@ -184,7 +187,10 @@ impl Progress {
 
     /// Whether the latest run's workspace is kept for the operator to look at.
     pub fn is_quarantined(&self) -> bool {
-        matches!(self.reason, Some(Reason::OversizedChange | Reason::MutationViolation))
+        matches!(
+            self.reason,
+            Some(Reason::OversizedChange | Reason::MutationViolation | Reason::BudgetExceeded)
+        )
     }
 }
 
@@ -236,6 +242,7 @@ impl State {
 #[strum(serialize_all = "snake_case")]
 pub enum Reason {
     MutationViolation,
+    BudgetExceeded,
     Question,
     OversizedChange,
     StrangerOnHost,

@@ -13,4 +13,5 @@ pub mod queue;
 pub mod request;
 pub mod review;
 pub mod sandbox;
+pub mod spend;
 pub mod transition;

@@ -13,6 +13,8 @@ pub struct StepSpec {
     pub command: Vec<String>,
     pub timeout: Duration,
     pub confinement: Confinement,
+    /// The name of the model, if the step has a route to one.
+    pub model: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -33,6 +33,7 @@ pub enum Event {
     /// Every process of the worker is dead. `failure` says why, unless it exited with status 0.
     Exited {
         failure: Option<String>,
+        outage: Option<String>,
     },
     Planned {
         plan: Digest,
@@ -143,7 +144,9 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         (Event::Started { controls, merge_base }, Preparing) => {
             Progress { controls, merge_base, setbacks: 0, summary: None, ..enter(Running) }
         }
-        (Event::Exited { failure }, Running) => Progress { detail: failure, ..enter(Inspecting) },
+        (Event::Exited { failure, outage }, Running) => {
+            Progress { detail: failure, outage, ..enter(Inspecting) }
+        }
         (Event::Planned { plan, summary, verdict, route }, Inspecting) => {
             let next = match route {
                 Route::Gate => enter(AwaitingApproval),

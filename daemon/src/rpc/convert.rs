@@ -9,6 +9,7 @@ use crate::{
         job::{Job, State},
         plan::{Action, ChangedFile, SealedPlan},
         review::{Finding, mutation::Mutations},
+        spend::Spend,
         transition::Refusal,
     },
     runner::DecisionError,
@@ -150,6 +151,18 @@ impl From<Mutations> for v1::Mutations {
             found: file.found.map(|digest| digest.to_string()),
         });
         Self { files: files.collect(), count: mutations.count as u64, diff: mutations.diff }
+    }
+}
+
+impl From<Spend> for v1::Spend {
+    fn from(Spend { input, cache_read, output, tokens, microdollars }: Spend) -> Self {
+        Self {
+            input,
+            cache_read,
+            output,
+            tokens,
+            microdollars: Some(microdollars).filter(|money| *money > 0),
+        }
     }
 }
 

@@ -61,14 +61,15 @@ pub async fn log(runner: Arc<Runner>, request: v1::ReadLogRequest) -> Result<Str
         };
         return Err(Status::not_found(format!("job {} has no such run\n{known}", run.job)));
     }
-    let path = runner.layout.log(run.agent());
+    let path =
+        if request.evidence { runner.layout.evidence(run.agent()) } else { runner.layout.log(run.agent()) };
     Ok(produce(|sink| async move {
         let (mut written, mut open_logs) = (runner.store.changes(), runner.open_logs.subscribe());
         let length = tokio::fs::metadata(&path).await.map_or(0, |metadata| metadata.len());
         let mut offset = request.offset.max(request.tail.map_or(0, |tail| length.saturating_sub(tail)));
         loop {
             // Asked before reading, so that the last bytes are not missed.
-            let growing = request.follow && {
+            let growing = request.follow && !request.evidence && {
                 let job = runner.store.job(run.job).await?;
                 let unfinished =
                     job.run() == run && matches!(job.progress.state, State::Preparing | State::Running);

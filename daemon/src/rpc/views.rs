@@ -10,6 +10,7 @@ use crate::{
         gate,
         ids::JobId,
         job::{Job, State},
+        spend::Spend,
     },
     runner::Runner,
     store,
@@ -41,7 +42,12 @@ pub async fn status(runner: &Runner) -> Result<v1::DaemonStatus, Status> {
             rate_limit_remaining: repo.forge.rate_limit_remaining(),
         }
     });
+    let per_day = runner.repos.iter().find_map(|repo| Some(repo.config.model.as_ref()?.budget.per_day));
+    let today =
+        store.spend_today().await?.into_iter().fold(Spend::default(), |sum, part| sum.plus(part.spend));
     Ok(v1::DaemonStatus {
+        spend_today: per_day.map(|_| today.into()),
+        max_tokens_per_day: per_day,
         version: env!("CARGO_PKG_VERSION").into(),
         paused: pauses.whole_queue(),
         workers: runner.workers,
@@ -76,7 +82,9 @@ pub async fn job(runner: &Runner, job: Job) -> Result<v1::Job, Status> {
         None => None,
     };
     let hold = match job.progress.state {
-        State::Queued => runner.hold(&job.origin.repo, &runner.store.pauses().await?),
+        State::Queued => {
+            runner.hold(&job.origin, &runner.store.pauses().await?, &runner.store.spend_today().await?)
+        }
         _ => None,
     };
     Ok(convert::job(job, plan, hold))
@@ -106,6 +114,7 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
             .collect(),
         summary: progress.summary.as_ref().map(|summary| summary.raw().into()),
         cautions,
+        spend: store.spend_of(id, None).await?.map(Into::into),
         override_reason: progress.override_reason.clone(),
         files: changes.files.into_iter().map(Into::into).collect(),
         findings: changes.review.into_iter().flat_map(|review| review.findings).map(Into::into).collect(),

@@ -12,6 +12,7 @@ mod publish;
 mod queue;
 mod repo;
 mod run;
+mod session;
 mod submit;
 mod sweep;
 

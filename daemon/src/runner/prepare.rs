@@ -39,8 +39,9 @@ impl Runner {
             return Ok(Event::flag(Reason::StrangerOnHost, detail).into());
         }
         let executor = self.executors.of(&spec.confinement);
-        let (inputs, workspace) = (self.layout.inputs(job.run()), self.layout.workspace(job.run()));
+        let (mut inputs, workspace) = (self.layout.inputs(job.run()), self.layout.workspace(job.run()));
         create_empty(&inputs, executor.owner()).context("cannot create the workspace")?;
+        inputs.model_token = spec.model.as_ref().map(|_| self.mint_token(job.run())).transpose()?;
         let briefing = obsolete.run_until_cancelled(self.brief(repo, &mut job)).await;
         let (prompt, merge_base) = match briefing.unwrap_or(Ok(Err(Event::Interrupted)))? {
             Ok(briefing) => briefing,

@@ -12,10 +12,11 @@ use super::{Runner, Task};
 use crate::{
     domain::{
         ids::JobId,
-        job::{Job, Reason, State},
+        job::{Job, Origin, Reason, State},
         policy,
         queue::Turns,
         sandbox::StepSpec,
+        spend::DaySpend,
         transition::Event,
     },
     forge,
@@ -74,18 +75,20 @@ impl Runner {
             }
         }
 
-        let pauses = self.store.pauses().await?;
+        let (pauses, today) = (self.store.pauses().await?, self.store.spend_today().await?);
         while self.slots_held(None) < self.workers as usize {
             let (mut ready, next) = self.store.ready().await?;
             waits.extend(next);
             ready.retain(|job| {
-                self.hold(&job.origin.repo, &pauses).is_none() && !self.tasks.borrow().contains_key(&job.id)
+                self.hold(&job.origin, &pauses, &today).is_none()
+                    && !self.tasks.borrow().contains_key(&job.id)
             });
             let Some(job) = turns.next(&ready, |repo| self.slots_held(Some(repo))) else { break };
             let Some(repo) = self.repo(&job.origin.repo) else { break };
             let spec = StepSpec {
                 kind: job.origin.kind,
                 command: repo.config.worker.command.clone(),
+                model: repo.config.model.as_ref().map(|model| model.names[0].clone()),
                 timeout: repo.config.worker.timeout,
                 confinement: policy::confinement_for(&job.origin, &repo.config.confinement),
             };
@@ -97,8 +100,9 @@ impl Runner {
         Ok(waits.into_iter().min())
     }
 
-    /// Why no run of this repository may start now.
-    pub fn hold(&self, name: &str, pauses: &Pauses) -> Option<String> {
+    /// Why a queued job may not start now.
+    pub fn hold(&self, origin: &Origin, pauses: &Pauses, today: &[DaySpend]) -> Option<String> {
+        let name = &origin.repo;
         let Some(repo) = self.repo(name) else { return Some(format!("{name} is no longer in the config")) };
         let health = repo.health();
         if pauses.whole_queue() {
@@ -108,7 +112,7 @@ impl Runner {
         } else if health.polled_at.is_none() {
             Some("the repository is being checked".into())
         } else {
-            health.blocker.clone()
+            health.blocker.clone().or_else(|| repo.config.model.as_ref()?.budget.hold(origin, today))
         }
     }
 
@@ -155,7 +159,7 @@ impl Runner {
         loop {
             let stage = match job.progress.state {
                 State::Preparing => self.prepare(repo, job, obsolete).await?,
-                State::Running => self.supervise(&job, obsolete).await?,
+                State::Running => self.supervise(repo, &job, obsolete).await?,
                 State::Inspecting => match obsolete.run_until_cancelled(self.inspect(repo, &job)).await {
                     Some(stage) => stage?,
                     None => return Ok(None),

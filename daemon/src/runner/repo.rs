@@ -12,6 +12,7 @@ use crate::{
     config::{self, Source},
     domain::job::Base,
     forge::{self, Forge, Repository},
+    gateway::Provider,
     git::Mirror,
     sandbox::Executor,
     store::Store,
@@ -20,6 +21,7 @@ use crate::{
 pub struct Repo {
     pub config: config::Repo,
     pub forge: Arc<dyn Forge>,
+    pub(super) provider: Option<Arc<Provider>>,
     pub(super) mirror: Mirror,
     pub(super) executor: Arc<dyn Executor>,
     /// Held for the length of a poll.
@@ -45,7 +47,16 @@ impl Repo {
         mirror: Mirror,
         executor: Arc<dyn Executor>,
     ) -> Self {
-        Self { config, forge, mirror, executor, memory: Default::default(), health: Mutex::default() }
+        let provider = config.model.clone().map(Provider::new);
+        Self {
+            config,
+            forge,
+            provider,
+            mirror,
+            executor,
+            memory: Default::default(),
+            health: Mutex::default(),
+        }
     }
 
     pub fn health(&self) -> MutexGuard<'_, Health> {

@@ -4,11 +4,12 @@ use std::{pin::pin, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
+use futures_util::future::OptionFuture;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{Runner, log::Log, queue::Stage};
+use super::{Repo, Runner, log::Log, queue::Stage, session::Closing};
 use crate::{
     domain::{
         ids::StepId,
@@ -36,7 +37,12 @@ enum Ending {
 }
 
 impl Runner {
-    pub(super) async fn supervise(&self, job: &Job, obsolete: &CancellationToken) -> Result<Stage> {
+    pub(super) async fn supervise(
+        &self,
+        repo: &Repo,
+        job: &Job,
+        obsolete: &CancellationToken,
+    ) -> Result<Stage> {
         let step = job.run().agent();
         let (spec, started) = self.store.step(step).await?;
         let started = started.context("the step never started")?;
@@ -47,9 +53,15 @@ impl Runner {
             .await
             .context("cannot open the log")?;
 
+        let mut session = if spec.model.is_some() { self.open_session(repo, job).await? } else { None };
         let ending = tokio::select! {
+            Some(served) = OptionFuture::from(session.as_mut().map(|session| session.serve(&*executor))) => served.map(|()| Ending::Interrupted),
             ending = timeout(time + GRACE, watch(&*executor, step, time, &mut log)) => ending.unwrap_or(Ok(Ending::TimedOut)),
             () = obsolete.cancelled() => Ok(Ending::Interrupted),
+        };
+        let closing = match session {
+            Some(session) => session.close().await,
+            None => Ok(Closing::default()),
         };
         // What comes next reads the workspace, which is safe only when nothing runs in it.
         let ending = match ending {
@@ -59,8 +71,11 @@ impl Runner {
         let digest = log.close(taken_up).await.context("cannot write the log")?;
         self.store.note_log(step, digest).await?;
 
-        // These endings lead to another run without an inspection.
-        let uninspected = ending.is_err() || taken_up && matches!(ending, Ok(Ending::TimedOut));
+        let Closing { over_budget, outage } = closing?;
+
+        // These endings have no inspection.
+        let uninspected =
+            ending.is_err() || over_budget || taken_up && matches!(ending, Ok(Ending::TimedOut));
         if uninspected
             && job.origin.kind == Kind::Review
             && executor.kill(step).await.is_ok()
@@ -71,6 +86,10 @@ impl Runner {
                 format!("{detail}, and its run was cut short"),
             )
             .into());
+        }
+        if over_budget {
+            let detail = "the run spent its `max_tokens_per_run`. Its workspace is kept";
+            return Ok(Event::flag(Reason::BudgetExceeded, detail).into());
         }
         // With no daemon to read its output, a worker may have stood still for part of its time.
         let ending = match ending {
@@ -102,7 +121,7 @@ impl Runner {
                 .into());
             }
         };
-        Ok(self.store.apply(Actor::Daemon, job.id, Event::Exited { failure }).await?.into())
+        Ok(self.store.apply(Actor::Daemon, job.id, Event::Exited { failure, outage }).await?.into())
     }
 }
 

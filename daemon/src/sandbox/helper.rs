@@ -34,6 +34,19 @@ pub fn install(directory: &Path) -> io::Result<PathBuf> {
     Ok(path)
 }
 
+/// Makes a socket that the worker's user can connect to, in place of any that an earlier daemon left.
+pub(super) fn listen(directory: &Path, name: &str) -> io::Result<UnixListener> {
+    // A socket's path holds 107 bytes, so the directory is named by its descriptor.
+    let handle = File::open(directory)?;
+    let socket = PathBuf::from(format!("/proc/self/fd/{}/{name}", handle.as_raw_fd()));
+    if socket.exists() {
+        fs::remove_file(&socket)?;
+    }
+    let listener = UnixListener::bind(&socket)?;
+    fs::set_permissions(&socket, Permissions::from_mode(0o666))?;
+    Ok(listener)
+}
+
 /// A step's log, as it arrives.
 pub struct Attachment {
     stream: BufReader<UnixStream>,
@@ -51,18 +64,11 @@ pub enum Frame<'a> {
 impl Attachment {
     /// Waits for the helper whose working directory is `directory`.
     pub(super) async fn accept(directory: &Path, cursor: u64, time: Duration) -> io::Result<Self> {
-        // A socket's path holds 107 bytes, so the directory is named by its descriptor.
-        let handle = File::open(directory)?;
-        let socket = PathBuf::from(format!("/proc/self/fd/{}/{}", handle.as_raw_fd(), wire::SOCKET));
-        if socket.exists() {
-            fs::remove_file(&socket)?;
-        }
-        let listener = UnixListener::bind(&socket)?;
-        fs::set_permissions(&socket, Permissions::from_mode(0o666))?;
+        let listener = listen(directory, wire::SOCKET)?;
         let (mut stream, _) = listener.accept().await?;
         // Gone before the worker starts, so that it has nothing to connect to.
         drop(listener);
-        fs::remove_file(&socket)?;
+        fs::remove_file(directory.join(wire::SOCKET))?;
 
         stream.write_all(&[cursor.to_be_bytes(), (time.as_millis() as u64).to_be_bytes()].concat()).await?;
         let from = stream.read_u64().await?;

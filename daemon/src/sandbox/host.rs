@@ -16,9 +16,12 @@ use std::{
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use rustix::process::{Pid, Signal, kill_process};
-use tokio::process::{Child, Command};
+use tokio::{
+    net::UnixListener,
+    process::{Child, Command},
+};
 
-use super::{Attachment, Executor, Exit, Inputs, Site, worker_environment};
+use super::{Attachment, Executor, Exit, Inputs, Site, helper::listen, wire, worker_environment};
 use crate::{
     domain::{
         ids::StepId,
@@ -83,7 +86,7 @@ impl Executor for Host {
             .arg(&inputs.workspace)
             .args(&spec.command)
             .env_clear()
-            .envs(worker_environment(spec, &inputs.control, &inputs.output, &home))
+            .envs(worker_environment(spec, inputs, &inputs.control, &inputs.output, &home))
             .envs(env::var_os("PATH").map(|path| ("PATH", path)))
             .env("TMPDIR", temporary)
             .current_dir(directory)
@@ -104,13 +107,17 @@ impl Executor for Host {
         Ok(Attachment::accept(&self.site.step_dir(NAME, step), cursor, time).await?)
     }
 
+    fn gateway(&self, step: StepId) -> io::Result<UnixListener> {
+        listen(&self.site.step_dir(NAME, step), wire::GATEWAY_SOCKET)
+    }
+
     async fn collect(&self, step: StepId) -> Result<Exit> {
         let Some(mut child) = self.take_child(step) else {
             // Only a parent learns a process's status.
             self.kill(step).await?;
             return Ok(Exit::Vanished);
         };
-        Ok(Exit::Status(child.wait().await?.code().unwrap_or(super::wire::EXIT_BROKEN)))
+        Ok(Exit::Status(child.wait().await?.code().unwrap_or(wire::EXIT_BROKEN)))
     }
 
     async fn kill(&self, step: StepId) -> Result<()> {

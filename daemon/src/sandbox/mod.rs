@@ -16,6 +16,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 pub use helper::{Attachment, Frame, wire};
 pub use oci::Engine;
+use tokio::net::UnixListener;
 
 use crate::{
     domain::{
@@ -42,6 +43,8 @@ pub trait Executor: Send + Sync {
     async fn start(&self, step: StepId, spec: &StepSpec, inputs: &Inputs) -> Result<()>;
     /// Streams the log from `cursor`. The first call releases the worker, for `time` at most.
     async fn attach(&self, step: StepId, cursor: u64, time: Duration) -> Result<Attachment>;
+    /// Where the worker's connections to the gateway arrive.
+    fn gateway(&self, step: StepId) -> io::Result<UnixListener>;
     /// Waits until every process of the step is dead.
     async fn collect(&self, step: StepId) -> Result<Exit>;
     /// Returns when every process of the step is dead.
@@ -61,6 +64,8 @@ pub struct Inputs {
     pub control: PathBuf,
     /// Writable.
     pub output: PathBuf,
+    /// Opens the run's model route, and nothing else.
+    pub model_token: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -116,6 +121,7 @@ impl Executors {
 /// The worker's contract, given where the worker finds its directories.
 fn worker_environment(
     spec: &StepSpec,
+    inputs: &Inputs,
     control: &Path,
     output: &Path,
     home: &Path,
@@ -129,5 +135,9 @@ fn worker_environment(
         ("HOME", text(home.into())),
     ];
     variables.extend((spec.kind == Kind::Review).then(|| ("CORDON_DIFF", text(control.join(DIFF_FILE)))));
+    if let (Some(model), Some(token)) = (spec.model.clone(), inputs.model_token.clone()) {
+        let url = format!("http://{}", wire::GATEWAY_ADDRESS);
+        variables.extend([("CORDON_MODEL_URL", url), ("CORDON_MODEL_TOKEN", token), ("CORDON_MODEL", model)]);
+    }
     variables
 }

@@ -110,13 +110,14 @@ impl Store {
         self.read(move |transaction| rows(transaction, &sql, [repo], job)).await
     }
 
-    /// The oldest queued job of each repository that need not wait, and when the next wait ends.
+    /// The oldest queued job that need not wait, of each repository and of its forks, and when the next wait ends.
     pub async fn ready(&self) -> Result<(Vec<Job>, Option<Timestamp>)> {
         self.read(|transaction| {
             let now = Timestamp::now().as_millisecond();
             let oldest = format!(
                 "SELECT min(id) FROM jobs AS queued WHERE state = 'queued' AND ready_at <= ?
-                 AND NOT EXISTS (SELECT 1 FROM jobs WHERE lane = queued.lane AND state IN ({})) GROUP BY repo",
+                 AND NOT EXISTS (SELECT 1 FROM jobs WHERE lane = queued.lane AND state IN ({}))
+                 GROUP BY repo, coalesce(lane, '') LIKE 'fork:%'",
                 listed(&State::IN_A_RUN)
             );
             let jobs = rows(transaction, &format!("{SELECT} WHERE id IN ({oldest})"), [now], job)?;

@@ -5,6 +5,7 @@ mod jobs;
 mod plans;
 mod repos;
 mod reviews;
+mod spend;
 mod steps;
 
 use std::{path::Path, sync::mpsc, thread};
@@ -25,6 +26,7 @@ use crate::domain::{
 const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../../migrations/0001_initial.sql")),
     M::up(include_str!("../../../migrations/0002_reviews.sql")),
+    M::up(include_str!("../../../migrations/0003_spend.sql")),
 ];
 
 #[derive(Debug, thiserror::Error)]

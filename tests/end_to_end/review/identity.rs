@@ -173,7 +173,7 @@ fn a_database_from_before_reviews_opens_whole() {
     world.stop();
     let undo = "DROP INDEX jobs_by_lane; DROP INDEX reviews_by_commit;
                 DROP INDEX jobs_by_number; ALTER TABLE jobs DROP lane; DROP TABLE passed_over;
-                DROP TABLE mutations; PRAGMA user_version = 1;
+                DROP TABLE mutations; DROP TABLE spend; PRAGMA user_version = 1;
                 UPDATE jobs SET origin = json_remove(origin, '$.pull', '$.range_base'),
                     progress = json_remove(progress, '$.controls', '$.verdict', '$.merge_base', '$.override_reason')";
     world.database().execute_batch(undo).unwrap();

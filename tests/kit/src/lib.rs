@@ -2,6 +2,7 @@
 
 mod engine;
 pub mod github;
+pub mod model;
 mod repo;
 mod world;
 

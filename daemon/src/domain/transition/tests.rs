@@ -28,7 +28,7 @@ fn planned() -> Event {
 }
 
 fn at_the_gate() -> Vec<Event> {
-    then(then(running(), Event::Exited { failure: None }), planned())
+    then(then(running(), Event::Exited { failure: None, outage: None }), planned())
 }
 
 fn approval(plan: &str, reason: Option<&str>) -> Event {

@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
 use super::{Repo, Runner, queue::Stage};
 use crate::{
@@ -24,6 +25,9 @@ use crate::{
     harness,
 };
 
+/// How many times `retry_backoff` a job waits after its provider has failed.
+const OUTAGE_BACKOFFS: u32 = 12;
+
 impl Runner {
     pub(super) async fn inspect(&self, repo: &Repo, job: &Job) -> Result<Stage> {
         let claim = harness::read_claim(&self.layout.inputs(job.run()).output, job.origin.kind)
@@ -36,6 +40,14 @@ impl Runner {
             (Err(fault), None) => Err(worker_failed(repo, fault, None)),
             (Ok(claim), None) => success(repo, claim),
         };
+        let success = success.map_err(|event| match (event, job.progress.outage.clone()) {
+            // Each such run counts as lost, so the wait must give the provider time to recover.
+            (Event::WorkerFailed { backoff, .. }, Some(cause)) => {
+                let wait = backoff * OUTAGE_BACKOFFS * (job.progress.runs_lost + 1);
+                Event::InfrastructureFailed { cause, not_before: Some(Timestamp::now() + wait) }
+            }
+            (event, _) => event,
+        });
         match (job.origin.kind, success) {
             (Kind::Review, success) => self.inspect_review(repo, job, success).await,
             (Kind::Fix, Ok(claim)) => self.inspect_fix(repo, job, claim).await,

@@ -32,7 +32,7 @@ pub struct Blueprint<'a> {
     pub inputs: &'a Inputs,
     pub user: Owner,
     pub helper: &'a Path,
-    /// The directory of the socket that the log goes through.
+    /// The directory of the sockets for the log and the gateway.
     pub link: PathBuf,
     pub hosts: PathBuf,
     pub volumes: Vec<String>,
@@ -40,7 +40,8 @@ pub struct Blueprint<'a> {
 
 impl Blueprint<'_> {
     pub fn body(&self) -> ContainerCreateBody {
-        let environment = worker_environment(self.spec, CONTROL.as_ref(), OUTPUT.as_ref(), HOME.as_ref());
+        let environment =
+            worker_environment(self.spec, self.inputs, CONTROL.as_ref(), OUTPUT.as_ref(), HOME.as_ref());
         ContainerCreateBody {
             image: Some(self.container.image.to_string()),
             labels: Some(self.labels.clone()),

@@ -6,6 +6,7 @@ mod engine;
 use std::{
     collections::HashMap,
     fs::{self, Permissions},
+    io,
     os::unix::fs::PermissionsExt,
     time::Duration,
 };
@@ -23,8 +24,9 @@ use container::Blueprint;
 pub use engine::Engine;
 use futures_util::StreamExt;
 use rustix::process::{getegid, geteuid};
+use tokio::net::UnixListener;
 
-use super::{Attachment, Executor, Exit, Inputs, Site};
+use super::{Attachment, Executor, Exit, Inputs, Site, helper::listen, wire};
 use crate::{
     domain::{
         ids::StepId,
@@ -123,6 +125,10 @@ impl Executor for Oci {
 
     async fn attach(&self, step: StepId, cursor: u64, time: Duration) -> Result<Attachment> {
         Ok(Attachment::accept(&self.site.step_dir(NAME, step).join("link"), cursor, time).await?)
+    }
+
+    fn gateway(&self, step: StepId) -> io::Result<UnixListener> {
+        listen(&self.site.step_dir(NAME, step).join("link"), wire::GATEWAY_SOCKET)
     }
 
     async fn collect(&self, step: StepId) -> Result<Exit> {

@@ -1,0 +1,114 @@
+//! What model calls cost, and when that holds the queue.
+
+use serde::Serialize;
+
+use super::job::Origin;
+
+/// Tokens, as the provider reports them. Writes to its cache count as input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Usage {
+    pub input: u32,
+    pub cache_read: u32,
+    pub output: u32,
+}
+
+/// An amount that is added to a run's spend. It is negative where it takes back an estimate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Spend {
+    pub input: i64,
+    pub cache_read: i64,
+    pub output: i64,
+    /// The weighted sum, which budgets count.
+    pub tokens: i64,
+    pub microdollars: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tariff {
+    pub cache_read_weight: f64,
+    pub prices: Option<Prices>,
+}
+
+/// In dollars for a million tokens.
+#[derive(Clone, Copy, Debug)]
+pub struct Prices {
+    pub input: f64,
+    pub cache_read: Option<f64>,
+    pub output: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub per_run: i64,
+    /// Over all repositories.
+    pub per_day: i64,
+    pub repo_per_day: Option<i64>,
+    /// Over all forks.
+    pub forks_per_day: i64,
+}
+
+/// What one repository's own jobs, or its forks', have spent today.
+pub struct DaySpend {
+    pub repo: String,
+    pub fork: bool,
+    pub spend: Spend,
+}
+
+impl Tariff {
+    pub fn of(&self, usage: Usage) -> Spend {
+        let [input, cache_read, output] = [usage.input, usage.cache_read, usage.output].map(f64::from);
+        let price = |prices: Prices| {
+            let cached = prices.cache_read.unwrap_or(prices.input * self.cache_read_weight);
+            input * prices.input + cache_read * cached + output * prices.output
+        };
+        Spend {
+            input: usage.input.into(),
+            cache_read: usage.cache_read.into(),
+            output: usage.output.into(),
+            tokens: (input + output + cache_read * self.cache_read_weight).round() as i64,
+            microdollars: self.prices.map_or(0.0, price).round() as i64,
+        }
+    }
+}
+
+impl Spend {
+    pub fn plus(self, other: Self) -> Self {
+        self.combine(other, i64::saturating_add)
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        self.combine(other, i64::saturating_sub)
+    }
+
+    fn combine(self, other: Self, each: fn(i64, i64) -> i64) -> Self {
+        Self {
+            input: each(self.input, other.input),
+            cache_read: each(self.cache_read, other.cache_read),
+            output: each(self.output, other.output),
+            tokens: each(self.tokens, other.tokens),
+            microdollars: each(self.microdollars, other.microdollars),
+        }
+    }
+}
+
+impl Budget {
+    /// Why this job may not start a run today.
+    pub fn hold(&self, origin: &Origin, today: &[DaySpend]) -> Option<String> {
+        let spent = |counts: &dyn Fn(&&DaySpend) -> bool| {
+            today.iter().filter(counts).map(|part| part.spend.tokens).sum::<i64>()
+        };
+        let caps = [
+            ("the", Some(self.per_day), spent(&|_| true)),
+            (
+                "the repository's",
+                self.repo_per_day,
+                spent(&|part| part.repo.eq_ignore_ascii_case(&origin.repo)),
+            ),
+            ("the forks'", origin.is_fork().then_some(self.forks_per_day), spent(&|part| part.fork)),
+        ];
+        let (whose, cap) = caps
+            .into_iter()
+            .find_map(|(whose, cap, spent)| Some((whose, cap.filter(|cap| spent >= *cap)?)))?;
+        Some(format!("{whose} {cap} tokens for today are spent. Runs start again at midnight UTC"))
+    }
+}

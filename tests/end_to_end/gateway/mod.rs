@@ -1,0 +1,74 @@
+//! The gateway between a worker and its model.
+
+mod route;
+mod spend;
+
+use std::process::Command;
+
+use cordon_testkit::{
+    Ran, World,
+    model::{KEY, ModelServer, Reply},
+};
+use serde_json::{Value, json};
+
+use crate::world;
+
+/// `ask PATH BODY` calls the model from inside the sandbox.
+const ASK: &str = r#"ask() { wget -q -O - --header "Authorization: Bearer $CORDON_MODEL_TOKEN" --post-data "$2" "$CORDON_MODEL_URL$1"; }
+"#;
+/// Shows its token and waits, so that a test can speak for it with a client that says more than `wget`.
+const WAITING: &str = "echo $CORDON_MODEL_TOKEN; hold; fix";
+const CHAT: &str = "/v1/chat/completions";
+
+fn with_model(api: &str, script: &str, settings: &str) -> (World, ModelServer) {
+    let (mut world, server) = (world(&format!("{ASK}{script}")), ModelServer::start());
+    let table = format!(
+        "[model]\napi = '{api}'\nurl = '{}/v1/'\nname = ['m', 'small']\nkey.env = 'MODEL_KEY'\n{settings}\n",
+        server.url
+    );
+    world.repos.insert_str(0, &table);
+    world.environment.push(("MODEL_KEY".into(), KEY.into()));
+    (world, server)
+}
+
+fn waiting(api: &str, settings: &str) -> (World, ModelServer) {
+    let (world, server) = with_model(api, WAITING, settings);
+    let world = world.started();
+    world.until_held(world.request("Fix"));
+    (world, server)
+}
+
+fn token(world: &World, job: u64) -> String {
+    world.log(job).lines().next().unwrap().into()
+}
+
+/// A request on the socket of a job's first run. The output is the head and the body.
+fn curl(world: &World, job: u64, token: &str, path: &str, body: &Value) -> Command {
+    let mut curl = Command::new("curl");
+    curl.args(["-sSi", "--path-as-is", "--noproxy", "*", "--unix-socket"]);
+    curl.arg(world.path(&format!("state/sandboxes/oci/{job}-1-agent/link/gateway.sock")));
+    curl.args([
+        "-H",
+        &format!("x-api-key: {token}"),
+        "-d",
+        &body.to_string(),
+        &format!("http://localhost{path}"),
+    ]);
+    curl
+}
+
+fn post(world: &World, path: &str, body: Value) -> Ran {
+    Ran::of(&mut curl(world, 1, &token(world, 1), path, &body))
+}
+
+fn chat_reply(input: u32, cached: u32, output: u32) -> Reply {
+    let usage = json!({ "prompt_tokens": input, "completion_tokens": output, "prompt_tokens_details": { "cached_tokens": cached } });
+    Reply::json(200, json!({ "choices": [], "usage": usage }))
+}
+
+/// The values of some fields in each entry of one type.
+fn evidence(world: &World, kind: &str, fields: &[&str]) -> Value {
+    let entries = world.json(&["evidence", "1"]);
+    let of_the_kind = entries.as_array().unwrap().iter().filter(|entry| entry["type"] == kind);
+    of_the_kind.map(|entry| fields.iter().map(|field| entry[field].clone()).collect::<Value>()).collect()
+}
