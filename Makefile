@@ -1,6 +1,6 @@
 CARGO ?= cargo
 
-.PHONY: demo test bench check deps
+.PHONY: demo test test-harnesses bench check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow instead.
 demo:
@@ -10,6 +10,12 @@ demo:
 # Most tests wait on containers, so more of them run at once than there are cores.
 test: deps
 	$(CARGO) test --locked -- --test-threads 6
+
+# Downloads the real Claude Code and Codex, and drives each through a fix and a review.
+test-harnesses: deps
+	@scripts/deps pip3
+	image=$$(sh tests/kit/harness-image.sh) && \
+	CORDON_HARNESS_IMAGE=$$image $(CARGO) test --locked --test end_to_end -- --ignored harnesses
 
 bench: deps
 	$(CARGO) bench --locked --bench compare

@@ -22,6 +22,8 @@ pub fn job(job: &Job) -> Value {
         "verdict": job.verdict,
         "merge_base": job.merge_base,
         "fork": job.fork,
+        "denied": job.denied,
+        "allowed": job.allowed,
         "wait": job.wait.as_ref().map(|wait| json!({ "cause": wait.cause, "until": wait.until.map(time) })),
         "plan": job.plan.as_ref().map(|plan| json!({ "digest": plan.digest, "actions": each(&plan.actions, action) })),
         "run": job.run,

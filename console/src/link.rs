@@ -101,6 +101,7 @@ async fn answer(mut client: Client, request: Request, events: &Sender<Event>) ->
                 follow: true,
                 tail,
                 evidence: false,
+                raw: false,
             };
             let mut chunks = client.read_log(request).await?.into_inner();
             while let Some(chunk) = chunks.message().await? {

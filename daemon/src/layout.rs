@@ -76,6 +76,11 @@ impl Layout {
         self.root.join(format!("logs/{step}.log"))
     }
 
+    /// A harness's own events, of which `log` is then the readable form.
+    pub fn raw_log(&self, step: StepId) -> PathBuf {
+        self.log(step).with_extension("raw")
+    }
+
     pub fn evidence(&self, step: StepId) -> PathBuf {
         self.log(step).with_extension("evidence")
     }

@@ -65,6 +65,8 @@ fn describe(entry: &Value) -> String {
                 entry["output"]
             )
         }
+        "allowed" => format!("allowed   {}", text("destination")),
+        "denied" => format!("denied    {}: {}", text("destination"), text("why")),
         "refused" => format!("refused   {}: {}", text("request"), text("why")),
         "provider_error" => format!("error     {}", text("cause")),
         "full" => format!("full      no more entries of the type {} were kept", text("of")),

@@ -16,6 +16,9 @@ pub struct Args {
     /// An earlier run [default: the latest]
     #[arg(long, value_name = "N")]
     pub run: Option<u32>,
+    /// Print the harness's own events, rather than the log that was made of them
+    #[arg(long)]
+    pub raw: bool,
     #[command(flatten)]
     pub format: Format,
 }
@@ -54,6 +57,7 @@ async fn print(args: &Args, run: u32, client: &mut Client) -> Result<()> {
         follow: args.follow,
         tail: None,
         evidence: false,
+        raw: args.raw,
     };
     let mut chunks = client.read_log(request).await?.into_inner();
     let mut decoder = Decoder::default();

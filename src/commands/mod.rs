@@ -1,5 +1,6 @@
 //! A file for each command.
 
+mod allow;
 mod approve;
 mod config;
 mod daemon;
@@ -56,6 +57,8 @@ pub enum Command {
     Approve(approve::Args),
     /// Run a job again. A fix starts from today's code
     Retry(retry::Args),
+    /// Let a job reach a destination that it was denied
+    Allow(allow::Args),
     /// End a job without publishing it
     Discard(OneJob),
     /// Stop a job and its worker now
@@ -97,6 +100,7 @@ pub async fn run(command: Option<Command>, places: &Places) -> Result<()> {
         Command::Submit(args) => submit::run(args, client.await?).await,
         Command::Approve(args) => approve::run(args, client.await?).await,
         Command::Retry(args) => retry::run(args, client.await?).await,
+        Command::Allow(args) => allow::run(args, client.await?).await,
         Command::Discard(args) => discard::run(args, client.await?).await,
         Command::Kill(args) => kill::run(args, client.await?).await,
         Command::Pause(args) => pause::run(args, true, client.await?).await,

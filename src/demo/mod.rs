@@ -136,8 +136,11 @@ async fn headless(mut client: Client, repo: &Path, on_host: bool) -> Result<()> 
 
     let place = if on_host { "UNCONFINED on this host" } else { "in a container with no network" };
     step(format!("A scripted worker runs {place}"))?;
-    logs::run(logs::Args { job: id, follow: true, run: None, format: Format::default() }, client.clone())
-        .await?;
+    logs::run(
+        logs::Args { job: id, follow: true, run: None, raw: false, format: Format::default() },
+        client.clone(),
+    )
+    .await?;
     let (job, detail) = load(&mut client, id).await?;
     let plan =
         job.plan.clone().with_context(|| format!("the job is {}: {}", job.standing(), job.detail()))?;

@@ -72,8 +72,15 @@ fn streams_resume_from_a_cursor_across_a_restart() {
         }
 
         for (offset, tail, expected) in [(4, None, "456789\n"), (0, Some(3), "89\n"), (u64::MAX, None, "")] {
-            let request =
-                v1::ReadLogRequest { job: 1, run: None, offset, follow: true, tail, evidence: false };
+            let request = v1::ReadLogRequest {
+                job: 1,
+                run: None,
+                offset,
+                follow: true,
+                tail,
+                evidence: false,
+                raw: false,
+            };
             assert_eq!(gather(client.read_log(request).await.unwrap().into_inner()).await, expected);
         }
         let second = client.read_diff(v1::ReadDiffRequest { plan, file: Some(1), offset: 5 }).await.unwrap();

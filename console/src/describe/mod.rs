@@ -78,6 +78,12 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
             &format!("{} ({} in, {} cached, {} out)", spend(used), used.input, used.cache_read, used.output),
         )
     }));
+    lines.extend(
+        job.denied
+            .iter()
+            .map(|to| Line::new(Tone::Caution, format!("Denied    {to} (cordon allow {} {to})", job.id))),
+    );
+    lines.extend(job.allowed.iter().map(|to| field("Allowed", to)));
     lines.extend(detail.override_reason.iter().map(|reason| field("Override", reason)));
     lines.extend(detail.quarantine.iter().map(|path| field("Kept in", path)));
     lines.extend(detail.published.iter().map(|made| field("Published", made)));

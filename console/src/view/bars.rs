@@ -40,8 +40,11 @@ pub fn notice(frame: &mut Frame<'_>, area: Rect, state: &State) {
         0 => format!("! {repo}: {trouble}"),
         more => format!("! (+{more} in `cordon status`) {repo}: {trouble}"),
     });
-    let why =
-        state.job().and_then(|job| job.detail.clone().or(job.wait.as_ref().map(|wait| wait.cause.clone())));
+    let why = state.job().and_then(|job| {
+        let denied =
+            job.denied.first().filter(|_| job.is_under_way()).map(|to| format!("! It was denied {to}"));
+        job.detail.clone().or(job.wait.as_ref().map(|wait| wait.cause.clone())).or(denied)
+    });
     let line = match (&state.lost, &state.notice, trouble) {
         (Some(cause), ..) => shown(format!("! This is stale. Reconnecting: {cause}")).red(),
         (_, Some(Err(refusal)), _) => shown(format!("! {refusal}")).red(),

@@ -2,6 +2,7 @@
 
 mod locate;
 mod model;
+mod preset;
 mod reader;
 mod repo;
 mod sandbox;
@@ -22,7 +23,12 @@ pub use secret::Secret;
 use url::Url;
 pub(crate) use values::is_protected_url;
 
-use crate::domain::{job::Kind, plan::CloseIssue, review::admission::ReviewPolicy, sandbox::Confinement};
+use crate::domain::{
+    job::Kind,
+    plan::CloseIssue,
+    review::admission::ReviewPolicy,
+    sandbox::{Confinement, Harness},
+};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -67,6 +73,7 @@ pub struct GitHubApi {
 
 #[derive(Clone, Debug)]
 pub struct Worker {
+    pub harness: Harness,
     pub command: Vec<String>,
     pub timeout: Duration,
     pub attempts: u32,

@@ -7,8 +7,9 @@ use toml::de::DeValue;
 use url::Url;
 
 use super::{
-    GitHubApi, Repo, Secret, Source, Worker,
+    GitHubApi, Model, Repo, Secret, Source, Worker,
     model::ModelKeys,
+    preset::Preset,
     reader::{Fault, Place, Set, Table, fault},
     sandbox::SandboxKeys,
     secret::Origin,
@@ -17,6 +18,7 @@ use super::{
 use crate::domain::{
     plan::CloseIssue,
     review::admission::{CommentStyle, ReviewPolicy},
+    sandbox::Harness,
 };
 
 pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
@@ -94,8 +96,8 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool) -> Option<Rep
         table.report(fault.at(&github.place));
     }
     let github = GitHubKeys::read(github, &shared.github);
-    let worker = WorkerKeys::read(table.table("worker"), &shared.worker).resolve(table);
     let model = ModelKeys::read(table.table("model"), Some(&shared.model)).resolve(table);
+    let worker = WorkerKeys::read(table.table("worker"), &shared.worker).resolve(table, model.as_ref());
     let confinement = SandboxKeys::read(table.table("sandbox"), &shared.sandbox).resolve(table);
 
     let (name, source) = match (name, path) {
@@ -195,12 +197,6 @@ impl GitHubKeys {
     }
 }
 
-#[derive(Clone, Copy, strum::EnumString, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-enum Harness {
-    Custom,
-}
-
 #[derive(Default)]
 struct WorkerKeys {
     harness: Option<Harness>,
@@ -213,9 +209,18 @@ struct WorkerKeys {
 
 impl WorkerKeys {
     fn read(mut table: Table<'_>, inherited: &Self) -> Self {
+        let harness = table.value("harness", values::choice).or(inherited.harness);
+        let custom = || match harness {
+            None | Some(Harness::Custom) => Ok(()),
+            Some(_) => {
+                Err(fault("is not used with this harness", r#"Remove it, or set harness = "custom"."#))
+            }
+        };
         let keys = Self {
-            harness: table.value("harness", values::choice).or(inherited.harness),
-            command: table.value("command", values::command).or(inherited.command.clone()),
+            harness,
+            command: table
+                .value("command", |value| custom().and(values::command(value)))
+                .or(inherited.command.clone()),
             timeout: table
                 .value("timeout", |value| values::duration(value, Duration::from_secs(1)))
                 .or(inherited.timeout),
@@ -229,18 +234,32 @@ impl WorkerKeys {
         keys
     }
 
-    fn resolve(self, repo: &Table<'_>) -> Option<Worker> {
-        match (self.harness, &self.command) {
-            (None, _) => {
-                repo.missing("worker.harness", r#"Under [worker], set harness = "custom" and a command."#)
+    fn resolve(self, repo: &Table<'_>, model: Option<&Model>) -> Option<Worker> {
+        let Some(harness) = self.harness else {
+            repo.missing(
+                "worker.harness",
+                r#"Under [worker], set harness = "claude-code", "codex" or "custom"."#,
+            );
+            return None;
+        };
+        let command = match Preset::of(harness) {
+            Some(Preset { api, script }) => {
+                if model.is_none_or(|model| model.api != api) {
+                    let remedy = format!("Give it a [model] with api = \"{api}\".");
+                    repo.report(
+                        fault("its harness has no model that it can speak to", remedy).at(&repo.place),
+                    );
+                }
+                Some(vec!["sh".into(), "-c".into(), script])
             }
-            (Some(Harness::Custom), None) => {
-                repo.missing("worker.command", r#"Under [worker], set command = ["…"]."#)
-            }
-            (Some(Harness::Custom), Some(_)) => {}
+            None => self.command,
+        };
+        if command.is_none() {
+            repo.missing("worker.command", r#"Under [worker], set command = ["…"]."#);
         }
         Some(Worker {
-            command: self.command?,
+            harness,
+            command: command?,
             timeout: self.timeout.unwrap_or(Duration::from_secs(30 * 60)),
             attempts: self.attempts.unwrap_or(3),
             retry_backoff: self.retry_backoff.unwrap_or(Duration::from_secs(10)),

@@ -10,7 +10,10 @@ use super::{
     reader::{Fault, Set, Table, fault},
     values,
 };
-use crate::domain::sandbox::{Confinement, Container, Network, PinnedImage};
+use crate::domain::{
+    egress::{BadRule, Rule, SETS},
+    sandbox::{Confinement, Container, Network, PinnedImage},
+};
 
 #[derive(Clone, Copy, PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
@@ -26,6 +29,7 @@ pub struct SandboxKeys {
     image: Option<PinnedImage>,
     engine: Option<PathBuf>,
     network: Option<Network>,
+    allow: Option<Set<Vec<Rule>>>,
     millicpus: Option<u32>,
     memory_bytes: Option<u64>,
     pids: Option<u32>,
@@ -41,12 +45,26 @@ impl SandboxKeys {
             }
             false => Ok(()),
         };
+        let network = table.value("network", |value| limit().and(network(value))).or(inherited.network);
+        let allow = table.get("allow", |value| {
+            limit().and(values::list(value, r#"["@pypi"]"#, rules).map(|sets| sets.concat()))
+        });
+        if let Some(unused) =
+            allow.as_ref().filter(|allow| !allow.value.is_empty() && network != Some(Network::Allowlist))
+        {
+            table.report(
+                fault("has no effect on this network", r#"Set network = "allowlist" beside it."#)
+                    .at(&unused.place),
+            );
+        }
         let keys = Self {
+            network,
+            allow: allow.or(inherited.allow.clone()),
             executor,
             trust_host: table.value("trust_host", values::flag).or(inherited.trust_host),
             image: table.value("image", image).or(inherited.image.clone()),
             engine: table.value("engine", engine).or(inherited.engine.clone()),
-            network: table.value("network", |value| limit().and(network(value))).or(inherited.network),
+
             millicpus: table.value("cpus", |value| limit().and(millicpus(value))).or(inherited.millicpus),
             memory_bytes: table
                 .value("memory", |value| limit().and(values::size(value, ByteSize::mib(16))))
@@ -83,6 +101,11 @@ impl SandboxKeys {
             engine,
             image,
             network: self.network.unwrap_or(Network::None),
+            allow: self
+                .allow
+                .filter(|_| self.network == Some(Network::Allowlist))
+                .map(|allow| allow.value)
+                .unwrap_or_default(),
             millicpus: self.millicpus.unwrap_or(cpus * 1000),
             memory_bytes: self.memory_bytes.unwrap_or(ByteSize::gib(4).as_u64()),
             pids: self.pids.unwrap_or(512),
@@ -110,10 +133,23 @@ fn network(value: &DeValue<'_>) -> Result<Network, Fault> {
     if value.as_str() == Some("host") {
         return Err(fault(
             "host networking is never allowed",
-            r#"Use "none", or "unrestricted" for a bridge."#,
+            r#"Use "none", "allowlist", or "unrestricted" for a bridge."#,
         ));
     }
     values::choice(value)
+}
+
+fn rules(value: &DeValue<'_>) -> Result<Vec<Rule>, Fault> {
+    let entry = values::text(value)?;
+    let alone = [entry.trim()];
+    let entries = SETS.iter().find(|(name, _)| *name == alone[0]).map_or(&alone[..], |(_, hosts)| hosts);
+    entries.iter().map(|entry| entry.parse()).collect::<Result<_, BadRule>>().map_err(|error| {
+        let remedy = format!(
+            "Leave out any scheme or path. The named sets are {}.",
+            SETS.map(|(name, _)| name).join(", ")
+        );
+        fault(format!("an entry {error}"), remedy)
+    })
 }
 
 fn millicpus(value: &DeValue<'_>) -> Result<u32, Fault> {

@@ -62,6 +62,13 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "[model]\napi = 'openai'\nname = 'm'\nurl = 'http://model.test'\nprices.input = 1",
             "model.prices.output: is required",
         ),
+        ("worker.harness = 'codex'", "api = \"openai\""),
+        ("worker.harness = 'claude-code'", "api = \"anthropic\""),
+        ("sandbox.allow = ['@pypi']", ":9: repo.sandbox.allow: has no effect"),
+        (
+            "sandbox = { network = 'allowlist', allow = ['@npm', 'https://a.test'] }",
+            "The named sets are @crates",
+        ),
         ("workers = 4", "Move it to the top"),
         ("auto_approve = true", ":9: repo.auto_approve: must be a list"),
         ("auto_approve = ['merge']", "Use \"fix\""),

@@ -8,8 +8,7 @@ use super::{
     transition::{Event, transition},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
-#[strum(serialize_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Decision {
     Approve,
     Retry,

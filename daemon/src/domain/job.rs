@@ -12,6 +12,9 @@ use super::{
     review::Verdict,
 };
 
+/// How many denied destinations a job shows. The evidence has them all.
+pub const MAX_DENIED: usize = 20;
+
 #[derive(Clone, Debug)]
 pub struct Job {
     pub id: JobId,
@@ -147,6 +150,11 @@ pub struct Progress {
     /// The digests of the run's control files, by name.
     #[serde(default)]
     pub controls: BTreeMap<String, Digest>,
+    /// Destinations that the proxy has denied, and those that an operator has since allowed. Both outlast a retry.
+    #[serde(default)]
+    pub denied: Vec<String>,
+    #[serde(default)]
+    pub allowed: Vec<String>,
     /// Only a run that succeeded has one.
     pub verdict: Option<Verdict>,
     /// Why the operator let a reviewer's mutations pass. It is stated in the comment.
@@ -177,6 +185,8 @@ impl Progress {
             summary: None,
             merge_base: None,
             controls: BTreeMap::new(),
+            denied: Vec::new(),
+            allowed: Vec::new(),
             verdict: None,
             override_reason: None,
             plan: None,

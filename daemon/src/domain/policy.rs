@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{
+    egress::Rule,
     facts::{Comment, History, Issue, Labelling, Person, Pull, name_of},
     hidden::{visible_line, visible_text},
     job::{IssueOrigin, Kind, Origin},
@@ -130,11 +131,14 @@ pub fn may_run(origin: &Origin, confinement: &Confinement) -> bool {
     !origin.involves_strangers() || *confinement != Confinement::Host
 }
 
-/// A fork's code gets no network, whatever the repository's own jobs get.
+/// A fork's code reaches no more than public hosts on the allowlist, whatever the repository's own jobs get.
 pub fn confinement_for(origin: &Origin, configured: &Confinement) -> Confinement {
     match configured.clone() {
-        Confinement::Container(container) if origin.is_fork() => {
-            Confinement::Container(Container { network: Network::None, ..container })
+        Confinement::Container(mut container) if origin.is_fork() => {
+            container.allow.retain(|rule| !rule.is_internal());
+            let network =
+                if container.network == Network::Unrestricted { Network::None } else { container.network };
+            Confinement::Container(Container { network, ..container })
         }
         other => other,
     }
@@ -147,13 +151,10 @@ pub fn auto_approves(
     ran_in: &Confinement,
     verdict: Option<Verdict>,
 ) -> bool {
-    let saw_only_the_repository =
-        matches!(ran_in, Confinement::Container(container) if container.network == Network::None);
+    let saw_nothing_private = matches!(ran_in, Confinement::Container(container) if container.network != Network::Unrestricted && !container.allow.iter().any(Rule::is_internal));
     // A fork's code can steer its reviewer, so only a person gives it a passing status.
     let passes_a_fork = origin.is_fork() && verdict == Some(Verdict::Pass);
-    kinds.contains(&origin.kind)
-        && (!origin.involves_strangers() || saw_only_the_repository)
-        && !passes_a_fork
+    kinds.contains(&origin.kind) && (!origin.involves_strangers() || saw_nothing_private) && !passes_a_fork
 }
 
 #[cfg(test)]

@@ -4,17 +4,31 @@ use std::{fmt, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ids::Digest, job::Kind};
+use super::{egress::Rule, ids::Digest, job::Kind};
 
 /// A step's sandbox. It is stored before anything is created.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StepSpec {
     pub kind: Kind,
+    #[serde(default)]
+    pub harness: Harness,
     pub command: Vec<String>,
     pub timeout: Duration,
     pub confinement: Confinement,
     /// The name of the model, if the step has a route to one.
     pub model: Option<String>,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Harness {
+    ClaudeCode,
+    Codex,
+    #[default]
+    Custom,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +40,14 @@ pub enum Confinement {
 }
 
 impl Confinement {
+    /// The proxy's rules, if there is a proxy.
+    pub fn allowlist(&self) -> Option<&[Rule]> {
+        match self {
+            Self::Container(container) if container.network == Network::Allowlist => Some(&container.allow),
+            _ => None,
+        }
+    }
+
     /// The engine's socket, if there is one.
     pub fn engine(&self) -> Option<PathBuf> {
         match self {
@@ -40,6 +62,9 @@ pub struct Container {
     pub engine: PathBuf,
     pub image: PinnedImage,
     pub network: Network,
+    /// Empty unless the network is an allowlist.
+    #[serde(default)]
+    pub allow: Vec<Rule>,
     pub millicpus: u32,
     pub memory_bytes: u64,
     pub pids: u32,
@@ -50,6 +75,8 @@ pub struct Container {
 #[strum(serialize_all = "snake_case")]
 pub enum Network {
     None,
+    /// No interface, but the gateway's proxy.
+    Allowlist,
     /// A bridge of the run's own.
     Unrestricted,
 }

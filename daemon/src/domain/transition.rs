@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     ids::{Digest, Sha},
-    job::{Approval, Base, Outcome, Progress, Reason, State, Wait},
+    job::{Approval, Base, MAX_DENIED, Outcome, Progress, Reason, State, Wait},
     request::Untrusted,
     review::Verdict,
 };
@@ -85,6 +85,12 @@ pub enum Event {
     Retried {
         note: Option<String>,
     },
+    Denied {
+        destination: String,
+    },
+    Allowed {
+        destination: String,
+    },
     Discarded,
     Killed,
     Withdrawn {
@@ -130,6 +136,8 @@ pub enum Refusal {
     NothingToOverride,
     #[error("it has written to the forge, or may have")]
     HasPublished,
+    #[error("it was not denied that destination")]
+    NotAsked,
 }
 
 pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Progress, Refusal> {
@@ -235,9 +243,26 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         (Event::Retried { note }, _) => Progress {
             run: before.run,
             renew_base: true,
+            denied: stay.denied,
+            allowed: stay.allowed,
             note: note.or(stay.note),
             ..Progress::queued(stay.base)
         },
+        (Event::Denied { destination }, _) => {
+            let mut denied = before.denied.clone();
+            denied.retain(|known| *known != destination);
+            denied.insert(0, destination);
+            denied.truncate(MAX_DENIED);
+            Progress { denied, ..stay }
+        }
+        (Event::Allowed { destination }, _) => {
+            let (asked, denied): (Vec<_>, _) =
+                before.denied.iter().cloned().partition(|known| *known == destination);
+            if asked.is_empty() {
+                return Err(Refusal::NotAsked);
+            }
+            Progress { denied, allowed: [before.allowed.clone(), asked].concat(), ..stay }
+        }
         (Event::Discarded, Queued | AwaitingApproval | NeedsAttention | Failed | Killed) => enter(Discarded),
         (Event::Killed, Queued | Preparing | Running | Inspecting | Publishing) => enter(Killed),
         (Event::Withdrawn { why }, _) if state.is_open() => {

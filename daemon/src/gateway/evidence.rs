@@ -42,6 +42,13 @@ pub enum Entry {
         request: String,
         why: String,
     },
+    Allowed {
+        destination: String,
+    },
+    Denied {
+        destination: String,
+        why: String,
+    },
     ProviderError {
         cause: String,
     },

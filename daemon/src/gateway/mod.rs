@@ -2,6 +2,7 @@
 
 mod evidence;
 mod model;
+mod proxy;
 
 use std::{
     convert::Infallible,
@@ -12,14 +13,16 @@ use std::{
 
 use bytes::Bytes;
 pub use evidence::Evidence;
-use http_body_util::combinators::UnsyncBoxBody;
-use hyper::{server::conn::http1, service::service_fn};
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use jiff::Timestamp;
 pub use model::Provider;
+pub use proxy::Proxy;
 use tokio::{
     net::UnixListener,
-    sync::{Semaphore, mpsc},
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -35,18 +38,25 @@ const HEADER_TIME: Duration = Duration::from_secs(60);
 type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 pub struct Gateway {
-    provider: Arc<Provider>,
-    /// Of the run's throwaway token.
-    token: Digest,
+    /// The provider, and the digest of the run's throwaway token.
+    model: Option<(Arc<Provider>, Digest)>,
+    pub proxy: Option<Proxy>,
     pub evidence: Evidence,
-    /// Each change to the run's spend, with the time of its request. The runner stores them.
-    ledger: mpsc::UnboundedSender<(Timestamp, Spend)>,
+    notes: mpsc::UnboundedSender<Note>,
     model_calls: Arc<Semaphore>,
     account: Mutex<Account>,
     /// Cancelled when the run has spent its budget.
     pub exhausted: CancellationToken,
     closed: CancellationToken,
     tasks: TaskTracker,
+}
+
+/// What the gateway asks the runner to store.
+pub enum Note {
+    /// A change to the run's spend, with the time of its request.
+    Spend(Timestamp, Spend),
+    /// A destination that no rule names, the first time that it is asked for.
+    Denied(String),
 }
 
 struct Account {
@@ -58,17 +68,17 @@ struct Account {
 impl Gateway {
     /// `spent` is what the run used under an earlier daemon.
     pub fn new(
-        provider: Arc<Provider>,
-        token: Digest,
+        model: Option<(Arc<Provider>, Digest)>,
+        proxy: Option<Proxy>,
         evidence: Evidence,
         spent: i64,
-        ledger: mpsc::UnboundedSender<(Timestamp, Spend)>,
+        notes: mpsc::UnboundedSender<Note>,
     ) -> Arc<Self> {
         let gateway = Self {
-            provider,
-            token,
+            model,
+            proxy,
             evidence,
-            ledger,
+            notes,
             model_calls: Arc::new(Semaphore::new(MAX_MODEL_CALLS)),
             account: Mutex::new(Account { tokens: 0, outage: None }),
             exhausted: CancellationToken::new(),
@@ -83,26 +93,38 @@ impl Gateway {
     pub async fn serve(self: &Arc<Self>, listener: UnixListener) -> io::Result<Infallible> {
         let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         loop {
-            let place = room.clone().acquire_owned().await;
+            let place = Arc::new(room.clone().acquire_owned().await.map_err(io::Error::other)?);
             let (stream, _) = listener.accept().await?;
             let gateway = self.clone();
             self.spawn(async move {
-                let service = service_fn(|request| model::answer(gateway.clone(), request));
+                let service = service_fn(|request| gateway.clone().answer(request, place.clone()));
                 let mut http = http1::Builder::new();
                 // A client may close its side as soon as it has sent its request.
                 http.timer(TokioTimer::new())
                     .header_read_timeout(HEADER_TIME)
                     .max_buf_size(MAX_HEADERS)
                     .half_close(true);
-                if let Err(error) = http.serve_connection(TokioIo::new(stream), service).await {
+                if let Err(error) = http.serve_connection(TokioIo::new(stream), service).with_upgrades().await
+                {
                     tracing::debug!("a worker's connection ended badly: {error}");
                 }
-                drop(place);
             });
         }
     }
 
-    /// Ends every connection and call. When it returns, all spend is in the ledger, and the token opens nothing.
+    /// A request for the proxy names its host. One for the model route has a path alone.
+    async fn answer(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        place: Arc<OwnedSemaphorePermit>,
+    ) -> Result<Response<Body>, Infallible> {
+        Ok(match request.uri().authority() {
+            Some(_) => proxy::answer(&self, request, place).await,
+            None => model::answer(&self, request).await,
+        })
+    }
+
+    /// Ends every connection and call. When it returns, all spend has been noted, and the token opens nothing.
     pub async fn close(&self) {
         self.closed.cancel();
         self.tasks.close();
@@ -120,12 +142,22 @@ impl Gateway {
     fn count(&self, tokens: i64) {
         let mut account = self.account.lock().expect("no holder panics");
         account.tokens += tokens;
-        if account.tokens > self.provider.model.budget.per_run {
+        if self.model.as_ref().is_some_and(|(provider, _)| account.tokens > provider.model.budget.per_run) {
             self.exhausted.cancel();
+        }
+    }
+
+    fn note(&self, note: Note) {
+        if self.notes.send(note).is_err() {
+            tracing::debug!("the daemon is stopping, so a gateway's last note is not stored");
         }
     }
 
     fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn(self.closed.clone().run_until_cancelled_owned(work));
     }
+}
+
+fn whole(bytes: Bytes) -> Body {
+    Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
 }

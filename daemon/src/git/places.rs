@@ -1,4 +1,4 @@
-//! Finds the places that findings name, in the commit and in its diff.
+//! Reads particular places of a commit and of its diff: those that findings name, and the notes for agents.
 
 use std::{
     collections::BTreeMap,
@@ -53,6 +53,12 @@ impl Scratch {
             }
         }
         Ok(())
+    }
+
+    /// The longer of the commit's AGENTS.md and CLAUDE.md. The other is often just a link to it.
+    pub async fn notes_for_agents(&self, commit: &Sha) -> Result<Option<String>, GitError> {
+        let notes = tokio::try_join!(self.text_of(commit, "AGENTS.md"), self.text_of(commit, "CLAUDE.md"))?;
+        Ok([notes.1, notes.0].into_iter().max_by_key(String::len).filter(|notes| !notes.is_empty()))
     }
 
     /// Empty if the commit has no such text file. The path is the worker's, and is only ever looked up in the commit.

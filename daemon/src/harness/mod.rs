@@ -22,6 +22,7 @@ use crate::{
     sandbox::{JOB_FILE, PROMPT_FILE, RESULT_FILE},
 };
 
+pub mod events;
 pub mod prompt;
 
 const MAX_CONTROL_FILE: ByteSize = ByteSize::gib(1);

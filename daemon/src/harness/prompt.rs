@@ -17,11 +17,21 @@ use crate::domain::{
 const FIX: &str = include_str!("../../../assets/prompts/fix.md");
 const REVIEW: &str = include_str!("../../../assets/prompts/review.md");
 const MAX_DIFF: usize = 128 << 10;
-/// Of the list of paths, and of the earlier findings.
+/// Of the list of paths, the earlier findings and the notes for agents.
 const MAX_LIST: usize = 32 << 10;
 
-pub fn fix(job: &Job, request: &Request, instructions: Option<&str>) -> String {
-    about(FIX, job, request, instructions).render()
+/// `notes` is the repository's AGENTS.md or CLAUDE.md.
+pub fn fix(job: &Job, request: &Request, instructions: Option<&str>, notes: Option<&str>) -> String {
+    let mut prompt = about(FIX, job, request, instructions);
+    if let Some(notes) = notes {
+        prompt.quote_within(
+            "The repository's notes on how to build, test and write its code",
+            notes,
+            MAX_LIST,
+            "",
+        );
+    }
+    prompt.render()
 }
 
 /// `patch` is the whole diff, and `earlier` the review of the last revision.

@@ -45,6 +45,8 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         detail: progress.detail,
         wait: hold.map(|cause| v1::Wait { cause, until: None }).or(wait),
         plan,
+        denied: progress.denied,
+        allowed: progress.allowed,
         run: progress.run,
         attempts_spent: progress.attempts_spent,
         requested_by: origin.requested_by,
@@ -200,7 +202,7 @@ impl From<DecisionError> for Status {
             DecisionError::Store(error) => error.into(),
             DecisionError::Refused { job, ref refusal, .. } => {
                 let next = match refusal {
-                    Refusal::WrongState(_) | Refusal::NoPlan => {
+                    Refusal::WrongState(_) | Refusal::NoPlan | Refusal::NotAsked => {
                         format!("`cordon show {job}` says what can be done.")
                     }
                     Refusal::OtherPlan => format!("Read the current one with `cordon show {job}`."),

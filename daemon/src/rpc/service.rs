@@ -112,6 +112,11 @@ impl Cordon for Service {
         self.job(self.runner.retry(actor, request.job, request.note).await?).await
     }
 
+    async fn allow(&self, request: Request<v1::AllowRequest>) -> Reply<v1::Job> {
+        let (actor, request) = from(request)?;
+        self.job(self.runner.allow(actor, request.job, &request.destination).await?).await
+    }
+
     async fn discard(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
         let (actor, request) = from(request)?;
         self.job(self.runner.discard(actor, request.job).await?).await

@@ -22,6 +22,7 @@ use crate::{
     domain::{
         ids::{Digest, RunId},
         job::State,
+        sandbox::Harness,
     },
     layout::PATCH_FILE,
     runner::Runner,
@@ -61,8 +62,11 @@ pub async fn log(runner: Arc<Runner>, request: v1::ReadLogRequest) -> Result<Str
         };
         return Err(Status::not_found(format!("job {} has no such run\n{known}", run.job)));
     }
-    let path =
-        if request.evidence { runner.layout.evidence(run.agent()) } else { runner.layout.log(run.agent()) };
+    let path = match runner.store.step(run.agent()).await?.0.harness {
+        _ if request.evidence => runner.layout.evidence(run.agent()),
+        harness if request.raw && harness != Harness::Custom => runner.layout.raw_log(run.agent()),
+        _ => runner.layout.log(run.agent()),
+    };
     Ok(produce(|sink| async move {
         let (mut written, mut open_logs) = (runner.store.changes(), runner.open_logs.subscribe());
         let length = tokio::fs::metadata(&path).await.map_or(0, |metadata| metadata.len());

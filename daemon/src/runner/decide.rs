@@ -6,7 +6,6 @@ use super::{Repo, Runner};
 use crate::{
     config::Source,
     domain::{
-        gate::Decision,
         ids::{Digest, JobId},
         job::Job,
         transition::{Event, Refusal},
@@ -25,7 +24,7 @@ pub enum DecisionError {
     #[error("{0}")]
     NotNow(String),
     #[error("cannot {decision} job {job}: {refusal}")]
-    Refused { decision: Decision, job: JobId, refusal: Refusal },
+    Refused { decision: &'static str, job: JobId, refusal: Refusal },
     #[error(transparent)]
     Store(#[from] store::Error),
 }
@@ -44,7 +43,7 @@ impl Runner {
             DecisionError::Invalid(format!("{error}\n`cordon show {job}` prints the plan and its digest."))
         })?;
         check_length("reason", override_reason.as_deref().unwrap_or_default(), MAX_TITLE)?;
-        self.decide(actor, job, Decision::Approve, Event::Approved { plan, override_reason }).await
+        self.decide(actor, job, "approve", Event::Approved { plan, override_reason }).await
     }
 
     pub async fn retry(&self, actor: Actor, job: JobId, note: Option<String>) -> Result<Job> {
@@ -57,15 +56,26 @@ impl Runner {
                 "job {id} is about a newer revision than job {job}\nDecide on job {id}, and discard this one."
             )));
         }
-        self.decide(actor, job, Decision::Retry, Event::Retried { note }).await
+        self.decide(actor, job, "retry", Event::Retried { note }).await
+    }
+
+    /// Lets this job reach a destination that it was denied.
+    pub async fn allow(&self, actor: Actor, job: JobId, destination: &str) -> Result<Job> {
+        self.decide(
+            actor,
+            job,
+            "allow that for",
+            Event::Allowed { destination: destination.trim().to_lowercase() },
+        )
+        .await
     }
 
     pub async fn discard(&self, actor: Actor, job: JobId) -> Result<Job> {
-        self.decide(actor, job, Decision::Discard, Event::Discarded).await
+        self.decide(actor, job, "discard", Event::Discarded).await
     }
 
     pub async fn kill(&self, actor: Actor, id: JobId) -> Result<Job> {
-        let job = self.decide(actor, id, Decision::Kill, Event::Killed).await?;
+        let job = self.decide(actor, id, "kill", Event::Killed).await?;
         let step = job.run().agent();
         let dead = async {
             // A worker that was not released by now never will be.
@@ -87,7 +97,7 @@ impl Runner {
         Ok(self.store.set_paused(actor, name, paused).await?)
     }
 
-    async fn decide(&self, actor: Actor, job: JobId, decision: Decision, event: Event) -> Result<Job> {
+    async fn decide(&self, actor: Actor, job: JobId, decision: &'static str, event: Event) -> Result<Job> {
         let decided = self.store.apply(actor, job, event).await.map_err(|error| match error {
             store::Error::Refused(refusal) => DecisionError::Refused { decision, job, refusal },
             other => other.into(),

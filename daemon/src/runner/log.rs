@@ -9,8 +9,13 @@ use std::{
 use tokio::{fs::File, io::AsyncWriteExt, sync::watch};
 
 use crate::{
-    domain::ids::{Digest, RunId},
+    domain::{
+        ids::{Digest, RunId, StepId},
+        sandbox::Harness,
+    },
     files::blocking,
+    harness::events::Narrator,
+    layout::Layout,
 };
 
 const HEAD: u64 = 32 << 20;
@@ -19,6 +24,8 @@ const TAIL: usize = 1 << 20;
 pub struct Log {
     path: PathBuf,
     file: File,
+    /// For a harness that prints events: the readable log that is made of `file`.
+    story: Option<(Narrator, File)>,
     /// The length of the file. Up to `HEAD`, it is also an offset into the worker's output.
     length: u64,
     /// Output that came after the head, of which `tail` is the end.
@@ -31,16 +38,23 @@ pub struct Log {
 
 impl Log {
     pub async fn open(
-        path: PathBuf,
-        run: RunId,
+        layout: &Layout,
+        step: StepId,
+        harness: Harness,
         open_logs: &watch::Sender<HashSet<RunId>>,
     ) -> io::Result<Self> {
-        let file = File::options().append(true).create(true).open(&path).await?;
-        let length = file.metadata().await?.len();
+        let append = async |path: PathBuf| File::options().append(true).create(true).open(path).await;
+        let (path, story) = match Narrator::of(harness) {
+            Some(narrator) => (layout.raw_log(step), Some((narrator, append(layout.log(step)).await?))),
+            None => (layout.log(step), None),
+        };
+        let file = append(path.clone()).await?;
+        let (length, run) = (file.metadata().await?.len(), step.run);
         open_logs.send_modify(|runs| runs.extend([run]));
         Ok(Self {
             path,
             file,
+            story,
             length,
             overflow: 0,
             tail: VecDeque::new(),
@@ -94,6 +108,10 @@ impl Log {
                     .await?;
             }
         }
+        if let Some((narrator, file)) = &mut self.story {
+            file.write_all(&narrator.rest()).await?;
+            file.flush().await?;
+        }
         self.file.sync_data().await?;
         let path = self.path.clone();
         blocking(move || Digest::of_reader(std::fs::File::open(path)?)).await
@@ -103,6 +121,10 @@ impl Log {
         if !bytes.is_empty() {
             self.file.write_all(bytes).await?;
             self.file.flush().await?;
+            if let Some((narrator, file)) = &mut self.story {
+                file.write_all(&narrator.push(bytes)).await?;
+                file.flush().await?;
+            }
             self.length += bytes.len() as u64;
             self.open_logs.send_modify(|_| {});
         }

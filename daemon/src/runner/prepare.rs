@@ -1,6 +1,7 @@
 //! Makes a run's workspace and starts its sandbox, side by side.
 
 use std::{
+    env,
     fs::{self, Permissions},
     io,
     os::unix::fs::PermissionsExt,
@@ -15,12 +16,13 @@ use crate::{
         ids::Sha,
         job::{Job, Kind, Reason},
         policy,
+        sandbox::Harness,
         transition::Event,
     },
     files::{Owner, blocking},
-    git::GitError,
+    git::{GitError, Scratch},
     harness,
-    sandbox::Inputs,
+    sandbox::{CA_FILE, Inputs},
     store::Actor,
 };
 
@@ -42,6 +44,12 @@ impl Runner {
         let (mut inputs, workspace) = (self.layout.inputs(job.run()), self.layout.workspace(job.run()));
         create_empty(&inputs, executor.owner()).context("cannot create the workspace")?;
         inputs.model_token = spec.model.as_ref().map(|_| self.mint_token(job.run())).transpose()?;
+        // A proxy of the host's may open TLS, and the worker's tools must then trust it as the host does.
+        if let Some(authorities) =
+            env::var_os("SSL_CERT_FILE").filter(|_| spec.confinement.allowlist().is_some())
+        {
+            fs::copy(authorities, inputs.control.join(CA_FILE)).context("cannot read SSL_CERT_FILE")?;
+        }
         let briefing = obsolete.run_until_cancelled(self.brief(repo, &mut job)).await;
         let (prompt, merge_base) = match briefing.unwrap_or(Ok(Err(Event::Interrupted)))? {
             Ok(briefing) => briefing,
@@ -81,10 +89,19 @@ impl Runner {
         let (request, instructions) =
             (self.store.request(job.id).await?, repo.config.worker.instructions.as_deref());
         if job.origin.kind == Kind::Fix {
-            let ending = self.fetch_base(repo, job).await?;
-            return Ok(
-                ending.map_or_else(|| Ok((harness::prompt::fix(job, &request, instructions), None)), Err)
-            );
+            if let Some(event) = self.fetch_base(repo, job).await? {
+                return Ok(Err(event));
+            }
+            // A preset reads nothing that the repository supplies, so its notes come through the prompt.
+            let notes = match repo.config.worker.harness {
+                Harness::Custom => None,
+                _ => {
+                    Scratch::create(self.layout.private_git(job.run()), &repo.mirror, None)?
+                        .notes_for_agents(&job.progress.base.commit)
+                        .await?
+                }
+            };
+            return Ok(Ok((harness::prompt::fix(job, &request, instructions, notes.as_deref()), None)));
         }
         let Comparison { merge_base, files, patch } = match self.compare(repo, job).await? {
             Ok(comparison) => comparison,

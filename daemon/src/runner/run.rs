@@ -49,11 +49,11 @@ impl Runner {
         let (deadline, taken_up) = (started + spec.timeout, started < self.started_at);
         let time: Duration = deadline.duration_since(Timestamp::now()).try_into().unwrap_or_default();
         let executor = self.executors.of(&spec.confinement);
-        let mut log = Log::open(self.layout.log(step), step.run, &self.open_logs)
+        let mut log = Log::open(&self.layout, step, spec.harness, &self.open_logs)
             .await
             .context("cannot open the log")?;
 
-        let mut session = if spec.model.is_some() { self.open_session(repo, job).await? } else { None };
+        let mut session = self.open_session(repo, job, &spec).await?;
         let ending = tokio::select! {
             Some(served) = OptionFuture::from(session.as_mut().map(|session| session.serve(&*executor))) => served.map(|()| Ending::Interrupted),
             ending = timeout(time + GRACE, watch(&*executor, step, time, &mut log)) => ending.unwrap_or(Ok(Ending::TimedOut)),

@@ -3,7 +3,6 @@
 use std::{fs, io, sync::Arc};
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 use tokio::sync::mpsc;
 
 use super::{Repo, Runner};
@@ -11,18 +10,20 @@ use crate::{
     domain::{
         ids::{Digest, RunId},
         job::Job,
-        spend::Spend,
+        sandbox::StepSpec,
+        transition::Event,
     },
     files::blocking,
-    gateway::{Evidence, Gateway},
+    gateway::{Evidence, Gateway, Note, Proxy},
     sandbox::Executor,
+    store,
 };
 
 pub struct Session<'a> {
     runner: &'a Runner,
     job: &'a Job,
     gateway: Arc<Gateway>,
-    ledger: mpsc::UnboundedReceiver<(Timestamp, Spend)>,
+    notes: mpsc::UnboundedReceiver<Note>,
 }
 
 /// How the gateway saw the run end.
@@ -42,20 +43,43 @@ impl Runner {
         Ok(token)
     }
 
-    /// `None` if the repository has no model.
-    pub(super) async fn open_session<'a>(&'a self, repo: &Repo, job: &'a Job) -> Result<Option<Session<'a>>> {
-        let Some(provider) = repo.provider.clone() else { return Ok(None) };
+    /// `None` if the step has neither a model nor a proxy.
+    pub(super) async fn open_session<'a>(
+        &'a self,
+        repo: &Repo,
+        job: &'a Job,
+        spec: &StepSpec,
+    ) -> Result<Option<Session<'a>>> {
         let run = job.run();
-        let token = fs::read_to_string(self.layout.token_digest(run))?.try_into()?;
+        let model = match repo.provider.clone().filter(|_| spec.model.is_some()) {
+            Some(provider) => {
+                Some((provider, fs::read_to_string(self.layout.token_digest(run))?.try_into()?))
+            }
+            None => None,
+        };
+        let proxy = spec.confinement.allowlist().map(|rules| Proxy::new(rules.into()));
+        if model.is_none() && proxy.is_none() {
+            return Ok(None);
+        }
         let evidence = Evidence::open(&self.layout.evidence(run.agent()))?;
         let spent = self.store.spend_of(run.job, Some(run.number)).await?.unwrap_or_default();
-        let (sender, ledger) = mpsc::unbounded_channel();
-        Ok(Some(Session {
-            runner: self,
-            job,
-            gateway: Gateway::new(provider, token, evidence, spent.tokens, sender),
-            ledger,
-        }))
+        let (sender, notes) = mpsc::unbounded_channel();
+        let gateway = Gateway::new(model, proxy, evidence, spent.tokens, sender);
+        grant(&gateway, job);
+        Ok(Some(Session { runner: self, job, gateway, notes }))
+    }
+
+    async fn keep(&self, job: &Job, note: Note) -> store::Result<()> {
+        match note {
+            Note::Spend(at, spend) => self.store.add_spend(job, at, spend).await,
+            Note::Denied(destination) => self.record(job, Event::Denied { destination }).await,
+        }
+    }
+}
+
+fn grant(gateway: &Gateway, job: &Job) {
+    if let Some(proxy) = &gateway.proxy {
+        proxy.grant(job.progress.allowed.iter().filter_map(|destination| destination.parse().ok()).collect());
     }
 }
 
@@ -64,10 +88,15 @@ impl Session<'_> {
     pub async fn serve(&mut self, executor: &dyn Executor) -> Result<()> {
         let listener = executor.gateway(self.job.run().agent()).context("cannot open the gateway")?;
         let keep_books = async {
-            while let Some((at, spend)) = self.ledger.recv().await {
-                self.runner.store.add_spend(self.job, at, spend).await?;
+            let mut changes = self.runner.store.changes();
+            changes.mark_changed();
+            loop {
+                tokio::select! {
+                    Some(note) = self.notes.recv() => self.runner.keep(self.job, note).await?,
+                    _ = changes.changed(), if self.gateway.proxy.is_some() => grant(&self.gateway, &self.runner.store.job(self.job.id).await?),
+                    else => return Ok(()),
+                }
             }
-            Ok(())
         };
         tokio::select! {
             Err(error) = self.gateway.serve(listener) => Err(error).context("the gateway failed"),
@@ -78,8 +107,8 @@ impl Session<'_> {
 
     pub async fn close(mut self) -> Result<Closing> {
         self.gateway.close().await;
-        while let Ok((at, spend)) = self.ledger.try_recv() {
-            self.runner.store.add_spend(self.job, at, spend).await?;
+        while let Ok(note) = self.notes.try_recv() {
+            self.runner.keep(self.job, note).await?;
         }
         let gateway = self.gateway.clone();
         let evidence =

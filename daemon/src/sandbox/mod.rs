@@ -30,6 +30,7 @@ use crate::{
 pub const PROMPT_FILE: &str = "worker-prompt.md";
 pub const JOB_FILE: &str = "job.json";
 pub const DIFF_FILE: &str = "change.diff";
+pub const CA_FILE: &str = "ca.pem";
 pub const RESULT_FILE: &str = "worker-result.json";
 
 /// Every method may be called again with the same arguments. Every error is the infrastructure's.
@@ -138,6 +139,25 @@ fn worker_environment(
     if let (Some(model), Some(token)) = (spec.model.clone(), inputs.model_token.clone()) {
         let url = format!("http://{}", wire::GATEWAY_ADDRESS);
         variables.extend([("CORDON_MODEL_URL", url), ("CORDON_MODEL_TOKEN", token), ("CORDON_MODEL", model)]);
+    }
+    if spec.confinement.allowlist().is_some() {
+        let proxy = format!("http://{}", wire::GATEWAY_ADDRESS);
+        variables.extend(
+            ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, proxy.clone())),
+        );
+        variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, "localhost,127.0.0.1,::1".into())));
+    }
+    if inputs.control.join(CA_FILE).exists() {
+        let names = [
+            "SSL_CERT_FILE",
+            "CURL_CA_BUNDLE",
+            "REQUESTS_CA_BUNDLE",
+            "PIP_CERT",
+            "CARGO_HTTP_CAINFO",
+            "GIT_SSL_CAINFO",
+            "NODE_EXTRA_CA_CERTS",
+        ];
+        variables.extend(names.map(|name| (name, text(control.join(CA_FILE)))));
     }
     variables
 }

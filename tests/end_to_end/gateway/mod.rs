@@ -1,5 +1,7 @@
 //! The gateway between a worker and its model.
 
+mod harnesses;
+mod proxy;
 mod route;
 mod spend;
 

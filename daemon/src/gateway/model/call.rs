@@ -15,10 +15,10 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Wire, failure, filter::Checked, meter::Meter, whole};
+use super::{Provider, Wire, failure, filter::Checked, meter::Meter};
 use crate::{
     domain::{request::shorten, spend::Spend},
-    gateway::{Body, Gateway, evidence::Entry},
+    gateway::{Body, Gateway, Note, evidence::Entry, whole},
 };
 
 /// A healthy model may think this long before its next byte.
@@ -29,6 +29,7 @@ const PASSED_BACK: [&str; 5] =
 
 pub async fn make(
     gateway: Arc<Gateway>,
+    provider: Arc<Provider>,
     wire: Wire,
     head: Parts,
     request: Checked,
@@ -36,7 +37,8 @@ pub async fn make(
 ) {
     gateway.evidence.add(request.context);
     let mut call = Call {
-        gateway: gateway.clone(),
+        gateway,
+        provider,
         model: request.model,
         meter: Meter::new(wire, request.body.len()),
         billable: wire != Wire::CountTokens,
@@ -60,6 +62,7 @@ pub async fn make(
 /// Dropping it settles the account, so a call that is cut short at any point is still counted.
 struct Call {
     gateway: Arc<Gateway>,
+    provider: Arc<Provider>,
     model: String,
     meter: Meter,
     billable: bool,
@@ -72,7 +75,7 @@ struct Call {
 
 impl Call {
     async fn exchange(&mut self, head: &Parts, body: Bytes) -> Result<()> {
-        let provider = self.gateway.provider.clone();
+        let provider = self.provider.clone();
         self.key = provider.key().await.inspect_err(|_| self.billable = false).context("model.key")?;
         let sent = timeout(SILENCE, provider.send(head, body, self.key.as_ref()))
             .await
@@ -199,16 +202,12 @@ impl Call {
     }
 
     fn cost(&self) -> Spend {
-        if self.billable {
-            self.gateway.provider.model.tariff.of(self.meter.usage().0)
-        } else {
-            Spend::default()
-        }
+        if self.billable { self.provider.model.tariff.of(self.meter.usage().0) } else { Spend::default() }
     }
 
     fn book(&self, change: Spend) {
-        if change != Spend::default() && self.gateway.ledger.send((self.began, change)).is_err() {
-            tracing::debug!("the daemon is stopping, so a call's estimate stands");
+        if change != Spend::default() {
+            self.gateway.note(Note::Spend(self.began, change));
         }
     }
 

@@ -5,17 +5,16 @@ mod filter;
 mod meter;
 mod provider;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use http::{HeaderMap, Method, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 pub use provider::Provider;
 use serde_json::json;
 use tokio::{sync::oneshot, time::timeout};
 
-use super::{Body, Gateway, evidence::Entry};
+use super::{Body, Gateway, evidence::Entry, whole};
 use crate::{
     config::Api,
     domain::{ids::Digest, request::shorten},
@@ -36,19 +35,23 @@ enum Wire {
 /// Why a request does not go to the provider.
 struct Refusal(StatusCode, String);
 
-pub async fn answer(gateway: Arc<Gateway>, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
+pub async fn answer(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Response<Body> {
     let line = shorten(&format!("{} {}", request.method(), request.uri()), 300);
-    Ok(forward(&gateway, request).await.unwrap_or_else(|Refusal(status, why)| {
+    forward(gateway, request).await.unwrap_or_else(|Refusal(status, why)| {
         let response = failure(status, &why);
         gateway.evidence.add(Entry::Refused { request: line, why });
         response
-    }))
+    })
 }
 
 async fn forward(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
+    let (provider, token) = gateway
+        .model
+        .as_ref()
+        .ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "the config has no [model]".into()))?;
     let (head, body) = request.into_parts();
-    let wire = match (gateway.provider.model.api, head.uri.path()) {
-        _ if head.method != Method::POST || head.uri.authority().is_some() => None,
+    let wire = match (provider.model.api, head.uri.path()) {
+        _ if head.method != Method::POST => None,
         (Api::Anthropic, "/v1/messages") => Some(Wire::Messages),
         (Api::Anthropic, "/v1/messages/count_tokens") => Some(Wire::CountTokens),
         (Api::OpenAi, "/v1/responses" | "/v1/responses/compact") => Some(Wire::Responses),
@@ -58,7 +61,7 @@ async fn forward(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Result<R
     let wire = wire.ok_or_else(|| {
         Refusal(StatusCode::NOT_FOUND, "only the configured API's inference paths are served".into())
     })?;
-    if !bears(&head.headers, &gateway.token) {
+    if !bears(&head.headers, token) {
         return Err(Refusal(
             StatusCode::UNAUTHORIZED,
             "the key must be this run's CORDON_MODEL_TOKEN".into(),
@@ -76,7 +79,7 @@ async fn forward(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Result<R
         )
     })?;
     let checked =
-        tokio::task::block_in_place(|| filter::check(wire, &body.to_bytes(), &gateway.provider.model.names));
+        tokio::task::block_in_place(|| filter::check(wire, &body.to_bytes(), &provider.model.names));
     let checked = checked.map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))?;
     // Agents give up at once on this status.
     if gateway.exhausted.is_cancelled() {
@@ -88,7 +91,7 @@ async fn forward(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Result<R
 
     // The call outlives a worker that hangs up, so that the provider's own count still arrives.
     let (reply, response) = oneshot::channel();
-    let call = call::make(gateway.clone(), wire, head, checked, reply);
+    let call = call::make(gateway.clone(), provider.clone(), wire, head, checked, reply);
     gateway.spawn(async move {
         call.await;
         drop(turn);
@@ -112,8 +115,4 @@ fn failure(status: StatusCode, message: &str) -> Response<Body> {
         response.headers_mut().insert("x-should-retry", header::HeaderValue::from_static("false"));
     }
     response
-}
-
-fn whole(bytes: Bytes) -> Body {
-    Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
 }

@@ -54,7 +54,7 @@ impl Blueprint<'_> {
             // An image's health check would run its code outside the helper's care.
             healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
             // Setting up an empty network takes half the time of a start.
-            network_disabled: Some(self.container.network == Network::None),
+            network_disabled: Some(self.container.network != Network::Unrestricted),
             host_config: Some(self.host_config()),
             ..Default::default()
         }
@@ -69,7 +69,7 @@ impl Blueprint<'_> {
             privileged: Some(false),
             init: Some(false),
             ipc_mode: Some("private".into()),
-            network_mode: Some(if network == Network::None { "none" } else { self.name }.into()),
+            network_mode: Some(if network == Network::Unrestricted { self.name } else { "none" }.into()),
             nano_cpus: Some(i64::from(millicpus) * 1_000_000),
             memory: Some(memory_bytes as i64),
             // This is memory and swap together.
