@@ -1,5 +1,6 @@
 //! Cordon beside the simplest thing that does the same work. `docs/performance.md` has the method.
 
+mod first_token;
 mod mutation_check;
 mod poll_to_pull_request;
 
@@ -12,7 +13,7 @@ const ROUNDS: usize = 15;
 
 fn main() {
     println!(
-        "{:<44}{:>10}{:>10}   ratio (quartiles)",
+        "{:<44}{:>12}{:>12}   ratio (quartiles)",
         format!("Median of {ROUNDS} rounds"),
         "Cordon",
         "baseline"
@@ -21,6 +22,7 @@ fn main() {
         poll_to_pull_request::measure(files);
     }
     mutation_check::measure(10_000);
+    first_token::measure();
 }
 
 /// Runs both in each round, taking turns to go first, after one round to warm up.
@@ -42,7 +44,7 @@ fn compare(name: &str, cordon: impl Fn() -> Duration, baseline: impl Fn() -> Dur
     };
     let ([_, ours, _], [_, theirs, _]) = (quartiles(|round| round.0), quartiles(|round| round.1));
     let [low, ratio, high] = quartiles(|round| round.0 / round.1);
-    println!("{name:<44}{:>7.0} ms{:>7.0} ms   {ratio:.2} ({low:.2} to {high:.2})", ours * 1e3, theirs * 1e3);
+    println!("{name:<44}{:>9.2} ms{:>9.2} ms   {ratio:.2} ({low:.2} to {high:.2})", ours * 1e3, theirs * 1e3);
 }
 
 /// Files of about 3 kB, a hundred to a directory, each with its own content.

@@ -15,7 +15,7 @@ use crate::wire::{GATEWAY_ADDRESS, GATEWAY_SOCKET};
 /// In a container. On the host, runs share the loopback interface, so each takes any free port.
 const PORT: u16 = 8787;
 /// Each takes two threads, which count against the sandbox's process limit.
-const MAX_CONNECTIONS: usize = 32;
+const MAX_CONNECTIONS: usize = 96;
 const PAUSE: Duration = Duration::from_millis(20);
 
 /// Starts relaying if the environment names the gateway, and returns those variables with its address filled in.

@@ -77,6 +77,10 @@ impl Rule {
         host && self.port.map_or(USUAL_PORTS.contains(&destination.port), |port| port == destination.port)
     }
 
+    pub fn is_any(&self) -> bool {
+        self.hosts == Hosts::Any
+    }
+
     /// Whether it leads anywhere that the public cannot go.
     pub fn is_internal(&self) -> bool {
         self.internal

@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, HashSet},
     fs::File,
-    io::{self, Write},
+    io::{self, BufRead, BufReader, Write},
     path::{Path, PathBuf},
     sync::Mutex,
 };
@@ -61,9 +61,7 @@ pub struct Evidence {
 
 struct State {
     file: File,
-    /// What an earlier daemon wrote counts against every kind.
-    inherited: u64,
-    written: HashMap<&'static str, u64>,
+    written: HashMap<String, u64>,
     contexts: HashSet<Digest>,
     failure: Option<io::Error>,
 }
@@ -71,16 +69,22 @@ struct State {
 impl Evidence {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::options().append(true).create(true).open(path)?;
-        let inherited = file.metadata()?.len();
-        let state =
-            State { file, inherited, written: HashMap::new(), contexts: HashSet::new(), failure: None };
+        let mut written = HashMap::new();
+        // What an earlier daemon wrote counts too.
+        for line in BufReader::new(File::open(path)?).split(b'\n') {
+            let line = line?;
+            let entry: Value = serde_json::from_slice(&line).unwrap_or_default();
+            *written.entry(entry["type"].as_str().unwrap_or_default().into()).or_default() +=
+                line.len() as u64;
+        }
+        let state = State { file, written, contexts: HashSet::new(), failure: None };
         Ok(Self { path: path.into(), state: Mutex::new(state) })
     }
 
     pub(super) fn add(&self, entry: Entry) {
         let (kind, mut value): (&str, _) = ((&entry).into(), json!(entry));
         let state = &mut *self.state.lock().expect("no holder panics");
-        let written = state.written.entry(kind).or_insert(state.inherited);
+        let written = state.written.entry(kind.into()).or_default();
         let is_context = matches!(entry, Entry::Context { .. });
         if *written > MAX_BYTES || is_context && !state.contexts.insert(Digest::of(value.to_string())) {
             return;

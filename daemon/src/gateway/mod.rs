@@ -22,14 +22,14 @@ pub use model::Provider;
 pub use proxy::Proxy;
 use tokio::{
     net::UnixListener,
-    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    sync::{Semaphore, mpsc},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::domain::{ids::Digest, spend::Spend};
 
 /// More wait in the socket's queue.
-const MAX_CONNECTIONS: usize = 32;
+const MAX_CONNECTIONS: usize = 96;
 const MAX_MODEL_CALLS: usize = 8;
 const MAX_HEADERS: usize = 64 << 10;
 /// Also how long an idle connection is kept.
@@ -93,11 +93,11 @@ impl Gateway {
     pub async fn serve(self: &Arc<Self>, listener: UnixListener) -> io::Result<Infallible> {
         let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         loop {
-            let place = Arc::new(room.clone().acquire_owned().await.map_err(io::Error::other)?);
+            let place = room.clone().acquire_owned().await;
             let (stream, _) = listener.accept().await?;
             let gateway = self.clone();
             self.spawn(async move {
-                let service = service_fn(|request| gateway.clone().answer(request, place.clone()));
+                let service = service_fn(|request| gateway.clone().answer(request));
                 let mut http = http1::Builder::new();
                 // A client may close its side as soon as it has sent its request.
                 http.timer(TokioTimer::new())
@@ -108,18 +108,15 @@ impl Gateway {
                 {
                     tracing::debug!("a worker's connection ended badly: {error}");
                 }
+                drop(place);
             });
         }
     }
 
     /// A request for the proxy names its host. One for the model route has a path alone.
-    async fn answer(
-        self: Arc<Self>,
-        request: Request<Incoming>,
-        place: Arc<OwnedSemaphorePermit>,
-    ) -> Result<Response<Body>, Infallible> {
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
         Ok(match request.uri().authority() {
-            Some(_) => proxy::answer(&self, request, place).await,
+            Some(_) => proxy::answer(&self, request).await,
             None => model::answer(&self, request).await,
         })
     }

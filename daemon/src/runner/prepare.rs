@@ -48,7 +48,8 @@ impl Runner {
         if let Some(authorities) =
             env::var_os("SSL_CERT_FILE").filter(|_| spec.confinement.allowlist().is_some())
         {
-            fs::copy(authorities, inputs.control.join(CA_FILE)).context("cannot read SSL_CERT_FILE")?;
+            let pem = fs::read_to_string(authorities).context("cannot read SSL_CERT_FILE")?;
+            fs::write(inputs.control.join(CA_FILE), certificates_in(&pem))?;
         }
         let briefing = obsolete.run_until_cancelled(self.brief(repo, &mut job)).await;
         let (prompt, merge_base) = match briefing.unwrap_or(Ok(Err(Event::Interrupted)))? {
@@ -143,4 +144,14 @@ fn create_empty(inputs: &Inputs, owner: Option<Owner>) -> io::Result<()> {
         fs::set_permissions(directory, Permissions::from_mode(0o755))?;
     }
     owner.map_or(Ok(()), |owner| owner.take(&inputs.workspace).and(owner.take(&inputs.output)))
+}
+
+/// Such a file may hold a private key too.
+fn certificates_in(pem: &str) -> String {
+    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+    const END: &str = "-----END CERTIFICATE-----";
+    pem.split(BEGIN)
+        .skip(1)
+        .filter_map(|rest| Some(format!("{BEGIN}{}{END}\n", rest.split_once(END)?.0)))
+        .collect()
 }

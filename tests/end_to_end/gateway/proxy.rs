@@ -158,7 +158,11 @@ fn a_fork_gets_no_internal_host_and_a_stranger_who_had_one_is_not_auto_approved(
 fn the_hosts_own_proxy_and_certificate_authorities_are_used() {
     let ((upstream, heard), (port, never)) = (server(), server());
     let mut world = allowing("cat $PIP_CERT; env; hold", &[format!("internal:localhost:{port}")]);
-    std::fs::write(world.path("ca.pem"), include_str!("authority.pem")).unwrap();
+    std::fs::write(
+        world.path("ca.pem"),
+        concat!("hunter2 stands for a private key\n", include_str!("authority.pem")),
+    )
+    .unwrap();
     let address = format!("http://user:hunter2@127.0.0.1:{upstream}");
     world.environment.extend([("HTTP_PROXY".into(), address.clone()), ("HTTPS_PROXY".into(), address)]);
     // Git reads these too, and must still reach the stand-in directly.

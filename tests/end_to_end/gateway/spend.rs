@@ -84,3 +84,17 @@ fn the_daily_caps_hold_the_queue_across_repositories_and_restarts() {
     world.cordon(&["poll"]);
     world.wait(7, "awaiting_approval");
 }
+
+#[test]
+fn a_call_that_is_left_running_or_times_out_on_the_way_is_not_free() {
+    let (world, server) = waiting("openai", "");
+    server.queue(Reply::json(504, json!({})));
+    server.queue(chat_reply(1, 0, 1).slowly(Duration::from_secs(600)));
+    let mut call = curl(&world, 1, &token(&world, 1), CHAT, &json!({ "model": "m" }));
+    Ran::of(&mut call);
+    let mut left = call.stderr(Stdio::null()).spawn().unwrap();
+    until(|| server.requests().len() == 2);
+    world.release(1, 1);
+    assert_eq!(world.wait(1, "awaiting_approval")["spend"]["output"], 2 * 4096);
+    assert!(!left.wait().unwrap().success());
+}

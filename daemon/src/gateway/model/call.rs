@@ -8,6 +8,7 @@ use futures_util::stream;
 use http::{HeaderValue, Response, StatusCode, header, request::Parts};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
+use hyper_util::client::legacy::Error as SendError;
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{
@@ -23,6 +24,9 @@ use crate::{
 
 /// A healthy model may think this long before its next byte.
 const SILENCE: Duration = Duration::from_secs(15 * 60);
+const WORKER_TIME: Duration = Duration::from_secs(60);
+/// A shorter key is a placeholder, such as `EMPTY`, and masking it would corrupt what the model writes.
+const SHORTEST_SECRET: usize = 12;
 const MAX_REPLY: usize = 64 << 20;
 const PASSED_BACK: [&str; 5] =
     ["content-type", "retry-after", "request-id", "x-request-id", "x-should-retry"];
@@ -40,7 +44,7 @@ pub async fn make(
         gateway,
         provider,
         model: request.model,
-        meter: Meter::new(wire, request.body.len()),
+        meter: Meter::new(wire, request.text_bytes),
         billable: wire != Wire::CountTokens,
         concluded: false,
         began: Timestamp::now(),
@@ -80,10 +84,15 @@ impl Call {
         let sent = timeout(SILENCE, provider.send(head, body, self.key.as_ref()))
             .await
             .context("it did not answer")?;
-        let (parts, mut body) =
-            sent.inspect_err(|_| self.billable = false).context("it cannot be reached")?.into_parts();
+        let (parts, mut body) = sent
+            .inspect_err(|error| {
+                self.billable &= error.downcast_ref::<SendError>().is_some_and(|error| !error.is_connect())
+            })
+            .context("it cannot be reached")?
+            .into_parts();
         let status = parts.status;
-        self.billable &= status.is_success();
+        // When something in between gives up, the model may well have worked on.
+        self.billable &= status.is_success() || matches!(status.as_u16(), 504 | 524);
         let mut response = Response::builder().status(status);
         for name in PASSED_BACK {
             if let Some(value) = parts.headers.get(name) {
@@ -118,6 +127,8 @@ impl Call {
             }
             // The request was at fault, and the worker is told so in the provider's words.
             400 | 413 | 422 => self.gateway.set_outage(None),
+            // Many servers lack these, and agents do without.
+            404 if ["/compact", "/count_tokens"].iter().any(|extra| head.uri.path().ends_with(extra)) => {}
             _ => {
                 self.report(&format!("it answered {status}: {}", String::from_utf8_lossy(&bytes)));
                 if status == StatusCode::UNAUTHORIZED {
@@ -133,7 +144,7 @@ impl Call {
 
     /// Passes on whole lines, so that the key cannot slip through in two halves.
     async fn relay(&mut self, mut body: Incoming, worker: &mpsc::Sender<Option<Bytes>>) -> Result<()> {
-        let (mut pending, mut total) = (Vec::new(), 0);
+        let (mut pending, mut total, mut listening) = (Vec::new(), 0, true);
         loop {
             let chunk = next(&mut body, total).await?;
             let fresh = chunk.as_deref().unwrap_or_default();
@@ -147,9 +158,9 @@ impl Call {
             if self.meter.complete || self.meter.error.is_some() {
                 self.conclude();
             }
-            // A worker that has hung up is no reason to stop reading.
-            if !lines.is_empty() && !worker.is_closed() && worker.send(Some(lines)).await.is_err() {
-                tracing::debug!("a worker hung up during a reply");
+            // A worker that has hung up, or stopped reading, is no reason to stop counting.
+            if listening && !lines.is_empty() {
+                listening = worker.send_timeout(Some(lines), WORKER_TIME).await.is_ok();
             }
             if chunk.is_none() {
                 break;
@@ -157,7 +168,9 @@ impl Call {
         }
         ensure!(self.concluded, "its reply was cut off");
         self.settle();
-        worker.send(None).await.ok();
+        if listening {
+            worker.send_timeout(None, WORKER_TIME).await.ok();
+        }
         Ok(())
     }
 
@@ -167,6 +180,9 @@ impl Call {
             return;
         }
         match &self.meter.error {
+            Some(error) if error.contains("invalid_request") || error.contains("context_length") => {
+                self.gateway.set_outage(None)
+            }
             Some(error) => drop(self.report(&format!("it failed during a reply: {error}"))),
             None => self.gateway.set_outage(None),
         }
@@ -194,7 +210,9 @@ impl Call {
     fn masked(&self, bytes: &[u8]) -> Bytes {
         let text = String::from_utf8_lossy(bytes);
         match &self.key {
-            Some(key) if text.contains(key.expose_secret()) => {
+            Some(key)
+                if key.expose_secret().len() >= SHORTEST_SECRET && text.contains(key.expose_secret()) =>
+            {
                 text.replace(key.expose_secret(), "[secret]").into()
             }
             _ => Bytes::copy_from_slice(bytes),

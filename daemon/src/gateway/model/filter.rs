@@ -3,13 +3,15 @@
 use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
-use super::Wire;
+use super::{Wire, meter::text_bytes};
 use crate::{domain::request::shorten, gateway::evidence::Entry};
 
 /// Parsed JSON takes many times the room of its text when it is all punctuation.
 const MAX_VALUES: usize = 500_000;
 /// These choose another model, turn on a hosted tool, read what the account has stored, or run uncounted.
-const REFUSED_FIELDS: [&str; 16] = [
+/// A `type` at the top would make the request pass for one of its parts.
+const REFUSED_FIELDS: [&str; 17] = [
+    "type",
     "background",
     "container",
     "conversation",
@@ -47,6 +49,8 @@ pub struct Checked {
     /// Written anew from what was checked, so that the provider cannot read it differently.
     pub body: Bytes,
     pub model: String,
+    /// For a guess at its tokens.
+    pub text_bytes: usize,
     pub context: Entry,
 }
 
@@ -66,12 +70,25 @@ pub fn check(wire: Wire, body: &[u8], models: &[String]) -> Result<Checked, Stri
     if let Some(field) = REFUSED_FIELDS.into_iter().find(is_set) {
         return Err(format!("`{field}` would have the provider act outside the sandbox"));
     }
+    let refers = |item: &Value| item.get("id").is_some() && item["type"].is_null() && item["role"].is_null();
+    if request.get("input").and_then(Value::as_array).is_some_and(|items| items.iter().any(refers)) {
+        return Err("an item of `input` refers to something that the provider has stored".into());
+    }
+    // A server that took "true" for true would stream with no usage.
+    if request.get("stream").is_some_and(|stream| !stream.is_boolean() && !stream.is_null()) {
+        return Err("`stream` must be true or false".into());
+    }
     check_object(&request)?;
     if wire == Wire::Chat && request.get("stream") == Some(&Value::Bool(true)) {
         request.insert("stream_options".into(), json!({ "include_usage": true }));
     }
     let request = Value::Object(request);
-    Ok(Checked { body: request.to_string().into(), model, context: context(&request) })
+    Ok(Checked {
+        body: request.to_string().into(),
+        model,
+        text_bytes: text_bytes(&request),
+        context: context(&request),
+    })
 }
 
 fn check_object(object: &Map<String, Value>) -> Result<(), String> {
@@ -112,7 +129,7 @@ fn check_object(object: &Map<String, Value>) -> Result<(), String> {
 
 fn is_checked(key: &str) -> bool {
     let folded = key.to_uppercase().to_lowercase();
-    let others = ["model", "stream", "tools", "type", "source", "url", "file_data", "file_id"];
+    let others = ["model", "stream", "tools", "source", "url", "file_data", "file_id"];
     folded.ends_with("_url") || REFUSED_FIELDS.contains(&folded.as_str()) || others.contains(&folded.as_str())
 }
 
@@ -169,6 +186,9 @@ mod tests {
             r#""web_search_options":{}"#,
             r#""mcp_servers":[{"url":"https://x.test"}]"#,
             r#""background":true"#,
+            r#""stream":"true""#,
+            r#""input":[{"id":"msg_1"}]"#,
+            r#""type":"tool_use","input":[{"image_url":"https://x.test"}]"#,
             r#""tools":[{"type":"web_fetch_20250910"}]"#,
             r#""tools":[{"type":"bash_code_execution"}]"#,
             r#""tools":[{"type":"shell","environment":{"type":"container_auto"}}]"#,

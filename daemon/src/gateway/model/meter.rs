@@ -10,6 +10,11 @@ use crate::domain::spend::Usage;
 /// A low figure, so that a guess errs toward more tokens.
 const BYTES_PER_TOKEN: usize = 3;
 
+/// An encoded image costs about as much as this many bytes of text, however large it is.
+const IMAGE_BYTES: usize = 6000;
+/// What is charged for output of which nothing was seen.
+const UNSEEN_TOKENS: u32 = 4096;
+
 pub struct Meter {
     wire: Wire,
     usage: Usage,
@@ -45,10 +50,10 @@ impl Meter {
     pub fn usage(&self) -> (Usage, bool) {
         let guess = |bytes: usize| u32::try_from(bytes.div_ceil(BYTES_PER_TOKEN)).unwrap_or(u32::MAX);
         let input = if self.input_known { self.usage.input } else { guess(self.request_bytes) };
-        let output = if self.output_known {
-            self.usage.output
-        } else {
-            guess(self.generated_bytes).max(self.usage.output)
+        let output = match (self.output_known, self.generated_bytes) {
+            (true, _) => self.usage.output,
+            (false, 0) if !self.complete && self.error.is_none() => UNSEEN_TOKENS,
+            (false, bytes) => guess(bytes).max(self.usage.output),
         };
         (Usage { input, output, ..self.usage }, !self.input_known || !self.output_known)
     }
@@ -159,7 +164,7 @@ impl Meter {
 
     fn read_error(&mut self, error: &Value) {
         if !error.is_null() {
-            self.error = Some(text(error.get("message").unwrap_or(error)));
+            self.error = Some(error.to_string());
         }
     }
 }
@@ -172,8 +177,9 @@ fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
-fn text_bytes(value: &Value) -> usize {
+pub fn text_bytes(value: &Value) -> usize {
     match value {
+        Value::String(text) if text.len() > IMAGE_BYTES && !text.contains(char::is_whitespace) => IMAGE_BYTES,
         Value::String(text) => text.len(),
         Value::Array(items) => items.iter().map(text_bytes).sum(),
         Value::Object(fields) => {

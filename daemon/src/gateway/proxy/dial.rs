@@ -32,8 +32,14 @@ pub async fn open(proxy: &Proxy, destination: &Destination, is_tunnel: bool) -> 
             Some(address) => vec![SocketAddr::new(address, destination.port)],
             None => match lookup_host(destination.to_string()).await {
                 Ok(addresses) => addresses.collect(),
-                // Behind a proxy, a host often cannot resolve outside names at all.
-                Err(_) if upstream.is_some() => Vec::new(),
+                // Behind a proxy, a host often cannot resolve outside names at all. Such a name cannot be
+                // checked, so it must be one that the operator chose.
+                Err(_)
+                    if upstream.is_some()
+                        && proxy.rules.iter().any(|rule| !rule.is_any() && rule.names(destination)) =>
+                {
+                    Vec::new()
+                }
                 Err(error) => return Err(error.into()),
             },
         };

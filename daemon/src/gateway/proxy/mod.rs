@@ -11,11 +11,15 @@ use std::{
 
 use anyhow::{Context, Result};
 use dial::Route;
+use futures_util::stream;
 use http::{HeaderMap, Method, Request, Response, StatusCode, header};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Incoming;
 use hyper_util::{client::proxy::matcher::Matcher, rt::TokioIo};
-use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
 
 use super::{Body, Gateway, Note, evidence::Entry, whole};
 use crate::domain::{
@@ -28,7 +32,10 @@ use crate::domain::{
 const HOP_BY_HOP: [&str; 7] =
     ["connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer", "upgrade"];
 
+const MAX_OPEN: usize = 80;
+
 pub struct Proxy {
+    room: Arc<Semaphore>,
     rules: Vec<Rule>,
     /// What an operator has allowed for this job. These never open an address that is not public.
     granted: Mutex<Vec<Rule>>,
@@ -39,7 +46,13 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn new(rules: Vec<Rule>) -> Self {
-        Self { rules, granted: Mutex::default(), reported: Mutex::default(), upstream: Matcher::from_env() }
+        Self {
+            room: Arc::new(Semaphore::new(MAX_OPEN)),
+            rules,
+            granted: Mutex::default(),
+            reported: Mutex::default(),
+            upstream: Matcher::from_env(),
+        }
     }
 
     pub fn grant(&self, rules: Vec<Rule>) {
@@ -54,12 +67,7 @@ impl Proxy {
     }
 }
 
-/// `place` is the connection's share of the gateway, which a tunnel keeps.
-pub async fn answer(
-    gateway: &Arc<Gateway>,
-    request: Request<Incoming>,
-    place: Arc<OwnedSemaphorePermit>,
-) -> Response<Body> {
+pub async fn answer(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Response<Body> {
     let (uri, is_tunnel) = (request.uri(), request.method() == Method::CONNECT);
     let port = if is_tunnel {
         uri.port_u16()
@@ -82,6 +90,13 @@ pub async fn answer(
         }
         return deny(gateway, &name, "it is not in `allow`. The operator can allow it for this job");
     }
+    // Refused rather than queued, so that these never take the connections that model calls need.
+    let Ok(place) = proxy.room.clone().try_acquire_owned() else {
+        return text(
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("a run has at most {MAX_OPEN} connections through the proxy"),
+        );
+    };
     let outcome = match dial::open(proxy, &destination, is_tunnel).await {
         Ok(None) => return deny(gateway, &name, "its address is not public, and is not listed as internal"),
         Ok(Some(route)) if is_tunnel => {
@@ -95,7 +110,7 @@ pub async fn answer(
         }
         Ok(Some(route)) => {
             gateway.evidence.add(decision(&name, None));
-            forward(gateway, request, route, &destination).await
+            forward(gateway, request, route, &destination, place).await
         }
         Err(error) => {
             gateway.evidence.add(decision(&name, None));
@@ -110,6 +125,7 @@ async fn forward(
     mut request: Request<Incoming>,
     route: Route,
     destination: &Destination,
+    place: OwnedSemaphorePermit,
 ) -> Result<Response<Body>> {
     // The server must not be asked for another site than the one that was allowed.
     let host = destination.to_string().trim_end_matches(":80").to_owned();
@@ -129,7 +145,14 @@ async fn forward(
     let mut response =
         timeout(tunnel::IDLE, sender.send_request(request)).await.context("it did not answer")??;
     strip(response.headers_mut());
-    Ok(response.map(|body| body.map_err(io::Error::other).boxed_unsync()))
+    let relay = async |(mut body, place): (Incoming, OwnedSemaphorePermit)| {
+        let frame = match timeout(tunnel::IDLE, body.frame()).await {
+            Ok(frame) => frame?.map_err(io::Error::other),
+            Err(late) => Err(late.into()),
+        };
+        Some((frame, (body, place)))
+    };
+    Ok(response.map(|body| StreamBody::new(stream::unfold((body, place), relay)).boxed_unsync()))
 }
 
 fn strip(headers: &mut HeaderMap) {
