@@ -19,7 +19,7 @@ fn the_diff_comes_from_the_merge_base_whatever_the_base_does() {
     world.cordon(&["poll"]);
     world.until_held(1);
     let expected = format!(
-        "{head}\ndiff --git a/ours b/ours\ndiff --git a/review.sh b/review.sh\n  \"merge_base\": \"{merged}\",\nholding\n"
+        "{head}\ndiff --git a/ours b/ours\ndiff --git a/review.sh b/review.sh\n  \"merge_base\": \"{merged}\"\nholding\n"
     );
     assert_eq!(world.log(1), expected);
 
