@@ -13,14 +13,14 @@ use super::{
     Workspace,
     baseline::{Baseline, Stamp, push_record, records},
     command::GitError,
-    walk::{Found, link_into, readable, terminated, walk},
+    walk::{Found, link_into, terminated, walk},
 };
 use crate::{
     domain::{
         ids::Digest,
         review::mutation::{How, Mutation, Mutations},
     },
-    files::{blocking, remove_tree},
+    files::{allow_owner, blocking, remove_tree},
 };
 
 const MAX_LISTED: usize = 1000;
@@ -122,7 +122,10 @@ impl Workspace {
             Some(Found::Leaf(metadata)) => {
                 // A file that grew has changed, and a sparse one could take hours to read.
                 let worth_reading = metadata.len() <= before.size.max(MAX_DIFF);
-                let read = || digest(&readable(&self.tree, path, metadata)?, metadata.is_symlink());
+                let whole = self.tree.join(path);
+                let read = || {
+                    allow_owner(&whole, metadata, 0o400).and_then(|()| digest(&whole, metadata.is_symlink()))
+                };
                 let found = worth_reading.then(read).transpose()?;
                 let how = match () {
                     () if metadata.is_symlink() != before.is_link() => How::Type,

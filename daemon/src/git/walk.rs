@@ -64,9 +64,9 @@ fn classify(entry: &DirEntry, path: &Path) -> io::Result<Found> {
 }
 
 /// The whole path of a leaf that the walk found, made readable.
-pub fn readable(root: &Path, path: &Path, metadata: &Metadata) -> io::Result<PathBuf> {
+pub fn readable(root: &Path, path: &Path) -> io::Result<PathBuf> {
     let whole = root.join(path);
-    allow_owner(&whole, metadata, 0o400)?;
+    allow_owner(&whole, &fs::symlink_metadata(&whole)?, 0o400)?;
     Ok(whole)
 }
 
@@ -76,7 +76,7 @@ pub async fn link_into(root: PathBuf, paths: Vec<PathBuf>, directory: PathBuf) -
         paths.iter().try_for_each(|path| {
             let target = directory.join(path);
             target.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::hard_link(readable(&root, path, &fs::symlink_metadata(root.join(path))?)?, target)
+            fs::hard_link(readable(&root, path)?, target)
         })
     })
     .await

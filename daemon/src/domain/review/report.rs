@@ -6,7 +6,7 @@ use super::{Finding, Review, Severity, Verdict, admission::CommentStyle};
 use crate::domain::{
     ids::Digest,
     job::Job,
-    plan::{Action, InlineComment, OVERRIDE_SLOT, STICKY_MARKER},
+    plan::{Action, InlineComment, MARKER, OVERRIDE_SLOT, STICKY_MARKER},
     posted,
     request::Untrusted,
 };
@@ -41,7 +41,7 @@ impl Report<'_> {
         let mut actions = vec![match style {
             CommentStyle::Sticky => Action::StickyComment { number, body: text + &marker(STICKY_MARKER) },
             CommentStyle::PerRevision => {
-                Action::Comment { number, body: text + &marker("<!-- cordon:revision:") }
+                Action::Comment { number, body: text + &marker(&format!("{MARKER}revision:")) }
             }
         }];
 
@@ -50,7 +50,7 @@ impl Report<'_> {
         if !comments.is_empty() {
             let body = format!(
                 "Cordon's findings on lines of {commit}. Its comment has them all.{}",
-                marker("<!-- cordon:inline:")
+                marker(&format!("{MARKER}inline:"))
             );
             actions.push(Action::InlineComments { number, commit: commit.clone(), body, comments });
         }

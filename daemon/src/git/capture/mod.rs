@@ -118,10 +118,7 @@ impl Stage {
         let changed = blocking(move || {
             let mut changed = Vec::new();
             for leaf in touched {
-                if !same_content(
-                    &readable(&tree, &leaf.path, &fs::symlink_metadata(tree.join(&leaf.path))?)?,
-                    &originals.join(&leaf.path),
-                )? {
+                if !same_content(&readable(&tree, &leaf.path)?, &originals.join(&leaf.path))? {
                     changed.push(leaf);
                 }
             }
@@ -195,8 +192,7 @@ impl Stage {
         for (leaf, _) in written.iter().zip(values).filter(|(leaf, value)| *value == b"lfs" && !leaf.is_link)
         {
             let mut start = Vec::new();
-            let tree = &self.workspace.tree;
-            File::open(readable(tree, &leaf.path, &fs::symlink_metadata(tree.join(&leaf.path))?)?)?
+            File::open(readable(&self.workspace.tree, &leaf.path)?)?
                 .take(LFS_POINTER.len() as u64)
                 .read_to_end(&mut start)?;
             if start != LFS_POINTER && !start.is_empty() {
