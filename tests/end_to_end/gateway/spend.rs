@@ -92,9 +92,10 @@ fn a_call_that_is_left_running_or_times_out_on_the_way_is_not_free() {
     server.queue(chat_reply(1, 0, 1).slowly(Duration::from_secs(600)));
     let mut call = curl(&world, 1, &token(&world, 1), CHAT, &json!({ "model": "m" }));
     Ran::of(&mut call);
-    let mut left = call.stderr(Stdio::null()).spawn().unwrap();
+    let mut left = call.arg("--fail").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     until(|| server.requests().len() == 2);
     world.release(1, 1);
     assert_eq!(world.wait(1, "awaiting_approval")["spend"]["output"], 2 * 4096);
+    // The closing gateway either answers 503 or hangs up, whichever task ends first.
     assert!(!left.wait().unwrap().success());
 }
