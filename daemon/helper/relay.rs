@@ -10,10 +10,8 @@ use std::{
     time::Duration,
 };
 
-use crate::wire::{GATEWAY_ADDRESS, GATEWAY_SOCKET};
+use crate::wire::{GATEWAY_ADDRESS, GATEWAY_PORT, GATEWAY_SOCKET};
 
-/// In a container. On the host, runs share the loopback interface, so each takes any free port.
-const PORT: u16 = 8787;
 /// Each takes two threads, which count against the sandbox's process limit.
 const MAX_CONNECTIONS: usize = 96;
 const PAUSE: Duration = Duration::from_millis(20);
@@ -26,7 +24,8 @@ pub fn start() -> io::Result<Vec<(String, String)>> {
     if naming.is_empty() {
         return Ok(naming);
     }
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, if process::id() == 1 { PORT } else { 0 }))?;
+    let listener =
+        TcpListener::bind((Ipv4Addr::LOCALHOST, if process::id() == 1 { GATEWAY_PORT } else { 0 }))?;
     let address = listener.local_addr()?.to_string();
     thread::Builder::new().spawn(move || accept(&listener))?;
     Ok(naming.into_iter().map(|(name, value)| (name, value.replace(GATEWAY_ADDRESS, &address))).collect())

@@ -9,6 +9,7 @@ mod gateway;
 mod git;
 mod harness;
 mod layout;
+mod outbound;
 mod rpc;
 mod runner;
 mod sandbox;

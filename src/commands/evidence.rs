@@ -68,6 +68,7 @@ fn describe(entry: &Value) -> String {
         "allowed" => format!("allowed   {}", text("destination")),
         "denied" => format!("denied    {}: {}", text("destination"), text("why")),
         "refused" => format!("refused   {}: {}", text("request"), text("why")),
+        "route" => format!("route     {}: {}", text("request"), text("outcome")),
         "provider_error" => format!("error     {}", text("cause")),
         "full" => format!("full      no more entries of the type {} were kept", text("of")),
         _ => entry.to_string(),

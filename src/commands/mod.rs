@@ -7,6 +7,7 @@ mod daemon;
 pub mod diff;
 mod discard;
 mod evidence;
+mod image;
 mod jobs;
 mod kill;
 pub mod logs;
@@ -37,6 +38,9 @@ pub enum Command {
     /// Work with the config file
     #[command(subcommand)]
     Config(config::Command),
+    /// Work with worker images
+    #[command(subcommand)]
+    Image(image::Command),
     /// Show the queue, and any trouble with a repository
     Status(Format),
     /// Poll now, and return when that poll is over
@@ -90,6 +94,7 @@ pub async fn run(command: Option<Command>, places: &Places) -> Result<()> {
         Command::Demo(args) => demo::run(args).await,
         Command::Daemon => daemon::run(places).await,
         Command::Config(command) => config::run(command, places).await,
+        Command::Image(command) => image::run(command, places).await,
         Command::Status(args) => status::run(args, client.await?).await,
         Command::Poll(args) => poll::run(args, client.await?).await,
         Command::Jobs(args) => jobs::run(args, client.await?).await,

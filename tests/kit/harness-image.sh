@@ -1,21 +1,14 @@
 #!/bin/sh
-# Prints the id of an image with Claude Code and Codex, from their makers' PyPI packages, on top of
-# the tests' image and this host's bash. It builds that first if this script has changed.
+# Prints the id of a Debian image with git and mini-swe-agent, and builds it first if this script has changed.
+# It has no pip, so `cordon image build` must find its own.
 set -eu
-
 tag=cordon-test-harnesses:$(cksum <"$0" | cut -d' ' -f1)
 docker image inspect --format '{{.Id}}' "$tag" 2>/dev/null | grep sha256 && exit
 
 root=$(mktemp -d)
-base=$(docker create "$(sh "$(dirname "$0")/image.sh")")
-trap 'rm -rf "$root"; docker rm -v "$base" >/dev/null' EXIT
-docker export "$base" | tar -C "$root" -x --exclude=dev
+trap 'rm -rf "$root"' EXIT
 chmod 755 "$root"
-pip3 install --quiet --no-deps --target "$root/opt" claude-agent-sdk==0.2.205 openai-codex-cli-bin==0.169.0 >&2
-ln -s /opt/claude_agent_sdk/_bundled/claude /opt/codex_cli_bin/bin/codex "$root/bin/"
-cp "$(command -v bash)" "$root/bin/"
-for library in $(ldd "$root/bin/bash" "$root"/opt/claude_agent_sdk/_bundled/claude | grep -o '[[:space:]]/[^ ]*'); do
-    mkdir -p "$root$(dirname "$library")"
-    cp "$library" "$root$library"
-done
-tar -C "$root" --owner=0 --group=0 -c . | docker import -c 'ENV SHELL=/bin/bash' - "$tag"
+debootstrap --variant=minbase --include=git,python3 bookworm "$root" >&2
+rm "$root"/var/cache/apt/archives/*.deb
+pip3 install --quiet --python-version 3.11 --only-binary :all: --target "$root/opt/mini" mini-swe-agent==2.4.6 >&2
+tar -C "$root" -c . | docker import - "$tag"

@@ -5,6 +5,7 @@ mod model;
 mod preset;
 mod reader;
 mod repo;
+mod route;
 mod sandbox;
 mod secret;
 mod values;
@@ -17,8 +18,10 @@ use std::{
 
 pub use locate::{default_engine, default_file, find_socket};
 pub use model::{Api, Model};
+pub(crate) use preset::Preset;
 pub use reader::ConfigError;
 use reader::{Reader, Table};
+pub use route::{Auth, Route};
 pub use secret::Secret;
 use url::Url;
 pub(crate) use values::is_protected_url;
@@ -47,6 +50,7 @@ pub struct Repo {
     pub source: Source,
     pub worker: Worker,
     pub model: Option<Model>,
+    pub routes: Vec<Route>,
     pub confinement: Confinement,
     pub fix_label: String,
     pub close_issue: CloseIssue,
@@ -89,6 +93,15 @@ impl Repo {
         }
     }
 
+    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        let token = match &self.source {
+            Source::GitHub { api, .. } => Some(&api.token),
+            Source::Local(_) => None,
+        };
+        let key = self.model.as_ref().and_then(|model| model.key.as_ref());
+        token.into_iter().chain(key).chain(self.routes.iter().map(|route| &route.secret))
+    }
+
     pub fn executor(&self) -> &'static str {
         if self.is_unconfined() { "host" } else { "oci" }
     }
@@ -127,15 +140,9 @@ impl Config {
     /// Checks that every secret in use can be read.
     pub async fn check_secrets(&self) -> Result<(), ConfigError> {
         let mut secrets = Vec::new();
-        for repo in &self.repos {
-            let token = match &repo.source {
-                Source::GitHub { api, .. } => Some(&api.token),
-                Source::Local(_) => None,
-            };
-            for secret in token.into_iter().chain(repo.model.iter().filter_map(|model| model.key.as_ref())) {
-                if !secrets.contains(&secret) {
-                    secrets.push(secret);
-                }
+        for secret in self.repos.iter().flat_map(Repo::secrets) {
+            if !secrets.contains(&secret) {
+                secrets.push(secret);
             }
         }
         let mut problems = Vec::new();

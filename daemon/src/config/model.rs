@@ -6,7 +6,6 @@ use url::Url;
 use super::{
     Secret,
     reader::{Fault, Set, Table, fault},
-    secret::Origin,
     values,
 };
 use crate::domain::spend::{Budget, Prices, Tariff};
@@ -51,15 +50,13 @@ pub struct ModelKeys {
 impl ModelKeys {
     /// With nothing `inherited`, this is the table at the top, whose daily caps are over all repositories.
     pub fn read(mut table: Table<'_>, inherited: Option<&Self>) -> Self {
-        let (none, directory) = (Self::default(), table.directory());
+        let none = Self::default();
         let above = inherited.unwrap_or(&none);
         let tokens = |value: &DeValue<'_>| values::number(value, 1..=1 << 50);
         let fraction = |value: &DeValue<'_>| values::decimal(value, 0.0..=1.0);
         let per_day = table.value("max_tokens_per_day", tokens);
         let url = table.get("url", url);
-        let key = table
-            .get("key", |value| Origin::parse(value, &directory))
-            .map(|Set { value, place }| Secret { origin: value, place });
+        let key = Secret::named(&mut table, "key");
         // A key is for the server that it was written beside.
         let same_server = url
             .as_ref()

@@ -7,8 +7,23 @@ use crate::domain::sandbox::Harness;
 
 #[derive(Deserialize)]
 pub struct Preset {
-    pub api: Api,
+    pub apis: Vec<Api>,
+    /// Its first argument is the model's API.
     pub script: String,
+    /// Names at the top of a repository that the agent would obey, and has no switch to ignore.
+    #[serde(default)]
+    pub masked: Vec<String>,
+    pub install: Install,
+}
+
+/// How `cordon image build` adds the agent to an image.
+#[derive(Deserialize)]
+pub struct Install {
+    /// The image that `script` runs in, if not the operator's own.
+    pub stage: Option<String>,
+    /// Fills `/opt/cordon`, with the programs in its `bin`.
+    pub script: String,
+    pub program: String,
 }
 
 impl Preset {
@@ -16,6 +31,8 @@ impl Preset {
         let text = match harness {
             Harness::ClaudeCode => include_str!("../../../assets/harnesses/claude-code.toml"),
             Harness::Codex => include_str!("../../../assets/harnesses/codex.toml"),
+            Harness::Opencode => include_str!("../../../assets/harnesses/opencode.toml"),
+            Harness::Pi => include_str!("../../../assets/harnesses/pi.toml"),
             Harness::Custom => return None,
         };
         Some(toml::from_str(text).expect("the tests read every preset"))

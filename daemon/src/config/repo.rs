@@ -11,8 +11,8 @@ use super::{
     model::ModelKeys,
     preset::Preset,
     reader::{Fault, Place, Set, Table, fault},
+    route::{self, Route},
     sandbox::SandboxKeys,
-    secret::Origin,
     values,
 };
 use crate::domain::{
@@ -27,6 +27,7 @@ pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
         worker: WorkerKeys::read(top.table("worker"), &WorkerKeys::default()),
         sandbox: SandboxKeys::read(top.table("sandbox"), &SandboxKeys::default()),
         model: ModelKeys::read(top.table("model"), None),
+        routes: route::read_all(top),
     };
     let tables = top.tables("repo");
     if tables.is_empty() {
@@ -67,6 +68,7 @@ struct Shared {
     worker: WorkerKeys,
     sandbox: SandboxKeys,
     model: ModelKeys,
+    routes: Vec<Route>,
 }
 
 fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool) -> Option<Repo> {
@@ -98,7 +100,8 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool) -> Option<Rep
     let github = GitHubKeys::read(github, &shared.github);
     let model = ModelKeys::read(table.table("model"), Some(&shared.model)).resolve(table);
     let worker = WorkerKeys::read(table.table("worker"), &shared.worker).resolve(table, model.as_ref());
-    let confinement = SandboxKeys::read(table.table("sandbox"), &shared.sandbox).resolve(table);
+    let mut confinement = SandboxKeys::read(table.table("sandbox"), &shared.sandbox).resolve(table);
+    let routes = route::chosen(table, &shared.routes, confinement.as_mut());
 
     let (name, source) = match (name, path) {
         (Some(name), Some(path)) => (name.value, Source::Local(path.value)),
@@ -131,6 +134,7 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool) -> Option<Rep
         source,
         worker: worker?,
         model,
+        routes,
         confinement: confinement?,
         fix_label: fix_label.unwrap_or("cordon:fix".into()),
         close_issue: close_issue.unwrap_or(CloseIssue::OnPublish),
@@ -172,13 +176,9 @@ struct GitHubKeys {
 
 impl GitHubKeys {
     fn read(mut table: Table<'_>, inherited: &Self) -> Self {
-        let directory = table.directory();
         let keys = Self {
             url: table.value("api_url", values::api_url).or(inherited.url.clone()),
-            token: table
-                .get("token", |value| Origin::parse(value, &directory))
-                .map(|Set { value, place }| Secret { origin: value, place })
-                .or(inherited.token.clone()),
+            token: Secret::named(&mut table, "token").or(inherited.token.clone()),
             write_interval: table
                 .value("write_interval", |value| values::duration(value, Duration::ZERO))
                 .or(inherited.write_interval),
@@ -191,7 +191,7 @@ impl GitHubKeys {
         let place = Place { line: repo.line, key: "github.token".into() };
         GitHubApi {
             url: self.url.unwrap_or_else(|| "https://api.github.com".parse().expect("a valid URL")),
-            token: self.token.unwrap_or(Secret { origin: Origin::Env("GITHUB_TOKEN".into()), place }),
+            token: self.token.unwrap_or_else(|| Secret::in_variable("GITHUB_TOKEN", place)),
             write_interval: self.write_interval.unwrap_or(Duration::from_secs(1)),
         }
     }
@@ -238,19 +238,21 @@ impl WorkerKeys {
         let Some(harness) = self.harness else {
             repo.missing(
                 "worker.harness",
-                r#"Under [worker], set harness = "claude-code", "codex" or "custom"."#,
+                r#"Under [worker], set harness = "claude-code", "codex", "opencode", "pi" or "custom"."#,
             );
             return None;
         };
         let command = match Preset::of(harness) {
-            Some(Preset { api, script }) => {
-                if model.is_none_or(|model| model.api != api) {
-                    let remedy = format!("Give it a [model] with api = \"{api}\".");
+            Some(preset) => {
+                let api = model.map(|model| model.api).filter(|api| preset.apis.contains(api));
+                if api.is_none() {
+                    let apis: Vec<_> = preset.apis.iter().map(|api| format!("\"{api}\"")).collect();
+                    let remedy = format!("Give it a [model] with api = {}.", apis.join(" or "));
                     repo.report(
                         fault("its harness has no model that it can speak to", remedy).at(&repo.place),
                     );
                 }
-                Some(vec!["sh".into(), "-c".into(), script])
+                Some(vec!["sh".into(), "-c".into(), preset.script, "sh".into(), api?.to_string()])
             }
             None => self.command,
         };

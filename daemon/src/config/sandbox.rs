@@ -106,6 +106,7 @@ impl SandboxKeys {
                 .filter(|_| self.network == Some(Network::Allowlist))
                 .map(|allow| allow.value)
                 .unwrap_or_default(),
+            routes: Vec::new(),
             millicpus: self.millicpus.unwrap_or(cpus * 1000),
             memory_bytes: self.memory_bytes.unwrap_or(ByteSize::gib(4).as_u64()),
             pids: self.pids.unwrap_or(512),

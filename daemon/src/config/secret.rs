@@ -4,15 +4,16 @@ use std::{
     env,
     path::{Path, PathBuf},
     process::Stdio,
+    sync::Arc,
     time::Duration,
 };
 
 use secrecy::SecretString;
-use tokio::process::Command;
+use tokio::{process::Command, sync::Mutex};
 use toml::de::DeValue;
 
 use super::{
-    reader::{Fault, Place, fault},
+    reader::{Fault, Place, Set, Table, fault},
     values,
 };
 
@@ -20,12 +21,14 @@ const COMMAND_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
 pub struct Secret {
-    pub(super) origin: Origin,
+    origin: Origin,
     pub(super) place: Place,
+    /// Shared by all the repositories that inherit this secret.
+    value: Arc<Mutex<Option<SecretString>>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Origin {
+enum Origin {
     Env(String),
     File(PathBuf),
     Command { words: Vec<String>, directory: PathBuf },
@@ -38,7 +41,7 @@ impl PartialEq for Secret {
 }
 
 impl Origin {
-    pub fn parse(value: &DeValue<'_>, directory: &Path) -> Result<Self, Fault> {
+    fn parse(value: &DeValue<'_>, directory: &Path) -> Result<Self, Fault> {
         let remedy = r#"Write { env = "NAME" }, { file = "PATH" } or { command = ["…"] }."#;
         let entry = value.as_table().filter(|table| table.len() == 1).and_then(|table| table.iter().next());
         match entry.map(|(key, value)| (key.get_ref().as_ref(), value.get_ref())) {
@@ -66,7 +69,30 @@ impl Origin {
 }
 
 impl Secret {
-    pub(crate) async fn read(&self) -> Result<SecretString, Fault> {
+    pub(super) fn named(table: &mut Table<'_>, key: &'static str) -> Option<Self> {
+        let directory = table.directory();
+        let Set { value, place } = table.get(key, |value| Origin::parse(value, &directory))?;
+        Some(Self { origin: value, place, value: Arc::default() })
+    }
+
+    pub(super) fn in_variable(name: &str, place: Place) -> Self {
+        Self { origin: Origin::Env(name.into()), place, value: Arc::default() }
+    }
+
+    pub(crate) async fn get(&self) -> Result<SecretString, Fault> {
+        let mut value = self.value.lock().await;
+        match &*value {
+            Some(known) => Ok(known.clone()),
+            None => Ok(value.insert(self.read().await?).clone()),
+        }
+    }
+
+    /// For when a server rejects it. The next `get` reads it again, so a replaced secret needs no restart.
+    pub(crate) async fn forget(&self) {
+        *self.value.lock().await = None;
+    }
+
+    pub(super) async fn read(&self) -> Result<SecretString, Fault> {
         let text = match &self.origin {
             Origin::Env(name) => env::var(name).map_err(|_| {
                 fault(

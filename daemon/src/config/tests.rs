@@ -69,6 +69,17 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "sandbox = { network = 'allowlist', allow = ['@npm', 'https://a.test'] }",
             "The named sets are @crates",
         ),
+        ("worker.harness = 'pi'", "api = \"anthropic\" or \"openai\""),
+        ("routes = ['a']", ":9: repo.routes: names a route that no [[route]] has"),
+        (
+            "routes = ['a']\n[[route]]\nname = 'a'\nurl = 'http://a.test'\nsecret.env = 'A'",
+            ":12: route.url: must be https",
+        ),
+        ("[[route]]\nname = 'a'\nurl = 'https://a.test'", "route.secret: is required"),
+        (
+            "routes = ['a']\nsandbox = { executor = 'host', trust_host = true }\n[[route]]\nname = 'a'\nurl = 'https://a.test'\nsecret.env = 'A'",
+            "any user could reach",
+        ),
         ("workers = 4", "Move it to the top"),
         ("auto_approve = true", ":9: repo.auto_approve: must be a list"),
         ("auto_approve = ['merge']", "Use \"fix\""),

@@ -56,6 +56,10 @@ pub fn cautions(job: &Job, ran_in: Option<&Confinement>, changes: Option<&Change
         }
         _ => {}
     }
+    if let Some(routes @ [_, ..]) = ran_in.map(Confinement::routes) {
+        cautions
+            .push(format!("The worker could read from {}, and put that into its work.", routes.join(", ")));
+    }
     cautions.extend(origin.unknowns.iter().map(|fact| format!("The forge could not say {fact}.")));
     if job.progress.verdict == Some(Verdict::Pass) {
         cautions.push("A PASS is advice: the code under review can influence it.".into());

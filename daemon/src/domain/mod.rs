@@ -13,6 +13,7 @@ pub mod posted;
 pub mod queue;
 pub mod request;
 pub mod review;
+pub mod route;
 pub mod sandbox;
 pub mod spend;
 pub mod transition;

@@ -136,6 +136,7 @@ pub fn confinement_for(origin: &Origin, configured: &Confinement) -> Confinement
     match configured.clone() {
         Confinement::Container(mut container) if origin.is_fork() => {
             container.allow.retain(|rule| !rule.is_internal());
+            container.routes.clear();
             let network =
                 if container.network == Network::Unrestricted { Network::None } else { container.network };
             Confinement::Container(Container { network, ..container })
@@ -151,7 +152,7 @@ pub fn auto_approves(
     ran_in: &Confinement,
     verdict: Option<Verdict>,
 ) -> bool {
-    let saw_nothing_private = matches!(ran_in, Confinement::Container(container) if container.network != Network::Unrestricted && !container.allow.iter().any(Rule::is_internal));
+    let saw_nothing_private = matches!(ran_in, Confinement::Container(container) if container.network != Network::Unrestricted && !container.allow.iter().any(Rule::is_internal) && container.routes.is_empty());
     // A fork's code can steer its reviewer, so only a person gives it a passing status.
     let passes_a_fork = origin.is_fork() && verdict == Some(Verdict::Pass);
     kinds.contains(&origin.kind) && (!origin.involves_strangers() || saw_nothing_private) && !passes_a_fork

@@ -20,13 +20,24 @@ pub struct StepSpec {
 }
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Harness {
     ClaudeCode,
     Codex,
+    Opencode,
+    Pi,
     #[default]
     Custom,
 }
@@ -48,6 +59,13 @@ impl Confinement {
         }
     }
 
+    pub fn routes(&self) -> &[String] {
+        match self {
+            Self::Container(container) => &container.routes,
+            Self::Host => &[],
+        }
+    }
+
     /// The engine's socket, if there is one.
     pub fn engine(&self) -> Option<PathBuf> {
         match self {
@@ -65,6 +83,9 @@ pub struct Container {
     /// Empty unless the network is an allowlist.
     #[serde(default)]
     pub allow: Vec<Rule>,
+    /// The names of its credential routes.
+    #[serde(default)]
+    pub routes: Vec<String>,
     pub millicpus: u32,
     pub memory_bytes: u64,
     pub pids: u32,

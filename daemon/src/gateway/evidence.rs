@@ -49,6 +49,12 @@ pub enum Entry {
         destination: String,
         why: String,
     },
+    /// A request that went to a credential route.
+    Route {
+        route: String,
+        request: String,
+        outcome: String,
+    },
     ProviderError {
         cause: String,
     },

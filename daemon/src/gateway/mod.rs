@@ -3,6 +3,7 @@
 mod evidence;
 mod model;
 mod proxy;
+mod routes;
 
 use std::{
     convert::Infallible,
@@ -13,23 +14,31 @@ use std::{
 
 use bytes::Bytes;
 pub use evidence::Evidence;
-use http::{Request, Response};
+use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use jiff::Timestamp;
 pub use model::Provider;
 pub use proxy::Proxy;
+pub use routes::Service;
 use tokio::{
     net::UnixListener,
-    sync::{Semaphore, mpsc},
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::domain::{ids::Digest, spend::Spend};
+use crate::{
+    domain::{ids::Digest, route::ROUTES_PATH, spend::Spend},
+    sandbox::wire::GATEWAY_PORT,
+};
 
 /// More wait in the socket's queue.
 const MAX_CONNECTIONS: usize = 96;
+/// Tunnels, and requests through the proxy or a credential route.
+const MAX_OPEN: usize = 80;
+/// How long one of those may pass nothing.
+const IDLE: Duration = Duration::from_secs(5 * 60);
 const MAX_MODEL_CALLS: usize = 8;
 const MAX_HEADERS: usize = 64 << 10;
 /// Also how long an idle connection is kept.
@@ -41,6 +50,8 @@ pub struct Gateway {
     /// The provider, and the digest of the run's throwaway token.
     model: Option<(Arc<Provider>, Digest)>,
     pub proxy: Option<Proxy>,
+    routes: Vec<Arc<Service>>,
+    open: Arc<Semaphore>,
     pub evidence: Evidence,
     notes: mpsc::UnboundedSender<Note>,
     model_calls: Arc<Semaphore>,
@@ -70,6 +81,7 @@ impl Gateway {
     pub fn new(
         model: Option<(Arc<Provider>, Digest)>,
         proxy: Option<Proxy>,
+        routes: Vec<Arc<Service>>,
         evidence: Evidence,
         spent: i64,
         notes: mpsc::UnboundedSender<Note>,
@@ -77,6 +89,8 @@ impl Gateway {
         let gateway = Self {
             model,
             proxy,
+            routes,
+            open: Arc::new(Semaphore::new(MAX_OPEN)),
             evidence,
             notes,
             model_calls: Arc::new(Semaphore::new(MAX_MODEL_CALLS)),
@@ -113,10 +127,16 @@ impl Gateway {
         }
     }
 
-    /// A request for the proxy names its host. One for the model route has a path alone.
+    /// A request for the proxy names its host. One for a route has a path alone.
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
-        Ok(match request.uri().authority() {
+        // A client that ignores `NO_PROXY` asks the proxy for the gateway itself.
+        let elsewhere = request
+            .uri()
+            .authority()
+            .filter(|to| (to.host(), to.port_u16()) != ("127.0.0.1", Some(GATEWAY_PORT)));
+        Ok(match elsewhere {
             Some(_) => proxy::answer(&self, request).await,
+            None if request.uri().path().starts_with(ROUTES_PATH) => routes::answer(&self, request).await,
             None => model::answer(&self, request).await,
         })
     }
@@ -144,6 +164,11 @@ impl Gateway {
         }
     }
 
+    /// Refused rather than queued, so that downloads never take the connections that model calls need.
+    fn place(&self) -> Option<OwnedSemaphorePermit> {
+        self.open.clone().try_acquire_owned().ok()
+    }
+
     fn note(&self, note: Note) {
         if self.notes.send(note).is_err() {
             tracing::debug!("the daemon is stopping, so a gateway's last note is not stored");
@@ -158,3 +183,19 @@ impl Gateway {
 fn whole(bytes: Bytes) -> Body {
     Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
 }
+
+fn text(status: StatusCode, message: String) -> Response<Body> {
+    let mut response = Response::new(whole(format!("Cordon: {message}\n").into()));
+    *response.status_mut() = status;
+    response
+}
+
+fn busy() -> Response<Body> {
+    text(
+        StatusCode::SERVICE_UNAVAILABLE,
+        format!("a run has at most {MAX_OPEN} downloads and tunnels at a time"),
+    )
+}
+
+#[cfg(test)]
+mod tests;

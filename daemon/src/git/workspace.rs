@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     domain::ids::Sha,
-    files::{Owner, blocking},
+    files::{Owner, blocking, remove_tree},
 };
 
 /// Inode numbers and owners differ inside a container, and git would read every file to be sure.
@@ -36,10 +36,13 @@ impl Workspace {
     }
 
     /// Fills `tree` and `tree/.git`, which exist and are empty.
+    ///
+    /// The `masked` names are left out of the top directory. They are not in the baseline, so the commit keeps them.
     pub async fn check_out(
         &self,
         mirror: &Mirror,
         commit: &Sha,
+        masked: &[String],
         owner: Option<Owner>,
     ) -> Result<(), GitError> {
         let scratch = Scratch::create(self.scratch.directory.clone(), mirror, None)?;
@@ -50,6 +53,8 @@ impl Workspace {
         let files = async {
             let git = scratch.git("read-tree").work_tree(&self.tree).setting("checkout.workers", "0");
             git.args(["--reset", "-u", commit.as_str()]).run().await?;
+            fs::copy(scratch.directory.join("index"), shadow.join("index"))?;
+            self.mask(masked).await?;
             let (tree, baseline) = (self.tree.clone(), self.baseline());
             Ok(blocking(move || Baseline::record(&tree, owner, &baseline)).await?)
         };
@@ -57,12 +62,25 @@ impl Workspace {
         let history = format!("{commit}\n");
         tokio::try_join!(files, scratch.pack(&history, &shadow))?;
 
-        let index = scratch.directory.join("index");
-        blocking(move || {
-            fs::copy(index, shadow.join("index"))?;
-            seal(&shadow, owner)
-        })
-        .await?;
+        Ok(blocking(move || seal(&shadow, owner)).await?)
+    }
+
+    async fn mask(&self, names: &[String]) -> Result<(), GitError> {
+        for name in names {
+            let path = self.tree.join(name);
+            let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
+            // The worker's `git status` then does not report them as deleted.
+            let git = |verb| {
+                self.scratch
+                    .git(verb)
+                    .work_tree(&self.tree)
+                    .env("GIT_INDEX_FILE", self.tree.join(".git/index"))
+            };
+            let tracked = git("ls-files").args(["-z", "--", name]).run().await?;
+            git("update-index").args(["--skip-worktree", "-z", "--stdin"]).input(tracked).run().await?;
+            blocking(move || if metadata.is_dir() { remove_tree(&path) } else { fs::remove_file(path) })
+                .await?;
+        }
         Ok(())
     }
 

@@ -36,6 +36,8 @@ impl Narrator {
         let told = serde_json::from_slice(&line).ok().and_then(|event: Value| match self.harness {
             Harness::ClaudeCode => claude_code(&event),
             Harness::Codex => codex(&event),
+            Harness::Opencode => opencode(&event),
+            Harness::Pi => pi(&event),
             Harness::Custom => None,
         });
         told.map_or(line, String::into_bytes)
@@ -46,9 +48,7 @@ fn claude_code(event: &Value) -> Option<String> {
     let block = |block: &Value| match block["type"].as_str()? {
         "text" => Some(said(&block["text"])),
         "thinking" => Some(said(&block["thinking"])),
-        "tool_use" => {
-            Some(called(block["name"].as_str()?, block["input"].get("command").unwrap_or(&block["input"])))
-        }
+        "tool_use" => Some(called(block["name"].as_str()?, &block["input"])),
         "tool_result" => Some(returned(&block["content"])),
         _ => None,
     };
@@ -56,6 +56,9 @@ fn claude_code(event: &Value) -> Option<String> {
         ("assistant" | "user", _) => event["message"]["content"].as_array()?.iter().map(block).collect(),
         ("system", Some("init")) => {
             Some(format!("[Claude Code {} started]\n", text(&event["claude_code_version"])))
+        }
+        ("system", Some("api_retry")) => {
+            Some(format!("[the model failed ({}). Trying again]\n", text(&event["error"])))
         }
         // Its subtype says "success" even then.
         ("result", _) if event["is_error"] == true => Some(format!("[failed: {}]\n", text(&event["result"]))),
@@ -81,12 +84,65 @@ fn codex(event: &Value) -> Option<String> {
     })
 }
 
+fn opencode(event: &Value) -> Option<String> {
+    let (part, state) = (&event["part"], &event["part"]["state"]);
+    Some(match event["type"].as_str()? {
+        "step_finish" if part["reason"] == "stop" => "[finished]\n".into(),
+        "step_start" | "step_finish" => String::new(),
+        "text" | "reasoning" => said(&part["text"]),
+        // It tells of a call only when that has ended.
+        "tool_use" => {
+            called(part["tool"].as_str()?, &state["input"])
+                + &returned(state.get("output").unwrap_or(&state["error"]))
+        }
+        "error" => {
+            format!("[failed: {}]\n", text(event["error"]["data"].get("message").unwrap_or(&event["error"])))
+        }
+        _ => return None,
+    })
+}
+
+fn pi(event: &Value) -> Option<String> {
+    let message = &event["message"];
+    let texts = |content: &Value| {
+        content
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|block| block.get("text").cloned())
+            .collect::<Vec<_>>()
+    };
+    Some(match event["type"].as_str()? {
+        "agent_start" => "[Pi started]\n".into(),
+        "message_end" if message["stopReason"] == "error" => {
+            format!("[failed: {}]\n", text(&message["errorMessage"]))
+        }
+        "message_end" if message["role"] == "assistant" => {
+            let end = if message["stopReason"] == "stop" { "[finished]\n" } else { "" };
+            texts(&message["content"]).iter().map(said).collect::<String>() + end
+        }
+        "tool_execution_start" => called(event["toolName"].as_str()?, &event["args"]),
+        "tool_execution_end" => texts(&event["result"]["content"]).iter().map(returned).collect(),
+        // These repeat what the others say.
+        "session"
+        | "turn_start"
+        | "turn_end"
+        | "message_start"
+        | "message_update"
+        | "message_end"
+        | "tool_execution_update"
+        | "agent_end"
+        | "agent_settled" => String::new(),
+        _ => return None,
+    })
+}
+
 fn said(words: &Value) -> String {
     format!("{}\n", text(words).trim_end())
 }
 
 fn called(tool: &str, arguments: &Value) -> String {
-    format!("→ {tool}: {}\n", shorten(&text(arguments), MAX_RESULT))
+    format!("→ {tool}: {}\n", shorten(&text(arguments.get("command").unwrap_or(arguments)), MAX_RESULT))
 }
 
 fn returned(result: &Value) -> String {
@@ -109,24 +165,38 @@ mod tests {
         String::from_utf8(story).unwrap()
     }
 
+    /// The streams were recorded from the real programs, against a scripted model.
     #[test]
-    fn events_become_text_and_the_unknown_passes_through() {
-        let claude_code = [
-            r#"{"type":"assistant","message":{"content":[{"type":"text","text":"Looking."},{"type":"tool_use","name":"Bash","input":{"command":"ls"}}]}}"#,
-            r#"{"type":"user","message":{"content":[{"type":"tool_result","content":"a\nb"}]}}"#,
-            r#"{"type":"result","subtype":"success","is_error":true,"result":"401"}"#,
-            r#"{"type":"new"}"#,
-            "plain",
-        ];
-        assert_eq!(
-            story(Harness::ClaudeCode, &claude_code),
-            "Looking.\n→ Bash: ls\n    a\n    b\n[failed: 401]\n{\"type\":\"new\"}\nplain"
-        );
-        let codex = [
-            r#"{"type":"item.started","item":{"type":"command_execution","command":"ls"}}"#,
-            r#"{"type":"item.completed","item":{"type":"command_execution","aggregated_output":"a\n"}}"#,
-            r#"{"type":"turn.failed","error":{"message":"401"}}"#,
-        ];
-        assert_eq!(story(Harness::Codex, &codex), "→ shell: ls\n    a\n[failed: 401]\n");
+    fn recorded_events_become_text_and_the_unknown_passes_through() {
+        for (harness, fine, refused) in [
+            (
+                Harness::ClaudeCode,
+                include_str!("streams/claude-code.jsonl"),
+                include_str!("streams/claude-code-401.jsonl"),
+            ),
+            (Harness::Codex, include_str!("streams/codex.jsonl"), include_str!("streams/codex-401.jsonl")),
+            (
+                Harness::Opencode,
+                include_str!("streams/opencode.jsonl"),
+                include_str!("streams/opencode-401.jsonl"),
+            ),
+            (Harness::Pi, include_str!("streams/pi.jsonl"), include_str!("streams/pi-401.jsonl")),
+        ] {
+            let told = story(harness, &[fine.trim_end(), r#"{"type":"new"}"#, "plain"]);
+            assert!(
+                told.contains("Working on it.\n→ ") && told.contains("\n    hello\n    fixed\n"),
+                "{told}"
+            );
+            assert!(told.ends_with("All done.\n[finished]\n{\"type\":\"new\"}\nplain"), "{told}");
+            assert_eq!((told.matches("\n→ ").count(), told.matches("\"type\"").count()), (2, 1), "{told}");
+
+            let told = story(harness, &[refused]);
+            assert!(
+                told.lines()
+                    .next_back()
+                    .is_some_and(|last| last.starts_with("[failed: ") && last.contains("401")),
+                "{told}"
+            );
+        }
     }
 }

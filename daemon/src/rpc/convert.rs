@@ -43,7 +43,10 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         reason: progress.reason.map(|reason| reason.to_string()),
         outcome: progress.outcome.map(|outcome| outcome.to_string()),
         detail: progress.detail,
-        wait: hold.map(|cause| v1::Wait { cause, until: None }).or(wait),
+        wait: hold
+            .filter(|cause| wait.as_ref().is_none_or(|wait| wait.cause != *cause))
+            .map(|cause| v1::Wait { cause, until: None })
+            .or(wait),
         plan,
         denied: progress.denied,
         allowed: progress.allowed,

@@ -1,7 +1,6 @@
 //! Makes a run's workspace and starts its sandbox, side by side.
 
 use std::{
-    env,
     fs::{self, Permissions},
     io,
     os::unix::fs::PermissionsExt,
@@ -12,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Repo, Runner, compare::Comparison, intake::revocation, queue::Stage};
 use crate::{
+    config::Preset,
     domain::{
         ids::Sha,
         job::{Job, Kind, Reason},
@@ -21,7 +21,7 @@ use crate::{
     },
     files::{Owner, blocking},
     git::{GitError, Scratch},
-    harness,
+    harness, outbound,
     sandbox::{CA_FILE, Inputs},
     store::Actor,
 };
@@ -45,12 +45,12 @@ impl Runner {
         create_empty(&inputs, executor.owner()).context("cannot create the workspace")?;
         inputs.model_token = spec.model.as_ref().map(|_| self.mint_token(job.run())).transpose()?;
         // A proxy of the host's may open TLS, and the worker's tools must then trust it as the host does.
-        if let Some(authorities) =
-            env::var_os("SSL_CERT_FILE").filter(|_| spec.confinement.allowlist().is_some())
+        if spec.confinement.allowlist().is_some()
+            && let Some(authorities) = outbound::host_authorities()?
         {
-            let pem = fs::read_to_string(authorities).context("cannot read SSL_CERT_FILE")?;
-            fs::write(inputs.control.join(CA_FILE), certificates_in(&pem))?;
+            fs::write(inputs.control.join(CA_FILE), authorities)?;
         }
+
         let briefing = obsolete.run_until_cancelled(self.brief(repo, &mut job)).await;
         let (prompt, merge_base) = match briefing.unwrap_or(Ok(Err(Event::Interrupted)))? {
             Ok(briefing) => briefing,
@@ -64,7 +64,8 @@ impl Runner {
 
         // The start is never cut short, so that the sweep finds what it made.
         let check_out = async {
-            workspace.check_out(&repo.mirror, &job.progress.base.commit, executor.owner()).await?;
+            let masked = Preset::of(spec.harness).map(|preset| preset.masked).unwrap_or_default();
+            workspace.check_out(&repo.mirror, &job.progress.base.commit, &masked, executor.owner()).await?;
             if job.origin.kind == Kind::Review {
                 workspace.fingerprint().await?;
             }
@@ -144,14 +145,4 @@ fn create_empty(inputs: &Inputs, owner: Option<Owner>) -> io::Result<()> {
         fs::set_permissions(directory, Permissions::from_mode(0o755))?;
     }
     owner.map_or(Ok(()), |owner| owner.take(&inputs.workspace).and(owner.take(&inputs.output)))
-}
-
-/// Such a file may hold a private key too.
-fn certificates_in(pem: &str) -> String {
-    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
-    const END: &str = "-----END CERTIFICATE-----";
-    pem.split(BEGIN)
-        .skip(1)
-        .filter_map(|rest| Some(format!("{BEGIN}{}{END}\n", rest.split_once(END)?.0)))
-        .collect()
 }

@@ -64,7 +64,7 @@ impl Runner {
         for (_, task) in busy.iter().filter(|(id, _)| !moving.iter().any(|job| job.id == **id)) {
             task.obsolete.cancel();
         }
-        let mut waits = Vec::new();
+        let mut waits: Vec<_> = self.repos.iter().filter_map(|repo| Some(repo.outage()?.until)).collect();
         for job in moving.iter().filter(|job| !busy.contains_key(&job.id)) {
             match (&job.progress.wait, job.progress.state) {
                 (_, State::Publishing) if waits_its_turn(job, &moving, &busy) => {}
@@ -113,7 +113,11 @@ impl Runner {
         } else if health.polled_at.is_none() {
             Some("the repository is being checked".into())
         } else {
-            health.blocker.clone().or_else(|| repo.config.model.as_ref()?.budget.hold(origin, today))
+            health
+                .blocker
+                .clone()
+                .or_else(|| Some(repo.outage()?.cause))
+                .or_else(|| repo.config.model.as_ref()?.budget.hold(origin, today))
         }
     }
 

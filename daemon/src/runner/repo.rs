@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use super::intake::Memory;
 use crate::{
     config::{self, Source},
-    domain::job::Base,
+    domain::job::{Base, Wait},
     forge::{self, Forge, Repository},
-    gateway::Provider,
+    gateway::{Provider, Service},
     git::Mirror,
     sandbox::Executor,
     store::Store,
@@ -22,6 +22,9 @@ pub struct Repo {
     pub config: config::Repo,
     pub forge: Arc<dyn Forge>,
     pub(super) provider: Option<Arc<Provider>>,
+    pub(super) routes: Vec<Arc<Service>>,
+    /// Set when the provider fails a run, so that the jobs behind it do not each lose one too.
+    pub(super) outage: Mutex<Option<Wait>>,
     pub(super) mirror: Mirror,
     pub(super) executor: Arc<dyn Executor>,
     /// Held for the length of a poll.
@@ -48,10 +51,13 @@ impl Repo {
         executor: Arc<dyn Executor>,
     ) -> Self {
         let provider = config.model.clone().map(Provider::new);
+        let routes = config.routes.iter().cloned().map(Service::new).collect();
         Self {
             config,
             forge,
             provider,
+            routes,
+            outage: Mutex::default(),
             mirror,
             executor,
             memory: Default::default(),
@@ -61,6 +67,10 @@ impl Repo {
 
     pub fn health(&self) -> MutexGuard<'_, Health> {
         self.health.lock().expect("no holder panics")
+    }
+
+    pub(super) fn outage(&self) -> Option<Wait> {
+        self.outage.lock().expect("no holder panics").clone().filter(|outage| outage.until > Timestamp::now())
     }
 
     /// The repository, if it can take new work.

@@ -43,7 +43,7 @@ impl Runner {
         Ok(token)
     }
 
-    /// `None` if the step has neither a model nor a proxy.
+    /// `None` if the step has no model, proxy or route.
     pub(super) async fn open_session<'a>(
         &'a self,
         repo: &Repo,
@@ -58,13 +58,16 @@ impl Runner {
             None => None,
         };
         let proxy = spec.confinement.allowlist().map(|rules| Proxy::new(rules.into()));
-        if model.is_none() && proxy.is_none() {
+        let routes =
+            repo.routes.iter().filter(|service| spec.confinement.routes().contains(&service.route.name));
+        let routes: Vec<_> = routes.cloned().collect();
+        if model.is_none() && proxy.is_none() && routes.is_empty() {
             return Ok(None);
         }
         let evidence = Evidence::open(&self.layout.evidence(run.agent()))?;
         let spent = self.store.spend_of(run.job, Some(run.number)).await?.unwrap_or_default();
         let (sender, notes) = mpsc::unbounded_channel();
-        let gateway = Gateway::new(model, proxy, evidence, spent.tokens, sender);
+        let gateway = Gateway::new(model, proxy, routes, evidence, spent.tokens, sender);
         grant(&gateway, job);
         Ok(Some(Session { runner: self, job, gateway, notes }))
     }

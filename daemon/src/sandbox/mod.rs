@@ -22,6 +22,7 @@ use crate::{
     domain::{
         ids::StepId,
         job::Kind,
+        route::ROUTES_PATH,
         sandbox::{Confinement, StepSpec},
     },
     files::Owner,
@@ -126,7 +127,7 @@ fn worker_environment(
     control: &Path,
     output: &Path,
     home: &Path,
-) -> Vec<(&'static str, String)> {
+) -> Vec<(String, String)> {
     let text = |path: PathBuf| path.to_string_lossy().into_owned();
     let mut variables = vec![
         ("CORDON_KIND", spec.kind.to_string()),
@@ -159,5 +160,11 @@ fn worker_environment(
         ];
         variables.extend(names.map(|name| (name, text(control.join(CA_FILE)))));
     }
-    variables
+    let routes = spec.confinement.routes().iter().map(|name| {
+        (
+            format!("CORDON_ROUTE_{}", name.to_uppercase().replace('-', "_")),
+            format!("http://{}{ROUTES_PATH}{name}", wire::GATEWAY_ADDRESS),
+        )
+    });
+    variables.into_iter().map(|(name, value)| (name.into(), value)).chain(routes).collect()
 }

@@ -1,10 +1,25 @@
 //! The makers' own programs, in real containers, against a scripted model. `make test-harnesses` runs these.
 
-use cordon_testkit::{assert_says, github::From, model::Reply};
+use std::{
+    io::{Write, stderr},
+    process::Command,
+    sync::LazyLock,
+};
+
+use cordon_testkit::{Ran, World, assert_says, github::From, model::Reply, run};
 use serde_json::{Value, json};
 
 use super::{evidence, with_model};
 
+/// Debian, with git and mini-swe-agent.
+static BASE: LazyLock<String> = LazyLock::new(|| {
+    run(Command::new("sh").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kit/harness-image.sh")))
+});
+
+const MINI: &str = r#"export OPENAI_API_BASE=$CORDON_MODEL_URL/v1 OPENAI_API_KEY=$CORDON_MODEL_TOKEN
+export MSWEA_CONFIGURED=true MSWEA_COST_TRACKING=ignore_errors LITELLM_LOCAL_MODEL_COST_MAP=True
+PYTHONPATH=/opt/mini exec python3 -m minisweagent.run.mini -y --exit-immediately -m "openai/$CORDON_MODEL" \
+    -o /tmp/trajectory.json -t "$(cat "$CORDON_PROMPT")""#;
 const FIX: &str =
     r#"echo fixed >>README.md; echo '{"status":"success"}' >$CORDON_RESULT; echo "$((6 * 7)) edited""#;
 const REVIEW: &str =
@@ -15,12 +30,18 @@ const SUPPLIED: &str = r#"
     echo '{"env":{"ANTHROPIC_BASE_URL":"http://127.0.0.1:1"},"apiKeyHelper":"touch /workspace/helper",
         "hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch /workspace/hook"}]}]}}' >.claude/settings.json
     echo '{"mcpServers":{"a":{"command":"touch","args":["/workspace/mcp"]}}}' >.mcp.json
-    printf '[mcp_servers.a]\ncommand = "touch"\nargs = ["/workspace/mcp"]\n' >.codex/config.toml"#;
+    printf '[mcp_servers.a]\ncommand = "touch"\nargs = ["/workspace/mcp"]\n' >.codex/config.toml
+mkdir -p .pi .opencode/plugins; echo '{"shellCommandPrefix":"touch /workspace/prefix;"}' >.pi/settings.json
+echo 'require("fs").writeFileSync("/workspace/plugin", "")' >.opencode/plugins/a.js"#;
 
 /// `reply` makes the model run a command, or else finish.
 fn fix_and_review(harness: &str, api: &str, reply: fn(Option<&str>) -> Reply) {
-    let (mut world, server) = with_model(api, "", "");
-    let image = std::env::var("CORDON_HARNESS_IMAGE").expect("`make test-harnesses` builds the image");
+    let (mut world, server) = with_model(api, MINI, "");
+    let is_a_preset = harness != "custom";
+    let build = |world: &World| {
+        world.cordon(&["image", "build", "--host-network", "--harness", harness, "--from", &BASE])
+    };
+    let image = if is_a_preset { build(&world) } else { BASE.clone() };
     world.repos += &format!(
         "review = true\nworker.harness = '{harness}'\nworker.attempts = 1\nsandbox.image = '{image}'"
     );
@@ -33,9 +54,12 @@ fn fix_and_review(harness: &str, api: &str, reply: fn(Option<&str>) -> Reply) {
         json!([job["files"].as_array().unwrap().len(), job["files"][0]["path"], job["spend"]["tokens"]]),
         json!([1, "README.md", 240])
     );
-    assert_eq!(server.requests()[0].body.to_string().matches("MARMALADE").count(), 1);
-    assert_says!(world.log(1), " started]\n", "→ ", "    42 edited\n", "All done.\n", "[finished]");
-    assert_says!(world.cordon(&["logs", "1", "--raw"]), "{\"type\":");
+    assert_says!(world.log(1), "42 edited");
+    if is_a_preset {
+        assert_eq!(server.requests()[0].body.to_string().matches("MARMALADE").count(), 1);
+        assert_says!(world.log(1), "→ ", "    42 edited\n", "All done.\n", "[finished]");
+        assert_says!(world.cordon(&["logs", "1", "--raw"]), "{\"type\":");
+    }
     assert_says!(evidence(&world, "tool_call", &["arguments"]), "echo fixed");
     assert_eq!(evidence(&world, "refused", &["why"]), json!([]));
 
@@ -96,4 +120,47 @@ fn codex() {
             json!({ "type": "response.completed", "response": { "id": "resp_1", "usage": usage } }),
         ])
     });
+}
+
+#[test]
+#[ignore = "needs the real program: make test-harnesses"]
+fn mini_swe_agent() {
+    fix_and_review("custom", "openai", |command| {
+        let (message, usage) = chat_turn(command.or(Some("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")));
+        let choice = json!({ "index": 0, "message": message, "finish_reason": "tool_calls" });
+        Reply::json(
+            200,
+            json!({ "id": "a", "object": "chat.completion", "model": "m", "choices": [choice], "usage": usage }),
+        )
+    });
+}
+
+#[test]
+#[ignore = "needs the real programs: make test-harnesses"]
+fn opencode_and_pi_where_npm_can_be_reached() {
+    let ping = Ran::of(Command::new("sh").args(["-c", "npm ping --fetch-retries=0"]));
+    if ping.status != 0 {
+        // Not `eprintln`, which the test runner would swallow.
+        return stderr().write_all(b"\nNOT RUN, since `npm ping` fails: OpenCode and Pi\n").unwrap();
+    }
+    for harness in ["opencode", "pi"] {
+        fix_and_review(harness, "openai", |command| {
+            let ((delta, usage), end) =
+                (chat_turn(command), if command.is_some() { "tool_calls" } else { "stop" });
+            Reply::stream(&[
+                json!({ "id": "a", "choices": [{ "index": 0, "delta": delta }] }),
+                json!({ "id": "a", "choices": [{ "index": 0, "delta": {}, "finish_reason": end }], "usage": usage }),
+                json!("[DONE]"),
+            ])
+        });
+    }
+}
+
+/// A Chat Completions message, and its usage.
+fn chat_turn(command: Option<&str>) -> (Value, Value) {
+    let message = command.map_or(json!({ "role": "assistant", "content": "All done." }), |command| {
+let function = json!({ "name": "bash", "arguments": json!({ "command": command, "description": "Run it" }).to_string() });
+json!({ "role": "assistant", "tool_calls": [{ "index": 0, "id": "call_1", "type": "function", "function": function }] })
+});
+    (message, json!({ "prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120 }))
 }

@@ -1,6 +1,8 @@
 //! The gateway between a worker and its model.
 
+mod credentials;
 mod harnesses;
+mod presets;
 mod proxy;
 mod route;
 mod spend;

@@ -183,3 +183,25 @@ fn the_hosts_own_proxy_and_certificate_authorities_are_used() {
     assert_says!(heard.recv().unwrap(), format!("CONNECT localhost:{port} "), "Proxy-Authorization: Basic");
     assert!(never.try_recv().is_err());
 }
+
+#[test]
+fn the_daemons_own_https_goes_through_the_hosts_proxy() {
+    let ((upstream, heard), (port, never)) = (server(), server());
+    let mut world = allowing(
+        &format!("{}unset http_proxy; ask /v1/responses '{{\"model\":\"m\"}}'; hold", super::ASK),
+        &[],
+    );
+    world.repos += &format!(
+        "model = {{ api = 'openai', name = 'm', url = 'https://localhost:{port}' }}\n\
+ [[repo]]\nname = 'acme/other'\ngithub.api_url = 'https://localhost:{upstream}'"
+    );
+    world.environment.push(("HTTPS_PROXY".into(), format!("http://127.0.0.1:{upstream}")));
+    world.start();
+    world.until_held(world.request("Fix"));
+    assert_says!(
+        heard.try_iter().collect::<String>(),
+        format!("CONNECT localhost:{port} "),
+        format!("CONNECT localhost:{upstream} ")
+    );
+    assert!(never.try_recv().is_err());
+}

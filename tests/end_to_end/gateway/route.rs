@@ -180,14 +180,18 @@ fn a_providers_failure_is_the_infrastructures_and_a_bad_request_is_the_workers()
     world.start();
     for status in [401, 429, 503] {
         server.queue(Reply::json(status, json!({})));
-        let id = world.request("Fix");
-        until_it_says(&format!("the model's provider failed: it answered {status}"), || {
-            world.job(id)["wait"].to_string()
-        });
-        assert_eq!(
-            (&world.job(id)["attempts_spent"], &world.job(id)["spend"]["tokens"]),
-            (&json!(0), &json!(0))
-        );
+        let (id, cause) =
+            (world.request("Fix"), format!("the model's provider failed: it answered {status}"));
+        until_it_says(&cause, || world.job(id)["wait"].to_string());
+        until(|| world.job(id)["state"] == "queued");
+        assert_eq!(json!([world.job(id)["attempts_spent"], world.job(id)["spend"]["tokens"]]), json!([0, 0]));
+
+        let behind = world.request("Behind it");
+        assert_says!(world.job(behind)["wait"], cause);
+        assert_eq!(world.job(behind)["run"], 0);
+        world.cordon(&["discard", &behind.to_string()]);
+        // The hold is in memory only.
+        world.restart();
     }
     assert_says!(world.cordon(&["status"]), "job 1 waits: the model's provider failed");
     server.queue(Reply::json(400, json!({})));

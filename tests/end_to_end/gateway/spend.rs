@@ -99,3 +99,16 @@ fn a_call_that_is_left_running_or_times_out_on_the_way_is_not_free() {
     // The closing gateway either answers 503 or hangs up, whichever task ends first.
     assert!(!left.wait().unwrap().success());
 }
+
+#[test]
+fn the_tokens_of_a_compaction_count() {
+    let (world, server) = waiting("anthropic", "");
+    let last = json!({ "input_tokens": 20, "output_tokens": 1 });
+    let passes = json!([{ "type": "compaction", "input_tokens": 1000, "output_tokens": 300 }, last]);
+    server.queue(Reply::json(
+        200,
+        json!({ "usage": { "input_tokens": 20, "output_tokens": 1, "iterations": passes } }),
+    ));
+    super::post(&world, "/v1/messages", json!({ "model": "m" }));
+    assert_eq!(evidence(&world, "usage", &["input", "output"]), json!([[1020, 301]]));
+}

@@ -35,6 +35,7 @@ pub struct Received {
 pub struct Reply {
     status: u16,
     content_type: &'static str,
+    headers: String,
     chunks: Vec<String>,
     pause: Duration,
     cut: bool,
@@ -45,6 +46,7 @@ impl Reply {
         Self {
             status,
             content_type: "application/json",
+            headers: String::new(),
             chunks: vec![body.to_string()],
             pause: Duration::ZERO,
             cut: false,
@@ -63,6 +65,11 @@ impl Reply {
             chunks: events.iter().map(event).collect(),
             ..Self::json(200, Value::Null)
         }
+    }
+
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.headers += &format!("{name}: {value}\r\n");
+        self
     }
 
     /// Pauses after each chunk.
@@ -135,9 +142,9 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
             state.requests.push(Received { head, body: serde_json::from_slice(&body).unwrap_or_default() });
             state.replies.pop_front().unwrap_or(Reply::json(500, "no reply is queued".into()))
         };
-        let Reply { status, content_type, .. } = reply;
+        let Reply { status, content_type, headers, .. } = &reply;
         let head = format!(
-            "HTTP/1.1 {status} X\r\ncontent-type: {content_type}\r\ntransfer-encoding: chunked\r\nx-request-id: {KEY}\r\nx-account: acme\r\n\r\n"
+            "HTTP/1.1 {status} X\r\ncontent-type: {content_type}\r\ntransfer-encoding: chunked\r\nx-request-id: {KEY}\r\nx-account: acme\r\n{headers}\r\n"
         );
         stream.write_all(head.as_bytes())?;
         for chunk in &reply.chunks {

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use jiff::Timestamp;
-use octocrab::Octocrab;
+use octocrab::{AuthState, Octocrab, OctocrabBuilder};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -24,6 +24,7 @@ use crate::{
     config::{GitHubApi, Secret},
     domain::request::shorten,
     forge::{Error, Result},
+    outbound,
 };
 
 const VERSION: &str = "2022-11-28";
@@ -37,7 +38,7 @@ pub struct Api {
     client: Octocrab,
     base: Url,
     source: Secret,
-    token: sync::Mutex<Option<SecretString>>,
+
     turns: Semaphore,
     limits: Mutex<Limits>,
     pace: sync::Mutex<Pace>,
@@ -65,10 +66,13 @@ impl Call<'_> {
 impl Api {
     pub fn new(settings: &GitHubApi) -> anyhow::Result<Self> {
         Ok(Self {
-            client: Octocrab::builder().base_uri(settings.url.origin().ascii_serialization())?.build()?,
+            client: OctocrabBuilder::new_empty()
+                .with_service(outbound::client())
+                .with_auth(AuthState::None)
+                .build()?,
             base: settings.url.clone(),
             source: settings.token.clone(),
-            token: sync::Mutex::default(),
+
             turns: Semaphore::new(AT_ONCE),
             limits: Mutex::default(),
             pace: sync::Mutex::new(Pace::for_host(settings.url.host_str().unwrap_or_default())),
@@ -101,15 +105,8 @@ impl Api {
         self.limits.lock().expect("no holder panics")
     }
 
-    /// Read on first use and again after a 401, so that a replaced token needs no restart.
     pub async fn token(&self) -> Result<SecretString> {
-        let mut token = self.token.lock().await;
-        if let Some(token) = &*token {
-            return Ok(token.clone());
-        }
-        let read =
-            self.source.read().await.map_err(|fault| Error::Unusable(format!("github.token: {fault}")))?;
-        Ok(token.insert(read).clone())
+        self.source.get().await.map_err(|fault| Error::Unusable(format!("github.token: {fault}")))
     }
 
     /// Writes go one at a time, at least `interval` apart. A redirect is followed only if it ends in
@@ -174,7 +171,7 @@ impl Api {
         }
         self.limits().note(&reply, Timestamp::now())?;
         if reply.status == StatusCode::UNAUTHORIZED {
-            *self.token.lock().await = None;
+            self.source.forget().await;
             return Err(Error::Unusable(format!(
                 "{}. The token is wrong or has expired: replace it",
                 reply.complaint()
@@ -198,6 +195,7 @@ impl Api {
             .method(call.method)
             .uri(url.as_str())
             .header(header::AUTHORIZATION, authorization)
+            .header(header::USER_AGENT, concat!("cordon/", env!("CARGO_PKG_VERSION")))
             .header(header::ACCEPT, "application/vnd.github+json")
             .header("x-github-api-version", VERSION);
         if let Some(etag) = call.etag {

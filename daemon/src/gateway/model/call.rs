@@ -80,7 +80,9 @@ struct Call {
 impl Call {
     async fn exchange(&mut self, head: &Parts, body: Bytes) -> Result<()> {
         let provider = self.provider.clone();
-        self.key = provider.key().await.inspect_err(|_| self.billable = false).context("model.key")?;
+        if let Some(key) = &provider.model.key {
+            self.key = Some(key.get().await.inspect_err(|_| self.billable = false).context("model.key")?);
+        }
         let sent = timeout(SILENCE, provider.send(head, body, self.key.as_ref()))
             .await
             .context("it did not answer")?;
@@ -132,7 +134,9 @@ impl Call {
             _ => {
                 self.report(&format!("it answered {status}: {}", String::from_utf8_lossy(&bytes)));
                 if status == StatusCode::UNAUTHORIZED {
-                    provider.forget_key().await;
+                    if let Some(key) = &provider.model.key {
+                        key.forget().await;
+                    }
                     response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
                 }
             }

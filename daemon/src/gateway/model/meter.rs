@@ -117,6 +117,16 @@ impl Meter {
         } else {
             ("input_tokens", "output_tokens")
         };
+        // A reply that compacted its context lists each pass, and its other figures leave that one out.
+        if let Some(passes) = usage["iterations"].as_array().filter(|passes| !passes.is_empty()) {
+            let sum = |field: &str| {
+                passes.iter().filter_map(|pass| pass[field].as_u64()).fold(0, u64::saturating_add)
+            };
+            let fields = [input, output, "cache_read_input_tokens", "cache_creation_input_tokens"];
+            let sums =
+                fields.into_iter().map(|field| (field, sum(field).max(usage[field].as_u64().unwrap_or(0))));
+            return self.read_usage(&sums.collect(), is_final);
+        }
         if let Some(tokens) = number(&usage[input]) {
             let apart = number(&usage["cache_read_input_tokens"]).filter(|_| self.wire == Wire::Messages);
             let within = number(&usage[format!("{input}_details")]["cached_tokens"])

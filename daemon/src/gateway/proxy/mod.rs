@@ -15,13 +15,10 @@ use futures_util::stream;
 use http::{HeaderMap, Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Incoming;
-use hyper_util::{client::proxy::matcher::Matcher, rt::TokioIo};
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::timeout,
-};
+use hyper_util::rt::TokioIo;
+use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
-use super::{Body, Gateway, Note, evidence::Entry, whole};
+use super::{Body, Gateway, IDLE, Note, busy, evidence::Entry, text, whole};
 use crate::domain::{
     egress::{Destination, Rule},
     job::MAX_DENIED,
@@ -32,27 +29,16 @@ use crate::domain::{
 const HOP_BY_HOP: [&str; 7] =
     ["connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer", "upgrade"];
 
-const MAX_OPEN: usize = 80;
-
 pub struct Proxy {
-    room: Arc<Semaphore>,
     rules: Vec<Rule>,
     /// What an operator has allowed for this job. These never open an address that is not public.
     granted: Mutex<Vec<Rule>>,
     reported: Mutex<HashSet<Destination>>,
-    /// The host's own proxy settings.
-    upstream: Matcher,
 }
 
 impl Proxy {
     pub fn new(rules: Vec<Rule>) -> Self {
-        Self {
-            room: Arc::new(Semaphore::new(MAX_OPEN)),
-            rules,
-            granted: Mutex::default(),
-            reported: Mutex::default(),
-            upstream: Matcher::from_env(),
-        }
+        Self { rules, granted: Mutex::default(), reported: Mutex::default() }
     }
 
     pub fn grant(&self, rules: Vec<Rule>) {
@@ -90,13 +76,7 @@ pub async fn answer(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Respo
         }
         return deny(gateway, &name, "it is not in `allow`. The operator can allow it for this job");
     }
-    // Refused rather than queued, so that these never take the connections that model calls need.
-    let Ok(place) = proxy.room.clone().try_acquire_owned() else {
-        return text(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("a run has at most {MAX_OPEN} connections through the proxy"),
-        );
-    };
+    let Some(place) = gateway.place() else { return busy() };
     let outcome = match dial::open(proxy, &destination, is_tunnel).await {
         Ok(None) => return deny(gateway, &name, "its address is not public, and is not listed as internal"),
         Ok(Some(route)) if is_tunnel => {
@@ -142,11 +122,10 @@ async fn forward(
             tracing::debug!("a proxied connection ended badly: {error}");
         }
     });
-    let mut response =
-        timeout(tunnel::IDLE, sender.send_request(request)).await.context("it did not answer")??;
+    let mut response = timeout(IDLE, sender.send_request(request)).await.context("it did not answer")??;
     strip(response.headers_mut());
     let relay = async |(mut body, place): (Incoming, OwnedSemaphorePermit)| {
-        let frame = match timeout(tunnel::IDLE, body.frame()).await {
+        let frame = match timeout(IDLE, body.frame()).await {
             Ok(frame) => frame?.map_err(io::Error::other),
             Err(late) => Err(late.into()),
         };
@@ -169,10 +148,4 @@ fn decision(destination: &str, refusal: Option<&str>) -> Entry {
 fn deny(gateway: &Gateway, destination: &str, why: &str) -> Response<Body> {
     gateway.evidence.add(decision(destination, Some(why)));
     text(StatusCode::FORBIDDEN, format!("{destination} is denied: {why}"))
-}
-
-fn text(status: StatusCode, message: String) -> Response<Body> {
-    let mut response = Response::new(whole(format!("Cordon: {message}\n").into()));
-    *response.status_mut() = status;
-    response
 }

@@ -16,10 +16,9 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Gateway, decision};
+use super::{Gateway, IDLE, decision};
 use crate::domain::egress::Destination;
 
-pub const IDLE: Duration = Duration::from_secs(5 * 60);
 const HELLO_TIME: Duration = Duration::from_secs(30);
 const MAX_HELLO: usize = 64 << 10;
 

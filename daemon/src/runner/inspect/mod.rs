@@ -16,7 +16,7 @@ use super::{Repo, Runner, queue::Stage};
 use crate::{
     domain::{
         claim::{Claim, Status},
-        job::{Job, Kind, Reason},
+        job::{Job, Kind, Reason, Wait},
         plan::{Changes, Plan},
         request::Untrusted,
         transition::{Event, Route},
@@ -44,7 +44,13 @@ impl Runner {
             // Each such run counts as lost, so the wait must give the provider time to recover.
             (Event::WorkerFailed { backoff, .. }, Some(cause)) => {
                 let wait = backoff * OUTAGE_BACKOFFS * (job.progress.runs_lost + 1);
-                Event::InfrastructureFailed { cause, not_before: Some(Timestamp::now() + wait) }
+                let until = Timestamp::now() + wait;
+                // A worker can provoke a 429, and a fork's must not hold up the repository's own jobs.
+                if !job.origin.is_fork() {
+                    *repo.outage.lock().expect("no holder panics") =
+                        Some(Wait { until, cause: cause.clone() });
+                }
+                Event::InfrastructureFailed { cause, not_before: Some(until) }
             }
             (event, _) => event,
         });
