@@ -2,6 +2,7 @@
 
 mod credentials;
 mod harnesses;
+mod packages;
 mod presets;
 mod proxy;
 mod route;

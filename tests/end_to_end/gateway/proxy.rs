@@ -30,7 +30,7 @@ fn server() -> (u16, Receiver<String>) {
     (port, heard)
 }
 
-fn allowing(script: &str, allow: &[String]) -> World {
+pub(super) fn allowing(script: &str, allow: &[String]) -> World {
     let mut world = world(script);
     world.sandbox += &format!("\nnetwork = 'allowlist'\nallow = {}", json!(allow));
     world.environment.extend(["no_proxy", "NO_PROXY"].map(|name| (name.into(), String::new())));
