@@ -1,6 +1,6 @@
 CARGO ?= cargo
 
-.PHONY: demo test test-harnesses bench check deps
+.PHONY: demo test test-harnesses test-model bench check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow instead.
 demo:
@@ -16,6 +16,14 @@ test-harnesses: deps
 	@scripts/deps pip3
 	image=$$(sh tests/kit/harness-image.sh) && \
 	CORDON_HARNESS_IMAGE=$$image $(CARGO) test --locked --test end_to_end -- --ignored harnesses
+
+# Downloads llama.cpp and a small model into target/model, and puts them behind the gateway.
+test-model: deps
+	@scripts/deps pip3
+	server=$$(sh tests/kit/llama-server.sh "$(CURDIR)/target/model") && \
+	model=$$(sh tests/kit/model.sh "$(CURDIR)/target/model") && \
+	CORDON_LLAMA_SERVER=$$server CORDON_TEST_MODEL=$$model \
+	$(CARGO) test --locked --test end_to_end -- --ignored real_model
 
 bench: deps
 	$(CARGO) bench --locked --bench compare

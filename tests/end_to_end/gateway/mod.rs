@@ -5,6 +5,7 @@ mod harnesses;
 mod packages;
 mod presets;
 mod proxy;
+mod real_model;
 mod route;
 mod spend;
 
