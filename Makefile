@@ -25,8 +25,10 @@ test-model: deps
 	CORDON_LLAMA_SERVER=$$server CORDON_TEST_MODEL=$$model \
 	$(CARGO) test --locked --test end_to_end -- --ignored real_model
 
+# ONLY=proxy runs just the benchmarks with that in their names.
 bench: deps
-	$(CARGO) bench --locked --bench compare
+	@scripts/deps socat tinyproxy
+	$(CARGO) bench --locked --bench compare -- $(ONLY)
 
 check:
 	$(CARGO) fmt --all --check

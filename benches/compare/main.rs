@@ -3,26 +3,45 @@
 mod first_token;
 mod mutation_check;
 mod poll_to_pull_request;
+mod proxy_throughput;
 
-use std::{fs, time::Duration};
+use std::{env, fs, process::ExitCode, time::Duration};
 
 use cordon_testkit::Repo;
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
+const BENCHMARKS: [(&str, fn()); 4] = [
+    ("poll_to_pull_request", || [200, 10_000].into_iter().for_each(poll_to_pull_request::measure)),
+    ("mutation_check", || mutation_check::measure(10_000)),
+    ("first_token", first_token::measure),
+    ("proxy_throughput", proxy_throughput::measure),
+];
 
-fn main() {
+/// An argument chooses the benchmarks that have it in their names.
+fn main() -> ExitCode {
+    // Cargo adds this flag to the arguments.
+    let arguments: Vec<_> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    if let [flag, way, proxy, origin] = &arguments[..]
+        && flag == proxy_throughput::CLIENT
+    {
+        println!("{}", proxy_throughput::download(way, proxy, origin).as_nanos());
+        return ExitCode::SUCCESS;
+    }
+    let is_chosen = |name: &str| arguments.is_empty() || arguments.iter().any(|part| name.contains(part));
+    let chosen: Vec<_> = BENCHMARKS.iter().filter(|(name, _)| is_chosen(name)).collect();
+    if chosen.is_empty() {
+        eprintln!("No benchmark has such a name. They are {}.", BENCHMARKS.map(|(name, _)| name).join(", "));
+        return ExitCode::FAILURE;
+    }
     println!(
         "{:<44}{:>12}{:>12}   ratio (quartiles)",
         format!("Median of {ROUNDS} rounds"),
         "Cordon",
         "baseline"
     );
-    for files in [200, 10_000] {
-        poll_to_pull_request::measure(files);
-    }
-    mutation_check::measure(10_000);
-    first_token::measure();
+    chosen.iter().for_each(|(_, measure)| measure());
+    ExitCode::SUCCESS
 }
 
 /// Runs both in each round, taking turns to go first, after one round to warm up.
