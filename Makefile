@@ -11,11 +11,10 @@ demo:
 test: deps
 	$(CARGO) test --locked -- --test-threads 6
 
-# Downloads the real Claude Code and Codex, and drives each through a fix and a review.
+# Downloads real coding agents, and drives each through a fix and a review. Making the base image needs root.
 test-harnesses: deps
-	@scripts/deps pip3
-	image=$$(sh tests/kit/harness-image.sh) && \
-	CORDON_HARNESS_IMAGE=$$image $(CARGO) test --locked --test end_to_end -- --ignored harnesses
+	@scripts/deps pip3 debootstrap
+	$(CARGO) test --locked --test end_to_end -- --ignored harnesses
 
 # Downloads llama.cpp and a small model into target/model, and puts them behind the gateway.
 test-model: deps

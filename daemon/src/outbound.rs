@@ -76,7 +76,7 @@ impl Service<Uri> for Connector {
             return self.0.call(uri).err_into().boxed();
         };
         if proxy.uri().scheme() != Some(&Scheme::HTTP) {
-            return std::future::ready(Err("the host's proxy must be an http:// one".into())).boxed();
+            return std::future::ready(Err("the proxy in HTTPS_PROXY or ALL_PROXY is not an http:// one. Change it, or add this host to NO_PROXY".into())).boxed();
         }
         let tunnel = Tunnel::new(proxy.uri().clone(), self.0.clone());
         let mut tunnel = proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth);

@@ -55,5 +55,13 @@ pub async fn build_image(engine: &Engine, recipe: Recipe, report: impl FnMut(&st
         header.set_mode(0o644);
         context.append_data(&mut header, name, text.as_bytes())?;
     }
-    engine.build(context.into_inner()?, arguments, recipe.host_network, report).await
+    engine
+        .build(
+            &format!("cordon-{}", recipe.harness),
+            context.into_inner()?,
+            arguments,
+            recipe.host_network,
+            report,
+        )
+        .await
 }

@@ -32,6 +32,7 @@ pub struct Route {
 #[strum(serialize_all = "snake_case")]
 pub enum Auth {
     Bearer,
+    Token,
     /// The secret is `USER:PASSWORD`.
     Basic,
     /// The secret is the header's whole value.

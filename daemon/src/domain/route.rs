@@ -46,7 +46,8 @@ pub fn is_plain_path(path: &str) -> bool {
     let decoded =
         (0..DECODINGS).fold(path.to_owned(), |path, _| percent_decode_str(&path).decode_utf8_lossy().into());
     let goes_up = |segment: &str| segment.split(';').next().is_some_and(|name| name.trim() == "..");
-    !decoded.contains(['%', '\\', '\u{fffd}'])
+    percent_decode_str(&decoded).eq(decoded.bytes())
+        && !decoded.contains(['\\', '\u{fffd}'])
         && !decoded.contains(char::is_control)
         && !decoded.split(['/', '?', '#']).any(goes_up)
 }
@@ -58,7 +59,7 @@ mod tests {
     #[test]
     fn a_request_stays_within_its_methods_and_paths() {
         let scope = Scope { methods: vec!["GET".into()], paths: vec!["/simple/".into()] };
-        for path in ["/simple", "/simple/", "/simple/@a%2fb", "/simple/a..b"] {
+        for path in ["/simple", "/simple/", "/simple/@a%2fb", "/simple/a..b", "/simple/100%25.txt"] {
             assert_eq!(scope.check("GET", path, "a=b"), Ok(()), "{path}");
         }
         for path in [

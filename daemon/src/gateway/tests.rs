@@ -1,3 +1,4 @@
+use hyper_util::client::proxy::matcher::Matcher;
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -10,7 +11,10 @@ use super::{evidence::Entry, *};
 /// A gateway whose proxy allows one loopback server, which never answers.
 async fn serving() -> (TempDir, TcpListener) {
     let (directory, server) = (TempDir::new().unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let proxy = Proxy::new(vec![server.local_addr().unwrap().to_string().parse().unwrap()]);
+    let proxy = Proxy::new(
+        vec![server.local_addr().unwrap().to_string().parse().unwrap()],
+        Box::leak(Matcher::builder().build().into()),
+    );
     let evidence = Evidence::open(&directory.path().join("evidence")).unwrap();
     let gateway = Gateway::new(None, Some(proxy), Vec::new(), evidence, 0, mpsc::unbounded_channel().0);
     let listener = UnixListener::bind(directory.path().join("socket")).unwrap();

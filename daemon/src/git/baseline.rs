@@ -14,10 +14,14 @@ use std::{
 use super::walk::{Found, walk};
 use crate::files::Owner;
 
+const MASKED: &str = "masked";
+
 #[derive(Default)]
 pub struct Baseline {
     pub files: HashMap<PathBuf, Stamp>,
     pub submodules: Vec<PathBuf>,
+    /// Tracked, but kept out of the workspace.
+    pub masked: Vec<PathBuf>,
 }
 
 /// A worker can restore a file's size and modification time, but not its change time.
@@ -48,8 +52,9 @@ impl Stamp {
 
 impl Baseline {
     /// Hands a fresh checkout to the worker's user, and writes down what is in it.
-    pub fn record(root: &Path, owner: Option<Owner>, file: &Path) -> io::Result<()> {
+    pub fn record(root: &Path, owner: Option<Owner>, masked: &[String], file: &Path) -> io::Result<()> {
         let mut record = Vec::new();
+        masked.iter().for_each(|name| push_record(&mut record, MASKED, name.as_ref()));
         let mut latest = 0;
         let mut directories = Vec::new();
         walk(root, |path, found| {
@@ -88,6 +93,8 @@ impl Baseline {
             let path = path.to_owned();
             if stamp.is_empty() {
                 baseline.submodules.push(path);
+            } else if stamp == MASKED.as_bytes() {
+                baseline.masked.push(path);
             } else {
                 baseline.files.insert(path, parse(stamp).ok_or(io::ErrorKind::InvalidData)?);
             }

@@ -37,7 +37,7 @@ impl Workspace {
 
     /// Fills `tree` and `tree/.git`, which exist and are empty.
     ///
-    /// The `masked` names are left out of the top directory. They are not in the baseline, so the commit keeps them.
+    /// The `masked` names are left out of the top directory. The commit keeps them as they are.
     pub async fn check_out(
         &self,
         mirror: &Mirror,
@@ -54,9 +54,9 @@ impl Workspace {
             let git = scratch.git("read-tree").work_tree(&self.tree).setting("checkout.workers", "0");
             git.args(["--reset", "-u", commit.as_str()]).run().await?;
             fs::copy(scratch.directory.join("index"), shadow.join("index"))?;
-            self.mask(masked).await?;
+            let masked = self.mask(masked).await?;
             let (tree, baseline) = (self.tree.clone(), self.baseline());
-            Ok(blocking(move || Baseline::record(&tree, owner, &baseline)).await?)
+            Ok(blocking(move || Baseline::record(&tree, owner, &masked, &baseline)).await?)
         };
         // A pack of its own, since the mirror's packs hold other branches too.
         let history = format!("{commit}\n");
@@ -65,7 +65,9 @@ impl Workspace {
         Ok(blocking(move || seal(&shadow, owner)).await?)
     }
 
-    async fn mask(&self, names: &[String]) -> Result<(), GitError> {
+    /// Returns the names that were there.
+    async fn mask(&self, names: &[String]) -> Result<Vec<String>, GitError> {
+        let mut masked = Vec::new();
         for name in names {
             let path = self.tree.join(name);
             let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
@@ -80,8 +82,9 @@ impl Workspace {
             git("update-index").args(["--skip-worktree", "-z", "--stdin"]).input(tracked).run().await?;
             blocking(move || if metadata.is_dir() { remove_tree(&path) } else { fs::remove_file(path) })
                 .await?;
+            masked.push(name.clone());
         }
-        Ok(())
+        Ok(masked)
     }
 
     pub(super) fn baseline(&self) -> PathBuf {

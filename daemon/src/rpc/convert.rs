@@ -44,7 +44,7 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         outcome: progress.outcome.map(|outcome| outcome.to_string()),
         detail: progress.detail,
         wait: hold
-            .filter(|cause| wait.as_ref().is_none_or(|wait| wait.cause != *cause))
+            .filter(|cause| wait.as_ref().is_none_or(|wait| !cause.starts_with(&wait.cause)))
             .map(|cause| v1::Wait { cause, until: None })
             .or(wait),
         plan,

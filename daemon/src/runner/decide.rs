@@ -94,6 +94,11 @@ impl Runner {
 
     pub async fn set_paused(&self, actor: Actor, repo: Option<&str>, paused: bool) -> Result<()> {
         let name = repo.map(|repo| self.named(repo)).transpose()?.map(|repo| repo.config.name.clone());
+        let resumed = self
+            .repos
+            .iter()
+            .filter(|repo| !paused && name.as_ref().is_none_or(|name| *name == repo.config.name));
+        resumed.for_each(|repo| repo.set_outage(None));
         Ok(self.store.set_paused(actor, name, paused).await?)
     }
 

@@ -12,7 +12,7 @@ use super::{Runner, Task};
 use crate::{
     domain::{
         ids::JobId,
-        job::{Job, Origin, Reason, State},
+        job::{Job, Origin, Reason, State, Wait},
         policy,
         queue::Turns,
         sandbox::StepSpec,
@@ -116,7 +116,11 @@ impl Runner {
             health
                 .blocker
                 .clone()
-                .or_else(|| Some(repo.outage()?.cause))
+                .or_else(|| {
+                    repo.outage().map(|Wait { until, cause }| {
+                        format!("{cause}. Runs wait until {until:.0}, or `cordon resume`")
+                    })
+                })
                 .or_else(|| repo.config.model.as_ref()?.budget.hold(origin, today))
         }
     }

@@ -24,7 +24,7 @@ pub struct Repo {
     pub(super) provider: Option<Arc<Provider>>,
     pub(super) routes: Vec<Arc<Service>>,
     /// Set when the provider fails a run, so that the jobs behind it do not each lose one too.
-    pub(super) outage: Mutex<Option<Wait>>,
+    outage: Mutex<Option<Wait>>,
     pub(super) mirror: Mirror,
     pub(super) executor: Arc<dyn Executor>,
     /// Held for the length of a poll.
@@ -69,7 +69,11 @@ impl Repo {
         self.health.lock().expect("no holder panics")
     }
 
-    pub(super) fn outage(&self) -> Option<Wait> {
+    pub(super) fn set_outage(&self, outage: Option<Wait>) {
+        *self.outage.lock().expect("no holder panics") = outage;
+    }
+
+    pub fn outage(&self) -> Option<Wait> {
         self.outage.lock().expect("no holder panics").clone().filter(|outage| outage.until > Timestamp::now())
     }
 

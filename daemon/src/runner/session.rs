@@ -15,6 +15,7 @@ use crate::{
     },
     files::blocking,
     gateway::{Evidence, Gateway, Note, Proxy},
+    outbound::HOST_PROXY,
     sandbox::Executor,
     store,
 };
@@ -57,7 +58,7 @@ impl Runner {
             }
             None => None,
         };
-        let proxy = spec.confinement.allowlist().map(|rules| Proxy::new(rules.into()));
+        let proxy = spec.confinement.allowlist().map(|rules| Proxy::new(rules.into(), &HOST_PROXY));
         let routes =
             repo.routes.iter().filter(|service| spec.confinement.routes().contains(&service.route.name));
         let routes: Vec<_> = routes.cloned().collect();

@@ -57,6 +57,8 @@ fn the_secret_is_added_outside_the_sandbox_and_never_comes_back() {
     assert!(!world.log(1).contains("UNCHOSEN") && !server.requests()[0].head.contains("mine"));
     assert!(!docker(&["inspect", &world.containers()[0]]).contains(KEY));
     assert_says!(world.cordon(&["evidence", "1"]), "GET /routes/my-registry/simple/a?b=c: 200 OK");
+    server.queue(Reply::json(200, json!({})).with("content-encoding", "gzip"));
+    assert_says!(ask(&world, "my-registry/a", &[]), "502", "is compressed");
     world.release(1, 1);
     assert_says!(world.wait(1, "awaiting_approval")["cautions"], "could read from my-registry");
     assert_eq!(
@@ -86,7 +88,9 @@ fn a_route_is_read_only_keeps_to_its_paths_and_follows_no_redirect() {
     );
 
     for (location, shown) in [(&*elsewhere.url, &*elsewhere.url), ("b/", "/routes/my-registry/simple/b/")] {
-        server.queue(Reply::json(302, json!({})).with("location", location));
+        server.queue(
+            Reply::json(302, json!({})).with("location", &format!("{location}?{KEY}")).with("etag", KEY),
+        );
         let reply = ask(&world, "my-registry/simple/a", &["-H", "X-HTTP-Method-Override: DELETE"]);
         assert_says!(reply, "302", format!("location: {shown}"));
         assert!(!reply.contains(KEY));
@@ -106,6 +110,9 @@ fn a_route_can_allow_a_write_and_use_basic_authentication() {
     assert_says!(ask(&world, "my-registry/a", &["-X", "PUT", "-d", "[1]"]), "201");
     assert_says!(server.requests()[0].head, "PUT /base/a ", "Basic dXNlcjpwYXNzd29yZA==");
     assert_eq!(server.requests()[0].body, json!([1]));
+    std::fs::write(world.path("large"), vec![b'a'; (1 << 20) + 1]).unwrap();
+    ask(&world, "my-registry/a", &["-T", world.path("large").to_str().unwrap()]);
+    assert_says!(evidence(&world, "refused", &["why"]), "at most 1 MiB");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::{
 use cordon_testkit::{Ran, World, assert_says, github::From, model::Reply, run};
 use serde_json::{Value, json};
 
-use super::{evidence, with_model};
+use super::{evidence, presets::Image, with_model};
 
 /// Debian, with git and mini-swe-agent.
 static BASE: LazyLock<String> = LazyLock::new(|| {
@@ -41,7 +41,8 @@ fn fix_and_review(harness: &str, api: &str, reply: fn(Option<&str>) -> Reply) {
     let build = |world: &World| {
         world.cordon(&["image", "build", "--host-network", "--harness", harness, "--from", &BASE])
     };
-    let image = if is_a_preset { build(&world) } else { BASE.clone() };
+    let built = is_a_preset.then(|| Image(build(&world)));
+    let image = built.as_ref().map_or(&*BASE, |built| &built.0);
     world.repos += &format!(
         "review = true\nworker.harness = '{harness}'\nworker.attempts = 1\nsandbox.image = '{image}'"
     );
@@ -70,6 +71,7 @@ fn fix_and_review(harness: &str, api: &str, reply: fn(Option<&str>) -> Reply) {
         !server.requests()[2].body.to_string().contains("MARMALADE"),
         "a change cannot brief its own reviewer"
     );
+    world.until_clean();
 }
 
 #[test]

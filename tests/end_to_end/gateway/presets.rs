@@ -1,8 +1,8 @@
 //! Presets and `image build`, with scripts in the place of the agents and of pip.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
-use cordon_testkit::{IMAGE, World, assert_says, docker, github::From};
+use cordon_testkit::{IMAGE, Ran, World, assert_says, docker, github::From};
 use serde_json::{Value, json};
 
 use super::with_model;
@@ -10,11 +10,11 @@ use crate::{text, world};
 
 const AGENT: &str = r#"echo "${OPENCODE_CONFIG_CONTENT:-$(cat ~/.pi/agent/models.json)}" | tr -d '\n'; echo
 ls -A | xargs; git status --short; grep -c MARMALADE
-[ $CORDON_KIND = review ] || echo fixed >>README.md
+[ $CORDON_KIND = review ] || { echo fixed >>README.md; for name in .opencode .pi; do [ -L $name ] || [ -e $name ] || echo a >$name; done; }
 echo '{"status": "success", "verdict": "pass"}' >$CORDON_RESULT"#;
 
-/// The tests' image with more programs. It is removed when this is dropped.
-struct Image(String);
+/// An image that is removed when this is dropped.
+pub struct Image(pub String);
 
 impl Image {
     fn with(world: &World, programs: &[(&str, &str)]) -> Self {
@@ -33,7 +33,7 @@ impl Image {
 
 impl Drop for Image {
     fn drop(&mut self) {
-        std::process::Command::new("docker").args(["rmi", &self.0]).output().ok();
+        Command::new("docker").args(["rmi", &self.0]).output().ok();
     }
 }
 
@@ -47,7 +47,9 @@ fn fix_and_review(harness: &str, api: &str, visible: &str) -> Value {
         ln -s README.md opencode.jsonc; ln -s .opencode .pi; echo MARMALADE >AGENTS.md",
     );
     world.start();
-    let files = world.wait(world.request("Fix"), "awaiting_approval")["files"].clone();
+    let job = world.wait(world.request("Fix"), "awaiting_approval");
+    assert_says!(job["cautions"], "the harness masks it");
+    let files = &job["files"];
     assert_eq!((files.as_array().unwrap().len(), text(&files[0]["path"])), (1, "README.md"));
     let log = world.log(1);
     let (config, rest) = log.split_once('\n').unwrap();
@@ -82,16 +84,19 @@ fn pi_sees_none_of_the_repositorys_settings() {
 #[test]
 fn image_build_adds_the_agent_and_nothing_of_how_it_was_fetched() {
     let mut world = world("");
-    world.environment.push(("PIP_INDEX_URL".into(), "https://user:hunter2@index.invalid".into()));
+    let password = format!("hunter2-{}", std::process::id());
+    world.environment.push(("PIP_INDEX_URL".into(), format!("https://user:{password}@index.invalid")));
     let pip = r#"mkdir -p codex_cli_bin/bin; touch /left-behind; [ -n "$PIP_INDEX_URL" ]
         printf '#!/bin/sh\necho from %s' "$8" >codex_cli_bin/bin/codex; chmod +x codex_cli_bin/bin/codex"#;
     let base = Image::with(&world, &[("pip3", &format!("set -e; {pip}")), ("bash", "")]);
     let built = Image(world.cordon(&["image", "build", "--harness", "codex", "--from", &base.0]));
+    assert_says!(docker(&["inspect", "--format", "{{.RepoTags}}", &built.0]), "cordon-codex:");
     let script = "codex; ls /left-behind 2>/dev/null; env";
     let seen = docker(&["run", "--rm", "--network=none", "--entrypoint=sh", &built.0, "-c", script]);
     assert!(seen.starts_with("from openai-codex-cli-bin==") && !seen.contains("left-behind"), "{seen}");
-    assert!(!(seen + &docker(&["history", "--no-trunc", &built.0])).contains("hunter2"));
 
     let refusal = world.refused(&["image", "build", "--harness", "codex", "--from", &IMAGE]);
     assert_says!(refusal, "The image has no pip3", "the build failed");
+    let commands = "docker images --all --quiet | xargs docker inspect";
+    assert!(!Ran::of(Command::new("sh").args(["-c", commands])).stdout.contains(&password));
 }

@@ -8,7 +8,7 @@ use std::{
     thread,
 };
 
-use cordon_testkit::{Ran, World, assert_says, github::From, until, until_it_says};
+use cordon_testkit::{PATIENCE, Ran, World, assert_says, github::From, until, until_it_says};
 use serde_json::json;
 
 use super::evidence;
@@ -79,7 +79,11 @@ fn a_worker_reaches_what_is_listed_and_nothing_else() {
     .started();
     world.until_held(world.request("Fix"));
     assert_eq!(world.log(1), "localhost,127.0.0.1,::1 http://127.0.0.1:8787\nlo\npackage\nholding\n");
-    assert_says!(heard.recv().unwrap(), "GET /a HTTP/1.1", format!("host: localhost:{listed}"));
+    assert_says!(
+        heard.recv_timeout(PATIENCE).unwrap(),
+        "GET /a HTTP/1.1",
+        format!("host: localhost:{listed}")
+    );
     assert_says!(world.job(1)["timeline"], "files.pythonhosted.org");
 
     for (url, why) in [
@@ -101,6 +105,7 @@ fn a_tunnel_carries_only_tls_for_the_name_that_was_allowed() {
     let world = allowing("hold", &[format!("internal:localhost:{port}")]).started();
     world.until_held(world.request("Fix"));
     through(&world, 1, &["--connect-to", &format!("::localhost:{port}"), "https://other.test"]);
+    until(|| evidence(&world, "denied", &["why"]) != json!([]));
     through(&world, 1, &["--proxytunnel", &format!("http://localhost:{port}")]);
     until(|| {
         evidence(&world, "denied", &["why"])
@@ -113,7 +118,7 @@ fn a_tunnel_carries_only_tls_for_the_name_that_was_allowed() {
 
     // The server's answer is not TLS, and that curl can say so shows that it came back.
     assert_says!(through(&world, 1, &[&format!("https://localhost:{port}")]), "wrong version number");
-    assert_says!(heard.recv().unwrap(), "\u{16}\u{3}", "localhost");
+    assert_says!(heard.recv_timeout(PATIENCE).unwrap(), "\u{16}\u{3}", "localhost");
 }
 
 #[test]
@@ -175,12 +180,16 @@ fn the_hosts_own_proxy_and_certificate_authorities_are_used() {
     assert!(world.log(1).contains("BEGIN CERTIFICATE") && !world.log(1).contains("hunter2"));
     assert_eq!(through(&world, 1, &[&format!("http://localhost:{port}/a")]), "package");
     assert_says!(
-        heard.recv().unwrap(),
+        heard.recv_timeout(PATIENCE).unwrap(),
         format!("GET http://localhost:{port}/a "),
         "proxy-authorization: Basic"
     );
     through(&world, 1, &[&format!("https://localhost:{port}")]);
-    assert_says!(heard.recv().unwrap(), format!("CONNECT localhost:{port} "), "Proxy-Authorization: Basic");
+    assert_says!(
+        heard.recv_timeout(PATIENCE).unwrap(),
+        format!("CONNECT localhost:{port} "),
+        "Proxy-Authorization: Basic"
+    );
     assert!(never.try_recv().is_err());
 }
 
@@ -195,7 +204,10 @@ fn the_daemons_own_https_goes_through_the_hosts_proxy() {
         "model = {{ api = 'openai', name = 'm', url = 'https://localhost:{port}' }}\n\
  [[repo]]\nname = 'acme/other'\ngithub.api_url = 'https://localhost:{upstream}'"
     );
-    world.environment.push(("HTTPS_PROXY".into(), format!("http://127.0.0.1:{upstream}")));
+    // The stand-in for GitHub speaks plain http, and must still be reached directly.
+    world.environment.extend(
+        ["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name.into(), format!("http://127.0.0.1:{upstream}"))),
+    );
     world.start();
     world.until_held(world.request("Fix"));
     assert_says!(

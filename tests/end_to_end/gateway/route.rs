@@ -190,10 +190,13 @@ fn a_providers_failure_is_the_infrastructures_and_a_bad_request_is_the_workers()
         assert_says!(world.job(behind)["wait"], cause);
         assert_eq!(world.job(behind)["run"], 0);
         world.cordon(&["discard", &behind.to_string()]);
-        // The hold is in memory only.
-        world.restart();
+        world.cordon(&["resume"]);
     }
     assert_says!(world.cordon(&["status"]), "job 1 waits: the model's provider failed");
+    server.queue(Reply::json(429, json!({})));
+    world.github.open_issue("acme/app", "stranger", "Theirs", "").label("maintainer");
+    world.cordon(&["poll"]);
+    until_it_says("answered 429", || world.job(7)["wait"].to_string());
     server.queue(Reply::json(400, json!({})));
     world.wait(world.request("Fix"), "failed");
 }

@@ -33,7 +33,9 @@ fn a_worker_that_hangs_up_is_charged_what_the_provider_counts() {
     ];
     server.queue(Reply::stream(&events).slowly(Duration::from_secs(2)));
     let mut call = curl(&world, 1, &token(&world, 1), CHAT, &json!({ "model": "m", "stream": true }));
-    assert_says!(Ran::of(call.args(["--max-time", "1.5"])).stderr, "timed out");
+    let mut call = call.stdout(Stdio::null()).spawn().unwrap();
+    until(|| server.requests().len() == 1);
+    call.kill().and_then(|()| call.wait()).unwrap();
     until(|| evidence(&world, "usage", &["output", "estimated"]) == json!([[9000, false]]));
 }
 

@@ -18,7 +18,7 @@ pub use repo::Repo;
 pub use world::{Ran, World};
 
 /// Far longer than anything takes. It only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(90);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// The id of an image with BusyBox and git. Without an engine, every test that needs it fails.
 pub static IMAGE: LazyLock<String> =

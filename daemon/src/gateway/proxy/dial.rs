@@ -11,10 +11,7 @@ use tokio::{
 };
 
 use super::Proxy;
-use crate::{
-    domain::egress::{Destination, may_reach},
-    outbound::HOST_PROXY,
-};
+use crate::domain::egress::{Destination, may_reach};
 
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 const MAX_HEAD: usize = 16 << 10;
@@ -30,7 +27,7 @@ pub struct Route {
 pub async fn open(proxy: &Proxy, destination: &Destination, is_tunnel: bool) -> Result<Option<Route>> {
     let connect = async {
         let uri: Uri = format!("{}://{destination}", if is_tunnel { "https" } else { "http" }).parse()?;
-        let upstream = HOST_PROXY.intercept(&uri);
+        let upstream = proxy.upstream.intercept(&uri);
         let addresses = match destination.address() {
             Some(address) => vec![SocketAddr::new(address, destination.port)],
             None => match lookup_host(destination.to_string()).await {

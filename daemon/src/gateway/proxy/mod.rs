@@ -15,7 +15,7 @@ use futures_util::stream;
 use http::{HeaderMap, Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Incoming;
-use hyper_util::rt::TokioIo;
+use hyper_util::{client::proxy::matcher::Matcher, rt::TokioIo};
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
 use super::{Body, Gateway, IDLE, Note, busy, evidence::Entry, text, whole};
@@ -33,12 +33,14 @@ pub struct Proxy {
     rules: Vec<Rule>,
     /// What an operator has allowed for this job. These never open an address that is not public.
     granted: Mutex<Vec<Rule>>,
+    upstream: &'static Matcher,
     reported: Mutex<HashSet<Destination>>,
 }
 
 impl Proxy {
-    pub fn new(rules: Vec<Rule>) -> Self {
-        Self { rules, granted: Mutex::default(), reported: Mutex::default() }
+    /// `upstream` is the host's own proxy settings.
+    pub fn new(rules: Vec<Rule>, upstream: &'static Matcher) -> Self {
+        Self { upstream, rules, granted: Mutex::default(), reported: Mutex::default() }
     }
 
     pub fn grant(&self, rules: Vec<Rule>) {

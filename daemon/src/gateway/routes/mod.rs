@@ -4,7 +4,7 @@ mod mask;
 
 use std::{io, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use futures_util::stream;
@@ -111,10 +111,11 @@ impl Service {
         place: OwnedSemaphorePermit,
     ) -> Result<Response<Body>> {
         let secret = self.route.secret.get().await.context("its secret")?;
-        let (secret, encoded) = (secret.expose_secret(), BASE64_STANDARD.encode(secret.expose_secret()));
+        let secret = secret.expose_secret();
         let mut credential = HeaderValue::try_from(match self.route.auth {
             Auth::Bearer => format!("Bearer {secret}"),
-            Auth::Basic => format!("Basic {encoded}"),
+            Auth::Token => format!("Token {secret}"),
+            Auth::Basic => format!("Basic {}", BASE64_STANDARD.encode(secret)),
             Auth::Plain => secret.into(),
         })?;
         credential.set_sensitive(true);
@@ -130,8 +131,12 @@ impl Service {
         if reply.status == StatusCode::UNAUTHORIZED {
             self.route.secret.forget().await;
         }
-        let password = secret.split_once(':').map_or("", |(_, password)| password);
-        let mask = Mask::new(&[secret, &encoded, password]);
+        let encoding = reply.headers.get(header::CONTENT_ENCODING);
+        ensure!(
+            encoding.is_none_or(|encoding| encoding == "identity"),
+            "its reply is compressed, so it cannot be checked for the secret"
+        );
+        let mask = Mask::of(secret);
         let mut response = Response::builder().status(reply.status);
         for (name, value) in reply.headers.iter().filter(|(name, _)| PASSED_BACK.contains(&name.as_str())) {
             response = response.header(name, mask.whole(value.as_bytes()));

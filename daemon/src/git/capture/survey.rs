@@ -40,7 +40,7 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(root: &Path, baseline: Baseline) -> Result<Self, CaptureError> {
-        let Baseline { mut files, submodules } = baseline;
+        let Baseline { mut files, submodules, masked } = baseline;
         let submodules: HashSet<_> = submodules.iter().map(PathBuf::as_path).collect();
         let mut survey = Self::default();
         let (mut new_paths, mut new_bytes) = (0, 0);
@@ -54,6 +54,10 @@ impl Survey {
                         new_paths - 1
                     )));
                 }
+            }
+            if masked.iter().any(|masked| masked == path) {
+                survey.left_out.add("the harness masks it, so the worker never saw the real one", path);
+                return Ok(false);
             }
             let in_a_submodule = path.parent().is_some_and(|parent| submodules.contains(parent));
             if in_a_submodule || submodules.contains(path) && !matches!(found, Found::Directory) {

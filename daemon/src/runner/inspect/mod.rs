@@ -45,10 +45,9 @@ impl Runner {
             (Event::WorkerFailed { backoff, .. }, Some(cause)) => {
                 let wait = backoff * OUTAGE_BACKOFFS * (job.progress.runs_lost + 1);
                 let until = Timestamp::now() + wait;
-                // A worker can provoke a 429, and a fork's must not hold up the repository's own jobs.
-                if !job.origin.is_fork() {
-                    *repo.outage.lock().expect("no holder panics") =
-                        Some(Wait { until, cause: cause.clone() });
+                // A worker can provoke a 429, and a stranger must not hold up the repository's other jobs.
+                if !job.origin.involves_strangers() {
+                    repo.set_outage(Some(Wait { until, cause: cause.clone() }));
                 }
                 Event::InfrastructureFailed { cause, not_before: Some(until) }
             }

@@ -1,12 +1,12 @@
 //! The connection to Docker or Podman, and its images.
 
-use std::{collections::HashMap, error::Error as _, path::PathBuf};
+use std::{error::Error as _, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bollard::{
     API_DEFAULT_VERSION, Docker,
     errors::Error,
-    query_parameters::{BuildImageOptions, CreateImageOptions, RemoveImageOptions},
+    query_parameters::{CreateImageOptions, RemoveImageOptions},
 };
 use futures_util::TryStreamExt;
 use tokio::sync::OnceCell;
@@ -39,38 +39,6 @@ impl Engine {
         let reports: Vec<_> = progress.try_collect().await.map_err(|error| self.explain(error))?;
         let id = reports.into_iter().rev().find_map(|report| report.status?.try_into().ok());
         id.context("the engine did not name the image that it imported")
-    }
-
-    /// `context` is a tar archive with a `Dockerfile`.
-    pub async fn build(
-        &self,
-        context: Vec<u8>,
-        arguments: HashMap<String, String>,
-        host_network: bool,
-        mut report: impl FnMut(&str),
-    ) -> Result<PinnedImage> {
-        let options = BuildImageOptions {
-            dockerfile: "Dockerfile".into(),
-            buildargs: Some(arguments),
-            networkmode: host_network.then(|| "host".into()),
-            rm: true,
-            forcerm: true,
-            ..Default::default()
-        };
-        let mut progress =
-            self.client().await?.build_image(options, None, Some(bollard::body_full(context.into())));
-        let failed = |error| match error {
-            Error::DockerStreamError { error } => anyhow!(
-                "the build failed: {error}\nIts output is above. Check the image in --from, and that a container can reach the registries."
-            ),
-            other => self.explain(other),
-        };
-        let mut id = None;
-        while let Some(step) = progress.try_next().await.map_err(failed)? {
-            step.stream.as_deref().map(&mut report);
-            id = step.aux.and_then(|built| built.id).or(id);
-        }
-        id.and_then(|id| id.try_into().ok()).context("the engine did not name the image that it built")
     }
 
     pub async fn remove_image(&self, image: &PinnedImage) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Runs the worker in a container, through the Docker API.
 
+mod build;
 mod container;
 mod engine;
 
