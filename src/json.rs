@@ -47,9 +47,13 @@ pub fn detail(detail: &JobDetail, of: &Job) -> Value {
     value["override_reason"] = json!(detail.override_reason);
     value["spend"] = json!(detail.spend.map(spend));
     value["quarantine"] = json!(detail.quarantine);
-    value["files"] = each(
-        &detail.files,
-        |file| json!({ "path": file.path, "old_path": file.old_path, "change": file.change, "added": file.added, "removed": file.removed }),
+    value["files"] = each(&detail.files, |file| {
+        json!({ "path": file.path, "old_path": file.old_path, "change": file.change, "added": file.added, "removed": file.removed,
+            "old_mode": file.old_mode, "new_mode": file.new_mode, "invisible": file.invisible })
+    });
+    value["runs"] = each(
+        &detail.runs,
+        |run| json!({ "run": run.number, "started_at": time(run.started_at), "sandbox": run.sandbox, "spend": run.spend.map(spend) }),
     );
     value["findings"] = each(&detail.findings, |finding| {
         let Finding { severity, title, body, path, line, .. } = finding;
@@ -76,6 +80,7 @@ pub fn status(status: &DaemonStatus) -> Value {
             "troubles": repo.troubles,
             "skipped": each(&repo.skipped, |skipped| json!({ "number": skipped.number, "why": skipped.why })),
             "rate_limit_remaining": repo.rate_limit_remaining,
+            "policy": repo.policy.iter().map(|setting| (&setting.key, &*setting.value)).collect::<Value>(),
         })
     });
     json!({
@@ -88,6 +93,8 @@ pub fn status(status: &DaemonStatus) -> Value {
         "unconfined": status.unconfined,
         "spend_today": status.spend_today.map(spend),
         "max_tokens_per_day": status.max_tokens_per_day,
+        "troubles": status.troubles,
+        "read_only": status.read_only,
         "repos": repos,
     })
 }

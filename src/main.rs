@@ -13,9 +13,9 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{Args, Parser};
+use clap::{Args, Parser, builder::FalseyValueParser};
 use commands::Command;
-use cordon_console::text::visible_lines;
+use cordon_console::{Look, text::visible_lines};
 use cordon_daemon::config;
 use cordon_proto::Client;
 
@@ -27,6 +27,12 @@ use cordon_proto::Client;
 struct Cli {
     #[command(flatten)]
     places: Places,
+    /// Draw the console in ASCII alone [default: if the locale is not UTF-8]
+    #[arg(long, env = "CORDON_ASCII", value_parser = FalseyValueParser::new())]
+    ascii: bool,
+    /// Use colours for a light background [default: if COLORFGBG says so]
+    #[arg(long, env = "CORDON_LIGHT", value_parser = FalseyValueParser::new())]
+    light: bool,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -59,9 +65,11 @@ impl Places {
 }
 
 fn main() -> ExitCode {
-    let Cli { places, command } = Cli::parse();
+    let Cli { places, ascii, light, command } = Cli::parse();
+    let usual = Look::from_env();
+    let look = Look { ascii: ascii || usual.ascii, light: light || usual.light, ..usual };
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(commands::run(command, &places));
+        let outcome = runtime.block_on(commands::run(command, &places, look));
         // A walk of a huge workspace need not hold up a stop. The next daemon does it again.
         runtime.shutdown_background();
         outcome

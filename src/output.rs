@@ -39,7 +39,7 @@ pub fn line(text: impl AsRef<str>) -> Result<()> {
 }
 
 pub fn lines(lines: &[Line]) -> Result<()> {
-    lines.iter().try_for_each(|each| line(format!("{}{}", each.tone.margin(), each.text())))
+    lines.iter().try_for_each(|each| line(format!("{}{}", each.margin(true), each.text())))
 }
 
 /// JSON allows C1 and bidi controls as they are. Escaped, they parse the same and do no harm.

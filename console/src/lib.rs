@@ -1,9 +1,15 @@
 //! The terminal console. Events change the state in `update`, and `view` only draws it.
 
+mod browser;
 mod commands;
 pub mod describe;
-mod dialog;
+mod feed;
+mod input;
 mod link;
+mod list;
+mod look;
+mod open;
+mod overlay;
 mod pane;
 mod state;
 mod terminal;
@@ -11,49 +17,52 @@ pub mod text;
 mod update;
 mod view;
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use anyhow::Result;
-use crossterm::event::{Event as Input, EventStream, KeyEventKind};
-use futures_util::StreamExt;
+use jiff::Timestamp;
 use link::Link;
+pub use look::Look;
 use state::State;
 use terminal::Screen;
 use tokio::sync::mpsc;
 use update::{Effect, Event, update};
 
 /// When these are waiting, the daemon's streams wait too.
-const BACKLOG: usize = 64;
+const BACKLOG: usize = 8;
+/// Ages are shown in minutes.
+const TICK: Duration = Duration::from_secs(10);
 
 /// Runs until the operator quits or the terminal goes away. Dropping it restores the terminal.
-pub async fn run(socket: &Path) -> Result<()> {
+pub async fn run(socket: &Path, look: Look) -> Result<()> {
     terminal::require()?;
     let client = cordon_proto::connect(socket).await?;
     let (sender, mut events) = mpsc::channel(BACKLOG);
     let mut link = Link::start(socket, client, sender);
     let mut screen = Screen::enter()?;
-    let mut inputs = EventStream::new();
-    let mut state = State::new(crossterm::terminal::size()?);
+    let mut inputs = input::listen()?;
+    let mut state = State::new(crossterm::terminal::size()?, look);
+    let mut ticks = tokio::time::interval(TICK);
+    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
-        screen.terminal.draw(|frame| view::draw(frame, &state))?;
         let mut batch = Vec::new();
         tokio::select! {
             biased;
-            input = inputs.next() => match input {
-                Some(Ok(Input::Key(key))) if key.kind != KeyEventKind::Release => batch.push(Event::Key(key)),
-                Some(Ok(Input::Paste(text))) => batch.push(Event::Paste(text)),
-                Some(Ok(Input::Resize(columns, rows))) => batch.push(Event::Resized(columns, rows)),
-                Some(Ok(_)) => {}
-                Some(Err(_)) | None => return Ok(()),
+            input = inputs.recv() => match input {
+                Some(input) => batch = input,
+                None => return Ok(()),
             },
+            _ = ticks.tick() => batch.push(Event::Tick(Timestamp::now())),
             _ = events.recv_many(&mut batch, BACKLOG) => {}
         }
         for effect in batch.into_iter().flat_map(|event| update(&mut state, event)) {
             match effect {
                 Effect::Quit => return Ok(()),
                 Effect::Ask(request) => link.ask(request),
+                Effect::Tell(signal) => screen.tell(signal)?,
             }
         }
+        screen.draw(|frame| view::draw(frame, &state))?;
     }
 }
 

@@ -1,124 +1,202 @@
-//! Text that wraps and scrolls.
+//! Lines that scroll. Only those on the screen are ever wrapped, so a long text costs no more than a short one.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, ops::Range};
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::{
-    describe::{Line, Tone},
-    text::wrap,
-};
+use crate::{describe::Line, look::spelled_out, text::wrap};
 
-/// A log keeps this many lines in the console, each of about this many bytes at most.
-const LOG_LINES: usize = 10_000;
-const LOG_LINE_BYTES: usize = 2048;
+/// How many lines stay in sight above a match.
+const CONTEXT: usize = 2;
 
 #[derive(Default)]
 pub struct Pane {
     lines: VecDeque<Line>,
-    /// The lines, wrapped to `columns`.
-    rows: VecDeque<Line>,
+    /// A line, and a row of it.
+    top: (usize, usize),
     columns: usize,
     height: usize,
-    top: usize,
     /// Stays at the end as lines arrive.
     pub following: bool,
-    is_log: bool,
+    /// With wrapping off, how many characters are out of sight on the left.
+    pub unwrapped: Option<usize>,
+    /// The line of the current match.
+    pub hit: Option<usize>,
+    /// Characters outside ASCII are spelled out.
+    pub ascii: bool,
+}
+
+/// A part of a line that fits the screen.
+pub struct Row {
+    pub line: usize,
+    pub is_first: bool,
+    pub bytes: Range<usize>,
 }
 
 impl Pane {
-    pub fn log() -> Self {
-        Self { following: true, is_log: true, ..Self::default() }
+    pub fn of(lines: Vec<Line>) -> Self {
+        Self { lines: lines.into(), ..Self::default() }
     }
 
     pub fn resize(&mut self, columns: usize, height: usize) {
-        (self.columns, self.height) = (columns, height);
-        let lines = std::mem::take(&mut self.lines);
-        self.set(lines.into());
-    }
-
-    pub fn set(&mut self, lines: Vec<Line>) {
-        self.rows = lines.iter().flat_map(|line| rows_of(line, self.columns)).collect();
-        self.lines = lines.into();
-        self.settle();
-    }
-
-    /// Adds safe text, which continues the last line.
-    pub fn append(&mut self, text: &str) {
-        for (index, piece) in text.split('\n').enumerate() {
-            let mut line = Line::new(Tone::Plain, "");
-            if let Some(last) = self.lines.pop_back_if(|last| index == 0 && last.text.len() < LOG_LINE_BYTES)
-            {
-                self.rows.truncate(self.rows.len() - rows_of(&last, self.columns).len());
-                line = last;
-            }
-            line.text += piece;
-            for part in wrap(&line.text, LOG_LINE_BYTES) {
-                let line = Line { tone: Tone::Plain, text: part.into() };
-                self.rows.extend(rows_of(&line, self.columns));
-                self.lines.push_back(line);
-            }
+        if columns != self.columns {
+            self.top.1 = 0;
         }
-        let excess = self.lines.len().saturating_sub(LOG_LINES);
-        let rows: usize = self.lines.drain(..excess).map(|line| rows_of(&line, self.columns).len()).sum();
-        self.rows.drain(..rows);
-        self.top = self.top.saturating_sub(rows);
-        self.settle();
+        (self.columns, self.height) = (columns, height);
+        if self.following {
+            self.top = self.last_top();
+        }
+    }
+
+    /// Replaces the text, and keeps the place.
+    pub fn set(&mut self, lines: Vec<Line>) {
+        let top = self.top;
+        self.clear();
+        self.extend(lines);
+        self.top = top.min(self.last_top());
+    }
+
+    pub fn clear(&mut self) {
+        (self.lines, self.top, self.hit) = Default::default();
+    }
+
+    pub fn extend(&mut self, lines: Vec<Line>) {
+        let ascii = self.ascii;
+        self.lines.extend(lines.into_iter().map(|line| {
+            if ascii && !line.text.is_ascii() { Line { text: spelled_out(&line.text), ..line } } else { line }
+        }));
+    }
+
+    pub fn drop_last(&mut self, count: usize) {
+        self.lines.truncate(self.lines.len().saturating_sub(count));
+    }
+
+    /// Drops up to this many lines from above the screen.
+    pub fn drop_first(&mut self, count: usize) {
+        let count = count.min(self.top.0).min(self.lines.len());
+        self.lines.drain(..count);
+        self.top.0 -= count;
+        self.hit = self.hit.and_then(|hit| hit.checked_sub(count));
+    }
+
+    pub fn lines(&self) -> &VecDeque<Line> {
+        &self.lines
+    }
+
+    pub fn top(&self) -> usize {
+        self.top.0
+    }
+
+    pub fn is_at_top(&self) -> bool {
+        self.top == (0, 0)
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.top >= self.last_top()
+    }
+
+    pub fn show(&mut self, line: usize) {
+        (self.top, self.following) = ((line, 0), false);
+    }
+
+    pub fn show_match(&mut self, line: usize) {
+        self.show(line);
+        self.top = self.above((line, 0), CONTEXT);
+        self.hit = Some(line);
     }
 
     pub fn scroll(&mut self, rows: isize) {
-        self.top = self.top.saturating_add_signed(rows).min(self.last_top());
-        self.following = self.is_log && self.top == self.last_top();
+        let end = self.last_top().max(self.top);
+        self.top = match rows {
+            isize::MAX => end,
+            ..=0 if rows == -isize::MAX => (0, 0),
+            ..=0 => self.above(self.top, rows.unsigned_abs()),
+            _ => self.positions().nth(rows.unsigned_abs()).map_or(end, |position| position.min(end)),
+        };
+        self.hit = None;
     }
 
-    /// Scrolls to the next or the previous file of a diff.
-    pub fn jump(&mut self, forward: bool) {
-        let starts_a_file = |index: &usize| {
-            self.rows[*index].tone == Tone::Heading && self.rows[*index].text.starts_with("diff --git ")
-        };
-        let found = if forward {
-            (self.top + 1..self.rows.len()).find(starts_a_file)
+    /// The nearest such line after or before `from`.
+    pub fn nearest(&self, from: usize, forward: bool, wanted: impl Fn(&Line) -> bool) -> Option<usize> {
+        let wanted = |index: &usize| wanted(&self.lines[*index]);
+        if forward {
+            (from + 1..self.lines.len()).find(wanted)
         } else {
-            (0..self.top).rfind(starts_a_file)
+            (0..from.min(self.lines.len())).rfind(wanted)
+        }
+    }
+
+    /// Goes to the next match, which at first may be anywhere on the screen. `text` is in lower case.
+    pub fn find(&mut self, text: &str, forward: bool) -> bool {
+        let matches = |line: &Line| line.text.to_ascii_lowercase().contains(text);
+        let found = match self.hit {
+            Some(hit) => self.nearest(hit, forward, matches),
+            None if forward => (self.top.0..self.lines.len()).find(|index| matches(&self.lines[*index])),
+            None => self.nearest(self.last_shown() + 1, false, matches),
         };
-        self.top = found.unwrap_or(if forward { self.top } else { 0 }).min(self.last_top());
+        found.inspect(|line| self.show_match(*line)).is_some()
     }
 
-    pub fn shown(&self) -> impl Iterator<Item = &Line> {
-        self.rows.iter().skip(self.top).take(self.height)
+    pub fn shown(&self) -> impl Iterator<Item = Row> {
+        (self.top.0..self.lines.len()).flat_map(|line| self.rows(line)).skip(self.top.1).take(self.height)
     }
 
-    /// The last row that is shown and the number of rows, unless all are shown.
-    pub fn position(&self) -> Option<(usize, usize)> {
-        (self.rows.len() > self.height).then(|| (self.top + self.height, self.rows.len()))
+    pub fn last_shown(&self) -> usize {
+        self.shown().last().map_or(self.top.0, |row| row.line)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.lines.is_empty()
+    /// How many rows all of it takes at this width.
+    pub fn height_at(&self, columns: usize) -> usize {
+        self.lines.iter().map(|line| wrapped(line, columns).len()).sum()
     }
 
-    fn last_top(&self) -> usize {
-        self.rows.len().saturating_sub(self.height)
+    fn rows(&self, line: usize) -> Vec<Row> {
+        let text = &self.lines[line].text;
+        let pieces = match self.unwrapped {
+            Some(hidden) => Vec::from(
+                [text.char_indices().nth(hidden).map_or(text.len(), |(at, _)| at)]
+                    .map(|from| from..text.len()),
+            ),
+            None => wrapped(&self.lines[line], self.columns),
+        };
+        pieces
+            .into_iter()
+            .enumerate()
+            .map(|(index, bytes)| Row { line, is_first: index == 0, bytes })
+            .collect()
     }
 
-    fn settle(&mut self) {
-        self.top = if self.following { self.last_top() } else { self.top.min(self.last_top()) };
+    fn positions(&self) -> impl Iterator<Item = (usize, usize)> {
+        (self.top.0..self.lines.len())
+            .flat_map(|line| (0..self.rows(line).len()).map(move |row| (line, row)))
+            .skip(self.top.1)
+    }
+
+    fn above(&self, (mut line, mut row): (usize, usize), mut rows: usize) -> (usize, usize) {
+        line = line.min(self.lines.len());
+        while rows > row && line > 0 {
+            rows -= row;
+            line -= 1;
+            row = self.rows(line).len();
+        }
+        (line, row.saturating_sub(rows))
+    }
+
+    fn last_top(&self) -> (usize, usize) {
+        self.above((self.lines.len(), 0), self.height.max(1))
     }
 }
 
-/// A row that continues a line is marked, so that it cannot pass for a line of its own.
-pub fn rows_of(line: &Line, columns: usize) -> Vec<Line> {
-    let mark = match line.tone {
-        Tone::Quoted => "",
-        Tone::Added | Tone::Removed => "↪ ",
-        _ => "  ",
-    };
-    let columns = columns.saturating_sub(line.tone.margin().width());
-    let columns = if line.text.width() > columns { columns.saturating_sub(mark.width()) } else { columns };
-    let rows = wrap(&line.text, columns.max(2)).into_iter().enumerate();
-    rows.map(|(index, row)| Line {
-        tone: line.tone,
-        text: format!("{}{row}", if index > 0 { mark } else { "" }),
-    })
-    .collect()
+/// Every row but the first has a margin, so that it cannot pass for a line of its own.
+fn wrapped(line: &Line, columns: usize) -> Vec<Range<usize>> {
+    let room = |is_first| columns.saturating_sub(line.margin(is_first).width()).max(2);
+    let (mut rows, mut from) = (Vec::new(), 0);
+    loop {
+        let to = from + wrap(&line.text[from..], room(from == 0)).len();
+        rows.push(from..to);
+        if to == line.text.len() {
+            return rows;
+        }
+        from = to;
+    }
 }

@@ -1,114 +1,109 @@
 //! All that the console knows.
 
-use cordon_proto::v1::{DaemonStatus, Decision, Job, JobDetail};
+use std::collections::BTreeSet;
+
+use cordon_proto::v1::{DaemonStatus, Decision, Job, RepoStatus};
 use jiff::Timestamp;
 
-use crate::{dialog::Dialog, pane::Pane, text::Decoder};
+use crate::{
+    list::{AllJobs, Inbox, Rows},
+    look::Look,
+    open::{OpenJob, Tab},
+    overlay::Overlay,
+    pane::Pane,
+};
 
-/// The console lists this many of the newest jobs.
-pub const MAX_JOBS: u32 = 1000;
-/// Rows that are not a pane's: the header, the notice, the hints, and a job's title and tabs.
-pub const CHROME: u16 = 5;
-
+#[derive(Default)]
 pub struct State {
     pub size: (u16, u16),
+    pub look: Look,
     pub now: Timestamp,
     /// Why the daemon cannot be reached. All that is shown is stale meanwhile.
     pub lost: Option<String>,
     pub status: DaemonStatus,
-    /// Newest first.
-    pub jobs: Vec<Job>,
-    /// An id, so that the selection stays on its job when rows move.
-    pub selected: Option<u64>,
+    pub screen: Screen,
+    pub inbox: Inbox,
+    pub all: AllJobs,
+    pub marked: BTreeSet<u64>,
+    /// The row of the selected repository.
+    pub repo: usize,
+    /// What is said of the selected repository or, where there is room, of the selected job.
+    pub side: Pane,
+    /// The job that `side` is about, and when that last changed.
+    pub previewed: Option<(u64, i64)>,
     pub open: Option<OpenJob>,
-    pub dialog: Option<Dialog>,
-    pub help: bool,
-    /// The answer to the last decision.
+    pub overlay: Option<Overlay>,
+    /// What a pane is searched for, in lower case.
+    pub sought: String,
+    /// The answer to the last key.
     pub notice: Option<Result<String, String>>,
+    pub title: String,
 }
 
-pub struct OpenJob {
-    pub id: u64,
-    pub tab: Tab,
-    pub detail: Option<JobDetail>,
-    /// In the order of `Tab::ALL`.
-    pub panes: [Pane; 5],
-    pub log: LogCursor,
-    /// The plan whose diff is in its pane, or on its way.
-    pub diff_of: Option<String>,
-    /// A dialog to open as soon as the detail is here.
-    pub pending: Option<Decision>,
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Screen {
+    #[default]
+    Inbox,
+    Jobs,
+    Repositories,
 }
 
-#[derive(Default)]
-pub struct LogCursor {
-    pub run: u32,
-    /// Absent until the first bytes arrive.
-    pub offset: Option<u64>,
-    pub decoder: Decoder,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Tab {
-    Summary,
-    Log,
-    Diff,
-    Plan,
-    Review,
-}
-
-impl Tab {
-    const ALL: [Self; 5] = [Self::Summary, Self::Log, Self::Diff, Self::Plan, Self::Review];
-
-    pub fn of(job: Option<&Job>) -> &'static [Self] {
-        if job.is_some_and(|job| job.kind == "review") { &Self::ALL } else { &Self::ALL[..4] }
-    }
+impl Screen {
+    pub const ALL: [Self; 3] = [Self::Inbox, Self::Jobs, Self::Repositories];
 }
 
 impl State {
-    pub fn new(size: (u16, u16)) -> Self {
-        Self {
-            size,
-            now: Timestamp::UNIX_EPOCH,
-            lost: None,
-            status: DaemonStatus::default(),
-            jobs: Vec::new(),
-            selected: None,
-            open: None,
-            dialog: None,
-            help: false,
-            notice: None,
+    pub fn new(size: (u16, u16), look: Look) -> Self {
+        Self { size, look, ..Self::default() }
+    }
+
+    /// The list of jobs that is on the screen.
+    pub fn rows(&self) -> Option<&Rows> {
+        match self.screen {
+            _ if self.open.is_some() => None,
+            Screen::Inbox => Some(&self.inbox.rows),
+            Screen::Jobs => Some(&self.all.rows),
+            Screen::Repositories => None,
         }
     }
 
-    /// The job that a decision would be about, exactly as it is on the screen.
+    /// The job that a key would be about, exactly as it is on the screen.
     pub fn job(&self) -> Option<&Job> {
-        match &self.open {
-            Some(open) => open.job(),
-            None => self.jobs.get(self.selected_row()?),
+        self.open.as_ref().map_or_else(|| self.rows()?.selected(), OpenJob::job)
+    }
+
+    /// The marked jobs for a decision that takes several, or else that one job.
+    pub fn targets(&self, decision: Decision) -> Vec<&Job> {
+        let several = self
+            .rows()
+            .filter(|_| !self.marked.is_empty() && matches!(decision, Decision::Retry | Decision::Discard));
+        match several {
+            Some(rows) => rows.jobs.iter().filter(|job| self.marked.contains(&job.id)).collect(),
+            None => self.job().into_iter().collect(),
         }
     }
 
-    pub fn selected_row(&self) -> Option<usize> {
-        self.jobs.iter().position(|job| Some(job.id) == self.selected)
+    pub fn selected_repo(&self) -> Option<&RepoStatus> {
+        self.status.repos.get(self.repo).filter(|_| self.is_on(Screen::Repositories))
     }
 
-    pub fn page(&self) -> usize {
-        self.size.1.saturating_sub(CHROME).into()
-    }
-}
-
-impl OpenJob {
-    pub fn new(id: u64, tab: Tab) -> Self {
-        let panes = Tab::ALL.map(|tab| if tab == Tab::Log { Pane::log() } else { Pane::default() });
-        Self { id, tab, detail: None, panes, log: LogCursor::default(), diff_of: None, pending: None }
+    pub fn is_on(&self, screen: Screen) -> bool {
+        self.open.is_none() && self.screen == screen
     }
 
-    pub fn job(&self) -> Option<&Job> {
-        self.detail.as_ref()?.job.as_ref()
+    pub fn tab(&self) -> Option<Tab> {
+        self.open.as_ref().filter(|open| open.browser.is_none()).map(|open| open.tab)
     }
 
-    pub fn pane(&mut self, tab: Tab) -> &mut Pane {
-        &mut self.panes[tab as usize]
+    pub fn may_act(&self) -> bool {
+        self.lost.is_none() && !self.status.read_only
+    }
+
+    /// Each with whose it is.
+    pub fn troubles(&self) -> impl Iterator<Item = String> {
+        let repos = self.status.repos.iter();
+        let of_repos =
+            repos.flat_map(|repo| repo.troubles.iter().map(|trouble| format!("{}: {trouble}", repo.name)));
+        self.status.troubles.iter().cloned().chain(of_repos)
     }
 }

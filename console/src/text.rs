@@ -6,6 +6,9 @@ const LONGEST_CODE: usize = 48;
 
 /// For one line: a line feed is spelled out too.
 pub fn visible(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
@@ -54,19 +57,20 @@ pub fn pad(text: &str, columns: usize) -> String {
     format!("{text}{}", " ".repeat(columns.saturating_sub(text.width())))
 }
 
-/// Breaks safe text into rows, after a space where it can. No character is lost.
-pub fn wrap(mut text: &str, columns: usize) -> Vec<&str> {
-    let mut rows = Vec::new();
-    loop {
-        let fits = bytes_within(text, columns).max(text.ceil_char_boundary(1));
-        if fits == text.len() {
-            rows.push(text);
-            return rows;
-        }
-        let end = text[..fits].rfind(' ').filter(|space| *space > fits / 2).map_or(fits, |space| space + 1);
-        rows.push(&text[..end]);
-        text = &text[end..];
+/// The first row of safe text, broken after a space where it can be. It is empty only if the text is.
+pub fn wrap(text: &str, columns: usize) -> &str {
+    let fits = bytes_within(text, columns).max(text.ceil_char_boundary(1));
+    if fits == text.len() {
+        return text;
     }
+    &text[..text[..fits].rfind(' ').filter(|space| *space > fits / 2).map_or(fits, |space| space + 1)]
+}
+
+/// Bytes that are not UTF-8 are spelled out.
+pub fn decoded(bytes: &[u8]) -> String {
+    let chunk =
+        |chunk: std::str::Utf8Chunk<'_>| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
+    bytes.utf8_chunks().map(chunk).collect()
 }
 
 fn bytes_within(text: &str, columns: usize) -> usize {
@@ -150,10 +154,9 @@ mod tests {
         }
 
         #[test]
-        fn wrapping_loses_nothing(text in "[a 漢é]{0,60}", columns in 2..20usize) {
-            let rows = wrap(&text, columns);
-            prop_assert!(rows.iter().all(|row| row.width() <= columns));
-            prop_assert_eq!(rows.concat(), text);
+        fn a_row_fits_and_takes_something(text in "[a 漢é]{0,60}", columns in 2..20usize) {
+            let row = wrap(&text, columns);
+            prop_assert!(row.width() <= columns && text.starts_with(row) && row.is_empty() == text.is_empty());
         }
     }
 }

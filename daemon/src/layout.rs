@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, DirBuilder, File, Permissions, TryLockError},
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -36,6 +36,7 @@ impl Layout {
         let lock = File::options()
             .append(true)
             .create(true)
+            .mode(0o600)
             .open(root.join("daemon.lock"))
             .with_context(unusable)?;
         match lock.try_lock() {
@@ -58,6 +59,20 @@ impl Layout {
             remove_tree(&leftover?.path())?;
         }
         Ok(layout)
+    }
+
+    /// Lets other users reach a socket in it. All else there stays closed to them.
+    pub fn open_to_others(&self) -> std::io::Result<()> {
+        fs::set_permissions(self.root.join("daemon.lock"), Permissions::from_mode(0o600))?;
+        fs::set_permissions(
+            &self.root,
+            Permissions::from_mode(self.root.metadata()?.permissions().mode() | 0o011),
+        )
+    }
+
+    /// Holds the cursor of the last audit entry that `notify` has had its turn at.
+    pub fn notified(&self) -> PathBuf {
+        self.root.join("db/notified")
     }
 
     pub fn database(&self) -> PathBuf {

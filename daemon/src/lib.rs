@@ -8,6 +8,7 @@ mod forge;
 mod gateway;
 mod git;
 mod harness;
+mod kept;
 mod layout;
 mod outbound;
 mod rpc;
@@ -18,7 +19,7 @@ mod store;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use config::Config;
+use config::{Config, People};
 use futures_util::FutureExt;
 use layout::Layout;
 use runner::Runner;
@@ -29,6 +30,7 @@ use tokio_util::sync::CancellationToken;
 pub struct Daemon {
     runner: Arc<Runner>,
     socket: rpc::Socket,
+    people: People,
 }
 
 impl Daemon {
@@ -38,7 +40,11 @@ impl Daemon {
         let layout = Layout::claim(&config.state_dir)?;
         let database = layout.database();
         let store = Store::open(&database).with_context(|| format!("cannot open {}", database.display()))?;
-        let socket = rpc::Socket::bind(&config.socket)?;
+        let people = config.people.clone();
+        if people.names_anyone() && config.socket.parent() == Some(&config.state_dir) {
+            layout.open_to_others()?;
+        }
+        let socket = rpc::Socket::bind(&config.socket, people.names_anyone())?;
         tracing::info!(socket = %config.socket.display(), repos = config.repos.len(), "listening");
         for repo in config.repos.iter().filter(|repo| repo.is_unconfined()) {
             tracing::warn!(
@@ -46,7 +52,7 @@ impl Daemon {
                 "unconfined: its workers run on the host, with this daemon's rights"
             );
         }
-        Ok(Self { runner: Runner::new(config, layout, store)?, socket })
+        Ok(Self { runner: Runner::new(config, layout, store)?, socket, people })
     }
 
     /// Works until `stop` completes.
@@ -55,7 +61,7 @@ impl Daemon {
         let mut work = std::pin::pin!(self.runner.clone().work(stopping.clone()));
         let served = tokio::select! {
             ended = &mut work => return ended,
-            served = rpc::serve(self.runner, self.socket) => served,
+            served = rpc::serve(self.runner, self.socket, self.people) => served,
             () = stop => Ok(()),
         };
         tracing::info!("stopping. Containers go on, and the next daemon takes them up");

@@ -29,7 +29,9 @@ pub enum ConnectError {
         "no daemon is listening on {0}\nStart one with `cordon daemon`, or name its socket with --socket or --config."
     )]
     NoDaemon(PathBuf),
-    #[error("{0} belongs to another user\nRun this command as the daemon's user, or as root.")]
+    #[error(
+        "{0} belongs to another user\nRun this command as the daemon's user or as root, or be named in its `operators` or `viewers`."
+    )]
     Denied(PathBuf),
     #[error(
         "cannot talk to a daemon on {0}: {1}\nCheck that this is Cordon's socket, and read the daemon's log."
@@ -48,6 +50,8 @@ pub async fn connect(socket: &Path) -> Result<Client, ConnectError> {
     })?;
     let channel = Endpoint::from_shared(format!("unix://{}", socket.display()))
         .map_err(|error| broken(error.to_string()))?
+        .http2_keep_alive_interval(HANDSHAKE_TIME)
+        .keep_alive_timeout(HANDSHAKE_TIME)
         .connect_lazy();
     let mut client = CordonClient::new(channel).max_decoding_message_size(MAX_MESSAGE);
     tokio::time::timeout(HANDSHAKE_TIME, client.hello(HelloRequest { revision: REVISION }))
@@ -57,21 +61,26 @@ pub async fn connect(socket: &Path) -> Result<Client, ConnectError> {
     Ok(client)
 }
 
-/// The newest `limit` jobs, over as many pages as that takes, and the cursor to watch from.
-pub async fn list_jobs(client: &mut Client, limit: u32) -> Result<(Vec<Job>, u64), Status> {
-    let mut request = ListJobsRequest { limit, before: None };
+/// The newest `request.limit` jobs, over as many pages as that takes, and the cursor to watch from.
+pub async fn list_jobs(client: &mut Client, mut request: ListJobsRequest) -> Result<(Vec<Job>, u64), Status> {
     let mut jobs = Vec::new();
     let mut first_cursor = None;
     loop {
-        let page = client.list_jobs(request).await?.into_inner();
+        let page = client.list_jobs(request.clone()).await?.into_inner();
         let cursor = *first_cursor.get_or_insert(page.cursor);
         request = ListJobsRequest {
             limit: request.limit.saturating_sub(page.jobs.len() as u32),
             before: page.next,
+            ..request
         };
         jobs.extend(page.jobs);
         if request.limit == 0 || request.before.is_none() {
             return Ok((jobs, cursor));
         }
     }
+}
+
+/// The cursor to watch from, to miss no change after this moment.
+pub async fn cursor(client: &mut Client) -> Result<u64, Status> {
+    Ok(list_jobs(client, ListJobsRequest { limit: 1, brief: true, ..Default::default() }).await?.1)
 }

@@ -3,7 +3,7 @@
 mod client;
 mod names;
 
-pub use client::{Client, ConnectError, connect, list_jobs};
+pub use client::{Client, ConnectError, connect, cursor, list_jobs};
 
 /// The generated messages and services.
 #[allow(clippy::large_enum_variant, reason = "generated code")]
@@ -12,7 +12,7 @@ pub mod v1 {
 }
 
 /// Goes up when `cordon.v1` gains something. Nothing is ever taken away.
-pub const REVISION: u32 = 3;
+pub const REVISION: u32 = 4;
 
 /// The encoded schema, for reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -1,6 +1,6 @@
 //! What people and scripts call the API's values.
 
-use crate::v1::{Job, State};
+use crate::v1::{Decision, Job, State};
 
 impl State {
     /// The state as commands print it, such as `awaiting_approval`.
@@ -33,6 +33,21 @@ impl Job {
             None if self.wait.is_some() => format!("{state} (waiting)"),
             None => state,
         }
+    }
+
+    pub fn allows(&self, decision: Decision) -> bool {
+        self.decisions().any(|allowed| allowed == decision)
+    }
+
+    pub fn needs_a_person(&self) -> bool {
+        matches!(self.state(), State::AwaitingApproval | State::NeedsAttention)
+    }
+
+    /// What `ListJobsRequest.search` does, for a job that arrives later.
+    pub fn matches(&self, search: &str) -> bool {
+        format!("{} {} {} {}", self.id, self.source(), self.kind, self.title)
+            .to_ascii_lowercase()
+            .contains(&search.to_ascii_lowercase())
     }
 
     /// Whether the latest run may still write to its log, or another is about to start.

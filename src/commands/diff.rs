@@ -5,7 +5,7 @@ use cordon_console::text::visible;
 use cordon_proto::{Client, v1::ReadDiffRequest};
 use serde_json::json;
 
-use super::{OneJob, load};
+use super::{OneJob, gather, load};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -31,12 +31,10 @@ pub async fn run(Args { which: args, reviewed }: Args, mut client: Client) -> Re
         )
     };
     let plan = job.plan.as_ref().with_context(missing)?.digest.clone();
-    let mut chunks =
-        client.read_diff(ReadDiffRequest { plan: plan.clone(), file: None, offset: 0 }).await?.into_inner();
-    let mut patch = Vec::new();
-    while let Some(chunk) = chunks.message().await? {
-        patch.extend(chunk.data);
-    }
+    let patch = gather(
+        client.read_diff(ReadDiffRequest { plan: plan.clone(), ..Default::default() }).await?.into_inner(),
+    )
+    .await?;
     if args.format.json {
         return output::json(&json!({ "plan": plan, "patch": String::from_utf8_lossy(&patch) }));
     }

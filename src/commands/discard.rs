@@ -1,8 +1,8 @@
 use anyhow::Result;
 use cordon_proto::{Client, v1::JobRequest};
 
-use super::OneJob;
+use super::Jobs;
 
-pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
-    args.format.job(client.discard(JobRequest { job: args.job }).await?.get_ref())
+pub async fn run(args: Jobs, mut client: Client) -> Result<()> {
+    args.each(async |job| client.discard(JobRequest { job }).await).await
 }

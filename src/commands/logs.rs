@@ -53,11 +53,9 @@ async fn print(args: &Args, run: u32, client: &mut Client) -> Result<()> {
     let request = ReadLogRequest {
         job: args.job,
         run: Some(run),
-        offset: 0,
         follow: args.follow,
-        tail: None,
-        evidence: false,
         raw: args.raw,
+        ..Default::default()
     };
     let mut chunks = client.read_log(request).await?.into_inner();
     let mut decoder = Decoder::default();

@@ -2,32 +2,43 @@
 
 mod allow;
 mod approve;
+mod browse;
 mod config;
 mod daemon;
 pub mod diff;
 mod discard;
+mod edit;
 mod evidence;
+mod export;
 mod image;
 mod jobs;
 mod kill;
 pub mod logs;
 mod pause;
 mod poll;
+mod repos;
 mod retry;
 mod show;
 mod status;
 mod submit;
+mod why;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
+use cordon_console::Look;
 use cordon_proto::{
     Client,
-    v1::{Job, JobDetail, JobRequest, WatchRequest},
+    v1::{Chunk, Job, JobDetail, JobRequest, WatchRequest},
 };
+use tonic::{Response, Status, Streaming};
 
-use crate::{Places, demo, output::Format, signals};
+use crate::{
+    Places, demo, json,
+    output::{self, Format},
+    signals,
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -55,16 +66,26 @@ pub enum Command {
     Diff(diff::Args),
     /// Print what the gateway saw of a run: tool calls, tokens and refusals
     Evidence(evidence::Args),
+    /// Read the workspace of a job in quarantine
+    Browse(browse::Args),
+    /// Write a job's patch, logs and evidence to one archive
+    Export(export::Args),
+    /// Show each repository's policy, troubles, and what it did not take
+    Repos(Format),
+    /// Say why an issue or a pull request was, or was not, taken
+    Why(why::Args),
     /// Queue work for a local repository
     Submit(submit::Args),
     /// Publish a job's plan
     Approve(approve::Args),
+    /// Change a fix's commit message or pull request text, which makes a new plan
+    Edit(edit::Args),
     /// Run a job again. A fix starts from today's code
     Retry(retry::Args),
     /// Let a job reach a destination that it was denied
     Allow(allow::Args),
     /// End a job without publishing it
-    Discard(OneJob),
+    Discard(Jobs),
     /// Stop a job and its worker now
     Kill(OneJob),
     /// Start no more runs. Those that have started go on
@@ -81,17 +102,49 @@ pub struct OneJob {
     format: Format,
 }
 
-pub async fn run(command: Option<Command>, places: &Places) -> Result<()> {
+#[derive(clap::Args)]
+pub struct Jobs {
+    /// The ids of one or more jobs
+    #[arg(required = true, value_name = "JOB")]
+    jobs: Vec<u64>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Jobs {
+    /// One job's refusal does not stop the others. With `--json`, several jobs are printed as an array.
+    async fn each(&self, mut decide: impl AsyncFnMut(u64) -> Result<Response<Job>, Status>) -> Result<()> {
+        if let [job] = self.jobs[..] {
+            return self.format.job(decide(job).await?.get_ref());
+        }
+        let (mut decided, mut refusals) = (Vec::new(), Vec::new());
+        for &job in &self.jobs {
+            match decide(job).await {
+                Ok(job) => decided.push(job.into_inner()),
+                Err(refusal) => refusals.push(refusal.message().to_owned()),
+            }
+        }
+        if self.format.json {
+            output::json(&decided.iter().map(json::job).collect())?;
+        } else {
+            decided.iter().try_for_each(|job| self.format.job(job))?;
+        }
+        ensure!(refusals.is_empty(), "{}", refusals.join("\n"));
+        Ok(())
+    }
+}
+
+pub async fn run(command: Option<Command>, places: &Places, look: Look) -> Result<()> {
     let Some(command) = command else {
         let socket = places.socket()?;
         return tokio::select! {
-            ended = cordon_console::run(&socket) => ended,
+            ended = cordon_console::run(&socket, look) => ended,
             () = signals::stop()? => Ok(()),
         };
     };
     let client = places.connect();
     match command {
-        Command::Demo(args) => demo::run(args).await,
+        Command::Demo(args) => demo::run(args, look).await,
         Command::Daemon => daemon::run(places).await,
         Command::Config(command) => config::run(command, places).await,
         Command::Image(command) => image::run(command, places).await,
@@ -102,6 +155,11 @@ pub async fn run(command: Option<Command>, places: &Places) -> Result<()> {
         Command::Logs(args) => logs::run(args, client.await?).await,
         Command::Diff(args) => diff::run(args, client.await?).await,
         Command::Evidence(args) => evidence::run(args, client.await?).await,
+        Command::Browse(args) => browse::run(args, client.await?).await,
+        Command::Export(args) => export::run(args, client.await?).await,
+        Command::Repos(args) => repos::run(args, client.await?).await,
+        Command::Why(args) => why::run(args, client.await?).await,
+        Command::Edit(args) => edit::run(args, client.await?).await,
         Command::Submit(args) => submit::run(args, client.await?).await,
         Command::Approve(args) => approve::run(args, client.await?).await,
         Command::Retry(args) => retry::run(args, client.await?).await,
@@ -118,9 +176,17 @@ pub async fn load(client: &mut Client, job: u64) -> Result<(Job, JobDetail)> {
     Ok((detail.job.take().context("the daemon sent no job")?, detail))
 }
 
+async fn gather(mut chunks: Streaming<Chunk>) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = chunks.message().await? {
+        bytes.extend(chunk.data);
+    }
+    Ok(bytes)
+}
+
 /// Returns the job as soon as `wanted` is true of it.
 pub async fn wait_for(client: &mut Client, id: u64, wanted: impl Fn(&Job) -> bool) -> Result<Job> {
-    let (_, cursor) = cordon_proto::list_jobs(client, 1).await?;
+    let cursor = cordon_proto::cursor(client).await?;
     let (mut job, _) = load(client, id).await?;
     let mut changes = client.watch(WatchRequest { cursor }).await?.into_inner();
     while !wanted(&job) {

@@ -1,19 +1,17 @@
 use anyhow::Result;
 use cordon_proto::{Client, v1::RetryRequest};
 
-use crate::output::Format;
+use super::Jobs;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The job's id
-    job: u64,
+    #[command(flatten)]
+    which: Jobs,
     /// What the worker should know this time
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     note: Option<String>,
-    #[command(flatten)]
-    format: Format,
 }
 
-pub async fn run(args: Args, mut client: Client) -> Result<()> {
-    args.format.job(client.retry(RetryRequest { job: args.job, note: args.note }).await?.get_ref())
+pub async fn run(Args { which, note }: Args, mut client: Client) -> Result<()> {
+    which.each(async |job| client.retry(RetryRequest { job, note: note.clone() }).await).await
 }

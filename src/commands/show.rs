@@ -12,7 +12,11 @@ pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
     }
     let id = job.id;
     output::line(format!("Job {id}"))?;
-    output::lines(&[describe::summary(&detail, &job), describe::timeline(&detail)].concat())?;
+    output::lines(&describe::summary(&detail, &job))?;
+    if job.quarantined || detail.mutations.is_some() {
+        output::line("")?;
+        output::lines(&describe::quarantine(&detail, &job))?;
+    }
     if job.verdict.is_some() {
         output::line("")?;
         output::lines(&describe::review(&detail, &job))?;
@@ -28,11 +32,17 @@ pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
     if job.run > 0 {
         output::line(format!("  cordon logs {id}"))?;
     }
+    if job.quarantined {
+        output::line(format!("  cordon browse {id} [PATH]"))?;
+    }
     job.decisions().try_for_each(|decision| match (decision, &job.plan) {
         (Decision::Approve, Some(plan)) => {
             let reason = if job.reason.is_some() { " --override REASON" } else { "" };
             output::line(format!("  cordon diff {id}"))?;
             output::line(format!("  cordon approve {id} --plan {}{reason}", plan.digest))
+        }
+        (Decision::Edit, Some(plan)) => {
+            output::line(format!("  cordon edit {id} --plan {} --message TEXT", plan.digest))
         }
         (Decision::Retry, _) => output::line(format!("  cordon retry {id} [--note TEXT]")),
         (Decision::Discard, _) => output::line(format!("  cordon discard {id}")),

@@ -2,7 +2,7 @@ use anyhow::Result;
 use cordon_console::describe::{age, spend};
 use cordon_proto::{
     Client,
-    v1::{DaemonStatus, GetStatusRequest},
+    v1::{DaemonStatus, GetStatusRequest, RepoStatus},
 };
 use jiff::Timestamp;
 
@@ -29,16 +29,9 @@ pub fn print(format: Format, status: &DaemonStatus) -> Result<()> {
     if let Some(today) = &status.spend_today {
         output::line(format!("Today: {}. The cap is {} tokens.", spend(today), status.max_tokens_per_day()))?;
     }
+    status.troubles.iter().try_for_each(|trouble| output::line(format!("! {trouble}")))?;
     for repo in &status.repos {
-        let mut facts = vec![repo.forge.clone()];
-        facts.extend((repo.executor == "host").then(|| "UNCONFINED: workers run on the host".into()));
-        facts.extend(repo.paused.then(|| "paused".into()));
-        facts.push(
-            repo.polled_at
-                .map_or("being checked".into(), |at| format!("checked {} ago", age(at, Timestamp::now()))),
-        );
-        facts.extend(repo.rate_limit_remaining.map(|left| format!("{left} requests left")));
-        output::line(format!("  {} ({})", repo.name, facts.join(", ")))?;
+        output::line(format!("  {}", headline(repo)))?;
         for trouble in &repo.troubles {
             output::line(format!("    ! {trouble}"))?;
         }
@@ -51,4 +44,16 @@ pub fn print(format: Format, status: &DaemonStatus) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn headline(repo: &RepoStatus) -> String {
+    let mut facts = vec![repo.forge.clone()];
+    facts.extend((repo.executor == "host").then(|| "UNCONFINED: workers run on the host".into()));
+    facts.extend(repo.paused.then(|| "paused".into()));
+    facts.push(
+        repo.polled_at
+            .map_or("being checked".into(), |at| format!("checked {} ago", age(at, Timestamp::now()))),
+    );
+    facts.extend(repo.rate_limit_remaining.map(|left| format!("{left} requests left")));
+    format!("{} ({})", repo.name, facts.join(", "))
 }

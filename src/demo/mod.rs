@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use cordon_console::describe;
+use cordon_console::{Look, describe};
 use cordon_daemon::{
     Daemon,
     admin::Engine,
@@ -50,7 +50,7 @@ pub struct Args {
     host: bool,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: Args, look: Look) -> Result<()> {
     ensure!(
         args.headless || io::stdout().is_terminal(),
         "the demo's console needs a terminal\nUse `cordon demo --headless`."
@@ -58,7 +58,7 @@ pub async fn run(args: Args) -> Result<()> {
     // Caught from here on, so that an interrupted demo cleans up too.
     let stop = signals::stop()?;
     if args.host {
-        return play(&args, "executor = 'host'\ntrust_host = true", stop).await;
+        return play(&args, look, "executor = 'host'\ntrust_host = true", stop).await;
     }
     let no_engine = |cause| {
         anyhow!(
@@ -68,11 +68,11 @@ pub async fn run(args: Args) -> Result<()> {
     let engine = Engine::at(config::default_engine().map_err(no_engine)?);
     engine.check().await.map_err(|error| no_engine(format!("{error:#}")))?;
     let image = engine.import(image::archive()?).await?;
-    let played = play(&args, &format!("image = '{image}'\nmemory = '256MiB'"), stop).await;
+    let played = play(&args, look, &format!("image = '{image}'\nmemory = '256MiB'"), stop).await;
     played.and(engine.remove_image(&image).await)
 }
 
-async fn play(args: &Args, sandbox: &str, stop: impl Future<Output = ()>) -> Result<()> {
+async fn play(args: &Args, look: Look, sandbox: &str, stop: impl Future<Output = ()>) -> Result<()> {
     let directory = tempfile::Builder::new()
         .prefix("cordon-demo-")
         .tempdir()
@@ -95,7 +95,7 @@ async fn play(args: &Args, sandbox: &str, stop: impl Future<Output = ()>) -> Res
             if args.headless {
                 headless(client, &repo, args.host).await
             } else {
-                console(client, &config.socket, args.host).await
+                console(client, &config.socket, args.host, look).await
             }
         };
         tokio::select! {
@@ -107,7 +107,7 @@ async fn play(args: &Args, sandbox: &str, stop: impl Future<Output = ()>) -> Res
     outcome.and(ran).and(directory.close().context("cannot remove the demo's directory"))
 }
 
-async fn console(mut client: Client, socket: &Path, on_host: bool) -> Result<()> {
+async fn console(mut client: Client, socket: &Path, on_host: bool, look: Look) -> Result<()> {
     submit(&mut client, SLOW, None).await?;
     // Reviews never run on the host.
     for branch in sample::BRANCHES.iter().filter(|_| !on_host) {
@@ -122,7 +122,7 @@ async fn console(mut client: Client, socket: &Path, on_host: bool) -> Result<()>
         !job.is_under_way() || job.wait.as_ref().is_some_and(|wait| wait.until.is_some())
     })
     .await?;
-    cordon_console::run(socket).await
+    cordon_console::run(socket, look).await
 }
 
 async fn headless(mut client: Client, repo: &Path, on_host: bool) -> Result<()> {

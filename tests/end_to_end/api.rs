@@ -60,7 +60,7 @@ fn streams_resume_from_a_cursor_across_a_restart() {
     let mut world = world("echo 0123456789; echo b >b; fix").started();
     let plan = text(&world.wait(world.request("Fix"), "awaiting_approval")["plan"]["digest"]).to_owned();
     let mut cursor = 0;
-    with_client(&world, async |mut client| cursor = cordon_proto::list_jobs(&mut client, 1).await.unwrap().1);
+    with_client(&world, async |mut client| cursor = cordon_proto::cursor(&mut client).await.unwrap());
     world.cordon(&["pause"]);
     world.restart();
     with_client(&world, async |mut client| {
@@ -72,18 +72,13 @@ fn streams_resume_from_a_cursor_across_a_restart() {
         }
 
         for (offset, tail, expected) in [(4, None, "456789\n"), (0, Some(3), "89\n"), (u64::MAX, None, "")] {
-            let request = v1::ReadLogRequest {
-                job: 1,
-                run: None,
-                offset,
-                follow: true,
-                tail,
-                evidence: false,
-                raw: false,
-            };
+            let request = v1::ReadLogRequest { job: 1, offset, follow: true, tail, ..Default::default() };
             assert_eq!(gather(client.read_log(request).await.unwrap().into_inner()).await, expected);
         }
-        let second = client.read_diff(v1::ReadDiffRequest { plan, file: Some(1), offset: 5 }).await.unwrap();
+        let second = client
+            .read_diff(v1::ReadDiffRequest { plan, file: Some(1), offset: 5, length: None })
+            .await
+            .unwrap();
         let second = gather(second.into_inner()).await;
         assert!(second.starts_with("--git a/b b/b\n") && second.ends_with("+b\n"), "{second}");
     });
@@ -118,4 +113,28 @@ fn only_the_daemons_user_gets_in() {
         fs::set_permissions(&socket, fs::Permissions::from_mode(0o666)).unwrap();
         assert_says!(as_another(), "only the daemon's user and root");
     }
+}
+
+#[test]
+fn a_log_is_read_in_parts_and_searched_both_ways() {
+    let world =
+        world("head -c 65533 /dev/zero; echo Needle; head -c 70000 /dev/zero; echo needle; fix").started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    with_client(&world, async |mut client| {
+        let at = |offset| v1::ReadLogRequest { job: 1, offset, length: Some(6), ..Default::default() };
+        assert_eq!(gather(client.read_log(at(65533)).await.unwrap().into_inner()).await, "Needle");
+        for (from, backward, found) in [
+            (0, false, Some(65533)),
+            (65534, false, Some(135_540)),
+            (135_540, true, Some(65533)),
+            (65533, true, None),
+        ] {
+            let request = v1::SearchRequest {
+                source: Some(v1::search_request::Source::Log(at(from))),
+                text: "NEEDLE".into(),
+                backward,
+            };
+            assert_eq!(client.search(request).await.unwrap().get_ref().offset, found);
+        }
+    });
 }

@@ -1,76 +1,55 @@
 //! The console, in a real terminal.
 
-use std::{path::PathBuf, process::Command};
+use std::process::{Command, Stdio};
 
-use cordon_testkit::{World, assert_says, github::From, run, until_it_says};
+use cordon_testkit::{Terminal, World, assert_says, github::From, run, until, until_it_says};
 
 use crate::{review::REVIEWER, world};
 
-/// A tmux server of its own, with one shell.
-pub struct Terminal(PathBuf);
-
-impl Terminal {
-    /// `command` can call `cordon`. "ended with N" follows its output.
-    pub fn open(world: &World, command: &str) -> Self {
-        let terminal = Self(world.path("tmux.sock"));
-        let (program, config) = (world.program.display(), world.path("config.toml"));
-        let script = format!(
-            "cordon() {{ {program} --config {} \"$@\"; }}; {command}; echo ended with $?; sleep 600",
-            config.display()
-        );
-        terminal.tmux(&["new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", &script]);
-        terminal
-    }
-
-    pub fn keys(&self, keys: &[&str]) {
-        self.tmux(&[&["send-keys"], keys].concat());
-    }
-
-    #[track_caller]
-    pub fn shows(&self, text: &str) -> String {
-        until_it_says(text, || self.tmux(&["capture-pane", "-p"]))
-    }
-
-    fn tmux(&self, arguments: &[&str]) -> String {
-        run(self.client().args(arguments))
-    }
-
-    fn client(&self) -> Command {
-        let mut client = Command::new("tmux");
-        client.args(["-u", "-f", "/dev/null", "-S"]).arg(&self.0);
-        client
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        self.client().arg("kill-server").output().ok();
-    }
+/// Has the console write its process id down.
+fn open_with_pid(world: &World, before: &str) -> (Terminal, String) {
+    let (file, program, socket) = (world.path("pid"), world.program.display(), world.socket());
+    let command =
+        format!("{before} sh -c 'echo $$ >{}; exec {program} --socket {}'", file.display(), socket.display());
+    let terminal = Terminal::open(world, &command);
+    terminal.shows("connected");
+    (terminal, std::fs::read_to_string(file).unwrap().trim().into())
 }
 
 #[test]
-fn an_operator_watches_a_run_reads_its_plan_and_approves() {
-    let world = world(r"printf '\033[2Jthinking\n'; hold; printf 'x\033[31m\n' >>README.md; ok").started();
+fn an_operator_watches_a_run_edits_its_plan_and_approves() {
+    let script = r#"printf '\033[2Jthinking\n'; hold; printf 'x\033[31m\n' >>README.md; echo a >"$(printf 'p\033[9m')"; ok"#;
+    let world = world(script).started();
     let terminal = Terminal::open(&world, "cordon && cordon diff 1");
-    terminal.shows("No jobs yet");
-    world.request("The greeting is wrong");
-    terminal.shows("running  fix   acme/app#1  The greeting is wrong");
-    terminal.keys(&["Enter"]);
-    terminal.shows("^[[2Jthinking\nholding");
+    terminal.shows("acme/app: issues labelled cordon:fix. Looked");
+    world.request("Wrong \x1b]0;owned\x07");
+    terminal.shows("acme/app#1  Wrong ^[]0;owned^G");
+    terminal.shows("running, run 1");
+    terminal.press("Enter", "^[[2Jthinking\nholding");
+    assert_eq!(terminal.tmux(&["display", "-p", "#{pane_title} #{window_bell_flag}"]), "Cordon 0");
     world.release(1, 1);
     terminal.shows("a approve");
-    terminal.keys(&["3"]);
-    terminal.shows("+x^[[31m");
-    terminal.keys(&["4"]);
-    terminal.shows("2. Open a pull request into trunk");
+    until(|| terminal.tmux(&["display", "-p", "#{pane_title} #{window_bell_flag}"]) == "(1) Cordon 1");
+    terminal.press("3", "+x^[[31m");
+    terminal.shows("p^[[9m");
+    terminal.press("e", "> Commit message");
+    terminal.paste(" for good\nSecond line", true, "Second line");
+    terminal.press("C-s", "│ Fix it for good");
+    terminal.press("y", "Copy");
+    terminal.press("Enter", "clipboard");
+    until_it_says("\x1b]52;c;aHR0cHM6Ly9naXRodWIudGVzdC", || terminal.received());
 
-    terminal.keys(&["a"]);
-    assert_says!(terminal.shows("Approve job 1?"), "[> Cancel <]", "starts the repository's CI");
-    terminal.keys(&["Tab", "Enter"]);
-    terminal.shows("done (published)");
-    assert!(world.github.pulls().len() == 1 && world.github.issue("acme/app", 1).get().closed);
-    terminal.keys(&["q"]);
-    assert_says!(terminal.shows("ended with 0"), "+x^[[31m");
+    terminal.paste("a\t\n", false, "like pasted text");
+    assert_says!(terminal.press("a", "[> Cancel <]"), "Approve job 1?", "starts the repository's CI");
+    terminal.confirm("Approve", "done (published)");
+    let branch = &world.github.pulls()[0].head;
+    assert_eq!(world.repo.sh(&format!("git log -1 --format=%B {branch}")), "Fix it for good\nSecond line");
+    assert_says!(terminal.press("q", "ended with 0"), "+x^[[31m");
+    assert!(
+        !["\x1b]0;owned", "\x1b[2Jthinking", "x\x1b[31m", "\x1b[9m"]
+            .iter()
+            .any(|raw| terminal.received().contains(raw))
+    );
 }
 
 #[test]
@@ -79,41 +58,104 @@ fn an_operator_kills_retries_and_discards_across_a_restart() {
         world("grep -q 'Try harder' $CORDON_PROMPT || { hold; echo released; sleep 600; }; fix").started();
     world.until_held(world.request("Fix"));
     let terminal = Terminal::open(&world, "cordon");
-    terminal.shows("running");
     terminal.shows("x kill");
-    terminal.keys(&["Enter"]);
-    terminal.shows("holding");
+    terminal.press("Enter", "holding");
     world.crash();
-    terminal.shows("DISCONNECTED");
+    terminal.shows("This is stale");
     world.release(1, 1);
     world.start();
     assert_eq!(terminal.shows("holding\nreleased").matches("holding").count(), 1);
 
-    terminal.keys(&["x", "Tab", "Enter"]);
-    terminal.shows("r retry");
-    terminal.keys(&["r", "Try harder", "Tab", "Enter"]);
-    terminal.shows("a approve");
-    terminal.keys(&["d", "Tab", "Enter"]);
-    terminal.shows("Job 1  discarded");
+    terminal.press("x", "Kill job 1?");
+    terminal.confirm("Kill", "r retry");
+    terminal.press("r", "Retry job 1?");
+    terminal.paste("Try harder", true, "Try harder");
+    terminal.confirm("Retry", "a approve");
+    terminal.press("[", "holding\nreleased");
+    terminal.press("d", "Discard job 1?");
+    terminal.confirm("Discard", "Job 1  discarded");
     assert_eq!(world.github.writes(), [""; 0]);
 }
 
 #[test]
-fn an_operator_reads_a_review_and_overrides_its_violation() {
+fn an_operator_inspects_and_discards_one_violation_and_overrides_another() {
     let mut world = world(&format!(
         "{REVIEWER} echo tidied >>README.md; judge pass \"$(finding blocking 'Off by one' list 2)\""
     ));
     world.repos += "review = true";
     world.start();
-    let pull = world.github.open_pull("maintainer", From::SameRepository, "seq 101 103 >list");
+    let pulls =
+        [(); 2].map(|()| world.github.open_pull("maintainer", From::SameRepository, "seq 101 103 >list"));
     world.cordon(&["poll"]);
+    [1, 2].iter().for_each(|&id| drop(world.wait(id, "needs_attention")));
     let terminal = Terminal::open(&world, "cordon");
-    terminal.shows("! mutation_violation  FAIL");
-    terminal.keys(&["Enter"]);
-    assert_says!(terminal.shows("+tidied"), "! content: README.md");
-    terminal.keys(&["5"]);
-    assert_says!(terminal.shows("1. BLOCKING: Off by one"), ">    2  102");
-    terminal.keys(&["a", "Only the README", "Tab", "Enter"]);
-    terminal.shows("done (published)");
-    assert_says!(pull.our_comments()[0], "gave this reason: Only the README");
+    terminal.shows("! mutation violation: the reviewer changed README.md");
+    let found = world.repo.sh(r"printf 'hello\ntidied\n' | sha256sum | head -c 64");
+    assert_says!(terminal.press("Enter", "+tidied"), "! content: README.md", found);
+    terminal.press("Enter", " list\n");
+    terminal.press("j", ">      13 B  README.md");
+    terminal.press("Enter", "2 tidied");
+    terminal.press("d", "Discard job 1?");
+    terminal.confirm("Discard", "Job 1  discarded");
+    until(|| !world.path("state/work/1-1").exists());
+
+    terminal.press("Escape", "Needs you (1)");
+    terminal.press("Enter", "+tidied");
+    terminal.press("6", ">    2  102");
+    terminal.press("a", "reason to override");
+    terminal.paste("Only the README", false, "Only the README");
+    terminal.confirm("Approve", "done (published)");
+    assert_says!(pulls[1].our_comments()[0], "gave this reason: Only the README");
+    assert!(pulls[0].our_comments().is_empty());
+}
+
+#[test]
+fn it_says_when_another_operator_acted_first() {
+    let world = world("fix").started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    let terminal = Terminal::open(&world, "cordon");
+    terminal.shows("a approve");
+    terminal.press("a", "Approve job 1?");
+    world.cordon(&["discard", "1"]);
+    assert!(!terminal.shows("has changed (discarded by").contains("Approve  ]"));
+    assert_says!(world.refused(&["discard", "1"]), "it is discarded (discarded by ", "uid ");
+}
+
+#[test]
+fn it_follows_a_resize_and_gives_the_terminal_back_after_a_signal() {
+    let world = world("").started();
+    let (terminal, pid) = open_with_pid(&world, "NO_COLOR=1 LC_ALL=C");
+    terminal.tmux(&["resize-window", "-x", "170", "-y", "30"]);
+    until(|| {
+        terminal.screen().lines().count() == 30
+            && terminal.screen().lines().next_back().unwrap().contains("q quit")
+    });
+    terminal.press("?", "+ Keys -");
+    assert!(terminal.received().is_ascii() && !terminal.received().contains("38;5;"));
+    run(Command::new("kill").arg(pid));
+    terminal.shows("ended with 0");
+    assert_eq!(terminal.tmux(&["display", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1");
+    assert!(
+        !run(Command::new("stty").args(["-F", &terminal.tmux(&["display", "-p", "#{pane_tty}"])]))
+            .contains("-icanon")
+    );
+}
+
+#[test]
+fn a_stalled_console_holds_up_no_run_and_a_hang_up_ends_it() {
+    let world = world("hold; yes | head -c 20000000; fix").started();
+    world.until_held(world.request("Fix"));
+    let (terminal, pid) = open_with_pid(&world, "");
+    terminal.shows("x kill");
+    terminal.press("Enter", "holding");
+    let signal =
+        |name| Command::new("kill").args([name, &*pid]).stderr(Stdio::null()).status().unwrap().success();
+    signal("-STOP");
+    world.release(1, 1);
+    until(|| world.job(1)["state"] == "awaiting_approval");
+    signal("-CONT");
+    drop(terminal);
+    until(|| {
+        std::fs::read_to_string(format!("/proc/{pid}/stat")).ok().is_none_or(|stat| stat.contains(") Z "))
+    });
 }

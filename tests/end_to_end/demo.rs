@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use cordon_testkit::{Ran, World, assert_says, docker, until};
+use cordon_testkit::{Ran, Terminal, World, assert_says, docker, until};
 
-use crate::{console::Terminal, world};
+use crate::world;
 
 fn with_own_temporary_directory() -> World {
     let mut world = world("");
@@ -52,14 +52,11 @@ fn the_console_opens_with_work_waiting_and_all_is_removed_after_a_hang_up() {
     let world = with_own_temporary_directory();
     let terminal =
         Terminal::open(&world, &format!("export TMPDIR={}; cordon demo", world.path("tmp").display()));
-    assert_says!(
-        terminal.shows("4 for you  1/3 running"),
-        "awaiting_approval",
-        "FAIL",
-        "PASS",
-        "! mutation_violation",
-        "! question"
-    );
+    terminal.shows("4 for you  slots 1/3");
+    for text in ["awaits your approval", "! mutation violation", "! question"] {
+        terminal.shows(text);
+    }
+    terminal.press("2", "FAIL");
 
     let state =
         fs::read_dir(world.path("tmp")).unwrap().next().unwrap().unwrap().path().join("state/db/cordon.db");

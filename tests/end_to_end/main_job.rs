@@ -122,7 +122,7 @@ fn every_state_has_its_entry_in_an_unbroken_chain() {
         let (entry, hash) = row.unwrap();
         assert_eq!(hash, format!("{:x}", Sha256::digest(format!("{previous}\n{entry}"))));
         let entry: serde_json::Value = serde_json::from_str(&entry).unwrap();
-        assert_eq!(entry["event"] == "approved", text(&entry["actor"]).starts_with("uid "));
+        assert_eq!(entry["event"] == "approved", text(&entry["actor"]).contains("uid "));
         states.extend(entry["state"].as_str().map(String::from));
         previous = hash;
     }

@@ -1,57 +1,51 @@
 //! Jobs and plans in words, for the console and the command line alike.
 
 mod diff;
+mod evidence;
+mod line;
+mod repos;
 mod review;
 
-use cordon_proto::v1::{Action, ChangedFile, Job, JobDetail, Spend, action::Write};
-pub use diff::diff;
+use cordon_proto::v1::{Action, Job, JobDetail, Spend, State, action::Write};
+use diff::diff;
+pub(crate) use diff::{DiffReader, callouts, counts, files, overview};
+pub use evidence::evidence;
+pub(crate) use evidence::evidence_preface;
 use jiff::Timestamp;
-pub use review::review;
+pub use line::{Line, Tone};
+pub use repos::{answer, repo};
+pub use review::{quarantine, review};
 
-use crate::text::{visible, visible_lines};
+pub use crate::browser::entry;
+use crate::text::visible_lines;
 
 /// Audit entries that a timeline is clearer without.
 const BOOKKEEPING: [&str; 6] =
     ["gateway_closed", "scheduled", "step_stored", "log_closed", "write_begun", "write_absent"];
 
-/// A line whose text is safe for a terminal.
-#[derive(Clone, Debug)]
-pub struct Line {
-    pub tone: Tone,
-    pub(crate) text: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Tone {
-    Plain,
-    Heading,
-    Caution,
-    /// Somebody else's words. They are set off by a bar, so that they cannot pass for Cordon's.
-    Quoted,
-    Added,
-    Removed,
-    Hunk,
-}
-
-impl Line {
-    pub fn new(tone: Tone, text: impl AsRef<str>) -> Self {
-        Self { tone, text: visible(text.as_ref()) }
-    }
-
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-}
-
-impl Tone {
-    /// What each row of such a line starts with.
-    pub fn margin(self) -> &'static str {
-        if self == Self::Quoted { "  │ " } else { "" }
+/// In one line, why a job is where it is.
+pub fn why(job: &Job) -> String {
+    let denied = job.denied.first().filter(|_| job.is_under_way());
+    let stranger = if job.fork {
+        ", from a fork"
+    } else if job.strangers.is_empty() {
+        ""
+    } else {
+        ", partly from a stranger"
+    };
+    match (&job.reason, &job.wait, denied) {
+        (Some(reason), ..) => format!("{}: {}", reason.replace('_', " "), job.detail()),
+        (_, Some(wait), _) => format!("waiting: {}", wait.cause),
+        (_, _, Some(destination)) => format!("{}, and was denied {destination}", job.state().name()),
+        _ if job.state() == State::AwaitingApproval && job.verdict.is_some() => {
+            format!("a {} verdict awaits your approval{stranger}", job.gist())
+        }
+        _ if job.state() == State::AwaitingApproval => format!("a change awaits your approval{stranger}"),
+        _ => job.detail.clone().unwrap_or_else(|| format!("{}, run {}", job.standing(), job.run)),
     }
 }
 
 pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
-    let field = |name: &str, value: &str| Line::new(Tone::Plain, format!("{name:<10}{value}"));
     let mut lines = vec![field("State", &job.standing())];
     lines.extend(job.detail.iter().map(|detail| field("Why", detail)));
     lines.extend(job.wait.iter().map(|wait| {
@@ -71,7 +65,11 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
         lines.push(field("Base", &format!("{:.10} on {}", job.sha, job.branch)));
     }
     lines.extend(job.verdict.iter().map(|_| field("Verdict", &job.gist())));
-    lines.push(field("Runs", &format!("{} (attempts spent: {})", job.run, job.attempts_spent)));
+    lines.push(field(
+        "Attempts",
+        &format!("{} of {} spent. The latest run is number {}", job.attempts_spent, detail.attempts, job.run),
+    ));
+    lines.extend(detail.runs.last().map(|run| field("Sandbox", &run.sandbox)));
     lines.extend(detail.spend.iter().map(|used| {
         field(
             "Model",
@@ -85,27 +83,44 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
     );
     lines.extend(job.allowed.iter().map(|to| field("Allowed", to)));
     lines.extend(detail.override_reason.iter().map(|reason| field("Override", reason)));
-    lines.extend(detail.quarantine.iter().map(|path| field("Kept in", path)));
+
     lines.extend(detail.published.iter().map(|made| field("Published", made)));
-    lines.extend(detail.mutations.iter().flat_map(review::mutations));
+
     if let Some(summary) = detail.summary.as_ref().filter(|summary| !summary.is_empty()) {
-        section(&mut lines, "The worker says", quote(summary));
+        section(&mut lines, "The worker says (its own claim)", quote(summary));
     }
     section(&mut lines, "The request", [quote(&job.title), quote(&detail.body)].concat());
     for comment in &detail.comments {
         section(&mut lines, &format!("Comment by {}", comment.author), quote(&comment.body));
     }
+    section(&mut lines, "Timeline", timeline(detail));
     lines
 }
 
-pub fn timeline(detail: &JobDetail) -> Vec<Line> {
-    let mut lines = Vec::new();
+fn timeline(detail: &JobDetail) -> Vec<Line> {
     let told = detail.timeline.iter().filter(|entry| !BOOKKEEPING.contains(&entry.event.as_str()));
     let entries = told.map(|entry| {
         let by = if entry.actor == "daemon" { String::new() } else { format!(" by {}", entry.actor) };
         Line::new(Tone::Plain, format!("  {}  {}{by}", time(entry.at), entry.event.replace('_', " ")))
     });
-    section(&mut lines, "Timeline", entries.collect());
+    entries.collect()
+}
+
+/// Enough to decide whether to open the job.
+pub fn preview(detail: &JobDetail, job: &Job) -> Vec<Line> {
+    let mut lines = Vec::new();
+    if job.quarantined {
+        section(&mut lines, "Quarantine", quarantine(detail, job));
+    } else if job.verdict.is_some() {
+        section(&mut lines, "Review", review(detail, job));
+    } else if job.plan.is_some() {
+        section(
+            &mut lines,
+            "The change",
+            [cautions(detail), files(&detail.files[..detail.files.len().min(20)])].concat(),
+        );
+    }
+    section(&mut lines, &format!("Job {}", job.id), summary(detail, job));
     lines
 }
 
@@ -169,18 +184,6 @@ pub fn headline(action: &Action) -> String {
     }
 }
 
-pub fn files(files: &[ChangedFile]) -> Vec<Line> {
-    let line = |file: &ChangedFile| {
-        let counts = file
-            .added
-            .zip(file.removed)
-            .map_or("binary".into(), |(added, removed)| format!("+{added} -{removed}"));
-        let from = file.old_path.as_ref().map(|old| format!("{old} → ")).unwrap_or_default();
-        Line::new(Tone::Plain, format!("  {:<9}{counts:<11} {from}{}", file.change, file.path))
-    };
-    files.iter().map(line).collect()
-}
-
 pub fn spend(spend: &Spend) -> String {
     let money = spend.microdollars.map(|money| format!(", ${:.2}", money as f64 / 1e6));
     format!("{} tokens{}", spend.tokens, money.unwrap_or_default())
@@ -200,11 +203,16 @@ fn time(milliseconds: i64) -> String {
     Timestamp::from_millisecond(milliseconds).unwrap_or_default().strftime("%F %T UTC").to_string()
 }
 
+fn field(name: &str, value: &str) -> Line {
+    Line { indent: 10, ..Line::new(Tone::Plain, format!("{name:<10}{value}")) }
+}
+
 fn quote(text: &str) -> Vec<Line> {
     visible_lines(text).trim_end().lines().map(|line| Line::new(Tone::Quoted, line)).collect()
 }
 
 fn section(lines: &mut Vec<Line>, heading: &str, body: Vec<Line>) {
-    lines.extend([Line::new(Tone::Plain, ""), Line::new(Tone::Heading, heading)]);
+    lines.extend((!lines.is_empty()).then(|| Line::new(Tone::Plain, "")));
+    lines.push(Line::new(Tone::Heading, heading));
     lines.extend(body);
 }

@@ -2,7 +2,7 @@
 
 use cordon_proto::v1::{Finding, Job, JobDetail, Mutations};
 
-use super::{Line, Tone, cautions, diff, quote, section};
+use super::{Line, Tone, cautions, diff, field, quote, section, why};
 
 pub fn review(detail: &JobDetail, job: &Job) -> Vec<Line> {
     let Some(verdict) = &job.verdict else { return vec![Line::new(Tone::Plain, "There is no verdict.")] };
@@ -12,7 +12,7 @@ pub fn review(detail: &JobDetail, job: &Job) -> Vec<Line> {
             detail.findings.iter().filter(|finding| finding.severity == severity).count()
         )
     });
-    let tone = if verdict == "pass" { Tone::Added } else { Tone::Removed };
+    let tone = if verdict == "pass" { Tone::Good } else { Tone::Bad };
     let mut lines = vec![Line::new(tone, format!("{} ({})", job.gist(), counts.join(", ")))];
     lines.extend(
         detail
@@ -41,20 +41,33 @@ fn code(finding: &Finding) -> Vec<Line> {
     [Line::new(Tone::Hunk, place)].into_iter().chain(code).collect()
 }
 
-pub fn mutations(mutations: &Mutations) -> Vec<Line> {
-    let short =
-        |digest: &Option<String>| digest.as_ref().map_or("none".into(), |digest| format!("{digest:.12}"));
-    let files = mutations.files.iter().map(|file| {
-        let digests = format!("SHA-256 {} → {}", short(&file.expected), short(&file.found));
-        Line::new(Tone::Caution, format!("! {}: {} ({digests})", file.how.replace('_', " "), file.path))
+/// What was violated.
+pub fn quarantine(detail: &JobDetail, job: &Job) -> Vec<Line> {
+    let mut lines: Vec<_> =
+        job.reason.iter().map(|_| Line::new(Tone::Caution, format!("! {}", why(job)))).collect();
+    lines.extend(detail.quarantine.iter().map(|path| field("Kept in", path)));
+    lines.extend(detail.mutations.iter().flat_map(mutations));
+    lines
+}
+
+fn mutations(mutations: &Mutations) -> Vec<Line> {
+    let digest = |name: &str, digest: &Option<String>| {
+        Line::new(Tone::Plain, format!("  {name:<9}{}", digest.as_deref().unwrap_or("none")))
+    };
+    let files = mutations.files.iter().flat_map(|file| {
+        [
+            Line::new(Tone::Caution, format!("! {}: {}", file.how.replace('_', " "), file.path)),
+            digest("expected", &file.expected),
+            digest("found", &file.found),
+        ]
     });
     let unlisted = mutations.count.saturating_sub(mutations.files.len() as u64);
     let more = (unlisted > 0).then(|| Line::new(Tone::Caution, format!("! and {unlisted} more")));
     let mut lines = Vec::new();
     section(
         &mut lines,
-        "What the reviewer changed",
-        files.chain(more).chain(diff(&mutations.diff)).collect(),
+        "What the reviewer changed, with SHA-256 digests",
+        files.chain(more).chain([Line::new(Tone::Plain, "")]).chain(diff(&mutations.diff)).collect(),
     );
     lines
 }

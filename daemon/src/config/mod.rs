@@ -2,12 +2,14 @@
 
 mod locate;
 mod model;
+mod people;
 mod preset;
 mod reader;
 mod repo;
 mod route;
 mod sandbox;
 mod secret;
+mod summary;
 mod values;
 
 use std::{
@@ -18,6 +20,7 @@ use std::{
 
 pub use locate::{default_engine, default_file, find_socket};
 pub use model::{Api, Model};
+pub use people::{People, Role};
 pub(crate) use preset::Preset;
 pub use reader::ConfigError;
 use reader::{Reader, Table};
@@ -40,7 +43,17 @@ pub struct Config {
     pub socket: PathBuf,
     pub workers: u32,
     pub poll_interval: Duration,
+    pub people: People,
+    pub notify: Option<Notify>,
     pub repos: Vec<Repo>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Notify {
+    pub command: Vec<String>,
+    pub directory: PathBuf,
+    /// How long a trouble must last to be told of.
+    pub after: Duration,
 }
 
 /// A repository's settings, with its overrides applied.
@@ -125,6 +138,17 @@ impl Config {
         let workers = top.value("workers", |value| values::number(value, 1..=256));
         let poll_interval =
             top.value("poll_interval", |value| values::duration(value, Duration::from_millis(100)));
+        let people = People::read(&mut top);
+        let command = top.value("notify", values::command);
+        let after = top.value("notify_outage_after", |value| {
+            command.as_ref().ok_or_else(|| reader::fault("has no effect", "Set `notify` beside it."))?;
+            values::duration(value, Duration::from_secs(1))
+        });
+        let notify = command.map(|command| Notify {
+            command,
+            directory: top.directory(),
+            after: after.unwrap_or(Duration::from_secs(5 * 60)),
+        });
         let repos = repo::read_all(&mut top);
         top.finish();
         reader.conclude(Self {
@@ -133,6 +157,8 @@ impl Config {
             socket,
             workers: workers.unwrap_or(2),
             poll_interval: poll_interval.unwrap_or(Duration::from_secs(30)),
+            people,
+            notify,
             repos,
         })
     }

@@ -11,7 +11,16 @@ use std::{
 use toml::de::{DeTable, DeValue};
 
 /// At the end of a file, these fall into its last table.
-const TOP_LEVEL: [&str; 4] = ["state_dir", "socket", "workers", "poll_interval"];
+const TOP_LEVEL: [&str; 8] = [
+    "state_dir",
+    "socket",
+    "workers",
+    "poll_interval",
+    "operators",
+    "viewers",
+    "notify",
+    "notify_outage_after",
+];
 
 #[derive(Debug, thiserror::Error)]
 pub struct ConfigError {

@@ -79,6 +79,13 @@ impl Secret {
         Self { origin: Origin::Env(name.into()), place, value: Arc::default() }
     }
 
+    pub(crate) fn variable(&self) -> Option<&str> {
+        match &self.origin {
+            Origin::Env(name) => Some(name),
+            _ => None,
+        }
+    }
+
     pub(crate) async fn get(&self) -> Result<SecretString, Fault> {
         let mut value = self.value.lock().await;
         match &*value {

@@ -1,8 +1,9 @@
 //! What an operator is told and offered at a job.
 
 use super::{
-    job::{Job, Progress, Reason},
-    plan::Changes,
+    ids::Digest,
+    job::{Job, Kind, Progress, Reason},
+    plan::{ChangedFile, Changes},
     review::Verdict,
     sandbox::{Confinement, Network},
     transition::{Event, transition},
@@ -14,10 +15,13 @@ pub enum Decision {
     Retry,
     Discard,
     Kill,
+    Edit,
 }
 
+type Test = fn(&ChangedFile) -> bool;
+
 /// The decisions that `transition` would accept.
-pub fn decisions(job: &Progress) -> Vec<Decision> {
+pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
     // A stale plan would only be refused again, unless its branch is put back.
     let approval = job.plan.clone().filter(|_| job.reason != Some(Reason::Stale)).map(|plan| {
         (
@@ -25,6 +29,11 @@ pub fn decisions(job: &Progress) -> Vec<Decision> {
             Event::Approved { plan, override_reason: job.reason.map(|reason| reason.to_string()) },
         )
     });
+    let edit = job
+        .plan
+        .clone()
+        .filter(|_| kind == Kind::Fix)
+        .map(|from| (Decision::Edit, Event::Edited { from, plan: Digest::of("") }));
     let others = [
         (Decision::Retry, Event::Retried { note: None }),
         (Decision::Discard, Event::Discarded),
@@ -33,6 +42,7 @@ pub fn decisions(job: &Progress) -> Vec<Decision> {
     approval
         .into_iter()
         .chain(others)
+        .chain(edit)
         .filter(|(_, event)| transition(job, event, jiff::Timestamp::UNIX_EPOCH).is_ok())
         .map(|(decision, _)| decision)
         .collect()
@@ -68,14 +78,17 @@ pub fn cautions(job: &Job, ran_in: Option<&Confinement>, changes: Option<&Change
         if origin.issue.is_some() {
             cautions.push("The push starts the repository's CI on the worker's code.".into());
         }
-        let mut binary = changes.files.iter().filter(|file| file.is_unreadable());
-        if let Some(file) = binary.next() {
-            let more = Some(binary.count()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-            cautions.push(format!(
-                "The diff cannot show what is in binary files: {}{}",
-                file.path,
-                more.unwrap_or_default()
-            ));
+        let notable: [(&str, Test); 4] = [
+            ("The diff cannot show what is in binary files", ChangedFile::is_unreadable),
+            ("Invisible characters are added to", |file| file.invisible),
+            ("Symbolic links are made or changed", |file| file.new_mode == "120000"),
+            ("Files become executable", |file| file.new_mode == "100755" && file.old_mode != file.new_mode),
+        ];
+        for (what, test) in notable {
+            let mut files = changes.files.iter().filter(|file| test(file));
+            let Some(first) = files.next() else { continue };
+            let more = Some(files.count()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+            cautions.push(format!("{what}: {}{}", first.path, more.unwrap_or_default()));
         }
         cautions.extend(changes.remarks.iter().cloned());
     }

@@ -1,6 +1,7 @@
 //! What Cordon decides, with no I/O: jobs, plans, policy and the handling of outside text.
 
 pub mod claim;
+pub mod edit;
 pub mod egress;
 pub mod facts;
 pub mod gate;

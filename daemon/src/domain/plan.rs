@@ -112,7 +112,7 @@ pub fn marker_of(body: &str) -> &str {
     body.trim_end().lines().next_back().unwrap_or_default()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum CloseIssue {
     OnPublish,
@@ -154,6 +154,14 @@ pub struct ChangedFile {
     pub lines: Option<(u64, u64)>,
     /// Its bytes in the plan's patch.
     pub patch: Range<u64>,
+    /// In octal. Empty on the side where the file is absent.
+    #[serde(default)]
+    pub old_mode: String,
+    #[serde(default)]
+    pub new_mode: String,
+    /// An added line has characters that take no room, or reorder text.
+    #[serde(default)]
+    pub invisible: bool,
 }
 
 impl ChangedFile {

@@ -169,7 +169,7 @@ fn pattern(source: &str) -> Regex {
 }
 
 /// Drops control characters and the invisible ones that reorder or hide text.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     static UNPRINTABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}&&[^\n\t]]"));
     UNPRINTABLE.replace_all(text, "").into_owned()
 }

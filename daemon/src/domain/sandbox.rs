@@ -75,6 +75,25 @@ impl Confinement {
     }
 }
 
+impl fmt::Display for Confinement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Container(container) = self else { return f.write_str("UNCONFINED, on the host") };
+        let network = match container.network {
+            Network::None => "no network".into(),
+            Network::Unrestricted => "any network".into(),
+            Network::Allowlist => format!(
+                "a proxy to [{}]",
+                container.allow.iter().cloned().map(String::from).collect::<Vec<_>>().join(", ")
+            ),
+        };
+        let routes: String = container.routes.iter().map(|route| format!(", route {route}")).collect();
+        let image = &container.image.0;
+        let (cpus, memory) =
+            (f64::from(container.millicpus) / 1000.0, bytesize::ByteSize(container.memory_bytes));
+        write!(f, "{network}{routes}, {cpus} CPUs, {memory}, image {}", &image[..image.len() - 52])
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Container {
     pub engine: PathBuf,

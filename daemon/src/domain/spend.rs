@@ -94,21 +94,22 @@ impl Spend {
 impl Budget {
     /// Why this job may not start a run today.
     pub fn hold(&self, origin: &Origin, today: &[DaySpend]) -> Option<String> {
+        self.spent(&origin.repo, origin.is_fork(), today).next()
+    }
+
+    /// Each daily cap that has been reached, of those that apply to a repository or to its forks.
+    pub fn spent(&self, repo: &str, fork: bool, today: &[DaySpend]) -> impl Iterator<Item = String> + use<> {
         let spent = |counts: &dyn Fn(&&DaySpend) -> bool| {
             today.iter().filter(counts).map(|part| part.spend.tokens).sum::<i64>()
         };
         let caps = [
-            ("the", Some(self.per_day), spent(&|_| true)),
-            (
-                "the repository's",
-                self.repo_per_day,
-                spent(&|part| part.repo.eq_ignore_ascii_case(&origin.repo)),
-            ),
-            ("the forks'", origin.is_fork().then_some(self.forks_per_day), spent(&|part| part.fork)),
+            ("the".into(), Some(self.per_day), spent(&|_| true)),
+            (format!("{repo}'s"), self.repo_per_day, spent(&|part| part.repo.eq_ignore_ascii_case(repo))),
+            ("the forks'".into(), fork.then_some(self.forks_per_day), spent(&|part| part.fork)),
         ];
-        let (whose, cap) = caps
-            .into_iter()
-            .find_map(|(whose, cap, spent)| Some((whose, cap.filter(|cap| spent >= *cap)?)))?;
-        Some(format!("{whose} {cap} tokens for today are spent. Runs start again at midnight UTC"))
+        caps.into_iter().filter_map(|(whose, cap, spent)| {
+            let cap = cap.filter(|cap| spent >= *cap)?;
+            Some(format!("{whose} {cap} tokens for today are spent. Runs start again at midnight UTC"))
+        })
     }
 }

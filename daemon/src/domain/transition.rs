@@ -66,6 +66,11 @@ pub enum Event {
         plan: Digest,
         override_reason: Option<String>,
     },
+    /// An operator changed the text of a plan, which made another.
+    Edited {
+        from: Digest,
+        plan: Digest,
+    },
     /// The config no longer allows the approval that it gave.
     ApprovalLapsed,
     WriteBegun {
@@ -138,6 +143,8 @@ pub enum Refusal {
     HasPublished,
     #[error("it was not denied that destination")]
     NotAsked,
+    #[error("its plan has that text already")]
+    Unchanged,
 }
 
 pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Progress, Refusal> {
@@ -237,9 +244,15 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         (Event::Retried { .. }, Queued | Preparing | Running | Inspecting | Publishing) => {
             return Err(Refusal::WrongState(state));
         }
-        (Event::Retried { .. } | Event::Withdrawn { .. }, _) if before.writes > 0 => {
+        (Event::Retried { .. } | Event::Withdrawn { .. } | Event::Edited { .. }, _) if before.writes > 0 => {
             return Err(Refusal::HasPublished);
         }
+        (Event::Edited { from, plan }, AwaitingApproval | NeedsAttention) => match &before.plan {
+            None => return Err(Refusal::NoPlan),
+            Some(current) if *current != from => return Err(Refusal::OtherPlan),
+            Some(current) if *current == plan => return Err(Refusal::Unchanged),
+            Some(_) => Progress { plan: Some(plan), ..stay },
+        },
         (Event::Retried { note }, _) => Progress {
             run: before.run,
             renew_base: true,

@@ -4,7 +4,10 @@ use std::{
     fs::File,
     io::{self, BufRead, BufReader},
     path::Path,
+    sync::LazyLock,
 };
+
+use regex::bytes::Regex;
 
 use super::{Scratch, command::GitError};
 use crate::domain::{
@@ -12,6 +15,9 @@ use crate::domain::{
     plan::{Change, ChangedFile},
 };
 use crate::files::blocking;
+
+/// A longer line is read in pieces.
+const MAX_PIECE: u64 = 1 << 20;
 
 /// What a patch has of a binary file.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,34 +45,42 @@ impl Scratch {
             .run();
         let (listing, _) = tokio::try_join!(diff(&["-z", "--raw", "--numstat"]).run(), patch)?;
         let file = file.to_owned();
-        let starts = blocking(move || section_starts(&file)).await?;
-        parse(&listing, &starts).ok_or(GitError::Unreadable("diff-tree"))
+        let sections = blocking(move || sections(&file)).await?;
+        parse(&listing, &sections).ok_or(GitError::Unreadable("diff-tree"))
     }
 }
 
-/// Where each `diff --git` line starts, and then the end. Content lines all have a prefix, so none looks like one.
-fn section_starts(file: &Path) -> io::Result<Vec<u64>> {
-    let mut patch = BufReader::new(File::open(file)?);
-    let (mut starts, mut offset) = (Vec::new(), 0);
-    let mut start = Vec::new();
+struct Section {
+    start: u64,
+    invisible: bool,
+}
+
+/// Each `diff --git` line starts one, and so does the end. Content lines all have a prefix, so none looks like it.
+fn sections(file: &Path) -> io::Result<Vec<Section>> {
+    static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{DI}--[\t\r\n\x{FE0E}\x{FE0F}]]|\r[^\n]")
+            .expect("the pattern is valid")
+    });
+    let mut patch = BufReader::with_capacity(64 << 10, File::open(file)?);
+    let (mut sections, mut offset): (Vec<Section>, _) = Default::default();
+    let (mut piece, mut starts_a_line, mut is_added) = (Vec::new(), true, false);
     loop {
-        start.clear();
-        let mut length = io::Read::take(&mut patch, 16).read_until(b'\n', &mut start)?;
-        if length == 0 || start.starts_with(b"diff --git ") {
-            starts.push(offset);
+        piece.clear();
+        let length = io::Read::take(&mut patch, MAX_PIECE).read_until(b'\n', &mut piece)?;
+        if length == 0 || starts_a_line && piece.starts_with(b"diff --git ") {
+            sections.push(Section { start: offset, invisible: false });
         }
-        if length == 0 {
-            return Ok(starts);
-        }
-        if !start.ends_with(b"\n") {
-            length += patch.skip_until(b'\n')?;
-        }
+        let Some(section) = sections.last_mut().filter(|_| length > 0) else { return Ok(sections) };
+        is_added = if starts_a_line { piece.starts_with(b"+") } else { is_added };
+        let is_plain = || piece.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t'));
+        section.invisible |= is_added && !is_plain() && INVISIBLE.is_match(&piece);
+        starts_a_line = piece.ends_with(b"\n");
         offset += length as u64;
     }
 }
 
 /// The listing has a raw record for each file, and then a line count for each, in the patch's order.
-fn parse(listing: &[u8], starts: &[u64]) -> Option<Vec<ChangedFile>> {
+fn parse(listing: &[u8], sections: &[Section]) -> Option<Vec<ChangedFile>> {
     let mut fields = listing.split(|&byte| byte == 0).map(String::from_utf8_lossy).peekable();
     let mut files = Vec::new();
     let mut section = 0;
@@ -81,9 +95,21 @@ fn parse(listing: &[u8], starts: &[u64]) -> Option<Vec<ChangedFile>> {
         let old_path = if change == Change::Renamed { Some(fields.next()?.into_owned()) } else { None };
         // A change of type is printed as a deletion and an addition.
         let next = section + if change == Change::Retyped { 2 } else { 1 };
-        let patch = *starts.get(section)?..*starts.get(next)?;
+        let patch = sections.get(section)?.start..sections.get(next)?.start;
+        let invisible = sections[section..next].iter().any(|section| section.invisible);
+        let mut modes = record[1..].split(' ').map(|mode| mode.trim_start_matches('0').to_owned());
+        let (old_mode, new_mode) = (modes.next()?, modes.next()?);
         section = next;
-        files.push(ChangedFile { path: fields.next()?.into_owned(), old_path, change, lines: None, patch });
+        files.push(ChangedFile {
+            path: fields.next()?.into_owned(),
+            old_path,
+            change,
+            lines: None,
+            patch,
+            old_mode,
+            new_mode,
+            invisible,
+        });
     }
     for file in &mut files {
         let counts = fields.next()?;
@@ -93,5 +119,5 @@ fn parse(listing: &[u8], starts: &[u64]) -> Option<Vec<ChangedFile>> {
             fields.nth(1)?;
         }
     }
-    (section + 1 == starts.len()).then_some(files)
+    (section + 1 == sections.len()).then_some(files)
 }

@@ -53,6 +53,10 @@ impl Scratch {
         git.input(format!("{message}\n")).sha().await
     }
 
+    pub async fn tree_of(&self, commit: &Sha) -> Result<Sha, GitError> {
+        self.git("rev-parse").arg(format!("{commit}^{{tree}}")).sha().await
+    }
+
     /// `None` if they have no history in common.
     pub async fn merge_base(&self, one: &Sha, other: &Sha) -> Result<Option<Sha>, GitError> {
         match self.git("merge-base").args([one.as_str(), other.as_str()]).sha().await {

@@ -19,8 +19,11 @@ use crate::{
 /// `hold` is what keeps a queued job's repository from running.
 pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job {
     let Job { id, origin, progress, created_at, updated_at } = job;
-    let decisions =
-        gate::decisions(&progress).into_iter().map(|decision| v1::Decision::from(decision).into()).collect();
+    let decisions = gate::decisions(origin.kind, &progress)
+        .into_iter()
+        .map(|decision| v1::Decision::from(decision).into())
+        .collect();
+    let quarantined = progress.is_quarantined();
     let wait =
         progress.wait.map(|wait| v1::Wait { cause: wait.cause, until: Some(wait.until.as_millisecond()) });
     let plan = plan.and_then(|sealed| {
@@ -32,6 +35,7 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         number: origin.number(),
         url: origin.url().map(Into::into),
         fork: origin.is_fork(),
+        quarantined,
         verdict: progress.verdict.map(|verdict| verdict.to_string()),
         merge_base: progress.merge_base.map(|commit| commit.to_string()),
         repo: origin.repo,
@@ -87,6 +91,7 @@ impl From<Decision> for v1::Decision {
             Decision::Retry => Self::Retry,
             Decision::Discard => Self::Discard,
             Decision::Kill => Self::Kill,
+            Decision::Edit => Self::Edit,
         }
     }
 }
@@ -127,7 +132,17 @@ impl From<Action> for v1::Action {
 impl From<ChangedFile> for v1::ChangedFile {
     fn from(file: ChangedFile) -> Self {
         let (added, removed) = file.lines.unzip();
-        Self { path: file.path, old_path: file.old_path, change: file.change.to_string(), added, removed }
+        Self {
+            path: file.path,
+            old_path: file.old_path,
+            change: file.change.to_string(),
+            added,
+            removed,
+            old_mode: file.old_mode,
+            new_mode: file.new_mode,
+            invisible: file.invisible,
+            offset: file.patch.start,
+        }
     }
 }
 
@@ -205,7 +220,7 @@ impl From<DecisionError> for Status {
             DecisionError::Store(error) => error.into(),
             DecisionError::Refused { job, ref refusal, .. } => {
                 let next = match refusal {
-                    Refusal::WrongState(_) | Refusal::NoPlan | Refusal::NotAsked => {
+                    Refusal::WrongState(_) | Refusal::NoPlan | Refusal::NotAsked | Refusal::Unchanged => {
                         format!("`cordon show {job}` says what can be done.")
                     }
                     Refusal::OtherPlan => format!("Read the current one with `cordon show {job}`."),

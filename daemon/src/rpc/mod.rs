@@ -1,6 +1,8 @@
 //! `cordon.v1` on a Unix socket. The wire types go no further than this module.
 
+mod access;
 mod convert;
+mod reads;
 mod service;
 mod socket;
 mod streams;
@@ -9,22 +11,18 @@ mod views;
 use std::sync::Arc;
 
 use cordon_proto::{DESCRIPTORS, v1::cordon_server::CordonServer};
-use rustix::process::geteuid;
+
 use service::Service;
 pub use socket::Socket;
-use tokio_stream::wrappers::UnixListenerStream;
-use tonic::{
-    Request, Status,
-    service::InterceptorLayer,
-    transport::{Server, server::UdsConnectInfo},
-};
+use tokio_stream::{StreamExt, wrappers::UnixListenerStream};
+use tonic::{service::InterceptorLayer, transport::Server};
 
-use crate::{runner::Runner, store::Actor};
+use crate::{config::People, runner::Runner};
 
 const STREAMS_PER_CLIENT: u32 = 64;
 
 /// Serves until it is dropped.
-pub async fn serve(runner: Arc<Runner>, socket: Socket) -> anyhow::Result<()> {
+pub async fn serve(runner: Arc<Runner>, socket: Socket, people: People) -> anyhow::Result<()> {
     let (health, health_service) = tonic_health::server::health_reporter();
     health.set_serving::<CordonServer<Service>>().await;
     let reflection = || {
@@ -32,26 +30,15 @@ pub async fn serve(runner: Arc<Runner>, socket: Socket) -> anyhow::Result<()> {
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
+    let incoming = UnixListenerStream::new(socket.listener()?).filter_map(access::doorman(people.clone()));
     Server::builder()
         .max_concurrent_streams(STREAMS_PER_CLIENT)
-        .layer(InterceptorLayer::new(admit))
+        .layer(InterceptorLayer::new(move |request| access::admit(&people, request)))
         .add_service(health_service)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
         .add_service(CordonServer::new(Service { runner }))
-        .serve_with_incoming(UnixListenerStream::new(socket.listener()?))
+        .serve_with_incoming(incoming)
         .await?;
     Ok(())
-}
-
-/// The socket's mode says the same, but a mode can be changed by mistake.
-fn admit(mut request: Request<()>) -> Result<Request<()>, Status> {
-    let peer = request.extensions().get::<UdsConnectInfo>().and_then(|info| info.peer_cred);
-    match peer.map(|peer| peer.uid()) {
-        Some(uid) if uid == 0 || uid == geteuid().as_raw() => {
-            request.extensions_mut().insert(Actor::User(uid));
-            Ok(request)
-        }
-        _ => Err(Status::permission_denied("only the daemon's user and root may use it")),
-    }
 }

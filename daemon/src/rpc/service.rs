@@ -6,10 +6,19 @@ use cordon_proto::{
     REVISION,
     v1::{self, cordon_server::Cordon},
 };
+use futures_util::future::try_join_all;
 use tonic::{Request, Response, Status};
 
-use super::{streams, streams::Stream, views};
-use crate::{domain::job::Job, runner::Runner, store::Actor};
+use super::{
+    access::{is_viewer, operator},
+    reads,
+    streams::{self, Stream},
+    views,
+};
+use crate::{
+    domain::{edit::Edit, job::Job},
+    runner::Runner,
+};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -19,7 +28,7 @@ pub struct Service {
 
 impl Service {
     async fn status(&self) -> Reply<v1::DaemonStatus> {
-        views::status(&self.runner).await.map(Response::new)
+        views::status(&self.runner, false).await.map(Response::new)
     }
 
     async fn job(&self, job: Job) -> Reply<v1::Job> {
@@ -27,18 +36,10 @@ impl Service {
     }
 }
 
-fn from<T>(request: Request<T>) -> Result<(Actor, T), Status> {
-    let actor = request
-        .extensions()
-        .get()
-        .copied()
-        .ok_or_else(|| Status::unauthenticated("the caller is unknown"))?;
-    Ok((actor, request.into_inner()))
-}
-
 #[tonic::async_trait]
 impl Cordon for Service {
     type WatchStream = Stream<v1::Change>;
+    type WatchStatusStream = Stream<v1::DaemonStatus>;
     type ReadLogStream = Stream<v1::Chunk>;
     type ReadDiffStream = Stream<v1::Chunk>;
 
@@ -53,11 +54,36 @@ impl Cordon for Service {
         Ok(Response::new(v1::HelloResponse { revision: REVISION, version: version.into() }))
     }
 
-    async fn get_status(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::DaemonStatus> {
-        self.status().await
+    async fn get_status(&self, request: Request<v1::GetStatusRequest>) -> Reply<v1::DaemonStatus> {
+        views::status(&self.runner, is_viewer(&request)).await.map(Response::new)
     }
 
-    async fn poll(&self, _: Request<v1::PollRequest>) -> Reply<v1::DaemonStatus> {
+    async fn watch_status(&self, request: Request<v1::GetStatusRequest>) -> Reply<Self::WatchStatusStream> {
+        Ok(Response::new(streams::statuses(self.runner.clone(), is_viewer(&request))))
+    }
+
+    async fn why(&self, request: Request<v1::WhyRequest>) -> Reply<v1::WhyResponse> {
+        let (found, why_not) = self.runner.why(&request.get_ref().repo, request.get_ref().number).await?;
+        let jobs = try_join_all(found.into_iter().map(|job| views::job(&self.runner, job))).await?;
+        Ok(Response::new(v1::WhyResponse { jobs, why_not }))
+    }
+
+    async fn search(&self, request: Request<v1::SearchRequest>) -> Reply<v1::SearchResponse> {
+        reads::search(&self.runner, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn browse(&self, request: Request<v1::BrowseRequest>) -> Reply<v1::BrowseResponse> {
+        reads::browse(&self.runner, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn edit(&self, request: Request<v1::EditRequest>) -> Reply<v1::Job> {
+        let (actor, v1::EditRequest { job, plan, commit_message, title, body }) = operator(request)?;
+        self.job(self.runner.edit(actor, job, &plan, Edit { commit_message, title, body }).await?).await
+    }
+
+    async fn poll(&self, request: Request<v1::PollRequest>) -> Reply<v1::DaemonStatus> {
+        operator(request)?;
+
         // A client that hangs up must not cut a fetch short.
         let runner = self.runner.clone();
         tokio::spawn(async move { runner.poll_all().await })
@@ -67,7 +93,7 @@ impl Cordon for Service {
     }
 
     async fn set_paused(&self, request: Request<v1::SetPausedRequest>) -> Reply<v1::DaemonStatus> {
-        let (actor, request) = from(request)?;
+        let (actor, request) = operator(request)?;
         self.runner.set_paused(actor, request.repo.as_deref(), request.paused).await?;
         self.status().await
     }
@@ -85,15 +111,15 @@ impl Cordon for Service {
     }
 
     async fn read_log(&self, request: Request<v1::ReadLogRequest>) -> Reply<Self::ReadLogStream> {
-        streams::log(self.runner.clone(), request.into_inner()).await.map(Response::new)
+        reads::log(self.runner.clone(), request.into_inner()).await.map(Response::new)
     }
 
     async fn read_diff(&self, request: Request<v1::ReadDiffRequest>) -> Reply<Self::ReadDiffStream> {
-        streams::diff(&self.runner, request.into_inner()).await.map(Response::new)
+        reads::diff(&self.runner, request.into_inner()).await.map(Response::new)
     }
 
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Reply<v1::Job> {
-        let (actor, request) = from(request)?;
+        let (actor, request) = operator(request)?;
         self.job(
             self.runner
                 .submit(actor, &request.repo, &request.title, request.body, request.review.as_deref())
@@ -103,27 +129,27 @@ impl Cordon for Service {
     }
 
     async fn approve(&self, request: Request<v1::ApproveRequest>) -> Reply<v1::Job> {
-        let (actor, request) = from(request)?;
+        let (actor, request) = operator(request)?;
         self.job(self.runner.approve(actor, request.job, &request.plan, request.override_reason).await?).await
     }
 
     async fn retry(&self, request: Request<v1::RetryRequest>) -> Reply<v1::Job> {
-        let (actor, request) = from(request)?;
+        let (actor, request) = operator(request)?;
         self.job(self.runner.retry(actor, request.job, request.note).await?).await
     }
 
     async fn allow(&self, request: Request<v1::AllowRequest>) -> Reply<v1::Job> {
-        let (actor, request) = from(request)?;
+        let (actor, request) = operator(request)?;
         self.job(self.runner.allow(actor, request.job, &request.destination).await?).await
     }
 
     async fn discard(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
-        let (actor, request) = from(request)?;
+        let (actor, request) = operator(request)?;
         self.job(self.runner.discard(actor, request.job).await?).await
     }
 
     async fn kill(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
-        let (actor, request) = from(request)?;
+        let (actor, request) = operator(request)?;
         self.job(self.runner.kill(actor, request.job).await?).await
     }
 }

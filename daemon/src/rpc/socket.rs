@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 const MAX_PATH: usize = 107;
 
@@ -21,7 +21,8 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub fn bind(path: &Path) -> Result<Self> {
+    /// A `shared` socket takes any user's connection, and `access` decides.
+    pub fn bind(path: &Path, shared: bool) -> Result<Self> {
         let (shown, remedy) = (path.display(), "Set `socket` in the config to another path.");
         ensure!(
             path.as_os_str().len() <= MAX_PATH,
@@ -34,10 +35,20 @@ impl Socket {
             ensure!(abandoned, "another program is listening on {shown}\n{remedy}");
             fs::remove_file(path)?;
         }
+        let is_closed = |directory: &&Path| {
+            directory.metadata().is_ok_and(|found| found.permissions().mode() & 0o011 == 0)
+        };
+        if let Some(closed) = path.ancestors().skip(1).find(is_closed).filter(|_| shared) {
+            bail!(
+                "`operators` and `viewers` cannot reach {shown}, since {} is closed to them\n\
+                 Set `socket` to a path that they can reach, such as /run/cordon/cordon.sock.",
+                closed.display()
+            );
+        }
         let bind = || {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
             let listener = UnixListener::bind(path)?;
-            fs::set_permissions(path, Permissions::from_mode(0o600))?;
+            fs::set_permissions(path, Permissions::from_mode(if shared { 0o666 } else { 0o600 }))?;
             listener.set_nonblocking(true)?;
             io::Result::Ok(Self { path: path.to_owned(), listener })
         };

@@ -13,31 +13,31 @@ use crate::{
         spend::Spend,
     },
     runner::Runner,
-    store,
+    store::{self, Selection},
 };
 
 const MAX_PAGE: u32 = 200;
 /// Keeps a page within the 4 MiB that gRPC clients take by default.
 const MAX_PAGE_BYTES: usize = 2 << 20;
 
-pub async fn status(runner: &Runner) -> Result<v1::DaemonStatus, Status> {
+pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus, Status> {
     let store = &runner.store;
     let (counts, pauses, set_back) = (store.counts().await?, store.pauses().await?, store.set_back().await?);
     let repos = runner.repos.iter().map(|repo| {
         let (name, health) = (&repo.config.name, repo.health().clone());
-        let waits = set_back.iter().filter(|job| job.origin.repo.eq_ignore_ascii_case(name));
-        let waits = waits.filter_map(|job| Some((job.id, &job.progress.wait.as_ref()?.cause)));
-        let waits: Vec<_> = waits
-            .filter(|(_, cause)| !health.troubles.contains(cause))
-            .map(|(id, cause)| format!("job {id} waits: {cause}"))
-            .collect();
         v1::RepoStatus {
             name: name.clone(),
             forge: repo.config.forge().into(),
             executor: repo.config.executor().into(),
             paused: pauses.names(name),
             polled_at: health.polled_at.map(|at| at.as_millisecond()),
-            troubles: [health.troubles, waits].concat(),
+            troubles: repo.troubles(&set_back),
+            policy: repo
+                .config
+                .summary()
+                .into_iter()
+                .map(|(key, value)| v1::Setting { key: key.into(), value })
+                .collect(),
             skipped: health.skipped.into_iter().map(|(number, why)| v1::Skipped { number, why }).collect(),
             rate_limit_remaining: repo.forge.rate_limit_remaining(),
         }
@@ -56,12 +56,21 @@ pub async fn status(runner: &Runner) -> Result<v1::DaemonStatus, Status> {
         need_person: counts.at_the_gate,
         unconfined: runner.repos.iter().any(|repo| repo.config.is_unconfined()),
         repos: repos.collect(),
+        read_only,
+        troubles: runner.notify_failure().into_iter().collect(),
     })
 }
 
 pub async fn page(runner: &Runner, request: v1::ListJobsRequest) -> Result<v1::ListJobsResponse, Status> {
     let limit = if request.limit == 0 { MAX_PAGE } else { request.limit.min(MAX_PAGE) };
-    let (found, cursor) = runner.store.page(request.before, limit + 1).await?;
+    let states = request
+        .states()
+        .map(|state| state.name().parse())
+        .collect::<Result<_, _>>()
+        .map_err(|_| Status::invalid_argument("that is not a state"))?;
+    let selection =
+        Selection { before: request.before, after: request.after, states, search: request.search };
+    let (found, cursor) = runner.store.page(selection, limit + 1).await?;
     let mut page = v1::ListJobsResponse { jobs: Vec::new(), next: None, cursor };
     let mut bytes = 0;
     for found in found {
@@ -69,9 +78,19 @@ pub async fn page(runner: &Runner, request: v1::ListJobsRequest) -> Result<v1::L
             page.next = page.jobs.last().map(|job| job.id);
             break;
         }
-        let job = job(runner, found).await?;
+        let brief = found.progress.plan.clone().filter(|_| request.brief);
+        let job = match brief {
+            Some(digest) => v1::Job {
+                plan: Some(v1::Plan { digest: digest.to_string(), actions: Vec::new() }),
+                ..convert::job(found, None, None)
+            },
+            None => job(runner, found).await?,
+        };
         bytes += job.encoded_len();
         page.jobs.push(job);
+    }
+    if request.after.is_some() {
+        page.jobs.reverse();
     }
     Ok(page)
 }
@@ -105,6 +124,16 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
     };
     let cautions = gate::cautions(&found, ran_in.as_ref(), changes.as_ref());
     let changes = changes.unwrap_or_default();
+    let mut runs = Vec::new();
+    for (number, spec, started) in store.started_runs(id).await? {
+        let spend = store.spend_of(id, Some(number)).await?.map(Into::into);
+        runs.push(v1::Run {
+            number,
+            started_at: started.as_millisecond(),
+            sandbox: spec.confinement.to_string(),
+            spend,
+        });
+    }
     let comments = request.comments.into_iter();
     let workspace = runner.layout.inputs(found.run()).workspace;
     Ok(v1::JobDetail {
@@ -113,6 +142,8 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
             .map(|comment| v1::RequestComment { author: comment.author, body: comment.body.raw().into() })
             .collect(),
         summary: progress.summary.as_ref().map(|summary| summary.raw().into()),
+        runs,
+        attempts: runner.repo(&found.origin.repo).map_or(0, |repo| repo.config.worker.attempts),
         cautions,
         spend: store.spend_of(id, None).await?.map(Into::into),
         override_reason: progress.override_reason.clone(),

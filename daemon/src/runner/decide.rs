@@ -23,8 +23,8 @@ pub enum DecisionError {
     Invalid(String),
     #[error("{0}")]
     NotNow(String),
-    #[error("cannot {decision} job {job}: {refusal}")]
-    Refused { decision: &'static str, job: JobId, refusal: Refusal },
+    #[error("cannot {decision} job {job}: {refusal}{after}")]
+    Refused { decision: &'static str, job: JobId, refusal: Refusal, after: String },
     #[error(transparent)]
     Store(#[from] store::Error),
 }
@@ -39,9 +39,7 @@ impl Runner {
         plan: &str,
         override_reason: Option<String>,
     ) -> Result<Job> {
-        let plan = Digest::try_from(plan.trim().to_owned()).map_err(|error| {
-            DecisionError::Invalid(format!("{error}\n`cordon show {job}` prints the plan and its digest."))
-        })?;
+        let plan = digest(job, plan)?;
         check_length("reason", override_reason.as_deref().unwrap_or_default(), MAX_TITLE)?;
         self.decide(actor, job, "approve", Event::Approved { plan, override_reason }).await
     }
@@ -103,12 +101,36 @@ impl Runner {
     }
 
     async fn decide(&self, actor: Actor, job: JobId, decision: &'static str, event: Event) -> Result<Job> {
-        let decided = self.store.apply(actor, job, event).await.map_err(|error| match error {
-            store::Error::Refused(refusal) => DecisionError::Refused { decision, job, refusal },
-            other => other.into(),
-        });
+        self.decided(job, decision, self.store.apply(actor, job, event).await).await
+    }
+
+    pub(super) async fn decided(
+        &self,
+        job: JobId,
+        decision: &'static str,
+        stored: store::Result<Job>,
+    ) -> Result<Job> {
         self.sweep.notify_one();
-        decided
+        match stored {
+            Err(store::Error::Refused(refusal)) => Err(self.refusal(job, decision, refusal).await),
+            other => Ok(other?),
+        }
+    }
+
+    /// Names whoever acted last, since that is the usual reason.
+    pub(super) async fn refusal(
+        &self,
+        job: JobId,
+        decision: &'static str,
+        refusal: Refusal,
+    ) -> DecisionError {
+        let timeline = self.store.timeline(job).await.unwrap_or_default();
+        let last =
+            timeline.iter().rfind(|entry| entry.actor != Actor::Daemon.name() && entry.event != "created");
+        let after = last.map(|entry| {
+            format!(" ({} by {} at {})", entry.event, entry.actor, entry.at.strftime("%F %T UTC"))
+        });
+        DecisionError::Refused { decision, job, refusal, after: after.unwrap_or_default() }
     }
 
     /// By its name, or a local one by its absolute path.
@@ -134,4 +156,10 @@ pub(super) fn check_length(what: &str, text: &str, limit: usize) -> Result<()> {
         )));
     }
     Ok(())
+}
+
+pub(super) fn digest(job: JobId, plan: &str) -> Result<Digest> {
+    Digest::try_from(plan.trim().to_owned()).map_err(|error| {
+        DecisionError::Invalid(format!("{error}\n`cordon show {job}` prints the plan and its digest."))
+    })
 }

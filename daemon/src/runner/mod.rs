@@ -4,9 +4,11 @@
 
 mod compare;
 mod decide;
+mod edit;
 mod inspect;
 mod intake;
 mod log;
+mod notify;
 mod prepare;
 mod publish;
 mod queue;
@@ -32,7 +34,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    config::Config,
+    config::{self, Config},
     domain::{
         ids::{JobId, RunId},
         sandbox::Confinement,
@@ -50,6 +52,8 @@ pub struct Runner {
     pub repos: Vec<Repo>,
     pub workers: u32,
     poll_interval: Duration,
+    notify: Option<config::Notify>,
+    notify_failure: std::sync::Mutex<Option<String>>,
     started_at: Timestamp,
     executors: Executors,
     /// The jobs that a task is working on.
@@ -87,6 +91,8 @@ impl Runner {
             layout,
             workers: config.workers,
             poll_interval: config.poll_interval,
+            notify: config.notify,
+            notify_failure: Default::default(),
             started_at: Timestamp::now(),
             executors,
             tasks: watch::Sender::default(),
@@ -102,6 +108,9 @@ impl Runner {
         let mut loops = JoinSet::new();
         let mut jobs = JoinSet::new();
         loops.spawn(self.clone().keep_sweeping());
+        if let Some(settings) = self.notify.clone() {
+            loops.spawn(self.clone().keep_notifying(settings, self.notified().await?));
+        }
         for index in 0..self.repos.len() {
             loops.spawn(self.clone().keep_polling(index));
         }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::intake::Memory;
 use crate::{
     config::{self, Source},
-    domain::job::{Base, Wait},
+    domain::job::{Base, Job, Wait},
     forge::{self, Forge, Repository},
     gateway::{Provider, Service},
     git::Mirror,
@@ -73,7 +73,18 @@ impl Repo {
         *self.outage.lock().expect("no holder panics") = outage;
     }
 
-    pub fn outage(&self) -> Option<Wait> {
+    /// What is wrong outside Cordon. `set_back` is the jobs that wait for such a reason.
+    pub fn troubles(&self, set_back: &[Job]) -> Vec<String> {
+        let polled = self.health().troubles.clone();
+        let own = set_back.iter().filter(|job| job.origin.repo.eq_ignore_ascii_case(&self.config.name));
+        let waits = own
+            .filter_map(|job| Some((job.id, &job.progress.wait.as_ref()?.cause)))
+            .filter(|(_, cause)| !polled.contains(cause));
+        let waits: Vec<_> = waits.map(|(id, cause)| format!("job {id} waits: {cause}")).collect();
+        [polled, waits].concat()
+    }
+
+    pub(super) fn outage(&self) -> Option<Wait> {
         self.outage.lock().expect("no holder panics").clone().filter(|outage| outage.until > Timestamp::now())
     }
 

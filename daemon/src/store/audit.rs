@@ -10,11 +10,14 @@ use crate::domain::ids::{Digest, JobId};
 const PAGE: u32 = 64;
 const TIMELINE: u32 = 200;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Actor {
     Daemon,
-    /// Whoever called the API, by Unix user id.
-    User(u32),
+    /// Whoever called the API, with the name that the host has for that id.
+    User {
+        uid: u32,
+        name: Option<String>,
+    },
 }
 
 #[derive(Debug, Deserialize)]
@@ -40,10 +43,11 @@ struct NewEntry<E> {
 }
 
 impl Actor {
-    pub fn name(self) -> String {
+    pub fn name(&self) -> String {
         match self {
             Self::Daemon => "daemon".into(),
-            Self::User(uid) => format!("uid {uid}"),
+            Self::User { uid, name: None } => format!("uid {uid}"),
+            Self::User { uid, name: Some(name) } => format!("{name} (uid {uid})"),
         }
     }
 }
@@ -72,6 +76,10 @@ pub(super) fn head(transaction: &Transaction<'_>) -> Result<(u64, String)> {
 }
 
 impl Store {
+    pub async fn cursor(&self) -> Result<u64> {
+        self.read(|transaction| Ok(head(transaction)?.0)).await
+    }
+
     /// The next page of entries.
     pub async fn entries_after(&self, cursor: u64) -> Result<Vec<Entry>> {
         let sql = "SELECT entry FROM audit WHERE seq > ? ORDER BY seq LIMIT ?";

@@ -16,6 +16,14 @@ use crate::domain::{
 const MAX_QUEUED: u32 = 1000;
 pub(super) const SELECT: &str = "SELECT id, origin, progress, created_at, updated_at FROM jobs";
 
+pub struct Selection {
+    pub before: Option<JobId>,
+    pub after: Option<JobId>,
+    /// Empty for any.
+    pub states: Vec<State>,
+    pub search: String,
+}
+
 pub struct Counts {
     pub queued: u32,
     pub running: u32,
@@ -89,14 +97,31 @@ impl Store {
         self.read(move |transaction| Ok(transaction.query_row(sql, [id], |row| json_column(row, 0))?)).await
     }
 
-    /// A page of jobs, newest first, and the audit cursor at which it was true.
-    pub async fn page(&self, before: Option<JobId>, limit: u32) -> Result<(Vec<Job>, u64)> {
-        let before = before.map_or(i64::MAX, |id| id.try_into().unwrap_or(i64::MAX));
-        self.read(move |transaction| {
-            let sql = format!("{SELECT} WHERE id < ? ORDER BY id DESC LIMIT ?");
-            Ok((rows(transaction, &sql, params![before, limit], job)?, audit::head(transaction)?.0))
-        })
-        .await
+    /// A page of jobs, and the audit cursor at which it was true. It is newest first, unless it starts `after` a job.
+    pub async fn page(&self, selection: Selection, limit: u32) -> Result<(Vec<Job>, u64)> {
+        let Selection { before, after, states, search } = selection;
+        let key = |id: JobId| id.try_into().unwrap_or(i64::MAX);
+        // Most jobs are done, and the newest of those are found sooner by walking back through all.
+        let among = match states[..] {
+            [] => "WHERE".into(),
+            _ if states.contains(&State::Done) => format!("WHERE +state IN ({}) AND", listed(&states)),
+            _ => format!("INDEXED BY jobs_by_state WHERE state IN ({}) AND", listed(&states)),
+        };
+        let sql = format!(
+"{SELECT} {among} id < ?1 AND id > ?2 AND (?3 = '' OR instr(lower(id || ' ' || repo || coalesce('#' || number, '')
+             || ' ' || (origin ->> 'kind') || ' ' || (origin ->> 'title')), lower(?3))) ORDER BY id {} LIMIT ?4",
+if after.is_some() { "ASC" } else { "DESC" });
+        let values = (before.map_or(i64::MAX, key), after.map_or(0, key), search, limit);
+        self.read(move |transaction| Ok((rows(transaction, &sql, values, job)?, audit::head(transaction)?.0)))
+            .await
+    }
+
+    /// The latest jobs of an issue or a pull request, newest first.
+    pub async fn jobs_of(&self, repo: &str, number: u64) -> Result<Vec<Job>> {
+        let (sql, repo) =
+            (format!("{SELECT} WHERE repo = ? AND number = ? ORDER BY id DESC LIMIT 10"), repo.to_owned());
+        self.read(move |transaction| rows(transaction, &sql, (repo, i64::try_from(number).unwrap_or(0)), job))
+            .await
     }
 
     pub async fn jobs_in(&self, states: &[State]) -> Result<Vec<Job>> {

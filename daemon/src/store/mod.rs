@@ -12,6 +12,7 @@ use std::{path::Path, sync::mpsc, thread};
 
 use anyhow::Context;
 pub use audit::{Actor, Entry};
+pub use jobs::Selection;
 pub use repos::{Judgement, Pauses};
 use rusqlite::{Connection, OpenFlags, Row, Transaction, TransactionBehavior, types::Type};
 use rusqlite_migration::{M, Migrations};

@@ -43,6 +43,15 @@ impl Store {
         .await
     }
 
+    /// The new plan changes the same files as the one that it is made `from`.
+    pub async fn replace_plan(&self, actor: Actor, id: JobId, from: Digest, plan: SealedPlan) -> Result<Job> {
+        self.write(move |transaction| {
+let sql = "INSERT INTO plans SELECT ?, job, ?, changes FROM plans WHERE digest = ? ON CONFLICT DO NOTHING";
+transaction.execute(sql, [plan.digest.as_str(), &plan.json, from.as_str()])?;
+jobs::apply(transaction, actor, id, &Event::Edited { from, plan: plan.digest })
+}).await
+    }
+
     pub async fn plan(&self, digest: Digest) -> Result<Option<SealedPlan>> {
         self.read(move |transaction| {
             let json =

@@ -61,6 +61,16 @@ impl Store {
             .await
     }
 
+    /// The job's latest runs that started, oldest first.
+    pub async fn started_runs(&self, job: JobId) -> Result<Vec<(u32, StepSpec, Timestamp)>> {
+        let sql = "SELECT * FROM (SELECT run, spec, started_at FROM steps WHERE job = ? AND step = 'agent'
+                   AND started_at NOT NULL ORDER BY run DESC LIMIT 20) ORDER BY run";
+        self.read(move |transaction| {
+            rows(transaction, sql, [job], |row| Ok((row.get(0)?, json_column(row, 1)?, time_column(row, 2)?)))
+        })
+        .await
+    }
+
     /// The step's spec, and when its worker was released.
     pub async fn step(&self, step: StepId) -> Result<(StepSpec, Option<Timestamp>)> {
         self.read(move |transaction| {

@@ -26,7 +26,7 @@ const ASK: &str = r#"ask() { wget -q -O - --header "Authorization: Bearer $CORDO
 const WAITING: &str = "echo $CORDON_MODEL_TOKEN; hold; fix";
 const CHAT: &str = "/v1/chat/completions";
 
-fn with_model(api: &str, script: &str, settings: &str) -> (World, ModelServer) {
+pub fn with_model(api: &str, script: &str, settings: &str) -> (World, ModelServer) {
     let (mut world, server) = (world(&format!("{ASK}{script}")), ModelServer::start());
     let table = format!(
         "[model]\napi = '{api}'\nurl = '{}/v1/'\nname = ['m', 'small']\nkey.env = 'MODEL_KEY'\n{settings}\n",
@@ -67,7 +67,7 @@ fn post(world: &World, path: &str, body: Value) -> Ran {
     Ran::of(&mut curl(world, 1, &token(world, 1), path, &body))
 }
 
-fn chat_reply(input: u32, cached: u32, output: u32) -> Reply {
+pub fn chat_reply(input: u32, cached: u32, output: u32) -> Reply {
     let usage = json!({ "prompt_tokens": input, "completion_tokens": output, "prompt_tokens_details": { "cached_tokens": cached } });
     Reply::json(200, json!({ "choices": [], "usage": usage }))
 }

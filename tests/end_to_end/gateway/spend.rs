@@ -69,7 +69,7 @@ fn the_daily_caps_hold_the_queue_across_repositories_and_restarts() {
     };
 
     world.wait(world.request_in("acme/small", "Fix"), "awaiting_approval");
-    held(&world, world.request_in("acme/small", "Fix"), "the repository's 300 tokens");
+    held(&world, world.request_in("acme/small", "Fix"), "acme/small's 300 tokens");
     world.github.open_pull("one", From::Fork, "echo a >a");
     world.cordon(&["poll"]);
     world.wait(3, "awaiting_approval");

@@ -4,6 +4,7 @@ mod engine;
 pub mod github;
 pub mod model;
 mod repo;
+mod terminal;
 mod world;
 
 use std::{
@@ -15,6 +16,7 @@ use std::{
 
 pub use engine::EngineProxy;
 pub use repo::Repo;
+pub use terminal::Terminal;
 pub use world::{Ran, World};
 
 /// Far longer than anything takes. It only turns a hang into a failure.

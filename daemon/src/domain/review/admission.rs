@@ -26,7 +26,7 @@ pub struct ReviewPolicy {
     pub max_fork_bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum CommentStyle {
     Sticky,

@@ -84,7 +84,7 @@ impl Workspace {
             &unpointed,
         ));
 
-        let old = self.scratch.git("rev-parse").arg(format!("{base}^{{tree}}")).sha();
+        let old = self.scratch.tree_of(base);
         let (tree, old) = tokio::try_join!(stage.git("write-tree", "files").sha(), old)?;
         Ok(Capture { tree: (tree != old).then_some(tree), remarks })
     }

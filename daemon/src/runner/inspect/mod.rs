@@ -17,7 +17,7 @@ use crate::{
     domain::{
         claim::{Claim, Status},
         job::{Job, Kind, Reason, Wait},
-        plan::{Changes, Plan},
+        plan::{Changes, Plan, SealedPlan},
         request::Untrusted,
         transition::{Event, Route},
     },
@@ -67,7 +67,6 @@ impl Runner {
         Ok(draft)
     }
 
-    /// The plan's files are on disk before its row is.
     async fn propose(
         &self,
         job: &Job,
@@ -77,6 +76,12 @@ impl Runner {
         summary: Untrusted,
         route: Route,
     ) -> Result<Stage> {
+        let plan = self.keep_plan(draft, plan).await?;
+        Ok(self.store.add_plan(job.id, plan, changes, summary, route).await?.into())
+    }
+
+    /// A plan's files are on disk before its row is.
+    pub(super) async fn keep_plan(&self, draft: PathBuf, plan: Plan) -> Result<SealedPlan> {
         let plan = plan.seal();
         let (home, plans) = (self.layout.plan(&plan.digest), self.layout.plans());
         blocking(move || {
@@ -88,7 +93,7 @@ impl Runner {
         })
         .await
         .context("cannot store the plan")?;
-        Ok(self.store.add_plan(job.id, plan, changes, summary, route).await?.into())
+        Ok(plan)
     }
 }
 

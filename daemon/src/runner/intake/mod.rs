@@ -2,6 +2,7 @@
 
 mod issues;
 mod pulls;
+mod why;
 
 use std::{
     collections::{BTreeSet, HashMap},

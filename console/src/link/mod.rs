@@ -1,0 +1,189 @@
+//! The console's side of the API. Every answer comes back as an event.
+
+mod order;
+mod watch;
+
+use std::{
+    collections::HashMap,
+    mem::{Discriminant, discriminant},
+    path::Path,
+};
+
+use anyhow::Result;
+use cordon_proto::{
+    Client,
+    v1::{self, search_request},
+};
+pub use order::Order;
+use tokio::{sync::mpsc::Sender, task::JoinSet};
+use tonic::Status;
+
+use crate::{
+    describe,
+    feed::{PART, Source, TAIL},
+    update::Event,
+};
+
+#[derive(Debug, PartialEq)]
+pub enum Request {
+    Detail(u64),
+    Page(v1::ListJobsRequest),
+    /// Without an offset, a log is read from near its end.
+    Read {
+        source: Source,
+        ticket: u64,
+        from: Option<u64>,
+    },
+    Search {
+        source: Source,
+        text: String,
+        from: u64,
+        forward: bool,
+    },
+    Browse {
+        job: u64,
+        path: Vec<u8>,
+    },
+    Why {
+        repo: String,
+        number: u64,
+    },
+    /// The open job was closed, so its streams can end.
+    Close,
+    Edit(v1::EditRequest),
+    /// With a note or a reason.
+    Order(Order, Option<String>),
+}
+
+/// What a request is for. A new one for the same thing replaces the last.
+type Purpose = (Discriminant<Request>, Option<Discriminant<Source>>);
+
+pub struct Link {
+    client: Client,
+    events: Sender<Event>,
+    /// These always run to their end.
+    lasting: JoinSet<()>,
+    replaceable: HashMap<Purpose, JoinSet<()>>,
+}
+
+impl Link {
+    /// The client's channel connects again by itself, to whichever daemon has the socket by then.
+    pub fn start(socket: &Path, client: Client, events: Sender<Event>) -> Self {
+        let mut lasting = JoinSet::new();
+        lasting.spawn(watch::keep_watching(socket.to_owned(), events.clone()));
+        Self { client, events, lasting, replaceable: HashMap::new() }
+    }
+
+    pub fn ask(&mut self, request: Request) {
+        while self.lasting.try_join_next().is_some() {}
+        let source =
+            if let Request::Read { source, .. } = &request { Some(discriminant(source)) } else { None };
+        let tasks = match request {
+            Request::Close => return self.replaceable.retain(|(_, source), _| source.is_none()),
+            Request::Order(..) | Request::Edit(_) => &mut self.lasting,
+            _ => self
+                .replaceable
+                .entry((discriminant(&request), source))
+                .insert_entry(JoinSet::new())
+                .into_mut(),
+        };
+        let (client, events) = (self.client.clone(), self.events.clone());
+        let changes_something = matches!(request, Request::Order(..) | Request::Edit(_));
+        tasks.spawn(async move {
+            let Err(error) = answer(client, request, &events).await else { return };
+            // When the daemon goes, the header says so, and what was being read is asked for again.
+            let broke = error
+                .downcast_ref::<Status>()
+                .is_some_and(|status| std::error::Error::source(status).is_some());
+            if changes_something || !broke {
+                events.send(Event::Notice(Err(words(&error)))).await.ok();
+            }
+        });
+    }
+}
+
+async fn answer(mut client: Client, request: Request, events: &Sender<Event>) -> Result<()> {
+    let event = match request {
+        Request::Close => return Ok(()),
+        Request::Detail(job) => {
+            Event::Detail(client.get_job(v1::JobRequest { job }).await?.into_inner().into())
+        }
+        Request::Page(request) => {
+            let page = client.list_jobs(request.clone()).await?.into_inner();
+            Event::Page(request, page)
+        }
+        Request::Read { source, ticket, from } => {
+            let mut chunks = match part(source, from) {
+                search_request::Source::Log(request) => client.read_log(request).await,
+                search_request::Source::Diff(request) => client.read_diff(request).await,
+            }?
+            .into_inner();
+            while let Some(chunk) = chunks.message().await? {
+                send(events, Event::Read(ticket, Some(chunk))).await?;
+            }
+            Event::Read(ticket, None)
+        }
+        Request::Search { source, text, from, forward } => {
+            let request = v1::SearchRequest {
+                source: Some(part(source.clone(), Some(from))),
+                text,
+                backward: !forward,
+            };
+            Event::Found(source, client.search(request).await?.into_inner().offset)
+        }
+        Request::Browse { job, path } => {
+            let found =
+                client.browse(v1::BrowseRequest { job, path: path.clone(), offset: 0 }).await?.into_inner();
+            Event::Browsed { job, path, found }
+        }
+        Request::Why { repo, number } => {
+            let source = format!("{repo}#{number}");
+            Event::Answer(describe::answer(
+                &source,
+                client.why(v1::WhyRequest { repo, number }).await?.get_ref(),
+            ))
+        }
+        Request::Edit(request) => Event::Edited(client.edit(request).await?.into_inner().into()),
+        Request::Order(order, text) => Event::Notice(Ok(order.carry_out(&mut client, text).await?)),
+    };
+    send(events, event).await
+}
+
+fn part(source: Source, from: Option<u64>) -> search_request::Source {
+    let (offset, length, evidence) =
+        (from.unwrap_or(0), Some(PART), matches!(source, Source::Evidence { .. }));
+    match source {
+        Source::Diff { plan } => {
+            search_request::Source::Diff(v1::ReadDiffRequest { plan, file: None, offset, length })
+        }
+        Source::Log { job, run } | Source::Evidence { job, run } => {
+            let tail = from.is_none().then_some(TAIL);
+            search_request::Source::Log(v1::ReadLogRequest {
+                job,
+                run: Some(run),
+                offset,
+                follow: true,
+                tail,
+                evidence,
+                raw: false,
+                length,
+            })
+        }
+    }
+}
+
+async fn send(events: &Sender<Event>, event: Event) -> Result<()> {
+    events.send(event).await.map_err(|_| anyhow::anyhow!("the console has closed"))
+}
+
+/// The cause alone. The next step that the daemon names is a command, which is of no use here.
+fn words(error: &anyhow::Error) -> String {
+    let message = match error.downcast_ref::<Status>() {
+        Some(status) if std::error::Error::source(status).is_some() => {
+            "the connection to the daemon broke".into()
+        }
+        Some(status) => status.message().into(),
+        None => error.to_string(),
+    };
+    message.lines().next().unwrap_or_default().into()
+}

@@ -1,0 +1,35 @@
+//! A repository's policy, for people to read. It holds no secret.
+
+use jiff::SignedDuration;
+
+use super::{Repo, Source};
+
+impl Repo {
+    pub fn summary(&self) -> Vec<(&'static str, String)> {
+        let listed = |items: Vec<String>| if items.is_empty() { "none".into() } else { items.join(", ") };
+        let (worker, review) = (&self.worker, self.review);
+        let timeout = SignedDuration::try_from(worker.timeout).unwrap_or_default();
+        let mut settings = match &self.source {
+            Source::Local(path) => vec![("path", path.display().to_string())],
+            Source::GitHub { api, .. } => vec![
+                ("api_url", api.url.to_string()),
+                ("fix_label", self.fix_label.clone()),
+                ("close_issue", self.close_issue.to_string()),
+                ("review", if review.enabled { format!("on, {}", review.comment) } else { "off".into() }),
+                ("review_forks", if review.forks { "on" } else { "off" }.into()),
+            ],
+        };
+        settings.extend([
+            ("auto_approve", listed(self.auto_approve.iter().map(ToString::to_string).collect())),
+            ("worker", format!("{}, {} attempts of {timeout:#}", worker.harness, worker.attempts)),
+            ("sandbox", self.confinement.to_string()),
+        ]);
+        settings.extend(self.model.iter().map(|model| {
+            (
+                "model",
+                format!("{} at {}, {} tokens a run", model.names.join(", "), model.url, model.budget.per_run),
+            )
+        }));
+        settings
+    }
+}

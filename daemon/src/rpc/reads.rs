@@ -1,0 +1,181 @@
+//! Reading and searching the files of a job: its logs, its patch and a kept workspace.
+
+use std::{
+    io::{self, SeekFrom},
+    ops::Range,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use cordon_proto::v1::{self, search_request::Source};
+use memchr::memmem;
+use tokio::{
+    fs::File,
+    io::{AsyncReadExt, AsyncSeekExt},
+};
+use tonic::Status;
+
+use super::streams::{Sink, Stream, TICK, produce};
+use crate::{
+    domain::{
+        ids::{Digest, RunId},
+        job::State,
+        sandbox::Harness,
+    },
+    files::blocking,
+    kept,
+    layout::PATCH_FILE,
+    runner::Runner,
+};
+
+const CHUNK: u64 = 64 << 10;
+const MAX_SEARCH_TEXT: usize = 1 << 10;
+
+pub async fn log(runner: Arc<Runner>, request: v1::ReadLogRequest) -> Result<Stream<v1::Chunk>, Status> {
+    let (run, path) = find_log(&runner, &request).await?;
+    Ok(produce(|sink| async move {
+        let (mut written, mut open_logs) = (runner.store.changes(), runner.open_logs.subscribe());
+        let length = tokio::fs::metadata(&path).await.map_or(0, |metadata| metadata.len());
+        let mut offset = request.offset.max(request.tail.map_or(0, |tail| length.saturating_sub(tail)));
+        let end = offset.saturating_add(request.length.unwrap_or(u64::MAX));
+        loop {
+            // Asked before reading, so that the last bytes are not missed.
+            let growing = request.follow && {
+                let job = runner.store.job(run.job).await?;
+                let unfinished =
+                    job.run() == run && matches!(job.progress.state, State::Preparing | State::Running);
+                open_logs.borrow_and_update().contains(&run) || unfinished
+            };
+            // A run that never started has no log.
+            if path.exists() {
+                offset = send_file(&sink, &path, 0..u64::MAX, offset..end).await?;
+            }
+            if !growing || offset >= end {
+                return Ok(());
+            }
+            tokio::select! {
+                _ = written.changed() => {}
+                _ = open_logs.changed() => {}
+                () = tokio::time::sleep(TICK), if request.evidence => {}
+            }
+        }
+    }))
+}
+
+pub async fn diff(runner: &Runner, request: v1::ReadDiffRequest) -> Result<Stream<v1::Chunk>, Status> {
+    let (path, part) = find_patch(runner, &request).await?;
+    let wanted = request.offset..request.offset.saturating_add(request.length.unwrap_or(u64::MAX));
+    Ok(produce(|sink| async move { send_file(&sink, &path, part, wanted).await.map(drop) }))
+}
+
+pub async fn search(runner: &Runner, request: v1::SearchRequest) -> Result<v1::SearchResponse, Status> {
+    let (path, from) = match &request.source {
+        _ if !(1..=MAX_SEARCH_TEXT).contains(&request.text.len()) => {
+            return Err(Status::invalid_argument(format!("search for 1 to {MAX_SEARCH_TEXT} bytes")));
+        }
+        Some(Source::Log(log)) => (find_log(runner, log).await?.1, log.offset),
+        Some(Source::Diff(diff)) if diff.file.is_none() => (find_patch(runner, diff).await?.0, diff.offset),
+        _ => return Err(Status::invalid_argument("name a log or a whole patch to search")),
+    };
+    let text = request.text.to_ascii_lowercase();
+    match blocking(move || find_text(&path, text.as_bytes(), from, request.backward)).await {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(v1::SearchResponse { offset: None }),
+        found => Ok(v1::SearchResponse { offset: found? }),
+    }
+}
+
+pub async fn browse(runner: &Runner, request: v1::BrowseRequest) -> Result<v1::BrowseResponse, Status> {
+    let job = runner.store.job(request.job).await?;
+    if !job.progress.is_quarantined() {
+        let cause = format!(
+            "job {} is not in quarantine, so it has no kept workspace\n`cordon diff` prints its change.",
+            job.id
+        );
+        return Err(Status::failed_precondition(cause));
+    }
+    let root = runner.layout.inputs(job.run()).workspace;
+    let found =
+        blocking(move || kept::read(&root, &request.path, request.offset)).await.map_err(|error| {
+            Status::not_found(format!(
+                "cannot read that path: {error}\nName one that its directory lists, and not through a link."
+            ))
+        })?;
+    let node = |kept::Node { name, kind, size, target }| v1::Node { name, kind: kind.into(), size, target };
+    let entries = found.entries.into_iter().map(node).collect();
+    Ok(v1::BrowseResponse { node: Some(node(found.node)), entries, content: found.content, next: found.next })
+}
+
+async fn find_log(runner: &Runner, request: &v1::ReadLogRequest) -> Result<(RunId, PathBuf), Status> {
+    let latest = runner.store.job(request.job).await?.run();
+    let run = RunId { number: request.run.unwrap_or(latest.number), ..latest };
+    if !(1..=latest.number).contains(&run.number) {
+        let known = match latest.number {
+            0 => "It has not run yet.".into(),
+            latest => format!("Its latest is run {latest}."),
+        };
+        return Err(Status::not_found(format!("job {} has no such run\n{known}", run.job)));
+    }
+    let path = match runner.store.step(run.agent()).await?.0.harness {
+        _ if request.evidence => runner.layout.evidence(run.agent()),
+        harness if request.raw && harness != Harness::Custom => runner.layout.raw_log(run.agent()),
+        _ => runner.layout.log(run.agent()),
+    };
+    Ok((run, path))
+}
+
+/// The patch, and the part of it that is meant.
+async fn find_patch(runner: &Runner, request: &v1::ReadDiffRequest) -> Result<(PathBuf, Range<u64>), Status> {
+    let digest = Digest::try_from(request.plan.clone())
+        .map_err(|error| Status::invalid_argument(error.to_string()))?;
+    let changes = runner
+        .store
+        .changes_of(digest.clone())
+        .await?
+        .ok_or_else(|| Status::not_found("there is no such plan"))?;
+    let part = match request.file.map(|index| changes.files.get(index as usize)) {
+        Some(file) => file.ok_or_else(|| Status::not_found("the plan has no such file"))?.patch.clone(),
+        None => 0..u64::MAX,
+    };
+    Ok((runner.layout.plan(&digest).join(PATCH_FILE), part))
+}
+
+/// Sends what the file has of `wanted`, which is counted from the start of `part`. Returns where it stopped.
+async fn send_file(
+    sink: &Sink<v1::Chunk>,
+    path: &Path,
+    part: Range<u64>,
+    wanted: Range<u64>,
+) -> Result<u64, Status> {
+    let unreadable = |error: io::Error| Status::internal(format!("cannot read {}: {error}", path.display()));
+    let mut file = File::open(path).await.map_err(unreadable)?;
+    let total = part.end.min(file.metadata().await.map_err(unreadable)?.len()).saturating_sub(part.start);
+    let (mut offset, end) = (wanted.start, wanted.end.min(total));
+    file.seek(SeekFrom::Start(part.start + offset.min(end))).await.map_err(unreadable)?;
+    while offset < end {
+        let mut data = vec![0; CHUNK.min(end - offset) as usize];
+        let length = file.read_exact(&mut data).await.map_err(unreadable)?;
+        sink.send(v1::Chunk { offset, data, total }).await?;
+        offset += length as u64;
+    }
+    Ok(offset)
+}
+
+/// The first match that starts at `from` or later, or going backward the last that starts before it.
+fn find_text(path: &Path, text: &[u8], from: u64, backward: bool) -> io::Result<Option<u64>> {
+    let file = std::fs::File::open(path)?;
+    let length = file.metadata()?.len();
+    let mut rest = if backward { 0..from.min(length) } else { from..length };
+    while !rest.is_empty() {
+        let size = CHUNK.min(rest.end - rest.start);
+        let start = if backward { rest.end - size } else { rest.start };
+        let mut block = vec![0; (size + text.len() as u64 - 1).min(length - start) as usize];
+        file.read_exact_at(&mut block, start)?;
+        block.make_ascii_lowercase();
+        if let Some(at) = if backward { memmem::rfind(&block, text) } else { memmem::find(&block, text) } {
+            return Ok(Some(start + at as u64));
+        }
+        rest = if backward { rest.start..start } else { start + size..rest.end };
+    }
+    Ok(None)
+}

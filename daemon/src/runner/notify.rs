@@ -1,0 +1,191 @@
+//! Runs the operator's `notify` command for what should not wait until somebody looks.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    process::Stdio,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
+
+use super::Runner;
+use crate::{
+    config::Notify,
+    domain::{
+        job::{Job, State},
+        posted,
+        request::shorten,
+    },
+    store::Entry,
+};
+
+const COMMAND_TIME: Duration = Duration::from_secs(30);
+const TICK: Duration = Duration::from_secs(1);
+/// The events by which a job can come to need a person, or to have failed.
+const ARRIVALS: [&str; 5] =
+    ["planned", "flagged", "worker_failed", "infrastructure_failed", "approval_lapsed"];
+
+struct Notifier<'a> {
+    runner: &'a Runner,
+    settings: Notify,
+    /// By repository.
+    outages: HashMap<String, Outage>,
+    spent: HashSet<String>,
+}
+
+struct Outage {
+    since: Instant,
+    seen: Instant,
+    told: bool,
+}
+
+impl Runner {
+    pub(super) async fn keep_notifying(self: Arc<Self>, settings: Notify, mut cursor: u64) {
+        let mut notifier =
+            Notifier { runner: &self, settings, outages: HashMap::new(), spent: HashSet::new() };
+        loop {
+            if let Err(error) = notifier.round(&mut cursor).await {
+                tracing::warn!("cannot look for what to notify of: {error:#}");
+            }
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
+    /// Where the last daemon stopped, so that a crash loses no notification. At first, the present.
+    pub(super) async fn notified(&self) -> Result<u64> {
+        let head = self.store.cursor().await?;
+        let stored = fs::read_to_string(self.layout.notified()).ok().and_then(|text| text.parse().ok());
+        Ok(stored.map_or(head, |stored: u64| stored.min(head)))
+    }
+
+    pub fn notify_failure(&self) -> Option<String> {
+        self.notify_failure.lock().expect("no holder panics").clone()
+    }
+}
+
+impl Notifier<'_> {
+    async fn round(&mut self, cursor: &mut u64) -> Result<()> {
+        let store = &self.runner.store;
+        while let entries @ [.., last] = &store.entries_after(*cursor).await?[..] {
+            for entry in entries.iter().filter(|entry| ARRIVALS.contains(&entry.event.as_str())) {
+                if let Some(event) = about(&store.job(entry.job.unwrap_or_default()).await?, entry) {
+                    self.send(event).await;
+                }
+            }
+            *cursor = last.seq;
+            fs::write(self.runner.layout.notified(), cursor.to_string())?;
+        }
+        self.look_at_budgets().await?;
+        self.look_for_outages().await
+    }
+
+    async fn look_at_budgets(&mut self) -> Result<()> {
+        let today = self.runner.store.spend_today().await?;
+        let mut spent = HashSet::new();
+        for repo in &self.runner.repos {
+            let (name, model) = (&repo.config.name, repo.config.model.iter());
+            spent.extend(model.flat_map(|model| model.budget.spent(name, repo.config.review.forks, &today)));
+        }
+        for text in spent.difference(&self.spent) {
+            self.send(json!({ "event": "budget_spent", "text": text })).await;
+        }
+        self.spent = spent;
+        Ok(())
+    }
+
+    async fn look_for_outages(&mut self) -> Result<()> {
+        let (set_back, now) = (self.runner.store.set_back().await?, Instant::now());
+        for repo in &self.runner.repos {
+            let (name, trouble) = (&repo.config.name, repo.troubles(&set_back).into_iter().next());
+            let fresh = Outage { since: now, seen: now, told: false };
+            let (event, text) = match (trouble, self.outages.get_mut(name)) {
+                (Some(_), None) => {
+                    self.outages.insert(name.clone(), fresh);
+                    continue;
+                }
+                (Some(trouble), Some(outage)) => {
+                    outage.seen = now;
+                    if now - outage.since < self.settings.after || std::mem::replace(&mut outage.told, true) {
+                        continue;
+                    }
+                    ("outage", format!("{name}: {trouble}"))
+                }
+                // A trouble is out of sight while its job tries again, so it must stay away for a while.
+                (None, Some(outage)) if now - outage.seen >= self.settings.after => {
+                    if !self.outages.remove(name).is_some_and(|outage| outage.told) {
+                        continue;
+                    }
+                    ("recovered", format!("{name} works again"))
+                }
+                (None, _) => continue,
+            };
+            self.send(json!({ "event": event, "repo": name, "text": text })).await;
+        }
+        Ok(())
+    }
+
+    async fn send(&self, mut event: Value) {
+        // It is likely to end up in a chat, where a title must not mention or link.
+        event["text"] = posted::one_line(&event["text"].as_str().unwrap_or_default().into(), 1000).into();
+        event["at"] = json!(Timestamp::now());
+        let ran =
+            timeout(COMMAND_TIME, self.run(&event)).await.context("it took more than 30 seconds").flatten();
+        let failure = ran.err().map(|error| format!("the `notify` command failed: {error:#}"));
+        failure.iter().for_each(|failure| tracing::warn!("{failure}"));
+        *self.runner.notify_failure.lock().expect("no holder panics") = failure;
+    }
+
+    async fn run(&self, event: &Value) -> Result<()> {
+        let mut command = Command::new(&self.settings.command[0]);
+        command.args(&self.settings.command[1..]).current_dir(&self.settings.directory);
+        for name in self
+            .runner
+            .repos
+            .iter()
+            .flat_map(|repo| repo.config.secrets())
+            .filter_map(|secret| secret.variable())
+        {
+            command.env_remove(name);
+        }
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).kill_on_drop(true).spawn()?;
+        let fed =
+            child.stdin.take().context("it has no input")?.write_all(format!("{event}\n").as_bytes()).await;
+        let status = child.wait().await?;
+        ensure!(status.success(), "{status}. The daemon's log has what it printed");
+        // A command need not read the event.
+        fed.or_else(
+            |error| if error.kind() == std::io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) },
+        )
+    }
+}
+
+/// `None` if the entry left the job in another state, or somebody has decided on it since.
+fn about(job: &Job, entry: &Entry) -> Option<Value> {
+    let (origin, progress) = (&job.origin, &job.progress);
+    let entry: Value = serde_json::from_str(&entry.json).ok()?;
+    if entry["state"] != json!(progress.state) || entry["run"] != progress.run {
+        return None;
+    }
+    let (event, what) = match progress.state {
+        State::AwaitingApproval => ("needs_person", "awaits approval"),
+        State::NeedsAttention => ("needs_person", "needs attention"),
+        State::Failed => ("failed", "failed"),
+        _ => return None,
+    };
+    let number = origin.number().map(|number| format!("#{number}")).unwrap_or_default();
+    let reason = progress.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    Some(json!({
+        "event": event,
+        "repo": origin.repo,
+        "text": format!("Job {} {what}{reason}: {}{number} {}", job.id, origin.repo, shorten(origin.title.raw(), 200)),
+        "job": {
+            "id": job.id, "kind": origin.kind, "number": origin.number(), "title": origin.title, "url": origin.url(),
+            "state": progress.state, "reason": progress.reason, "detail": progress.detail, "verdict": progress.verdict,
+        },
+    }))
+}

@@ -1,0 +1,79 @@
+//! A real terminal.
+
+use std::{fs, path::PathBuf, process::Command};
+
+use crate::{World, run, until_it_says};
+
+/// A tmux server of its own, with one shell.
+pub struct Terminal {
+    socket: PathBuf,
+    record: PathBuf,
+}
+
+impl Terminal {
+    /// `command` can call `cordon`. "ended with N" follows its output.
+    pub fn open(world: &World, command: &str) -> Self {
+        let terminal = Self { socket: world.path("tmux.sock"), record: world.path("terminal.bytes") };
+        let (program, config, record) =
+            (world.program.display(), world.path("config.toml"), terminal.record.display());
+        let script = format!(
+            "cordon() {{ {program} --config {} \"$@\"; }}; unset NO_COLOR; export LC_ALL=C.UTF-8
+            until [ -e {record} ]; do sleep 0.01; done; {command}; echo ended with $?; sleep 600",
+            config.display()
+        );
+        terminal.tmux(&["new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", &script]);
+        terminal.tmux(&["pipe-pane", &format!("cat >{record}")]);
+        terminal
+    }
+
+    /// Presses one key, and waits for its effect. Keys that came together would count as a paste.
+    #[track_caller]
+    pub fn press(&self, key: &str, shown: &str) -> String {
+        self.tmux(&["send-keys", key]);
+        self.shows(shown)
+    }
+
+    /// Answers the open dialog with the button that is not Cancel.
+    #[track_caller]
+    pub fn confirm(&self, verb: &str, shown: &str) -> String {
+        self.press("Tab", &format!("[> {verb} <]"));
+        self.press("Enter", shown)
+    }
+
+    #[track_caller]
+    pub fn paste(&self, text: &str, bracketed: bool, shown: &str) -> String {
+        self.tmux(&["set-buffer", text]);
+        self.tmux(&["paste-buffer", if bracketed { "-dp" } else { "-d" }]);
+        self.shows(shown)
+    }
+
+    #[track_caller]
+    pub fn shows(&self, text: &str) -> String {
+        until_it_says(text, || self.screen())
+    }
+
+    pub fn screen(&self) -> String {
+        self.tmux(&["capture-pane", "-p"])
+    }
+
+    /// All that was written to it.
+    pub fn received(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.record).unwrap_or_default()).into()
+    }
+
+    pub fn tmux(&self, arguments: &[&str]) -> String {
+        run(self.client().args(arguments))
+    }
+
+    fn client(&self) -> Command {
+        let mut client = Command::new("tmux");
+        client.args(["-u", "-f", "/dev/null", "-S"]).arg(&self.socket);
+        client
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.client().arg("kill-server").output().ok();
+    }
+}
