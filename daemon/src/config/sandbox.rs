@@ -28,6 +28,7 @@ pub struct SandboxKeys {
     trust_host: Option<bool>,
     image: Option<PinnedImage>,
     engine: Option<PathBuf>,
+    runtime: Option<String>,
     network: Option<Network>,
     allow: Option<Set<Vec<Rule>>>,
     millicpus: Option<u32>,
@@ -64,7 +65,9 @@ impl SandboxKeys {
             trust_host: table.value("trust_host", values::flag).or(inherited.trust_host),
             image: table.value("image", image).or(inherited.image.clone()),
             engine: table.value("engine", engine).or(inherited.engine.clone()),
-
+            runtime: table
+                .value("runtime", |value| limit().and(runtime(value)))
+                .or(inherited.runtime.clone()),
             millicpus: table.value("cpus", |value| limit().and(millicpus(value))).or(inherited.millicpus),
             memory_bytes: table
                 .value("memory", |value| limit().and(values::size(value, ByteSize::mib(16))))
@@ -100,6 +103,7 @@ impl SandboxKeys {
         Some(Confinement::Container(Container {
             engine,
             image,
+            runtime: self.runtime,
             network: self.network.unwrap_or(Network::None),
             allow: self
                 .allow
@@ -127,6 +131,15 @@ fn engine(value: &DeValue<'_>) -> Result<PathBuf, Fault> {
         values::text(value)?.strip_prefix("unix://").map(PathBuf::from).filter(|path| path.is_absolute());
     socket.ok_or_else(|| {
         fault("must be a Unix socket on this host", r#"Write it like "unix:///var/run/docker.sock"."#)
+    })
+}
+
+fn runtime(value: &DeValue<'_>) -> Result<String, Fault> {
+    let name = values::text(value)?;
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    is_name.then(|| name.to_owned()).ok_or_else(|| {
+        fault("must be the engine's name for a runtime", r#"Write it like "runsc", with no path."#)
     })
 }
 

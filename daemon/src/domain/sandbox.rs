@@ -87,10 +87,11 @@ impl fmt::Display for Confinement {
             ),
         };
         let routes: String = container.routes.iter().map(|route| format!(", route {route}")).collect();
+        let runtime: String = container.runtime.iter().map(|name| format!(", runtime {name}")).collect();
         let image = &container.image.0;
         let (cpus, memory) =
             (f64::from(container.millicpus) / 1000.0, bytesize::ByteSize(container.memory_bytes));
-        write!(f, "{network}{routes}, {cpus} CPUs, {memory}, image {}", &image[..image.len() - 52])
+        write!(f, "{network}{routes}, {cpus} CPUs, {memory}{runtime}, image {}", &image[..image.len() - 52])
     }
 }
 
@@ -98,6 +99,9 @@ impl fmt::Display for Confinement {
 pub struct Container {
     pub engine: PathBuf,
     pub image: PinnedImage,
+    /// The engine's name for an OCI runtime. Without one, the engine uses its default.
+    #[serde(default)]
+    pub runtime: Option<String>,
     pub network: Network,
     /// Empty unless the network is an allowlist.
     #[serde(default)]

@@ -63,6 +63,7 @@ impl Blueprint<'_> {
     fn host_config(&self) -> HostConfig {
         let Container { network, millicpus, memory_bytes, pids, .. } = *self.container;
         HostConfig {
+            runtime: self.container.runtime.clone(),
             readonly_rootfs: Some(true),
             cap_drop: Some(vec!["ALL".into()]),
             security_opt: Some(vec!["no-new-privileges".into()]),
@@ -155,6 +156,7 @@ pub fn differences(wanted: &ContainerCreateBody, created: &ContainerInspectRespo
     let mounts: BTreeSet<_> =
         mounts.map(|mount| (&mount.source, &mount.destination, mount.rw != Some(false))).collect();
     let checks = [
+        ("the runtime", want.runtime.is_none() || got.runtime == want.runtime),
         ("the user", created.config.as_ref().map(|config| &config.user) == Some(&wanted.user)),
         ("the read-only root", got.readonly_rootfs == want.readonly_rootfs),
         (
