@@ -1,5 +1,6 @@
 //! The JSON that commands print. Scripts depend on these names, so none is ever removed.
 
+use cordon_console::text::decoded;
 use cordon_proto::v1::{
     Action, DaemonStatus, Finding, InlineComments, Job, JobDetail, SetStatus, Spend, action::Write,
 };
@@ -24,6 +25,7 @@ pub fn job(job: &Job) -> Value {
         "fork": job.fork,
         "denied": job.denied,
         "allowed": job.allowed,
+        "held": each(&job.held, |held| json!({ "id": held.id, "method": held.method, "url": held.url, "headers": held.headers, "body": held.body.as_deref().map(decoded) })),
         "wait": job.wait.as_ref().map(|wait| json!({ "cause": wait.cause, "until": wait.until.map(time) })),
         "plan": job.plan.as_ref().map(|plan| json!({ "digest": plan.digest, "actions": each(&plan.actions, action) })),
         "run": job.run,

@@ -15,6 +15,8 @@ pub enum Action {
     Open,
     Back,
     Decide(Decision),
+    /// Sends the oldest held write, or refuses it.
+    Answer(bool),
     Allow,
     PauseQueue,
     PauseRepo,
@@ -74,6 +76,8 @@ pub const COMMANDS: &[Command] = &[
     command(Action::Decide(Decision::Retry), &[Char('r')], ["r", "retry", "Run the job, or the marked ones, again, with a note"], |state| allows(state, Decision::Retry)),
     command(Action::Decide(Decision::Discard), &[Char('d')], ["d", "discard", "Discard the job, or the marked ones"], |state| allows(state, Decision::Discard)),
     command(Action::Decide(Decision::Kill), &[Char('x')], ["x", "kill", "Kill the job and its worker"], |state| allows(state, Decision::Kill)),
+    command(Action::Answer(true), &[Char('a')], ["a", "send", "Send a write that waits, once"], holds),
+    command(Action::Answer(false), &[Char('d')], ["d", "deny", "Refuse a write that waits"], holds),
     command(Action::Allow, &[Char('A')], ["A", "allow", "Allow a destination that the job was denied"], |state| state.may_act() && state.job().is_some_and(|job| !job.denied.is_empty())),
     command(Action::Cycle, &[BackTab, KeyCode::Tab, Left, Right, Char('h'), Char('l')], ["tab", "next", "Next screen or tab (also h, l and the arrows)"], always),
     command(Action::Show, &[Char('1'), Char('2'), Char('3'), Char('4'), Char('5'), Char('6'), Char('7')], ["1-7", "", "The screen or tab with that number"], always),
@@ -114,6 +118,10 @@ fn always(_: &State) -> bool {
 
 fn allows(state: &State, decision: Decision) -> bool {
     state.may_act() && state.targets(decision).iter().any(|job| job.allows(decision))
+}
+
+fn holds(state: &State) -> bool {
+    state.may_act() && state.job().is_some_and(|job| !job.held.is_empty())
 }
 
 fn steers(state: &State) -> bool {

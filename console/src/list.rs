@@ -84,14 +84,16 @@ impl Inbox {
 /// A touched boundary comes first, and among equals what has waited longest.
 fn urgency(job: &Job) -> (u8, u64) {
     let rank = match job.reason.as_deref() {
-        Some("mutation_violation") => 0,
+        // It lapses if nobody answers.
+        _ if !job.held.is_empty() => 0,
+        Some("mutation_violation" | "secret_found" | "protected_path" | "unsafe_link" | "new_submodule") => 0,
         Some("budget_exceeded" | "oversized_change" | "runs_lost") => 1,
         Some("question") => 3,
         Some(_) => 2,
         None if job.needs_a_person() => 4,
         None => 5,
     };
-    (rank, job.id)
+    (rank + u8::from(job.held.is_empty()), job.id)
 }
 
 #[derive(Default)]

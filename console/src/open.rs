@@ -4,6 +4,7 @@ use cordon_proto::v1::{Job, JobDetail, State};
 
 use crate::{
     browser::Browser,
+    commands::Action,
     describe,
     feed::{Feed, Source},
     pane::Pane,
@@ -19,8 +20,8 @@ pub struct OpenJob {
     pub run: Option<u32>,
     /// The plan that the operator came to read. If the job has another by now, an approval says so.
     pub first_plan: Option<String>,
-    /// An approval was asked for from a list, and its dialog opens once the plan is on the screen.
-    pub approving: bool,
+    /// What was asked for from a list. Its dialog opens once the whole job is on the screen.
+    pub pending: Option<Action>,
     pub browser: Option<Browser>,
 }
 
@@ -49,6 +50,7 @@ impl Tab {
     /// The one that says most about a job as it stands.
     pub fn first_for(job: &Job) -> Self {
         match job.state() {
+            _ if !job.held.is_empty() => Self::Summary,
             _ if job.quarantined => Self::Quarantine,
             _ if job.verdict.is_some() && job.reason.is_none() => Self::Review,
             State::Preparing | State::Running => Self::Log,
@@ -63,7 +65,7 @@ impl OpenJob {
         let mut pages: [Page; 7] = Default::default();
         pages.iter_mut().for_each(|page| page.pane.ascii = ascii);
         let first_plan = job.plan.as_ref().map(|plan| plan.digest.clone());
-        Self { id: job.id, tab, detail: None, pages, run: None, first_plan, approving: false, browser: None }
+        Self { id: job.id, tab, detail: None, pages, run: None, first_plan, pending: None, browser: None }
     }
 
     pub fn job(&self) -> Option<&Job> {

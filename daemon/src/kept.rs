@@ -1,11 +1,6 @@
 //! Reads a workspace that is kept in quarantine. It follows no link, and opens only directories and regular files.
 
-use std::{
-    fs::File,
-    io::{self, Read, Seek, SeekFrom},
-    os::fd::OwnedFd,
-    path::Path,
-};
+use std::{fs::File, io, ops::Range, os::fd::OwnedFd, path::Path};
 
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, open, openat, readlinkat, statat};
 
@@ -29,7 +24,12 @@ pub struct Node {
     pub target: Vec<u8>,
 }
 
-pub fn read(root: &Path, path: &[u8], offset: u64) -> io::Result<Found> {
+pub fn read(
+    root: &Path,
+    path: &[u8],
+    offset: u64,
+    content: impl FnOnce(&File, Range<u64>) -> io::Result<Vec<u8>>,
+) -> io::Result<Found> {
     let mut names: Vec<&[u8]> = path.split(|&byte| byte == b'/').filter(|name| !name.is_empty()).collect();
     if names.contains(&&b".."[..]) {
         return Err(io::Error::other("it has `..` in it"));
@@ -57,9 +57,8 @@ pub fn read(root: &Path, path: &[u8], offset: u64) -> io::Result<Found> {
                 Some(offset.saturating_add(PAGE_ENTRIES as u64)).filter(|next| *next < names.len() as u64);
         }
         "file" | "executable" => {
-            let mut file = File::from(openat(parent, name, READING, Mode::empty())?);
-            file.seek(SeekFrom::Start(offset))?;
-            file.take(PAGE_BYTES).read_to_end(&mut found.content)?;
+            let [start, end] = [offset, offset.saturating_add(PAGE_BYTES)].map(|at| at.min(found.node.size));
+            found.content = content(&openat(parent, name, READING, Mode::empty())?.into(), start..end)?;
             found.next = Some(offset.saturating_add(PAGE_BYTES)).filter(|next| *next < found.node.size);
         }
         _ => {}

@@ -40,7 +40,7 @@ impl Job {
     }
 
     pub fn needs_a_person(&self) -> bool {
-        matches!(self.state(), State::AwaitingApproval | State::NeedsAttention)
+        matches!(self.state(), State::AwaitingApproval | State::NeedsAttention) || !self.held.is_empty()
     }
 
     /// What `ListJobsRequest.search` does, for a job that arrives later.

@@ -32,7 +32,14 @@ pub async fn run(Args { which: args, reviewed }: Args, mut client: Client) -> Re
     };
     let plan = job.plan.as_ref().with_context(missing)?.digest.clone();
     let patch = gather(
-        client.read_diff(ReadDiffRequest { plan: plan.clone(), ..Default::default() }).await?.into_inner(),
+        client
+            .read_diff(ReadDiffRequest {
+                plan: plan.clone(),
+                applicable: !io::stdout().is_terminal(),
+                ..Default::default()
+            })
+            .await?
+            .into_inner(),
     )
     .await?;
     if args.format.json {

@@ -42,7 +42,7 @@ pub async fn run(Args { which, output }: Args, mut client: Client) -> Result<()>
     add("job.json", format!("{:#}\n", json::detail(&detail, &job)).as_bytes())?;
     add("mutations.patch", detail.mutations.unwrap_or_default().diff.as_bytes())?;
     if let Some(plan) = job.plan {
-        let request = ReadDiffRequest { plan: plan.digest, ..Default::default() };
+        let request = ReadDiffRequest { plan: plan.digest, applicable: true, ..Default::default() };
         add("change.patch", &gather(client.read_diff(request).await?.into_inner()).await?)?;
     }
     for run in 1..=job.run {

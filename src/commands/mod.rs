@@ -1,6 +1,7 @@
 //! A file for each command.
 
 mod allow;
+mod answer;
 mod approve;
 mod browse;
 mod config;
@@ -84,6 +85,8 @@ pub enum Command {
     Retry(retry::Args),
     /// Let a job reach a destination that it was denied
     Allow(allow::Args),
+    /// Send or deny a write that waits on a credential route
+    Answer(answer::Args),
     /// End a job without publishing it
     Discard(Jobs),
     /// Stop a job and its worker now
@@ -163,6 +166,7 @@ pub async fn run(command: Option<Command>, places: &Places, look: Look) -> Resul
         Command::Submit(args) => submit::run(args, client.await?).await,
         Command::Approve(args) => approve::run(args, client.await?).await,
         Command::Retry(args) => retry::run(args, client.await?).await,
+        Command::Answer(args) => answer::run(args, client.await?).await,
         Command::Allow(args) => allow::run(args, client.await?).await,
         Command::Discard(args) => discard::run(args, client.await?).await,
         Command::Kill(args) => kill::run(args, client.await?).await,

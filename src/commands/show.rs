@@ -32,6 +32,9 @@ pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
     if job.run > 0 {
         output::line(format!("  cordon logs {id}"))?;
     }
+    job.held
+        .iter()
+        .try_for_each(|held| output::line(format!("  cordon answer {id} {} --send | --deny", held.id)))?;
     if job.quarantined {
         output::line(format!("  cordon browse {id} [PATH]"))?;
     }

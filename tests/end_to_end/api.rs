@@ -76,7 +76,7 @@ fn streams_resume_from_a_cursor_across_a_restart() {
             assert_eq!(gather(client.read_log(request).await.unwrap().into_inner()).await, expected);
         }
         let second = client
-            .read_diff(v1::ReadDiffRequest { plan, file: Some(1), offset: 5, length: None })
+            .read_diff(v1::ReadDiffRequest { plan, file: Some(1), offset: 5, ..Default::default() })
             .await
             .unwrap();
         let second = gather(second.into_inner()).await;

@@ -6,7 +6,7 @@ mod line;
 mod repos;
 mod review;
 
-use cordon_proto::v1::{Action, Job, JobDetail, Spend, State, action::Write};
+use cordon_proto::v1::{Action, HeldWrite, Job, JobDetail, Spend, State, action::Write};
 use diff::diff;
 pub(crate) use diff::{DiffReader, callouts, counts, files, overview};
 pub use evidence::evidence;
@@ -17,14 +17,24 @@ pub use repos::{answer, repo};
 pub use review::{quarantine, review};
 
 pub use crate::browser::entry;
-use crate::text::visible_lines;
+use crate::text::{decoded, visible_lines};
 
 /// Audit entries that a timeline is clearer without.
-const BOOKKEEPING: [&str; 6] =
-    ["gateway_closed", "scheduled", "step_stored", "log_closed", "write_begun", "write_absent"];
+const BOOKKEEPING: [&str; 7] = [
+    "changes_read",
+    "gateway_closed",
+    "scheduled",
+    "step_stored",
+    "log_closed",
+    "write_begun",
+    "write_absent",
+];
 
 /// In one line, why a job is where it is.
 pub fn why(job: &Job) -> String {
+    if let Some(held) = job.held.first() {
+        return format!("waits to send {} {}", held.method, held.url);
+    }
     let denied = job.denied.first().filter(|_| job.is_under_way());
     let stranger = if job.fork {
         ", from a fork"
@@ -86,6 +96,9 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
 
     lines.extend(detail.published.iter().map(|made| field("Published", made)));
 
+    for held in &job.held {
+        section(&mut lines, &format!("Request {} waits for your answer", held.id), held_write(held));
+    }
     if let Some(summary) = detail.summary.as_ref().filter(|summary| !summary.is_empty()) {
         section(&mut lines, "The worker says (its own claim)", quote(summary));
     }
@@ -154,6 +167,22 @@ pub fn plan(detail: &JobDetail, job: &Job) -> Vec<Line> {
         };
         section(&mut lines, &format!("{}. {}", index + 1, headline(action)), text);
     }
+    lines
+}
+
+/// All of the request that the worker chose.
+pub fn held_write(held: &HeldWrite) -> Vec<Line> {
+    let body = held.body();
+    let mut lines = vec![Line::new(Tone::Caution, format!("{} {}", held.method, held.url))];
+    lines.extend(held.headers.iter().map(|header| Line::new(Tone::Quoted, header)));
+    lines.push(Line::new(
+        Tone::Plain,
+        format!("With the route's secret, and a body of {} bytes:", body.len()),
+    ));
+    let pieces = body.split_inclusive(|&byte| byte == b'\n').flat_map(|line| line.chunks(4096));
+    lines.extend(
+        pieces.map(|piece| Line::new(Tone::Quoted, decoded(piece.strip_suffix(b"\n").unwrap_or(piece)))),
+    );
     lines
 }
 

@@ -2,7 +2,7 @@
 
 use cordon_proto::v1::{Finding, Job, JobDetail, Mutations};
 
-use super::{Line, Tone, cautions, diff, field, quote, section, why};
+use super::{Line, Tone, cautions, diff, field, files, quote, section, why};
 
 pub fn review(detail: &JobDetail, job: &Job) -> Vec<Line> {
     let Some(verdict) = &job.verdict else { return vec![Line::new(Tone::Plain, "There is no verdict.")] };
@@ -45,8 +45,12 @@ fn code(finding: &Finding) -> Vec<Line> {
 pub fn quarantine(detail: &JobDetail, job: &Job) -> Vec<Line> {
     let mut lines: Vec<_> =
         job.reason.iter().map(|_| Line::new(Tone::Caution, format!("! {}", why(job)))).collect();
+    lines.extend(cautions(detail).into_iter().filter(|line| line.text().starts_with("! Inspection")));
     lines.extend(detail.quarantine.iter().map(|path| field("Kept in", path)));
     lines.extend(detail.mutations.iter().flat_map(mutations));
+    if job.kind != "review" && !detail.files.is_empty() {
+        section(&mut lines, "The change, which the diff shows", files(&detail.files));
+    }
     lines
 }
 

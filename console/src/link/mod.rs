@@ -153,9 +153,13 @@ fn part(source: Source, from: Option<u64>) -> search_request::Source {
     let (offset, length, evidence) =
         (from.unwrap_or(0), Some(PART), matches!(source, Source::Evidence { .. }));
     match source {
-        Source::Diff { plan } => {
-            search_request::Source::Diff(v1::ReadDiffRequest { plan, file: None, offset, length })
-        }
+        Source::Diff { plan } => search_request::Source::Diff(v1::ReadDiffRequest {
+            plan,
+            file: None,
+            offset,
+            length,
+            applicable: false,
+        }),
         Source::Log { job, run } | Source::Evidence { job, run } => {
             let tail = from.is_none().then_some(TAIL);
             search_request::Source::Log(v1::ReadLogRequest {

@@ -14,6 +14,7 @@ pub enum Order {
     Allow { job: u64, destination: String },
     Pause { repo: Option<String>, paused: bool },
     Poll,
+    Answer { job: u64, request: String, send: bool },
 }
 
 impl Order {
@@ -58,6 +59,15 @@ impl Order {
             Self::Pause { repo, paused } => {
                 client.set_paused(v1::SetPausedRequest { paused, repo }).await?;
                 if paused { "Paused." } else { "Resumed." }.into()
+            }
+            Self::Answer { job, request, send } => {
+                client.answer(v1::AnswerRequest { job, request, send }).await?;
+                if send {
+                    "The request is on its way. The evidence has the reply."
+                } else {
+                    "The request is denied."
+                }
+                .into()
             }
             Self::Poll => {
                 client.poll(v1::PollRequest {}).await?;

@@ -66,6 +66,24 @@ impl Dialog {
         })
     }
 
+    /// `None` if no write waits whose body is here to show.
+    pub fn answer(job: &Job, send: bool) -> Option<Self> {
+        let held = job.held.first().filter(|held| held.body.is_some())?;
+        let effect = if send {
+            "It is sent once, and cannot be taken back."
+        } else {
+            "The worker is told no, and goes on."
+        };
+        let lines = [vec![plain(effect)], describe::held_write(held)].concat();
+        let dialog = Self::about(
+            if send { "Send" } else { "Deny" },
+            Order::Answer { job: job.id, request: held.id.clone(), send },
+            &[job],
+            lines,
+        );
+        Some(Self { subject: format!("this request of job {}", job.id), ..dialog })
+    }
+
     pub fn allow(job: &Job, destination: String) -> Self {
         let lines = vec![
             Line::new(Tone::Caution, format!("! {destination}")),
@@ -108,7 +126,8 @@ impl Dialog {
     pub fn note_change(&mut self, now: &Job, cause: &str) {
         let Some(before) = self.jobs.iter().find(|job| job.id == now.id) else { return };
         let digest = |job: &Job| job.plan.as_ref().map(|plan| plan.digest.clone());
-        let differs = match self.order {
+        let differs = match &self.order {
+            Order::Answer { request, .. } => !now.held.iter().any(|held| held.id == *request),
             Order::Allow { .. } => false,
             Order::Kill(_) => !now.allows(Decision::Kill),
             _ => (before.state, before.run, digest(before)) != (now.state, now.run, digest(now)),

@@ -35,7 +35,7 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
         Action::Quit => return Some(Effect::Quit),
         Action::Open => return open(state),
         Action::Back => return back(state),
-        Action::Decide(decision) => return decide(state, decision),
+        Action::Decide(_) | Action::Answer(_) => return decide(state, action),
         Action::NextMatch => return search::next(state, direction > 0),
         Action::Poll => {
             state.notice = Some(Ok("Polling…".into()));
@@ -80,15 +80,20 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
     None
 }
 
-pub fn decide(state: &mut State, decision: Decision) -> Option<Effect> {
-    state.overlay = match decision {
-        // An approval is given with the plan on the screen.
-        Decision::Approve if state.open.is_none() => {
-            let open = OpenJob { approving: true, ..OpenJob::new(state.job()?, Tab::Plan, state.look.ascii) };
+pub fn decide(state: &mut State, action: Action) -> Option<Effect> {
+    state.overlay = match action {
+        // These are given with the plan or the request on the screen.
+        Action::Decide(Decision::Approve) | Action::Answer(_) if state.open.is_none() => {
+            let tab = if matches!(action, Action::Answer(_)) { Tab::Summary } else { Tab::Plan };
+            let open = OpenJob { pending: Some(action), ..OpenJob::new(state.job()?, tab, state.look.ascii) };
             return Some(Request::Detail(state.open.insert(open).id).into());
         }
-        Decision::Edit => Editor::of(state.job()?).map(Overlay::Editor),
-        _ => Dialog::decide(decision, &state.targets(decision), state.open.as_ref()).map(Overlay::Dialog),
+        Action::Answer(send) => Dialog::answer(state.job()?, send).map(Overlay::Dialog),
+        Action::Decide(Decision::Edit) => Editor::of(state.job()?).map(Overlay::Editor),
+        Action::Decide(decision) => {
+            Dialog::decide(decision, &state.targets(decision), state.open.as_ref()).map(Overlay::Dialog)
+        }
+        _ => None,
     };
     None
 }

@@ -174,8 +174,8 @@ fn take_detail(state: &mut State, detail: JobDetail) {
     match &mut state.open {
         Some(open) if open.id == job.id => {
             open.take(detail);
-            if std::mem::take(&mut open.approving) {
-                keys::decide(state, cordon_proto::v1::Decision::Approve);
+            if let Some(action) = open.pending.take() {
+                keys::decide(state, action);
             }
         }
         None if state.previewed.is_some_and(|(id, _)| id == job.id) => {

@@ -30,10 +30,12 @@ use url::Url;
 pub(crate) use values::is_protected_url;
 
 use crate::domain::{
+    inspection::Rules,
     job::Kind,
     plan::CloseIssue,
     review::admission::ReviewPolicy,
     sandbox::{Confinement, Harness},
+    tier::Tier,
 };
 
 #[derive(Clone, Debug)]
@@ -61,6 +63,8 @@ pub struct Notify {
 pub struct Repo {
     pub name: String,
     pub source: Source,
+    pub tier: Tier,
+    pub rules: Rules,
     pub worker: Worker,
     pub model: Option<Model>,
     pub routes: Vec<Route>,
@@ -173,7 +177,7 @@ impl Config {
         }
         let mut problems = Vec::new();
         for secret in secrets {
-            problems.extend(secret.read().await.err().map(|fault| fault.at(&secret.place)));
+            problems.extend(secret.get().await.err().map(|fault| fault.at(&secret.place)));
         }
         ConfigError::unless_empty(&self.file, problems)
     }

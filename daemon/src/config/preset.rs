@@ -8,7 +8,7 @@ use crate::domain::sandbox::Harness;
 #[derive(Deserialize)]
 pub struct Preset {
     pub apis: Vec<Api>,
-    /// Its first argument is the model's API.
+    /// Its arguments are the model's API, and whether the agent gets a shell: `true` or `false`.
     pub script: String,
     /// Names at the top of a repository that the agent would obey, and has no switch to ignore.
     #[serde(default)]

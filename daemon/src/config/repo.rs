@@ -16,9 +16,13 @@ use super::{
     values,
 };
 use crate::domain::{
+    inspection::Rules,
+    paths::Patterns,
     plan::CloseIssue,
     review::admission::{CommentStyle, ReviewPolicy},
+    route::is_a_write,
     sandbox::Harness,
+    tier::{Tier, Wishes},
 };
 
 pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
@@ -36,10 +40,23 @@ pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
             r#"Add a [[repo]] section with name = "OWNER/NAME", or path = "…" for a local one."#,
         );
     }
-    let (mut repos, mut reviewing): (Vec<Repo>, Vec<Place>) = Default::default();
+    let (mut repos, mut reviewing, mut operating): (Vec<Repo>, Vec<Place>, Vec<Place>) = Default::default();
     for mut table in tables {
         let review = table.get("review", values::flag).filter(|review| review.value);
-        let repo = read_one(&mut table, &shared, review.is_some());
+        let tier = table.get("tier", |value| {
+            values::number(value, 0..=3).map(|number| Tier::from_repr(number).unwrap_or_default())
+        });
+        let repo = read_one(
+            &mut table,
+            &shared,
+            review.is_some(),
+            tier.as_ref().map(|tier| tier.value).unwrap_or_default(),
+        );
+        let place = tier.map_or(Place { line: table.place.line, key: "repo.tier".into() }, |tier| tier.place);
+        for repo in repo.iter().filter(|_| !table.has_refused("repo.tier")) {
+            check_tier(repo).for_each(|fault| table.report(fault.at(&place)));
+            operating.extend((repo.tier == Tier::Operator && !repo.is_unconfined()).then(|| place.clone()));
+        }
         reviewing.extend(review.map(|review| review.place));
         table.finish();
         match repo {
@@ -52,15 +69,50 @@ pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
     }
     // A review runs a stranger's code, and a worker on the host could reach whatever that leaves behind.
     if let Some(unconfined) = repos.iter().find(|repo| repo.is_unconfined()) {
-        let cause = format!(
-            "reviews are refused while a repository has executor = \"host\", as {} has",
-            unconfined.name
-        );
-        reviewing.iter().for_each(|place| {
-            top.report(fault(&cause, "Give it a container, or turn `review` off.").at(place))
-        });
+        for (what, places, remedy) in
+            [("reviews are", reviewing, "turn `review` off"), ("tier 3 is", operating, "lower `tier`")]
+        {
+            let cause = format!(
+                "{what} refused while a repository has executor = \"host\", as {} has",
+                unconfined.name
+            );
+            places.iter().for_each(|place| {
+                top.report(fault(&cause, format!("Give it a container, or {remedy}.")).at(place))
+            });
+        }
     }
     repos
+}
+
+fn check_tier(repo: &Repo) -> impl Iterator<Item = Fault> {
+    let routes_write =
+        repo.routes.iter().flat_map(|route| &route.scope.methods).any(|method| is_a_write(method));
+    let wishes =
+        Wishes { confinement: &repo.confinement, routes_write, auto_approves: !repo.auto_approve.is_empty() };
+    repo.tier.objections(&wishes).into_iter().map(|(key, remedy)| {
+        fault(format!("tier {} does not go with this repository's `{key}`", repo.tier as u8), remedy)
+    })
+}
+
+fn rules(table: &mut Table<'_>) -> Option<Rules> {
+    let patterns = |value: &DeValue<'_>, make: fn(Vec<String>) -> Result<Patterns, globset::Error>| {
+        let written = values::list(value, r#"["src/**"]"#, values::text)?;
+        if written.iter().any(|pattern| pattern.starts_with('!')) {
+            return Err(fault(
+                "has a pattern that starts with `!`",
+                "There are no exceptions. List what is meant.",
+            ));
+        }
+        make(written).map_err(|error| {
+            fault(format!("has a bad pattern: {}", error.kind()), r#"Write each like "src/**"."#)
+        })
+    };
+    let protected = table.value("protected_paths", |value| patterns(value, Patterns::protected));
+    let allowed = table.value("allowed_paths", |value| patterns(value, Patterns::allowed));
+    let max_bytes = table
+        .value("max_change_size", |value| values::size(value, ByteSize::kib(1)))
+        .unwrap_or(ByteSize::mib(10).as_u64());
+    Some(Rules { protected: protected.or_else(|| Patterns::protected(Vec::new()).ok())?, allowed, max_bytes })
 }
 
 struct Shared {
@@ -71,7 +123,8 @@ struct Shared {
     routes: Vec<Route>,
 }
 
-fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool) -> Option<Repo> {
+fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -> Option<Repo> {
+    let rules = rules(table);
     let directory = table.directory();
     let name = table.get("name", |value| name(&values::text(value)?));
     let path = table.get("path", |value| values::path(value, &directory));
@@ -99,7 +152,7 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool) -> Option<Rep
     }
     let github = GitHubKeys::read(github, &shared.github);
     let model = ModelKeys::read(table.table("model"), Some(&shared.model)).resolve(table);
-    let worker = WorkerKeys::read(table.table("worker"), &shared.worker).resolve(table, model.as_ref());
+    let worker = WorkerKeys::read(table.table("worker"), &shared.worker).resolve(table, model.as_ref(), tier);
     let mut confinement = SandboxKeys::read(table.table("sandbox"), &shared.sandbox).resolve(table);
     let routes = route::chosen(table, &shared.routes, confinement.as_mut());
 
@@ -132,6 +185,8 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool) -> Option<Rep
     Some(Repo {
         name,
         source,
+        tier,
+        rules: rules?,
         worker: worker?,
         model,
         routes,
@@ -234,7 +289,7 @@ impl WorkerKeys {
         keys
     }
 
-    fn resolve(self, repo: &Table<'_>, model: Option<&Model>) -> Option<Worker> {
+    fn resolve(self, repo: &Table<'_>, model: Option<&Model>, tier: Tier) -> Option<Worker> {
         let Some(harness) = self.harness else {
             repo.missing(
                 "worker.harness",
@@ -252,7 +307,15 @@ impl WorkerKeys {
                         fault("its harness has no model that it can speak to", remedy).at(&repo.place),
                     );
                 }
-                Some(vec!["sh".into(), "-c".into(), preset.script, "sh".into(), api?.to_string()])
+                let shell = if tier.lets_the_worker_write() { "true" } else { "false" };
+                Some(vec![
+                    "sh".into(),
+                    "-c".into(),
+                    preset.script,
+                    "sh".into(),
+                    api?.to_string(),
+                    shell.into(),
+                ])
             }
             None => self.command,
         };

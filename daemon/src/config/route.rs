@@ -1,5 +1,7 @@
 //! The `[[route]]` tables, and each repository's choice among them.
 
+use std::time::Duration;
+
 use http::{HeaderName, Method, header};
 use toml::de::DeValue;
 use url::Url;
@@ -26,6 +28,8 @@ pub struct Route {
     pub auth: Auth,
     pub header: HeaderName,
     pub scope: Scope,
+    /// How long a write waits for a person.
+    pub approval_timeout: Duration,
 }
 
 #[derive(Clone, Copy, Debug, strum::EnumString, strum::VariantNames)]
@@ -95,6 +99,9 @@ fn read_one(table: &mut Table<'_>) -> Option<Route> {
     let auth = table.value("auth", values::choice).unwrap_or(usual);
     let methods = table.value("methods", |value| values::list(value, r#"["GET", "HEAD"]"#, method));
     let paths = table.value("paths", |value| values::list(value, r#"["/simple"]"#, path));
+    let approval_timeout = table
+        .value("approval_timeout", |value| values::duration(value, Duration::from_secs(1)))
+        .unwrap_or(Duration::from_secs(10 * 60));
     table.finish();
     for (key, is_set, example) in [
         ("name", name.is_some(), r#""registry""#),
@@ -116,6 +123,7 @@ fn read_one(table: &mut Table<'_>) -> Option<Route> {
         auth,
         header: header.unwrap_or(header::AUTHORIZATION),
         scope,
+        approval_timeout,
     })
 }
 

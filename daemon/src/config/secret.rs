@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::{process::Command, sync::Mutex};
 use toml::de::DeValue;
 
@@ -25,6 +25,8 @@ pub struct Secret {
     pub(super) place: Place,
     /// Shared by all the repositories that inherit this secret.
     value: Arc<Mutex<Option<SecretString>>>,
+    /// All that it has ever been, since a replaced secret may still be valid.
+    history: Arc<std::sync::Mutex<Vec<SecretString>>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +34,17 @@ enum Origin {
     Env(String),
     File(PathBuf),
     Command { words: Vec<String>, directory: PathBuf },
+}
+
+/// Where it comes from, and never what it is.
+impl std::fmt::Display for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.origin {
+            Origin::Env(name) => write!(f, "the variable {name}"),
+            Origin::File(path) => write!(f, "the file {}", path.display()),
+            Origin::Command { words, .. } => write!(f, "the command {}", words[0]),
+        }
+    }
 }
 
 impl PartialEq for Secret {
@@ -72,11 +85,11 @@ impl Secret {
     pub(super) fn named(table: &mut Table<'_>, key: &'static str) -> Option<Self> {
         let directory = table.directory();
         let Set { value, place } = table.get(key, |value| Origin::parse(value, &directory))?;
-        Some(Self { origin: value, place, value: Arc::default() })
+        Some(Self { origin: value, place, value: Arc::default(), history: Arc::default() })
     }
 
     pub(super) fn in_variable(name: &str, place: Place) -> Self {
-        Self { origin: Origin::Env(name.into()), place, value: Arc::default() }
+        Self { origin: Origin::Env(name.into()), place, value: Arc::default(), history: Arc::default() }
     }
 
     pub(crate) fn variable(&self) -> Option<&str> {
@@ -90,7 +103,14 @@ impl Secret {
         let mut value = self.value.lock().await;
         match &*value {
             Some(known) => Ok(known.clone()),
-            None => Ok(value.insert(self.read().await?).clone()),
+            None => {
+                let fresh = self.read().await?;
+                let mut history = self.history.lock().expect("no holder panics");
+                if !history.iter().any(|known| known.expose_secret() == fresh.expose_secret()) {
+                    history.push(fresh.clone());
+                }
+                Ok(value.insert(fresh).clone())
+            }
         }
     }
 
@@ -99,7 +119,11 @@ impl Secret {
         *self.value.lock().await = None;
     }
 
-    pub(super) async fn read(&self) -> Result<SecretString, Fault> {
+    pub(crate) fn history(&self) -> Vec<SecretString> {
+        self.history.lock().expect("no holder panics").clone()
+    }
+
+    async fn read(&self) -> Result<SecretString, Fault> {
         let text = match &self.origin {
             Origin::Env(name) => env::var(name).map_err(|_| {
                 fault(
@@ -118,7 +142,8 @@ impl Secret {
             })?,
         };
         let text = text.trim_start_matches('\u{feff}').trim();
-        if text.is_empty() || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        let is_a_key = self.place.key.ends_with("private_key");
+        if text.is_empty() || !is_a_key && !text.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(fault(
                 "the secret is empty, or is not one word of ASCII",
                 "It must hold the token alone.",

@@ -20,6 +20,15 @@ impl Repo {
             ],
         };
         settings.extend([
+            ("tier", format!("{} ({})", self.tier as u8, self.tier)),
+            (
+                "protected_paths",
+                listed([vec!["CI and CODEOWNERS".into()], self.rules.protected.written.clone()].concat()),
+            ),
+            (
+                "allowed_paths",
+                self.rules.allowed.as_ref().map_or("any".into(), |allowed| listed(allowed.written.clone())),
+            ),
             ("auto_approve", listed(self.auto_approve.iter().map(ToString::to_string).collect())),
             ("worker", format!("{}, {} attempts of {timeout:#}", worker.harness, worker.attempts)),
             ("sandbox", self.confinement.to_string()),

@@ -9,6 +9,7 @@ use super::{
     job::Kind,
     request::{Untrusted, shorten},
     review::{Finding, Verdict},
+    secrets::Scanner,
 };
 
 const MAX_SUMMARY: usize = 64 << 10;
@@ -24,6 +25,10 @@ pub struct Claim {
     /// A review that succeeded has one.
     pub verdict: Option<Verdict>,
     pub findings: Vec<Finding>,
+    /// What a worker that cannot write proposes.
+    pub patch: Option<String>,
+    /// The kind of secret that was in its text, and is now masked.
+    pub secret: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
@@ -40,6 +45,8 @@ struct Fields {
     summary: Option<String>,
     commit_message: Option<String>,
     pull_request_title: Option<String>,
+    #[serde(default)]
+    patch: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,6 +66,21 @@ struct FindingFields {
 }
 
 impl Claim {
+    /// So no secret in its text is stored or posted, whatever the operator then decides.
+    pub fn masked(mut self, scanner: &Scanner) -> Self {
+        let findings = self
+            .findings
+            .iter_mut()
+            .flat_map(|finding| [&mut finding.title, &mut finding.body].into_iter().chain(&mut finding.path));
+        for text in [&mut self.summary, &mut self.commit_message, &mut self.pull_request_title]
+            .into_iter()
+            .chain(findings)
+        {
+            self.secret = text.mask(scanner).or(self.secret);
+        }
+        self
+    }
+
     /// The error completes the sentence "the result file …".
     pub fn parse(bytes: &[u8], kind: Kind) -> Result<Self, String> {
         let text = str::from_utf8(bytes).map_err(|error| format!("is not UTF-8: {error}"))?;
@@ -75,6 +97,8 @@ impl Claim {
         }
         Ok(Self {
             status,
+            secret: None,
+            patch: fields.patch.as_str().filter(|patch| !patch.trim().is_empty()).map(Into::into),
             summary: shorten(&fields.summary.unwrap_or_default(), MAX_SUMMARY).into(),
             commit_message: fields.commit_message.unwrap_or_default().into(),
             pull_request_title: fields.pull_request_title.unwrap_or_default().into(),

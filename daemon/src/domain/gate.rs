@@ -2,7 +2,7 @@
 
 use super::{
     ids::Digest,
-    job::{Job, Kind, Progress, Reason},
+    job::{Job, Kind, Outcome, Progress, Reason},
     plan::{ChangedFile, Changes},
     review::Verdict,
     sandbox::{Confinement, Network},
@@ -51,7 +51,9 @@ pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
 /// What to know before approving, most serious first.
 pub fn cautions(job: &Job, ran_in: Option<&Confinement>, changes: Option<&Changes>) -> Vec<String> {
     let origin = &job.origin;
-    let mut cautions = Vec::new();
+    let unsaid = job.progress.alarms.iter().filter(|alarm| Some(&alarm.text) != job.progress.detail.as_ref());
+    let mut cautions: Vec<_> = unsaid.map(|alarm| format!("Inspection: {}.", alarm.text)).collect();
+    cautions.extend(job.progress.wrote_outside.then(|| "The run wrote through a credential route.".into()));
     if !origin.strangers.is_empty() {
         let strangers = origin.strangers.join(", ");
         cautions.push(format!("Part of the request was written without write access, by {strangers}."));
@@ -75,7 +77,7 @@ pub fn cautions(job: &Job, ran_in: Option<&Confinement>, changes: Option<&Change
         cautions.push("A PASS is advice: the code under review can influence it.".into());
     }
     if let Some(changes) = changes {
-        if origin.issue.is_some() {
+        if origin.issue.is_some() && job.progress.outcome != Some(Outcome::Delivered) {
             cautions.push("The push starts the repository's CI on the worker's code.".into());
         }
         let notable: [(&str, Test); 4] = [

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
 use super::{
+    held::HeldWrite,
     ids::{Digest, JobId, RunId, Sha},
+    inspection::Alarm,
     request::Untrusted,
     review::Verdict,
 };
@@ -163,6 +165,17 @@ pub struct Progress {
     pub approval: Option<Approval>,
     /// Writes to the forge that were made, or may have been.
     pub writes: u32,
+    /// What inspection has found in the plan. The job goes on only by an override of all of it.
+    #[serde(default)]
+    pub alarms: Vec<Alarm>,
+    /// The workspace was let go before the latest reason came up.
+    #[serde(default)]
+    pub cleared: bool,
+    #[serde(default)]
+    pub held: Vec<HeldWrite>,
+    /// An operator let a write on a credential route through, so only an operator starts another run.
+    #[serde(default)]
+    pub wrote_outside: bool,
 }
 
 impl Progress {
@@ -192,15 +205,29 @@ impl Progress {
             plan: None,
             approval: None,
             writes: 0,
+            alarms: Vec::new(),
+            cleared: false,
+            held: Vec::new(),
+            wrote_outside: false,
         }
     }
 
     /// Whether the latest run's workspace is kept for the operator to look at.
     pub fn is_quarantined(&self) -> bool {
-        matches!(
-            self.reason,
-            Some(Reason::OversizedChange | Reason::MutationViolation | Reason::BudgetExceeded)
-        )
+        use Reason::*;
+        !self.cleared
+            && matches!(
+                self.reason,
+                Some(
+                    OversizedChange
+                        | MutationViolation
+                        | BudgetExceeded
+                        | SecretFound
+                        | ProtectedPath
+                        | UnsafeLink
+                        | NewSubmodule
+                )
+            )
     }
 }
 
@@ -260,6 +287,12 @@ pub enum Reason {
     RunsLost,
     PublishRefused,
     Stale,
+    SecretFound,
+    ProtectedPath,
+    UnsafeLink,
+    NewSubmodule,
+    TierLowered,
+    WroteOutside,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]

@@ -10,6 +10,7 @@ use super::{
     job::{Approval, Base, Job, State},
     posted,
     review::Review,
+    secrets::Scanner,
 };
 
 /// Stands for the number of the pull request, in the one text that holds no outside words.
@@ -34,6 +35,9 @@ pub struct Plan {
     /// Of the whole review, which may hold more than is posted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review: Option<Digest>,
+    /// A fix's commit, if it is for the operator only and no action names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Sha>,
     pub actions: Vec<Action>,
 }
 
@@ -208,13 +212,30 @@ impl Plan {
         Self::new(job, None, actions)
     }
 
+    pub fn for_the_operator(job: &Job, commit: Sha) -> Self {
+        Self { proposal: Some(commit), ..Self::new(job, None, Vec::new()) }
+    }
+
     pub fn for_review(job: &Job, review: &Review, actions: Vec<Action>) -> Self {
         Self::new(job, Some(Digest::of(json(&(job.run(), review)))), actions)
     }
 
     fn new(job: &Job, review: Option<Digest>, actions: Vec<Action>) -> Self {
         let (repo, repo_identity) = (job.origin.repo.clone(), job.origin.repo_identity.clone());
-        Self { repo, repo_identity, base: job.progress.base.clone(), review, actions }
+        Self { repo, repo_identity, base: job.progress.base.clone(), review, proposal: None, actions }
+    }
+
+    /// Rendering can put a secret together, from entities or across markup. So the finished text is masked as well.
+    pub fn mask(&mut self, scanner: &Scanner) -> Option<&'static str> {
+        let texts = self.actions.iter_mut().flat_map(|action| match action {
+            Action::OpenPullRequest { title, body, .. } => vec![title, body],
+            Action::Comment { body, .. } | Action::StickyComment { body, .. } => vec![body],
+            Action::InlineComments { comments, .. } => {
+                comments.iter_mut().map(|comment| &mut comment.body).collect()
+            }
+            Action::Push { .. } | Action::CloseIssue { .. } | Action::SetStatus { .. } => Vec::new(),
+        });
+        texts.fold(None, |found, text| scanner.mask(text).or(found))
     }
 
     pub fn seal(&self) -> SealedPlan {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{posted::printable, secrets::Scanner};
+
 /// The request as it stood when the job was made. Its title is in the job's origin.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Request {
@@ -22,6 +24,14 @@ pub struct RequestComment {
 pub struct Untrusted(String);
 
 impl Untrusted {
+    /// Posting drops invisible characters, so a secret that they break up counts too.
+    pub fn mask(&mut self, scanner: &Scanner) -> Option<&'static str> {
+        let mut posted = printable(&self.0);
+        let what = scanner.mask(&mut posted)?;
+        self.0 = posted;
+        Some(what)
+    }
+
     /// The text as it came, for code that fences or escapes it.
     pub fn raw(&self) -> &str {
         &self.0

@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{egress::Rule, ids::Digest, job::Kind};
+use super::{egress::Rule, ids::Digest, job::Kind, tier::Tier};
 
 /// A step's sandbox. It is stored before anything is created.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,6 +12,8 @@ pub struct StepSpec {
     pub kind: Kind,
     #[serde(default)]
     pub harness: Harness,
+    #[serde(default)]
+    pub tier: Tier,
     pub command: Vec<String>,
     pub timeout: Duration,
     pub confinement: Confinement,

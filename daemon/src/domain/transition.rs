@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
+    held::HeldWrite,
     ids::{Digest, Sha},
+    inspection::Alarm,
     job::{Approval, Base, MAX_DENIED, Outcome, Progress, Reason, State, Wait},
     request::Untrusted,
     review::Verdict,
@@ -66,6 +68,18 @@ pub enum Event {
         plan: Digest,
         override_reason: Option<String>,
     },
+    /// The config has been tightened since the plan was made. These are all the alarms that it raises now.
+    Alarmed {
+        alarms: Vec<Alarm>,
+    },
+    WriteHeld {
+        request: HeldWrite,
+    },
+    /// `approved` is false also when nobody answered.
+    WriteAnswered {
+        id: String,
+        approved: bool,
+    },
     /// An operator changed the text of a plan, which made another.
     Edited {
         from: Digest,
@@ -115,9 +129,9 @@ pub enum Route {
     Publish,
     /// It has no writes.
     Deliver,
+    /// There is at least one, and the first is the most serious.
     Quarantine {
-        reason: Reason,
-        detail: String,
+        alarms: Vec<Alarm>,
     },
 }
 
@@ -145,13 +159,36 @@ pub enum Refusal {
     NotAsked,
     #[error("its plan has that text already")]
     Unchanged,
+    #[error("no such request is waiting")]
+    NotHeld,
 }
 
 pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Progress, Refusal> {
     use State::*;
     let state = before.state;
-    let enter =
-        |state| Progress { state, reason: None, outcome: None, detail: None, wait: None, ..before.clone() };
+    let enter = |state| Progress {
+        state,
+        reason: None,
+        outcome: None,
+        detail: None,
+        wait: None,
+        held: Vec::new(),
+        ..before.clone()
+    };
+    let alarmed = |alarms: Vec<Alarm>| Progress {
+        reason: alarms.first().map(|alarm| alarm.reason),
+        detail: alarms.first().map(|alarm| alarm.text.clone()),
+        alarms,
+        approval: None,
+        ..enter(NeedsAttention)
+    };
+    let unrepeatable = |cause: &str| Progress {
+        reason: Some(Reason::WroteOutside),
+        detail: Some(format!(
+            "{cause}. The run wrote through a credential route, so it is not repeated unless you retry it"
+        )),
+        ..enter(NeedsAttention)
+    };
     let stay = before.clone();
     Ok(match (event.clone(), state) {
         (Event::Scheduled, Queued) => Progress { run: before.run + 1, merge_base: None, ..enter(Preparing) },
@@ -167,9 +204,7 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
                 Route::Gate => enter(AwaitingApproval),
                 Route::Publish => Progress { approval: Some(Approval::Automatic), ..enter(Publishing) },
                 Route::Deliver => Progress { outcome: Some(Outcome::Delivered), ..enter(Done) },
-                Route::Quarantine { reason, detail } => {
-                    Progress { reason: Some(reason), detail: Some(detail), ..enter(NeedsAttention) }
-                }
+                Route::Quarantine { alarms } => alarmed(alarms),
             };
             Progress { plan: Some(plan), summary: Some(summary), verdict, ..next }
         }
@@ -180,6 +215,30 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
             ..enter(Done)
         },
 
+        (Event::WorkerFailed { cause, summary, .. }, Running | Inspecting) if before.wrote_outside => {
+            Progress { summary, ..unrepeatable(&cause) }
+        }
+        (Event::InfrastructureFailed { cause, .. }, Running | Inspecting) if before.wrote_outside => {
+            unrepeatable(&cause)
+        }
+        (Event::Interrupted, Running | Inspecting) if before.wrote_outside => {
+            unrepeatable("the run was interrupted")
+        }
+        (Event::WriteHeld { request }, Running) => {
+            Progress { held: [before.held.clone(), vec![request]].concat(), ..stay }
+        }
+        (Event::WriteAnswered { id, approved }, Running) => {
+            let (answered, held): (Vec<_>, _) =
+                before.held.iter().cloned().partition(|request| request.id == id);
+            if answered.is_empty() {
+                return Err(Refusal::NotHeld);
+            }
+            Progress { held, wrote_outside: before.wrote_outside || approved, ..stay }
+        }
+        (Event::Alarmed { alarms }, Publishing) => {
+            let new = alarms.into_iter().filter(|alarm| !before.alarms.contains(alarm));
+            Progress { cleared: true, ..alarmed(new.chain(stay.alarms).collect()) }
+        }
         (Event::WorkerFailed { cause, summary, attempts, backoff }, Running | Inspecting) => {
             let attempts_spent = before.attempts_spent + 1;
             let next = if attempts_spent < attempts {

@@ -21,15 +21,15 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use jiff::Timestamp;
 pub use model::Provider;
 pub use proxy::Proxy;
-pub use routes::Service;
+pub use routes::{Routes, Service};
 use tokio::{
     net::UnixListener,
-    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    domain::{ids::Digest, route::ROUTES_PATH, spend::Spend},
+    domain::{held::HeldWrite, ids::Digest, route::ROUTES_PATH, spend::Spend},
     sandbox::wire::GATEWAY_PORT,
 };
 
@@ -50,7 +50,7 @@ pub struct Gateway {
     /// The provider, and the digest of the run's throwaway token.
     model: Option<(Arc<Provider>, Digest)>,
     pub proxy: Option<Proxy>,
-    routes: Vec<Arc<Service>>,
+    routes: Routes,
     open: Arc<Semaphore>,
     pub evidence: Evidence,
     notes: mpsc::UnboundedSender<Note>,
@@ -68,6 +68,10 @@ pub enum Note {
     Spend(Timestamp, Spend),
     /// A destination that no rule names, the first time that it is asked for.
     Denied(String),
+    /// A write that goes out only if `true` comes back.
+    Held { request: HeldWrite, body: Bytes, answer: oneshot::Sender<bool> },
+    /// Nobody waits for the answer to this write any more.
+    Lapsed(String),
 }
 
 struct Account {
@@ -81,7 +85,7 @@ impl Gateway {
     pub fn new(
         model: Option<(Arc<Provider>, Digest)>,
         proxy: Option<Proxy>,
-        routes: Vec<Arc<Service>>,
+        routes: Routes,
         evidence: Evidence,
         spent: i64,
         notes: mpsc::UnboundedSender<Note>,

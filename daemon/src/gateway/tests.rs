@@ -16,7 +16,14 @@ async fn serving() -> (TempDir, TcpListener) {
         Box::leak(Matcher::builder().build().into()),
     );
     let evidence = Evidence::open(&directory.path().join("evidence")).unwrap();
-    let gateway = Gateway::new(None, Some(proxy), Vec::new(), evidence, 0, mpsc::unbounded_channel().0);
+    let gateway = Gateway::new(
+        None,
+        Some(proxy),
+        Routes::new(Vec::new(), false),
+        evidence,
+        0,
+        mpsc::unbounded_channel().0,
+    );
     let listener = UnixListener::bind(directory.path().join("socket")).unwrap();
     tokio::spawn(async move { gateway.serve(listener).await });
     (directory, server)

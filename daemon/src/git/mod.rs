@@ -6,6 +6,7 @@
 mod baseline;
 mod capture;
 mod command;
+mod contents;
 mod integrity;
 mod mirror;
 mod patch;

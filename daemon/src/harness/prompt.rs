@@ -16,13 +16,21 @@ use crate::domain::{
 
 const FIX: &str = include_str!("../../../assets/prompts/fix.md");
 const REVIEW: &str = include_str!("../../../assets/prompts/review.md");
+const ADVISORY: &str = include_str!("../../../assets/prompts/advisory.md");
 const MAX_DIFF: usize = 128 << 10;
 /// Of the list of paths, the earlier findings and the notes for agents.
 const MAX_LIST: usize = 32 << 10;
 
+/// What the operator's config adds to a prompt.
+#[derive(Clone, Copy)]
+pub struct Policy<'a> {
+    pub instructions: Option<&'a str>,
+    pub read_only: bool,
+}
+
 /// `notes` is the repository's AGENTS.md or CLAUDE.md.
-pub fn fix(job: &Job, request: &Request, instructions: Option<&str>, notes: Option<&str>) -> String {
-    let mut prompt = about(FIX, job, request, instructions);
+pub fn fix(job: &Job, request: &Request, config: Policy<'_>, notes: Option<&str>) -> String {
+    let mut prompt = about(FIX, job, request, config);
     if let Some(notes) = notes {
         prompt.quote_within(
             "The repository's notes on how to build, test and write its code",
@@ -38,12 +46,12 @@ pub fn fix(job: &Job, request: &Request, instructions: Option<&str>, notes: Opti
 pub fn review(
     job: &Job,
     request: &Request,
-    instructions: Option<&str>,
+    config: Policy<'_>,
     files: &[ChangedFile],
     patch: &Path,
     earlier: Option<Review>,
 ) -> io::Result<String> {
-    let mut prompt = about(REVIEW, job, request, instructions);
+    let mut prompt = about(REVIEW, job, request, config);
     if let Some(earlier) = earlier.filter(|earlier| !earlier.findings.is_empty()) {
         let findings = earlier.findings.iter().map(|finding| {
             let place = finding.place().unwrap_or_default();
@@ -73,9 +81,10 @@ pub fn review(
     Ok(prompt.render())
 }
 
-fn about(policy: &'static str, job: &Job, request: &Request, instructions: Option<&str>) -> Prompt {
+fn about(policy: &'static str, job: &Job, request: &Request, config: Policy<'_>) -> Prompt {
     let mut prompt = Prompt::new(policy);
-    prompt.trust("The operator's instructions", instructions);
+    prompt.trust("In this run you can only advise", config.read_only.then_some(ADVISORY));
+    prompt.trust("The operator's instructions", config.instructions);
     prompt.trust("The operator's note on this attempt", job.progress.note.as_deref());
     prompt.quote("The request's title", &job.origin.title);
     prompt.quote("The request's body", &request.body);

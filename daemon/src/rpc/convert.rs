@@ -6,6 +6,7 @@ use tonic::Status;
 use crate::{
     domain::{
         gate::{self, Decision},
+        held::HeldWrite,
         job::{Job, State},
         plan::{Action, ChangedFile, SealedPlan},
         review::{Finding, mutation::Mutations},
@@ -54,6 +55,17 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         plan,
         denied: progress.denied,
         allowed: progress.allowed,
+        held: progress
+            .held
+            .into_iter()
+            .map(|HeldWrite { id, method, url, headers, .. }| v1::HeldWrite {
+                id,
+                method,
+                url,
+                headers,
+                body: None,
+            })
+            .collect(),
         run: progress.run,
         attempts_spent: progress.attempts_spent,
         requested_by: origin.requested_by,
@@ -220,7 +232,11 @@ impl From<DecisionError> for Status {
             DecisionError::Store(error) => error.into(),
             DecisionError::Refused { job, ref refusal, .. } => {
                 let next = match refusal {
-                    Refusal::WrongState(_) | Refusal::NoPlan | Refusal::NotAsked | Refusal::Unchanged => {
+                    Refusal::WrongState(_)
+                    | Refusal::NoPlan
+                    | Refusal::NotAsked
+                    | Refusal::Unchanged
+                    | Refusal::NotHeld => {
                         format!("`cordon show {job}` says what can be done.")
                     }
                     Refusal::OtherPlan => format!("Read the current one with `cordon show {job}`."),

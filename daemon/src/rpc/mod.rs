@@ -2,6 +2,7 @@
 
 mod access;
 mod convert;
+mod masks;
 mod reads;
 mod service;
 mod socket;

@@ -1,27 +1,27 @@
 //! Reading and searching the files of a job: its logs, its patch and a kept workspace.
 
 use std::{
-    io::{self, SeekFrom},
+    fs::File,
+    io,
     ops::Range,
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use cordon_proto::v1::{self, search_request::Source};
 use memchr::memmem;
-use tokio::{
-    fs::File,
-    io::{AsyncReadExt, AsyncSeekExt},
-};
 use tonic::Status;
 
-use super::streams::{Sink, Stream, TICK, produce};
+use super::{
+    masks,
+    streams::{Sink, Stream, TICK, produce},
+};
 use crate::{
     domain::{
         ids::{Digest, RunId},
         job::State,
         sandbox::Harness,
+        secrets::Scanner,
     },
     files::blocking,
     kept,
@@ -49,7 +49,7 @@ pub async fn log(runner: Arc<Runner>, request: v1::ReadLogRequest) -> Result<Str
             };
             // A run that never started has no log.
             if path.exists() {
-                offset = send_file(&sink, &path, 0..u64::MAX, offset..end).await?;
+                offset = send_file(&sink, &path, 0..u64::MAX, offset..end, (runner.scanner(), false)).await?;
             }
             if !growing || offset >= end {
                 return Ok(());
@@ -66,7 +66,8 @@ pub async fn log(runner: Arc<Runner>, request: v1::ReadLogRequest) -> Result<Str
 pub async fn diff(runner: &Runner, request: v1::ReadDiffRequest) -> Result<Stream<v1::Chunk>, Status> {
     let (path, part) = find_patch(runner, &request).await?;
     let wanted = request.offset..request.offset.saturating_add(request.length.unwrap_or(u64::MAX));
-    Ok(produce(|sink| async move { send_file(&sink, &path, part, wanted).await.map(drop) }))
+    let masking = (runner.scanner(), request.applicable);
+    Ok(produce(|sink| async move { send_file(&sink, &path, part, wanted, masking).await.map(drop) }))
 }
 
 pub async fn search(runner: &Runner, request: v1::SearchRequest) -> Result<v1::SearchResponse, Status> {
@@ -78,8 +79,8 @@ pub async fn search(runner: &Runner, request: v1::SearchRequest) -> Result<v1::S
         Some(Source::Diff(diff)) if diff.file.is_none() => (find_patch(runner, diff).await?.0, diff.offset),
         _ => return Err(Status::invalid_argument("name a log or a whole patch to search")),
     };
-    let text = request.text.to_ascii_lowercase();
-    match blocking(move || find_text(&path, text.as_bytes(), from, request.backward)).await {
+    let (text, scanner) = (request.text.to_ascii_lowercase(), runner.scanner());
+    match blocking(move || find_text(&scanner, &path, text.as_bytes(), from, request.backward)).await {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(v1::SearchResponse { offset: None }),
         found => Ok(v1::SearchResponse { offset: found? }),
     }
@@ -95,12 +96,18 @@ pub async fn browse(runner: &Runner, request: v1::BrowseRequest) -> Result<v1::B
         return Err(Status::failed_precondition(cause));
     }
     let root = runner.layout.inputs(job.run()).workspace;
-    let found =
-        blocking(move || kept::read(&root, &request.path, request.offset)).await.map_err(|error| {
-            Status::not_found(format!(
-                "cannot read that path: {error}\nName one that its directory lists, and not through a link."
-            ))
-        })?;
+    let scanner = runner.scanner();
+    let found = blocking(move || {
+        kept::read(&root, &request.path, request.offset, |file, range| {
+            masks::read(&scanner, file, range, false)
+        })
+    })
+    .await
+    .map_err(|error| {
+        Status::not_found(format!(
+            "cannot read that path: {error}\nName one that its directory lists, and not through a link."
+        ))
+    })?;
     let node = |kept::Node { name, kind, size, target }| v1::Node { name, kind: kind.into(), size, target };
     let entries = found.entries.into_iter().map(node).collect();
     Ok(v1::BrowseResponse { node: Some(node(found.node)), entries, content: found.content, next: found.next })
@@ -146,31 +153,41 @@ async fn send_file(
     path: &Path,
     part: Range<u64>,
     wanted: Range<u64>,
+    (scanner, added_lines_only): (Arc<Scanner>, bool),
 ) -> Result<u64, Status> {
     let unreadable = |error: io::Error| Status::internal(format!("cannot read {}: {error}", path.display()));
-    let mut file = File::open(path).await.map_err(unreadable)?;
-    let total = part.end.min(file.metadata().await.map_err(unreadable)?.len()).saturating_sub(part.start);
+    let file = Arc::new(File::open(path).map_err(unreadable)?);
+    let total = part.end.min(file.metadata().map_err(unreadable)?.len()).saturating_sub(part.start);
     let (mut offset, end) = (wanted.start, wanted.end.min(total));
-    file.seek(SeekFrom::Start(part.start + offset.min(end))).await.map_err(unreadable)?;
     while offset < end {
-        let mut data = vec![0; CHUNK.min(end - offset) as usize];
-        let length = file.read_exact(&mut data).await.map_err(unreadable)?;
+        let (length, file, scanner) = (CHUNK.min(end - offset), file.clone(), scanner.clone());
+        let range = part.start + offset..part.start + offset + length;
+        let data = blocking(move || masks::read(&scanner, &file, range, added_lines_only))
+            .await
+            .map_err(unreadable)?;
         sink.send(v1::Chunk { offset, data, total }).await?;
-        offset += length as u64;
+        offset += length;
     }
     Ok(offset)
 }
 
 /// The first match that starts at `from` or later, or going backward the last that starts before it.
-fn find_text(path: &Path, text: &[u8], from: u64, backward: bool) -> io::Result<Option<u64>> {
-    let file = std::fs::File::open(path)?;
+fn find_text(
+    scanner: &Scanner,
+    path: &Path,
+    text: &[u8],
+    from: u64,
+    backward: bool,
+) -> io::Result<Option<u64>> {
+    let file = File::open(path)?;
     let length = file.metadata()?.len();
     let mut rest = if backward { 0..from.min(length) } else { from..length };
     while !rest.is_empty() {
         let size = CHUNK.min(rest.end - rest.start);
         let start = if backward { rest.end - size } else { rest.start };
-        let mut block = vec![0; (size + text.len() as u64 - 1).min(length - start) as usize];
-        file.read_exact_at(&mut block, start)?;
+        // Masked, or a search could guess a secret a letter at a time.
+        let mut block =
+            masks::read(scanner, &file, start..length.min(start + size + text.len() as u64 - 1), false)?;
         block.make_ascii_lowercase();
         if let Some(at) = if backward { memmem::rfind(&block, text) } else { memmem::find(&block, text) } {
             return Ok(Some(start + at as u64));

@@ -143,6 +143,11 @@ impl Cordon for Service {
         self.job(self.runner.allow(actor, request.job, &request.destination).await?).await
     }
 
+    async fn answer(&self, request: Request<v1::AnswerRequest>) -> Reply<v1::Job> {
+        let (actor, request) = operator(request)?;
+        self.job(self.runner.answer(actor, request.job, &request.request, request.send).await?).await
+    }
+
     async fn discard(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
         self.job(self.runner.discard(actor, request.job).await?).await

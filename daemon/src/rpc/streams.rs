@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 
-use super::views;
+use super::{masks, views};
 use crate::runner::Runner;
 
 /// How soon a change shows that the database does not hold, such as the end of a poll.
@@ -31,7 +31,8 @@ pub fn changes(runner: Arc<Runner>, mut cursor: u64) -> Stream<v1::Change> {
                     Some(id) => Some(views::job(&runner, runner.store.job(id).await?).await?),
                     None => None,
                 };
-                sink.send(v1::Change { entry: Some(entry.into()), job }).await?;
+                sink.send(v1::Change { entry: Some(masks::entry(&runner.scanner(), entry.into())), job })
+                    .await?;
             }
         }
     })

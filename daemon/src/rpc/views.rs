@@ -4,12 +4,13 @@ use cordon_proto::v1;
 use prost::Message;
 use tonic::Status;
 
-use super::convert;
+use super::{convert, masks};
 use crate::{
     domain::{
         gate,
         ids::JobId,
         job::{Job, State},
+        plan::Changes,
         spend::Spend,
     },
     runner::Runner,
@@ -53,7 +54,7 @@ pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus
         workers: runner.workers,
         running: counts.running,
         queued: counts.queued,
-        need_person: counts.at_the_gate,
+        need_person: counts.need_person,
         unconfined: runner.repos.iter().any(|repo| repo.config.is_unconfined()),
         repos: repos.collect(),
         read_only,
@@ -82,7 +83,7 @@ pub async fn page(runner: &Runner, request: v1::ListJobsRequest) -> Result<v1::L
         let job = match brief {
             Some(digest) => v1::Job {
                 plan: Some(v1::Plan { digest: digest.to_string(), actions: Vec::new() }),
-                ..convert::job(found, None, None)
+                ..masks::job(&runner.scanner(), convert::job(found, None, None))
             },
             None => job(runner, found).await?,
         };
@@ -106,7 +107,7 @@ pub async fn job(runner: &Runner, job: Job) -> Result<v1::Job, Status> {
         }
         _ => None,
     };
-    Ok(convert::job(job, plan, hold))
+    Ok(masks::job(&runner.scanner(), convert::job(job, plan, hold)))
 }
 
 pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status> {
@@ -122,7 +123,18 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         Err(store::Error::NoStep(_)) => None,
         Err(error) => return Err(error.into()),
     };
-    let cautions = gate::cautions(&found, ran_in.as_ref(), changes.as_ref());
+    let mut cautions = gate::cautions(&found, ran_in.as_ref(), changes.as_ref());
+    let at_the_gate =
+        runner.repo(&found.origin.repo).filter(|_| State::AT_THE_GATE.contains(&progress.state));
+    if let (Some(repo), Some(changes @ Changes { review: None, .. })) = (at_the_gate, &changes) {
+        let new = repo
+            .config
+            .rules
+            .alarms(&changes.files)
+            .into_iter()
+            .filter(|alarm| !progress.alarms.contains(alarm));
+        cautions.splice(..0, new.map(|alarm| format!("Today's config will stop it: {}.", alarm.text)));
+    }
     let changes = changes.unwrap_or_default();
     let mut runs = Vec::new();
     for (number, spec, started) in store.started_runs(id).await? {
@@ -136,7 +148,7 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
     }
     let comments = request.comments.into_iter();
     let workspace = runner.layout.inputs(found.run()).workspace;
-    Ok(v1::JobDetail {
+    let mut detail = v1::JobDetail {
         body: request.body.raw().into(),
         comments: comments
             .map(|comment| v1::RequestComment { author: comment.author, body: comment.body.raw().into() })
@@ -154,5 +166,9 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         timeline: store.timeline(id).await?.into_iter().map(Into::into).collect(),
         quarantine: progress.is_quarantined().then(|| workspace.display().to_string()),
         job: Some(job(runner, found).await?),
-    })
+    };
+    for held in detail.job.iter_mut().flat_map(|job| &mut job.held) {
+        held.body = runner.held.body(id, &held.id).map(Into::into);
+    }
+    Ok(masks::detail(&runner.scanner(), detail))
 }

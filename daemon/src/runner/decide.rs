@@ -41,11 +41,13 @@ impl Runner {
     ) -> Result<Job> {
         let plan = digest(job, plan)?;
         check_length("reason", override_reason.as_deref().unwrap_or_default(), MAX_TITLE)?;
+        self.refuse_secrets([&override_reason])?;
         self.decide(actor, job, "approve", Event::Approved { plan, override_reason }).await
     }
 
     pub async fn retry(&self, actor: Actor, job: JobId, note: Option<String>) -> Result<Job> {
         check_length("note", note.as_deref().unwrap_or_default(), MAX_TEXT)?;
+        self.refuse_secrets([&note])?;
         let note = note.filter(|note| !note.trim().is_empty());
         let latest = self.revisions_of(&self.store.job(job).await?, 1).await?.pop();
         if let Some(newer) = latest.filter(|latest| latest.id > job) {
@@ -131,6 +133,18 @@ impl Runner {
             format!(" ({} by {} at {})", entry.event, entry.actor, entry.at.strftime("%F %T UTC"))
         });
         DecisionError::Refused { decision, job, refusal, after: after.unwrap_or_default() }
+    }
+
+    /// What an operator types is stored, and may be posted or reach a worker.
+    pub(super) fn refuse_secrets<'a>(
+        &self,
+        texts: impl IntoIterator<Item = &'a Option<String>>,
+    ) -> Result<()> {
+        let scanner = self.scanner();
+        match texts.into_iter().flatten().find_map(|text| scanner.find(text.as_bytes()).pop()) {
+            Some(hit) => Err(DecisionError::Invalid(format!("that text has {} in it\nRemove it.", hit.what))),
+            None => Ok(()),
+        }
     }
 
     /// By its name, or a local one by its absolute path.

@@ -26,6 +26,7 @@ impl Runner {
         let invalid = |cause: String| DecisionError::Invalid(cause);
         let (from, edit, job) =
             (digest(id, plan)?, edit.cleaned().map_err(invalid)?, self.store.job(id).await?);
+        self.refuse_secrets([&edit.commit_message, &edit.title, &edit.body])?;
         if job.progress.plan.as_ref() != Some(&from) {
             return Err(self.refusal(id, "edit", Refusal::OtherPlan).await);
         }

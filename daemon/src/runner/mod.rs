@@ -5,6 +5,7 @@
 mod compare;
 mod decide;
 mod edit;
+mod held;
 mod inspect;
 mod intake;
 mod log;
@@ -27,6 +28,7 @@ use std::{
 pub use decide::DecisionError;
 use jiff::Timestamp;
 pub use repo::Repo;
+use secrecy::ExposeSecret;
 use tokio::{
     sync::{Mutex, Notify, watch},
     task::JoinSet,
@@ -38,6 +40,7 @@ use crate::{
     domain::{
         ids::{JobId, RunId},
         sandbox::Confinement,
+        secrets::Scanner,
     },
     forge,
     git::Mirror,
@@ -60,6 +63,9 @@ pub struct Runner {
     tasks: watch::Sender<HashMap<JobId, Task>>,
     /// The runs whose logs are being written. Wakes its readers after each write.
     pub open_logs: watch::Sender<HashSet<RunId>>,
+    /// With the number of secrets that it was made of.
+    scanner: std::sync::Mutex<Option<(usize, Arc<Scanner>)>>,
+    pub held: held::Waiting,
     reconsider: Notify,
     sweep: Notify,
     sweeping: Mutex<()>,
@@ -97,6 +103,8 @@ impl Runner {
             executors,
             tasks: watch::Sender::default(),
             open_logs: watch::Sender::default(),
+            scanner: Default::default(),
+            held: held::Waiting::default(),
             reconsider: Notify::new(),
             sweep: Notify::new(),
             sweeping: Mutex::default(),
@@ -127,6 +135,20 @@ impl Runner {
             host.kill(step).await?;
         }
         outcome
+    }
+
+    /// Knows every secret that the daemon has read so far.
+    pub fn scanner(&self) -> Arc<Scanner> {
+        let held: Vec<_> = self
+            .repos
+            .iter()
+            .flat_map(|repo| repo.config.secrets())
+            .flat_map(|secret| secret.history())
+            .collect();
+        let mut cached = self.scanner.lock().expect("no holder panics");
+        cached.take_if(|(count, _)| *count != held.len());
+        let distinct = || held.iter().map(|secret| secret.expose_secret()).collect::<HashSet<_>>();
+        cached.get_or_insert_with(|| (held.len(), Arc::new(Scanner::new(distinct())))).1.clone()
     }
 
     pub fn repo(&self, name: &str) -> Option<&Repo> {

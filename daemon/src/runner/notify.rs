@@ -27,8 +27,16 @@ use crate::{
 const COMMAND_TIME: Duration = Duration::from_secs(30);
 const TICK: Duration = Duration::from_secs(1);
 /// The events by which a job can come to need a person, or to have failed.
-const ARRIVALS: [&str; 5] =
-    ["planned", "flagged", "worker_failed", "infrastructure_failed", "approval_lapsed"];
+const ARRIVALS: [&str; 8] = [
+    "alarmed",
+    "interrupted",
+    "write_held",
+    "planned",
+    "flagged",
+    "worker_failed",
+    "infrastructure_failed",
+    "approval_lapsed",
+];
 
 struct Notifier<'a> {
     runner: &'a Runner,
@@ -73,7 +81,10 @@ impl Notifier<'_> {
         let store = &self.runner.store;
         while let entries @ [.., last] = &store.entries_after(*cursor).await?[..] {
             for entry in entries.iter().filter(|entry| ARRIVALS.contains(&entry.event.as_str())) {
-                if let Some(event) = about(&store.job(entry.job.unwrap_or_default()).await?, entry) {
+                let mut job = store.job(entry.job.unwrap_or_default()).await?;
+                job.origin.title.mask(&self.runner.scanner());
+                job.progress.detail.iter_mut().for_each(|detail| _ = self.runner.scanner().mask(detail));
+                if let Some(event) = about(&job, entry) {
                     self.send(event).await;
                 }
             }
@@ -174,6 +185,7 @@ fn about(job: &Job, entry: &Entry) -> Option<Value> {
     let (event, what) = match progress.state {
         State::AwaitingApproval => ("needs_person", "awaits approval"),
         State::NeedsAttention => ("needs_person", "needs attention"),
+        State::Running if !progress.held.is_empty() => ("needs_person", "waits to write through a route"),
         State::Failed => ("failed", "failed"),
         _ => return None,
     };

@@ -17,11 +17,13 @@ use crate::{
         job::{Job, Kind, Reason},
         policy,
         sandbox::Harness,
+        tier::Tier,
         transition::Event,
     },
     files::{Owner, blocking},
     git::{GitError, Scratch},
-    harness, outbound,
+    harness::{self, prompt::Policy},
+    outbound,
     sandbox::{CA_FILE, Inputs},
     store::Actor,
 };
@@ -51,7 +53,7 @@ impl Runner {
             fs::write(inputs.control.join(CA_FILE), authorities)?;
         }
 
-        let briefing = obsolete.run_until_cancelled(self.brief(repo, &mut job)).await;
+        let briefing = obsolete.run_until_cancelled(self.brief(repo, &mut job, spec.tier)).await;
         let (prompt, merge_base) = match briefing.unwrap_or(Ok(Err(Event::Interrupted)))? {
             Ok(briefing) => briefing,
             Err(event) => return Ok(event.into()),
@@ -87,9 +89,17 @@ impl Runner {
     }
 
     /// Fetches what the run needs, and returns its prompt and a review's merge base. The inner error ends the run.
-    async fn brief(&self, repo: &Repo, job: &mut Job) -> Result<Result<(String, Option<Sha>), Event>> {
-        let (request, instructions) =
-            (self.store.request(job.id).await?, repo.config.worker.instructions.as_deref());
+    async fn brief(
+        &self,
+        repo: &Repo,
+        job: &mut Job,
+        tier: Tier,
+    ) -> Result<Result<(String, Option<Sha>), Event>> {
+        let request = self.store.request(job.id).await?;
+        let config = Policy {
+            instructions: repo.config.worker.instructions.as_deref(),
+            read_only: !tier.lets_the_worker_write(),
+        };
         if job.origin.kind == Kind::Fix {
             if let Some(event) = self.fetch_base(repo, job).await? {
                 return Ok(Err(event));
@@ -103,17 +113,14 @@ impl Runner {
                         .await?
                 }
             };
-            return Ok(Ok((harness::prompt::fix(job, &request, instructions, notes.as_deref()), None)));
+            return Ok(Ok((harness::prompt::fix(job, &request, config, notes.as_deref()), None)));
         }
         let Comparison { merge_base, files, patch } = match self.compare(repo, job).await? {
             Ok(comparison) => comparison,
             Err(event) => return Ok(Err(event)),
         };
         let earlier = self.last_review(job).await?;
-        Ok(Ok((
-            harness::prompt::review(job, &request, instructions, &files, &patch, earlier)?,
-            Some(merge_base),
-        )))
+        Ok(Ok((harness::prompt::review(job, &request, config, &files, &patch, earlier)?, Some(merge_base))))
     }
 
     /// Makes sure that the mirror has the job's base, or returns the event that ends the run.

@@ -34,6 +34,13 @@ impl Runner {
         if let Some(newer) = revisions.iter().find(|other| other.id > job.id && other.progress.writes > 0) {
             return Ok(Event::Superseded { why: format!("job {} has published a newer review", newer.id) });
         }
+        if !repo.config.tier.publishes() {
+            let detail = format!(
+                "{} is now at tier {}, which publishes nothing. `cordon diff` prints the change",
+                job.origin.repo, repo.config.tier as u8
+            );
+            return Ok(Event::flag(Reason::TierLowered, detail));
+        }
         let repository = repo.identify(&self.store).await?;
         if repository.identity != approved.plan().repo_identity {
             return Ok(Event::flag(Reason::Stale, format!("{} is now another repository", job.origin.repo)));
@@ -107,6 +114,16 @@ impl Publisher<'_> {
         }
         if job.origin.kind == Kind::Review {
             return Ok(revocation(self.repo, &self.repository, job).await?);
+        }
+        let changes = self
+            .runner
+            .store
+            .changes_of(self.approved.digest().clone())
+            .await?
+            .context("the plan is gone")?;
+        let alarms = self.repo.config.rules.alarms(&changes.files);
+        if alarms.iter().any(|alarm| !job.progress.alarms.contains(alarm)) {
+            return Ok(Some(Event::Alarmed { alarms }));
         }
         let tip = self.repo.mirror.fetch(&self.repository.remote, &base.branch).await?;
         match revocation(self.repo, &self.repository, job).await? {

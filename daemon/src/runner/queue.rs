@@ -87,6 +87,7 @@ impl Runner {
             let Some(repo) = self.repo(&job.origin.repo) else { break };
             let spec = StepSpec {
                 kind: job.origin.kind,
+                tier: repo.config.tier,
                 harness: repo.config.worker.harness,
                 command: repo.config.worker.command.clone(),
                 model: repo.config.model.as_ref().map(|model| model.names[0].clone()),

@@ -14,7 +14,7 @@ use crate::{
         transition::Event,
     },
     files::blocking,
-    gateway::{Evidence, Gateway, Note, Proxy},
+    gateway::{Evidence, Gateway, Note, Proxy, Routes},
     outbound::HOST_PROXY,
     sandbox::Executor,
     store,
@@ -51,6 +51,10 @@ impl Runner {
         job: &'a Job,
         spec: &StepSpec,
     ) -> Result<Option<Session<'a>>> {
+        // Their connections went with the last daemon.
+        for request in &job.progress.held {
+            self.lapse(job, request.id.clone()).await?;
+        }
         let run = job.run();
         let model = match repo.provider.clone().filter(|_| spec.model.is_some()) {
             Some(provider) => {
@@ -68,7 +72,14 @@ impl Runner {
         let evidence = Evidence::open(&self.layout.evidence(run.agent()))?;
         let spent = self.store.spend_of(run.job, Some(run.number)).await?.unwrap_or_default();
         let (sender, notes) = mpsc::unbounded_channel();
-        let gateway = Gateway::new(model, proxy, routes, evidence, spent.tokens, sender);
+        let gateway = Gateway::new(
+            model,
+            proxy,
+            Routes::new(routes, spec.tier.lets_routes_write()),
+            evidence,
+            spent.tokens,
+            sender,
+        );
         grant(&gateway, job);
         Ok(Some(Session { runner: self, job, gateway, notes }))
     }
@@ -76,6 +87,8 @@ impl Runner {
     async fn keep(&self, job: &Job, note: Note) -> store::Result<()> {
         match note {
             Note::Spend(at, spend) => self.store.add_spend(job, at, spend).await,
+            Note::Held { request, body, answer } => self.hold_write(job, request, body, answer).await,
+            Note::Lapsed(id) => self.lapse(job, id).await,
             Note::Denied(destination) => self.record(job, Event::Denied { destination }).await,
         }
     }

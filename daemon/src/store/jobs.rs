@@ -13,6 +13,8 @@ use crate::domain::{
     transition::{Event, transition},
 };
 
+const HOLDING: &str =
+    "SELECT count(*) FROM jobs WHERE state = 'running' AND json_array_length(progress, '$.held') > 0";
 const MAX_QUEUED: u32 = 1000;
 pub(super) const SELECT: &str = "SELECT id, origin, progress, created_at, updated_at FROM jobs";
 
@@ -27,7 +29,7 @@ pub struct Selection {
 pub struct Counts {
     pub queued: u32,
     pub running: u32,
-    pub at_the_gate: u32,
+    pub need_person: u32,
 }
 
 impl Store {
@@ -170,7 +172,8 @@ if after.is_some() { "ASC" } else { "DESC" });
             Ok(Counts {
                 queued: count(&[State::Queued])?,
                 running: count(&State::IN_A_RUN)?,
-                at_the_gate: count(&State::AT_THE_GATE)?,
+                need_person: count(&State::AT_THE_GATE)?
+                    + transaction.prepare_cached(HOLDING)?.query_row([], |row| row.get::<_, u32>(0))?,
             })
         })
         .await

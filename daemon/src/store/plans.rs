@@ -1,15 +1,19 @@
 //! Plans, and the record of each write that is made from them.
 
 use rusqlite::params;
+use serde_json::json;
 
-use super::{Actor, Result, Store, jobs, json_column, rows, to_json};
+use super::{Actor, Result, Store, audit, jobs, json_column, rows, to_json};
 use crate::domain::{
     ids::{Digest, JobId},
     job::Job,
     plan::{Changes, Receipt, SealedPlan},
-    request::Untrusted,
+    request::{Untrusted, shorten},
     transition::{Event, Route},
 };
+
+/// The digest beside them covers the rest.
+const MAX_PATHS_ON_RECORD: usize = 100;
 
 pub struct Write {
     pub action: usize,
@@ -32,7 +36,10 @@ impl Store {
                 "INSERT INTO plans VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 params![plan.digest.as_str(), id, plan.json, to_json(&changes)?],
             )?;
-            let verdict = changes.review.map(|review| review.verdict);
+            let paths: Vec<_> = changes.files.iter().take(MAX_PATHS_ON_RECORD).map(|file| format!("{} {}", file.change, shorten(&file.path, 300))).collect();
+let event = json!({ "event": "changes_read", "count": changes.files.len(), "files": paths, "record": Digest::of(to_json(&changes)?) });
+audit::append(transaction, Actor::Daemon, Some(id), event)?;
+let verdict = changes.review.map(|review| review.verdict);
             jobs::apply(
                 transaction,
                 Actor::Daemon,

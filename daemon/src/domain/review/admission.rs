@@ -47,7 +47,9 @@ pub enum Admission {
 pub fn admit(pull: &Pull, latest: Option<&Job>, policy: ReviewPolicy, now: Timestamp) -> Admission {
     let same = latest.filter(|job| job.progress.base == pull.revision);
     let dropped = |job: &&Job| {
-        matches!(job.progress.state, State::Withdrawn | State::Superseded) && job.progress.writes == 0
+        matches!(job.progress.state, State::Withdrawn | State::Superseded)
+            && job.progress.writes == 0
+            && !job.progress.wrote_outside
     };
     let dead = pull
         .issue

@@ -1,5 +1,6 @@
 //! Credential routes: a request for a named service gets its secret here, and the reply loses it.
 
+mod hold;
 mod mask;
 
 use std::{io, sync::Arc, time::Duration};
@@ -33,6 +34,18 @@ const PASSED_ON: [&str; 5] = ["accept", "content-type", "if-modified-since", "if
 const PASSED_BACK: [&str; 6] =
     ["cache-control", "content-length", "content-type", "etag", "last-modified", "retry-after"];
 
+/// Those of one run.
+pub struct Routes {
+    services: Vec<Arc<Service>>,
+    holds: hold::Holds,
+}
+
+impl Routes {
+    pub fn new(services: Vec<Arc<Service>>, may_write: bool) -> Self {
+        Self { services, holds: hold::Holds::new(may_write) }
+    }
+}
+
 pub struct Service {
     pub route: Route,
     client: outbound::Client<Full<Bytes>>,
@@ -50,7 +63,7 @@ pub async fn answer(gateway: &Gateway, request: Request<Incoming>) -> Response<B
     };
     let rest = &head.uri.path()[ROUTES_PATH.len()..];
     let (name, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let Some(service) = gateway.routes.iter().find(|service| service.route.name == name) else {
+    let Some(service) = gateway.routes.services.iter().find(|service| service.route.name == name) else {
         return refuse(StatusCode::NOT_FOUND, "this run has no such route".into());
     };
     if let Err(why) =
@@ -68,8 +81,14 @@ pub async fn answer(gateway: &Gateway, request: Request<Incoming>) -> Response<B
     };
     let query = head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
     let url = format!("{}{path}{query}", service.base());
+    let body = body.to_bytes();
+    if is_a_write(head.method.as_str())
+        && let Err(why) = gateway.routes.holds.approval(gateway, &service.route, &head, &url, &body).await
+    {
+        return refuse(StatusCode::FORBIDDEN, why.into());
+    }
     let mut record = Record { gateway, route: name, request: &line, outcome: "no answer".into() };
-    let answered = service.send(&head, &url, body.to_bytes(), place).await;
+    let answered = service.send(&head, &url, body, place).await;
     record.outcome =
         answered.as_ref().map_or_else(|error| format!("{error:#}"), |response| response.status().to_string());
     answered.unwrap_or_else(|error| text(StatusCode::BAD_GATEWAY, format!("cannot reach {name}: {error:#}")))

@@ -51,6 +51,22 @@ pub enum CaptureError {
 }
 
 impl Workspace {
+    /// Like `capture`, for a worker that could only propose a patch. Git applies it to the index, and writes no file.
+    pub async fn apply(&self, patch: &str, base: &Sha) -> Result<Capture, CaptureError> {
+        let git = |verb| {
+            self.scratch.git(verb).env("GIT_INDEX_FILE", self.scratch.directory.join("proposed-index"))
+        };
+        git("read-tree").arg(base.as_str()).run().await?;
+        // Models miscount a hunk's lines, and forget the last line feed.
+        let patch = format!("{}\n", patch.trim_end_matches('\n'));
+        let apply = git("apply")
+            .args(["--cached", "--recount", "--whitespace=nowarn", "-"])
+            .limited_input(patch, MAX_BYTES.as_u64());
+        apply.run().await.map_err(blame_the_files)?;
+        let (tree, old) = tokio::try_join!(git("write-tree").sha(), self.scratch.tree_of(base))?;
+        Ok(Capture { tree: (tree != old).then_some(tree), remarks: Vec::new() })
+    }
+
     /// Every process of the worker must be dead. Calling it again gives the same answer.
     pub async fn capture(&self, base: &Sha) -> Result<Capture, CaptureError> {
         let stage = Stage { workspace: self.clone(), directory: self.scratch.directory.join("stage") };

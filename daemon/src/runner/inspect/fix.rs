@@ -6,9 +6,11 @@ use super::worker_failed;
 use crate::{
     domain::{
         claim::Claim,
+        inspection::Alarm,
         job::{Job, Reason},
         plan::{Changes, Plan, commit_message},
         policy,
+        request::Untrusted,
         transition::{Event, Route},
     },
     git::{Binary, CaptureError, GitError},
@@ -24,7 +26,13 @@ impl Runner {
                 .into())
         };
         let (workspace, parent) = (self.layout.workspace(job.run()), &job.progress.base.commit);
-        let capture = match workspace.capture(parent).await {
+        let (spec, started) = self.store.step(job.run().agent()).await?;
+        let capture = match &claim.patch {
+            _ if spec.tier.lets_the_worker_write() => workspace.capture(parent).await,
+            Some(patch) => workspace.apply(patch, parent).await,
+            None => return self.report(job, summary).await,
+        };
+        let capture = match capture {
             Ok(capture) => capture,
             Err(CaptureError::TooLarge(detail)) => return oversized(detail),
             Err(fault @ CaptureError::Unstorable(_)) => {
@@ -36,9 +44,12 @@ impl Runner {
             return Ok(Event::NothingChanged { summary, remarks: capture.remarks }.into());
         };
 
-        // The commit has the run's time, so that inspecting again after a crash gives the same plan.
-        let (spec, started) = self.store.step(job.run().agent()).await?;
+        let (scanner, mut job) = (self.scanner(), job.clone());
+        // It stands in for a title that the worker did not give.
+        job.origin.title.mask(&scanner);
+        let job = &job;
         let (scratch, message) = (&workspace.scratch, commit_message(job, &claim));
+        // The commit has the run's time, so that inspecting again after a crash gives the same plan.
         let commit =
             scratch.commit(&tree, parent, &message, started.context("the step never started")?).await?;
         let draft = self.draft(job)?;
@@ -51,11 +62,47 @@ impl Runner {
             other => other?.0,
         };
 
-        let plan = Plan::for_fix(job, &claim, commit, repo.config.close_issue, &self.store.installation);
-        let automatic =
-            policy::auto_approves(&repo.config.auto_approve, &job.origin, &spec.confinement, None);
-        let changes = Changes { files, remarks: capture.remarks, review: None };
-        self.propose(job, draft, plan, changes, summary, if automatic { Route::Publish } else { Route::Gate })
-            .await
+        let (secrets, links) = tokio::try_join!(
+            scratch.new_secrets((parent, &commit), &files, &patch, scanner.clone()),
+            scratch.new_escapes(parent, &commit, &files)
+        )?;
+        let publishes = spec.tier.publishes() && repo.config.tier.publishes();
+        let mut plan = if publishes {
+            Plan::for_fix(job, &claim, commit, repo.config.close_issue, &self.store.installation)
+        } else {
+            Plan::for_the_operator(job, commit)
+        };
+        let alarms = [
+            Alarm::at(Reason::SecretFound, "it adds a secret", secrets),
+            self.alarm_about_text(&mut plan, claim.secret),
+            Alarm::at(Reason::UnsafeLink, "links lead out of the tree", links),
+        ];
+        let alarms: Vec<_> = alarms.into_iter().flatten().chain(repo.config.rules.alarms(&files)).collect();
+        let mut remarks = capture.remarks;
+        let route = match alarms.is_empty() {
+            _ if !publishes => {
+                remarks.extend(alarms.iter().map(|alarm| format!("Inspection: {}.", alarm.text)));
+                Route::Deliver
+            }
+            false => Route::Quarantine { alarms },
+            true if policy::auto_approves(
+                &repo.config.auto_approve,
+                &job.origin,
+                &spec.confinement,
+                None,
+            ) =>
+            {
+                Route::Publish
+            }
+            true => Route::Gate,
+        };
+        self.propose(job, draft, plan, Changes { files, remarks, review: None }, summary, route).await
+    }
+
+    /// A result that is words alone.
+    async fn report(&self, job: &Job, summary: Untrusted) -> Result<Stage> {
+        let (draft, plan) = (self.draft(job)?, Plan::for_the_operator(job, job.progress.base.commit.clone()));
+        std::fs::write(draft.join(PATCH_FILE), "")?;
+        self.propose(job, draft, plan, Changes::default(), summary, Route::Deliver).await
     }
 }

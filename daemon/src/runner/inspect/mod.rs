@@ -16,6 +16,7 @@ use super::{Repo, Runner, queue::Stage};
 use crate::{
     domain::{
         claim::{Claim, Status},
+        inspection::Alarm,
         job::{Job, Kind, Reason, Wait},
         plan::{Changes, Plan, SealedPlan},
         request::Untrusted,
@@ -31,7 +32,8 @@ const OUTAGE_BACKOFFS: u32 = 12;
 impl Runner {
     pub(super) async fn inspect(&self, repo: &Repo, job: &Job) -> Result<Stage> {
         let claim = harness::read_claim(&self.layout.inputs(job.run()).output, job.origin.kind)
-            .context("cannot read the result")?;
+            .context("cannot read the result")?
+            .map(|claim| claim.masked(&self.scanner()));
         let success = match (claim, job.progress.detail.clone()) {
             // The result often explains a failure.
             (claim, Some(failure)) => {
@@ -58,6 +60,15 @@ impl Runner {
             (Kind::Fix, Ok(claim)) => self.inspect_fix(repo, job, claim).await,
             (Kind::Fix, Err(event)) => Ok(event.into()),
         }
+    }
+
+    /// Masks what is left of any secret in the plan's text. `found` is what was masked before the plan was made.
+    fn alarm_about_text(&self, plan: &mut Plan, found: Option<&str>) -> Option<Alarm> {
+        Alarm::at(
+            Reason::SecretFound,
+            "its text had a secret, which is now masked",
+            plan.mask(&self.scanner()).or(found),
+        )
     }
 
     /// An empty directory for the files of the run's plan.

@@ -8,6 +8,7 @@ use crate::{
     domain::{
         claim::Claim,
         ids::Digest,
+        inspection::Alarm,
         job::{Job, Reason, State},
         plan::{Action, Changes, Plan},
         policy,
@@ -61,13 +62,15 @@ impl Runner {
             binary_files: files.iter().filter(|file| file.is_unreadable()).count(),
             installation,
         };
-        let actions = match job.origin.number() {
-            Some(number) => {
-                report.actions(number, repo.config.review.comment, &self.posted_inline(job).await?)
-            }
-            None => Vec::new(),
-        };
         let (spec, _) = self.store.step(job.run().agent()).await?;
+        let actions =
+            match job.origin.number().filter(|_| spec.tier.publishes() && repo.config.tier.publishes()) {
+                Some(number) => {
+                    report.actions(number, repo.config.review.comment, &self.posted_inline(job).await?)
+                }
+                None => Vec::new(),
+            };
+
         let automatic = policy::auto_approves(
             &repo.config.auto_approve,
             &job.origin,
@@ -79,13 +82,19 @@ impl Runner {
         let remarks = Vec::from_iter(
             twin.map(|number| format!("#{number} has the same commit, and so shares its status.")),
         );
-        let route = match violation {
-            Some(detail) => Route::Quarantine { reason: Reason::MutationViolation, detail },
-            None if actions.is_empty() => Route::Deliver,
-            None if automatic && twin.is_none() => Route::Publish,
-            None => Route::Gate,
+        let mut plan = Plan::for_review(job, &review, actions);
+        let secret = self.alarm_about_text(&mut plan, claim.secret).filter(|_| !plan.actions.is_empty());
+        let alarms: Vec<_> = violation
+            .map(|text| Alarm { reason: Reason::MutationViolation, text })
+            .into_iter()
+            .chain(secret)
+            .collect();
+        let route = match alarms.is_empty() {
+            false => Route::Quarantine { alarms },
+            true if plan.actions.is_empty() => Route::Deliver,
+            true if automatic && twin.is_none() => Route::Publish,
+            true => Route::Gate,
         };
-        let plan = Plan::for_review(job, &review, actions);
         self.propose(job, draft, plan, Changes { files, remarks, review: Some(review) }, claim.summary, route)
             .await
     }

@@ -94,7 +94,7 @@ impl Blueprint<'_> {
             ..Default::default()
         };
         vec![
-            bind(&self.inputs.workspace, WORKSPACE.into(), false),
+            bind(&self.inputs.workspace, WORKSPACE.into(), !self.spec.tier.lets_the_worker_write()),
             bind(&self.inputs.output, OUTPUT.into(), false),
             bind(&self.inputs.workspace.join(".git"), format!("{WORKSPACE}/.git"), true),
             bind(&self.inputs.control, CONTROL.into(), true),
