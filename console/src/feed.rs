@@ -83,7 +83,7 @@ impl Feed {
             if self.sought.is_some() {
                 pane.show(count - 1);
             }
-            if count - pane.top().min(count) > NEAR.min(count / 2) {
+            if !pane.is_at_end() && count - pane.top().min(count) > NEAR.min(count / 2) {
                 return None;
             }
             pane.drop_first(count / 2);
@@ -122,6 +122,9 @@ impl Feed {
         };
         self.pending = (rest.into(), unfinished.len());
         pane.extend(unfinished);
+        if chunk.is_none() {
+            self.skip_binary();
+        }
         self.settle(pane);
     }
 
@@ -132,6 +135,10 @@ impl Feed {
 
     pub fn scroll(&mut self, rows: isize, pane: &mut Pane) {
         let (start, is_a_log) = (self.start(pane), matches!(self.source, Source::Log { .. }));
+        // Until the place that was asked for is here, there is nothing to move from.
+        if self.sought.is_some() && rows.unsigned_abs() < isize::MAX as usize {
+            return;
+        }
         self.sought = None;
         match rows {
             isize::MAX if is_a_log && self.next.is_some_and(|next| next + TAIL < self.total) => {
@@ -164,7 +171,7 @@ impl Feed {
     /// Where a search of the rest starts, if the window is not all there is in that direction.
     pub fn beyond(&self, forward: bool, pane: &Pane) -> Option<u64> {
         if forward {
-            self.next.filter(|_| !self.has_the_end())
+            self.next.filter(|_| !self.has_the_end()).map(|next| next - self.pending.0.len() as u64)
         } else {
             Some(self.start(pane)).filter(|start| *start > 0)
         }
@@ -187,6 +194,20 @@ impl Feed {
 
     pub fn is_loading(&self) -> bool {
         self.sought.is_some()
+    }
+
+    /// Nothing of a binary file's content is shown, so none of it need be read.
+    fn skip_binary(&mut self) {
+        let Some(index) = self.next.and_then(|next| self.file_at(next)) else { return };
+        let (file, next) = (&self.files[index], self.next.unwrap_or(0));
+        // A change of type has a part that is text.
+        if file.added.is_none()
+            && file.change != "retyped"
+            && next - self.pending.0.len() as u64 > file.offset
+        {
+            self.next = Some(self.files.get(index + 1).map_or(self.total, |after| after.offset).max(next));
+            (self.pending, self.continues) = Default::default();
+        }
     }
 
     fn has_the_end(&self) -> bool {

@@ -46,6 +46,16 @@ pub fn events(inputs: Vec<Input>) -> Vec<Event> {
         match input {
             Input::Resize(columns, rows) => events.push(Event::Resized(columns, rows)),
             Input::Paste(part) => text += &part,
+            // Fast typing over a slow link looks like a paste too. These keys edit it, and can confirm nothing.
+            Input::Key(key)
+                if pasted
+                    && matches!(
+                        key.code,
+                        KeyCode::Backspace | KeyCode::Delete | KeyCode::Left | KeyCode::Right
+                    ) =>
+            {
+                events.extend([Event::Paste(std::mem::take(&mut text)), Event::Key(key)])
+            }
             Input::Key(key) if pasted => text.extend(character(&key)),
             Input::Key(key) if key.kind != KeyEventKind::Release => events.push(Event::Key(key)),
             _ => {}

@@ -24,7 +24,7 @@ use jiff::Timestamp;
 use link::Link;
 pub use look::Look;
 use state::State;
-use terminal::Screen;
+use terminal::{Screen, Signal};
 use tokio::sync::mpsc;
 use update::{Effect, Event, update};
 
@@ -54,6 +54,10 @@ pub async fn run(socket: &Path, look: Look) -> Result<()> {
             },
             _ = ticks.tick() => batch.push(Event::Tick(Timestamp::now())),
             _ = events.recv_many(&mut batch, BACKLOG) => {}
+        }
+        // Two resizes can end at the first size, with the screen disturbed all the same.
+        if batch.iter().any(|event| matches!(event, Event::Resized(..))) {
+            screen.tell(Signal::Redraw)?;
         }
         for effect in batch.into_iter().flat_map(|event| update(&mut state, event)) {
             match effect {

@@ -83,6 +83,10 @@ impl Pane {
         &self.lines
     }
 
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
     pub fn top(&self) -> usize {
         self.top.0
     }

@@ -1,7 +1,7 @@
 //! Taking the terminal over, and giving it back.
 
 use std::{
-    io::{self, IsTerminal},
+    io::{self, BufWriter, IsTerminal, Stdout},
     mem::ManuallyDrop,
 };
 
@@ -12,9 +12,13 @@ use crossterm::{
     event::{DisableBracketedPaste, EnableBracketedPaste},
     execute,
     style::Print,
-    terminal::SetTitle,
+    terminal::{Clear, ClearType, DisableLineWrap, EnableLineWrap, SetTitle},
 };
-use ratatui::{DefaultTerminal, Frame, backend::Backend, buffer::Buffer};
+use ratatui::{
+    Frame, Terminal,
+    backend::{Backend, CrosstermBackend},
+    buffer::Buffer,
+};
 
 const SAVE_TITLE: &str = "\x1b[22;0t";
 const RESTORE_TITLE: &str = "\x1b[23;0t";
@@ -22,6 +26,7 @@ const RESTORE_TITLE: &str = "\x1b[23;0t";
 /// What goes to the terminal itself, rather than onto its screen.
 #[derive(Debug, PartialEq)]
 pub enum Signal {
+    Redraw,
     Bell,
     Title(String),
     Copy(String),
@@ -37,16 +42,19 @@ pub fn require() -> Result<()> {
 
 pub struct Screen {
     /// Its own `drop` reports a failure on standard error, which panics after a hang-up.
-    terminal: ManuallyDrop<DefaultTerminal>,
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     shown: Buffer,
 }
 
 impl Screen {
     /// ratatui's panic hook restores the terminal before the message is printed.
     pub fn enter() -> io::Result<Self> {
-        let screen = Self { terminal: ManuallyDrop::new(ratatui::try_init()?), shown: Buffer::default() };
+        std::mem::forget(ratatui::try_init()?);
+        // A frame that goes out in one write does not tear over a slow link.
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 18, io::stdout()));
+        let screen = Self { terminal: ManuallyDrop::new(Terminal::new(backend)?), shown: Buffer::default() };
         // Pasted text then arrives as one event, and never as keys.
-        execute!(io::stdout(), EnableBracketedPaste, Hide, Print(SAVE_TITLE))?;
+        execute!(io::stdout(), EnableBracketedPaste, Hide, DisableLineWrap, Print(SAVE_TITLE))?;
         Ok(screen)
     }
 
@@ -55,18 +63,26 @@ impl Screen {
         self.terminal.autoresize()?;
         view(&mut self.terminal.get_frame());
         let frame = self.terminal.current_buffer_mut();
-        if *frame == self.shown {
-            frame.reset();
-            return Ok(());
+        let frame = std::mem::replace(frame, Buffer::empty(frame.area));
+        if frame.area != self.shown.area {
+            execute!(io::stdout(), Clear(ClearType::All))?;
+            self.shown = Buffer::empty(frame.area);
         }
-        self.shown.clone_from(frame);
-        self.terminal.flush()?;
-        self.terminal.swap_buffers();
+        // The cursor is placed anew after each character whose width the terminal might count otherwise.
+        let is_doubtful = |symbol: &str| !symbol.is_ascii() && !symbol.starts_with(['─', '│']);
+        for run in self.shown.diff(&frame).split_inclusive(|(.., cell)| is_doubtful(cell.symbol())) {
+            self.terminal.backend_mut().draw(run.iter().copied())?;
+        }
+        self.shown = frame;
         self.terminal.backend_mut().flush()
     }
 
     pub fn tell(&mut self, signal: Signal) -> io::Result<()> {
         match signal {
+            Signal::Redraw => {
+                self.shown = Buffer::default();
+                Ok(())
+            }
             Signal::Bell => execute!(io::stdout(), Print('\x07')),
             Signal::Title(title) => execute!(io::stdout(), SetTitle(title)),
             Signal::Copy(text) => execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text)),
@@ -77,7 +93,7 @@ impl Screen {
 impl Drop for Screen {
     fn drop(&mut self) {
         // After a hang-up there is nothing left to restore, and nowhere to say so.
-        execute!(io::stdout(), DisableBracketedPaste, Show, Print(RESTORE_TITLE)).ok();
+        execute!(io::stdout(), DisableBracketedPaste, Show, EnableLineWrap, Print(RESTORE_TITLE)).ok();
         ratatui::try_restore().ok();
     }
 }

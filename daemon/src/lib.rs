@@ -11,6 +11,7 @@ mod harness;
 mod kept;
 mod layout;
 mod outbound;
+mod process;
 mod rpc;
 mod runner;
 mod sandbox;

@@ -117,7 +117,8 @@ fn it_says_when_another_operator_acted_first() {
     terminal.shows("a approve");
     terminal.press("a", "Approve job 1?");
     world.cordon(&["discard", "1"]);
-    assert!(!terminal.shows("has changed (discarded by").contains("Approve  ]"));
+    terminal.shows("has changed (discarded by");
+    until(|| !terminal.screen().contains("Approve  ]"));
     assert_says!(world.refused(&["discard", "1"]), "it is discarded (discarded by ", "uid ");
 }
 
@@ -158,4 +159,18 @@ fn a_stalled_console_holds_up_no_run_and_a_hang_up_ends_it() {
     until(|| {
         std::fs::read_to_string(format!("/proc/{pid}/stat")).ok().is_none_or(|stat| stat.contains(") Z "))
     });
+}
+
+#[test]
+fn no_trick_of_widths_pushes_code_off_the_screen() {
+    let lines = ["ｶﾞ", "\u{ff9e}", "\u{600}", "क\u{903}", "👩\u{200d}🚀", "🇦🇦🇦"]
+        .map(|trick| format!("x={};end\n", trick.repeat(14)))
+        .concat();
+    let world = world(&format!("printf '{lines}' >a; ok")).started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    let terminal = Terminal::open(&world, "cordon");
+    terminal.tmux(&["resize-window", "-x", "80", "-y", "60"]);
+    terminal.shows("a approve");
+    terminal.press("Enter", "100%");
+    until(|| terminal.screen().replace("\n     ↪ ", "").matches(";end").count() == 6);
 }

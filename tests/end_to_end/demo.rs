@@ -69,7 +69,7 @@ fn the_console_opens_with_work_waiting_and_all_is_removed_after_a_hang_up() {
 
     // As when an SSH session drops.
     drop(terminal);
-    until(|| !docker(&["images", "--all", "--quiet", "--no-trunc"]).contains(&image));
+    until(|| Ran::of(std::process::Command::new("docker").args(["image", "inspect", &image])).status != 0);
     assert_eq!(
         docker(&["ps", "--all", "--quiet", "--filter", &format!("label=cordon.installation={installation}")]),
         ""

@@ -3,7 +3,7 @@
 use cordon_proto::v1::ChangedFile;
 
 use super::{Line, Tone};
-use crate::text::{decoded, is_unsafe};
+use crate::text::{decoded, exact, is_unsafe};
 
 const LINK: &str = "120000";
 const SUBMODULE: &str = "160000";
@@ -71,7 +71,7 @@ fn with_warning(tone: Tone, number: Option<u32>, text: &str) -> Vec<Line> {
     let hides = tone == Tone::Added && text.trim_end_matches('\r').contains(|c| c != '\t' && is_unsafe(c));
     let warning = hides
         .then(|| Line::new(Tone::Caution, "! The line above has invisible characters, spelled out here."));
-    [Line { number, ..Line::new(tone, text) }].into_iter().chain(warning).collect()
+    [Line { number, ..Line::new(tone, exact(text)) }].into_iter().chain(warning).collect()
 }
 
 pub fn diff(patch: &str) -> Vec<Line> {

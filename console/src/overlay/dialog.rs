@@ -140,6 +140,8 @@ impl Dialog {
 
     /// `Some` when the dialog is over, with the order if it was confirmed.
     pub fn press(&mut self, key: KeyEvent) -> Option<Option<Request>> {
+        let is_final = matches!(self.order, Order::Approve { .. } | Order::Answer { send: true, .. });
+        let is_unread = is_final && !self.confirming && (self.pane.height() == 0 || !self.pane.is_at_end());
         match (key.code, &mut self.field) {
             (KeyCode::Esc, _) => return Some(None),
             (KeyCode::Enter, _) if !self.confirming => return Some(None),
@@ -148,6 +150,10 @@ impl Dialog {
                 let lacks_a_reason =
                     matches!(self.order, Order::Approve { .. }) && text.as_deref() == Some("");
                 return (!lacks_a_reason).then(|| Some(Request::Order(self.order.clone(), text)));
+            }
+            // What cannot be undone is confirmed only by somebody who has had all of it on the screen.
+            (KeyCode::Tab | KeyCode::BackTab, _) | (KeyCode::Left | KeyCode::Right, None) if is_unread => {
+                self.pane.scroll(self.pane.height() as isize)
             }
             (KeyCode::Tab | KeyCode::BackTab, _) | (KeyCode::Left | KeyCode::Right, None) => {
                 self.confirming = !self.confirming && self.stale.is_none()

@@ -45,6 +45,13 @@ fn a_plan_that_changes_under_a_dialog_is_not_approved_and_the_next_dialog_says_s
 }
 
 #[test]
+fn an_approval_is_offered_only_after_all_of_it_was_on_the_screen() {
+    let mut rig = rig();
+    assert_eq!(rig.event(Event::Resized(60, 10)).keys("ja").shows("More below").keys("\t\n").orders, []);
+    assert_eq!(rig.keys("aG").shows("Close #13").keys("\t\n").orders.len(), 1);
+}
+
+#[test]
 fn an_override_needs_a_reason() {
     let mut rig = rig();
     assert_eq!(rig.keys("a \t\n").orders, []);

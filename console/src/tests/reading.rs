@@ -98,6 +98,25 @@ fn no_part_of_a_huge_diff_is_hidden() {
 }
 
 #[test]
+fn a_large_binary_file_hides_no_later_one_and_no_hunk_is_skipped() {
+    let mut detail = waiting();
+    let parts = [
+        format!(
+            "diff --git a/a b/a\n@@ -0,0 +1,90000 @@\n{}@@ -9 +90009 @@\n+second hunk\n",
+            "+a\n".repeat(90_000)
+        ),
+        format!("diff --git a/b b/b\nGIT binary patch\n{}", "base85\n".repeat(1_500_000)),
+        "diff --git a/c b/c\n@@ -0,0 +1 @@\n+last\n".into(),
+    ];
+    (detail.files[1].offset, detail.files[2].offset) =
+        (parts[0].len() as u64, (parts[0].len() + parts[1].len()) as u64);
+    let mut rig = rig_with(vec![detail]);
+    rig.patch = parts.concat().into();
+    rig.keys("\n}}").shows("+second hunk").shows("+last");
+    assert!(rig.bytes_read < parts[1].len() / 2);
+}
+
+#[test]
 fn copying_goes_to_the_terminal() {
     assert_eq!(rig().keys("j\ny\n").signals.last(), Some(&Signal::Copy("c".repeat(64))));
 }

@@ -13,6 +13,7 @@ use crate::{
     overlay::{Choice, Dialog, Editor, Field, Overlay, Picker, Purpose},
     pane::Pane,
     state::{Screen, State},
+    terminal::Signal,
     view::Areas,
 };
 
@@ -20,8 +21,10 @@ const SIDEWAYS: isize = 20;
 
 pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
     let control = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
-    if control && key.code == KeyCode::Char('c') {
-        return Some(Effect::Quit);
+    match key.code {
+        KeyCode::Char('c') if control => return Some(Effect::Quit),
+        KeyCode::Char('l') if control => return Some(Effect::Tell(Signal::Redraw)),
+        _ => {}
     }
     state.notice = None;
     if let Some(overlay) = state.overlay.take() {
@@ -36,6 +39,7 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
         Action::Open => return open(state),
         Action::Back => return back(state),
         Action::Decide(_) | Action::Answer(_) => return decide(state, action),
+        Action::JumpHunk => return search::hunk(state, direction > 0),
         Action::NextMatch => return search::next(state, direction > 0),
         Action::Poll => {
             state.notice = Some(Ok("Polling…".into()));
@@ -70,12 +74,9 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
             state.overlay = Some(Overlay::Dialog(Dialog::pause(Some(repo.name.clone()), !repo.paused)));
         }
         Action::Allow | Action::Copy | Action::Files | Action::Filter => state.overlay = pick(state, action),
-        Action::Follow
-        | Action::Wrap
-        | Action::Shift
-        | Action::JumpFile
-        | Action::JumpHunk
-        | Action::ChangeRun => read(state.open.as_mut()?, action, direction),
+        Action::Follow | Action::Wrap | Action::Shift | Action::JumpFile | Action::ChangeRun => {
+            read(state.open.as_mut()?, action, direction)
+        }
     }
     None
 }

@@ -1,7 +1,7 @@
 //! Searching. What the console does not hold of a long text, the daemon searches.
 
 use super::Effect;
-use crate::{feed::Source, link::Request, open::Page, state::State};
+use crate::{describe::Tone, feed::Source, link::Request, open::Page, state::State};
 
 pub fn jobs(state: &mut State, text: String) {
     if state.all.search != text {
@@ -35,6 +35,27 @@ pub fn next(state: &mut State, forward: bool) -> Option<Effect> {
         Some(Err(
             if forward { "No match below. N looks above." } else { "No match above. n looks below." }.into()
         ));
+    None
+}
+
+pub fn hunk(state: &mut State, forward: bool) -> Option<Effect> {
+    let page = state.open.as_mut()?.page_mut();
+    let (pane, feed) = (&mut page.pane, page.feed.as_ref()?);
+    match (pane.nearest(pane.top(), forward, |line| line.tone == Tone::Hunk), feed.beyond(forward, pane)) {
+        (Some(line), _) => pane.show(line),
+        (None, Some(from)) => {
+            return Some(
+                Request::Search {
+                    source: feed.source.clone(),
+                    text: "\n@@ ".into(),
+                    from: from.saturating_sub(1),
+                    forward,
+                }
+                .into(),
+            );
+        }
+        (None, None) => page.jump_to_file(if forward { 1 } else { -1 }),
+    }
     None
 }
 

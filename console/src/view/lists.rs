@@ -23,6 +23,8 @@ use crate::{
 
 /// From this width on, there is room for a state and its reason.
 const ROOMY: u16 = 110;
+/// Below this width, the title needs the room more than the state does.
+const CRAMPED: u16 = 76;
 
 pub fn inbox(frame: &mut Frame<'_>, area: Rect, state: &State) {
     let (jobs, selected) = (&state.inbox.rows.jobs, state.inbox.rows.row);
@@ -120,6 +122,9 @@ pub fn jobs(frame: &mut Frame<'_>, area: Rect, state: &State) {
     }
     let standing =
         |job: &Job| match job.reason.as_ref().map(|reason| format!("! {reason}")).or(job.outcome.clone()) {
+            _ if area.width < CRAMPED && job.needs_a_person() => {
+                if job.reason.is_some() { "! attention" } else { "for you" }.into()
+            }
             Some(brief) if area.width < ROOMY => brief,
             _ => job.standing(),
         };

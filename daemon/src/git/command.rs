@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, prlimit};
+use rustix::process::{Resource, Rlimit, prlimit};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{
     fs::File,
@@ -17,7 +17,10 @@ use tokio::{
     process::{Child, Command},
 };
 
-use crate::domain::{ids::Sha, request::shorten};
+use crate::{
+    domain::{ids::Sha, request::shorten},
+    process::ProcessGroup,
+};
 
 const DEADLINE: Duration = Duration::from_secs(10 * 60);
 const MAX_OUTPUT: u64 = 1 << 30;
@@ -213,8 +216,8 @@ impl Git {
         }
         self.command.stdin(if self.input.is_some() { Stdio::piped() } else { Stdio::null() });
         let mut child = self.command.spawn().map_err(GitError::NotRun)?;
-        let mut group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
-        if let (Some(pid), Some(max_file)) = (group.0, self.max_file) {
+        let mut group = ProcessGroup::of(&child);
+        if let (Some(pid), Some(max_file)) = (group.leader(), self.max_file) {
             for (resource, limit) in
                 [(Resource::Fsize, max_file), (Resource::Data, LIMITED_MEMORY), (Resource::Core, 0)]
             {
@@ -226,7 +229,7 @@ impl Git {
         let mut output = tokio::time::timeout(DEADLINE, self.converse(&mut child))
             .await
             .map_err(|_| GitError::TimedOut(verb))??;
-        group.0 = None;
+        group.release();
 
         output.stderr = self.masked(&output.stderr).into();
         let status = output.status.code();
@@ -278,18 +281,6 @@ pub fn sentence(stderr: &[u8]) -> String {
     // The reason that git gave up is at the end.
     let end = text.ceil_char_boundary(text.len().saturating_sub(500).max(500).min(text.len()));
     shorten(&text[..end], 500) + &text[end..]
-}
-
-/// Ends git and its helpers, if the deadline passes or the daemon stops.
-struct ProcessGroup(Option<Pid>);
-
-impl Drop for ProcessGroup {
-    fn drop(&mut self) {
-        // SIGTERM lets git remove its lock files.
-        if let Some(Err(error)) = self.0.map(|group| kill_process_group(group, Signal::TERM)) {
-            tracing::debug!("git had already ended: {error}");
-        }
-    }
 }
 
 pub async fn check_installed() -> anyhow::Result<()> {

@@ -21,6 +21,7 @@ use crate::{
         posted,
         request::shorten,
     },
+    process::ProcessGroup,
     store::Entry,
 };
 
@@ -89,7 +90,9 @@ impl Notifier<'_> {
                 }
             }
             *cursor = last.seq;
-            fs::write(self.runner.layout.notified(), cursor.to_string())?;
+            let file = self.runner.layout.notified();
+            fs::write(file.with_extension("new"), cursor.to_string())?;
+            fs::rename(file.with_extension("new"), file)?;
         }
         self.look_at_budgets().await?;
         self.look_for_outages().await
@@ -163,10 +166,12 @@ impl Notifier<'_> {
         {
             command.env_remove(name);
         }
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).kill_on_drop(true).spawn()?;
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn()?;
+        let mut group = ProcessGroup::of(&child);
         let fed =
             child.stdin.take().context("it has no input")?.write_all(format!("{event}\n").as_bytes()).await;
         let status = child.wait().await?;
+        group.release();
         ensure!(status.success(), "{status}. The daemon's log has what it printed");
         // A command need not read the event.
         fed.or_else(
