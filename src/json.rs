@@ -97,6 +97,7 @@ pub fn status(status: &DaemonStatus) -> Value {
         "max_tokens_per_day": status.max_tokens_per_day,
         "troubles": status.troubles,
         "read_only": status.read_only,
+        "stopped": status.stopped,
         "repos": repos,
     })
 }

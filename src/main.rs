@@ -59,6 +59,12 @@ impl Places {
         }
     }
 
+    /// The state directory, unless --socket names a daemon that the config is not about.
+    fn own_state(&self) -> Option<PathBuf> {
+        let (state, socket) = config::find_state(&self.config()).ok()?;
+        self.socket().is_ok_and(|asked| asked == socket).then_some(state)
+    }
+
     async fn connect(&self) -> Result<Client> {
         Ok(cordon_proto::connect(&self.socket()?).await?)
     }

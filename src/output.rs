@@ -42,10 +42,18 @@ pub fn lines(lines: &[Line]) -> Result<()> {
     lines.iter().try_for_each(|each| line(format!("{}{}", each.margin(true), each.text())))
 }
 
-/// JSON allows C1 and bidi controls as they are. Escaped, they parse the same and do no harm.
 pub fn json(value: &Value) -> Result<()> {
+    escaped(&format!("{value:#}\n"))
+}
+
+pub fn json_line(value: &Value) -> Result<()> {
+    escaped(&format!("{value}\n"))
+}
+
+/// JSON allows C1 and bidi controls as they are. Escaped, they parse the same and do no harm.
+fn escaped(json: &str) -> Result<()> {
     let mut text = String::new();
-    for c in format!("{value:#}\n").chars() {
+    for c in json.chars() {
         if c != '\n' && is_unsafe(c) {
             text.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
         } else {

@@ -21,6 +21,7 @@ pub enum Action {
     PauseQueue,
     PauseRepo,
     Poll,
+    StopAll,
     Why,
     Mark,
     Filter,
@@ -95,9 +96,10 @@ pub const COMMANDS: &[Command] = &[
     command(Action::Why, &[Char('w')], ["w", "why", "Ask why an issue or pull request was not taken"], |state| state.selected_repo().is_some()),
     command(Action::PauseRepo, &[Char('P')], ["P", "pause repo", "Pause the repository"], |state| state.may_act() && state.selected_repo().is_some_and(|repo| !repo.paused)),
     command(Action::PauseRepo, &[Char('P')], ["P", "resume repo", "Resume the repository"], |state| state.may_act() && state.selected_repo().is_some_and(|repo| repo.paused)),
-    command(Action::PauseQueue, &[Char('p')], ["p", "pause", "Pause the whole queue"], |state| steers(state) && !state.status.paused),
-    command(Action::PauseQueue, &[Char('p')], ["p", "resume", "Resume the whole queue"], |state| steers(state) && state.status.paused),
+    command(Action::PauseQueue, &[Char('p')], ["p", "pause", "Pause the whole queue"], |state| steers(state) && !state.is_held()),
+    command(Action::PauseQueue, &[Char('p')], ["p", "resume", "Resume the whole queue"], |state| steers(state) && state.is_held()),
     command(Action::Poll, &[Char('R')], ["R", "poll", "Poll now"], steers),
+    command(Action::StopAll, &[Char('!')], ["!", "stop all", "Kill every run, revoke tokens, and hold all"], State::may_act),
     command(Action::Copy, &[Char('y')], ["y", "copy", "Copy a link, a digest or a command"], |state| state.job().is_some()),
     command(Action::Quit, &[Char('q')], ["q", "quit", "Quit. Runs go on"], always),
     command(Action::Step, &[Char('k'), Char('j'), Up, Down], ["j k", "move", "Down or up (also the arrows)"], always),
@@ -129,7 +131,7 @@ fn steers(state: &State) -> bool {
 }
 
 fn can_open(state: &State) -> bool {
-    state.open.as_ref().map_or(state.job().is_some(), |open| {
+    state.open.as_ref().map_or(state.job().is_some() || state.screen == Screen::Audit, |open| {
         open.browser.as_ref().is_some_and(|browser| browser.selected().is_some())
     })
 }

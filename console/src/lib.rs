@@ -1,5 +1,6 @@
 //! The terminal console. Events change the state in `update`, and `view` only draws it.
 
+mod audit;
 mod browser;
 mod commands;
 pub mod describe;

@@ -6,6 +6,7 @@ use cordon_proto::v1::{DaemonStatus, Decision, Job, RepoStatus};
 use jiff::Timestamp;
 
 use crate::{
+    audit::Audit,
     list::{AllJobs, Inbox, Rows},
     look::Look,
     open::{OpenJob, Tab},
@@ -24,6 +25,7 @@ pub struct State {
     pub screen: Screen,
     pub inbox: Inbox,
     pub all: AllJobs,
+    pub audit: Audit,
     pub marked: BTreeSet<u64>,
     /// The row of the selected repository.
     pub repo: usize,
@@ -46,10 +48,11 @@ pub enum Screen {
     Inbox,
     Jobs,
     Repositories,
+    Audit,
 }
 
 impl Screen {
-    pub const ALL: [Self; 3] = [Self::Inbox, Self::Jobs, Self::Repositories];
+    pub const ALL: [Self; 4] = [Self::Inbox, Self::Jobs, Self::Repositories, Self::Audit];
 }
 
 impl State {
@@ -63,7 +66,7 @@ impl State {
             _ if self.open.is_some() => None,
             Screen::Inbox => Some(&self.inbox.rows),
             Screen::Jobs => Some(&self.all.rows),
-            Screen::Repositories => None,
+            Screen::Repositories | Screen::Audit => None,
         }
     }
 
@@ -93,6 +96,10 @@ impl State {
 
     pub fn tab(&self) -> Option<Tab> {
         self.open.as_ref().filter(|open| open.browser.is_none()).map(|open| open.tab)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.status.paused || self.status.stopped
     }
 
     pub fn may_act(&self) -> bool {

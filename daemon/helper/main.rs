@@ -5,6 +5,7 @@
 //! and uses the standard library alone, so that it runs in any Linux image.
 
 mod link;
+mod probe;
 mod processes;
 mod relay;
 mod wire;
@@ -40,6 +41,9 @@ fn run() -> io::Result<i32> {
     let (Some(workspace), Some(program)) = (arguments.next(), arguments.next()) else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
+    if workspace == wire::PROBE {
+        return probe::run(&env::args().skip(2).collect::<Vec<_>>());
+    }
     processes::take_charge()?;
     let (link, time) = Link::await_release()?;
     let deadline = Instant::now() + time;

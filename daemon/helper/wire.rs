@@ -16,6 +16,8 @@ pub const GATEWAY_SOCKET: &str = "gateway.sock";
 pub const GATEWAY_ADDRESS: &str = "{cordon-gateway}";
 /// In a container. On the host, runs share the loopback interface, so each takes any free port.
 pub const GATEWAY_PORT: u16 = 8787;
+/// As its first argument, this makes the helper the doctor's probe.
+pub const PROBE: &str = "--probe";
 pub const MAX_FRAME: usize = 64 << 10;
 /// The helper's exit status when it stopped the worker at its deadline.
 pub const EXIT_TIMED_OUT: i32 = 124;

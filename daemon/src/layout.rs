@@ -12,6 +12,7 @@ use crate::{
     domain::ids::{Digest, RunId, StepId},
     files::remove_tree,
     git::Workspace,
+    hold::Hold,
     sandbox::Inputs,
 };
 
@@ -19,8 +20,8 @@ pub const PATCH_FILE: &str = "change.patch";
 
 pub struct Layout {
     root: PathBuf,
-    /// Held until the process ends.
-    _lock: File,
+    /// Held by the daemon until it ends.
+    _lock: Option<File>,
 }
 
 impl Layout {
@@ -48,7 +49,7 @@ impl Layout {
             }
             other => other.with_context(unusable)?,
         }
-        let layout = Self { root: root.canonicalize()?, _lock: lock };
+        let layout = Self { root: root.canonicalize()?, _lock: Some(lock) };
         // `root` may be a directory that the operator shares. A worker can leave setuid files in these.
         for part in ["db", "logs", "mirrors", "plans", "sandboxes", "work", "publishing"] {
             let directory = layout.root.join(part);
@@ -59,6 +60,15 @@ impl Layout {
             remove_tree(&leftover?.path())?;
         }
         Ok(layout)
+    }
+
+    /// For a command that looks at a state directory, which a daemon may be using.
+    pub fn visit(root: &Path) -> Self {
+        Self { root: root.into(), _lock: None }
+    }
+
+    pub fn hold(&self) -> Hold {
+        Hold::in_state(&self.root)
     }
 
     /// Lets other users reach a socket in it. All else there stays closed to them.

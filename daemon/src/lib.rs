@@ -8,6 +8,8 @@ mod forge;
 mod gateway;
 mod git;
 mod harness;
+mod hold;
+mod incident;
 mod kept;
 mod layout;
 mod outbound;

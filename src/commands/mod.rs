@@ -3,11 +3,13 @@
 mod allow;
 mod answer;
 mod approve;
+mod audit;
 mod browse;
 mod config;
 mod daemon;
 pub mod diff;
 mod discard;
+mod doctor;
 mod edit;
 mod evidence;
 mod export;
@@ -21,6 +23,7 @@ mod repos;
 mod retry;
 mod show;
 mod status;
+mod stop_all;
 mod submit;
 mod why;
 
@@ -93,8 +96,15 @@ pub enum Command {
     Kill(OneJob),
     /// Start no more runs. Those that have started go on
     Pause(pause::Args),
-    /// Undo a pause
+    /// Undo a pause, or a stop-all
     Resume(pause::Args),
+    /// Kill every run, revoke minted tokens, and hold all until `resume`. Works with the daemon dead
+    StopAll(Format),
+    /// Check, export or replay the audit log
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Test the set-up, and probe a real sandbox
+    Doctor(doctor::Args),
 }
 
 #[derive(clap::Args)]
@@ -151,6 +161,9 @@ pub async fn run(command: Option<Command>, places: &Places, look: Look) -> Resul
         Command::Daemon => daemon::run(places).await,
         Command::Config(command) => config::run(command, places).await,
         Command::Image(command) => image::run(command, places).await,
+        Command::StopAll(args) => stop_all::run(args, places).await,
+        Command::Audit(command) => audit::run(command, places).await,
+        Command::Doctor(args) => doctor::run(args, places).await,
         Command::Status(args) => status::run(args, client.await?).await,
         Command::Poll(args) => poll::run(args, client.await?).await,
         Command::Jobs(args) => jobs::run(args, client.await?).await,

@@ -23,7 +23,7 @@ pub async fn run(args: Args, paused: bool, mut client: Client) -> Result<()> {
     }
     let mut held: Vec<_> =
         status.repos.iter().filter(|repo| repo.paused).map(|repo| repo.name.as_str()).collect();
-    held.extend(status.paused.then_some("the whole queue"));
+    held.extend((status.paused || status.stopped).then_some("the whole queue"));
     match (held.is_empty(), paused) {
         (true, _) => output::line("Nothing is paused."),
         (false, true) => output::line(format!("Paused: {}. Runs that have started go on.", held.join(", "))),

@@ -22,7 +22,13 @@ pub fn print(format: Format, status: &DaemonStatus) -> Result<()> {
         return output::json(&json::status(status));
     }
     let DaemonStatus { version, workers, running, queued, need_person, .. } = status;
-    let state = if status.paused { "paused" } else { "running" };
+    let state = if status.stopped {
+        "STOPPED until `cordon resume`"
+    } else if status.paused {
+        "paused"
+    } else {
+        "running"
+    };
     output::line(format!(
         "Cordon {version} is {state}: {running} of {workers} slots in use, {queued} queued, {need_person} for you."
     ))?;

@@ -1,12 +1,15 @@
 //! Jobs and plans in words, for the console and the command line alike.
 
+mod audit;
 mod diff;
 mod evidence;
 mod line;
 mod repos;
 mod review;
 
-use cordon_proto::v1::{Action, HeldWrite, Job, JobDetail, Spend, State, action::Write};
+pub use audit::audit;
+pub(crate) use audit::facts;
+use cordon_proto::v1::{Action, HeldWrite, Job, JobDetail, Spend, State, StopReport, action::Write};
 use diff::diff;
 pub(crate) use diff::{DiffReader, callouts, counts, files, overview};
 pub use evidence::evidence;
@@ -213,6 +216,31 @@ pub fn headline(action: &Action) -> String {
     }
 }
 
+pub fn stop_report(report: &StopReport) -> Vec<Line> {
+    let jobs: Vec<_> = report.jobs.iter().map(ToString::to_string).collect();
+    let jobs = if jobs.is_empty() { String::new() } else { format!(" Jobs killed: {}.", jobs.join(", ")) };
+    let mut lines =
+        vec![Line::new(Tone::Heading, format!("Stopped. Workers dead: {}.{jobs}", report.workers))];
+    lines.push(Line::new(Tone::Plain, "Nothing runs, polls or is published until `cordon resume`."));
+    lines.extend(report.failures.iter().map(|failure| Line::new(Tone::Bad, format!("! {failure}"))));
+    let live = report.credentials.iter().flat_map(|live| {
+        [
+            Line::new(Tone::Caution, format!("- {}", live.what)),
+            Line::new(Tone::Plain, format!("  {}", live.to_revoke)),
+        ]
+    });
+    section(
+        &mut lines,
+        if report.credentials.is_empty() {
+            "No credential is live"
+        } else {
+            "Credentials that are still live"
+        },
+        live.collect(),
+    );
+    lines
+}
+
 pub fn spend(spend: &Spend) -> String {
     let money = spend.microdollars.map(|money| format!(", ${:.2}", money as f64 / 1e6));
     format!("{} tokens{}", spend.tokens, money.unwrap_or_default())
@@ -228,7 +256,7 @@ pub fn age(then: i64, now: Timestamp) -> String {
     }
 }
 
-fn time(milliseconds: i64) -> String {
+pub(crate) fn time(milliseconds: i64) -> String {
     Timestamp::from_millisecond(milliseconds).unwrap_or_default().strftime("%F %T UTC").to_string()
 }
 

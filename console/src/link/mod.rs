@@ -48,6 +48,10 @@ pub enum Request {
         repo: String,
         number: u64,
     },
+    Audit {
+        from: Option<u64>,
+        backward: bool,
+    },
     /// The open job was closed, so its streams can end.
     Close,
     Edit(v1::EditRequest),
@@ -138,13 +142,17 @@ async fn answer(mut client: Client, request: Request, events: &Sender<Event>) ->
         }
         Request::Why { repo, number } => {
             let source = format!("{repo}#{number}");
-            Event::Answer(describe::answer(
-                &source,
-                client.why(v1::WhyRequest { repo, number }).await?.get_ref(),
-            ))
+            Event::Answer(
+                "Why",
+                describe::answer(&source, client.why(v1::WhyRequest { repo, number }).await?.get_ref()),
+            )
         }
+        Request::Audit { from, backward } => Event::Audited(
+            (from, backward),
+            client.read_audit(v1::ReadAuditRequest { from, backward, job: None }).await?.into_inner().entries,
+        ),
         Request::Edit(request) => Event::Edited(client.edit(request).await?.into_inner().into()),
-        Request::Order(order, text) => Event::Notice(Ok(order.carry_out(&mut client, text).await?)),
+        Request::Order(order, text) => order.carry_out(&mut client, text).await?,
     };
     send(events, event).await
 }

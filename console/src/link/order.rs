@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use cordon_proto::{Client, v1};
 
 use super::words;
+use crate::{describe, update::Event};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
@@ -14,13 +15,20 @@ pub enum Order {
     Allow { job: u64, destination: String },
     Pause { repo: Option<String>, paused: bool },
     Poll,
+    StopAll,
     Answer { job: u64, request: String, send: bool },
 }
 
 impl Order {
     /// Returns what to tell the operator.
-    pub async fn carry_out(self, client: &mut Client, text: Option<String>) -> Result<String> {
-        Ok(match self {
+    pub async fn carry_out(self, client: &mut Client, text: Option<String>) -> Result<Event> {
+        let notice = match self {
+            Self::StopAll => {
+                return Ok(Event::Answer(
+                    "Stop all",
+                    describe::stop_report(client.stop_all(v1::StopAllRequest {}).await?.get_ref()),
+                ));
+            }
             Self::Approve { job, plan } => {
                 client.approve(v1::ApproveRequest { job, plan, override_reason: text }).await?;
                 format!("Job {job} is approved.")
@@ -73,6 +81,7 @@ impl Order {
                 client.poll(v1::PollRequest {}).await?;
                 "Polled.".into()
             }
-        })
+        };
+        Ok(Event::Notice(Ok(notice)))
     }
 }

@@ -92,6 +92,12 @@ impl Dialog {
         Self::about("Allow", Order::Allow { job: job.id, destination }, &[job], lines)
     }
 
+    pub fn stop_all() -> Self {
+        let text = "Every worker is killed, and its work is lost. Publishing stops, minted tokens are revoked, and nothing starts until you resume.";
+        let dialog = Self::about("Stop", Order::StopAll, &[], vec![plain(text)]);
+        Self { subject: "all".into(), field: Some(Field::new("Type stop to confirm", "", false)), ..dialog }
+    }
+
     pub fn pause(repo: Option<String>, paused: bool) -> Self {
         let (verb, text) = if paused {
             ("Pause", "No more runs start. Those that have started go on.")
@@ -147,9 +153,12 @@ impl Dialog {
             (KeyCode::Enter, _) if !self.confirming => return Some(None),
             (KeyCode::Enter, field) => {
                 let text = field.as_ref().map(Field::text);
-                let lacks_a_reason =
-                    matches!(self.order, Order::Approve { .. }) && text.as_deref() == Some("");
-                return (!lacks_a_reason).then(|| Some(Request::Order(self.order.clone(), text)));
+                let is_complete = match self.order {
+                    Order::Approve { .. } => text.as_deref() != Some(""),
+                    Order::StopAll => text.as_deref() == Some("stop"),
+                    _ => true,
+                };
+                return is_complete.then(|| Some(Request::Order(self.order.clone(), text)));
             }
             // What cannot be undone is confirmed only by somebody who has had all of it on the screen.
             (KeyCode::Tab | KeyCode::BackTab, _) | (KeyCode::Left | KeyCode::Right, None) if is_unread => {

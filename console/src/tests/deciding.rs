@@ -124,3 +124,10 @@ fn the_bell_rings_once_when_a_job_comes_to_need_a_person_and_the_selection_stays
     );
     assert_eq!((rig.state.inbox.rows.row, rig.state.job().unwrap().id), (2, WAITING));
 }
+
+#[test]
+fn stop_all_needs_its_word_typed() {
+    let mut rig = rig();
+    assert_eq!(rig.keys("!\t\nsto\n").orders, []);
+    assert_eq!(rig.keys("p\n").orders, [Request::Order(Order::StopAll, Some("stop".into()))]);
+}

@@ -143,6 +143,14 @@ impl Rig {
                     if forward { below.find(&text).map(|at| at + above.len()) } else { above.rfind(&text) };
                 vec![Event::Found(source, found.map(|at| at as u64))]
             }
+            Request::Audit { from, backward } => {
+                let seqs: Vec<_> = if backward {
+                    (1..from.unwrap_or(3001)).rev().take(64).collect()
+                } else {
+                    (from.unwrap() + 1..=3000).take(64).collect()
+                };
+                vec![Event::Audited((from, backward), seqs.into_iter().map(samples::entry).collect())]
+            }
             Request::Browse { job, path } => vec![Event::Browsed { job, found: samples::kept(&path), path }],
             order => {
                 self.orders.push(order);

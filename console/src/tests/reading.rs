@@ -120,3 +120,10 @@ fn a_large_binary_file_hides_no_later_one_and_no_hunk_is_skipped() {
 fn copying_goes_to_the_terminal() {
     assert_eq!(rig().keys("j\ny\n").signals.last(), Some(&Signal::Copy("c".repeat(64))));
 }
+
+#[test]
+fn the_audit_log_can_be_read_from_end_to_end_and_back() {
+    let mut rig = rig();
+    assert_eq!(rig.keys("4").keys(&"j".repeat(3010)).state.audit.selected().unwrap().cursor, 1);
+    assert_eq!(rig.keys(&"k".repeat(2990)).state.audit.selected().unwrap().cursor, 2991);
+}

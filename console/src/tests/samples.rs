@@ -192,3 +192,30 @@ pub fn kept(path: &[u8]) -> v1::BrowseResponse {
         },
     }
 }
+
+pub fn entry(cursor: u64) -> v1::Entry {
+    let json =
+        r#"{"event":"approved","override_reason":"Only a \u001b[2J typo","state":"publishing"}"#.into();
+    v1::Entry {
+        cursor,
+        job: Some(4),
+        actor: "ana (uid 1000)".into(),
+        event: "approved".into(),
+        json,
+        ..Default::default()
+    }
+}
+
+pub fn holding() -> Rig {
+    let held = v1::HeldWrite {
+        id: "0123456789ab".into(),
+        method: "PUT".into(),
+        url: "https://registry.test/a".into(),
+        headers: vec!["content-type: text/plain".into()],
+        body: Some(b"one\n\xff".into()),
+    };
+    rig_with(vec![
+        waiting(),
+        bare(v1::Job { held: vec![held], ..job(RUNNING, State::Running, &[Decision::Kill]) }),
+    ])
+}

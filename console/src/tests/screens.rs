@@ -4,7 +4,7 @@ use ratatui::style::{Color, Modifier};
 
 use super::{
     Event, Rig,
-    samples::{rig, rig_with, status},
+    samples::{holding, rig, rig_with, status},
 };
 use crate::Look;
 
@@ -21,6 +21,7 @@ fn each_screen_at_each_width() {
     let mut screens = vec![
         ("connecting", Rig::default(), ""),
         ("empty_inbox", rig_with(Vec::new()), ""),
+        ("held_write", holding(), "a"),
         ("no_jobs", rig_with(Vec::new()), "2"),
         ("disconnected", after(Event::Lost("the daemon has stopped".into())), ""),
         ("viewer_in_trouble", after(Event::Status(troubled)), "3"),
@@ -33,6 +34,8 @@ fn each_screen_at_each_width() {
             ("filter", "2f"),
             ("repositories", "3"),
             ("help", "?"),
+            ("audit", "4"),
+            ("stop_all", "!"),
             ("summary", "j\n1"),
             ("log", "j\n2"),
             ("diff", "j\n"),

@@ -66,9 +66,8 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
             state.overlay = prompt(Purpose::SearchJobs, "Search all jobs");
         }
         Action::Why => state.overlay = prompt(Purpose::Why, "Number of the issue or pull request"),
-        Action::PauseQueue => {
-            state.overlay = Some(Overlay::Dialog(Dialog::pause(None, !state.status.paused)))
-        }
+        Action::StopAll => state.overlay = Some(Overlay::Dialog(Dialog::stop_all())),
+        Action::PauseQueue => state.overlay = Some(Overlay::Dialog(Dialog::pause(None, !state.is_held()))),
         Action::PauseRepo => {
             let repo = state.selected_repo()?;
             state.overlay = Some(Overlay::Dialog(Dialog::pause(Some(repo.name.clone()), !repo.paused)));
@@ -104,6 +103,14 @@ fn open(state: &mut State) -> Option<Effect> {
         let path = open.browser.as_ref().map_or(Some(Vec::new()), |browser| browser.selected())?;
         return Some(Request::Browse { job: open.id, path }.into());
     }
+    if state.is_on(Screen::Audit) {
+        let entry = state.audit.selected()?;
+        state.overlay = Some(Overlay::Text {
+            title: format!("Entry {}", entry.cursor),
+            pane: Pane::of(describe::audit(entry)),
+        });
+        return None;
+    }
     let job = state.job()?;
     let open = OpenJob::new(job, Tab::first_for(job), state.look.ascii);
     Some(Request::Detail(state.open.insert(open).id).into())
@@ -131,6 +138,7 @@ fn scroll(state: &mut State, rows: isize) {
         (Some(open), _) => open.page_mut().scroll(rows),
         (None, Screen::Inbox) => state.inbox.rows.step(rows),
         (None, Screen::Jobs) => state.all.step(rows),
+        (None, Screen::Audit) => state.audit.step(rows),
         (None, Screen::Repositories) => {
             state.repo =
                 state.repo.saturating_add_signed(rows).min(state.status.repos.len().saturating_sub(1));

@@ -5,7 +5,7 @@ mod overlays;
 mod search;
 
 use cordon_proto::v1::{
-    BrowseResponse, Change, Chunk, DaemonStatus, Job, JobDetail, ListJobsRequest, ListJobsResponse,
+    BrowseResponse, Change, Chunk, DaemonStatus, Entry, Job, JobDetail, ListJobsRequest, ListJobsResponse,
 };
 use crossterm::event::KeyEvent;
 use jiff::Timestamp;
@@ -43,7 +43,9 @@ pub enum Event {
         path: Vec<u8>,
         found: BrowseResponse,
     },
-    Answer(Vec<Line>),
+    /// With its title.
+    Answer(&'static str, Vec<Line>),
+    Audited((Option<u64>, bool), Vec<Entry>),
     Edited(Box<Job>),
     Notice(Result<String, String>),
 }
@@ -87,8 +89,9 @@ pub fn update(state: &mut State, event: Event) -> Vec<Effect> {
                 open.browser = Some(Browser::new(path, found, open.browser.as_ref(), state.look.ascii));
             }
         }
-        Event::Answer(lines) => {
-            state.overlay.get_or_insert(Overlay::Text { title: "Why".into(), pane: Pane::of(lines) });
+        Event::Audited(asked, page) => state.audit.take(asked, page),
+        Event::Answer(title, lines) => {
+            state.overlay.get_or_insert(Overlay::Text { title: title.into(), pane: Pane::of(lines) });
         }
         Event::Edited(job) => {
             state.overlay.take_if(|overlay| matches!(overlay, Overlay::Editor(_)));
@@ -112,6 +115,7 @@ fn connect(state: &mut State, jobs: Vec<Job>, effects: &mut Vec<Effect>) {
         effects.push(Effect::Tell(Signal::Bell));
     }
     state.inbox.set(jobs);
+    state.audit = Default::default();
     state.all.refresh();
     (state.lost, state.previewed) = (None, None);
     // It cannot be known what happened to its jobs meanwhile.
@@ -130,7 +134,7 @@ fn take_status(state: &mut State, status: DaemonStatus) -> Option<Effect> {
     let holds = |status: &DaemonStatus| {
         let repos =
             status.repos.iter().map(|repo| (repo.paused, repo.polled_at.is_some(), repo.troubles.clone()));
-        (status.paused, repos.collect::<Vec<_>>())
+        (status.paused, status.stopped, repos.collect::<Vec<_>>())
     };
     let (held_differently, spent) =
         (holds(&status) != holds(&state.status), status.spend_today != state.status.spend_today);
@@ -147,6 +151,7 @@ fn take_status(state: &mut State, status: DaemonStatus) -> Option<Effect> {
 }
 
 fn take_change(state: &mut State, change: Change, effects: &mut Vec<Effect>) {
+    change.entry.iter().for_each(|entry| state.audit.note(entry));
     let (Some(entry), Some(mut job)) = (change.entry, change.job) else { return };
     job.plan.iter_mut().for_each(|plan| plan.actions = Vec::new());
     if state.inbox.take(&job) {
@@ -195,7 +200,8 @@ fn fit(state: &mut State) {
     let fit =
         |pane: &mut Pane, area: ratatui::layout::Rect| pane.resize(area.width.into(), area.height.into());
     fit(&mut state.side, areas.side);
-    if let Some(lines) = state.selected_repo().map(describe::repo) {
+    let entry = state.audit.selected().filter(|_| state.is_on(Screen::Audit)).map(describe::audit);
+    if let Some(lines) = state.selected_repo().map(describe::repo).or(entry) {
         state.side.set(lines);
     }
     if let Some(open) = &mut state.open {
@@ -222,6 +228,7 @@ fn fetch(state: &mut State) -> Vec<Request> {
         return feed.iter_mut().filter_map(|feed| feed.request(pane)).collect();
     }
     let mut requests = Vec::from_iter((state.screen == Screen::Jobs).then(|| state.all.request()).flatten());
+    requests.extend((state.screen == Screen::Audit).then(|| state.audit.request()).flatten());
     let wanted =
         state.job().filter(|_| !Areas::of(state).side.is_empty()).map(|job| (job.id, job.updated_at));
     let before = std::mem::replace(&mut state.previewed, wanted);

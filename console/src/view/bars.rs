@@ -53,7 +53,13 @@ fn header(state: &State) -> Vec<Vec<Span<'static>>> {
         None => "connected".green(),
     });
     parts.extend(status.unconfined.then(|| "UNCONFINED".red().bold()));
-    parts.push(if status.paused { "PAUSED".yellow().bold() } else { "running".into() });
+    parts.push(if status.stopped {
+        "STOPPED".red().bold().reversed()
+    } else if status.paused {
+        "PAUSED".yellow().bold()
+    } else {
+        "running".into()
+    });
     parts.extend(status.read_only.then(|| "viewer".bold()));
     let waiting = Span::from(format!("{} for you", status.need_person));
     parts.push(if status.need_person > 0 { waiting.yellow().bold() } else { waiting });

@@ -150,6 +150,31 @@ pub fn jobs(frame: &mut Frame<'_>, area: Rect, state: &State) {
     });
 }
 
+pub fn audit(frame: &mut Frame<'_>, area: Rect, state: &State) {
+    let entries = &state.audit.entries;
+    let width = entries.first().map_or(0, |entry| entry.cursor.to_string().len()).max("SEQ".len());
+    let [heading, area] = Layout::vertical([Length(1), Fill(1)]).areas(area);
+    frame.render_widget(
+        format!("  {:>width$}  {:14}  {:>5}  EVENT", "SEQ", "TIME (UTC)", "JOB").dim(),
+        heading,
+    );
+    rows(frame, area, entries.len(), state.audit.row, |index| {
+        let entry = &entries[index];
+        let (time, job) =
+            (describe::time(entry.at), entry.job.map(|job| job.to_string()).unwrap_or_default());
+        let mut line = Line::from(format!(" {:>width$}  {:14.14}  {job:>5}  ", entry.cursor, &time[5..]));
+        line.push_span(visible(&entry.event.replace('_', " ")));
+        line.extend((entry.actor != "daemon").then(|| visible(&format!(" by {}", entry.actor)).yellow()));
+        let facts: Vec<_> =
+            describe::facts(entry).into_iter().map(|(name, value)| format!("{name}={value}")).collect();
+        line.push_span(
+            cell(&format!("  {}", facts.join(" ")), usize::from(area.width).saturating_sub(line.width() + 1))
+                .dim(),
+        );
+        line
+    });
+}
+
 pub fn repos(frame: &mut Frame<'_>, area: Rect, state: &State) {
     let repos = &state.status.repos;
     let width = repos

@@ -29,6 +29,7 @@ pub fn draw(frame: &mut Frame<'_>, state: &State) {
     match (&state.open, state.screen) {
         (Some(open), _) => job::draw(frame, &areas, state, open),
         (None, Screen::Inbox) => lists::inbox(frame, areas.main, state),
+        (None, Screen::Audit) => lists::audit(frame, areas.main, state),
         (None, Screen::Jobs) => lists::jobs(frame, areas.main, state),
         (None, Screen::Repositories) => lists::repos(frame, areas.main, state),
     }

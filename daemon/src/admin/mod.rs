@@ -1,15 +1,22 @@
 //! What works with no daemon running.
 
+mod audit;
+mod doctor;
 mod image;
+mod stop;
 
 use std::path::Path;
 
 use anyhow::Result;
+pub use audit::{AuditLog, Head, masked};
+pub use doctor::{Check, Standing, doctor};
 pub use image::{Recipe, build_image};
+pub use stop::{hold, kill_workers};
 
 use crate::config::Config;
 pub use crate::{
     domain::sandbox::{Harness, PinnedImage},
+    incident::StopReport,
     sandbox::Engine,
 };
 

@@ -37,11 +37,16 @@ pub fn find_socket(config: Option<&Path>) -> Result<PathBuf, ConfigError> {
 }
 
 fn configured_socket(file: &Path) -> Result<PathBuf, ConfigError> {
+    Ok(find_state(file)?.1)
+}
+
+/// The state directory and the socket, whatever else is wrong with the config.
+pub fn find_state(file: &Path) -> Result<(PathBuf, PathBuf), ConfigError> {
     let text = read(file)?;
     let reader = Reader::new(file, &text);
     let document = reader.document()?;
-    let (_, socket) = places(&mut reader.top(&document));
-    reader.conclude(socket)
+    let found = places(&mut reader.top(&document));
+    reader.conclude(found)
 }
 
 /// `DOCKER_HOST`, or else the first of the usual sockets that exists.

@@ -1,5 +1,6 @@
 //! The operator's config: the only source of policy.
 
+mod github;
 mod locate;
 mod model;
 mod people;
@@ -11,6 +12,7 @@ mod sandbox;
 mod secret;
 mod summary;
 mod values;
+mod worker;
 
 use std::{
     fs,
@@ -18,7 +20,7 @@ use std::{
     time::Duration,
 };
 
-pub use locate::{default_engine, default_file, find_socket};
+pub use locate::{default_engine, default_file, find_socket, find_state};
 pub use model::{Api, Model};
 pub use people::{People, Role};
 pub(crate) use preset::Preset;
@@ -88,8 +90,22 @@ pub enum Source {
 #[derive(Clone, Debug, PartialEq)]
 pub struct GitHubApi {
     pub url: Url,
-    pub token: Secret,
+    pub identity: Identity,
     pub write_interval: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Identity {
+    Token(Secret),
+    App { id: u64, private_key: Secret },
+}
+
+impl Identity {
+    pub fn secret(&self) -> &Secret {
+        match self {
+            Self::Token(secret) | Self::App { private_key: secret, .. } => secret,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -112,7 +128,7 @@ impl Repo {
 
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
         let token = match &self.source {
-            Source::GitHub { api, .. } => Some(&api.token),
+            Source::GitHub { api, .. } => Some(api.identity.secret()),
             Source::Local(_) => None,
         };
         let key = self.model.as_ref().and_then(|model| model.key.as_ref());

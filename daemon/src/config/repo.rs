@@ -1,19 +1,17 @@
-//! The `[[repo]]` tables, and the `[github]` and `[worker]` tables that they inherit from.
-
-use std::time::Duration;
+//! The `[[repo]]` tables, each with what it inherits.
 
 use bytesize::ByteSize;
 use toml::de::DeValue;
-use url::Url;
 
 use super::{
-    GitHubApi, Model, Repo, Secret, Source, Worker,
+    Repo, Source,
+    github::GitHubKeys,
     model::ModelKeys,
-    preset::Preset,
     reader::{Fault, Place, Set, Table, fault},
     route::{self, Route},
     sandbox::SandboxKeys,
     values,
+    worker::WorkerKeys,
 };
 use crate::domain::{
     inspection::Rules,
@@ -21,7 +19,6 @@ use crate::domain::{
     plan::CloseIssue,
     review::admission::{CommentStyle, ReviewPolicy},
     route::is_a_write,
-    sandbox::Harness,
     tier::{Tier, Wishes},
 };
 
@@ -220,115 +217,4 @@ fn label(value: &DeValue<'_>) -> Result<String, Fault> {
         return Err(fault("GitHub cannot search for a label with a comma", "Choose a label without one."));
     }
     Ok(label.trim().into())
-}
-
-#[derive(Default)]
-struct GitHubKeys {
-    url: Option<Url>,
-    token: Option<Secret>,
-    write_interval: Option<Duration>,
-}
-
-impl GitHubKeys {
-    fn read(mut table: Table<'_>, inherited: &Self) -> Self {
-        let keys = Self {
-            url: table.value("api_url", values::api_url).or(inherited.url.clone()),
-            token: Secret::named(&mut table, "token").or(inherited.token.clone()),
-            write_interval: table
-                .value("write_interval", |value| values::duration(value, Duration::ZERO))
-                .or(inherited.write_interval),
-        };
-        table.finish();
-        keys
-    }
-
-    fn resolve(self, repo: &Place) -> GitHubApi {
-        let place = Place { line: repo.line, key: "github.token".into() };
-        GitHubApi {
-            url: self.url.unwrap_or_else(|| "https://api.github.com".parse().expect("a valid URL")),
-            token: self.token.unwrap_or_else(|| Secret::in_variable("GITHUB_TOKEN", place)),
-            write_interval: self.write_interval.unwrap_or(Duration::from_secs(1)),
-        }
-    }
-}
-
-#[derive(Default)]
-struct WorkerKeys {
-    harness: Option<Harness>,
-    command: Option<Vec<String>>,
-    timeout: Option<Duration>,
-    attempts: Option<u32>,
-    retry_backoff: Option<Duration>,
-    instructions: Option<String>,
-}
-
-impl WorkerKeys {
-    fn read(mut table: Table<'_>, inherited: &Self) -> Self {
-        let harness = table.value("harness", values::choice).or(inherited.harness);
-        let custom = || match harness {
-            None | Some(Harness::Custom) => Ok(()),
-            Some(_) => {
-                Err(fault("is not used with this harness", r#"Remove it, or set harness = "custom"."#))
-            }
-        };
-        let keys = Self {
-            harness,
-            command: table
-                .value("command", |value| custom().and(values::command(value)))
-                .or(inherited.command.clone()),
-            timeout: table
-                .value("timeout", |value| values::duration(value, Duration::from_secs(1)))
-                .or(inherited.timeout),
-            attempts: table.value("attempts", |value| values::number(value, 1..=100)).or(inherited.attempts),
-            retry_backoff: table
-                .value("retry_backoff", |value| values::duration(value, Duration::ZERO))
-                .or(inherited.retry_backoff),
-            instructions: table.value("instructions", values::text).or(inherited.instructions.clone()),
-        };
-        table.finish();
-        keys
-    }
-
-    fn resolve(self, repo: &Table<'_>, model: Option<&Model>, tier: Tier) -> Option<Worker> {
-        let Some(harness) = self.harness else {
-            repo.missing(
-                "worker.harness",
-                r#"Under [worker], set harness = "claude-code", "codex", "opencode", "pi" or "custom"."#,
-            );
-            return None;
-        };
-        let command = match Preset::of(harness) {
-            Some(preset) => {
-                let api = model.map(|model| model.api).filter(|api| preset.apis.contains(api));
-                if api.is_none() {
-                    let apis: Vec<_> = preset.apis.iter().map(|api| format!("\"{api}\"")).collect();
-                    let remedy = format!("Give it a [model] with api = {}.", apis.join(" or "));
-                    repo.report(
-                        fault("its harness has no model that it can speak to", remedy).at(&repo.place),
-                    );
-                }
-                let shell = if tier.lets_the_worker_write() { "true" } else { "false" };
-                Some(vec![
-                    "sh".into(),
-                    "-c".into(),
-                    preset.script,
-                    "sh".into(),
-                    api?.to_string(),
-                    shell.into(),
-                ])
-            }
-            None => self.command,
-        };
-        if command.is_none() {
-            repo.missing("worker.command", r#"Under [worker], set command = ["…"]."#);
-        }
-        Some(Worker {
-            harness,
-            command: command?,
-            timeout: self.timeout.unwrap_or(Duration::from_secs(30 * 60)),
-            attempts: self.attempts.unwrap_or(3),
-            retry_backoff: self.retry_backoff.unwrap_or(Duration::from_secs(10)),
-            instructions: self.instructions,
-        })
-    }
 }

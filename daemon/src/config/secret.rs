@@ -143,6 +143,12 @@ impl Secret {
         };
         let text = text.trim_start_matches('\u{feff}').trim();
         let is_a_key = self.place.key.ends_with("private_key");
+        if is_a_key && !text.contains("PRIVATE KEY-----") {
+            return Err(fault(
+                "is not a private key in PEM form",
+                "Use the .pem file that GitHub gave you for the App.",
+            ));
+        }
         if text.is_empty() || !is_a_key && !text.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(fault(
                 "the secret is empty, or is not one word of ASCII",

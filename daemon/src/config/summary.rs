@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{Repo, Source};
+use super::{Identity, Repo, Source};
 
 impl Repo {
     pub fn summary(&self) -> Vec<(&'static str, String)> {
@@ -13,6 +13,13 @@ impl Repo {
             Source::Local(path) => vec![("path", path.display().to_string())],
             Source::GitHub { api, .. } => vec![
                 ("api_url", api.url.to_string()),
+                (
+                    "identity",
+                    match api.identity {
+                        Identity::Token(_) => "a token".into(),
+                        Identity::App { id, .. } => format!("the App {id}"),
+                    },
+                ),
                 ("fix_label", self.fix_label.clone()),
                 ("close_issue", self.close_issue.to_string()),
                 ("review", if review.enabled { format!("on, {}", review.comment) } else { "off".into() }),

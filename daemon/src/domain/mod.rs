@@ -22,4 +22,5 @@ pub mod sandbox;
 pub mod secrets;
 pub mod spend;
 pub mod tier;
+pub mod token;
 pub mod transition;

@@ -13,7 +13,9 @@ use crate::{
     config::{self, Source},
     domain::{
         facts::{Comment, History, Issue, Labelling, Pull},
+        ids::JobId,
         plan::{Action, Receipt},
+        token::TokenEvent,
     },
     git::{GitError, Remote, Scratch},
 };
@@ -28,7 +30,25 @@ pub trait Forge: Send + Sync {
     async fn find(&self, repo: &Repository, action: &Action) -> Result<Option<Receipt>>;
     /// Makes a write once. `objects` holds the plan's commit.
     async fn apply(&self, repo: &Repository, action: &Action, objects: &Scratch) -> Result<Receipt>;
+    /// Gives `repo` a credential for these writes, where the usual one only reads.
+    async fn authorize(&self, _repo: &mut Repository, _job: JobId, _actions: &[Action]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Revokes the credentials that were minted for one job, or all.
+    async fn revoke(&self, _job: Option<JobId>) -> Result<()> {
+        Ok(())
+    }
+
     fn rate_limit_remaining(&self) -> Option<u64>;
+}
+
+/// Where a forge puts the credentials that it mints on record.
+#[async_trait]
+pub trait Ledger: Send + Sync {
+    async fn note(&self, job: Option<JobId>, event: TokenEvent) -> Result<()>;
+
+    fn may_mint(&self) -> bool;
 }
 
 #[async_trait]
@@ -84,7 +104,7 @@ pub enum Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
-    fn unavailable(cause: impl Into<String>) -> Self {
+    pub fn unavailable(cause: impl Into<String>) -> Self {
         Self::Unavailable { cause: cause.into(), until: None }
     }
 
@@ -102,17 +122,21 @@ impl From<GitError> for Error {
 }
 
 /// One forge for each repository. Those with the same account share its rate limit and its pace.
-pub fn connect(repos: &[config::Repo]) -> anyhow::Result<Vec<Arc<dyn Forge>>> {
-    let mut apis: Vec<Arc<github::Api>> = Vec::new();
-    let mut connect = |repo: &config::Repo| -> anyhow::Result<Arc<dyn Forge>> {
-        let settings = match &repo.source {
-            Source::Local(path) => return Ok(Arc::new(local::Local::at(path.clone()))),
-            Source::GitHub { api, .. } => api,
-        };
-        let shared = apis.iter().find(|api| api.serves(settings)).cloned();
-        let api = shared.map_or_else(|| github::Api::new(settings).map(Arc::new), Ok)?;
-        apis.push(api.clone());
-        Ok(Arc::new(github::GitHub::new(api, repo.name.clone(), settings.write_interval)))
-    };
-    repos.iter().map(&mut connect).collect()
+pub fn connect(repos: &[config::Repo], ledger: &Arc<dyn Ledger>) -> anyhow::Result<Vec<Arc<dyn Forge>>> {
+    let mut accounts: Vec<(&config::GitHubApi, github::Api)> = Vec::new();
+    let mut forges: Vec<Arc<dyn Forge>> = Vec::new();
+    for repo in repos {
+        forges.push(match &repo.source {
+            Source::Local(path) => Arc::new(local::Local::at(path.clone())),
+            Source::GitHub { api: settings, .. } => {
+                let shared = accounts
+                    .iter()
+                    .find(|(other, _)| (&other.url, &other.identity) == (&settings.url, &settings.identity));
+                let api = shared.map_or_else(|| github::Api::new(settings), |(_, api)| Ok(api.clone()))?;
+                accounts.push((settings, api.clone()));
+                Arc::new(github::GitHub::new(api, settings, repo, ledger.clone()))
+            }
+        });
+    }
+    Ok(forges)
 }

@@ -53,6 +53,14 @@ impl Scratch {
         git.input(format!("{message}\n")).sha().await
     }
 
+    /// Makes a bare repository with one empty commit, for a rehearsal.
+    pub async fn rehearsal(directory: PathBuf) -> Result<(), GitError> {
+        create_git_dir(&directory, "ref: refs/heads/main", "bare = true")?;
+        let (name, email) = AUTHOR;
+        let import = format!("commit refs/heads/main\ncommitter {name} <{email}> 0 +0000\ndata 0\n");
+        Self { directory }.git("fast-import").arg("--quiet").input(import).run().await.map(drop)
+    }
+
     pub async fn tree_of(&self, commit: &Sha) -> Result<Sha, GitError> {
         self.git("rev-parse").arg(format!("{commit}^{{tree}}")).sha().await
     }

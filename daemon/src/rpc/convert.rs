@@ -13,6 +13,7 @@ use crate::{
         spend::Spend,
         transition::Refusal,
     },
+    incident::StopReport,
     runner::DecisionError,
     store::{self, Entry},
 };
@@ -206,7 +207,17 @@ impl From<Entry> for v1::Entry {
             actor: entry.actor,
             event: entry.event,
             json: entry.json,
+            job: entry.job,
+            hash: entry.hash,
         }
+    }
+}
+
+impl From<StopReport> for v1::StopReport {
+    fn from(StopReport { jobs, workers, credentials, failures }: StopReport) -> Self {
+        let credentials =
+            credentials.into_iter().map(|live| v1::Credential { what: live.what, to_revoke: live.to_revoke });
+        Self { jobs, workers: workers as u32, credentials: credentials.collect(), failures }
     }
 }
 

@@ -11,13 +11,14 @@ use tonic::{Request, Response, Status};
 
 use super::{
     access::{is_viewer, operator},
-    reads,
+    masks, reads,
     streams::{self, Stream},
     views,
 };
 use crate::{
     domain::{edit::Edit, job::Job},
     runner::Runner,
+    store::Stretch,
 };
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -96,6 +97,22 @@ impl Cordon for Service {
         let (actor, request) = operator(request)?;
         self.runner.set_paused(actor, request.repo.as_deref(), request.paused).await?;
         self.status().await
+    }
+
+    async fn stop_all(&self, request: Request<v1::StopAllRequest>) -> Reply<v1::StopReport> {
+        let ((actor, _), runner) = (operator(request)?, self.runner.clone());
+        // A client that hangs up must not cut it short.
+        let report = tokio::spawn(async move { runner.stop_all(actor).await }).await;
+        report.map(|report| Response::new(report.into())).map_err(|error| Status::internal(error.to_string()))
+    }
+
+    async fn read_audit(&self, request: Request<v1::ReadAuditRequest>) -> Reply<v1::ReadAuditResponse> {
+        let v1::ReadAuditRequest { from, backward, job } = request.into_inner();
+        let (entries, scanner) =
+            (self.runner.store.entries(Stretch { from, backward, job }).await?, self.runner.scanner());
+        Ok(Response::new(v1::ReadAuditResponse {
+            entries: entries.into_iter().map(|entry| masks::entry(&scanner, entry.into())).collect(),
+        }))
     }
 
     async fn list_jobs(&self, request: Request<v1::ListJobsRequest>) -> Reply<v1::ListJobsResponse> {

@@ -57,6 +57,7 @@ pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus
         need_person: counts.need_person,
         unconfined: runner.repos.iter().any(|repo| repo.config.is_unconfined()),
         repos: repos.collect(),
+        stopped: runner.is_stopped(),
         read_only,
         troubles: runner.notify_failure().into_iter().collect(),
     })

@@ -39,6 +39,11 @@ impl Runner {
         plan: &str,
         override_reason: Option<String>,
     ) -> Result<Job> {
+        if self.is_stopped() {
+            return Err(DecisionError::NotNow(
+                "nothing is published after `cordon stop-all`\nLift that with `cordon resume`.".into(),
+            ));
+        }
         let plan = digest(job, plan)?;
         check_length("reason", override_reason.as_deref().unwrap_or_default(), MAX_TITLE)?;
         self.refuse_secrets([&override_reason])?;
@@ -94,6 +99,13 @@ impl Runner {
 
     pub async fn set_paused(&self, actor: Actor, repo: Option<&str>, paused: bool) -> Result<()> {
         let name = repo.map(|repo| self.named(repo)).transpose()?.map(|repo| repo.config.name.clone());
+        if !paused && name.is_none() && self.is_stopped() {
+            self.lift_stop(actor.clone()).await.map_err(|error| {
+                DecisionError::NotNow(format!("cannot lift the stop: {error:#}\nCheck the state directory."))
+            })?;
+            // A daemon that started while stopped has looked at no repository.
+            self.poll_all().await;
+        }
         let resumed = self
             .repos
             .iter()

@@ -16,6 +16,7 @@ mod queue;
 mod repo;
 mod run;
 mod session;
+mod stop;
 mod submit;
 mod sweep;
 
@@ -49,6 +50,10 @@ use crate::{
     store::Store,
 };
 
+/// How long a daemon that is stopping waits for the forge.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+const HEAD_GAP: Duration = Duration::from_secs(1);
+
 pub struct Runner {
     pub store: Store,
     pub layout: Layout,
@@ -69,6 +74,9 @@ pub struct Runner {
     reconsider: Notify,
     sweep: Notify,
     sweeping: Mutex<()>,
+    /// True from when a stop has been carried out until it is lifted.
+    stopping: watch::Sender<bool>,
+    stop_turn: Mutex<()>,
 }
 
 #[derive(Clone)]
@@ -85,7 +93,9 @@ struct Task {
 impl Runner {
     pub fn new(config: Config, layout: Layout, store: Store) -> anyhow::Result<Arc<Self>> {
         let executors = Executors::new(layout.sandboxes(), store.installation.clone())?;
-        let forges = forge::connect(&config.repos)?;
+        let ledger: Arc<dyn forge::Ledger> =
+            Arc::new(stop::Books { store: store.clone(), hold: layout.hold() });
+        let forges = forge::connect(&config.repos, &ledger)?;
         let repos = config.repos.into_iter().zip(forges).map(|(config, forge)| {
             let (mirror, executor) =
                 (Mirror::open(layout.mirror(&config.name))?, executors.of(&config.confinement));
@@ -108,6 +118,8 @@ impl Runner {
             reconsider: Notify::new(),
             sweep: Notify::new(),
             sweeping: Mutex::default(),
+            stopping: watch::Sender::new(false),
+            stop_turn: Mutex::default(),
         }))
     }
 
@@ -115,6 +127,12 @@ impl Runner {
     pub async fn work(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<()> {
         let mut loops = JoinSet::new();
         let mut jobs = JoinSet::new();
+        for engine in self.store.engines_in_use().await? {
+            self.executors.at(Some(engine));
+        }
+        self.obey_hold().await;
+        loops.spawn(self.clone().keep_obeying_hold());
+        loops.spawn(self.clone().keep_logging_head());
         loops.spawn(self.clone().keep_sweeping());
         if let Some(settings) = self.notify.clone() {
             loops.spawn(self.clone().keep_notifying(settings, self.notified().await?));
@@ -129,12 +147,42 @@ impl Runner {
         };
         loops.shutdown().await;
         jobs.shutdown().await;
+        self.log_head().await;
+        let revocations =
+            futures_util::future::join_all(self.repos.iter().map(|repo| repo.forge.revoke(None)));
+        if !tokio::time::timeout(LAST_WORDS, revocations).await.is_ok_and(|all| all.iter().all(Result::is_ok))
+        {
+            tracing::warn!("some minted tokens were not revoked. They expire within the hour");
+        }
         // Nothing would learn how these end.
         let host = self.executors.of(&Confinement::Host);
         for step in host.list().await? {
             host.kill(step).await?;
         }
         outcome
+    }
+
+    /// The daemon's own log is a second place, so an entry cannot be cut from the chain's end unseen.
+    async fn keep_logging_head(self: Arc<Self>) {
+        let (mut changes, mut logged) = (self.store.changes(), None);
+        loop {
+            let cursor = self.store.cursor().await.ok();
+            if std::mem::replace(&mut logged, cursor) != cursor {
+                self.log_head().await;
+            }
+            tokio::time::sleep(HEAD_GAP).await;
+            if changes.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+
+    async fn log_head(&self) {
+        match self.store.head().await {
+            Ok((0, _)) => {}
+            Ok((seq, hash)) => tracing::info!("audit head {seq}:{hash}"),
+            Err(error) => tracing::error!("cannot read the audit log: {error}"),
+        }
     }
 
     /// Knows every secret that the daemon has read so far.

@@ -23,6 +23,18 @@ const LANDING_TIME: Duration = Duration::from_secs(11);
 
 impl Runner {
     pub(super) async fn publish(&self, repo: &Repo, job: &Job) -> Result<Event> {
+        let outcome = tokio::select! {
+            biased;
+            () = self.stopped() => Ok(Event::Killed),
+            outcome = self.try_to_publish(repo, job) => outcome,
+        };
+        if let Err(error) = repo.forge.revoke(Some(job.id)).await {
+            tracing::warn!(job = job.id, "cannot revoke its token, which expires within the hour: {error}");
+        }
+        outcome
+    }
+
+    async fn try_to_publish(&self, repo: &Repo, job: &Job) -> Result<Event> {
         let sealed = self.store.plan(job.progress.plan.clone().context("the job has no plan")?).await?;
         let Some(approved) = sealed.and_then(|sealed| ApprovedPlan::check(job, &sealed)) else {
             return Ok(Event::flag(Reason::Stale, "the stored plan is not the one that was approved"));
@@ -151,7 +163,14 @@ impl Publisher<'_> {
         let directory = tempfile::tempdir_in(layout.publishing())?;
         let objects =
             Scratch::create(directory.path().into(), &self.repo.mirror, Some(&layout.plan(&digest)))?;
+        let rest = self.approved.plan().actions.get(self.receipts.len()..).unwrap_or_default();
+        if !rest.is_empty() {
+            self.repo.forge.authorize(&mut self.repository, self.job.id, rest).await?;
+        }
         for index in self.receipts.len()..self.approved.plan().actions.len() {
+            if self.runner.is_stopped() {
+                return Ok(Event::Killed);
+            }
             let action = self.action(index)?;
             self.runner.store.begin_write(self.job.id, digest.clone(), index).await?;
             match self.repo.forge.apply(&self.repository, &action, &objects).await {

@@ -107,7 +107,9 @@ impl Runner {
         let name = &origin.repo;
         let Some(repo) = self.repo(name) else { return Some(format!("{name} is no longer in the config")) };
         let health = repo.health();
-        if pauses.whole_queue() {
+        if self.is_stopped() {
+            Some("all is stopped, until `cordon resume`".into())
+        } else if pauses.whole_queue() {
             Some("the queue is paused".into())
         } else if pauses.names(name) {
             Some(format!("{name} is paused"))
@@ -167,6 +169,9 @@ impl Runner {
             return self.publish(repo, &job).await.map(Some);
         }
         loop {
+            if self.is_stopped() {
+                return Ok(Some(Event::Killed));
+            }
             let stage = match job.progress.state {
                 State::Preparing => self.prepare(repo, job, obsolete).await?,
                 State::Running => self.supervise(repo, &job, obsolete).await?,
@@ -186,6 +191,8 @@ impl Runner {
     /// Whatever a stage did not pin on the worker is the infrastructure's fault.
     async fn conclude(&self, job: &Job, outcome: Result<Option<Event>>) -> store::Result<()> {
         let event = match outcome {
+            // Its worker may have been killed from outside, while the daemon was hung.
+            _ if self.is_stopped() && job.progress.state.is_in_a_run() => Event::Killed,
             Ok(Some(event)) => event,
             Ok(None) => return Ok(()),
             Err(error) if matches!(error.downcast_ref(), Some(store::Error::Refused(_))) => return Ok(()),

@@ -5,7 +5,7 @@ mod host;
 mod oci;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     io,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
@@ -14,6 +14,7 @@ use std::{
 
 use anyhow::Result;
 use async_trait::async_trait;
+use futures_util::future::join_all;
 pub use helper::{Attachment, Frame, wire};
 pub use oci::Engine;
 use tokio::net::UnixListener;
@@ -28,6 +29,9 @@ use crate::{
     files::Owner,
 };
 
+const KILL_TIME: Duration = Duration::from_secs(15);
+/// Where a container has the helper.
+pub const HELPER_PATH: &str = "/.cordon/helper";
 pub const PROMPT_FILE: &str = "worker-prompt.md";
 pub const JOB_FILE: &str = "job.json";
 pub const DIFF_FILE: &str = "change.diff";
@@ -107,11 +111,39 @@ impl Executors {
     }
 
     pub fn of(&self, confinement: &Confinement) -> Arc<dyn Executor> {
+        self.at(confinement.engine())
+    }
+
+    /// Without an engine, the host's.
+    pub fn at(&self, engine: Option<PathBuf>) -> Arc<dyn Executor> {
         let mut by_engine = self.by_engine.lock().expect("no holder panics");
-        let executor = by_engine.entry(confinement.engine()).or_insert_with_key(|socket| {
+        let executor = by_engine.entry(engine).or_insert_with_key(|socket| {
             Arc::new(oci::Oci::new(self.site.clone(), Engine::at(socket.clone().unwrap_or_default())))
         });
         executor.clone()
+    }
+
+    /// Kills every sandbox of this installation at once. Returns how many there were, and what failed.
+    pub async fn kill_all(&self) -> (usize, Vec<String>) {
+        let one = async |executor: Arc<dyn Executor>| {
+            let steps: HashSet<_> = executor.list().await?.into_iter().collect();
+            join_all(steps.iter().map(|step| executor.kill(*step)))
+                .await
+                .into_iter()
+                .collect::<Result<()>>()?;
+            anyhow::Ok(steps.len())
+        };
+        let (mut count, mut failures) = (0, Vec::new());
+        for outcome in
+            join_all(self.all().into_iter().map(|executor| tokio::time::timeout(KILL_TIME, one(executor))))
+                .await
+        {
+            match outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("the engine does not answer"))) {
+                Ok(killed) => count += killed,
+                Err(error) => failures.push(format!("workers may still run: {error:#}")),
+            }
+        }
+        (count, failures)
     }
 
     /// The host's, and that of each engine that `of` was asked for.

@@ -7,11 +7,12 @@ mod repos;
 mod reviews;
 mod spend;
 mod steps;
+mod stop;
 
 use std::{path::Path, sync::mpsc, thread};
 
 use anyhow::Context;
-pub use audit::{Actor, Entry};
+pub use audit::{Actor, Entry, Stretch, link};
 pub use jobs::Selection;
 pub use repos::{Judgement, Pauses};
 use rusqlite::{Connection, OpenFlags, Row, Transaction, TransactionBehavior, types::Type};
@@ -72,6 +73,14 @@ impl Store {
             written: watch::Sender::new(()),
             installation,
         })
+    }
+
+    /// For a command that reads the database of a daemon, which may be running. Every write fails.
+    pub fn visit(file: &Path) -> anyhow::Result<Self> {
+        let connection = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let installation = connection.query_row("SELECT id FROM installation", [], |row| row.get(0))?;
+        let reader = Thread::spawn("store-reader", connection)?;
+        Ok(Self { writer: reader.clone(), reader, written: watch::Sender::new(()), installation })
     }
 
     /// Wakes after each commit. It carries nothing: readers ask the database what changed.

@@ -1,11 +1,13 @@
 //! Requests to GitHub for one account. Nothing here repeats a write.
 
 use std::{
-    sync::{Mutex, MutexGuard},
+    ops::Deref,
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use jiff::Timestamp;
@@ -17,11 +19,12 @@ use tokio::sync::{self, Semaphore};
 use url::Url;
 
 use super::{
+    app::Installation,
     limits::{Limits, Pace},
     pages::Cache,
 };
 use crate::{
-    config::{GitHubApi, Secret},
+    config::{GitHubApi, Identity, Secret},
     domain::request::shorten,
     forge::{Error, Result},
     outbound,
@@ -34,15 +37,40 @@ const MAX_REDIRECTS: usize = 3;
 /// GitHub asks for one request at a time, but then one stalled repository would stop the others.
 const AT_ONCE: usize = 4;
 
+/// An account, and the credential that its requests carry.
+#[derive(Clone)]
 pub struct Api {
+    account: Arc<Account>,
+    credential: Credential,
+}
+
+/// What all of an account's requests share.
+pub struct Account {
     client: Octocrab,
     base: Url,
-    source: Secret,
-
     turns: Semaphore,
     limits: Mutex<Limits>,
     pace: sync::Mutex<Pace>,
     pub(super) cache: Mutex<Cache>,
+}
+
+#[derive(Clone)]
+pub enum Credential {
+    /// For an App, until `with` gives it one of the others.
+    Absent,
+    Personal(Secret),
+    /// Whichever token the installation has for reading.
+    Reader(Arc<Installation>),
+    /// A token that an App has signed with this key.
+    Signed(SecretString, Secret),
+    Fixed(SecretString),
+}
+
+impl Deref for Api {
+    type Target = Account;
+    fn deref(&self) -> &Account {
+        &self.account
+    }
 }
 
 #[derive(Clone)]
@@ -65,23 +93,27 @@ impl Call<'_> {
 
 impl Api {
     pub fn new(settings: &GitHubApi) -> anyhow::Result<Self> {
-        Ok(Self {
+        let credential = match &settings.identity {
+            Identity::Token(token) => Credential::Personal(token.clone()),
+            Identity::App { .. } => Credential::Absent,
+        };
+        let account = Account {
             client: OctocrabBuilder::new_empty()
                 .with_service(outbound::client())
                 .with_auth(AuthState::None)
                 .build()?,
             base: settings.url.clone(),
-            source: settings.token.clone(),
 
             turns: Semaphore::new(AT_ONCE),
             limits: Mutex::default(),
             pace: sync::Mutex::new(Pace::for_host(settings.url.host_str().unwrap_or_default())),
             cache: Mutex::default(),
-        })
+        };
+        Ok(Self { account: Arc::new(account), credential })
     }
 
-    pub fn serves(&self, settings: &GitHubApi) -> bool {
-        self.base == settings.url && self.source == settings.token
+    pub fn with(&self, credential: Credential) -> Self {
+        Self { account: self.account.clone(), credential }
     }
 
     pub fn host(&self) -> &str {
@@ -105,8 +137,31 @@ impl Api {
         self.limits.lock().expect("no holder panics")
     }
 
-    pub async fn token(&self) -> Result<SecretString> {
-        self.source.get().await.map_err(|fault| Error::Unusable(format!("github.token: {fault}")))
+    /// Boxed, since minting a token leads back here.
+    pub fn token(&self) -> BoxFuture<'_, Result<SecretString>> {
+        Box::pin(async move {
+            match &self.credential {
+                Credential::Absent => {
+                    Err(Error::Unusable("Cordon has a bug here: a request has no credential".into()))
+                }
+                Credential::Personal(token) => {
+                    token.get().await.map_err(|fault| Error::Unusable(format!("github.token: {fault}")))
+                }
+                Credential::Reader(installation) => installation.read_token().await,
+                Credential::Signed(token, _) | Credential::Fixed(token) => Ok(token.clone()),
+            }
+        })
+    }
+
+    /// It is sent even while a rate limit holds. A token that GitHub no longer knows is as good as revoked.
+    pub async fn revoke_own_token(&self) -> Result<()> {
+        let call = Call { method: &Method::DELETE, body: None, etag: None };
+        let reply = self.attempt(&self.url("installation/token"), call, &self.token().await?).await?;
+        if reply.status.is_success() || reply.status == StatusCode::UNAUTHORIZED {
+            Ok(())
+        } else {
+            Err(Error::unavailable(reply.complaint()))
+        }
     }
 
     /// Writes go one at a time, at least `interval` apart. A redirect is followed only if it ends in
@@ -148,10 +203,37 @@ impl Api {
                 "GitHub points to {origin}, where the token must not go. Check `api_url`"
             )));
         }
+        // Minting a token is a request too, so it comes before this one takes its turn.
+        let token = self.token().await?;
         let _turn = self.turns.acquire().await;
         self.limits().check(Timestamp::now())?;
-        let token = self.token().await?;
-        let mut reply = match tokio::time::timeout(REQUEST_TIME, self.exchange(url, call, &token)).await {
+        let reply = self.attempt(url, call, &token).await?;
+        self.limits().note(&reply, Timestamp::now())?;
+        match reply.status {
+            StatusCode::UNAUTHORIZED => Err(self.rejected(&token, reply.complaint()).await),
+            status if status.is_server_error() => Err(Error::unavailable(reply.complaint())),
+            _ => Ok(reply),
+        }
+    }
+
+    async fn rejected(&self, token: &SecretString, complaint: String) -> Error {
+        let (secret, advice) = match &self.credential {
+            Credential::Personal(secret) => (secret, "The token is wrong or has expired: replace it"),
+            Credential::Signed(_, key) => {
+                (key, "Check the App's `id` and `private_key`, and this host's clock")
+            }
+            Credential::Reader(installation) => {
+                installation.forget(token).await;
+                return Error::unavailable(complaint);
+            }
+            Credential::Absent | Credential::Fixed(_) => return Error::unavailable(complaint),
+        };
+        secret.forget().await;
+        Error::Unusable(format!("{complaint}. {advice}"))
+    }
+
+    async fn attempt(&self, url: &Url, call: Call<'_>, token: &SecretString) -> Result<Reply> {
+        let mut reply = match tokio::time::timeout(REQUEST_TIME, self.exchange(url, call, token)).await {
             Ok(Ok(reply)) => reply,
             Ok(Err(error)) => {
                 let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
@@ -168,17 +250,6 @@ impl Api {
         if !reply.status.is_success() {
             reply.body =
                 String::from_utf8_lossy(&reply.body).replace(token.expose_secret(), "[secret]").into();
-        }
-        self.limits().note(&reply, Timestamp::now())?;
-        if reply.status == StatusCode::UNAUTHORIZED {
-            self.source.forget().await;
-            return Err(Error::Unusable(format!(
-                "{}. The token is wrong or has expired: replace it",
-                reply.complaint()
-            )));
-        }
-        if reply.status.is_server_error() {
-            return Err(Error::unavailable(reply.complaint()));
         }
         Ok(reply)
     }

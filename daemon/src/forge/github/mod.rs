@@ -1,6 +1,7 @@
 //! GitHub and GitHub Enterprise Server.
 
 mod api;
+mod app;
 mod issues;
 mod limits;
 mod pages;
@@ -10,23 +11,27 @@ mod writes;
 use std::{sync::Arc, time::Duration};
 
 pub use api::Api;
+use api::Credential;
+use app::Installation;
 use async_trait::async_trait;
 use http::StatusCode;
 use serde::Deserialize;
 use url::Url;
 
-use super::{Error, Forge, Repository, Result, Tracker};
+use super::{Error, Forge, Ledger, Repository, Result, Tracker};
 use crate::{
-    config::is_protected_url,
+    config::{self, GitHubApi, Identity, is_protected_url},
     domain::{
         facts::Person,
+        ids::JobId,
         plan::{Action, Receipt},
     },
     git::{Remote, Scratch},
 };
 
 pub struct GitHub {
-    api: Arc<Api>,
+    api: Api,
+    installation: Option<Arc<Installation>>,
     /// As the config has it.
     name: String,
     write_interval: Duration,
@@ -50,8 +55,30 @@ fn by_id(repo: &Repository, path: &str) -> String {
 }
 
 impl GitHub {
-    pub fn new(api: Arc<Api>, name: String, write_interval: Duration) -> Self {
-        Self { api, name, write_interval }
+    pub fn new(api: Api, settings: &GitHubApi, repo: &config::Repo, ledger: Arc<dyn Ledger>) -> Self {
+        let installation = match &settings.identity {
+            Identity::App { id, private_key } => Some(Arc::new(Installation::new(
+                api.clone(),
+                *id,
+                private_key.clone(),
+                repo.name.clone(),
+                repo.review.enabled,
+                ledger,
+            ))),
+            Identity::Token(_) => None,
+        };
+        let api = installation
+            .clone()
+            .map_or(api.clone(), |installation| api.with(Credential::Reader(installation)));
+        Self { api, installation, name: repo.name.clone(), write_interval: settings.write_interval }
+    }
+
+    async fn own_id(&self) -> Result<u64> {
+        if let Some(installation) = &self.installation {
+            return installation.bot_id(&self.api).await;
+        }
+        let us: User = self.api.get(self.api.url("user")).await?.json()?;
+        us.id.ok_or_else(|| Error::unavailable("GitHub does not say whose token this is"))
     }
 
     fn url(&self, repo: &Repository, path: &str) -> Url {
@@ -89,6 +116,8 @@ impl Forge for GitHub {
         })?;
         let read_only = if found.archived == Some(true) {
             Some("the repository is archived. Unarchive it, or take it out of the config")
+        } else if let Some(installation) = &self.installation {
+            installation.lacks_permissions().await?.then_some("the App cannot write. Give it write access to contents, issues, pull requests and, for reviews, commit statuses")
         } else {
             (found.permissions["push"] == false)
                 .then_some("the token's account cannot push. Give it write access")
@@ -113,6 +142,20 @@ impl Forge for GitHub {
 
     async fn apply(&self, repo: &Repository, action: &Action, objects: &Scratch) -> Result<Receipt> {
         self.make_write(repo, action, objects).await
+    }
+
+    async fn authorize(&self, repo: &mut Repository, job: JobId, actions: &[Action]) -> Result<()> {
+        if let (Some(installation), Remote::Http { token, .. }) = (&self.installation, &mut repo.remote) {
+            *token = installation.write_token(job, actions).await?;
+        }
+        Ok(())
+    }
+
+    async fn revoke(&self, job: Option<JobId>) -> Result<()> {
+        match &self.installation {
+            Some(installation) => installation.revoke(job).await,
+            None => Ok(()),
+        }
     }
 
     fn rate_limit_remaining(&self) -> Option<u64> {

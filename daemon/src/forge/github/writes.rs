@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    GitHub, User,
-    api::{Call, Reply},
+    GitHub,
+    api::{Call, Credential, Reply},
     by_id,
     issues::FoundComment,
 };
@@ -16,7 +16,7 @@ use crate::{
         plan::{Action, Receipt, STICKY_MARKER, marker_of},
     },
     forge::{Error, Repository, Result, Tracker, branch},
-    git::Scratch,
+    git::{Remote, Scratch},
 };
 
 const STATUS_CONTEXT: &str = "cordon/review";
@@ -131,8 +131,7 @@ impl GitHub {
 
     /// Our latest comment or review in a list whose marker starts so. Anyone can copy a marker, so the author counts too.
     async fn marked(&self, repo: &Repository, path: &str, start: &str) -> Result<Option<FoundComment>> {
-        let us: User = self.api.get(self.api.url("user")).await?.json()?;
-        let us = us.id.ok_or_else(|| Error::unavailable("GitHub does not say whose token this is"))?;
+        let us = self.own_id().await?;
         let ours = |post: &FoundComment| {
             post.user.as_ref().is_some_and(|user| user.id == Some(us))
                 && marker_of(post.body.as_deref().unwrap_or_default()).starts_with(start)
@@ -142,7 +141,11 @@ impl GitHub {
 
     async fn write(&self, method: Method, repo: &Repository, path: &str, fields: Value) -> Result<Reply> {
         let call = Call { method: &method, body: Some(&fields), etag: None };
-        self.api.write(call, self.url(repo, path), &by_id(repo, path), self.write_interval).await
+        let api = match (&self.installation, &repo.remote) {
+            (Some(_), Remote::Http { token, .. }) => self.api.with(Credential::Fixed(token.clone())),
+            _ => self.api.clone(),
+        };
+        api.write(call, self.url(repo, path), &by_id(repo, path), self.write_interval).await
     }
 }
 

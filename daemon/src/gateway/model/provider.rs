@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response, header, request::Parts};
-use http_body_util::Full;
+use http::{
+    HeaderValue, Request, Response, StatusCode, header,
+    request::{Builder, Parts},
+};
+use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -13,6 +16,7 @@ use crate::{
     outbound,
 };
 
+const MAX_LIST: usize = 16 << 20;
 /// The worker's headers that are passed on. Any that names an account or a project is left out.
 const PASSED_ON: [&str; 7] = [
     "accept",
@@ -34,6 +38,26 @@ impl Provider {
         Arc::new(Self { model, client: outbound::client() })
     }
 
+    /// Asks for the list of models, which costs nothing. Returns the status, and the configured names that it lacks.
+    pub async fn list(&self) -> anyhow::Result<(StatusCode, Vec<String>)> {
+        let key = match &self.model.key {
+            Some(key) => Some(key.get().await?),
+            None => None,
+        };
+        let request =
+            Request::get(format!("{}/v1/models?limit=1000", self.model.url.as_str().trim_end_matches('/')))
+                .header("anthropic-version", "2023-06-01");
+        let (head, body) = self
+            .client
+            .request(self.signed(request, key.as_ref())?.body(Full::default())?)
+            .await?
+            .into_parts();
+        let body =
+            Limited::new(body, MAX_LIST).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
+        let text = String::from_utf8_lossy(&body);
+        Ok((head.status, self.model.names.iter().filter(|name| !text.contains(*name)).cloned().collect()))
+    }
+
     pub(super) async fn send(
         &self,
         asked: &Parts,
@@ -51,6 +75,10 @@ impl Provider {
                 request = request.header(name, value);
             }
         }
+        Ok(self.client.request(self.signed(request, key)?.body(Full::new(body))?).await?)
+    }
+
+    fn signed(&self, mut request: Builder, key: Option<&SecretString>) -> anyhow::Result<Builder> {
         if let Some(key) = key {
             let (name, scheme) = if self.model.api == Api::Anthropic {
                 ("x-api-key", "")
@@ -61,6 +89,6 @@ impl Provider {
             value.set_sensitive(true);
             request = request.header(name, value);
         }
-        Ok(self.client.request(request.body(Full::new(body))?).await?)
+        Ok(request)
     }
 }

@@ -45,6 +45,9 @@ impl Runner {
 
     pub(super) async fn poll(&self, repo: &Repo) {
         let mut memory = repo.memory.lock().await;
+        if self.is_stopped() {
+            return;
+        }
         let mut health = Health::default();
         let (sandbox, forge) = tokio::join!(
             repo.executor.check(&repo.config.confinement),

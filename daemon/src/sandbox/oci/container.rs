@@ -14,7 +14,7 @@ use bollard::models::{
 use crate::{
     domain::sandbox::{Container, Network, StepSpec},
     files::Owner,
-    sandbox::{Inputs, worker_environment},
+    sandbox::{HELPER_PATH, Inputs, worker_environment},
 };
 
 const WORKSPACE: &str = "/workspace";
@@ -47,7 +47,7 @@ impl Blueprint<'_> {
             labels: Some(self.labels.clone()),
             hostname: Some("cordon".into()),
             user: Some(format!("{}:{}", self.user.uid, self.user.gid)),
-            entrypoint: Some(vec![format!("{PRIVATE}/helper"), WORKSPACE.into()]),
+            entrypoint: Some(vec![HELPER_PATH.into(), WORKSPACE.into()]),
             cmd: Some(self.spec.command.clone()),
             working_dir: Some(format!("{PRIVATE}/link")),
             env: Some(environment.iter().map(|(name, value)| format!("{name}={value}")).collect()),
@@ -98,7 +98,7 @@ impl Blueprint<'_> {
             bind(&self.inputs.output, OUTPUT.into(), false),
             bind(&self.inputs.workspace.join(".git"), format!("{WORKSPACE}/.git"), true),
             bind(&self.inputs.control, CONTROL.into(), true),
-            bind(self.helper, format!("{PRIVATE}/helper"), true),
+            bind(self.helper, HELPER_PATH.into(), true),
             bind(&self.link, format!("{PRIVATE}/link"), true),
             // Without a network the engine leaves this file empty, and `localhost` would not resolve.
             bind(&self.hosts, "/etc/hosts".into(), true),

@@ -1,0 +1,148 @@
+//! The checks that need no sandbox.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Context;
+use async_trait::async_trait;
+use bytesize::ByteSize;
+use http::StatusCode;
+use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
+
+use super::{Check, Standing};
+use crate::{
+    admin::AuditLog,
+    config::{Config, Identity, Repo, Source},
+    domain::{ids::JobId, token::TokenEvent},
+    forge::{self, Ledger},
+    gateway::Provider,
+    git,
+    layout::Layout,
+};
+
+const LOW_DISK: ByteSize = ByteSize::gib(5);
+const MODEL_TIME: Duration = Duration::from_secs(30);
+
+pub async fn host(config: &Config) -> Vec<Check> {
+    let mut checks = Vec::from_iter(
+        git::check_installed()
+            .await
+            .err()
+            .map(|error| Check::failed("git", error, "Put a newer git on PATH.")),
+    );
+    let nearest =
+        config.state_dir.ancestors().find(|directory| directory.exists()).unwrap_or(&config.state_dir);
+    checks.push(match access(nearest, Access::WRITE_OK).and_then(|()| statvfs(nearest)) {
+        Err(error) => Check::failed(
+            "disk",
+            anyhow::anyhow!("{}: {error}", nearest.display()),
+            "Run this as the daemon's user, or correct `state_dir`.",
+        ),
+        Ok(disk) => {
+            let free = ByteSize(disk.f_bavail * disk.f_frsize);
+            Check::ok("disk", format!("{free} free for {}", config.state_dir.display()))
+                .unless(free < LOW_DISK, Standing::Warn, "Free some space, or move `state_dir`.")
+                .unless(
+                    disk.f_flag.contains(StatVfsMountFlags::NOEXEC),
+                    Standing::Fail,
+                    "Move `state_dir` to a file system that allows execution.",
+                )
+        }
+    });
+    let layout = Layout::visit(&config.state_dir);
+    if layout.database().exists() {
+        let verified = async { AuditLog::open(&config.state_dir)?.verify(None).await }.await;
+        checks.push(match verified {
+            Ok(found) => Check::ok("audit log", format!("its {} entries are whole", found.head.seq)),
+            Err(error) => Check::failed(
+                "audit log",
+                error,
+                "Treat it as an incident, as the manual's security page describes.",
+            ),
+        });
+    }
+    checks.extend(layout.hold().is_set().then(|| {
+        Check::ok("queue", "`stop-all` holds it").unless(
+            true,
+            Standing::Warn,
+            "When it is safe, run `cordon resume`.",
+        )
+    }));
+    checks
+}
+
+pub async fn forge(repo: &Repo) -> Check {
+    let look = async {
+        let ledger: Arc<dyn Ledger> = Arc::new(Unrecorded);
+        let forge = forge::connect(std::slice::from_ref(repo), &ledger)?.remove(0);
+        let found = async {
+            let repository = forge.describe().await?;
+            let branch = repository.default_branch()?;
+            repository.remote.tip(branch).await?.ok_or_else(forge::Error::empty)?;
+            if let Some(tracker) = forge.tracker() {
+                tracker.labelled(&repository, &repo.fix_label).await?;
+            }
+            anyhow::Ok((branch.to_owned(), repository.read_only))
+        }
+        .await;
+        forge.revoke(None).await?;
+        found
+    };
+    match look.await {
+        Err(error) => Check::failed("forge", error, "Mend what that names."),
+        Ok((branch, read_only)) => {
+            let is_personal = matches!(&repo.source, Source::GitHub { api, .. } if matches!(api.identity, Identity::Token(_)));
+            let writes = match read_only {
+                Some(_) => "nothing can be written",
+                None if is_personal => {
+                    "its account may push, though only a write would show what the token may do"
+                }
+                None => "branches can be made",
+            };
+            Check::ok("forge", format!("{branch} can be fetched, and {writes}"))
+                .unless(is_personal, Standing::Warn, "A token can write at all times. Prefer an App, whose tokens write only after an approval.")
+                .unless(read_only.is_some(), Standing::Fail, format!("Mend this: {}.", read_only.unwrap_or_default()))
+        }
+    }
+}
+
+pub async fn model(repo: &Repo) -> Option<Check> {
+    let model = repo.model.clone()?;
+    let (url, provider) = (model.url.clone(), Provider::new(model));
+    Some(
+        match tokio::time::timeout(MODEL_TIME, provider.list()).await.context("it does not answer").flatten()
+        {
+            Err(error) => Check::failed(
+                "model",
+                error.context(format!("cannot reach {url}")),
+                "Check `model.url`, and this host's network.",
+            ),
+            Ok((status, unlisted)) => {
+                Check::ok("model", format!("{url} answered {status} for its list of models"))
+                    .unless(
+                        !unlisted.is_empty(),
+                        Standing::Warn,
+                        format!("It does not list {}. Check `model.name`.", unlisted.join(", ")),
+                    )
+                    .unless(
+                        matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN),
+                        Standing::Fail,
+                        "Correct `model.key`.",
+                    )
+            }
+        },
+    )
+}
+
+/// The daemon alone writes the audit log. The doctor's token only reads, and is revoked at once.
+struct Unrecorded;
+
+#[async_trait]
+impl Ledger for Unrecorded {
+    async fn note(&self, _: Option<JobId>, _: TokenEvent) -> forge::Result<()> {
+        Ok(())
+    }
+
+    fn may_mint(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,40 @@
+//! `stop-all` for a daemon that is dead or hung. The daemon finishes it when it runs again.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::StopReport;
+use crate::{
+    config::{Config, default_engine},
+    domain::token,
+    layout::Layout,
+    sandbox::Executors,
+    store::Store,
+};
+
+pub fn hold(state_dir: &Path) -> Result<()> {
+    Layout::visit(state_dir).hold().set().with_context(|| format!("cannot write to {}", state_dir.display()))
+}
+
+/// A config that cannot be read does not keep the workers alive.
+pub async fn kill_workers(state_dir: &Path, config: &Path) -> Result<StopReport> {
+    let layout = Layout::visit(state_dir);
+    let store = Store::visit(&layout.database())
+        .with_context(|| format!("cannot open {}", layout.database().display()))?;
+    let (repos, mut failures) = match Config::load(config) {
+        Ok(config) => (config.repos, Vec::new()),
+        Err(error) => (Vec::new(), vec![format!("the config's credentials are not listed: {error}")]),
+    };
+    let mut engines = store.engines_in_use().await?;
+    engines.extend(repos.iter().filter_map(|repo| repo.confinement.engine()));
+    engines.extend(default_engine().ok().filter(|engine| repos.is_empty() && engine.exists()));
+    let executors = Executors::new(layout.sandboxes(), store.installation.clone())?;
+    engines.into_iter().for_each(|engine| drop(executors.at(Some(engine))));
+    let (workers, faults) = executors.kill_all().await;
+    failures.extend(faults);
+    let credentials =
+        StopReport::credentials(repos.iter(), token::live(&store.token_events().await?, Timestamp::now()));
+    Ok(StopReport { jobs: Vec::new(), workers, credentials, failures })
+}
