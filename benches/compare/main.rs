@@ -1,5 +1,7 @@
 //! Cordon beside the simplest thing that does the same work. `docs/performance.md` has the method.
 
+mod console;
+mod console_terminal;
 mod first_token;
 mod mutation_check;
 mod poll_to_pull_request;
@@ -11,11 +13,12 @@ use cordon_testkit::Repo;
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
-const BENCHMARKS: [(&str, fn()); 4] = [
+const BENCHMARKS: [(&str, fn()); 5] = [
     ("poll_to_pull_request", || [200, 10_000].into_iter().for_each(poll_to_pull_request::measure)),
     ("mutation_check", || mutation_check::measure(10_000)),
     ("first_token", first_token::measure),
     ("proxy_throughput", proxy_throughput::measure),
+    ("console", console::measure),
 ];
 
 /// An argument chooses the benchmarks that have it in their names.
