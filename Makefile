@@ -1,6 +1,6 @@
 CARGO ?= cargo
 
-.PHONY: demo test test-harnesses test-model bench check deps
+.PHONY: demo test test-harnesses test-model bench screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow instead.
 demo:
@@ -28,6 +28,13 @@ test-model: deps
 bench: deps
 	@scripts/deps socat tinyproxy
 	$(CARGO) bench --locked --bench compare -- $(ONLY)
+
+# Draws the README's pictures from the demo. It downloads Rich, which renders them, into target/screenshots.
+screenshots:
+	@scripts/deps cc git tmux docker pip3
+	$(CARGO) build --locked
+	pip3 install --quiet --upgrade --target target/screenshots rich==15.0.0
+	PYTHONPATH=target/screenshots python3 scripts/screenshots.py target/debug/cordon assets/screenshots
 
 check:
 	$(CARGO) fmt --all --check
