@@ -41,4 +41,4 @@ check:
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 
 deps:
-	@scripts/deps cc git busybox tmux curl docker
+	@scripts/deps cc git busybox tmux curl openssl docker

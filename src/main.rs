@@ -28,10 +28,10 @@ struct Cli {
     #[command(flatten)]
     places: Places,
     /// Draw the console in ASCII alone [default: if the locale is not UTF-8]
-    #[arg(long, env = "CORDON_ASCII", value_parser = FalseyValueParser::new())]
+    #[arg(long, global = true, env = "CORDON_ASCII", value_parser = FalseyValueParser::new())]
     ascii: bool,
     /// Use colours for a light background [default: if COLORFGBG says so]
-    #[arg(long, env = "CORDON_LIGHT", value_parser = FalseyValueParser::new())]
+    #[arg(long, global = true, env = "CORDON_LIGHT", value_parser = FalseyValueParser::new())]
     light: bool,
     #[command(subcommand)]
     command: Option<Command>,

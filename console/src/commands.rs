@@ -80,7 +80,7 @@ pub const COMMANDS: &[Command] = &[
     command(Action::Answer(true), &[Char('a')], ["a", "send", "Send a write that waits, once"], holds),
     command(Action::Answer(false), &[Char('d')], ["d", "deny", "Refuse a write that waits"], holds),
     command(Action::Allow, &[Char('A')], ["A", "allow", "Allow a destination that the job was denied"], |state| state.may_act() && state.job().is_some_and(|job| !job.denied.is_empty())),
-    command(Action::Cycle, &[BackTab, KeyCode::Tab, Left, Right, Char('h'), Char('l')], ["tab", "next", "Next screen or tab (also h, l and the arrows)"], always),
+    command(Action::Cycle, &[BackTab, KeyCode::Tab, Left, Right, Char('h'), Char('l')], ["tab", "switch", "Next screen or tab (also h, l and the arrows)"], always),
     command(Action::Show, &[Char('1'), Char('2'), Char('3'), Char('4'), Char('5'), Char('6'), Char('7')], ["1-7", "", "The screen or tab with that number"], always),
     command(Action::JumpFile, &[Char('['), Char(']')], ["[ ]", "file", "Previous or next file of a diff"], in_a_diff),
     command(Action::JumpHunk, &[Char('{'), Char('}')], ["{ }", "hunk", "Previous or next hunk"], in_a_diff),

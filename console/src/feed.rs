@@ -12,9 +12,9 @@ use crate::{
 };
 
 /// What one request reads.
-pub const PART: u64 = 128 << 10;
-/// What a log opens with.
-pub const TAIL: u64 = 16 << 10;
+const PART: u64 = 128 << 10;
+/// What a text opens with, so that a long one opens as quickly as a short one.
+pub const FIRST_PART: u64 = 8 << 10;
 /// The window holds about this much.
 const MAX_LINES: usize = 60_000;
 const MAX_BYTES: u64 = 8 << 20;
@@ -37,8 +37,8 @@ pub struct Feed {
     /// The offset of what comes next. Absent until a log's tail has begun to arrive.
     next: Option<u64>,
     total: u64,
-    /// How much of the current part has come.
-    received: u64,
+    /// How much of the current part has yet to come.
+    owed: u64,
     ended: bool,
     /// The start of a line whose end has not come, and how many lines of the pane show it meanwhile.
     pending: (Vec<u8>, usize),
@@ -60,7 +60,7 @@ impl Feed {
             ticket: None,
             next,
             total: 0,
-            received: 0,
+            owed: 0,
             ended: false,
             pending: Default::default(),
             continues: false,
@@ -89,8 +89,8 @@ impl Feed {
             pane.drop_first(count / 2);
         }
         let ticket = *self.ticket.insert(TICKETS.fetch_add(1, Ordering::Relaxed));
-        self.received = 0;
-        Some(Request::Read { source: self.source.clone(), ticket, from: self.next })
+        self.owed = if self.next == Some(0) && self.sought.is_none() { FIRST_PART } else { PART };
+        Some(Request::Read { source: self.source.clone(), ticket, from: self.next, length: self.owed })
     }
 
     pub fn take(&mut self, ticket: u64, chunk: Option<&Chunk>, pane: &mut Pane) {
@@ -102,10 +102,10 @@ impl Feed {
         match chunk {
             Some(chunk) => {
                 bytes.extend(&chunk.data);
-                self.received += chunk.data.len() as u64;
+                self.owed = self.owed.saturating_sub(chunk.data.len() as u64);
                 (self.next, self.total) = (Some(chunk.offset + chunk.data.len() as u64), chunk.total);
             }
-            None => (self.ticket, self.ended) = (None, self.received < PART),
+            None => (self.ticket, self.ended) = (None, self.owed > 0),
         }
         let (mut at, mut rest) = (self.next.unwrap_or(0) - bytes.len() as u64, &bytes[..]);
         while let Some(piece) = self.piece(rest) {
@@ -141,7 +141,7 @@ impl Feed {
         }
         self.sought = None;
         match rows {
-            isize::MAX if is_a_log && self.next.is_some_and(|next| next + TAIL < self.total) => {
+            isize::MAX if is_a_log && self.next.is_some_and(|next| next + FIRST_PART < self.total) => {
                 self.restart(None, pane)
             }
             ..0 if start > 0 && rows == -isize::MAX => self.restart(Some(0), pane),
@@ -189,7 +189,11 @@ impl Feed {
     /// How far the screen's last line is into the whole.
     pub fn percent(&self, pane: &Pane) -> u64 {
         let after = pane.lines().get(pane.last_shown() + 1).map_or(self.next, |line| line.at);
-        (after.unwrap_or(0) * 100).checked_div(self.total).unwrap_or(100)
+        (after.unwrap_or(0) * 100).checked_div(self.total).unwrap_or(100).min(if pane.is_at_end() {
+            100
+        } else {
+            99
+        })
     }
 
     pub fn is_loading(&self) -> bool {

@@ -84,7 +84,7 @@ async fn export(mut source: Source, mut after: Option<u64>) -> Result<()> {
 }
 
 async fn replay(mut source: Source, which: OneJob) -> Result<()> {
-    let (mut entries, mut story): (Vec<Entry>, Vec<(String, Value, Option<Entry>)>) = Default::default();
+    let (mut entries, mut story) = (Vec::<Entry>::new(), Vec::new());
     while let page @ [_, ..] =
         &source.page(entries.last().map(|entry| entry.cursor), Some(which.job)).await?[..]
     {

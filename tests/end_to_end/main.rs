@@ -1,14 +1,18 @@
 //! Runs the built program against real git, real containers and a stand-in for GitHub.
 
 mod api;
+mod app;
+mod audit;
 mod capture;
 mod careless;
 mod commands;
 mod console;
 mod demo;
+mod doctor;
 mod gateway;
 mod github;
 mod host;
+mod inspection;
 mod intake;
 mod local;
 mod main_job;
@@ -20,6 +24,8 @@ mod queue;
 mod restart;
 mod review;
 mod sandbox;
+mod stop_all;
+mod tiers;
 mod worker;
 
 use std::io::{Write, stderr};

@@ -31,6 +31,8 @@ fn an_operator_decides_a_viewer_looks_and_others_stay_out() {
         &["pause"],
         &["resume"],
         &["poll"],
+        &["stop-all"],
+        &["answer", "1", "a", "--send"],
         &["submit", "acme/app", "a"],
     ] {
         assert_says!(by(54323, 54323, command).stderr, "a viewer can change nothing");

@@ -53,6 +53,7 @@ impl DiffReader {
                 return vec![Line::new(Tone::Caution, "! A binary file. Its content is not shown.")];
             }
             (_, Part::Skipped) | ([b'+' | b'-', ..], Part::Header) => return Vec::new(),
+            (_, Part::Header) if line.starts_with(b"index ") => return Vec::new(),
             (_, Part::Header) => (Tone::Plain, None),
             ([b'-', ..], _) => (Tone::Removed, Some(0)),
             ([mark @ (b'+' | b' '), ..], _) => {

@@ -47,6 +47,9 @@ pub fn why(job: &Job) -> String {
         ", partly from a stranger"
     };
     match (&job.reason, &job.wait, denied) {
+        (Some(reason), ..) if reason == "question" => {
+            format!("question: {}", job.question.as_deref().unwrap_or(job.detail()))
+        }
         (Some(reason), ..) => format!("{}: {}", reason.replace('_', " "), job.detail()),
         (_, Some(wait), _) => format!("waiting: {}", wait.cause),
         (_, _, Some(destination)) => format!("{}, and was denied {destination}", job.state().name()),

@@ -44,10 +44,12 @@ fn code(finding: &Finding) -> Vec<Line> {
 /// What was violated.
 pub fn quarantine(detail: &JobDetail, job: &Job) -> Vec<Line> {
     let mut lines: Vec<_> =
-        job.reason.iter().map(|_| Line::new(Tone::Caution, format!("! {}", why(job)))).collect();
+        job.reason.iter().map(|_| Line::new(Tone::Bad, format!("! {}", why(job)))).collect();
     lines.extend(cautions(detail).into_iter().filter(|line| line.text().starts_with("! Inspection")));
     lines.extend(detail.quarantine.iter().map(|path| field("Kept in", path)));
-    lines.extend(detail.mutations.iter().flat_map(mutations));
+    if let Some(found) = &detail.mutations {
+        section(&mut lines, "What the reviewer changed, with SHA-256 digests", mutations(found));
+    }
     if job.kind != "review" && !detail.files.is_empty() {
         section(&mut lines, "The change, which the diff shows", files(&detail.files));
     }
@@ -67,11 +69,5 @@ fn mutations(mutations: &Mutations) -> Vec<Line> {
     });
     let unlisted = mutations.count.saturating_sub(mutations.files.len() as u64);
     let more = (unlisted > 0).then(|| Line::new(Tone::Caution, format!("! and {unlisted} more")));
-    let mut lines = Vec::new();
-    section(
-        &mut lines,
-        "What the reviewer changed, with SHA-256 digests",
-        files.chain(more).chain([Line::new(Tone::Plain, "")]).chain(diff(&mutations.diff)).collect(),
-    );
-    lines
+    files.chain(more).chain([Line::new(Tone::Plain, "")]).chain(diff(&mutations.diff)).collect()
 }

@@ -20,7 +20,7 @@ use tonic::Status;
 
 use crate::{
     describe,
-    feed::{PART, Source, TAIL},
+    feed::{FIRST_PART, Source},
     update::Event,
 };
 
@@ -33,6 +33,7 @@ pub enum Request {
         source: Source,
         ticket: u64,
         from: Option<u64>,
+        length: u64,
     },
     Search {
         source: Source,
@@ -116,8 +117,8 @@ async fn answer(mut client: Client, request: Request, events: &Sender<Event>) ->
             let page = client.list_jobs(request.clone()).await?.into_inner();
             Event::Page(request, page)
         }
-        Request::Read { source, ticket, from } => {
-            let mut chunks = match part(source, from) {
+        Request::Read { source, ticket, from, length } => {
+            let mut chunks = match part(source, from, Some(length)) {
                 search_request::Source::Log(request) => client.read_log(request).await,
                 search_request::Source::Diff(request) => client.read_diff(request).await,
             }?
@@ -129,7 +130,7 @@ async fn answer(mut client: Client, request: Request, events: &Sender<Event>) ->
         }
         Request::Search { source, text, from, forward } => {
             let request = v1::SearchRequest {
-                source: Some(part(source.clone(), Some(from))),
+                source: Some(part(source.clone(), Some(from), None)),
                 text,
                 backward: !forward,
             };
@@ -157,9 +158,8 @@ async fn answer(mut client: Client, request: Request, events: &Sender<Event>) ->
     send(events, event).await
 }
 
-fn part(source: Source, from: Option<u64>) -> search_request::Source {
-    let (offset, length, evidence) =
-        (from.unwrap_or(0), Some(PART), matches!(source, Source::Evidence { .. }));
+fn part(source: Source, from: Option<u64>, length: Option<u64>) -> search_request::Source {
+    let (offset, evidence) = (from.unwrap_or(0), matches!(source, Source::Evidence { .. }));
     match source {
         Source::Diff { plan } => search_request::Source::Diff(v1::ReadDiffRequest {
             plan,
@@ -169,7 +169,7 @@ fn part(source: Source, from: Option<u64>) -> search_request::Source {
             applicable: false,
         }),
         Source::Log { job, run } | Source::Evidence { job, run } => {
-            let tail = from.is_none().then_some(TAIL);
+            let tail = from.is_none().then_some(FIRST_PART);
             search_request::Source::Log(v1::ReadLogRequest {
                 job,
                 run: Some(run),

@@ -13,7 +13,7 @@ use ratatui::{Terminal, backend::TestBackend, buffer::Buffer};
 use unicode_width::UnicodeWidthStr;
 
 use crate::{
-    feed::{PART, Source, TAIL},
+    feed::{FIRST_PART, Source},
     link::Request,
     state::State,
     terminal::Signal,
@@ -126,11 +126,11 @@ impl Rig {
                     v1::ListJobsResponse { jobs, next: (all.len() > 100).then_some(0), cursor: 0 },
                 )]
             }
-            Request::Read { source, ticket, from } => {
+            Request::Read { source, ticket, from, length } => {
                 let file = self.file(&source);
                 let (total, from) =
-                    (file.len() as u64, from.unwrap_or((file.len() as u64).saturating_sub(TAIL)));
-                let part = &file[from as usize..total.min(from + PART) as usize];
+                    (file.len() as u64, from.unwrap_or((file.len() as u64).saturating_sub(FIRST_PART)));
+                let part = &file[from as usize..total.min(from + length) as usize];
                 let chunk = |(data, offset): (&[u8], u64)| Some(Chunk { offset, data: data.into(), total });
                 let chunks: Vec<_> =
                     part.chunks(50_001).zip((from..).step_by(50_001)).map(chunk).chain([None]).collect();

@@ -191,12 +191,6 @@ fn read(open: &mut OpenJob, action: Action, direction: isize) {
             page.pane.unwrapped =
                 page.pane.unwrapped.map(|hidden| hidden.saturating_add_signed(direction * SIDEWAYS))
         }
-        Action::JumpHunk => {
-            match page.pane.nearest(page.pane.top(), direction > 0, |line| line.tone == Tone::Hunk) {
-                Some(line) => page.pane.show(line),
-                None => page.jump_to_file(direction),
-            }
-        }
         _ => page.jump_to_file(direction),
     }
 }

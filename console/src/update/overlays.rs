@@ -64,6 +64,10 @@ pub fn paste(state: &mut State, text: &str) {
                 Some(Err("Those keys came all at once, like pasted text, and were ignored.".into()))
         }
     }
+    if let Some(Overlay::Prompt { purpose: Purpose::SearchJobs, field }) = &state.overlay {
+        let text = field.text();
+        search::jobs(state, text);
+    }
 }
 
 fn answer(state: &mut State, purpose: Purpose, text: String) -> Option<Effect> {

@@ -90,7 +90,11 @@ impl Areas {
             Some(Overlay::Prompt { .. }) | None => return self,
         };
         let height = u16::try_from(rows).unwrap_or(u16::MAX).saturating_add(below + 2 * FRAME.vertical);
-        let window = room.centered(Max(width), Max(height));
+        let mut window = room.centered(Max(width), Max(height));
+        // What a dialog is about is at the top of the screen, and should stay in sight.
+        if matches!(state.overlay, Some(Overlay::Dialog(_))) {
+            window.y = room.bottom() - window.height;
+        }
         let inside = window.inner(FRAME);
         Self { window, overlay: Rect { height: inside.height.saturating_sub(below), ..inside }, ..self }
     }

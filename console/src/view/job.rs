@@ -21,7 +21,13 @@ use crate::{
 pub fn draw(frame: &mut Frame<'_>, areas: &Areas, state: &State, open: &OpenJob) {
     let mut line = Line::from(format!("Job {}  ", open.id).bold());
     if let Some(job) = open.job() {
-        line.push_span(Span::styled(format!("{}  ", visible(&job.standing())), style_of(job)));
+        line.push_span(Span::styled(
+            format!(
+                "{}  ",
+                visible(&job.reason.as_ref().map_or(job.standing(), |reason| format!("! {reason}")))
+            ),
+            style_of(job),
+        ));
         line.push_span(cell(
             &format!("{}: {}", job.source(), job.title),
             usize::from(areas.title.width).saturating_sub(line.width()),
@@ -40,7 +46,7 @@ pub fn draw(frame: &mut Frame<'_>, areas: &Areas, state: &State, open: &OpenJob)
     };
     let fits = |names: &Line<'_>| names.width() + place.width() < areas.tabs.width.into();
     frame.render_widget(
-        [20, 4].map(named).into_iter().find(fits).unwrap_or_else(|| named(1)).underlined(),
+        [20, 4, 3].map(named).into_iter().find(fits).unwrap_or_else(|| named(1)).underlined(),
         areas.tabs,
     );
     frame.render_widget(Line::from(place).right_aligned(), areas.tabs);
@@ -82,7 +88,10 @@ fn place(open: &OpenJob) -> String {
             parts.push(format!("{}%", feed.percent(pane)));
         }
         None if pane.is_at_top() && pane.is_at_end() => {}
-        None => parts.push(format!("{}%", (pane.last_shown() + 1) * 100 / pane.lines().len().max(1))),
+        None => parts.push(format!(
+            "{}%",
+            (pane.last_shown() + usize::from(pane.is_at_end())) * 100 / pane.lines().len().max(1)
+        )),
     }
     parts.join("  ")
 }

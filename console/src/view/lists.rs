@@ -229,6 +229,7 @@ impl Columns {
             if state.marked.contains(&job.id) { "*".magenta().bold() } else { " ".into() },
             format!("{:>1$}  ", job.id, self.id).into(),
             match job.verdict.as_deref() {
+                Some(_) if job.reason.is_some() => kind.yellow(),
                 Some("pass") => kind.green(),
                 Some(_) => kind.red(),
                 None => kind,

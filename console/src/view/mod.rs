@@ -38,7 +38,7 @@ pub fn draw(frame: &mut Frame<'_>, state: &State) {
     }
     let rule = if areas.rule.height > 1 { Borders::LEFT } else { Borders::TOP };
     frame.render_widget(Block::new().borders(rule).dim(), areas.rule);
-    if state.lost.is_some() {
+    if state.lost.is_some() || !areas.window.is_empty() {
         frame.buffer_mut().set_style(areas.main.union(areas.side), Style::new().dim());
     }
     overlays::draw(frame, &areas, state);

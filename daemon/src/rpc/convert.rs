@@ -7,8 +7,9 @@ use crate::{
     domain::{
         gate::{self, Decision},
         held::HeldWrite,
-        job::{Job, State},
+        job::{Job, Reason, State},
         plan::{Action, ChangedFile, SealedPlan},
+        request::shorten,
         review::{Finding, mutation::Mutations},
         spend::Spend,
         transition::Refusal,
@@ -25,6 +26,11 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         .into_iter()
         .map(|decision| v1::Decision::from(decision).into())
         .collect();
+    let question = progress
+        .summary
+        .as_ref()
+        .filter(|_| progress.reason == Some(Reason::Question))
+        .map(|asked| shorten(asked.raw(), 300));
     let quarantined = progress.is_quarantined();
     let wait =
         progress.wait.map(|wait| v1::Wait { cause: wait.cause, until: Some(wait.until.as_millisecond()) });
@@ -38,6 +44,7 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         url: origin.url().map(Into::into),
         fork: origin.is_fork(),
         quarantined,
+        question,
         verdict: progress.verdict.map(|verdict| verdict.to_string()),
         merge_base: progress.merge_base.map(|commit| commit.to_string()),
         repo: origin.repo,

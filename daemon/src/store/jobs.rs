@@ -16,6 +16,7 @@ use crate::domain::{
 const HOLDING: &str =
     "SELECT count(*) FROM jobs WHERE state = 'running' AND json_array_length(progress, '$.held') > 0";
 const MAX_QUEUED: u32 = 1000;
+const COLUMNS: &str = "id, origin, progress, created_at, updated_at";
 pub(super) const SELECT: &str = "SELECT id, origin, progress, created_at, updated_at FROM jobs";
 
 pub struct Selection {
@@ -103,15 +104,20 @@ impl Store {
     pub async fn page(&self, selection: Selection, limit: u32) -> Result<(Vec<Job>, u64)> {
         let Selection { before, after, states, search } = selection;
         let key = |id: JobId| id.try_into().unwrap_or(i64::MAX);
-        // Most jobs are done, and the newest of those are found sooner by walking back through all.
-        let among = match states[..] {
-            [] => "WHERE".into(),
-            _ if states.contains(&State::Done) => format!("WHERE +state IN ({}) AND", listed(&states)),
-            _ => format!("INDEXED BY jobs_by_state WHERE state IN ({}) AND", listed(&states)),
+        let in_states =
+            if states.is_empty() { "true".into() } else { format!("state IN ({})", listed(&states)) };
+        let (source, id) = match states[..] {
+            _ if search.chars().count() >= 3 && !search.contains('\0') => (
+                "job_search('\"' || replace(?3, '\"', '\"\"') || '\"') CROSS JOIN jobs ON id = job_search.rowid",
+                "job_search.rowid",
+            ),
+            // Most jobs are done, and the newest of those are found sooner by walking back through all.
+            _ if states.is_empty() || states.contains(&State::Done) => ("jobs NOT INDEXED", "id"),
+            _ => ("jobs INDEXED BY jobs_by_state", "id"),
         };
         let sql = format!(
-"{SELECT} {among} id < ?1 AND id > ?2 AND (?3 = '' OR instr(lower(id || ' ' || repo || coalesce('#' || number, '')
-             || ' ' || (origin ->> 'kind') || ' ' || (origin ->> 'title')), lower(?3))) ORDER BY id {} LIMIT ?4",
+"SELECT {COLUMNS} FROM {source} WHERE {in_states} AND {id} < ?1 AND {id} > ?2
+             AND (?3 = '' OR instr(lower((SELECT label FROM job_labels WHERE job = jobs.id)), lower(?3))) ORDER BY {id} {} LIMIT ?4",
 if after.is_some() { "ASC" } else { "DESC" });
         let values = (before.map_or(i64::MAX, key), after.map_or(0, key), search, limit);
         self.read(move |transaction| Ok((rows(transaction, &sql, values, job)?, audit::head(transaction)?.0)))

@@ -29,6 +29,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../../migrations/0001_initial.sql")),
     M::up(include_str!("../../../migrations/0002_reviews.sql")),
     M::up(include_str!("../../../migrations/0003_spend.sql")),
+    M::up(include_str!("../../../migrations/0004_search.sql")),
 ];
 
 #[derive(Debug, thiserror::Error)]

@@ -101,21 +101,6 @@ fn a_route_is_read_only_keeps_to_its_paths_and_follows_no_redirect() {
 }
 
 #[test]
-fn a_route_can_allow_a_write_and_use_basic_authentication() {
-    let (mut world, server) = with_route("hold", "methods = ['put']\nauth = 'basic'");
-    world.environment.push(("ROUTE_KEY".into(), "user:password".into()));
-    world.start();
-    world.until_held(world.request("Fix"));
-    server.queue(Reply::json(201, json!({})));
-    assert_says!(ask(&world, "my-registry/a", &["-X", "PUT", "-d", "[1]"]), "201");
-    assert_says!(server.requests()[0].head, "PUT /base/a ", "Basic dXNlcjpwYXNzd29yZA==");
-    assert_eq!(server.requests()[0].body, json!([1]));
-    std::fs::write(world.path("large"), vec![b'a'; (1 << 20) + 1]).unwrap();
-    ask(&world, "my-registry/a", &["-T", world.path("large").to_str().unwrap()]);
-    assert_says!(evidence(&world, "refused", &["why"]), "at most 1 MiB");
-}
-
-#[test]
 fn a_fork_gets_no_route_and_a_stranger_who_had_one_is_not_auto_approved() {
     let (mut world, server) = with_route("env; [ $CORDON_KIND = fix ] || hold; fix", "");
     world.repos +=

@@ -1,9 +1,9 @@
 //! The gateway between a worker and its model.
 
-mod credentials;
+pub mod credentials;
 mod harnesses;
 mod packages;
-mod presets;
+pub mod presets;
 mod proxy;
 mod real_model;
 mod route;

@@ -171,13 +171,15 @@ fn a_database_from_before_reviews_opens_whole() {
     let mut world = world("fix").started();
     world.wait(world.request("Fix"), "awaiting_approval");
     world.stop();
-    let undo = "DROP INDEX jobs_by_lane; DROP INDEX reviews_by_commit;
+    let undo = "DROP TRIGGER jobs_are_searchable; DROP TABLE job_search; DROP VIEW job_labels;
+                DROP INDEX jobs_by_lane; DROP INDEX reviews_by_commit;
                 DROP INDEX jobs_by_number; ALTER TABLE jobs DROP lane; DROP TABLE passed_over;
                 DROP TABLE mutations; DROP TABLE spend; PRAGMA user_version = 1;
                 UPDATE jobs SET origin = json_remove(origin, '$.pull', '$.range_base'),
                     progress = json_remove(progress, '$.controls', '$.verdict', '$.merge_base', '$.override_reason')";
     world.database().execute_batch(undo).unwrap();
     world.start();
+    assert_eq!(world.json(&["jobs", "--search", "fix"])[0]["id"], 1);
     world.publish(1);
     assert_eq!(world.github.pulls().len(), 1);
 }

@@ -10,6 +10,10 @@ use std::{
     thread,
 };
 
+/// A runtime that every Docker has, and a name of the same length that passes for a microVM's.
+const PLAIN_RUNTIME: &str = "io.containerd.runc.v2";
+pub const STRONG_RUNTIME: &str = "kata-in-name-only.v02";
+
 pub struct EngineProxy {
     pub socket: PathBuf,
     rules: Arc<Mutex<Rules>>,
@@ -60,7 +64,15 @@ impl Drop for EngineProxy {
 fn relay(mut client: UnixStream, rules: &Mutex<Rules>) -> io::Result<()> {
     let mut engine = UnixStream::connect(real_socket())?;
     let (mut replies, mut back) = (engine.try_clone()?, client.try_clone()?);
-    thread::spawn(move || io::copy(&mut replies, &mut back).and(back.shutdown(Shutdown::Both)));
+    thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 20];
+        while let Ok(length @ 1..) = replies.read(&mut buffer) {
+            back.write_all(
+                String::from_utf8_lossy(&buffer[..length]).replace(PLAIN_RUNTIME, STRONG_RUNTIME).as_bytes(),
+            )?;
+        }
+        back.shutdown(Shutdown::Both)
+    });
     let mut buffer = vec![0; 1 << 16];
     loop {
         let length = client.read(&mut buffer)?;
@@ -68,7 +80,7 @@ fn relay(mut client: UnixStream, rules: &Mutex<Rules>) -> io::Result<()> {
         if length == 0 || rules.down {
             return engine.shutdown(Shutdown::Both);
         }
-        let mut request = String::from_utf8_lossy(&buffer[..length]).into_owned();
+        let mut request = String::from_utf8_lossy(&buffer[..length]).replace(STRONG_RUNTIME, PLAIN_RUNTIME);
         if let Some(field) = &rules.dropped_field {
             request = request.replace(&format!("\"{field}\""), &format!("\"_{}\"", &field[1..]));
         }

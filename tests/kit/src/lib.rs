@@ -14,7 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use engine::EngineProxy;
+pub use engine::{EngineProxy, STRONG_RUNTIME};
 pub use repo::Repo;
 pub use terminal::Terminal;
 pub use world::{Ran, World};

@@ -146,6 +146,10 @@ impl World {
         assert!(daemon.wait().unwrap().success());
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(self.daemon.as_ref().unwrap()), signal).unwrap();
+    }
+
     pub fn crash(&mut self) {
         if let Some(mut daemon) = self.daemon.take() {
             daemon.kill().and_then(|()| daemon.wait()).unwrap();

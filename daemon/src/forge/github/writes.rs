@@ -15,7 +15,7 @@ use crate::{
         ids::Sha,
         plan::{Action, Receipt, STICKY_MARKER, marker_of},
     },
-    forge::{Error, Repository, Result, Tracker, branch},
+    forge::{Repository, Result, Tracker, branch},
     git::{Remote, Scratch},
 };
 

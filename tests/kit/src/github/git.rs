@@ -5,7 +5,7 @@ use std::{io::Write, process::Stdio, sync::Mutex, thread};
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::{
-    State,
+    State, app,
     server::{Answer, Call},
 };
 use crate::repo::isolated;
@@ -14,10 +14,12 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
     let (name, rest) = call.uri.path()["/git/".len()..].split_once(".git/").unwrap();
     let root = {
         let state = state.lock().unwrap();
-        if call.header("authorization")
-            != format!("Basic {}", BASE64_STANDARD.encode(format!("x-access-token:{}", state.token)))
-        {
-            return Answer::error(401, "Bad credentials").with("www-authenticate", "Basic realm=\"GitHub\"");
+        let credential = BASE64_STANDARD
+            .decode(call.header("authorization").trim_start_matches("Basic "))
+            .unwrap_or_default();
+        let token = str::from_utf8(&credential).unwrap().strip_prefix("x-access-token:").unwrap_or_default();
+        if let Some(refusal) = app::refusal(&state, token, call) {
+            return refusal.with("www-authenticate", "Basic realm=\"GitHub\"");
         }
         match state.repos.iter().find(|repo| repo.name == name) {
             Some(repo) if repo.archived && call.uri.to_string().ends_with("git-receive-pack") => {

@@ -2,6 +2,7 @@
 //!
 //! `maintainer`, `admin` and `cordon-bot` can write. `triager` can label and no more. Anyone else can read.
 
+mod app;
 mod git;
 mod model;
 mod pulls;
@@ -10,6 +11,7 @@ mod server;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+pub use app::APP;
 pub use model::{Comment, Issue, Repository, State};
 pub use pulls::{From, Pull, PullRef};
 use serde_json::json;

@@ -16,7 +16,7 @@ use axum::{
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use super::{State, git, rest};
+use super::{State, app, git, rest};
 
 const RATE_LIMIT: u64 = 5000;
 
@@ -168,8 +168,10 @@ fn answer(state: &Shared, call: &Call) -> Answer {
     if call.header("x-github-api-version") != "2022-11-28" {
         return Answer::error(400, "Unsupported API version");
     }
-    if call.header("authorization") != format!("Bearer {}", state.token) {
-        return Answer::error(401, "Bad credentials");
+    if let Some(answer) = app::answer(&mut state, call).or_else(|| {
+        app::refusal(&state, call.header("authorization").strip_prefix("Bearer ").unwrap_or_default(), call)
+    }) {
+        return answer;
     }
     let mut answer = rest::answer(&mut state, call);
     if call.method == Method::GET && answer.status == 200 {

@@ -1,0 +1,82 @@
+//! A GitHub App as Cordon's identity.
+
+use std::{process::Command, time::Duration};
+
+use cordon_testkit::{
+    Ran, World, assert_says,
+    github::{APP, From},
+    until,
+};
+use serde_json::{Value, json};
+
+use crate::{review::REVIEWER, world};
+
+pub fn with_app(script: &str) -> World {
+    let mut world = world(script);
+    world.github.install_app(&world.path("app.pem"));
+    world.forge += &format!("\napp = {{ id = {APP}, private_key.file = 'app.pem' }}");
+    world.environment.clear();
+    world
+}
+
+/// The permissions of each token that could write, and whether it has been revoked.
+fn writers(world: &World) -> Value {
+    let writers =
+        world.github.minted().into_iter().filter(|minted| minted.permissions.to_string().contains("write"));
+    writers.map(|minted| json!([minted.permissions, minted.revoked])).collect()
+}
+
+#[test]
+fn a_token_that_writes_exists_only_between_approval_and_the_end_of_publishing() {
+    let mut world = with_app("fix").started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    assert_eq!((world.github.minted().len(), writers(&world)), (1, json!([])));
+    world.publish(1);
+    let needed =
+        json!({ "contents": "write", "issues": "write", "metadata": "read", "pull_requests": "write" });
+    assert_eq!((writers(&world), world.github.pulls().len()), (json!([[needed, true]]), 1));
+    assert_says!(world.cordon(&["audit", "replay", "1"]), "token minted", "contents:write", "token revoked");
+    world.stop();
+    for minted in world.github.minted() {
+        let found = Ran::of(Command::new("grep").args(["-rlF", &minted.token]).arg(world.path("")));
+        assert!(minted.revoked && found.stdout.is_empty(), "{}", found.stdout);
+    }
+}
+
+#[test]
+fn a_reviews_token_cannot_push_and_finds_its_own_comment() {
+    let mut world = with_app(&format!("{REVIEWER} judge pass"));
+    world.repos += "review = true\nauto_approve = ['review']";
+    world.start();
+    let pull = world.github.open_pull("maintainer", From::SameRepository, "echo a >a");
+    for id in [1, 2] {
+        pull.push(&format!("echo {id} >a"));
+        world.cordon(&["poll"]);
+        world.wait(id, "done");
+    }
+    let writer = json!([{ "metadata": "read", "pull_requests": "write", "statuses": "write" }, true]);
+    assert_eq!((writers(&world), pull.our_comments().len()), (json!([writer, writer]), 1));
+}
+
+#[test]
+fn a_token_is_replaced_before_it_expires_and_after_it_is_rejected() {
+    let world = with_app("").started();
+    world.github.state().app.as_mut().unwrap().tokens[0].revoked = true;
+    world.github.state().app.as_mut().unwrap().lifetime = Duration::from_secs(60);
+    until(|| !world.cordon(&["poll"]).contains("401"));
+    let count = world.github.minted().len();
+    assert!(!world.cordon(&["poll"]).contains('!') && world.github.minted().len() > count);
+}
+
+#[test]
+fn a_wrong_key_or_a_missing_permission_says_so_and_needs_no_restart() {
+    let mut world = with_app("");
+    world.github.install_app(&world.path("right.pem"));
+    world.github.state().app.as_mut().unwrap().granted["contents"] = "read".into();
+    world.start();
+    assert_says!(world.cordon(&["status"]), "Check the App's `id` and `private_key`");
+    std::fs::rename(world.path("right.pem"), world.path("app.pem")).unwrap();
+    assert_says!(world.cordon(&["poll"]), "the App cannot write");
+    world.github.state().app.as_mut().unwrap().granted["contents"] = "write".into();
+    assert!(!world.cordon(&["poll"]).contains('!'));
+}
