@@ -4,6 +4,7 @@
 //! deadline even if the daemon is dead, and exits with the worker's status. It is linked statically
 //! and uses the standard library alone, so that it runs in any Linux image.
 
+mod alarms;
 mod link;
 mod probe;
 mod processes;
@@ -24,6 +25,8 @@ use link::Link;
 
 /// How long after the deadline the end of the log waits for a daemon that is away.
 const GRACE: Duration = Duration::from_secs(5);
+/// Later than a daemon would stop the sandbox, so that one which is there reports a timeout.
+const LAST_RESORT: Duration = Duration::from_secs(12);
 const TICK: Duration = Duration::from_millis(50);
 /// What shells exit with for a command that cannot be started.
 const EXIT_NOT_STARTED: i32 = 127;
@@ -48,6 +51,10 @@ fn run() -> io::Result<i32> {
     let (link, time) = Link::await_release()?;
     let deadline = Instant::now() + time;
     processes::catch_termination();
+    if process::id() == 1 {
+        alarms::set(time + LAST_RESORT)?;
+        processes::forbid_core_dumps()?;
+    }
 
     // The threads come first: the worker may use up the process limit.
     let (output, mut input) = io::pipe()?;

@@ -14,14 +14,19 @@ const PR_SET_DUMPABLE: c_int = 4;
 const PR_SET_CHILD_SUBREAPER: c_int = 36;
 const SIGKILL: c_int = 9;
 const SIGTERM: c_int = 15;
+/// HUP, INT, QUIT, USR1, USR2 and TERM: what a careless `pkill` sends.
+const USUAL_SIGNALS: [c_int; 6] = [1, 2, 3, 10, 12, SIGTERM];
+const RLIMIT_CORE: c_int = 4;
 const ANY: c_int = -1;
 
 // SAFETY: these are the C library's signatures. `kill` takes numbers only, `waitpid` writes one
-// integer through a reference, and the handler that `signal` takes is a function that lives for ever.
+// integer through a reference, `setrlimit` reads two of 64 bits at most, and the handler that `signal`
+// takes is a function that lives for ever.
 unsafe extern "C" {
     fn prctl(option: c_int, ...) -> c_int;
     fn signal(signal: c_int, handler: extern "C" fn(c_int)) -> usize;
     safe fn kill(pid: c_int, signal: c_int) -> c_int;
+    safe fn setrlimit(resource: c_int, limits: &[u64; 2]) -> c_int;
     safe fn waitpid(pid: c_int, status: &mut c_int, options: c_int) -> c_int;
 }
 
@@ -38,15 +43,29 @@ pub fn take_charge() -> io::Result<()> {
     Ok(())
 }
 
-/// On the host, SIGTERM is how the daemon kills a run. In a container the engine does that, and
-/// PID 1 without a handler is deaf to the worker's signals.
+/// The engine is asked for this too, but rootless Podman ignores ulimits.
+pub fn forbid_core_dumps() -> io::Result<()> {
+    match setrlimit(RLIMIT_CORE, &[0, 0]) {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// On the host, SIGTERM is how the daemon kills a run. In a container the engine does that, and PID 1 is
+/// deaf to the worker's signals. Under gVisor that takes a handler, which the worker does not inherit.
 pub fn catch_termination() {
     extern "C" fn note(_: c_int) {
         STOP.store(true, Ordering::SeqCst);
     }
+    extern "C" fn overlook(_: c_int) {}
     if process::id() != 1 {
         // SAFETY: the handler only stores to an atomic, which is allowed during a signal.
         unsafe { signal(SIGTERM, note) };
+        return;
+    }
+    for number in USUAL_SIGNALS {
+        // SAFETY: the handler does nothing.
+        unsafe { signal(number, overlook) };
     }
 }
 
