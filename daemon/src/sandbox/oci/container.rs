@@ -158,6 +158,7 @@ pub fn differences(wanted: &ContainerCreateBody, created: &ContainerInspectRespo
     let checks = [
         ("the runtime", want.runtime.is_none() || got.runtime == want.runtime),
         ("the user", created.config.as_ref().map(|config| &config.user) == Some(&wanted.user)),
+        ("the user namespace", want.userns_mode.is_none() || got.userns_mode == want.userns_mode),
         ("the read-only root", got.readonly_rootfs == want.readonly_rootfs),
         (
             "dropped capabilities",

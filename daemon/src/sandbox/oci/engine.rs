@@ -1,30 +1,41 @@
 //! The connection to Docker or Podman, and its images.
 
-use std::{error::Error as _, path::PathBuf};
+use std::{
+    error::Error as _,
+    fmt::Display,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bollard::{
     API_DEFAULT_VERSION, Docker,
     errors::Error,
+    models::ImageConfig,
     query_parameters::{CreateImageOptions, RemoveImageOptions},
 };
 use futures_util::TryStreamExt;
-use tokio::sync::OnceCell;
+use rustix::process::geteuid;
+use tokio::sync::{Mutex, OnceCell};
 
-use crate::domain::sandbox::PinnedImage;
+use super::survey::Survey;
+use crate::domain::sandbox::{Container, PinnedImage};
 
 const OLDEST_API: (usize, usize) = (1, 41);
 /// For the start of a reply. A stream may go on for longer.
-const REPLY_SECONDS: u64 = 60;
+pub(super) const REPLY_TIME: Duration = Duration::from_secs(60);
+const GONE: [&str; 2] = ["no such container", "container has already been removed"];
 
 pub struct Engine {
     socket: PathBuf,
     client: OnceCell<Docker>,
+    survey: Mutex<Option<Arc<Survey>>>,
 }
 
 impl Engine {
     pub fn at(socket: PathBuf) -> Self {
-        Self { socket, client: OnceCell::new() }
+        Self { socket, client: OnceCell::new(), survey: Mutex::default() }
     }
 
     pub async fn check(&self) -> Result<()> {
@@ -47,19 +58,38 @@ impl Engine {
         self.allowing(&[404], removed).map(drop)
     }
 
-    /// The paths that the image declares as volumes.
-    pub(super) async fn volumes_of(&self, image: &PinnedImage) -> Result<Vec<String>> {
+    /// The engine is slow to describe itself, so it is asked again only while the answer is a refusal.
+    pub(super) async fn admit(&self, container: &Container) -> Result<Arc<Survey>> {
+        let (mut known, as_root) = (self.survey.lock().await, geteuid().is_root());
+        if let Some(survey) = known.as_ref().filter(|survey| survey.admit(container, as_root).is_ok()) {
+            return Ok(survey.clone());
+        }
+        let survey = known.insert(Arc::new(self.info().await?));
+        survey.admit(container, as_root).map(|()| survey.clone())
+    }
+
+    /// For when the engine may have been given another config.
+    pub(super) async fn forget_survey(&self) {
+        self.survey.lock().await.take();
+    }
+
+    /// What the image declares, such as volumes.
+    pub(super) async fn config_of(&self, image: &PinnedImage) -> Result<ImageConfig> {
         let found = self.allowing(&[404], self.client().await?.inspect_image(&image.to_string()).await)?;
         let found = found.with_context(|| {
             format!("the engine does not have the image {image}. Pull or build it, or correct `image` and restart the daemon")
         })?;
-        Ok(found.config.and_then(|config| config.volumes).unwrap_or_default())
+        Ok(found.config.unwrap_or_default())
+    }
+
+    pub(super) fn socket(&self) -> &Path {
+        &self.socket
     }
 
     pub(super) async fn client(&self) -> Result<&Docker> {
         let connect = async {
             let socket = self.socket.to_string_lossy();
-            let docker = Docker::connect_with_unix(&socket, REPLY_SECONDS, API_DEFAULT_VERSION);
+            let docker = Docker::connect_with_unix(&socket, REPLY_TIME.as_secs(), API_DEFAULT_VERSION);
             let docker = docker.map_err(|error| self.explain(error))?.negotiate_version().await;
             let docker = docker.map_err(|error| self.explain(error))?;
             let api = docker.client_version();
@@ -78,6 +108,12 @@ impl Engine {
             Err(Error::DockerResponseServerError { status_code, .. }) if statuses.contains(&status_code) => {
                 Ok(None)
             }
+            // Podman calls it an error of its own when the container goes during the request.
+            Err(Error::DockerResponseServerError { message, .. })
+                if statuses.contains(&404) && GONE.iter().any(|cause| message.ends_with(cause)) =>
+            {
+                Ok(None)
+            }
             other => other.map(Some).map_err(|error| self.explain(error)),
         }
     }
@@ -87,10 +123,13 @@ impl Engine {
             return anyhow!("the engine refused: {message}. Check the config's [sandbox]");
         }
         let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+        self.unreachable(cause.unwrap_or(&error))
+    }
+
+    pub(super) fn unreachable(&self, cause: impl Display) -> anyhow::Error {
         anyhow!(
-            "cannot reach a container engine at {}: {}. Start Docker, and let the daemon's user use its socket",
-            self.socket.display(),
-            cause.map_or(error.to_string(), ToString::to_string)
+            "cannot reach a container engine at {}: {cause}. Start Docker or Podman's service, and let the daemon's user use its socket",
+            self.socket.display()
         )
     }
 }

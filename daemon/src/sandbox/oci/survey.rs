@@ -1,0 +1,172 @@
+//! What an engine says about itself, and whether that is enough for a sandbox.
+
+use std::{collections::BTreeMap, path::Path};
+
+use anyhow::{Result, bail, ensure};
+use serde::Deserialize;
+
+use crate::domain::sandbox::{Container, Network};
+
+/// gVisor's own threads count against the limit, and below this they leave no room for a worker.
+const GVISOR_LEAST_PIDS: u32 = 256;
+pub const GVISOR_ARGUMENTS: &str = r#"gVisor needs "runtimeArgs": ["--network=none", "--host-uds=open"] in Docker's daemon.json (docs/runtimes.md)"#;
+
+/// The reply to `/info`. bollard's type for it lacks the fields that tell Podman from Docker.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Survey {
+    buildah_version: Option<String>,
+    rootless: bool,
+    server_version: String,
+    security_options: Option<Vec<String>>,
+    cgroup_version: String,
+    cgroup_driver: String,
+    default_runtime: String,
+    runtimes: Option<BTreeMap<String, Runtime>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Runtime {
+    path: String,
+    runtime_args: Option<Vec<String>>,
+}
+
+impl Survey {
+    /// Refuses what is known to fail, or to go unenforced, before anything is created.
+    pub fn admit(&self, container: &Container, daemon_is_root: bool) -> Result<()> {
+        if self.is_rootless() {
+            self.admit_rootless(daemon_is_root)?;
+        }
+        if let Some(name) = &container.runtime {
+            self.admit_runtime(name)?;
+        }
+        if self.uses_gvisor(container) {
+            self.admit_gvisor(container)?;
+        }
+        Ok(())
+    }
+
+    pub fn is_podman(&self) -> bool {
+        self.buildah_version.is_some()
+    }
+
+    pub fn is_rootless(&self) -> bool {
+        self.rootless || self.security_options.iter().flatten().any(|option| option == "name=rootless")
+    }
+
+    pub fn uses_gvisor(&self, container: &Container) -> bool {
+        let (name, runtime) = self.runtime_of(container);
+        name.contains("runsc") || runtime.is_some_and(|runtime| runtime.path.contains("runsc"))
+    }
+
+    fn admit_rootless(&self, daemon_is_root: bool) -> Result<()> {
+        ensure!(
+            !daemon_is_root,
+            "the engine is rootless, so it cannot reach the files of a daemon that is root. \
+             Run the daemon as the engine's user"
+        );
+        // Podman claims every limit here, and then drops them without a warning.
+        ensure!(
+            self.cgroup_version == "2" && self.cgroup_driver == "systemd",
+            "a rootless engine cannot enforce `cpus`, `memory` or `pids` on cgroup v{} with the {} driver. \
+             Give it cgroup v2 under systemd, or use a rootful engine (docs/runtimes.md)",
+            self.cgroup_version,
+            self.cgroup_driver
+        );
+        Ok(())
+    }
+
+    fn admit_runtime(&self, name: &str) -> Result<()> {
+        if self.is_podman() {
+            ensure!(
+                runtime_name(&self.default_runtime) == name,
+                "Podman ignores a request for the runtime {name}, and would use {}. Set runtime = \"{name}\" \
+                 under [engine] in containers.conf, and restart Podman's service",
+                self.default_runtime
+            );
+            return Ok(());
+        }
+        let listed: Vec<_> = self.runtimes.iter().flat_map(BTreeMap::keys).map(String::as_str).collect();
+        // From version 23, Docker runs containerd's shims, such as Kata's, without listing them.
+        let major = self.server_version.split('.').next().and_then(|major| major.parse::<u32>().ok());
+        if listed.contains(&name) || name.starts_with("io.containerd.") && major >= Some(23) {
+            return Ok(());
+        }
+        bail!(
+            "the engine does not have the runtime {name}, only {}. Install it and add it to \"runtimes\" in \
+             Docker's daemon.json (docs/runtimes.md), or correct `runtime` and restart the daemon",
+            listed.join(", ")
+        )
+    }
+
+    fn admit_gvisor(&self, container: &Container) -> Result<()> {
+        let arguments = self.runtime_of(container).1.and_then(|runtime| runtime.runtime_args.as_ref());
+        let arguments = arguments.map(|arguments| arguments.join("=")).unwrap_or_default();
+        ensure!(
+            !arguments.contains("-ignore-cgroups") || arguments.contains("-ignore-cgroups=false"),
+            "gVisor cannot enforce `cpus`, `memory` or `pids` with --ignore-cgroups. Remove that argument"
+        );
+        ensure!(
+            container.network != Network::Unrestricted || !arguments.contains("-network=none"),
+            "gVisor has no network to give with --network=none. Use network = \"allowlist\", or remove that argument"
+        );
+        ensure!(
+            container.pids >= GVISOR_LEAST_PIDS,
+            "under gVisor `pids` counts the host's threads, about 8 for each process, so {} is too few. \
+             Set it to at least {GVISOR_LEAST_PIDS}, or to 4096 for a real agent",
+            container.pids
+        );
+        Ok(())
+    }
+
+    fn runtime_of<'a>(&'a self, container: &'a Container) -> (&'a str, Option<&'a Runtime>) {
+        let name = container.runtime.as_deref().unwrap_or(&self.default_runtime);
+        (name, self.runtimes.as_ref().and_then(|runtimes| runtimes.get(name)))
+    }
+}
+
+/// Podman calls a runtime by its path if it was given one.
+pub fn runtime_name(name_or_path: &str) -> &str {
+    Path::new(name_or_path).file_name().and_then(|name| name.to_str()).unwrap_or(name_or_path)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    fn verdict(info: Value, runtime: Option<&str>) -> String {
+        let container = json!({
+            "engine": "/engine", "image": format!("sha256:{}", "a".repeat(64)), "runtime": runtime,
+            "network": "none", "millicpus": 1000, "memory_bytes": 1 << 30, "pids": 512,
+        });
+        let admitted = from_value::<Survey>(info).unwrap().admit(&from_value(container).unwrap(), false);
+        admitted.map_or_else(|error| error.to_string(), |()| "admitted".into())
+    }
+
+    #[test]
+    fn only_a_docker_that_runs_unlisted_shims_is_asked_for_one() {
+        let kata = |version| verdict(json!({ "ServerVersion": version }), Some("io.containerd.kata.v2"));
+        assert_eq!(kata("27.1.0"), "admitted");
+        assert!(kata("20.10.24").contains("does not have the runtime"));
+    }
+
+    #[test]
+    fn a_rootless_engine_needs_cgroup_v2_under_systemd() {
+        for (version, driver, admitted) in
+            [("2", "systemd", true), ("2", "cgroupfs", false), ("1", "systemd", false)]
+        {
+            let info = json!({ "SecurityOptions": ["name=rootless"], "CgroupVersion": version, "CgroupDriver": driver });
+            assert_eq!(verdict(info, None) == "admitted", admitted, "{version} {driver}");
+        }
+    }
+
+    #[test]
+    fn gvisor_without_cgroups_is_refused_even_as_the_default_under_another_name() {
+        let runtime = json!({ "path": "/usr/bin/runsc", "runtimeArgs": ["--ignore-cgroups"] });
+        let info = json!({ "DefaultRuntime": "safe", "Runtimes": { "safe": runtime } });
+        assert!(verdict(info, None).contains("cannot enforce"));
+    }
+}
