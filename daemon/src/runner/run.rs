@@ -27,11 +27,14 @@ const GRACE: Duration = Duration::from_secs(10);
 const DRAIN: Duration = Duration::from_millis(200);
 /// What a sandbox exits with when it, rather than its worker, was stopped or broke.
 const SANDBOX_DIED: [i32; 4] = [wire::EXIT_BROKEN, 137, 143, 255];
+/// What gVisor exits with, and says nothing, when it cannot start a thread.
+const RUNTIME_CRASHED: i32 = 2;
 
 enum Ending {
     Exited(i32),
     TimedOut,
     OutOfMemory,
+    Crashed,
     NotStarted,
     Interrupted,
 }
@@ -104,6 +107,10 @@ impl Runner {
                 SignedDuration::try_from(spec.timeout)?
             )),
             Ending::OutOfMemory => Some(format!("the worker ran out of memory{}", memory_limit(&spec))),
+            Ending::Crashed => Some(format!(
+                "the sandbox ended with status {RUNTIME_CRASHED} before its log did. gVisor does that when it \
+                 reaches `pids`, where each process counts about 8 times. Raise `pids`"
+            )),
             Ending::Interrupted => return Ok(Event::Interrupted.into()),
             Ending::NotStarted => {
                 let cause = format!(
@@ -142,6 +149,7 @@ async fn watch(executor: &dyn Executor, step: StepId, time: Duration, log: &mut 
         (Exit::Status(wire::EXIT_TIMED_OUT), None) | (_, Some(wire::END_TIMED_OUT)) => Ending::TimedOut,
         (Exit::Status(_), Some(wire::END_NOT_STARTED)) => Ending::NotStarted,
         (Exit::OutOfMemory, _) => Ending::OutOfMemory,
+        (Exit::Status(RUNTIME_CRASHED), None) => Ending::Crashed,
         (Exit::Status(status), None) if SANDBOX_DIED.contains(&status) => {
             bail!("the sandbox was stopped from outside, or broke (status {status})")
         }
