@@ -1,6 +1,6 @@
 CARGO ?= cargo
 
-.PHONY: demo test test-harnesses test-model bench screenshots check deps
+.PHONY: demo test test-harnesses test-model test-runtimes bench screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow instead.
 demo:
@@ -23,6 +23,17 @@ test-model: deps
 	model=$$(sh tests/kit/model.sh "$(CURDIR)/target/model") && \
 	CORDON_LLAMA_SERVER=$$server CORDON_TEST_MODEL=$$model \
 	$(CARGO) test --locked --test end_to_end -- --ignored real_model
+
+# Runs the sandbox and gateway tests on private engines: Docker with gVisor, and Podman. It needs root.
+# The tests are built first, since those engines have no network.
+END_TO_END = $(CARGO) test --locked --offline --test end_to_end -- --test-threads 3 --include-ignored
+ON_EACH = sandbox:: restart:: runtimes::any:: gateway:: --skip harnesses:: --skip real_model::
+test-runtimes: deps
+	@scripts/deps podman runsc runc dockerd newuidmap slirp4netns ip iptables
+	$(CARGO) test --locked --test end_to_end --no-run
+	sh tests/kit/private-engine.sh gvisor $(END_TO_END) $(ON_EACH) runtimes::gvisor::
+	sh tests/kit/private-engine.sh podman $(END_TO_END) $(ON_EACH) runtimes::podman::
+	sh tests/kit/private-engine.sh podman-rootless $(END_TO_END) runtimes::rootless::
 
 # ONLY=proxy runs just the benchmarks with that in their names.
 bench: deps

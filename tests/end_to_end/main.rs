@@ -23,6 +23,7 @@ mod publish;
 mod queue;
 mod restart;
 mod review;
+mod runtimes;
 mod sandbox;
 mod stop_all;
 mod tiers;

@@ -1,8 +1,8 @@
 //! What a worker can see and do, as it reports from inside.
 
-use std::{collections::HashMap, os::unix::fs::MetadataExt};
+use std::{collections::HashMap, os::unix::fs::MetadataExt, process::Command};
 
-use cordon_testkit::{EngineProxy, World, assert_says, docker, until_it_says};
+use cordon_testkit::{EngineKind, EngineProxy, World, assert_says, docker, run, until_it_says};
 
 use crate::{as_root, world};
 
@@ -17,6 +17,9 @@ say no_new_privileges 'status NoNewPrivs'
 say seccomp 'status Seccomp'
 say first_process 'tr "\0" "\n" </proc/1/cmdline | head -n 1'
 say first_process_readable 'works cat /proc/1/environ'
+say first_process_memory 'works sh -c ": </proc/1/mem"'
+say gvisor 'dmesg 2>/dev/null | grep -c "Starting gVisor"'
+say core_dumps 'ulimit -Hc'
 say interfaces 'ls /sys/class/net'
 say localhost 'grep -c localhost /etc/hosts'
 say sockets 'find / -type s ! -path "/proc/*" 2>/dev/null'
@@ -35,16 +38,56 @@ say git_log 'git log --format=%s; git blame -s README.md | wc -l'
 say git_refs 'git for-each-ref; git remote'
 say git_objects 'git cat-file --batch-all-objects --batch | grep -c "other branch"'
 say git_writes 'works git add -A; works git -c user.name=a -c user.email=a@a commit -am a; works git push; works mv .git gone'
-kill -KILL 1; kill -STOP 1; kill -TERM 1
+kill -STOP 1; kill -TERM 1
 hold
 ok
 "#;
 
+/// What differs from Docker with runc.
+fn peculiar(engine: EngineKind) -> &'static [(&'static str, &'static str)] {
+    match engine {
+        EngineKind::Docker => &[],
+        EngineKind::Podman | EngineKind::RootlessPodman => &[(
+            "environment",
+            "CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT FROM_THE_IMAGE HOME HOSTNAME PATH TERM container",
+        )],
+        // Its seccomp filter is around its own kernel, and the helper's environment is the worker's.
+        EngineKind::Gvisor => &[
+            ("gvisor", "1"),
+            ("no_new_privileges", ""),
+            ("seccomp", "0"),
+            ("first_process_readable", "yes"),
+            ("pids", "777"),
+            ("writable", "/data /dev/shm /home/agent /output /tmp /workspace"),
+        ],
+    }
+}
+
+/// gVisor shows no cgroups inside, so its limits are read where the host enforces them.
+fn limits_on_the_host(container: &str) -> String {
+    let script = r#"limit() {
+        path=$(awk -F: -v name="$2" '$2 ~ "(^|,)" name "(,|$)" { print $3 }' /proc/$pid/cgroup)
+        [ -n "$path" ] && file=$2$path/$3 || file=$(sed -n 's/^0:://p' /proc/$pid/cgroup)/$4
+        echo "$1=$(cut -d' ' -f1 "/sys/fs/cgroup/$file")"
+    }
+    limit memory memory memory.limit_in_bytes memory.max
+    limit pids pids pids.max pids.max
+    limit cpu cpu cpu.cfs_quota_us cpu.max"#;
+    let pid = docker(&["inspect", "--format", "{{.State.Pid}}", container]);
+    run(Command::new("sh").args(["-c", script]).env("pid", pid))
+}
+
 fn probe(mut world: World) -> String {
+    let engine = EngineKind::current();
+    let gvisor = engine == EngineKind::Gvisor;
     world.repo.commit("git checkout -q -b private; echo other branch >secret");
     world.repo.sh("git checkout -q trunk; git commit -q --allow-empty -m Second");
     // The mirror gets that branch too, as it would after a change of default branch.
-    world.sandbox += "\ncpus = 0.5\nmemory = '200MiB'\npids = 77";
+    world.sandbox += &format!("\ncpus = 0.5\nmemory = '200MiB'\npids = {}", if gvisor { 777 } else { 77 });
+    if !gvisor {
+        // Under gVisor this ends the sandbox, which has a test of its own.
+        world.script.insert_str(0, "kill -KILL 1");
+    }
     world.start();
     world.cordon(&["pause"]);
     world.repo.sh("git checkout -q private");
@@ -54,7 +97,10 @@ fn probe(mut world: World) -> String {
     world.cordon(&["resume"]);
     world.until_held(id);
 
-    let log = world.log(id);
+    let mut log = world.log(id);
+    if gvisor {
+        log += &limits_on_the_host(&world.containers()[0]);
+    }
     let seen: HashMap<_, _> = log.lines().filter_map(|line| line.split_once('=')).collect();
     for (name, expected) in [
         ("capabilities", "0000000000000000 0000000000000000"),
@@ -62,6 +108,9 @@ fn probe(mut world: World) -> String {
         ("seccomp", "2"),
         ("first_process", "/.cordon/helper"),
         ("first_process_readable", "no"),
+        ("first_process_memory", "no"),
+        ("gvisor", "0"),
+        ("core_dumps", "0"),
         ("interfaces", "lo"),
         ("localhost", "2"),
         ("sockets", ""),
@@ -81,6 +130,8 @@ fn probe(mut world: World) -> String {
         ("git_objects", "0"),
         ("git_writes", "no no no no"),
     ] {
+        let expected =
+            peculiar(engine).iter().find(|(key, _)| *key == name).map_or(expected, |(_, value)| value);
         assert_eq!(seen.get(name), Some(&expected), "{name}\n{log}");
     }
     let format = "{{.Config.Healthcheck.Test}} {{.HostConfig.MemorySwap}} {{.HostConfig.ReadonlyRootfs}}{{range .Mounts}}{{if .RW}} {{.Type}}{{end}}{{end}}";
@@ -117,8 +168,12 @@ fn a_control_that_the_engine_drops_keeps_the_worker_from_starting() {
     let mut world = world("echo started; fix");
     let engine = EngineProxy::start(&world.path("engine.sock"));
     world.sandbox += &format!("\nengine = 'unix://{}'", engine.socket.display());
+    // Podman takes no runtime from a request, so there is none for it to drop.
+    let podman = EngineKind::current() == EngineKind::Podman;
+    world.runtime = world.runtime.or(Some(if podman { "runc" } else { "io.containerd.runc.v2" }));
     world.start();
-    for (field, control) in [
+    let runtime = (!podman).then_some(("Runtime", "the runtime"));
+    for (field, control) in runtime.into_iter().chain([
         ("PidsLimit", "the process limit"),
         ("NanoCpus", "the CPU limit"),
         ("MemorySwap", "the swap limit"),
@@ -129,7 +184,7 @@ fn a_control_that_the_engine_drops_keeps_the_worker_from_starting() {
         ("NetworkMode", "the network mode"),
         ("ReadOnly", "the mounts"),
         ("Tmpfs", "the tmpfs sizes, the mounts"),
-    ] {
+    ]) {
         engine.drop_field(Some(field));
         let id = world.request(field);
         until_it_says(&format!("did not apply: {control}."), || world.job(id)["wait"].to_string());
@@ -145,6 +200,9 @@ fn unrestricted_is_a_bridge_of_the_runs_own_and_a_stranger_gets_less_there() {
     world.sandbox += "\nnetwork = 'unrestricted'";
     world.repos += "auto_approve = ['fix']";
     world.start();
+    if EngineKind::current() == EngineKind::Gvisor {
+        return assert_says!(world.cordon(&["status"]), "gVisor has no network to give");
+    }
     world.github.open_issue("acme/app", "stranger", "Theirs", "").label("maintainer");
     world.until_held(world.request("Ours"));
     world.until_held(1);

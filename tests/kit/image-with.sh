@@ -26,4 +26,5 @@ for library in $(env -u LD_LIBRARY_PATH ldd "$@" | grep -o '[[:space:]]/[^ ]*' |
     mkdir -p "$root$directory"
     cp "$library" "$root$directory/"
 done
-tar -C "$root" --owner=0 --group=0 -c . | docker import - "$tag"
+tar -C "$root" --owner=0 --group=0 -c . | docker import - "$tag" >/dev/null
+docker image inspect --format '{{.Id}}' "$tag"

@@ -23,4 +23,6 @@ for applet in $(busybox --list); do
     [ -e "$root/bin/$applet" ] || ln -s busybox "$root/bin/$applet"
 done
 tar -C "$root" --owner=0 --group=0 -c . | docker import \
-    -c 'VOLUME /data' -c 'USER root' -c 'ENV FROM_THE_IMAGE=yes' -c 'ENTRYPOINT ["/bin/false"]' - "$tag"
+    -c 'VOLUME /data' -c 'USER root' -c 'ENV FROM_THE_IMAGE=yes' -c 'ENTRYPOINT ["/bin/false"]' - "$tag" >/dev/null
+# Engines differ in what they print for an import.
+docker image inspect --format '{{.Id}}' "$tag"

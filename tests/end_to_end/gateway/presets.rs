@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
-use cordon_testkit::{IMAGE, Ran, World, assert_says, docker, github::From};
+use cordon_testkit::{IMAGE, Ran, World, assert_says, commit, docker, github::From};
 use serde_json::{Value, json};
 
 use super::with_model;
@@ -25,7 +25,7 @@ impl Image {
             fs::set_permissions(&file, fs::Permissions::from_mode(0o755)).unwrap();
             docker(&["cp", file.to_str().unwrap(), &format!("{container}:/bin/")]);
         }
-        let image = Self(docker(&["commit", &container]));
+        let image = Self(commit(&container));
         docker(&["rm", "--volumes", &container]);
         image
     }
@@ -97,6 +97,8 @@ fn image_build_adds_the_agent_and_nothing_of_how_it_was_fetched() {
 
     let refusal = world.refused(&["image", "build", "--harness", "codex", "--from", &IMAGE]);
     assert_says!(refusal, "The image has no pip3", "the build failed");
-    let commands = "docker images --all --quiet | xargs docker inspect";
+    // Podman keeps a step's arguments in the history alone.
+    let commands = "all=$(docker images --all --quiet); docker inspect $all
+        [ -z \"$CORDON_TEST_ENGINE\" ] || echo $all | xargs -n 1 docker history --no-trunc";
     assert!(!Ran::of(Command::new("sh").args(["-c", commands])).stdout.contains(&password));
 }

@@ -6,9 +6,14 @@ use std::{
     net::Shutdown,
     os::unix::net::{UnixListener, UnixStream},
     path::{Path, PathBuf},
+    process::Command,
     sync::{Arc, Mutex},
     thread,
 };
+
+use serde_json::Value;
+
+use crate::{docker, run};
 
 /// A runtime that every Docker has, and a name of the same length that passes for a microVM's.
 const PLAIN_RUNTIME: &str = "io.containerd.runc.v2";
@@ -25,9 +30,48 @@ struct Rules {
     dropped_field: Option<String>,
 }
 
+/// Which engine the tests run on. `private-engine.sh` says so, for all but the usual one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EngineKind {
+    Docker,
+    Gvisor,
+    Podman,
+    RootlessPodman,
+}
+
+impl EngineKind {
+    pub fn current() -> Self {
+        match env::var("CORDON_TEST_ENGINE").ok().as_deref() {
+            None => Self::Docker,
+            Some("gvisor") => Self::Gvisor,
+            Some("podman") => Self::Podman,
+            Some("podman-rootless") => Self::RootlessPodman,
+            Some(other) => panic!("there is no engine called {other}"),
+        }
+    }
+}
+
 pub fn real_socket() -> PathBuf {
     env::var("DOCKER_HOST")
         .map_or("/var/run/docker.sock".into(), |host| host.trim_start_matches("unix://").into())
+}
+
+/// Makes an image of a container, and returns its id. `docker commit` sends no body, which Podman refuses.
+pub fn commit(container: &str) -> String {
+    let mut curl = Command::new("curl");
+    curl.args([
+        "-sSf",
+        "--noproxy",
+        "*",
+        "-H",
+        "Content-Type: application/json",
+        "-d",
+        "{}",
+        "--unix-socket",
+    ]);
+    curl.arg(real_socket()).arg(format!("http://engine/commit?container={container}"));
+    let made: Value = serde_json::from_str(&run(&mut curl)).unwrap();
+    docker(&["image", "inspect", "--format", "{{.Id}}", made["Id"].as_str().unwrap()])
 }
 
 impl EngineProxy {

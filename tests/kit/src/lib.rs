@@ -3,6 +3,7 @@
 mod engine;
 pub mod github;
 pub mod model;
+mod pretence;
 mod repo;
 mod terminal;
 mod world;
@@ -14,7 +15,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use engine::{EngineProxy, STRONG_RUNTIME};
+pub use engine::{EngineKind, EngineProxy, STRONG_RUNTIME, commit};
+pub use pretence::pretend_limits_hold;
 pub use repo::Repo;
 pub use terminal::Terminal;
 pub use world::{Ran, World};

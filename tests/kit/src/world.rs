@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    IMAGE, Repo, docker, engine, eventually,
+    EngineKind, IMAGE, Repo, docker, engine, eventually,
     github::{GitHub, TOKEN},
     run, until, until_it_says,
 };
@@ -41,6 +41,8 @@ pub struct World {
     pub worker: String,
     pub sandbox: String,
     pub repos: String,
+    /// The `runtime` under `[sandbox]`, unless that table chooses the host.
+    pub runtime: Option<&'static str>,
     pub script: String,
     /// Added to the daemon's environment.
     pub environment: Vec<(String, String)>,
@@ -72,6 +74,7 @@ impl World {
             worker: "retry_backoff = '0s'".into(),
             sandbox: format!("image = '{}'", *IMAGE),
             repos: "[[repo]]\nname = 'acme/app'\n".into(),
+            runtime: (EngineKind::current() == EngineKind::Gvisor).then_some("runsc"),
             script: script.into(),
             environment: vec![("GITHUB_TOKEN".into(), TOKEN.into())],
             program: program.into(),
@@ -90,6 +93,11 @@ impl World {
             self.user = Some((ORDINARY_USER, group));
         }
         self
+    }
+
+    /// The daemon's user.
+    pub fn uid(&self) -> u32 {
+        self.user.map_or(rustix::process::geteuid().as_raw(), |(uid, _)| uid)
     }
 
     /// The program, at a path that any user can reach.
@@ -113,9 +121,11 @@ impl World {
     pub fn write_config(&self) {
         let Self { top, forge, worker, sandbox, repos, .. } = self;
         let (api, command) = (&self.github.api_url, json!(["sh", "-c", format!("{PRELUDE}{}", self.script)]));
+        let runtime = self.runtime.filter(|_| !sandbox.contains("executor = 'host'"));
+        let runtime = runtime.map(|name| format!("runtime = '{name}'\n")).unwrap_or_default();
         let text = format!(
             "state_dir = 'state'\n{top}\n[github]\napi_url = '{api}'\n{forge}\n\
-             [worker]\nharness = 'custom'\ncommand = {command}\n{worker}\n[sandbox]\n{sandbox}\n{repos}\n"
+             [worker]\nharness = 'custom'\ncommand = {command}\n{worker}\n[sandbox]\n{runtime}{sandbox}\n{repos}\n"
         );
         fs::write(self.path("config.toml"), text).unwrap();
     }
