@@ -45,7 +45,7 @@ impl Engine {
         let tag = id.trim_start_matches("sha256:").get(..12).unwrap_or_default();
 
         // A step's image records the build's arguments, which may hold a password.
-        for step in steps(&output).into_iter().rev().filter(|step| *step != tag) {
+        for step in steps(&output).into_iter().rev().filter(|step| !tag.starts_with(step)) {
             let options = RemoveImageOptions { noprune: true, ..Default::default() };
             self.allowing(&[404, 409], docker.remove_image(step, Some(options), None).await)?;
         }
@@ -61,11 +61,15 @@ impl Engine {
 }
 
 /// The ids of the images that the build made, which are not those that its stages start from.
+/// Docker and Podman each have their own words for a step and its image.
 fn steps(output: &str) -> Vec<&str> {
     let steps = output
         .split("Step ")
-        .filter(|step| !step.lines().next().is_some_and(|line| line.contains(" : FROM ")));
-    let ids =
-        steps.filter_map(|step| step.lines().filter_map(|line| line.strip_prefix(" ---> ")).next_back());
-    ids.filter(|id| id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).collect()
+        .flat_map(|part| part.split("STEP "))
+        .filter(|step| !step.lines().next().is_some_and(|line| line.contains(": FROM ")));
+    let ids = steps.filter_map(|step| {
+        step.lines().filter_map(|line| line.strip_prefix(" ---> ").or(line.strip_prefix("--> "))).next_back()
+    });
+    ids.filter(|id| (11..=12).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .collect()
 }
