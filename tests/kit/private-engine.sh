@@ -10,8 +10,11 @@ if [ $$ != 1 ]; then
     [ "$(id -u)" = 0 ] || { echo "A private engine needs root." >&2; exit 1; }
     ENGINE_DIR=$(mktemp -d /tmp/cordon-engine-XXXXXX)
     export ENGINE_DIR
+    # Podman's cgroup has a fixed name, so it is ours only if it is not there yet.
+    theirs=$(find /sys/fs/cgroup -maxdepth 2 -name libpod_parent)
     clean() {
-        find /sys/fs/cgroup -depth -type d -path "*/${ENGINE_DIR##*/}*" -delete
+        [ -n "$theirs" ] || find /sys/fs/cgroup -depth -type d -path '*/libpod_parent*' -delete || true
+        find /sys/fs/cgroup -depth -type d -path "*/${ENGINE_DIR##*/}*" -delete || true
         rm -rf "$ENGINE_DIR"
     }
     trap clean EXIT
@@ -30,7 +33,8 @@ ip link set lo up
 # The engines keep locks, sockets and caches at fixed paths.
 mount -t tmpfs -o mode=755 tmpfs /run
 for fixed in /dev/shm /etc/docker /etc/cni /var/lib/containers /var/lib/cni; do
-    [ ! -d $fixed ] || mount -t tmpfs tmpfs $fixed
+    mkdir -p $fixed
+    mount -t tmpfs tmpfs $fixed
 done
 export DOCKER_HOST="unix://$ENGINE_DIR/run/engine.sock"
 mkdir run
