@@ -4,7 +4,7 @@ use std::fs;
 
 use cordon_testkit::{World, assert_says};
 
-use crate::{as_root, world};
+use crate::{as_root, text, world};
 
 fn one_attempt(script: &str, sandbox: &str) -> World {
     let mut world = world(script);
@@ -101,7 +101,9 @@ fn litter(mut world: World) {
     world.script = format!("outside={}\n{LITTER}", outside.display());
     world.worker += "\nattempts = 1";
     world.start();
-    let commit = world.publish(world.request("Fix"));
+    assert_eq!(world.wait(world.request("Fix"), "needs_attention")["reason"], "unsafe_link");
+    world.approve_anyway(1);
+    let commit = text(&world.wait(1, "done")["plan"]["actions"][0]["commit"]).to_owned();
 
     let changes = world.repo.sh(&format!("git diff --name-status --no-renames trunk {commit} | xargs"));
     let expected = "A .gitattributes M README.md A folder D folder/secret A leak A locked/inner/file A nested/.gitignore A nested/file D tracked";

@@ -32,17 +32,6 @@ fn assert_stopped(world: &World, cases: &[(&str, &str, &str)]) {
     assert_eq!(world.github.writes(), [""; 0]);
 }
 
-fn approve_anyway(world: &World, id: u64) {
-    world.cordon(&[
-        "approve",
-        &id.to_string(),
-        "--plan",
-        text(&world.job(id)["plan"]["digest"]),
-        "--override",
-        "Meant",
-    ]);
-}
-
 #[test]
 fn paths_links_submodules_and_size_are_inspected() {
     let cases = r#"
@@ -69,7 +58,7 @@ fn paths_links_submodules_and_size_are_inspected() {
             ("large", "oversized_change", "max_change_size"),
         ],
     );
-    approve_anyway(&world, 1);
+    world.approve_anyway(1);
     world.wait(1, "done");
     world.wait(world.request("clean"), "done");
 }
@@ -109,12 +98,15 @@ fn a_new_secret_stops_a_plan_and_is_masked_wherever_it_is_shown() {
         &["audit", "replay", "3"],
     ] {
         let shown = world.cordon(command);
-        assert!(shown.contains("npm_****") && !shown.contains("Q7ZK2MXW"), "{command:?}: {shown}");
+        assert!(
+            shown.contains("npm_****") && !shown.contains("_AQ7ZK") && !shown.contains("_Q7ZK"),
+            "{command:?}: {shown}"
+        );
     }
     // Only the added line is masked, so that the patch still applies.
     assert_says!(world.cordon(&["diff", "1"]), "\n npm_Q7ZK", "+key = npm_****");
     assert_says!(world.refused(&["retry", "1", "--note", &format!("use {TOKEN}")]), "that text has");
-    approve_anyway(&world, 6);
+    world.approve_anyway(6);
     world.wait(6, "done");
     assert!(!world.github.pulls()[0].body.contains("Q7ZK2MXW"));
     world.wait(world.request("already there"), "done");
@@ -130,7 +122,7 @@ fn a_secret_in_a_review_is_not_posted() {
     let job = world.wait(1, "needs_attention");
     assert!(
         job["reason"] == "secret_found"
-            && !job.to_string().contains("Q7ZK2MXW")
+            && !job.to_string().contains("_AQ7ZK")
             && world.github.writes().is_empty()
     );
 }
@@ -147,14 +139,14 @@ fn a_policy_that_was_tightened_applies_to_a_waiting_plan() {
         json!([job["reason"], job["quarantine"], world.github.writes()]),
         json!(["protected_path", null, []])
     );
-    approve_anyway(&world, 1);
+    world.approve_anyway(1);
     world.wait(1, "done");
 
     world.repos += "tier = 1";
     world.restart();
     world.approve(2);
     world.wait(2, "needs_attention");
-    approve_anyway(&world, 2);
+    world.approve_anyway(2);
     assert_eq!(
         (text(&world.wait(2, "needs_attention")["reason"]), world.github.pulls().len()),
         ("tier_lowered", 1)

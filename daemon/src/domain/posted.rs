@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use regex::Regex;
 
 use super::request::{Untrusted, shorten};
@@ -47,7 +47,8 @@ pub fn code(text: &Untrusted, bytes: usize) -> String {
 pub fn quoted(text: &Untrusted, bytes: usize) -> String {
     within(&printable(text.raw()), bytes, |source| {
         let mut writer = Writer::default();
-        Parser::new(source).for_each(|event| writer.write(event));
+        // Merged, so that a word that was spelled with entities comes out whole, where a secret can be found in it.
+        TextMergeStream::new(Parser::new(source)).for_each(|event| writer.write(event));
         // An entity can stand for a control character.
         let safe = defuse(printable(&writer.out).trim());
         safe.lines().map(|line| format!("> {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")

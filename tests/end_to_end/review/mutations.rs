@@ -63,7 +63,7 @@ fn every_kind_of_change_is_found_by_content_and_nothing_is_posted() {
         "this is not all"
     );
     assert_says!(world.cordon(&["diff", "1", "--reviewed"]), "b/review.sh");
-    assert_says!(world.cordon(&["show", "1"]), "! content: restamped (SHA-256 a883dafc480d → ");
+    assert_says!(world.cordon(&["show", "1"]), "! content: restamped", "expected a883dafc480d");
     assert!(Path::new(text(&job["quarantine"])).join("moved").exists());
     assert_eq!(world.github.writes(), [""; 0]);
     world.cordon(&["discard", "1"]);

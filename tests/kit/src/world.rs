@@ -251,6 +251,14 @@ impl World {
         job
     }
 
+    /// Approves the plan of a job that needs attention.
+    #[track_caller]
+    pub fn approve_anyway(&self, id: u64) {
+        let job = self.job(id);
+        let digest = job["plan"]["digest"].as_str().unwrap();
+        self.cordon(&["approve", &id.to_string(), "--plan", digest, "--override", "Meant"]);
+    }
+
     /// Approves the plan, waits for the end, and returns the commit.
     #[track_caller]
     pub fn publish(&self, id: u64) -> String {
