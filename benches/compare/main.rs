@@ -6,6 +6,7 @@ mod first_token;
 mod mutation_check;
 mod poll_to_pull_request;
 mod proxy_throughput;
+mod stop_all;
 
 use std::{env, fs, process::ExitCode, time::Duration};
 
@@ -13,11 +14,12 @@ use cordon_testkit::Repo;
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
-const BENCHMARKS: [(&str, fn()); 5] = [
+const BENCHMARKS: [(&str, fn()); 6] = [
     ("poll_to_pull_request", || [200, 10_000].into_iter().for_each(poll_to_pull_request::measure)),
     ("mutation_check", || mutation_check::measure(10_000)),
     ("first_token", first_token::measure),
     ("proxy_throughput", proxy_throughput::measure),
+    ("stop_all", || stop_all::measure(8)),
     ("console", console::measure),
 ];
 
