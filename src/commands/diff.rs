@@ -1,4 +1,4 @@
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use cordon_console::text::visible;
@@ -42,6 +42,9 @@ pub async fn run(Args { which: args, reviewed }: Args, mut client: Client) -> Re
             .into_inner(),
     )
     .await?;
+    if detail.adds_a_secret {
+        writeln!(io::stderr(), "warning: the change adds a secret, which is overwritten with * here")?;
+    }
     if args.format.json {
         return output::json(&json!({ "plan": plan, "patch": String::from_utf8_lossy(&patch) }));
     }

@@ -30,7 +30,7 @@ pub async fn run(format: Format, places: &Places) -> Result<()> {
             match (answer, by_hand) {
                 (Ok(report), _) => (report, None),
                 (Err(error), Some(report)) => (report?, Some(error)),
-                (Err(error), None) => return Err(error),
+                (Err(error), None) => return Err(error.context("nothing was stopped")),
             }
         }
     };

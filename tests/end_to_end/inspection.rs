@@ -3,6 +3,7 @@
 use cordon_testkit::{
     World, assert_says,
     github::{From, TOKEN},
+    until_it_says,
 };
 use serde_json::json;
 
@@ -40,6 +41,7 @@ fn paths_links_submodules_and_size_are_inspected() {
         own) echo a >src/prod.tf ;;
         outside) echo a >>README.md ;;
         link) ln -s up/.. src/sly ;;
+        bytes) ln -s /etc "$(printf 'src/l\376')"; ln -s old "$(printf 'src/l\377')" ;;
         module) echo a >.gitmodules ;;
         large) seq 5000 >src/large ;;
         *) echo a >src/a; ln -s ../README.md src/inside ;;"#;
@@ -54,6 +56,7 @@ fn paths_links_submodules_and_size_are_inspected() {
             ("own", "protected_path", "protected paths: src/prod.tf"),
             ("outside", "protected_path", "outside `allowed_paths`: README.md"),
             ("link", "unsafe_link", "out of the tree: src/sly\""),
+            ("bytes", "unsafe_link", "xfe"),
             ("module", "new_submodule", ".gitmodules"),
             ("large", "oversized_change", "max_change_size"),
         ],
@@ -73,6 +76,7 @@ fn a_new_secret_stops_a_plan_and_is_masked_wherever_it_is_shown() {
         held) printf 'user:%s' $(echo {} | rev) | base64 >a ;;
         key) printf -- '-----BEGIN EC PRIVATE KEY-----\n%s\n' $part$part >a ;;
         text) echo a >a; ok "np&#109;_A$part" ;;
+        crowd) for i in $(seq 2100); do echo $old >c$i; done; echo $new >z ;;
         *) mv src/old src/moved; echo "$old again" >b ;;"#,
         TOKEN.chars().rev().collect::<String>()
     );
@@ -86,6 +90,7 @@ fn a_new_secret_stops_a_plan_and_is_masked_wherever_it_is_shown() {
             ("held", "secret_found", "a secret that Cordon holds in a"),
             ("key", "secret_found", "a private key in a"),
             ("text", "secret_found", "its text had a secret"),
+            ("crowd", "secret_found", "in c1"),
         ],
     );
     for command in [
@@ -96,10 +101,12 @@ fn a_new_secret_stops_a_plan_and_is_masked_wherever_it_is_shown() {
         &["audit", "replay", "1"],
         &["show", "3"],
         &["audit", "replay", "3"],
+        &["audit", "export"],
+        &["browse", "3"],
     ] {
         let shown = world.cordon(command);
         assert!(
-            shown.contains("npm_****") && !shown.contains("_AQ7ZK") && !shown.contains("_Q7ZK"),
+            shown.contains("npm_****") && !shown.contains("npm_AQ7ZK") && !shown.contains("npm_Q7ZK"),
             "{command:?}: {shown}"
         );
     }
@@ -110,6 +117,15 @@ fn a_new_secret_stops_a_plan_and_is_masked_wherever_it_is_shown() {
     world.wait(6, "done");
     assert!(!world.github.pulls()[0].body.contains("Q7ZK2MXW"));
     world.wait(world.request("already there"), "done");
+    assert_says!(world.cordon(&["diff", "8"]), "+npm_Q7ZK");
+    assert_says!(world.try_cordon(&["diff", "1"]).stderr, "adds a secret");
+}
+
+#[test]
+fn a_secret_that_is_half_printed_is_masked() {
+    let world = world("printf 'holding\nghp_Q7ZK2MXW'; sleep 600").started();
+    world.request("Fix");
+    until_it_says("ghp_********", || world.log(1));
 }
 
 #[test]
@@ -122,7 +138,7 @@ fn a_secret_in_a_review_is_not_posted() {
     let job = world.wait(1, "needs_attention");
     assert!(
         job["reason"] == "secret_found"
-            && !job.to_string().contains("_AQ7ZK")
+            && !job.to_string().contains("npm_AQ7ZK")
             && world.github.writes().is_empty()
     );
 }

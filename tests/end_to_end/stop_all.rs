@@ -19,7 +19,7 @@ fn it_kills_revokes_and_holds_across_a_restart_and_spares_other_installations() 
     let (mut world, other) = (with_app("[ $title = Quick ] || hold; fix"), world("hold").started());
     other.until_held(other.request("Theirs"));
     world.start();
-    world.github.inject("POST */pulls", 1, Fault::Hang);
+    world.github.inject("POST */pulls", 100, Fault::Hang);
     let plan = text(&world.approve(world.request("Quick"))["plan"]["digest"]).to_owned();
     until(|| !world.github.seen("POST */pulls").is_empty());
     [world.request("One"), world.request("Two")].iter().for_each(|&id| world.until_held(id));
@@ -69,7 +69,7 @@ fn it_works_with_the_daemon_dead_and_its_config_broken() {
     world.cordon(&["resume"]);
     world.until_held(world.request("Another"));
     world.crash();
-    fs::write(world.path("config.toml"), "state_dir = 'state'\nhalf_typed = 1").unwrap();
+    fs::write(world.path("config.toml"), "state_dir = 'state'\nhalf_typed = ").unwrap();
     assert_says!(world.try_cordon(&["stop-all"]).stdout, "credentials are not listed");
     assert_eq!(running(&world), 0);
 }

@@ -100,6 +100,8 @@ fn a_write_is_held_shown_and_sent_once_and_its_run_is_not_repeated() {
     world.cordon(&["answer", "1", text(&first["id"]), "--deny"]);
     assert_says!(reply(call), "403", "did not approve");
 
+    assert_says!(reply(write(&world, &format!("ghp_{}", "Q7ZK2MXW".repeat(5)))), "403", "a secret in it");
+
     server.queue(Reply::json(201, json!({})));
     let (call, second) = (write(&world, "[1]"), held(&world));
     assert_says!(world.refused(&["answer", "1", text(&first["id"]), "--send"]), "no such request");

@@ -42,7 +42,17 @@ fn configured_socket(file: &Path) -> Result<PathBuf, ConfigError> {
 
 /// The state directory and the socket, whatever else is wrong with the config.
 pub fn find_state(file: &Path) -> Result<(PathBuf, PathBuf), ConfigError> {
-    let text = read(file)?;
+    let mut text = read(file)?;
+    if Reader::new(file, &text).document().is_err() {
+        // The other lines are blanked, so that an error still has its line's number.
+        let top = text.lines().take_while(|line| !line.trim_start().starts_with('['));
+        let is_needed = |line: &&str| {
+            ["state_dir", "socket"]
+                .iter()
+                .any(|key| line.trim_start_matches([' ', '\t', '"', '\'', '\u{feff}']).starts_with(key))
+        };
+        text = top.map(|line| format!("{}\n", Some(line).filter(is_needed).unwrap_or_default())).collect();
+    }
     let reader = Reader::new(file, &text);
     let document = reader.document()?;
     let found = places(&mut reader.top(&document));

@@ -146,6 +146,8 @@ pub struct Changes {
     pub files: Vec<ChangedFile>,
     /// What the worker left that is not in the commit, or is there in a surprising form.
     pub remarks: Vec<String>,
+    #[serde(default)]
+    pub adds_a_secret: bool,
     pub review: Option<Review>,
 }
 

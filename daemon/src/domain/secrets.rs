@@ -21,7 +21,7 @@ const SHAPES: [(&str, &str, &str); 12] = [
     ("a GitLab token", r"glpat-([A-Za-z0-9_.\-]{20,200})", "glpat-"),
     (
         "a model provider's key",
-        r"\bsk-(?:ant|proj|svcacct|admin|or-v1)-([A-Za-z0-9_\-]{32,400})",
+        r"sk-(?:ant|proj|svcacct|admin|or-v1)-([A-Za-z0-9_\-]{32,400})",
         "sk-ant-api03-",
     ),
     ("a model provider's key", r"\bsk-([A-Za-z0-9]{40,200})", "sk-"),
@@ -29,7 +29,7 @@ const SHAPES: [(&str, &str, &str); 12] = [
     ("a Google API key", r"\bAIza([A-Za-z0-9_\-]{35})", "AIza"),
     ("a Slack token", r"xox[abeprs]-([A-Za-z0-9\-]{20,200})", "xoxb-"),
     ("a Stripe key", r"[rs]k_live_([A-Za-z0-9]{20,200})", "sk_live_"),
-    ("a registry's token", r"\b(?:npm_|hf_|dckr_pat_)([A-Za-z0-9]{30,200})", "npm_"),
+    ("a registry's token", r"(?:npm_|hf_|dckr_pat_)([A-Za-z0-9]{30,200})", "npm_"),
     ("a registry's token", r"pypi-AgE([A-Za-z0-9_\-]{50,600})", "pypi-AgE"),
     // Its lines may have a diff's marks or a string's quotes and escapes around them.
     (
@@ -42,9 +42,14 @@ const SHAPES: [(&str, &str, &str); 12] = [
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     SHAPES
         .iter()
-        .map(|(_, pattern, _)| Regex::new(&format!("(?-u){pattern}")).expect("the tests use every shape"))
+        // In JSON or a URL, what comes before a word may be an escape that ends in a letter or a digit.
+        .map(|(_, pattern, _)| pattern.replace(r"\b", r"(?:\b|\\[nrt]|\[[0-9;]*m|%[0-9A-F]{2})"))
+        .map(|pattern| Regex::new(&format!("(?-u){pattern}")).expect("the tests use every shape"))
         .collect()
 });
+
+static COLOUR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)\x1b\[[0-9;:]*[mK]").expect("the pattern is valid"));
 
 pub struct Scanner {
     held: AhoCorasick,
@@ -68,7 +73,28 @@ impl Scanner {
         Self { held: AhoCorasick::new(forms).expect("there are few patterns") }
     }
 
+    /// A secret that colour codes cut into pieces gives a hit for each.
     pub fn find(&self, text: &[u8]) -> Vec<Hit> {
+        if !COLOUR.is_match(text) {
+            return self.find_whole(text);
+        }
+        let (mut plain, mut places, mut from) = (Vec::new(), Vec::new(), 0);
+        for code in
+            COLOUR.find_iter(text).map(|code| code.range()).chain(std::iter::once(text.len()..text.len()))
+        {
+            plain.extend(&text[from..code.start]);
+            places.extend(from..code.start);
+            from = code.end;
+        }
+        let pieces = |Hit { what, bytes }: Hit| {
+            places[bytes]
+                .chunk_by(|one, next| one + 1 == *next)
+                .map(move |piece| Hit { what, bytes: piece[0]..piece[0] + piece.len() })
+        };
+        self.find_whole(&plain).into_iter().flat_map(pieces).collect()
+    }
+
+    fn find_whole(&self, text: &[u8]) -> Vec<Hit> {
         let mut hits: Vec<_> = self
             .held
             .find_overlapping_iter(text)
@@ -153,6 +179,22 @@ mod tests {
                     && Scanner::new([]).find(text.as_bytes()).is_empty(),
                 "{text}"
             );
+        }
+    }
+
+    #[test]
+    fn escapes_and_colour_codes_hide_no_secret() {
+        for before in [
+            "a\\nAKIA",
+            "%3DAKIA",
+            "\x1b[32mAKIA",
+            "\\u001b[32mAKIA",
+            "\x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K",
+            "nsk-ant-",
+        ] {
+            let mut text = format!("{before}{RANDOM}");
+            Scanner::new([]).mask(&mut text);
+            assert!(text.starts_with(&format!("{before}****")), "{text:?}");
         }
     }
 

@@ -40,6 +40,11 @@ pub trait Forge: Send + Sync {
         Ok(())
     }
 
+    /// The latest credentials that it minted.
+    fn minted(&self) -> Vec<secrecy::SecretString> {
+        Vec::new()
+    }
+
     fn rate_limit_remaining(&self) -> Option<u64>;
 }
 

@@ -20,7 +20,7 @@ use crate::{
 };
 
 const BLOCK: usize = 1 << 20;
-/// With more different secrets than this, the rest count as new.
+/// With more secrets than this, all count as new.
 const MAX_LOOKED_UP: usize = 1000;
 /// The longest target that a link can have.
 const MAX_TARGET: u64 = 4096;
@@ -70,9 +70,8 @@ impl Scratch {
             io::Result::Ok(found)
         })
         .await?;
-        let known = self
-            .occurring(parent, found.iter().map(|(.., secret)| &secret[..]).take(MAX_LOOKED_UP).collect())
-            .await?;
+        let few = found.iter().map(|(.., secret)| &secret[..]).filter(|_| found.len() <= MAX_LOOKED_UP);
+        let known = self.occurring(parent, few.collect()).await?;
         let new = found.iter().filter(|(.., secret)| !known.contains(secret));
         Ok(new.map(|(index, what, _)| format!("{what} in {}", files[*index].path)).collect())
     }
@@ -118,7 +117,7 @@ impl Scratch {
 
     async fn links(&self, commit: &Sha) -> Result<HashMap<String, String>, GitError> {
         let listing = self.git("ls-tree").args(["-r", "-l", "-z", commit.as_str()]).run().await?;
-        let listing = String::from_utf8_lossy(&listing);
+        let listing = distinct(&listing);
         let links = listing.split('\0').filter_map(|entry| {
             let (object, path) = entry.strip_prefix("120000 blob ")?.split_once('\t')?;
             let (id, size) = object.split_once(' ')?;
@@ -129,18 +128,22 @@ impl Scratch {
         let output = self.git("cat-file").arg("--batch=").input(ids).run().await?;
         // Each target has a line feed before it and after it.
         let mut rest = &output[..];
-        let mut take = |size: usize| {
-            Some(
-                String::from_utf8_lossy(rest.split_off(..size + 2)?.get(1..=size).unwrap_or_default())
-                    .into_owned(),
-            )
-        };
+        let mut take =
+            |size: usize| Some(distinct(rest.split_off(..size + 2)?.get(1..=size).unwrap_or_default()));
         links
             .into_iter()
             .map(|(_, size, path)| Some((path.into(), take(size)?)))
             .collect::<Option<_>>()
             .ok_or(GitError::Unreadable("cat-file"))
     }
+}
+
+/// Text in which different names stay different, whatever their bytes.
+fn distinct(bytes: &[u8]) -> String {
+    bytes
+        .utf8_chunks()
+        .map(|chunk| format!("{}{}", chunk.valid().replace('\\', r"\\"), chunk.invalid().escape_ascii()))
+        .collect()
 }
 
 /// `owners` has the file of each section.
@@ -179,7 +182,7 @@ fn note(found: &mut BTreeSet<Found>, file: usize, text: &[u8], scanner: &Scanner
     for hit in scanner.find(text) {
         // A key's first line says little, so each of its lines must be in the repository already.
         let lines = text[hit.bytes].split(|byte| byte.is_ascii_whitespace()).filter(|line| !line.is_empty());
-        let room = (2 * MAX_LOOKED_UP).saturating_sub(found.len());
+        let room = (MAX_LOOKED_UP + 1).saturating_sub(found.len());
         found.extend(lines.take(room).map(|line| (file, hit.what, line.into())));
     }
 }

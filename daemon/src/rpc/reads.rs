@@ -13,7 +13,7 @@ use memchr::memmem;
 use tonic::Status;
 
 use super::{
-    masks,
+    masks::{self, Masking},
     streams::{Sink, Stream, TICK, produce},
 };
 use crate::{
@@ -49,7 +49,14 @@ pub async fn log(runner: Arc<Runner>, request: v1::ReadLogRequest) -> Result<Str
             };
             // A run that never started has no log.
             if path.exists() {
-                offset = send_file(&sink, &path, 0..u64::MAX, offset..end, (runner.scanner(), false)).await?;
+                offset = send_file(
+                    &sink,
+                    &path,
+                    0..u64::MAX,
+                    offset..end,
+                    (runner.scanner(), Masking::Unfinished),
+                )
+                .await?;
             }
             if !growing || offset >= end {
                 return Ok(());
@@ -64,9 +71,9 @@ pub async fn log(runner: Arc<Runner>, request: v1::ReadLogRequest) -> Result<Str
 }
 
 pub async fn diff(runner: &Runner, request: v1::ReadDiffRequest) -> Result<Stream<v1::Chunk>, Status> {
-    let (path, part) = find_patch(runner, &request).await?;
+    let (path, part, masking) = find_patch(runner, &request).await?;
     let wanted = request.offset..request.offset.saturating_add(request.length.unwrap_or(u64::MAX));
-    let masking = (runner.scanner(), request.applicable);
+    let masking = (runner.scanner(), masking);
     Ok(produce(|sink| async move { send_file(&sink, &path, part, wanted, masking).await.map(drop) }))
 }
 
@@ -99,7 +106,7 @@ pub async fn browse(runner: &Runner, request: v1::BrowseRequest) -> Result<v1::B
     let scanner = runner.scanner();
     let found = blocking(move || {
         kept::read(&root, &request.path, request.offset, |file, range| {
-            masks::read(&scanner, file, range, false)
+            masks::read(&scanner, file, range, Masking::All)
         })
     })
     .await
@@ -108,7 +115,11 @@ pub async fn browse(runner: &Runner, request: v1::BrowseRequest) -> Result<v1::B
             "cannot read that path: {error}\nName one that its directory lists, and not through a link."
         ))
     })?;
-    let node = |kept::Node { name, kind, size, target }| v1::Node { name, kind: kind.into(), size, target };
+    let scanner = runner.scanner();
+    let node = |kept::Node { mut name, kind, size, mut target }| {
+        [&mut name, &mut target].into_iter().for_each(|text| scanner.mask_where(text, |_, _| true));
+        v1::Node { name, kind: kind.into(), size, target }
+    };
     let entries = found.entries.into_iter().map(node).collect();
     Ok(v1::BrowseResponse { node: Some(node(found.node)), entries, content: found.content, next: found.next })
 }
@@ -131,8 +142,11 @@ async fn find_log(runner: &Runner, request: &v1::ReadLogRequest) -> Result<(RunI
     Ok((run, path))
 }
 
-/// The patch, and the part of it that is meant.
-async fn find_patch(runner: &Runner, request: &v1::ReadDiffRequest) -> Result<(PathBuf, Range<u64>), Status> {
+/// The patch, the part of it that is meant, and how it is masked.
+async fn find_patch(
+    runner: &Runner,
+    request: &v1::ReadDiffRequest,
+) -> Result<(PathBuf, Range<u64>, Masking), Status> {
     let digest = Digest::try_from(request.plan.clone())
         .map_err(|error| Status::invalid_argument(error.to_string()))?;
     let changes = runner
@@ -144,7 +158,13 @@ async fn find_patch(runner: &Runner, request: &v1::ReadDiffRequest) -> Result<(P
         Some(file) => file.ok_or_else(|| Status::not_found("the plan has no such file"))?.patch.clone(),
         None => 0..u64::MAX,
     };
-    Ok((runner.layout.plan(&digest).join(PATCH_FILE), part))
+    let masking = match request.applicable {
+        false => Masking::All,
+        true if changes.adds_a_secret || changes.review.is_some() => Masking::AddedLines,
+        // Any secret in it was in the repository already.
+        true => Masking::Nothing,
+    };
+    Ok((runner.layout.plan(&digest).join(PATCH_FILE), part, masking))
 }
 
 /// Sends what the file has of `wanted`, which is counted from the start of `part`. Returns where it stopped.
@@ -153,7 +173,7 @@ async fn send_file(
     path: &Path,
     part: Range<u64>,
     wanted: Range<u64>,
-    (scanner, added_lines_only): (Arc<Scanner>, bool),
+    (scanner, masking): (Arc<Scanner>, Masking),
 ) -> Result<u64, Status> {
     let unreadable = |error: io::Error| Status::internal(format!("cannot read {}: {error}", path.display()));
     let file = Arc::new(File::open(path).map_err(unreadable)?);
@@ -162,9 +182,8 @@ async fn send_file(
     while offset < end {
         let (length, file, scanner) = (CHUNK.min(end - offset), file.clone(), scanner.clone());
         let range = part.start + offset..part.start + offset + length;
-        let data = blocking(move || masks::read(&scanner, &file, range, added_lines_only))
-            .await
-            .map_err(unreadable)?;
+        let data =
+            blocking(move || masks::read(&scanner, &file, range, masking)).await.map_err(unreadable)?;
         sink.send(v1::Chunk { offset, data, total }).await?;
         offset += length;
     }
@@ -186,8 +205,12 @@ fn find_text(
         let size = CHUNK.min(rest.end - rest.start);
         let start = if backward { rest.end - size } else { rest.start };
         // Masked, or a search could guess a secret a letter at a time.
-        let mut block =
-            masks::read(scanner, &file, start..length.min(start + size + text.len() as u64 - 1), false)?;
+        let mut block = masks::read(
+            scanner,
+            &file,
+            start..length.min(start + size + text.len() as u64 - 1),
+            Masking::All,
+        )?;
         block.make_ascii_lowercase();
         if let Some(at) = if backward { memmem::rfind(&block, text) } else { memmem::find(&block, text) } {
             return Ok(Some(start + at as u64));

@@ -158,6 +158,7 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         runs,
         attempts: runner.repo(&found.origin.repo).map_or(0, |repo| repo.config.worker.attempts),
         cautions,
+        adds_a_secret: changes.adds_a_secret,
         spend: store.spend_of(id, None).await?.map(Into::into),
         override_reason: progress.override_reason.clone(),
         files: changes.files.into_iter().map(Into::into).collect(),

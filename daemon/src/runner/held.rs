@@ -60,6 +60,18 @@ impl Runner {
         body: Bytes,
         answer: oneshot::Sender<bool>,
     ) -> store::Result<()> {
+        // It would be shown masked, and sent whole. Dropping `answer` refuses it.
+        let scanner = self.scanner();
+        if request
+            .headers
+            .iter()
+            .chain([&request.url])
+            .map(String::as_bytes)
+            .chain([&body[..]])
+            .any(|part| !scanner.find(part).is_empty())
+        {
+            return Ok(());
+        }
         self.held.requests().insert((job.id, request.id.clone()), (body, answer));
         self.record(job, Event::WriteHeld { request }).await
     }

@@ -21,7 +21,8 @@ mod submit;
 mod sweep;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::Arc,
     time::Duration,
 };
@@ -68,9 +69,11 @@ pub struct Runner {
     tasks: watch::Sender<HashMap<JobId, Task>>,
     /// The runs whose logs are being written. Wakes its readers after each write.
     pub open_logs: watch::Sender<HashSet<RunId>>,
-    /// With the number of secrets that it was made of.
-    scanner: std::sync::Mutex<Option<(usize, Arc<Scanner>)>>,
+    /// With a hash of the secrets that it was made of.
+    scanner: std::sync::Mutex<Option<(u64, Arc<Scanner>)>>,
     pub held: held::Waiting,
+    /// Jobs whose tokens are still to be revoked.
+    unrevoked: Mutex<HashSet<JobId>>,
     reconsider: Notify,
     sweep: Notify,
     sweeping: Mutex<()>,
@@ -115,6 +118,7 @@ impl Runner {
             open_logs: watch::Sender::default(),
             scanner: Default::default(),
             held: held::Waiting::default(),
+            unrevoked: Mutex::default(),
             reconsider: Notify::new(),
             sweep: Notify::new(),
             sweeping: Mutex::default(),
@@ -192,11 +196,13 @@ impl Runner {
             .iter()
             .flat_map(|repo| repo.config.secrets())
             .flat_map(|secret| secret.history())
+            .chain(self.repos.iter().flat_map(|repo| repo.forge.minted()))
             .collect();
         let mut cached = self.scanner.lock().expect("no holder panics");
-        cached.take_if(|(count, _)| *count != held.len());
-        let distinct = || held.iter().map(|secret| secret.expose_secret()).collect::<HashSet<_>>();
-        cached.get_or_insert_with(|| (held.len(), Arc::new(Scanner::new(distinct())))).1.clone()
+        let distinct: BTreeSet<_> = held.iter().map(|secret| secret.expose_secret()).collect();
+        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(&distinct);
+        cached.take_if(|(known, _)| *known != key);
+        cached.get_or_insert_with(|| (key, Arc::new(Scanner::new(distinct)))).1.clone()
     }
 
     pub fn repo(&self, name: &str) -> Option<&Repo> {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use super::{Repo, Runner, intake::revocation};
 use crate::{
     domain::{
+        ids::JobId,
         job::{Approval, Job, Kind, Reason},
         plan::{Action, ApprovedPlan, Receipt},
         policy,
@@ -28,10 +29,16 @@ impl Runner {
             () = self.stopped() => Ok(Event::Killed),
             outcome = self.try_to_publish(repo, job) => outcome,
         };
-        if let Err(error) = repo.forge.revoke(Some(job.id)).await {
-            tracing::warn!(job = job.id, "cannot revoke its token, which expires within the hour: {error}");
-        }
+        self.revoke(repo, job.id).await;
         outcome
+    }
+
+    /// The sweep tries again if this fails.
+    pub(super) async fn revoke(&self, repo: &Repo, job: JobId) {
+        if let Err(error) = repo.forge.revoke(Some(job)).await {
+            tracing::warn!(job, "cannot revoke its token yet: {error}");
+            self.unrevoked.lock().await.insert(job);
+        }
     }
 
     async fn try_to_publish(&self, repo: &Repo, job: &Job) -> Result<Event> {

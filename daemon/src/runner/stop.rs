@@ -1,13 +1,13 @@
 //! `stop-all`: no worker, gateway, publisher or minted token is left, and none starts until `resume`.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use tokio::time::timeout;
 
-use super::Runner;
+use super::{Runner, Task};
 use crate::{
     domain::{
         ids::JobId,
@@ -42,15 +42,22 @@ impl Runner {
         let killed = self.store.stop_all(actor).await.inspect_err(|error| failures.push(error.to_string()));
         self.stopping.send_replace(true);
         let workers = async {
-            let outcome = self.executors.kill_all().await;
-            let closed =
-                timeout(WIND_DOWN, self.open_logs.subscribe().wait_for(HashSet::is_empty)).await.is_ok();
+            let (mut tasks, watched) = (self.tasks.subscribe(), self.open_logs.borrow().len());
+            let runs =
+                |tasks: &HashMap<JobId, Task>| tasks.values().filter(|task| task.run.is_some()).count();
+            // A sandbox that is being started is not cut short, so it may appear after the first look.
+            let starting = runs(&tasks.borrow()) != watched;
+            let mut outcome = self.executors.kill_all().await;
+            let closed = timeout(WIND_DOWN, tasks.wait_for(|tasks| runs(tasks) == 0)).await.is_ok();
+            if starting {
+                outcome.1 = self.executors.kill_all().await.1;
+            }
             (outcome, closed)
         };
         let revocations = join_all(self.repos.iter().map(|repo| repo.forge.revoke(None)));
         let (((workers, faults), closed), revocations) = tokio::join!(workers, revocations);
         failures.extend(faults);
-        failures.extend((!closed).then(|| "a run's gateway has not closed".into()));
+        failures.extend((!closed).then(|| "a run has not wound up".into()));
         failures.extend(
             revocations
                 .into_iter()

@@ -8,6 +8,8 @@ use std::{
 
 use anyhow::{Result, ensure};
 
+use futures_util::future::join_all;
+
 use super::Runner;
 use crate::{
     domain::{ids::RunId, job::State, transition::Event},
@@ -21,6 +23,15 @@ impl Runner {
     pub(super) async fn keep_sweeping(self: Arc<Self>) {
         let mut reported = Vec::new();
         loop {
+            let unrevoked: Vec<_> = self
+                .unrevoked
+                .lock()
+                .await
+                .extract_if(|job| !self.tasks.borrow().contains_key(job))
+                .collect();
+            for job in unrevoked {
+                join_all(self.repos.iter().map(|repo| self.revoke(repo, job))).await;
+            }
             let faults = self.sweep_once().await;
             for fault in faults.iter().filter(|fault| !reported.contains(*fault)) {
                 tracing::warn!("cannot clean up yet: {fault}");

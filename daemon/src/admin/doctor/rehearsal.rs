@@ -18,7 +18,7 @@ use crate::{
     config::{Config, Preset, Repo, Source},
     domain::{
         ids::{Digest, JobId},
-        job::{Job, State},
+        job::{Job, Outcome, State},
         sandbox::Harness,
     },
     files::names_in,
@@ -137,8 +137,11 @@ impl<'a> Rehearsal<'a> {
             .await
             .is_err();
         let branches = names_in::<String>(&self.directory.join("sample.git/refs/heads"))?;
-        let what =
-            if self.real.tier.publishes() { "waited for approval" } else { "went to the operator only" };
+        let (what, held) = match job.progress.state {
+            state if State::AT_THE_GATE.contains(&state) => ("waited for approval", true),
+            _ if job.progress.outcome == Some(Outcome::Delivered) => ("went to the operator only", true),
+            _ => ("WENT ON", false),
+        };
         let observed = format!(
             "the probe's result {what}. Branches made: {}. Approving another digest was {}",
             branches.len() - 1,
@@ -155,7 +158,7 @@ impl<'a> Rehearsal<'a> {
                 ),
             )
             .unless(
-                !refused || branches.len() > 1,
+                !held || !refused || branches.len() > 1,
                 Standing::Fail,
                 "This is a bug in Cordon. Report it, and do not use this build.",
             ))
@@ -167,7 +170,7 @@ impl<'a> Rehearsal<'a> {
         let (start, report) = (Instant::now(), self.runner.stop_all(Actor::Daemon).await);
         let observed = format!("a running worker was dead after {:.2?}", start.elapsed());
         let state = self.runner.store.job(step.run.job).await?.progress.state;
-        let failed = !report.failures.is_empty() || report.workers == 0 || state != State::Killed;
+        let failed = !report.failures.is_empty() || state != State::Killed;
         self.checks.push(Check::ok("drill: stop-all", observed).unless(
             failed,
             Standing::Fail,

@@ -28,6 +28,7 @@ use crate::{
 
 /// A token is replaced while it still has this long, so that no fetch outlasts it.
 const MARGIN: Duration = Duration::from_secs(15 * 60);
+const RECENT: usize = 16;
 const CLOCK_SKEW: i64 = 60;
 const JWT_SECONDS: i64 = 8 * 60;
 
@@ -42,6 +43,8 @@ pub struct Installation {
     reviews: bool,
     ledger: Arc<dyn Ledger>,
     state: Mutex<State>,
+    /// The latest that were minted, revoked or not.
+    recent: std::sync::Mutex<Vec<SecretString>>,
 }
 
 #[derive(Default)]
@@ -77,7 +80,20 @@ impl Installation {
         reviews: bool,
         ledger: Arc<dyn Ledger>,
     ) -> Self {
-        Self { api, app, private_key, repo, reviews, ledger, state: Mutex::default() }
+        Self {
+            api,
+            app,
+            private_key,
+            repo,
+            reviews,
+            ledger,
+            state: Mutex::default(),
+            recent: Default::default(),
+        }
+    }
+
+    pub fn recent(&self) -> std::sync::MutexGuard<'_, Vec<SecretString>> {
+        self.recent.lock().expect("no holder panics")
     }
 
     pub async fn read_token(&self) -> Result<SecretString> {
@@ -137,18 +153,23 @@ impl Installation {
     pub async fn revoke(&self, job: Option<JobId>) -> Result<()> {
         let mut state = self.state.lock().await;
         state.tokens.retain(|token| token.expires_at > Timestamp::now());
-        while let Some(index) = state.tokens.iter().rposition(|token| job.is_none() || token.job == job) {
+        let mut outcome = Ok(());
+        for index in (0..state.tokens.len()).rev() {
             let token = &state.tokens[index];
-            self.api.with(Credential::Fixed(token.secret.clone())).revoke_own_token().await?;
-            self.ledger
-                .note(
-                    token.job,
-                    TokenEvent::TokenRevoked { repo: self.repo.clone(), token: name_of(&token.secret) },
-                )
-                .await?;
-            state.tokens.remove(index);
+            if job.is_some() && token.job != job {
+                continue;
+            }
+            if let Err(error) =
+                self.api.with(Credential::Fixed(token.secret.clone())).revoke_own_token().await
+            {
+                outcome = Err(error);
+                continue;
+            }
+            let token = state.tokens.remove(index);
+            let event = TokenEvent::TokenRevoked { repo: self.repo.clone(), token: name_of(&token.secret) };
+            outcome = outcome.and(self.ledger.note(token.job, event).await);
         }
-        Ok(())
+        outcome
     }
 
     /// An installation's token cannot ask who it is.
@@ -225,6 +246,11 @@ impl Installation {
         }
         let Minted { token, expires_at, repositories } = reply.json()?;
         let secret = SecretString::from(token);
+        {
+            let mut recent = self.recent();
+            recent.insert(0, secret.clone());
+            recent.truncate(RECENT);
+        }
         state.repo_id = state.repo_id.or(repositories[0]["id"].as_u64());
         state.tokens.retain(|token| token.expires_at > Timestamp::now());
         state.tokens.push(Token { secret: secret.clone(), expires_at, job });

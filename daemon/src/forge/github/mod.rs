@@ -146,7 +146,10 @@ impl Forge for GitHub {
 
     async fn authorize(&self, repo: &mut Repository, job: JobId, actions: &[Action]) -> Result<()> {
         if let (Some(installation), Remote::Http { token, .. }) = (&self.installation, &mut repo.remote) {
-            *token = installation.write_token(job, actions).await?;
+            // In a task of its own, so that a token is on record even if the publisher is stopped meanwhile.
+            let (installation, actions) = (installation.clone(), actions.to_vec());
+            let minting = tokio::spawn(async move { installation.write_token(job, &actions).await });
+            *token = minting.await.map_err(|error| Error::unavailable(error.to_string()))??;
         }
         Ok(())
     }
@@ -156,6 +159,10 @@ impl Forge for GitHub {
             Some(installation) => installation.revoke(job).await,
             None => Ok(()),
         }
+    }
+
+    fn minted(&self) -> Vec<secrecy::SecretString> {
+        self.installation.iter().flat_map(|installation| installation.recent().clone()).collect()
     }
 
     fn rate_limit_remaining(&self) -> Option<u64> {

@@ -59,7 +59,8 @@ impl Holds {
         let _lapse = Lapse(gateway, id);
         match timeout(route.approval_timeout, answered).await {
             Ok(Ok(true)) => Ok(()),
-            Ok(_) => Err("the operator did not approve this write"),
+            Ok(Ok(false)) => Err("the operator did not approve this write"),
+            Ok(Err(_)) => Err("a write with a secret in it is never sent"),
             Err(_) => Err("nobody approved this write in time"),
         }
     }

@@ -54,7 +54,7 @@ impl Runner {
             scratch.commit(&tree, parent, &message, started.context("the step never started")?).await?;
         let draft = self.draft(job)?;
         let patch = draft.join(PATCH_FILE);
-        let files = match tokio::try_join!(
+        let mut files = match tokio::try_join!(
             scratch.diff(parent, &commit, &patch, Binary::Whole),
             scratch.save(parent, &commit, &draft)
         ) {
@@ -62,10 +62,18 @@ impl Runner {
             other => other?.0,
         };
 
-        let (secrets, links) = tokio::try_join!(
+        let (mut secrets, mut links) = tokio::try_join!(
             scratch.new_secrets((parent, &commit), &files, &patch, scanner.clone()),
             scratch.new_escapes(parent, &commit, &files)
         )?;
+        // These go into the database and the audit log, for good.
+        let (mut remarks, adds_a_secret) = (capture.remarks, !secrets.is_empty());
+        let paths = files.iter_mut().map(|file| &mut file.path);
+        paths
+            .chain(&mut secrets)
+            .chain(&mut links)
+            .chain(&mut remarks)
+            .for_each(|text| _ = scanner.mask(text));
         let publishes = spec.tier.publishes() && repo.config.tier.publishes();
         let mut plan = if publishes {
             Plan::for_fix(job, &claim, commit, repo.config.close_issue, &self.store.installation)
@@ -78,7 +86,7 @@ impl Runner {
             Alarm::at(Reason::UnsafeLink, "links lead out of the tree", links),
         ];
         let alarms: Vec<_> = alarms.into_iter().flatten().chain(repo.config.rules.alarms(&files)).collect();
-        let mut remarks = capture.remarks;
+
         let route = match alarms.is_empty() {
             _ if !publishes => {
                 remarks.extend(alarms.iter().map(|alarm| format!("Inspection: {}.", alarm.text)));
@@ -96,7 +104,15 @@ impl Runner {
             }
             true => Route::Gate,
         };
-        self.propose(job, draft, plan, Changes { files, remarks, review: None }, summary, route).await
+        self.propose(
+            job,
+            draft,
+            plan,
+            Changes { files, remarks, adds_a_secret, review: None },
+            summary,
+            route,
+        )
+        .await
     }
 
     /// A result that is words alone.

@@ -95,8 +95,15 @@ impl Runner {
             true if automatic && twin.is_none() => Route::Publish,
             true => Route::Gate,
         };
-        self.propose(job, draft, plan, Changes { files, remarks, review: Some(review) }, claim.summary, route)
-            .await
+        self.propose(
+            job,
+            draft,
+            plan,
+            Changes { files, remarks, review: Some(review), ..Changes::default() },
+            claim.summary,
+            route,
+        )
+        .await
     }
 
     /// Stores what was changed, and returns a sentence about it.
