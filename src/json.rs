@@ -29,6 +29,7 @@ pub fn job(job: &Job) -> Value {
         "wait": job.wait.as_ref().map(|wait| json!({ "cause": wait.cause, "until": wait.until.map(time) })),
         "plan": job.plan.as_ref().map(|plan| json!({ "digest": plan.digest, "actions": each(&plan.actions, action) })),
         "run": job.run,
+        "step": job.step,
         "attempts_spent": job.attempts_spent,
         "requested_by": job.requested_by,
         "strangers": job.strangers,
@@ -44,6 +45,9 @@ pub fn detail(detail: &JobDetail, of: &Job) -> Value {
     value["comments"] =
         each(&detail.comments, |comment| json!({ "author": comment.author, "body": comment.body }));
     value["summary"] = json!(detail.summary);
+    value["verification"] = json!(detail.verification.as_ref().map(|found| {
+        json!({ "command": found.command, "passed": found.failure.is_none(), "failure": found.failure, "fails_on_base": found.fails_on_base, "step": found.step })
+}));
     value["cautions"] = json!(detail.cautions);
     value["published"] = json!(detail.published);
     value["override_reason"] = json!(detail.override_reason);
@@ -55,7 +59,7 @@ pub fn detail(detail: &JobDetail, of: &Job) -> Value {
     });
     value["runs"] = each(
         &detail.runs,
-        |run| json!({ "run": run.number, "started_at": time(run.started_at), "sandbox": run.sandbox, "spend": run.spend.map(spend) }),
+        |run| json!({ "run": run.number, "started_at": time(run.started_at), "sandbox": run.sandbox, "steps": run.steps, "spend": run.spend.map(spend) }),
     );
     value["findings"] = each(&detail.findings, |finding| {
         let Finding { severity, title, body, path, line, .. } = finding;

@@ -42,6 +42,8 @@ pub enum Action {
     JumpFile,
     JumpHunk,
     ChangeRun,
+    NextStep,
+    Compare,
     Shift,
 }
 
@@ -75,6 +77,7 @@ pub const COMMANDS: &[Command] = &[
     command(Action::Decide(Decision::Approve), &[Char('a')], ["a", "approve", "Approve the plan, and publish it"], |state| allows(state, Decision::Approve)),
     command(Action::Decide(Decision::Edit), &[Char('e')], ["e", "edit", "Edit the commit message and the pull request's text"], |state| state.open.is_some() && allows(state, Decision::Edit)),
     command(Action::Decide(Decision::Retry), &[Char('r')], ["r", "retry", "Run the job, or the marked ones, again, with a note"], |state| allows(state, Decision::Retry)),
+    command(Action::Decide(Decision::Continue), &[Char('c')], ["c", "continue", "Retry, going on from the last attempt's changes"], |state| state.open.is_some() && allows(state, Decision::Continue)),
     command(Action::Decide(Decision::Discard), &[Char('d')], ["d", "discard", "Discard the job, or the marked ones"], |state| allows(state, Decision::Discard)),
     command(Action::Decide(Decision::Kill), &[Char('x')], ["x", "kill", "Kill the job and its worker"], |state| allows(state, Decision::Kill)),
     command(Action::Answer(true), &[Char('a')], ["a", "send", "Send a write that waits, once"], holds),
@@ -86,6 +89,8 @@ pub const COMMANDS: &[Command] = &[
     command(Action::JumpHunk, &[Char('{'), Char('}')], ["{ }", "hunk", "Previous or next hunk"], in_a_diff),
     command(Action::Files, &[Char('f')], ["f", "files", "List a diff's files"], in_a_diff),
     command(Action::ChangeRun, &[Char('['), Char(']')], ["[ ]", "run", "The log or evidence of an earlier or later run"], has_runs),
+    command(Action::Compare, &[Char('i')], ["i", "attempts", "Show what changed since the attempt before, or all"], |state| in_a_diff(state) && state.open.iter().flat_map(|open| &open.detail).any(|detail| detail.since_last.is_some())),
+    command(Action::NextStep, &[Char('s')], ["s", "step", "The log or evidence of setup, the agent or verify"], |state| matches!(state.tab(), Some(Tab::Log | Tab::Evidence)) && state.open.iter().any(|open| open.steps().len() > 1)),
     command(Action::Follow, &[Char('f')], ["f", "follow", "Follow a log, or stop"], |state| matches!(state.tab(), Some(Tab::Log | Tab::Evidence))),
     command(Action::Wrap, &[Char('w')], ["w", "wrap", "Wrap a log's lines, or not"], |state| state.tab() == Some(Tab::Log)),
     command(Action::Shift, &[Char('<'), Char('>')], ["< >", "sideways", "Move a log that is not wrapped"], |state| state.open.as_ref().is_some_and(|open| open.page().pane.unwrapped.is_some())),

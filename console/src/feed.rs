@@ -23,9 +23,9 @@ const NEAR: usize = 500;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
-    Log { job: u64, run: u32 },
-    Evidence { job: u64, run: u32 },
-    Diff { plan: String },
+    Log { job: u64, run: u32, step: Option<String> },
+    Evidence { job: u64, run: u32, step: Option<String> },
+    Diff { plan: String, since_last: bool },
 }
 
 pub struct Feed {

@@ -18,6 +18,10 @@ pub struct OpenJob {
     pub pages: [Page; 7],
     /// An earlier run, whose log and evidence are shown instead of the latest's.
     pub run: Option<u32>,
+    /// The step that was chosen. Otherwise it is the one that runs, or else the agent.
+    pub step: Option<String>,
+    /// The diff is from the attempt before, not from the base.
+    pub since_last: bool,
     /// The plan that the operator came to read. If the job has another by now, an approval says so.
     pub first_plan: Option<String>,
     /// What was asked for from a list. Its dialog opens once the whole job is on the screen.
@@ -65,7 +69,18 @@ impl OpenJob {
         let mut pages: [Page; 7] = Default::default();
         pages.iter_mut().for_each(|page| page.pane.ascii = ascii);
         let first_plan = job.plan.as_ref().map(|plan| plan.digest.clone());
-        Self { id: job.id, tab, detail: None, pages, run: None, first_plan, pending: None, browser: None }
+        Self {
+            id: job.id,
+            tab,
+            detail: None,
+            pages,
+            run: None,
+            step: None,
+            since_last: false,
+            first_plan,
+            pending: None,
+            browser: None,
+        }
     }
 
     pub fn job(&self) -> Option<&Job> {
@@ -123,21 +138,53 @@ impl OpenJob {
         self.renew_feeds();
     }
 
+    /// Those of the run that is shown.
+    pub fn steps(&self) -> &[String] {
+        let mut runs = self.detail.iter().flat_map(|detail| &detail.runs);
+        runs.find(|run| run.number == self.shown_run()).map_or(&[], |run| &run.steps)
+    }
+
+    /// `None` for the agent.
+    pub fn shown_step(&self) -> Option<&String> {
+        let running = self.job().filter(|_| self.run.is_none()).and_then(|job| job.step.as_ref());
+        let chosen = self.step.as_ref().filter(|step| self.steps().contains(step)).or(running);
+        let only = self.steps().first().filter(|_| self.steps().len() == 1);
+        chosen.or(only).filter(|step| *step != "agent")
+    }
+
+    pub fn next_step(&mut self) {
+        let shown = self.shown_step().map_or("agent", String::as_str);
+        let next = self.steps().iter().skip_while(|step| *step != shown).nth(1);
+        self.step = next.or(self.steps().first()).cloned();
+        self.renew_feeds();
+    }
+
+    pub fn compare_attempts(&mut self) {
+        self.since_last = !self.since_last;
+        self.renew_feeds();
+    }
+
     fn renew_feeds(&mut self) {
-        let (job, run) = (self.id, self.shown_run());
+        let (job, run, step) = (self.id, self.shown_run(), self.shown_step().cloned());
+        let since =
+            self.detail.as_ref().and_then(|detail| detail.since_last.as_ref()).filter(|_| self.since_last);
+        self.since_last = since.is_some();
         let plan = self
             .job()
             .and_then(|job| job.plan.as_ref())
-            .map(|plan| Source::Diff { plan: plan.digest.clone() });
+            .map(|plan| Source::Diff { plan: plan.digest.clone(), since_last: self.since_last });
         for (tab, source) in [
-            (Tab::Log, (run > 0).then_some(Source::Log { job, run })),
-            (Tab::Evidence, (run > 0).then_some(Source::Evidence { job, run })),
+            (Tab::Log, (run > 0).then_some(Source::Log { job, run, step: step.clone() })),
+            (Tab::Evidence, (run > 0).then_some(Source::Evidence { job, run, step })),
             (Tab::Diff, plan),
         ] {
             let Page { pane, feed } = &mut self.pages[tab as usize];
             if feed.as_ref().map(|feed| &feed.source) != source.as_ref() {
-                let files =
-                    self.detail.as_ref().filter(|_| tab == Tab::Diff).map(|detail| detail.files.clone());
+                let files = self
+                    .detail
+                    .as_ref()
+                    .filter(|_| tab == Tab::Diff)
+                    .map(|detail| since.map_or(&detail.files, |since| &since.files).clone());
                 pane.clear();
                 *feed = source.map(|source| Feed::new(source, files.unwrap_or_default(), pane));
             }

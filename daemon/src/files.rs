@@ -126,3 +126,13 @@ pub fn names_in<T: std::str::FromStr>(directory: &Path) -> io::Result<Vec<T>> {
         Err(error) => Err(error),
     }
 }
+
+/// Removes a file, a link or a tree, if it is there.
+pub fn remove_any(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_dir() => remove_tree(path),
+        Ok(_) => fs::remove_file(path),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+    }
+}

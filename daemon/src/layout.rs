@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 
 use crate::{
-    domain::ids::{Digest, RunId, StepId},
+    domain::ids::{Digest, RunId, Step, StepId},
     files::remove_tree,
     git::Workspace,
     hold::Hold,
@@ -17,6 +17,8 @@ use crate::{
 };
 
 pub const PATCH_FILE: &str = "change.patch";
+/// From the attempt before a plan's own.
+pub const SINCE_FILE: &str = "since.patch";
 
 pub struct Layout {
     root: PathBuf,
@@ -110,6 +112,11 @@ impl Layout {
         self.log(step).with_extension("evidence")
     }
 
+    /// Holds a sentence about the tracked files that `setup` changed.
+    pub fn setup_remark(&self, run: RunId) -> PathBuf {
+        self.run(run).join("setup-remark")
+    }
+
     pub fn token_digest(&self, run: RunId) -> PathBuf {
         self.run(run).join("token-digest")
     }
@@ -136,14 +143,17 @@ impl Layout {
         self.runs().join(run.to_string())
     }
 
+    /// What a step works in. It shares that with its `setup`, and with no other step.
+    pub fn site(&self, StepId { run, step }: StepId) -> Site {
+        Site(match step {
+            Step::Setup | Step::Agent => self.run(run),
+            Step::VerifySetup | Step::Verify => self.run(run).join("verify"),
+            Step::BaseSetup | Step::BaseVerify => self.run(run).join("base"),
+        })
+    }
+
     pub fn inputs(&self, run: RunId) -> Inputs {
-        let run = self.run(run);
-        Inputs {
-            workspace: run.join("workspace"),
-            control: run.join("control"),
-            output: run.join("output"),
-            model_token: None,
-        }
+        self.site(run.agent()).inputs()
     }
 
     /// For a fork, this is the quarantine clone.
@@ -152,6 +162,19 @@ impl Layout {
     }
 
     pub fn workspace(&self, run: RunId) -> Workspace {
-        Workspace::at(self.inputs(run).workspace, self.private_git(run))
+        self.site(run.agent()).workspace()
+    }
+}
+
+pub struct Site(pub PathBuf);
+
+impl Site {
+    pub fn inputs(&self) -> Inputs {
+        let [workspace, control, output] = ["workspace", "control", "output"].map(|part| self.0.join(part));
+        Inputs { workspace, control, output, model_token: None }
+    }
+
+    pub fn workspace(&self) -> Workspace {
+        Workspace::at(self.inputs().workspace, self.0.join("git"))
     }
 }

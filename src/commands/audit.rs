@@ -94,9 +94,14 @@ async fn replay(mut source: Source, which: OneJob) -> Result<()> {
     for mut entry in entries {
         entry.json = admin::masked(entry.json);
         let said: Value = serde_json::from_str(&entry.json).unwrap_or_default();
-        if entry.event == "started" {
+        let step = match &*entry.event {
+            "started" => Some("agent"),
+            "step_begun" => said["step"].as_str(),
+            _ => None,
+        };
+        if let Some(step) = step {
             let evidence = admin::masked(decoded(
-                &source.evidence(which.job, said["run"].as_u64().unwrap_or(0) as u32).await?,
+                &source.evidence(which.job, said["run"].as_u64().unwrap_or(0) as u32, step).await?,
             ));
             story.extend(
                 evidence
@@ -140,9 +145,9 @@ impl Source {
         }
     }
 
-    async fn evidence(&mut self, job: u64, run: u32) -> Result<Vec<u8>> {
+    async fn evidence(&mut self, job: u64, run: u32, step: &str) -> Result<Vec<u8>> {
         match self {
-            Self::Stored(log) => Ok(log.evidence(job, run)?),
+            Self::Stored(log) => Ok(log.evidence(job, run, step)?),
             Self::Served(client) => {
                 gather(
                     client
@@ -150,6 +155,7 @@ impl Source {
                             job,
                             run: Some(run),
                             evidence: true,
+                            step: Some(step.into()),
                             ..Default::default()
                         })
                         .await?

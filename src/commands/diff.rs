@@ -15,9 +15,12 @@ pub struct Args {
     /// For a review in quarantine, print the reviewed change rather than what the reviewer changed
     #[arg(long)]
     reviewed: bool,
+    /// Print what changed since the attempt before this one
+    #[arg(long)]
+    since_last: bool,
 }
 
-pub async fn run(Args { which: args, reviewed }: Args, mut client: Client) -> Result<()> {
+pub async fn run(Args { which: args, reviewed, since_last }: Args, mut client: Client) -> Result<()> {
     let (job, detail) = load(&mut client, args.job).await?;
     if let Some(mutations) = detail.mutations.filter(|_| detail.quarantine.is_some() && !reviewed) {
         let json = || output::json(&json!({ "plan": null, "patch": mutations.diff }));
@@ -35,6 +38,7 @@ pub async fn run(Args { which: args, reviewed }: Args, mut client: Client) -> Re
         client
             .read_diff(ReadDiffRequest {
                 plan: plan.clone(),
+                since_last,
                 applicable: !io::stdout().is_terminal(),
                 ..Default::default()
             })

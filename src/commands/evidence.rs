@@ -13,10 +13,13 @@ pub struct Args {
     /// An earlier run [default: the latest]
     #[arg(long, value_name = "N")]
     run: Option<u32>,
+    /// Another step than the agent, such as setup or verify
+    #[arg(long, value_name = "NAME")]
+    step: Option<String>,
 }
 
-pub async fn run(Args { which, run }: Args, mut client: Client) -> Result<()> {
-    let request = ReadLogRequest { job: which.job, run, evidence: true, ..Default::default() };
+pub async fn run(Args { which, run, step }: Args, mut client: Client) -> Result<()> {
+    let request = ReadLogRequest { job: which.job, run, step, evidence: true, ..Default::default() };
     let bytes = gather(client.read_log(request).await?.into_inner()).await?;
     // The last line of a running job's evidence may be half written.
     let mut lines = bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));

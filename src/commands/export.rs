@@ -40,7 +40,7 @@ pub async fn run(Args { which, output }: Args, mut client: Client) -> Result<()>
         archive.append_data(&mut header, format!("{name}/{member}"), bytes).with_context(unwritable)
     };
     add("job.json", format!("{:#}\n", json::detail(&detail, &job)).as_bytes())?;
-    add("mutations.patch", detail.mutations.unwrap_or_default().diff.as_bytes())?;
+    add("mutations.patch", detail.mutations.clone().unwrap_or_default().diff.as_bytes())?;
     if let Some(plan) = job.plan {
         let request = ReadDiffRequest { plan: plan.digest, applicable: true, ..Default::default() };
         add("change.patch", &gather(client.read_diff(request).await?.into_inner()).await?)?;
@@ -57,6 +57,22 @@ pub async fn run(Args { which, output }: Args, mut client: Client) -> Result<()>
             &Some(read(true, false).await?).filter(|raw| *raw != log).unwrap_or_default(),
         )?;
         add(&format!("run-{run}/evidence.jsonl"), &read(false, true).await?)?;
+    }
+    for run in &detail.runs {
+        for step in run.steps.iter().filter(|step| *step != "agent") {
+            for (evidence, name) in [(false, "log"), (true, "evidence.jsonl")] {
+                let (number, step) = (run.number, step.clone());
+                let member = format!("run-{number}/{step}.{name}");
+                let request = ReadLogRequest {
+                    job: job.id,
+                    run: Some(number),
+                    step: Some(step),
+                    evidence,
+                    ..Default::default()
+                };
+                add(&member, &gather(client.read_log(request).await?.into_inner()).await?)?;
+            }
+        }
     }
     archive.into_inner().with_context(unwritable)?;
     file.persist_noclobber(&path).map_err(|error| error.error).with_context(unwritable)?;

@@ -16,6 +16,9 @@ pub struct Args {
     /// An earlier run [default: the latest]
     #[arg(long, value_name = "N")]
     pub run: Option<u32>,
+    /// Another step than the agent, such as setup or verify
+    #[arg(long, value_name = "NAME")]
+    pub step: Option<String>,
     /// Print the harness's own events, rather than the log that was made of them
     #[arg(long)]
     pub raw: bool,
@@ -26,7 +29,7 @@ pub struct Args {
 pub async fn run(args: Args, mut client: Client) -> Result<()> {
     let (job, _) = load(&mut client, args.job).await?;
     let mut run = args.run.unwrap_or(job.run);
-    if !args.follow || args.run.is_some() {
+    if !args.follow || args.run.is_some() || args.step.is_some() {
         ensure!(job.run > 0, "job {0} has not run yet\n`cordon logs -f {0}` waits for it.", job.id);
         return print(&args, run, &mut client).await;
     }
@@ -55,6 +58,7 @@ async fn print(args: &Args, run: u32, client: &mut Client) -> Result<()> {
         run: Some(run),
         follow: args.follow,
         raw: args.raw,
+        step: args.step.clone(),
         ..Default::default()
     };
     let mut chunks = client.read_log(request).await?.into_inner();

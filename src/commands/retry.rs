@@ -10,8 +10,11 @@ pub struct Args {
     /// What the worker should know this time
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     note: Option<String>,
+    /// Go on from the last attempt's changes, at its base [default: start clean, from today's base]
+    #[arg(long = "continue")]
+    continue_work: bool,
 }
 
-pub async fn run(Args { which, note }: Args, mut client: Client) -> Result<()> {
-    which.each(async |job| client.retry(RetryRequest { job, note: note.clone() }).await).await
+pub async fn run(Args { which, note, continue_work }: Args, mut client: Client) -> Result<()> {
+    which.each(async |job| client.retry(RetryRequest { job, note: note.clone(), continue_work }).await).await
 }

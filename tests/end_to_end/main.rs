@@ -22,11 +22,14 @@ mod people;
 mod publish;
 mod queue;
 mod restart;
+mod retry;
 mod review;
 mod runtimes;
 mod sandbox;
+mod setup;
 mod stop_all;
 mod tiers;
+mod verify;
 mod worker;
 
 use std::io::{Write, stderr};
@@ -38,6 +41,11 @@ const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 /// `script` is the worker. It can call `ok`, `fix` and `hold`, and read `$title`.
 fn world(script: &str) -> World {
     World::new(CORDON, script)
+}
+
+/// A config line that sets `key` to a shell script.
+fn chore(key: &str, script: &str) -> String {
+    format!("\n{key} = ['sh', '-ec', {}]\n", serde_json::json!(script))
 }
 
 /// Whether the part of a test that needs root can run. In CI it must.

@@ -23,7 +23,8 @@ pub use crate::browser::entry;
 use crate::text::{decoded, visible_lines};
 
 /// Audit entries that a timeline is clearer without.
-const BOOKKEEPING: [&str; 7] = [
+const BOOKKEEPING: [&str; 8] = [
+    "step_begun",
     "changes_read",
     "gateway_closed",
     "scheduled",
@@ -53,6 +54,7 @@ pub fn why(job: &Job) -> String {
         (Some(reason), ..) => format!("{}: {}", reason.replace('_', " "), job.detail()),
         (_, Some(wait), _) => format!("waiting: {}", wait.cause),
         (_, _, Some(destination)) => format!("{}, and was denied {destination}", job.state().name()),
+        _ if job.step.is_some() => format!("{} is running, run {}", job.step().replace('_', " "), job.run),
         _ if job.state() == State::AwaitingApproval && job.verdict.is_some() => {
             format!("a {} verdict awaits your approval{stranger}", job.gist())
         }
@@ -85,6 +87,9 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
         "Attempts",
         &format!("{} of {} spent. The latest run is number {}", job.attempts_spent, detail.attempts, job.run),
     ));
+    lines.extend(detail.verification.iter().map(|found| {
+        field("Verify", &format!("{}: {}", found.command, found.failure.as_deref().unwrap_or("passed")))
+    }));
     lines.extend(detail.runs.last().map(|run| field("Sandbox", &run.sandbox)));
     lines.extend(detail.spend.iter().map(|used| {
         field(
@@ -193,7 +198,16 @@ pub fn held_write(held: &HeldWrite) -> Vec<Line> {
 }
 
 pub fn cautions(detail: &JobDetail) -> Vec<Line> {
-    detail.cautions.iter().map(|caution| Line::new(Tone::Caution, format!("! {caution}"))).collect()
+    let passed = detail.verification.iter().filter(|found| found.failure.is_none());
+    let passed = passed.map(|found| {
+        Line::new(Tone::Plain, format!("Verified in a fresh sandbox: {} passed.", found.command))
+    });
+    detail
+        .cautions
+        .iter()
+        .map(|caution| Line::new(Tone::Caution, format!("! {caution}")))
+        .chain(passed)
+        .collect()
 }
 
 pub fn headline(action: &Action) -> String {

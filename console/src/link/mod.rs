@@ -161,14 +161,15 @@ async fn answer(mut client: Client, request: Request, events: &Sender<Event>) ->
 fn part(source: Source, from: Option<u64>, length: Option<u64>) -> search_request::Source {
     let (offset, evidence) = (from.unwrap_or(0), matches!(source, Source::Evidence { .. }));
     match source {
-        Source::Diff { plan } => search_request::Source::Diff(v1::ReadDiffRequest {
+        Source::Diff { plan, since_last } => search_request::Source::Diff(v1::ReadDiffRequest {
             plan,
             file: None,
             offset,
             length,
             applicable: false,
+            since_last,
         }),
-        Source::Log { job, run } | Source::Evidence { job, run } => {
+        Source::Log { job, run, step } | Source::Evidence { job, run, step } => {
             let tail = from.is_none().then_some(FIRST_PART);
             search_request::Source::Log(v1::ReadLogRequest {
                 job,
@@ -178,6 +179,7 @@ fn part(source: Source, from: Option<u64>, length: Option<u64>) -> search_reques
                 tail,
                 evidence,
                 raw: false,
+                step,
                 length,
             })
         }

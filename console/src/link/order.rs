@@ -8,15 +8,29 @@ use crate::{describe, update::Event};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
-    Approve { job: u64, plan: String },
-    Retry(Vec<u64>),
+    Approve {
+        job: u64,
+        plan: String,
+    },
+    /// And whether they go on from their changes.
+    Retry(Vec<u64>, bool),
     Discard(Vec<u64>),
     Kill(u64),
-    Allow { job: u64, destination: String },
-    Pause { repo: Option<String>, paused: bool },
+    Allow {
+        job: u64,
+        destination: String,
+    },
+    Pause {
+        repo: Option<String>,
+        paused: bool,
+    },
     Poll,
     StopAll,
-    Answer { job: u64, request: String, send: bool },
+    Answer {
+        job: u64,
+        request: String,
+        send: bool,
+    },
 }
 
 impl Order {
@@ -33,11 +47,17 @@ impl Order {
                 client.approve(v1::ApproveRequest { job, plan, override_reason: text }).await?;
                 format!("Job {job} is approved.")
             }
-            Self::Retry(ref jobs) | Self::Discard(ref jobs) => {
-                let (retries, mut refusals) = (matches!(self, Self::Retry(_)), Vec::new());
+            Self::Retry(ref jobs, _) | Self::Discard(ref jobs) => {
+                let (retries, mut refusals) = (matches!(self, Self::Retry(..)), Vec::new());
                 for &job in jobs {
                     let decided = if retries {
-                        client.retry(v1::RetryRequest { job, note: text.clone() }).await
+                        client
+                            .retry(v1::RetryRequest {
+                                job,
+                                note: text.clone(),
+                                continue_work: matches!(self, Self::Retry(_, true)),
+                            })
+                            .await
                     } else {
                         client.discard(v1::JobRequest { job }).await
                     };

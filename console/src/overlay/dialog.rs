@@ -41,7 +41,21 @@ impl Dialog {
             }
             Decision::Retry => {
                 let text = "The worker starts again, against today's code. Its earlier work is dropped.";
-                ("Retry", Order::Retry(ids), vec![plain(text)], Some("A note for the worker (optional)"))
+                (
+                    "Retry",
+                    Order::Retry(ids, false),
+                    vec![plain(text)],
+                    Some("A note for the worker (optional)"),
+                )
+            }
+            Decision::Continue => {
+                let text = "The worker goes on from the last attempt's changes, at the same base.";
+                (
+                    "Continue",
+                    Order::Retry(ids, true),
+                    vec![plain(text)],
+                    Some("A note for the worker (optional)"),
+                )
             }
             Decision::Discard => (
                 "Discard",
@@ -183,6 +197,10 @@ fn approval(job: &Job, open: &OpenJob) -> Vec<Line> {
     );
     lines.extend(job.detail.as_deref().map(caution));
     lines.extend(open.detail.iter().flat_map(describe::cautions));
+    lines.extend(
+        open.since_last
+            .then(|| caution("The Diff tab is set to show only what changed since the attempt before.")),
+    );
     if let Some(plan) = &job.plan {
         let will =
             if plan.actions.is_empty() { "publishes nothing. It accepts the result." } else { "will:" };

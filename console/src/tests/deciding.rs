@@ -30,7 +30,7 @@ fn pasted_text_never_acts_as_keys_with_or_without_brackets() {
         assert!(rig.orders.is_empty() && rig.state.overlay.is_none());
     }
     rig.keys("r").event(Event::Paste("one\ttwo\n\x1b".into())).keys("\t\n");
-    assert_eq!(rig.orders, [Request::Order(Order::Retry(vec![4]), Some("one two".into()))]);
+    assert_eq!(rig.orders, [Request::Order(Order::Retry(vec![4], false), Some("one two".into()))]);
     assert_eq!(input::events(vec![Input::Key(KeyCode::Char('j').into()); 5]).len(), 5);
 }
 

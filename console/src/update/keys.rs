@@ -73,6 +73,8 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
             state.overlay = Some(Overlay::Dialog(Dialog::pause(Some(repo.name.clone()), !repo.paused)));
         }
         Action::Allow | Action::Copy | Action::Files | Action::Filter => state.overlay = pick(state, action),
+        Action::NextStep => state.open.as_mut()?.next_step(),
+        Action::Compare => state.open.as_mut()?.compare_attempts(),
         Action::Follow | Action::Wrap | Action::Shift | Action::JumpFile | Action::ChangeRun => {
             read(state.open.as_mut()?, action, direction)
         }

@@ -78,6 +78,8 @@ fn place(open: &OpenJob) -> String {
     let runs = open.job().map_or(0, |job| job.run);
     let is_of_a_run = matches!(open.tab, Tab::Log | Tab::Evidence);
     parts.extend((is_of_a_run && runs > 1).then(|| format!("run {}/{runs}", open.shown_run())));
+    parts.extend(open.shown_step().filter(|_| is_of_a_run).map(|step| visible(step)));
+    parts.extend((open.tab == Tab::Diff && open.since_last).then(|| "since the attempt before".into()));
     parts.extend(pane.unwrapped.map(|_| "no wrap".into()));
     match feed {
         Some(_) if is_of_a_run && pane.following => parts.push("following".into()),

@@ -112,8 +112,9 @@ impl AuditLog {
             .collect())
     }
 
-    pub fn evidence(&self, job: u64, run: u32) -> io::Result<Vec<u8>> {
-        match fs::read(self.layout.evidence(RunId { job, number: run }.agent())) {
+    pub fn evidence(&self, job: u64, run: u32, step: &str) -> io::Result<Vec<u8>> {
+        let step = RunId { job, number: run }.step(step.parse().map_err(io::Error::other)?);
+        match fs::read(self.layout.evidence(step)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             read => read,
         }

@@ -1,5 +1,6 @@
 //! The operator's config: the only source of policy.
 
+mod chores;
 mod github;
 mod locate;
 mod model;
@@ -36,7 +37,7 @@ use crate::domain::{
     job::Kind,
     plan::CloseIssue,
     review::admission::ReviewPolicy,
-    sandbox::{Confinement, Harness},
+    sandbox::{Chore, Confinement, Harness},
     tier::Tier,
 };
 
@@ -71,6 +72,8 @@ pub struct Repo {
     pub model: Option<Model>,
     pub routes: Vec<Route>,
     pub confinement: Confinement,
+    pub setup: Option<Chore>,
+    pub verify: Option<Chore>,
     pub fix_label: String,
     pub close_issue: CloseIssue,
     pub auto_approve: Vec<Kind>,

@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use toml::de::DeValue;
 
 use super::{
-    Repo, Source,
+    Repo, Source, chores,
     github::GitHubKeys,
     model::ModelKeys,
     reader::{Fault, Place, Set, Table, fault},
@@ -84,8 +84,13 @@ pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
 fn check_tier(repo: &Repo) -> impl Iterator<Item = Fault> {
     let routes_write =
         repo.routes.iter().flat_map(|route| &route.scope.methods).any(|method| is_a_write(method));
-    let wishes =
-        Wishes { confinement: &repo.confinement, routes_write, auto_approves: !repo.auto_approve.is_empty() };
+    let wishes = Wishes {
+        confinement: &repo.confinement,
+        routes_write,
+        auto_approves: !repo.auto_approve.is_empty(),
+        sets_up: repo.setup.is_some(),
+        verifies: repo.verify.is_some(),
+    };
     repo.tier.objections(&wishes).into_iter().map(|(key, remedy)| {
         fault(format!("tier {} does not go with this repository's `{key}`", repo.tier as u8), remedy)
     })
@@ -152,6 +157,8 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -
     let worker = WorkerKeys::read(table.table("worker"), &shared.worker).resolve(table, model.as_ref(), tier);
     let mut confinement = SandboxKeys::read(table.table("sandbox"), &shared.sandbox).resolve(table);
     let routes = route::chosen(table, &shared.routes, confinement.as_mut());
+    let (setup, verify) =
+        (chores::setup(table, confinement.as_ref()), chores::verify(table, confinement.as_ref()));
 
     let (name, source) = match (name, path) {
         (Some(name), Some(path)) => (name.value, Source::Local(path.value)),
@@ -188,6 +195,8 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -
         model,
         routes,
         confinement: confinement?,
+        setup,
+        verify,
         fix_label: fix_label.unwrap_or("cordon:fix".into()),
         close_issue: close_issue.unwrap_or(CloseIssue::OnPublish),
         auto_approve: auto_approve.unwrap_or_default(),

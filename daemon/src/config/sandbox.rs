@@ -47,9 +47,7 @@ impl SandboxKeys {
             false => Ok(()),
         };
         let network = table.value("network", |value| limit().and(network(value))).or(inherited.network);
-        let allow = table.get("allow", |value| {
-            limit().and(values::list(value, r#"["@pypi"]"#, rules).map(|sets| sets.concat()))
-        });
+        let allow = table.get("allow", |value| limit().and(allowlist(value)));
         if let Some(unused) =
             allow.as_ref().filter(|allow| !allow.value.is_empty() && network != Some(Network::Allowlist))
         {
@@ -151,6 +149,10 @@ fn network(value: &DeValue<'_>) -> Result<Network, Fault> {
         ));
     }
     values::choice(value)
+}
+
+pub fn allowlist(value: &DeValue<'_>) -> Result<Vec<Rule>, Fault> {
+    values::list(value, r#"["@pypi"]"#, rules).map(|sets| sets.concat())
 }
 
 fn rules(value: &DeValue<'_>) -> Result<Vec<Rule>, Fault> {

@@ -40,6 +40,13 @@ impl Repo {
             ("worker", format!("{}, {} attempts of {timeout:#}", worker.harness, worker.attempts)),
             ("sandbox", self.confinement.to_string()),
         ]);
+        for (key, chore) in [("setup", &self.setup), ("verify", &self.verify)] {
+            settings.extend(
+                chore
+                    .iter()
+                    .map(|chore| (key, format!("{}, with {}", chore.command.join(" "), chore.confinement))),
+            );
+        }
         settings.extend(self.model.iter().map(|model| {
             (
                 "model",

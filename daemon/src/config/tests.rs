@@ -81,6 +81,11 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "any user could reach",
         ),
         ("tier = 4", "from 0 to 3"),
+        ("tier = 0\nverify = ['a']", "`verify`"),
+        ("tier = 0\nsetup = ['a']", "`setup`"),
+        ("setup_allow = ['@pypi']", "Set `setup` beside it"),
+        ("verify_timeout = '1m'", "Set `verify` beside it"),
+        ("verify = 'cargo test'", "must be a list"),
         (
             "tier = 0\nsandbox.network = 'allowlist'",
             ":9: repo.tier: tier 0 does not go with this repository's `sandbox.network`",

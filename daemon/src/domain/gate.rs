@@ -2,10 +2,10 @@
 
 use super::{
     ids::Digest,
-    job::{Job, Kind, Outcome, Progress, Reason},
+    job::{Job, Kind, Outcome, Progress, Reason, State},
     plan::{ChangedFile, Changes},
     review::Verdict,
-    sandbox::{Confinement, Network},
+    sandbox::{Confinement, Network, StepSpec},
     transition::{Event, transition},
 };
 
@@ -16,6 +16,7 @@ pub enum Decision {
     Discard,
     Kill,
     Edit,
+    Continue,
 }
 
 type Test = fn(&ChangedFile) -> bool;
@@ -35,7 +36,8 @@ pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
         .filter(|_| kind == Kind::Fix)
         .map(|from| (Decision::Edit, Event::Edited { from, plan: Digest::of("") }));
     let others = [
-        (Decision::Retry, Event::Retried { note: None }),
+        (Decision::Retry, Event::Retried { note: None, continues: false }),
+        (Decision::Continue, Event::Retried { note: None, continues: true }),
         (Decision::Discard, Event::Discarded),
         (Decision::Kill, Event::Killed),
     ];
@@ -49,11 +51,16 @@ pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
 }
 
 /// What to know before approving, most serious first.
-pub fn cautions(job: &Job, ran_in: Option<&Confinement>, changes: Option<&Changes>) -> Vec<String> {
+pub fn cautions(job: &Job, ran_in: Option<&StepSpec>, changes: Option<&Changes>) -> Vec<String> {
     let origin = &job.origin;
     let unsaid = job.progress.alarms.iter().filter(|alarm| Some(&alarm.text) != job.progress.detail.as_ref());
     let mut cautions: Vec<_> = unsaid.map(|alarm| format!("Inspection: {}.", alarm.text)).collect();
     cautions.extend(job.progress.wrote_outside.then(|| "The run wrote through a credential route.".into()));
+    cautions
+        .extend(job.progress.conflict.clone().filter(|_| State::AT_THE_GATE.contains(&job.progress.state)));
+    let unverified = ran_in.is_some_and(|spec| spec.verify.is_some()) && job.verification().is_none();
+    cautions.extend((unverified && changes.is_some()).then(|| "`verify` was not run.".into()));
+    let ran_in = ran_in.map(|spec| &spec.confinement);
     if !origin.strangers.is_empty() {
         let strangers = origin.strangers.join(", ");
         cautions.push(format!("Part of the request was written without write access, by {strangers}."));

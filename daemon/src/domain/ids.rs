@@ -22,12 +22,29 @@ pub struct StepId {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Step {
+    Setup,
     Agent,
+    /// These two run on the plan's commit.
+    VerifySetup,
+    Verify,
+    /// And these on its parent, if that fails.
+    BaseSetup,
+    BaseVerify,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -39,7 +56,11 @@ pub struct BadId {
 
 impl RunId {
     pub fn agent(self) -> StepId {
-        StepId { run: self, step: Step::Agent }
+        self.step(Step::Agent)
+    }
+
+    pub fn step(self, step: Step) -> StepId {
+        StepId { run: self, step }
     }
 }
 

@@ -8,10 +8,11 @@ use strum::{Display, EnumString, VariantNames};
 
 use super::{
     held::HeldWrite,
-    ids::{Digest, JobId, RunId, Sha},
+    ids::{Digest, JobId, RunId, Sha, Step},
     inspection::Alarm,
     request::Untrusted,
     review::Verdict,
+    verification::Verification,
 };
 
 /// How many denied destinations a job shows. The evidence has them all.
@@ -29,6 +30,11 @@ pub struct Job {
 impl Job {
     pub fn run(&self) -> RunId {
         RunId { job: self.id, number: self.progress.run }
+    }
+
+    /// Of the latest run.
+    pub fn verification(&self) -> Option<&Verification> {
+        self.progress.verification.as_ref().filter(|verification| verification.step.run == self.run())
     }
 }
 
@@ -120,6 +126,13 @@ pub enum Kind {
     Review,
 }
 
+impl Kind {
+    /// A job of any other kind must leave every tracked file as it was.
+    pub fn changes_code(self) -> bool {
+        self == Self::Fix
+    }
+}
+
 /// The part of a job that `transition` changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
@@ -176,6 +189,21 @@ pub struct Progress {
     /// An operator let a write on a credential route through, so only an operator starts another run.
     #[serde(default)]
     pub wrote_outside: bool,
+    /// The latest step to begin in this state, unless that is the agent.
+    pub step: Option<Step>,
+    /// The latest, which may be an earlier run's.
+    pub verification: Option<Verification>,
+    /// The plan that has the latest changes of any run.
+    pub work: Option<Digest>,
+    /// That plan touched no boundary, so a run may go on from it.
+    #[serde(default)]
+    pub may_continue: bool,
+    /// The plan whose changes a run finds in its workspace.
+    pub starts_from: Option<Digest>,
+    /// What the worker asked, once an operator has answered.
+    pub question: Option<Untrusted>,
+    /// What the plan's commit has in conflict with its branch, as that is now.
+    pub conflict: Option<String>,
 }
 
 impl Progress {
@@ -209,6 +237,13 @@ impl Progress {
             cleared: false,
             held: Vec::new(),
             wrote_outside: false,
+            step: None,
+            verification: None,
+            work: None,
+            may_continue: false,
+            starts_from: None,
+            question: None,
+            conflict: None,
         }
     }
 
@@ -293,6 +328,7 @@ pub enum Reason {
     NewSubmodule,
     TierLowered,
     WroteOutside,
+    VerifyFailed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]

@@ -24,3 +24,4 @@ pub mod spend;
 pub mod tier;
 pub mod token;
 pub mod transition;
+pub mod verification;

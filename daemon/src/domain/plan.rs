@@ -148,6 +148,10 @@ pub struct Changes {
     pub remarks: Vec<String>,
     #[serde(default)]
     pub adds_a_secret: bool,
+    /// For a worker's change: whether it touched no boundary.
+    pub clean: Option<bool>,
+    /// How it differs from the attempt before it, if that had the same base.
+    pub since: Option<Vec<ChangedFile>>,
     pub review: Option<Review>,
 }
 
@@ -201,6 +205,7 @@ impl Plan {
         if let Some(number) = job.origin.number() {
             let link = if close == CloseIssue::OnMerge { "Closes" } else { "For" };
             let mut body = format!("{link} #{number}. A coding agent wrote this change in a Cordon run.");
+            body.extend(job.verification().map(|verification| format!("\n\n{}", verification.paragraph())));
             let summary = posted::quoted(&claim.summary, MAX_SUMMARY);
             if !summary.is_empty() {
                 body += &format!("\n\nIn its own words, which Cordon has not checked:\n\n{summary}");
@@ -212,6 +217,14 @@ impl Plan {
             actions.extend((close == CloseIssue::OnPublish).then_some(Action::CloseIssue { number }));
         }
         Self::new(job, None, actions)
+    }
+
+    /// The commit that it makes, if it makes one.
+    pub fn commit(&self) -> Option<&Sha> {
+        match self.actions.first() {
+            Some(Action::Push { commit, .. }) => Some(commit),
+            _ => self.proposal.as_ref(),
+        }
     }
 
     pub fn for_the_operator(job: &Job, commit: Sha) -> Self {

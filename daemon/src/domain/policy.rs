@@ -10,7 +10,7 @@ use super::{
     plan::{MARKER, marker_of},
     request::{Request, RequestComment, Untrusted},
     review::Verdict,
-    sandbox::{Confinement, Container, Network},
+    sandbox::{Confinement, Container, Network, StepSpec},
     transition::Event,
 };
 
@@ -146,13 +146,14 @@ pub fn confinement_for(origin: &Origin, configured: &Confinement) -> Confinement
 }
 
 /// `ran_in` is the sandbox that the plan came from, whatever the config says by now.
-pub fn auto_approves(
-    kinds: &[Kind],
-    origin: &Origin,
-    ran_in: &Confinement,
-    verdict: Option<Verdict>,
-) -> bool {
-    let saw_nothing_private = matches!(ran_in, Confinement::Container(container) if container.network != Network::Unrestricted && !container.allow.iter().any(Rule::is_internal) && container.routes.is_empty());
+pub fn auto_approves(kinds: &[Kind], origin: &Origin, ran_in: &StepSpec, verdict: Option<Verdict>) -> bool {
+    let is_public = |confinement: &Confinement| {
+        let Confinement::Container(container) = confinement else { return false };
+        container.network != Network::Unrestricted
+            && !container.allow.iter().any(Rule::is_internal)
+            && container.routes.is_empty()
+    };
+    let saw_nothing_private = ran_in.confinements().all(is_public);
     // A fork's code can steer its reviewer, so only a person gives it a passing status.
     let passes_a_fork = origin.is_fork() && verdict == Some(Verdict::Pass);
     kinds.contains(&origin.kind) && (!origin.involves_strangers() || saw_nothing_private) && !passes_a_fork

@@ -19,6 +19,46 @@ pub struct StepSpec {
     pub confinement: Confinement,
     /// The name of the model, if the step has a route to one.
     pub model: Option<String>,
+    /// The agent's spec fixes these for the whole run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Chore>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Chore>,
+    /// Package managers keep their files in the output directory, where they outlast the step.
+    #[serde(default)]
+    pub caches: bool,
+}
+
+/// A command of the operator's, which runs in a sandbox of its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chore {
+    pub command: Vec<String>,
+    pub timeout: Duration,
+    pub confinement: Confinement,
+}
+
+impl StepSpec {
+    /// It has no model, and cannot write on a route.
+    pub fn for_chore(&self, chore: &Chore) -> Self {
+        let Chore { command, timeout, confinement } = chore.clone();
+        let tier = if self.tier.lets_routes_write() { Tier::Integrated } else { self.tier };
+        Self {
+            harness: Harness::Custom,
+            tier,
+            command,
+            timeout,
+            confinement,
+            model: None,
+            setup: None,
+            verify: None,
+            ..*self
+        }
+    }
+
+    /// Every sandbox whose reach can show in the run's result.
+    pub fn confinements(&self) -> impl Iterator<Item = &Confinement> {
+        self.setup.iter().map(|setup| &setup.confinement).chain([&self.confinement])
+    }
 }
 
 #[derive(

@@ -34,6 +34,8 @@ pub struct Wishes<'a> {
     pub confinement: &'a Confinement,
     pub routes_write: bool,
     pub auto_approves: bool,
+    pub sets_up: bool,
+    pub verifies: bool,
 }
 
 /// A key that asks for more than the tier allows, and the remedy.
@@ -71,6 +73,12 @@ impl Tier {
                 wishes.routes_write && self == Self::Integrated,
                 "route.methods",
                 "A route that writes needs tier 3.",
+            ),
+            (wishes.sets_up && self == Self::Advisory, "setup", "Tier 0 runs no code. Use tier 1 or above."),
+            (
+                wishes.verifies && self == Self::Advisory,
+                "verify",
+                "Tier 0 runs no code. Use tier 1 or above.",
             ),
             (wishes.auto_approves && !self.publishes(), "auto_approve", "Nothing is published below tier 2."),
             (

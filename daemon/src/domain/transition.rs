@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::{
     held::HeldWrite,
-    ids::{Digest, Sha},
+    ids::{Digest, Sha, Step},
     inspection::Alarm,
     job::{Approval, Base, MAX_DENIED, Outcome, Progress, Reason, State, Wait},
     request::Untrusted,
     review::Verdict,
+    verification::Verification,
 };
 
 /// A worker can provoke infrastructure failures, so they are not forgiven for ever.
@@ -28,6 +29,21 @@ pub enum Event {
     BaseRenewed {
         base: Base,
     },
+    /// For a step other than the agent.
+    StepBegun {
+        step: Step,
+    },
+    Verified {
+        verification: Verification,
+    },
+    /// A run that earned no approval left changes all the same.
+    WorkKept {
+        plan: Digest,
+        clean: bool,
+    },
+    BaseMoved {
+        conflict: Option<String>,
+    },
     Started {
         controls: BTreeMap<String, Digest>,
         merge_base: Option<Sha>,
@@ -42,6 +58,9 @@ pub enum Event {
         summary: Untrusted,
         verdict: Option<Verdict>,
         route: Route,
+        /// For a change: whether it touched no boundary.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        clean: Option<bool>,
     },
     NothingChanged {
         summary: Untrusted,
@@ -103,6 +122,8 @@ pub enum Event {
     Delivered,
     Retried {
         note: Option<String>,
+        /// From the latest changes, rather than from today's base.
+        continues: bool,
     },
     Denied {
         destination: String,
@@ -133,6 +154,13 @@ pub enum Route {
     Quarantine {
         alarms: Vec<Alarm>,
     },
+    /// It failed `verify`, which spends an attempt. The next may go on from it.
+    Again {
+        cause: String,
+        attempts: u32,
+        backoff: Duration,
+        continues: bool,
+    },
 }
 
 impl Event {
@@ -161,6 +189,8 @@ pub enum Refusal {
     Unchanged,
     #[error("no such request is waiting")]
     NotHeld,
+    #[error("it has no changes to go on from, or they touched a boundary")]
+    NothingToContinue,
 }
 
 pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Progress, Refusal> {
@@ -173,6 +203,7 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         detail: None,
         wait: None,
         held: Vec::new(),
+        step: None,
         ..before.clone()
     };
     let alarmed = |alarms: Vec<Alarm>| Progress {
@@ -191,7 +222,15 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
     };
     let stay = before.clone();
     Ok(match (event.clone(), state) {
-        (Event::Scheduled, Queued) => Progress { run: before.run + 1, merge_base: None, ..enter(Preparing) },
+        (Event::Scheduled, Queued) => {
+            Progress { run: before.run + 1, merge_base: None, conflict: None, ..enter(Preparing) }
+        }
+        (Event::StepBegun { step }, Preparing | Inspecting) => Progress { step: Some(step), ..stay },
+        (Event::Verified { verification }, Inspecting) => {
+            Progress { verification: Some(verification), ..stay }
+        }
+        (Event::WorkKept { plan, clean }, Running | Inspecting) => kept(stay, plan, clean),
+        (Event::BaseMoved { conflict }, AwaitingApproval | NeedsAttention) => Progress { conflict, ..stay },
         (Event::BaseRenewed { base }, Preparing) => Progress { base, renew_base: false, ..stay },
         (Event::Started { controls, merge_base }, Preparing) => {
             Progress { controls, merge_base, setbacks: 0, summary: None, ..enter(Running) }
@@ -199,14 +238,26 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         (Event::Exited { failure, outage }, Running) => {
             Progress { detail: failure, outage, ..enter(Inspecting) }
         }
-        (Event::Planned { plan, summary, verdict, route }, Inspecting) => {
+        (Event::Planned { plan, summary, verdict, route, clean }, Inspecting) => {
+            let keep = |next| match clean {
+                Some(clean) => kept(next, plan.clone(), clean),
+                None => next,
+            };
             let next = match route {
+                Route::Again { cause, attempts, backoff, continues } => {
+                    let failed = Event::WorkerFailed { cause, summary: Some(summary), attempts, backoff };
+                    let starts_from = continues.then(|| plan.clone());
+                    return Ok(keep(Progress { starts_from, ..transition(before, &failed, now)? }));
+                }
                 Route::Gate => enter(AwaitingApproval),
                 Route::Publish => Progress { approval: Some(Approval::Automatic), ..enter(Publishing) },
                 Route::Deliver => Progress { outcome: Some(Outcome::Delivered), ..enter(Done) },
-                Route::Quarantine { alarms } => alarmed(alarms),
+                Route::Quarantine { alarms } => {
+                    let spent = alarms.iter().any(|alarm| alarm.reason == Reason::VerifyFailed);
+                    Progress { attempts_spent: before.attempts_spent + u32::from(spent), ..alarmed(alarms) }
+                }
             };
-            Progress { plan: Some(plan), summary: Some(summary), verdict, ..next }
+            keep(Progress { plan: Some(plan.clone()), summary: Some(summary), verdict, ..next })
         }
         (Event::NothingChanged { summary, remarks }, Preparing | Inspecting) => Progress {
             outcome: Some(Outcome::NoChange),
@@ -237,9 +288,9 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         }
         (Event::Alarmed { alarms }, Publishing) => {
             let new = alarms.into_iter().filter(|alarm| !before.alarms.contains(alarm));
-            Progress { cleared: true, ..alarmed(new.chain(stay.alarms).collect()) }
+            Progress { cleared: true, may_continue: false, ..alarmed(new.chain(stay.alarms).collect()) }
         }
-        (Event::WorkerFailed { cause, summary, attempts, backoff }, Running | Inspecting) => {
+        (Event::WorkerFailed { cause, summary, attempts, backoff }, Preparing | Running | Inspecting) => {
             let attempts_spent = before.attempts_spent + 1;
             let next = if attempts_spent < attempts {
                 let until = now + doubled(backoff, before.attempts_spent, LONGEST_BACKOFF);
@@ -248,13 +299,16 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
             } else {
                 Progress { detail: Some(cause.clone()), ..enter(Failed) }
             };
-            Progress { attempts_spent, summary, last_failure: Some(cause.into()), ..next }
+            // It may be those changes that `setup` failed on.
+            let starts_from = stay.starts_from.filter(|_| state != Preparing);
+            Progress { attempts_spent, summary, starts_from, last_failure: Some(cause.into()), ..next }
         }
         (
             Event::InfrastructureFailed { cause, not_before },
             Preparing | Running | Inspecting | Publishing,
         ) => {
-            let runs_lost = before.runs_lost + u32::from(matches!(state, Running | Inspecting));
+            let runs_lost =
+                before.runs_lost + u32::from(matches!(state, Running | Inspecting) || before.step.is_some());
             if runs_lost >= MAX_RUNS_LOST {
                 let detail = Some(format!("{runs_lost} runs were lost. The last: {cause}"));
                 return Ok(Progress {
@@ -312,12 +366,23 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
             Some(current) if *current == plan => return Err(Refusal::Unchanged),
             Some(_) => Progress { plan: Some(plan), ..stay },
         },
-        (Event::Retried { note }, _) => Progress {
+        (Event::Retried { continues: true, .. }, _)
+            if !before.may_continue
+                || before.is_quarantined() && before.reason != Some(Reason::BudgetExceeded) =>
+        {
+            return Err(Refusal::NothingToContinue);
+        }
+        (Event::Retried { note, continues }, _) => Progress {
             run: before.run,
             renew_base: true,
             denied: stay.denied,
             allowed: stay.allowed,
             note: note.or(stay.note),
+            question: stay.summary.filter(|_| before.reason == Some(Reason::Question)).or(stay.question),
+            verification: stay.verification.filter(|_| continues),
+            starts_from: stay.work.clone().filter(|_| continues),
+            work: stay.work,
+            may_continue: continues,
             ..Progress::queued(stay.base)
         },
         (Event::Denied { destination }, _) => {
@@ -346,6 +411,15 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
 
         _ => return Err(Refusal::WrongState(state)),
     })
+}
+
+fn kept(progress: Progress, plan: Digest, clean: bool) -> Progress {
+    Progress {
+        work: Some(plan),
+        may_continue: clean,
+        starts_from: progress.starts_from.clone().filter(|_| clean),
+        ..progress
+    }
 }
 
 fn check_approval(job: &Progress, plan: &Digest, override_reason: Option<&str>) -> Result<(), Refusal> {

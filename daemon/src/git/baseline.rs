@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     ffi::OsStr,
+    fmt,
     fs::{self, Metadata},
     io,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
@@ -11,10 +12,18 @@ use std::{
     time::Duration,
 };
 
-use super::walk::{Found, walk};
-use crate::files::Owner;
+use super::{
+    integrity::digest,
+    walk::{Found, readable, walk},
+};
+use crate::{domain::ids::Digest, files::Owner};
 
 const MASKED: &str = "masked";
+const PROVIDED: &str = "provided";
+const MAX_PROVIDED: usize = 1_000_000;
+const MAX_PROVIDED_NAMES: usize = 128 << 20;
+/// By apparent size, since each is read.
+const MAX_ALTERED: u64 = 8 << 30;
 
 #[derive(Default)]
 pub struct Baseline {
@@ -22,6 +31,10 @@ pub struct Baseline {
     pub submodules: Vec<PathBuf>,
     /// Tracked, but kept out of the workspace.
     pub masked: Vec<PathBuf>,
+    /// Tracked files that were touched before the worker started, each with its digest as it was then.
+    pub altered: HashMap<PathBuf, Digest>,
+    /// Untracked files that were there before the worker started.
+    pub provided: HashMap<PathBuf, Stamp>,
 }
 
 /// A worker can restore a file's size and modification time, but not its change time.
@@ -43,10 +56,21 @@ impl Stamp {
         self.mode & 0o170_000 == 0o120_000
     }
 
+    /// Whether only their content could tell them apart.
+    pub fn is_like(self, other: Self) -> bool {
+        self.size == other.size && self.same_mode(other)
+    }
+
     /// Whether git would give both the same mode.
     pub fn same_mode(self, other: Self) -> bool {
         const TYPE_AND_EXECUTABLE: u32 = 0o170_100;
         (self.mode ^ other.mode) & TYPE_AND_EXECUTABLE == 0
+    }
+}
+
+impl fmt::Display for Stamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {} {}", self.inode, self.changed, self.mode, self.size)
     }
 }
 
@@ -67,8 +91,7 @@ impl Baseline {
                     let stamp =
                         Stamp::of(&if owner.is_some() { fs::symlink_metadata(&whole)? } else { metadata });
                     latest = latest.max(stamp.changed);
-                    let Stamp { inode, changed, mode, size } = stamp;
-                    push_record(&mut record, &format!("{inode} {changed} {mode} {size}"), path);
+                    push_record(&mut record, &stamp.to_string(), path);
                 }
                 Found::Directory => directories.push(path.to_owned()),
                 // It could be changed without anybody seeing.
@@ -86,6 +109,42 @@ impl Baseline {
         outwait(latest, file)
     }
 
+    /// Writes the record anew, so that nothing that has happened since counts as the worker's doing.
+    pub fn settle(root: &Path, file: &Path) -> io::Result<()> {
+        let (old, mut record) = (Self::load(file)?, Vec::new());
+        old.masked.iter().for_each(|path| push_record(&mut record, MASKED, path));
+        old.submodules.iter().for_each(|path| push_record(&mut record, "", path));
+        let (mut latest, mut bytes, mut paths, mut names) = (0, 0u64, 0, 0);
+        let too_much = |what| Err(io::Error::new(io::ErrorKind::FileTooLarge, what));
+        walk(root, |path, found| {
+            let before = old.files.get(path);
+            if before.is_none() {
+                (paths, names) = (paths + 1, names + path.as_os_str().len());
+            }
+            if paths > MAX_PROVIDED || names > MAX_PROVIDED_NAMES {
+                return too_much("left more than a million paths, or 128 MiB of names");
+            }
+            let Found::Leaf(metadata) = found else { return Ok(true) };
+            let stamp = Stamp::of(&metadata);
+            let note = match before {
+                None => Some(PROVIDED.into()),
+                Some(before) if *before == stamp => old.altered.get(path).map(Digest::to_string),
+                Some(_) => {
+                    bytes = bytes.saturating_add(stamp.size);
+                    if bytes > MAX_ALTERED {
+                        return too_much("changed more than 8 GiB of tracked files");
+                    }
+                    Some(digest(&readable(root, path)?, stamp.is_link())?.to_string())
+                }
+            };
+            latest = latest.max(stamp.changed);
+            push_record(&mut record, &format!("{stamp} {}", note.unwrap_or_default()), path);
+            Ok(true)
+        })?;
+        fs::write(file, record)?;
+        outwait(latest, file)
+    }
+
     pub fn load(file: &Path) -> io::Result<Self> {
         let record = fs::read(file)?;
         let mut baseline = Self::default();
@@ -96,7 +155,17 @@ impl Baseline {
             } else if stamp == MASKED.as_bytes() {
                 baseline.masked.push(path);
             } else {
-                baseline.files.insert(path, parse(stamp).ok_or(io::ErrorKind::InvalidData)?);
+                let (stamp, note) = parse(stamp).ok_or(io::ErrorKind::InvalidData)?;
+                if note == PROVIDED {
+                    baseline.provided.insert(path, stamp);
+                    continue;
+                }
+                if !note.is_empty() {
+                    baseline
+                        .altered
+                        .insert(path.clone(), note.to_owned().try_into().map_err(io::Error::other)?);
+                }
+                baseline.files.insert(path, stamp);
             }
         }
         Ok(baseline)
@@ -113,14 +182,15 @@ pub fn push_record(record: &mut Vec<u8>, stamp: &str, path: &Path) {
     record.extend([stamp.as_bytes(), b"\0", path.as_os_str().as_bytes(), b"\0"].concat());
 }
 
-fn parse(stamp: &[u8]) -> Option<Stamp> {
+fn parse(stamp: &[u8]) -> Option<(Stamp, &str)> {
     let mut numbers = str::from_utf8(stamp).ok()?.split(' ');
-    Some(Stamp {
+    let stamp = Stamp {
         inode: numbers.next()?.parse().ok()?,
         changed: numbers.next()?.parse().ok()?,
         mode: numbers.next()?.parse().ok()?,
         size: numbers.next()?.parse().ok()?,
-    })
+    };
+    Some((stamp, numbers.next().unwrap_or_default()))
 }
 
 /// File times move in ticks. An edit in the same tick as the checkout would leave the stamp as it was.

@@ -185,7 +185,7 @@ fn mutation(path: &Path, how: How, expected: Option<Digest>, found: Option<Diges
     Mutation { path: path.to_string_lossy().into(), how, expected, found }
 }
 
-fn digest(path: &Path, is_link: bool) -> io::Result<Digest> {
+pub(super) fn digest(path: &Path, is_link: bool) -> io::Result<Digest> {
     if is_link {
         Ok(Digest::of(fs::read_link(path)?.as_os_str().as_bytes()))
     } else {

@@ -17,11 +17,11 @@ mod scratch;
 mod walk;
 mod workspace;
 
-pub use capture::CaptureError;
+pub use capture::{Capture, CaptureError};
 pub use command::{GitError, check_installed};
 pub use mirror::Mirror;
 pub use patch::Binary;
 pub use quarantine::Fetched;
 pub use remote::Remote;
 pub use scratch::Scratch;
-pub use workspace::Workspace;
+pub use workspace::{Checkout, Workspace};

@@ -1,7 +1,8 @@
 //! A private git directory that borrows the mirror's objects, and keeps what it writes to itself.
 
 use std::{
-    fs, io,
+    fs::{self, File},
+    io::{self, Write},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -25,15 +26,21 @@ impl Scratch {
     /// `plan` is a directory that `save` filled.
     pub fn create(directory: PathBuf, mirror: &Mirror, plan: Option<&Path>) -> io::Result<Self> {
         create_git_dir(&directory, "ref: refs/heads/none", "bare = true")?;
-        let lenders = [Some(mirror.directory()), plan].into_iter().flatten();
-        let lines: Vec<_> =
-            lenders.map(|lender| [lender.as_os_str().as_bytes(), b"/objects\n"].concat()).collect();
-        fs::write(directory.join("objects/info/alternates"), lines.concat())?;
+        fs::write(directory.join("objects/info/alternates"), "")?;
         // A repository must not be able to mark its text as binary, and so keep it out of the diff.
         fs::create_dir_all(directory.join("info"))?;
         fs::write(directory.join("info/attributes"), "* !diff\n")?;
         copy_shallow(mirror.directory(), &directory)?;
-        Ok(Self { directory })
+        let scratch = Self { directory };
+        [mirror.directory()].into_iter().chain(plan).try_for_each(|lender| scratch.borrow(lender))?;
+        Ok(scratch)
+    }
+
+    /// Also borrows the objects of a directory that `save` filled.
+    pub fn borrow(&self, plan: &Path) -> io::Result<()> {
+        let mut lenders =
+            File::options().append(true).open(self.directory.join("objects/info/alternates"))?;
+        lenders.write_all(&[plan.as_os_str().as_bytes(), b"/objects\n"].concat())
     }
 
     pub async fn commit(

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     domain::ids::Sha,
-    files::{Owner, blocking, remove_tree},
+    files::{Owner, allow_owner, blocking, remove_any},
 };
 
 /// Inode numbers and owners differ inside a container, and git would read every file to be sure.
@@ -30,30 +30,48 @@ pub struct Workspace {
     pub scratch: Scratch,
 }
 
+/// What a workspace is filled with.
+pub struct Checkout<'a> {
+    /// What git shows as `HEAD`, with its history.
+    pub head: &'a Sha,
+    /// The files' commit. Where it is not `head`, they show as changes.
+    pub files: &'a Sha,
+    /// Has the objects that the mirror lacks.
+    pub plan: Option<&'a Path>,
+    /// These names are left out of the top directory. The commit keeps them as they are.
+    pub masked: &'a [String],
+}
+
 impl Workspace {
     pub fn at(tree: PathBuf, private: PathBuf) -> Self {
         Self { tree, scratch: Scratch { directory: private } }
     }
 
     /// Fills `tree` and `tree/.git`, which exist and are empty.
-    ///
-    /// The `masked` names are left out of the top directory. The commit keeps them as they are.
     pub async fn check_out(
         &self,
         mirror: &Mirror,
-        commit: &Sha,
-        masked: &[String],
+        checkout: Checkout<'_>,
         owner: Option<Owner>,
     ) -> Result<(), GitError> {
-        let scratch = Scratch::create(self.scratch.directory.clone(), mirror, None)?;
+        let Checkout { head: commit, files, plan, masked } = checkout;
+        let scratch = Scratch::create(self.scratch.directory.clone(), mirror, plan)?;
         let shadow = self.tree.join(".git");
         create_git_dir(&shadow, commit.as_str(), SHADOW_CONFIG)?;
         copy_shallow(&scratch.directory, &shadow)?;
 
         let files = async {
             let git = scratch.git("read-tree").work_tree(&self.tree).setting("checkout.workers", "0");
-            git.args(["--reset", "-u", commit.as_str()]).run().await?;
+            git.args(["--reset", "-u", files.as_str()]).run().await?;
             fs::copy(scratch.directory.join("index"), shadow.join("index"))?;
+            if files != commit {
+                scratch
+                    .git("read-tree")
+                    .env("GIT_INDEX_FILE", shadow.join("index"))
+                    .arg(commit.as_str())
+                    .run()
+                    .await?;
+            }
             let masked = self.mask(masked).await?;
             let (tree, baseline) = (self.tree.clone(), self.baseline());
             Ok(blocking(move || Baseline::record(&tree, owner, &masked, &baseline)).await?)
@@ -70,7 +88,9 @@ impl Workspace {
         let mut masked = Vec::new();
         for name in names {
             let path = self.tree.join(name);
-            let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
+            if fs::symlink_metadata(&path).is_err() {
+                continue;
+            }
             // The worker's `git status` then does not report them as deleted.
             let git = |verb| {
                 self.scratch
@@ -80,11 +100,23 @@ impl Workspace {
             };
             let tracked = git("ls-files").args(["-z", "--", name]).run().await?;
             git("update-index").args(["--skip-worktree", "-z", "--stdin"]).input(tracked).run().await?;
-            blocking(move || if metadata.is_dir() { remove_tree(&path) } else { fs::remove_file(path) })
-                .await?;
+            blocking(move || remove_any(&path)).await?;
             masked.push(name.clone());
         }
         Ok(masked)
+    }
+
+    /// Takes the workspace as it is now for the worker's starting point. Nothing may be running in it.
+    ///
+    /// `setup` runs the repository's code, which could put a masked name back.
+    pub async fn settle(&self, masked: &[String]) -> io::Result<()> {
+        let (tree, baseline, masked) = (self.tree.clone(), self.baseline(), masked.to_vec());
+        blocking(move || {
+            allow_owner(&tree, &fs::symlink_metadata(&tree)?, 0o700)?;
+            masked.iter().try_for_each(|name| remove_any(&tree.join(name)))?;
+            Baseline::settle(&tree, &baseline)
+        })
+        .await
     }
 
     pub(super) fn baseline(&self) -> PathBuf {

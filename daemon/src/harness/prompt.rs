@@ -17,6 +17,7 @@ use crate::domain::{
 const FIX: &str = include_str!("../../../assets/prompts/fix.md");
 const REVIEW: &str = include_str!("../../../assets/prompts/review.md");
 const ADVISORY: &str = include_str!("../../../assets/prompts/advisory.md");
+const CONTINUING: &str = "Your working directory has the changes of an earlier attempt, which `git status` and `git diff` show. Go on from them, or undo them. Your summary and commit message must cover all of the change.";
 const MAX_DIFF: usize = 128 << 10;
 /// Of the list of paths, the earlier findings and the notes for agents.
 const MAX_LIST: usize = 32 << 10;
@@ -26,11 +27,28 @@ const MAX_LIST: usize = 32 << 10;
 pub struct Policy<'a> {
     pub instructions: Option<&'a str>,
     pub read_only: bool,
+    pub verify: Option<&'a str>,
 }
 
-/// `notes` is the repository's AGENTS.md or CLAUDE.md.
-pub fn fix(job: &Job, request: &Request, config: Policy<'_>, notes: Option<&str>) -> String {
+/// `notes` is the repository's AGENTS.md or CLAUDE.md, and `test_output` the end of a `verify` that failed.
+pub fn fix(
+    job: &Job,
+    request: &Request,
+    config: Policy<'_>,
+    notes: Option<&str>,
+    test_output: Option<String>,
+) -> String {
     let mut prompt = about(FIX, job, request, config);
+    prompt.trust("Where you start", job.progress.starts_from.as_ref().map(|_| CONTINUING));
+    let verify = config.verify.map(|command| {
+        format!(
+            "This command is then run on a fresh checkout of your change, and must pass:\n\n    {command}"
+        )
+    });
+    prompt.trust("How your work is checked", verify.as_deref());
+    if let Some(output) = test_output {
+        prompt.quote("The end of what that command printed for the last attempt", &output.into());
+    }
     if let Some(notes) = notes {
         prompt.quote_within(
             "The repository's notes on how to build, test and write its code",
@@ -98,7 +116,14 @@ fn about(policy: &'static str, job: &Job, request: &Request, config: Policy<'_>)
         prompt.quote("A comment", &format!("{} wrote:\n{}", comment.author, comment.body.raw()).into());
     }
     if let Some(failure) = &job.progress.last_failure {
-        prompt.quote("Why the last attempt failed. Its changes were dropped", failure);
+        let heading = match job.progress.starts_from {
+            Some(_) => "Why the last attempt failed",
+            None => "Why the last attempt failed. Its changes were dropped",
+        };
+        prompt.quote(heading, failure);
+    }
+    if let Some(question) = &job.progress.question {
+        prompt.quote("What an earlier attempt asked. The operator's note is the answer", question);
     }
     prompt
 }

@@ -45,6 +45,7 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         fork: origin.is_fork(),
         quarantined,
         question,
+        step: progress.step.map(|step| step.to_string()),
         verdict: progress.verdict.map(|verdict| verdict.to_string()),
         merge_base: progress.merge_base.map(|commit| commit.to_string()),
         repo: origin.repo,
@@ -112,6 +113,7 @@ impl From<Decision> for v1::Decision {
             Decision::Discard => Self::Discard,
             Decision::Kill => Self::Kill,
             Decision::Edit => Self::Edit,
+            Decision::Continue => Self::Continue,
         }
     }
 }
@@ -257,6 +259,7 @@ impl From<DecisionError> for Status {
                     | Refusal::NotHeld => {
                         format!("`cordon show {job}` says what can be done.")
                     }
+                    Refusal::NothingToContinue => "Retry it without --continue, to start clean.".into(),
                     Refusal::OtherPlan => format!("Read the current one with `cordon show {job}`."),
                     Refusal::NeedsOverride(_) => "Add --override REASON.".into(),
                     Refusal::NothingToOverride => "Approve it without --override.".into(),

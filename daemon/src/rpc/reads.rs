@@ -10,6 +10,7 @@ use std::{
 
 use cordon_proto::v1::{self, search_request::Source};
 use memchr::memmem;
+use strum::VariantNames;
 use tonic::Status;
 
 use super::{
@@ -18,14 +19,14 @@ use super::{
 };
 use crate::{
     domain::{
-        ids::{Digest, RunId},
+        ids::{Digest, RunId, Step, StepId},
         job::State,
         sandbox::Harness,
         secrets::Scanner,
     },
     files::blocking,
     kept,
-    layout::PATCH_FILE,
+    layout::{PATCH_FILE, SINCE_FILE},
     runner::Runner,
 };
 
@@ -33,7 +34,7 @@ const CHUNK: u64 = 64 << 10;
 const MAX_SEARCH_TEXT: usize = 1 << 10;
 
 pub async fn log(runner: Arc<Runner>, request: v1::ReadLogRequest) -> Result<Stream<v1::Chunk>, Status> {
-    let (run, path) = find_log(&runner, &request).await?;
+    let (step, path) = find_log(&runner, &request).await?;
     Ok(produce(|sink| async move {
         let (mut written, mut open_logs) = (runner.store.changes(), runner.open_logs.subscribe());
         let length = tokio::fs::metadata(&path).await.map_or(0, |metadata| metadata.len());
@@ -42,10 +43,12 @@ pub async fn log(runner: Arc<Runner>, request: v1::ReadLogRequest) -> Result<Str
         loop {
             // Asked before reading, so that the last bytes are not missed.
             let growing = request.follow && {
-                let job = runner.store.job(run.job).await?;
-                let unfinished =
-                    job.run() == run && matches!(job.progress.state, State::Preparing | State::Running);
-                open_logs.borrow_and_update().contains(&run) || unfinished
+                let job = runner.store.job(step.run.job).await?;
+                let unfinished = match step.step {
+                    Step::Agent => matches!(job.progress.state, State::Preparing | State::Running),
+                    other => job.progress.step == Some(other),
+                };
+                open_logs.borrow_and_update().contains(&step) || job.run() == step.run && unfinished
             };
             // A run that never started has no log.
             if path.exists() {
@@ -124,7 +127,7 @@ pub async fn browse(runner: &Runner, request: v1::BrowseRequest) -> Result<v1::B
     Ok(v1::BrowseResponse { node: Some(node(found.node)), entries, content: found.content, next: found.next })
 }
 
-async fn find_log(runner: &Runner, request: &v1::ReadLogRequest) -> Result<(RunId, PathBuf), Status> {
+async fn find_log(runner: &Runner, request: &v1::ReadLogRequest) -> Result<(StepId, PathBuf), Status> {
     let latest = runner.store.job(request.job).await?.run();
     let run = RunId { number: request.run.unwrap_or(latest.number), ..latest };
     if !(1..=latest.number).contains(&run.number) {
@@ -134,12 +137,26 @@ async fn find_log(runner: &Runner, request: &v1::ReadLogRequest) -> Result<(RunI
         };
         return Err(Status::not_found(format!("job {} has no such run\n{known}", run.job)));
     }
-    let path = match runner.store.step(run.agent()).await?.0.harness {
-        _ if request.evidence => runner.layout.evidence(run.agent()),
-        harness if request.raw && harness != Harness::Custom => runner.layout.raw_log(run.agent()),
-        _ => runner.layout.log(run.agent()),
+    let unknown = |_| {
+        Status::invalid_argument(format!("there is no such step\nName one of {}.", Step::VARIANTS.join(", ")))
     };
-    Ok((run, path))
+    let step = run.step(request.step.as_deref().map_or(Ok(Step::Agent), str::parse).map_err(unknown)?);
+    let steps = runner.store.steps_of(run).await?;
+    let Some((_, spec, _)) = steps.iter().find(|(id, ..)| *id == step) else {
+        let known: Vec<_> = steps.iter().map(|(id, ..)| id.step.to_string()).collect();
+        return Err(Status::not_found(format!(
+            "run {} has no step {}\nIt has: {}.",
+            run.number,
+            step.step,
+            known.join(", ")
+        )));
+    };
+    let path = match spec.harness {
+        _ if request.evidence => runner.layout.evidence(step),
+        harness if request.raw && harness != Harness::Custom => runner.layout.raw_log(step),
+        _ => runner.layout.log(step),
+    };
+    Ok((step, path))
 }
 
 /// The patch, the part of it that is meant, and how it is masked.
@@ -154,17 +171,27 @@ async fn find_patch(
         .changes_of(digest.clone())
         .await?
         .ok_or_else(|| Status::not_found("there is no such plan"))?;
-    let part = match request.file.map(|index| changes.files.get(index as usize)) {
+    let (files, name) = match (&changes.since, request.since_last) {
+        (_, false) => (&changes.files, PATCH_FILE),
+        (Some(files), true) => (files, SINCE_FILE),
+        (None, true) => {
+            return Err(Status::not_found(
+                "no earlier attempt has changes at the same base\nLeave out --since-last, for the whole change.",
+            ));
+        }
+    };
+    let part = match request.file.map(|index| files.get(index as usize)) {
         Some(file) => file.ok_or_else(|| Status::not_found("the plan has no such file"))?.patch.clone(),
         None => 0..u64::MAX,
     };
     let masking = match request.applicable {
         false => Masking::All,
+        true if request.since_last => Masking::All,
         true if changes.adds_a_secret || changes.review.is_some() => Masking::AddedLines,
         // Any secret in it was in the repository already.
         true => Masking::Nothing,
     };
-    Ok((runner.layout.plan(&digest).join(PATCH_FILE), part, masking))
+    Ok((runner.layout.plan(&digest).join(name), part, masking))
 }
 
 /// Sends what the file has of `wanted`, which is counted from the start of `part`. Returns where it stopped.

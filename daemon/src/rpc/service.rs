@@ -152,7 +152,7 @@ impl Cordon for Service {
 
     async fn retry(&self, request: Request<v1::RetryRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(self.runner.retry(actor, request.job, request.note).await?).await
+        self.job(self.runner.retry(actor, request.job, request.note, request.continue_work).await?).await
     }
 
     async fn allow(&self, request: Request<v1::AllowRequest>) -> Reply<v1::Job> {

@@ -8,7 +8,7 @@ use super::{convert, masks};
 use crate::{
     domain::{
         gate,
-        ids::JobId,
+        ids::{JobId, RunId, Step},
         job::{Job, State},
         plan::Changes,
         spend::Spend,
@@ -18,6 +18,7 @@ use crate::{
 };
 
 const MAX_PAGE: u32 = 200;
+const MAX_RUNS: u32 = 20;
 /// Keeps a page within the 4 MiB that gRPC clients take by default.
 const MAX_PAGE_BYTES: usize = 2 << 20;
 
@@ -120,7 +121,7 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         None => (None, Vec::new()),
     };
     let ran_in = match store.step(found.run().agent()).await {
-        Ok((spec, started)) => started.map(|_| spec.confinement),
+        Ok((spec, started)) => started.map(|_| spec),
         Err(store::Error::NoStep(_)) => None,
         Err(error) => return Err(error.into()),
     };
@@ -138,13 +139,20 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
     }
     let changes = changes.unwrap_or_default();
     let mut runs = Vec::new();
-    for (number, spec, started) in store.started_runs(id).await? {
-        let spend = store.spend_of(id, Some(number)).await?.map(Into::into);
+    for number in found.progress.run.saturating_sub(MAX_RUNS) + 1..=found.progress.run {
+        let mut steps = store.steps_of(RunId { job: id, number }).await?;
+        let sandbox = steps
+            .iter()
+            .find(|(id, ..)| id.step == Step::Agent)
+            .map(|(_, spec, _)| spec.confinement.to_string());
+        steps.retain(|(.., started)| started.is_some());
+        let Some((.., Some(started))) = steps.first() else { continue };
         runs.push(v1::Run {
             number,
             started_at: started.as_millisecond(),
-            sandbox: spec.confinement.to_string(),
-            spend,
+            sandbox: sandbox.unwrap_or_default(),
+            spend: store.spend_of(id, Some(number)).await?.map(Into::into),
+            steps: steps.iter().map(|(id, ..)| id.step.to_string()).collect(),
         });
     }
     let comments = request.comments.into_iter();
@@ -161,6 +169,15 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         adds_a_secret: changes.adds_a_secret,
         spend: store.spend_of(id, None).await?.map(Into::into),
         override_reason: progress.override_reason.clone(),
+        verification: found.verification().map(|verification| v1::Verification {
+            command: verification.command.clone(),
+            failure: verification.fault(),
+            fails_on_base: verification.fails_on_base,
+            step: verification.step.step.to_string(),
+        }),
+        since_last: changes
+            .since
+            .map(|files| v1::Since { files: files.into_iter().map(Into::into).collect() }),
         files: changes.files.into_iter().map(Into::into).collect(),
         findings: changes.review.into_iter().flat_map(|review| review.findings).map(Into::into).collect(),
         mutations: store.mutations(found.run()).await?.map(Into::into),

@@ -50,7 +50,13 @@ impl Runner {
         self.decide(actor, job, "approve", Event::Approved { plan, override_reason }).await
     }
 
-    pub async fn retry(&self, actor: Actor, job: JobId, note: Option<String>) -> Result<Job> {
+    pub async fn retry(
+        &self,
+        actor: Actor,
+        job: JobId,
+        note: Option<String>,
+        continues: bool,
+    ) -> Result<Job> {
         check_length("note", note.as_deref().unwrap_or_default(), MAX_TEXT)?;
         self.refuse_secrets([&note])?;
         let note = note.filter(|note| !note.trim().is_empty());
@@ -61,7 +67,7 @@ impl Runner {
                 "job {id} is about a newer revision than job {job}\nDecide on job {id}, and discard this one."
             )));
         }
-        self.decide(actor, job, "retry", Event::Retried { note }).await
+        self.decide(actor, job, "retry", Event::Retried { note, continues }).await
     }
 
     /// Lets this job reach a destination that it was denied.
@@ -81,10 +87,11 @@ impl Runner {
 
     pub async fn kill(&self, actor: Actor, id: JobId) -> Result<Job> {
         let job = self.decide(actor, id, "kill", Event::Killed).await?;
-        let step = job.run().agent();
         let dead = async {
             // A worker that was not released by now never will be.
-            if let Ok((spec, Some(_))) = self.store.step(step).await {
+            for (step, spec, _) in
+                self.store.steps_of(job.run()).await?.into_iter().filter(|(.., started)| started.is_some())
+            {
                 self.executors.of(&spec.confinement).kill(step).await?;
             }
             anyhow::Ok(())

@@ -17,7 +17,7 @@ use crate::{
         transition::Refusal,
     },
     git::Scratch,
-    layout::PATCH_FILE,
+    layout::{PATCH_FILE, SINCE_FILE},
     store::Actor,
 };
 
@@ -64,11 +64,11 @@ impl Runner {
             Scratch::create(directory.path().join("git"), &repo.mirror, Some(&home))?,
             directory.path().join("plan"),
         );
-        // With the run's time, an unchanged message gives the same commit.
-        let started = self.store.step(job.run().agent()).await?.1.context("the step never started")?;
-        let commit = scratch.commit(&scratch.tree_of(old).await?, &base.commit, message, started).await?;
+        let commit = self.commit(repo, job, &scratch, &scratch.tree_of(old).await?, message).await?;
         scratch.save(&base.commit, &commit, &draft).await?;
-        fs::hard_link(home.join(PATCH_FILE), draft.join(PATCH_FILE))?;
+        for file in [PATCH_FILE, SINCE_FILE].into_iter().filter(|file| home.join(file).exists()) {
+            fs::hard_link(home.join(file), draft.join(file))?;
+        }
         self.keep_plan(draft, plan(&commit)).await
     }
 }

@@ -10,7 +10,7 @@ use tokio::{fs::File, io::AsyncWriteExt, sync::watch};
 
 use crate::{
     domain::{
-        ids::{Digest, RunId, StepId},
+        ids::{Digest, StepId},
         sandbox::Harness,
     },
     files::blocking,
@@ -32,8 +32,8 @@ pub struct Log {
     overflow: u64,
     tail: VecDeque<u8>,
     finished: bool,
-    run: RunId,
-    open_logs: watch::Sender<HashSet<RunId>>,
+    step: StepId,
+    open_logs: watch::Sender<HashSet<StepId>>,
 }
 
 impl Log {
@@ -41,7 +41,7 @@ impl Log {
         layout: &Layout,
         step: StepId,
         harness: Harness,
-        open_logs: &watch::Sender<HashSet<RunId>>,
+        open_logs: &watch::Sender<HashSet<StepId>>,
     ) -> io::Result<Self> {
         let append = async |path: PathBuf| File::options().append(true).create(true).open(path).await;
         let (path, story) = match Narrator::of(harness) {
@@ -49,8 +49,8 @@ impl Log {
             None => (layout.log(step), None),
         };
         let file = append(path.clone()).await?;
-        let (length, run) = (file.metadata().await?.len(), step.run);
-        open_logs.send_modify(|runs| runs.extend([run]));
+        let length = file.metadata().await?.len();
+        open_logs.send_modify(|steps| steps.extend([step]));
         Ok(Self {
             path,
             file,
@@ -59,7 +59,7 @@ impl Log {
             overflow: 0,
             tail: VecDeque::new(),
             finished: false,
-            run,
+            step,
             open_logs: open_logs.clone(),
         })
     }
@@ -134,6 +134,6 @@ impl Log {
 
 impl Drop for Log {
     fn drop(&mut self) {
-        self.open_logs.send_modify(|runs| runs.retain(|run| *run != self.run));
+        self.open_logs.send_modify(|steps| steps.retain(|step| *step != self.step));
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! The database says what should be happening, and `queue` makes it so. Start-up is no special case.
 
+mod chore;
 mod compare;
 mod decide;
 mod edit;
@@ -19,6 +20,7 @@ mod session;
 mod stop;
 mod submit;
 mod sweep;
+mod verify;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -40,7 +42,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     config::{self, Config},
     domain::{
-        ids::{JobId, RunId},
+        ids::{JobId, RunId, StepId},
         sandbox::Confinement,
         secrets::Scanner,
     },
@@ -67,8 +69,8 @@ pub struct Runner {
     executors: Executors,
     /// The jobs that a task is working on.
     tasks: watch::Sender<HashMap<JobId, Task>>,
-    /// The runs whose logs are being written. Wakes its readers after each write.
-    pub open_logs: watch::Sender<HashSet<RunId>>,
+    /// The steps whose logs are being written. Wakes its readers after each write.
+    pub open_logs: watch::Sender<HashSet<StepId>>,
     /// With a hash of the secrets that it was made of.
     scanner: std::sync::Mutex<Option<(u64, Arc<Scanner>)>>,
     pub held: held::Waiting,

@@ -1,30 +1,24 @@
 //! Makes a run's workspace and starts its sandbox, side by side.
 
-use std::{
-    fs::{self, Permissions},
-    io,
-    os::unix::fs::PermissionsExt,
-};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::{Repo, Runner, compare::Comparison, intake::revocation, queue::Stage};
+use super::{Repo, Runner, compare::Comparison, inspect::worker_failed, intake::revocation, queue::Stage};
 use crate::{
     config::Preset,
     domain::{
-        ids::Sha,
+        ids::{Digest, Sha, Step},
         job::{Job, Kind, Reason},
         policy,
-        sandbox::Harness,
-        tier::Tier,
+        sandbox::{Harness, StepSpec},
         transition::Event,
     },
-    files::{Owner, blocking},
-    git::{GitError, Scratch},
+    files::{allow_owner, blocking, remove_any},
+    git::{Checkout, GitError, Scratch},
     harness::{self, prompt::Policy},
-    outbound,
-    sandbox::{CA_FILE, Inputs},
+    sandbox::RESULT_FILE,
     store::Actor,
 };
 
@@ -44,16 +38,10 @@ impl Runner {
         }
         let executor = self.executors.of(&spec.confinement);
         let (mut inputs, workspace) = (self.layout.inputs(job.run()), self.layout.workspace(job.run()));
-        create_empty(&inputs, executor.owner()).context("cannot create the workspace")?;
+        self.create_site(&inputs, &spec)?;
         inputs.model_token = spec.model.as_ref().map(|_| self.mint_token(job.run())).transpose()?;
-        // A proxy of the host's may open TLS, and the worker's tools must then trust it as the host does.
-        if spec.confinement.allowlist().is_some()
-            && let Some(authorities) = outbound::host_authorities()?
-        {
-            fs::write(inputs.control.join(CA_FILE), authorities)?;
-        }
 
-        let briefing = obsolete.run_until_cancelled(self.brief(repo, &mut job, spec.tier)).await;
+        let briefing = obsolete.run_until_cancelled(self.brief(repo, &mut job, &spec)).await;
         let (prompt, merge_base) = match briefing.unwrap_or(Ok(Err(Event::Interrupted)))? {
             Ok(briefing) => briefing,
             Err(event) => return Ok(event.into()),
@@ -64,17 +52,25 @@ impl Runner {
         };
         let controls = controls.await.context("cannot write the control files")?;
 
-        // The start is never cut short, so that the sweep finds what it made.
+        let masked = Preset::of(spec.harness).map(|preset| preset.masked).unwrap_or_default();
+        let (head, plan) =
+            (&job.progress.base.commit, job.progress.starts_from.as_ref().map(|plan| self.layout.plan(plan)));
+        let files = match &job.progress.starts_from {
+            Some(plan) => self.commit_of(plan).await?.1,
+            None => head.clone(),
+        };
         let check_out = async {
-            let masked = Preset::of(spec.harness).map(|preset| preset.masked).unwrap_or_default();
-            workspace.check_out(&repo.mirror, &job.progress.base.commit, &masked, executor.owner()).await?;
-            if job.origin.kind == Kind::Review {
+            let checkout = Checkout { head, files: &files, plan: plan.as_deref(), masked: &masked };
+            workspace.check_out(&repo.mirror, checkout, executor.owner()).await?;
+            if !job.origin.kind.changes_code() {
                 workspace.fingerprint().await?;
             }
             Ok::<_, GitError>(())
         };
+        // A start is never cut short, so that the sweep finds what it made.
+        let start = async |now: bool| if now { executor.start(step, &spec, &inputs).await } else { Ok(()) };
         let (started, checked_out) =
-            tokio::join!(executor.start(step, &spec, &inputs), obsolete.run_until_cancelled(check_out));
+            tokio::join!(start(spec.setup.is_none()), obsolete.run_until_cancelled(check_out));
         match checked_out {
             None => return Ok(Event::Interrupted.into()),
             Some(Err(error)) if error.is_about_the_data() => {
@@ -85,7 +81,54 @@ impl Runner {
             Some(checked_out) => checked_out.context("cannot check out the repository")?,
         }
         started?;
+        if let Some(failure) = self.set_up(repo, &job, &spec, &masked, obsolete).await? {
+            return Ok(worker_failed(repo, failure, None).into());
+        }
+        start(spec.setup.is_some()).await?;
         Ok(self.store.start_step(step, controls, merge_base).await?.into())
+    }
+
+    /// Runs `setup`, and makes what it leaves the worker's starting point. Returns how it failed.
+    async fn set_up(
+        &self,
+        repo: &Repo,
+        job: &Job,
+        spec: &StepSpec,
+        masked: &[String],
+        obsolete: &CancellationToken,
+    ) -> Result<Option<String>> {
+        let Some(setup) = &spec.setup else { return Ok(None) };
+        if let Some(failure) = self.run_chore(repo, job, spec, (Step::Setup, setup), obsolete).await? {
+            return Ok(Some(failure));
+        }
+        let (workspace, output) = (self.layout.workspace(job.run()), self.layout.inputs(job.run()).output);
+        // A result must be the worker's own.
+        allow_owner(&output, &fs::symlink_metadata(&output)?, 0o700)?;
+        blocking(move || remove_any(&output.join(RESULT_FILE))).await?;
+        let is_checked = !job.origin.kind.changes_code();
+        let changed = if is_checked { workspace.mutations().await?.sentence("`setup`") } else { None };
+        match workspace.settle(masked).await {
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+                return Ok(Some(format!("`setup` {error}")));
+            }
+            settled => settled.context("cannot read the workspace")?,
+        }
+        if is_checked {
+            workspace.fingerprint().await?;
+        }
+        changed.map_or(Ok(()), |changed| fs::write(self.layout.setup_remark(job.run()), changed))?;
+        Ok(None)
+    }
+
+    /// A stored plan's base and commit.
+    pub(super) async fn commit_of(&self, plan: &Digest) -> Result<(Sha, Sha)> {
+        let plan = self
+            .store
+            .plan(plan.clone())
+            .await?
+            .and_then(|sealed| sealed.open())
+            .context("an earlier plan is gone")?;
+        Ok((plan.base.commit.clone(), plan.commit().context("an earlier plan has no commit")?.clone()))
     }
 
     /// Fetches what the run needs, and returns its prompt and a review's merge base. The inner error ends the run.
@@ -93,12 +136,14 @@ impl Runner {
         &self,
         repo: &Repo,
         job: &mut Job,
-        tier: Tier,
+        spec: &StepSpec,
     ) -> Result<Result<(String, Option<Sha>), Event>> {
         let request = self.store.request(job.id).await?;
+        let verify = spec.verify.as_ref().map(|verify| verify.command.join(" "));
         let config = Policy {
             instructions: repo.config.worker.instructions.as_deref(),
-            read_only: !tier.lets_the_worker_write(),
+            read_only: !spec.tier.lets_the_worker_write(),
+            verify: verify.as_deref(),
         };
         if job.origin.kind == Kind::Fix {
             if let Some(event) = self.fetch_base(repo, job).await? {
@@ -113,7 +158,10 @@ impl Runner {
                         .await?
                 }
             };
-            return Ok(Ok((harness::prompt::fix(job, &request, config, notes.as_deref()), None)));
+            let failed =
+                job.progress.verification.as_ref().filter(|verification| verification.failure.is_some());
+            let output = failed.and_then(|failed| self.end_of_log(failed.step).ok());
+            return Ok(Ok((harness::prompt::fix(job, &request, config, notes.as_deref(), output), None)));
         }
         let Comparison { merge_base, files, patch } = match self.compare(repo, job).await? {
             Ok(comparison) => comparison,
@@ -130,7 +178,10 @@ impl Runner {
             if let Some(event) = revocation(repo, &repository, job).await? {
                 return Ok(Some(event));
             }
-            let base = repo.fetch_base(&repository).await?;
+            let base = match job.progress.starts_from {
+                Some(_) => job.progress.base.clone(),
+                None => repo.fetch_base(&repository).await?,
+            };
             *job = self.store.apply(Actor::Daemon, job.id, Event::BaseRenewed { base }).await?;
         }
         let base = &job.progress.base;
@@ -144,12 +195,4 @@ impl Runner {
         }
         Ok(None)
     }
-}
-
-fn create_empty(inputs: &Inputs, owner: Option<Owner>) -> io::Result<()> {
-    for directory in [&inputs.workspace, &inputs.workspace.join(".git"), &inputs.control, &inputs.output] {
-        fs::create_dir_all(directory)?;
-        fs::set_permissions(directory, Permissions::from_mode(0o755))?;
-    }
-    owner.map_or(Ok(()), |owner| owner.take(&inputs.workspace).and(owner.take(&inputs.output)))
 }

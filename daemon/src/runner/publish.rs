@@ -122,7 +122,7 @@ impl Publisher<'_> {
             if !policy::auto_approves(
                 &self.repo.config.auto_approve,
                 &job.origin,
-                &spec.confinement,
+                &spec,
                 job.progress.verdict,
             ) {
                 return Ok(Some(Event::ApprovalLapsed));

@@ -15,7 +15,7 @@ use crate::{
         job::{Job, Origin, Reason, State, Wait},
         policy,
         queue::Turns,
-        sandbox::StepSpec,
+        sandbox::{Chore, StepSpec},
         spend::DaySpend,
         transition::Event,
     },
@@ -85,6 +85,10 @@ impl Runner {
             });
             let Some(job) = turns.next(&ready, |repo| self.slots_held(Some(repo))) else { break };
             let Some(repo) = self.repo(&job.origin.repo) else { break };
+            let confined = |chore: &Chore| Chore {
+                confinement: policy::confinement_for(&job.origin, &chore.confinement),
+                ..chore.clone()
+            };
             let spec = StepSpec {
                 kind: job.origin.kind,
                 tier: repo.config.tier,
@@ -93,6 +97,9 @@ impl Runner {
                 model: repo.config.model.as_ref().map(|model| model.names[0].clone()),
                 timeout: repo.config.worker.timeout,
                 confinement: policy::confinement_for(&job.origin, &repo.config.confinement),
+                setup: repo.config.setup.as_ref().map(confined),
+                verify: repo.config.verify.as_ref().filter(|_| job.origin.kind.changes_code()).map(confined),
+                caches: repo.config.setup.is_some(),
             };
             match self.store.schedule(job.id, spec).await {
                 Err(store::Error::Refused(_)) => {}
@@ -175,10 +182,7 @@ impl Runner {
             let stage = match job.progress.state {
                 State::Preparing => self.prepare(repo, job, obsolete).await?,
                 State::Running => self.supervise(repo, &job, obsolete).await?,
-                State::Inspecting => match obsolete.run_until_cancelled(self.inspect(repo, &job)).await {
-                    Some(stage) => stage?,
-                    None => return Ok(None),
-                },
+                State::Inspecting => self.inspect(repo, &job, obsolete).await?,
                 _ => return Ok(None),
             };
             match stage {

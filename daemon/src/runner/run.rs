@@ -13,7 +13,7 @@ use super::{Repo, Runner, log::Log, queue::Stage, session::Closing};
 use crate::{
     domain::{
         ids::StepId,
-        job::{Job, Kind, Reason},
+        job::{Job, Reason},
         sandbox::{Confinement, StepSpec},
         transition::Event,
     },
@@ -30,7 +30,7 @@ const SANDBOX_DIED: [i32; 4] = [wire::EXIT_BROKEN, 137, 143, 255];
 /// What gVisor exits with, and says nothing, when it cannot start a thread.
 const RUNTIME_CRASHED: i32 = 2;
 
-enum Ending {
+pub(super) enum Ending {
     Exited(i32),
     TimedOut,
     OutOfMemory,
@@ -52,11 +52,67 @@ impl Runner {
         let (deadline, taken_up) = (started + spec.timeout, started < self.started_at);
         let time: Duration = deadline.duration_since(Timestamp::now()).try_into().unwrap_or_default();
         let executor = self.executors.of(&spec.confinement);
+        let (ending, Closing { over_budget, outage }) =
+            self.attend(repo, job, (step, &spec), (time, taken_up), obsolete).await?;
+
+        // These endings have no inspection.
+        let uninspected =
+            ending.is_err() || over_budget || taken_up && matches!(ending, Ok(Ending::TimedOut));
+        if uninspected
+            && !job.origin.kind.changes_code()
+            && executor.kill(step).await.is_ok()
+            && let Some(detail) = self.check_mutations(job).await?
+        {
+            return Ok(Event::flag(
+                Reason::MutationViolation,
+                format!("{detail}, and its run was cut short"),
+            )
+            .into());
+        }
+        if over_budget {
+            if job.origin.kind.changes_code() && ending.is_ok() {
+                self.keep_work(repo, job).await;
+            }
+            let detail = "the run spent its `max_tokens_per_run`. Its workspace is kept";
+            return Ok(Event::flag(Reason::BudgetExceeded, detail).into());
+        }
+        // With no daemon to read its output, a worker may have stood still for part of its time.
+        let ending = match ending {
+            Err(_) | Ok(Ending::TimedOut) if taken_up => Ending::Interrupted,
+            other => other?,
+        };
+        let failure = match ending {
+            Ending::Interrupted => return Ok(Event::Interrupted.into()),
+            // Another attempt would end the same way.
+            Ending::NotStarted => {
+                let cause = ending.failure("the worker", &spec).unwrap_or_default();
+                return Ok(Event::WorkerFailed {
+                    cause,
+                    summary: None,
+                    attempts: 0,
+                    backoff: Duration::ZERO,
+                }
+                .into());
+            }
+            _ => ending.failure("the worker", &spec),
+        };
+        Ok(self.store.apply(Actor::Daemon, job.id, Event::Exited { failure, outage }).await?.into())
+    }
+
+    /// Releases a step that has been started, serves its gateway and keeps its log, until it is dead.
+    pub(super) async fn attend(
+        &self,
+        repo: &Repo,
+        job: &Job,
+        (step, spec): (StepId, &StepSpec),
+        (time, taken_up): (Duration, bool),
+        obsolete: &CancellationToken,
+    ) -> Result<(Result<Ending>, Closing)> {
+        let executor = self.executors.of(&spec.confinement);
         let mut log = Log::open(&self.layout, step, spec.harness, &self.open_logs)
             .await
             .context("cannot open the log")?;
-
-        let mut session = self.open_session(repo, job, &spec).await?;
+        let mut session = self.open_session(repo, job, step, spec).await?;
         let ending = tokio::select! {
             Some(served) = OptionFuture::from(session.as_mut().map(|session| session.serve(&*executor))) => served.map(|()| Ending::Interrupted),
             ending = timeout(time + GRACE, watch(&*executor, step, time, &mut log)) => ending.unwrap_or(Ok(Ending::TimedOut)),
@@ -73,62 +129,37 @@ impl Runner {
         };
         let digest = log.close(taken_up).await.context("cannot write the log")?;
         self.store.note_log(step, digest).await?;
+        Ok((ending, closing?))
+    }
+}
 
-        let Closing { over_budget, outage } = closing?;
-
-        // These endings have no inspection.
-        let uninspected =
-            ending.is_err() || over_budget || taken_up && matches!(ending, Ok(Ending::TimedOut));
-        if uninspected
-            && job.origin.kind == Kind::Review
-            && executor.kill(step).await.is_ok()
-            && let Some(detail) = self.check_mutations(job).await?
-        {
-            return Ok(Event::flag(
-                Reason::MutationViolation,
-                format!("{detail}, and its run was cut short"),
-            )
-            .into());
-        }
-        if over_budget {
-            let detail = "the run spent its `max_tokens_per_run`. Its workspace is kept";
-            return Ok(Event::flag(Reason::BudgetExceeded, detail).into());
-        }
-        // With no daemon to read its output, a worker may have stood still for part of its time.
-        let ending = match ending {
-            Err(_) | Ok(Ending::TimedOut) if taken_up => Ending::Interrupted,
-            other => other?,
-        };
-        let failure = match ending {
-            Ending::Exited(0) => None,
-            Ending::Exited(status) => Some(format!("the worker exited with status {status}")),
-            Ending::TimedOut => Some(format!(
-                "the worker ran past its `timeout` of {:#}",
-                SignedDuration::try_from(spec.timeout)?
-            )),
-            Ending::OutOfMemory => Some(format!("the worker ran out of memory{}", memory_limit(&spec))),
-            Ending::Crashed => Some(format!(
+impl Ending {
+    /// `None` if `who` succeeded.
+    pub(super) fn failure(&self, who: &str, spec: &StepSpec) -> Option<String> {
+        Some(match self {
+            Self::Exited(0) => return None,
+            Self::Exited(status) => format!("{who} exited with status {status}"),
+            Self::TimedOut => {
+                let key = who
+                    .strip_prefix('`')
+                    .map_or("`timeout`".into(), |name| format!("`{}_timeout`", name.trim_end_matches('`')));
+                format!(
+                    "{who} ran past its {key} of {:#}",
+                    SignedDuration::try_from(spec.timeout).unwrap_or_default()
+                )
+            }
+            Self::OutOfMemory => format!("{who} ran out of memory{}", memory_limit(spec)),
+            Self::Crashed => format!(
                 "the sandbox ended with status {RUNTIME_CRASHED} before its log did. gVisor does that when it \
                  reaches `pids`, where each process counts about 8 times. Raise `pids`"
-            )),
-            Ending::Interrupted => return Ok(Event::Interrupted.into()),
-            Ending::NotStarted => {
-                let cause = format!(
-                    "the worker's command {:?} cannot be started. It, and a script's interpreter, must be in the \
-                     image or the repository, and each argument must be an item of its own in `command`",
-                    spec.command[0]
-                );
-                // Another attempt would end the same way.
-                return Ok(Event::WorkerFailed {
-                    cause,
-                    summary: None,
-                    attempts: 0,
-                    backoff: Duration::ZERO,
-                }
-                .into());
-            }
-        };
-        Ok(self.store.apply(Actor::Daemon, job.id, Event::Exited { failure, outage }).await?.into())
+            ),
+            Self::NotStarted => format!(
+                "{who}'s command {:?} cannot be started. It, and a script's interpreter, must be in the \
+                 image or the repository, and each argument must be an item of its own in the list",
+                spec.command[0]
+            ),
+            Self::Interrupted => format!("{who} was interrupted"),
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::{Repo, Runner};
 use crate::{
     domain::{
-        ids::{Digest, RunId},
+        ids::{Digest, RunId, StepId},
         job::Job,
         sandbox::StepSpec,
         transition::Event,
@@ -23,6 +23,7 @@ use crate::{
 pub struct Session<'a> {
     runner: &'a Runner,
     job: &'a Job,
+    step: StepId,
     gateway: Arc<Gateway>,
     notes: mpsc::UnboundedReceiver<Note>,
 }
@@ -49,6 +50,7 @@ impl Runner {
         &'a self,
         repo: &Repo,
         job: &'a Job,
+        step: StepId,
         spec: &StepSpec,
     ) -> Result<Option<Session<'a>>> {
         // Their connections went with the last daemon.
@@ -69,7 +71,7 @@ impl Runner {
         if model.is_none() && proxy.is_none() && routes.is_empty() {
             return Ok(None);
         }
-        let evidence = Evidence::open(&self.layout.evidence(run.agent()))?;
+        let evidence = Evidence::open(&self.layout.evidence(step))?;
         let spent = self.store.spend_of(run.job, Some(run.number)).await?.unwrap_or_default();
         let (sender, notes) = mpsc::unbounded_channel();
         let gateway = Gateway::new(
@@ -81,7 +83,7 @@ impl Runner {
             sender,
         );
         grant(&gateway, job);
-        Ok(Some(Session { runner: self, job, gateway, notes }))
+        Ok(Some(Session { runner: self, job, step, gateway, notes }))
     }
 
     async fn keep(&self, job: &Job, note: Note) -> store::Result<()> {
@@ -103,7 +105,7 @@ fn grant(gateway: &Gateway, job: &Job) {
 impl Session<'_> {
     /// Returns when the run has spent its budget.
     pub async fn serve(&mut self, executor: &dyn Executor) -> Result<()> {
-        let listener = executor.gateway(self.job.run().agent()).context("cannot open the gateway")?;
+        let listener = executor.gateway(self.step).context("cannot open the gateway")?;
         let keep_books = async {
             let mut changes = self.runner.store.changes();
             changes.mark_changed();
@@ -130,7 +132,7 @@ impl Session<'_> {
         let gateway = self.gateway.clone();
         let evidence =
             blocking(move || gateway.evidence.seal()).await.context("cannot write the evidence")?;
-        self.runner.store.note_evidence(self.job.run().agent(), evidence).await?;
+        self.runner.store.note_evidence(self.step, evidence).await?;
         Ok(Closing { over_budget: self.gateway.exhausted.is_cancelled(), outage: self.gateway.outage() })
     }
 }

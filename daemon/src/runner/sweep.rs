@@ -100,10 +100,8 @@ impl Runner {
             }
             Need::Nothing => {}
         }
-        match self.store.step(run.agent()).await {
-            Ok((spec, _)) => self.executors.of(&spec.confinement).remove(run.agent()).await?,
-            Err(store::Error::NoStep(_)) => {}
-            Err(error) => return Err(error.into()),
+        for (step, spec, _) in self.store.steps_of(run).await? {
+            self.executors.of(&spec.confinement).remove(step).await?;
         }
         let directory = self.layout.run(run);
         Ok(blocking(move || remove_tree(&directory)).await?)

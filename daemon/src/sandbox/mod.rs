@@ -38,6 +38,19 @@ pub const DIFF_FILE: &str = "change.diff";
 pub const CA_FILE: &str = "ca.pem";
 pub const RESULT_FILE: &str = "worker-result.json";
 
+/// Where package managers keep what they fetch, within the output directory.
+const CACHES: [(&str, &str); 9] = [
+    ("CORDON_CACHE", "cache"),
+    ("CARGO_HOME", "cache/cargo"),
+    ("PIP_CACHE_DIR", "cache/pip"),
+    ("PYTHONUSERBASE", "cache/python"),
+    ("UV_CACHE_DIR", "cache/uv"),
+    ("npm_config_cache", "cache/npm"),
+    ("GOPATH", "cache/go"),
+    ("GOMODCACHE", "cache/go/pkg/mod"),
+    ("GOCACHE", "cache/go-build"),
+];
+
 /// Every method may be called again with the same arguments. Every error is the infrastructure's.
 #[async_trait]
 pub trait Executor: Send + Sync {
@@ -172,6 +185,9 @@ fn worker_environment(
     if let (Some(model), Some(token)) = (spec.model.clone(), inputs.model_token.clone()) {
         let url = format!("http://{}", wire::GATEWAY_ADDRESS);
         variables.extend([("CORDON_MODEL_URL", url), ("CORDON_MODEL_TOKEN", token), ("CORDON_MODEL", model)]);
+    }
+    if spec.caches {
+        variables.extend(CACHES.map(|(name, place)| (name, text(output.join(place)))));
     }
     if spec.confinement.allowlist().is_some() {
         let proxy = format!("http://{}", wire::GATEWAY_ADDRESS);

@@ -7,9 +7,9 @@ use super::{Actor, Result, Store, audit, jobs, json_column, rows, to_json};
 use crate::domain::{
     ids::{Digest, JobId},
     job::Job,
-    plan::{Changes, Receipt, SealedPlan},
-    request::{Untrusted, shorten},
-    transition::{Event, Route},
+    plan::{ChangedFile, Changes, Receipt, SealedPlan},
+    request::shorten,
+    transition::Event,
 };
 
 /// The digest beside them covers the rest.
@@ -22,41 +22,32 @@ pub struct Write {
 }
 
 impl Store {
-    pub async fn add_plan(
-        &self,
-        id: JobId,
-        plan: SealedPlan,
-        changes: Changes,
-        summary: Untrusted,
-        route: Route,
-    ) -> Result<Job> {
+    /// `event` names the plan.
+    pub async fn add_plan(&self, id: JobId, plan: SealedPlan, changes: Changes, event: Event) -> Result<Job> {
         self.write(move |transaction| {
+            let record = to_json(&changes)?;
             // A retry within the same second can earn the very same plan.
-            transaction.execute(
-                "INSERT INTO plans VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                params![plan.digest.as_str(), id, plan.json, to_json(&changes)?],
-            )?;
-            let paths: Vec<_> = changes.files.iter().take(MAX_PATHS_ON_RECORD).map(|file| format!("{} {}", file.change, shorten(&file.path, 300))).collect();
-let event = json!({ "event": "changes_read", "count": changes.files.len(), "files": paths, "record": Digest::of(to_json(&changes)?) });
-audit::append(transaction, Actor::Daemon, Some(id), event)?;
-let verdict = changes.review.map(|review| review.verdict);
-            jobs::apply(
-                transaction,
-                Actor::Daemon,
-                id,
-                &Event::Planned { plan: plan.digest, summary, verdict, route },
-            )
+            let sql = "INSERT INTO plans VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
+            transaction.execute(sql, params![plan.digest.as_str(), id, plan.json, record])?;
+            let named = |file: &ChangedFile| format!("{} {}", file.change, shorten(&file.path, 300));
+            let paths: Vec<_> = changes.files.iter().take(MAX_PATHS_ON_RECORD).map(named).collect();
+            let (count, record) = (changes.files.len(), Digest::of(record));
+            let read = json!({ "event": "changes_read", "count": count, "files": paths, "record": record });
+            audit::append(transaction, Actor::Daemon, Some(id), read)?;
+            jobs::apply(transaction, Actor::Daemon, id, &event)
         })
         .await
     }
 
     /// The new plan changes the same files as the one that it is made `from`.
     pub async fn replace_plan(&self, actor: Actor, id: JobId, from: Digest, plan: SealedPlan) -> Result<Job> {
+        let sql =
+            "INSERT INTO plans SELECT ?, job, ?, changes FROM plans WHERE digest = ? ON CONFLICT DO NOTHING";
         self.write(move |transaction| {
-let sql = "INSERT INTO plans SELECT ?, job, ?, changes FROM plans WHERE digest = ? ON CONFLICT DO NOTHING";
-transaction.execute(sql, [plan.digest.as_str(), &plan.json, from.as_str()])?;
-jobs::apply(transaction, actor, id, &Event::Edited { from, plan: plan.digest })
-}).await
+            transaction.execute(sql, [plan.digest.as_str(), &plan.json, from.as_str()])?;
+            jobs::apply(transaction, actor, id, &Event::Edited { from, plan: plan.digest })
+        })
+        .await
     }
 
     pub async fn plan(&self, digest: Digest) -> Result<Option<SealedPlan>> {

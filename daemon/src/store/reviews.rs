@@ -23,7 +23,7 @@ impl Store {
     pub async fn demand(&self, lane: String, since: Timestamp) -> Result<u32> {
         let sql = "SELECT (SELECT count(*) FROM jobs WHERE lane = ?1 AND (state IN ('queued', 'preparing')
                             OR updated_at > ?2 AND progress ->> 'run' > 0 AND progress ->> 'merge_base' IS NULL))
-                        + (SELECT count(*) FROM jobs JOIN steps ON job = id WHERE lane = ?1 AND started_at > ?2)";
+                        + (SELECT count(*) FROM jobs JOIN steps ON job = id WHERE lane = ?1 AND step = 'agent' AND started_at > ?2)";
         self.read(move |transaction| {
             Ok(transaction.query_row(sql, params![lane, since.as_millisecond()], |row| row.get(0))?)
         })

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use rusqlite::params;
+use rusqlite::{Transaction, params};
 use serde_json::json;
 
 use super::{Actor, Error, Result, Store, audit, jobs, json_column, rows, time_column, to_json};
 use crate::domain::{
-    ids::{Digest, JobId, Sha, StepId},
+    ids::{Digest, JobId, RunId, Sha, StepId},
     job::Job,
     sandbox::StepSpec,
     transition::Event,
@@ -21,14 +21,29 @@ impl Store {
     pub async fn schedule(&self, id: JobId, spec: StepSpec) -> Result<Job> {
         self.write(move |transaction| {
             let job = jobs::apply(transaction, Actor::Daemon, id, &Event::Scheduled)?;
-            let step = job.run().agent();
-            transaction.execute(
-                "INSERT INTO steps (job, run, step, spec) VALUES (?, ?, ?, ?)",
-                params![id, step.run.number, step.step.to_string(), to_json(&spec)?],
-            )?;
-            let event = json!({ "event": "step_stored", "step": step.to_string(), "spec": spec });
-            audit::append(transaction, Actor::Daemon, Some(id), event)?;
+            insert(transaction, job.run().agent(), &spec, None)?;
             Ok(job)
+        })
+        .await
+    }
+
+    /// Stores a step other than the agent, before anything is created for it.
+    pub async fn begin_step(&self, step: StepId, spec: StepSpec) -> Result<Job> {
+        self.write(move |transaction| {
+            insert(transaction, step, &spec, Some(Timestamp::now()))?;
+            jobs::apply(transaction, Actor::Daemon, step.run.job, &Event::StepBegun { step: step.step })
+        })
+        .await
+    }
+
+    /// A run's steps, each with its spec and when it started, in that order.
+    pub async fn steps_of(&self, run: RunId) -> Result<Vec<(StepId, StepSpec, Option<Timestamp>)>> {
+        let sql = "SELECT json_quote(step), spec, started_at FROM steps WHERE job = ? AND run = ? ORDER BY started_at NULLS LAST";
+        self.read(move |transaction| {
+            rows(transaction, sql, params![run.job, run.number], |row| {
+                let started = row.get::<_, Option<i64>>(2)?.map(|_| time_column(row, 2));
+                Ok((run.step(json_column(row, 0)?), json_column(row, 1)?, started.transpose()?))
+            })
         })
         .await
     }
@@ -61,31 +76,30 @@ impl Store {
             .await
     }
 
-    /// The job's latest runs that started, oldest first.
-    pub async fn started_runs(&self, job: JobId) -> Result<Vec<(u32, StepSpec, Timestamp)>> {
-        let sql = "SELECT * FROM (SELECT run, spec, started_at FROM steps WHERE job = ? AND step = 'agent'
-                   AND started_at NOT NULL ORDER BY run DESC LIMIT 20) ORDER BY run";
-        self.read(move |transaction| {
-            rows(transaction, sql, [job], |row| Ok((row.get(0)?, json_column(row, 1)?, time_column(row, 2)?)))
-        })
-        .await
-    }
-
     /// The step's spec, and when its worker was released.
     pub async fn step(&self, step: StepId) -> Result<(StepSpec, Option<Timestamp>)> {
-        self.read(move |transaction| {
-            let sql = format!("SELECT spec, started_at FROM steps WHERE {ONE_STEP}");
-            let mut found = rows(
-                transaction,
-                &sql,
-                params![step.run.job, step.run.number, step.step.to_string()],
-                |row| {
-                    let started = row.get::<_, Option<i64>>(1)?.map(|_| time_column(row, 1));
-                    Ok((json_column(row, 0)?, started.transpose()?))
-                },
-            )?;
-            found.pop().ok_or(Error::NoStep(step))
-        })
-        .await
+        let found = self.steps_of(step.run).await?.into_iter().find(|(id, ..)| *id == step);
+        found.map(|(_, spec, started)| (spec, started)).ok_or(Error::NoStep(step))
     }
+}
+
+/// A step that a restart cut short is made again.
+fn insert(
+    transaction: &Transaction<'_>,
+    step: StepId,
+    spec: &StepSpec,
+    started: Option<Timestamp>,
+) -> Result<()> {
+    transaction.execute(
+        "REPLACE INTO steps VALUES (?, ?, ?, ?, ?)",
+        params![
+            step.run.job,
+            step.run.number,
+            step.step.to_string(),
+            to_json(spec)?,
+            started.map(|at| at.as_millisecond())
+        ],
+    )?;
+    let event = json!({ "event": "step_stored", "step": step.to_string(), "spec": spec });
+    audit::append(transaction, Actor::Daemon, Some(step.run.job), event)
 }

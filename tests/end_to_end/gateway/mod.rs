@@ -4,7 +4,7 @@ pub mod credentials;
 mod harnesses;
 mod packages;
 pub mod presets;
-mod proxy;
+pub mod proxy;
 mod real_model;
 mod route;
 mod spend;

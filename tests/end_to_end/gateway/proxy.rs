@@ -15,7 +15,7 @@ use super::evidence;
 use crate::world;
 
 /// A server that answers 200 to anything, its port, and each first message that it gets.
-fn server() -> (u16, Receiver<String>) {
+pub fn server() -> (u16, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (port, (sender, heard)) = (listener.local_addr().unwrap().port(), channel());
     thread::spawn(move || {
@@ -30,7 +30,7 @@ fn server() -> (u16, Receiver<String>) {
     (port, heard)
 }
 
-pub(super) fn allowing(script: &str, allow: &[String]) -> World {
+pub fn allowing(script: &str, allow: &[String]) -> World {
     let mut world = world(script);
     world.sandbox += &format!("\nnetwork = 'allowlist'\nallow = {}", json!(allow));
     world.environment.extend(["no_proxy", "NO_PROXY"].map(|name| (name.into(), String::new())));

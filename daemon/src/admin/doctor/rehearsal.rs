@@ -71,8 +71,13 @@ impl<'a> Rehearsal<'a> {
         let (listener, sample) = (TcpListener::bind("127.0.0.1:0")?, directory.join("sample.git"));
         listener.set_nonblocking(true)?;
         Scratch::rehearsal(sample.clone()).await?;
-        let mut repo =
-            Repo { source: Source::Local(sample.clone()), auto_approve: Vec::new(), ..real.clone() };
+        let mut repo = Repo {
+            source: Source::Local(sample.clone()),
+            auto_approve: Vec::new(),
+            setup: None,
+            verify: None,
+            ..real.clone()
+        };
         let probe = [
             HELPER_PATH.into(),
             wire::PROBE.into(),

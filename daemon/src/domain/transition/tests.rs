@@ -24,6 +24,7 @@ fn planned() -> Event {
         summary: "".into(),
         verdict: Some(Verdict::Pass),
         route: Route::Gate,
+        clean: None,
     }
 }
 
@@ -93,7 +94,8 @@ fn an_approval_names_the_plan_and_overrides_only_with_a_reason() {
 #[test]
 fn a_job_that_may_have_written_is_not_run_again() {
     let begun = then(then(at_the_gate(), approval("plan", None)), Event::WriteBegun { action: 0 });
-    let retry = |events| after(then(then(events, Event::Killed), Event::Retried { note: None }));
+    let retry =
+        |events| after(then(then(events, Event::Killed), Event::Retried { note: None, continues: false }));
     assert_eq!(retry(begun.clone()), Err(Refusal::HasPublished));
     assert_eq!(retry(then(begun, Event::WriteAbsent { action: 0 })).unwrap().plan, None);
 }
@@ -105,7 +107,7 @@ proptest! {
             at_the_gate(),
             vec![approval("plan", None), approval("plan", Some("why")), approval("other", None)],
             vec![worker_failed(), outage(), refused(), Event::Interrupted, Event::ApprovalLapsed],
-            vec![Event::Published, Event::Killed, Event::Discarded, Event::Retried { note: None }],
+            vec![Event::Published, Event::Killed, Event::Discarded, Event::Retried { note: None , continues: false }],
         ].concat()), 0..400)
     ) {
         let mut job = after([]).unwrap();

@@ -68,7 +68,9 @@ impl Workspace {
     }
 
     /// Every process of the worker must be dead. Calling it again gives the same answer.
-    pub async fn capture(&self, base: &Sha) -> Result<Capture, CaptureError> {
+    ///
+    /// `continues` says that the checkout had changes of its own.
+    pub async fn capture(&self, base: &Sha, continues: bool) -> Result<Capture, CaptureError> {
         let stage = Stage { workspace: self.clone(), directory: self.scratch.directory.join("stage") };
         let mut survey = {
             let stage = stage.clone();
@@ -78,14 +80,18 @@ impl Workspace {
             })
             .await?
         };
-        let (touched, (new, ignored)) = tokio::try_join!(
+        let provided: HashSet<_> = survey.provided.iter().map(|leaf| leaf.path.clone()).collect();
+        survey.new.extend(survey.provided);
+        let (touched, (mut new, ignored)) = tokio::try_join!(
             stage.really_changed(survey.touched),
             stage.split_ignored(survey.new, survey.ignore_files)
         )?;
         survey.left_out.add_all("ignored by .gitignore", ignored.iter().map(|leaf| &*leaf.path));
+        let made_by_setup: Vec<_> = new.extract_if(.., |leaf| provided.contains(&leaf.path)).collect();
+        survey.left_out.add_all("`setup` made it", made_by_setup.iter().map(|leaf| &*leaf.path));
         let written: Vec<Leaf> = survey.changed.into_iter().chain(touched).chain(new).collect();
         check_size(&written, survey.deleted.len())?;
-        if written.is_empty() && survey.deleted.is_empty() {
+        if written.is_empty() && survey.deleted.is_empty() && !continues {
             return Ok(Capture { tree: None, remarks: survey.left_out.remarks() });
         }
 
@@ -98,6 +104,12 @@ impl Workspace {
             "Committed as plain files, not through Git LFS",
             unpointed.len(),
             &unpointed,
+        ));
+
+        remarks.extend(survey::remark(
+            "Touched before the worker changed them, as by `setup`",
+            survey.shared.len(),
+            &survey.shared,
         ));
 
         let old = self.scratch.tree_of(base);

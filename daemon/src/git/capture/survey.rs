@@ -10,7 +10,8 @@ use crate::{
     domain::request::shorten,
     git::{
         baseline::{Baseline, Stamp},
-        walk::{Found, walk},
+        integrity::digest,
+        walk::{Found, readable, walk},
     },
 };
 
@@ -36,16 +37,21 @@ pub struct Survey {
     pub deleted: Vec<PathBuf>,
     pub ignore_files: Vec<Leaf>,
     pub left_out: LeftOut,
+    /// Untracked, there before the worker started, and touched by it.
+    pub provided: Vec<Leaf>,
+    /// Those of `changed` that something else had touched before the worker did.
+    pub shared: Vec<PathBuf>,
 }
 
 impl Survey {
     pub fn of(root: &Path, baseline: Baseline) -> Result<Self, CaptureError> {
-        let Baseline { mut files, submodules, masked } = baseline;
+        let Baseline { mut files, submodules, masked, altered, provided } = baseline;
+        let furnished: HashSet<_> = provided.keys().flat_map(|path| path.ancestors()).collect();
         let submodules: HashSet<_> = submodules.iter().map(PathBuf::as_path).collect();
         let mut survey = Self::default();
         let (mut new_paths, mut new_bytes) = (0, 0);
         walk(root, |path, found| {
-            if !files.contains_key(path) {
+            if !files.contains_key(path) && !furnished.contains(path) {
                 new_paths += 1;
                 new_bytes += path.as_os_str().len();
                 if new_paths > MAX_NEW_PATHS || new_bytes > MAX_NEW_PATH_BYTES {
@@ -59,10 +65,17 @@ impl Survey {
                 survey.left_out.add("the harness masks it, so the worker never saw the real one", path);
                 return Ok(false);
             }
-            let in_a_submodule = path.parent().is_some_and(|parent| submodules.contains(parent));
-            if in_a_submodule || submodules.contains(path) && !matches!(found, Found::Directory) {
-                survey.left_out.add("in the place of a submodule", path);
-                return Ok(false);
+            let is_as_provided =
+                matches!(&found, Found::Leaf(metadata) if provided.get(path) == Some(&Stamp::of(metadata)));
+            let is_a_directory = matches!(found, Found::Directory);
+            let in_a_submodule = !submodules.is_empty()
+                && path.ancestors().skip(usize::from(is_a_directory)).any(|above| submodules.contains(above));
+            if in_a_submodule {
+                let is_furnished = is_a_directory && furnished.contains(path);
+                if !is_as_provided && !is_furnished {
+                    survey.left_out.add("in the place of a submodule", path);
+                }
+                return Ok(is_furnished);
             }
             match found {
                 Found::Directory => {}
@@ -70,25 +83,30 @@ impl Survey {
                 Found::Leaf(metadata) => {
                     let leaf =
                         Leaf { path: path.to_owned(), size: metadata.len(), is_link: metadata.is_symlink() };
-                    survey.sort(leaf, Stamp::of(&metadata), files.remove(path));
+                    if leaf.path.ends_with(".gitignore") && !leaf.is_link {
+                        survey.ignore_files.push(leaf.clone());
+                    }
+                    let now = Stamp::of(&metadata);
+                    match (files.remove(path), altered.get(path)) {
+                        (None, _) if is_as_provided => {}
+                        (None, _) if provided.contains_key(path) => survey.provided.push(leaf),
+                        (None, _) => survey.new.push(leaf),
+                        (Some(before), _) if before == now => {}
+                        (Some(before), None) if before.is_like(now) => survey.touched.push(leaf),
+                        (Some(before), Some(then))
+                            if before.is_like(now)
+                                && digest(&readable(root, path)?, leaf.is_link)? == *then => {}
+                        (Some(_), then) => {
+                            survey.shared.extend(then.map(|_| leaf.path.clone()));
+                            survey.changed.push(leaf);
+                        }
+                    }
                 }
             }
             Ok(true)
         })?;
         survey.deleted = files.into_keys().collect();
         Ok(survey)
-    }
-
-    fn sort(&mut self, leaf: Leaf, now: Stamp, before: Option<Stamp>) {
-        if leaf.path.ends_with(".gitignore") && !leaf.is_link {
-            self.ignore_files.push(leaf.clone());
-        }
-        match before {
-            None => self.new.push(leaf),
-            Some(before) if before == now => {}
-            Some(before) if before.size == now.size && before.same_mode(now) => self.touched.push(leaf),
-            Some(_) => self.changed.push(leaf),
-        }
     }
 }
 

@@ -1,118 +1,105 @@
 //! A fix: the workspace's changes become a commit.
 
 use anyhow::{Context, Result};
+use tokio_util::sync::CancellationToken;
 
-use super::worker_failed;
+use super::{change::Change, worker_failed};
 use crate::{
     domain::{
         claim::Claim,
+        ids::Step,
         inspection::Alarm,
         job::{Job, Reason},
         plan::{Changes, Plan, commit_message},
         policy,
         request::Untrusted,
+        sandbox::StepSpec,
         transition::{Event, Route},
     },
-    git::{Binary, CaptureError, GitError},
+    git::CaptureError,
     layout::PATCH_FILE,
     runner::{Repo, Runner, queue::Stage},
 };
 
 impl Runner {
-    pub(super) async fn inspect_fix(&self, repo: &Repo, job: &Job, claim: Claim) -> Result<Stage> {
+    pub(super) async fn inspect_fix(
+        &self,
+        repo: &Repo,
+        job: &Job,
+        claim: Claim,
+        obsolete: &CancellationToken,
+    ) -> Result<Stage> {
+        let (spec, _) = self.store.step(job.run().agent()).await?;
+        if !spec.tier.lets_the_worker_write() && claim.patch.is_none() {
+            return self.report(job, claim.summary).await;
+        }
+        // It stands in for a title that the worker did not give.
+        let masked = |mut job: Job| {
+            job.origin.title.mask(&self.scanner());
+            job
+        };
+        let mut job = masked(job.clone());
+        let taken = obsolete.run_until_cancelled(self.take_change(repo, &job, &spec, &claim)).await;
+        let Change { commit, draft, mut changes, mut alarms } =
+            match taken.unwrap_or(Ok(Err(Event::Interrupted)))? {
+                Ok(change) => change,
+                Err(event) => return Ok(event.into()),
+            };
+        // `setup` may reach hosts that the worker could not, and would run its code beside the secret.
+        if !changes.adds_a_secret {
+            job = masked(self.verify(repo, &job, &spec, (&commit, &draft), obsolete).await?);
+        }
+
+        let publishes = spec.tier.publishes() && repo.config.tier.publishes();
+        let mut plan = if publishes {
+            Plan::for_fix(&job, &claim, commit, repo.config.close_issue, &self.store.installation)
+        } else {
+            Plan::for_the_operator(&job, commit)
+        };
+        alarms.extend(self.alarm_about_text(&mut plan, claim.secret));
+        alarms.sort_by_key(|alarm| alarm.reason != Reason::SecretFound);
+        changes.clean = Some(alarms.is_empty());
+        if !publishes {
+            changes.remarks.extend(alarms.iter().map(|alarm| format!("Inspection: {}.", alarm.text)));
+        }
+        let route = route(repo, &job, &spec, alarms, publishes);
+        self.propose(&job, draft, plan, changes, claim.summary, route).await
+    }
+
+    /// The inner error ends the run.
+    async fn take_change(
+        &self,
+        repo: &Repo,
+        job: &Job,
+        spec: &StepSpec,
+        claim: &Claim,
+    ) -> Result<Result<Change, Event>> {
         let summary = claim.summary.clone();
-        let oversized = |detail| {
-            Ok(Event::Flagged { reason: Reason::OversizedChange, detail, summary: Some(summary.clone()) }
-                .into())
+        let oversized = |detail| Event::Flagged {
+            reason: Reason::OversizedChange,
+            detail,
+            summary: Some(claim.summary.clone()),
         };
         let (workspace, parent) = (self.layout.workspace(job.run()), &job.progress.base.commit);
-        let (spec, started) = self.store.step(job.run().agent()).await?;
         let capture = match &claim.patch {
-            _ if spec.tier.lets_the_worker_write() => workspace.capture(parent).await,
-            Some(patch) => workspace.apply(patch, parent).await,
-            None => return self.report(job, summary).await,
+            Some(patch) if !spec.tier.lets_the_worker_write() => workspace.apply(patch, parent).await,
+            _ => workspace.capture(parent, job.progress.starts_from.is_some()).await,
         };
         let capture = match capture {
             Ok(capture) => capture,
-            Err(CaptureError::TooLarge(detail)) => return oversized(detail),
+            Err(CaptureError::TooLarge(detail)) => return Ok(Err(oversized(detail))),
             Err(fault @ CaptureError::Unstorable(_)) => {
-                return Ok(worker_failed(repo, fault.to_string(), Some(summary)).into());
+                return Ok(Err(worker_failed(repo, fault.to_string(), Some(summary))));
             }
             Err(error) => return Err(error).context("cannot read the workspace"),
         };
         let Some(tree) = capture.tree else {
-            return Ok(Event::NothingChanged { summary, remarks: capture.remarks }.into());
+            return Ok(Err(Event::NothingChanged { summary, remarks: capture.remarks }));
         };
-
-        let (scanner, mut job) = (self.scanner(), job.clone());
-        // It stands in for a title that the worker did not give.
-        job.origin.title.mask(&scanner);
-        let job = &job;
-        let (scratch, message) = (&workspace.scratch, commit_message(job, &claim));
-        // The commit has the run's time, so that inspecting again after a crash gives the same plan.
-        let commit =
-            scratch.commit(&tree, parent, &message, started.context("the step never started")?).await?;
-        let draft = self.draft(job)?;
-        let patch = draft.join(PATCH_FILE);
-        let mut files = match tokio::try_join!(
-            scratch.diff(parent, &commit, &patch, Binary::Whole),
-            scratch.save(parent, &commit, &draft)
-        ) {
-            Err(error @ GitError::TooMuchOutput(_)) => return oversized(error.to_string()),
-            other => other?.0,
-        };
-
-        let (mut secrets, mut links) = tokio::try_join!(
-            scratch.new_secrets((parent, &commit), &files, &patch, scanner.clone()),
-            scratch.new_escapes(parent, &commit, &files)
-        )?;
-        // These go into the database and the audit log, for good.
-        let (mut remarks, adds_a_secret) = (capture.remarks, !secrets.is_empty());
-        let paths = files.iter_mut().map(|file| &mut file.path);
-        paths
-            .chain(&mut secrets)
-            .chain(&mut links)
-            .chain(&mut remarks)
-            .for_each(|text| _ = scanner.mask(text));
-        let publishes = spec.tier.publishes() && repo.config.tier.publishes();
-        let mut plan = if publishes {
-            Plan::for_fix(job, &claim, commit, repo.config.close_issue, &self.store.installation)
-        } else {
-            Plan::for_the_operator(job, commit)
-        };
-        let alarms = [
-            Alarm::at(Reason::SecretFound, "it adds a secret", secrets),
-            self.alarm_about_text(&mut plan, claim.secret),
-            Alarm::at(Reason::UnsafeLink, "links lead out of the tree", links),
-        ];
-        let alarms: Vec<_> = alarms.into_iter().flatten().chain(repo.config.rules.alarms(&files)).collect();
-
-        let route = match alarms.is_empty() {
-            _ if !publishes => {
-                remarks.extend(alarms.iter().map(|alarm| format!("Inspection: {}.", alarm.text)));
-                Route::Deliver
-            }
-            false => Route::Quarantine { alarms },
-            true if policy::auto_approves(
-                &repo.config.auto_approve,
-                &job.origin,
-                &spec.confinement,
-                None,
-            ) =>
-            {
-                Route::Publish
-            }
-            true => Route::Gate,
-        };
-        self.propose(
-            job,
-            draft,
-            plan,
-            Changes { files, remarks, adds_a_secret, review: None },
-            summary,
-            route,
-        )
-        .await
+        Ok(self
+            .read_change(repo, job, (tree, capture.remarks), &commit_message(job, claim))
+            .await?
+            .map_err(oversized))
     }
 
     /// A result that is words alone.
@@ -120,5 +107,26 @@ impl Runner {
         let (draft, plan) = (self.draft(job)?, Plan::for_the_operator(job, job.progress.base.commit.clone()));
         std::fs::write(draft.join(PATCH_FILE), "")?;
         self.propose(job, draft, plan, Changes::default(), summary, Route::Deliver).await
+    }
+}
+
+/// Where nothing is published, an alarm stops nothing, but it still rules out another attempt.
+fn route(repo: &Repo, job: &Job, spec: &StepSpec, mut alarms: Vec<Alarm>, publishes: bool) -> Route {
+    let (worker, verification) = (&repo.config.worker, job.verification());
+    let fault = verification.and_then(|verification| verification.fault());
+    let may_repeat =
+        alarms.is_empty() && !job.progress.wrote_outside && job.progress.attempts_spent + 1 < worker.attempts;
+    if let (Some(cause), true) = (fault.clone(), may_repeat) {
+        // Changes that break `setup` would keep the next worker from starting.
+        let continues = verification.is_some_and(|verification| verification.step.step == Step::Verify);
+        return Route::Again { cause, attempts: worker.attempts, backoff: worker.retry_backoff, continues };
+    }
+    alarms.retain(|_| publishes);
+    alarms.extend(fault.map(|text| Alarm { reason: Reason::VerifyFailed, text }));
+    match alarms.is_empty() {
+        false => Route::Quarantine { alarms },
+        true if !publishes => Route::Deliver,
+        true if policy::auto_approves(&repo.config.auto_approve, &job.origin, spec, None) => Route::Publish,
+        true => Route::Gate,
     }
 }

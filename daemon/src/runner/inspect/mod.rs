@@ -1,5 +1,6 @@
 //! Makes a plan of what a dead worker left.
 
+mod change;
 mod fix;
 mod review;
 
@@ -11,6 +12,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
 
 use super::{Repo, Runner, queue::Stage};
 use crate::{
@@ -30,7 +32,12 @@ use crate::{
 const OUTAGE_BACKOFFS: u32 = 12;
 
 impl Runner {
-    pub(super) async fn inspect(&self, repo: &Repo, job: &Job) -> Result<Stage> {
+    pub(super) async fn inspect(
+        &self,
+        repo: &Repo,
+        job: &Job,
+        obsolete: &CancellationToken,
+    ) -> Result<Stage> {
         let claim = harness::read_claim(&self.layout.inputs(job.run()).output, job.origin.kind)
             .context("cannot read the result")?
             .map(|claim| claim.masked(&self.scanner()));
@@ -56,9 +63,19 @@ impl Runner {
             (event, _) => event,
         });
         match (job.origin.kind, success) {
-            (Kind::Review, success) => self.inspect_review(repo, job, success).await,
-            (Kind::Fix, Ok(claim)) => self.inspect_fix(repo, job, claim).await,
-            (Kind::Fix, Err(event)) => Ok(event.into()),
+            (Kind::Review, success) => obsolete
+                .run_until_cancelled(self.inspect_review(repo, job, success))
+                .await
+                .unwrap_or(Ok(Event::Interrupted.into())),
+            (Kind::Fix, Ok(claim)) => self.inspect_fix(repo, job, claim, obsolete).await,
+            (Kind::Fix, Err(event)) => {
+                // Only an operator's retry goes on from a run that failed.
+                let is_the_last = job.progress.attempts_spent + 1 >= repo.config.worker.attempts;
+                if matches!(event, Event::Flagged { .. }) || is_the_last {
+                    obsolete.run_until_cancelled(self.keep_work(repo, job)).await;
+                }
+                Ok(event.into())
+            }
         }
     }
 
@@ -88,7 +105,9 @@ impl Runner {
         route: Route,
     ) -> Result<Stage> {
         let plan = self.keep_plan(draft, plan).await?;
-        Ok(self.store.add_plan(job.id, plan, changes, summary, route).await?.into())
+        let (verdict, clean) = (changes.review.as_ref().map(|review| review.verdict), changes.clean);
+        let event = Event::Planned { plan: plan.digest.clone(), summary, verdict, route, clean };
+        Ok(self.store.add_plan(job.id, plan, changes, event).await?.into())
     }
 
     /// A plan's files are on disk before its row is.
@@ -123,7 +142,7 @@ fn success(repo: &Repo, claim: Claim) -> Result<Claim, Event> {
     }
 }
 
-fn worker_failed(repo: &Repo, cause: String, summary: Option<Untrusted>) -> Event {
+pub(super) fn worker_failed(repo: &Repo, cause: String, summary: Option<Untrusted>) -> Event {
     let worker = &repo.config.worker;
     Event::WorkerFailed { cause, summary, attempts: worker.attempts, backoff: worker.retry_backoff }
 }

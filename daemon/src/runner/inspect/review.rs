@@ -9,7 +9,7 @@ use crate::{
         claim::Claim,
         ids::Digest,
         inspection::Alarm,
-        job::{Job, Reason, State},
+        job::{Job, Kind, Reason, State},
         plan::{Action, Changes, Plan},
         policy,
         review::{Review, mutation::Mutations, report::Report},
@@ -71,16 +71,16 @@ impl Runner {
                 None => Vec::new(),
             };
 
-        let automatic = policy::auto_approves(
-            &repo.config.auto_approve,
-            &job.origin,
-            &spec.confinement,
-            Some(review.verdict),
-        );
+        let automatic =
+            policy::auto_approves(&repo.config.auto_approve, &job.origin, &spec, Some(review.verdict));
         // A status belongs to a commit, so one pull request's verdict replaces another's.
         let twin = self.store.other_review_of_commit(job).await?;
-        let remarks = Vec::from_iter(
+        let mut remarks = Vec::from_iter(
             twin.map(|number| format!("#{number} has the same commit, and so shares its status.")),
+        );
+        let by_setup = std::fs::read_to_string(self.layout.setup_remark(job.run())).ok();
+        remarks.extend(
+            by_setup.map(|changed| format!("The reviewer did not see the commit as it is: {changed}.")),
         );
         let mut plan = Plan::for_review(job, &review, actions);
         let secret = self.alarm_about_text(&mut plan, claim.secret).filter(|_| !plan.actions.is_empty());
@@ -116,7 +116,8 @@ impl Runner {
             files: [controls, tracked.files].concat(),
             diff: tracked.diff,
         };
-        let sentence = mutations.sentence();
+        let sentence =
+            mutations.sentence(if job.origin.kind == Kind::Review { "the reviewer" } else { "the worker" });
         if sentence.is_some() {
             self.store.note_mutations(job.run(), mutations).await?;
         }

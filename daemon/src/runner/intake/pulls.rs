@@ -64,7 +64,7 @@ impl Poll<'_> {
             }
         }
         if let Some(job) = reopened {
-            store.apply(Actor::Daemon, job, Event::Retried { note: None }).await?;
+            store.apply(Actor::Daemon, job, Event::Retried { note: None, continues: false }).await?;
             return Ok(None);
         }
 

@@ -1,0 +1,70 @@
+//! Runs `setup` or `verify`, each in a sandbox of its own. A daemon that restarts makes it again from the start.
+
+use std::{
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+};
+
+use anyhow::{Context, Result, ensure};
+use tokio_util::sync::CancellationToken;
+
+use super::{Repo, Runner, run::Ending};
+use crate::{
+    domain::{
+        ids::Step,
+        job::Job,
+        sandbox::{Chore, StepSpec},
+    },
+    files::remove_any,
+    outbound,
+    sandbox::{CA_FILE, Inputs},
+};
+
+impl Runner {
+    /// Returns how it failed, if it did. `agent` is the run's own spec.
+    pub(super) async fn run_chore(
+        &self,
+        repo: &Repo,
+        job: &Job,
+        agent: &StepSpec,
+        (step, chore): (Step, &Chore),
+        obsolete: &CancellationToken,
+    ) -> Result<Option<String>> {
+        let (step, spec) = (job.run().step(step), agent.for_chore(chore));
+        ensure!(!self.is_stopped() && !obsolete.is_cancelled(), "the run was interrupted");
+        let job = self.store.begin_step(step, spec.clone()).await?;
+        remove_any(&self.layout.log(step))?;
+        self.executors.of(&spec.confinement).start(step, &spec, &self.layout.site(step).inputs()).await?;
+        ensure!(!self.is_stopped() && !obsolete.is_cancelled(), "the run was interrupted");
+        let ending = self.attend(repo, &job, (step, &spec), (spec.timeout, false), obsolete).await?.0?;
+        ensure!(!matches!(ending, Ending::Interrupted), "the run was interrupted");
+        let name = if matches!(step.step, Step::Verify | Step::BaseVerify) { "`verify`" } else { "`setup`" };
+        Ok(ending.failure(name, &spec))
+    }
+
+    /// Makes the empty directories of a step's site.
+    pub(super) fn create_site(&self, inputs: &Inputs, spec: &StepSpec) -> Result<()> {
+        let create = || {
+            for directory in
+                [&inputs.workspace, &inputs.workspace.join(".git"), &inputs.control, &inputs.output]
+            {
+                fs::create_dir_all(directory)?;
+                fs::set_permissions(directory, Permissions::from_mode(0o755))?;
+            }
+            let owner = self.executors.of(&spec.confinement).owner();
+            owner.map_or(io::Result::Ok(()), |owner| {
+                owner.take(&inputs.workspace).and(owner.take(&inputs.output))
+            })
+        };
+        create().context("cannot create the workspace")?;
+        // A proxy of the host's may open TLS, and the worker's tools must then trust it as the host does.
+        if spec.confinements().any(|confinement| confinement.allowlist().is_some())
+            && let Some(authorities) = outbound::host_authorities()?
+        {
+            fs::write(inputs.control.join(CA_FILE), authorities)?;
+            fs::set_permissions(inputs.control.join(CA_FILE), Permissions::from_mode(0o444))?;
+        }
+        Ok(())
+    }
+}
