@@ -1,6 +1,6 @@
 CARGO ?= cargo
 
-.PHONY: demo test test-harnesses test-model test-runtimes bench screenshots check deps
+.PHONY: demo test test-gitea test-harnesses test-model test-runtimes bench screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow instead.
 demo:
@@ -10,6 +10,11 @@ demo:
 # Most tests wait on containers, so more of them run at once than there are cores.
 test: deps
 	$(CARGO) test --locked -- --test-threads 6
+
+# Runs the main flows against a real Gitea server. CORDON_GITEA names another program, such as Forgejo.
+test-gitea: deps
+	program=$${CORDON_GITEA:-$$(sh tests/kit/gitea.sh "$(CURDIR)/target/gitea")} && \
+	CORDON_GITEA=$$program $(CARGO) test --locked --test end_to_end -- --ignored gitea::
 
 # Downloads real coding agents, and drives each through a fix and a review. Making the base image needs root.
 test-harnesses: deps
@@ -52,4 +57,4 @@ check:
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 
 deps:
-	@scripts/deps cc git busybox tmux curl openssl docker
+	@scripts/deps cc git busybox tmux curl openssl ssh-keygen docker

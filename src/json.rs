@@ -114,13 +114,17 @@ fn spend(Spend { input, cache_read, output, tokens, microdollars }: Spend) -> Va
 fn action(action: &Action) -> Value {
     match &action.write {
         Some(Write::Push(push)) => {
-            json!({ "type": "push", "branch": push.branch, "commit": push.commit, "message": push.message })
+            json!({ "type": "push", "branch": push.branch, "commit": push.commit, "message": push.message, "onto": push.onto })
         }
         Some(Write::OpenPullRequest(pull)) => {
-            json!({ "type": "open_pull_request", "head": pull.head, "base": pull.base, "title": pull.title, "body": pull.body })
+            json!({ "type": "open_pull_request", "head": pull.head, "base": pull.base, "title": pull.title, "body": pull.body, "draft": pull.draft })
         }
         Some(Write::Comment(comment)) => {
             json!({ "type": "comment", "number": comment.number, "body": comment.body })
+        }
+        Some(Write::AddLabels(labels)) => json!({ "type": "add_labels", "labels": labels.names }),
+        Some(Write::RequestReviews(reviewers)) => {
+            json!({ "type": "request_reviews", "reviewers": reviewers.names })
         }
         Some(Write::CloseIssue(close)) => json!({ "type": "close_issue", "number": close.number }),
         Some(Write::StickyComment(comment)) => {

@@ -78,6 +78,7 @@ pub const COMMANDS: &[Command] = &[
     command(Action::Decide(Decision::Edit), &[Char('e')], ["e", "edit", "Edit the commit message and the pull request's text"], |state| state.open.is_some() && allows(state, Decision::Edit)),
     command(Action::Decide(Decision::Retry), &[Char('r')], ["r", "retry", "Run the job, or the marked ones, again, with a note"], |state| allows(state, Decision::Retry)),
     command(Action::Decide(Decision::Continue), &[Char('c')], ["c", "continue", "Retry, going on from the last attempt's changes"], |state| state.open.is_some() && allows(state, Decision::Continue)),
+    command(Action::Decide(Decision::Replan), &[Char('m')], ["m", "replan", "Make the plan again under today's config, with no new run"], |state| allows(state, Decision::Replan)),
     command(Action::Decide(Decision::Discard), &[Char('d')], ["d", "discard", "Discard the job, or the marked ones"], |state| allows(state, Decision::Discard)),
     command(Action::Decide(Decision::Kill), &[Char('x')], ["x", "kill", "Kill the job and its worker"], |state| allows(state, Decision::Kill)),
     command(Action::Answer(true), &[Char('a')], ["a", "send", "Send a write that waits, once"], holds),

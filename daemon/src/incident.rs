@@ -1,7 +1,7 @@
 //! What `stop-all` did, and what is left for the operator to do.
 
 use crate::{
-    config::{Identity, Repo, Source},
+    config::{Dialect, Identity, Repo, Source},
     domain::ids::JobId,
 };
 
@@ -43,6 +43,10 @@ fn configured(repo: &Repo) -> Vec<(String, String)> {
     if let Source::GitHub { api, .. } = &repo.source {
         let site = api.url.origin().ascii_serialization().replace("//api.", "//");
         all.push(match &api.identity {
+            Identity::Token(token) if api.dialect() == Dialect::Gitea => (
+                format!("the Gitea token in {token}"),
+                format!("Delete it at {site}/user/settings/applications, as its owner."),
+            ),
             Identity::Token(token) => (
                 format!("the GitHub token in {token}"),
                 format!("Delete it at {site}/settings/tokens, as its owner."),
@@ -53,6 +57,11 @@ fn configured(repo: &Repo) -> Vec<(String, String)> {
             ),
         });
     }
+    all.extend(
+        repo.commits.signing_key.iter().map(|key| {
+            (format!("the signing key in {key}"), "Remove it from the committer's account.".into())
+        }),
+    );
     let at = |url: &url::Url| format!("Revoke it with whoever runs {}.", url.host_str().unwrap_or_default());
     all.extend(
         repo.model.iter().filter_map(|model| {

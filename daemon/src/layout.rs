@@ -99,6 +99,10 @@ impl Layout {
         self.root.join(format!("mirrors/{}.git", repo.to_lowercase().replace('/', "+")))
     }
 
+    pub fn submodule_mirror(&self, repo: &str, submodule: &str) -> PathBuf {
+        self.mirror(repo).join("modules").join(submodule.to_lowercase().replace('/', "+"))
+    }
+
     pub fn log(&self, step: StepId) -> PathBuf {
         self.root.join(format!("logs/{step}.log"))
     }
@@ -112,9 +116,9 @@ impl Layout {
         self.log(step).with_extension("evidence")
     }
 
-    /// Holds a sentence about the tracked files that `setup` changed.
-    pub fn setup_remark(&self, run: RunId) -> PathBuf {
-        self.run(run).join("setup-remark")
+    /// Holds a line for each way in which the workspace was not simply its commit.
+    pub fn remarks(&self, run: RunId) -> PathBuf {
+        self.run(run).join("remarks")
     }
 
     pub fn token_digest(&self, run: RunId) -> PathBuf {

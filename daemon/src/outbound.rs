@@ -25,6 +25,7 @@ use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tower_service::Service;
 
+pub const USER_AGENT: &str = concat!("cordon/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 
 pub type Client<B> = legacy::Client<HttpsConnector<Connector>, B>;

@@ -19,6 +19,7 @@ mod kill;
 pub mod logs;
 mod pause;
 mod poll;
+mod replan;
 mod repos;
 mod retry;
 mod show;
@@ -90,6 +91,8 @@ pub enum Command {
     Allow(allow::Args),
     /// Send or deny a write that waits on a credential route
     Answer(answer::Args),
+    /// Make a fix's plan again under the daemon's config, with no new run
+    Replan(Jobs),
     /// End a job without publishing it
     Discard(Jobs),
     /// Stop a job and its worker now
@@ -181,6 +184,7 @@ pub async fn run(command: Option<Command>, places: &Places, look: Look) -> Resul
         Command::Retry(args) => retry::run(args, client.await?).await,
         Command::Answer(args) => answer::run(args, client.await?).await,
         Command::Allow(args) => allow::run(args, client.await?).await,
+        Command::Replan(args) => replan::run(args, client.await?).await,
         Command::Discard(args) => discard::run(args, client.await?).await,
         Command::Kill(args) => kill::run(args, client.await?).await,
         Command::Pause(args) => pause::run(args, true, client.await?).await,

@@ -55,6 +55,7 @@ pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
         }
         (Decision::Retry, _) => output::line(format!("  cordon retry {id} [--note TEXT]")),
         (Decision::Continue, _) => output::line(format!("  cordon retry {id} --continue [--note TEXT]")),
+        (Decision::Replan, _) => output::line(format!("  cordon replan {id}")),
         (Decision::Discard, _) => output::line(format!("  cordon discard {id}")),
         (Decision::Kill, _) => output::line(format!("  cordon kill {id}")),
         _ => Ok(()),

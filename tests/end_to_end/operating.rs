@@ -13,7 +13,7 @@ fn an_edit_makes_a_new_plan_with_the_same_files() {
     for (flag, value, why) in [
         ("--message", " ", "has 0 bytes"),
         ("--body", "<!-- cordon:a -->", "own markers"),
-        ("--message", "Fix it", "that text already"),
+        ("--message", "Fix it", "the plan that it has already"),
     ] {
         assert_says!(world.refused(&["edit", "1", "--plan", old, flag, value]), why);
     }

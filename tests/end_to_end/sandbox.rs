@@ -170,7 +170,7 @@ fn a_control_that_the_engine_drops_keeps_the_worker_from_starting() {
     world.sandbox += &format!("\nengine = 'unix://{}'", engine.socket.display());
     // Podman takes no runtime from a request, so there is none for it to drop.
     let podman = EngineKind::current() == EngineKind::Podman;
-    world.runtime = world.runtime.or(Some(if podman { "runc" } else { "io.containerd.runc.v2" }));
+    world.runtime = world.runtime.or(Some(if podman { "runc" } else { cordon_testkit::STRONG_RUNTIME }));
     world.start();
     let runtime = (!podman).then_some(("Runtime", "the runtime"));
     for (field, control) in runtime.into_iter().chain([

@@ -22,7 +22,7 @@ fn it_runs_on_exactly_the_commit_with_no_model_and_nothing_of_the_workers() {
     world.repos += "[model]\napi = 'openai'\nurl = 'http://127.0.0.1:1'\nname = 'unused'";
     world.start();
     let commit = world.publish(world.request("Fix"));
-    assert_eq!(world.cordon(&["logs", "1", "--step", "verify"]), format!("{commit}\nfixed\ninstalled\n[]\n"));
+    assert_eq!(world.cordon(&["logs", "1", "--step", "verify"]), format!("{commit}\nfixed\ninstalled\n[]"));
     let job = world.job(1);
     assert_eq!(
         json!([job["verification"]["passed"], job["runs"][0]["steps"]]),
@@ -49,7 +49,7 @@ fn the_worker_gets_the_output_and_its_changes_back_and_the_console_compares_the_
     terminal.shows("awaits your approval");
     terminal.press("Enter", "+first");
     terminal.press("i", "since the attempt before");
-    terminal.shows("\n first");
+    terminal.shows("1  first");
     terminal.press("2", "run 2/2");
     terminal.press("[", "run 1/2");
     terminal.press("s", "want 2 lines");
@@ -111,5 +111,5 @@ fn a_crash_during_it_repeats_only_the_tests() {
     until_it_says("2", || world.job(1)["timeline"].to_string().matches("step_begun").count().to_string());
     std::fs::write(world.path("state/work/1-1/verify/output/go"), "").unwrap();
     assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
-    assert_eq!(world.cordon(&["logs", "1", "--step", "verify"]), "testing\n");
+    assert_eq!(world.cordon(&["logs", "1", "--step", "verify"]), "testing");
 }

@@ -174,7 +174,7 @@ pub fn plan(detail: &JobDetail, job: &Job) -> Vec<Line> {
                 quote(&inline.body).into_iter().chain(each).collect()
             }
             Some(Write::SetStatus(status)) => quote(&status.description),
-            Some(Write::CloseIssue(_)) | None => Vec::new(),
+            Some(Write::CloseIssue(_) | Write::AddLabels(_) | Write::RequestReviews(_)) | None => Vec::new(),
         };
         section(&mut lines, &format!("{}. {}", index + 1, headline(action)), text);
     }
@@ -212,8 +212,15 @@ pub fn cautions(detail: &JobDetail) -> Vec<Line> {
 
 pub fn headline(action: &Action) -> String {
     match &action.write {
-        Some(Write::Push(push)) => format!("Push {:.10} to the new branch {}", push.commit, push.branch),
-        Some(Write::OpenPullRequest(pull)) => format!("Open a pull request into {}", pull.base),
+        Some(Write::Push(push)) => match &push.onto {
+            Some(tip) => format!("Push {:.10} to {}, on top of {tip:.10}", push.commit, push.branch),
+            None => format!("Push {:.10} to the new branch {}", push.commit, push.branch),
+        },
+        Some(Write::OpenPullRequest(pull)) => {
+            format!("Open a {}pull request into {}", if pull.draft { "draft " } else { "" }, pull.base)
+        }
+        Some(Write::AddLabels(labels)) => format!("Label it {}", labels.names.join(", ")),
+        Some(Write::RequestReviews(reviewers)) => format!("Ask {} to review it", reviewers.names.join(", ")),
         Some(Write::Comment(comment)) => format!("Comment on #{}", comment.number),
         Some(Write::CloseIssue(close)) => format!("Close #{}", close.number),
         Some(Write::StickyComment(comment)) => {

@@ -31,6 +31,8 @@ pub fn answer(source: &str, answer: &WhyResponse) -> Vec<Line> {
     let jobs = answer.jobs.iter().map(|job| {
         let cause = if job.kind == "review" {
             format!("a review of {:.10}", job.sha)
+        } else if job.kind == "revise" {
+            format!("{} asked for a revision", job.requested_by)
         } else {
             format!("{} applied the label", job.requested_by)
         };

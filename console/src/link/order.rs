@@ -16,6 +16,7 @@ pub enum Order {
     Retry(Vec<u64>, bool),
     Discard(Vec<u64>),
     Kill(u64),
+    Replan(u64),
     Allow {
         job: u64,
         destination: String,
@@ -75,6 +76,10 @@ impl Order {
                         refusals.join("; ")
                     ),
                 }
+            }
+            Self::Replan(job) => {
+                client.replan(v1::JobRequest { job }).await?;
+                format!("Job {job} has a new plan.")
             }
             Self::Kill(job) => {
                 client.kill(v1::JobRequest { job }).await?;

@@ -57,6 +57,12 @@ impl Dialog {
                     Some("A note for the worker (optional)"),
                 )
             }
+            Decision::Replan => (
+                "Replan",
+                Order::Replan(job.id),
+                vec![plain("The same change gets a new plan under the daemon's config, for you to approve.")],
+                None,
+            ),
             Decision::Discard => (
                 "Discard",
                 Order::Discard(ids),

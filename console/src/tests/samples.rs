@@ -96,6 +96,7 @@ pub fn bare(job: v1::Job) -> v1::JobDetail {
 pub fn waiting() -> v1::JobDetail {
     let writes = [
         Write::Push(v1::Push {
+            onto: None,
             branch: "cordon/issue-13-bbbbbbbbbb".into(),
             commit: "b".repeat(40),
             message: "Apply discounts".into(),

@@ -1,6 +1,7 @@
 //! The operator's config: the only source of policy.
 
 mod chores;
+mod commits;
 mod github;
 mod locate;
 mod model;
@@ -14,6 +15,7 @@ mod secret;
 mod summary;
 mod values;
 mod worker;
+mod workflow;
 
 use std::{
     fs,
@@ -21,6 +23,7 @@ use std::{
     time::Duration,
 };
 
+pub use commits::Commits;
 pub use locate::{default_engine, default_file, find_socket, find_state};
 pub use model::{Api, Model};
 pub use people::{People, Role};
@@ -31,12 +34,11 @@ pub use route::{Auth, Route};
 pub use secret::Secret;
 use url::Url;
 pub(crate) use values::is_protected_url;
+pub use workflow::Workflow;
 
 use crate::domain::{
     inspection::Rules,
     job::Kind,
-    plan::CloseIssue,
-    review::admission::ReviewPolicy,
     sandbox::{Chore, Confinement, Harness},
     tier::Tier,
 };
@@ -74,14 +76,14 @@ pub struct Repo {
     pub confinement: Confinement,
     pub setup: Option<Chore>,
     pub verify: Option<Chore>,
-    pub fix_label: String,
-    pub close_issue: CloseIssue,
+    pub workflow: Workflow,
+    pub commits: Commits,
     pub auto_approve: Vec<Kind>,
-    pub review: ReviewPolicy,
 }
 
 #[derive(Clone, Debug)]
 pub enum Source {
+    /// Or a forge whose API is modelled on it.
     GitHub {
         api: GitHubApi,
         /// The repository's id, where the operator states it.
@@ -95,6 +97,23 @@ pub struct GitHubApi {
     pub url: Url,
     pub identity: Identity,
     pub write_interval: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+pub enum Dialect {
+    GitHub,
+    /// Also Forgejo.
+    Gitea,
+}
+
+impl GitHubApi {
+    pub fn dialect(&self) -> Dialect {
+        if self.url.path().trim_end_matches('/').ends_with("/api/v1") {
+            Dialect::Gitea
+        } else {
+            Dialect::GitHub
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -123,7 +142,8 @@ pub struct Worker {
 
 impl Repo {
     pub fn forge(&self) -> &'static str {
-        match self.source {
+        match &self.source {
+            Source::GitHub { api, .. } if api.dialect() == Dialect::Gitea => "gitea",
             Source::GitHub { .. } => "github",
             Source::Local(_) => "local",
         }
@@ -135,7 +155,16 @@ impl Repo {
             Source::Local(_) => None,
         };
         let key = self.model.as_ref().and_then(|model| model.key.as_ref());
-        token.into_iter().chain(key).chain(self.routes.iter().map(|route| &route.secret))
+        token
+            .into_iter()
+            .chain(key)
+            .chain(&self.commits.signing_key)
+            .chain(self.routes.iter().map(|route| &route.secret))
+    }
+
+    /// Whether people on the forge are told how its jobs fare.
+    pub fn gives_notice(&self) -> bool {
+        self.workflow.status_comments && self.tier.publishes()
     }
 
     pub fn executor(&self) -> &'static str {

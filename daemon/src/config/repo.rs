@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use toml::de::DeValue;
 
 use super::{
-    Repo, Source, chores,
+    Commits, Dialect, Identity, Repo, Source, chores,
     github::GitHubKeys,
     model::ModelKeys,
     reader::{Fault, Place, Set, Table, fault},
@@ -12,12 +12,11 @@ use super::{
     sandbox::SandboxKeys,
     values,
     worker::WorkerKeys,
+    workflow::{Workflow, not_local},
 };
 use crate::domain::{
     inspection::Rules,
     paths::Patterns,
-    plan::CloseIssue,
-    review::admission::{CommentStyle, ReviewPolicy},
     route::is_a_write,
     tier::{Tier, Wishes},
 };
@@ -130,27 +129,15 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -
     let directory = table.directory();
     let name = table.get("name", |value| name(&values::text(value)?));
     let path = table.get("path", |value| values::path(value, &directory));
-    let on_github = || match path {
-        Some(_) => Err(fault("does not apply to a local repository", "Remove it, or remove `path`.")),
-        None => Ok(()),
-    };
-    let id = table.value("id", |value| on_github().and(values::number(value, 1..=i64::MAX as u64)));
-    let fix_label = table.value("fix_label", |value| on_github().and(label(value)));
-    let close_issue = table.value("close_issue", |value| on_github().and(values::choice(value)));
+    let id = table.value("id", |value| match path {
+        Some(_) => Err(not_local()),
+        None => values::number(value, 1..=i64::MAX as u64),
+    });
     let auto_approve = table.value("auto_approve", |value| values::list(value, r#"["fix"]"#, values::choice));
-    let review = ReviewPolicy {
-        enabled: reviews,
-        forks: table.value("review_forks", |value| on_github().and(values::flag(value))).unwrap_or(false),
-        comment: table
-            .value("review_comment", |value| on_github().and(values::choice(value)))
-            .unwrap_or(CommentStyle::Sticky),
-        max_fork_bytes: table
-            .value("max_fork_size", |value| on_github().and(values::size(value, ByteSize::mib(1))))
-            .unwrap_or(ByteSize::mib(100).as_u64()),
-    };
+    let (workflow, commits) = (Workflow::read(table, path.is_some(), reviews), Commits::read(table));
     let github = table.table("github");
-    if let (true, Err(fault)) = (github.is_present(), on_github()) {
-        table.report(fault.at(&github.place));
+    if github.is_present() && path.is_some() {
+        table.report(not_local().at(&github.place));
     }
     let github = GitHubKeys::read(github, &shared.github);
     let model = ModelKeys::read(table.table("model"), Some(&shared.model)).resolve(table);
@@ -178,7 +165,13 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -
                     fault("has no owner", r#"Write "OWNER/NAME", or add `path` for a local one."#).at(&place),
                 );
             }
-            (name, Source::GitHub { api: github.resolve(&table.place), id })
+            let api = github.resolve(&table.place);
+            if let (Dialect::Gitea, Identity::App { private_key, .. }) = (api.dialect(), &api.identity) {
+                table.report(
+                    fault("Gitea and Forgejo have no Apps", "Use `token` instead.").at(&private_key.place),
+                );
+            }
+            (name, Source::GitHub { api, id })
         }
         (None, None) if table.has_refused("repo.path") => return None,
         (None, None) => {
@@ -197,15 +190,14 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -
         confinement: confinement?,
         setup,
         verify,
-        fix_label: fix_label.unwrap_or("cordon:fix".into()),
-        close_issue: close_issue.unwrap_or(CloseIssue::OnPublish),
+        workflow,
+        commits,
         auto_approve: auto_approve.unwrap_or_default(),
-        review,
     })
 }
 
 /// The name goes into URLs and the path of the mirror.
-fn name(text: &str) -> Result<String, Fault> {
+pub(super) fn name(text: &str) -> Result<String, Fault> {
     let name = text.trim().trim_end_matches(".git");
     let usable = |part: &str| {
         !matches!(part, "" | "." | "..")
@@ -218,12 +210,4 @@ fn name(text: &str) -> Result<String, Fault> {
         "is not the name of a repository",
         r#"Write "OWNER/NAME", in letters, digits, ".", "_" and "-"."#,
     ))
-}
-
-fn label(value: &DeValue<'_>) -> Result<String, Fault> {
-    let label = values::text(value)?;
-    if label.contains(',') {
-        return Err(fault("GitHub cannot search for a label with a comma", "Choose a label without one."));
-    }
-    Ok(label.trim().into())
 }

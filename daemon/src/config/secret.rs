@@ -142,6 +142,9 @@ impl Secret {
             })?,
         };
         let text = text.trim_start_matches('\u{feff}').trim();
+        if self.place.key.ends_with("signing_key") {
+            return super::commits::signing_key(text).map(|_| text.into());
+        }
         let is_a_key = self.place.key.ends_with("private_key");
         if is_a_key && !text.contains("PRIVATE KEY-----") {
             return Err(fault(

@@ -7,7 +7,7 @@ use super::{Identity, Repo, Source};
 impl Repo {
     pub fn summary(&self) -> Vec<(&'static str, String)> {
         let listed = |items: Vec<String>| if items.is_empty() { "none".into() } else { items.join(", ") };
-        let (worker, review) = (&self.worker, self.review);
+        let (worker, workflow, review) = (&self.worker, &self.workflow, self.workflow.review);
         let timeout = SignedDuration::try_from(worker.timeout).unwrap_or_default();
         let mut settings = match &self.source {
             Source::Local(path) => vec![("path", path.display().to_string())],
@@ -20,13 +20,32 @@ impl Repo {
                         Identity::App { id, .. } => format!("the App {id}"),
                     },
                 ),
-                ("fix_label", self.fix_label.clone()),
-                ("close_issue", self.close_issue.to_string()),
+                ("fix_label", workflow.fix_label.clone()),
+                ("investigate_label", workflow.investigate_label.clone()),
+                (
+                    "revise_rounds",
+                    format!(
+                        "{}{}",
+                        workflow.revise.rounds,
+                        if workflow.revise.on_failed_check { ", also for a failed check" } else { "" }
+                    ),
+                ),
+                ("submodules", listed(workflow.submodules.clone())),
+                ("close_issue", workflow.conventions.close_issue.to_string()),
                 ("review", if review.enabled { format!("on, {}", review.comment) } else { "off".into() }),
-                ("review_forks", if review.forks { "on" } else { "off" }.into()),
+                ("review_forks", review.forks.to_string()),
             ],
         };
+        settings.extend(workflow.base_branch.clone().map(|branch| ("base_branch", branch)));
         settings.extend([
+            (
+                "committer",
+                format!(
+                    "{}{}",
+                    self.commits.committer,
+                    if self.commits.signing_key.is_some() { ", who signs" } else { "" }
+                ),
+            ),
             ("tier", format!("{} ({})", self.tier as u8, self.tier)),
             (
                 "protected_paths",

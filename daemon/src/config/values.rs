@@ -116,7 +116,7 @@ pub fn path(value: &DeValue<'_>, directory: &Path) -> Result<PathBuf, Fault> {
 }
 
 pub fn api_url(value: &DeValue<'_>) -> Result<Url, Fault> {
-    let remedy = r#"Use "https://api.github.com", or "https://HOST/api/v3" for GitHub Enterprise Server."#;
+    let remedy = r#"Use "https://api.github.com", "https://HOST/api/v3" for GitHub Enterprise Server, or "https://HOST/api/v1" for Gitea and Forgejo."#;
     let url =
         Url::parse(text(value)?.trim()).map_err(|error| fault(format!("is not a URL: {error}"), remedy))?;
     if !is_protected_url(&url) {

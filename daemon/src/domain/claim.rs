@@ -22,6 +22,8 @@ pub struct Claim {
     pub summary: Untrusted,
     pub commit_message: Untrusted,
     pub pull_request_title: Untrusted,
+    /// The repository's template, filled in.
+    pub pull_request_body: Untrusted,
     /// A review that succeeded has one.
     pub verdict: Option<Verdict>,
     pub findings: Vec<Finding>,
@@ -45,6 +47,8 @@ struct Fields {
     summary: Option<String>,
     commit_message: Option<String>,
     pull_request_title: Option<String>,
+    #[serde(default)]
+    pull_request_body: Value,
     #[serde(default)]
     patch: Value,
 }
@@ -72,9 +76,14 @@ impl Claim {
             .findings
             .iter_mut()
             .flat_map(|finding| [&mut finding.title, &mut finding.body].into_iter().chain(&mut finding.path));
-        for text in [&mut self.summary, &mut self.commit_message, &mut self.pull_request_title]
-            .into_iter()
-            .chain(findings)
+        for text in [
+            &mut self.summary,
+            &mut self.commit_message,
+            &mut self.pull_request_title,
+            &mut self.pull_request_body,
+        ]
+        .into_iter()
+        .chain(findings)
         {
             self.secret = text.mask(scanner).or(self.secret);
         }
@@ -95,6 +104,12 @@ impl Claim {
         if is_a_review && review.verdict.is_none() {
             return Err("has no verdict".into());
         }
+        if kind == Kind::Investigate
+            && status == Status::Success
+            && fields.summary.as_deref().is_none_or(|summary| summary.trim().is_empty())
+        {
+            return Err("has no analysis in its summary".into());
+        }
         Ok(Self {
             status,
             secret: None,
@@ -102,6 +117,8 @@ impl Claim {
             summary: shorten(&fields.summary.unwrap_or_default(), MAX_SUMMARY).into(),
             commit_message: fields.commit_message.unwrap_or_default().into(),
             pull_request_title: fields.pull_request_title.unwrap_or_default().into(),
+            pull_request_body: shorten(fields.pull_request_body.as_str().unwrap_or_default(), MAX_SUMMARY)
+                .into(),
             verdict: review.verdict.map(|verdict| word(&verdict, "verdict", "pass or fail")).transpose()?,
             findings: review.findings.into_iter().flatten().map(finding).collect::<Result<_, _>>()?,
         })

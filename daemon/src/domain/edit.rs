@@ -46,7 +46,7 @@ impl Edit {
         };
         for action in &mut plan.actions {
             match action {
-                Action::Push { branch, commit, message } => {
+                Action::Push { branch, commit, message, .. } => {
                     (*branch, *commit) = (renamed(branch), new.clone());
                     set(message, &self.commit_message);
                 }

@@ -38,6 +38,9 @@ pub struct Pull {
     pub draft: bool,
     /// Also if the fork was deleted.
     pub fork: bool,
+    pub head_branch: String,
+    pub merged: bool,
+    pub opened_at: Option<Timestamp>,
 }
 
 pub fn same_label(one: &str, other: &str) -> bool {
@@ -58,6 +61,8 @@ pub struct History {
     pub edits: Vec<Edit>,
     /// False if the forge could not say who edited the body.
     pub edits_complete: bool,
+    /// Where it never says: when the issue last changed in any way.
+    pub changed_at: Option<Timestamp>,
     /// Oldest first.
     pub comments: Vec<Comment>,
 }
@@ -70,8 +75,34 @@ pub struct Edit {
 
 #[derive(Clone, Debug)]
 pub struct Comment {
+    pub id: u64,
+    pub by_a_bot: bool,
     pub author: Person,
     pub body: Untrusted,
     /// When it was made or last edited.
     pub written_at: Timestamp,
+}
+
+/// What somebody said of a pull request as a whole.
+#[derive(Clone, Debug)]
+pub struct PeerReview {
+    pub comment: Comment,
+    /// `None` if it only comments.
+    pub requests_changes: Option<bool>,
+}
+
+/// A comment on a pull request's code, in a thread that is not resolved.
+#[derive(Clone, Debug)]
+pub struct LineComment {
+    pub path: String,
+    pub line: Option<u64>,
+    pub comment: Comment,
+    /// The text of the review that it came with.
+    pub review: Untrusted,
+}
+
+#[derive(Clone, Debug)]
+pub struct FailedCheck {
+    pub name: String,
+    pub report: Untrusted,
 }

@@ -17,6 +17,7 @@ pub enum Decision {
     Kill,
     Edit,
     Continue,
+    Replan,
 }
 
 type Test = fn(&ChangedFile) -> bool;
@@ -33,8 +34,13 @@ pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
     let edit = job
         .plan
         .clone()
-        .filter(|_| kind == Kind::Fix)
+        .filter(|_| kind.changes_code())
         .map(|from| (Decision::Edit, Event::Edited { from, plan: Digest::of("") }));
+    let replan = job
+        .plan
+        .clone()
+        .filter(|_| kind.changes_code() && job.reason == Some(Reason::PublishRefused))
+        .map(|from| (Decision::Replan, Event::Replanned { from, plan: Digest::of("") }));
     let others = [
         (Decision::Retry, Event::Retried { note: None, continues: false }),
         (Decision::Continue, Event::Retried { note: None, continues: true }),
@@ -43,6 +49,7 @@ pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
     ];
     approval
         .into_iter()
+        .chain(replan)
         .chain(others)
         .chain(edit)
         .filter(|(_, event)| transition(job, event, jiff::Timestamp::UNIX_EPOCH).is_ok())
@@ -84,7 +91,10 @@ pub fn cautions(job: &Job, ran_in: Option<&StepSpec>, changes: Option<&Changes>)
         cautions.push("A PASS is advice: the code under review can influence it.".into());
     }
     if let Some(changes) = changes {
-        if origin.issue.is_some() && job.progress.outcome != Some(Outcome::Delivered) {
+        if origin.kind.changes_code()
+            && origin.number().is_some()
+            && job.progress.outcome != Some(Outcome::Delivered)
+        {
             cautions.push("The push starts the repository's CI on the worker's code.".into());
         }
         let notable: [(&str, Test); 4] = [

@@ -31,15 +31,17 @@ pub struct Rules {
 impl Alarm {
     /// `None` if there are no places.
     pub fn at(reason: Reason, what: &str, places: impl IntoIterator<Item = impl AsRef<str>>) -> Option<Self> {
-        let places: BTreeSet<_> = places.into_iter().map(|place| place.as_ref().to_owned()).collect();
-        let named: Vec<_> = places.iter().take(EXAMPLES).map(|place| shorten(place, 200)).collect();
-        let more =
-            Some(places.len() - named.len()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-        (!places.is_empty()).then(|| Self {
-            reason,
-            text: format!("{what}: {}{}", named.join(", "), more.unwrap_or_default()),
-        })
+        listed(what, places).map(|text| Self { reason, text })
     }
+}
+
+/// A line that names the first few places, or `None` if there are none.
+pub fn listed(what: &str, places: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
+    let places: BTreeSet<_> = places.into_iter().map(|place| place.as_ref().to_owned()).collect();
+    let named: Vec<_> = places.iter().take(EXAMPLES).map(|place| shorten(place, 200)).collect();
+    let more =
+        Some(places.len() - named.len()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    (!places.is_empty()).then(|| format!("{what}: {}{}", named.join(", "), more.unwrap_or_default()))
 }
 
 impl Rules {

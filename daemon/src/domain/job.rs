@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
 use super::{
+    facts::{Pull, name_of},
     held::HeldWrite,
     ids::{Digest, JobId, RunId, Sha, Step},
     inspection::Alarm,
@@ -47,9 +48,9 @@ pub struct Origin {
     pub kind: Kind,
     pub title: Untrusted,
     pub requested_by: String,
-    /// For a fix that a label asked for.
+    /// For a job that a label asked for.
     pub issue: Option<IssueOrigin>,
-    /// For a review of a pull request.
+    /// For a review or a revision of a pull request.
     pub pull: Option<PullOrigin>,
     /// For a submitted review: the commit that its range starts at.
     pub range_base: Option<Sha>,
@@ -57,6 +58,12 @@ pub struct Origin {
     pub strangers: Vec<String>,
     /// What the forge could not tell us about the request.
     pub unknowns: Vec<String>,
+    /// The keys of the comments, reviews and checks that asked for it.
+    #[serde(default)]
+    pub commands: Vec<String>,
+    /// People on the forge are told how it fares.
+    #[serde(default)]
+    pub notices: bool,
 }
 
 impl Origin {
@@ -72,6 +79,8 @@ impl Origin {
             range_base: None,
             strangers: Vec::new(),
             unknowns: Vec::new(),
+            commands: Vec::new(),
+            notices: false,
         }
     }
 
@@ -102,6 +111,15 @@ pub struct PullOrigin {
 }
 
 impl PullOrigin {
+    pub fn of(pull: &Pull) -> Self {
+        Self {
+            number: pull.issue.number,
+            author: name_of(&pull.issue.author).into(),
+            fork: pull.fork,
+            url: pull.issue.url.clone(),
+        }
+    }
+
     /// Jobs of one lane run one after another. So results arrive in order, and a fork's author holds one slot at most.
     pub fn lane(&self, repo: &str) -> String {
         if self.fork { format!("fork:{}", self.author) } else { format!("pull:{repo}#{}", self.number) }
@@ -118,18 +136,22 @@ pub struct IssueOrigin {
     pub url: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Fix,
     Review,
+    Investigate,
+    Revise,
 }
 
 impl Kind {
     /// A job of any other kind must leave every tracked file as it was.
     pub fn changes_code(self) -> bool {
-        self == Self::Fix
+        matches!(self, Self::Fix | Self::Revise)
     }
 }
 

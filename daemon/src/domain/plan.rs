@@ -5,7 +5,6 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    claim::Claim,
     ids::{Digest, Sha},
     job::{Approval, Base, Job, State},
     posted,
@@ -14,16 +13,15 @@ use super::{
 };
 
 /// Stands for the number of the pull request, in the one text that holds no outside words.
-const PULL_REQUEST_SLOT: &str = "{pull_request}";
+pub(super) const PULL_REQUEST_SLOT: &str = "{pull_request}";
 /// Stands for the reason that an operator gave to override a mutation violation.
 pub const OVERRIDE_SLOT: &str = "{override_reason}";
 /// How the last line of each of our posts starts, and that of the comment that reviews update.
 pub const MARKER: &str = "<!-- cordon:";
 pub const STICKY_MARKER: &str = "<!-- cordon:review:";
 const MAX_OVERRIDE: usize = 4000;
-const MAX_TITLE: usize = 160;
-const MAX_MESSAGE: usize = 8 << 10;
-const MAX_SUMMARY: usize = 16 << 10;
+/// The name of a review's commit status.
+pub const STATUS_CONTEXT: &str = "cordon/review";
 
 /// All that the digest covers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,12 +46,26 @@ pub enum Action {
         branch: String,
         commit: Sha,
         message: String,
+        /// The tip that the branch must have. Without one, the branch must not exist.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        onto: Option<Sha>,
     },
     OpenPullRequest {
         head: String,
         base: String,
         title: String,
         body: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        draft: bool,
+    },
+    /// In a plan these two have the number 0, which stands for the pull request that it opens.
+    AddLabels {
+        number: u64,
+        labels: Vec<String>,
+    },
+    RequestReviews {
+        number: u64,
+        reviewers: Vec<String>,
     },
     /// The last line of the body is a marker, by which the comment is found again.
     Comment {
@@ -61,6 +73,10 @@ pub enum Action {
         body: String,
     },
     CloseIssue {
+        number: u64,
+    },
+    /// Only a notice does this.
+    ReopenIssue {
         number: u64,
     },
     /// Replaces the text of the comment that an earlier review made, if that is still there.
@@ -97,8 +113,17 @@ impl Action {
         matches!(self, Self::Comment { .. } | Self::StickyComment { .. } | Self::InlineComments { .. })
     }
 
+    /// Whether the rest of a plan goes on when the forge refuses it. One line that it cannot place fails all inline
+    /// comments, and the review's comment has every finding.
+    pub fn can_be_forgone(&self) -> bool {
+        matches!(self, Self::InlineComments { .. } | Self::AddLabels { .. } | Self::RequestReviews { .. })
+    }
+
     /// Fills in the only two things that a plan leaves open. Each slot comes before any outside text.
     pub fn filled(mut self, pull_request: Option<u64>, override_reason: Option<&str>) -> Self {
+        if let Self::AddLabels { number, .. } | Self::RequestReviews { number, .. } = &mut self {
+            *number = pull_request.unwrap_or_default();
+        }
         if let Self::Comment { body, .. } | Self::StickyComment { body, .. } = &mut self {
             if let Some(number) = pull_request {
                 *body = body.replacen(PULL_REQUEST_SLOT, &number.to_string(), 1);
@@ -116,11 +141,8 @@ pub fn marker_of(body: &str) -> &str {
     body.trim_end().lines().next_back().unwrap_or_default()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum CloseIssue {
-    OnPublish,
-    OnMerge,
+pub fn is_our_post(body: &str) -> bool {
+    marker_of(body).starts_with(MARKER)
 }
 
 /// What a write made.
@@ -193,30 +215,8 @@ pub enum Change {
 }
 
 impl Plan {
-    pub fn for_fix(job: &Job, claim: &Claim, commit: Sha, close: CloseIssue, installation: &str) -> Self {
-        let base = job.progress.base.clone();
-        let branch = match job.origin.number() {
-            Some(number) => format!("cordon/issue-{number}-{commit:.10}"),
-            None => format!("cordon/job-{}-{commit:.10}", job.id),
-        };
-        let marker = format!("{MARKER}{installation}:{}:{commit} -->", job.id);
-        let mut actions =
-            vec![Action::Push { branch: branch.clone(), commit, message: commit_message(job, claim) }];
-        if let Some(number) = job.origin.number() {
-            let link = if close == CloseIssue::OnMerge { "Closes" } else { "For" };
-            let mut body = format!("{link} #{number}. A coding agent wrote this change in a Cordon run.");
-            body.extend(job.verification().map(|verification| format!("\n\n{}", verification.paragraph())));
-            let summary = posted::quoted(&claim.summary, MAX_SUMMARY);
-            if !summary.is_empty() {
-                body += &format!("\n\nIn its own words, which Cordon has not checked:\n\n{summary}");
-            }
-            let title = title(job, claim);
-            actions.push(Action::OpenPullRequest { head: branch, base: base.branch.clone(), title, body });
-            let body = format!("Cordon opened #{PULL_REQUEST_SLOT} for this issue.\n\n{marker}");
-            actions.push(Action::Comment { number, body });
-            actions.extend((close == CloseIssue::OnPublish).then_some(Action::CloseIssue { number }));
-        }
-        Self::new(job, None, actions)
+    pub fn closes_its_issue(&self) -> bool {
+        self.actions.iter().any(|action| matches!(action, Action::CloseIssue { .. }))
     }
 
     /// The commit that it makes, if it makes one.
@@ -235,7 +235,7 @@ impl Plan {
         Self::new(job, Some(Digest::of(json(&(job.run(), review)))), actions)
     }
 
-    fn new(job: &Job, review: Option<Digest>, actions: Vec<Action>) -> Self {
+    pub(super) fn new(job: &Job, review: Option<Digest>, actions: Vec<Action>) -> Self {
         let (repo, repo_identity) = (job.origin.repo.clone(), job.origin.repo_identity.clone());
         Self { repo, repo_identity, base: job.progress.base.clone(), review, proposal: None, actions }
     }
@@ -248,7 +248,12 @@ impl Plan {
             Action::InlineComments { comments, .. } => {
                 comments.iter_mut().map(|comment| &mut comment.body).collect()
             }
-            Action::Push { .. } | Action::CloseIssue { .. } | Action::SetStatus { .. } => Vec::new(),
+            Action::Push { .. }
+            | Action::AddLabels { .. }
+            | Action::RequestReviews { .. }
+            | Action::ReopenIssue { .. }
+            | Action::CloseIssue { .. }
+            | Action::SetStatus { .. } => Vec::new(),
         });
         texts.fold(None, |found, text| scanner.mask(text).or(found))
     }
@@ -261,19 +266,6 @@ impl Plan {
 
 fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("a plan has only strings and numbers")
-}
-
-pub fn commit_message(job: &Job, claim: &Claim) -> String {
-    let message = posted::plain(&claim.commit_message, MAX_MESSAGE);
-    if message.is_empty() { title(job, claim) } else { message }
-}
-
-fn title(job: &Job, claim: &Claim) -> String {
-    [&claim.pull_request_title, &claim.commit_message, &job.origin.title]
-        .into_iter()
-        .map(|text| posted::one_line(text, MAX_TITLE))
-        .find(|title| !title.is_empty())
-        .unwrap_or_else(|| format!("Cordon job {}", job.id))
 }
 
 /// A plan as it is stored: the bytes that its digest was taken of.

@@ -7,21 +7,21 @@ use super::{
     facts::{Comment, History, Issue, Labelling, Person, Pull, name_of},
     hidden::{visible_line, visible_text},
     job::{IssueOrigin, Kind, Origin},
-    plan::{MARKER, marker_of},
+    plan::is_our_post,
     request::{Request, RequestComment, Untrusted},
     review::Verdict,
     sandbox::{Confinement, Container, Network, StepSpec},
     transition::Event,
 };
 
-const MAX_COMMENT_BYTES: usize = 256 << 10;
+pub(super) const MAX_COMMENT_BYTES: usize = 256 << 10;
 
 /// Those who are known to have write access. Everyone else is a stranger.
 #[derive(Default)]
 pub struct Writers(pub HashSet<String>);
 
 impl Writers {
-    fn include(&self, person: &Person) -> bool {
+    pub fn include(&self, person: &Person) -> bool {
         person.as_ref().is_some_and(|login| self.0.contains(login))
     }
 }
@@ -65,12 +65,22 @@ pub fn admit(
     let mut unknowns = Vec::new();
     if !history.edits_complete {
         // Only its author and writers can edit an issue.
-        if !by_a_writer {
-            return Err(format!(
-                "the forge does not say whether {} edited it after it was labelled. \
-                 Someone who can write to the repository must file it anew",
-                name_of(&issue.author)
-            ));
+        let author = name_of(&issue.author);
+        match history.changed_at {
+            _ if by_a_writer => {}
+            Some(changed) if changed <= labelling.at => {}
+            Some(_) => {
+                return Err(format!(
+                    "it has changed since it was labelled, and the forge does not say whether {author} edited it. \
+                     Read it again, then apply the label again, after any other change"
+                ));
+            }
+            None => {
+                return Err(format!(
+                    "the forge does not say whether {author} edited it after it was labelled. \
+                     Someone who can write to the repository must file it anew"
+                ));
+            }
         }
         unknowns.push("who edited the issue".into());
     }
@@ -84,8 +94,7 @@ pub fn admit(
 pub fn admit_pull(pull: &Pull, comments: &[Comment], writers: &Writers) -> Admitted {
     let heard = |comment: &&Comment| {
         let by_the_author = comment.author.is_some() && comment.author == pull.issue.author;
-        (by_the_author || writers.include(&comment.author))
-            && !marker_of(comment.body.raw()).starts_with(MARKER)
+        (by_the_author || writers.include(&comment.author)) && !is_our_post(comment.body.raw())
     };
     snapshot(&pull.issue, comments.iter().filter(heard), BTreeSet::new(), writers)
 }
@@ -153,7 +162,7 @@ pub fn auto_approves(kinds: &[Kind], origin: &Origin, ran_in: &StepSpec, verdict
             && !container.allow.iter().any(Rule::is_internal)
             && container.routes.is_empty()
     };
-    let saw_nothing_private = ran_in.confinements().all(is_public);
+    let saw_nothing_private = ran_in.confinements().all(is_public) && !ran_in.submodules;
     // A fork's code can steer its reviewer, so only a person gives it a passing status.
     let passes_a_fork = origin.is_fork() && verdict == Some(Verdict::Pass);
     kinds.contains(&origin.kind) && (!origin.involves_strangers() || saw_nothing_private) && !passes_a_fork
@@ -189,7 +198,7 @@ mod tests {
 
     fn edited(by: Option<&str>, second: i64) -> History {
         let edits = vec![Edit { by: by.map(Into::into), at: at(second) }];
-        History { edits, edits_complete: true, comments: Vec::new() }
+        History { edits, edits_complete: true, ..History::default() }
     }
 
     #[test]
@@ -203,12 +212,17 @@ mod tests {
     #[test]
     fn unknown_edits_are_accepted_only_where_no_stranger_could_have_made_them() {
         assert!(judge("stranger", History::default()).is_err());
+        let changed = |second| History { changed_at: Some(at(second)), ..History::default() };
+        assert!(judge("stranger", changed(LABELLED)).is_ok());
+        assert!(judge("stranger", changed(LABELLED + 1)).is_err());
         assert_eq!(judge("writer", History::default()).unwrap().unknowns, ["who edited the issue"]);
     }
 
     #[test]
     fn a_long_discussion_keeps_its_newest_comments() {
         let comments = ["a", "b", "c"].map(|letter| Comment {
+            id: 1,
+            by_a_bot: false,
             author: Some("writer".into()),
             body: letter.repeat(100 << 10).into(),
             written_at: at(1),

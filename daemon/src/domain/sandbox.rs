@@ -27,6 +27,9 @@ pub struct StepSpec {
     /// Package managers keep their files in the output directory, where they outlast the step.
     #[serde(default)]
     pub caches: bool,
+    /// Other repositories may be in its workspace.
+    #[serde(default)]
+    pub submodules: bool,
 }
 
 /// A command of the operator's, which runs in a sandbox of its own.

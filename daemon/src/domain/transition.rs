@@ -104,6 +104,11 @@ pub enum Event {
         from: Digest,
         plan: Digest,
     },
+    /// An operator had the plan made again, under today's config.
+    Replanned {
+        from: Digest,
+        plan: Digest,
+    },
     /// The config no longer allows the approval that it gave.
     ApprovalLapsed,
     WriteBegun {
@@ -185,11 +190,11 @@ pub enum Refusal {
     HasPublished,
     #[error("it was not denied that destination")]
     NotAsked,
-    #[error("its plan has that text already")]
+    #[error("that gives the plan that it has already")]
     Unchanged,
     #[error("no such request is waiting")]
     NotHeld,
-    #[error("it has no changes to go on from, or they touched a boundary")]
+    #[error("it has no changes to go on from, or they are stale or touched a boundary")]
     NothingToContinue,
 }
 
@@ -331,6 +336,9 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
                 ..enter(NeedsAttention)
             }
         }
+        (Event::Flagged { reason: Reason::Stale, detail, .. }, AwaitingApproval) => {
+            Progress { reason: Some(Reason::Stale), detail: Some(detail), ..enter(NeedsAttention) }
+        }
         (Event::Interrupted, Preparing | Running | Inspecting) => enter(Queued),
 
         // A killed job has a plan only if it was killed while publishing, which this takes up again.
@@ -360,14 +368,20 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         (Event::Retried { .. } | Event::Withdrawn { .. } | Event::Edited { .. }, _) if before.writes > 0 => {
             return Err(Refusal::HasPublished);
         }
-        (Event::Edited { from, plan }, AwaitingApproval | NeedsAttention) => match &before.plan {
-            None => return Err(Refusal::NoPlan),
-            Some(current) if *current != from => return Err(Refusal::OtherPlan),
-            Some(current) if *current == plan => return Err(Refusal::Unchanged),
-            Some(_) => Progress { plan: Some(plan), ..stay },
-        },
+        (Event::Edited { from, plan }, AwaitingApproval | NeedsAttention) => replace_plan(stay, &from, plan)?,
+        // The first write is the push. Past that, people have been told of it.
+        (Event::Replanned { .. }, _) if before.writes > 1 => return Err(Refusal::HasPublished),
+        (Event::Replanned { from, plan }, AwaitingApproval | NeedsAttention) => {
+            let next = match before.reason {
+                Some(Reason::PublishRefused) if before.alarms.is_empty() => enter(AwaitingApproval),
+                Some(Reason::PublishRefused) => Progress { cleared: true, ..alarmed(stay.alarms) },
+                _ => stay,
+            };
+            Progress { writes: 0, ..replace_plan(next, &from, plan)? }
+        }
         (Event::Retried { continues: true, .. }, _)
             if !before.may_continue
+                || before.reason == Some(Reason::Stale)
                 || before.is_quarantined() && before.reason != Some(Reason::BudgetExceeded) =>
         {
             return Err(Refusal::NothingToContinue);
@@ -411,6 +425,15 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
 
         _ => return Err(Refusal::WrongState(state)),
     })
+}
+
+fn replace_plan(progress: Progress, from: &Digest, plan: Digest) -> Result<Progress, Refusal> {
+    match &progress.plan {
+        None => Err(Refusal::NoPlan),
+        Some(current) if current != from => Err(Refusal::OtherPlan),
+        Some(current) if *current == plan => Err(Refusal::Unchanged),
+        Some(_) => Ok(Progress { plan: Some(plan), ..progress }),
+    }
 }
 
 fn kept(progress: Progress, plan: Digest, clean: bool) -> Progress {

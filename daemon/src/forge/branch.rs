@@ -1,4 +1,4 @@
-//! The write that every forge makes in the same way: a new branch.
+//! The write that every forge makes in the same way: a push.
 
 use super::{Error, Repository, Result};
 use crate::{
@@ -10,11 +10,17 @@ pub async fn find(repo: &Repository, branch: &str, commit: &Sha) -> Result<Optio
     Ok((repo.remote.tip(branch).await?.as_ref() == Some(commit)).then(|| receipt(branch)))
 }
 
-pub async fn create(repo: &Repository, branch: &str, commit: &Sha, objects: &Scratch) -> Result<Receipt> {
-    repo.remote.create_branch(objects, branch, commit).await?.map_err(Error::Refused)?;
+pub async fn push(
+    repo: &Repository,
+    branch: &str,
+    commit: &Sha,
+    onto: Option<&Sha>,
+    objects: &Scratch,
+) -> Result<Receipt> {
+    repo.remote.push(objects, branch, commit, onto).await?.map_err(Error::Refused)?;
     Ok(receipt(branch))
 }
 
-fn receipt(branch: &str) -> Receipt {
+pub fn receipt(branch: &str) -> Receipt {
     Receipt::of(format!("branch {branch}"))
 }

@@ -48,6 +48,7 @@ impl Forge for Local {
             name: path.display().to_string(),
             default_branch: head.ok_or_else(Error::empty)?,
             read_only: None,
+            public: false,
             remote,
         })
     }
@@ -65,7 +66,9 @@ impl Forge for Local {
 
     async fn apply(&self, repo: &Repository, action: &Action, objects: &Scratch) -> Result<Receipt> {
         match action {
-            Action::Push { branch, commit, .. } => branch::create(repo, branch, commit, objects).await,
+            Action::Push { branch, commit, onto, .. } => {
+                branch::push(repo, branch, commit, onto.as_ref(), objects).await
+            }
             _ => Err(Error::Refused("a local repository has no issues or pull requests".into())),
         }
     }

@@ -1,7 +1,9 @@
 //! Where requests come from and results go. A forge reports facts and makes writes; it decides nothing.
 
-mod branch;
+pub mod branch;
+mod gitea;
 mod github;
+pub mod lfs;
 mod local;
 
 use std::sync::Arc;
@@ -10,10 +12,10 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use crate::{
-    config::{self, Source},
+    config::{self, Dialect, Source, Workflow},
     domain::{
-        facts::{Comment, History, Issue, Labelling, Pull},
-        ids::JobId,
+        facts::{Comment, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull},
+        ids::{JobId, Sha},
         plan::{Action, Receipt},
         token::TokenEvent,
     },
@@ -24,14 +26,25 @@ use crate::{
 pub trait Forge: Send + Sync {
     /// The repository as it is now. The other methods take what this returns.
     async fn describe(&self) -> Result<Repository>;
+    /// One of the repositories that the config allows as submodules.
+    async fn submodule(&self, name: &str) -> Result<Repository> {
+        Err(Error::Unusable(format!("{name} is not on this forge")))
+    }
+
     /// Its issues and pull requests, if it has any.
     fn tracker(&self) -> Option<&dyn Tracker>;
     /// Looks for a write that may have been made.
     async fn find(&self, repo: &Repository, action: &Action) -> Result<Option<Receipt>>;
     /// Makes a write once. `objects` holds the plan's commit.
     async fn apply(&self, repo: &Repository, action: &Action, objects: &Scratch) -> Result<Receipt>;
-    /// Gives `repo` a credential for these writes, where the usual one only reads.
-    async fn authorize(&self, _repo: &mut Repository, _job: JobId, _actions: &[Action]) -> Result<()> {
+    /// Gives `repo` a credential for these writes, where the usual one only reads. `on_a_pull` is where comments go.
+    async fn authorize(
+        &self,
+        _repo: &mut Repository,
+        _job: JobId,
+        _actions: &[Action],
+        _on_a_pull: bool,
+    ) -> Result<()> {
         Ok(())
     }
 
@@ -70,6 +83,13 @@ pub trait Tracker: Send + Sync {
     /// The comments on an issue or a pull request, oldest first.
     async fn discussion(&self, repo: &Repository, number: u64) -> Result<Vec<Comment>>;
     async fn can_write(&self, repo: &Repository, login: &str) -> Result<bool>;
+    /// When an issue was last reopened.
+    async fn reopened(&self, repo: &Repository, number: u64) -> Result<Option<Timestamp>>;
+    /// Those that are submitted and not dismissed, oldest first.
+    async fn reviews(&self, repo: &Repository, number: u64) -> Result<Vec<PeerReview>>;
+    async fn unresolved(&self, repo: &Repository, number: u64) -> Result<Vec<LineComment>>;
+    /// Other than Cordon's own review.
+    async fn failed_checks(&self, repo: &Repository, commit: &Sha) -> Result<Vec<FailedCheck>>;
 }
 
 pub struct Repository {
@@ -83,13 +103,19 @@ pub struct Repository {
     default_branch: Option<String>,
     /// Why nothing can be written to it, and what to do about that.
     pub read_only: Option<&'static str>,
+    pub public: bool,
     pub remote: Remote,
 }
 
 impl Repository {
-    pub fn default_branch(&self) -> Result<&str> {
+    /// The branch that work starts from.
+    pub fn base_branch<'a>(&'a self, workflow: &'a Workflow) -> Result<&'a str> {
         let detached = "its HEAD is detached. Switch to the branch that work should start from";
-        self.default_branch.as_deref().ok_or_else(|| Error::Unusable(detached.into()))
+        workflow
+            .base_branch
+            .as_deref()
+            .or(self.default_branch.as_deref())
+            .ok_or_else(|| Error::Unusable(detached.into()))
     }
 }
 
@@ -113,7 +139,16 @@ impl Error {
         Self::Unavailable { cause: cause.into(), until: None }
     }
 
-    pub fn empty() -> Self {
+    pub fn no_base(workflow: &Workflow) -> Self {
+        match &workflow.base_branch {
+            Some(branch) => Self::Unusable(format!(
+                "the repository has no branch {branch}. Make it, or correct `base_branch`"
+            )),
+            None => Self::empty(),
+        }
+    }
+
+    fn empty() -> Self {
         Self::Unusable(
             "the repository is empty, or its HEAD names no branch. Give that branch a commit".into(),
         )
@@ -139,7 +174,11 @@ pub fn connect(repos: &[config::Repo], ledger: &Arc<dyn Ledger>) -> anyhow::Resu
                     .find(|(other, _)| (&other.url, &other.identity) == (&settings.url, &settings.identity));
                 let api = shared.map_or_else(|| github::Api::new(settings), |(_, api)| Ok(api.clone()))?;
                 accounts.push((settings, api.clone()));
-                Arc::new(github::GitHub::new(api, settings, repo, ledger.clone()))
+                let forge = github::GitHub::new(&api, settings, repo, ledger);
+                match settings.dialect() {
+                    Dialect::GitHub => Arc::new(forge),
+                    Dialect::Gitea => Arc::new(gitea::Gitea(forge)),
+                }
             }
         });
     }

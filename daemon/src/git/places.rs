@@ -1,4 +1,4 @@
-//! Reads particular places of a commit and of its diff: those that findings name, and the notes for agents.
+//! Reads particular places of a commit and of its diff: those that findings name, the notes for agents, and the template.
 
 use std::{
     collections::BTreeMap,
@@ -59,6 +59,27 @@ impl Scratch {
     pub async fn notes_for_agents(&self, commit: &Sha) -> Result<Option<String>, GitError> {
         let notes = tokio::try_join!(self.text_of(commit, "AGENTS.md"), self.text_of(commit, "CLAUDE.md"))?;
         Ok([notes.1, notes.0].into_iter().max_by_key(String::len).filter(|notes| !notes.is_empty()))
+    }
+
+    /// The template for pull requests, from where the forges look for it.
+    pub async fn template(&self, commit: &Sha) -> Result<Option<String>, GitError> {
+        const HOMES: [&str; 5] = [".forgejo/", ".gitea/", ".github/", "", "docs/"];
+        let list = self
+            .git("ls-tree")
+            .args(["-z", "--name-only", commit.as_str()])
+            .args(HOMES.map(|home| if home.is_empty() { "." } else { home }));
+        let listing = list.run().await?;
+        let paths = String::from_utf8_lossy(&listing);
+        let found = HOMES.iter().find_map(|home| {
+            let is_it = |path: &&str| {
+                ["", ".md", ".txt"]
+                    .iter()
+                    .any(|ending| path.eq_ignore_ascii_case(&format!("{home}pull_request_template{ending}")))
+            };
+            paths.split('\0').rfind(is_it)
+        });
+        let Some(path) = found else { return Ok(None) };
+        Ok(Some(self.text_of(commit, path).await?).filter(|text| !text.trim().is_empty()))
     }
 
     /// Empty if the commit has no such text file. The path is the worker's, and is only ever looked up in the commit.

@@ -51,15 +51,18 @@ impl Remote {
         }
     }
 
-    /// Creates `branch`, and never moves one that exists. The inner error is the remote's refusal.
-    pub async fn create_branch(
+    /// Moves `branch` if it is at `onto`, or without that creates it. The inner error is the remote's refusal.
+    pub async fn push(
         &self,
         from: &Scratch,
         branch: &str,
         commit: &Sha,
+        onto: Option<&Sha>,
     ) -> Result<Result<(), String>, GitError> {
-        let mut git =
-            from.git("push").arg("--porcelain").arg(format!("--force-with-lease=refs/heads/{branch}:"));
+        let mut git = from
+            .git("push")
+            .arg("--porcelain")
+            .arg(format!("--force-with-lease=refs/heads/{branch}:{}", onto.map_or("", Sha::as_str)));
         if let Self::Local(_) = self {
             // Git does not pass our settings on to the receiving side.
             git = git
@@ -76,6 +79,9 @@ impl Remote {
         let report = String::from_utf8_lossy(&output.stdout);
         let message = sentence(&output.stderr);
         match report.lines().find(|line| line.starts_with('!') && line.contains("rejected]")) {
+            Some(line) if line.contains("(stale info)") && onto.is_some() => {
+                Ok(Err(format!("the branch {branch} has moved")))
+            }
             Some(line) if line.contains("(stale info)") => {
                 Ok(Err(format!("the branch {branch} exists, and is not Cordon's")))
             }
@@ -90,13 +96,18 @@ impl Remote {
         match self {
             Self::Local(path) => git.arg(path),
             Self::Http { url, token } => {
-                let basic = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
+                let basic = Self::basic(token);
                 git.setting(format!("http.{url}.extraHeader"), format!("Authorization: Basic {basic}"))
                     .masking(basic.into())
                     .masking(token.clone())
                     .arg(url.as_str())
             }
         }
+    }
+
+    /// The credential of an `Authorization: Basic` header.
+    pub fn basic(token: &SecretString) -> String {
+        BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()))
     }
 
     async fn list(&self, pattern: &str) -> Result<String, GitError> {

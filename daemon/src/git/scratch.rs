@@ -15,7 +15,18 @@ use super::{
 };
 use crate::domain::ids::Sha;
 
-const AUTHOR: (&str, &str) = ("Cordon", "cordon@noreply.invalid");
+/// A commit as git stores it and as it is signed. Each name is `Name <address>`.
+pub fn commit_text(
+    (tree, parent): (&Sha, &Sha),
+    [author, committer]: [&str; 2],
+    at: Timestamp,
+    message: &str,
+) -> String {
+    let at = at.as_second();
+    format!(
+        "tree {tree}\nparent {parent}\nauthor {author} {at} +0000\ncommitter {committer} {at} +0000\n\n{message}\n"
+    )
+}
 
 #[derive(Clone)]
 pub struct Scratch {
@@ -43,28 +54,35 @@ impl Scratch {
         lenders.write_all(&[plan.as_os_str().as_bytes(), b"/objects\n"].concat())
     }
 
-    pub async fn commit(
-        &self,
-        tree: &Sha,
-        parent: &Sha,
-        message: &str,
-        at: Timestamp,
-    ) -> Result<Sha, GitError> {
-        let mut git = self.git("commit-tree").args([tree.as_str(), "-p", parent.as_str()]);
-        for role in ["AUTHOR", "COMMITTER"] {
-            git = git
-                .env(&format!("GIT_{role}_NAME"), AUTHOR.0)
-                .env(&format!("GIT_{role}_EMAIL"), AUTHOR.1)
-                .env(&format!("GIT_{role}_DATE"), format!("@{} +0000", at.as_second()));
-        }
-        git.input(format!("{message}\n")).sha().await
+    /// `text` is what `commit_text` gave.
+    pub async fn commit(&self, text: &str, signature: Option<&str>) -> Result<Sha, GitError> {
+        let header =
+            signature.map(|signature| format!("\ngpgsig {}", signature.trim_end().replace('\n', "\n ")));
+        let whole = text.replacen("\n\n", &format!("{}\n\n", header.unwrap_or_default()), 1);
+        self.git("hash-object").args(["-t", "commit", "-w", "--stdin"]).input(whole).sha().await
+    }
+
+    /// The paths that merging the two would leave in conflict, or `None` if this git is too old to say.
+    pub async fn conflicts(&self, one: &Sha, other: &Sha) -> Result<Option<Vec<String>>, GitError> {
+        let merge = self.git("merge-tree").args([
+            "--write-tree",
+            "--name-only",
+            "--no-messages",
+            "-z",
+            one.as_str(),
+            other.as_str(),
+        ]);
+        let output = match merge.run_accepting(&[0, 1]).await {
+            Err(error) if error.says("usage:") => return Ok(None),
+            other => other?.stdout,
+        };
+        Ok(Some(String::from_utf8_lossy(&output).split_terminator('\0').skip(1).map(Into::into).collect()))
     }
 
     /// Makes a bare repository with one empty commit, for a rehearsal.
     pub async fn rehearsal(directory: PathBuf) -> Result<(), GitError> {
         create_git_dir(&directory, "ref: refs/heads/main", "bare = true")?;
-        let (name, email) = AUTHOR;
-        let import = format!("commit refs/heads/main\ncommitter {name} <{email}> 0 +0000\ndata 0\n");
+        let import = "commit refs/heads/main\ncommitter Cordon <> 0 +0000\ndata 0\n";
         Self { directory }.git("fast-import").arg("--quiet").input(import).run().await.map(drop)
     }
 

@@ -10,7 +10,7 @@ use std::{
 use super::{
     Mirror, Scratch,
     baseline::Baseline,
-    command::GitError,
+    command::{Git, GitError},
     scratch::{copy_shallow, create_git_dir},
     walk::{Found, walk},
 };
@@ -31,6 +31,7 @@ pub struct Workspace {
 }
 
 /// What a workspace is filled with.
+#[derive(Clone, Copy)]
 pub struct Checkout<'a> {
     /// What git shows as `HEAD`, with its history.
     pub head: &'a Sha,
@@ -80,7 +81,27 @@ impl Workspace {
         let history = format!("{commit}\n");
         tokio::try_join!(files, scratch.pack(&history, &shadow))?;
 
-        Ok(blocking(move || seal(&shadow, owner)).await?)
+        Ok(())
+    }
+
+    /// The last thing that is done to a checkout.
+    pub async fn seal(&self, owner: Option<Owner>) -> io::Result<()> {
+        let shadow = self.tree.join(".git");
+        blocking(move || seal(&shadow, owner)).await
+    }
+
+    /// Keeps the worker's `git status` from reporting that these differ from the commit.
+    pub(super) async fn hide(&self, paths: Vec<u8>) -> Result<(), GitError> {
+        self.shadow_git("update-index")
+            .args(["--skip-worktree", "-z", "--stdin"])
+            .input(paths)
+            .run()
+            .await
+            .map(drop)
+    }
+
+    fn shadow_git(&self, verb: &'static str) -> Git {
+        self.scratch.git(verb).work_tree(&self.tree).env("GIT_INDEX_FILE", self.tree.join(".git/index"))
     }
 
     /// Returns the names that were there.
@@ -91,15 +112,7 @@ impl Workspace {
             if fs::symlink_metadata(&path).is_err() {
                 continue;
             }
-            // The worker's `git status` then does not report them as deleted.
-            let git = |verb| {
-                self.scratch
-                    .git(verb)
-                    .work_tree(&self.tree)
-                    .env("GIT_INDEX_FILE", self.tree.join(".git/index"))
-            };
-            let tracked = git("ls-files").args(["-z", "--", name]).run().await?;
-            git("update-index").args(["--skip-worktree", "-z", "--stdin"]).input(tracked).run().await?;
+            self.hide(self.shadow_git("ls-files").args(["-z", "--", name]).run().await?).await?;
             blocking(move || remove_any(&path)).await?;
             masked.push(name.clone());
         }

@@ -8,13 +8,18 @@ use std::{
 
 use crate::domain::{
     ids::Digest,
-    job::Job,
+    job::{Job, Kind},
     plan::ChangedFile,
     request::{Request, Untrusted, shorten},
     review::Review,
 };
 
 const FIX: &str = include_str!("../../../assets/prompts/fix.md");
+const REVISE: &str = include_str!("../../../assets/prompts/revise.md");
+const CHANGE: &str = include_str!("../../../assets/prompts/change.md");
+const INVESTIGATE: &str = include_str!("../../../assets/prompts/investigate.md");
+const TRUST: &str = include_str!("../../../assets/prompts/trust.md");
+const TEMPLATE: &str = "This repository has a template for pull requests, which is quoted below. Fill it in, claiming only what is true, and add it to your result as the field `pull_request_body`.";
 const REVIEW: &str = include_str!("../../../assets/prompts/review.md");
 const ADVISORY: &str = include_str!("../../../assets/prompts/advisory.md");
 const CONTINUING: &str = "Your working directory has the changes of an earlier attempt, which `git status` and `git diff` show. Go on from them, or undo them. Your summary and commit message must cover all of the change.";
@@ -30,15 +35,28 @@ pub struct Policy<'a> {
     pub verify: Option<&'a str>,
 }
 
-/// `notes` is the repository's AGENTS.md or CLAUDE.md, and `test_output` the end of a `verify` that failed.
-pub fn fix(
-    job: &Job,
-    request: &Request,
-    config: Policy<'_>,
-    notes: Option<&str>,
-    test_output: Option<String>,
-) -> String {
-    let mut prompt = about(FIX, job, request, config);
+/// Outside text that a prompt quotes beside the request.
+pub struct Background {
+    /// The repository's AGENTS.md or CLAUDE.md.
+    pub notes: Option<String>,
+    pub template: Option<String>,
+    /// The end of a `verify` that failed.
+    pub test_output: Option<String>,
+}
+
+/// For any job but a review.
+pub fn task(job: &Job, request: &Request, config: Policy<'_>, background: Background) -> String {
+    let Background { notes, template, test_output } = background;
+    let policy: &[&str] = match job.origin.kind {
+        Kind::Investigate => &[INVESTIGATE, TRUST],
+        Kind::Revise => &[REVISE, CHANGE, TRUST],
+        _ => &[FIX, CHANGE, TRUST],
+    };
+    let mut prompt = about(&policy.join("\n"), job, request, config);
+    if let Some(template) = template {
+        prompt.trust("The pull request's text", Some(TEMPLATE));
+        prompt.quote_within("The template for pull requests", &template, MAX_LIST, "");
+    }
     prompt.trust("Where you start", job.progress.starts_from.as_ref().map(|_| CONTINUING));
     let verify = config.verify.map(|command| {
         format!(
@@ -52,7 +70,7 @@ pub fn fix(
     if let Some(notes) = notes {
         prompt.quote_within(
             "The repository's notes on how to build, test and write its code",
-            notes,
+            &notes,
             MAX_LIST,
             "",
         );
@@ -99,7 +117,7 @@ pub fn review(
     Ok(prompt.render())
 }
 
-fn about(policy: &'static str, job: &Job, request: &Request, config: Policy<'_>) -> Prompt {
+fn about(policy: &str, job: &Job, request: &Request, config: Policy<'_>) -> Prompt {
     let mut prompt = Prompt::new(policy);
     prompt.trust("In this run you can only advise", config.read_only.then_some(ADVISORY));
     prompt.trust("The operator's instructions", config.instructions);
@@ -107,10 +125,7 @@ fn about(policy: &'static str, job: &Job, request: &Request, config: Policy<'_>)
     prompt.quote("The request's title", &job.origin.title);
     prompt.quote("The request's body", &request.body);
     if request.comments_omitted > 0 {
-        prompt.trust(
-            "Comments left out",
-            Some(&format!("The {} oldest did not fit.", request.comments_omitted)),
-        );
+        prompt.trust("Comments left out", Some(&format!("{} did not fit.", request.comments_omitted)));
     }
     for comment in &request.comments {
         prompt.quote("A comment", &format!("{} wrote:\n{}", comment.author, comment.body.raw()).into());
@@ -129,14 +144,14 @@ fn about(policy: &'static str, job: &Job, request: &Request, config: Policy<'_>)
 }
 
 struct Prompt {
-    policy: &'static str,
+    policy: String,
     trusted: String,
     quoted: Vec<(&'static str, Untrusted)>,
 }
 
 impl Prompt {
-    fn new(policy: &'static str) -> Self {
-        Self { policy, trusted: String::new(), quoted: Vec::new() }
+    fn new(policy: &str) -> Self {
+        Self { policy: policy.into(), trusted: String::new(), quoted: Vec::new() }
     }
 
     fn trust(&mut self, heading: &str, text: Option<&str>) {

@@ -114,6 +114,7 @@ impl From<Decision> for v1::Decision {
             Decision::Kill => Self::Kill,
             Decision::Edit => Self::Edit,
             Decision::Continue => Self::Continue,
+            Decision::Replan => Self::Replan,
         }
     }
 }
@@ -121,12 +122,18 @@ impl From<Decision> for v1::Decision {
 impl From<Action> for v1::Action {
     fn from(action: Action) -> Self {
         let write = match action {
-            Action::Push { branch, commit, message } => {
-                Write::Push(v1::Push { branch, commit: commit.to_string(), message })
+            Action::Push { branch, commit, message, onto } => Write::Push(v1::Push {
+                branch,
+                commit: commit.to_string(),
+                message,
+                onto: onto.map(|tip| tip.to_string()),
+            }),
+            Action::OpenPullRequest { head, base, title, body, draft } => {
+                Write::OpenPullRequest(v1::OpenPullRequest { head, base, title, body, draft })
             }
-            Action::OpenPullRequest { head, base, title, body } => {
-                Write::OpenPullRequest(v1::OpenPullRequest { head, base, title, body })
-            }
+            Action::AddLabels { labels, .. } => Write::AddLabels(v1::Names { names: labels }),
+            Action::RequestReviews { reviewers, .. } => Write::RequestReviews(v1::Names { names: reviewers }),
+            Action::ReopenIssue { .. } => return Self::default(),
             Action::Comment { number, body } => Write::Comment(v1::Comment { number, body }),
             Action::CloseIssue { number } => Write::CloseIssue(v1::CloseIssue { number }),
             Action::StickyComment { number, body } => Write::StickyComment(v1::Comment { number, body }),

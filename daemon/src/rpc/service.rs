@@ -155,6 +155,11 @@ impl Cordon for Service {
         self.job(self.runner.retry(actor, request.job, request.note, request.continue_work).await?).await
     }
 
+    async fn replan(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
+        let (actor, request) = operator(request)?;
+        self.job(self.runner.replan(actor, request.job).await?).await
+    }
+
     async fn allow(&self, request: Request<v1::AllowRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
         self.job(self.runner.allow(actor, request.job, &request.destination).await?).await

@@ -8,7 +8,7 @@ use super::{Repo, Runner, intake::revocation};
 use crate::{
     domain::{
         ids::Sha,
-        job::{Job, Reason, State},
+        job::{Job, Kind, Reason, State},
         plan::ChangedFile,
         review::Review,
         transition::Event,
@@ -55,7 +55,12 @@ impl Runner {
         let scratch = Scratch::create(self.layout.private_git(job.run()), &repo.mirror, None)?;
         if job.origin.is_fork() {
             match scratch
-                .fetch_untrusted(remote, &revision.commit, &target, repo.config.review.max_fork_bytes)
+                .fetch_untrusted(
+                    remote,
+                    &revision.commit,
+                    &target,
+                    repo.config.workflow.review.max_fork_bytes,
+                )
                 .await?
             {
                 Fetched::Taken => {}
@@ -88,10 +93,12 @@ impl Runner {
         ))
     }
 
-    /// The jobs of this job's pull request, newest first.
+    /// For a review, all those of its pull request, newest first.
     pub(super) async fn revisions_of(&self, job: &Job, limit: u32) -> crate::store::Result<Vec<Job>> {
-        let Some(pull) = &job.origin.pull else { return Ok(Vec::new()) };
-        self.store.reviews_of(&job.origin.repo, &job.origin.repo_identity, pull.number, limit).await
+        let (origin, Kind::Review, Some(pull)) = (&job.origin, job.origin.kind, &job.origin.pull) else {
+            return Ok(Vec::new());
+        };
+        self.store.jobs_on((&origin.repo, &origin.repo_identity, pull.number), Kind::Review, limit).await
     }
 
     /// The latest review of an earlier revision, unless the operator threw it out or has yet to clear it.

@@ -6,10 +6,12 @@ mod chore;
 mod compare;
 mod decide;
 mod edit;
+mod furnish;
 mod held;
 mod inspect;
 mod intake;
 mod log;
+mod notices;
 mod notify;
 mod prepare;
 mod publish;
@@ -104,7 +106,12 @@ impl Runner {
         let repos = config.repos.into_iter().zip(forges).map(|(config, forge)| {
             let (mirror, executor) =
                 (Mirror::open(layout.mirror(&config.name))?, executors.of(&config.confinement));
-            anyhow::Ok(Repo::new(config, forge, mirror, executor))
+            let submodules =
+                config.workflow.submodules.iter().map(|name| {
+                    Ok((name.clone(), Mirror::open(layout.submodule_mirror(&config.name, name))?))
+                });
+            let submodules = submodules.collect::<std::io::Result<_>>()?;
+            anyhow::Ok(Repo::new(config, forge, (mirror, submodules), executor))
         });
         Ok(Arc::new(Self {
             repos: repos.collect::<Result<_, _>>()?,

@@ -16,6 +16,7 @@ use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
 use super::Runner;
 use crate::{
     config::Notify,
+    domain::review::admission::Forks,
     domain::{
         job::{Job, State},
         posted,
@@ -103,7 +104,9 @@ impl Notifier<'_> {
         let mut spent = HashSet::new();
         for repo in &self.runner.repos {
             let (name, model) = (&repo.config.name, repo.config.model.iter());
-            spent.extend(model.flat_map(|model| model.budget.spent(name, repo.config.review.forks, &today)));
+            spent.extend(model.flat_map(|model| {
+                model.budget.spent(name, repo.config.workflow.review.forks != Forks::Off, &today)
+            }));
         }
         for text in spent.difference(&self.spent) {
             self.send(json!({ "event": "budget_spent", "text": text })).await;

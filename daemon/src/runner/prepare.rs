@@ -10,17 +10,27 @@ use crate::{
     config::Preset,
     domain::{
         ids::{Digest, Sha, Step},
-        job::{Job, Kind, Reason},
+        job::{Base, Job, Kind, Reason},
         policy,
         sandbox::{Harness, StepSpec},
         transition::Event,
     },
     files::{allow_owner, blocking, remove_any},
     git::{Checkout, GitError, Scratch},
-    harness::{self, prompt::Policy},
+    harness::{
+        self,
+        prompt::{Background, Policy},
+    },
     sandbox::RESULT_FILE,
     store::Actor,
 };
+
+struct Briefing {
+    prompt: String,
+    merge_base: Option<Sha>,
+    /// The paths that a fork changed.
+    by_a_fork: Vec<String>,
+}
 
 impl Runner {
     pub(super) async fn prepare(
@@ -42,10 +52,11 @@ impl Runner {
         inputs.model_token = spec.model.as_ref().map(|_| self.mint_token(job.run())).transpose()?;
 
         let briefing = obsolete.run_until_cancelled(self.brief(repo, &mut job, &spec)).await;
-        let (prompt, merge_base) = match briefing.unwrap_or(Ok(Err(Event::Interrupted)))? {
-            Ok(briefing) => briefing,
-            Err(event) => return Ok(event.into()),
-        };
+        let Briefing { prompt, merge_base, by_a_fork } =
+            match briefing.unwrap_or(Ok(Err(Event::Interrupted)))? {
+                Ok(briefing) => briefing,
+                Err(event) => return Ok(event.into()),
+            };
         let controls = {
             let (directory, job, merge_base) = (inputs.control.clone(), job.clone(), merge_base.clone());
             blocking(move || harness::write_control_files(&directory, &job, merge_base.as_ref(), &prompt))
@@ -61,11 +72,11 @@ impl Runner {
         };
         let check_out = async {
             let checkout = Checkout { head, files: &files, plan: plan.as_deref(), masked: &masked };
-            workspace.check_out(&repo.mirror, checkout, executor.owner()).await?;
+            self.remark(&job, self.check_out((repo, &job, &spec), &workspace, checkout, &by_a_fork).await?)?;
             if !job.origin.kind.changes_code() {
                 workspace.fingerprint().await?;
             }
-            Ok::<_, GitError>(())
+            anyhow::Ok(())
         };
         // A start is never cut short, so that the sweep finds what it made.
         let start = async |now: bool| if now { executor.start(step, &spec, &inputs).await } else { Ok(()) };
@@ -73,7 +84,7 @@ impl Runner {
             tokio::join!(start(spec.setup.is_none()), obsolete.run_until_cancelled(check_out));
         match checked_out {
             None => return Ok(Event::Interrupted.into()),
-            Some(Err(error)) if error.is_about_the_data() => {
+            Some(Err(error)) if error.downcast_ref().is_some_and(GitError::is_about_the_data) => {
                 return Ok(
                     Event::flag(Reason::UnusableCommit, format!("it cannot be checked out: {error}")).into()
                 );
@@ -116,7 +127,10 @@ impl Runner {
         if is_checked {
             workspace.fingerprint().await?;
         }
-        changed.map_or(Ok(()), |changed| fs::write(self.layout.setup_remark(job.run()), changed))?;
+        self.remark(
+            job,
+            changed.map(|changed| format!("The worker did not see the commit as it is: {changed}.")),
+        )?;
         Ok(None)
     }
 
@@ -131,13 +145,8 @@ impl Runner {
         Ok((plan.base.commit.clone(), plan.commit().context("an earlier plan has no commit")?.clone()))
     }
 
-    /// Fetches what the run needs, and returns its prompt and a review's merge base. The inner error ends the run.
-    async fn brief(
-        &self,
-        repo: &Repo,
-        job: &mut Job,
-        spec: &StepSpec,
-    ) -> Result<Result<(String, Option<Sha>), Event>> {
+    /// Fetches what the run needs, and writes its prompt. The inner error ends the run.
+    async fn brief(&self, repo: &Repo, job: &mut Job, spec: &StepSpec) -> Result<Result<Briefing, Event>> {
         let request = self.store.request(job.id).await?;
         let verify = spec.verify.as_ref().map(|verify| verify.command.join(" "));
         let config = Policy {
@@ -145,41 +154,67 @@ impl Runner {
             read_only: !spec.tier.lets_the_worker_write(),
             verify: verify.as_deref(),
         };
-        if job.origin.kind == Kind::Fix {
+        if job.origin.kind != Kind::Review {
             if let Some(event) = self.fetch_base(repo, job).await? {
                 return Ok(Err(event));
             }
+            let (scratch, base) = (
+                Scratch::create(self.layout.private_git(job.run()), &repo.mirror, None)?,
+                &job.progress.base.commit,
+            );
             // A preset reads nothing that the repository supplies, so its notes come through the prompt.
             let notes = match repo.config.worker.harness {
                 Harness::Custom => None,
-                _ => {
-                    Scratch::create(self.layout.private_git(job.run()), &repo.mirror, None)?
-                        .notes_for_agents(&job.progress.base.commit)
-                        .await?
-                }
+                _ => scratch.notes_for_agents(base).await?,
             };
+            let template = self.template(job).await?;
             let failed =
                 job.progress.verification.as_ref().filter(|verification| verification.failure.is_some());
-            let output = failed.and_then(|failed| self.end_of_log(failed.step).ok());
-            return Ok(Ok((harness::prompt::fix(job, &request, config, notes.as_deref(), output), None)));
+            let test_output = failed.and_then(|failed| self.end_of_log(failed.step).ok());
+            let prompt =
+                harness::prompt::task(job, &request, config, Background { notes, template, test_output });
+            return Ok(Ok(Briefing { prompt, merge_base: None, by_a_fork: Vec::new() }));
         }
         let Comparison { merge_base, files, patch } = match self.compare(repo, job).await? {
             Ok(comparison) => comparison,
             Err(event) => return Ok(Err(event)),
         };
         let earlier = self.last_review(job).await?;
-        Ok(Ok((harness::prompt::review(job, &request, config, &files, &patch, earlier)?, Some(merge_base))))
+        let prompt = harness::prompt::review(job, &request, config, &files, &patch, earlier)?;
+        let by_a_fork = files.into_iter().filter(|_| job.origin.is_fork()).map(|file| file.path).collect();
+        Ok(Ok(Briefing { prompt, merge_base: Some(merge_base), by_a_fork }))
+    }
+
+    /// The repository's template, if the job opens a pull request.
+    pub(super) async fn template(&self, job: &Job) -> Result<Option<String>, GitError> {
+        match (job.origin.kind, &job.origin.issue) {
+            (Kind::Fix, Some(_)) => {
+                self.layout.workspace(job.run()).scratch.template(&job.progress.base.commit).await
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Makes sure that the mirror has the job's base, or returns the event that ends the run.
     async fn fetch_base(&self, repo: &Repo, job: &mut Job) -> Result<Option<Event>> {
-        if job.progress.renew_base {
+        let revises = job.origin.kind == Kind::Revise;
+        if job.progress.renew_base || revises {
             let repository = repo.open(&self.store).await?;
             if let Some(event) = revocation(repo, &repository, job).await? {
                 return Ok(Some(event));
             }
             let base = match job.progress.starts_from {
                 Some(_) => job.progress.base.clone(),
+                None if revises => {
+                    match repo.mirror.fetch(&repository.remote, &job.progress.base.branch).await? {
+                        Some(commit) => Base { commit, ..job.progress.base.clone() },
+                        None => {
+                            return Ok(Some(Event::Withdrawn {
+                                why: "the pull request's branch is gone".into(),
+                            }));
+                        }
+                    }
+                }
                 None => repo.fetch_base(&repository).await?,
             };
             *job = self.store.apply(Actor::Daemon, job.id, Event::BaseRenewed { base }).await?;

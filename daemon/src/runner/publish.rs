@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// GitHub ends a request after 10 seconds. Until then, a write that is not there may still appear.
-const LANDING_TIME: Duration = Duration::from_secs(11);
+pub(super) const LANDING_TIME: Duration = Duration::from_secs(11);
 
 impl Runner {
     pub(super) async fn publish(&self, repo: &Repo, job: &Job) -> Result<Event> {
@@ -75,6 +75,13 @@ impl Runner {
     }
 }
 
+pub(super) fn head_moved(branch: &str) -> Event {
+    Event::flag(
+        Reason::Stale,
+        format!("somebody has pushed to {branch} since. Retry the job, to start from there"),
+    )
+}
+
 struct Publisher<'a> {
     runner: &'a Runner,
     repo: &'a Repo,
@@ -98,6 +105,13 @@ impl Publisher<'_> {
             if found.is_none() && action.could_be_doubled() {
                 tokio::time::sleep(LANDING_TIME).await;
                 found = self.repo.forge.find(&self.repository, &action).await?;
+            }
+            // Somebody may have pushed on top of it since.
+            if let (None, Action::Push { branch, commit, onto: Some(_), .. }) = (&found, &action)
+                && let Some(tip) = self.repo.mirror.fetch(&self.repository.remote, branch).await?
+                && self.repo.mirror.is_ancestor(commit, &tip).await?
+            {
+                found = Some(forge::branch::receipt(branch));
             }
             self.settle(write.action, found).await?;
         }
@@ -131,7 +145,7 @@ impl Publisher<'_> {
         if let Some(cause) = self.repository.read_only {
             return Ok(Some(Event::flag(Reason::PublishRefused, cause)));
         }
-        if job.origin.kind == Kind::Review {
+        if !job.origin.kind.changes_code() {
             return Ok(revocation(self.repo, &self.repository, job).await?);
         }
         let changes = self
@@ -153,6 +167,11 @@ impl Publisher<'_> {
             None => {}
         }
         let detail = match tip {
+            Some(tip)
+                if job.origin.kind == Kind::Revise && self.receipts.is_empty() && tip != base.commit =>
+            {
+                return Ok(Some(head_moved(&base.branch)));
+            }
             Some(tip) if self.repo.mirror.is_ancestor(&base.commit, &tip).await? => return Ok(None),
             Some(_) => format!("{:.10} is no longer in the history of {}", base.commit, base.branch),
             None => format!("the branch {} is gone", base.branch),
@@ -172,7 +191,10 @@ impl Publisher<'_> {
             Scratch::create(directory.path().into(), &self.repo.mirror, Some(&layout.plan(&digest)))?;
         let rest = self.approved.plan().actions.get(self.receipts.len()..).unwrap_or_default();
         if !rest.is_empty() {
-            self.repo.forge.authorize(&mut self.repository, self.job.id, rest).await?;
+            self.repo
+                .forge
+                .authorize(&mut self.repository, self.job.id, rest, self.job.origin.pull.is_some())
+                .await?;
         }
         for index in self.receipts.len()..self.approved.plan().actions.len() {
             if self.runner.is_stopped() {
@@ -185,11 +207,14 @@ impl Publisher<'_> {
                 Err(forge::Error::Refused(words)) => {
                     // It may be refused because it is there already.
                     let found = match action {
-                        // One line that the forge cannot place fails them all, and the comment has every finding.
-                        Action::InlineComments { .. } => Some(Receipt {
-                            forgone: true,
-                            ..Receipt::of(format!("no inline comments: {words}"))
-                        }),
+                        _ if action.can_be_forgone() => {
+                            let what = match action {
+                                Action::AddLabels { .. } => "not all labels",
+                                Action::RequestReviews { .. } => "no reviewers",
+                                _ => "no inline comments",
+                            };
+                            Some(Receipt { forgone: true, ..Receipt::of(format!("{what}: {words}")) })
+                        }
                         Action::Comment { .. } | Action::StickyComment { .. } | Action::SetStatus { .. } => {
                             None
                         }
@@ -197,6 +222,11 @@ impl Publisher<'_> {
                     };
                     let refused = found.is_none();
                     self.settle(index, found).await?;
+                    if let (true, Action::Push { branch, onto: onto @ Some(_), .. }) = (refused, &action)
+                        && self.repository.remote.tip(branch).await? != *onto
+                    {
+                        return Ok(head_moved(branch));
+                    }
                     if refused {
                         return Ok(Event::flag(Reason::PublishRefused, words));
                     }

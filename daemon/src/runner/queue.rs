@@ -100,6 +100,7 @@ impl Runner {
                 setup: repo.config.setup.as_ref().map(confined),
                 verify: repo.config.verify.as_ref().filter(|_| job.origin.kind.changes_code()).map(confined),
                 caches: repo.config.setup.is_some(),
+                submodules: !repo.config.workflow.submodules.is_empty(),
             };
             match self.store.schedule(job.id, spec).await {
                 Err(store::Error::Refused(_)) => {}

@@ -26,6 +26,8 @@ pub struct Repo {
     /// Set when the provider fails a run, so that the jobs behind it do not each lose one too.
     outage: Mutex<Option<Wait>>,
     pub(super) mirror: Mirror,
+    /// Of each repository that may be a submodule, with its name.
+    pub(super) submodules: Vec<(String, Mirror)>,
     pub(super) executor: Arc<dyn Executor>,
     /// Held for the length of a poll.
     pub(super) memory: tokio::sync::Mutex<Memory>,
@@ -47,7 +49,7 @@ impl Repo {
     pub(super) fn new(
         config: config::Repo,
         forge: Arc<dyn Forge>,
-        mirror: Mirror,
+        (mirror, submodules): (Mirror, Vec<(String, Mirror)>),
         executor: Arc<dyn Executor>,
     ) -> Self {
         let provider = config.model.clone().map(Provider::new);
@@ -59,6 +61,7 @@ impl Repo {
             routes,
             outage: Mutex::default(),
             mirror,
+            submodules,
             executor,
             memory: Default::default(),
             health: Mutex::default(),
@@ -118,10 +121,14 @@ impl Repo {
         Ok(repository)
     }
 
-    /// Fetches the default branch.
+    /// Fetches the branch that work starts from.
     pub(super) async fn fetch_base(&self, repository: &Repository) -> forge::Result<Base> {
-        let branch = repository.default_branch()?.to_owned();
-        let commit = self.mirror.fetch(&repository.remote, &branch).await?.ok_or_else(forge::Error::empty)?;
+        let branch = repository.base_branch(&self.config.workflow)?.to_owned();
+        let commit = self
+            .mirror
+            .fetch(&repository.remote, &branch)
+            .await?
+            .ok_or_else(|| forge::Error::no_base(&self.config.workflow))?;
         Ok(Base { branch, commit })
     }
 }

@@ -27,14 +27,14 @@ impl Runner {
     ) -> Result<Job> {
         let repo = self.named(repo)?;
         let name = &repo.config.name;
-        if let Source::GitHub { .. } = repo.config.source {
-            let label = &repo.config.fix_label;
+        if let Source::GitHub { api, .. } = &repo.config.source {
+            let label = &repo.config.workflow.fix_label;
             let next = if range.is_some() {
                 "Set review = true for it".into()
             } else {
                 format!("Give an issue there the label {label}")
             };
-            return Err(DecisionError::Invalid(format!("{name} is on GitHub\n{next}.")));
+            return Err(DecisionError::Invalid(format!("{name} is on {}\n{next}.", api.dialect())));
         }
         let title = Some(title.trim()).filter(|title| !title.is_empty()).or(range);
         let title = title.ok_or_else(|| {

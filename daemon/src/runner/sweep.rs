@@ -81,10 +81,13 @@ impl Runner {
             outcomes.push(strays.await);
         }
         for repo in &self.repos {
-            let open = async {
+            let open = async || {
                 Ok(self.store.open_jobs_of(&repo.config.name).await?.iter().map(|job| job.id).collect())
             };
-            outcomes.push(repo.mirror.unpin_all_but(open).await);
+            outcomes.push(repo.mirror.unpin_all_but(open()).await);
+            for (_, mirror) in &repo.submodules {
+                outcomes.push(mirror.unpin_all_but(open()).await);
+            }
         }
         outcomes.into_iter().filter_map(|outcome| Some(format!("{:#}", outcome.err()?))).collect()
     }

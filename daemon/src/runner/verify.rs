@@ -79,8 +79,7 @@ impl Runner {
         // An earlier daemon may have begun this.
         clear().await?;
         self.create_site(&site.inputs(), spec)?;
-        site.workspace()
-            .check_out(&repo.mirror, checkout, executor.owner())
+        self.check_out((repo, job, spec), &site.workspace(), checkout, &[])
             .await
             .context("cannot check out the commit to verify")?;
         let mut failed = None;

@@ -5,10 +5,13 @@ use rusqlite::{Row, Transaction, params};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Actor, Error, Result, Store, audit, json_column, reviews, rows, time_column, to_json};
+use super::{
+    Actor, Error, Result, Store, audit, json_column, notices, pulls, reviews, rows, time_column, to_json,
+};
 use crate::domain::{
     ids::{Digest, JobId},
-    job::{Base, Job, Origin, Progress, State},
+    job::{Base, Job, Kind, Origin, Progress, State},
+    notice::Notice,
     request::Request,
     transition::{Event, transition},
 };
@@ -34,7 +37,7 @@ pub struct Counts {
 }
 
 impl Store {
-    /// Also records the labelling that the job came from, if any.
+    /// Also records the labelling or the commands that the job came from.
     pub async fn create_job(
         &self,
         actor: Actor,
@@ -71,7 +74,10 @@ impl Store {
                 "request": Digest::of(request),
             });
             audit::append(transaction, actor, Some(id), event)?;
-            load(transaction, id)
+            let job = load(transaction, id)?;
+            pulls::take_commands(transaction, &job)?;
+            notices::tell(transaction, &job, Notice::Taken)?;
+            Ok(job)
         })
         .await
     }
@@ -84,6 +90,18 @@ impl Store {
     pub async fn apply_if_still(&self, id: JobId, state: State, event: Event) -> Result<()> {
         self.write(move |transaction| {
             if load(transaction, id)?.progress.state == state {
+                apply(transaction, Actor::Daemon, id, &event)?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Like `apply_if_still`, for an event that is about the job's plan too.
+    pub async fn apply_if_unchanged(&self, job: &Job, event: Event) -> Result<()> {
+        let (id, progress) = (job.id, job.progress.clone());
+        self.write(move |transaction| {
+            if load(transaction, id)?.progress == progress {
                 apply(transaction, Actor::Daemon, id, &event)?;
             }
             Ok(())
@@ -219,8 +237,12 @@ pub(super) fn apply(transaction: &Transaction<'_>, actor: Actor, id: JobId, even
         let why = progress.wait.as_ref().map(|wait| &wait.cause).or(progress.detail.as_ref());
         tracing::info!(job = id, repo = job.origin.repo, state = %progress.state, why);
     }
+    let notice = Notice::of(&progress).filter(|_| progress.state != job.progress.state);
     let job = Job { progress, updated_at: now, ..job };
-    if matches!(event, Event::Planned { .. } | Event::NothingChanged { .. }) {
+    notice.map_or(Ok(()), |notice| notices::tell(transaction, &job, notice))?;
+    if job.origin.kind == Kind::Review
+        && matches!(event, Event::Planned { .. } | Event::NothingChanged { .. })
+    {
         reviews::supersede_older_results(transaction, &job)?;
     }
     Ok(job)

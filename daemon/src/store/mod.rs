@@ -2,7 +2,9 @@
 
 mod audit;
 mod jobs;
+mod notices;
 mod plans;
+mod pulls;
 mod repos;
 mod reviews;
 mod spend;
@@ -14,6 +16,8 @@ use std::{path::Path, sync::mpsc, thread};
 use anyhow::Context;
 pub use audit::{Actor, Entry, Stretch, link};
 pub use jobs::Selection;
+pub use notices::Pending;
+pub use pulls::OwnPull;
 pub use repos::{Judgement, Pauses};
 use rusqlite::{Connection, OpenFlags, Row, Transaction, TransactionBehavior, types::Type};
 use rusqlite_migration::{M, Migrations};
@@ -30,6 +34,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../../migrations/0002_reviews.sql")),
     M::up(include_str!("../../../migrations/0003_spend.sql")),
     M::up(include_str!("../../../migrations/0004_search.sql")),
+    M::up(include_str!("../../../migrations/0005_follow_ups.sql")),
 ];
 
 #[derive(Debug, thiserror::Error)]

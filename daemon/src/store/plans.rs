@@ -3,7 +3,7 @@
 use rusqlite::params;
 use serde_json::json;
 
-use super::{Actor, Result, Store, audit, jobs, json_column, rows, to_json};
+use super::{Actor, Result, Store, audit, jobs, json_column, pulls, rows, to_json};
 use crate::domain::{
     ids::{Digest, JobId},
     job::Job,
@@ -40,12 +40,19 @@ impl Store {
     }
 
     /// The new plan changes the same files as the one that it is made `from`.
-    pub async fn replace_plan(&self, actor: Actor, id: JobId, from: Digest, plan: SealedPlan) -> Result<Job> {
+    pub async fn replace_plan(
+        &self,
+        actor: Actor,
+        id: JobId,
+        from: Digest,
+        plan: SealedPlan,
+        event: Event,
+    ) -> Result<Job> {
         let sql =
             "INSERT INTO plans SELECT ?, job, ?, changes FROM plans WHERE digest = ? ON CONFLICT DO NOTHING";
         self.write(move |transaction| {
             transaction.execute(sql, [plan.digest.as_str(), &plan.json, from.as_str()])?;
-            jobs::apply(transaction, actor, id, &Event::Edited { from, plan: plan.digest })
+            jobs::apply(transaction, actor, id, &event)
         })
         .await
     }
@@ -100,6 +107,7 @@ impl Store {
         receipt: Option<Receipt>,
     ) -> Result<Job> {
         self.write(move |transaction| {
+            let opened = receipt.as_ref().and_then(|receipt| receipt.pull_request);
             let event = match receipt {
                 Some(receipt) => {
                     let sql = "UPDATE writes SET receipt = ? WHERE plan = ? AND action = ?";
@@ -114,7 +122,9 @@ impl Store {
                     Event::WriteAbsent { action }
                 }
             };
-            jobs::apply(transaction, Actor::Daemon, id, &event)
+            let job = jobs::apply(transaction, Actor::Daemon, id, &event)?;
+            opened.map_or(Ok(()), |number| pulls::add_own(transaction, &job, number))?;
+            Ok(job)
         })
         .await
     }

@@ -8,7 +8,7 @@ use crate::domain::ids::JobId;
 
 const WHOLE_QUEUE: &str = "";
 
-/// What became of a labelling.
+/// What became of a labelling or a command.
 #[derive(Clone)]
 pub enum Judgement {
     Taken(JobId),
@@ -32,12 +32,7 @@ impl Store {
         let identity = identity.to_owned();
         self.read(move |transaction| {
             let sql = "SELECT job, refusal FROM labellings WHERE repo = ? AND number = ? AND event = ?";
-            let mut found =
-                rows(transaction, sql, params![identity, number, labelling], |row| match row.get(0)? {
-                    Some(job) => Ok(Judgement::Taken(job)),
-                    None => row.get(1).map(Judgement::Refused),
-                })?;
-            Ok(found.pop())
+            Ok(rows(transaction, sql, params![identity, number, labelling], judgement)?.pop())
         })
         .await
     }
@@ -97,5 +92,13 @@ impl Store {
             Ok(())
         })
         .await
+    }
+}
+
+/// From a row that starts with a job and a refusal.
+pub(super) fn judgement(row: &rusqlite::Row<'_>) -> rusqlite::Result<Judgement> {
+    match row.get(0)? {
+        Some(job) => Ok(Judgement::Taken(job)),
+        None => row.get(1).map(Judgement::Refused),
     }
 }

@@ -7,16 +7,30 @@ use serde_json::json;
 use super::{Actor, Result, Store, audit, jobs, json_column, rows, to_json};
 use crate::domain::{
     ids::{Digest, RunId, Sha},
-    job::{Job, State},
+    job::{Job, Kind, State},
     review::mutation::Mutations,
     transition::Event,
 };
 
 impl Store {
-    /// The jobs of a pull request, newest first.
-    pub async fn reviews_of(&self, repo: &str, identity: &str, number: u64, limit: u32) -> Result<Vec<Job>> {
+    /// A pull request's jobs of one kind, newest first.
+    pub async fn jobs_on(
+        &self,
+        (repo, identity, number): (&str, &str, u64),
+        kind: Kind,
+        limit: u32,
+    ) -> Result<Vec<Job>> {
         let (repo, identity) = (repo.to_owned(), identity.to_owned());
-        self.read(move |transaction| reviews_of(transaction, &repo, &identity, number, limit)).await
+        self.read(move |transaction| jobs_on(transaction, (&repo, &identity, number), kind, limit)).await
+    }
+
+    /// The head that a pull request had when it was last passed over.
+    pub async fn passed_over(&self, repo: &str, number: u64) -> Result<Option<Sha>> {
+        let (sql, key) =
+            ("SELECT head FROM passed_over WHERE repo = ? AND number = ?", (repo.to_owned(), number));
+        let head: Option<String> =
+            self.read(move |transaction| Ok(rows(transaction, sql, key, |row| row.get(0))?.pop())).await?;
+        Ok(head.and_then(|head| head.try_into().ok()))
     }
 
     /// The lane's runs since then, its jobs that have yet to start one, and those that were fetched and came to none.
@@ -76,7 +90,9 @@ impl Store {
 /// A new result takes the place of the clean ones that still wait for approval.
 pub(super) fn supersede_older_results(transaction: &Transaction<'_>, newer: &Job) -> Result<()> {
     let (origin, Some(pull)) = (&newer.origin, &newer.origin.pull) else { return Ok(()) };
-    for older in reviews_of(transaction, &origin.repo, &origin.repo_identity, pull.number, u32::MAX)? {
+    for older in
+        jobs_on(transaction, (&origin.repo, &origin.repo_identity, pull.number), Kind::Review, u32::MAX)?
+    {
         if older.id < newer.id && older.progress.state == State::AwaitingApproval {
             let why = format!("job {} reviewed a newer revision", newer.id);
             jobs::apply(transaction, Actor::Daemon, older.id, &Event::Superseded { why })?;
@@ -85,17 +101,16 @@ pub(super) fn supersede_older_results(transaction: &Transaction<'_>, newer: &Job
     Ok(())
 }
 
-fn reviews_of(
+fn jobs_on(
     transaction: &Transaction<'_>,
-    repo: &str,
-    identity: &str,
-    number: u64,
+    (repo, identity, number): (&str, &str, u64),
+    kind: Kind,
     limit: u32,
 ) -> Result<Vec<Job>> {
     let sql = format!(
-        "{} WHERE repo = ? AND number = ? AND origin ->> 'kind' = 'review' AND origin ->> 'repo_identity' = ?
+        "{} WHERE repo = ? AND number = ? AND origin ->> 'kind' = ? AND origin ->> 'repo_identity' = ?
          ORDER BY id DESC LIMIT ?",
         jobs::SELECT
     );
-    rows(transaction, &sql, params![repo, number, identity, limit], jobs::job)
+    rows(transaction, &sql, params![repo, number, kind.to_string(), identity, limit], jobs::job)
 }

@@ -174,6 +174,7 @@ fn a_database_from_before_reviews_opens_whole() {
     let undo = "DROP TRIGGER jobs_are_searchable; DROP TABLE job_search; DROP VIEW job_labels;
                 DROP INDEX jobs_by_lane; DROP INDEX reviews_by_commit;
                 DROP INDEX jobs_by_number; ALTER TABLE jobs DROP lane; DROP TABLE passed_over;
+                DROP TABLE own_pulls; DROP TABLE commands; DROP TABLE notices;
                 DROP TABLE mutations; DROP TABLE spend; PRAGMA user_version = 1;
                 UPDATE jobs SET origin = json_remove(origin, '$.pull', '$.range_base'),
                     progress = json_remove(progress, '$.controls', '$.verdict', '$.merge_base', '$.override_reason')";

@@ -1,5 +1,6 @@
 //! Reviews of pull requests.
 
+mod commands;
 mod forks;
 mod identity;
 mod mutations;
@@ -39,13 +40,13 @@ fn open<'a>(world: &'a World, script: &str) -> PullRef<'a> {
 }
 
 /// Polls, and returns every job's state.
-fn states(world: &World) -> Vec<Value> {
+pub fn states(world: &World) -> Vec<Value> {
     world.cordon(&["poll"]);
     world.jobs().iter().map(|job| job["state"].clone()).collect()
 }
 
 /// Polls, and waits for a job to reach a state.
-fn after_poll(world: &World, id: u64, state: &str) -> Value {
+pub fn after_poll(world: &World, id: u64, state: &str) -> Value {
     world.cordon(&["poll"]);
     world.wait(id, state)
 }

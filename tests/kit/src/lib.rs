@@ -1,6 +1,7 @@
 //! Everything here listens on loopback or a Unix socket, and panics when something is not as expected.
 
 mod engine;
+mod gitea;
 pub mod github;
 pub mod model;
 mod pretence;
@@ -16,6 +17,7 @@ use std::{
 };
 
 pub use engine::{EngineKind, EngineProxy, STRONG_RUNTIME, commit};
+pub use gitea::Gitea;
 pub use pretence::pretend_limits_hold;
 pub use repo::Repo;
 pub use terminal::Terminal;

@@ -38,6 +38,8 @@ pub struct World {
     /// Lines for the top of the config, and for its tables. `repos` is all that comes after those.
     pub top: String,
     pub forge: String,
+    /// The stand-in's, unless a test has another forge.
+    pub api_url: String,
     pub worker: String,
     pub sandbox: String,
     pub repos: String,
@@ -67,6 +69,7 @@ impl World {
         let repo = github.add_repo("acme/app");
         repo.commit("echo hello >README.md");
         Self {
+            api_url: github.api_url.clone(),
             github,
             repo,
             top: "poll_interval = '1h'".into(),
@@ -120,7 +123,7 @@ impl World {
 
     pub fn write_config(&self) {
         let Self { top, forge, worker, sandbox, repos, .. } = self;
-        let (api, command) = (&self.github.api_url, json!(["sh", "-c", format!("{PRELUDE}{}", self.script)]));
+        let (api, command) = (&self.api_url, json!(["sh", "-c", format!("{PRELUDE}{}", self.script)]));
         let runtime = self.runtime.filter(|_| !sandbox.contains("executor = 'host'"));
         let runtime = runtime.map(|name| format!("runtime = '{name}'\n")).unwrap_or_default();
         let text = format!(

@@ -86,6 +86,7 @@ impl<'a> Rehearsal<'a> {
         ];
         (repo.worker.harness, repo.worker.attempts, repo.worker.timeout, repo.rules.allowed) =
             (Harness::Custom, 1, PATIENCE, None);
+        repo.workflow.base_branch = None;
         repo.worker.command = probe.into_iter().chain(programs(real)).collect();
         let layout = Layout::claim(&directory.join("state"))?;
         let store = Store::open(&layout.database())?;

@@ -76,10 +76,10 @@ pub async fn forge(repo: &Repo) -> Check {
         let forge = forge::connect(std::slice::from_ref(repo), &ledger)?.remove(0);
         let found = async {
             let repository = forge.describe().await?;
-            let branch = repository.default_branch()?;
-            repository.remote.tip(branch).await?.ok_or_else(forge::Error::empty)?;
+            let branch = repository.base_branch(&repo.workflow)?;
+            repository.remote.tip(branch).await?.ok_or_else(|| forge::Error::no_base(&repo.workflow))?;
             if let Some(tracker) = forge.tracker() {
-                tracker.labelled(&repository, &repo.fix_label).await?;
+                tracker.labelled(&repository, &repo.workflow.fix_label).await?;
             }
             anyhow::Ok((branch.to_owned(), repository.read_only))
         }

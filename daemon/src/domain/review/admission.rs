@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::domain::{
     facts::Pull,
     ids::JobId,
-    job::{Job, Reason, State},
+    job::{Job, Kind, Reason, State},
     transition::Event,
 };
 
@@ -20,7 +20,7 @@ pub const FORK_WINDOW: Duration = Duration::from_secs(60 * 60);
 #[derive(Clone, Copy, Debug)]
 pub struct ReviewPolicy {
     pub enabled: bool,
-    pub forks: bool,
+    pub forks: Forks,
     pub comment: CommentStyle,
     /// The most that is fetched from a fork.
     pub max_fork_bytes: u64,
@@ -32,6 +32,16 @@ pub enum CommentStyle {
     Sticky,
     PerRevision,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Forks {
+    Off,
+    On,
+    OnRequest,
+}
+
+pub const FORKS_ARE_OFF: &str = "it comes from a fork, and `review_forks` is off";
 
 #[derive(Debug, PartialEq)]
 pub enum Admission {
@@ -51,37 +61,43 @@ pub fn admit(pull: &Pull, latest: Option<&Job>, policy: ReviewPolicy, now: Times
             && job.progress.writes == 0
             && !job.progress.wrote_outside
     };
-    let dead = pull
-        .issue
-        .updated_at
-        .is_some_and(|at| at < now - Duration::from_secs(DEAD_AFTER_DAYS * 24 * 60 * 60));
+    let asked = same.is_some_and(|job| !job.origin.commands.is_empty());
     match same {
         Some(job) if !dropped(&job) => Admission::Covered,
-        _ if pull.fork && !policy.forks => {
-            Admission::Skip("it comes from a fork, and `review_forks` is off".into())
+        _ if pull.fork && policy.forks == Forks::Off => Admission::Skip(FORKS_ARE_OFF.into()),
+        _ if pull.fork && policy.forks == Forks::OnRequest && !asked => {
+            Admission::Skip("it comes from a fork, and waits for a writer to comment `/cordon review`".into())
         }
         _ if pull.draft => Admission::Skip("it is a draft".into()),
         Some(job) => Admission::Reopen(job.id),
-        None if dead && latest.is_none() => Admission::Skip(format!(
+        None if is_dead(pull, now) && latest.is_none() => Admission::Skip(format!(
             "nothing has happened to it for {DEAD_AFTER_DAYS} days. A push or a comment brings it back"
         )),
         None => Admission::New,
     }
 }
 
-/// The event that ends a review that is no longer wanted. One that has started outlives a push.
+pub fn is_dead(pull: &Pull, now: Timestamp) -> bool {
+    pull.issue.updated_at.is_some_and(|at| at < now - Duration::from_secs(DEAD_AFTER_DAYS * 24 * 60 * 60))
+}
+
+/// The event that ends a review or a revision that is no longer wanted. A review that has started outlives a push.
 pub fn revocation(job: &Job, pull: Option<&Pull>, policy: ReviewPolicy) -> Option<Event> {
     let withdrawn = |why: &str| Some(Event::Withdrawn { why: why.into() });
     let superseded = |why: &str| Some(Event::Superseded { why: why.into() });
-    let revision = &job.progress.base;
+    let (revision, asked) = (&job.progress.base, !job.origin.commands.is_empty());
     let unusable = job.progress.plan.is_none()
         && matches!(job.progress.reason, Some(Reason::UnusableCommit | Reason::Stale));
     let unstarted = unusable || matches!(job.progress.state, State::Queued | State::Preparing);
     match pull.filter(|pull| pull.issue.open) {
         // An author must not be able to clear a quarantine, by a push or by closing and reopening.
         _ if job.progress.is_quarantined() => None,
-        _ if !policy.enabled => withdrawn("`review` is off"),
-        _ if job.origin.is_fork() && !policy.forks => withdrawn("`review_forks` is off"),
+        Some(_) if job.origin.kind == Kind::Revise => None,
+        _ if !policy.enabled && job.origin.kind == Kind::Review => withdrawn("`review` is off"),
+        _ if job.origin.is_fork() && policy.forks == Forks::Off => withdrawn("`review_forks` is off"),
+        _ if job.origin.is_fork() && policy.forks == Forks::OnRequest && !asked => {
+            withdrawn("no writer has asked for it")
+        }
         None => withdrawn("the pull request was closed"),
         Some(pull) if pull.revision.branch != revision.branch => {
             superseded("the pull request has another base branch")
@@ -89,7 +105,7 @@ pub fn revocation(job: &Job, pull: Option<&Pull>, policy: ReviewPolicy) -> Optio
         Some(pull) if unstarted && pull.revision.commit != revision.commit => {
             superseded("a newer revision was pushed")
         }
-        Some(pull) if unstarted && pull.draft => withdrawn("the pull request is a draft again"),
+        Some(pull) if unstarted && pull.draft && !asked => withdrawn("the pull request is a draft again"),
         Some(_) => None,
     }
 }

@@ -1,4 +1,4 @@
-//! Requests to GitHub for one account. Nothing here repeats a write.
+//! Requests for one account. Nothing here repeats a write.
 
 use std::{
     ops::Deref,
@@ -24,7 +24,7 @@ use super::{
     pages::Cache,
 };
 use crate::{
-    config::{GitHubApi, Identity, Secret},
+    config::{Dialect, GitHubApi, Identity, Secret},
     domain::request::shorten,
     forge::{Error, Result},
     outbound,
@@ -48,6 +48,7 @@ pub struct Api {
 pub struct Account {
     client: Octocrab,
     base: Url,
+    pub dialect: Dialect,
     turns: Semaphore,
     limits: Mutex<Limits>,
     pace: sync::Mutex<Pace>,
@@ -75,6 +76,7 @@ impl Deref for Api {
 
 #[derive(Clone)]
 pub struct Reply {
+    pub from: Dialect,
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Bytes,
@@ -103,6 +105,7 @@ impl Api {
                 .with_auth(AuthState::None)
                 .build()?,
             base: settings.url.clone(),
+            dialect: settings.dialect(),
 
             turns: Semaphore::new(AT_ONCE),
             limits: Mutex::default(),
@@ -192,7 +195,7 @@ impl Api {
                 None => return Ok(reply),
             }
         }
-        Err(Error::unavailable("GitHub redirects without end"))
+        Err(Error::unavailable(format!("{} redirects without end", self.dialect)))
     }
 
     /// One request. What is wrong whatever was asked is an error; other statuses are the caller's.
@@ -200,7 +203,8 @@ impl Api {
         if url.origin() != self.base.origin() {
             let origin = url.origin().ascii_serialization();
             return Err(Error::Unusable(format!(
-                "GitHub points to {origin}, where the token must not go. Check `api_url`"
+                "{} points to {origin}, where the token must not go. Check `api_url`",
+                self.dialect
             )));
         }
         // Minting a token is a request too, so it comes before this one takes its turn.
@@ -266,7 +270,7 @@ impl Api {
             .method(call.method)
             .uri(url.as_str())
             .header(header::AUTHORIZATION, authorization)
-            .header(header::USER_AGENT, concat!("cordon/", env!("CARGO_PKG_VERSION")))
+            .header(header::USER_AGENT, outbound::USER_AGENT)
             .header(header::ACCEPT, "application/vnd.github+json")
             .header("x-github-api-version", VERSION);
         if let Some(etag) = call.etag {
@@ -275,6 +279,7 @@ impl Api {
         let (head, body) =
             self.client.execute(self.client.build_request(request, call.body)?).await?.into_parts();
         Ok(Reply {
+            from: self.dialect,
             status: head.status,
             headers: head.headers,
             body: Limited::new(body, MAX_REPLY).collect().await?.to_bytes(),
@@ -289,7 +294,8 @@ impl Reply {
         }
         serde_json::from_slice(&self.body).map_err(|error| {
             Error::unavailable(format!(
-                "cannot read GitHub's reply: {}. Check `api_url`",
+                "cannot read {}'s reply: {}. Check `api_url`",
+                self.from,
                 shorten(&error.to_string(), 200)
             ))
         })
@@ -308,7 +314,7 @@ impl Reply {
         asked.join(self.header("location").filter(|_| self.status.is_redirection())?).ok()
     }
 
-    /// GitHub's own words. `errors` may be absent, a list of objects or a list of strings.
+    /// The forge's own words. `errors` may be absent, a list of objects or a list of strings.
     pub fn complaint(&self) -> String {
         let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
         let details = body["errors"].as_array().into_iter().flatten().map(|error| {
@@ -316,7 +322,7 @@ impl Reply {
         });
         let needed =
             self.header("x-accepted-github-permissions").filter(|_| self.status == StatusCode::FORBIDDEN);
-        let mut parts = vec![format!("GitHub answered {}", self.status)];
+        let mut parts = vec![format!("{} answered {}", self.from, self.status)];
         parts.extend(body["message"].as_str().map(Into::into).into_iter().chain(details));
         parts.extend(needed.map(|needed| format!("the token needs {needed}")));
         shorten(&parts.join(": "), 500)

@@ -17,7 +17,7 @@ use tokio::sync::Mutex;
 
 use super::api::{Api, Call, Credential};
 use crate::{
-    config::Secret,
+    config::{Secret, Workflow},
     domain::{
         ids::{Digest, JobId},
         plan::Action,
@@ -34,13 +34,22 @@ const JWT_SECONDS: i64 = 8 * 60;
 
 pub type Permissions = BTreeMap<&'static str, &'static str>;
 
+/// The most that any token for this repository is given.
+pub fn needs(workflow: &Workflow) -> Permissions {
+    let reads = ["checks", "statuses"].into_iter().filter(|_| workflow.revise.on_failed_check);
+    let writes = ["contents", "issues", "pull_requests"]
+        .into_iter()
+        .chain(workflow.review.enabled.then_some("statuses"));
+    reads.map(|name| (name, "read")).chain(writes.map(|name| (name, "write"))).collect()
+}
+
 pub struct Installation {
     /// Its own credential is never used.
     api: Api,
     app: u64,
     private_key: Secret,
     repo: String,
-    reviews: bool,
+    needs: Permissions,
     ledger: Arc<dyn Ledger>,
     state: Mutex<State>,
     /// The latest that were minted, revoked or not.
@@ -52,7 +61,7 @@ struct State {
     found: Option<Found>,
     /// The repository's id, which outlasts a rename.
     repo_id: Option<u64>,
-    bot_id: Option<u64>,
+    bot_id: Option<i64>,
     /// All that may still be valid, newest last.
     tokens: Vec<Token>,
 }
@@ -77,7 +86,7 @@ impl Installation {
         app: u64,
         private_key: Secret,
         repo: String,
-        reviews: bool,
+        needs: Permissions,
         ledger: Arc<dyn Ledger>,
     ) -> Self {
         Self {
@@ -85,7 +94,7 @@ impl Installation {
             app,
             private_key,
             repo,
-            reviews,
+            needs,
             ledger,
             state: Mutex::default(),
             recent: Default::default(),
@@ -105,18 +114,18 @@ impl Installation {
         {
             Some(token) => Ok(token.secret.clone()),
             None => {
-                self.mint(&mut state, None, self.usual().into_keys().map(|name| (name, "read")).collect())
-                    .await
+                self.mint(&mut state, None, self.needs.keys().map(|name| (*name, "read")).collect()).await
             }
         }
     }
 
-    pub async fn write_token(&self, job: JobId, actions: &[Action]) -> Result<SecretString> {
-        let is_a_review = actions.iter().any(|action| matches!(action, Action::SetStatus { .. }));
+    pub async fn write_token(&self, job: JobId, actions: &[Action], on_a_pull: bool) -> Result<SecretString> {
         let needs = |action: &Action| match action {
             Action::Push { .. } => "contents",
             Action::SetStatus { .. } => "statuses",
-            Action::Comment { .. } | Action::CloseIssue { .. } if !is_a_review => "issues",
+            Action::Comment { .. } | Action::CloseIssue { .. } | Action::ReopenIssue { .. } if !on_a_pull => {
+                "issues"
+            }
             _ => "pull_requests",
         };
         self.mint(
@@ -131,10 +140,9 @@ impl Installation {
     pub async fn lacks_permissions(&self) -> Result<bool> {
         let mut state = self.state.lock().await;
         let found = self.find(&mut state).await?;
-        let lacks = self
-            .usual()
-            .into_iter()
-            .any(|(name, level)| found.permissions.get(name).is_none_or(|granted| granted != level));
+        let lacks = self.needs.iter().any(|(name, level)| {
+            found.permissions.get(*name).is_none_or(|granted| granted != "write" && granted != level)
+        });
         // It is asked again next time, so that granting them needs no restart.
         state.found.take_if(|_| lacks);
         Ok(lacks)
@@ -173,21 +181,15 @@ impl Installation {
     }
 
     /// An installation's token cannot ask who it is.
-    pub async fn bot_id(&self, reader: &Api) -> Result<u64> {
+    pub async fn bot_id(&self, reader: &Api) -> Result<i64> {
         if let Some(id) = self.state.lock().await.bot_id {
             return Ok(id);
         }
         let app: Value = self.as_the_app().await?.follow(self.api.url("app"), Call::GET).await?.json()?;
         let login = format!("users/{}%5Bbot%5D", app["slug"].as_str().unwrap_or_default());
-        let id = reader.get(self.api.url(&login)).await?.json::<Value>()?["id"].as_u64();
+        let id = reader.get(self.api.url(&login)).await?.json::<Value>()?["id"].as_i64();
         let id = id.ok_or_else(|| Error::unavailable("GitHub does not say who the App is"))?;
         Ok(*self.state.lock().await.bot_id.insert(id))
-    }
-
-    fn usual(&self) -> Permissions {
-        let names =
-            ["contents", "issues", "pull_requests"].into_iter().chain(self.reviews.then_some("statuses"));
-        names.map(|name| (name, "write")).collect()
     }
 
     async fn find(&self, state: &mut State) -> Result<Found> {

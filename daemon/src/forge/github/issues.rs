@@ -6,9 +6,19 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{GitHub, User, api::Call, by_id, person};
+use super::{
+    GitHub, User,
+    api::{Call, Reply},
+    by_id, person,
+};
 use crate::{
-    domain::facts::{Comment, Edit, History, Issue, Labelling, Person, Pull, same_label},
+    domain::{
+        facts::{
+            Comment, Edit, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Person, Pull,
+            same_label,
+        },
+        ids::Sha,
+    },
     forge::{Error, Repository, Result, Tracker},
 };
 
@@ -23,6 +33,7 @@ const EDITS_QUERY: &str = "query($owner: String!, $name: String!, $number: Int!,
   } }
 }";
 const MAX_EDIT_PAGES: usize = 20;
+const BOT_SUFFIX: &str = "[bot]";
 
 #[derive(Deserialize)]
 pub(super) struct FoundIssue {
@@ -48,12 +59,14 @@ struct FoundEvent {
 }
 
 #[derive(Deserialize)]
-pub(super) struct FoundComment {
+pub struct FoundComment {
     #[serde(default)]
     pub id: u64,
-    pub user: Option<User>,
+    pub(in crate::forge) user: Option<User>,
     pub body: Option<String>,
     pub html_url: Option<String>,
+    /// A review has this instead of the other two.
+    submitted_at: Option<Timestamp>,
     created_at: Option<Timestamp>,
     updated_at: Option<Timestamp>,
 }
@@ -113,6 +126,7 @@ impl Tracker for GitHub {
             .map(|event| Edit { by: person(event.actor), at: event.created_at.unwrap_or(Timestamp::MAX) });
         Ok(History {
             edits_complete: body_edits.is_some(),
+            changed_at: None,
             edits: body_edits.into_iter().flatten().chain(renames).collect(),
             comments,
         })
@@ -129,12 +143,7 @@ impl Tracker for GitHub {
     async fn discussion(&self, repo: &Repository, number: u64) -> Result<Vec<Comment>> {
         let found: Vec<FoundComment> =
             self.api.list(self.url(repo, &format!("issues/{number}/comments"))).await?;
-        let comment = |found: FoundComment| Comment {
-            author: person(found.user),
-            body: found.body.unwrap_or_default().into(),
-            written_at: found.updated_at.max(found.created_at).unwrap_or(Timestamp::MAX),
-        };
-        Ok(found.into_iter().map(comment).collect())
+        Ok(found.into_iter().map(Into::into).collect())
     }
 
     async fn can_write(&self, repo: &Repository, login: &str) -> Result<bool> {
@@ -145,6 +154,28 @@ impl Tracker for GitHub {
         }
         Ok(matches!(reply.json::<Value>()?["permission"].as_str(), Some("admin" | "write")))
     }
+
+    async fn reopened(&self, repo: &Repository, number: u64) -> Result<Option<Timestamp>> {
+        let events = self.events(repo, number).await?.into_iter();
+        Ok(events
+            .filter(|event| event.event.as_deref() == Some("reopened"))
+            .filter_map(|event| event.created_at)
+            .max())
+    }
+
+    async fn reviews(&self, repo: &Repository, number: u64) -> Result<Vec<PeerReview>> {
+        self.list_reviews(repo, number).await
+    }
+
+    async fn unresolved(&self, repo: &Repository, number: u64) -> Result<Vec<LineComment>> {
+        self.open_threads(repo, number).await
+    }
+
+    async fn failed_checks(&self, repo: &Repository, commit: &Sha) -> Result<Vec<FailedCheck>> {
+        let (statuses, runs) =
+            tokio::try_join!(self.failed_statuses(repo, commit), self.failed_runs(repo, commit))?;
+        Ok([statuses, runs].concat())
+    }
 }
 
 impl GitHub {
@@ -152,15 +183,26 @@ impl GitHub {
         self.api.list(self.url(repo, &format!("issues/{number}/events"))).await
     }
 
+    /// One page of a GraphQL query about an issue or a pull request.
+    pub(super) async fn query(
+        &self,
+        query: &str,
+        repo: &Repository,
+        number: u64,
+        after: &Value,
+    ) -> Result<Reply> {
+        let (owner, name) = repo.name.split_once('/').unwrap_or_default();
+        let body = json!({ "query": query, "variables": { "owner": owner, "name": name, "number": number, "after": after } });
+        self.api
+            .follow(self.api.graphql_url(), Call { method: &Method::POST, body: Some(&body), etag: None })
+            .await
+    }
+
     /// `None` if this server or this token will never say.
     async fn body_edits(&self, repo: &Repository, number: u64) -> Result<Option<Vec<Edit>>> {
-        let (owner, name) = repo.name.split_once('/').unwrap_or_default();
         let (mut edits, mut after) = (Vec::new(), Value::Null);
         for _ in 0..MAX_EDIT_PAGES {
-            let variables = json!({ "owner": owner, "name": name, "number": number, "after": after });
-            let body = json!({ "query": EDITS_QUERY, "variables": variables });
-            let call = Call { method: &Method::POST, body: Some(&body), etag: None };
-            let reply = self.api.follow(self.api.graphql_url(), call).await?;
+            let reply = self.query(EDITS_QUERY, repo, number, &after).await?;
             if reply.status.is_client_error() {
                 return Ok(None);
             }
@@ -185,13 +227,39 @@ impl GitHub {
 }
 
 fn edit(node: &Value, time: &str) -> Edit {
-    // Unlike REST, GraphQL gives an App's login without the suffix that tells it from a person's.
-    let suffix = if node["editor"]["__typename"] == "Bot" { "[bot]" } else { "" };
-    let by: Person = person(Some(User {
-        id: None,
-        login: node["editor"]["login"].as_str().map(|login| format!("{login}{suffix}")),
-    }));
-    Edit { by, at: node[time].as_str().and_then(|time| time.parse().ok()).unwrap_or(Timestamp::MAX) }
+    Edit {
+        by: actor(&node["editor"]),
+        at: node[time].as_str().and_then(|time| time.parse().ok()).unwrap_or(Timestamp::MAX),
+    }
+}
+
+/// Unlike REST, GraphQL gives an App's login without the suffix that tells it from a person's.
+pub(super) fn actor(node: &Value) -> Person {
+    let suffix = if node["__typename"] == "Bot" { BOT_SUFFIX } else { "" };
+    person(Some(User {
+        login: node["login"].as_str().map(|login| format!("{login}{suffix}")),
+        ..User::default()
+    }))
+}
+
+impl From<FoundComment> for Comment {
+    fn from(found: FoundComment) -> Self {
+        let is_a_bot = |user: &User| {
+            user.r#type.as_deref() == Some("Bot")
+                || user.login.as_ref().is_some_and(|login| login.ends_with(BOT_SUFFIX))
+        };
+        Self {
+            id: found.id,
+            by_a_bot: found.user.as_ref().is_some_and(is_a_bot),
+            author: person(found.user),
+            body: found.body.unwrap_or_default().into(),
+            written_at: found
+                .updated_at
+                .max(found.created_at)
+                .max(found.submitted_at)
+                .unwrap_or(Timestamp::MAX),
+        }
+    }
 }
 
 fn label_name(label: &Value) -> Option<&str> {

@@ -109,7 +109,8 @@ mod tests {
         let headers =
             headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
         let body = format!(r#"{{"message":"{message}"}}"#).into();
-        let reply = Reply { status: status.try_into().unwrap(), headers, body };
+        let reply =
+            Reply { from: crate::config::Dialect::GitHub, status: status.try_into().unwrap(), headers, body };
         let refused = limits.note(&reply, Timestamp::UNIX_EPOCH).is_err();
         assert_eq!(refused, status != 200 && limits.held_until.is_some());
         limits.held_until.map(Timestamp::as_second)

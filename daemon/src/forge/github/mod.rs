@@ -2,6 +2,7 @@
 
 mod api;
 mod app;
+mod feedback;
 mod issues;
 mod limits;
 mod pages;
@@ -15,8 +16,10 @@ use api::Credential;
 use app::Installation;
 use async_trait::async_trait;
 use http::StatusCode;
+pub(super) use issues::FoundComment;
 use serde::Deserialize;
 use url::Url;
+pub(super) use writes::post_receipt;
 
 use super::{Error, Forge, Ledger, Repository, Result, Tracker};
 use crate::{
@@ -30,23 +33,25 @@ use crate::{
 };
 
 pub struct GitHub {
-    api: Api,
+    pub(super) api: Api,
     installation: Option<Arc<Installation>>,
     /// As the config has it.
     name: String,
     write_interval: Duration,
+    submodules: Vec<Self>,
 }
 
 /// Replies are read into structs of our own, since real ones lack fields that the schema requires.
-#[derive(Deserialize)]
-struct User {
-    id: Option<u64>,
+#[derive(Default, Deserialize)]
+pub(super) struct User {
+    id: Option<i64>,
     login: Option<String>,
+    r#type: Option<String>,
 }
 
 /// What a deleted account made passes to `ghost`.
-fn person(user: Option<User>) -> Person {
-    user?.login.filter(|login| login != "ghost")
+pub(super) fn person(user: Option<User>) -> Person {
+    user?.login.filter(|login| !login.eq_ignore_ascii_case("ghost"))
 }
 
 /// How the address of `path` ends after the repository is renamed.
@@ -55,33 +60,52 @@ fn by_id(repo: &Repository, path: &str) -> String {
 }
 
 impl GitHub {
-    pub fn new(api: Api, settings: &GitHubApi, repo: &config::Repo, ledger: Arc<dyn Ledger>) -> Self {
-        let installation = match &settings.identity {
-            Identity::App { id, private_key } => Some(Arc::new(Installation::new(
-                api.clone(),
-                *id,
-                private_key.clone(),
-                repo.name.clone(),
-                repo.review.enabled,
-                ledger,
-            ))),
-            Identity::Token(_) => None,
+    pub fn new(api: &Api, settings: &GitHubApi, repo: &config::Repo, ledger: &Arc<dyn Ledger>) -> Self {
+        let connect = |name: &String, needs| {
+            let installation = match &settings.identity {
+                Identity::App { id, private_key } => Some(Arc::new(Installation::new(
+                    api.clone(),
+                    *id,
+                    private_key.clone(),
+                    name.clone(),
+                    needs,
+                    ledger.clone(),
+                ))),
+                Identity::Token(_) => None,
+            };
+            let api = installation
+                .clone()
+                .map_or(api.clone(), |installation| api.with(Credential::Reader(installation)));
+            Self {
+                api,
+                installation,
+                name: name.clone(),
+                write_interval: settings.write_interval,
+                submodules: Vec::new(),
+            }
         };
-        let api = installation
-            .clone()
-            .map_or(api.clone(), |installation| api.with(Credential::Reader(installation)));
-        Self { api, installation, name: repo.name.clone(), write_interval: settings.write_interval }
+        let submodules = repo
+            .workflow
+            .submodules
+            .iter()
+            .map(|name| connect(name, [("contents", "read")].into()))
+            .collect();
+        Self { submodules, ..connect(&repo.name, app::needs(&repo.workflow)) }
     }
 
-    async fn own_id(&self) -> Result<u64> {
+    fn installations(&self) -> impl Iterator<Item = &Arc<Installation>> {
+        self.submodules.iter().chain([self]).filter_map(|each| each.installation.as_ref())
+    }
+
+    async fn own_id(&self) -> Result<i64> {
         if let Some(installation) = &self.installation {
             return installation.bot_id(&self.api).await;
         }
         let us: User = self.api.get(self.api.url("user")).await?.json()?;
-        us.id.ok_or_else(|| Error::unavailable("GitHub does not say whose token this is"))
+        us.id.ok_or_else(|| Error::unavailable("the forge does not say whose token this is"))
     }
 
-    fn url(&self, repo: &Repository, path: &str) -> Url {
+    pub(super) fn url(&self, repo: &Repository, path: &str) -> Url {
         self.api.url(&format!("repos/{}/{path}", repo.name))
     }
 }
@@ -96,14 +120,17 @@ impl Forge for GitHub {
             clone_url: String,
             default_branch: Option<String>,
             archived: Option<bool>,
+            private: Option<bool>,
             #[serde(default)]
             permissions: serde_json::Value,
         }
 
         let reply = self.api.get(self.api.url(&format!("repos/{}", self.name))).await?;
         if reply.status == StatusCode::NOT_FOUND {
-            let cause = "GitHub has no such repository, or the token cannot see it. Check the name and the token's access";
-            return Err(Error::Unusable(cause.into()));
+            return Err(Error::Unusable(format!(
+                "{} has no such repository, or the token cannot see it. Check the name and the token's access",
+                self.api.dialect
+            )));
         }
         let found: Found = reply.json()?;
         let hosts = [self.api.host(), self.api.host().trim_start_matches("api.")];
@@ -117,19 +144,30 @@ impl Forge for GitHub {
         let read_only = if found.archived == Some(true) {
             Some("the repository is archived. Unarchive it, or take it out of the config")
         } else if let Some(installation) = &self.installation {
-            installation.lacks_permissions().await?.then_some("the App cannot write. Give it write access to contents, issues, pull requests and, for reviews, commit statuses")
+            installation.lacks_permissions().await?.then_some("the App cannot write. Give it write access to contents, issues, pull requests and, for reviews, commit statuses. `revise_on_failed_check` reads checks and statuses")
         } else {
             (found.permissions["push"] == false)
                 .then_some("the token's account cannot push. Give it write access")
         };
         Ok(Repository {
-            identity: format!("github:{}/{}", self.api.host(), found.id),
+            identity: format!(
+                "{}:{}/{}",
+                self.api.dialect.to_string().to_lowercase(),
+                self.api.host(),
+                found.id
+            ),
             id: Some(found.id),
             name: found.full_name,
             default_branch: Some(found.default_branch.ok_or_else(Error::empty)?),
             read_only,
+            public: found.private == Some(false),
             remote: Remote::Http { url, token: self.api.token().await? },
         })
+    }
+
+    async fn submodule(&self, name: &str) -> Result<Repository> {
+        let found = self.submodules.iter().find(|each| each.name == name);
+        found.ok_or_else(|| Error::Unusable("it is not in `submodules`".into()))?.describe().await
     }
 
     fn tracker(&self) -> Option<&dyn Tracker> {
@@ -144,25 +182,32 @@ impl Forge for GitHub {
         self.make_write(repo, action, objects).await
     }
 
-    async fn authorize(&self, repo: &mut Repository, job: JobId, actions: &[Action]) -> Result<()> {
+    async fn authorize(
+        &self,
+        repo: &mut Repository,
+        job: JobId,
+        actions: &[Action],
+        on_a_pull: bool,
+    ) -> Result<()> {
         if let (Some(installation), Remote::Http { token, .. }) = (&self.installation, &mut repo.remote) {
             // In a task of its own, so that a token is on record even if the publisher is stopped meanwhile.
             let (installation, actions) = (installation.clone(), actions.to_vec());
-            let minting = tokio::spawn(async move { installation.write_token(job, &actions).await });
+            let minting =
+                tokio::spawn(async move { installation.write_token(job, &actions, on_a_pull).await });
             *token = minting.await.map_err(|error| Error::unavailable(error.to_string()))??;
         }
         Ok(())
     }
 
     async fn revoke(&self, job: Option<JobId>) -> Result<()> {
-        match &self.installation {
-            Some(installation) => installation.revoke(job).await,
-            None => Ok(()),
-        }
+        futures_util::future::join_all(self.installations().map(|installation| installation.revoke(job)))
+            .await
+            .into_iter()
+            .collect()
     }
 
     fn minted(&self) -> Vec<secrecy::SecretString> {
-        self.installation.iter().flat_map(|installation| installation.recent().clone()).collect()
+        self.installations().flat_map(|installation| installation.recent().clone()).collect()
     }
 
     fn rate_limit_remaining(&self) -> Option<u64> {

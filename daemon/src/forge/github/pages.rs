@@ -1,15 +1,21 @@
 //! Reads that cost no rate limit when nothing changed, and lists that span pages.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use http::{StatusCode, header};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use url::Url;
 
 use super::api::{Api, Call, Reply};
-use crate::forge::{Error, Result};
+use crate::{
+    config::Dialect,
+    forge::{Error, Result},
+};
 
 const PAGE_SIZE: usize = 100;
+/// A page with fewer items is the last, whatever size the server gives its pages.
+const SHORT_PAGE: usize = 10;
 const MAX_PAGES: usize = 200;
 const CACHE_BYTES: usize = 32 << 20;
 
@@ -30,7 +36,7 @@ impl Cache {
         let headers = [&header::ETAG, &header::LINK].into_iter().filter_map(copy);
         let headers = headers.map(|(name, value)| (name.clone(), value)).collect();
         self.bytes += weight(reply);
-        self.replies.insert(url, Reply { status: reply.status, headers, body: reply.body.to_vec().into() });
+        self.replies.insert(url, Reply { headers, body: reply.body.to_vec().into(), ..*reply });
     }
 
     fn forget(&mut self, url: &Url) {
@@ -59,6 +65,9 @@ impl Api {
 
     /// Asks about every page, since each has an ETag of its own.
     pub async fn list<T: DeserializeOwned>(&self, mut url: Url) -> Result<Vec<T>> {
+        if self.dialect == Dialect::Gitea {
+            return self.list_at_gitea(url).await;
+        }
         url.query_pairs_mut().append_pair("per_page", &PAGE_SIZE.to_string());
         let mut items = Vec::new();
         for _ in 0..MAX_PAGES {
@@ -77,7 +86,36 @@ impl Api {
                 }
             }
         }
-        Err(Error::unavailable(format!("a list at GitHub has more than {MAX_PAGES} pages")))
+        Err(self.endless())
+    }
+
+    /// Some of its lists are paged with no link, some ignore the page, and an empty one may be null.
+    async fn list_at_gitea<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {
+        let (mut items, mut ids) = (Vec::new(), HashSet::new());
+        for number in 1..=MAX_PAGES {
+            let mut url = url.clone();
+            // Without a page, those that have no links come whole.
+            url.query_pairs_mut()
+                .append_pair("limit", "50")
+                .extend_pairs((number > 1).then(|| ("page", number.to_string())));
+            let (reply, before) = (self.get(url.clone()).await?, items.len());
+            let page = reply.json::<Option<Vec<Value>>>()?.into_iter().flatten();
+            items.extend(page.filter(|item| ids.insert(item["id"].as_i64())));
+            let may_go_on = if reply.header("link").is_some() {
+                next_page(&reply, &url).is_some()
+            } else {
+                items.len() - before >= SHORT_PAGE
+            };
+            if !may_go_on {
+                return serde_json::from_value(items.into())
+                    .map_err(|error| Error::unavailable(format!("cannot read Gitea's reply: {error}")));
+            }
+        }
+        Err(self.endless())
+    }
+
+    fn endless(&self) -> Error {
+        Error::unavailable(format!("a list at {} has more than {MAX_PAGES} pages", self.dialect))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Pull requests, as something to review.
 
 use http::StatusCode;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,6 +16,8 @@ struct FoundPull {
     #[serde(flatten)]
     issue: FoundIssue,
     draft: Option<bool>,
+    merged_at: Option<Timestamp>,
+    created_at: Option<Timestamp>,
     #[serde(default)]
     head: Value,
     #[serde(default)]
@@ -39,7 +42,8 @@ impl GitHub {
             return Ok(None);
         }
         let pull = reply.json::<FoundPull>()?.into_pull(repo);
-        pull.map(Some).ok_or_else(|| Error::unavailable("GitHub names no head or base for the pull request"))
+        pull.map(Some)
+            .ok_or_else(|| Error::unavailable("the forge names no head or base for the pull request"))
     }
 }
 
@@ -47,12 +51,16 @@ impl FoundPull {
     /// `base.sha` is not read: it is neither the merge base nor reliably the branch's tip.
     fn into_pull(self, repo: &Repository) -> Option<Pull> {
         let commit = self.head["sha"].as_str()?.to_owned().try_into().ok()?;
+        let head_branch = self.head["ref"].as_str().unwrap_or_default().to_owned();
         Some(Pull {
             issue: self.issue.into(),
             revision: Base { branch: self.base["ref"].as_str()?.into(), commit },
             draft: self.draft.unwrap_or(false),
-            // A deleted fork is null.
-            fork: self.head["repo"]["id"].as_u64() != repo.id,
+            // A deleted fork is null. At Gitea, anybody can push a head to a ref of the repository's that is no branch.
+            fork: self.head["repo"]["id"].as_u64() != repo.id || head_branch.starts_with("refs/"),
+            head_branch,
+            merged: self.merged_at.is_some(),
+            opened_at: self.created_at,
         })
     }
 }

@@ -12,14 +12,13 @@ use super::{
 };
 use crate::{
     domain::{
+        facts::same_label,
         ids::Sha,
-        plan::{Action, Receipt, STICKY_MARKER, marker_of},
+        plan::{Action, Receipt, STATUS_CONTEXT, STICKY_MARKER, marker_of},
     },
-    forge::{Repository, Result, Tracker, branch},
+    forge::{Error, Repository, Result, Tracker, branch},
     git::{Remote, Scratch},
 };
-
-const STATUS_CONTEXT: &str = "cordon/review";
 
 #[derive(Deserialize)]
 struct FoundPull {
@@ -54,19 +53,18 @@ impl GitHub {
                 Ok(found.map(|review| post_receipt("inline comments", review)))
             }
             Action::SetStatus { commit, passing, description } => {
-                let mut url = self.url(repo, &format!("commits/{commit}/status"));
-                url.set_query(Some("per_page=100"));
-                let combined: Value = self.api.get(url).await?.json()?;
                 let ours = |status: &Value| {
                     status["context"] == STATUS_CONTEXT && status["description"] == **description
                 };
-                Ok(combined["statuses"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
+                Ok(self
+                    .statuses(repo, commit)
+                    .await?
+                    .iter()
                     .any(ours)
                     .then(|| status_receipt(commit, *passing)))
             }
+            // Making one of these again changes nothing.
+            Action::AddLabels { .. } | Action::RequestReviews { .. } | Action::ReopenIssue { .. } => Ok(None),
             Action::CloseIssue { number } => Ok(self
                 .issue(repo, *number)
                 .await?
@@ -83,9 +81,43 @@ impl GitHub {
     ) -> Result<Receipt> {
         let post = async |path: &str, fields| self.write(Method::POST, repo, path, fields).await;
         match action {
-            Action::Push { branch, commit, .. } => branch::create(repo, branch, commit, objects).await,
-            Action::OpenPullRequest { head, base, title, body } => {
-                let fields = json!({ "head": head, "base": base, "title": title, "body": body });
+            Action::Push { branch, commit, onto, .. } => {
+                branch::push(repo, branch, commit, onto.as_ref(), objects).await
+            }
+            Action::AddLabels { number, labels } => {
+                let now: Vec<Value> = post(&format!("issues/{number}/labels"), json!({ "labels": labels }))
+                    .await?
+                    .accepted()?;
+                // Gitea passes over a label that the repository lacks.
+                let is_there = |label: &&String| {
+                    now.iter().any(|each| each["name"].as_str().is_some_and(|name| same_label(name, label)))
+                };
+                match labels.iter().find(|label| !is_there(label)) {
+                    Some(label) => Err(Error::Refused(format!("the repository has no label {label}"))),
+                    None => Ok(Receipt::of(format!("labels {}", labels.join(", ")))),
+                }
+            }
+            Action::RequestReviews { number, reviewers } => {
+                let people: Vec<_> = reviewers.iter().filter(|name| !name.contains('/')).collect();
+                let teams: Vec<_> =
+                    reviewers.iter().filter_map(|name| Some(name.split_once('/')?.1)).collect();
+                post(
+                    &format!("pulls/{number}/requested_reviewers"),
+                    json!({ "reviewers": people, "team_reviewers": teams }),
+                )
+                .await?
+                .accepted::<Value>()?;
+                Ok(Receipt::of(format!("reviewers {}", reviewers.join(", "))))
+            }
+            Action::ReopenIssue { number } => {
+                self.write(Method::PATCH, repo, &format!("issues/{number}"), json!({ "state": "open" }))
+                    .await?
+                    .accepted::<Value>()?;
+                Ok(Receipt::of(format!("reopened #{number}")))
+            }
+            Action::OpenPullRequest { head, base, title, body, draft } => {
+                let fields =
+                    json!({ "head": head, "base": base, "title": title, "body": body, "draft": draft });
                 post("pulls", fields).await?.accepted().map(pull_receipt)
             }
             Action::Comment { number, body } | Action::StickyComment { number, body } => {
@@ -139,7 +171,13 @@ impl GitHub {
         Ok(self.api.list(self.url(repo, path)).await?.into_iter().rfind(ours))
     }
 
-    async fn write(&self, method: Method, repo: &Repository, path: &str, fields: Value) -> Result<Reply> {
+    pub(in crate::forge) async fn write(
+        &self,
+        method: Method,
+        repo: &Repository,
+        path: &str,
+        fields: Value,
+    ) -> Result<Reply> {
         let call = Call { method: &method, body: Some(&fields), etag: None };
         let api = match (&self.installation, &repo.remote) {
             (Some(_), Remote::Http { token, .. }) => self.api.with(Credential::Fixed(token.clone())),
@@ -158,7 +196,7 @@ fn pull_receipt(pull: FoundPull) -> Receipt {
     Receipt { pull_request: Some(pull.number), ..Receipt::of(made) }
 }
 
-fn post_receipt(what: &str, post: FoundComment) -> Receipt {
+pub fn post_receipt(what: &str, post: FoundComment) -> Receipt {
     Receipt::of(format!("{what} {}", post.html_url.unwrap_or_default()))
 }
 

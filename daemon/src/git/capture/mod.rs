@@ -17,6 +17,7 @@ use super::{
     Workspace,
     baseline::Baseline,
     command::{Git, GitError},
+    lfs::POINTER_START,
     walk::{link_into, readable, terminated},
 };
 use crate::{
@@ -28,7 +29,6 @@ use crate::{
 const MAX_BYTES: ByteSize = ByteSize::mib(256);
 const MAX_FILES: usize = 20_000;
 const MAX_IGNORE_FILE: u64 = 1 << 20;
-const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
 pub struct Capture {
     /// `None` if the worker changed nothing.
@@ -221,9 +221,9 @@ impl Stage {
         {
             let mut start = Vec::new();
             File::open(readable(&self.workspace.tree, &leaf.path)?)?
-                .take(LFS_POINTER.len() as u64)
+                .take(POINTER_START.len() as u64)
                 .read_to_end(&mut start)?;
-            if start != LFS_POINTER && !start.is_empty() {
+            if start != POINTER_START.as_bytes() && !start.is_empty() {
                 outside.push(leaf.path.clone());
             }
         }

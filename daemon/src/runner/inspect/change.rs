@@ -12,7 +12,7 @@ use crate::{
         plan::{ChangedFile, Changes, Plan},
         transition::Event,
     },
-    git::{Binary, Capture, CaptureError, GitError, Scratch},
+    git::{Binary, Capture, CaptureError, GitError, Scratch, commit_text},
     layout::{PATCH_FILE, SINCE_FILE},
     runner::{Repo, Runner},
 };
@@ -59,6 +59,7 @@ impl Runner {
             .chain(&mut links)
             .chain(&mut remarks)
             .for_each(|text| _ = scanner.mask(text));
+        remarks.extend(self.remarks(job));
         let adds_a_secret = !secrets.is_empty();
         let found = [
             Alarm::at(Reason::SecretFound, "it adds a secret", secrets),
@@ -73,14 +74,21 @@ impl Runner {
     /// The commit has the run's time, so that making it again gives the same plan.
     pub(in crate::runner) async fn commit(
         &self,
-        _repo: &Repo,
+        repo: &Repo,
         job: &Job,
         scratch: &Scratch,
         tree: &Sha,
         message: &str,
     ) -> Result<Sha> {
         let started = self.store.step(job.run().agent()).await?.1.context("the step never started")?;
-        Ok(scratch.commit(tree, &job.progress.base.commit, message, started).await?)
+        let commits = &repo.config.commits;
+        let text = commit_text(
+            (tree, &job.progress.base.commit),
+            [&commits.author, &commits.committer],
+            started,
+            message,
+        );
+        Ok(scratch.commit(&text, commits.signature(&text).await?.as_deref()).await?)
     }
 
     async fn since_the_last_attempt(

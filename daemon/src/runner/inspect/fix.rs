@@ -1,4 +1,4 @@
-//! A fix: the workspace's changes become a commit.
+//! A fix or a revision: the workspace's changes become a commit.
 
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
@@ -10,8 +10,9 @@ use crate::{
         ids::Step,
         inspection::Alarm,
         job::{Job, Reason},
-        plan::{Changes, Plan, commit_message},
+        plan::{Changes, Plan},
         policy,
+        proposal::{Texts, commit_message},
         request::Untrusted,
         sandbox::StepSpec,
         transition::{Event, Route},
@@ -52,7 +53,16 @@ impl Runner {
 
         let publishes = spec.tier.publishes() && repo.config.tier.publishes();
         let mut plan = if publishes {
-            Plan::for_fix(&job, &claim, commit, repo.config.close_issue, &self.store.installation)
+            let mut template = self.template(&job).await?.map(Untrusted::from);
+            // It was in the repository already, so it raises no alarm.
+            template.iter_mut().for_each(|template| _ = template.mask(&self.scanner()));
+            Plan::for_change(
+                &job,
+                Texts::new(&job, &claim, template),
+                commit,
+                &repo.config.workflow.conventions,
+                &self.store.installation,
+            )
         } else {
             Plan::for_the_operator(&job, commit)
         };

@@ -2,6 +2,7 @@
 
 mod change;
 mod fix;
+mod investigation;
 mod review;
 
 use std::{
@@ -63,12 +64,12 @@ impl Runner {
             (event, _) => event,
         });
         match (job.origin.kind, success) {
-            (Kind::Review, success) => obsolete
-                .run_until_cancelled(self.inspect_review(repo, job, success))
+            (Kind::Review | Kind::Investigate, success) => obsolete
+                .run_until_cancelled(self.inspect_reading(repo, job, success))
                 .await
                 .unwrap_or(Ok(Event::Interrupted.into())),
-            (Kind::Fix, Ok(claim)) => self.inspect_fix(repo, job, claim, obsolete).await,
-            (Kind::Fix, Err(event)) => {
+            (Kind::Fix | Kind::Revise, Ok(claim)) => self.inspect_fix(repo, job, claim, obsolete).await,
+            (Kind::Fix | Kind::Revise, Err(event)) => {
                 // Only an operator's retry goes on from a run that failed.
                 let is_the_last = job.progress.attempts_spent + 1 >= repo.config.worker.attempts;
                 if matches!(event, Event::Flagged { .. }) || is_the_last {
@@ -76,6 +77,40 @@ impl Runner {
                 }
                 Ok(event.into())
             }
+        }
+    }
+
+    /// For a job that must change nothing. A run that failed is checked too: a touched boundary must not be retried away.
+    async fn inspect_reading(&self, repo: &Repo, job: &Job, success: Result<Claim, Event>) -> Result<Stage> {
+        let violation = self.check_mutations(job).await.context("cannot check the workspace")?;
+        let is_a_review = job.origin.kind == Kind::Review;
+        match (success, violation.map(|text| Alarm { reason: Reason::MutationViolation, text })) {
+            (Ok(claim), violation) if is_a_review => self.inspect_review(repo, job, claim, violation).await,
+            (Ok(claim), violation) => self.inspect_investigation(repo, job, claim, violation).await,
+            (Err(_), Some(Alarm { reason, text })) => Ok(Event::flag(
+                reason,
+                format!("{text}, and gave no {}", if is_a_review { "verdict" } else { "analysis" }),
+            )
+            .into()),
+            (Err(event), None) => Ok(event.into()),
+        }
+    }
+
+    /// Where the plan of such a job goes.
+    fn route_of_reading(
+        &self,
+        plan: &mut Plan,
+        secret: Option<&str>,
+        violation: Option<Alarm>,
+        automatic: bool,
+    ) -> Route {
+        let secret = self.alarm_about_text(plan, secret).filter(|_| !plan.actions.is_empty());
+        let alarms: Vec<_> = violation.into_iter().chain(secret).collect();
+        match alarms.is_empty() {
+            false => Route::Quarantine { alarms },
+            true if plan.actions.is_empty() => Route::Deliver,
+            true if automatic => Route::Publish,
+            true => Route::Gate,
         }
     }
 

@@ -9,11 +9,10 @@ use crate::{
         claim::Claim,
         ids::Digest,
         inspection::Alarm,
-        job::{Job, Kind, Reason, State},
+        job::{Job, Kind, State},
         plan::{Action, Changes, Plan},
         policy,
         review::{Review, mutation::Mutations, report::Report},
-        transition::{Event, Route},
     },
     files::blocking,
     git::Binary,
@@ -26,24 +25,13 @@ use crate::{
 const EARLIER_REVISIONS: u32 = 200;
 
 impl Runner {
-    /// A run that failed is checked too: a touched boundary must not be retried away.
     pub(super) async fn inspect_review(
         &self,
         repo: &Repo,
         job: &Job,
-        success: Result<Claim, Event>,
+        claim: Claim,
+        violation: Option<Alarm>,
     ) -> Result<Stage> {
-        let violation = self.check_mutations(job).await.context("cannot check the workspace")?;
-        let claim = match (success, violation.clone()) {
-            (Ok(claim), _) => claim,
-            (Err(_), Some(detail)) => {
-                return Ok(
-                    Event::flag(Reason::MutationViolation, format!("{detail}, and gave no verdict")).into()
-                );
-            }
-            (Err(event), None) => return Ok(event.into()),
-        };
-
         // The diff and the code come from the commits, which the worker could not touch.
         let (scratch, head) = (self.layout.workspace(job.run()).scratch, &job.progress.base.commit);
         let merge_base = job.progress.merge_base.clone().context("the run has no merge base")?;
@@ -65,9 +53,11 @@ impl Runner {
         let (spec, _) = self.store.step(job.run().agent()).await?;
         let actions =
             match job.origin.number().filter(|_| spec.tier.publishes() && repo.config.tier.publishes()) {
-                Some(number) => {
-                    report.actions(number, repo.config.review.comment, &self.posted_inline(job).await?)
-                }
+                Some(number) => report.actions(
+                    number,
+                    repo.config.workflow.review.comment,
+                    &self.posted_inline(job).await?,
+                ),
                 None => Vec::new(),
             };
 
@@ -78,23 +68,9 @@ impl Runner {
         let mut remarks = Vec::from_iter(
             twin.map(|number| format!("#{number} has the same commit, and so shares its status.")),
         );
-        let by_setup = std::fs::read_to_string(self.layout.setup_remark(job.run())).ok();
-        remarks.extend(
-            by_setup.map(|changed| format!("The reviewer did not see the commit as it is: {changed}.")),
-        );
+        remarks.extend(self.remarks(job));
         let mut plan = Plan::for_review(job, &review, actions);
-        let secret = self.alarm_about_text(&mut plan, claim.secret).filter(|_| !plan.actions.is_empty());
-        let alarms: Vec<_> = violation
-            .map(|text| Alarm { reason: Reason::MutationViolation, text })
-            .into_iter()
-            .chain(secret)
-            .collect();
-        let route = match alarms.is_empty() {
-            false => Route::Quarantine { alarms },
-            true if plan.actions.is_empty() => Route::Deliver,
-            true if automatic && twin.is_none() => Route::Publish,
-            true => Route::Gate,
-        };
+        let route = self.route_of_reading(&mut plan, claim.secret, violation, automatic && twin.is_none());
         self.propose(
             job,
             draft,

@@ -1,14 +1,10 @@
-//! Turns labelled issues into fixes.
+//! Turns labelled issues into fixes and investigations.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
-use jiff::Timestamp;
 
-use super::{Memory, Poll};
+use super::{Memory, Poll, Sightings};
 use crate::{
     domain::{
         facts::{Issue, Labelling, name_of, same_label},
@@ -19,60 +15,57 @@ use crate::{
     store::{Actor, Judgement},
 };
 
-/// An issue's `updated_at` has whole seconds, and its events can show late. So an unchanged issue
-/// is believed only after this long.
-const SETTLING: Duration = Duration::from_secs(120);
-
-pub struct Seen {
-    updated_at: Option<Timestamp>,
-    since: Instant,
-    /// The issue's latest labelling, once it is believed.
-    settled: Option<Labelling>,
-}
-
 impl Poll<'_> {
-    pub(super) async fn take_issues(&mut self, memory: &mut Memory) -> Result<()> {
-        let label = &self.repo.config.fix_label;
-        let issues = self.tracker.labelled(&self.repository, label).await?;
-        memory.issues.retain(|number, _| issues.binary_search_by_key(number, |issue| issue.number).is_ok());
+    pub(super) async fn take_issues(&mut self, kind: Kind, label: &str, memory: &mut Memory) -> Result<()> {
+        let (issues, seen) = (
+            self.tracker.labelled(&self.repository, label).await?,
+            memory.labellings.entry(kind).or_default(),
+        );
+        seen.retain(|number| issues.binary_search_by_key(&number, |issue| issue.number).is_ok());
         let mut labellings = BTreeMap::new();
         for issue in &issues {
-            match self.labelling(issue, memory).await {
+            match self.labelling(issue, label, seen).await {
                 Ok(labelling) => drop(labellings.insert(issue.number, labelling)),
                 Err(error) => self.note(issue.number, Err(error.into())),
             }
         }
         self.end_revoked(|job| {
-            job.origin.issue.as_ref().is_some_and(|origin| {
-                let latest = labellings.get(&origin.number).and_then(Option::as_ref);
-                !same_label(&origin.label, label) || latest.is_none_or(|latest| latest.id != origin.labelling)
-            })
+            job.origin.kind == kind
+                && job.origin.issue.as_ref().is_some_and(|origin| {
+                    let latest = labellings.get(&origin.number).and_then(Option::as_ref);
+                    !same_label(&origin.label, label)
+                        || latest.is_none_or(|latest| latest.id != origin.labelling)
+                })
         })
         .await?;
         for (number, labelling) in labellings {
-            let outcome = self.consider(number, labelling).await;
+            let outcome = self.consider((kind, label), number, labelling).await;
             self.note(number, outcome);
         }
         Ok(())
     }
 
-    async fn labelling(&self, issue: &Issue, memory: &mut Memory) -> forge::Result<Option<Labelling>> {
-        let fresh = || Seen { updated_at: issue.updated_at, since: Instant::now(), settled: None };
-        let seen = memory.issues.entry(issue.number).or_insert_with(fresh);
-        if seen.updated_at != issue.updated_at || issue.updated_at.is_none() {
-            *seen = fresh();
+    async fn labelling(
+        &self,
+        issue: &Issue,
+        label: &str,
+        seen: &mut Sightings<Labelling>,
+    ) -> forge::Result<Option<Labelling>> {
+        if let Some(labelling) = seen.recall(issue) {
+            return Ok(Some(labelling));
         }
-        if seen.settled.is_some() {
-            return Ok(seen.settled.clone());
-        }
-        let labelling =
-            self.tracker.labelling(&self.repository, issue.number, &self.repo.config.fix_label).await?;
-        seen.settled = labelling.clone().filter(|_| seen.since.elapsed() > SETTLING);
+        let labelling = self.tracker.labelling(&self.repository, issue.number, label).await?;
+        labelling.iter().for_each(|labelling| seen.note(issue, labelling));
         Ok(labelling)
     }
 
     /// Makes a job of a labelling that has not been judged yet. Returns why there is no open job, if there is none.
-    async fn consider(&mut self, number: u64, labelling: Option<Labelling>) -> Result<Option<String>> {
+    async fn consider(
+        &mut self,
+        work: (Kind, &str),
+        number: u64,
+        labelling: Option<Labelling>,
+    ) -> Result<Option<String>> {
         let Some(labelling) = labelling else {
             return Ok(Some("waiting to learn who applied the label".into()));
         };
@@ -88,7 +81,7 @@ impl Poll<'_> {
             None => {}
         }
         let refusal = match policy::check_labeller(&labelling, &self.writers([&labelling.by]).await?) {
-            Ok(()) => self.admit(number, &labelling).await?,
+            Ok(()) => self.admit(work, number, &labelling).await?,
             Err(why) => Some(why),
         };
         if let Some(why) = &refusal {
@@ -98,10 +91,14 @@ impl Poll<'_> {
     }
 
     /// The text is read after the labelling and before its history, so no edit can fall in between.
-    async fn admit(&mut self, number: u64, labelling: &Labelling) -> Result<Option<String>> {
-        let label = self.repo.config.fix_label.clone();
+    async fn admit(
+        &mut self,
+        (kind, label): (Kind, &str),
+        number: u64,
+        labelling: &Labelling,
+    ) -> Result<Option<String>> {
         let issue = self.tracker.issue(&self.repository, number).await?;
-        let Some(issue) = issue.filter(|issue| issue.open && issue.has_label(&label)) else {
+        let Some(issue) = issue.filter(|issue| issue.open && issue.has_label(label)) else {
             return Ok(None);
         };
         let history = self.tracker.history(&self.repository, number).await?;
@@ -117,10 +114,11 @@ impl Poll<'_> {
         };
         let (name, identity) = (&self.repo.config.name, &self.repository.identity);
         let origin = Origin {
-            issue: Some(IssueOrigin { number, label, labelling: labelling.id, url: issue.url }),
+            issue: Some(IssueOrigin { number, label: label.into(), labelling: labelling.id, url: issue.url }),
             strangers: admitted.strangers,
             unknowns: admitted.unknowns,
-            ..Origin::new(name, identity, Kind::Fix, admitted.title, name_of(&labelling.by))
+            notices: self.repo.config.gives_notice(),
+            ..Origin::new(name, identity, kind, admitted.title, name_of(&labelling.by))
         };
         let base = self.base().await?;
         self.runner.store.create_job(Actor::Daemon, origin, admitted.request, base).await?;

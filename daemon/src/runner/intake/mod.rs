@@ -1,7 +1,11 @@
 //! Polls each repository for new work, and for work that is no longer wanted.
 
+mod bases;
+mod commands;
 mod issues;
+mod own;
 mod pulls;
+mod seen;
 mod why;
 
 use std::{
@@ -11,12 +15,14 @@ use std::{
 
 use anyhow::Result;
 use jiff::Timestamp;
+use seen::Sightings;
 
 use super::{Repo, Runner, repo::Health};
 use crate::{
     domain::{
-        facts::Person,
-        job::{Base, Job, State},
+        facts::{Labelling, Person},
+        ids::{Digest, JobId, Sha},
+        job::{Base, Job, Kind, State},
         policy::{self, Writers},
         review::admission,
         transition::Event,
@@ -28,7 +34,12 @@ use crate::{
 #[derive(Default)]
 pub struct Memory {
     has_commits: bool,
-    issues: HashMap<u64, issues::Seen>,
+    /// The latest time that each label was applied.
+    labellings: HashMap<Kind, Sightings<Labelling>>,
+    /// Why the latest command on a pull request was refused, if it was.
+    commands: Sightings<Option<String>>,
+    /// The plan and the tip of its branch that each waiting job was last checked with.
+    merges: HashMap<JobId, (Digest, Sha)>,
 }
 
 impl Runner {
@@ -72,15 +83,27 @@ impl Runner {
 
     async fn take_in(&self, repo: &Repo, memory: &mut Memory, health: &mut Health) -> Result<()> {
         let repository = repo.open(&self.store).await?;
-        let Some(tracker) = repo.forge.tracker() else { return Ok(()) };
+        let Some(tracker) = repo.forge.tracker() else {
+            return self.check_bases(repo, &repository, memory).await;
+        };
         if !memory.has_commits {
-            repository.remote.tip(repository.default_branch()?).await?.ok_or_else(forge::Error::empty)?;
+            repository
+                .remote
+                .tip(repository.base_branch(&repo.config.workflow)?)
+                .await?
+                .ok_or_else(|| forge::Error::no_base(&repo.config.workflow))?;
             memory.has_commits = true;
         }
         let mut poll =
             Poll { runner: self, repo, repository, tracker, health, base: None, access: HashMap::new() };
-        let (issues, pulls) = (poll.take_issues(memory).await, poll.take_pulls().await);
-        issues.and(pulls)
+        let mut outcomes = Vec::new();
+        for (kind, label) in repo.config.workflow.labels() {
+            outcomes.push(poll.take_issues(kind, label, memory).await);
+        }
+        outcomes.push(poll.take_pulls(memory).await);
+        outcomes.push(self.give_notices(repo).await);
+        outcomes.push(self.check_bases(repo, &poll.repository, memory).await);
+        outcomes.into_iter().collect()
     }
 }
 
@@ -96,7 +119,7 @@ pub(super) async fn revocation(
     let Some(tracker) = repo.forge.tracker() else { return Ok(None) };
     if let Some(origin) = &job.origin.pull {
         let pull = tracker.pull(repository, origin.number).await?;
-        return Ok(admission::revocation(job, pull.as_ref(), repo.config.review));
+        return Ok(admission::revocation(job, pull.as_ref(), repo.config.workflow.review));
     }
     let Some(origin) = &job.origin.issue else { return Ok(None) };
     let issue = tracker.issue(repository, origin.number).await?;
@@ -119,6 +142,11 @@ struct Poll<'a> {
 }
 
 impl Poll<'_> {
+    /// How the store names a pull request.
+    fn key(&self, number: u64) -> (&str, &str, u64) {
+        (&self.repo.config.name, &self.repository.identity, number)
+    }
+
     /// Notes why an issue or a pull request has no job. Its trouble must not keep the others from being read.
     fn note(&mut self, number: u64, outcome: Result<Option<String>>) {
         match outcome {

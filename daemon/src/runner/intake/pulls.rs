@@ -3,10 +3,11 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::Poll;
+use super::{Memory, Poll};
 use crate::{
     domain::{
-        facts::{Pull, name_of},
+        command::Command,
+        facts::{Comment, Pull, name_of},
         job::{Kind, Origin, PullOrigin},
         policy,
         review::admission::{self, Admission, FORK_RUNS, FORK_WINDOW},
@@ -16,17 +17,41 @@ use crate::{
 };
 
 impl Poll<'_> {
-    pub(super) async fn take_pulls(&mut self) -> Result<()> {
-        let settings = self.repo.config.review;
-        let pulls =
-            if settings.enabled { self.tracker.open_pulls(&self.repository).await? } else { Vec::new() };
+    pub(super) async fn take_pulls(&mut self, memory: &mut Memory) -> Result<()> {
+        let (settings, own) =
+            (self.repo.config.workflow.review, self.runner.store.own_pulls(&self.repository.identity).await?);
+        let pulls = if settings.enabled || !own.is_empty() {
+            self.tracker.open_pulls(&self.repository).await?
+        } else {
+            Vec::new()
+        };
+        let is_listed = |number| pulls.binary_search_by_key(&number, |pull| pull.issue.number).is_ok();
+        memory.commands.retain(is_listed);
+        let changed: Vec<_> = own.iter().filter(|pull| pull.open != is_listed(pull.number)).collect();
+        for pull in changed {
+            let outcome = self.follow_own(*pull).await;
+            self.note(pull.number, outcome.map(|()| None));
+        }
         self.end_revoked(|job| {
             let listed = pulls.iter().find(|pull| Some(pull.issue.number) == job.origin.number());
             job.origin.pull.is_some() && admission::revocation(job, listed, settings).is_some()
         })
         .await?;
         for pull in &pulls {
-            let outcome = self.consider_pull(pull).await;
+            let own = own.iter().find(|own| own.number == pull.issue.number);
+            if own.is_none() && !settings.enabled {
+                continue;
+            }
+            // A head is on record as passed over only once the commands before it have been judged.
+            let outcome = async {
+                let refused = self.obey(pull, own.map(|own| own.job), &mut memory.commands).await?;
+                let skipped = if settings.enabled { self.consider_pull(pull).await? } else { None };
+                Ok([refused, skipped]
+                    .into_iter()
+                    .flatten()
+                    .reduce(|refused, skipped| format!("{refused}. For now {skipped}")))
+            }
+            .await;
             if let Ok(Some(why)) = &outcome {
                 self.runner
                     .store
@@ -41,17 +66,21 @@ impl Poll<'_> {
     /// Returns why the revision gets no review, if it gets none.
     async fn consider_pull(&mut self, pull: &Pull) -> Result<Option<String>> {
         let (store, name, number) = (&self.runner.store, &self.repo.config.name, pull.issue.number);
-        let latest = store.reviews_of(name, &self.repository.identity, number, 1).await?.pop();
+        let latest = store.jobs_on(self.key(number), Kind::Review, 1).await?.pop();
         let reopened =
-            match admission::admit(pull, latest.as_ref(), self.repo.config.review, Timestamp::now()) {
+            match admission::admit(pull, latest.as_ref(), self.repo.config.workflow.review, Timestamp::now())
+            {
                 Admission::Covered => return Ok(None),
                 Admission::Skip(why) => return Ok(Some(why)),
                 Admission::Reopen(job) => Some(job),
                 Admission::New => None,
             };
         let author = name_of(&pull.issue.author);
-        let from = PullOrigin { number, author: author.into(), fork: pull.fork, url: pull.issue.url.clone() };
-        if pull.fork && store.demand(from.lane(name), Timestamp::now() - FORK_WINDOW).await? >= FORK_RUNS {
+
+        if pull.fork
+            && store.demand(PullOrigin::of(pull).lane(name), Timestamp::now() - FORK_WINDOW).await?
+                >= FORK_RUNS
+        {
             return Ok(Some(format!(
                 "forks by {author} have had their {FORK_RUNS} runs for this hour. It is taken later"
             )));
@@ -69,15 +98,32 @@ impl Poll<'_> {
         }
 
         let comments = self.tracker.discussion(&self.repository, number).await?;
+        self.queue_review(pull, &comments, None).await.map(|()| None)
+    }
+
+    pub(super) async fn queue_review(
+        &mut self,
+        pull: &Pull,
+        comments: &[Comment],
+        command: Option<&Command>,
+    ) -> Result<()> {
         let people: Vec<_> =
             comments.iter().map(|comment| &comment.author).chain([&pull.issue.author]).collect();
-        let admitted = policy::admit_pull(pull, &comments, &self.writers(people).await?);
+        let admitted = policy::admit_pull(pull, comments, &self.writers(people).await?);
+        let asker = name_of(command.map_or(&pull.issue.author, |command| &command.comment.author));
         let origin = Origin {
-            pull: Some(from),
+            pull: Some(PullOrigin::of(pull)),
             strangers: admitted.strangers,
-            ..Origin::new(name, &self.repository.identity, Kind::Review, admitted.title, author)
+            commands: command.iter().map(|command| command.key.clone()).collect(),
+            ..Origin::new(
+                &self.repo.config.name,
+                &self.repository.identity,
+                Kind::Review,
+                admitted.title,
+                asker,
+            )
         };
-        store.create_job(Actor::Daemon, origin, admitted.request, pull.revision.clone()).await?;
-        Ok(None)
+        self.runner.store.create_job(Actor::Daemon, origin, admitted.request, pull.revision.clone()).await?;
+        Ok(())
     }
 }

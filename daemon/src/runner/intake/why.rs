@@ -27,15 +27,20 @@ impl Runner {
         let Some(tracker) = repo.forge.tracker() else {
             return Ok(Some("a local repository has no issues. Use `cordon submit`".into()));
         };
-        let (repository, label) = (repo.open(&self.store).await?, &repo.config.fix_label);
+        let (repository, workflow) = (repo.open(&self.store).await?, &repo.config.workflow);
         let Some(issue) = tracker.issue(&repository, number).await? else {
             return Ok(Some("the repository has no such issue or pull request".into()));
         };
         let is_a_pull = tracker.pull(&repository, number).await?.is_some();
         Ok(match is_a_pull {
             _ if !issue.open => Some("it is closed".into()),
-            true if !repo.config.review.enabled => Some("it is a pull request, and `review` is off".into()),
-            false if !issue.has_label(label) => Some(format!("it does not have the label {label}")),
+            true if !workflow.review.enabled && !has_jobs => {
+                Some("it is a pull request, and `review` is off".into())
+            }
+            false if !workflow.labels().iter().any(|(_, label)| issue.has_label(label)) => Some(format!(
+                "it does not have the label {}, or {}",
+                workflow.fix_label, workflow.investigate_label
+            )),
             _ if has_jobs => None,
             _ => Some("no poll has seen it yet. `cordon poll` looks now".into()),
         })

@@ -120,13 +120,17 @@ pub(super) fn refusal(state: &State, token: &str, call: &Call) -> Option<Answer>
         || line.contains("/issues/comments/");
     let needed = match () {
         () if line.starts_with("/git/") => "contents",
+        () if line.contains("/check-runs") => "checks",
         () if line.contains("/status") => "statuses",
         () if line.contains("/pulls") || is_about_a_pull => "pull_requests",
         () if line.contains("/issues") || line.ends_with("/graphql") => "issues",
         () => "metadata",
     };
     let writes = line.ends_with("git-receive-pack")
-        || call.method != "GET" && !line.ends_with("/graphql") && !line.ends_with("git-upload-pack");
+        || call.method != "GET"
+            && !line.ends_with("/graphql")
+            && !line.ends_with("/objects/batch")
+            && !line.ends_with("git-upload-pack");
     let is_its_repo = [format!("/{}", repo.name), format!("/{}", repo.id), "/graphql".into()]
         .iter()
         .any(|own| line.contains(own));

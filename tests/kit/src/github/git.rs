@@ -4,8 +4,10 @@ use std::{io::Write, process::Stdio, sync::Mutex, thread};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
+use serde_json::{Value, json};
+
 use super::{
-    State, app,
+    Repository, State, app,
     server::{Answer, Call},
 };
 use crate::repo::isolated;
@@ -25,6 +27,7 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
             Some(repo) if repo.archived && call.uri.to_string().ends_with("git-receive-pack") => {
                 return Answer::error(403, "Archived");
             }
+            Some(repo) if rest == "info/lfs/objects/batch" => return lfs_batch(repo, &state.origin, call),
             Some(repo) => repo.git.path.clone(),
             None => return Answer::error(404, "Not Found"),
         }
@@ -48,6 +51,9 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
     thread::spawn(move || stdin.write_all(&body));
     let output = backend.wait_with_output().unwrap().stdout;
 
+    if rest == "git-receive-pack" {
+        state.lock().unwrap().repo(name).follow_branches();
+    }
     let end = output.windows(4).position(|window| window == b"\r\n\r\n").unwrap();
     let mut answer = Answer { status: 200, headers: Vec::new(), body: output[end + 4..].into() };
     for (name, value) in
@@ -59,4 +65,28 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
         }
     }
     answer
+}
+
+/// The objects are at another origin, as they are at GitHub.
+fn lfs_batch(repo: &Repository, origin: &str, call: &Call) -> Answer {
+    let asked: Value = serde_json::from_slice(&call.body).unwrap();
+    let offer = |object: &Value| match repo.lfs.iter().find(|(oid, _)| object["oid"] == *oid) {
+        Some((oid, _)) => {
+            let href = format!("{}/storage/{oid}", origin.replace("127.0.0.1", "localhost"));
+            json!({ "oid": oid, "actions": { "download": { "href": href, "header": { "x-ticket": "granted" } } } })
+        }
+        None => json!({ "oid": object["oid"], "error": { "code": 404 } }),
+    };
+    Answer::json(
+        200,
+        json!({ "objects": asked["objects"].as_array().unwrap().iter().map(offer).collect::<Value>() }),
+    )
+}
+
+pub fn lfs_object(state: &State, oid: &str, call: &Call) -> Answer {
+    if call.header("x-ticket") != "granted" || !call.header("authorization").is_empty() {
+        return Answer::error(403, "The ticket, and only that");
+    }
+    let (_, content) = state.repos.iter().flat_map(|repo| &repo.lfs).find(|(known, _)| known == oid).unwrap();
+    Answer { status: 200, headers: Vec::new(), body: content.clone() }
 }

@@ -89,7 +89,10 @@ impl GitHub {
     /// Every request that could change something, whether it did or not.
     pub fn writes(&self) -> Vec<String> {
         let reads = |line: &str| {
-            line.starts_with("GET ") || line.ends_with("/graphql") || line.ends_with("/git-upload-pack")
+            line.starts_with("GET ")
+                || line.ends_with("/graphql")
+                || line.ends_with("/objects/batch")
+                || line.ends_with("/git-upload-pack")
         };
         self.seen("*").into_iter().map(|seen| seen.line).filter(|line| !reads(line)).collect()
     }

@@ -32,6 +32,10 @@ pub struct Repository {
     pub issues: Vec<Issue>,
     pub pulls: Vec<Pull>,
     pub statuses: Vec<Value>,
+    pub check_runs: Vec<Value>,
+    pub private: bool,
+    /// By id.
+    pub lfs: Vec<(String, Vec<u8>)>,
 }
 
 #[derive(Clone, Default)]
@@ -50,6 +54,7 @@ pub struct Issue {
     pub events: Vec<Value>,
     pub edits: Vec<(String, Timestamp)>,
     pub comments: Vec<Comment>,
+    pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
 
@@ -110,13 +115,16 @@ impl Repository {
             issues: Vec::new(),
             pulls: Vec::new(),
             statuses: Vec::new(),
+            check_runs: Vec::new(),
+            private: false,
+            lfs: Vec::new(),
         }
     }
 
     pub(super) fn json(&self, origin: &str) -> Value {
         let head = std::fs::read_to_string(self.git.path.join(".git/HEAD")).unwrap();
         json!({
-            "id": self.id, "full_name": self.name, "archived": self.archived, "description": null,
+            "id": self.id, "full_name": self.name, "archived": self.archived, "description": null, "private": self.private,
             "clone_url": format!("{origin}/git/{}.git", self.name),
             "default_branch": head.trim().trim_start_matches("ref: refs/heads/"),
         })
@@ -131,6 +139,7 @@ impl Issue {
             title: title.into(),
             body: body.into(),
             updated_at,
+            created_at: updated_at,
             ..Self::default()
         }
     }
@@ -144,7 +153,7 @@ impl Issue {
             "body": Some(&self.body).filter(|body| !body.is_empty()),
             "state": if self.closed { "closed" } else { "open" },
             "labels": self.labels.iter().map(label).collect::<Value>(),
-            "updated_at": self.updated_at.to_string(),
+            "created_at": self.created_at.to_string(), "updated_at": self.updated_at.to_string(),
             "html_url": format!("https://github.test/{repo}/issues/{}", self.number),
             // It is a relationship, not a permission.
             "author_association": "MEMBER",

@@ -21,6 +21,10 @@ pub struct Pull {
     pub from: From,
     /// As they were posted.
     pub reviews: Vec<Value>,
+    /// As GraphQL gives them.
+    pub threads: Vec<Value>,
+    pub reviewers: Value,
+    pub merged: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -43,6 +47,7 @@ impl Pull {
         pull["head"] = json!({ "ref": self.head, "sha": self.sha, "repo": head_repo });
         // This id is not to be relied on, so it is of no commit at all.
         pull["base"] = json!({ "ref": self.base, "sha": "0".repeat(40) });
+        pull["merged_at"] = if self.merged { pull["updated_at"].clone() } else { Value::Null };
         if self.draft {
             pull["draft"] = true.into();
         }
@@ -69,6 +74,10 @@ impl GitHub {
         pull
     }
 
+    pub fn pull(&self, number: u64) -> PullRef<'_> {
+        PullRef { issue: self.issue("acme/app", number) }
+    }
+
     /// The state and description of each status of a commit, oldest first.
     pub fn statuses(&self, sha: &str) -> Vec<(String, String)> {
         let text = |status: &Value, field: &str| status[field].as_str().unwrap().to_owned();
@@ -90,6 +99,21 @@ impl PullRef<'_> {
         ));
         self.move_to(&sha);
         sha
+    }
+
+    pub fn review(&self, by: &str, state: &str, body: &str) -> &Self {
+        let id = self.issue.github.state().next_id();
+        let at = self.issue.change(|_| {}).get().updated_at.to_string();
+        self.change(|pull| {
+            pull.reviews
+                .push(json!({ "id": id, "user": user(by), "state": state, "body": body, "submitted_at": at }))
+        })
+    }
+
+    /// A comment on line 2 of README.md.
+    pub fn thread(&self, by: &str, body: &str, resolved: bool) -> &Self {
+        let comment = json!({ "body": body, "author": user(by), "pullRequestReview": { "body": "" } });
+        self.change(|pull| pull.threads.push(json!({ "isResolved": resolved, "path": "README.md", "line": 2, "comments": { "nodes": [comment] } })))
     }
 
     pub fn move_to(&self, sha: &str) {
@@ -124,6 +148,24 @@ impl PullRef<'_> {
             .filter(|comment| comment.author == BOT)
             .map(|comment| comment.body)
             .collect()
+    }
+}
+
+/// One at a time, so that a client must follow the cursor.
+pub(super) fn threads(pull: &Pull, after: &Value) -> Answer {
+    let from = after.as_str().map_or(0, |cursor| cursor.parse().unwrap());
+    let page = json!({ "nodes": Vec::from_iter(pull.threads.get(from)), "pageInfo": { "hasNextPage": from + 1 < pull.threads.len(), "endCursor": (from + 1).to_string() } });
+    Answer::json(200, json!({ "data": { "repository": { "pullRequest": { "reviewThreads": page } } } }))
+}
+
+impl Repository {
+    /// After a push.
+    pub(super) fn follow_branches(&mut self) {
+        for pull in self.pulls.iter_mut().filter(|pull| pull.from == From::SameRepository) {
+            if let Ok(tip) = std::fs::read_to_string(self.git.path.join(".git/refs/heads").join(&pull.head)) {
+                pull.sha = tip.trim().into();
+            }
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     Comment, Issue, Pull, Repository, State,
     model::{BOT, user},
-    pulls::{create_review, create_status},
+    pulls::{create_review, create_status, threads},
     server::{Answer, Call},
 };
 
@@ -15,7 +15,14 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
     let graphql = if state.prefix.is_empty() { "/graphql" } else { "/api/graphql" };
     let fields: Value = serde_json::from_slice(&call.body).unwrap_or_default();
     if call.uri.path() == graphql && call.method == "POST" {
-        return edits(state, &fields["variables"]);
+        let variables = &fields["variables"];
+        if fields["query"].as_str().unwrap().contains("reviewThreads") {
+            return threads(
+                state.repo("acme/app").pulls.iter().find(|pull| variables["number"] == pull.number).unwrap(),
+                &variables["after"],
+            );
+        }
+        return edits(state, variables);
     }
     let Some(path) = call.uri.path().strip_prefix(&format!("{}/", state.prefix)) else { return not_found() };
     let (base, origin) = (format!("{}{}", state.origin, state.prefix), state.origin.clone());
@@ -65,15 +72,28 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
             match (method, route) {
                 ("GET", []) => Answer::json(200, repo.pulls[index].json(repo)),
                 ("GET", ["reviews"]) => page(call, &here, repo.pulls[index].reviews.clone()),
+                ("POST", ["requested_reviewers"]) => {
+                    repo.pulls[index].reviewers = fields;
+                    Answer::json(201, json!({}))
+                }
                 ("POST", ["reviews"]) => create_review(repo, index, &fields, id),
                 _ => not_found(),
             }
         }
         ("POST", ["statuses", sha]) => create_status(repo, sha, &fields),
         ("GET", ["commits", sha, "status"]) => {
-            let latest = repo.statuses.iter().rfind(|status| status["sha"] == *sha);
+            let mut names = std::collections::HashSet::new();
+            let latest = repo
+                .statuses
+                .iter()
+                .rev()
+                .filter(|status| status["sha"] == *sha && names.insert(&status["context"]));
             Answer::json(200, json!({ "statuses": Vec::from_iter(latest) }))
         }
+        ("GET", ["commits", sha, "check-runs"]) => Answer::json(
+            200,
+            json!({ "check_runs": Vec::from_iter(repo.check_runs.iter().filter(|run| run["head_sha"] == *sha)) }),
+        ),
         ("PATCH", ["issues", "comments", id]) => {
             let mut comments = repo.issues.iter_mut().flat_map(|issue| &mut issue.comments);
             // A writer can edit anybody's comment.
@@ -107,6 +127,20 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
                     }
                     _ => invalid(json!(["Body is invalid"])),
                 },
+                (_, "POST", ["labels"]) => {
+                    issue.labels.extend(
+                        fields["labels"]
+                            .as_array()
+                            .unwrap()
+                            .iter()
+                            .map(|label| label.as_str().unwrap().into()),
+                    );
+                    Answer::json(200, issue.labels.iter().map(|name| json!({ "name": name })).collect())
+                }
+                (_, "PATCH", []) if fields == json!({ "state": "open" }) => {
+                    issue.closed = false;
+                    Answer::json(200, issue.json(&repo.name))
+                }
                 (_, "PATCH", []) if fields == json!({ "state": "closed", "state_reason": "completed" }) => {
                     issue.closed = true;
                     Answer::json(200, issue.json(&repo.name))
@@ -164,7 +198,16 @@ fn create_pull(repo: &mut Repository, fields: &Value, now: jiff::Timestamp) -> A
     repo.issues.push(Issue { is_pull: true, ..Issue::new(number, BOT, &title, &body, now) });
     let sha =
         std::fs::read_to_string(repo.git.path.join(".git/refs/heads").join(&head)).unwrap().trim().into();
-    repo.pulls.push(Pull { number, head, sha, base, title, body, ..Pull::default() });
+    repo.pulls.push(Pull {
+        number,
+        head,
+        sha,
+        base,
+        title,
+        body,
+        draft: fields["draft"] == true,
+        ..Pull::default()
+    });
     Answer::json(201, repo.pulls.last().unwrap().json(repo))
 }
 

@@ -162,6 +162,9 @@ fn answer(state: &Shared, call: &Call) -> Answer {
         return git::answer(state, call);
     }
     let mut state = state.lock().unwrap();
+    if let Some(oid) = call.uri.path().strip_prefix("/storage/") {
+        return git::lfs_object(&state, oid, call);
+    }
     if call.header("user-agent").is_empty() {
         return Answer::error(403, "Request forbidden by administrative rules");
     }

@@ -1,0 +1,79 @@
+//! Gives the notices that are owed, each once.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::{Repo, Runner, publish::LANDING_TIME};
+use crate::{
+    domain::{job::State, notice::Notice},
+    forge,
+    git::Scratch,
+    store::Pending,
+};
+
+/// Writes are paced, and a poll must end.
+const AT_A_TIME: u32 = 20;
+
+impl Runner {
+    pub(super) async fn give_notices(&self, repo: &Repo) -> Result<()> {
+        for pending in self.store.notices(&repo.config.name, AT_A_TIME).await? {
+            if self.is_stopped() {
+                break;
+            }
+            if let Some(outcome) = self.give(repo, pending).await? {
+                self.store.settle_notice(pending, outcome).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns what it made or why it is dropped, or `None` if it must wait.
+    async fn give(&self, repo: &Repo, pending: Pending) -> Result<Option<Result<String, String>>> {
+        let (job, mut repository) = (self.store.job(pending.job).await?, repo.open(&self.store).await?);
+        let action = pending.notice.action(job.id, pending.number, (&self.store.installation, pending.id));
+        let is_allowed = if pending.notice == Notice::Reopen {
+            repo.config.tier.publishes()
+        } else {
+            repo.config.gives_notice()
+        };
+        if !is_allowed || job.origin.repo_identity != repository.identity {
+            return Ok(Some(Err("the config has changed".into())));
+        }
+        if let Some(begun) = pending.begun_at {
+            let has_had_time = Timestamp::now() > begun + LANDING_TIME;
+            match repo.forge.find(&repository, &action).await {
+                Ok(Some(receipt)) => return Ok(Some(Ok(receipt.made))),
+                Ok(None) if has_had_time => {}
+                Ok(None) => return Ok(None),
+                Err(error @ forge::Error::Unavailable { .. }) => return Err(error.into()),
+                Err(error) => return Ok(Some(Err(error.to_string()))),
+            }
+        }
+        match job.progress.state {
+            // Its tokens are revoked together.
+            State::Publishing => return Ok(None),
+            state if pending.notice == Notice::Taken && !state.is_open() => {
+                return Ok(Some(Err("the job has ended".into())));
+            }
+            _ => {}
+        }
+        let directory = tempfile::tempdir_in(self.layout.publishing())?;
+        let objects = Scratch::create(directory.path().into(), &repo.mirror, None)?;
+        let write = async {
+            let on_a_pull = job.origin.issue.as_ref().is_none_or(|issue| issue.number != pending.number);
+            repo.forge.authorize(&mut repository, job.id, std::slice::from_ref(&action), on_a_pull).await?;
+            self.store.begin_notice(pending).await?;
+            match repo.forge.apply(&repository, &action, &objects).await {
+                Err(forge::Error::Refused(words)) => Ok(Some(Err(words))),
+                other => anyhow::Ok(Some(Ok(other?.made))),
+            }
+        };
+        let outcome = tokio::select! {
+            biased;
+            () = self.stopped() => Ok(None),
+            outcome = write => outcome,
+        };
+        self.revoke(repo, job.id).await;
+        outcome
+    }
+}

@@ -1,0 +1,28 @@
+-- The pull requests that Cordon opened. Here and in commands, repo is the repository's identity.
+CREATE TABLE own_pulls (
+    repo TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    job INTEGER NOT NULL REFERENCES jobs,
+    open INTEGER NOT NULL,
+    PRIMARY KEY (repo, number)
+) STRICT;
+
+-- Each comment, review or failed check that asks for a job is judged once.
+CREATE TABLE commands (
+    repo TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    job INTEGER REFERENCES jobs,
+    refusal TEXT,
+    PRIMARY KEY (repo, number, key),
+    CHECK ((job IS NULL) <> (refusal IS NULL))
+) STRICT;
+
+-- Notices that are still to be given. One that has begun may or may not have reached the forge.
+CREATE TABLE notices (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    job INTEGER NOT NULL REFERENCES jobs,
+    number INTEGER NOT NULL,
+    notice TEXT NOT NULL,
+    begun_at INTEGER
+) STRICT;

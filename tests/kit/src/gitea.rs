@@ -1,0 +1,139 @@
+//! A real Gitea server, with the repository `acme/app`. `acme` owns it, `bot` can write, and `stranger` can read.
+
+use std::{
+    fs,
+    net::TcpListener,
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Child, Command, Stdio},
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{Repo, repo::isolated, run, until};
+
+const PASSWORD: &str = "for-tests-only";
+/// Gitea refuses to run as root.
+const USER: u32 = 54322;
+
+pub struct Gitea {
+    pub origin: String,
+    /// The bot's.
+    pub token: String,
+    /// A clone, from which anybody's pushes are made.
+    pub clone: Repo,
+    server: Child,
+    _directory: TempDir,
+}
+
+impl Gitea {
+    pub fn start() -> Self {
+        let directory = TempDir::new().unwrap();
+        let (home, port) =
+            (directory.path(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+        let origin = format!("http://127.0.0.1:{port}");
+        run(Command::new("cp")
+            .arg(std::env::var("CORDON_GITEA").expect("run `make test-gitea`"))
+            .arg(home.join("gitea")));
+        let settings = format!(
+            "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {origin}/\nOFFLINE_MODE = true\nDISABLE_SSH = true\nLFS_START_SERVER = true\n\
+             [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n[security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n\
+             [cron.update_checker]\nENABLED = false\n[actions]\nENABLED = false\n"
+        );
+        fs::write(home.join("app.ini"), settings).unwrap();
+        if rustix::process::geteuid().is_root() {
+            run(Command::new("chown").args(["-R", &USER.to_string()]).arg(home));
+        }
+        run(&mut program(home, "migrate"));
+        for name in ["acme", "bot", "stranger"] {
+            let account = format!("--username {name} --password {PASSWORD} --email {name}@example.invalid");
+            run(&mut program(home, &format!("admin user create {account} --must-change-password=false")));
+        }
+        let token = run(&mut program(
+            home,
+            "admin user generate-access-token -u bot --raw --scopes write:repository,write:issue,read:user",
+        ));
+        let server = program(home, "web").stdout(Stdio::null()).spawn().unwrap();
+        let gitea = Self {
+            token: token.lines().next_back().unwrap().into(),
+            clone: Repo::create(&home.join("clone")),
+            origin,
+            server,
+            _directory: directory,
+        };
+        until(|| {
+            isolated("curl")
+                .args(["-sf", &format!("{}/api/healthz", gitea.origin)])
+                .output()
+                .unwrap()
+                .status
+                .success()
+        });
+        gitea.call("acme", "POST /user/repos", json!({ "name": "app", "default_branch": "trunk" }));
+        gitea.call("acme", "PUT collaborators/bot", json!({ "permission": "write" }));
+        for name in ["cordon:fix", "bot"] {
+            gitea.call("acme", "POST labels", json!({ "name": name, "color": "00aa00" }));
+        }
+        gitea.push("acme", "acme/app", "trunk", "echo hello >README.md");
+        gitea
+    }
+
+    /// `line` is a method and a path. One without a leading slash is within `acme/app`.
+    #[track_caller]
+    pub fn call(&self, user: &str, line: &str, fields: Value) -> Value {
+        let (method, path) = line.split_once(' ').unwrap();
+        let url = format!(
+            "{}/api/v1{}{path}",
+            self.origin,
+            if path.starts_with('/') { "" } else { "/repos/acme/app/" }
+        );
+        let mut curl = isolated("curl");
+        curl.args(["-sS", "--fail-with-body", "-u", &format!("{user}:{PASSWORD}"), "-X", method, &url]);
+        if !fields.is_null() {
+            curl.args(["-H", "content-type: application/json", "-d", &fields.to_string()]);
+        }
+        let output = curl.output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stdout));
+        serde_json::from_slice(&output.stdout).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        self.call("acme", &format!("GET {path}"), Value::Null)
+    }
+
+    /// The address for git.
+    pub fn remote(&self, user: &str, repo: &str) -> String {
+        format!("{}/{repo}.git", self.origin.replace("//", &format!("//{user}:{PASSWORD}@")))
+    }
+
+    /// Commits whatever `script` does in the clone, pushes that, and returns the commit.
+    #[track_caller]
+    pub fn push(&self, user: &str, repo: &str, branch: &str, script: &str) -> String {
+        let commit = self.clone.commit(script);
+        self.clone.sh(&format!("git push -q {} HEAD:refs/heads/{branch}", self.remote(user, repo)));
+        commit
+    }
+}
+
+fn program(home: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(home.join("gitea"));
+    command
+        .env_clear()
+        .env("HOME", home)
+        .env("USER", "gitea")
+        .env("PATH", "/usr/local/bin:/usr/bin:/bin")
+        .current_dir(home);
+    command.arg("-w").arg(home).arg("-c").arg(home.join("app.ini")).args(arguments.split(' '));
+    if rustix::process::geteuid().is_root() {
+        command.uid(USER).gid(USER);
+    }
+    command
+}
+
+impl Drop for Gitea {
+    fn drop(&mut self) {
+        self.server.kill().and_then(|()| self.server.wait()).ok();
+    }
+}
