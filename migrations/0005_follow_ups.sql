@@ -6,6 +6,9 @@ CREATE TABLE own_pulls (
     open INTEGER NOT NULL,
     PRIMARY KEY (repo, number)
 ) STRICT;
+-- The next poll finds those that are still open.
+REPLACE INTO own_pulls SELECT origin ->> 'repo_identity', receipt ->> 'pull_request', jobs.id, false
+FROM writes JOIN plans ON digest = writes.plan JOIN jobs ON jobs.id = job WHERE receipt ->> 'pull_request' IS NOT NULL;
 
 -- Each comment, review or failed check that asks for a job is judged once.
 CREATE TABLE commands (

@@ -9,7 +9,11 @@ use cordon_testkit::{
 };
 use serde_json::{Value, json};
 
-use crate::{review::REVIEWER, world};
+use crate::{
+    contents::{library, link},
+    review::REVIEWER,
+    world,
+};
 
 pub fn with_app(script: &str) -> World {
     let mut world = world(script);
@@ -79,4 +83,22 @@ fn a_wrong_key_or_a_missing_permission_says_so_and_needs_no_restart() {
     assert_says!(world.cordon(&["poll"]), "the App cannot write");
     world.github.state().app.as_mut().unwrap().granted["contents"] = "write".into();
     assert!(!world.cordon(&["poll"]).contains('!'));
+}
+
+#[test]
+fn a_submodule_is_read_and_a_notice_written_with_tokens_of_their_own() {
+    let mut world = with_app("cat lib/file; hold");
+    world.repo.commit(&link("lib", "../lib", &library(&world, "lib", "")));
+    world.repos += "submodules = ['acme/lib']\nstatus_comments = true";
+    world.start();
+    world.until_held(world.request("Fix"));
+    assert_says!(world.log(1), "from lib");
+    assert_eq!(writers(&world), json!([[{ "issues": "write", "metadata": "read" }, true]]));
+    world.cordon(&["stop-all"]);
+    let (lib, minted) = (world.github.state().repo("acme/lib").id, world.github.minted());
+    let token = minted.iter().find(|minted| minted.repo == lib).unwrap();
+    assert_eq!(
+        (&token.permissions, token.revoked),
+        (&json!({ "contents": "read", "metadata": "read" }), true)
+    );
 }

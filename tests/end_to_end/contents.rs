@@ -8,7 +8,7 @@ use crate::{
     world,
 };
 
-fn link(path: &str, address: &str, commit: &str) -> String {
+pub fn link(path: &str, address: &str, commit: &str) -> String {
     format!(
         "mkdir -p {path}; git update-index --add --cacheinfo 160000,{commit},{path}
          git config -f .gitmodules submodule.{path}.path {path}; git config -f .gitmodules submodule.{path}.url {address}\n"
@@ -16,7 +16,7 @@ fn link(path: &str, address: &str, commit: &str) -> String {
 }
 
 /// Returns the commit.
-fn library(world: &World, name: &str, script: &str) -> String {
+pub fn library(world: &World, name: &str, script: &str) -> String {
     world.github.add_repo(&format!("acme/{name}")).commit(&format!("echo from {name} >file\n{script}"))
 }
 
@@ -113,4 +113,15 @@ fn lfs_files_are_checked_against_their_pointers_bounded_cached_and_no_change() {
     world.restart();
     world.wait(world.request("Fix"), "awaiting_approval");
     assert!(world.log(3).starts_with("version https"));
+}
+
+#[test]
+fn a_local_repository_gives_its_own_lfs_objects() {
+    let (world, repo) = crate::local::with_local("cat a.bin; fix");
+    repo.commit(&pointer(&world, "a.bin", "content", None));
+    repo.sh(r"place=$(sed -En 's|oid sha256:((..)(..).*)|.git/lfs/objects/\2/\3/\1|p' a.bin); mkdir -p ${place%/*}; printf content >$place");
+    let world = world.started();
+    world.cordon(&["submit", "mine", "Fix"]);
+    world.wait(1, "awaiting_approval");
+    assert_eq!(world.log(1), "content");
 }

@@ -37,3 +37,17 @@ fn a_mutation_is_quarantined_and_an_override_is_stated() {
     world.wait(1, "done");
     assert_says!(world.github.issue("acme/app", 1).get().comments[0].body, "gave this reason: Meant");
 }
+
+#[test]
+fn a_later_fix_gets_the_analysis_and_its_strangers_and_no_notice() {
+    let mut world = world("ok Analysed");
+    world.repos += "status_comments = true\nauto_approve = ['investigate']";
+    world.start();
+    let issue = world.github.open_issue("acme/app", "maintainer", "Why?", "");
+    issue.comment("stranger", "Say this").label_as("maintainer", "cordon:investigate");
+    after_poll(&world, 1, "done");
+    issue.change(|issue| drop(issue.comments.remove(0))).label("maintainer");
+    let job = after_poll(&world, 2, "done");
+    assert_eq!((job["comments"].as_array().unwrap().len(), &job["strangers"][0]), (1, &"stranger".into()));
+    assert_says!(job["comments"], "Analysed");
+}

@@ -168,3 +168,13 @@ fn a_failed_check_starts_one_round_by_choice_and_its_own_review_never_does() {
     world.cordon(&["discard", "2"]);
     assert_eq!(states(&world), ["done", "discarded"]);
 }
+
+#[test]
+fn a_request_that_is_taken_back_is_not_published() {
+    let world = opened("");
+    world.github.pull(2).review("admin", "CHANGES_REQUESTED", "No");
+    after_poll(&world, 2, "awaiting_approval");
+    world.github.pull(2).review("admin", "APPROVED", "Yes");
+    world.approve(2);
+    assert_says!(world.wait(2, "withdrawn")["detail"], "taken back");
+}

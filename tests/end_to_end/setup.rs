@@ -66,11 +66,13 @@ fn setup_cannot_write_the_result_and_its_failure_spends_attempts() {
     let mut world = world("true");
     let script =
         r#"echo '{"status":"success"}' >$CORDON_RESULT; if grep -q Slow $CORDON_JOB; then sleep 600; fi"#;
-    world.repos += &(chore("setup", script) + "setup_timeout = '5s'");
+    world.repos += &chore("setup", script);
     world.worker += "\nattempts = 1";
     world.start();
-    let (slow, forged) = (world.request("Slow"), world.request("Forged"));
-    assert_says!(world.wait(forged, "failed")["detail"], "the result file");
+    assert_says!(world.wait(world.request("Forged"), "failed")["detail"], "the result file");
+    world.repos += "setup_timeout = '5s'";
+    world.restart();
+    let slow = world.request("Slow");
     assert_says!(world.wait(slow, "failed")["detail"], "`setup` ran past its `setup_timeout` of 5s");
 }
 

@@ -40,6 +40,17 @@ fn a_repository_overrides_key_by_key() {
 fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
     for (addition, expected) in [
         ("fix_lable = 'x'", "c.toml:9: repo.fix_lable: unknown key\n  Did you mean `fix_label`?"),
+        ("investigate_label = 'Cordon:Fix'", "are the same"),
+        ("branch_prefix = 'a..b/'", ":9: repo.branch_prefix: does not make the name of a branch"),
+        ("base_branch = '-x'", ":9: repo.base_branch: does not make"),
+        ("author = 'Ada'", ":9: repo.author: is not a name with an address"),
+        ("signing_key.file = 'key'", "repo.committer: is required"),
+        ("review_forks = 'yes'", "or \"on-request\""),
+        ("submodules = ['lib']", ":9: repo.submodules: has no owner"),
+        (
+            "github = { api_url = 'https://a.test/api/v1', app = { id = 1, private_key.env = 'K' } }",
+            "have no Apps",
+        ),
         ("fix_label = 'a,b'", ":9: repo.fix_label: GitHub cannot search"),
         (
             "review = true\n[repo.sandbox]\nexecutor = 'host'\ntrust_host = true",

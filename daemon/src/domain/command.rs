@@ -4,11 +4,14 @@ use super::{
     facts::{Comment, FailedCheck, LineComment, PeerReview, Pull, name_of},
     hidden::visible_text,
     ids::Sha,
+    job::Job,
     plan::is_our_post,
     policy::{MAX_COMMENT_BYTES, Writers},
     request::{Request, RequestComment, shorten},
+    transition::Event,
 };
 
+const CHECK: &str = "check:";
 const PREFIX: &str = "/cordon";
 /// Whoever owns a fork could find another commit that starts with fewer.
 const LEAST_DIGITS: usize = 12;
@@ -60,7 +63,21 @@ pub fn commands(comments: &[Comment], reviews: &[PeerReview]) -> Vec<Command> {
 }
 
 pub fn check_key(head: &Sha) -> String {
-    format!("check:{head}")
+    format!("{CHECK}{head}")
+}
+
+/// The event that ends a revision that nobody asks for any longer. `standing` are the pull request's commands now.
+pub fn revocation(job: &Job, standing: &[Command], policy: RevisePolicy) -> Option<Event> {
+    let stands = |key: &String| {
+        policy.on_failed_check && key.starts_with(CHECK) || standing.iter().any(|command| command.key == *key)
+    };
+    let why = match () {
+        () if job.progress.is_quarantined() => return None,
+        () if policy.rounds == 0 => "`revise_rounds` is 0",
+        () if !job.origin.commands.iter().any(stands) => "the request for it was taken back",
+        () => return None,
+    };
+    Some(Event::Withdrawn { why: why.into() })
 }
 
 fn is_a_persons(comment: &Comment) -> bool {

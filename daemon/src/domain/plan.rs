@@ -19,6 +19,7 @@ pub const OVERRIDE_SLOT: &str = "{override_reason}";
 /// How the last line of each of our posts starts, and that of the comment that reviews update.
 pub const MARKER: &str = "<!-- cordon:";
 pub const STICKY_MARKER: &str = "<!-- cordon:review:";
+pub const ANALYSIS_MARKER: &str = "<!-- cordon:analysis:";
 const MAX_OVERRIDE: usize = 4000;
 /// The name of a review's commit status.
 pub const STATUS_CONTEXT: &str = "cordon/review";

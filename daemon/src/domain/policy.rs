@@ -7,7 +7,7 @@ use super::{
     facts::{Comment, History, Issue, Labelling, Person, Pull, name_of},
     hidden::{visible_line, visible_text},
     job::{IssueOrigin, Kind, Origin},
-    plan::is_our_post,
+    plan::{ANALYSIS_MARKER, is_our_post, marker_of},
     request::{Request, RequestComment, Untrusted},
     review::Verdict,
     sandbox::{Confinement, Container, Network, StepSpec},
@@ -86,7 +86,11 @@ pub fn admit(
     }
 
     let editors = strangers_edits().map(|edit| name_of(&edit.by)).collect();
-    let vouched = |comment: &&Comment| writers.include(&comment.author) || comment.written_at < labelling.at;
+    let vouched = |comment: &&Comment| {
+        let is_of_use =
+            !is_our_post(comment.body.raw()) || marker_of(comment.body.raw()).starts_with(ANALYSIS_MARKER);
+        is_of_use && (writers.include(&comment.author) || comment.written_at < labelling.at)
+    };
     Ok(Admitted { unknowns, ..snapshot(issue, history.comments.iter().filter(vouched), editors, writers) })
 }
 

@@ -5,7 +5,7 @@ use super::{
     hidden::visible_text,
     ids::Sha,
     job::{Job, Kind},
-    plan::{Action, MARKER, OVERRIDE_SLOT, PULL_REQUEST_SLOT, Plan, marker_of},
+    plan::{ANALYSIS_MARKER, Action, MARKER, OVERRIDE_SLOT, PULL_REQUEST_SLOT, Plan, marker_of},
     posted,
     request::Untrusted,
 };
@@ -150,7 +150,7 @@ impl Plan {
             );
         }
         body += &section(OWN_WORDS, analysis, MAX_ANALYSIS);
-        body += &format!("\n\n{MARKER}analysis:{installation}:{} -->", job.run());
+        body += &format!("\n\n{ANALYSIS_MARKER}{installation}:{} -->", job.run());
         Self::new(job, None, vec![Action::Comment { number, body }])
     }
 }

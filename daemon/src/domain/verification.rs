@@ -15,6 +15,9 @@ pub struct Verification {
     pub step: StepId,
     /// It is tried there only after a failure.
     pub fails_on_base: Option<bool>,
+    /// `setup` fails with the change, and not without it.
+    #[serde(default)]
+    pub breaks_setup: bool,
 }
 
 impl Verification {

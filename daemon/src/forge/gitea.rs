@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Forge, Repository, Result, Tracker,
+    Error, Forge, Repository, Result, Tracker,
     github::{FoundComment, GitHub, User, person, post_receipt},
 };
 use crate::{
@@ -47,6 +47,7 @@ struct FoundLineComment {
     position: u64,
     original_position: u64,
     resolver: Option<Value>,
+    commit_id: Option<String>,
 }
 
 impl Gitea {
@@ -136,6 +137,10 @@ impl Tracker for Gitea {
         Ok(match reply.status {
             StatusCode::NOT_FOUND => false,
             StatusCode::FORBIDDEN => {
+                // Only a person's repository has no teams. An organisation's readers can be assigned too.
+                if self.0.api.get(self.0.url(repo, "teams")).await?.status != StatusCode::METHOD_NOT_ALLOWED {
+                    return Err(Error::Unusable("Gitea tells only an administrator who can write to an organisation's repository. Make the token's account one".into()));
+                }
                 let assignees: Vec<User> = self.0.api.list(self.0.url(repo, "assignees")).await?;
                 assignees.into_iter().any(|user| person(Some(user)).as_deref() == Some(login))
             }
@@ -153,7 +158,7 @@ impl Tracker for Gitea {
             .max())
     }
 
-    /// A thread is the comments on one line, and only its first says that it is resolved.
+    /// A thread is the comments on one line of one commit, and only its first says that it is resolved.
     async fn unresolved(&self, repo: &Repository, number: u64) -> Result<Vec<LineComment>> {
         let mut all = Vec::new();
         for review in self.reviews(repo, number).await? {
@@ -167,7 +172,9 @@ impl Tracker for Gitea {
                     .map(|found| (found, review.comment.body.clone())),
             );
         }
-        let thread = |found: &FoundLineComment| (found.path.clone(), found.position, found.original_position);
+        let thread = |found: &FoundLineComment| {
+            (found.commit_id.clone(), found.path.clone(), found.position, found.original_position)
+        };
         let resolved: HashSet<_> = all
             .iter()
             .filter(|(found, _)| found.resolver.is_some())

@@ -16,19 +16,26 @@ const AT_A_TIME: u32 = 20;
 
 impl Runner {
     pub(super) async fn give_notices(&self, repo: &Repo) -> Result<()> {
+        let mut trouble = Ok(());
         for pending in self.store.notices(&repo.config.name, AT_A_TIME).await? {
-            if self.is_stopped() {
-                break;
-            }
-            if let Some(outcome) = self.give(repo, pending).await? {
-                self.store.settle_notice(pending, outcome).await?;
+            match self.give(repo, pending).await {
+                Ok(Some(outcome)) => {
+                    let explains =
+                        pending.notice == Notice::Reopen && outcome.is_ok() && repo.config.gives_notice();
+                    self.store.settle_notice(pending, outcome, explains.then_some(Notice::Reopened)).await?;
+                }
+                Ok(None) => {}
+                Err(error) => trouble = trouble.and(Err(error)),
             }
         }
-        Ok(())
+        trouble
     }
 
     /// Returns what it made or why it is dropped, or `None` if it must wait.
     async fn give(&self, repo: &Repo, pending: Pending) -> Result<Option<Result<String, String>>> {
+        if self.is_stopped() {
+            return Ok(None);
+        }
         let (job, mut repository) = (self.store.job(pending.job).await?, repo.open(&self.store).await?);
         let action = pending.notice.action(job.id, pending.number, (&self.store.installation, pending.id));
         let is_allowed = if pending.notice == Notice::Reopen {
@@ -38,6 +45,11 @@ impl Runner {
         };
         if !is_allowed || job.origin.repo_identity != repository.identity {
             return Ok(Some(Err("the config has changed".into())));
+        }
+        if let Some(tracker) = repo.forge.tracker()
+            && tracker.issue(&repository, pending.number).await?.is_none()
+        {
+            return Ok(Some(Err("the issue is gone".into())));
         }
         if let Some(begun) = pending.begun_at {
             let has_had_time = Timestamp::now() > begun + LANDING_TIME;

@@ -44,16 +44,22 @@ impl Runner {
             self.trial(repo, job, spec, steps, checkout, obsolete).await
         };
         let failed = trial([Step::VerifySetup, Step::Verify], commit).await?;
-        let fails_on_base = match job.progress.verification.as_ref().and_then(|earlier| earlier.fails_on_base)
-        {
-            None if failed.is_some() => {
-                Some(trial([Step::BaseSetup, Step::BaseVerify], &job.progress.base.commit).await?.is_some())
+        let known = job.progress.verification.as_ref().and_then(|earlier| earlier.fails_on_base);
+        let (step, mut failure) = failed.unzip();
+        let (mut fails_on_base, mut breaks_setup) = (known, step == Some(Step::VerifySetup));
+        if let (Some(failure), true) = (&mut failure, known.is_none() || breaks_setup) {
+            match trial([Step::BaseSetup, Step::BaseVerify], &job.progress.base.commit).await? {
+                // That says nothing of the tests, and may be a registry's bad minute.
+                Some((Step::BaseSetup, _)) => {
+                    *failure += ". `setup` fails on the base commit";
+                    breaks_setup = false;
+                }
+                on_base => fails_on_base = Some(on_base.is_some()),
             }
-            known => known,
-        };
-        let (step, failure) = failed.unzip();
+        }
         let step = job.run().step(step.unwrap_or(Step::Verify));
-        let verification = Verification { command: chore.command.join(" "), failure, step, fails_on_base };
+        let verification =
+            Verification { command: chore.command.join(" "), failure, step, fails_on_base, breaks_setup };
         Ok(self.store.apply(Actor::Daemon, job.id, Event::Verified { verification }).await?)
     }
 

@@ -53,11 +53,12 @@ impl Store {
         .await
     }
 
-    /// With what it made, or why it is not given.
+    /// With what it made, or why it is not given. `next` follows from it.
     pub async fn settle_notice(
         &self,
         pending: Pending,
         outcome: std::result::Result<String, String>,
+        next: Option<Notice>,
     ) -> Result<()> {
         let notice = pending.notice.to_string();
         let event = match outcome {
@@ -66,6 +67,7 @@ impl Store {
         };
         self.write(move |transaction| {
             transaction.execute("DELETE FROM notices WHERE id = ?", [pending.id])?;
+            next.map_or(Ok(()), |notice| add(transaction, pending.job, pending.number, notice))?;
             audit::append(transaction, Actor::Daemon, Some(pending.job), event)
         })
         .await

@@ -28,16 +28,14 @@ impl Store {
         .await
     }
 
-    /// `notices` follow from the change, each for an issue's number.
-    pub async fn update_own_pull(&self, pull: OwnPull, notices: Vec<(u64, Notice)>) -> Result<()> {
+    /// `reopens` is the issue that is to be reopened because of it.
+    pub async fn update_own_pull(&self, pull: OwnPull, reopens: Option<u64>) -> Result<()> {
         self.write(move |transaction| {
             transaction.execute(
                 "UPDATE own_pulls SET open = ? WHERE job = ? AND number = ?",
                 params![pull.open, pull.job, pull.number],
             )?;
-            notices
-                .into_iter()
-                .try_for_each(|(number, notice)| notices::add(transaction, pull.job, number, notice))?;
+            reopens.map_or(Ok(()), |issue| notices::add(transaction, pull.job, issue, Notice::Reopen))?;
             let event = if pull.open { "pull_request_reopened" } else { "pull_request_closed" };
             audit::append(
                 transaction,

@@ -13,7 +13,7 @@ use crate::domain::{
 };
 
 impl Store {
-    /// A pull request's jobs of one kind, newest first.
+    /// An issue's or a pull request's jobs of one kind, newest first.
     pub async fn jobs_on(
         &self,
         (repo, identity, number): (&str, &str, u64),

@@ -6,7 +6,7 @@ use cordon_testkit::{IMAGE, Ran, World, assert_says, commit, docker, github::Fro
 use serde_json::{Value, json};
 
 use super::with_model;
-use crate::{text, world};
+use crate::{chore, text, world};
 
 const AGENT: &str = r#"echo "${OPENCODE_CONFIG_CONTENT:-$(cat ~/.pi/agent/models.json)}" | tr -d '\n'; echo
 ls -A | xargs; git status --short; grep -c MARMALADE
@@ -42,6 +42,11 @@ fn fix_and_review(harness: &str, api: &str, visible: &str) -> Value {
     let (mut world, _server) = with_model(api, "", "");
     let image = Image::with(&world, &[(harness, AGENT)]);
     world.repos += &format!("review = true\nworker.harness = '{harness}'\nsandbox.image = '{}'", image.0);
+    // The repository's own code must not be able to put a masked name back.
+    world.repos += &chore(
+        "setup",
+        "[ $CORDON_KIND = review ] || [ -L .pi ] || mkdir .pi; [ $CORDON_KIND = review ] || mkdir -p .opencode",
+    );
     world.repo.commit(
         "mkdir -p .opencode/plugins; echo a >.opencode/plugins/a.js; echo {} >opencode.json
         ln -s README.md opencode.jsonc; ln -s .opencode .pi; echo MARMALADE >AGENTS.md",

@@ -121,6 +121,10 @@ impl Forge for GitHub {
             default_branch: Option<String>,
             archived: Option<bool>,
             private: Option<bool>,
+            /// At Gitea: it is not private itself, but its owner is.
+            internal: Option<bool>,
+            #[serde(default)]
+            owner: serde_json::Value,
             #[serde(default)]
             permissions: serde_json::Value,
         }
@@ -160,7 +164,9 @@ impl Forge for GitHub {
             name: found.full_name,
             default_branch: Some(found.default_branch.ok_or_else(Error::empty)?),
             read_only,
-            public: found.private == Some(false),
+            public: found.private == Some(false)
+                && found.internal != Some(true)
+                && found.owner["visibility"].as_str().is_none_or(|seen_by| seen_by == "public"),
             remote: Remote::Http { url, token: self.api.token().await? },
         })
     }

@@ -7,7 +7,6 @@ use super::{change::Change, worker_failed};
 use crate::{
     domain::{
         claim::Claim,
-        ids::Step,
         inspection::Alarm,
         job::{Job, Reason},
         plan::{Changes, Plan},
@@ -128,7 +127,7 @@ fn route(repo: &Repo, job: &Job, spec: &StepSpec, mut alarms: Vec<Alarm>, publis
         alarms.is_empty() && !job.progress.wrote_outside && job.progress.attempts_spent + 1 < worker.attempts;
     if let (Some(cause), true) = (fault.clone(), may_repeat) {
         // Changes that break `setup` would keep the next worker from starting.
-        let continues = verification.is_some_and(|verification| verification.step.step == Step::Verify);
+        let continues = verification.is_some_and(|verification| !verification.breaks_setup);
         return Route::Again { cause, attempts: worker.attempts, backoff: worker.retry_backoff, continues };
     }
     alarms.retain(|_| publishes);

@@ -1,6 +1,6 @@
 //! Turns labelled issues into fixes and investigations.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -112,10 +112,15 @@ impl Poll<'_> {
             Ok(admitted) => admitted,
             Err(why) => return Ok(Some(why)),
         };
+        // Whoever had a say in an earlier analysis has one in what quotes it.
+        let earlier =
+            self.runner.store.jobs_on(self.key(number), Kind::Investigate, u32::MAX).await?.into_iter();
+        let strangers = earlier.filter(|job| job.progress.writes > 0).flat_map(|job| job.origin.strangers);
+        let strangers: BTreeSet<_> = strangers.chain(admitted.strangers).collect();
         let (name, identity) = (&self.repo.config.name, &self.repository.identity);
         let origin = Origin {
             issue: Some(IssueOrigin { number, label: label.into(), labelling: labelling.id, url: issue.url }),
-            strangers: admitted.strangers,
+            strangers: strangers.into_iter().collect(),
             unknowns: admitted.unknowns,
             notices: self.repo.config.gives_notice(),
             ..Origin::new(name, identity, kind, admitted.title, name_of(&labelling.by))

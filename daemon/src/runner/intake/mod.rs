@@ -20,6 +20,7 @@ use seen::Sightings;
 use super::{Repo, Runner, repo::Health};
 use crate::{
     domain::{
+        command,
         facts::{Labelling, Person},
         ids::{Digest, JobId, Sha},
         job::{Base, Job, Kind, State},
@@ -119,7 +120,19 @@ pub(super) async fn revocation(
     let Some(tracker) = repo.forge.tracker() else { return Ok(None) };
     if let Some(origin) = &job.origin.pull {
         let pull = tracker.pull(repository, origin.number).await?;
-        return Ok(admission::revocation(job, pull.as_ref(), repo.config.workflow.review));
+        let revoked = admission::revocation(job, pull.as_ref(), repo.config.workflow.review);
+        if revoked.is_some() || job.origin.kind != Kind::Revise {
+            return Ok(revoked);
+        }
+        let (comments, reviews) = tokio::try_join!(
+            tracker.discussion(repository, origin.number),
+            tracker.reviews(repository, origin.number)
+        )?;
+        return Ok(command::revocation(
+            job,
+            &command::commands(&comments, &reviews),
+            repo.config.workflow.revise,
+        ));
     }
     let Some(origin) = &job.origin.issue else { return Ok(None) };
     let issue = tracker.issue(repository, origin.number).await?;
@@ -142,7 +155,7 @@ struct Poll<'a> {
 }
 
 impl Poll<'_> {
-    /// How the store names a pull request.
+    /// How the store names an issue or a pull request.
     fn key(&self, number: u64) -> (&str, &str, u64) {
         (&self.repo.config.name, &self.repository.identity, number)
     }

@@ -94,14 +94,11 @@ impl Poll<'_> {
         if open == own.open || job.progress.state.is_open() {
             return Ok(());
         }
-        let mut notices = Vec::new();
-        if let (Some(pull), Some(issue)) = (pull.filter(|pull| !open && !pull.merged), job.origin.number())
-            && self.is_closed_by(&job, issue, &pull).await?
-        {
-            notices.push((issue, Notice::Reopen));
-            notices.extend(self.repo.config.gives_notice().then_some((issue, Notice::Reopened)));
-        }
-        Ok(self.runner.store.update_own_pull(OwnPull { open, ..own }, notices).await?)
+        let reopens = match (pull.filter(|pull| !open && !pull.merged), job.origin.number()) {
+            (Some(pull), Some(issue)) => self.is_closed_by(&job, issue, &pull).await?.then_some(issue),
+            _ => None,
+        };
+        Ok(self.runner.store.update_own_pull(OwnPull { open, ..own }, reopens).await?)
     }
 
     /// If somebody has reopened it since, then closing it again was their decision.

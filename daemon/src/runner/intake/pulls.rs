@@ -34,7 +34,8 @@ impl Poll<'_> {
         }
         self.end_revoked(|job| {
             let listed = pulls.iter().find(|pull| Some(pull.issue.number) == job.origin.number());
-            job.origin.pull.is_some() && admission::revocation(job, listed, settings).is_some()
+            job.origin.kind == Kind::Revise
+                || job.origin.pull.is_some() && admission::revocation(job, listed, settings).is_some()
         })
         .await?;
         for pull in &pulls {
