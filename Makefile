@@ -1,6 +1,6 @@
 CARGO ?= cargo
 
-.PHONY: demo test test-gitea test-harnesses test-model test-runtimes bench screenshots check deps
+.PHONY: demo test test-faults test-gitea fixture fuzz test-harnesses test-model test-runtimes bench screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow instead.
 demo:
@@ -10,6 +10,19 @@ demo:
 # Most tests wait on containers, so more of them run at once than there are cores.
 test: deps
 	$(CARGO) test --locked -- --test-threads 6
+
+# Kills the daemon at least 500 times, among other faults. It needs root. SEED=N repeats a run's choices.
+test-faults: deps
+	CORDON_SEED=$${SEED:-$$(date +%s)} $(CARGO) test --locked --test end_to_end -- --ignored --nocapture faults::
+
+# Adds this version's state directory to tests/fixtures, which every later version must open.
+fixture: deps
+	$(CARGO) test --locked --test end_to_end -- --ignored write_this_releases_fixture
+
+# Runs each fuzz target for SECONDS_EACH, JOBS at a time. ONLY=claim runs one. It needs cargo-fuzz.
+fuzz:
+	@scripts/deps cc c++
+	scripts/fuzz "$${SECONDS_EACH:-600}" "$${JOBS:-2}" $(ONLY)
 
 # Runs the main flows against a real Gitea server. CORDON_GITEA names another program, such as Forgejo.
 test-gitea: deps
@@ -57,4 +70,4 @@ check:
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 
 deps:
-	@scripts/deps cc git busybox tmux curl openssl ssh-keygen docker
+	@scripts/deps cc git busybox tmux curl openssl ssh-keygen faketime docker

@@ -7,6 +7,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     if env::var("CARGO_CFG_TARGET_OS")? != "linux" {
         return Err("Cordon's daemon runs on Linux only".into());
     }
+    if !["x86_64", "aarch64"].contains(&&*env::var("CARGO_CFG_TARGET_ARCH")?) {
+        return Err("Cordon runs on x86-64 and 64-bit Arm only".into());
+    }
     let mut rustc = Command::new(env::var("RUSTC")?);
     rustc
         .args(["helper/main.rs", "--edition=2024", "--crate-name=cordon_helper"])

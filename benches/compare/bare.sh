@@ -2,7 +2,7 @@
 # Usage, in a bare clone: bare.sh BRANCH IMAGE API_URL TOKEN
 set -eu
 git fetch -q origin +trunk:refs/remotes/origin/trunk
-git worktree add -q -b "$1" "../$1" origin/trunk
+git worktree add -q --no-track -b "$1" "../$1" origin/trunk
 cd "../$1"
 docker run --rm --network none --user "$(id -u)" -v "$PWD:/workspace" -w /workspace --entrypoint sh "$2" \
     -c "echo $1 >>README.md"

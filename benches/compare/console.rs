@@ -95,7 +95,7 @@ pub fn measure() {
 }
 
 /// The first job is published and the last awaits approval. Those between are copies of the first.
-fn with_jobs(count: u64) -> World {
+pub fn with_jobs(count: u64) -> World {
     let mut world = World::new(CORDON, "fix").started();
     world.publish(world.request(OLDEST));
     world.until_clean();

@@ -3,19 +3,34 @@
 mod console;
 mod console_terminal;
 mod first_token;
+mod flood;
+mod footprint;
+mod growth;
 mod mutation_check;
 mod poll_to_pull_request;
 mod proxy_throughput;
 mod stop_all;
+mod throughput;
 
-use std::{env, fs, process::ExitCode, time::Duration};
+use std::{
+    env, fs,
+    process::ExitCode,
+    time::{Duration, Instant},
+};
 
-use cordon_testkit::Repo;
+use cordon_testkit::{Repo, World, until};
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
-const BENCHMARKS: [(&str, fn()); 6] = [
+const BENCHMARKS: [(&str, fn()); 13] = [
     ("poll_to_pull_request", || [200, 10_000].into_iter().for_each(poll_to_pull_request::measure)),
+    ("throughput_of_jobs", throughput::measure),
+    ("idle", footprint::idle),
+    ("in_a_row", footprint::in_a_row),
+    ("flood", flood::measure),
+    ("finished_jobs", growth::finished_jobs),
+    ("growth_of_a_repository", growth::repository),
+    ("open_pulls", growth::open_pulls),
     ("mutation_check", || mutation_check::measure(10_000)),
     ("first_token", first_token::measure),
     ("proxy_throughput", proxy_throughput::measure),
@@ -39,18 +54,18 @@ fn main() -> ExitCode {
         eprintln!("No benchmark has such a name. They are {}.", BENCHMARKS.map(|(name, _)| name).join(", "));
         return ExitCode::FAILURE;
     }
-    println!(
-        "{:<44}{:>12}{:>12}   ratio (quartiles)",
-        format!("Median of {ROUNDS} rounds"),
-        "Cordon",
-        "baseline"
-    );
+    println!("{:<44}{:>12}{:>12}   ratio (quartiles)", "Median", "Cordon", "baseline");
     chosen.iter().for_each(|(_, measure)| measure());
     ExitCode::SUCCESS
 }
 
 /// Runs both in each round, taking turns to go first, after one round to warm up.
 fn compare(name: &str, cordon: impl Fn() -> Duration, baseline: impl Fn() -> Duration) {
+    compare_in(ROUNDS, name, cordon, baseline);
+}
+
+/// For work that takes so long that it needs no warming up.
+fn compare_in(rounds: usize, name: &str, cordon: impl Fn() -> Duration, baseline: impl Fn() -> Duration) {
     let round = |index: usize| {
         if index.is_multiple_of(2) {
             (cordon().as_secs_f64(), baseline().as_secs_f64())
@@ -59,8 +74,10 @@ fn compare(name: &str, cordon: impl Fn() -> Duration, baseline: impl Fn() -> Dur
             (cordon().as_secs_f64(), theirs)
         }
     };
-    round(ROUNDS);
-    let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+    if rounds == ROUNDS {
+        round(ROUNDS);
+    }
+    let rounds: Vec<_> = (0..rounds).map(round).collect();
     let quartiles = |value: fn(&(f64, f64)) -> f64| {
         let mut values: Vec<_> = rounds.iter().map(value).collect();
         values.sort_by(f64::total_cmp);
@@ -69,6 +86,37 @@ fn compare(name: &str, cordon: impl Fn() -> Duration, baseline: impl Fn() -> Dur
     let ([_, ours, _], [_, theirs, _]) = (quartiles(|round| round.0), quartiles(|round| round.1));
     let [low, ratio, high] = quartiles(|round| round.0 / round.1);
     println!("{name:<44}{:>9.2} ms{:>9.2} ms   {ratio:.2} ({low:.2} to {high:.2})", ours * 1e3, theirs * 1e3);
+}
+
+fn timed(work: impl FnOnce()) -> Duration {
+    let start = Instant::now();
+    work();
+    start.elapsed()
+}
+
+fn report(name: &str, figure: String) {
+    println!("{name:<44}{figure}");
+}
+
+/// A field of a process's status, such as `VmRSS`, in megabytes.
+fn memory(pid: u32, field: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+}
+
+/// Asks the database, which costs less than a command would.
+fn await_done(world: &World, jobs: u64) {
+    let (database, mut done) = (world.database(), 0);
+    while done < jobs {
+        let before = done;
+        until(|| {
+            done = database
+                .query_row("SELECT count(*) FROM jobs WHERE state = 'done'", [], |row| row.get(0))
+                .unwrap();
+            done > before
+        });
+    }
 }
 
 /// Files of about 3 kB, a hundred to a directory, each with its own content.

@@ -1,6 +1,6 @@
 //! From a poll to an open pull request, with a worker that adds one line.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cordon_testkit::{IMAGE, Repo, World, github::TOKEN, until};
 
@@ -9,40 +9,61 @@ use crate::{CORDON, compare, fill};
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/compare/bare.sh");
 
 pub fn measure(files: usize) {
-    let mut world = World::new(CORDON, r#"echo "$title" >>README.md; ok"#);
-    fill(&world.repo, files);
-    world.repos += "auto_approve = ['fix']";
-    world.start();
+    let world = ready(|repo| fill(repo, files));
+    let clone = bare_clone(&world, "clone.git");
+    let script = || {
+        let time = until_a_pull_request(&world, |name| drop(clone.sh(&bare(&world, name))));
+        clone.sh("git worktree remove --force ../round-*");
+        time
+    };
+    compare(&format!("Poll to open pull request, {files} files"), || one_job(&world), script);
+}
 
-    let clone = Repo { path: world.path("clone.git") };
-    let api = &world.github.api_url;
+pub fn ready(prepare: impl FnOnce(&Repo)) -> World {
+    let mut world = World::new(CORDON, r#"echo "$title" >>README.md; ok"#);
+    prepare(&world.repo);
+    world.top += "\nworkers = 4";
+    world.repos += "auto_approve = ['fix']";
+    world.started()
+}
+
+pub fn one_job(world: &World) -> Duration {
+    let time = until_a_pull_request(world, |name| {
+        world.github.open_issue("acme/app", "maintainer", name, "").label("maintainer");
+        world.cordon(&["poll"]);
+    });
+    world.wait(world.jobs().len() as u64, "done");
+    world.until_clean();
+    // It is merged, as it were, so that each round finds the same.
+    world
+        .github
+        .issue("acme/app", world.github.pulls().pop().unwrap().number)
+        .change(|pull| pull.closed = true);
+    world.github.state().repo("acme/app").pulls.iter_mut().for_each(|pull| pull.merged = true);
+    world.cordon(&["poll"]);
+    time
+}
+
+pub fn bare_clone(world: &World, name: &str) -> Repo {
+    let (clone, api) = (Repo { path: world.path(name) }, &world.github.api_url);
     world.repo.sh(&format!("git clone -q --bare --no-local . {}", clone.path.display()));
     clone.sh(&format!(
         "git config remote.origin.url {api}/git/acme/app.git
          git config http.extraHeader \"Authorization: Basic $(printf x-access-token:{TOKEN} | base64 -w0)\""
     ));
+    clone
+}
 
-    // The clock stops when the stand-in has made the pull request. Cleaning up is timed for neither.
-    let timed = |work: &dyn Fn(&str)| {
-        let count = world.github.pulls().len();
-        let start = Instant::now();
-        work(&format!("round-{count}"));
-        until(|| world.github.seen("POST */pulls").len() > count);
-        world.github.seen("POST */pulls")[count].at - start
-    };
-    let cordon = || {
-        let time = timed(&|name| {
-            world.github.open_issue("acme/app", "maintainer", name, "").label("maintainer");
-            world.cordon(&["poll"]);
-        });
-        world.wait(world.jobs().len() as u64, "done");
-        world.until_clean();
-        time
-    };
-    let script = || {
-        let time = timed(&|name| drop(clone.sh(&format!("sh '{SCRIPT}' {name} {} {api} {TOKEN}", *IMAGE))));
-        clone.sh("git worktree remove --force ../round-*");
-        time
-    };
-    compare(&format!("Poll to open pull request, {files} files"), cordon, script);
+/// The baseline's command.
+pub fn bare(world: &World, branch: &str) -> String {
+    format!("sh {SCRIPT} {branch} {} {} {TOKEN}", *IMAGE, world.github.api_url)
+}
+
+/// The clock stops when the stand-in has made the pull request. Cleaning up is timed for neither.
+fn until_a_pull_request(world: &World, work: impl FnOnce(&str)) -> Duration {
+    let count = world.github.pulls().len();
+    let start = Instant::now();
+    work(&format!("round-{count}"));
+    until(|| world.github.seen("POST */pulls").len() > count);
+    world.github.seen("POST */pulls")[count].at - start
 }

@@ -1,10 +1,12 @@
 //! The first process of a sandbox: `cordon-helper WORKSPACE PROGRAM [ARGUMENT]...`
 //!
 //! It starts the worker when the daemon says so, streams its output, relays the gateway, reaps orphans, holds the
-//! deadline even if the daemon is dead, and exits with the worker's status. It is linked statically
+//! deadline and the disk limit even if the daemon is dead, and exits with the worker's status. It is linked statically
 //! and uses the standard library alone, so that it runs in any Linux image.
 
 mod alarms;
+mod disk;
+mod filter;
 mod link;
 mod probe;
 mod processes;
@@ -21,6 +23,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use disk::Gauge;
 use link::Link;
 
 /// How long after the deadline the end of the log waits for a daemon that is away.
@@ -60,11 +63,16 @@ fn run() -> io::Result<i32> {
     let (output, mut input) = io::pipe()?;
     let pump = thread::Builder::new().spawn(move || link.pump(output, &END))?;
     thread::Builder::new().spawn(move || watch(deadline))?;
+    let gauge = env::var(wire::DISK_VARIABLE).ok().and_then(|bytes| bytes.parse().ok()).map(Gauge::new);
+    let gauge = gauge
+        .map(|gauge| filter::install().and_then(|()| thread::Builder::new().spawn(move || weigh(gauge))))
+        .transpose()?;
 
     let gateway = relay::start()?;
 
     let worker = Command::new(&program)
         .envs(gateway)
+        .env_remove(wire::DISK_VARIABLE)
         .args(arguments)
         .current_dir(workspace)
         .stdin(Stdio::null())
@@ -76,16 +84,26 @@ fn run() -> io::Result<i32> {
         Ok(worker) => processes::reap_until(worker.id())?,
         Err(error) => {
             writeln!(input, "cordon: cannot start {}: {error}", program.display())?;
-            END.store(wire::END_NOT_STARTED, Ordering::SeqCst);
+            end_with(wire::END_NOT_STARTED);
             EXIT_NOT_STARTED
         }
     };
     WORKER_ENDED.store(true, Ordering::SeqCst);
     processes::kill_and_reap_all();
+    if let Some(gauge) = gauge {
+        gauge.thread().unpark();
+        gauge.join().map_err(|_| io::ErrorKind::Other)?;
+    }
+    if status != 0 && processes::were_refused() {
+        end_with(wire::END_PROCESSES);
+    }
     drop(input);
 
-    let status =
-        if END.load(Ordering::SeqCst) == wire::END_TIMED_OUT { wire::EXIT_TIMED_OUT } else { status };
+    let status = match END.load(Ordering::SeqCst) {
+        wire::END_TIMED_OUT => wire::EXIT_TIMED_OUT,
+        wire::END_DISK | wire::END_FILES => status.max(1),
+        _ => status,
+    };
     let gives_up = deadline + GRACE;
     while !pump.is_finished() && Instant::now() < gives_up && !processes::told_to_stop() {
         thread::sleep(Duration::from_millis(1));
@@ -98,11 +116,31 @@ fn watch(deadline: Instant) {
     while !WORKER_ENDED.load(Ordering::SeqCst) {
         let late = Instant::now() >= deadline;
         if late {
-            END.store(wire::END_TIMED_OUT, Ordering::SeqCst);
+            end_with(wire::END_TIMED_OUT);
         }
         if late || processes::told_to_stop() {
             processes::kill_all();
         }
         thread::sleep(TICK);
     }
+}
+
+/// Kills the worker once it is past its disk limit. One that ends by itself is weighed a last time.
+fn weigh(mut gauge: Gauge) {
+    loop {
+        let is_the_last = WORKER_ENDED.load(Ordering::SeqCst);
+        if let Some(end) = gauge.check() {
+            end_with(end);
+            return processes::kill_all();
+        }
+        if is_the_last {
+            return;
+        }
+        thread::park_timeout(TICK);
+    }
+}
+
+/// The first cause stands.
+fn end_with(end: u8) {
+    END.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |now| (now == wire::END_EXITED).then_some(end)).ok();
 }

@@ -69,6 +69,15 @@ pub fn catch_termination() {
     }
 }
 
+/// Whether the container has met its process limit, under either version of cgroups.
+pub fn were_refused() -> bool {
+    let mut counts = ["/sys/fs/cgroup/pids.events", "/sys/fs/cgroup/pids/pids.events"]
+        .into_iter()
+        .filter_map(|file| fs::read_to_string(file).ok());
+    process::id() == 1
+        && counts.any(|counts| counts.lines().any(|line| line.starts_with("max ") && line != "max 0"))
+}
+
 pub fn told_to_stop() -> bool {
     STOP.load(Ordering::SeqCst)
 }

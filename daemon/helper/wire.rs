@@ -27,3 +27,12 @@ pub const EXIT_BROKEN: i32 = 125;
 pub const END_EXITED: u8 = 0;
 pub const END_TIMED_OUT: u8 = 1;
 pub const END_NOT_STARTED: u8 = 2;
+pub const END_DISK: u8 = 3;
+pub const END_FILES: u8 = 4;
+/// The worker failed, and had been refused a process.
+pub const END_PROCESSES: u8 = 5;
+
+/// Tells a container's helper how many bytes the worker may keep on disk. The worker does not get it.
+pub const DISK_VARIABLE: &str = "CORDON_HELPER_DISK";
+/// That limit allows one file for each so many bytes.
+pub const BYTES_PER_FILE: u64 = 8 << 10;

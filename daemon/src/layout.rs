@@ -27,6 +27,8 @@ pub struct Layout {
 }
 
 impl Layout {
+    pub const OWN: [&str; 7] = ["db", "logs", "mirrors", "plans", "sandboxes", "work", "publishing"];
+
     /// Creates the directory, and makes sure that no other daemon uses it.
     pub fn claim(root: &Path) -> Result<Self> {
         let unusable = || {
@@ -53,7 +55,7 @@ impl Layout {
         }
         let layout = Self { root: root.canonicalize()?, _lock: Some(lock) };
         // `root` may be a directory that the operator shares. A worker can leave setuid files in these.
-        for part in ["db", "logs", "mirrors", "plans", "sandboxes", "work", "publishing"] {
+        for part in Self::OWN {
             let directory = layout.root.join(part);
             fs::create_dir_all(&directory).with_context(unusable)?;
             fs::set_permissions(&directory, Permissions::from_mode(0o700)).with_context(unusable)?;
@@ -85,6 +87,28 @@ impl Layout {
     /// Holds the cursor of the last audit entry that `notify` has had its turn at.
     pub fn notified(&self) -> PathBuf {
         self.root.join("db/notified")
+    }
+
+    /// While a daemon runs, it holds the id of the host's boot.
+    pub fn boot(&self) -> PathBuf {
+        self.root.join("db/boot")
+    }
+
+    /// Holds the id of the last job that came from a backup.
+    pub fn restored(&self) -> PathBuf {
+        self.root.join("db/restored")
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn space(&self) -> std::io::Result<Space> {
+        let found = rustix::fs::statvfs(&self.root)?;
+        Ok(Space {
+            bytes: found.f_bavail.saturating_mul(found.f_frsize),
+            files: (found.f_files > 0).then_some(found.f_favail),
+        })
     }
 
     pub fn database(&self) -> PathBuf {
@@ -168,6 +192,13 @@ impl Layout {
     pub fn workspace(&self, run: RunId) -> Workspace {
         self.site(run.agent()).workspace()
     }
+}
+
+/// What is free on the state directory's file system.
+pub struct Space {
+    pub bytes: u64,
+    /// Some file systems have no limit.
+    pub files: Option<u64>,
 }
 
 pub struct Site(pub PathBuf);

@@ -5,6 +5,8 @@ pub mod config;
 mod domain;
 mod files;
 mod forge;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gateway;
 mod git;
 mod harness;
@@ -17,12 +19,13 @@ mod process;
 mod rpc;
 mod runner;
 mod sandbox;
+mod service;
 mod store;
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result};
-use config::{Config, People};
+use config::Config;
 use futures_util::FutureExt;
 use layout::Layout;
 use runner::Runner;
@@ -33,38 +36,54 @@ use tokio_util::sync::CancellationToken;
 pub struct Daemon {
     runner: Arc<Runner>,
     socket: rpc::Socket,
-    people: People,
 }
 
 impl Daemon {
-    pub async fn start(config: Config) -> Result<Self> {
+    /// `socket` takes the place of the config's.
+    pub async fn start(config: Config, socket: Option<PathBuf>) -> Result<Self> {
         config.check_secrets().await?;
         git::check_installed().await?;
         let layout = Layout::claim(&config.state_dir)?;
         let database = layout.database();
         let store = Store::open(&database).with_context(|| format!("cannot open {}", database.display()))?;
-        let people = config.people.clone();
-        if people.names_anyone() && config.socket.parent() == Some(&config.state_dir) {
+        let (people, path) = (&config.people, socket.unwrap_or(config.socket.clone()));
+        if people.names_anyone() && path.parent() == Some(&config.state_dir) {
             layout.open_to_others()?;
         }
-        let socket = rpc::Socket::bind(&config.socket, people.names_anyone())?;
-        tracing::info!(socket = %config.socket.display(), repos = config.repos.len(), "listening");
+        let socket = rpc::Socket::bind(&path, people.names_anyone())?;
+        tracing::info!(socket = %path.display(), repos = config.repos.len(), "listening");
         for repo in config.repos.iter().filter(|repo| repo.is_unconfined()) {
             tracing::warn!(
                 repo = repo.name,
                 "unconfined: its workers run on the host, with this daemon's rights"
             );
         }
-        Ok(Self { runner: Runner::new(config, layout, store)?, socket, people })
+        Ok(Self { runner: Runner::new(config, layout, store)?, socket })
     }
 
-    /// Works until `stop` completes.
-    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
+    /// Works until `stop` completes, and reloads its config at each `hang_up`.
+    pub async fn run_as_a_service(
+        self,
+        stop: impl Future<Output = ()>,
+        hang_up: tokio::signal::unix::Signal,
+    ) -> Result<()> {
+        let runner = self.runner.clone();
+        self.run(async {
+            tokio::select! {
+             () = stop => {}
+             () = service::serve(&runner, hang_up) => {}
+            }
+            service::tell(&[sd_notify::NotifyState::Stopping]);
+        })
+        .await
+    }
+
+    async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         let stopping = CancellationToken::new();
         let mut work = std::pin::pin!(self.runner.clone().work(stopping.clone()));
         let served = tokio::select! {
             ended = &mut work => return ended,
-            served = rpc::serve(self.runner, self.socket, self.people) => served,
+            served = rpc::serve(self.runner, self.socket) => served,
             () = stop => Ok(()),
         };
         tracing::info!("stopping. Containers go on, and the next daemon takes them up");
@@ -72,7 +91,7 @@ impl Daemon {
         work.await.and(served)
     }
 
-    /// Like `run`, but leaves no sandbox and no workspace behind for a next daemon.
+    /// Works until `stop` completes, and leaves no sandbox and no workspace behind for a next daemon.
     pub async fn run_for_the_last_time(self, stop: impl Future<Output = ()>) -> Result<()> {
         let runner = self.runner.clone();
         let mut wound_up = Ok(());

@@ -5,17 +5,30 @@ use cordon_daemon::{Daemon, config::Config};
 
 use crate::{Places, signals};
 
-pub async fn run(places: &Places) -> Result<()> {
-    let mut config = Config::load(&places.config())?;
-    if places.socket.is_some() {
-        config.socket = places.socket()?;
-    }
+#[derive(clap::Args)]
+pub struct Args {
+    /// How it logs to standard error
+    #[arg(long, value_enum, default_value_t, env = "CORDON_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum LogFormat {
+    #[default]
+    Text,
+    /// An object on each line
+    Json,
+}
+
+pub async fn run(args: Args, places: &Places) -> Result<()> {
+    let (stop, hang_up) = (signals::stop_a_service()?, signals::hang_up()?);
+    let config = Config::load(&places.config())?;
     // The level is fixed: the HTTP libraries' debug output is no place to trust with a token.
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .init();
-    let stop = signals::stop()?;
-    Daemon::start(config).await?.run(stop).await
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+    match args.log_format {
+        LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+    let socket = places.socket.as_ref().map(std::path::absolute).transpose()?;
+    Daemon::start(config, socket).await?.run_as_a_service(stop, hang_up).await
 }

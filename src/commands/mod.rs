@@ -4,6 +4,7 @@ mod allow;
 mod answer;
 mod approve;
 mod audit;
+mod backup;
 mod browse;
 mod config;
 mod daemon;
@@ -13,14 +14,18 @@ mod doctor;
 mod edit;
 mod evidence;
 mod export;
+mod gc;
 mod image;
 mod jobs;
 mod kill;
 pub mod logs;
+mod metrics;
 mod pause;
 mod poll;
+mod reload;
 mod replan;
 mod repos;
+mod restore;
 mod retry;
 mod show;
 mod status;
@@ -50,7 +55,9 @@ pub enum Command {
     /// Run everything on a sample repository, with no key or network
     Demo(demo::Args),
     /// Run the daemon in the foreground
-    Daemon,
+    Daemon(daemon::Args),
+    /// Have the daemon read its config again
+    Reload(Format),
     /// Work with the config file
     #[command(subcommand)]
     Config(config::Command),
@@ -106,6 +113,14 @@ pub enum Command {
     /// Check, export or replay the audit log
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Clear the logs, plans and mirrors that are past their retention
+    Gc(gc::Args),
+    /// Print the daemon's state for Prometheus
+    Metrics,
+    /// Write the database, the plans and the logs to one archive. The daemon may be running
+    Backup(backup::Args),
+    /// Fill an empty state directory from a backup
+    Restore(restore::Args),
     /// Test the set-up, and probe a real sandbox
     Doctor(doctor::Args),
 }
@@ -161,7 +176,12 @@ pub async fn run(command: Option<Command>, places: &Places, look: Look) -> Resul
     let client = places.connect();
     match command {
         Command::Demo(args) => demo::run(args, look).await,
-        Command::Daemon => daemon::run(places).await,
+        Command::Daemon(args) => daemon::run(args, places).await,
+        Command::Backup(args) => backup::run(args, places),
+        Command::Restore(args) => restore::run(args, places).await,
+        Command::Reload(args) => reload::run(args, client.await?).await,
+        Command::Gc(args) => gc::run(args, client.await?).await,
+        Command::Metrics => metrics::run(client.await?).await,
         Command::Config(command) => config::run(command, places).await,
         Command::Image(command) => image::run(command, places).await,
         Command::StopAll(args) => stop_all::run(args, places).await,

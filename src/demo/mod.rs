@@ -87,7 +87,7 @@ async fn play(args: &Args, look: Look, sandbox: &str, stop: impl Future<Output =
     fs::write(&file, text)?;
     let config = Config::load(&file)?;
 
-    let daemon = Daemon::start(config.clone()).await?;
+    let daemon = Daemon::start(config.clone(), None).await?;
     let mut outcome = Ok(());
     let operator = async {
         let session = async {

@@ -1,6 +1,7 @@
 //! What works with no daemon running.
 
 mod audit;
+mod backup;
 mod doctor;
 mod image;
 mod stop;
@@ -9,6 +10,7 @@ use std::path::Path;
 
 use anyhow::Result;
 pub use audit::{AuditLog, Head, masked};
+pub use backup::{back_up, restore};
 pub use doctor::{Check, Standing, doctor};
 pub use image::{Recipe, build_image};
 pub use stop::{hold, kill_workers};

@@ -23,6 +23,7 @@ use std::{
     time::Duration,
 };
 
+use bytesize::ByteSize;
 pub use commits::Commits;
 pub use locate::{default_engine, default_file, find_socket, find_state};
 pub use model::{Api, Model};
@@ -50,6 +51,9 @@ pub struct Config {
     pub socket: PathBuf,
     pub workers: u32,
     pub poll_interval: Duration,
+    pub retention: Duration,
+    /// No run starts with less free space, and none goes on with less than half of it.
+    pub min_free_bytes: u64,
     pub people: People,
     pub notify: Option<Notify>,
     pub repos: Vec<Repo>,
@@ -190,6 +194,9 @@ impl Config {
         let workers = top.value("workers", |value| values::number(value, 1..=256));
         let poll_interval =
             top.value("poll_interval", |value| values::duration(value, Duration::from_millis(100)));
+        let retention =
+            top.value("retention", |value| values::days_at_most(value, Duration::from_secs(1), 36_500));
+        let min_free = top.value("min_free_disk", |value| values::size(value, ByteSize::mib(1)));
         let people = People::read(&mut top);
         let command = top.value("notify", values::command);
         let after = top.value("notify_outage_after", |value| {
@@ -209,6 +216,8 @@ impl Config {
             socket,
             workers: workers.unwrap_or(2),
             poll_interval: poll_interval.unwrap_or(Duration::from_secs(30)),
+            retention: retention.unwrap_or(Duration::from_hours(30 * 24)),
+            min_free_bytes: min_free.unwrap_or(ByteSize::gib(1).as_u64()),
             people,
             notify,
             repos,
@@ -248,6 +257,14 @@ fn places(top: &mut Table<'_>) -> (PathBuf, PathBuf) {
     let socket = top.value("socket", |value| values::path(value, &directory));
     let socket = socket.unwrap_or_else(|| state_dir.join(locate::SOCKET));
     (state_dir, socket)
+}
+
+#[cfg(any(test, fuzzing))]
+pub(crate) fn fuzz(text: &str) {
+    match Config::parse(Path::new("/config.toml"), text) {
+        Ok(config) => assert!(config.repos.iter().all(|repo| !repo.summary().is_empty())),
+        Err(error) => assert!(!error.to_string().is_empty()),
+    }
 }
 
 #[cfg(test)]

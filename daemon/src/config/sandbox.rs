@@ -34,6 +34,7 @@ pub struct SandboxKeys {
     millicpus: Option<u32>,
     memory_bytes: Option<u64>,
     pids: Option<u32>,
+    disk_bytes: Option<u64>,
 }
 
 impl SandboxKeys {
@@ -73,6 +74,9 @@ impl SandboxKeys {
             pids: table
                 .value("pids", |value| limit().and(values::number(value, 16..=1 << 22)))
                 .or(inherited.pids),
+            disk_bytes: table
+                .value("disk", |value| limit().and(values::size(value, ByteSize::mib(1))))
+                .or(inherited.disk_bytes),
         };
         table.finish();
         keys
@@ -112,6 +116,7 @@ impl SandboxKeys {
             millicpus: self.millicpus.unwrap_or(cpus * 1000),
             memory_bytes: self.memory_bytes.unwrap_or(ByteSize::gib(4).as_u64()),
             pids: self.pids.unwrap_or(512),
+            disk_bytes: self.disk_bytes.unwrap_or(ByteSize::gib(10).as_u64()),
         }))
     }
 }

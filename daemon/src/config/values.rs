@@ -9,14 +9,12 @@ use std::{
 
 use bytesize::ByteSize;
 use directories::BaseDirs;
-use jiff::SignedDuration;
+use jiff::{Span, SpanRelativeTo};
 use strum::VariantNames;
 use toml::de::DeValue;
 use url::{Host, Url};
 
 use super::reader::{Fault, fault};
-
-const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub fn text(value: &DeValue<'_>) -> Result<String, Fault> {
     match value.as_str() {
@@ -81,11 +79,17 @@ pub fn choice<T: FromStr + VariantNames>(value: &DeValue<'_>) -> Result<T, Fault
 }
 
 pub fn duration(value: &DeValue<'_>, least: Duration) -> Result<Duration, Fault> {
-    let remedy = r#"Write a number and a unit in quotes, such as "90s", "30m" or "1h30m"."#;
-    let parsed = value.as_str().and_then(|text| text.trim().parse::<SignedDuration>().ok());
-    match parsed.and_then(|duration| Duration::try_from(duration).ok()) {
-        Some(duration) if (least..=LONGEST).contains(&duration) => Ok(duration),
-        Some(_) => Err(fault(format!("must be from {least:?} to 720h"), remedy)),
+    days_at_most(value, least, 30)
+}
+
+pub fn days_at_most(value: &DeValue<'_>, least: Duration, days: u64) -> Result<Duration, Fault> {
+    let remedy = r#"Write a number and a unit in quotes, such as "90s", "1h30m" or "7d"."#;
+    let span = value.as_str().and_then(|text| text.trim().parse::<Span>().ok());
+    match span
+        .and_then(|span| Duration::try_from(span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?).ok())
+    {
+        Some(duration) if (least..=Duration::from_hours(days * 24)).contains(&duration) => Ok(duration),
+        Some(_) => Err(fault(format!("must be from {least:?} to {days}d"), remedy)),
         None => Err(fault("is not a duration", remedy)),
     }
 }

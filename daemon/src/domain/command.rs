@@ -84,7 +84,7 @@ fn is_a_persons(comment: &Comment) -> bool {
     !comment.by_a_bot && !is_our_post(comment.body.raw())
 }
 
-fn wish(text: &str) -> Option<Wish> {
+pub fn wish(text: &str) -> Option<Wish> {
     let mut words = text.trim_start().lines().next()?.split_whitespace();
     words.next().filter(|first| first.eq_ignore_ascii_case(PREFIX))?;
     if !words.next().is_some_and(|second| second.trim_end_matches(['.', ',']).eq_ignore_ascii_case("review"))

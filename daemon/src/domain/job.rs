@@ -33,6 +33,15 @@ impl Job {
         RunId { job: self.id, number: self.progress.run }
     }
 
+    /// When it may go on, if that is still to come. A wait that began in the future is over: the clock was set back.
+    pub fn waits_until(&self, now: Timestamp) -> Option<Timestamp> {
+        self.progress
+            .wait
+            .as_ref()
+            .map(|wait| wait.until)
+            .filter(|until| *until > now && self.updated_at <= now)
+    }
+
     /// Of the latest run.
     pub fn verification(&self) -> Option<&Verification> {
         self.progress.verification.as_ref().filter(|verification| verification.step.run == self.run())
@@ -226,6 +235,9 @@ pub struct Progress {
     pub question: Option<Untrusted>,
     /// What the plan's commit has in conflict with its branch, as that is now.
     pub conflict: Option<String>,
+    /// Retention has cleared the files of the runs up to this one.
+    #[serde(default)]
+    pub expired_runs: u32,
 }
 
 impl Progress {
@@ -266,7 +278,13 @@ impl Progress {
             starts_from: None,
             question: None,
             conflict: None,
+            expired_runs: 0,
         }
+    }
+
+    /// Whether no decision is awaited. One that was killed while publishing can still be approved again.
+    pub fn is_settled(&self) -> bool {
+        !(self.state.is_open() || self.state == State::Killed && self.plan.is_some())
     }
 
     /// Whether the latest run's workspace is kept for the operator to look at.

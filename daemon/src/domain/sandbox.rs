@@ -157,6 +157,9 @@ pub struct Container {
     pub millicpus: u32,
     pub memory_bytes: u64,
     pub pids: u32,
+    /// 0 in a spec from before there was such a limit.
+    #[serde(default)]
+    pub disk_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]

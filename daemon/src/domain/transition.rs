@@ -17,6 +17,8 @@ use super::{
 
 /// A worker can provoke infrastructure failures, so they are not forgiven for ever.
 const MAX_RUNS_LOST: u32 = 3;
+/// About 25 minutes of them.
+const MAX_DELAYS: u32 = 12;
 const FIRST_SETBACK: Duration = Duration::from_secs(1);
 const LONGEST_SETBACK: Duration = Duration::from_secs(5 * 60);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60 * 60);
@@ -81,6 +83,13 @@ pub enum Event {
         detail: String,
         summary: Option<Untrusted>,
     },
+    /// The infrastructure failed once the worker's work was done. That work is kept, and inspected again.
+    Delayed {
+        cause: String,
+        not_before: Option<Timestamp>,
+    },
+    /// Retention has cleared its logs and plans.
+    Expired,
     /// The daemon stopped, and the run cannot be taken up again.
     Interrupted,
     Approved {
@@ -225,12 +234,20 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         )),
         ..enter(NeedsAttention)
     };
+    let set_back = |cause, not_before: Option<Timestamp>| {
+        Some(Wait {
+            until: not_before.unwrap_or(now + doubled(FIRST_SETBACK, before.setbacks, LONGEST_SETBACK)),
+            cause,
+        })
+    };
     let stay = before.clone();
     Ok(match (event.clone(), state) {
         (Event::Scheduled, Queued) => {
             Progress { run: before.run + 1, merge_base: None, conflict: None, ..enter(Preparing) }
         }
-        (Event::StepBegun { step }, Preparing | Inspecting) => Progress { step: Some(step), ..stay },
+        (Event::StepBegun { step }, Preparing | Inspecting) => {
+            Progress { step: Some(step), wait: None, ..stay }
+        }
         (Event::Verified { verification }, Inspecting) => {
             Progress { verification: Some(verification), ..stay }
         }
@@ -241,7 +258,7 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
             Progress { controls, merge_base, setbacks: 0, summary: None, ..enter(Running) }
         }
         (Event::Exited { failure, outage }, Running) => {
-            Progress { detail: failure, outage, ..enter(Inspecting) }
+            Progress { setbacks: 0, detail: failure, outage, ..enter(Inspecting) }
         }
         (Event::Planned { plan, summary, verdict, route, clean }, Inspecting) => {
             let keep = |next| match clean {
@@ -262,7 +279,7 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
                     Progress { attempts_spent: before.attempts_spent + u32::from(spent), ..alarmed(alarms) }
                 }
             };
-            keep(Progress { plan: Some(plan.clone()), summary: Some(summary), verdict, ..next })
+            keep(Progress { plan: Some(plan.clone()), setbacks: 0, summary: Some(summary), verdict, ..next })
         }
         (Event::NothingChanged { summary, remarks }, Preparing | Inspecting) => Progress {
             outcome: Some(Outcome::NoChange),
@@ -323,9 +340,9 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
                     ..enter(NeedsAttention)
                 });
             }
-            let until = not_before.unwrap_or(now + doubled(FIRST_SETBACK, before.setbacks, LONGEST_SETBACK));
+
             let next = enter(if state == Publishing { Publishing } else { Queued });
-            Progress { runs_lost, setbacks: before.setbacks + 1, wait: Some(Wait { until, cause }), ..next }
+            Progress { runs_lost, setbacks: before.setbacks + 1, wait: set_back(cause, not_before), ..next }
         }
         (Event::Flagged { reason, detail, summary }, Preparing | Running | Inspecting | Publishing) => {
             Progress {
@@ -338,6 +355,15 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         }
         (Event::Flagged { reason: Reason::Stale, detail, .. }, AwaitingApproval) => {
             Progress { reason: Some(Reason::Stale), detail: Some(detail), ..enter(NeedsAttention) }
+        }
+        (Event::Delayed { cause, not_before }, Inspecting) if before.setbacks >= MAX_DELAYS => {
+            return transition(before, &Event::InfrastructureFailed { cause, not_before }, now);
+        }
+        (Event::Delayed { cause, not_before }, Inspecting) => {
+            Progress { setbacks: before.setbacks + 1, wait: set_back(cause, not_before), ..stay }
+        }
+        (Event::Expired, _) if before.is_settled() => {
+            Progress { expired_runs: before.run, work: None, starts_from: None, may_continue: false, ..stay }
         }
         (Event::Interrupted, Preparing | Running | Inspecting) => enter(Queued),
 
@@ -389,6 +415,7 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
         (Event::Retried { note, continues }, _) => Progress {
             run: before.run,
             renew_base: true,
+            expired_runs: before.expired_runs,
             denied: stay.denied,
             allowed: stay.allowed,
             note: note.or(stay.note),

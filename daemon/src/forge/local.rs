@@ -27,7 +27,7 @@ impl Forge for Local {
         let unusable = |cause: String| Error::Unusable(format!("{}: {cause}", self.path.display()));
         let found = self.path.canonicalize().and_then(|path| Ok((path.metadata()?, path)));
         let (metadata, path) =
-            found.map_err(|error| unusable(format!("{error}. Correct `path`, and restart the daemon")))?;
+            found.map_err(|error| unusable(format!("{error}. Correct `path`, and run `cordon reload`")))?;
         if metadata.uid() != geteuid().as_raw() {
             return Err(unusable(
                 "it belongs to another user, who could not change what Cordon writes there. \

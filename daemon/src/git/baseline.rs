@@ -182,7 +182,7 @@ pub fn push_record(record: &mut Vec<u8>, stamp: &str, path: &Path) {
     record.extend([stamp.as_bytes(), b"\0", path.as_os_str().as_bytes(), b"\0"].concat());
 }
 
-fn parse(stamp: &[u8]) -> Option<(Stamp, &str)> {
+pub(super) fn parse(stamp: &[u8]) -> Option<(Stamp, &str)> {
     let mut numbers = str::from_utf8(stamp).ok()?.split(' ');
     let stamp = Stamp {
         inode: numbers.next()?.parse().ok()?,

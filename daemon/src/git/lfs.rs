@@ -22,7 +22,7 @@ pub struct Pointer {
 }
 
 impl Pointer {
-    fn parse(path: &Path, text: &str) -> Option<Self> {
+    pub(super) fn parse(path: &Path, text: &str) -> Option<Self> {
         let field = |name| text.lines().find_map(|line| line.strip_prefix(name));
         let (oid, size) = (field("oid sha256:")?.to_owned().try_into().ok()?, field("size ")?.parse().ok()?);
         text.starts_with(POINTER_START).then(|| Self { path: path.into(), oid, size })

@@ -9,12 +9,12 @@ use tokio::sync::Mutex;
 
 use super::{
     Remote,
-    command::{Git, GitError},
+    command::{Git, GitError, sentence},
     scratch::create_git_dir,
 };
 use crate::{
     domain::ids::{JobId, Sha},
-    files::names_in,
+    files::{blocking, names_in, remove_any},
 };
 
 /// One name for any branch, since `a` and a later `a/b` cannot both be refs.
@@ -26,17 +26,62 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    /// Removes the locks that git left when it was killed, since nothing else uses the directory yet.
     pub fn open(directory: PathBuf) -> io::Result<Self> {
-        for part in ["", "refs/cordon", "refs/cordon/jobs"] {
-            let mut locks =
-                names_in::<String>(&directory.join(part))?.into_iter().filter(|name| name.ends_with(".lock"));
-            locks.try_for_each(|lock| fs::remove_file(directory.join(part).join(lock)))?;
-        }
-        Ok(Self { directory, writing: Mutex::default() })
+        let mirror = Self { directory, writing: Mutex::default() };
+        // Nothing else uses it yet, so no pin is being made either.
+        mirror.tidy(&["refs/cordon/jobs"])?;
+        Ok(mirror)
     }
 
-    pub(super) fn directory(&self) -> &Path {
+    /// Removes the locks and half-made packs that git left when it was killed.
+    fn tidy(&self, also: &[&str]) -> io::Result<()> {
+        for part in ["", "refs/cordon", "objects/pack", "objects/info"].iter().chain(also) {
+            let is_left = |name: &String| {
+                name.ends_with(".lock") || name.starts_with("tmp_") || name.starts_with(".tmp-")
+            };
+            let directory = self.directory.join(part);
+            names_in(&directory)?
+                .into_iter()
+                .filter(is_left)
+                .try_for_each(|name| remove_any(&directory.join(name)))?;
+        }
+        Ok(())
+    }
+
+    /// Reads every object, and follows every ref. Returns git's complaint, if it has one.
+    pub async fn damage(&self) -> Result<Option<String>, GitError> {
+        let _writing = self.writing.lock().await;
+        if !self.directory.join("HEAD").exists() {
+            return Ok(None);
+        }
+        let read =
+            self.git("cat-file").args(["--batch-all-objects", "--batch", "--unordered"]).max_output(u64::MAX);
+        let read = read.output_to(fs::File::create("/dev/null")?).run_accepting(&[0]);
+        match tokio::try_join!(read, self.git("rev-list").args(["--objects", "--all", "--quiet"]).run()) {
+            // It goes on past an object that it cannot read.
+            Ok((read, _)) => {
+                Ok(Some(sentence(&read.stderr)).filter(|complaint| complaint.contains("error: ")))
+            }
+            Err(error) if error.is_about_the_data() => Ok(Some(error.to_string())),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Leaves the mirrors of its submodules, and its Git LFS files.
+    pub async fn empty(&self) -> io::Result<()> {
+        let (_writing, directory) = (self.writing.lock().await, self.directory.clone());
+        blocking(move || {
+            let names =
+                names_in::<String>(&directory)?.into_iter().filter(|name| name != "modules" && name != "lfs");
+            ["HEAD".into()]
+                .into_iter()
+                .chain(names)
+                .try_for_each(|name: String| remove_any(&directory.join(name)))
+        })
+        .await
+    }
+
+    pub fn directory(&self) -> &Path {
         &self.directory
     }
 
@@ -60,6 +105,7 @@ impl Mirror {
     }
 
     async fn fetch_refspec(&self, remote: &Remote, refspec: String) -> Result<(), GitError> {
+        self.tidy(&[])?;
         if !self.directory.join("HEAD").exists() {
             create_git_dir(&self.directory, "ref: refs/heads/none", "bare = true")?;
         }

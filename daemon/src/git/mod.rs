@@ -28,3 +28,10 @@ pub use quarantine::Fetched;
 pub use remote::Remote;
 pub use scratch::{Scratch, commit_text};
 pub use workspace::{Checkout, Workspace};
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(bytes: &[u8]) {
+    patch::fuzz(bytes);
+    baseline::records(bytes).for_each(|(stamp, _)| _ = baseline::parse(stamp));
+    Pointer::parse("a".as_ref(), &String::from_utf8_lossy(bytes));
+}

@@ -121,3 +121,10 @@ fn parse(listing: &[u8], sections: &[Section]) -> Option<Vec<ChangedFile>> {
     }
     (section + 1 == sections.len()).then_some(files)
 }
+
+#[cfg(any(test, fuzzing))]
+pub(super) fn fuzz(listing: &[u8]) {
+    for count in 0..5 {
+        parse(listing, &(0..count).map(|start| Section { start, invisible: false }).collect::<Vec<_>>());
+    }
+}

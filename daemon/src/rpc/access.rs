@@ -14,6 +14,7 @@ use tonic::{Request, Status, transport::server::UdsConnectInfo};
 
 use crate::{
     config::{People, Role},
+    runner::Runner,
     store::Actor,
 };
 
@@ -38,12 +39,12 @@ pub fn admit(people: &People, mut request: Request<()>) -> Result<Request<()>, S
 }
 
 /// When the socket is open to all, other users must not be able to use up the daemon's descriptors.
-pub fn doorman(people: People) -> impl Fn(io::Result<UnixStream>) -> Option<io::Result<UnixStream>> {
+pub fn doorman(runner: Arc<Runner>) -> impl Fn(io::Result<UnixStream>) -> Option<io::Result<UnixStream>> {
     let room = Arc::new(Semaphore::new(MAX_STRANGERS));
     move |accepted| {
         let Ok(stream) = accepted else { return Some(accepted) };
         let peer = stream.peer_cred().ok()?;
-        if people.role(peer.uid(), peer.gid()).is_none() {
+        if runner.settings().config.people.role(peer.uid(), peer.gid()).is_none() {
             let place = room.clone().try_acquire_owned().ok()?;
             let handle = net::UnixStream::from(stream.as_fd().try_clone_to_owned().ok()?);
             tokio::spawn(async move {

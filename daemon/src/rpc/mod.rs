@@ -3,6 +3,7 @@
 mod access;
 mod convert;
 mod masks;
+mod metrics;
 mod reads;
 mod service;
 mod socket;
@@ -18,12 +19,12 @@ pub use socket::Socket;
 use tokio_stream::{StreamExt, wrappers::UnixListenerStream};
 use tonic::{service::InterceptorLayer, transport::Server};
 
-use crate::{config::People, runner::Runner};
+use crate::runner::Runner;
 
 const STREAMS_PER_CLIENT: u32 = 64;
 
 /// Serves until it is dropped.
-pub async fn serve(runner: Arc<Runner>, socket: Socket, people: People) -> anyhow::Result<()> {
+pub async fn serve(runner: Arc<Runner>, socket: Socket) -> anyhow::Result<()> {
     let (health, health_service) = tonic_health::server::health_reporter();
     health.set_serving::<CordonServer<Service>>().await;
     let reflection = || {
@@ -31,10 +32,11 @@ pub async fn serve(runner: Arc<Runner>, socket: Socket, people: People) -> anyho
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let incoming = UnixListenerStream::new(socket.listener()?).filter_map(access::doorman(people.clone()));
+    let incoming = UnixListenerStream::new(socket.listener()?).filter_map(access::doorman(runner.clone()));
+    let door = runner.clone();
     Server::builder()
         .max_concurrent_streams(STREAMS_PER_CLIENT)
-        .layer(InterceptorLayer::new(move |request| access::admit(&people, request)))
+        .layer(InterceptorLayer::new(move |request| access::admit(&door.settings().config.people, request)))
         .add_service(health_service)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)

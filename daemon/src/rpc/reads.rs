@@ -128,7 +128,8 @@ pub async fn browse(runner: &Runner, request: v1::BrowseRequest) -> Result<v1::B
 }
 
 async fn find_log(runner: &Runner, request: &v1::ReadLogRequest) -> Result<(StepId, PathBuf), Status> {
-    let latest = runner.store.job(request.job).await?.run();
+    let job = runner.store.job(request.job).await?;
+    let latest = job.run();
     let run = RunId { number: request.run.unwrap_or(latest.number), ..latest };
     if !(1..=latest.number).contains(&run.number) {
         let known = match latest.number {
@@ -136,6 +137,9 @@ async fn find_log(runner: &Runner, request: &v1::ReadLogRequest) -> Result<(Step
             latest => format!("Its latest is run {latest}."),
         };
         return Err(Status::not_found(format!("job {} has no such run\n{known}", run.job)));
+    }
+    if run.number <= job.progress.expired_runs {
+        return Err(expired("the files of that run"));
     }
     let unknown = |_| {
         Status::invalid_argument(format!("there is no such step\nName one of {}.", Step::VARIANTS.join(", ")))
@@ -159,6 +163,12 @@ async fn find_log(runner: &Runner, request: &v1::ReadLogRequest) -> Result<(Step
     Ok((step, path))
 }
 
+fn expired(what: &str) -> Status {
+    Status::not_found(format!(
+        "`retention` has cleared {what}\nThe audit log still has the job's story: see `cordon audit replay`."
+    ))
+}
+
 /// The patch, the part of it that is meant, and how it is masked.
 async fn find_patch(
     runner: &Runner,
@@ -171,6 +181,9 @@ async fn find_patch(
         .changes_of(digest.clone())
         .await?
         .ok_or_else(|| Status::not_found("there is no such plan"))?;
+    if !runner.layout.plan(&digest).exists() {
+        return Err(expired("the patch of that plan"));
+    }
     let (files, name) = match (&changes.since, request.since_last) {
         (_, false) => (&changes.files, PATCH_FILE),
         (Some(files), true) => (files, SINCE_FILE),

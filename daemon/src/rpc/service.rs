@@ -1,6 +1,6 @@
 //! One handler for each call.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use cordon_proto::{
     REVISION,
@@ -11,15 +11,17 @@ use tonic::{Request, Response, Status};
 
 use super::{
     access::{is_viewer, operator},
-    masks, reads,
+    masks, metrics, reads,
     streams::{self, Stream},
     views,
 };
 use crate::{
     domain::{edit::Edit, job::Job},
-    runner::Runner,
+    runner::{Garbage, Runner},
     store::Stretch,
 };
+
+const MAX_GARBAGE: usize = 1000;
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -35,6 +37,15 @@ impl Service {
     async fn job(&self, job: Job) -> Reply<v1::Job> {
         views::job(&self.runner, job).await.map(Response::new)
     }
+}
+
+/// A client that hangs up does not cut this short.
+async fn to_the_end<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> Result<T, Status> {
+    tokio::spawn(work).await.map_err(|error| internal(error.into()))
+}
+
+fn internal(error: anyhow::Error) -> Status {
+    Status::internal(format!("{error:#}\nCheck the state directory's disk, and read the daemon's log."))
 }
 
 #[tonic::async_trait]
@@ -85,12 +96,40 @@ impl Cordon for Service {
     async fn poll(&self, request: Request<v1::PollRequest>) -> Reply<v1::DaemonStatus> {
         operator(request)?;
 
-        // A client that hangs up must not cut a fetch short.
         let runner = self.runner.clone();
-        tokio::spawn(async move { runner.poll_all().await })
-            .await
-            .map_err(|error| Status::internal(error.to_string()))?;
+        to_the_end(async move { runner.poll_all().await }).await?;
         self.status().await
+    }
+
+    async fn reload(&self, request: Request<v1::ReloadRequest>) -> Reply<v1::DaemonStatus> {
+        let ((actor, _), runner) = (operator(request)?, self.runner.clone());
+        let reload = async move {
+            runner.reload(actor).await?;
+            runner.poll_all().await;
+            anyhow::Ok(())
+        };
+        to_the_end(reload).await?.map_err(|error| {
+            Status::failed_precondition(format!("{error:#}\nThe daemon keeps the config that it had."))
+        })?;
+        self.status().await
+    }
+
+    async fn gc(&self, request: Request<v1::GcRequest>) -> Reply<v1::GcResponse> {
+        let ((actor, request), runner) = (operator(request)?, self.runner.clone());
+        let mut found =
+            to_the_end(async move { runner.clear(actor, request.dry_run).await }).await?.map_err(internal)?;
+        found.sort_by_key(|garbage| Reverse(garbage.bytes));
+        let (count, bytes) = (found.len() as u64, found.iter().map(|garbage| garbage.bytes).sum());
+        let items = found
+            .into_iter()
+            .take(MAX_GARBAGE)
+            .map(|Garbage { what, bytes }| v1::Garbage { what, bytes })
+            .collect();
+        Ok(Response::new(v1::GcResponse { items, count, bytes }))
+    }
+
+    async fn get_metrics(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::Metrics> {
+        metrics::text(&self.runner).await.map(|text| Response::new(v1::Metrics { text })).map_err(internal)
     }
 
     async fn set_paused(&self, request: Request<v1::SetPausedRequest>) -> Reply<v1::DaemonStatus> {
@@ -101,9 +140,7 @@ impl Cordon for Service {
 
     async fn stop_all(&self, request: Request<v1::StopAllRequest>) -> Reply<v1::StopReport> {
         let ((actor, _), runner) = (operator(request)?, self.runner.clone());
-        // A client that hangs up must not cut it short.
-        let report = tokio::spawn(async move { runner.stop_all(actor).await }).await;
-        report.map(|report| Response::new(report.into())).map_err(|error| Status::internal(error.to_string()))
+        Ok(Response::new(to_the_end(async move { runner.stop_all(actor).await }).await?.into()))
     }
 
     async fn read_audit(&self, request: Request<v1::ReadAuditRequest>) -> Reply<v1::ReadAuditResponse> {

@@ -23,9 +23,9 @@ const MAX_RUNS: u32 = 20;
 const MAX_PAGE_BYTES: usize = 2 << 20;
 
 pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus, Status> {
-    let store = &runner.store;
+    let (store, settings) = (&runner.store, runner.settings());
     let (counts, pauses, set_back) = (store.counts().await?, store.pauses().await?, store.set_back().await?);
-    let repos = runner.repos.iter().map(|repo| {
+    let repos = settings.repos.iter().map(|repo| {
         let (name, health) = (&repo.config.name, repo.health().clone());
         v1::RepoStatus {
             name: name.clone(),
@@ -44,7 +44,7 @@ pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus
             rate_limit_remaining: repo.forge.rate_limit_remaining(),
         }
     });
-    let per_day = runner.repos.iter().find_map(|repo| Some(repo.config.model.as_ref()?.budget.per_day));
+    let per_day = settings.repos.iter().find_map(|repo| Some(repo.config.model.as_ref()?.budget.per_day));
     let today =
         store.spend_today().await?.into_iter().fold(Spend::default(), |sum, part| sum.plus(part.spend));
     Ok(v1::DaemonStatus {
@@ -52,15 +52,15 @@ pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus
         max_tokens_per_day: per_day,
         version: env!("CARGO_PKG_VERSION").into(),
         paused: pauses.whole_queue(),
-        workers: runner.workers,
+        workers: settings.config.workers,
         running: counts.running,
         queued: counts.queued,
         need_person: counts.need_person,
-        unconfined: runner.repos.iter().any(|repo| repo.config.is_unconfined()),
+        unconfined: settings.repos.iter().any(|repo| repo.config.is_unconfined()),
         repos: repos.collect(),
         stopped: runner.is_stopped(),
         read_only,
-        troubles: runner.notify_failure().into_iter().collect(),
+        troubles: runner.troubles(),
     })
 }
 

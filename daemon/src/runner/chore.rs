@@ -37,7 +37,7 @@ impl Runner {
         remove_any(&self.layout.log(step))?;
         self.executors.of(&spec.confinement).start(step, &spec, &self.layout.site(step).inputs()).await?;
         ensure!(!self.is_stopped() && !obsolete.is_cancelled(), "the run was interrupted");
-        let ending = self.attend(repo, &job, (step, &spec), (spec.timeout, false), obsolete).await?.0?;
+        let ending = self.attend(repo, &job, (step, &spec), false, obsolete).await?.0?;
         ensure!(!matches!(ending, Ending::Interrupted), "the run was interrupted");
         let name = if matches!(step.step, Step::Verify | Step::BaseVerify) { "`verify`" } else { "`setup`" };
         Ok(ending.failure(name, &spec))

@@ -86,7 +86,8 @@ impl Runner {
 
     /// A worker on the host could reach whatever a hostile change leaves there.
     pub(super) fn refusal_of_reviews(&self) -> Option<String> {
-        let repo = self.repos.iter().find(|repo| repo.config.is_unconfined())?;
+        let settings = self.settings();
+        let repo = settings.repos.iter().find(|repo| repo.config.is_unconfined())?;
         Some(format!(
             "a daemon runs no reviews while it has a repository on the host executor, as {} is",
             repo.config.name

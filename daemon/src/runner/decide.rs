@@ -1,6 +1,6 @@
 //! What an operator can decide.
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use super::{Repo, Runner};
 use crate::{
@@ -113,7 +113,8 @@ impl Runner {
             // A daemon that started while stopped has looked at no repository.
             self.poll_all().await;
         }
-        let resumed = self
+        let settings = self.settings();
+        let resumed = settings
             .repos
             .iter()
             .filter(|repo| !paused && name.as_ref().is_none_or(|name| *name == repo.config.name));
@@ -167,14 +168,15 @@ impl Runner {
     }
 
     /// By its name, or a local one by its absolute path.
-    pub(super) fn named(&self, name: &str) -> Result<&Repo> {
+    pub(super) fn named(&self, name: &str) -> Result<Arc<Repo>> {
+        let settings = self.settings();
         let wanted =
             Some(Path::new(name)).filter(|path| path.is_absolute()).and_then(|path| path.canonicalize().ok());
-        let at_path = |repo: &&Repo| matches!(&repo.config.source, Source::Local(path) if wanted.is_some() && path.canonicalize().ok() == wanted);
-        self.repo(name).or_else(|| self.repos.iter().find(at_path)).ok_or_else(|| {
-            let names: Vec<_> = self.repos.iter().map(|repo| repo.config.name.as_str()).collect();
+        let at_path = |repo: &&Arc<Repo>| matches!(&repo.config.source, Source::Local(path) if wanted.is_some() && path.canonicalize().ok() == wanted);
+        self.repo(name).or_else(|| settings.repos.iter().find(at_path).cloned()).ok_or_else(|| {
+            let names: Vec<_> = settings.repos.iter().map(|repo| repo.config.name.as_str()).collect();
             DecisionError::Invalid(format!(
-                "the daemon's config has no repository {name}\nIt has: {}. After a change to the config, restart it.",
+                "the daemon's config has no repository {name}\nIt has: {}. After a change to the config, run `cordon reload`.",
                 names.join(", ")
             ))
         })

@@ -61,7 +61,7 @@ impl Runner {
         let plan = self.remake(&job, &from, (&commit, &message), plan).await.map_err(not_made)?;
         if plan.digest == from {
             return Err(DecisionError::NotNow(format!(
-                "the daemon's config gives job {id} the plan that it has\nChange the config and restart the daemon. If the forge's rules have changed instead, approve the plan again."
+                "the daemon's config gives job {id} the plan that it has\nChange the config and run `cordon reload`. If the forge's rules have changed instead, approve the plan again."
             )));
         }
         let event = Event::Replanned { from: from.clone(), plan: plan.digest.clone() };
@@ -97,7 +97,7 @@ impl Runner {
         plan: impl FnOnce(&Repo, &Sha) -> Plan,
     ) -> anyhow::Result<SealedPlan> {
         let (repo, base) =
-            (self.repo(&job.origin.repo).context("its repository has left the config")?, &job.progress.base);
+            (&self.repo(&job.origin.repo).context("its repository has left the config")?, &job.progress.base);
         if !repo.mirror.pin(job.id, &base.commit).await? {
             repo.mirror.fetch(&repo.open(&self.store).await?.remote, &base.branch).await?;
         }

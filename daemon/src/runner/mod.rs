@@ -11,30 +11,37 @@ mod held;
 mod inspect;
 mod intake;
 mod log;
+mod mend;
 mod notices;
 mod notify;
 mod prepare;
 mod publish;
 mod queue;
 mod repo;
+mod retention;
 mod run;
 mod session;
+mod settings;
 mod stop;
 mod submit;
 mod sweep;
 mod verify;
+mod vigil;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    path::PathBuf,
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 pub use decide::DecisionError;
-use jiff::Timestamp;
+use jiff::SignedDuration;
 pub use repo::Repo;
+pub use retention::Garbage;
 use secrecy::ExposeSecret;
+pub use settings::Settings;
 use tokio::{
     sync::{Mutex, Notify, watch},
     task::JoinSet,
@@ -42,13 +49,13 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    config::{self, Config},
+    config::Config,
     domain::{
         ids::{JobId, RunId, StepId},
         sandbox::Confinement,
         secrets::Scanner,
     },
-    forge,
+    files::remove_any,
     git::Mirror,
     layout::Layout,
     sandbox::Executors,
@@ -62,12 +69,17 @@ const HEAD_GAP: Duration = Duration::from_secs(1);
 pub struct Runner {
     pub store: Store,
     pub layout: Layout,
-    pub repos: Vec<Repo>,
-    pub workers: u32,
-    poll_interval: Duration,
-    notify: Option<config::Notify>,
+    settings: watch::Sender<Arc<Settings>>,
+    /// Held for the length of a reload.
+    mirrors: Mutex<HashMap<PathBuf, Arc<Mirror>>>,
+    former: std::sync::Mutex<settings::Former>,
+    reload_failure: std::sync::Mutex<Option<String>>,
+    /// When the clock last jumped, and by how much.
+    clock_jump: std::sync::Mutex<Option<(Instant, SignedDuration)>>,
+    /// Changes with each turn of the queue's loop.
+    turns: watch::Sender<()>,
     notify_failure: std::sync::Mutex<Option<String>>,
-    started_at: Timestamp,
+
     executors: Executors,
     /// The jobs that a task is working on.
     tasks: watch::Sender<HashMap<JobId, Task>>,
@@ -93,6 +105,8 @@ struct Task {
     number: Option<u64>,
     /// The run, if the task holds a worker slot.
     run: Option<RunId>,
+    /// Otherwise it took the run up, as after a restart.
+    began_its_run: bool,
     /// Cancelled when the job has left the state that the task works in.
     obsolete: CancellationToken,
 }
@@ -100,28 +114,19 @@ struct Task {
 impl Runner {
     pub fn new(config: Config, layout: Layout, store: Store) -> anyhow::Result<Arc<Self>> {
         let executors = Executors::new(layout.sandboxes(), store.installation.clone())?;
-        let ledger: Arc<dyn forge::Ledger> =
-            Arc::new(stop::Books { store: store.clone(), hold: layout.hold() });
-        let forges = forge::connect(&config.repos, &ledger)?;
-        let repos = config.repos.into_iter().zip(forges).map(|(config, forge)| {
-            let (mirror, executor) =
-                (Mirror::open(layout.mirror(&config.name))?, executors.of(&config.confinement));
-            let submodules =
-                config.workflow.submodules.iter().map(|name| {
-                    Ok((name.clone(), Mirror::open(layout.submodule_mirror(&config.name, name))?))
-                });
-            let submodules = submodules.collect::<std::io::Result<_>>()?;
-            anyhow::Ok(Repo::new(config, forge, (mirror, submodules), executor))
-        });
+        let mut mirrors = HashMap::new();
+        let settings = Settings::new(config, (&layout, &store, &executors), &mut mirrors, &[])?;
         Ok(Arc::new(Self {
-            repos: repos.collect::<Result<_, _>>()?,
+            settings: watch::Sender::new(Arc::new(settings)),
+            mirrors: Mutex::new(mirrors),
+            former: Default::default(),
+            reload_failure: Default::default(),
+            clock_jump: Default::default(),
+            turns: watch::Sender::default(),
             store,
             layout,
-            workers: config.workers,
-            poll_interval: config.poll_interval,
-            notify: config.notify,
             notify_failure: Default::default(),
-            started_at: Timestamp::now(),
+
             executors,
             tasks: watch::Sender::default(),
             open_logs: watch::Sender::default(),
@@ -143,16 +148,15 @@ impl Runner {
         for engine in self.store.engines_in_use().await? {
             self.executors.at(Some(engine));
         }
+        self.distrust_unsynced_work().await?;
         self.obey_hold().await;
         loops.spawn(self.clone().keep_obeying_hold());
         loops.spawn(self.clone().keep_logging_head());
         loops.spawn(self.clone().keep_sweeping());
-        if let Some(settings) = self.notify.clone() {
-            loops.spawn(self.clone().keep_notifying(settings, self.notified().await?));
-        }
-        for index in 0..self.repos.len() {
-            loops.spawn(self.clone().keep_polling(index));
-        }
+        loops.spawn(self.clone().keep_notifying(self.notified().await?));
+        loops.spawn(self.clone().keep_polling());
+        loops.spawn(self.clone().keep_vigil());
+        loops.spawn(self.clone().keep_clearing());
         let outcome = tokio::select! {
             () = stop.cancelled() => Ok(()),
             () = self.keep_reconciling(&mut jobs) => Ok(()),
@@ -161,8 +165,9 @@ impl Runner {
         loops.shutdown().await;
         jobs.shutdown().await;
         self.log_head().await;
-        let revocations =
-            futures_util::future::join_all(self.repos.iter().map(|repo| repo.forge.revoke(None)));
+        remove_any(&self.layout.boot())?;
+        let repos = self.repos_in_use();
+        let revocations = futures_util::future::join_all(repos.iter().map(|repo| repo.forge.revoke(None)));
         if !tokio::time::timeout(LAST_WORDS, revocations).await.is_ok_and(|all| all.iter().all(Result::is_ok))
         {
             tracing::warn!("some minted tokens were not revoked. They expire within the hour");
@@ -200,13 +205,8 @@ impl Runner {
 
     /// Knows every secret that the daemon has read so far.
     pub fn scanner(&self) -> Arc<Scanner> {
-        let held: Vec<_> = self
-            .repos
-            .iter()
-            .flat_map(|repo| repo.config.secrets())
-            .flat_map(|secret| secret.history())
-            .chain(self.repos.iter().flat_map(|repo| repo.forge.minted()))
-            .collect();
+        let mut held = self.former.lock().expect("no holder panics").secrets.clone();
+        held.extend(self.repos_in_use().iter().flat_map(|repo| repo.secrets()));
         let mut cached = self.scanner.lock().expect("no holder panics");
         let distinct: BTreeSet<_> = held.iter().map(|secret| secret.expose_secret()).collect();
         let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(&distinct);
@@ -214,7 +214,18 @@ impl Runner {
         cached.get_or_insert_with(|| (key, Arc::new(Scanner::new(distinct)))).1.clone()
     }
 
-    pub fn repo(&self, name: &str) -> Option<&Repo> {
-        self.repos.iter().find(|repo| repo.config.name.eq_ignore_ascii_case(name))
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.borrow().clone()
+    }
+
+    pub fn repo(&self, name: &str) -> Option<Arc<Repo>> {
+        self.settings().repos.iter().find(|repo| repo.config.name.eq_ignore_ascii_case(name)).cloned()
+    }
+
+    /// What is wrong apart from any repository.
+    pub fn troubles(&self) -> Vec<String> {
+        let failures = [&self.notify_failure, &self.reload_failure]
+            .map(|failure| failure.lock().expect("no holder panics").clone());
+        [self.lack_of_space(), self.clock_trouble()].into_iter().chain(failures).flatten().collect()
     }
 }

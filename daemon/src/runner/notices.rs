@@ -52,7 +52,7 @@ impl Runner {
             return Ok(Some(Err("the issue is gone".into())));
         }
         if let Some(begun) = pending.begun_at {
-            let has_had_time = Timestamp::now() > begun + LANDING_TIME;
+            let has_had_time = !(begun..begun + LANDING_TIME).contains(&Timestamp::now());
             match repo.forge.find(&repository, &action).await {
                 Ok(Some(receipt)) => return Ok(Some(Ok(receipt.made))),
                 Ok(None) if has_had_time => {}

@@ -16,11 +16,11 @@ use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
 use super::Runner;
 use crate::{
     config::Notify,
-    domain::review::admission::Forks,
     domain::{
         job::{Job, State},
         posted,
         request::shorten,
+        review::admission::Forks,
     },
     process::ProcessGroup,
     store::Entry,
@@ -29,7 +29,8 @@ use crate::{
 const COMMAND_TIME: Duration = Duration::from_secs(30);
 const TICK: Duration = Duration::from_secs(1);
 /// The events by which a job can come to need a person, or to have failed.
-const ARRIVALS: [&str; 8] = [
+const ARRIVALS: [&str; 9] = [
+    "delayed",
     "alarmed",
     "interrupted",
     "write_held",
@@ -42,7 +43,6 @@ const ARRIVALS: [&str; 8] = [
 
 struct Notifier<'a> {
     runner: &'a Runner,
-    settings: Notify,
     /// By repository.
     outages: HashMap<String, Outage>,
     spent: HashSet<String>,
@@ -55,10 +55,17 @@ struct Outage {
 }
 
 impl Runner {
-    pub(super) async fn keep_notifying(self: Arc<Self>, settings: Notify, mut cursor: u64) {
-        let mut notifier =
-            Notifier { runner: &self, settings, outages: HashMap::new(), spent: HashSet::new() };
+    pub(super) async fn keep_notifying(self: Arc<Self>, mut cursor: u64) {
+        let (mut notifier, mut settings) = (
+            Notifier { runner: &self, outages: HashMap::new(), spent: HashSet::new() },
+            self.settings.subscribe(),
+        );
         loop {
+            if self.settings().config.notify.is_none() {
+                // The sender lives as long as the runner.
+                settings.wait_for(|settings| settings.config.notify.is_some()).await.ok();
+                cursor = self.store.cursor().await.unwrap_or(cursor);
+            }
             if let Err(error) = notifier.round(&mut cursor).await {
                 tracing::warn!("cannot look for what to notify of: {error:#}");
             }
@@ -71,10 +78,6 @@ impl Runner {
         let head = self.store.cursor().await?;
         let stored = fs::read_to_string(self.layout.notified()).ok().and_then(|text| text.parse().ok());
         Ok(stored.map_or(head, |stored: u64| stored.min(head)))
-    }
-
-    pub fn notify_failure(&self) -> Option<String> {
-        self.notify_failure.lock().expect("no holder panics").clone()
     }
 }
 
@@ -102,7 +105,7 @@ impl Notifier<'_> {
     async fn look_at_budgets(&mut self) -> Result<()> {
         let today = self.runner.store.spend_today().await?;
         let mut spent = HashSet::new();
-        for repo in &self.runner.repos {
+        for repo in &self.runner.settings().repos {
             let (name, model) = (&repo.config.name, repo.config.model.iter());
             spent.extend(model.flat_map(|model| {
                 model.budget.spent(name, repo.config.workflow.review.forks != Forks::Off, &today)
@@ -116,9 +119,13 @@ impl Notifier<'_> {
     }
 
     async fn look_for_outages(&mut self) -> Result<()> {
+        let Some(Notify { after, .. }) = self.runner.settings().config.notify else { return Ok(()) };
         let (set_back, now) = (self.runner.store.set_back().await?, Instant::now());
-        for repo in &self.runner.repos {
-            let (name, trouble) = (&repo.config.name, repo.troubles(&set_back).into_iter().next());
+        for repo in &self.runner.settings().repos {
+            let (name, trouble) = (
+                &repo.config.name,
+                repo.troubles(&set_back).into_iter().next().or_else(|| self.runner.lack_of_space()),
+            );
             let fresh = Outage { since: now, seen: now, told: false };
             let (event, text) = match (trouble, self.outages.get_mut(name)) {
                 (Some(_), None) => {
@@ -127,13 +134,13 @@ impl Notifier<'_> {
                 }
                 (Some(trouble), Some(outage)) => {
                     outage.seen = now;
-                    if now - outage.since < self.settings.after || std::mem::replace(&mut outage.told, true) {
+                    if now - outage.since < after || std::mem::replace(&mut outage.told, true) {
                         continue;
                     }
                     ("outage", format!("{name}: {trouble}"))
                 }
                 // A trouble is out of sight while its job tries again, so it must stay away for a while.
-                (None, Some(outage)) if now - outage.seen >= self.settings.after => {
+                (None, Some(outage)) if now - outage.seen >= after => {
                     if !self.outages.remove(name).is_some_and(|outage| outage.told) {
                         continue;
                     }
@@ -158,11 +165,12 @@ impl Notifier<'_> {
     }
 
     async fn run(&self, event: &Value) -> Result<()> {
-        let mut command = Command::new(&self.settings.command[0]);
-        command.args(&self.settings.command[1..]).current_dir(&self.settings.directory);
+        let Some(settings) = self.runner.settings().config.notify.clone() else { return Ok(()) };
+        let mut command = Command::new(&settings.command[0]);
+        command.args(&settings.command[1..]).current_dir(&settings.directory);
         for name in self
             .runner
-            .repos
+            .repos_in_use()
             .iter()
             .flat_map(|repo| repo.config.secrets())
             .filter_map(|secret| secret.variable())

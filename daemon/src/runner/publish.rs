@@ -189,6 +189,9 @@ impl Publisher<'_> {
         let directory = tempfile::tempdir_in(layout.publishing())?;
         let objects =
             Scratch::create(directory.path().into(), &self.repo.mirror, Some(&layout.plan(&digest)))?;
+        // A backup knows nothing of the writes that were made after it.
+        let is_restored = std::fs::read_to_string(layout.restored())
+            .is_ok_and(|last| last.parse().is_ok_and(|last: JobId| self.job.id <= last));
         let rest = self.approved.plan().actions.get(self.receipts.len()..).unwrap_or_default();
         if !rest.is_empty() {
             self.repo
@@ -202,6 +205,10 @@ impl Publisher<'_> {
             }
             let action = self.action(index)?;
             self.runner.store.begin_write(self.job.id, digest.clone(), index).await?;
+            if is_restored && let Some(receipt) = self.repo.forge.find(&self.repository, &action).await? {
+                self.settle(index, Some(receipt)).await?;
+                continue;
+            }
             match self.repo.forge.apply(&self.repository, &action, &objects).await {
                 Ok(receipt) => self.settle(index, Some(receipt)).await?,
                 Err(forge::Error::Refused(words)) => {

@@ -35,6 +35,7 @@ impl Runner {
         let mut turns = Turns::default();
         loop {
             while jobs.try_join_next().is_some() {}
+            self.turns.send_replace(());
             let sleep = match self.reconcile(jobs, &mut turns).await {
                 Ok(Some(next)) => next.duration_since(Timestamp::now()).try_into().unwrap_or_default(),
                 Ok(None) => LONGEST_SLEEP,
@@ -64,11 +65,12 @@ impl Runner {
         for (_, task) in busy.iter().filter(|(id, _)| !moving.iter().any(|job| job.id == **id)) {
             task.obsolete.cancel();
         }
-        let mut waits: Vec<_> = self.repos.iter().filter_map(|repo| Some(repo.outage()?.until)).collect();
+        let mut waits: Vec<_> =
+            self.settings().repos.iter().filter_map(|repo| Some(repo.outage()?.until)).collect();
         for job in moving.iter().filter(|job| !busy.contains_key(&job.id)) {
-            match (&job.progress.wait, job.progress.state) {
+            match (job.waits_until(Timestamp::now()), job.progress.state) {
                 (_, State::Publishing) if waits_its_turn(job, &moving, &busy) => {}
-                (Some(wait), _) if wait.until > Timestamp::now() => waits.push(wait.until),
+                (Some(until), _) => waits.push(until),
                 // Its worker never started, and nothing of a half-made workspace is worth keeping.
                 (_, State::Preparing) => self.record(job, Event::Interrupted).await?,
                 _ => self.spawn(jobs, job.clone()),
@@ -76,7 +78,7 @@ impl Runner {
         }
 
         let (pauses, today) = (self.store.pauses().await?, self.store.spend_today().await?);
-        while self.slots_held(None) < self.workers as usize {
+        while self.slots_held(None) < self.settings().config.workers as usize {
             let (mut ready, next) = self.store.ready().await?;
             waits.extend(next);
             ready.retain(|job| {
@@ -127,6 +129,7 @@ impl Runner {
             health
                 .blocker
                 .clone()
+                .or_else(|| self.lack_of_space())
                 .or_else(|| {
                     repo.outage().map(|Wait { until, cause }| {
                         format!("{cause}. Runs wait until {until:.0}, or `cordon resume`")
@@ -149,6 +152,7 @@ impl Runner {
             number: job.origin.number(),
             run,
             obsolete: obsolete.clone(),
+            began_its_run: job.progress.state == State::Preparing,
         };
         self.tasks.send_modify(|tasks| drop(tasks.insert(job.id, task)));
         let runner = self.clone();
@@ -168,23 +172,27 @@ impl Runner {
     /// Takes a job through a run, or through publishing. The event that comes back ends that part.
     async fn advance(&self, mut job: Job, obsolete: &CancellationToken) -> Result<Option<Event>> {
         let publishing = job.progress.state == State::Publishing;
-        let Some(repo) = self.repo(&job.origin.repo) else {
-            let detail = format!("{} is no longer in the config", job.origin.repo);
-            let stale = Event::flag(Reason::Stale, detail);
-            return Ok(Some(if publishing { stale } else { Event::Interrupted }));
-        };
-        if publishing {
-            return self.publish(repo, &job).await.map(Some);
-        }
         loop {
-            if self.is_stopped() {
+            let Some(repo) = &self.repo(&job.origin.repo) else {
+                let stale =
+                    Event::flag(Reason::Stale, format!("{} is no longer in the config", job.origin.repo));
+                return Ok(Some(if publishing { stale } else { Event::Interrupted }));
+            };
+            if self.is_stopped() && !publishing {
                 return Ok(Some(Event::Killed));
             }
             let stage = match job.progress.state {
-                State::Preparing => self.prepare(repo, job, obsolete).await?,
-                State::Running => self.supervise(repo, &job, obsolete).await?,
-                State::Inspecting => self.inspect(repo, &job, obsolete).await?,
+                State::Publishing if publishing => self.publish(repo, &job).await.map(Stage::from),
+                State::Preparing => self.prepare(repo, job.clone(), obsolete).await,
+                State::Running => self.supervise(repo, &job, obsolete).await,
+                State::Inspecting => self.inspect(repo, &job, obsolete).await,
                 _ => return Ok(None),
+            };
+            let stage = match self.unless_damaged(repo, &job, stage).await {
+                Err(error) if job.progress.state == State::Inspecting => {
+                    Event::Delayed { cause: format!("{error:#}"), not_before: not_before(&error) }.into()
+                }
+                stage => stage?,
             };
             match stage {
                 Stage::Passed(next) => job = *next,
@@ -202,11 +210,7 @@ impl Runner {
             Ok(None) => return Ok(()),
             Err(error) if matches!(error.downcast_ref(), Some(store::Error::Refused(_))) => return Ok(()),
             Err(error) => {
-                let not_before = match error.downcast_ref() {
-                    Some(forge::Error::Unavailable { until, .. }) => *until,
-                    _ => None,
-                };
-                Event::InfrastructureFailed { cause: format!("{error:#}"), not_before }
+                Event::InfrastructureFailed { cause: format!("{error:#}"), not_before: not_before(&error) }
             }
         };
         self.record(job, event).await
@@ -218,6 +222,13 @@ impl Runner {
             Err(store::Error::Refused(_)) => Ok(()),
             other => other.map(drop),
         }
+    }
+}
+
+fn not_before(error: &anyhow::Error) -> Option<Timestamp> {
+    match error.downcast_ref() {
+        Some(forge::Error::Unavailable { until, .. }) => *until,
+        _ => None,
     }
 }
 

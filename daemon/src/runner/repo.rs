@@ -6,6 +6,8 @@ use std::{
 };
 
 use jiff::Timestamp;
+use secrecy::SecretString;
+use tokio_util::sync::CancellationToken;
 
 use super::intake::Memory;
 use crate::{
@@ -18,6 +20,9 @@ use crate::{
     store::Store,
 };
 
+/// The name and the mirror of each repository that may be one.
+type Submodules = Vec<(String, Arc<Mirror>)>;
+
 pub struct Repo {
     pub config: config::Repo,
     pub forge: Arc<dyn Forge>,
@@ -25,12 +30,14 @@ pub struct Repo {
     pub(super) routes: Vec<Arc<Service>>,
     /// Set when the provider fails a run, so that the jobs behind it do not each lose one too.
     outage: Mutex<Option<Wait>>,
-    pub(super) mirror: Mirror,
-    /// Of each repository that may be a submodule, with its name.
-    pub(super) submodules: Vec<(String, Mirror)>,
+    pub(super) mirror: Arc<Mirror>,
+
+    pub(super) submodules: Submodules,
     pub(super) executor: Arc<dyn Executor>,
-    /// Held for the length of a poll.
-    pub(super) memory: tokio::sync::Mutex<Memory>,
+    /// Held for the length of a poll, whichever config that is under.
+    pub(super) memory: Arc<tokio::sync::Mutex<Memory>>,
+    /// Cancelled by a reload.
+    pub(super) replaced: CancellationToken,
     health: Mutex<Health>,
 }
 
@@ -41,6 +48,7 @@ pub struct Health {
     pub troubles: Vec<String>,
     /// The trouble that would make a run pointless.
     pub blocker: Option<String>,
+    pub sandbox_fails: bool,
     /// Why labelled issues have no job, by number.
     pub skipped: BTreeMap<u64, String>,
 }
@@ -49,7 +57,7 @@ impl Repo {
     pub(super) fn new(
         config: config::Repo,
         forge: Arc<dyn Forge>,
-        (mirror, submodules): (Mirror, Vec<(String, Mirror)>),
+        (mirror, submodules): (Arc<Mirror>, Submodules),
         executor: Arc<dyn Executor>,
     ) -> Self {
         let provider = config.model.clone().map(Provider::new);
@@ -64,8 +72,18 @@ impl Repo {
             submodules,
             executor,
             memory: Default::default(),
+            replaced: CancellationToken::new(),
             health: Mutex::default(),
         }
+    }
+
+    pub(super) fn mirrors(&self) -> Vec<&Mirror> {
+        self.submodules.iter().map(|(_, mirror)| &**mirror).chain([&*self.mirror]).collect()
+    }
+
+    /// All that it has read or minted.
+    pub(super) fn secrets(&self) -> Vec<SecretString> {
+        self.config.secrets().flat_map(|secret| secret.history()).chain(self.forge.minted()).collect()
     }
 
     pub fn health(&self) -> MutexGuard<'_, Health> {

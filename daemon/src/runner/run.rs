@@ -5,7 +5,7 @@ use std::{pin::pin, time::Duration};
 use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
 use futures_util::future::OptionFuture;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -14,7 +14,7 @@ use crate::{
     domain::{
         ids::StepId,
         job::{Job, Reason},
-        sandbox::{Confinement, StepSpec},
+        sandbox::{Confinement, Container, StepSpec},
         transition::Event,
     },
     sandbox::{Executor, Exit, Frame, wire},
@@ -23,6 +23,7 @@ use crate::{
 
 /// How long after its deadline the daemon stops a sandbox whose helper has not.
 const GRACE: Duration = Duration::from_secs(10);
+const ENGINE_PAUSE: Duration = Duration::from_secs(1);
 /// For the rest of the log to arrive from a sandbox that is already dead.
 const DRAIN: Duration = Duration::from_millis(200);
 /// What a sandbox exits with when it, rather than its worker, was stopped or broke.
@@ -34,6 +35,9 @@ pub(super) enum Ending {
     Exited(i32),
     TimedOut,
     OutOfMemory,
+    OutOfDisk,
+    OutOfFiles,
+    OutOfProcesses(i32),
     Crashed,
     NotStarted,
     Interrupted,
@@ -47,13 +51,11 @@ impl Runner {
         obsolete: &CancellationToken,
     ) -> Result<Stage> {
         let step = job.run().agent();
-        let (spec, started) = self.store.step(step).await?;
-        let started = started.context("the step never started")?;
-        let (deadline, taken_up) = (started + spec.timeout, started < self.started_at);
-        let time: Duration = deadline.duration_since(Timestamp::now()).try_into().unwrap_or_default();
+        let (spec, _) = self.store.step(step).await?;
+        let taken_up = !self.tasks.borrow().get(&job.id).is_some_and(|task| task.began_its_run);
         let executor = self.executors.of(&spec.confinement);
         let (ending, Closing { over_budget, outage }) =
-            self.attend(repo, job, (step, &spec), (time, taken_up), obsolete).await?;
+            self.attend(repo, job, (step, &spec), taken_up, obsolete).await?;
 
         // These endings have no inspection.
         let uninspected =
@@ -105,10 +107,12 @@ impl Runner {
         repo: &Repo,
         job: &Job,
         (step, spec): (StepId, &StepSpec),
-        (time, taken_up): (Duration, bool),
+        taken_up: bool,
         obsolete: &CancellationToken,
     ) -> Result<(Result<Ending>, Closing)> {
         let executor = self.executors.of(&spec.confinement);
+        // A helper that was released before keeps the deadline that it has, by a clock that cannot jump.
+        let time = spec.timeout;
         let mut log = Log::open(&self.layout, step, spec.harness, &self.open_logs)
             .await
             .context("cannot open the log")?;
@@ -117,6 +121,12 @@ impl Runner {
             Some(served) = OptionFuture::from(session.as_mut().map(|session| session.serve(&*executor))) => served.map(|()| Ending::Interrupted),
             ending = timeout(time + GRACE, watch(&*executor, step, time, &mut log)) => ending.unwrap_or(Ok(Ending::TimedOut)),
             () = obsolete.cancelled() => Ok(Ending::Interrupted),
+            error = self.space_runs_out() => Err(error),
+        };
+        // It may be the full disk that the worker failed on.
+        let ending = match (ending, self.want_of_space()) {
+            (Ok(Ending::Exited(1..)), Some(error)) => Err(error),
+            (ending, _) => ending,
         };
         let closing = match session {
             Some(session) => session.close().await,
@@ -136,6 +146,10 @@ impl Runner {
 impl Ending {
     /// `None` if `who` succeeded.
     pub(super) fn failure(&self, who: &str, spec: &StepSpec) -> Option<String> {
+        let limit = |of: fn(&Container) -> u64| match &spec.confinement {
+            Confinement::Container(container) => of(container),
+            Confinement::Host => 0,
+        };
         Some(match self {
             Self::Exited(0) => return None,
             Self::Exited(status) => format!("{who} exited with status {status}"),
@@ -148,7 +162,18 @@ impl Ending {
                     SignedDuration::try_from(spec.timeout).unwrap_or_default()
                 )
             }
-            Self::OutOfMemory => format!("{who} ran out of memory{}", memory_limit(spec)),
+            Self::OutOfMemory => {
+                format!("{who} ran out of memory (`memory` is {})", ByteSize(limit(|it| it.memory_bytes)))
+            }
+            Self::OutOfDisk => format!("{who} filled its `disk` of {}", ByteSize(limit(|it| it.disk_bytes))),
+            Self::OutOfFiles => format!(
+                "{who} had more than the {} files that its `disk` allows",
+                limit(|it| it.disk_bytes / wire::BYTES_PER_FILE)
+            ),
+            Self::OutOfProcesses(status) => format!(
+                "{who} reached its `pids` of {}, and exited with status {status}",
+                limit(|it| it.pids.into())
+            ),
             Self::Crashed => format!(
                 "the sandbox ended with status {RUNTIME_CRASHED} before its log did. gVisor does that when it \
                  reaches `pids`, where each process counts about 8 times. Raise `pids`"
@@ -166,12 +191,20 @@ impl Ending {
 /// The status comes from the executor. The log's end only says whether the helper got to report it.
 async fn watch(executor: &dyn Executor, step: StepId, time: Duration, log: &mut Log) -> Result<Ending> {
     let mut stream = pin!(stream(executor, step, time, log));
-    let mut exit = pin!(executor.collect(step));
+    // The sandbox can outlive an engine that hangs or restarts, and the poll reports that.
+    let mut exit = pin!(async {
+        loop {
+            match executor.collect(step).await {
+                Ok(exit) => return exit,
+                Err(_) => tokio::time::sleep(ENGINE_PAUSE).await,
+            }
+        }
+    });
     let (exit, end) = tokio::select! {
         biased;
-        exit = &mut exit => (exit?, timeout(DRAIN, stream).await.ok().and_then(Result::ok).flatten()),
+        exit = &mut exit => (exit, timeout(DRAIN, stream).await.ok().and_then(Result::ok).flatten()),
         end = &mut stream => match end {
-            Ok(end) => (exit.await?, end),
+            Ok(end) => (exit.await, end),
             Err(error) => return Err(error),
         },
     };
@@ -179,7 +212,10 @@ async fn watch(executor: &dyn Executor, step: StepId, time: Duration, log: &mut 
         (Exit::Vanished, _) => bail!("the sandbox disappeared while it ran"),
         (Exit::Status(wire::EXIT_TIMED_OUT), None) | (_, Some(wire::END_TIMED_OUT)) => Ending::TimedOut,
         (Exit::Status(_), Some(wire::END_NOT_STARTED)) => Ending::NotStarted,
+        (_, Some(wire::END_DISK)) => Ending::OutOfDisk,
+        (_, Some(wire::END_FILES)) => Ending::OutOfFiles,
         (Exit::OutOfMemory, _) => Ending::OutOfMemory,
+        (Exit::Status(status), Some(wire::END_PROCESSES)) => Ending::OutOfProcesses(status),
         (Exit::Status(RUNTIME_CRASHED), None) => Ending::Crashed,
         (Exit::Status(status), None) if SANDBOX_DIED.contains(&status) => {
             bail!("the sandbox was stopped from outside, or broke (status {status})")
@@ -203,12 +239,5 @@ async fn stream(executor: &dyn Executor, step: StepId, time: Duration, log: &mut
             }
             Err(_) => return Ok(None),
         }
-    }
-}
-
-fn memory_limit(spec: &StepSpec) -> String {
-    match &spec.confinement {
-        Confinement::Container(container) => format!(" (`memory` is {})", ByteSize(container.memory_bytes)),
-        Confinement::Host => String::new(),
     }
 }

@@ -54,7 +54,8 @@ impl Runner {
             }
             (outcome, closed)
         };
-        let revocations = join_all(self.repos.iter().map(|repo| repo.forge.revoke(None)));
+        let repos = self.repos_in_use();
+        let revocations = join_all(repos.iter().map(|repo| repo.forge.revoke(None)));
         let (((workers, faults), closed), revocations) = tokio::join!(workers, revocations);
         failures.extend(faults);
         failures.extend((!closed).then(|| "a run has not wound up".into()));
@@ -70,7 +71,7 @@ impl Runner {
             .inspect_err(|error| failures.push(error.to_string()))
             .unwrap_or_default();
         let credentials = StopReport::credentials(
-            self.repos.iter().map(|repo| &repo.config),
+            self.settings().repos.iter().map(|repo| &repo.config),
             token::live(&tokens, Timestamp::now()),
         );
         self.sweep.notify_one();

@@ -25,7 +25,7 @@ impl Runner {
         body: String,
         range: Option<&str>,
     ) -> Result<Job> {
-        let repo = self.named(repo)?;
+        let repo = &self.named(repo)?;
         let name = &repo.config.name;
         if let Source::GitHub { api, .. } = &repo.config.source {
             let label = &repo.config.workflow.fix_label;

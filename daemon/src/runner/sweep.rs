@@ -17,6 +17,7 @@ use crate::{
     store::{self, Actor},
 };
 
+const SOON: Duration = Duration::from_secs(3);
 const INTERVAL: Duration = Duration::from_secs(30);
 
 impl Runner {
@@ -30,8 +31,9 @@ impl Runner {
                 .extract_if(|job| !self.tasks.borrow().contains_key(job))
                 .collect();
             for job in unrevoked {
-                join_all(self.repos.iter().map(|repo| self.revoke(repo, job))).await;
+                join_all(self.repos_in_use().iter().map(|repo| self.revoke(repo, job))).await;
             }
+            let pause = if self.release_former_repos().await { SOON } else { INTERVAL };
             let faults = self.sweep_once().await;
             for fault in faults.iter().filter(|fault| !reported.contains(*fault)) {
                 tracing::warn!("cannot clean up yet: {fault}");
@@ -39,7 +41,7 @@ impl Runner {
             reported = faults;
             tokio::select! {
                 () = self.sweep.notified() => {}
-                () = tokio::time::sleep(INTERVAL) => {}
+                () = tokio::time::sleep(pause) => {}
             }
         }
     }
@@ -80,13 +82,12 @@ impl Runner {
             };
             outcomes.push(strays.await);
         }
-        for repo in &self.repos {
-            let open = async || {
-                Ok(self.store.open_jobs_of(&repo.config.name).await?.iter().map(|job| job.id).collect())
-            };
-            outcomes.push(repo.mirror.unpin_all_but(open()).await);
-            for (_, mirror) in &repo.submodules {
-                outcomes.push(mirror.unpin_all_but(open()).await);
+        for repo in &self.settings().repos {
+            for mirror in repo.mirrors() {
+                let open = async {
+                    Ok(self.store.open_jobs_of(&repo.config.name).await?.iter().map(|job| job.id).collect())
+                };
+                outcomes.push(mirror.unpin_all_but(open).await);
             }
         }
         outcomes.into_iter().filter_map(|outcome| Some(format!("{:#}", outcome.err()?))).collect()

@@ -123,6 +123,11 @@ impl Executors {
         Ok(Self { site, by_engine: Mutex::new([(None, host)].into()) })
     }
 
+    /// The helper of this version.
+    pub fn helper(&self) -> &Path {
+        &self.site.helper
+    }
+
     pub fn of(&self, confinement: &Confinement) -> Arc<dyn Executor> {
         self.at(confinement.engine())
     }

@@ -139,3 +139,10 @@ fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
         ..said
     })
 }
+
+impl Store {
+    /// For what happens to the daemon as a whole.
+    pub async fn note(&self, actor: Actor, event: serde_json::Value) -> Result<()> {
+        self.write(move |transaction| append(transaction, actor, None, event)).await
+    }
+}

@@ -97,14 +97,15 @@ impl Store {
         .await
     }
 
-    /// Like `apply_if_still`, for an event that is about the job's plan too.
-    pub async fn apply_if_unchanged(&self, job: &Job, event: Event) -> Result<()> {
+    /// Like `apply_if_still`, for an event that depends on more than the state. Returns whether it was applied.
+    pub async fn apply_if_unchanged(&self, job: &Job, event: Event) -> Result<bool> {
         let (id, progress) = (job.id, job.progress.clone());
         self.write(move |transaction| {
-            if load(transaction, id)?.progress == progress {
-                apply(transaction, Actor::Daemon, id, &event)?;
-            }
-            Ok(())
+            let is_unchanged = load(transaction, id)?.progress == progress;
+            is_unchanged
+                .then(|| apply(transaction, Actor::Daemon, id, &event))
+                .transpose()
+                .map(|_| is_unchanged)
         })
         .await
     }
@@ -166,7 +167,7 @@ if after.is_some() { "ASC" } else { "DESC" });
         self.read(|transaction| {
             let now = Timestamp::now().as_millisecond();
             let oldest = format!(
-                "SELECT min(id) FROM jobs AS queued WHERE state = 'queued' AND ready_at <= ?
+                "SELECT min(id) FROM jobs AS queued WHERE state = 'queued' AND (ready_at <= ?1 OR updated_at > ?1)
                  AND NOT EXISTS (SELECT 1 FROM jobs WHERE lane = queued.lane AND state IN ({}))
                  GROUP BY repo, coalesce(lane, '') LIKE 'fork:%'",
                 listed(&State::IN_A_RUN)
@@ -181,10 +182,17 @@ if after.is_some() { "ASC" } else { "DESC" });
 
     /// Jobs that wait because something outside failed, one for each repository and state.
     pub async fn set_back(&self) -> Result<Vec<Job>> {
-        let oldest = "SELECT min(id) FROM jobs WHERE state IN ('queued', 'publishing') AND ready_at > 0
+        let oldest =
+            "SELECT min(id) FROM jobs WHERE state IN ('queued', 'inspecting', 'publishing') AND ready_at > 0
                       AND progress ->> 'setbacks' > 0 GROUP BY repo, state";
         self.read(move |transaction| rows(transaction, &format!("{SELECT} WHERE id IN ({oldest})"), [], job))
             .await
+    }
+
+    /// How many jobs each repository has in each state.
+    pub async fn census(&self) -> Result<Vec<(String, String, i64)>> {
+        let sql = "SELECT repo, state, count(*) FROM jobs GROUP BY state, repo";
+        self.read(move |transaction| rows(transaction, sql, [], |row| row.try_into())).await
     }
 
     pub async fn counts(&self) -> Result<Counts> {
@@ -217,6 +225,7 @@ pub(super) fn apply(transaction: &Transaction<'_>, actor: Actor, id: JobId, even
     let job = load(transaction, id)?;
     let now = Timestamp::now();
     let progress = transition(&job.progress, event, now)?;
+    let now = if matches!(event, Event::Expired) { job.updated_at } else { now };
     let ready_at = progress.wait.as_ref().map_or(0, |wait| wait.until.as_millisecond());
     transaction
         .prepare_cached("UPDATE jobs SET state = ?, ready_at = ?, progress = ?, updated_at = ? WHERE id = ?")?

@@ -7,20 +7,20 @@ mod plans;
 mod pulls;
 mod repos;
 mod reviews;
+mod schema;
 mod spend;
 mod steps;
 mod stop;
 
 use std::{path::Path, sync::mpsc, thread};
 
-use anyhow::Context;
 pub use audit::{Actor, Entry, Stretch, link};
 pub use jobs::Selection;
 pub use notices::Pending;
 pub use pulls::OwnPull;
 pub use repos::{Judgement, Pauses};
-use rusqlite::{Connection, OpenFlags, Row, Transaction, TransactionBehavior, types::Type};
-use rusqlite_migration::{M, Migrations};
+use rusqlite::{Connection, Row, Transaction, TransactionBehavior, types::Type};
+pub use schema::snapshot;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{oneshot, watch};
 
@@ -28,14 +28,6 @@ use crate::domain::{
     ids::{JobId, StepId},
     transition::Refusal,
 };
-
-const MIGRATIONS: &[M<'_>] = &[
-    M::up(include_str!("../../../migrations/0001_initial.sql")),
-    M::up(include_str!("../../../migrations/0002_reviews.sql")),
-    M::up(include_str!("../../../migrations/0003_spend.sql")),
-    M::up(include_str!("../../../migrations/0004_search.sql")),
-    M::up(include_str!("../../../migrations/0005_follow_ups.sql")),
-];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -65,14 +57,9 @@ pub struct Store {
 
 impl Store {
     pub fn open(file: &Path) -> anyhow::Result<Self> {
-        let mut writer = Connection::open(file)?;
-        writer.pragma_update(None, "journal_mode", "WAL")?;
-        writer.pragma_update(None, "synchronous", "FULL")?;
-        Migrations::from_slice(MIGRATIONS)
-            .to_latest(&mut writer)
-            .context("cannot migrate it. If a newer Cordon wrote it, run that version")?;
+        let writer = schema::open(file)?;
         let installation = writer.query_row("SELECT id FROM installation", [], |row| row.get(0))?;
-        let reader = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let reader = schema::read_only(file)?;
         Ok(Self {
             writer: Thread::spawn("store-writer", writer)?,
             reader: Thread::spawn("store-reader", reader)?,
@@ -83,7 +70,7 @@ impl Store {
 
     /// For a command that reads the database of a daemon, which may be running. Every write fails.
     pub fn visit(file: &Path) -> anyhow::Result<Self> {
-        let connection = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let connection = schema::read_only(file)?;
         let installation = connection.query_row("SELECT id FROM installation", [], |row| row.get(0))?;
         let reader = Thread::spawn("store-reader", connection)?;
         Ok(Self { writer: reader.clone(), reader, written: watch::Sender::new(()), installation })

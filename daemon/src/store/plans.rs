@@ -69,6 +69,12 @@ impl Store {
         .await
     }
 
+    pub async fn job_of_plan(&self, digest: Digest) -> Result<Option<JobId>> {
+        let sql = "SELECT job FROM plans WHERE digest = ?";
+        self.read(move |transaction| Ok(rows(transaction, sql, [digest.as_str()], |row| row.get(0))?.pop()))
+            .await
+    }
+
     pub async fn changes_of(&self, digest: Digest) -> Result<Option<Changes>> {
         let sql = "SELECT changes FROM plans WHERE digest = ?";
         self.read(move |transaction| {

@@ -27,6 +27,7 @@ pub struct EngineProxy {
 #[derive(Default)]
 struct Rules {
     down: bool,
+    hung: bool,
     dropped_field: Option<String>,
 }
 
@@ -93,6 +94,11 @@ impl EngineProxy {
         self.rules.lock().unwrap().down = down;
     }
 
+    /// While it is hung, requests are held back.
+    pub fn set_hung(&self, hung: bool) {
+        self.rules.lock().unwrap().hung = hung;
+    }
+
     /// Misspells a field of each request, so that the engine ignores it without a word.
     pub fn drop_field(&self, field: Option<&str>) {
         self.rules.lock().unwrap().dropped_field = field.map(Into::into);
@@ -120,6 +126,9 @@ fn relay(mut client: UnixStream, rules: &Mutex<Rules>) -> io::Result<()> {
     let mut buffer = vec![0; 1 << 16];
     loop {
         let length = client.read(&mut buffer)?;
+        while rules.lock().unwrap().hung {
+            thread::sleep(std::time::Duration::from_millis(10));
+        }
         let rules = rules.lock().unwrap();
         if length == 0 || rules.down {
             return engine.shutdown(Shutdown::Both);

@@ -3,6 +3,7 @@
 mod engine;
 mod gitea;
 pub mod github;
+mod host;
 pub mod model;
 mod pretence;
 mod repo;
@@ -18,6 +19,7 @@ use std::{
 
 pub use engine::{EngineKind, EngineProxy, STRONG_RUNTIME, commit};
 pub use gitea::Gitea;
+pub use host::{Clock, SmallDisk};
 pub use pretence::pretend_limits_hold;
 pub use repo::Repo;
 pub use terminal::Terminal;

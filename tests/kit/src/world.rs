@@ -135,6 +135,15 @@ impl World {
 
     /// Starts the daemon with the config as it is now, and waits for it to poll.
     pub fn start(&mut self) {
+        self.spawn();
+        until(|| {
+            assert!(self.daemon.as_mut().unwrap().try_wait().unwrap().is_none(), "the daemon has exited");
+            self.try_cordon(&["poll"]).status == 0
+        });
+    }
+
+    /// Like `start`, but does not wait.
+    pub fn spawn(&mut self) {
         self.write_config();
         let log = File::options().append(true).create(true).open(self.path("daemon.log")).unwrap();
         let mut daemon = self.command(&["daemon"]);
@@ -142,10 +151,19 @@ impl World {
             daemon.uid(uid).gid(gid);
         }
         self.daemon = Some(daemon.stderr(log).spawn().unwrap());
-        until(|| {
-            assert!(self.daemon.as_mut().unwrap().try_wait().unwrap().is_none(), "the daemon has exited");
-            self.try_cordon(&["poll"]).status == 0
-        });
+    }
+
+    /// The daemon's process id, unless it has exited.
+    pub fn pid(&mut self) -> Option<u32> {
+        let daemon = self.daemon.as_mut()?;
+        daemon.try_wait().unwrap().is_none().then(|| daemon.id())
+    }
+
+    /// Writes the config as it is now, and has the daemon read it.
+    #[track_caller]
+    pub fn reload(&self) {
+        self.write_config();
+        self.cordon(&["reload"]);
     }
 
     pub fn started(mut self) -> Self {
@@ -350,7 +368,7 @@ impl Drop for World {
         let script = r#"
             [ -z "$2" ] || docker ps -aq --filter "label=cordon.installation=$2" | xargs -r docker rm -fv
             [ -z "$2" ] || docker network ls -q --filter "label=cordon.installation=$2" | xargs -r docker network rm
-            chmod -R u+rwX "$1"; rm -rf "$1""#;
+            umount -lq "$1/state"; chmod -R u+rwX "$1"; rm -rf "$1""#;
         let installation =
             if self.path("state/db/cordon.db").exists() { self.installation() } else { String::new() };
         Command::new("sh").args(["-c", script, "sh"]).arg(self.path("")).arg(installation).output().ok();

@@ -97,7 +97,8 @@ impl<'a> Rehearsal<'a> {
 
     async fn play(&mut self, drill: bool) -> Result<()> {
         self.runner.poll_all().await;
-        let trouble = self.runner.repos[0].health().blocker.clone();
+        let trouble =
+            self.runner.settings().repos[0].health().blocker.clone().or(self.runner.troubles().pop());
         if let Some(trouble) = trouble {
             bail!(trouble);
         }

@@ -107,6 +107,9 @@ proptest! {
             at_the_gate(),
             vec![approval("plan", None), approval("plan", Some("why")), approval("other", None)],
             vec![worker_failed(), outage(), refused(), Event::Interrupted, Event::ApprovalLapsed],
+            vec![Event::Delayed { cause: "disk".into(), not_before: None }, Event::Expired],
+            vec![Event::WriteBegun { action: 0 }, Event::WriteAbsent { action: 0 }, Event::Withdrawn { why: String::new() }],
+            vec![Event::Replanned { from: Digest::of("plan"), plan: Digest::of("other") }],
             vec![Event::Published, Event::Killed, Event::Discarded, Event::Retried { note: None , continues: false }],
         ].concat()), 0..400)
     ) {
@@ -120,7 +123,10 @@ proptest! {
             prop_assert_eq!(next.reason.is_some(), next.state == State::NeedsAttention);
             prop_assert_eq!(next.outcome.is_some(), next.state == State::Done);
             prop_assert_eq!(next.verdict.is_some(), next.plan.is_some());
-prop_assert!(next.attempts_spent <= 3 && next.run >= job.run);
+            prop_assert!(next.attempts_spent <= 3 && next.run >= job.run);
+            prop_assert!(next.attempts_spent <= job.attempts_spent || matches!(event, Event::WorkerFailed { .. }), "only the worker's failure spends an attempt");
+            prop_assert!(job.writes == 0 || next.state != State::Queued, "what has written never runs again");
+            prop_assert!(next.expired_runs == job.expired_runs || !job.state.is_open());
             job = next;
         }
     }

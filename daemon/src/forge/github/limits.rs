@@ -20,6 +20,8 @@ const WRITE_BUDGETS: [(usize, Duration); 2] = [(500, HOUR), (80, MINUTE)];
 pub struct Limits {
     pub remaining: Option<u64>,
     held_until: Option<Timestamp>,
+    /// A hold that began in the future is over: the clock was set back.
+    noted_at: Timestamp,
     /// Refusals in a row that named no time.
     strikes: u32,
 }
@@ -27,7 +29,7 @@ pub struct Limits {
 impl Limits {
     /// Carrying on while limited risks a ban, so no request is sent.
     pub fn check(&self, now: Timestamp) -> Result<()> {
-        match self.held_until.filter(|until| *until > now) {
+        match self.held_until.filter(|until| *until > now && self.noted_at <= now) {
             Some(until) => Err(Error::Unavailable {
                 cause: format!("GitHub's rate limit holds until {until:.0}"),
                 until: Some(until),
@@ -39,6 +41,8 @@ impl Limits {
     /// Fails if the reply is a refusal for rate.
     pub fn note(&mut self, reply: &Reply, now: Timestamp) -> Result<()> {
         let number = |name| reply.header(name)?.trim().parse::<u64>().ok();
+        self.held_until.take_if(|_| self.noted_at > now + MINUTE);
+        self.noted_at = now;
         let remaining = number("x-ratelimit-remaining");
         if reply.header("x-ratelimit-resource").is_none_or(|resource| resource == "core") {
             self.remaining = remaining.or(self.remaining);

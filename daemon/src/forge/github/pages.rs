@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use http::{StatusCode, header};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use url::Url;
 
@@ -55,7 +55,11 @@ impl Api {
         let reply = self.follow(url.clone(), Call { etag, ..Call::GET }).await?;
         match cached {
             Some(cached) if reply.status == StatusCode::NOT_MODIFIED => return Ok(cached),
-            _ if reply.status == StatusCode::OK && reply.headers.contains_key(header::ETAG) => {
+            // A reply that was cut would otherwise be believed for as long as its ETag holds.
+            _ if reply.status == StatusCode::OK
+                && reply.headers.contains_key(header::ETAG)
+                && reply.json::<IgnoredAny>().is_ok() =>
+            {
                 self.cache.lock().expect("no holder panics").keep(url, &reply);
             }
             _ => {}

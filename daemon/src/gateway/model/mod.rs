@@ -116,3 +116,17 @@ fn failure(status: StatusCode, message: &str) -> Response<Body> {
     }
     response
 }
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(bytes: &[u8]) {
+    let models = ["m".to_owned()];
+    for wire in [Wire::Messages, Wire::Responses, Wire::Chat] {
+        if let Ok(checked) = filter::check(wire, bytes, &models) {
+            assert_eq!(checked.model, "m");
+        }
+        let mut meter = meter::Meter::new(wire, bytes.len());
+        bytes.split(|&byte| byte == b'\n').for_each(|line| meter.read_line(line));
+        meter.read_whole(bytes);
+        meter.usage();
+    }
+}

@@ -1,6 +1,8 @@
 //! Turns a finished workspace into a git tree that holds what the worker changed, and nothing more.
 
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::HashSet,

@@ -11,13 +11,16 @@ mod why;
 use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use anyhow::Result;
 use jiff::Timestamp;
 use seen::Sightings;
 
-use super::{Repo, Runner, repo::Health};
+use tokio::task::JoinSet;
+
+use super::{Repo, Runner, mend, repo::Health};
 use crate::{
     domain::{
         command,
@@ -30,6 +33,9 @@ use crate::{
     },
     forge::{self, Repository, Tracker},
 };
+
+const ENGINE_TIME: Duration = Duration::from_secs(20);
+const RECHECK: Duration = Duration::from_secs(3);
 
 /// What one poll of a repository leaves for the next.
 #[derive(Default)]
@@ -44,27 +50,56 @@ pub struct Memory {
 }
 
 impl Runner {
-    pub(super) async fn keep_polling(self: Arc<Self>, index: usize) {
+    /// Returns only if a poll has panicked.
+    pub(super) async fn keep_polling(self: Arc<Self>) {
+        let (mut settings, mut pollers) = (self.settings.subscribe(), JoinSet::new());
+        settings.mark_changed();
         loop {
-            self.poll(&self.repos[index]).await;
-            tokio::time::sleep(self.poll_interval).await;
+            tokio::select! {
+             Ok(()) = settings.changed() => {
+              for repo in settings.borrow_and_update().repos.clone() {
+               pollers.spawn(self.clone().poll_until_replaced(repo));
+              }
+             }
+             Some(ended) = pollers.join_next() => if ended.is_err() { return },
+            }
+        }
+    }
+
+    async fn poll_until_replaced(self: Arc<Self>, repo: Arc<Repo>) {
+        while !repo.replaced.is_cancelled() {
+            self.poll(&repo).await;
+            let pause = tokio::time::sleep(self.settings().config.poll_interval);
+            tokio::select! {
+             () = pause => {}
+             () = repo.replaced.cancelled() => {}
+             () = sandbox_recovers(&repo) => {}
+            }
         }
     }
 
     pub async fn poll_all(&self) {
-        futures_util::future::join_all(self.repos.iter().map(|repo| self.poll(repo))).await;
+        futures_util::future::join_all(self.settings().repos.iter().map(|repo| self.poll(repo))).await;
     }
 
     pub(super) async fn poll(&self, repo: &Repo) {
         let mut memory = repo.memory.lock().await;
-        if self.is_stopped() {
+        if self.is_stopped() || repo.replaced.is_cancelled() {
             return;
         }
+        if repo.health().polled_at.is_none() {
+            *memory = Memory::default();
+        }
+        self.poll_once(repo, &mut memory).await;
+        let blames_git = repo.health().troubles.iter().any(|trouble| mend::blames_git(trouble));
+        if blames_git && self.mend(repo).await.is_ok_and(|mended| mended) {
+            self.poll_once(repo, &mut memory).await;
+        }
+    }
+
+    async fn poll_once(&self, repo: &Repo, memory: &mut Memory) {
         let mut health = Health::default();
-        let (sandbox, forge) = tokio::join!(
-            repo.executor.check(&repo.config.confinement),
-            self.take_in(repo, &mut memory, &mut health)
-        );
+        let (sandbox, forge) = tokio::join!(check_sandbox(repo), self.take_in(repo, memory, &mut health));
         if let Err(error) = forge {
             health.troubles.insert(0, format!("{error:#}"));
             if let Some(forge::Error::Unusable(cause)) = error.downcast_ref() {
@@ -72,6 +107,7 @@ impl Runner {
             }
         }
         if let Err(error) = sandbox {
+            health.sandbox_fails = true;
             health.troubles.push(health.blocker.insert(format!("{error:#}")).clone());
         }
         health.polled_at = Some(Timestamp::now());
@@ -105,6 +141,26 @@ impl Runner {
         outcomes.push(self.give_notices(repo).await);
         outcomes.push(self.check_bases(repo, &poll.repository, memory).await);
         outcomes.into_iter().collect()
+    }
+}
+
+async fn check_sandbox(repo: &Repo) -> Result<()> {
+    let checked = tokio::time::timeout(ENGINE_TIME, repo.executor.check(&repo.config.confinement)).await;
+    checked.unwrap_or_else(|_| {
+        Err(anyhow::anyhow!(
+            "the container engine has not answered for {ENGINE_TIME:?}. Restart it, if that lasts"
+        ))
+    })
+}
+
+/// Returns when a sandbox that a poll found wanting can be had again.
+async fn sandbox_recovers(repo: &Repo) {
+    loop {
+        tokio::time::sleep(RECHECK).await;
+        let fails = repo.health().sandbox_fails;
+        if fails && check_sandbox(repo).await.is_ok() {
+            return;
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
 impl Runner {
     /// Its jobs, and why it gets none as it stands now.
     pub async fn why(&self, repo: &str, number: u64) -> Result<(Vec<Job>, Option<String>), DecisionError> {
-        let repo = self.named(repo)?;
+        let repo = &self.named(repo)?;
         let jobs = self.store.jobs_of(&repo.config.name, number).await?;
         let skipped = repo.health().skipped.get(&number).cloned();
         if skipped.is_some() || jobs.first().is_some_and(|job| job.progress.state.is_open()) {

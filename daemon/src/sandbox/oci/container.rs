@@ -14,7 +14,7 @@ use bollard::models::{
 use crate::{
     domain::sandbox::{Container, Network, StepSpec},
     files::Owner,
-    sandbox::{HELPER_PATH, Inputs, worker_environment},
+    sandbox::{HELPER_PATH, Inputs, wire, worker_environment},
 };
 
 const WORKSPACE: &str = "/workspace";
@@ -40,8 +40,13 @@ pub struct Blueprint<'a> {
 
 impl Blueprint<'_> {
     pub fn body(&self) -> ContainerCreateBody {
-        let environment =
+        let mut environment =
             worker_environment(self.spec, self.inputs, CONTROL.as_ref(), OUTPUT.as_ref(), HOME.as_ref());
+        environment.extend(
+            Some(self.container.disk_bytes)
+                .filter(|bytes| *bytes > 0)
+                .map(|bytes| (wire::DISK_VARIABLE.into(), bytes.to_string())),
+        );
         ContainerCreateBody {
             image: Some(self.container.image.to_string()),
             labels: Some(self.labels.clone()),

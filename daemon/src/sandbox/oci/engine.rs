@@ -77,7 +77,7 @@ impl Engine {
     pub(super) async fn config_of(&self, image: &PinnedImage) -> Result<ImageConfig> {
         let found = self.allowing(&[404], self.client().await?.inspect_image(&image.to_string()).await)?;
         let found = found.with_context(|| {
-            format!("the engine does not have the image {image}. Pull or build it, or correct `image` and restart the daemon")
+            format!("the engine does not have the image {image}. Pull or build it, or correct `image` and run `cordon reload`")
         })?;
         Ok(found.config.unwrap_or_default())
     }

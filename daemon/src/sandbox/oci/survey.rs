@@ -95,7 +95,7 @@ impl Survey {
         }
         bail!(
             "the engine does not have the runtime {name}, only {}. Install it and add it to \"runtimes\" in \
-             Docker's daemon.json (docs/runtimes.md), or correct `runtime` and restart the daemon",
+             Docker's daemon.json (docs/runtimes.md), or correct `runtime` and run `cordon reload`",
             listed.join(", ")
         )
     }

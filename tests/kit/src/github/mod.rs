@@ -86,6 +86,10 @@ impl GitHub {
         self.state().seen.iter().filter(|seen| server::matches(pattern, &seen.line)).cloned().collect()
     }
 
+    pub fn landed(&self, pattern: &str) -> usize {
+        self.state().landed.iter().filter(|line| server::matches(pattern, line)).count()
+    }
+
     /// Every request that could change something, whether it did or not.
     pub fn writes(&self) -> Vec<String> {
         let reads = |line: &str| {

@@ -19,6 +19,8 @@ pub struct State {
     pub rate_limit_used: u64,
     pub faults: Vec<(String, usize, Fault)>,
     pub seen: Vec<Seen>,
+    /// The line of each call to the API that changed something.
+    pub landed: Vec<String>,
     clock: Timestamp,
     last_id: u64,
 }
@@ -78,6 +80,7 @@ impl State {
             rate_limit_used: 0,
             faults: Vec::new(),
             seen: Vec::new(),
+            landed: Vec::new(),
             clock: Timestamp::from_second(Timestamp::now().as_second() - 86_400).unwrap(),
             // Ids have 64 bits.
             last_id: 1 << 33,

@@ -28,6 +28,8 @@ pub enum Fault {
     LoseReply,
     /// Answers 502, and does the work after this long.
     LandLate(Duration),
+    /// Does the work, and sends half of the reply.
+    Cut,
     /// Never answers, and does nothing.
     Hang,
     /// Does the work, and never answers.
@@ -45,6 +47,8 @@ pub struct Seen {
     /// The method, path and query.
     pub line: String,
     pub at: Instant,
+    /// It is never answered.
+    pub hangs: bool,
 }
 
 pub struct Call {
@@ -127,11 +131,17 @@ async fn with_faults(state: Shared, call: Call) -> Answer {
             fault.clone()
         })
     };
-    let seen = || state.lock().unwrap().seen.push(Seen { line: line.clone(), at: Instant::now() });
+    let seen =
+        |hangs| state.lock().unwrap().seen.push(Seen { line: line.clone(), at: Instant::now(), hangs });
     let shared = state.clone();
     let work = async move { tokio::task::spawn_blocking(move || answer(&shared, &call)).await.unwrap() };
     let (answer, hangs) = match fault {
         None => (work.await, false),
+        Some(Fault::Cut) => {
+            let mut answer = work.await;
+            answer.body.truncate(answer.body.len() / 2);
+            (answer, false)
+        }
         Some(Fault::Answer(status, headers, body)) => (
             headers
                 .into_iter()
@@ -150,7 +160,7 @@ async fn with_faults(state: Shared, call: Call) -> Answer {
             (Answer::error(502, "Bad Gateway"), matches!(fault, Fault::Hang | Fault::HangAfter))
         }
     };
-    seen();
+    seen(hangs);
     if hangs {
         std::future::pending::<()>().await;
     }
@@ -177,6 +187,9 @@ fn answer(state: &Shared, call: &Call) -> Answer {
         return answer;
     }
     let mut answer = rest::answer(&mut state, call);
+    if call.method != Method::GET && answer.status < 300 && !call.uri.path().ends_with("/graphql") {
+        state.landed.push(format!("{} {}", call.method, call.uri));
+    }
     if call.method == Method::GET && answer.status == 200 {
         // The body alone decides, so a full last page stays unchanged when another appears behind it.
         let mut hasher = DefaultHasher::new();
@@ -191,7 +204,7 @@ fn answer(state: &Shared, call: &Call) -> Answer {
     // Enterprise Server has no limit by default.
     if state.prefix.is_empty() {
         answer = answer
-            .with("x-ratelimit-remaining", RATE_LIMIT - state.rate_limit_used)
+            .with("x-ratelimit-remaining", RATE_LIMIT - state.rate_limit_used % RATE_LIMIT)
             .with("x-ratelimit-resource", "core");
     }
     answer
