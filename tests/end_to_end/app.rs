@@ -95,7 +95,8 @@ fn a_submodule_is_read_and_a_notice_written_with_tokens_of_their_own() {
     assert_says!(world.log(1), "from lib");
     assert_eq!(writers(&world), json!([[{ "issues": "write", "metadata": "read" }, true]]));
     world.cordon(&["stop-all"]);
-    let (lib, minted) = (world.github.state().repo("acme/lib").id, world.github.minted());
+    let lib = world.github.state().repo("acme/lib").id;
+    let minted = world.github.minted();
     let token = minted.iter().find(|minted| minted.repo == lib).unwrap();
     assert_eq!(
         (&token.permissions, token.revoked),

@@ -56,5 +56,5 @@ fn the_old_configs_tokens_are_revoked_and_its_secrets_stay_masked() {
     world.reload();
     until(|| world.github.minted().iter().all(|minted| minted.revoked));
     world.wait(world.request("Fix"), "awaiting_approval");
-    assert_eq!(world.log(1), "*****************\n");
+    assert_eq!(world.log(1), "***-*-******-****\n");
 }

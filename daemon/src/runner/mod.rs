@@ -165,6 +165,7 @@ impl Runner {
         loops.shutdown().await;
         jobs.shutdown().await;
         self.log_head().await;
+        self.store.checkpoint().await.unwrap_or_else(|error| tracing::warn!("{error}"));
         remove_any(&self.layout.boot())?;
         let repos = self.repos_in_use();
         let revocations = futures_util::future::join_all(repos.iter().map(|repo| repo.forge.revoke(None)));

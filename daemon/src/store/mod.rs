@@ -76,6 +76,11 @@ impl Store {
         Ok(Self { writer: reader.clone(), reader, written: watch::Sender::new(()), installation })
     }
 
+    /// Moves all that is in the write-ahead log into the database's own file.
+    pub async fn checkpoint(&self) -> Result<()> {
+        self.writer.run(|connection| Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)).await
+    }
+
     /// Wakes after each commit. It carries nothing: readers ask the database what changed.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.written.subscribe()

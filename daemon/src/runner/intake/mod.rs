@@ -18,7 +18,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use seen::Sightings;
 
-use tokio::task::JoinSet;
+use tokio::{sync::MutexGuard, task::JoinSet};
 
 use super::{Repo, Runner, mend, repo::Health};
 use crate::{
@@ -67,8 +67,15 @@ impl Runner {
     }
 
     async fn poll_until_replaced(self: Arc<Self>, repo: Arc<Repo>) {
+        // An operator's poll may have come first.
+        let mut is_first = true;
         while !repo.replaced.is_cancelled() {
-            self.poll(&repo).await;
+            let memory = repo.memory.lock().await;
+            if !std::mem::take(&mut is_first) || repo.health().polled_at.is_none() {
+                self.poll_with(&repo, memory).await;
+            } else {
+                drop(memory);
+            }
             let pause = tokio::time::sleep(self.settings().config.poll_interval);
             tokio::select! {
              () = pause => {}
@@ -83,7 +90,10 @@ impl Runner {
     }
 
     pub(super) async fn poll(&self, repo: &Repo) {
-        let mut memory = repo.memory.lock().await;
+        self.poll_with(repo, repo.memory.lock().await).await;
+    }
+
+    async fn poll_with(&self, repo: &Repo, mut memory: MutexGuard<'_, Memory>) {
         if self.is_stopped() || repo.replaced.is_cancelled() {
             return;
         }
