@@ -10,7 +10,7 @@ mod review;
 pub use audit::audit;
 pub(crate) use audit::facts;
 use cordon_proto::v1::{Action, HeldWrite, Job, JobDetail, Spend, State, StopReport, action::Write};
-use diff::diff;
+pub use diff::diff;
 pub(crate) use diff::{DiffReader, callouts, counts, files, overview};
 pub use evidence::evidence;
 pub(crate) use evidence::evidence_preface;
