@@ -89,7 +89,7 @@ impl Layout {
         self.root.join("db/notified")
     }
 
-    /// While a daemon runs, it holds the id of the host's boot.
+    /// Holds the id of the host's boot under the last daemon, and the runs that it synced as it stopped.
     pub fn boot(&self) -> PathBuf {
         self.root.join("db/boot")
     }

@@ -2,8 +2,11 @@
 
 use std::{fs, path::Path, process::Command};
 
-use cordon_testkit::{World, assert_says, github::From, run};
-use serde_json::json;
+use cordon_testkit::{
+    World, assert_says,
+    github::{Fault, From},
+    run, until,
+};
 
 use crate::{
     review::{REVIEWER, after_poll, states},
@@ -34,10 +37,8 @@ fn a_backup_of_a_running_daemon_is_restored_and_repeats_no_write_that_came_after
     }
     assert_says!(world.cordon(&["restore", "backup.tar"]), "paused");
     world.start();
-    assert_eq!(
-        (states(&world), world.log(1)),
-        (vec![json!("awaiting_approval"), json!("queued")], "working\n".into())
-    );
+    until(|| states(&world) == ["awaiting_approval", "queued"]);
+    assert_eq!(world.log(1), "working\n");
     let before = world.github.writes();
     world.publish(1);
     assert_eq!(world.github.writes(), before);
@@ -109,18 +110,17 @@ fn the_state_of_each_release_opens_whole() {
         world.top += "\nretention = '36500d'";
         world.start();
         let waits = "awaiting_approval";
-        assert_eq!(states(&world), ["done", waits, "needs_attention", "failed", waits, waits]);
+        world.wait(5, "done");
+        assert_eq!(states(&world), ["done", waits, "needs_attention", "queued", "done", waits]);
         world.cordon(&["audit", "verify"]);
         assert_eq!(world.log(1), "working\n");
         assert_says!(world.cordon(&["diff", "2"]), "+fixed");
         assert_says!(world.cordon(&["browse", "3"]), "CODEOWNERS");
-        for id in [5, 6] {
-            world.approve(id);
-            world.wait(id, "done");
-        }
+        world.approve(6);
+        world.wait(6, "done");
         let commit = world.publish(2);
         assert_eq!(world.repo.sh(&format!("git show {commit}:README.md")), "hello\nfixed");
-        world.cordon(&["retry", "4"]);
+        world.cordon(&["resume"]);
         world.wait(4, "failed");
     }
 }
@@ -139,7 +139,11 @@ fn write_this_releases_fixture() {
         world.wait(id, state);
     }
     world.publish(1);
-    cordon_testkit::until(|| world.containers().is_empty());
+    until(|| world.containers().is_empty());
+    world.cordon(&["pause"]);
+    world.cordon(&["retry", "4"]);
+    world.github.inject("GET /repos/acme/app", 1, Fault::Hang);
+    world.approve(5);
     world.stop();
     let fixture = Path::new(FIXTURES).join(format!("state-{}.tar.gz", env!("CARGO_PKG_VERSION")));
     assert!(!fixture.exists(), "a release's fixture is never changed");

@@ -12,6 +12,7 @@ use std::{
 
 use cordon_testkit::{Clock, EngineProxy, PATIENCE, SmallDisk, World, github::Fault, until};
 use fastrand::Rng;
+use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 
 use crate::{as_root, chore, review::REVIEWER, world};
@@ -98,6 +99,7 @@ struct Round {
 
 /// `share` is the part of all chances to kill that is taken.
 fn round(seed: u64, share: f64) -> Tally {
+    println!("A round with the seed {seed}");
     let mut world = world(&format!(
         "case $CORDON_KIND in fix | revise) fix; exit ;; esac\n{REVIEWER}\njudge pass \"$(finding warning Vague README.md 2)\""
     ));
@@ -143,31 +145,28 @@ impl Round {
         loop {
             assert!(moved.elapsed() < PATIENCE, "nothing moves: {:#?}", self.world.jobs());
             let next: Option<(u64, u64, String, String, String)> =
-                self.world.database().query_row(sql, [cursor], |row| row.try_into()).ok();
+                self.database().query_row(sql, [cursor], |row| row.try_into()).ok();
             let hanging: Vec<_> =
                 self.world.github.seen("P*").into_iter().filter(|seen| seen.hangs).collect();
             if hanging.len() > hung {
-                hung = hanging.len();
+                (hung, moved) = (hanging.len(), Instant::now());
                 self.kill("around a write");
             } else if let Some((seq, job, kind, event, part)) = next {
                 cursor = seq;
                 if passed.insert((job, event, part)) {
                     moved = Instant::now();
                     let state: String = self
-                        .world
                         .database()
                         .query_row("SELECT state FROM jobs WHERE id = ?", [job], |row| row.get(0))
-                        .unwrap();
+                        .unwrap_or_default();
                     if self.random.f64() < share {
                         self.kill(&format!("{kind} {state}"));
                     }
                 }
             } else {
-                let done = self.world.database().query_row(
-                    "SELECT count(*) FROM jobs WHERE state = 'done'",
-                    [],
-                    |row| row.get(0),
-                );
+                let done =
+                    self.database()
+                        .query_row("SELECT count(*) FROM jobs WHERE state = 'done'", [], |row| row.get(0));
                 match done {
                     Ok(5) => return,
                     Ok(3) if !std::mem::replace(&mut asked, true) => {
@@ -210,6 +209,12 @@ impl Round {
         disk.inspect(|disk| disk.free());
         self.engine.set_hung(false);
         self.engine.set_down(false);
+    }
+
+    /// Read-only, so that it is the daemon that recovers it after a kill.
+    fn database(&self) -> Connection {
+        Connection::open_with_flags(self.world.path("state/db/cordon.db"), OpenFlags::SQLITE_OPEN_READ_ONLY)
+            .unwrap()
     }
 
     fn count(&mut self, what: &str) {

@@ -57,7 +57,7 @@ fn a_full_disk_stops_runs_before_it_is_full_and_all_goes_on_once_there_is_room()
         return;
     }
     let mut world = with_one_attempt(
-        "grep -q '\"run\": 1' $CORDON_JOB || { fix; exit; }; [ $title = Hold ] && hold; while head -c 1000000 /dev/zero >>big; do sleep 0.05; done",
+        "grep -q '\"run\": 1' $CORDON_JOB || { fix; exit; }; [ $title = Hold ] && hold; while head -c 1000000 /dev/zero >>big; do sleep 0.05; done; sleep 600",
     );
     let disk = SmallDisk::of(&mut world);
     world.start();
@@ -143,4 +143,25 @@ fn a_damaged_mirror_is_rebuilt_and_no_plan_or_run_is_lost() {
         world.publish(running);
     }
     assert_says!(world.cordon(&["audit", "export"]), "mirror_rebuilt");
+}
+
+#[test]
+fn finished_work_outlasts_a_stop_and_a_reboot() {
+    let mut world = with_one_attempt("fix");
+    world.repos +=
+        &chore("verify", "echo $RANDOM $RANDOM testing; until [ -e /output/go ]; do sleep 0.1; done");
+    world.start();
+    world.request("Fix");
+    let testing = |world: &World| {
+        until_it_says("testing", || world.try_cordon(&["logs", "1", "--step", "verify"]).stdout)
+    };
+    let first = testing(&world);
+    world.stop();
+    // On a busy disk the sync may have been given up, so the note is written here as the daemon would.
+    fs::write(world.path("state/db/boot"), "another-boot 1-1").unwrap();
+    world.start();
+    until(|| testing(&world) != first);
+    world.cordon(&["audit", "verify"]);
+    fs::write(world.path("state/work/1-1/verify/output/go"), "").unwrap();
+    assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
 }

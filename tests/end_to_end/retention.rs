@@ -42,10 +42,10 @@ fn gc_clears_what_is_old_and_settled_and_a_dry_run_only_says_so() {
 
 #[test]
 fn the_daemon_clears_by_itself() {
-    let mut world = world("fix");
-    world.top += "\nretention = '1s'";
-    world.start();
+    let mut world = world("fix").started();
     world.publish(world.request("Fix"));
+    world.top += "\nretention = '1s'";
+    world.reload();
     until(|| {
         ["logs", "plans", "mirrors"]
             .iter()

@@ -69,6 +69,10 @@ impl AuditLog {
                 );
                 // A step that was taken up again after a restart has a later digest.
                 for kind in ["log", "evidence"] {
+                    // One that starts over has no digest until it ends.
+                    if let Some(step) = said["step"].as_str().filter(|_| said["event"] == "step_stored") {
+                        files.remove(&(step.to_owned(), kind));
+                    }
                     if let (Some(step), Some(digest)) = (said["step"].as_str(), said[kind].as_str()) {
                         files.insert((step.to_owned(), kind), (entry.seq, digest.to_owned()));
                     }

@@ -61,15 +61,17 @@ fn append(archive: &mut Builder<impl io::Write>, file: File, name: &Path) -> io:
     archive.append_data(&mut header, name, file.take(found.len()))
 }
 
-/// Fills a state directory that has no database, and pauses its queue. Returns the head of its audit log.
+/// Fills an empty state directory, and pauses its queue. Returns the head of its audit log.
 pub async fn restore(state_dir: &Path, file: &Path) -> Result<Head> {
     let archive = File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
     let layout = Layout::claim(state_dir)?;
-    ensure!(
-        !layout.database().exists(),
-        "{} has a database\nMove that directory away first: nothing is overwritten.",
-        state_dir.display()
-    );
+    for part in ["db", "logs", "plans"] {
+        ensure!(
+            names_in::<PathBuf>(&state_dir.join(part))?.is_empty(),
+            "{} is in use, and nothing is overwritten\nMove all that is in it away first, and keep the directory, whose owner gets the files.",
+            state_dir.display()
+        );
+    }
     let draft = tempfile::tempdir_in(layout.publishing())?;
     let check = async {
         unpack(archive, draft.path())?;

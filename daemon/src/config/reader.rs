@@ -11,7 +11,9 @@ use std::{
 use toml::de::{DeTable, DeValue};
 
 /// At the end of a file, these fall into its last table.
-const TOP_LEVEL: [&str; 8] = [
+const TOP_LEVEL: [&str; 10] = [
+    "retention",
+    "min_free_disk",
     "state_dir",
     "socket",
     "workers",

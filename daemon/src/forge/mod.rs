@@ -161,26 +161,32 @@ impl From<GitError> for Error {
     }
 }
 
-/// One forge for each repository. Those with the same account share its rate limit and its pace.
-pub fn connect(repos: &[config::Repo], ledger: &Arc<dyn Ledger>) -> anyhow::Result<Vec<Arc<dyn Forge>>> {
-    let mut accounts: Vec<(&config::GitHubApi, github::Api)> = Vec::new();
-    let mut forges: Vec<Arc<dyn Forge>> = Vec::new();
-    for repo in repos {
-        forges.push(match &repo.source {
-            Source::Local(path) => Arc::new(local::Local::at(path.clone())),
-            Source::GitHub { api: settings, .. } => {
-                let shared = accounts
-                    .iter()
-                    .find(|(other, _)| (&other.url, &other.identity) == (&settings.url, &settings.identity));
-                let api = shared.map_or_else(|| github::Api::new(settings), |(_, api)| Ok(api.clone()))?;
-                accounts.push((settings, api.clone()));
-                let forge = github::GitHub::new(&api, settings, repo, ledger);
-                match settings.dialect() {
-                    Dialect::GitHub => Arc::new(forge),
-                    Dialect::Gitea => Arc::new(gitea::Gitea(forge)),
-                }
-            }
-        });
+/// The accounts at forges. Repositories with the same one share its rate limit and its pace, also across a reload.
+#[derive(Clone, Default)]
+pub struct Accounts(Vec<(config::GitHubApi, github::Api)>);
+
+impl Accounts {
+    pub fn connect(
+        &mut self,
+        repo: &config::Repo,
+        ledger: &Arc<dyn Ledger>,
+    ) -> anyhow::Result<Arc<dyn Forge>> {
+        let settings = match &repo.source {
+            Source::Local(path) => return Ok(Arc::new(local::Local::at(path.clone()))),
+            Source::GitHub { api, .. } => api,
+        };
+        let api = match self
+            .0
+            .iter()
+            .find(|(other, _)| (&other.url, &other.identity) == (&settings.url, &settings.identity))
+        {
+            Some((_, api)) => api.signed_in(&settings.identity),
+            None => self.0.push_mut((settings.clone(), github::Api::new(settings)?)).1.clone(),
+        };
+        let forge = github::GitHub::new(&api, settings, repo, ledger);
+        Ok(match settings.dialect() {
+            Dialect::GitHub => Arc::new(forge),
+            Dialect::Gitea => Arc::new(gitea::Gitea(forge)),
+        })
     }
-    Ok(forges)
 }

@@ -89,6 +89,7 @@ impl GitError {
             "Input/output error",
             "Read-only file system",
             "Too many open",
+            "Cannot allocate memory",
         ];
         matches!(self, Self::Io(error) if error.kind() == io::ErrorKind::InvalidFilename)
             || matches!(self, Self::Failed { status: Some(_), .. })

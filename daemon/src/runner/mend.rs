@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{Repo, Runner, queue::Stage};
 use crate::{
     domain::{
-        job::{Job, Reason, State},
+        job::{Job, Reason},
         transition::Event,
     },
     store::Actor,
@@ -28,7 +28,9 @@ impl Runner {
             Err(error) => blames_git(&format!("{error:#}")),
             Ok(Stage::Ended(Event::WorkerFailed { cause, .. })) => blames_git(cause),
             Ok(Stage::Ended(Event::Flagged { reason, detail, .. })) => match reason {
-                Reason::Stale | Reason::UnusableCommit => detail.contains("history") || blames_git(detail),
+                Reason::Stale | Reason::UnusableCommit => {
+                    detail.contains("no longer in the history") || blames_git(detail)
+                }
                 _ => false,
             },
             Ok(_) => false,
@@ -37,17 +39,16 @@ impl Runner {
             return outcome;
         }
         let was_damaged = self.mend(repo).await?;
-        // A finished worker's files are read against the mirror, and no later stage fetches for them.
-        let base = &job.progress.base;
-        let is_needed = job.progress.state == State::Inspecting;
+        // Something else may have emptied it, and a finished worker's files are read against it with no further fetch.
+        let (base, is_fork) = (&job.progress.base, job.origin.is_fork());
+        let needed = if is_fork { job.progress.merge_base.as_ref() } else { Some(&base.commit) };
         let mut was_fetched = false;
-        if is_needed
-            && (was_damaged || !job.origin.is_fork() && !repo.mirror.pin(job.id, &base.commit).await?)
+        if let Some(commit) = needed.filter(|_| job.progress.state.is_in_a_run())
+            && !repo.mirror.pin(job.id, commit).await?
         {
             let remote = repo.identify(&self.store).await?.remote;
             repo.mirror.fetch(&remote, &base.branch).await?;
-            was_fetched =
-                !job.origin.is_fork() && repo.mirror.fetch_commit(&remote, job.id, &base.commit).await?;
+            was_fetched = repo.mirror.fetch_commit(&remote, job.id, commit).await?;
         }
         if was_damaged || was_fetched {
             Err(anyhow!("the mirror was damaged, and is fetched anew"))

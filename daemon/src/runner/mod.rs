@@ -55,14 +55,13 @@ use crate::{
         sandbox::Confinement,
         secrets::Scanner,
     },
-    files::remove_any,
     git::Mirror,
     layout::Layout,
     sandbox::Executors,
     store::Store,
 };
 
-/// How long a daemon that is stopping waits for the forge.
+/// How long a daemon that is stopping waits for the disk, and for the forge.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 const HEAD_GAP: Duration = Duration::from_secs(1);
 
@@ -115,7 +114,7 @@ impl Runner {
     pub fn new(config: Config, layout: Layout, store: Store) -> anyhow::Result<Arc<Self>> {
         let executors = Executors::new(layout.sandboxes(), store.installation.clone())?;
         let mut mirrors = HashMap::new();
-        let settings = Settings::new(config, (&layout, &store, &executors), &mut mirrors, &[])?;
+        let settings = Settings::new(config, (&layout, &store, &executors), &mut mirrors, None)?;
         Ok(Arc::new(Self {
             settings: watch::Sender::new(Arc::new(settings)),
             mirrors: Mutex::new(mirrors),
@@ -165,8 +164,12 @@ impl Runner {
         loops.shutdown().await;
         jobs.shutdown().await;
         self.log_head().await;
-        self.store.checkpoint().await.unwrap_or_else(|error| tracing::warn!("{error}"));
-        remove_any(&self.layout.boot())?;
+        if !tokio::time::timeout(LAST_WORDS, self.sync_finished_work())
+            .await
+            .is_ok_and(|synced| synced.is_ok())
+        {
+            tracing::warn!("finished work is not synced, so it is done again if the host goes down now");
+        }
         let repos = self.repos_in_use();
         let revocations = futures_util::future::join_all(repos.iter().map(|repo| repo.forge.revoke(None)));
         if !tokio::time::timeout(LAST_WORDS, revocations).await.is_ok_and(|all| all.iter().all(Result::is_ok))

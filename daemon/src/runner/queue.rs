@@ -67,10 +67,19 @@ impl Runner {
         }
         let mut waits: Vec<_> =
             self.settings().repos.iter().filter_map(|repo| Some(repo.outage()?.until)).collect();
+        // One whose inspection waits keeps its slot.
+        let mut reserved = 0;
         for job in moving.iter().filter(|job| !busy.contains_key(&job.id)) {
+            let is_delayed = job.progress.state == State::Inspecting && job.progress.wait.is_some();
+            let is_blocked =
+                is_delayed && self.repo(&job.origin.repo).is_some_and(|repo| repo.health().sandbox_fails);
             match (job.waits_until(Timestamp::now()), job.progress.state) {
                 (_, State::Publishing) if waits_its_turn(job, &moving, &busy) => {}
-                (Some(until), _) => waits.push(until),
+                _ if is_blocked => reserved += 1,
+                (Some(until), _) => {
+                    reserved += usize::from(is_delayed);
+                    waits.push(until);
+                }
                 // Its worker never started, and nothing of a half-made workspace is worth keeping.
                 (_, State::Preparing) => self.record(job, Event::Interrupted).await?,
                 _ => self.spawn(jobs, job.clone()),
@@ -78,7 +87,7 @@ impl Runner {
         }
 
         let (pauses, today) = (self.store.pauses().await?, self.store.spend_today().await?);
-        while self.slots_held(None) < self.settings().config.workers as usize {
+        while self.slots_held(None) + reserved < self.settings().config.workers as usize {
             let (mut ready, next) = self.store.ready().await?;
             waits.extend(next);
             ready.retain(|job| {

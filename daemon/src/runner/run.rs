@@ -121,10 +121,10 @@ impl Runner {
             Some(served) = OptionFuture::from(session.as_mut().map(|session| session.serve(&*executor))) => served.map(|()| Ending::Interrupted),
             ending = timeout(time + GRACE, watch(&*executor, step, time, &mut log)) => ending.unwrap_or(Ok(Ending::TimedOut)),
             () = obsolete.cancelled() => Ok(Ending::Interrupted),
-            error = self.space_runs_out() => Err(error),
+            error = self.space_runs_out(job) => Err(error),
         };
         // It may be the full disk that the worker failed on.
-        let ending = match (ending, self.want_of_space()) {
+        let ending = match (ending, self.want_of_space(job)) {
             (Ok(Ending::Exited(1..)), Some(error)) => Err(error),
             (ending, _) => ending,
         };

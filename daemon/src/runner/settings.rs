@@ -22,6 +22,7 @@ pub struct Settings {
     /// Its `repos` are moved to the next field.
     pub config: Config,
     pub repos: Vec<Arc<Repo>>,
+    accounts: forge::Accounts,
 }
 
 /// What earlier configs have left.
@@ -39,7 +40,7 @@ impl Settings {
         mut config: Config,
         (layout, store, executors): (&Layout, &Store, &Executors),
         mirrors: &mut HashMap<PathBuf, Arc<Mirror>>,
-        before: &[Arc<Repo>],
+        before: Option<&Self>,
     ) -> Result<Self> {
         let ledger: Arc<dyn forge::Ledger> = Arc::new(Books { store: store.clone(), hold: layout.hold() });
         let mut open = |directory: PathBuf| {
@@ -48,8 +49,10 @@ impl Settings {
             }
             io::Result::Ok(mirrors[&directory].clone())
         };
-        let (forges, mut repos) = (forge::connect(&config.repos, &ledger)?, Vec::new());
-        for (config, forge) in std::mem::take(&mut config.repos).into_iter().zip(forges) {
+        let (mut accounts, mut repos) =
+            (before.map(|old| old.accounts.clone()).unwrap_or_default(), Vec::new());
+        for config in std::mem::take(&mut config.repos) {
+            let forge = accounts.connect(&config, &ledger)?;
             let submodules = config
                 .workflow
                 .submodules
@@ -58,14 +61,16 @@ impl Settings {
             let submodules = submodules.collect::<io::Result<_>>()?;
             let (mirror, executor) = (open(layout.mirror(&config.name))?, executors.of(&config.confinement));
             let mut repo = Repo::new(config, forge, (mirror, submodules), executor);
-            if let Some(same) =
-                before.iter().find(|old| old.config.name.eq_ignore_ascii_case(&repo.config.name))
+            if let Some(same) = before
+                .iter()
+                .flat_map(|old| &old.repos)
+                .find(|old| old.config.name.eq_ignore_ascii_case(&repo.config.name))
             {
                 repo.memory = same.memory.clone();
             }
             repos.push(Arc::new(repo));
         }
-        Ok(Self { config, repos })
+        Ok(Self { config, repos, accounts })
     }
 }
 
@@ -112,7 +117,7 @@ impl Runner {
         );
         let names: Vec<_> = config.repos.iter().map(|repo| repo.name.clone()).collect();
         let new =
-            Settings::new(config, (&self.layout, &self.store, &self.executors), &mut mirrors, &old.repos)?;
+            Settings::new(config, (&self.layout, &self.store, &self.executors), &mut mirrors, Some(&old))?;
         self.store.note(actor, json!({ "event": "config_reloaded", "repos": names })).await?;
         self.former.lock().expect("no holder panics").repos.extend(old.repos.iter().cloned());
         self.settings.send_replace(Arc::new(new));

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::Write,
+    io::{self, Write},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -10,9 +10,15 @@ use std::{
 use bytesize::ByteSize;
 use jiff::{SignedDuration, Timestamp};
 
+use rustix::time::{ClockId, clock_gettime};
+
 use super::Runner;
 use crate::{
-    domain::{job::State, transition::Event},
+    domain::{
+        job::{Job, State},
+        transition::Event,
+    },
+    files::blocking,
     sandbox::wire::BYTES_PER_FILE,
     store,
 };
@@ -27,15 +33,13 @@ const ENOUGH_FILES: u64 = 10_000;
 
 impl Runner {
     pub(super) async fn keep_vigil(self: Arc<Self>) {
-        let (mut before, mut lacked) = ((Timestamp::now(), Instant::now()), false);
+        let (mut before, mut lacked) = (booted_at(), false);
         loop {
             tokio::time::sleep(TICK).await;
-            let now = (Timestamp::now(), Instant::now());
-            let jump = now.0.duration_since(before.0 + (now.1 - before.1));
-            before = now;
+            let jump = -std::mem::replace(&mut before, booted_at()).duration_since(before);
             if jump.unsigned_abs() >= LEAST_JUMP {
                 *self.clock_jump.lock().expect("no holder panics") =
-                    Some((now.1, SignedDuration::from_secs(jump.as_secs_f64().round() as i64)));
+                    Some((Instant::now(), SignedDuration::from_secs(jump.as_secs_f64().round() as i64)));
                 self.settings().repos.iter().for_each(|repo| repo.set_outage(None));
                 self.clock_trouble().iter().for_each(|trouble| tracing::warn!("{trouble}"));
                 self.reconsider.notify_one();
@@ -67,29 +71,30 @@ impl Runner {
 
     /// Why no run may start.
     pub(super) fn lack_of_space(&self) -> Option<String> {
-        self.free_if_below(1).map(|free| format!("the state directory's disk has only {free} free, less than `min_free_disk`. Runs wait until you free some. See `cordon gc`"))
+        self.free_if_below(4).map(|free| format!("the state directory's disk has only {free} free, less than `min_free_disk`. Runs wait until you free some. See `cordon gc`"))
     }
 
-    /// Why no run may go on. It leaves room to record that, and for the rest of the host.
-    pub(super) fn want_of_space(&self) -> Option<anyhow::Error> {
-        self.free_if_below(2)
-            .map(|free| anyhow::anyhow!("the run was stopped, since the disk had only {free} free"))
+    /// Why the run may not go on. It leaves room to record that, and for the rest of the host.
+    /// A stranger's is stopped first, so that one which fills the disk on purpose costs no other its run.
+    pub(super) fn want_of_space(&self, job: &Job) -> Option<anyhow::Error> {
+        let free = self.free_if_below(if job.origin.involves_strangers() { 3 } else { 2 })?;
+        Some(anyhow::anyhow!("the run was stopped, since the disk had only {free} free"))
     }
 
-    pub(super) async fn space_runs_out(&self) -> anyhow::Error {
+    pub(super) async fn space_runs_out(&self, job: &Job) -> anyhow::Error {
         loop {
             tokio::time::sleep(QUICK_TICK).await;
-            if let Some(error) = self.want_of_space() {
+            if let Some(error) = self.want_of_space(job) {
                 return error;
             }
         }
     }
 
-    fn free_if_below(&self, divisor: u64) -> Option<String> {
+    fn free_if_below(&self, quarters: u64) -> Option<String> {
         let (space, wanted) = (self.layout.space().ok()?, self.settings().config.min_free_bytes);
         let files =
-            space.files.filter(|files| *files < (wanted / BYTES_PER_FILE).min(ENOUGH_FILES) / divisor);
-        (space.bytes < wanted / divisor)
+            space.files.filter(|files| *files < (wanted / BYTES_PER_FILE).min(ENOUGH_FILES) * quarters / 4);
+        (space.bytes < wanted * quarters / 4)
             .then(|| ByteSize(space.bytes).to_string())
             .or(files.map(|files| format!("{files} inodes")))
     }
@@ -101,22 +106,52 @@ impl Runner {
         turns.changed().await.is_ok()
     }
 
-    /// Workspaces are not synced. If the host went down under the last daemon, any file in them may be cut short.
+    /// Workspaces are not synced. If the host has gone down since the last daemon, any file in them may be cut short.
     pub(super) async fn distrust_unsynced_work(&self) -> store::Result<()> {
-        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-        match fs::read_to_string(self.layout.boot()) {
-            Ok(last) if last == boot => return Ok(()),
-            Ok(last) if !last.is_empty() => {
-                for job in self.store.jobs_in(&State::IN_A_RUN).await? {
+        let noted = fs::read_to_string(self.layout.boot()).unwrap_or_default();
+        let mut words = noted.split_whitespace();
+        if words.next().is_some_and(|last| last != boot()) {
+            let synced: Vec<_> = words.collect();
+            for job in self.store.jobs_in(&State::IN_A_RUN).await? {
+                if !synced.contains(&&*job.run().to_string()) {
                     self.record(&job, Event::Interrupted).await?;
                 }
             }
-            _ => {}
         }
-        // A full disk must not keep the daemon from starting, and saying so.
-        let noted = File::create(self.layout.boot())
-            .and_then(|mut file| file.write_all(boot.as_bytes()).and(file.sync_all()));
-        noted.unwrap_or_else(|error| tracing::warn!("cannot note this boot: {error}"));
+        if noted != boot() {
+            self.note_boot(boot());
+        }
         Ok(())
     }
+
+    /// At a stop, so that the work of agents that have finished outlasts a reboot.
+    pub(super) async fn sync_finished_work(&self) -> anyhow::Result<()> {
+        let runs: Vec<_> =
+            self.store.jobs_in(&[State::Inspecting]).await?.iter().map(|job| job.run().to_string()).collect();
+        if !runs.is_empty() {
+            let root = File::open(self.layout.root())?;
+            blocking(move || io::Result::Ok(rustix::fs::syncfs(root)?)).await?;
+            self.note_boot(format!("{} {}", boot(), runs.join(" ")));
+        }
+        Ok(self.store.checkpoint().await?)
+    }
+
+    /// A full disk must not keep the daemon from starting, and saying so.
+    fn note_boot(&self, text: String) {
+        let (file, draft) = (self.layout.boot(), self.layout.boot().with_extension("new"));
+        let noted =
+            File::create(&draft).and_then(|mut draft| draft.write_all(text.as_bytes()).and(draft.sync_all()));
+        noted
+            .and_then(|()| fs::rename(draft, file))
+            .unwrap_or_else(|error| tracing::warn!("cannot note this boot: {error}"));
+    }
+}
+
+fn boot() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
+}
+
+/// By the wall clock, so it changes only when that jumps. A sleep of the host does not change it.
+fn booted_at() -> Timestamp {
+    Timestamp::now() - Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default()
 }

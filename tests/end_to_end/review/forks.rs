@@ -139,3 +139,18 @@ fn one_author_holds_one_slot_and_gets_only_so_many_runs() {
     assert_eq!(states(&world).iter().filter(|state| *state == "queued").count(), 5);
     assert_says!(world.cordon(&["status"]), "#9 not taken: forks by stranger have had their 6 runs");
 }
+
+#[test]
+fn only_so_many_are_kept_in_quarantine() {
+    let world = reviewing("review_forks = true").started();
+    for id in 1..=11 {
+        world.github.open_pull(&format!("stranger-{id}"), From::Fork, &reviewer_does("rm README.md"));
+        world.cordon(&["poll"]);
+        if id <= 10 {
+            world.wait(id, "needs_attention");
+        }
+    }
+    assert_says!(world.cordon(&["why", "acme/app#11"]), "are in quarantine");
+    world.cordon(&["discard", "1"]);
+    after_poll(&world, 11, "needs_attention");
+}

@@ -73,7 +73,7 @@ pub async fn host(config: &Config) -> Vec<Check> {
 pub async fn forge(repo: &Repo) -> Check {
     let look = async {
         let ledger: Arc<dyn Ledger> = Arc::new(Unrecorded);
-        let forge = forge::connect(std::slice::from_ref(repo), &ledger)?.remove(0);
+        let forge = forge::Accounts::default().connect(repo, &ledger)?;
         let found = async {
             let repository = forge.describe().await?;
             let branch = repository.base_branch(&repo.workflow)?;

@@ -15,6 +15,8 @@ use crate::domain::{
 const DEAD_AFTER_DAYS: u64 = 14;
 /// How many runs one author's forks get within `FORK_WINDOW`, counting those that wait.
 pub const FORK_RUNS: u32 = 6;
+/// Each may hold a whole `disk` until somebody decides.
+pub const FORKS_IN_QUARANTINE: usize = 10;
 pub const FORK_WINDOW: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Clone, Copy, Debug)]

@@ -95,10 +95,6 @@ impl Call<'_> {
 
 impl Api {
     pub fn new(settings: &GitHubApi) -> anyhow::Result<Self> {
-        let credential = match &settings.identity {
-            Identity::Token(token) => Credential::Personal(token.clone()),
-            Identity::App { .. } => Credential::Absent,
-        };
         let account = Account {
             client: OctocrabBuilder::new_empty()
                 .with_service(outbound::client())
@@ -112,7 +108,14 @@ impl Api {
             pace: sync::Mutex::new(Pace::for_host(settings.url.host_str().unwrap_or_default())),
             cache: Mutex::default(),
         };
-        Ok(Self { account: Arc::new(account), credential })
+        Ok(Self { account: Arc::new(account), credential: Credential::Absent }.signed_in(&settings.identity))
+    }
+
+    pub fn signed_in(&self, identity: &Identity) -> Self {
+        self.with(match identity {
+            Identity::Token(token) => Credential::Personal(token.clone()),
+            Identity::App { .. } => Credential::Absent,
+        })
     }
 
     pub fn with(&self, credential: Credential) -> Self {

@@ -11,7 +11,7 @@ mod why;
 use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
@@ -35,12 +35,15 @@ use crate::{
 };
 
 const ENGINE_TIME: Duration = Duration::from_secs(20);
+/// Checking a mirror reads all of it.
+const SOUND_FOR: Duration = Duration::from_secs(10 * 60);
 const RECHECK: Duration = Duration::from_secs(3);
 
 /// What one poll of a repository leaves for the next.
 #[derive(Default)]
 pub struct Memory {
     has_commits: bool,
+    mirror_was_sound: Option<Instant>,
     /// The latest time that each label was applied.
     labellings: HashMap<Kind, Sightings<Labelling>>,
     /// Why the latest command on a pull request was refused, if it was.
@@ -102,8 +105,11 @@ impl Runner {
         }
         self.poll_once(repo, &mut memory).await;
         let blames_git = repo.health().troubles.iter().any(|trouble| mend::blames_git(trouble));
-        if blames_git && self.mend(repo).await.is_ok_and(|mended| mended) {
-            self.poll_once(repo, &mut memory).await;
+        if blames_git && memory.mirror_was_sound.is_none_or(|at| at.elapsed() > SOUND_FOR) {
+            match self.mend(repo).await {
+                Ok(true) => self.poll_once(repo, &mut memory).await,
+                Ok(false) | Err(_) => memory.mirror_was_sound = Some(Instant::now()),
+            }
         }
     }
 

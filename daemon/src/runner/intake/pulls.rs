@@ -8,9 +8,9 @@ use crate::{
     domain::{
         command::Command,
         facts::{Comment, Pull, name_of},
-        job::{Kind, Origin, PullOrigin},
+        job::{Kind, Origin, PullOrigin, State},
         policy,
-        review::admission::{self, Admission, FORK_RUNS, FORK_WINDOW},
+        review::admission::{self, Admission, FORK_RUNS, FORK_WINDOW, FORKS_IN_QUARANTINE},
         transition::Event,
     },
     store::Actor,
@@ -84,6 +84,19 @@ impl Poll<'_> {
         {
             return Ok(Some(format!(
                 "forks by {author} have had their {FORK_RUNS} runs for this hour. It is taken later"
+            )));
+        }
+        if pull.fork
+            && store
+                .jobs_in(&[State::NeedsAttention])
+                .await?
+                .iter()
+                .filter(|job| job.origin.is_fork() && job.progress.is_quarantined())
+                .count()
+                >= FORKS_IN_QUARANTINE
+        {
+            return Ok(Some(format!(
+                "{FORKS_IN_QUARANTINE} forks' workspaces are in quarantine. It is taken once you have decided on one"
             )));
         }
         // The list can lag behind the pull request itself, and must not bring an old revision back.
