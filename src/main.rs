@@ -3,6 +3,7 @@
 mod commands;
 mod demo;
 mod json;
+mod names;
 mod output;
 mod signals;
 
@@ -23,7 +24,15 @@ use cordon_proto::Client;
 ///
 /// With no command, it opens the console.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "Examples:
+  cordon demo                 Try it all, with no key or network
+  cordon doctor               Test the config and the sandbox
+  cordon daemon               Work the queue
+  cordon                      Open the console
+  cordon show acme/app#7      Read a job, by its issue or its id"
+)]
 struct Cli {
     #[command(flatten)]
     places: Places,

@@ -1,11 +1,17 @@
 //! Printing. Whatever goes through here is safe for a terminal, and a closed pipe is no panic.
 
-use std::io::{self, Write};
+use std::{
+    env,
+    io::{self, IsTerminal, Write},
+};
 
 use anyhow::Result;
-use clap::Args;
+use clap::{
+    Args,
+    builder::styling::{AnsiColor, Style},
+};
 use cordon_console::{
-    describe::Line,
+    describe::{Line, Tone},
     text::{is_unsafe, visible},
 };
 use cordon_proto::v1::{Job, State};
@@ -38,8 +44,34 @@ pub fn line(text: impl AsRef<str>) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", visible(text.as_ref()).trim_end())?)
 }
 
+/// In colour, on a terminal that takes it.
 pub fn lines(lines: &[Line]) -> Result<()> {
-    lines.iter().try_for_each(|each| line(format!("{}{}", each.margin(true), each.text())))
+    let has_colour = io::stdout().is_terminal()
+        && env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
+        && env::var_os("TERM").is_some_and(|name| name != "dumb");
+    lines.iter().try_for_each(|each| {
+        let style = if has_colour { style(each.tone) } else { Style::new() };
+        Ok(writeln!(
+            io::stdout(),
+            "{style}{}{style:#}",
+            visible(&format!("{}{}", each.margin(true), each.text())).trim_end()
+        )?)
+    })
+}
+
+fn style(tone: Tone) -> Style {
+    match tone {
+        Tone::Heading | Tone::File => Style::new().bold(),
+        Tone::Caution => AnsiColor::Yellow.on_default(),
+        Tone::Added | Tone::Good => AnsiColor::Green.on_default(),
+        Tone::Removed | Tone::Bad => AnsiColor::Red.on_default(),
+        _ => Style::new(),
+    }
+}
+
+/// The terminal's width, if the output is one.
+pub fn columns() -> Option<usize> {
+    terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into())
 }
 
 pub fn json(value: &Value) -> Result<()> {

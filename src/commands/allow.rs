@@ -14,8 +14,8 @@ pub struct Args {
 }
 
 pub async fn run(Args { which, destination }: Args, mut client: Client) -> Result<()> {
-    let job =
-        client.allow(AllowRequest { job: which.job, destination: destination.clone() }).await?.into_inner();
+    let id = which.job.id(&mut client).await?;
+    let job = client.allow(AllowRequest { job: id, destination: destination.clone() }).await?.into_inner();
     if which.format.json {
         return which.format.job(&job);
     }

@@ -20,7 +20,8 @@ pub struct Args {
 }
 
 pub async fn run(Args { which, request, send, .. }: Args, mut client: Client) -> Result<()> {
-    let job = client.answer(AnswerRequest { job: which.job, request, send }).await?.into_inner();
+    let id = which.job.id(&mut client).await?;
+    let job = client.answer(AnswerRequest { job: id, request, send }).await?.into_inner();
     match (which.format.json, send) {
         (true, _) => which.format.job(&job),
         (_, true) => {

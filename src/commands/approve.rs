@@ -5,12 +5,15 @@ use cordon_proto::{
 };
 
 use super::{load, wait_for};
-use crate::output::{self, Format};
+use crate::{
+    names::JobName,
+    output::{self, Format},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The job's id
-    job: u64,
+    /// The job's id, or its issue or pull request as REPO#N
+    job: JobName,
     /// The digest of the plan that you read, from `cordon show`
     #[arg(long, value_name = "DIGEST")]
     plan: String,
@@ -25,7 +28,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, mut client: Client) -> Result<()> {
-    let request = ApproveRequest { job: args.job, plan: args.plan, override_reason: args.override_reason };
+    let id = args.job.id(&mut client).await?;
+    let request = ApproveRequest { job: id, plan: args.plan, override_reason: args.override_reason };
     let job = client.approve(request).await?.into_inner();
     if !args.wait {
         return args.format.job(&job);

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::{OneJob, gather};
 use crate::{
     Places,
+    names::JobName,
     output::{self, Format},
 };
 
@@ -53,7 +54,13 @@ pub async fn run(command: Command, places: &Places) -> Result<()> {
     match command {
         Command::Verify { head, format } => verify(stored()?, head, format).await,
         Command::Export { after, .. } => export(source().await?, after).await,
-        Command::Replay(which) => replay(source().await?, which).await,
+        Command::Replay(OneJob { job, format }) => {
+            let id = match job {
+                JobName::Id(id) => id,
+                named => named.id(&mut places.connect().await?).await?,
+            };
+            replay(source().await?, id, format).await
+        }
     }
 }
 
@@ -83,14 +90,12 @@ async fn export(mut source: Source, mut after: Option<u64>) -> Result<()> {
     Ok(())
 }
 
-async fn replay(mut source: Source, which: OneJob) -> Result<()> {
+async fn replay(mut source: Source, id: u64, format: Format) -> Result<()> {
     let (mut entries, mut story) = (Vec::<Entry>::new(), Vec::new());
-    while let page @ [_, ..] =
-        &source.page(entries.last().map(|entry| entry.cursor), Some(which.job)).await?[..]
-    {
+    while let page @ [_, ..] = &source.page(entries.last().map(|entry| entry.cursor), Some(id)).await?[..] {
         entries.extend_from_slice(page);
     }
-    ensure!(!entries.is_empty(), "the audit log has no job {}\n`cordon jobs` lists them.", which.job);
+    ensure!(!entries.is_empty(), "the audit log has no job {}\n`cordon jobs` lists them.", id);
     for mut entry in entries {
         entry.json = admin::masked(entry.json);
         let said: Value = serde_json::from_str(&entry.json).unwrap_or_default();
@@ -101,7 +106,7 @@ async fn replay(mut source: Source, which: OneJob) -> Result<()> {
         };
         if let Some(step) = step {
             let evidence = admin::masked(decoded(
-                &source.evidence(which.job, said["run"].as_u64().unwrap_or(0) as u32, step).await?,
+                &source.evidence(id, said["run"].as_u64().unwrap_or(0) as u32, step).await?,
             ));
             story.extend(
                 evidence
@@ -113,7 +118,7 @@ async fn replay(mut source: Source, which: OneJob) -> Result<()> {
         story.push((time_of(&said), said, Some(entry)));
     }
     story.sort_by(|one, other| one.0.cmp(&other.0));
-    if which.format.json {
+    if format.json {
         return output::json(&story.into_iter().map(|(_, said, _)| said).collect());
     }
     story.iter().try_for_each(|(_, said, entry)| {

@@ -21,7 +21,8 @@ pub struct Args {
 
 /// With `--json`, a file is described and not printed.
 pub async fn run(Args { which, path }: Args, mut client: Client) -> Result<()> {
-    let mut request = BrowseRequest { job: which.job, path: path.unwrap_or_default().into_vec(), offset: 0 };
+    let id = which.job.id(&mut client).await?;
+    let mut request = BrowseRequest { job: id, path: path.unwrap_or_default().into_vec(), offset: 0 };
     let mut nodes = Vec::new();
     loop {
         let found = client.browse(request.clone()).await?.into_inner();

@@ -21,7 +21,8 @@ pub struct Args {
 }
 
 pub async fn run(Args { which: args, reviewed, since_last }: Args, mut client: Client) -> Result<()> {
-    let (job, detail) = load(&mut client, args.job).await?;
+    let id = args.job.id(&mut client).await?;
+    let (job, detail) = load(&mut client, id).await?;
     if let Some(mutations) = detail.mutations.filter(|_| detail.quarantine.is_some() && !reviewed) {
         let json = || output::json(&json!({ "plan": null, "patch": mutations.diff }));
         return if args.format.json { json() } else { print(mutations.diff.as_bytes()) };

@@ -3,6 +3,6 @@ use cordon_proto::{Client, v1::JobRequest};
 
 use super::Jobs;
 
-pub async fn run(args: Jobs, mut client: Client) -> Result<()> {
-    args.each(async |job| client.discard(JobRequest { job }).await).await
+pub async fn run(args: Jobs, client: Client) -> Result<()> {
+    args.each(client, async |client, job| client.discard(JobRequest { job }).await).await
 }

@@ -24,10 +24,9 @@ pub struct Args {
 }
 
 pub async fn run(Args { which, plan, message, title, body }: Args, mut client: Client) -> Result<()> {
-    let job = client
-        .edit(EditRequest { job: which.job, plan, commit_message: message, title, body })
-        .await?
-        .into_inner();
+    let id = which.job.id(&mut client).await?;
+    let job =
+        client.edit(EditRequest { job: id, plan, commit_message: message, title, body }).await?.into_inner();
     if which.format.json {
         return which.format.job(&job);
     }

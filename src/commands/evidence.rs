@@ -19,7 +19,8 @@ pub struct Args {
 }
 
 pub async fn run(Args { which, run, step }: Args, mut client: Client) -> Result<()> {
-    let request = ReadLogRequest { job: which.job, run, step, evidence: true, ..Default::default() };
+    let id = which.job.id(&mut client).await?;
+    let request = ReadLogRequest { job: id, run, step, evidence: true, ..Default::default() };
     let bytes = gather(client.read_log(request).await?.into_inner()).await?;
     // The last line of a running job's evidence may be half written.
     let mut lines = bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));

@@ -22,7 +22,8 @@ pub struct Args {
 
 /// The archive appears only when it is whole, and only its owner can read it.
 pub async fn run(Args { which, output }: Args, mut client: Client) -> Result<()> {
-    let (job, detail) = load(&mut client, which.job).await?;
+    let id = which.job.id(&mut client).await?;
+    let (job, detail) = load(&mut client, id).await?;
     let name = format!("cordon-job-{}", job.id);
     let path = std::path::absolute(output.unwrap_or(format!("{name}.tar").into()))?;
     let unwritable = || format!("cannot make {}. Name a new file with --output", path.display());

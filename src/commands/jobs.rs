@@ -14,6 +14,7 @@ use crate::{
     output::{self, Format},
 };
 
+/// Where the output is no terminal.
 const TITLE_COLUMNS: usize = 60;
 
 #[derive(clap::Args)]
@@ -50,7 +51,7 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
     }
     let mut rows = vec![["JOB", "STATE", "KIND", "FROM", "AGE", "TITLE"].map(String::from)];
     rows.extend(jobs.iter().map(|job| {
-        let title = fit(&visible(&job.title), TITLE_COLUMNS);
+        let title = visible(&job.title);
         [
             job.id.to_string(),
             job.standing(),
@@ -60,10 +61,13 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
             title,
         ]
     }));
-    let widths: [usize; 6] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+    let widths: [usize; 5] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].len() + 2).max().unwrap_or(0));
+    let room = output::columns().map_or(TITLE_COLUMNS, |columns| columns.saturating_sub(widths.iter().sum()));
     rows.iter().try_for_each(|row| {
-        output::line(row.iter().zip(widths).map(|(cell, width)| pad(cell, width + 2)).collect::<String>())
+        let line = row.iter().zip(widths).map(|(cell, width)| pad(cell, width)).collect::<String>()
+            + &fit(&row[5], room.max(1));
+        output::line(fit(&line, output::columns().unwrap_or(usize::MAX)))
     })
 }
 

@@ -12,6 +12,7 @@ pub mod diff;
 mod discard;
 mod doctor;
 mod edit;
+mod events;
 mod evidence;
 mod export;
 mod gc;
@@ -31,6 +32,7 @@ mod show;
 mod status;
 mod stop_all;
 mod submit;
+mod wait;
 mod why;
 
 use std::path::Path;
@@ -46,6 +48,7 @@ use tonic::{Response, Status, Streaming};
 
 use crate::{
     Places, demo, json,
+    names::JobName,
     output::{self, Format},
     signals,
 };
@@ -69,12 +72,23 @@ pub enum Command {
     /// Poll now, and return when that poll is over
     Poll(Format),
     /// List jobs, newest first
+    #[command(
+        after_help = "Examples:\n  cordon jobs --state failed,killed\n  cordon jobs --search acme/app --json"
+    )]
     Jobs(jobs::Args),
     /// Show a job and its plan
     Show(OneJob),
+    /// Return when a job needs a person or has ended. Fails unless it is done or awaits approval
+    #[command(after_help = "Example:\n  cordon wait acme/app#7 --timeout 1h && cordon diff acme/app#7")]
+    Wait(wait::Args),
+    /// Print each event as it happens
+    #[command(after_help = "Example:\n  cordon events --json | jq -c 'select(.entry.state == \"done\")'")]
+    Events(events::Args),
     /// Print a worker's output
+    #[command(after_help = "Examples:\n  cordon logs -f acme/app#7\n  cordon logs 12 --run 1 --step verify")]
     Logs(logs::Args),
     /// Print the change that a job made, or reviewed
+    #[command(after_help = "Examples:\n  cordon diff 12 | git apply\n  cordon diff 12 --since-last")]
     Diff(diff::Args),
     /// Print what the gateway saw of a run: tool calls, tokens and refusals
     Evidence(evidence::Args),
@@ -85,14 +99,20 @@ pub enum Command {
     /// Show each repository's policy, troubles, and what it did not take
     Repos(Format),
     /// Say why an issue or a pull request was, or was not, taken
+    #[command(after_help = "Example:\n  cordon why acme/app#7")]
     Why(why::Args),
     /// Queue work for a local repository
+    #[command(
+        after_help = "Examples:\n  cordon submit . \"Handle an empty list\" --body \"It panics in sum()\"\n  cordon submit . --review main..HEAD"
+    )]
     Submit(submit::Args),
     /// Publish a job's plan
+    #[command(after_help = "Example:\n  cordon approve 12 --plan DIGEST --wait")]
     Approve(approve::Args),
     /// Change a fix's commit message or pull request text, which makes a new plan
     Edit(edit::Args),
     /// Run a job again. A fix starts from today's code
+    #[command(after_help = "Example:\n  cordon retry 12 --continue --note \"Keep the old flag working\"")]
     Retry(retry::Args),
     /// Let a job reach a destination that it was denied
     Allow(allow::Args),
@@ -127,30 +147,38 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct OneJob {
-    /// The job's id
-    job: u64,
+    /// The job's id, or its issue or pull request as REPO#N
+    job: JobName,
     #[command(flatten)]
     format: Format,
 }
 
 #[derive(clap::Args)]
 pub struct Jobs {
-    /// The ids of one or more jobs
+    /// One or more jobs, each by its id or as REPO#N
     #[arg(required = true, value_name = "JOB")]
-    jobs: Vec<u64>,
+    jobs: Vec<JobName>,
     #[command(flatten)]
     format: Format,
 }
 
 impl Jobs {
     /// One job's refusal does not stop the others. With `--json`, several jobs are printed as an array.
-    async fn each(&self, mut decide: impl AsyncFnMut(u64) -> Result<Response<Job>, Status>) -> Result<()> {
-        if let [job] = self.jobs[..] {
-            return self.format.job(decide(job).await?.get_ref());
+    async fn each(
+        &self,
+        mut client: Client,
+        decide: impl AsyncFn(&mut Client, u64) -> Result<Response<Job>, Status>,
+    ) -> Result<()> {
+        let mut ids = Vec::new();
+        for job in &self.jobs {
+            ids.push(job.id(&mut client).await?);
+        }
+        if let [job] = ids[..] {
+            return self.format.job(decide(&mut client, job).await?.get_ref());
         }
         let (mut decided, mut refusals) = (Vec::new(), Vec::new());
-        for &job in &self.jobs {
-            match decide(job).await {
+        for job in ids {
+            match decide(&mut client, job).await {
                 Ok(job) => decided.push(job.into_inner()),
                 Err(refusal) => refusals.push(refusal.message().to_owned()),
             }
@@ -190,6 +218,8 @@ pub async fn run(command: Option<Command>, places: &Places, look: Look) -> Resul
         Command::Status(args) => status::run(args, client.await?).await,
         Command::Poll(args) => poll::run(args, client.await?).await,
         Command::Jobs(args) => jobs::run(args, client.await?).await,
+        Command::Wait(args) => wait::run(args, client.await?).await,
+        Command::Events(args) => events::run(args, client.await?).await,
         Command::Show(args) => show::run(args, client.await?).await,
         Command::Logs(args) => logs::run(args, client.await?).await,
         Command::Diff(args) => diff::run(args, client.await?).await,

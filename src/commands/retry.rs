@@ -15,6 +15,10 @@ pub struct Args {
     continue_work: bool,
 }
 
-pub async fn run(Args { which, note, continue_work }: Args, mut client: Client) -> Result<()> {
-    which.each(async |job| client.retry(RetryRequest { job, note: note.clone(), continue_work }).await).await
+pub async fn run(Args { which, note, continue_work }: Args, client: Client) -> Result<()> {
+    which
+        .each(client, async |client, job| {
+            client.retry(RetryRequest { job, note: note.clone(), continue_work }).await
+        })
+        .await
 }

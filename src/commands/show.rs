@@ -6,7 +6,8 @@ use super::{OneJob, load};
 use crate::{json, output};
 
 pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
-    let (job, detail) = load(&mut client, args.job).await?;
+    let id = args.job.id(&mut client).await?;
+    let (job, detail) = load(&mut client, id).await?;
     if args.format.json {
         return output::json(&json::detail(&detail, &job));
     }

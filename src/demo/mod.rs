@@ -24,6 +24,7 @@ use serde_json::json;
 
 use crate::{
     commands::{diff, load, logs, wait_for},
+    names::JobName,
     output::{self, Format},
     signals,
 };
@@ -137,7 +138,14 @@ async fn headless(mut client: Client, repo: &Path, on_host: bool) -> Result<()> 
     let place = if on_host { "UNCONFINED on this host" } else { "in a container with no network" };
     step(format!("A scripted worker runs {place}"))?;
     logs::run(
-        logs::Args { job: id, follow: true, run: None, step: None, raw: false, format: Format::default() },
+        logs::Args {
+            job: JobName::Id(id),
+            follow: true,
+            run: None,
+            step: None,
+            raw: false,
+            format: Format::default(),
+        },
         client.clone(),
     )
     .await?;

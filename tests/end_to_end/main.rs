@@ -38,6 +38,7 @@ mod review;
 mod revise;
 mod runtimes;
 mod sandbox;
+mod scripting;
 mod service;
 mod setup;
 mod stop_all;

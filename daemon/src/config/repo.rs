@@ -2,6 +2,7 @@
 
 use bytesize::ByteSize;
 use toml::de::DeValue;
+use url::Url;
 
 use super::{
     Commits, Dialect, Identity, Repo, Source, chores,
@@ -127,7 +128,13 @@ struct Shared {
 fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -> Option<Repo> {
     let rules = rules(table);
     let directory = table.directory();
-    let name = table.get("name", |value| name(&values::text(value)?));
+    let mut site = None;
+    let name = table.get("name", |value| {
+        let text = values::text(value)?;
+        let Some((host, path)) = address(text.trim())? else { return name(&text) };
+        site = Some(host);
+        name(&path)
+    });
     let path = table.get("path", |value| values::path(value, &directory));
     let id = table.value("id", |value| match path {
         Some(_) => Err(not_local()),
@@ -166,6 +173,17 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -
                 );
             }
             let api = github.resolve(&table.place);
+            if site.is_some_and(|site| {
+                Some(&*site) != api.url.host_str().map(|host| host.trim_start_matches("api."))
+            }) {
+                table.report(
+                    fault(
+                        "is on another host than `api_url`",
+                        "Set `api_url` under [github] to that forge's API.",
+                    )
+                    .at(&place),
+                );
+            }
             if let (Dialect::Gitea, Identity::App { private_key, .. }) = (api.dialect(), &api.identity) {
                 table.report(
                     fault("Gitea and Forgejo have no Apps", "Use `token` instead.").at(&private_key.place),
@@ -194,6 +212,24 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -
         commits,
         auto_approve: auto_approve.unwrap_or_default(),
     })
+}
+
+/// The host and the path, if the text is an address as a browser or git shows it.
+fn address(text: &str) -> Result<Option<(String, String)>, Fault> {
+    let url = match text.split_once(':') {
+        Some((_, rest)) if rest.starts_with("//") => Url::parse(text),
+        Some((host, path)) => Url::parse(&format!("ssh://{host}/{path}")),
+        None if text.starts_with("github.com/") => Url::parse(&format!("https://{text}")),
+        None => return Ok(None),
+    };
+    let Ok(url) = url else { return Ok(None) };
+    if url.password().is_some() || url.scheme() != "ssh" && !url.username().is_empty() {
+        return Err(fault("has a credential in it", "Leave that out, and name the token under [github]."));
+    }
+    Ok(Some((
+        url.host_str().unwrap_or_default().to_lowercase().trim_start_matches("www.").into(),
+        url.path().trim_matches('/').into(),
+    )))
 }
 
 /// The name goes into URLs and the path of the mirror.

@@ -17,6 +17,31 @@ fn parse(text: &str) -> Result<Config, String> {
 }
 
 #[test]
+fn a_repository_may_be_given_as_its_address() {
+    let named =
+        |name: &str| parse(&BASE.replace("acme/app", name)).map(|config| config.repos[0].name.clone());
+    for name in [
+        "https://github.com/acme/app",
+        "https://www.GitHub.com/acme/app.git/",
+        "git@github.com:acme/app.git",
+        "ssh://git@github.com/acme/app",
+        "github.com/acme/app",
+    ] {
+        assert_eq!(named(name), Ok("acme/app".into()), "{name}");
+    }
+    for (name, cause) in [
+        ("https://forge.test/acme/app", "another host than `api_url`"),
+        ("https://hunter2@github.com/acme/app", "has a credential"),
+        ("https://github.com/acme/app/issues/1", "is not the name of a repository"),
+    ] {
+        assert!(
+            named(name).is_err_and(|error| error.contains(cause) && !error.contains("hunter2")),
+            "{name}"
+        );
+    }
+}
+
+#[test]
 fn a_repository_overrides_key_by_key() {
     let text = format!(
         "\u{feff}state_dir = 'state'\r\n{BASE}[repo.worker]\nattempts = 5\n[repo.sandbox]\nmemory = '1g'\ncpus = 0.5\n\
