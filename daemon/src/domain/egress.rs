@@ -157,12 +157,14 @@ impl FromStr for Rule {
     type Err = BadRule;
 
     fn from_str(text: &str) -> Result<Self, BadRule> {
-        let rest = text.strip_prefix(INTERNAL).unwrap_or(text);
+        // A worker can ask for the host `internal`. Were that allowed as `internal:0`, it must not mean 0.0.0.0.
+        let marked = text.strip_prefix(INTERNAL).filter(|rest| rest.parse::<u16>().is_err());
+        let (rest, internal) = (marked.unwrap_or(text), marked.is_some());
         let (host, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {
             Some((host, port)) => (host, Some(port.parse().map_err(|_| BadRule)?)),
             None => (rest, None),
         };
-        let internal = text.starts_with(INTERNAL);
+
         let hosts = match (host, host.strip_prefix("*.").map(canonical)) {
             ("*", _) if !internal => Hosts::Any,
             (_, Some(Some(Host::Domain(suffix)))) => Hosts::Below(suffix),
@@ -240,6 +242,8 @@ mod tests {
             ("*.example.test", "example.test:443", false),
             ("example.test:8443", "example.test:443", false),
             ("*", "anything.test:25", false),
+            ("internal:0", "0.0.0.0:80", false),
+            ("internal:443", "internal:443", true),
             ("[::1]:80", "[0:0::1]:80", true),
         ] {
             assert_eq!(rule.parse::<Rule>().unwrap().names(&destination(to)), named, "{rule} {to}");
