@@ -222,8 +222,9 @@ pub(super) fn apply(transaction: &Transaction<'_>, actor: Actor, id: JobId, even
         run: u32,
     }
 
-    let job = load(transaction, id)?;
-    let now = Timestamp::now();
+    let (mut job, now) = (load(transaction, id)?, Timestamp::now());
+    // The clock was set back, and this change would hide that from `waits_until`.
+    job.progress.wait.take_if(|_| job.updated_at > now);
     let progress = transition(&job.progress, event, now)?;
     let now = if matches!(event, Event::Expired) { job.updated_at } else { now };
     let ready_at = progress.wait.as_ref().map_or(0, |wait| wait.until.as_millisecond());
