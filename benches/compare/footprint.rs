@@ -21,7 +21,10 @@ pub fn idle() {
     }
     world.start();
     let pid = world.pid().unwrap();
-    let spent = || (world.github.state().rate_limit_used, world.github.seen("GET *").len(), ticks(pid));
+    let spent = || {
+        let requests = world.github.seen("GET *").len();
+        (world.github.state().rate_limit_used, requests, ticks(pid))
+    };
     let before = spent();
     thread::sleep(IDLE);
     let after = spent();

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use cordon_testkit::{IMAGE, Repo, World, github::TOKEN, until};
 
-use crate::{CORDON, compare, fill};
+use crate::{CORDON, compare, fill, report};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/compare/bare.sh");
 
@@ -17,6 +17,23 @@ pub fn measure(files: usize) {
         time
     };
     compare(&format!("Poll to open pull request, {files} files"), || one_job(&world), script);
+    profile(&world);
+}
+
+/// Where the jobs spent their time on average, by the audit log. The writes go on past the pull request.
+fn profile(world: &World) {
+    let events = ["created", "started", "exited", "planned", "write_begun", "published"];
+    let sql = "SELECT avg(at - 1.7e9) FROM (SELECT min(unixepoch(entry ->> 'at', 'subsec')) AS at FROM audit WHERE entry ->> 'event' = ? GROUP BY job)";
+    let times =
+        events.map(|event| world.database().query_row(sql, [event], |row| row.get::<_, f64>(0)).unwrap());
+    let stages = ["preparing", "running", "inspecting", "last checks", "writes"].iter().zip(times.windows(2));
+    report(
+        "  of which",
+        stages
+            .map(|(stage, ends)| format!("{stage} {:.0} ms", (ends[1] - ends[0]) * 1e3))
+            .collect::<Vec<_>>()
+            .join(", "),
+    );
 }
 
 pub fn ready(prepare: impl FnOnce(&Repo)) -> World {

@@ -14,7 +14,7 @@ pub fn measure(workers: usize) {
     let running = || docker(&["ps", "--quiet", "--filter", &label]);
     let timed = |stop: &dyn Fn(&str)| {
         let jobs: Vec<_> = (0..workers).map(|_| world.request("Wait")).collect();
-        jobs.into_iter().for_each(|job| world.until_held(job));
+        jobs.iter().for_each(|job| world.until_held(*job));
         let containers = running();
         assert_eq!(containers.lines().count(), workers);
         // So that no worker that Docker kills is started again.
@@ -25,6 +25,7 @@ pub fn measure(workers: usize) {
         assert_eq!(running(), "");
         world.cordon(&["stop-all"]);
         world.until_clean();
+        jobs.iter().for_each(|job| drop(world.cordon(&["discard", &job.to_string()])));
         world.cordon(&["resume"]);
         time
     };
