@@ -179,18 +179,18 @@ fn a_strangers_edit_branch_rules_long_lists_submodules_and_lfs() {
 #[ignore = "needs Gitea: make test-gitea"]
 fn in_an_organisation_a_reader_is_not_taken_for_a_writer() {
     let (gitea, mut world) = on_gitea("");
-    gitea.call("acme", "POST /orgs", json!({ "username": "org" }));
-    gitea.call("acme", "POST /orgs/org/repos", json!({ "name": "app", "auto_init": true }));
+    gitea.call("acme", "POST /orgs", json!({ "username": "firm" }));
+    gitea.call("acme", "POST /orgs/firm/repos", json!({ "name": "app", "auto_init": true }));
     let team = json!({ "name": "readers", "permission": "read", "includes_all_repositories": true, "units": ["repo.code", "repo.issues", "repo.pulls"] });
-    let team = gitea.call("acme", "POST /orgs/org/teams", team);
+    let team = gitea.call("acme", "POST /orgs/firm/teams", team);
     gitea.call("acme", &format!("PUT /teams/{}/members/stranger", team["id"]), Value::Null);
-    gitea.call("acme", "PUT /repos/org/app/collaborators/bot", json!({ "permission": "write" }));
-    gitea.call("acme", "POST /repos/org/app/labels", json!({ "name": "cordon:fix", "color": "00aa00" }));
-    gitea.call("stranger", "POST /repos/org/app/issues", json!({ "title": "Paint it" }));
-    gitea.call("acme", "POST /repos/org/app/issues/1/labels", json!({ "labels": ["cordon:fix"] }));
-    world.repos = "[[repo]]\nname = 'org/app'".into();
+    gitea.call("acme", "PUT /repos/firm/app/collaborators/bot", json!({ "permission": "write" }));
+    gitea.call("acme", "POST /repos/firm/app/labels", json!({ "name": "cordon:fix", "color": "00aa00" }));
+    gitea.call("stranger", "POST /repos/firm/app/issues", json!({ "title": "Paint it" }));
+    gitea.call("acme", "POST /repos/firm/app/issues/1/labels", json!({ "labels": ["cordon:fix"] }));
+    world.repos = "[[repo]]\nname = 'firm/app'".into();
     world.restart();
     assert_says!(world.cordon(&["status"]), "tells only an administrator");
-    gitea.call("acme", "PUT /repos/org/app/collaborators/bot", json!({ "permission": "admin" }));
+    gitea.call("acme", "PUT /repos/firm/app/collaborators/bot", json!({ "permission": "admin" }));
     assert_eq!(after_poll(&world, 1, "awaiting_approval")["strangers"], json!(["stranger"]));
 }
