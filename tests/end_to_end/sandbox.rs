@@ -51,11 +51,10 @@ fn peculiar(engine: EngineKind) -> &'static [(&'static str, &'static str)] {
             "environment",
             "CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT FROM_THE_IMAGE HOME HOSTNAME PATH TERM container",
         )],
-        // Its seccomp filter is around its own kernel, and the helper's environment is the worker's.
+        // It does not report no-new-privileges, and the helper's environment is the worker's.
         EngineKind::Gvisor => &[
             ("gvisor", "1"),
             ("no_new_privileges", ""),
-            ("seccomp", "0"),
             ("first_process_readable", "yes"),
             ("pids", "777"),
             ("writable", "/data /dev/shm /home/agent /output /tmp /workspace"),
