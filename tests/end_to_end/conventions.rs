@@ -109,6 +109,19 @@ fn the_worker_fills_in_the_template_or_it_is_added_blank() {
 }
 
 #[test]
+fn a_template_is_found_wherever_a_forge_looks_for_it() {
+    let world = world("grep 'Checklist of' $CORDON_PROMPT; ok").started();
+    for home in ["docs", ".", ".github", ".gitea", ".forgejo"] {
+        world.repo.commit(&format!(
+            "mkdir -p {home}; echo 'Checklist of {home}/' >{home}/pull_request_template.md"
+        ));
+        let id = world.request("Fix");
+        world.wait(id, "done");
+        assert_eq!(world.log(id), format!("Checklist of {home}/\n"));
+    }
+}
+
+#[test]
 fn the_gate_says_when_a_plan_has_come_to_conflict_with_its_base() {
     let world = world("fix").started();
     world.wait(world.request("Fix"), "awaiting_approval");

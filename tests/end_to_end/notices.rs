@@ -55,3 +55,20 @@ fn an_issue_is_reopened_only_if_cordon_closed_it_and_its_pull_request_was_not_me
     world.github.issue("acme/app", 1).change(|issue| issue.closed = true);
     assert_eq!(closed(), [true; 3]);
 }
+
+#[test]
+fn people_are_told_that_the_rounds_are_used_and_why_an_issue_is_open_again() {
+    let mut world = world("echo $$ $RANDOM >>README.md; ok");
+    world.repos += "status_comments = true\nrevise_rounds = 1";
+    world.start();
+    world.publish(world.request("Fix"));
+    let pull = world.github.issue("acme/app", 2);
+    pull.comment("maintainer", "/cordon Once more");
+    world.cordon(&["poll"]);
+    world.publish(2);
+    pull.comment("maintainer", "/cordon And again");
+    assert_eq!(said(&world, 2).last().unwrap(), "Cordon has made");
+    pull.change(|pull| pull.closed = true);
+    world.cordon(&["poll"]);
+    assert_eq!(said(&world, 1).last().unwrap(), "Cordon reopened this");
+}

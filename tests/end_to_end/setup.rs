@@ -95,3 +95,18 @@ fn setup_is_killed_with_its_job_and_made_again_after_a_crash() {
     world.cordon(&["kill", "1"]);
     world.until_clean();
 }
+
+#[test]
+fn each_package_manager_is_pointed_at_the_cache_in_setup_and_in_the_agent() {
+    let list = "env | grep =/output/cache | cut -d= -f1 | sort | xargs";
+    let mut world = world(&format!("{list}; ok"));
+    world.repos += &chore("setup", list);
+    world.start();
+    world.wait(world.request("Fix"), "done");
+    for step in ["setup", "agent"] {
+        assert_eq!(
+            world.cordon(&["logs", "1", "--step", step]),
+            "CARGO_HOME CORDON_CACHE GOCACHE GOMODCACHE GOPATH PIP_CACHE_DIR PYTHONUSERBASE UV_CACHE_DIR npm_config_cache"
+        );
+    }
+}
