@@ -1,10 +1,10 @@
 //! What the daemon takes of its host, when idle and after much work.
 
-use std::{fs, process::Command, thread, time::Duration};
+use std::{fs, thread, time::Duration};
 
-use cordon_testkit::{Repo, World, run};
+use cordon_testkit::{Repo, World};
 
-use crate::{CORDON, await_done, memory, report};
+use crate::{CORDON, await_done, disk_usage, memory, report};
 
 const REPOS: usize = 100;
 /// Three polls.
@@ -55,22 +55,13 @@ pub fn in_a_row() {
         (0..BATCH).for_each(|_| drop(world.cordon(&["submit", "app", "Fix"])));
         await_done(&world, done);
         world.until_clean();
-        let size = |command| {
-            run(Command::new("sh").args(["-c", command]).current_dir(world.path("state")))
-                .split('\t')
-                .next()
-                .unwrap()
-                .parse::<f64>()
-                .unwrap()
-                / 1e6
-        };
         let figures = format!(
             "{:.1} MB, {} descriptors, {} containers, {:.1} MB of files, {:.1} MB of database",
             memory(pid, "VmRSS"),
             fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count(),
             world.containers().len(),
-            size("du -sB1 --exclude=db 2>/dev/null || true"),
-            size("du -sB1 db")
+            disk_usage(&world.path("state"), "--exclude=db"),
+            disk_usage(&world.path("state/db"), "")
         );
         report(&format!("After {done} jobs"), figures);
     }

@@ -7,6 +7,7 @@ mod flood;
 mod footprint;
 mod growth;
 mod mutation_check;
+mod overshoot;
 mod poll_to_pull_request;
 mod proxy_throughput;
 mod stop_all;
@@ -14,20 +15,22 @@ mod throughput;
 
 use std::{
     env, fs,
-    process::ExitCode,
+    path::Path,
+    process::{Command, ExitCode},
     time::{Duration, Instant},
 };
 
-use cordon_testkit::{Repo, World, until};
+use cordon_testkit::{Repo, World, run, until};
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
-const BENCHMARKS: [(&str, fn()); 13] = [
+const BENCHMARKS: [(&str, fn()); 14] = [
     ("poll_to_pull_request", || [200, 10_000].into_iter().for_each(poll_to_pull_request::measure)),
     ("throughput_of_jobs", throughput::measure),
     ("idle", footprint::idle),
     ("in_a_row", footprint::in_a_row),
     ("flood", flood::measure),
+    ("overshoot", || [200, 10_000].into_iter().for_each(overshoot::measure)),
     ("finished_jobs", growth::finished_jobs),
     ("growth_of_a_repository", growth::repository),
     ("open_pulls", growth::open_pulls),
@@ -103,6 +106,12 @@ fn memory(pid: u32, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with(field)).unwrap();
     line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+}
+
+/// In megabytes. What vanishes meanwhile is passed over.
+fn disk_usage(directory: &Path, options: &str) -> f64 {
+    let script = format!("du -sB1 {options} . 2>/dev/null | cut -f1");
+    run(Command::new("sh").args(["-c", &script]).current_dir(directory)).parse::<f64>().unwrap() / 1e6
 }
 
 /// Asks the database, which costs less than a command would.
