@@ -1,6 +1,6 @@
 //! The demo's image. It is made of this host's own shell, so it needs no registry.
 
-use std::{collections::BTreeMap, env, path::PathBuf, process::Command};
+use std::{collections::BTreeMap, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result};
 
@@ -11,10 +11,8 @@ const PROGRAMS: [&str; 4] = ["sh", "sed", "id", "sleep"];
 pub fn archive() -> Result<Vec<u8>> {
     let mut files = BTreeMap::new();
     for name in PROGRAMS {
-        let mut places =
-            env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>().into_iter();
-        let program = places.find_map(|place| Some(place.join(name)).filter(|path| path.is_file()));
-        let program = program.with_context(|| format!("the demo needs the program `{name}`. Install it"))?;
+        let program =
+            which::which(name).with_context(|| format!("the demo needs the program `{name}`. Install it"))?;
         // It lists nothing for a static program, which needs nothing.
         let listing =
             Command::new("ldd").arg(&program).output().context("the demo needs `ldd`. Install it")?.stdout;

@@ -178,3 +178,21 @@ fn a_repository_that_the_token_cannot_or_must_not_push_to_says_so() {
         assert_says!(world.cordon(&["poll"]), cause);
     }
 }
+
+#[test]
+fn a_branch_is_fetched_only_if_it_has_moved_or_the_forge_does_not_say() {
+    let mut world = world("fix");
+    world.repos += "auto_approve = ['fix']";
+    world.start();
+    let fetches_of_a_job = || {
+        let before = world.github.seen("GET /git/*upload-pack").len();
+        let job = world.wait(world.request("Fix"), "done");
+        assert_eq!(job["sha"], world.repo.sh("git rev-parse trunk"));
+        world.github.seen("GET /git/*upload-pack").len() - before
+    };
+    assert_eq!([fetches_of_a_job(), fetches_of_a_job()], [1, 0]);
+    world.repo.commit("echo more >>README.md");
+    assert_eq!(fetches_of_a_job(), 1);
+    world.github.inject("GET */git/ref/*", 2, Fault::status(404, "Not Found"));
+    assert_eq!(fetches_of_a_job(), 2);
+}

@@ -176,6 +176,7 @@ fn kill_frees_the_slot_of_a_job_that_is_stuck_preparing() {
     world.top += "\nworkers = 1";
     world.start();
     world.wait(world.request("Stuck"), "awaiting_approval");
+    world.repo.commit("echo more >>README.md");
     let fetches = world.github.seen("GET /git/*").len();
     world.github.inject("GET /git/*", 1, Fault::Hang);
     world.cordon(&["retry", "1"]);

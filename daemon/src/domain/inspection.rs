@@ -12,7 +12,7 @@ use super::{
     request::shorten,
 };
 
-const EXAMPLES: usize = 5;
+pub const EXAMPLES: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alarm {
@@ -38,10 +38,14 @@ impl Alarm {
 /// A line that names the first few places, or `None` if there are none.
 pub fn listed(what: &str, places: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
     let places: BTreeSet<_> = places.into_iter().map(|place| place.as_ref().to_owned()).collect();
-    let named: Vec<_> = places.iter().take(EXAMPLES).map(|place| shorten(place, 200)).collect();
-    let more =
-        Some(places.len() - named.len()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    (!places.is_empty()).then(|| format!("{what}: {}{}", named.join(", "), more.unwrap_or_default()))
+    counted(what, places.len(), places)
+}
+
+/// Like `listed`, where only the first of `count` places were kept.
+pub fn counted(what: &str, count: usize, first: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
+    let named: Vec<_> = first.into_iter().take(EXAMPLES).map(|place| shorten(place.as_ref(), 200)).collect();
+    let more = if count > named.len() { format!(" and {} more", count - named.len()) } else { String::new() };
+    (count > 0).then(|| format!("{what}: {}{more}", named.join(", ")))
 }
 
 impl Rules {

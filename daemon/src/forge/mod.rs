@@ -31,6 +31,11 @@ pub trait Forge: Send + Sync {
         Err(Error::Unusable(format!("{name} is not on this forge")))
     }
 
+    /// The commit at the tip of a branch, if the forge can say so at less cost than git.
+    async fn tip(&self, _repo: &Repository, _branch: &str) -> Option<Sha> {
+        None
+    }
+
     /// Its issues and pull requests, if it has any.
     fn tracker(&self) -> Option<&dyn Tracker>;
     /// Looks for a write that may have been made.

@@ -4,8 +4,9 @@ use std::{
     env,
     ffi::OsStr,
     io,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Output, Stdio},
+    sync::LazyLock,
     time::Duration,
 };
 
@@ -51,6 +52,9 @@ const SETTINGS: [(&str, &str); 8] = [
     ("http.lowSpeedLimit", "1"),
     ("http.lowSpeedTime", "120"),
 ];
+
+/// Given a bare name and an environment of its own, the standard library would fork the whole daemon to search for it.
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| which::which("git").unwrap_or("git".into()));
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
@@ -112,7 +116,7 @@ pub struct Git {
 impl Git {
     /// `directory` is a git directory, and is never searched for.
     pub fn new(directory: &Path, verb: &'static str) -> Self {
-        let mut command = Command::new("git");
+        let mut command = Command::new(&*PROGRAM);
         command
             .arg(verb)
             .env_clear()

@@ -37,7 +37,16 @@ impl Mirror {
 }
 
 impl Workspace {
+    /// False if no tracked path could give a file to Git LFS. The index spells each path out, and asking git costs far more.
+    pub(super) async fn may_use_lfs(&self) -> io::Result<bool> {
+        let index = tokio::fs::read(self.scratch.directory.join("index")).await?;
+        Ok(memchr::memmem::find(&index, b".gitattributes").is_some())
+    }
+
     pub async fn pointers(&self) -> Result<Vec<Pointer>, GitError> {
+        if !self.may_use_lfs().await? {
+            return Ok(Vec::new());
+        }
         let list = self.scratch.git("ls-files").work_tree(&self.tree).args(["-z", ":(attr:filter=lfs)"]);
         let (listing, tree) = (list.run().await?, self.tree.clone());
         let read = move |path: &[u8]| {

@@ -95,6 +95,12 @@ impl Mirror {
         }
     }
 
+    /// Whether the latest `fetch` gave this commit.
+    pub fn was_last_fetched(&self, commit: &Sha) -> bool {
+        self.directory.join("HEAD").exists()
+            && fs::read_to_string(self.directory.join(TIP)).is_ok_and(|tip| tip.trim_end() == commit.as_str())
+    }
+
     /// Fetches one commit of the repository's own, and pins it for the job. False if the remote has lost it.
     pub async fn fetch_commit(&self, remote: &Remote, job: JobId, commit: &Sha) -> Result<bool, GitError> {
         let _writing = self.writing.lock().await;

@@ -39,8 +39,7 @@ impl Runner {
         ensure!(!self.is_stopped() && !obsolete.is_cancelled(), "the run was interrupted");
         let ending = self.attend(repo, &job, (step, &spec), false, obsolete).await?.0?;
         ensure!(!matches!(ending, Ending::Interrupted), "the run was interrupted");
-        let name = if matches!(step.step, Step::Verify | Step::BaseVerify) { "`verify`" } else { "`setup`" };
-        Ok(ending.failure(name, &spec))
+        Ok(ending.failure(step.step, &spec))
     }
 
     /// Makes the empty directories of a step's site.

@@ -17,7 +17,6 @@ use crate::{
         proposal::Texts,
         transition::{Event, Refusal},
     },
-    git::Scratch,
     layout::{PATCH_FILE, SINCE_FILE},
     store::Actor,
 };
@@ -78,7 +77,7 @@ impl Runner {
         if job.progress.plan.as_ref() != Some(digest) {
             return Err(self.refusal(job.id, decision, Refusal::OtherPlan).await);
         }
-        let plan = self.store.plan(digest.clone()).await?.and_then(|sealed| sealed.open());
+        let plan = self.store.open_plan(digest.clone()).await?;
         plan.and_then(|plan| Some((plan.clone(), Texts::of(job, &plan)?, plan.commit()?.clone()))).ok_or_else(
             || {
                 DecisionError::Invalid(format!(
@@ -101,11 +100,8 @@ impl Runner {
         if !repo.mirror.pin(job.id, &base.commit).await? {
             repo.mirror.fetch(&repo.open(&self.store).await?.remote, &base.branch).await?;
         }
-        let (directory, home) = (tempfile::tempdir_in(self.layout.publishing())?, self.layout.plan(from));
-        let (scratch, draft) = (
-            Scratch::create(directory.path().join("git"), &repo.mirror, Some(&home))?,
-            directory.path().join("plan"),
-        );
+        let (scratch, directory) = self.objects(repo, Some(from))?;
+        let (home, draft) = (self.layout.plan(from), directory.path().join("plan"));
         let commit = self.commit(repo, job, &scratch, &scratch.tree_of(old).await?, message).await?;
         scratch.save(&base.commit, &commit, &draft).await?;
         for file in [PATCH_FILE, SINCE_FILE].into_iter().filter(|file| home.join(file).exists()) {

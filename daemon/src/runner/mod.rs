@@ -42,6 +42,7 @@ pub use repo::Repo;
 pub use retention::Garbage;
 use secrecy::ExposeSecret;
 pub use settings::Settings;
+use tempfile::TempDir;
 use tokio::{
     sync::{Mutex, Notify, watch},
     task::JoinSet,
@@ -51,11 +52,11 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     config::Config,
     domain::{
-        ids::{JobId, RunId, StepId},
+        ids::{Digest, JobId, RunId, StepId},
         sandbox::Confinement,
         secrets::Scanner,
     },
-    git::Mirror,
+    git::{Mirror, Scratch},
     layout::Layout,
     sandbox::Executors,
     store::Store,
@@ -216,6 +217,13 @@ impl Runner {
         let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(&distinct);
         cached.take_if(|(known, _)| *known != key);
         cached.get_or_insert_with(|| (key, Arc::new(Scanner::new(distinct)))).1.clone()
+    }
+
+    /// A git directory with the mirror's objects and a plan's, which lasts as long as the directory that is returned with it.
+    fn objects(&self, repo: &Repo, plan: Option<&Digest>) -> std::io::Result<(Scratch, TempDir)> {
+        let (directory, plan) =
+            (tempfile::tempdir_in(self.layout.publishing())?, plan.map(|plan| self.layout.plan(plan)));
+        Ok((Scratch::create(directory.path().join("git"), &repo.mirror, plan.as_deref())?, directory))
     }
 
     pub fn settings(&self) -> Arc<Settings> {

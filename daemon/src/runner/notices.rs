@@ -7,7 +7,6 @@ use super::{Repo, Runner, publish::LANDING_TIME};
 use crate::{
     domain::{job::State, notice::Notice},
     forge,
-    git::Scratch,
     store::Pending,
 };
 
@@ -69,8 +68,7 @@ impl Runner {
             }
             _ => {}
         }
-        let directory = tempfile::tempdir_in(self.layout.publishing())?;
-        let objects = Scratch::create(directory.path().into(), &repo.mirror, None)?;
+        let (objects, _directory) = self.objects(repo, None)?;
         let write = async {
             let on_a_pull = job.origin.issue.as_ref().is_none_or(|issue| issue.number != pending.number);
             repo.forge.authorize(&mut repository, job.id, std::slice::from_ref(&action), on_a_pull).await?;

@@ -136,12 +136,7 @@ impl Runner {
 
     /// A stored plan's base and commit.
     pub(super) async fn commit_of(&self, plan: &Digest) -> Result<(Sha, Sha)> {
-        let plan = self
-            .store
-            .plan(plan.clone())
-            .await?
-            .and_then(|sealed| sealed.open())
-            .context("an earlier plan is gone")?;
+        let plan = self.store.open_plan(plan.clone()).await?.context("an earlier plan is gone")?;
         Ok((plan.base.commit.clone(), plan.commit().context("an earlier plan has no commit")?.clone()))
     }
 

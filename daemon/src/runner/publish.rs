@@ -16,7 +16,6 @@ use crate::{
         transition::Event,
     },
     forge::{self, Repository},
-    git::Scratch,
 };
 
 /// GitHub ends a request after 10 seconds. Until then, a write that is not there may still appear.
@@ -158,7 +157,7 @@ impl Publisher<'_> {
         if alarms.iter().any(|alarm| !job.progress.alarms.contains(alarm)) {
             return Ok(Some(Event::Alarmed { alarms }));
         }
-        let tip = self.repo.mirror.fetch(&self.repository.remote, &base.branch).await?;
+        let tip = self.repo.fetch(&self.repository, &base.branch).await?;
         match revocation(self.repo, &self.repository, job).await? {
             Some(Event::Withdrawn { why } | Event::Superseded { why }) if !self.receipts.is_empty() => {
                 return Ok(Some(Event::flag(Reason::Stale, why)));
@@ -186,9 +185,7 @@ impl Publisher<'_> {
 
     async fn write_the_rest(&mut self) -> Result<Event> {
         let (layout, digest) = (&self.runner.layout, self.approved.digest().clone());
-        let directory = tempfile::tempdir_in(layout.publishing())?;
-        let objects =
-            Scratch::create(directory.path().into(), &self.repo.mirror, Some(&layout.plan(&digest)))?;
+        let (objects, _directory) = self.runner.objects(self.repo, Some(&digest))?;
         // A backup knows nothing of the writes that were made after it.
         let is_restored = std::fs::read_to_string(layout.restored())
             .is_ok_and(|last| last.parse().is_ok_and(|last: JobId| self.job.id <= last));

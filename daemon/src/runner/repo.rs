@@ -12,10 +12,14 @@ use tokio_util::sync::CancellationToken;
 use super::intake::Memory;
 use crate::{
     config::{self, Source},
-    domain::job::{Base, Job, Wait},
+    domain::{
+        ids::Sha,
+        job::{Base, Job, Wait},
+        sandbox::StepSpec,
+    },
     forge::{self, Forge, Repository},
     gateway::{Provider, Service},
-    git::Mirror,
+    git::{GitError, Mirror},
     sandbox::Executor,
     store::Store,
 };
@@ -139,12 +143,24 @@ impl Repo {
         Ok(repository)
     }
 
+    /// Returns the branch's tip, which is then in the mirror. Git is not asked if the forge says that nothing has moved.
+    pub(super) async fn fetch(&self, repository: &Repository, branch: &str) -> Result<Option<Sha>, GitError> {
+        match self.forge.tip(repository, branch).await {
+            Some(tip) if self.mirror.was_last_fetched(&tip) => Ok(Some(tip)),
+            _ => self.mirror.fetch(&repository.remote, branch).await,
+        }
+    }
+
+    /// Whether a run's result may leave: by the tier that it ran at, and by today's.
+    pub(super) fn publishes(&self, run: &StepSpec) -> bool {
+        run.tier.publishes() && self.config.tier.publishes()
+    }
+
     /// Fetches the branch that work starts from.
     pub(super) async fn fetch_base(&self, repository: &Repository) -> forge::Result<Base> {
         let branch = repository.base_branch(&self.config.workflow)?.to_owned();
         let commit = self
-            .mirror
-            .fetch(&repository.remote, &branch)
+            .fetch(repository, &branch)
             .await?
             .ok_or_else(|| forge::Error::no_base(&self.config.workflow))?;
         Ok(Base { branch, commit })

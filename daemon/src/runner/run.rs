@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Repo, Runner, log::Log, queue::Stage, session::Closing};
 use crate::{
     domain::{
-        ids::StepId,
+        ids::{Step, StepId},
         job::{Job, Reason},
         sandbox::{Confinement, Container, StepSpec},
         transition::Event,
@@ -87,7 +87,7 @@ impl Runner {
             Ending::Interrupted => return Ok(Event::Interrupted.into()),
             // Another attempt would end the same way.
             Ending::NotStarted => {
-                let cause = ending.failure("the worker", &spec).unwrap_or_default();
+                let cause = ending.failure(Step::Agent, &spec).unwrap_or_default();
                 return Ok(Event::WorkerFailed {
                     cause,
                     summary: None,
@@ -96,7 +96,7 @@ impl Runner {
                 }
                 .into());
             }
-            _ => ending.failure("the worker", &spec),
+            _ => ending.failure(Step::Agent, &spec),
         };
         Ok(self.store.apply(Actor::Daemon, job.id, Event::Exited { failure, outage }).await?.into())
     }
@@ -144,8 +144,13 @@ impl Runner {
 }
 
 impl Ending {
-    /// `None` if `who` succeeded.
-    pub(super) fn failure(&self, who: &str, spec: &StepSpec) -> Option<String> {
+    /// `None` if the step succeeded.
+    pub(super) fn failure(&self, step: Step, spec: &StepSpec) -> Option<String> {
+        let (who, timeout) = match step {
+            Step::Agent => ("the worker", "timeout"),
+            Step::Verify | Step::BaseVerify => ("`verify`", "verify_timeout"),
+            Step::Setup | Step::VerifySetup | Step::BaseSetup => ("`setup`", "setup_timeout"),
+        };
         let limit = |of: fn(&Container) -> u64| match &spec.confinement {
             Confinement::Container(container) => of(container),
             Confinement::Host => 0,
@@ -153,15 +158,10 @@ impl Ending {
         Some(match self {
             Self::Exited(0) => return None,
             Self::Exited(status) => format!("{who} exited with status {status}"),
-            Self::TimedOut => {
-                let key = who
-                    .strip_prefix('`')
-                    .map_or("`timeout`".into(), |name| format!("`{}_timeout`", name.trim_end_matches('`')));
-                format!(
-                    "{who} ran past its {key} of {:#}",
-                    SignedDuration::try_from(spec.timeout).unwrap_or_default()
-                )
-            }
+            Self::TimedOut => format!(
+                "{who} ran past its `{timeout}` of {:#}",
+                SignedDuration::try_from(spec.timeout).unwrap_or_default()
+            ),
             Self::OutOfMemory => {
                 format!("{who} ran out of memory (`memory` is {})", ByteSize(limit(|it| it.memory_bytes)))
             }

@@ -86,28 +86,26 @@ impl Store {
         self.write(move |transaction| apply(transaction, actor, id, &event)).await
     }
 
-    /// For an event that was chosen from a job's state some time ago. It is dropped if that has changed.
-    pub async fn apply_if_still(&self, id: JobId, state: State, event: Event) -> Result<()> {
+    /// For an event that was chosen some time ago. Returns whether the job still `fits`, and so whether it was applied.
+    pub async fn apply_if(
+        &self,
+        id: JobId,
+        event: Event,
+        fits: impl FnOnce(&Progress) -> bool + Send + 'static,
+    ) -> Result<bool> {
         self.write(move |transaction| {
-            if load(transaction, id)?.progress.state == state {
+            let fits = fits(&load(transaction, id)?.progress);
+            if fits {
                 apply(transaction, Actor::Daemon, id, &event)?;
             }
-            Ok(())
+            Ok(fits)
         })
         .await
     }
 
-    /// Like `apply_if_still`, for an event that depends on more than the state. Returns whether it was applied.
     pub async fn apply_if_unchanged(&self, job: &Job, event: Event) -> Result<bool> {
-        let (id, progress) = (job.id, job.progress.clone());
-        self.write(move |transaction| {
-            let is_unchanged = load(transaction, id)?.progress == progress;
-            is_unchanged
-                .then(|| apply(transaction, Actor::Daemon, id, &event))
-                .transpose()
-                .map(|_| is_unchanged)
-        })
-        .await
+        let before = job.progress.clone();
+        self.apply_if(job.id, event, move |now| *now == before).await
     }
 
     pub async fn job(&self, id: JobId) -> Result<Job> {

@@ -7,7 +7,7 @@ use super::{Actor, Result, Store, audit, jobs, json_column, pulls, rows, to_json
 use crate::domain::{
     ids::{Digest, JobId},
     job::Job,
-    plan::{ChangedFile, Changes, Receipt, SealedPlan},
+    plan::{ChangedFile, Changes, Plan, Receipt, SealedPlan},
     request::shorten,
     transition::Event,
 };
@@ -67,6 +67,11 @@ impl Store {
             Ok(json.map(|json| SealedPlan { digest, json }))
         })
         .await
+    }
+
+    /// `None` also if it no longer matches its digest.
+    pub async fn open_plan(&self, digest: Digest) -> Result<Option<Plan>> {
+        Ok(self.plan(digest).await?.and_then(|sealed| sealed.open()))
     }
 
     pub async fn job_of_plan(&self, digest: Digest) -> Result<Option<JobId>> {

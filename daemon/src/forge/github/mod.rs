@@ -26,7 +26,7 @@ use crate::{
     config::{self, GitHubApi, Identity, is_protected_url},
     domain::{
         facts::Person,
-        ids::JobId,
+        ids::{JobId, Sha},
         plan::{Action, Receipt},
     },
     git::{Remote, Scratch},
@@ -174,6 +174,15 @@ impl Forge for GitHub {
     async fn submodule(&self, name: &str) -> Result<Repository> {
         let found = self.submodules.iter().find(|each| each.name == name);
         found.ok_or_else(|| Error::Unusable("it is not in `submodules`".into()))?.describe().await
+    }
+
+    async fn tip(&self, repo: &Repository, branch: &str) -> Option<Sha> {
+        let reply = self.api.get(self.url(repo, &format!("git/ref/heads/{branch}"))).await.ok()?;
+        let found = reply
+            .json::<serde_json::Value>()
+            .ok()
+            .filter(|found| found["ref"] == format!("refs/heads/{branch}"))?;
+        found["object"]["sha"].as_str()?.to_owned().try_into().ok()
     }
 
     fn tracker(&self) -> Option<&dyn Tracker> {

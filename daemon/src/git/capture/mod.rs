@@ -209,6 +209,9 @@ impl Stage {
 
     /// The written files that the base's attributes give to Git LFS, and that are not pointers.
     async fn outside_lfs(&self, written: &[Leaf]) -> Result<Vec<PathBuf>, CaptureError> {
+        if !self.workspace.may_use_lfs().await? {
+            return Ok(Vec::new());
+        }
         let check = self.workspace.scratch.git("check-attr").work_tree(&self.directory.join("ignores"));
         let paths = terminated(written.iter().map(|leaf| &*leaf.path), "");
         let output = check

@@ -7,7 +7,7 @@ use std::{
 
 use super::CaptureError;
 use crate::{
-    domain::request::shorten,
+    domain::inspection::{EXAMPLES, counted},
     git::{
         baseline::{Baseline, Stamp},
         integrity::digest,
@@ -18,7 +18,6 @@ use crate::{
 /// Build output counts too, since only git can say what is ignored.
 const MAX_NEW_PATHS: usize = 1_000_000;
 const MAX_NEW_PATH_BYTES: usize = 128 << 20;
-const EXAMPLES: usize = 5;
 
 #[derive(Clone)]
 pub struct Leaf {
@@ -137,8 +136,5 @@ impl LeftOut {
 }
 
 pub fn remark(what: &str, count: usize, paths: &[PathBuf]) -> Option<String> {
-    let names: Vec<_> =
-        paths.iter().take(EXAMPLES).map(|path| shorten(&path.to_string_lossy(), 100)).collect();
-    let more = if count > names.len() { format!(" and {} more", count - names.len()) } else { String::new() };
-    (count > 0).then(|| format!("{what}: {}{more}", names.join(", ")))
+    counted(what, count, paths.iter().map(|path| path.to_string_lossy()))
 }

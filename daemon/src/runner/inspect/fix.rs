@@ -50,7 +50,7 @@ impl Runner {
             job = masked(self.verify(repo, &job, &spec, (&commit, &draft), obsolete).await?);
         }
 
-        let publishes = spec.tier.publishes() && repo.config.tier.publishes();
+        let publishes = repo.publishes(&spec);
         let mut plan = if publishes {
             let mut template = self.template(&job).await?.map(Untrusted::from);
             // It was in the repository already, so it raises no alarm.

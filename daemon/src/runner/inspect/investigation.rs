@@ -24,17 +24,16 @@ impl Runner {
     ) -> Result<Stage> {
         let ((spec, _), draft) = (self.store.step(job.run().agent()).await?, self.draft(job)?);
         std::fs::write(draft.join(PATCH_FILE), "")?;
-        let mut plan =
-            match job.origin.number().filter(|_| spec.tier.publishes() && repo.config.tier.publishes()) {
-                Some(number) => Plan::for_investigation(
-                    job,
-                    number,
-                    &claim.summary,
-                    violation.is_some(),
-                    &self.store.installation,
-                ),
-                None => Plan::for_the_operator(job, job.progress.base.commit.clone()),
-            };
+        let mut plan = match job.origin.number().filter(|_| repo.publishes(&spec)) {
+            Some(number) => Plan::for_investigation(
+                job,
+                number,
+                &claim.summary,
+                violation.is_some(),
+                &self.store.installation,
+            ),
+            None => Plan::for_the_operator(job, job.progress.base.commit.clone()),
+        };
         let automatic = policy::auto_approves(&repo.config.auto_approve, &job.origin, &spec, None);
         let route = self.route_of_reading(&mut plan, claim.secret, violation, automatic);
         self.propose(

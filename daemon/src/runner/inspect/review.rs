@@ -51,15 +51,12 @@ impl Runner {
             installation,
         };
         let (spec, _) = self.store.step(job.run().agent()).await?;
-        let actions =
-            match job.origin.number().filter(|_| spec.tier.publishes() && repo.config.tier.publishes()) {
-                Some(number) => report.actions(
-                    number,
-                    repo.config.workflow.review.comment,
-                    &self.posted_inline(job).await?,
-                ),
-                None => Vec::new(),
-            };
+        let actions = match job.origin.number().filter(|_| repo.publishes(&spec)) {
+            Some(number) => {
+                report.actions(number, repo.config.workflow.review.comment, &self.posted_inline(job).await?)
+            }
+            None => Vec::new(),
+        };
 
         let automatic =
             policy::auto_approves(&repo.config.auto_approve, &job.origin, &spec, Some(review.verdict));
@@ -110,7 +107,7 @@ impl Runner {
                 continue;
             };
             let writes = self.store.writes(digest.clone()).await?;
-            let plan = self.store.plan(digest).await?.and_then(|sealed| sealed.open());
+            let plan = self.store.open_plan(digest).await?;
             for (index, action) in plan.into_iter().flat_map(|plan| plan.actions).enumerate() {
                 let receipt = writes
                     .iter()

@@ -13,7 +13,6 @@ use crate::{
         transition::Event,
     },
     forge::Repository,
-    git::Scratch,
     runner::{Repo, Runner, publish::head_moved},
 };
 
@@ -74,8 +73,7 @@ impl Runner {
         if !repo.mirror.is_ancestor(&parent, &tip).await? {
             return Ok(Some(format!("Its parent is no longer in the history of {branch}, so it is stale.")));
         }
-        let directory = tempfile::tempdir_in(self.layout.publishing())?;
-        let scratch = Scratch::create(directory.path().into(), &repo.mirror, Some(&self.layout.plan(plan)))?;
+        let (scratch, _directory) = self.objects(repo, Some(plan))?;
         let mut conflict = match scratch.conflicts(&tip, &commit).await? {
             Some(paths) => {
                 listed(&format!("It now conflicts with {branch}, which a retry would start from"), paths)

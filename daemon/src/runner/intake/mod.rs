@@ -253,7 +253,10 @@ impl Poll<'_> {
             }
             match revocation(self.repo, &self.repository, &job).await {
                 Ok(Some(event)) => {
-                    self.runner.store.apply_if_still(job.id, job.progress.state, event).await?
+                    self.runner
+                        .store
+                        .apply_if(job.id, event, move |now| now.state == job.progress.state)
+                        .await?;
                 }
                 Ok(None) => {}
                 Err(error) => self.note(job.origin.number().unwrap_or_default(), Err(error.into())),

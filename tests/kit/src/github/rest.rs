@@ -55,6 +55,16 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
     let here = address(&base, repo.id, route);
     match (call.method.as_str(), route) {
         ("GET", []) => Answer::json(200, repo.json(&origin)),
+        ("GET", ["git", "ref", "heads", branch @ ..]) => {
+            let name = format!("refs/heads/{}", branch.join("/"));
+            match std::fs::read_to_string(repo.git.path.join(".git").join(&name)) {
+                Ok(sha) => Answer::json(
+                    200,
+                    json!({ "ref": name, "object": { "type": "commit", "sha": sha.trim() } }),
+                ),
+                Err(_) => not_found(),
+            }
+        }
         ("GET", ["collaborators", login, "permission"]) => permission(login),
         ("GET", ["issues"]) => page(call, &here, list_issues(repo, call)),
         ("GET", ["pulls"]) => {
