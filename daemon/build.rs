@@ -4,11 +4,13 @@ use std::{env, error::Error, path::PathBuf, process::Command};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=helper");
-    if env::var("CARGO_CFG_TARGET_OS")? != "linux" {
-        return Err("Cordon's daemon runs on Linux only".into());
-    }
-    if !["x86_64", "aarch64"].contains(&&*env::var("CARGO_CFG_TARGET_ARCH")?) {
-        return Err("Cordon runs on x86-64 and 64-bit Arm only".into());
+    let (system, processor) = (env::var("CARGO_CFG_TARGET_OS")?, env::var("CARGO_CFG_TARGET_ARCH")?);
+    if system != "linux" || !["x86_64", "aarch64"].contains(&&*processor) {
+        println!(
+            "cargo::error=Cordon runs on Linux, on x86-64 or 64-bit Arm, and this build is for {system} on {processor}. \
+             Install it on such a host, and open its console with: ssh -t HOST cordon"
+        );
+        return Ok(());
     }
     let mut rustc = Command::new(env::var("RUSTC")?);
     rustc
@@ -20,9 +22,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         rustc.arg(format!("-Clinker={linker}"));
     }
     if !rustc.status()?.success() {
-        return Err("cannot build the static sandbox helper. It needs the static C library: \
-                    install libc6-dev (Debian, Ubuntu) or glibc-static (Fedora)"
-            .into());
+        println!(
+            "cargo::error=cannot build the static sandbox helper. It needs the static C library: \
+             install libc6-dev (Debian, Ubuntu) or glibc-static (Fedora)"
+        );
     }
     Ok(())
 }

@@ -83,6 +83,7 @@ pub fn status(status: &DaemonStatus) -> Value {
             "executor": repo.executor,
             "paused": repo.paused,
             "polled_at": repo.polled_at.map(time),
+            "cloning": repo.cloning.as_ref().map(|now| json!({ "phase": now.phase, "percent": now.percent })),
             "troubles": repo.troubles,
             "skipped": each(&repo.skipped, |skipped| json!({ "number": skipped.number, "why": skipped.why })),
             "rate_limit_remaining": repo.rate_limit_remaining,

@@ -1,6 +1,6 @@
-//! How an operator names a job, an issue or a pull request.
+//! How an operator names a repository, a job, an issue or a pull request.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, path::Path, str::FromStr};
 
 use anyhow::{Context, Result, bail};
 use cordon_proto::{
@@ -87,4 +87,10 @@ impl fmt::Display for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}#{}", self.repo, self.number)
     }
+}
+
+/// The daemon has another working directory, so a relative path is made absolute.
+pub fn repo_argument(repo: String) -> Result<String> {
+    let is_relative = [".", ".."].iter().any(|start| Path::new(&repo).starts_with(start));
+    Ok(if is_relative { std::path::absolute(&repo)?.to_string_lossy().into() } else { repo })
 }

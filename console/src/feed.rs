@@ -177,7 +177,7 @@ impl Feed {
         }
     }
 
-    pub fn file_at(&self, offset: u64) -> Option<usize> {
+    fn file_at(&self, offset: u64) -> Option<usize> {
         self.files.partition_point(|file| file.offset <= offset).checked_sub(1)
     }
 

@@ -103,8 +103,8 @@ pub struct AllJobs {
     /// An index into `FILTERS`.
     pub filter: usize,
     pub search: String,
-    pub has_newer: bool,
-    pub has_older: bool,
+    has_newer: bool,
+    has_older: bool,
     /// Where to start afresh: at the newest, at the oldest, or below an id.
     wanted: Option<Start>,
     pub loaded: bool,

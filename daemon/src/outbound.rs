@@ -7,8 +7,10 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
 use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
-use http::{Uri, uri::Scheme};
+use http::{StatusCode, Uri, uri::Scheme};
+use http_body_util::{BodyExt, Empty, Limited};
 use hyper::body::Body;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
@@ -27,6 +29,8 @@ use tower_service::Service;
 
 pub const USER_AGENT: &str = concat!("cordon/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIME: Duration = Duration::from_secs(30);
+const FETCH_TIME: Duration = Duration::from_secs(30);
+const MAX_FETCHED: usize = 16 << 20;
 
 pub type Client<B> = legacy::Client<HttpsConnector<Connector>, B>;
 
@@ -47,6 +51,18 @@ pub fn client<B: Body<Data: Send> + Send>() -> Client<B> {
     tcp.set_connect_timeout(Some(CONNECT_TIME));
     let connector = HttpsConnectorBuilder::new().with_tls_config(TLS.clone()).https_or_http().enable_http1();
     legacy::Client::builder(TokioExecutor::new()).build(connector.wrap_connector(Connector(tcp)))
+}
+
+/// One request with no body, for a small reply.
+pub async fn fetch(request: http::request::Builder) -> anyhow::Result<(StatusCode, Bytes)> {
+    let exchange = async {
+        let (head, body) = client().request(request.body(Empty::<Bytes>::new())?).await?.into_parts();
+        let body = Limited::new(body, MAX_FETCHED).collect().await.map_err(anyhow::Error::from_boxed)?;
+        Ok((head.status, body.to_bytes()))
+    };
+    tokio::time::timeout(FETCH_TIME, exchange)
+        .await
+        .unwrap_or_else(|_| Err(anyhow::anyhow!("it does not answer")))
 }
 
 /// The certificates in `SSL_CERT_FILE`, if that is set. Such a file may hold a private key too, which is left out.

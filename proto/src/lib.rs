@@ -12,7 +12,7 @@ pub mod v1 {
 }
 
 /// Goes up when `cordon.v1` gains something. Nothing is ever taken away.
-pub const REVISION: u32 = 7;
+pub const REVISION: u32 = 8;
 
 /// The encoded schema, for reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -4,8 +4,8 @@ use cordon_proto::{
     v1::{ApproveRequest, State},
 };
 
-use super::{load, wait_for};
 use crate::{
+    calls::{load, wait_for},
     names::JobName,
     output::{self, Format},
 };

@@ -10,11 +10,12 @@ use cordon_proto::{
 };
 use serde_json::{Value, json};
 
-use super::{OneJob, gather};
+use super::OneJob;
 use crate::{
-    Places,
+    calls::gather,
     names::JobName,
     output::{self, Format},
+    places::Places,
 };
 
 #[derive(clap::Subcommand)]

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::{
-    Places,
     output::{self, Format},
+    places::Places,
 };
 
 #[derive(clap::Args)]

@@ -1,10 +1,10 @@
 use anyhow::{Result, ensure};
-use cordon_daemon::{admin, config::Config};
+use cordon_daemon::config::{self, Config};
 use serde_json::{Value, json};
 
 use crate::{
-    Places,
     output::{self, Format},
+    places::Places,
 };
 
 #[derive(clap::Subcommand)]
@@ -18,12 +18,16 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Print a JSON Schema of the config, for an editor
+    #[command(after_help = "Example:\n  cordon config schema >~/.config/cordon/schema.json")]
+    Schema,
 }
 
 pub async fn run(command: Command, places: &Places) -> Result<()> {
     match command {
         Command::Check(format) => check(format, places).await,
         Command::Show { repo, format } => show(repo, format, places),
+        Command::Schema => output::json(&config::schema()),
     }
 }
 
@@ -51,7 +55,7 @@ fn show(name: Option<String>, format: Format, places: &Places) -> Result<()> {
 }
 
 async fn check(format: Format, places: &Places) -> Result<()> {
-    let config = admin::check_config(&places.config()).await?;
+    let config = Config::check(&places.config()).await?;
     if format.json {
         let repos = config
             .repos
@@ -62,7 +66,7 @@ async fn check(format: Format, places: &Places) -> Result<()> {
         );
     }
     output::line(format!(
-        "{} is valid. With the daemon running, `cordon status` checks the engine, image and repositories.",
+        "{} is valid. `cordon doctor` tries the engine, the image, the forge and the model.",
         config.file.display()
     ))?;
     config.repos.iter().try_for_each(|repo| {

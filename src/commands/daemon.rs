@@ -3,7 +3,7 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 use cordon_daemon::{Daemon, config::Config};
 
-use crate::{Places, signals};
+use crate::{places::Places, signals};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,6 +29,6 @@ pub async fn run(args: Args, places: &Places) -> Result<()> {
         LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).init(),
         LogFormat::Json => log.json().flatten_event(true).init(),
     }
-    let socket = places.socket.as_ref().map(std::path::absolute).transpose()?;
+    let socket = places.named_socket().map(std::path::absolute).transpose()?;
     Daemon::start(config, socket).await?.run_as_a_service(stop, hang_up).await
 }

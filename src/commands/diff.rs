@@ -5,8 +5,11 @@ use cordon_console::text::visible;
 use cordon_proto::{Client, v1::ReadDiffRequest};
 use serde_json::json;
 
-use super::{OneJob, gather, load};
-use crate::output;
+use super::OneJob;
+use crate::{
+    calls::{gather, load},
+    output,
+};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,14 +1,16 @@
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use cordon_daemon::admin::{self, Check, Standing};
 use serde_json::{Value, json};
 
 use crate::{
-    Places,
     output::{self, Format},
+    places::Places,
     signals,
 };
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Args {
     /// Also rehearse stop-all and a rebuild, on a throwaway run, and time them
     #[arg(long)]
@@ -17,9 +19,13 @@ pub struct Args {
     format: Format,
 }
 
-pub async fn run(Args { drill, format }: Args, places: &Places) -> Result<()> {
+pub async fn run(args: Args, places: &Places) -> Result<()> {
+    examine(&places.config(), args).await
+}
+
+pub async fn examine(config: &Path, Args { drill, format }: Args) -> Result<()> {
     let (mut checks, mut printed): (Vec<Check>, _) = (Vec::new(), Ok(()));
-    admin::doctor(&places.config(), drill, signals::stop()?, |check| {
+    admin::doctor(config, drill, signals::stop()?, |check| {
         if !format.json && printed.is_ok() {
             printed = print(&check, checks.last());
         }

@@ -3,8 +3,8 @@ use cordon_console::describe;
 use cordon_proto::{Client, v1::ReadLogRequest};
 use serde_json::Value;
 
-use super::{OneJob, gather};
-use crate::output;
+use super::OneJob;
+use crate::{calls::gather, output};
 
 #[derive(clap::Args)]
 pub struct Args {

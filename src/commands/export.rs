@@ -8,8 +8,11 @@ use cordon_proto::{
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{OneJob, gather, load};
-use crate::{json, output};
+use super::OneJob;
+use crate::{
+    calls::{gather, load},
+    json, output,
+};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,17 +1,19 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, anyhow};
-use cordon_console::text::Decoder;
 use cordon_daemon::{
-    admin::{self, Engine, Recipe},
+    admin::{self, Engine, PinnedImage, Recipe},
     config::{self, Config},
 };
 use serde_json::json;
 
 use crate::{
-    Places,
     output::{self, Format},
+    places::Places,
+    progress,
 };
+
+pub const PRESETS: [&str; 4] = ["claude-code", "codex", "opencode", "pi"];
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -22,7 +24,7 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Args {
     /// The agent
-    #[arg(long, value_name = "NAME", value_parser = ["claude-code", "codex", "opencode", "pi"])]
+    #[arg(long, value_name = "NAME", value_parser = PRESETS)]
     harness: String,
     /// Your own toolchain image [default: Debian with git]
     #[arg(long, value_name = "IMAGE")]
@@ -43,16 +45,19 @@ pub async fn run(Command::Build(args): Command, places: &Places) -> Result<()> {
     let engine =
         Engine::at(configured.map_or_else(config::default_engine, Ok).map_err(|cause| anyhow!(cause))?);
     let recipe = Recipe { harness: args.harness.parse()?, from: args.from, host_network: args.host_network };
-    let mut decoder = Decoder::default();
-    // The build is worth finishing, even if nobody can watch it.
-    let mut tell = |text: &str| drop(io::stderr().write_all(decoder.push(text.as_bytes()).as_bytes()));
-    let image = admin::build_image(&engine, recipe, &mut tell).await?;
+    let image = build(&engine, recipe).await?;
     if args.format.json {
         return output::json(&json!({ "image": image.to_string(), "harness": args.harness }));
     }
-    tell(&format!(
-        "\nFor the config:\n[worker]\nharness = \"{}\"\n[sandbox]\nimage = \"{image}\"\n\n",
+    let advice = format!(
+        "\nFor the config:\n[worker]\nharness = \"{}\"\n[sandbox]\nimage = \"{image}\"\n",
         args.harness
-    ));
+    );
+    writeln!(io::stderr(), "{advice}").ok();
     output::line(image.to_string())
+}
+
+pub async fn build(engine: &Engine, recipe: Recipe) -> Result<PinnedImage> {
+    let mut progress = progress::Build::start();
+    admin::build_image(engine, recipe, |output| progress.tell(output)).await.inspect_err(|_| progress.print())
 }

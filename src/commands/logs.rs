@@ -3,8 +3,8 @@ use cordon_console::text::Decoder;
 use cordon_proto::{Client, v1::ReadLogRequest};
 use serde_json::json;
 
-use super::{load, wait_for};
 use crate::{
+    calls::{load, wait_for},
     names::JobName,
     output::{self, Format},
 };

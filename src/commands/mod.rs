@@ -6,9 +6,11 @@ mod approve;
 mod audit;
 mod backup;
 mod browse;
+mod completions;
 mod config;
 mod daemon;
-pub mod diff;
+mod demo;
+mod diff;
 mod discard;
 mod doctor;
 mod edit;
@@ -17,9 +19,11 @@ mod evidence;
 mod export;
 mod gc;
 mod image;
+mod init;
 mod jobs;
 mod kill;
-pub mod logs;
+mod logs;
+mod man;
 mod metrics;
 mod pause;
 mod poll;
@@ -35,21 +39,17 @@ mod submit;
 mod wait;
 mod why;
 
-use std::path::Path;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Subcommand;
 use cordon_console::Look;
-use cordon_proto::{
-    Client,
-    v1::{Chunk, Job, JobDetail, JobRequest, WatchRequest},
-};
-use tonic::{Response, Status, Streaming};
+use cordon_proto::{Client, v1::Job};
+use tonic::{Response, Status};
 
 use crate::{
-    Places, demo, json,
+    json,
     names::JobName,
     output::{self, Format},
+    places::Places,
     signals,
 };
 
@@ -57,6 +57,12 @@ use crate::{
 pub enum Command {
     /// Run everything on a sample repository, with no key or network
     Demo(demo::Args),
+    /// Write a config for a repository, build its image, and test the set-up
+    #[command(after_help = "Examples:
+  cordon init                 Asks what it cannot find out
+  sudo cordon init --system   The same, for the package's service
+  cordon init --yes --repo acme/app --token-env BOT_TOKEN --harness codex --model NAME")]
+    Init(Box<init::Args>),
     /// Run the daemon in the foreground
     Daemon(daemon::Args),
     /// Have the daemon read its config again
@@ -143,6 +149,14 @@ pub enum Command {
     Restore(restore::Args),
     /// Test the set-up, and probe a real sandbox
     Doctor(doctor::Args),
+    /// Print a shell's completions
+    #[command(
+        after_help = "Example:\n  cordon completions bash >~/.local/share/bash-completion/completions/cordon"
+    )]
+    Completions(completions::Args),
+    /// Write the man pages
+    #[command(after_help = "Example:\n  cordon man ~/.local/share/man/man1")]
+    Man(man::Args),
 }
 
 #[derive(clap::Args)]
@@ -193,7 +207,13 @@ impl Jobs {
     }
 }
 
-pub async fn run(command: Option<Command>, places: &Places, look: Look) -> Result<()> {
+/// `whole` describes the command line, of which these are a part.
+pub async fn run(
+    command: Option<Command>,
+    places: &Places,
+    look: Look,
+    whole: fn() -> clap::Command,
+) -> Result<()> {
     let Some(command) = command else {
         let socket = places.socket()?;
         return tokio::select! {
@@ -204,6 +224,9 @@ pub async fn run(command: Option<Command>, places: &Places, look: Look) -> Resul
     let client = places.connect();
     match command {
         Command::Demo(args) => demo::run(args, look).await,
+        Command::Init(args) => init::run(*args, places).await,
+        Command::Completions(args) => completions::run(args, whole()),
+        Command::Man(args) => man::run(args, whole()),
         Command::Daemon(args) => daemon::run(args, places).await,
         Command::Backup(args) => backup::run(args, places),
         Command::Restore(args) => restore::run(args, places).await,
@@ -240,35 +263,4 @@ pub async fn run(command: Option<Command>, places: &Places, look: Look) -> Resul
         Command::Pause(args) => pause::run(args, true, client.await?).await,
         Command::Resume(args) => pause::run(args, false, client.await?).await,
     }
-}
-
-pub async fn load(client: &mut Client, job: u64) -> Result<(Job, JobDetail)> {
-    let mut detail = client.get_job(JobRequest { job }).await?.into_inner();
-    Ok((detail.job.take().context("the daemon sent no job")?, detail))
-}
-
-async fn gather(mut chunks: Streaming<Chunk>) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = chunks.message().await? {
-        bytes.extend(chunk.data);
-    }
-    Ok(bytes)
-}
-
-/// Returns the job as soon as `wanted` is true of it.
-pub async fn wait_for(client: &mut Client, id: u64, wanted: impl Fn(&Job) -> bool) -> Result<Job> {
-    let cursor = cordon_proto::cursor(client).await?;
-    let (mut job, _) = load(client, id).await?;
-    let mut changes = client.watch(WatchRequest { cursor }).await?.into_inner();
-    while !wanted(&job) {
-        let change = changes.message().await?.context("the daemon has stopped")?;
-        job = change.job.filter(|changed| changed.id == id).unwrap_or(job);
-    }
-    Ok(job)
-}
-
-/// The daemon has another working directory, so a relative path is made absolute.
-fn repo_argument(repo: String) -> Result<String> {
-    let is_relative = [".", ".."].iter().any(|start| Path::new(&repo).starts_with(start));
-    Ok(if is_relative { std::path::absolute(&repo)?.to_string_lossy().into() } else { repo })
 }

@@ -1,9 +1,9 @@
 use anyhow::Result;
 use cordon_proto::{Client, v1::SetPausedRequest};
 
-use super::repo_argument;
 use crate::{
     json,
+    names::repo_argument,
     output::{self, Format},
 };
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use cordon_daemon::{admin, config::find_state};
 
-use crate::{Places, output};
+use crate::{output, places::Places};
 
 #[derive(clap::Args)]
 pub struct Args {

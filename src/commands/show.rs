@@ -2,8 +2,8 @@ use anyhow::Result;
 use cordon_console::describe;
 use cordon_proto::{Client, v1::Decision};
 
-use super::{OneJob, load};
-use crate::{json, output};
+use super::OneJob;
+use crate::{calls::load, json, output};
 
 pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
     let id = args.job.id(&mut client).await?;

@@ -56,6 +56,7 @@ pub fn headline(repo: &RepoStatus) -> String {
     let mut facts = vec![repo.forge.clone()];
     facts.extend((repo.executor == "host").then(|| "UNCONFINED: workers run on the host".into()));
     facts.extend(repo.paused.then(|| "paused".into()));
+    facts.extend(repo.cloning.as_ref().map(|now| format!("cloning: {} {}%", now.phase, now.percent)));
     facts.push(
         repo.polled_at
             .map_or("being checked".into(), |at| format!("checked {} ago", age(at, Timestamp::now()))),

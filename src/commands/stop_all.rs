@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::{
-    Places,
     output::{self, Format},
+    places::Places,
 };
 
 /// After this long, the workers are killed without the daemon.

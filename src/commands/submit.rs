@@ -1,8 +1,11 @@
 use anyhow::Result;
 use cordon_proto::{Client, v1::SubmitRequest};
 
-use super::repo_argument;
-use crate::output::{self, Format};
+use crate::{
+    names::repo_argument,
+    output::{self, Format},
+    progress::with_clones,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +32,7 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
         body: args.body.unwrap_or_default(),
         review: args.review,
     };
-    let job = client.submit(request).await?.into_inner();
+    let job = with_clones(client.clone(), client.submit(request)).await?.into_inner();
     args.format.job(&job)?;
     if args.format.json {
         return Ok(());

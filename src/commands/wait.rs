@@ -7,7 +7,8 @@ use cordon_proto::{
 };
 use jiff::SignedDuration;
 
-use super::{OneJob, wait_for};
+use super::OneJob;
+use crate::{calls::wait_for, progress::with_clones};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,12 +23,13 @@ pub async fn run(Args { which, timeout }: Args, mut client: Client) -> Result<()
     let id = which.job.id(&mut client).await?;
     let is_at_rest =
         |job: &Job| !job.held.is_empty() || !job.is_under_way() && job.state() != State::Publishing;
-    let job = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), wait_for(&mut client, id, is_at_rest))
-        .await
-        .ok()
-        .with_context(|| {
-            format!("job {id} is still under way\n`cordon show {id}` says where it stands.")
-        })??;
+    let job = tokio::time::timeout(
+        timeout.unwrap_or(Duration::MAX),
+        with_clones(client.clone(), wait_for(&mut client, id, is_at_rest)),
+    )
+    .await
+    .ok()
+    .with_context(|| format!("job {id} is still under way\n`cordon show {id}` says where it stands."))??;
     which.format.job(&job)?;
     let why = job.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
     ensure!(

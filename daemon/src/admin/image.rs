@@ -9,8 +9,10 @@ use crate::{config::Preset, outbound};
 
 const CONTAINERFILE: &str = include_str!("../../../assets/image/Containerfile");
 const DOWNLOAD: &str = include_str!("../../../assets/image/download.sh");
-/// For an operator who names no image, with what agents expect to find.
-const PLAIN_BASE: (&str, &str) = ("docker.io/library/debian:stable-slim", "ca-certificates git ripgrep");
+/// For an operator who names no image.
+pub const PLAIN_IMAGE: &str = "docker.io/library/debian:stable-slim";
+/// What agents expect to find, and that image lacks.
+const PLAIN_PACKAGES: &str = "ca-certificates git ripgrep";
 /// How this host reaches registries. The engine keeps none of them in the finished image.
 const INHERITED: [&str; 8] = [
     "HTTP_PROXY",
@@ -23,6 +25,7 @@ const INHERITED: [&str; 8] = [
     "NPM_CONFIG_REGISTRY",
 ];
 
+#[derive(Clone)]
 pub struct Recipe {
     pub harness: Harness,
     pub from: Option<String>,
@@ -34,7 +37,8 @@ pub async fn build_image(engine: &Engine, recipe: Recipe, report: impl FnMut(&st
     let install = Preset::of(recipe.harness)
         .context("a custom worker has nothing to install\nAdd it with a Containerfile of your own.")?
         .install;
-    let (base, packages) = recipe.from.as_deref().map_or(PLAIN_BASE, |from| (from, ""));
+    let base = recipe.from.as_deref().unwrap_or(PLAIN_IMAGE);
+    let packages = if base == PLAIN_IMAGE { PLAIN_PACKAGES } else { "" };
     let own = [
         ("BASE", base),
         ("STAGE", install.stage.as_deref().unwrap_or(base)),

@@ -7,16 +7,28 @@ use std::{
 
 use directories::ProjectDirs;
 
-use super::{ConfigError, Reader, places, read};
+use super::{
+    reader::{ConfigError, Reader, Table, read},
+    values,
+};
 
-pub(super) const SOCKET: &str = "cordon.sock";
+const SOCKET: &str = "cordon.sock";
 const DOCKER_SOCKET: &str = "/var/run/docker.sock";
 
+/// The packaged service's.
+pub const SYSTEM_FILE: &str = "/etc/cordon/config.toml";
+
+/// The user's own, or else the service's if there is one.
 pub fn default_file() -> PathBuf {
-    project().map_or("/etc/cordon".into(), |dirs| dirs.config_dir().to_owned()).join("config.toml")
+    let own = own_file();
+    if !own.exists() && Path::new(SYSTEM_FILE).exists() { SYSTEM_FILE.into() } else { own }
 }
 
-pub(super) fn default_state_dir() -> PathBuf {
+pub fn own_file() -> PathBuf {
+    project().map_or(SYSTEM_FILE.into(), |dirs| dirs.config_dir().join("config.toml"))
+}
+
+fn default_state_dir() -> PathBuf {
     project().and_then(|dirs| dirs.state_dir().map(Path::to_owned)).unwrap_or("/var/lib/cordon".into())
 }
 
@@ -75,4 +87,14 @@ pub fn default_engine() -> Result<PathBuf, String> {
         Some("/run/podman/podman.sock".into()),
     ];
     Ok(usual.into_iter().flatten().find(|socket| socket.exists()).unwrap_or(DOCKER_SOCKET.into()))
+}
+
+/// The state directory and the socket.
+pub(super) fn places(top: &mut Table<'_>) -> (PathBuf, PathBuf) {
+    let directory = top.directory();
+    let state_dir = top.value("state_dir", |value| values::path(value, &directory));
+    let state_dir = state_dir.unwrap_or_else(default_state_dir);
+    let socket = top.value("socket", |value| values::path(value, &directory));
+    let socket = socket.unwrap_or_else(|| state_dir.join(SOCKET));
+    (state_dir, socket)
 }

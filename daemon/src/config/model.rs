@@ -55,7 +55,7 @@ impl ModelKeys {
         let tokens = |value: &DeValue<'_>| values::number(value, 1..=1 << 50);
         let fraction = |value: &DeValue<'_>| values::decimal(value, 0.0..=1.0);
         let per_day = table.value("max_tokens_per_day", tokens);
-        let url = table.get("url", url);
+        let url = table.get("url", |value| model_url(&values::text(value)?));
         let key = Secret::named(&mut table, "key");
         // A key is for the server that it was written beside.
         let same_server = url
@@ -116,8 +116,8 @@ impl ModelKeys {
     }
 }
 
-fn url(value: &DeValue<'_>) -> Result<Url, Fault> {
-    let text = values::text(value)?;
+/// With or without `/v1`.
+pub fn model_url(text: &str) -> Result<Url, Fault> {
     let url = Url::parse(text.trim().trim_end_matches('/').trim_end_matches("/v1")).ok().filter(|url| {
         ["http", "https"].contains(&url.scheme())
             && url.authority().find('@').is_none()

@@ -4,7 +4,7 @@
 
 use std::{
     cell::RefCell,
-    fmt,
+    fmt, fs,
     path::{Path, PathBuf},
 };
 
@@ -64,6 +64,12 @@ impl ConfigError {
         Self { file: file.to_owned(), problems: vec![fault(cause, remedy).at(&Place::default())] }
     }
 
+    pub(super) fn and(mut self, more: Vec<Problem>) -> Self {
+        self.problems.extend(more);
+        self.problems.sort_by_key(|problem| problem.place.line);
+        self
+    }
+
     pub(super) fn unless_empty(file: &Path, mut problems: Vec<Problem>) -> Result<(), Self> {
         problems.sort_by_key(|problem| problem.place.line);
         if problems.is_empty() { Ok(()) } else { Err(Self { file: file.to_owned(), problems }) }
@@ -101,16 +107,19 @@ impl<'a> Reader<'a> {
     }
 
     pub fn document(&self) -> Result<DeTable<'a>, ConfigError> {
-        DeTable::parse(self.text).map(|document| document.into_inner()).map_err(|error| {
-            let place =
-                Place { line: error.span().map_or(0, |span| self.line(span.start)), key: String::new() };
-            let remedy =
-                "Correct the TOML on that line. Text, durations and sizes go in straight double quotes.";
-            ConfigError {
-                file: self.file.to_owned(),
-                problems: vec![fault(error.message(), remedy).at(&place)],
-            }
-        })
+        let remedy = "Correct the TOML on that line. Text, durations and sizes go in straight double quotes.";
+        let (document, errors) = DeTable::parse_recoverable(self.text);
+        let mut problems: Vec<_> = errors
+            .iter()
+            .map(|error| {
+                let line = error.span().map_or(0, |span| self.line(span.start));
+                fault(error.message(), remedy).at(&Place { line, key: String::new() })
+            })
+            .collect();
+        // Later complaints about a line follow from its first.
+        problems.sort_by_key(|problem| problem.place.line);
+        problems.dedup_by_key(|problem| problem.place.line);
+        ConfigError::unless_empty(self.file, problems).map(|()| document.into_inner())
     }
 
     pub fn top(&'a self, document: &'a DeTable<'a>) -> Table<'a> {
@@ -253,4 +262,13 @@ impl<'a> Table<'a> {
 fn nearest<'k>(word: &str, choices: &[&'k str]) -> Option<&'k str> {
     let scored = choices.iter().map(|&choice| (strsim::jaro_winkler(&word.to_lowercase(), choice), choice));
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
+}
+
+pub fn read(file: &Path) -> Result<String, ConfigError> {
+    let bytes = fs::read(file).map_err(|error| {
+        let remedy = "Write one with `cordon init`, or name another with --config or CORDON_CONFIG.";
+        ConfigError::whole(file, format!("cannot read the config: {error}"), remedy)
+    })?;
+    String::from_utf8(bytes)
+        .map_err(|_| ConfigError::whole(file, "the config is not UTF-8".into(), "Save it as UTF-8."))
 }

@@ -2,10 +2,11 @@
 
 use bytesize::ByteSize;
 use toml::de::DeValue;
-use url::Url;
 
 use super::{
-    Commits, Dialect, Identity, Repo, Source, chores,
+    Commits, Dialect, Identity, Repo, Secret, Source,
+    address::{self, Address, name},
+    chores,
     github::GitHubKeys,
     model::ModelKeys,
     reader::{Fault, Place, Set, Table, fault},
@@ -22,7 +23,7 @@ use crate::domain::{
     tier::{Tier, Wishes},
 };
 
-pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
+pub fn read_all(top: &mut Table<'_>, secrets: &mut Vec<Secret>) -> Vec<Repo> {
     let shared = Shared {
         github: GitHubKeys::read(top.table("github"), &GitHubKeys::default()),
         worker: WorkerKeys::read(top.table("worker"), &WorkerKeys::default()),
@@ -48,6 +49,7 @@ pub fn read_all(top: &mut Table<'_>) -> Vec<Repo> {
             &shared,
             review.is_some(),
             tier.as_ref().map(|tier| tier.value).unwrap_or_default(),
+            secrets,
         );
         let place = tier.map_or(Place { line: table.place.line, key: "repo.tier".into() }, |tier| tier.place);
         for repo in repo.iter().filter(|_| !table.has_refused("repo.tier")) {
@@ -125,15 +127,27 @@ struct Shared {
     routes: Vec<Route>,
 }
 
-fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -> Option<Repo> {
+fn read_one(
+    table: &mut Table<'_>,
+    shared: &Shared,
+    reviews: bool,
+    tier: Tier,
+    secrets: &mut Vec<Secret>,
+) -> Option<Repo> {
     let rules = rules(table);
     let directory = table.directory();
     let mut site = None;
     let name = table.get("name", |value| {
         let text = values::text(value)?;
-        let Some((host, path)) = address(text.trim())? else { return name(&text) };
-        site = Some(host);
-        name(&path)
+        let Some(address) = Address::parse(text.trim()) else { return name(&text) };
+        if address.has_a_credential() {
+            return Err(fault(
+                "has a credential in it",
+                "Leave that out, and name the token under [github].",
+            ));
+        }
+        site = Some(address.host);
+        name(&address.path)
     });
     let path = table.get("path", |value| values::path(value, &directory));
     let id = table.value("id", |value| match path {
@@ -153,6 +167,10 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -
     let routes = route::chosen(table, &shared.routes, confinement.as_mut());
     let (setup, verify) =
         (chores::setup(table, confinement.as_ref()), chores::verify(table, confinement.as_ref()));
+    let key = model.as_ref().and_then(|model| model.key.as_ref());
+    secrets.extend(
+        key.into_iter().chain(&commits.signing_key).chain(routes.iter().map(|route| &route.secret)).cloned(),
+    );
 
     let (name, source) = match (name, path) {
         (Some(name), Some(path)) => (name.value, Source::Local(path.value)),
@@ -162,7 +180,7 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -
             let unnamed =
                 |_| fault("does not end in a usable name", r#"Add name = "…" beside it."#).at(&place);
             (
-                self::name(&last).map_err(unnamed).map_err(|problem| table.report(problem)).ok()?,
+                address::name(&last).map_err(unnamed).map_err(|problem| table.report(problem)).ok()?,
                 Source::Local(path),
             )
         }
@@ -173,6 +191,7 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -
                 );
             }
             let api = github.resolve(&table.place);
+            secrets.push(api.identity.secret().clone());
             if site.is_some_and(|site| {
                 Some(&*site) != api.url.host_str().map(|host| host.trim_start_matches("api."))
             }) {
@@ -212,38 +231,4 @@ fn read_one(table: &mut Table<'_>, shared: &Shared, reviews: bool, tier: Tier) -
         commits,
         auto_approve: auto_approve.unwrap_or_default(),
     })
-}
-
-/// The host and the path, if the text is an address as a browser or git shows it.
-fn address(text: &str) -> Result<Option<(String, String)>, Fault> {
-    let url = match text.split_once(':') {
-        Some((_, rest)) if rest.starts_with("//") => Url::parse(text),
-        Some((host, path)) => Url::parse(&format!("ssh://{host}/{path}")),
-        None if text.starts_with("github.com/") => Url::parse(&format!("https://{text}")),
-        None => return Ok(None),
-    };
-    let Ok(url) = url else { return Ok(None) };
-    if url.password().is_some() || url.scheme() != "ssh" && !url.username().is_empty() {
-        return Err(fault("has a credential in it", "Leave that out, and name the token under [github]."));
-    }
-    Ok(Some((
-        url.host_str().unwrap_or_default().to_lowercase().trim_start_matches("www.").into(),
-        url.path().trim_matches('/').into(),
-    )))
-}
-
-/// The name goes into URLs and the path of the mirror.
-pub(super) fn name(text: &str) -> Result<String, Fault> {
-    let name = text.trim().trim_end_matches(".git");
-    let usable = |part: &str| {
-        !matches!(part, "" | "." | "..")
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-    };
-    if name.len() <= 200 && name.splitn(2, '/').all(usable) {
-        return Ok(name.into());
-    }
-    Err(fault(
-        "is not the name of a repository",
-        r#"Write "OWNER/NAME", in letters, digits, ".", "_" and "-"."#,
-    ))
 }

@@ -17,7 +17,7 @@ use crate::domain::{
 
 #[derive(Clone, Copy, PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
-enum Executor {
+pub enum Executor {
     Oci,
     Host,
 }

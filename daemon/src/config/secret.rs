@@ -17,6 +17,8 @@ use super::{
     values,
 };
 
+/// Beside the config.
+pub const CREDENTIALS: &str = "credentials";
 const COMMAND_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
@@ -33,7 +35,12 @@ pub struct Secret {
 enum Origin {
     Env(String),
     File(PathBuf),
-    Command { words: Vec<String>, directory: PathBuf },
+    Command {
+        words: Vec<String>,
+        directory: PathBuf,
+    },
+    /// One of systemd's, named like this file, from which the packaged unit loads it.
+    Credential(PathBuf),
 }
 
 /// Where it comes from, and never what it is.
@@ -43,6 +50,7 @@ impl std::fmt::Display for Secret {
             Origin::Env(name) => write!(f, "the variable {name}"),
             Origin::File(path) => write!(f, "the file {}", path.display()),
             Origin::Command { words, .. } => write!(f, "the command {}", words[0]),
+            Origin::Credential(source) => write!(f, "the credential {}", source.display()),
         }
     }
 }
@@ -55,7 +63,8 @@ impl PartialEq for Secret {
 
 impl Origin {
     fn parse(value: &DeValue<'_>, directory: &Path) -> Result<Self, Fault> {
-        let remedy = r#"Write { env = "NAME" }, { file = "PATH" } or { command = ["…"] }."#;
+        let remedy =
+            r#"Write { env = "NAME" }, { file = "PATH" }, { command = ["…"] } or { credential = "NAME" }."#;
         let entry = value.as_table().filter(|table| table.len() == 1).and_then(|table| table.iter().next());
         match entry.map(|(key, value)| (key.get_ref().as_ref(), value.get_ref())) {
             Some(("env", name)) => {
@@ -74,6 +83,16 @@ impl Origin {
             Some(("file", path)) => values::path(path, directory).map(Self::File),
             Some(("command", words)) => {
                 Ok(Self::Command { words: values::command(words)?, directory: directory.to_owned() })
+            }
+            Some(("credential", name)) => {
+                let name = values::text(name)?;
+                if name.contains('/') || name.starts_with('.') {
+                    return Err(fault(
+                        "`credential` is a name, not a path",
+                        r#"For a path, write { file = "PATH" }."#,
+                    ));
+                }
+                Ok(Self::Credential(directory.join(CREDENTIALS).join(name)))
             }
             _ if value.is_str() => Err(fault("a secret must not be written in the config", remedy)),
             _ => Err(fault("does not say where the secret is", remedy)),
@@ -131,12 +150,21 @@ impl Secret {
                     "Set it, or name another source for this secret.",
                 )
             })?,
-            Origin::File(path) => tokio::fs::read_to_string(path).await.map_err(|error| {
-                fault(
-                    format!("cannot read {}: {error}", path.display()),
-                    "Check the path and its permissions.",
-                )
-            })?,
+            Origin::File(path) => content_of(path, "Check the path and its permissions.").await?,
+            Origin::Credential(source) => match env::var_os("CREDENTIALS_DIRECTORY") {
+                Some(loaded) => {
+                    let name = source.file_name().unwrap_or_default().display();
+                    // Systemd puts the directory's name in front of each file that it loads from one.
+                    let [own, of_the_unit] = [name.to_string(), format!("cordon_{name}")]
+                        .map(|name| Path::new(&loaded).join(name));
+                    let remedy = format!("Put the secret in {}, and restart the service.", source.display());
+                    content_of(if own.exists() { &own } else { &of_the_unit }, &remedy).await?
+                }
+                None => {
+                    content_of(source, "Put the secret in that file. For the service's, run this as root.")
+                        .await?
+                }
+            },
             Origin::Command { words, directory } => output_of(words, directory).await.map_err(|cause| {
                 fault(format!("{} {cause}", words[0]), "Run the command by hand to see why.")
             })?,
@@ -160,6 +188,12 @@ impl Secret {
         }
         Ok(text.into())
     }
+}
+
+async fn content_of(path: &Path, remedy: &str) -> Result<String, Fault> {
+    tokio::fs::read_to_string(path)
+        .await
+        .map_err(|error| fault(format!("cannot read {}: {error}", path.display()), remedy))
 }
 
 async fn output_of(words: &[String], directory: &Path) -> Result<String, String> {

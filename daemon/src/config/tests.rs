@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use super::*;
 use crate::domain::sandbox::Network;
 
@@ -173,6 +175,7 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
         ("[github]\napi_url = 'https://me:hunter2@forge.test'", "with no user, password"),
         ("[github]\ntoken = 'hunter2'", ":10: github.token: a secret must not be written"),
         ("[github]\ntoken = { env = 'ghp_hunter2' }", "`env` holds a token"),
+        ("[github]\ntoken.credential = '../a'", "is a name, not a path"),
         ("[github]\ntoken = hunter2", "c.toml:10: "),
         ("[[repo]]\nname = 'ACME/app'", ":9: repo: ACME/app is listed twice"),
         ("[[repo]]\nname = '../app'", ":10: repo.name: is not the name"),
@@ -191,4 +194,6 @@ fn all_problems_come_at_once() {
     for key in [":1: workers", ":2: worker.harness", ":2: sandbox.image"] {
         assert!(error.contains(key), "{error}");
     }
+    let error = parse("a = 90s\nb = 1\nc = 4g\n").unwrap_err();
+    assert!(error.contains("c.toml:1: ") && error.contains("c.toml:3: "), "{error}");
 }

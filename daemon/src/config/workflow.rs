@@ -4,8 +4,8 @@ use bytesize::ByteSize;
 use toml::de::DeValue;
 
 use super::{
+    address::name,
     reader::{Fault, Table, fault},
-    repo::name,
     values,
 };
 use crate::domain::{

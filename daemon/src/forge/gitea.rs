@@ -199,6 +199,14 @@ impl Tracker for Gitea {
         self.0.labelled(repo, label).await
     }
 
+    async fn labels(&self, repo: &Repository) -> Result<Vec<String>> {
+        self.0.labels(repo).await
+    }
+
+    async fn create_label(&self, repo: &Repository, name: &str, meaning: &str) -> Result<()> {
+        self.0.create_label(repo, name, meaning).await
+    }
+
     async fn issue(&self, repo: &Repository, number: u64) -> Result<Option<Issue>> {
         self.0.issue(repo, number).await
     }

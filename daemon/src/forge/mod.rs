@@ -78,6 +78,9 @@ pub trait Ledger: Send + Sync {
 pub trait Tracker: Send + Sync {
     /// The open issues that have this label.
     async fn labelled(&self, repo: &Repository, label: &str) -> Result<Vec<Issue>>;
+    async fn labels(&self, repo: &Repository) -> Result<Vec<String>>;
+    /// For `cordon init`, whose operator has agreed. It is in no plan.
+    async fn create_label(&self, repo: &Repository, name: &str, meaning: &str) -> Result<()>;
     /// `None` if it was deleted or moved.
     async fn issue(&self, repo: &Repository, number: u64) -> Result<Option<Issue>>;
     /// `None` if the forge does not show it yet.
@@ -97,6 +100,7 @@ pub trait Tracker: Send + Sync {
     async fn failed_checks(&self, repo: &Repository, commit: &Sha) -> Result<Vec<FailedCheck>>;
 }
 
+#[derive(Clone)]
 pub struct Repository {
     /// Stays the same through a rename, and differs when another repository takes the name.
     pub identity: String,

@@ -19,9 +19,9 @@ use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use jiff::Timestamp;
-pub use model::Provider;
 #[cfg(any(test, fuzzing))]
 pub use model::fuzz;
+pub use model::{Provider, list_models};
 pub use proxy::Proxy;
 pub use routes::{Routes, Service};
 use tokio::{

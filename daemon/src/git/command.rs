@@ -14,10 +14,12 @@ use rustix::process::{Resource, Rlimit, prlimit};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{
     fs::File,
-    io::{AsyncReadExt, AsyncWriteExt, BufReader, copy, copy_buf, sink},
+    io::{AsyncReadExt, AsyncWriteExt, BufReader, copy_buf},
     process::{Child, Command},
+    sync::watch,
 };
 
+use super::progress::{self, Progress};
 use crate::{
     domain::{ids::Sha, request::shorten},
     process::ProcessGroup,
@@ -25,7 +27,7 @@ use crate::{
 
 const DEADLINE: Duration = Duration::from_secs(10 * 60);
 const MAX_OUTPUT: u64 = 1 << 30;
-const MAX_COMPLAINT: u64 = 4 << 20;
+const MAX_COMPLAINT: usize = 4 << 20;
 const LIMITED_MEMORY: u64 = 2 << 30;
 /// `GIT_CONFIG_GLOBAL` came with this version.
 const OLDEST: (u32, u32) = (2, 32);
@@ -111,6 +113,7 @@ pub struct Git {
     max_file: Option<u64>,
     output: Option<File>,
     max_output: u64,
+    watcher: Option<watch::Sender<Option<Progress>>>,
 }
 
 impl Git {
@@ -143,6 +146,7 @@ impl Git {
             max_file: None,
             output: None,
             max_output: MAX_OUTPUT,
+            watcher: None,
         }
     }
 
@@ -202,6 +206,11 @@ impl Git {
         self
     }
 
+    pub fn reporting_to(mut self, watcher: watch::Sender<Option<Progress>>) -> Self {
+        self.watcher = Some(watcher);
+        self.arg("--progress")
+    }
+
     pub async fn run(self) -> Result<Vec<u8>, GitError> {
         self.run_accepting(&[0]).await.map(|output| output.stdout)
     }
@@ -246,8 +255,8 @@ impl Git {
 
     async fn converse(&mut self, child: &mut Child) -> Result<Output, GitError> {
         let pipes = child.stdout.take().zip(child.stderr.take());
-        let (out, mut err) = pipes.ok_or(GitError::Unreadable(self.verb))?;
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let (out, err) = pipes.ok_or(GitError::Unreadable(self.verb))?;
+        let mut stdout = Vec::new();
         let feed = async {
             let Some((mut stdin, bytes)) = child.stdin.take().zip(self.input.take()) else { return Ok(()) };
             match stdin.write_all(&bytes).await {
@@ -264,11 +273,8 @@ impl Git {
             };
             if length > self.max_output { Err(GitError::TooMuchOutput(self.verb)) } else { Ok(()) }
         };
-        let listen = async {
-            (&mut err).take(MAX_COMPLAINT).read_to_end(&mut stderr).await?;
-            Ok(copy(&mut err, &mut sink()).await?)
-        };
-        tokio::try_join!(feed, read, listen)?;
+        let listen = async { Ok(progress::listen(err, MAX_COMPLAINT, self.watcher.as_ref()).await?) };
+        let (_, _, stderr) = tokio::try_join!(feed, read, listen)?;
         Ok(Output { status: child.wait().await?, stdout, stderr })
     }
 

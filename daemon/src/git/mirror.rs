@@ -5,11 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 
 use super::{
     Remote,
     command::{Git, GitError, sentence},
+    progress::Progress,
     scratch::create_git_dir,
 };
 use crate::{
@@ -23,11 +24,13 @@ const TIP: &str = "refs/cordon/tip";
 pub struct Mirror {
     directory: PathBuf,
     writing: Mutex<()>,
+    /// The fetch holds the sender, so a report ends with it, however that is.
+    cloning: std::sync::Mutex<watch::Receiver<Option<Progress>>>,
 }
 
 impl Mirror {
     pub fn open(directory: PathBuf) -> io::Result<Self> {
-        let mirror = Self { directory, writing: Mutex::default() };
+        let mirror = Self { directory, writing: Mutex::default(), cloning: watch::channel(None).1.into() };
         // Nothing else uses it yet, so no pin is being made either.
         mirror.tidy(&["refs/cordon/jobs"])?;
         Ok(mirror)
@@ -95,6 +98,12 @@ impl Mirror {
         }
     }
 
+    /// `Some` while it is being filled for the first time.
+    pub fn cloning(&self) -> Option<Progress> {
+        let reports = self.cloning.lock().expect("no holder panics");
+        reports.has_changed().ok().and(*reports.borrow())
+    }
+
     /// Whether the latest `fetch` gave this commit.
     pub fn was_last_fetched(&self, commit: &Sha) -> bool {
         self.directory.join("HEAD").exists()
@@ -115,8 +124,14 @@ impl Mirror {
         if !self.directory.join("HEAD").exists() {
             create_git_dir(&self.directory, "ref: refs/heads/none", "bare = true")?;
         }
-        let fetch =
-            self.git("fetch").args(["--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow"]);
+        let fetch = self.git("fetch").args(["--no-tags", "--no-write-fetch-head", "--update-shallow"]);
+        let fetch = if self.directory.join(TIP).exists() {
+            fetch.arg("--quiet")
+        } else {
+            let (watcher, reports) = watch::channel(Some(Progress::default()));
+            *self.cloning.lock().expect("no holder panics") = reports;
+            fetch.reporting_to(watcher)
+        };
         remote.address(fetch).arg(refspec).run().await.map(drop)
     }
 

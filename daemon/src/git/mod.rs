@@ -12,6 +12,7 @@ mod lfs;
 mod mirror;
 mod patch;
 mod places;
+mod progress;
 mod quarantine;
 mod remote;
 mod scratch;
@@ -24,6 +25,7 @@ pub use command::{GitError, check_installed};
 pub use lfs::Pointer;
 pub use mirror::Mirror;
 pub use patch::Binary;
+pub use progress::Progress;
 pub use quarantine::Fetched;
 pub use remote::Remote;
 pub use scratch::{Scratch, commit_text};
@@ -32,6 +34,7 @@ pub use workspace::{Checkout, Workspace};
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(bytes: &[u8]) {
     patch::fuzz(bytes);
+    progress::report(bytes);
     baseline::records(bytes).for_each(|(stamp, _)| _ = baseline::parse(stamp));
     Pointer::parse("a".as_ref(), &String::from_utf8_lossy(bytes));
 }

@@ -42,6 +42,9 @@ pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus
                 .collect(),
             skipped: health.skipped.into_iter().map(|(number, why)| v1::Skipped { number, why }).collect(),
             rate_limit_remaining: repo.forge.rate_limit_remaining(),
+            cloning: repo
+                .cloning()
+                .map(|now| v1::Progress { phase: now.phase.to_string(), percent: now.percent.into() }),
         }
     });
     let per_day = settings.repos.iter().find_map(|repo| Some(repo.config.model.as_ref()?.budget.per_day));

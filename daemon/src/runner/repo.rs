@@ -19,7 +19,7 @@ use crate::{
     },
     forge::{self, Forge, Repository},
     gateway::{Provider, Service},
-    git::{GitError, Mirror},
+    git::{GitError, Mirror, Progress},
     sandbox::Executor,
     store::Store,
 };
@@ -83,6 +83,10 @@ impl Repo {
 
     pub(super) fn mirrors(&self) -> Vec<&Mirror> {
         self.submodules.iter().map(|(_, mirror)| &**mirror).chain([&*self.mirror]).collect()
+    }
+
+    pub fn cloning(&self) -> Option<Progress> {
+        self.mirrors().into_iter().find_map(Mirror::cloning)
     }
 
     /// All that it has read or minted.

@@ -47,7 +47,7 @@ impl Check {
 
 /// `report` gets each check as it is made. When `stop` completes, what was started is cleaned up.
 pub async fn doctor(file: &Path, drill: bool, stop: impl Future<Output = ()>, mut report: impl FnMut(Check)) {
-    let config = match super::check_config(file).await {
+    let config = match Config::check(file).await {
         Ok(config) => config,
         Err(error) => return report(Check::failed("config", error, "Correct it as that says.")),
     };

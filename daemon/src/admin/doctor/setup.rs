@@ -1,26 +1,21 @@
 //! The checks that need no sandbox.
 
-use std::{sync::Arc, time::Duration};
-
-use anyhow::Context;
-use async_trait::async_trait;
 use bytesize::ByteSize;
+use futures_util::future::OptionFuture;
 use http::StatusCode;
 use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
 
 use super::{Check, Standing};
 use crate::{
-    admin::AuditLog,
-    config::{Config, Identity, Repo, Source},
-    domain::{ids::JobId, token::TokenEvent},
-    forge::{self, Ledger},
-    gateway::Provider,
+    admin::{AuditLog, visit::at_the_forge},
+    config::{Config, Identity, Repo, Secret, Source},
+    forge,
+    gateway::list_models,
     git,
     layout::Layout,
 };
 
 const LOW_DISK: ByteSize = ByteSize::gib(5);
-const MODEL_TIME: Duration = Duration::from_secs(30);
 
 pub async fn host(config: &Config) -> Vec<Check> {
     let mut checks = Vec::from_iter(
@@ -71,22 +66,15 @@ pub async fn host(config: &Config) -> Vec<Check> {
 }
 
 pub async fn forge(repo: &Repo) -> Check {
-    let look = async {
-        let ledger: Arc<dyn Ledger> = Arc::new(Unrecorded);
-        let forge = forge::Accounts::default().connect(repo, &ledger)?;
-        let found = async {
-            let repository = forge.describe().await?;
-            let branch = repository.base_branch(&repo.workflow)?;
-            repository.remote.tip(branch).await?.ok_or_else(|| forge::Error::no_base(&repo.workflow))?;
-            if let Some(tracker) = forge.tracker() {
-                tracker.labelled(&repository, &repo.workflow.fix_label).await?;
-            }
-            anyhow::Ok((branch.to_owned(), repository.read_only))
+    let look = at_the_forge(repo, async |forge| {
+        let repository = forge.describe().await?;
+        let branch = repository.base_branch(&repo.workflow)?;
+        repository.remote.tip(branch).await?.ok_or_else(|| forge::Error::no_base(&repo.workflow))?;
+        if let Some(tracker) = forge.tracker() {
+            tracker.labelled(&repository, &repo.workflow.fix_label).await?;
         }
-        .await;
-        forge.revoke(None).await?;
-        found
-    };
+        Ok((branch.to_owned(), repository.read_only))
+    });
     match look.await {
         Err(error) => Check::failed("forge", error, "Mend what that names."),
         Ok((branch, read_only)) => {
@@ -99,50 +87,40 @@ pub async fn forge(repo: &Repo) -> Check {
                 None => "branches can be made",
             };
             Check::ok("forge", format!("{branch} can be fetched, and {writes}"))
-                .unless(is_personal, Standing::Warn, "A token can write at all times. Prefer an App, whose tokens write only after an approval.")
+                .unless(is_personal && repo.forge() == "github", Standing::Warn, "A token can write at all times. Prefer an App, whose tokens write only after an approval.")
                 .unless(read_only.is_some(), Standing::Fail, format!("Mend this: {}.", read_only.unwrap_or_default()))
         }
     }
 }
 
 pub async fn model(repo: &Repo) -> Option<Check> {
-    let model = repo.model.clone()?;
-    let (url, provider) = (model.url.clone(), Provider::new(model));
-    Some(
-        match tokio::time::timeout(MODEL_TIME, provider.list()).await.context("it does not answer").flatten()
-        {
-            Err(error) => Check::failed(
-                "model",
-                error.context(format!("cannot reach {url}")),
-                "Check `model.url`, and this host's network.",
-            ),
-            Ok((status, unlisted)) => {
-                Check::ok("model", format!("{url} answered {status} for its list of models"))
-                    .unless(
-                        !unlisted.is_empty(),
-                        Standing::Warn,
-                        format!("It does not list {}. Check `model.name`.", unlisted.join(", ")),
-                    )
-                    .unless(
-                        matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN),
-                        Standing::Fail,
-                        "Correct `model.key`.",
-                    )
-            }
-        },
-    )
-}
-
-/// The daemon alone writes the audit log. The doctor's token only reads, and is revoked at once.
-struct Unrecorded;
-
-#[async_trait]
-impl Ledger for Unrecorded {
-    async fn note(&self, _: Option<JobId>, _: TokenEvent) -> forge::Result<()> {
-        Ok(())
-    }
-
-    fn may_mint(&self) -> bool {
-        true
-    }
+    let model = repo.model.as_ref()?;
+    let url = &model.url;
+    let list = async {
+        let key = OptionFuture::from(model.key.as_ref().map(Secret::get)).await.transpose()?;
+        list_models(model.api, url, key.as_ref()).await
+    };
+    Some(match list.await {
+        Err(error) => Check::failed(
+            "model",
+            error.context(format!("cannot reach {url}")),
+            "Check `model.url`, and this host's network.",
+        ),
+        Ok((status, reply)) => {
+            let reply = String::from_utf8_lossy(&reply);
+            let unlisted: Vec<_> =
+                model.names.iter().filter(|name| !reply.contains(*name)).cloned().collect();
+            Check::ok("model", format!("{url} answered {status} for its list of models"))
+                .unless(
+                    !unlisted.is_empty(),
+                    Standing::Warn,
+                    format!("It does not list {}. Check `model.name`.", unlisted.join(", ")),
+                )
+                .unless(
+                    matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN),
+                    Standing::Fail,
+                    "Correct `model.key`.",
+                )
+        }
+    })
 }

@@ -136,6 +136,11 @@ impl Installation {
         .await
     }
 
+    /// No job has the id 0, and a token of no job at all would be taken for the one that reads.
+    pub async fn label_token(&self) -> Result<SecretString> {
+        self.mint(&mut *self.state.lock().await, Some(0), [("issues", "write")].into()).await
+    }
+
     /// Whether the installation lacks a permission that publishing would need.
     pub async fn lacks_permissions(&self) -> Result<bool> {
         let mut state = self.state.lock().await;

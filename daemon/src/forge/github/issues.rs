@@ -91,6 +91,15 @@ impl Tracker for GitHub {
         Ok(issues)
     }
 
+    async fn labels(&self, repo: &Repository) -> Result<Vec<String>> {
+        let labels: Vec<serde_json::Value> = self.api.list(self.url(repo, "labels")).await?;
+        Ok(labels.iter().filter_map(|label| Some(label["name"].as_str()?.into())).collect())
+    }
+
+    async fn create_label(&self, repo: &Repository, name: &str, meaning: &str) -> Result<()> {
+        self.post_label(repo, name, meaning).await
+    }
+
     async fn issue(&self, repo: &Repository, number: u64) -> Result<Option<Issue>> {
         let path = format!("issues/{number}");
         let reply = self.api.send_within(&self.url(repo, &path), Call::GET, &by_id(repo, &path)).await?;

@@ -161,6 +161,15 @@ impl GitHub {
         }
     }
 
+    pub(super) async fn post_label(&self, repo: &Repository, name: &str, meaning: &str) -> Result<()> {
+        let mut repo = repo.clone();
+        if let (Some(installation), Remote::Http { token, .. }) = (&self.installation, &mut repo.remote) {
+            *token = installation.label_token().await?;
+        }
+        let fields = json!({ "name": name, "color": "f9a825", "description": meaning });
+        self.write(Method::POST, &repo, "labels", fields).await?.accepted::<Value>().map(drop)
+    }
+
     /// Our latest comment or review in a list whose marker starts so. Anyone can copy a marker, so the author counts too.
     async fn marked(&self, repo: &Repository, path: &str, start: &str) -> Result<Option<FoundComment>> {
         let us = self.own_id().await?;

@@ -10,7 +10,7 @@ use std::{sync::Arc, time::Duration};
 use http::{HeaderMap, Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-pub use provider::Provider;
+pub use provider::{Provider, list_models};
 use serde_json::json;
 use tokio::{sync::oneshot, time::timeout};
 

@@ -7,16 +7,16 @@ use http::{
     HeaderValue, Request, Response, StatusCode, header,
     request::{Builder, Parts},
 };
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::Full;
 use hyper::body::Incoming;
 use secrecy::{ExposeSecret, SecretString};
+use url::Url;
 
 use crate::{
-    config::{Api, Model},
+    config::{Api, Model, is_protected_url},
     outbound,
 };
 
-const MAX_LIST: usize = 16 << 20;
 /// The worker's headers that are passed on. Any that names an account or a project is left out.
 const PASSED_ON: [&str; 7] = [
     "accept",
@@ -38,26 +38,6 @@ impl Provider {
         Arc::new(Self { model, client: outbound::client() })
     }
 
-    /// Asks for the list of models, which costs nothing. Returns the status, and the configured names that it lacks.
-    pub async fn list(&self) -> anyhow::Result<(StatusCode, Vec<String>)> {
-        let key = match &self.model.key {
-            Some(key) => Some(key.get().await?),
-            None => None,
-        };
-        let request =
-            Request::get(format!("{}/v1/models?limit=1000", self.model.url.as_str().trim_end_matches('/')))
-                .header("anthropic-version", "2023-06-01");
-        let (head, body) = self
-            .client
-            .request(self.signed(request, key.as_ref())?.body(Full::default())?)
-            .await?
-            .into_parts();
-        let body =
-            Limited::new(body, MAX_LIST).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
-        let text = String::from_utf8_lossy(&body);
-        Ok((head.status, self.model.names.iter().filter(|name| !text.contains(*name)).cloned().collect()))
-    }
-
     pub(super) async fn send(
         &self,
         asked: &Parts,
@@ -75,20 +55,32 @@ impl Provider {
                 request = request.header(name, value);
             }
         }
-        Ok(self.client.request(self.signed(request, key)?.body(Full::new(body))?).await?)
+        Ok(self.client.request(signed(self.model.api, request, key)?.body(Full::new(body))?).await?)
     }
+}
 
-    fn signed(&self, mut request: Builder, key: Option<&SecretString>) -> anyhow::Result<Builder> {
-        if let Some(key) = key {
-            let (name, scheme) = if self.model.api == Api::Anthropic {
-                ("x-api-key", "")
-            } else {
-                ("authorization", "Bearer ")
-            };
-            let mut value = HeaderValue::from_str(&format!("{scheme}{}", key.expose_secret()))?;
-            value.set_sensitive(true);
-            request = request.header(name, value);
-        }
-        Ok(request)
+/// Asks a server for its list of models, which costs nothing. Returns the status and the reply.
+pub async fn list_models(
+    api: Api,
+    url: &Url,
+    key: Option<&SecretString>,
+) -> anyhow::Result<(StatusCode, Bytes)> {
+    anyhow::ensure!(
+        key.is_none() || is_protected_url(url),
+        "{url} would get the key in the clear. Use https"
+    );
+    let request = Request::get(format!("{}/v1/models?limit=1000", url.as_str().trim_end_matches('/')))
+        .header("anthropic-version", "2023-06-01");
+    outbound::fetch(signed(api, request, key)?).await
+}
+
+fn signed(api: Api, mut request: Builder, key: Option<&SecretString>) -> anyhow::Result<Builder> {
+    if let Some(key) = key {
+        let (name, scheme) =
+            if api == Api::Anthropic { ("x-api-key", "") } else { ("authorization", "Bearer ") };
+        let mut value = HeaderValue::from_str(&format!("{scheme}{}", key.expose_secret()))?;
+        value.set_sensitive(true);
+        request = request.header(name, value);
     }
+    Ok(request)
 }

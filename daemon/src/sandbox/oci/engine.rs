@@ -52,6 +52,16 @@ impl Engine {
         id.context("the engine did not name the image that it imported")
     }
 
+    /// The id of an image that the engine has under this name.
+    pub async fn pin(&self, name: &str) -> Result<Option<PinnedImage>> {
+        // The name goes into the request's path as it is.
+        if name.contains("..") || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c)) {
+            return Ok(None);
+        }
+        let found = self.allowing(&[400, 404], self.client().await?.inspect_image(name).await)?;
+        Ok(found.and_then(|image| image.id?.try_into().ok()))
+    }
+
     pub async fn remove_image(&self, image: &PinnedImage) -> Result<()> {
         let removed =
             self.client().await?.remove_image(&image.to_string(), None::<RemoveImageOptions>, None).await;

@@ -5,9 +5,9 @@ use std::{fs, path::Path, process::Command};
 use anyhow::{Context, Result, ensure};
 
 const FILES: [(&str, &str); 3] = [
-    ("README.md", include_str!("../../assets/demo/sample/README.md")),
-    ("test.sh", include_str!("../../assets/demo/sample/test.sh")),
-    ("till.sh", include_str!("../../assets/demo/sample/till.sh")),
+    ("README.md", include_str!("../../../assets/demo/sample/README.md")),
+    ("test.sh", include_str!("../../../assets/demo/sample/test.sh")),
+    ("till.sh", include_str!("../../../assets/demo/sample/till.sh")),
 ];
 
 /// A proposed change, which replaces some text in one file.

@@ -23,13 +23,14 @@ use cordon_proto::{
 use serde_json::json;
 
 use crate::{
-    commands::{diff, load, logs, wait_for},
+    calls::{load, wait_for},
+    commands::{diff, logs},
     names::JobName,
     output::{self, Format},
     signals,
 };
 
-const WORKER: &str = include_str!("../../assets/demo/worker.sh");
+const WORKER: &str = include_str!("../../../assets/demo/worker.sh");
 const DISCOUNT: (&str, &str) =
     ("The total ignores the discount", "`sh till.sh 10 250 750` prints 1000. It should be 900.");
 const SLOW: (&str, &str) =

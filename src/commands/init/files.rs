@@ -1,0 +1,41 @@
+//! The paths that people type, and writing without losing what was there.
+
+use std::{
+    env,
+    fs::{self, Permissions},
+    io::Write,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+
+use crate::output;
+
+/// No shell has expanded a `~` in an answer.
+pub fn path(text: &str) -> Result<PathBuf> {
+    let at_home = Path::new(text).strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
+    Ok(std::path::absolute(at_home.unwrap_or(text.into()))?)
+}
+
+/// What was there, if it differs, stays under the first free name of `FILE.old`, `FILE.old.2` and so on.
+pub fn replace(file: &Path, content: &[u8], mode: u32) -> Result<()> {
+    let write = || {
+        let directory = file.parent().context("it is no file")?;
+        fs::create_dir_all(directory)?;
+        let mut new = tempfile::NamedTempFile::new_in(directory)?;
+        new.write_all(content)?;
+        new.as_file().set_permissions(Permissions::from_mode(mode))?;
+        new.as_file().sync_all()?;
+        if file.exists() && !fs::read(file).is_ok_and(|old| old == content) {
+            let name = |count| {
+                file.with_added_extension(if count == 1 { "old".into() } else { format!("old.{count}") })
+            };
+            let old = (1..).map(name).find(|old| !old.exists()).context("no name is free")?;
+            fs::hard_link(file, &old)?;
+            output::line(format!("Kept the old one as {}.", old.display()))?;
+        }
+        anyhow::Ok(new.persist(file).map(drop)?)
+    };
+    write().with_context(|| format!("cannot write {}. Check its directory's permissions", file.display()))
+}
