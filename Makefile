@@ -1,15 +1,29 @@
 CARGO ?= cargo
+GITEA = scripts/tool gitea 1.25.5
 
-.PHONY: demo test test-faults test-gitea fixture fuzz test-harnesses test-model test-runtimes bench screenshots check deps
+.PHONY: demo dist test test-install test-faults test-gitea fixture fuzz test-harnesses test-model test-runtimes bench screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow instead.
 demo:
 	@scripts/deps cc git
 	$(CARGO) run --locked -- demo $(ARGS)
 
+# Writes a tarball and a .deb to target/dist.
+dist:
+	@scripts/deps cc git dpkg-shlibdeps
+	$(CARGO) build --locked --release
+	@rm -rf target/dist
+	@scripts/dist "$${CARGO_TARGET_DIR:-target}/release/cordon" target/dist
+
 # Most tests wait on containers, so more of them run at once than there are cores.
 test: deps
 	$(CARGO) test --locked -- --test-threads 6
+
+# Follows the manual from the .deb to a pull request, on a booted Debian with a real Gitea. It needs root.
+test-install: deps dist
+	@scripts/deps debootstrap systemd-nspawn
+	gitea=$$($(GITEA)) && grpcurl=$$(scripts/tool grpcurl 1.9.3) && \
+	CORDON_GITEA=$$gitea CORDON_GRPCURL=$$grpcurl $(CARGO) test --locked --test end_to_end -- --ignored --nocapture --test-threads 1 install::
 
 # Kills the daemon at least 500 times, among other faults. It needs root. SEED=N repeats a run's choices.
 test-faults: deps
@@ -26,7 +40,7 @@ fuzz:
 
 # Runs the main flows against a real Gitea server. CORDON_GITEA names another program, such as Forgejo.
 test-gitea: deps
-	program=$${CORDON_GITEA:-$$(sh tests/kit/gitea.sh "$(CURDIR)/target/gitea")} && \
+	program=$${CORDON_GITEA:-$$($(GITEA))} && \
 	CORDON_GITEA=$$program $(CARGO) test --locked --test end_to_end -- --ignored gitea::
 
 # Downloads real coding agents, and drives each through a fix and a review. Making the base image needs root.
@@ -68,6 +82,8 @@ screenshots:
 check:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	deny=$$(scripts/tool cargo-deny 0.19.0) && $$deny --locked check licenses sources bans
+	machete=$$(scripts/tool cargo-machete 0.9.1) && $$machete
 
 deps:
-	@scripts/deps cc git busybox tmux curl openssl ssh-keygen faketime docker
+	@scripts/deps cc git busybox tmux curl openssl ssh-keygen faketime docker dpkg-shlibdeps systemd-analyze

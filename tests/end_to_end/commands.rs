@@ -6,7 +6,7 @@ use std::{
     process::Stdio,
 };
 
-use cordon_testkit::{Ran, assert_says};
+use cordon_testkit::{Ran, World, assert_says, github::TOKEN};
 
 use crate::world;
 
@@ -30,6 +30,54 @@ fn config_check_names_the_file_line_key_and_remedy() {
         world.refused(&["--config", "absent.toml", "status"]),
         "absent.toml: cannot read the config"
     );
+}
+
+#[test]
+fn config_check_reports_mistakes_and_missing_secrets_at_once() {
+    let mut world = world("");
+    (world.top, world.forge, world.sandbox) =
+        ("wokers = 2".into(), "token.file = 'absent'".into(), "memory = 4".into());
+    world.write_config();
+    assert_says!(
+        world.refused(&["config", "check"]),
+        "wokers",
+        "github.token: cannot read",
+        "sandbox.memory",
+        "sandbox.image"
+    );
+}
+
+#[test]
+fn a_config_works_as_people_type_it() {
+    let mut world = world("fix");
+    world.environment.clear();
+    fs::write(world.path("token"), format!("\u{feff}{TOKEN}\r\n")).unwrap();
+    world.forge += "\ntoken = { file = '~/token' }";
+    let model = |url| format!("[model]\napi = 'openai'\nname = 'm'\nurl = '{url}'");
+    let policy = |world: &mut World, [name, timeout, memory, url]: [&str; 4], save: fn(String) -> String| {
+        world.repos = format!(
+            "[[repo]]\nname = '{name}'\nworker.timeout = '{timeout}'\nsandbox.memory = '{memory}'\n{}",
+            model(url.to_owned())
+        );
+        world.write_config();
+        fs::write(world.path("config.toml"), save(fs::read_to_string(world.path("config.toml")).unwrap()))
+            .unwrap();
+        world.cordon(&["config", "check"]);
+        world.json(&["config", "show"])
+    };
+    let address = format!("{}/acme/app.git", world.api_url);
+    let clean = policy(&mut world, ["acme/app", "90m", "4096MiB", "https://model.test"], |text| text);
+    for typed in [
+        [&*address, "1h30m", "4g", "https://model.test/v1"],
+        ["acme/app", "5400s", "4 GiB", "https://model.test/v1/"],
+    ] {
+        assert_eq!(
+            policy(&mut world, typed, |text| format!("\u{feff}{}", text.replace('\n', "\r\n"))),
+            clean
+        );
+    }
+    world.start();
+    world.wait(world.request("Fix"), "awaiting_approval");
 }
 
 #[test]

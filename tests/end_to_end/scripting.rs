@@ -5,7 +5,7 @@ use std::{
     process::Stdio,
 };
 
-use cordon_testkit::{Terminal, assert_says, until};
+use cordon_testkit::{Ran, Terminal, assert_says, github::Fault, run, until};
 use serde_json::Value;
 
 use crate::{text, world};
@@ -77,6 +77,59 @@ fn config_show_prints_the_policy_with_its_overrides_and_needs_no_secret() {
     world.repos += "worker.attempts = 7\n[[repo]]\nname = 'acme/other'";
     world.write_config();
     assert_says!(world.json(&["config", "show", "acme/app"])[0]["policy"]["worker"], "7 attempts");
-    assert_says!(world.cordon(&["config", "show"]), "acme/other", "3 attempts");
+    assert_says!(
+        world.cordon(&["config", "show"]),
+        "acme/other",
+        "3 attempts",
+        "max_change_size     10.0 MiB"
+    );
     assert_says!(world.refused(&["config", "show", "nope"]), "It has: acme/app, acme/other");
+}
+
+#[test]
+fn a_closed_pipe_ends_a_command_quietly() {
+    let world = world("seq 100000; fix").started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    for command in [
+        "--help",
+        "jobs",
+        "jobs --json",
+        "show 1",
+        "logs 1",
+        "diff 1",
+        "status",
+        "metrics",
+        "audit export",
+        "events --after 0",
+        "config schema",
+        "config show",
+        "completions bash",
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let ran = Ran::of(world.command(&command.split(' ').collect::<Vec<_>>()).stdout(writer));
+        assert_eq!((ran.status, &*ran.stderr), (0, ""), "{command}");
+    }
+}
+
+#[test]
+fn a_first_clone_shows_in_status_and_as_a_bar_on_a_terminal_only() {
+    let mut world = world("fix").started();
+    world.github.open_issue("acme/app", "maintainer", "Fix", "").label("maintainer");
+    world.github.inject("GET /git/*", 1, Fault::Hang);
+    let piped = world.command(&["poll"]).stderr(Stdio::piped()).spawn().unwrap();
+    let terminal = Terminal::open(&world, "cordon poll");
+    terminal.shows("Cloning acme/app [");
+    assert_says!(world.cordon(&["status"]), "cloning: connecting 0%");
+    world.stop();
+    assert!(!String::from_utf8_lossy(&piped.wait_with_output().unwrap().stderr).contains("Cloning"));
+    world.start();
+    assert_eq!(world.json(&["status"])["repos"][0]["cloning"], Value::Null);
+}
+
+#[test]
+fn a_client_needs_only_a_socket() {
+    let world = world("fix").started();
+    let mut elsewhere = world.shell("cordon status");
+    assert_says!(run(elsewhere.env_remove("CORDON_CONFIG").env("CORDON_SOCKET", world.socket())), "acme/app");
 }

@@ -17,7 +17,7 @@ echo '{"status": "success", "verdict": "pass"}' >$CORDON_RESULT"#;
 pub struct Image(pub String);
 
 impl Image {
-    fn with(world: &World, programs: &[(&str, &str)]) -> Self {
+    pub fn with(world: &World, programs: &[(&str, &str)]) -> Self {
         let container = docker(&["create", &IMAGE]);
         for (name, script) in programs {
             let file = world.path(name);

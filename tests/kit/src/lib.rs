@@ -4,6 +4,8 @@ mod engine;
 mod gitea;
 pub mod github;
 mod host;
+mod machine;
+pub mod manual;
 pub mod model;
 mod pretence;
 mod repo;
@@ -20,6 +22,7 @@ use std::{
 pub use engine::{EngineKind, EngineProxy, STRONG_RUNTIME, commit};
 pub use gitea::Gitea;
 pub use host::{Clock, SmallDisk};
+pub use machine::Machine;
 pub use pretence::pretend_limits_hold;
 pub use repo::Repo;
 pub use terminal::Terminal;

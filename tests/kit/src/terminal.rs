@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use crate::{World, run, until_it_says};
+use crate::{World, eventually, run, until, until_it_says};
 
 /// A tmux server of its own, with one shell.
 pub struct Terminal {
@@ -24,6 +24,43 @@ impl Terminal {
         terminal.tmux(&["new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", &script]);
         terminal.tmux(&["pipe-pane", &format!("cat >{record}")]);
         terminal
+    }
+
+    /// Like `open`, for a command that has its whole environment stated.
+    pub fn running(command: &Command, world: &World) -> Self {
+        let variables = command
+            .get_envs()
+            .filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));
+        let words = [command.get_program()]
+            .into_iter()
+            .chain(command.get_args())
+            .map(|word| word.display().to_string());
+        let directory = command.get_current_dir().unwrap_or("/".as_ref()).display().to_string();
+        let start = ["env", "-iC", &directory, "TERM=xterm"].map(String::from);
+        Self::open(world, &shell_words::join(start.into_iter().chain(variables).chain(words)))
+    }
+
+    /// Types a line, once the question is the last thing on the screen, and waits for that to be taken.
+    #[track_caller]
+    pub fn answer(&self, question: &str, line: &str) {
+        let joined = || self.tmux(&["capture-pane", "-pJS-"]);
+        let asked = eventually(|| match joined() {
+            screen
+                if screen.lines().next_back().is_some_and(|last| last.contains(question))
+                    && self.is_reading() =>
+            {
+                Ok(screen)
+            }
+            screen => Err(screen),
+        });
+        self.tmux(&["send-keys", "-l", "--", &format!("{line}\n")]);
+        until(|| joined().lines().count() > asked.lines().count());
+    }
+
+    /// A prompt is printed before the terminal is set up for its answer, and that drops what was typed.
+    fn is_reading(&self) -> bool {
+        let device = self.tmux(&["display-message", "-p", "#{pane_tty}"]);
+        run(Command::new("stty").args(["-a", "-F", &device])).split_whitespace().any(|flag| flag == "-echo")
     }
 
     /// Presses one key, and waits for its effect. Keys that came together would count as a paste.

@@ -202,6 +202,24 @@ impl World {
         command
     }
 
+    /// A script that stops at a failure, in a home of its own, with `cordon` and all else in `bin` on its path.
+    /// It inherits none of this user's keys or directories.
+    pub fn shell(&self, script: &str) -> Command {
+        fs::create_dir_all(self.path("bin")).unwrap();
+        if !self.path("bin/cordon").exists() {
+            std::os::unix::fs::symlink(&self.program, self.path("bin/cordon")).unwrap();
+        }
+        let mut command = Command::new("sh");
+        command.args(["-ec", script, "sh"]).current_dir(self.path("")).stdin(Stdio::null()).env_clear();
+        command.envs(std::env::var_os("DOCKER_HOST").map(|engine| ("DOCKER_HOST", engine)));
+        command
+            .env("PATH", format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap()))
+            .env("CORDON_CONFIG", self.path("config.toml"))
+            .env("HOME", self.path(""))
+            .envs(self.environment.clone());
+        command
+    }
+
     pub fn try_cordon(&self, arguments: &[&str]) -> Ran {
         Ran::of(&mut self.command(arguments))
     }

@@ -119,11 +119,11 @@ pub(super) fn refusal(state: &State, token: &str, call: &Call) -> Option<Answer>
     let is_about_a_pull = repo.pulls.iter().any(|pull| line.contains(&format!("/issues/{}/", pull.number)))
         || line.contains("/issues/comments/");
     let needed = match () {
-        () if line.starts_with("/git/") => "contents",
+        () if line.contains("/git/") => "contents",
         () if line.contains("/check-runs") => "checks",
         () if line.contains("/status") => "statuses",
         () if line.contains("/pulls") || is_about_a_pull => "pull_requests",
-        () if line.contains("/issues") || line.ends_with("/graphql") => "issues",
+        () if line.contains("/issues") || line.contains("/labels") || line.ends_with("/graphql") => "issues",
         () => "metadata",
     };
     let writes = line.ends_with("git-receive-pack")

@@ -22,7 +22,7 @@ use tokio::runtime::Runtime;
 use crate::Repo;
 
 pub const TOKEN: &str = "ghp_standInToken0123456789abcdefghijklmn";
-pub const LABEL: &str = "cordon:fix";
+const LABEL: &str = "cordon:fix";
 
 pub struct GitHub {
     pub api_url: String,

@@ -36,6 +36,7 @@ pub struct Repository {
     pub statuses: Vec<Value>,
     pub check_runs: Vec<Value>,
     pub private: bool,
+    pub labels: Vec<String>,
     /// By id.
     pub lfs: Vec<(String, Vec<u8>)>,
 }
@@ -120,6 +121,7 @@ impl Repository {
             statuses: Vec::new(),
             check_runs: Vec::new(),
             private: false,
+            labels: Vec::new(),
             lfs: Vec::new(),
         }
     }

@@ -66,6 +66,17 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
             }
         }
         ("GET", ["collaborators", login, "permission"]) => permission(login),
+        ("GET", ["labels"]) => {
+            page(call, &here, repo.labels.iter().map(|name| json!({ "name": name })).collect())
+        }
+        ("POST", ["labels"]) => {
+            let name = fields["name"].as_str().unwrap();
+            if repo.labels.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+                return invalid(json!([{ "resource": "Label", "code": "already_exists", "field": "name" }]));
+            }
+            repo.labels.push(name.into());
+            Answer::json(201, fields)
+        }
         ("GET", ["issues"]) => page(call, &here, list_issues(repo, call)),
         ("GET", ["pulls"]) => {
             // Without an owner, the filter is ignored.

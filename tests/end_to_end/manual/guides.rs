@@ -1,0 +1,53 @@
+//! The guides' commands, as they are printed.
+
+use std::fs;
+
+use cordon_testkit::{IMAGE, Ran, Repo, assert_says, manual::guide, run};
+
+use crate::{gateway::presets::Image, world};
+
+#[test]
+fn the_example_worker_fixes_and_reviews() {
+    let world = world("");
+    // There is no registry here, and the name is this test's own.
+    let name = format!("tidy-worker-{}", std::process::id());
+    let adapt = |block: String| {
+        block.replace("docker.io/library/buildpack-deps:stable-scm", &IMAGE).replace("tidy-worker", &name)
+    };
+    fs::create_dir(world.path("image")).unwrap();
+    run(world.shell(&adapt(guide("worker-image"))).current_dir(world.path("image")));
+    let _image = Image(name.clone());
+    let repo = Repo::create(&world.path("My notes"));
+    repo.commit("echo one >a.md");
+    repo.commit("echo 'two  ' >>a.md");
+    let script = format!(
+        "trap 'kill $! 2>/dev/null; wait' EXIT\n{}",
+        adapt(guide("worker-run")).replace("kill $!", "cordon discard 1")
+    );
+    let ran = Ran::of(world.shell(&script).current_dir(&repo.path));
+    assert_says!(
+        ran.stdout + &ran.stderr,
+        "Cordon is set up",
+        "-two  \n+two\n",
+        "FAIL",
+        "Looked for trailing spaces",
+        "Job 1 is discarded"
+    );
+}
+
+#[test]
+fn a_backup_is_restored_and_metrics_are_written() {
+    let mut world = world("fix").started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    run(&mut world.shell(&guide("metrics")));
+    assert_says!(fs::read_to_string(world.path("cordon.prom")).unwrap(), "cordon_need_person 1");
+    let block = guide("backup");
+    let (backup, restore) = block.split_once('\n').unwrap();
+    run(&mut world.shell(backup));
+    world.until_clean();
+    world.stop();
+    fs::rename(world.path("state"), world.path("old")).unwrap();
+    run(&mut world.shell(restore));
+    world.start();
+    world.publish(1);
+}

@@ -1,0 +1,5 @@
+//! The manual says what the program does.
+
+mod guides;
+mod references;
+mod schema;
