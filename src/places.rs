@@ -13,7 +13,7 @@ pub struct Places {
     #[arg(long, global = true, env = "CORDON_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     /// The daemon's socket [default: from the config]
-    #[arg(long, global = true, env = "CORDON_SOCKET", value_name = "PATH")]
+    #[arg(long, global = true, value_name = "PATH")]
     socket: Option<PathBuf>,
 }
 

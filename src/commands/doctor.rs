@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use cordon_console::text::{visible, wrap};
 use cordon_daemon::admin::{self, Check, Standing};
 use serde_json::{Value, json};
 
@@ -48,6 +49,7 @@ fn print(check: &Check, before: Option<&Check>) -> Result<()> {
         output::line(&check.repos)?;
     }
     let standing = if check.standing == Standing::Fail { "FAIL".into() } else { check.standing.to_string() };
+    let width = output::columns().map_or(usize::MAX, |columns| columns.saturating_sub(32).max(28));
     let mut lead = format!("{standing:<6}{:<26}", check.name);
     for line in check
         .observed
@@ -55,7 +57,14 @@ fn print(check: &Check, before: Option<&Check>) -> Result<()> {
         .map(String::from)
         .chain(check.remedy.iter().map(|remedy| format!("-> {remedy}")))
     {
-        output::line(format!("{:<32}{line}", std::mem::take(&mut lead)))?;
+        let line = visible(&line);
+        let mut rest = &*line;
+        while let row = wrap(rest, width)
+            && !row.is_empty()
+        {
+            output::line(format!("{:<32}{row}", std::mem::take(&mut lead)))?;
+            rest = &rest[row.len()..];
+        }
     }
     Ok(())
 }

@@ -64,14 +64,17 @@ pub enum Command {
   cordon init --yes --repo acme/app --token-env BOT_TOKEN --harness codex --model NAME")]
     Init(Box<init::Args>),
     /// Run the daemon in the foreground
+    #[command(after_help = "Example:\n  cordon daemon --log-format json")]
     Daemon(daemon::Args),
     /// Have the daemon read its config again
     Reload(Format),
     /// Work with the config file
     #[command(subcommand)]
+    #[command(after_help = "Example:\n  cordon config show acme/app")]
     Config(config::Command),
     /// Work with worker images
     #[command(subcommand)]
+    #[command(after_help = "Example:\n  cordon image build --harness codex --from docker.io/library/rust:1")]
     Image(image::Command),
     /// Show the queue, and any trouble with a repository
     Status(Format),
@@ -83,6 +86,7 @@ pub enum Command {
     )]
     Jobs(jobs::Args),
     /// Show a job and its plan
+    #[command(after_help = "Example:\n  cordon show acme/app#7")]
     Show(OneJob),
     /// Return when a job needs a person or has ended. Fails unless it is done or awaits approval
     #[command(after_help = "Example:\n  cordon wait acme/app#7 --timeout 1h && cordon diff acme/app#7")]
@@ -97,10 +101,13 @@ pub enum Command {
     #[command(after_help = "Examples:\n  cordon diff 12 | git apply\n  cordon diff 12 --since-last")]
     Diff(diff::Args),
     /// Print what the gateway saw of a run: tool calls, tokens and refusals
+    #[command(after_help = "Example:\n  cordon evidence 12 --step setup")]
     Evidence(evidence::Args),
     /// Read the workspace of a job in quarantine
+    #[command(after_help = "Example:\n  cordon browse 12 src/main.rs")]
     Browse(browse::Args),
     /// Write a job's patch, logs and evidence to one archive
+    #[command(after_help = "Example:\n  cordon export 12 --output job-12.tar")]
     Export(export::Args),
     /// Show each repository's policy, troubles, and what it did not take
     Repos(Format),
@@ -116,38 +123,51 @@ pub enum Command {
     #[command(after_help = "Example:\n  cordon approve 12 --plan DIGEST --wait")]
     Approve(approve::Args),
     /// Change a fix's commit message or pull request text, which makes a new plan
+    #[command(after_help = "Example:\n  cordon edit 12 --plan DIGEST --title \"Handle an empty list\"")]
     Edit(edit::Args),
     /// Run a job again. A fix starts from today's code
     #[command(after_help = "Example:\n  cordon retry 12 --continue --note \"Keep the old flag working\"")]
     Retry(retry::Args),
     /// Let a job reach a destination that it was denied
+    #[command(after_help = "Example:\n  cordon allow 12 static.crates.io:443")]
     Allow(allow::Args),
     /// Send or deny a write that waits on a credential route
+    #[command(after_help = "Example:\n  cordon answer 12 REQUEST --deny")]
     Answer(answer::Args),
     /// Make a fix's plan again under the daemon's config, with no new run
+    #[command(after_help = "Example:\n  cordon replan 12")]
     Replan(Jobs),
     /// End a job without publishing it
+    #[command(after_help = "Example:\n  cordon discard 12 13 acme/app#7")]
     Discard(Jobs),
     /// Stop a job and its worker now
+    #[command(after_help = "Example:\n  cordon kill acme/app#7")]
     Kill(OneJob),
     /// Start no more runs. Those that have started go on
+    #[command(after_help = "Example:\n  cordon pause acme/app")]
     Pause(pause::Args),
     /// Undo a pause, or a stop-all
+    #[command(after_help = "Example:\n  cordon resume acme/app")]
     Resume(pause::Args),
     /// Kill every run, revoke minted tokens, and hold all until `resume`. Works with the daemon dead
     StopAll(Format),
     /// Check, export or replay the audit log
     #[command(subcommand)]
+    #[command(after_help = "Example:\n  cordon audit replay acme/app#7")]
     Audit(audit::Command),
     /// Clear the logs, plans and mirrors that are past their retention
+    #[command(after_help = "Example:\n  cordon gc --dry-run")]
     Gc(gc::Args),
     /// Print the daemon's state for Prometheus
     Metrics,
     /// Write the database, the plans and the logs to one archive. The daemon may be running
+    #[command(after_help = "Example:\n  cordon backup cordon.tar")]
     Backup(backup::Args),
     /// Fill an empty state directory from a backup
+    #[command(after_help = "Example:\n  cordon restore cordon.tar")]
     Restore(restore::Args),
     /// Test the set-up, and probe a real sandbox
+    #[command(after_help = "Example:\n  cordon doctor --drill")]
     Doctor(doctor::Args),
     /// Print a shell's completions
     #[command(

@@ -74,12 +74,19 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
     terminal.answer("/api/v3]", "");
     terminal.shows("2. A bot's account");
     terminal.answer("Choose [1]", "2");
+    terminal.answer("Paste the token", "mistyped");
+    terminal.shows("answered 401");
+    terminal.answer("Choose [1]", "2");
+    terminal.answer("Choose [1]", "2");
     terminal.answer("Paste the token", TOKEN);
     terminal.shows("1. Codex");
     terminal.answer("Choose [1]", "");
-    terminal.answer("rust:1]", &base.0);
+    terminal.answer("rust:1]", &IMAGE);
     terminal.shows("1. younger");
     terminal.answer("Choose [1]", "");
+    terminal.shows("The image has no pip3");
+    terminal.answer("to add the agent to", &base.0);
+    terminal.answer("this host's network", "");
     terminal.answer("Create cordon:fix and cordon:investigate", "y");
     let _built = Image(config(&world)["sandbox"]["image"].as_str().unwrap().into());
     terminal.shows("listening");
@@ -94,7 +101,7 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
         ]),
         json!(["younger", { "env": "OPENAI_API_KEY" }, ["@crates", "@npm"], ["cargo", "fetch"]])
     );
-    assert_says!(seen, "Building [", "default-deny egress", "Cordon is set up");
+    assert_says!(seen, "Building [", "default-deny egress", "Cordon is set up", "that has OPENAI_API_KEY");
     assert!(
         ![TOKEN, KEY, "hunter2"]
             .iter()
@@ -105,6 +112,7 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
         [".config/cordon/credentials", ".config/cordon/credentials/forge-token"].map(mode),
         [0o700, 0o600]
     );
+    assert!(!world.path(".config/cordon/credentials/forge-token-2").exists());
     assert_eq!(labels(&world), ["cordon:fix", "cordon:investigate"]);
 
     world.github.open_issue("acme/app", "maintainer", "Fix", "").label("maintainer");
@@ -116,7 +124,13 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
 #[test]
 fn flags_answer_everything_and_nothing_is_replaced_unasked() {
     let world = home("pyproject.toml");
-    let again = |flags| Ran::of(with_a_worker(&world, flags).env("GH_ENTERPRISE_TOKEN", TOKEN));
+    let again = |flags| {
+        Ran::of(
+            with_a_worker(&world, flags)
+                .args(["--api-url", &world.api_url])
+                .env("GH_ENTERPRISE_TOKEN", TOKEN),
+        )
+    };
     assert_says!(refusal(&mut init(&world, &[])), "no terminal", "--yes");
     assert_says!(
         again(&["--no-labels"]).stdout,
@@ -129,7 +143,7 @@ fn flags_answer_everything_and_nothing_is_replaced_unasked() {
     fs::write(world.path(CONFIG), "mine").unwrap();
     assert_says!(again(&[]).stderr, "is left as it is", "--force");
     let terminal = Terminal::running(&init(&world, &[]), &world);
-    terminal.answer("Replace it?", "");
+    terminal.answer("Replace all of it?", "");
     terminal.shows("ended with 1");
     assert_eq!(fs::read_to_string(world.path(CONFIG)).unwrap(), "mine");
     world.github.state().repo("acme/app").labels.push("Cordon:Fix".into());
@@ -177,7 +191,7 @@ fn a_personal_login_comes_with_its_drawbacks() {
     .unwrap();
     fs::set_permissions(world.path("bin/gh"), fs::Permissions::from_mode(0o755)).unwrap();
     assert_says!(
-        run(&mut with_a_worker(&world, &["--gh"])),
+        run(&mut with_a_worker(&world, &["--gh", "--api-url", &world.api_url])),
         "can write to all that you can",
         "Created the label"
     );
@@ -187,7 +201,12 @@ fn a_personal_login_comes_with_its_drawbacks() {
 fn a_secret_in_the_environment_goes_to_no_other_server_unasked() {
     let (mut world, server) = (home(""), ModelServer::start());
     world.environment = vec![("GITHUB_TOKEN".into(), TOKEN.into()), ("ANTHROPIC_API_KEY".into(), KEY.into())];
-    assert_says!(refusal(&mut with_a_worker(&world, &[])), "GH_ENTERPRISE_TOKEN is not set", "--token-env");
+    assert_says!(
+        refusal(&mut with_a_worker(&world, &["--api-url", &world.api_url])),
+        "GH_ENTERPRISE_TOKEN is not set",
+        "--token-env"
+    );
+    assert_says!(refusal(with_a_worker(&world, &[]).env("GH_ENTERPRISE_TOKEN", TOKEN)), "Pass --api-url");
     world.github.inject(
         "GET /api/v1/version",
         1,
@@ -202,13 +221,72 @@ fn a_secret_in_the_environment_goes_to_no_other_server_unasked() {
 }
 
 #[test]
+fn a_stored_secret_is_never_replaced_or_committed() {
+    let (world, server) = (home(""), ModelServer::start());
+    let flags = [
+        "--config",
+        "cordon.toml",
+        "--force",
+        "--repo",
+        ".",
+        "--command",
+        WORKER,
+        "--image",
+        &IMAGE,
+        "--model-api",
+        "openai",
+    ];
+    let asked = || {
+        let terminal = Terminal::running(&init(&world, &flags), &world);
+        terminal.answer("The model's server", &server.url);
+        terminal
+    };
+    let models = || Reply::json(200, json!({ "data": [{ "id": "m" }] }));
+    [models(), models(), Reply::json(401, json!({})), models(), models()]
+        .into_iter()
+        .for_each(|reply| server.queue(reply));
+    let first = asked();
+    first.answer("Paste the key", "first-key");
+    first.answer("Choose [1]", "");
+    assert_says!(first.shows("ended with 0").replace('\n', ""), "cordon.toml daemon");
+    drop(first);
+
+    let second = asked();
+    second.answer("Use the key in", "no");
+    second.answer("Paste the key", "mistyped");
+    second.answer("the key again?", "");
+    second.answer("The model's server", "");
+    second.answer("Paste the key", "second-key");
+    second.answer("Choose [1]", "");
+    second.shows("ended with 0");
+    let checkout = Repo { path: world.path("app") };
+    assert_eq!(
+        checkout.sh("cat credentials/*; git status --short"),
+        "first-key\nsecond-key\n?? cordon.toml\n?? cordon.toml.old"
+    );
+    assert_says!(checkout.sh("cat cordon.toml"), "credentials/model-key-2");
+}
+
+#[test]
+fn ctrl_c_at_a_secret_gives_the_terminal_back() {
+    let world = home("");
+    let flags = format!("--repo acme/app --api-url {}", world.api_url);
+    let terminal = Terminal::open(&world, &format!("trap : INT; cordon init {flags}"));
+    terminal.answer("Choose [1]", "2");
+    until(|| !terminal.echoes());
+    terminal.press("C-c", "ended with 130");
+    assert!(terminal.echoes());
+}
+
+#[test]
 fn a_bad_answer_names_its_flag_and_leaves_nothing() {
     let world = home("");
-    let token = ["--token-env", "PATH"];
+    let token = ["--api-url", &world.api_url, "--token-env", "BOT"];
     for (flags, cause) in [
         (&["--repo", "/nowhere"][..], "--repo: /nowhere is no git repository"),
         (&["--api-url", "http://forge.test/api/v1"], "must be https"),
-        (&["--token-env", TOKEN], "Pass its name, not its value"),
+        (&["--api-url", &world.api_url, "--token-env", TOKEN], "Pass its name, not its value"),
+        (&["--api-url", &world.api_url, "--token-env", "HOME"], "Bad credentials"),
         (&["--repo", ".", "--gh"], "needs no identity"),
         (
             &[&token[..], &["--command", "a", "--image", "absent"]].concat(),
@@ -223,7 +301,7 @@ fn a_bad_answer_names_its_flag_and_leaves_nothing() {
             "key in the clear",
         ),
     ] {
-        let refusal = refusal(init(&world, flags).arg("--yes"));
+        let refusal = refusal(init(&world, flags).arg("--yes").env("BOT", TOKEN));
         assert!(refusal.contains(cause) && !refusal.contains(TOKEN), "{flags:?}: {refusal}");
     }
     let absent = format!("unix://{}", world.path("absent.sock").display());
@@ -248,7 +326,9 @@ fn the_service_gets_copies_of_its_secrets_that_only_root_can_read() {
         mv /etc/cordon/credentials loaded; mv loaded/forge-token loaded/cordon_forge-token
         CREDENTIALS_DIRECTORY=$PWD/loaded cordon config check; ! cordon config check 2>&1"#;
     let mut command = world.shell(r#"script=$1; shift; exec unshare --mount sh -ec "$script" sh "$@""#);
-    let output = run(command.args([script, "--command", WORKER, "--image", &IMAGE]).env("BOT", TOKEN));
+    let output = run(command
+        .args([script, "--api-url", &world.api_url, "--command", WORKER, "--image", &IMAGE])
+        .env("BOT", TOKEN));
     assert_says!(
         output,
         "Added cordon to the group",

@@ -128,8 +128,8 @@ fn a_first_clone_shows_in_status_and_as_a_bar_on_a_terminal_only() {
 }
 
 #[test]
-fn a_client_needs_only_a_socket() {
+fn a_clients_config_needs_only_a_socket() {
     let world = world("fix").started();
-    let mut elsewhere = world.shell("cordon status");
-    assert_says!(run(elsewhere.env_remove("CORDON_CONFIG").env("CORDON_SOCKET", world.socket())), "acme/app");
+    std::fs::write(world.path("laptop.toml"), "socket = '~/state/cordon.sock'").unwrap();
+    assert_says!(run(&mut world.shell("cordon --config laptop.toml status")), "acme/app");
 }

@@ -14,6 +14,7 @@ pub use doctor::{Check, Standing, doctor};
 pub use image::{PLAIN_IMAGE, Recipe, build_image};
 pub use init::{create_labels, is_gitea, offered_models};
 pub use stop::{hold, kill_workers};
+pub use visit::try_forge;
 
 pub use crate::{
     domain::sandbox::{Harness, PinnedImage},

@@ -11,6 +11,20 @@ use crate::{
     forge::{self, Forge, Ledger},
 };
 
+/// Reads what a poll would. Returns the base branch, and why nothing can be written, if that is so.
+pub async fn try_forge(repo: &Repo) -> Result<(String, Option<&'static str>)> {
+    at_the_forge(repo, async |forge| {
+        let repository = forge.describe().await?;
+        let branch = repository.base_branch(&repo.workflow)?;
+        repository.remote.tip(branch).await?.ok_or_else(|| forge::Error::no_base(&repo.workflow))?;
+        if let Some(tracker) = forge.tracker() {
+            tracker.labelled(&repository, &repo.workflow.fix_label).await?;
+        }
+        Ok((branch.to_owned(), repository.read_only))
+    })
+    .await
+}
+
 /// Any token that `work` needs is revoked when it ends.
 pub async fn at_the_forge<T>(repo: &Repo, work: impl AsyncFnOnce(&dyn Forge) -> Result<T>) -> Result<T> {
     let ledger: Arc<dyn Ledger> = Arc::new(Unrecorded);

@@ -20,7 +20,12 @@ impl Address {
             None => return None,
         };
         let url = url.ok()?;
-        let host = url.host_str().unwrap_or_default().to_lowercase().trim_start_matches("www.").into();
+        let host = url
+            .host_str()
+            .unwrap_or_default()
+            .to_lowercase()
+            .trim_start_matches("www.")
+            .replace("ssh.github.com", "github.com");
         Some(Self { host, path: url.path().trim_matches('/').into(), url })
     }
 

@@ -55,7 +55,7 @@ fn configured_socket(file: &Path) -> Result<PathBuf, ConfigError> {
 /// The state directory and the socket, whatever else is wrong with the config.
 pub fn find_state(file: &Path) -> Result<(PathBuf, PathBuf), ConfigError> {
     let mut text = read(file)?;
-    if Reader::new(file, &text).document().is_err() {
+    if !Reader::new(file, &text).is_toml() {
         // The other lines are blanked, so that an error still has its line's number.
         let top = text.lines().take_while(|line| !line.trim_start().starts_with('['));
         let is_needed = |line: &&str| {

@@ -118,6 +118,12 @@ impl ModelKeys {
 
 /// With or without `/v1`.
 pub fn model_url(text: &str) -> Result<Url, Fault> {
+    if ["/chat/completions", "/v1/messages", "/v1/responses"]
+        .iter()
+        .any(|call| text.trim().trim_end_matches('/').ends_with(call))
+    {
+        return Err(fault("is the address of one call, not of the server", "End it at /v1."));
+    }
     let url = Url::parse(text.trim().trim_end_matches('/').trim_end_matches("/v1")).ok().filter(|url| {
         ["http", "https"].contains(&url.scheme())
             && url.authority().find('@').is_none()

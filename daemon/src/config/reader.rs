@@ -106,6 +106,7 @@ impl<'a> Reader<'a> {
         Self { file, text: text.trim_start_matches('\u{feff}'), problems: RefCell::default() }
     }
 
+    /// A value that only lacks its quotes is reported with the other problems. After any other slip, the rest may be misread.
     pub fn document(&self) -> Result<DeTable<'a>, ConfigError> {
         let remedy = "Correct the TOML on that line. Text, durations and sizes go in straight double quotes.";
         let (document, errors) = DeTable::parse_recoverable(self.text);
@@ -119,7 +120,24 @@ impl<'a> Reader<'a> {
         // Later complaints about a line follow from its first.
         problems.sort_by_key(|problem| problem.place.line);
         problems.dedup_by_key(|problem| problem.place.line);
-        ConfigError::unless_empty(self.file, problems).map(|()| document.into_inner())
+        let lacks_quotes = |problem: &Problem| {
+            let line = self.text.lines().nth(problem.place.line.wrapping_sub(1)).unwrap_or_default();
+            line.split_once('=').is_some_and(|(key, value)| {
+                [key, value].iter().all(|word| {
+                    !word.trim().is_empty()
+                        && word.trim().chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+                })
+            })
+        };
+        if !problems.iter().all(lacks_quotes) {
+            return Err(ConfigError { file: self.file.to_owned(), problems });
+        }
+        self.problems.replace(problems);
+        Ok(document.into_inner())
+    }
+
+    pub fn is_toml(&self) -> bool {
+        DeTable::parse(self.text).is_ok()
     }
 
     pub fn top(&'a self, document: &'a DeTable<'a>) -> Table<'a> {
@@ -224,7 +242,9 @@ impl<'a> Table<'a> {
 
     pub fn report(&self, problem: Problem) {
         let mut problems = self.reader.problems.borrow_mut();
-        if !problems.contains(&problem) {
+        let follows =
+            |earlier: &Problem| earlier.place.key.is_empty() && earlier.place.line == problem.place.line;
+        if !problems.contains(&problem) && !problems.iter().any(follows) {
             problems.push(problem);
         }
     }

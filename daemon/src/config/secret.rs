@@ -133,6 +133,11 @@ impl Secret {
         }
     }
 
+    /// For one that is yet to be put where the config says.
+    pub async fn assume(&self, secret: SecretString) {
+        *self.value.lock().await = Some(secret);
+    }
+
     /// For when a server rejects it. The next `get` reads it again, so a replaced secret needs no restart.
     pub(crate) async fn forget(&self) {
         *self.value.lock().await = None;

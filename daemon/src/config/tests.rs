@@ -100,6 +100,10 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "[model]\napi = 'openai'\nname = 'm'\nurl = 'http://model.test'\nprices.input = 1",
             "model.prices.output: is required",
         ),
+        (
+            "[model]\napi = 'openai'\nname = 'm'\nurl = 'https://model.test/v1/chat/completions'",
+            "End it at /v1",
+        ),
         ("worker.harness = 'codex'", "api = \"openai\""),
         ("worker.harness = 'claude-code'", "api = \"anthropic\""),
         ("sandbox.allow = ['@pypi']", ":9: repo.sandbox.allow: has no effect"),
@@ -194,6 +198,10 @@ fn all_problems_come_at_once() {
     for key in [":1: workers", ":2: worker.harness", ":2: sandbox.image"] {
         assert!(error.contains(key), "{error}");
     }
+    let error = parse(&format!("poll_interval = 90s\nworkers = 0\n{}", BASE.replace("\"custom\"", "custom")))
+        .unwrap_err();
+    let places: Vec<_> = error.lines().step_by(2).map(|line| line.split(' ').next().unwrap()).collect();
+    assert_eq!(places, ["/etc/c.toml:1:", "/etc/c.toml:2:", "/etc/c.toml:4:"], "{error}");
     let error = parse("a = 90s\nb = 1\nc = 4g\n").unwrap_err();
     assert!(error.contains("c.toml:1: ") && error.contains("c.toml:3: "), "{error}");
 }

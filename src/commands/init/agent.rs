@@ -6,8 +6,13 @@ use cordon_daemon::{
     config::Api,
 };
 
-use super::{ask::Asker, project::Project};
+use super::{
+    ask::{Asker, warn},
+    project::Project,
+};
 use crate::{commands::image, output};
+
+const FROM: (&str, &str) = ("The toolchain image to add the agent to", "--from");
 
 #[derive(clap::Args)]
 #[group(id = "agent")]
@@ -81,8 +86,7 @@ pub async fn choose(
             output::line(format!("The project is in {}.", language.name))?;
         }
         let suggestion = language.map_or(admin::PLAIN_IMAGE, |language| language.image);
-        let question = ("The image with its tools, to add the agent to", "--from");
-        let from = ask.text(question, args.from, Some(suggestion.into()), |name| Ok(name.to_owned()))?;
+        let from = ask.text(FROM, args.from, Some(suggestion.into()), |name| Ok(name.to_owned()))?;
         Image::ToBuild(Recipe { harness, from: Some(from), host_network: args.host_network })
     };
     Ok(Agent { harness, command, image })
@@ -101,16 +105,23 @@ async fn existing(given: Option<String>, ask: &Asker, engine: &Engine) -> Result
 }
 
 impl Agent {
-    pub async fn image(&self, engine: &Engine) -> Result<PinnedImage> {
-        match &self.image {
-            Image::Ready(image) => Ok(image.clone()),
-            Image::ToBuild(recipe) => {
-                output::line(format!(
-                    "Adding {} to the image. A first download takes a few minutes.",
-                    self.harness
-                ))?;
-                image::build(engine, recipe.clone()).await
+    pub async fn image(&self, engine: &Engine, ask: &Asker) -> Result<PinnedImage> {
+        let mut recipe = match &self.image {
+            Image::Ready(image) => return Ok(image.clone()),
+            Image::ToBuild(recipe) => recipe.clone(),
+        };
+        loop {
+            output::line(format!(
+                "Adding {} to the image. A first download takes a few minutes.",
+                self.harness
+            ))?;
+            match image::build(engine, recipe.clone()).await {
+                Err(error) if ask.is_interactive() => warn(&error)?,
+                built => return built,
             }
+            recipe.from = Some(ask.text(FROM, None, recipe.from, |name| Ok(name.to_owned()))?);
+            recipe.host_network = ask
+                .confirm("Build on this host's network, as for a mirror of its own?", recipe.host_network)?;
         }
     }
 }

@@ -7,9 +7,12 @@ use toml::Value;
 use super::{
     agent::Agent,
     model::Model,
-    project::{Home, Project},
+    project::{Forge, Home, Project},
     system,
 };
+
+/// Stands in until the image is built.
+pub const NO_IMAGE: &str = "sha256:0000000000000000000000000000000000000000000000000000000000000000";
 
 pub struct Draft {
     pub is_a_service: bool,
@@ -49,9 +52,10 @@ impl Draft {
     }
 
     fn forge(&self) -> Vec<String> {
-        let Home::Forge(forge) = &self.project.home else { return Vec::new() };
-        let api = forge.api_url.as_ref().map(|url| key("api_url", url.as_str()));
-        ["[github]".into()].into_iter().chain(api).chain(self.identity.clone()).collect()
+        match (&self.project.home, &self.identity) {
+            (Home::Forge(forge), Some(identity)) => github(forge, identity),
+            _ => Vec::new(),
+        }
     }
 
     fn worker(&self) -> Vec<String> {
@@ -123,6 +127,20 @@ impl Draft {
         ));
         lines
     }
+}
+
+/// The least config that names this repository and this identity.
+pub fn for_a_trial(forge: &Forge, identity: &str) -> String {
+    let unused =
+        format!("worker = {{ harness = 'custom', command = ['true'] }}\nsandbox.image = '{NO_IMAGE}'");
+    [vec![unused], github(forge, identity), vec!["[[repo]]".into(), key("name", &*forge.name)]]
+        .concat()
+        .join("\n")
+}
+
+fn github(forge: &Forge, identity: &str) -> Vec<String> {
+    let api = forge.api_url.as_ref().map(|url| key("api_url", url.as_str()));
+    ["[github]".into()].into_iter().chain(api).chain([identity.into()]).collect()
 }
 
 fn key(name: &str, value: impl Into<Value>) -> String {

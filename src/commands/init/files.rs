@@ -21,6 +21,9 @@ pub fn path(text: &str) -> Result<PathBuf> {
 /// What was there, if it differs, stays under the first free name of `FILE.old`, `FILE.old.2` and so on.
 pub fn replace(file: &Path, content: &[u8], mode: u32) -> Result<()> {
     let write = || {
+        // A link stays one, and a file that its owner has closed stays so.
+        let file = &file.canonicalize().unwrap_or(file.into());
+        let mode = file.metadata().map_or(mode, |old| old.permissions().mode() & mode);
         let directory = file.parent().context("it is no file")?;
         fs::create_dir_all(directory)?;
         let mut new = tempfile::NamedTempFile::new_in(directory)?;

@@ -1,12 +1,17 @@
 //! Who Cordon is on the forge.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail, ensure};
-use cordon_daemon::config::Dialect;
+use cordon_daemon::{
+    admin,
+    config::{Config, Dialect},
+};
 use url::Url;
 
 use super::{
-    ask::Asker,
-    files,
+    ask::{Asker, warn},
+    draft, files,
     project::Forge,
     secret::{Source, Vault},
 };
@@ -20,7 +25,7 @@ const DRAWBACKS: [&str; 4] = [
     "  Move to an App or a bot's token once you have tried Cordon.",
 ];
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(id = "identity")]
 pub struct Args {
     /// A GitHub App's id. Its tokens write only after an approval
@@ -40,6 +45,12 @@ pub struct Args {
     gh: bool,
 }
 
+struct Identity {
+    line: String,
+    /// `None` for a command.
+    source: Option<Source>,
+}
+
 enum Way {
     App,
     NewToken,
@@ -53,8 +64,48 @@ impl Args {
     }
 }
 
-/// Returns the line for `[github]`.
-pub fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -> Result<String> {
+/// Returns the line for `[github]`, once the forge has taken it or a person goes on all the same.
+pub async fn settle(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -> Result<String> {
+    enum Next {
+        Again,
+        Another,
+        Onward,
+    }
+
+    let unused = vault.clone();
+    let mut identity = choose(args, forge, ask, vault)?;
+    while let Err(error) = try_it(forge, &identity).await {
+        let error = error.context(format!("that does not work for {}", forge.name));
+        ensure!(ask.is_interactive(), "{error:#}\nNothing was written.");
+        warn(&error)?;
+        let choices = vec![
+            ("Try again: I have mended that".into(), Next::Again),
+            ("Give another identity".into(), Next::Another),
+            ("Go on all the same".into(), Next::Onward),
+        ];
+        match ask.choose("What now?", choices)? {
+            Next::Again => {}
+            Next::Another => {
+                *vault = unused.clone();
+                identity = choose(Args::default(), forge, ask, vault)?;
+            }
+            Next::Onward => break,
+        }
+    }
+    Ok(identity.line)
+}
+
+/// Its secret is not stored yet, so the config that is made for the trial is told what that is.
+async fn try_it(forge: &Forge, identity: &Identity) -> Result<()> {
+    let repo =
+        Config::parse(Path::new("config.toml"), &draft::for_a_trial(forge, &identity.line))?.repos.remove(0);
+    for (secret, source) in repo.secrets().zip(&identity.source) {
+        secret.assume(source.read()?).await;
+    }
+    admin::try_forge(&repo).await?.1.map_or(Ok(()), |cause| bail!(cause))
+}
+
+fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -> Result<Identity> {
     let is_github = forge.dialect() == Dialect::GitHub;
     let way = match Source::of_flags(args.token_env, args.token_file)? {
         Some(source) => Way::Token(source),
@@ -62,22 +113,23 @@ pub fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -> Resu
         None if args.gh => Way::Gh,
         None => ask.choose(&format!("Who is Cordon on {}?", forge.dialect()), ways(forge, ask, vault)?)?,
     };
-    let token = match way {
+    let source = match way {
         Way::App | Way::Gh if !is_github => {
             bail!("Gitea has no Apps, and no `gh`\nPass --token-env or --token-file.")
         }
         Way::App => return app(args.app, args.app_key, forge, ask, vault),
-        Way::Gh => gh(forge, vault)?,
-        Way::NewToken => vault.refer(TOKEN, &new_token(forge, ask)?)?,
+        Way::Gh => return Ok(Identity { line: format!("token = {}", gh(forge, vault)?), source: None }),
+        Way::NewToken => new_token(forge, ask)?,
         Way::Token(source) => {
+            source.read()?;
             output::line(format!(
                 "Cordon acts as the owner of the token in {}, best a bot.",
                 source.place()
             ))?;
-            vault.refer(TOKEN, &source)?
+            source
         }
     };
-    Ok(format!("token = {token}"))
+    Ok(Identity { line: format!("token = {}", vault.refer(TOKEN, &source)?), source: Some(source) })
 }
 
 /// A variable is suggested only for the kind of forge that it is known for, since its token is sent there.
@@ -90,7 +142,7 @@ fn ways(forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Vec<(String, Way)>>
     };
     let at_hand = |source: Source| (format!("The token in {}", source.place()), Way::Token(source));
     let found = Source::in_environment(variables).map(at_hand);
-    if !ask.is_interactive {
+    if !ask.is_interactive() {
         let flags = if is_github {
             "--app and --app-key, --token-env, --token-file or --gh"
         } else {
@@ -117,7 +169,7 @@ fn app(
     forge: &Forge,
     ask: &Asker,
     vault: &mut Vault,
-) -> Result<String> {
+) -> Result<Identity> {
     if id.is_none() {
         let (site, (owner, _)) = (forge.website(), forge.name.split_once('/').unwrap_or_default());
         let form = format!(
@@ -142,7 +194,8 @@ fn app(
         let source = Source::File(files::path(file)?);
         source.read().map(|_| source)
     })?;
-    Ok(format!("app = {{ id = {id}, private_key = {} }}", vault.refer("app-key", &key)?))
+    let line = format!("app = {{ id = {id}, private_key = {} }}", vault.refer("app-key", &key)?);
+    Ok(Identity { line, source: Some(key) })
 }
 
 fn new_token(forge: &Forge, ask: &Asker) -> Result<Source> {

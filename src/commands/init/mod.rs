@@ -1,6 +1,6 @@
 //! `cordon init`: from a few answers to a config that has been tested.
 //!
-//! Nothing is written, built or sent to the forge until all the answers are in and make a valid config.
+//! Nothing is written or built, here or on the forge, until all the answers are in and make a valid config.
 
 mod agent;
 mod ask;
@@ -58,15 +58,19 @@ pub async fn run(args: Args, places: &Places) -> Result<()> {
     let service = args.system.then(|| system::Service::find(&socket)).transpose()?;
     engine.check().await?;
     if file.exists() && !args.force {
-        let replace = ask.confirm(&format!("{} exists. Replace it?", file.display()), false)?;
-        ensure!(replace, "{} exists, and is left as it is\nEdit it, or pass --force.", file.display());
+        let replace = ask.confirm(&format!("{} exists. Replace all of it?", file.display()), false)?;
+        ensure!(
+            replace,
+            "{} exists, and is left as it is\nFor another repository, add a [[repo]] to it. To start anew, pass --force.",
+            file.display()
+        );
     }
     output::line(format!("The container engine is at {}.", socket.display()))?;
 
     let mut vault = Vault::beside(&file, args.system);
     let project = project::find(args.project, &ask).await?;
     let identity = match &project.home {
-        Home::Forge(forge) => Some(identity::choose(args.identity, forge, &ask, &mut vault)?),
+        Home::Forge(forge) => Some(identity::settle(args.identity, forge, &ask, &mut vault).await?),
         Home::Disk(_) => {
             ensure!(
                 !args.system,
@@ -82,12 +86,12 @@ pub async fn run(args: Args, places: &Places) -> Result<()> {
     let agent = agent::choose(args.agent, args.model.api(), &project, &ask, &engine).await?;
     let model = model::choose(args.model, agent.harness, &ask, &mut vault).await?;
     let draft = Draft { is_a_service: args.system, engine: socket, project, identity, agent, model };
-    Config::parse(&file, &draft.text(&format!("sha256:{:064}", 0)))
+    Config::parse(&file, &draft.text(draft::NO_IMAGE))
         .context("the answers make no valid config, and nothing was written")?;
 
     // The secrets come first, so that a build that fails does not cost them.
     vault.store()?;
-    let image = draft.agent.image(&engine).await?;
+    let image = draft.agent.image(&engine, &ask).await?;
     files::replace(&file, draft.text(&image.to_string()).as_bytes(), 0o644)?;
     output::line(format!("Wrote {}.", file.display()))?;
     service.map_or(Ok(()), |service| service.admit(&ask))?;
@@ -96,11 +100,17 @@ pub async fn run(args: Args, places: &Places) -> Result<()> {
         offer_labels(&config.repos[0], &ask).await?;
     }
 
+    // The doctor has things to clean up after a signal.
+    drop(ask);
     output::line("")?;
-    doctor::examine(&file, doctor::Args::default())
-        .await
-        .map_err(|error| anyhow!("{error:#} The config is written: mend it, then run `cordon doctor`."))?;
-    next_steps(&draft, &config)
+    let examined = doctor::examine(&file, doctor::Args::default()).await;
+    output::line("")?;
+    output::line(if examined.is_ok() {
+        "Cordon is set up. Next:"
+    } else {
+        "The config is written. Once `cordon doctor` passes:"
+    })?;
+    next_steps(&draft, &config, &vault.variables).and(examined)
 }
 
 fn file(args: &Args, places: &Places) -> Result<PathBuf> {
@@ -126,22 +136,23 @@ async fn offer_labels(repo: &Repo, ask: &Asker) -> Result<()> {
     }
 }
 
-fn next_steps(draft: &Draft, config: &Config) -> Result<()> {
+fn next_steps(draft: &Draft, config: &Config, variables: &[String]) -> Result<()> {
     let repo = &config.repos[0];
-    let is_usual = draft.is_a_service || config.file == config::own_file();
-    let named = (!is_usual)
-        .then(|| format!("Run: export CORDON_CONFIG={}", shell_words::quote(&config.file.to_string_lossy())));
-    let start = match draft.is_a_service {
-        true => "Start the service: sudo systemctl enable --now cordon (if it runs already, restart it)",
-        false => "Start the daemon, in a terminal of its own: cordon daemon",
+    let cordon = match config.file == config::default_file() || draft.is_a_service {
+        true => "cordon".into(),
+        false => format!("cordon --config {}", shell_words::quote(&config.file.to_string_lossy())),
+    };
+    let start = match variables {
+        _ if draft.is_a_service => {
+            "Start the service: sudo systemctl enable --now cordon (if it runs already, restart it)".into()
+        }
+        [] => format!("Start the daemon, in a terminal of its own: {cordon} daemon"),
+        _ => format!("Start the daemon, in a terminal that has {}: {cordon} daemon", variables.join(" and ")),
     };
     let request = match draft.project.home {
         Home::Forge(_) => format!("Give an issue of {} the label {}", repo.name, repo.workflow.fix_label),
-        Home::Disk(_) => format!("Ask for a change: cordon submit {} \"What should change\"", repo.name),
+        Home::Disk(_) => format!("Ask for a change: {cordon} submit {} \"What should change\"", repo.name),
     };
-    output::line("")?;
-    output::line("Cordon is set up. Next:")?;
-    let steps =
-        named.into_iter().chain([start.into(), request, "Read and approve the result: cordon".into()]);
-    steps.zip(1..).try_for_each(|(step, number)| output::line(format!("  {number}. {step}")))
+    let steps = [start, request, format!("Read and approve the result: {cordon}")];
+    steps.iter().zip(1..).try_for_each(|(step, number)| output::line(format!("  {number}. {step}")))
 }

@@ -7,14 +7,16 @@ use cordon_daemon::{
     admin::{self, Harness},
     config::{self, Api, Preset},
 };
+use url::Url;
 
 use super::{
-    ask::Asker,
+    ask::{Asker, warn},
     secret::{Source, Vault},
 };
 use crate::output;
 
 const KEY: &str = "model-key";
+const SERVER: (&str, &str) = ("The model's server", "--model-url");
 const APIS: [Api; 2] = [Api::Anthropic, Api::OpenAi];
 const MAX_OFFERED: usize = 12;
 
@@ -78,44 +80,23 @@ pub async fn choose(args: Args, harness: Harness, ask: &Asker, vault: &mut Vault
             )?
         }
     };
-    let usual_url =
-        env::var(format!("{}_BASE_URL", api.to_string().to_uppercase())).ok().filter(|url| !url.is_empty());
-    let is_named = args.model_url.is_some();
-    let url = config::model_url(&args.model_url.or(usual_url).unwrap_or(format!("https://api.{api}.com")))
-        .context("the model's URL")?;
-
-    // A key is for the server that it was set for.
-    let key = match Source::of_flags(args.model_key_env, args.model_key_file)?
-        .or(usual_key(api).filter(|_| !is_named))
-    {
-        Some(source) => {
-            output::line(format!("The key for {url} is in {}.", source.place()))?;
-            Some(source)
-        }
-        None if !ask.is_interactive => {
-            ensure!(
-                is_named,
-                "no model key was found\nSet {}, or pass --model-key-env or --model-key-file.",
-                key_variable(api)
-            );
-            None
-        }
-        None => match vault.earlier(KEY) {
-            Some(kept) if ask.confirm(&format!("Use the key in {} for {url}?", kept.place()), true)? => {
-                Some(kept)
-            }
-            _ => ask.secret(&format!("Paste the key for {url}, if it needs one"))?.map(Source::Typed),
-        },
-    };
-
+    let (mut url, mut key) = server(&args, api, ask, vault)?;
     let mut offered = Vec::new();
-    if args.model.is_none() && ask.is_interactive {
+    while args.model.is_none() && ask.is_interactive() {
         match admin::offered_models(api, &url, key.as_ref().map(Source::read).transpose()?).await {
             Ok(names) => {
                 offered.extend(names.into_iter().take(MAX_OFFERED).map(|name| (name.clone(), Some(name))))
             }
-            Err(error) => output::line(format!("! Cannot list its models: {error:#}"))?,
+            Err(error) => {
+                warn(&error.context(format!("cannot list the models of {url}")))?;
+                if ask.confirm("Give the server and the key again?", true)? {
+                    url = ask.text(SERVER, None, Some(url.into()), read_url)?;
+                    key = typed_key(&url, ask)?;
+                    continue;
+                }
+            }
         }
+        break;
     }
     offered.push(("Another".into(), args.model));
     let name =
@@ -124,6 +105,43 @@ pub async fn choose(args: Args, harness: Harness, ask: &Asker, vault: &mut Vault
         })?;
     let key = key.map(|source| vault.refer(KEY, &source)).transpose()?;
     Ok(Some(Model { api, url: url.as_str().trim_end_matches('/').into(), name, key }))
+}
+
+/// A key in the environment is only for the server that it was set for.
+fn server(args: &Args, api: Api, ask: &Asker, vault: &Vault) -> Result<(Url, Option<Source>)> {
+    let usual =
+        env::var(format!("{}_BASE_URL", api.to_string().to_uppercase())).ok().filter(|url| !url.is_empty());
+    let usual = usual.unwrap_or(format!("https://api.{api}.com"));
+    let named_key = Source::of_flags(args.model_key_env.clone(), args.model_key_file.clone())?;
+    let (url, key) = match (&args.model_url, named_key, usual_key(api)) {
+        (None, None, Some(found)) => (read_url(&usual).context("the model's server")?, Some(found)),
+        (named, key, _) => (ask.text(SERVER, named.clone(), Some(usual), read_url)?, key),
+    };
+    let key = match (key, vault.earlier(KEY)) {
+        (Some(source), _) => {
+            source.read()?;
+            output::line(format!("The key for {url} is in {}.", source.place()))?;
+            Some(source)
+        }
+        _ if !ask.is_interactive() => {
+            let remedy = format!("Set {}, or pass --model-key-env or --model-key-file.", key_variable(api));
+            ensure!(args.model_url.is_some(), "no model key was found\n{remedy}");
+            None
+        }
+        (_, Some(kept)) if ask.confirm(&format!("Use the key in {} there?", kept.place()), true)? => {
+            Some(kept)
+        }
+        _ => typed_key(&url, ask)?,
+    };
+    Ok((url, key))
+}
+
+fn typed_key(url: &Url, ask: &Asker) -> Result<Option<Source>> {
+    Ok(ask.secret(&format!("Paste the key for {}, if it needs one", url.authority()))?.map(Source::Typed))
+}
+
+fn read_url(text: &str) -> Result<Url> {
+    Ok(config::model_url(text)?)
 }
 
 fn usual_key(api: Api) -> Option<Source> {

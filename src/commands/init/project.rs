@@ -16,6 +16,9 @@ use super::{ask::Asker, files, language::Language};
 use crate::output;
 
 const GITHUB: &str = "github.com";
+const GITHUB_API: &str = "api.github.com";
+/// What follows a repository's name in the address of one of its pages.
+const PAGES: [&str; 8] = ["issues", "pull", "pulls", "src", "tree", "blob", "commit", "commits"];
 
 #[derive(clap::Args)]
 #[group(id = "project")]
@@ -106,11 +109,16 @@ pub async fn find(args: Args, ask: &Asker) -> Result<Project> {
         (None, None) => None,
         (None, Some(site)) if admin::is_gitea(&site).await => Some(api(&format!("{site}api/v1"))?),
         (given, site) => {
-            let question = "Its API (/api/v3 for GitHub Enterprise Server, /api/v1 for Gitea)";
-            Some(ask.text((question, "--api-url"), given, site.map(|site| format!("{site}api/v3")), api)?)
+            // It may be any server, and a token would go there, so only a person may take this guess.
+            let guess = site.filter(|_| ask.is_interactive()).map(|site| format!("{site}api/v3"));
+            let question = "The forge's API (Gitea's ends in /api/v1)";
+            let url = ask.text((question, "--api-url"), given, guess, api)?;
+            let is_a_website =
+                url.path() == "/" && url.host_str() != Some(GITHUB_API) && admin::is_gitea(&url).await;
+            Some(if is_a_website { url.join("api/v1")? } else { url })
         }
     };
-    let forge = Forge { name, api_url: api_url.filter(|api| api.host_str() != Some("api.github.com")) };
+    let forge = Forge { name, api_url: api_url.filter(|api| api.host_str() != Some(GITHUB_API)) };
     output::line(format!("{} is on {}, at {}.", forge.name, forge.dialect(), forge.website()))?;
     Ok(Project { home: Home::Forge(forge), languages })
 }
@@ -141,6 +149,7 @@ fn hosted(Address { url, host, path }: &Address) -> Result<Named> {
     let (below, name) = parts
         .split_last_chunk::<2>()
         .filter(|(below, _)| !host.is_empty() && (host != GITHUB || below.is_empty()))
+        .filter(|_| !parts.iter().skip(2).any(|part| PAGES.contains(part)))
         .context("that is not the address of a repository\nIt must end in OWNER/NAME.")?;
     let origin = match url.scheme() {
         "http" | "https" if host != GITHUB => url.origin().ascii_serialization(),
@@ -171,14 +180,19 @@ mod tests {
         for (text, site) in [
             ("git@github.com:acme/app.git", "https://github.com/"),
             ("https://me:hunter2@www.github.com/acme/app/", "https://github.com/"),
+            ("ssh://git@ssh.github.com:443/acme/app", "https://github.com/"),
             ("ssh://git@forge.test:2222/acme/app.git", "https://forge.test/"),
             ("https://hunter2@forge.test:8443/git/acme/app.git", "https://forge.test:8443/git/"),
         ] {
             assert!(read(text).unwrap() == Named::Hosted("acme/app".into(), site.parse().ok()), "{text}");
         }
-        for text in
-            ["app", "https://github.com/acme", "https://github.com/acme/app/issues/1", "file:///srv/app"]
-        {
+        for text in [
+            "app",
+            "https://github.com/acme",
+            "https://github.com/acme/app/issues/1",
+            "http://forge.test/acme/app/issues/1",
+            "file:///srv/app",
+        ] {
             assert!(read(text).is_err(), "{text}");
         }
     }

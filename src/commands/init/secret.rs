@@ -3,6 +3,7 @@
 use std::{
     env,
     fs::{self, DirBuilder},
+    io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
@@ -22,11 +23,14 @@ pub enum Source {
     Typed(SecretString),
 }
 
+#[derive(Clone)]
 pub struct Vault {
     directory: PathBuf,
     /// The service has neither the operator's variables nor their files, so it gets a copy of each.
     pub is_the_services: bool,
-    unstored: Vec<(&'static str, SecretString)>,
+    unstored: Vec<(PathBuf, SecretString)>,
+    /// Those that the config names, and so the daemon needs.
+    pub variables: Vec<String>,
 }
 
 impl Source {
@@ -64,42 +68,71 @@ impl Source {
 
 impl Vault {
     pub fn beside(config: &Path, is_the_services: bool) -> Self {
-        Self { directory: config.with_file_name(CREDENTIALS), is_the_services, unstored: Vec::new() }
+        Self {
+            directory: config.with_file_name(CREDENTIALS),
+            is_the_services,
+            unstored: Vec::new(),
+            variables: Vec::new(),
+        }
     }
 
-    /// What an earlier `init` has stored. It may be for another server, so only a person may choose it.
-    pub fn earlier(&self, name: &str) -> Option<Source> {
-        Some(self.directory.join(name)).filter(|file| file.is_file()).map(Source::File)
+    /// The latest of its kind that an earlier `init` has stored. It may be for another server, so only a person may choose it.
+    pub fn earlier(&self, kind: &str) -> Option<Source> {
+        names(kind)
+            .map(|name| self.directory.join(name))
+            .take_while(|file| file.is_file())
+            .last()
+            .map(Source::File)
     }
 
     /// Returns what the config says for it.
-    pub fn refer(&mut self, name: &'static str, source: &Source) -> Result<String> {
+    pub fn refer(&mut self, kind: &str, source: &Source) -> Result<String> {
         let secret = source.read()?;
-        let (key, value) = match source {
-            _ if self.is_the_services => ("credential", name.into()),
-            Source::Typed(_) => ("file", format!("{CREDENTIALS}/{name}")),
-            Source::Variable(variable) => return Ok(format!("{{ env = {} }}", Value::from(&**variable))),
-            Source::File(path) => {
-                return Ok(format!("{{ file = {} }}", Value::from(&*path.to_string_lossy())));
+        // Another config may name a file that is there, and would send what replaced it to its own server.
+        let is_free = |name: &String| {
+            let file = self.directory.join(name);
+            !file.exists()
+                || Source::File(file)
+                    .read()
+                    .is_ok_and(|known| known.expose_secret() == secret.expose_secret())
+        };
+        let name = names(kind).find(is_free).unwrap_or_default();
+        let reference = |key: &str, value: &str| format!("{{ {key} = {} }}", Value::from(value));
+        let stored = match source {
+            _ if self.is_the_services => reference("credential", &name),
+            Source::Typed(_) => reference("file", &format!("{CREDENTIALS}/{name}")),
+            Source::File(path) => return Ok(reference("file", &path.to_string_lossy())),
+            Source::Variable(variable) => {
+                self.variables.push(variable.clone());
+                return Ok(reference("env", variable));
             }
         };
-        self.unstored.push((name, secret));
-        Ok(format!("{{ {key} = {} }}", Value::from(value)))
+        self.unstored.push((self.directory.join(name), secret));
+        Ok(stored)
     }
 
     pub fn store(&self) -> Result<()> {
-        for (name, secret) in &self.unstored {
-            let create = || {
-                self.directory.parent().map_or(Ok(()), fs::create_dir_all)?;
-                DirBuilder::new().recursive(true).mode(0o700).create(&self.directory)
-            };
-            create().with_context(|| {
+        for (file, secret) in self.unstored.iter().filter(|(file, _)| !file.exists()) {
+            self.create().with_context(|| {
                 format!("cannot make {}. Check its parent's permissions", self.directory.display())
             })?;
-            let file = self.directory.join(name);
-            files::replace(&file, format!("{}\n", secret.expose_secret()).as_bytes(), 0o600)?;
+            files::replace(file, format!("{}\n", secret.expose_secret()).as_bytes(), 0o600)?;
             output::line(format!("Stored a secret in {}.", file.display()))?;
         }
         Ok(())
     }
+
+    fn create(&self) -> io::Result<()> {
+        if self.directory.exists() {
+            return Ok(());
+        }
+        self.directory.parent().map_or(Ok(()), fs::create_dir_all)?;
+        DirBuilder::new().mode(0o700).create(&self.directory)?;
+        // A config may be in a checkout, as of somebody's dotfiles. Systemd would take this for a credential.
+        if self.is_the_services { Ok(()) } else { fs::write(self.directory.join(".gitignore"), "*\n") }
+    }
+}
+
+fn names(kind: &str) -> impl Iterator<Item = String> {
+    [kind.to_owned()].into_iter().chain((2..).map(move |count| format!("{kind}-{count}")))
 }

@@ -39,10 +39,9 @@ impl Service {
 
     /// Offers to let the service use the engine, and whoever ran sudo use the service.
     pub fn admit(&self, ask: &Asker) -> Result<()> {
-        join(USER, &self.engine, "so that it can start containers? That group is as good as root", ask)?;
+        join(USER, &self.engine, "to start containers? That is as good as root", ask)?;
         let person = env::var("SUDO_USER").ok().filter(|name| name != "root");
-        person
-            .map_or(Ok(()), |name| join(&name, &self.operators, "so that you can approve without sudo?", ask))
+        person.map_or(Ok(()), |name| join(&name, &self.operators, "to approve without sudo?", ask))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use cordon_testkit::{IMAGE, Ran, Repo, assert_says, manual::guide, run};
+use cordon_testkit::{IMAGE, assert_says, manual::guide, run};
 
 use crate::{gateway::presets::Image, world};
 
@@ -17,22 +17,10 @@ fn the_example_worker_fixes_and_reviews() {
     fs::create_dir(world.path("image")).unwrap();
     run(world.shell(&adapt(guide("worker-image"))).current_dir(world.path("image")));
     let _image = Image(name.clone());
-    let repo = Repo::create(&world.path("My notes"));
-    repo.commit("echo one >a.md");
-    repo.commit("echo 'two  ' >>a.md");
-    let script = format!(
-        "trap 'kill $! 2>/dev/null; wait' EXIT\n{}",
-        adapt(guide("worker-run")).replace("kill $!", "cordon discard 1")
-    );
-    let ran = Ran::of(world.shell(&script).current_dir(&repo.path));
-    assert_says!(
-        ran.stdout + &ran.stderr,
-        "Cordon is set up",
-        "-two  \n+two\n",
-        "FAIL",
-        "Looked for trailing spaces",
-        "Job 1 is discarded"
-    );
+    let output = run(world.shell(&adapt(guide("worker-run"))).env("TMPDIR", world.path("")));
+    // The daemon may have been stopped before it had removed the last one.
+    run(&mut world.shell(&format!("docker ps -aq --filter ancestor={name} | xargs -r docker rm -fv")));
+    assert_says!(output, "Cordon is set up", "-two  \n+two\n", "FAIL", "Looked for trailing spaces");
 }
 
 #[test]

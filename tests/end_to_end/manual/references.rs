@@ -127,6 +127,14 @@ fn every_command_that_a_page_or_an_example_gives_exists_with_its_flags() {
 }
 
 #[test]
+fn each_command_that_takes_arguments_has_an_example() {
+    for name in Help::of(&[]).commands {
+        let help = run(Command::new(CORDON).args([&name, "-h"]));
+        assert!(!help.contains("Arguments:") || help.contains(&format!("\n  cordon {name} ")), "{name}");
+    }
+}
+
+#[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     for (path, text) in pages() {
         for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {

@@ -14,6 +14,8 @@ impl Terminal {
     /// `command` can call `cordon`. "ended with N" follows its output.
     pub fn open(world: &World, command: &str) -> Self {
         let terminal = Self { socket: world.path("tmux.sock"), record: world.path("terminal.bytes") };
+        // An earlier terminal of this world's may have left it.
+        fs::write(&terminal.record, "").and_then(|()| fs::remove_file(&terminal.record)).unwrap();
         let (program, config, record) =
             (world.program.display(), world.path("config.toml"), terminal.record.display());
         let script = format!(
@@ -46,8 +48,9 @@ impl Terminal {
         let joined = || self.tmux(&["capture-pane", "-pJS-"]);
         let asked = eventually(|| match joined() {
             screen
-                if screen.lines().next_back().is_some_and(|last| last.contains(question))
-                    && self.is_reading() =>
+                if screen.lines().next_back().is_some_and(|last| {
+                    last.contains(question) && (!last.contains("not shown") || !self.echoes())
+                }) =>
             {
                 Ok(screen)
             }
@@ -57,10 +60,10 @@ impl Terminal {
         until(|| joined().lines().count() > asked.lines().count());
     }
 
-    /// A prompt is printed before the terminal is set up for its answer, and that drops what was typed.
-    fn is_reading(&self) -> bool {
+    /// What is typed before a secret's prompt has turned this off is dropped.
+    pub fn echoes(&self) -> bool {
         let device = self.tmux(&["display-message", "-p", "#{pane_tty}"]);
-        run(Command::new("stty").args(["-a", "-F", &device])).split_whitespace().any(|flag| flag == "-echo")
+        run(Command::new("stty").args(["-a", "-F", &device])).split_whitespace().any(|flag| flag == "echo")
     }
 
     /// Presses one key, and waits for its effect. Keys that came together would count as a paste.

@@ -7,9 +7,8 @@ use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
 
 use super::{Check, Standing};
 use crate::{
-    admin::{AuditLog, visit::at_the_forge},
+    admin::{AuditLog, try_forge},
     config::{Config, Identity, Repo, Secret, Source},
-    forge,
     gateway::list_models,
     git,
     layout::Layout,
@@ -66,16 +65,7 @@ pub async fn host(config: &Config) -> Vec<Check> {
 }
 
 pub async fn forge(repo: &Repo) -> Check {
-    let look = at_the_forge(repo, async |forge| {
-        let repository = forge.describe().await?;
-        let branch = repository.base_branch(&repo.workflow)?;
-        repository.remote.tip(branch).await?.ok_or_else(|| forge::Error::no_base(&repo.workflow))?;
-        if let Some(tracker) = forge.tracker() {
-            tracker.labelled(&repository, &repo.workflow.fix_label).await?;
-        }
-        Ok((branch.to_owned(), repository.read_only))
-    });
-    match look.await {
+    match try_forge(repo).await {
         Err(error) => Check::failed("forge", error, "Mend what that names."),
         Ok((branch, read_only)) => {
             let is_personal = matches!(&repo.source, Source::GitHub { api, .. } if matches!(api.identity, Identity::Token(_)));
@@ -115,6 +105,11 @@ pub async fn model(repo: &Repo) -> Option<Check> {
                     !unlisted.is_empty(),
                     Standing::Warn,
                     format!("It does not list {}. Check `model.name`.", unlisted.join(", ")),
+                )
+                .unless(
+                    !status.is_success(),
+                    Standing::Warn,
+                    "Check `model.url`, unless this server keeps no such list.",
                 )
                 .unless(
                     matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN),
