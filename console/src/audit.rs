@@ -2,7 +2,7 @@
 
 use cordon_proto::v1::Entry;
 
-use crate::link::Request;
+use crate::request::Request;
 
 const MAX_ENTRIES: usize = 2000;
 const NEAR: usize = 40;

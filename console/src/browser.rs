@@ -1,12 +1,11 @@
 //! A read-only view of a kept workspace.
 
-use bytesize::ByteSize;
 use cordon_proto::v1::{BrowseResponse, Node};
 
 use crate::{
     describe::{Line, Tone},
     pane::Pane,
-    text::{decoded, visible},
+    text::decoded,
 };
 
 const MAX_LINES: usize = 20_000;
@@ -79,15 +78,4 @@ impl Browser {
 
 fn below(path: &[u8], entry: &Node) -> Vec<u8> {
     [path, b"/", &entry.name].concat()
-}
-
-/// As `ls -F` would show it, after its size.
-pub fn entry(node: &Node) -> String {
-    let (size, mark) = match node.kind.as_str() {
-        "directory" => (String::new(), "/".into()),
-        "link" => (String::new(), format!(" -> {}", decoded(&node.target))),
-        "other" => (String::new(), "|".into()),
-        kind => (ByteSize(node.size).to_string(), if kind == "executable" { "*" } else { "" }.into()),
-    };
-    visible(&format!("{size:>10}  {}{mark}", decoded(&node.name)))
 }

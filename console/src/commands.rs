@@ -6,46 +6,10 @@ use crossterm::event::KeyCode::{
 };
 
 use crate::{
+    action::Action,
     open::Tab,
     state::{Screen, State},
 };
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Action {
-    Open,
-    Back,
-    Decide(Decision),
-    /// Sends the oldest held write, or refuses it.
-    Answer(bool),
-    Allow,
-    PauseQueue,
-    PauseRepo,
-    Poll,
-    StopAll,
-    Why,
-    Mark,
-    Filter,
-    Search,
-    Files,
-    Follow,
-    Wrap,
-    Copy,
-    Help,
-    Quit,
-    /// These take their direction or number from the key's place in `keys`.
-    Step,
-    Page,
-    Edge,
-    Cycle,
-    Show,
-    NextMatch,
-    JumpFile,
-    JumpHunk,
-    ChangeRun,
-    NextStep,
-    Compare,
-    Shift,
-}
 
 pub struct Command {
     pub action: Action,

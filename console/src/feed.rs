@@ -6,8 +6,8 @@ use cordon_proto::v1::{ChangedFile, Chunk};
 
 use crate::{
     describe::{self, DiffReader, Line, Tone},
-    link::Request,
     pane::Pane,
+    request::{Request, Source},
     text::Decoder,
 };
 
@@ -20,13 +20,6 @@ const MAX_LINES: usize = 60_000;
 const MAX_BYTES: u64 = 8 << 20;
 /// A full window moves on when the screen is this near its end.
 const NEAR: usize = 500;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Source {
-    Log { job: u64, run: u32, step: Option<String> },
-    Evidence { job: u64, run: u32, step: Option<String> },
-    Diff { plan: String, since_last: bool },
-}
 
 pub struct Feed {
     pub source: Source,

@@ -5,7 +5,7 @@ use std::{io, thread, time::Duration};
 use crossterm::event::{self, Event as Input, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use tokio::sync::mpsc;
 
-use crate::update::Event;
+use crate::event::Event;
 
 /// This many keys in one read were not typed. Fewer cannot both open a dialog and confirm it.
 const BURST: usize = 3;

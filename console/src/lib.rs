@@ -1,9 +1,12 @@
 //! The terminal console. Events change the state in `update`, and `view` only draws it.
 
+mod action;
+mod areas;
 mod audit;
 mod browser;
 mod commands;
 pub mod describe;
+mod event;
 mod feed;
 mod input;
 mod link;
@@ -12,6 +15,7 @@ mod look;
 mod open;
 mod overlay;
 mod pane;
+mod request;
 mod state;
 mod terminal;
 pub mod text;
@@ -21,13 +25,14 @@ mod view;
 use std::{path::Path, time::Duration};
 
 use anyhow::Result;
+use event::Event;
 use jiff::Timestamp;
 use link::Link;
 pub use look::Look;
 use state::State;
 use terminal::{Screen, Signal};
 use tokio::sync::mpsc;
-use update::{Effect, Event, update};
+use update::{Effect, update};
 
 /// When these are waiting, the daemon's streams wait too.
 const BACKLOG: usize = 8;

@@ -2,7 +2,7 @@
 
 use cordon_proto::v1::{Job, ListJobsRequest, ListJobsResponse, State};
 
-use crate::link::Request;
+use crate::request::Request;
 
 /// The most that a list holds. All jobs are seen through a window of this size.
 pub const MAX_JOBS: usize = 1000;

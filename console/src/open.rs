@@ -2,13 +2,7 @@
 
 use cordon_proto::v1::{Job, JobDetail, State};
 
-use crate::{
-    browser::Browser,
-    commands::Action,
-    describe,
-    feed::{Feed, Source},
-    pane::Pane,
-};
+use crate::{action::Action, browser::Browser, describe, feed::Feed, pane::Pane, request::Source};
 
 pub struct OpenJob {
     pub id: u64,

@@ -3,6 +3,7 @@
 mod audit;
 mod diff;
 mod evidence;
+mod kept;
 mod line;
 mod repos;
 mod review;
@@ -15,11 +16,11 @@ pub(crate) use diff::{DiffReader, callouts, counts, files, overview};
 pub use evidence::evidence;
 pub(crate) use evidence::evidence_preface;
 use jiff::Timestamp;
+pub use kept::entry;
 pub use line::{Line, Tone};
 pub use repos::{answer, repo};
 pub use review::{quarantine, review};
 
-pub use crate::browser::entry;
 use crate::text::{decoded, visible_lines};
 
 /// Audit entries that a timeline is clearer without.

@@ -14,51 +14,15 @@ use cordon_proto::{
     Client,
     v1::{self, search_request},
 };
-pub use order::Order;
 use tokio::{sync::mpsc::Sender, task::JoinSet};
 use tonic::Status;
 
 use crate::{
     describe,
-    feed::{FIRST_PART, Source},
-    update::Event,
+    event::Event,
+    feed::FIRST_PART,
+    request::{Request, Source},
 };
-
-#[derive(Debug, PartialEq)]
-pub enum Request {
-    Detail(u64),
-    Page(v1::ListJobsRequest),
-    /// Without an offset, a log is read from near its end.
-    Read {
-        source: Source,
-        ticket: u64,
-        from: Option<u64>,
-        length: u64,
-    },
-    Search {
-        source: Source,
-        text: String,
-        from: u64,
-        forward: bool,
-    },
-    Browse {
-        job: u64,
-        path: Vec<u8>,
-    },
-    Why {
-        repo: String,
-        number: u64,
-    },
-    Audit {
-        from: Option<u64>,
-        backward: bool,
-    },
-    /// The open job was closed, so its streams can end.
-    Close,
-    Edit(v1::EditRequest),
-    /// With a note or a reason.
-    Order(Order, Option<String>),
-}
 
 /// What a request is for. A new one for the same thing replaces the last.
 type Purpose = (Discriminant<Request>, Option<Discriminant<Source>>);
@@ -153,7 +117,7 @@ async fn answer(mut client: Client, request: Request, events: &Sender<Event>) ->
             client.read_audit(v1::ReadAuditRequest { from, backward, job: None }).await?.into_inner().entries,
         ),
         Request::Edit(request) => Event::Edited(client.edit(request).await?.into_inner().into()),
-        Request::Order(order, text) => order.carry_out(&mut client, text).await?,
+        Request::Order(order, text) => order::carry_out(order, &mut client, text).await?,
     };
     send(events, event).await
 }

@@ -12,8 +12,8 @@ use tokio::sync::mpsc::Sender;
 
 use super::{send, words};
 use crate::{
+    event::Event,
     list::{IN_THE_INBOX, MAX_JOBS},
-    update::Event,
 };
 
 const RECONNECT_GAP: Duration = Duration::from_millis(500);

@@ -6,9 +6,9 @@ use crossterm::event::{KeyCode, KeyEvent};
 use super::{Field, movement};
 use crate::{
     describe::{self, Line, Tone},
-    link::{Order, Request},
     open::OpenJob,
     pane::Pane,
+    request::{Order, Request},
 };
 
 pub struct Dialog {

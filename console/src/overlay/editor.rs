@@ -4,7 +4,7 @@ use cordon_proto::v1::{EditRequest, Job, action::Write};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::Field;
-use crate::link::Request;
+use crate::request::Request;
 
 pub struct Editor {
     pub job: u64,

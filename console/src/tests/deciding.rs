@@ -7,7 +7,7 @@ use super::{
     Event, Request, Signal,
     samples::{RUNNING, WAITING, rig, status},
 };
-use crate::{input, link::Order};
+use crate::{input, request::Order};
 
 #[test]
 fn a_dialog_starts_on_cancel_and_swallows_keys() {

@@ -13,11 +13,12 @@ use ratatui::{Terminal, backend::TestBackend, buffer::Buffer};
 use unicode_width::UnicodeWidthStr;
 
 use crate::{
-    feed::{FIRST_PART, Source},
-    link::Request,
+    event::Event,
+    feed::FIRST_PART,
+    request::{Request, Source},
     state::State,
     terminal::Signal,
-    update::{Effect, Event, update},
+    update::{Effect, update},
     view,
 };
 

@@ -5,16 +5,17 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::{Effect, overlays, search};
 use crate::{
-    commands::{self, Action, COMMANDS},
+    action::Action,
+    areas::Areas,
+    commands::{self, COMMANDS},
     describe::{self, Line, Tone},
-    link::{Order, Request},
     list::FILTERS,
     open::{OpenJob, Tab},
     overlay::{Choice, Dialog, Editor, Field, Overlay, Picker, Purpose},
     pane::Pane,
+    request::{Order, Request},
     state::{Screen, State},
     terminal::Signal,
-    view::Areas,
 };
 
 const SIDEWAYS: isize = 20;

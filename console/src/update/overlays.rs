@@ -4,13 +4,13 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{Effect, search};
 use crate::{
-    link::Request,
+    areas::Areas,
     open::Page,
     overlay::{Choice, Dialog, Overlay, Purpose, movement},
+    request::Request,
     state::State,
     terminal::Signal,
     text::visible,
-    view::Areas,
 };
 
 /// The overlay has been taken out of the state, and goes back unless the key closes it.

@@ -1,7 +1,12 @@
 //! Searching. What the console does not hold of a long text, the daemon searches.
 
 use super::Effect;
-use crate::{describe::Tone, feed::Source, link::Request, open::Page, state::State};
+use crate::{
+    describe::Tone,
+    open::Page,
+    request::{Request, Source},
+    state::State,
+};
 
 pub fn jobs(state: &mut State, text: String) {
     if state.all.search != text {

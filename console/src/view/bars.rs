@@ -8,8 +8,9 @@ use ratatui::{
     widgets::{Paragraph, Wrap},
 };
 
-use super::{Areas, cell, tabs};
+use super::{cell, tabs};
 use crate::{
+    areas::Areas,
     commands::COMMANDS,
     overlay::Overlay,
     state::{Screen, State},

@@ -8,9 +8,10 @@ use ratatui::{
 };
 use unicode_width::UnicodeWidthStr;
 
-use super::{Areas, cell, pane, rows, style_of, tabs};
+use super::{cell, pane, rows, style_of, tabs};
 use crate::{
-    browser::{self, Browser},
+    areas::Areas,
+    browser::Browser,
     describe,
     feed::Feed,
     open::{OpenJob, Page, Tab},
@@ -125,7 +126,7 @@ fn browse(frame: &mut Frame<'_>, areas: &Areas, browser: &Browser) {
     match &browser.content {
         Some(content) => pane::draw(frame, areas.main, content, ""),
         None => rows(frame, areas.main, browser.entries.len(), browser.row, |index| {
-            cell(&browser::entry(&browser.entries[index]), areas.main.width.saturating_sub(1)).into()
+            cell(&describe::entry(&browser.entries[index]), areas.main.width.saturating_sub(1)).into()
         }),
     }
 }

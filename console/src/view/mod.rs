@@ -1,13 +1,11 @@
 //! Draws the state. No colour carries a meaning that the text does not.
 
-mod areas;
 mod bars;
 mod job;
 mod lists;
 mod overlays;
 mod pane;
 
-pub use areas::Areas;
 use cordon_proto::v1::{Job, State as JobState};
 use ratatui::{
     Frame,
@@ -18,6 +16,7 @@ use ratatui::{
 };
 
 use crate::{
+    areas::Areas,
     describe,
     state::{Screen, State},
     text::{fit, visible},

@@ -11,8 +11,9 @@ use ratatui::{
     widgets::{Block, Clear, Paragraph, Wrap},
 };
 
-use super::{Areas, areas::FRAME, cell, pane, rows};
+use super::{cell, pane, rows};
 use crate::{
+    areas::{Areas, FRAME},
     overlay::{Dialog, Editor, Field, Overlay},
     pane::Pane,
     state::State,

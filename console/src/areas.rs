@@ -1,4 +1,4 @@
-//! Where each part of the screen is. `update` reads this too, to know how much of a text fits.
+//! Where each part of the screen is. `view` draws there, and `update` learns how much of a text fits.
 
 use ratatui::layout::{
     Constraint::{Fill, Length, Max},
