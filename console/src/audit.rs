@@ -2,7 +2,7 @@
 
 use cordon_proto::v1::Entry;
 
-use crate::request::Request;
+use crate::{request::Request, row::stepped};
 
 const MAX_ENTRIES: usize = 2000;
 const NEAR: usize = 40;
@@ -23,7 +23,7 @@ impl Audit {
     }
 
     pub fn step(&mut self, rows: isize) {
-        self.row = self.row.saturating_add_signed(rows).min(self.entries.len().saturating_sub(1));
+        self.row = stepped(self.row, rows, self.entries.len());
         if rows == -isize::MAX {
             *self = Self::default();
         }

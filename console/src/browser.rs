@@ -5,6 +5,7 @@ use cordon_proto::v1::{BrowseResponse, Node};
 use crate::{
     describe::{Line, Tone},
     pane::Pane,
+    row::stepped,
     text::decoded,
 };
 
@@ -71,7 +72,7 @@ impl Browser {
     }
 
     pub fn step(&mut self, rows: isize) {
-        self.row = self.row.saturating_add_signed(rows).min(self.entries.len().saturating_sub(1));
+        self.row = stepped(self.row, rows, self.entries.len());
         self.content.iter_mut().for_each(|pane| pane.scroll(rows));
     }
 }

@@ -16,6 +16,7 @@ mod open;
 mod overlay;
 mod pane;
 mod request;
+mod row;
 mod state;
 mod terminal;
 pub mod text;

@@ -2,7 +2,7 @@
 
 use cordon_proto::v1::{Job, ListJobsRequest, ListJobsResponse, State};
 
-use crate::request::Request;
+use crate::{request::Request, row::stepped};
 
 /// The most that a list holds. All jobs are seen through a window of this size.
 pub const MAX_JOBS: usize = 1000;
@@ -40,7 +40,7 @@ impl Rows {
     }
 
     pub fn step(&mut self, rows: isize) {
-        self.row = self.row.saturating_add_signed(rows).min(self.jobs.len().saturating_sub(1));
+        self.row = stepped(self.row, rows, self.jobs.len());
     }
 
     /// If the selected job leaves, the one that takes its row is selected.
@@ -67,9 +67,13 @@ impl Inbox {
         });
     }
 
-    /// Returns whether the job has just come to need a person.
-    pub fn take(&mut self, job: &Job) -> bool {
+    /// Whether the job needs a person, and did not when the inbox last heard of it.
+    pub fn is_news(&self, job: &Job) -> bool {
         let waited = self.rows.jobs.iter().any(|known| known.id == job.id && known.needs_a_person());
+        job.needs_a_person() && !waited
+    }
+
+    pub fn take(&mut self, job: &Job) {
         self.rows.change(|all| {
             all.retain(|known| known.id != job.id);
             if IN_THE_INBOX.contains(&job.state()) {
@@ -77,7 +81,6 @@ impl Inbox {
                 all.truncate(MAX_JOBS);
             }
         });
-        job.needs_a_person() && !waited
     }
 }
 

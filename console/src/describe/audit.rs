@@ -10,13 +10,17 @@ const COMMON: [&str; 5] = ["seq", "at", "actor", "job", "event"];
 
 /// The entry's heading, and then each of its facts.
 pub fn audit(entry: &Entry) -> Vec<Line> {
-    let by = if entry.actor == "daemon" { String::new() } else { format!(" by {}", entry.actor) };
-    let heading =
-        format!("{}  {}{by} (entry {})", time(entry.at), entry.event.replace('_', " "), entry.cursor);
+    let heading = format!("{} (entry {})", happening(entry), entry.cursor);
     let facts = facts(entry)
         .into_iter()
         .map(|(name, value)| Line { indent: 6, ..Line::new(Tone::Plain, format!("    {name}: {value}")) });
     [Line::new(Tone::Heading, heading)].into_iter().chain(facts).collect()
+}
+
+/// When, what, and by whom.
+pub(super) fn happening(entry: &Entry) -> String {
+    let by = if entry.actor == "daemon" { String::new() } else { format!(" by {}", entry.actor) };
+    format!("{}  {}{by}", time(entry.at), entry.event.replace('_', " "))
 }
 
 /// By path, such as `spec.confinement.image`. What is null or empty is left out.

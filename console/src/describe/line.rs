@@ -32,7 +32,7 @@ pub enum Tone {
 }
 
 impl Line {
-    pub fn new(tone: Tone, text: impl AsRef<str>) -> Self {
+    pub(crate) fn new(tone: Tone, text: impl AsRef<str>) -> Self {
         Self { tone, text: visible(text.as_ref()), indent: 2, number: None, at: None }
     }
 

@@ -36,7 +36,7 @@ const BOOKKEEPING: [&str; 8] = [
 ];
 
 /// In one line, why a job is where it is.
-pub fn why(job: &Job) -> String {
+pub(crate) fn why(job: &Job) -> String {
     if let Some(held) = job.held.first() {
         return format!("waits to send {} {}", held.method, held.url);
     }
@@ -124,15 +124,11 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
 
 fn timeline(detail: &JobDetail) -> Vec<Line> {
     let told = detail.timeline.iter().filter(|entry| !BOOKKEEPING.contains(&entry.event.as_str()));
-    let entries = told.map(|entry| {
-        let by = if entry.actor == "daemon" { String::new() } else { format!(" by {}", entry.actor) };
-        Line::new(Tone::Plain, format!("  {}  {}{by}", time(entry.at), entry.event.replace('_', " ")))
-    });
-    entries.collect()
+    told.map(|entry| Line::new(Tone::Plain, format!("  {}", audit::happening(entry)))).collect()
 }
 
 /// Enough to decide whether to open the job.
-pub fn preview(detail: &JobDetail, job: &Job) -> Vec<Line> {
+pub(crate) fn preview(detail: &JobDetail, job: &Job) -> Vec<Line> {
     let mut lines = Vec::new();
     if job.quarantined {
         section(&mut lines, "Quarantine", quarantine(detail, job));
@@ -183,7 +179,7 @@ pub fn plan(detail: &JobDetail, job: &Job) -> Vec<Line> {
 }
 
 /// All of the request that the worker chose.
-pub fn held_write(held: &HeldWrite) -> Vec<Line> {
+pub(crate) fn held_write(held: &HeldWrite) -> Vec<Line> {
     let body = held.body();
     let mut lines = vec![Line::new(Tone::Caution, format!("{} {}", held.method, held.url))];
     lines.extend(held.headers.iter().map(|header| Line::new(Tone::Quoted, header)));
@@ -198,7 +194,7 @@ pub fn held_write(held: &HeldWrite) -> Vec<Line> {
     lines
 }
 
-pub fn cautions(detail: &JobDetail) -> Vec<Line> {
+pub(crate) fn cautions(detail: &JobDetail) -> Vec<Line> {
     let passed = detail.verification.iter().filter(|found| found.failure.is_none());
     let passed = passed.map(|found| {
         Line::new(Tone::Plain, format!("Verified in a fresh sandbox: {} passed.", found.command))
@@ -211,7 +207,7 @@ pub fn cautions(detail: &JobDetail) -> Vec<Line> {
         .collect()
 }
 
-pub fn headline(action: &Action) -> String {
+pub(crate) fn headline(action: &Action) -> String {
     match &action.write {
         Some(Write::Push(push)) => match &push.onto {
             Some(tip) => format!("Push {:.10} to {}, on top of {tip:.10}", push.commit, push.branch),

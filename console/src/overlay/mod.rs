@@ -84,7 +84,7 @@ impl Field {
         self.area.insert_str(text.replace(|c| is_unsafe(c) && !(self.has_lines && "\n\t".contains(c)), " "));
     }
 
-    pub fn focus(&mut self, focused: bool) {
+    fn focus(&mut self, focused: bool) {
         self.area.set_cursor_style(if focused { Style::new().reversed() } else { Style::new() });
     }
 }

@@ -14,6 +14,7 @@ use crate::{
     overlay::{Choice, Dialog, Editor, Field, Overlay, Picker, Purpose},
     pane::Pane,
     request::{Order, Request},
+    row::stepped,
     state::{Screen, State},
     terminal::Signal,
 };
@@ -143,8 +144,7 @@ fn scroll(state: &mut State, rows: isize) {
         (None, Screen::Jobs) => state.all.step(rows),
         (None, Screen::Audit) => state.audit.step(rows),
         (None, Screen::Repositories) => {
-            state.repo =
-                state.repo.saturating_add_signed(rows).min(state.status.repos.len().saturating_sub(1));
+            state.repo = stepped(state.repo, rows, state.status.repos.len());
             state.side.clear();
         }
     }

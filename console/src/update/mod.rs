@@ -78,9 +78,7 @@ pub fn update(state: &mut State, event: Event) -> Vec<Effect> {
 }
 
 fn connect(state: &mut State, jobs: Vec<Job>, effects: &mut Vec<Effect>) {
-    let waited =
-        |job: &Job| state.inbox.rows.jobs.iter().any(|known| known.id == job.id && known.needs_a_person());
-    if state.inbox.loaded && jobs.iter().any(|job| job.needs_a_person() && !waited(job)) {
+    if state.inbox.loaded && jobs.iter().any(|job| state.inbox.is_news(job)) {
         effects.push(Effect::Tell(Signal::Bell));
     }
     state.inbox.set(jobs);
@@ -123,9 +121,10 @@ fn take_change(state: &mut State, change: Change, effects: &mut Vec<Effect>) {
     change.entry.iter().for_each(|entry| state.audit.note(entry));
     let (Some(entry), Some(mut job)) = (change.entry, change.job) else { return };
     job.plan.iter_mut().for_each(|plan| plan.actions = Vec::new());
-    if state.inbox.take(&job) {
+    if state.inbox.is_news(&job) {
         effects.push(Effect::Tell(Signal::Bell));
     }
+    state.inbox.take(&job);
     state.all.take(&job);
     let cause = format!("{} by {}", entry.event.replace('_', " "), entry.actor);
     if let Some(Overlay::Dialog(dialog)) = &mut state.overlay {

@@ -8,6 +8,7 @@ use crate::{
     open::Page,
     overlay::{Choice, Dialog, Overlay, Purpose, movement},
     request::Request,
+    row::stepped,
     state::State,
     terminal::Signal,
     text::visible,
@@ -32,10 +33,7 @@ pub fn press(state: &mut State, mut overlay: Overlay, key: KeyEvent) -> Option<E
         }
         (Overlay::Picker(_), KeyCode::Esc | KeyCode::Char('q')) => return None,
         (Overlay::Picker(picker), code) => {
-            picker.row = picker
-                .row
-                .saturating_add_signed(movement(code, page).unwrap_or(0))
-                .min(picker.items.len().saturating_sub(1));
+            picker.row = stepped(picker.row, movement(code, page).unwrap_or(0), picker.items.len());
         }
         (Overlay::Prompt { purpose, field }, KeyCode::Enter) => return answer(state, *purpose, field.text()),
         (Overlay::Prompt { purpose, .. }, KeyCode::Esc) => return answer(state, *purpose, String::new()),
