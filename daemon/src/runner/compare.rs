@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Repo, Runner, intake::revocation};
+use super::{Repo, Runner, revocation::revocation};
 use crate::{
     domain::{
         ids::Sha,

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use serde_json::json;
 
-use super::{Repo, Runner, queue::Stage};
+use super::{Repo, Runner, stage::Stage};
 use crate::{
     domain::{
         job::{Job, Reason},

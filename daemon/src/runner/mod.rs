@@ -2,11 +2,13 @@
 //!
 //! The database says what should be happening, and `queue` makes it so. Start-up is no special case.
 
+mod boot;
 mod chore;
 mod compare;
 mod decide;
 mod edit;
 mod furnish;
+mod head;
 mod held;
 mod inspect;
 mod intake;
@@ -19,9 +21,11 @@ mod publish;
 mod queue;
 mod repo;
 mod retention;
+mod revocation;
 mod run;
 mod session;
 mod settings;
+mod stage;
 mod stop;
 mod submit;
 mod sweep;
@@ -64,7 +68,6 @@ use crate::{
 
 /// How long a daemon that is stopping waits for the disk, and for the forge.
 const LAST_WORDS: Duration = Duration::from_secs(2);
-const HEAD_GAP: Duration = Duration::from_secs(1);
 
 pub struct Runner {
     pub store: Store,
@@ -183,29 +186,6 @@ impl Runner {
             host.kill(step).await?;
         }
         outcome
-    }
-
-    /// The daemon's own log is a second place, so an entry cannot be cut from the chain's end unseen.
-    async fn keep_logging_head(self: Arc<Self>) {
-        let (mut changes, mut logged) = (self.store.changes(), None);
-        loop {
-            let cursor = self.store.cursor().await.ok();
-            if std::mem::replace(&mut logged, cursor) != cursor {
-                self.log_head().await;
-            }
-            tokio::time::sleep(HEAD_GAP).await;
-            if changes.changed().await.is_err() {
-                return;
-            }
-        }
-    }
-
-    async fn log_head(&self) {
-        match self.store.head().await {
-            Ok((0, _)) => {}
-            Ok((seq, hash)) => tracing::info!("audit head {seq}:{hash}"),
-            Err(error) => tracing::error!("cannot read the audit log: {error}"),
-        }
     }
 
     /// Knows every secret that the daemon has read so far.

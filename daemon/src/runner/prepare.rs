@@ -5,7 +5,9 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::{Repo, Runner, compare::Comparison, inspect::worker_failed, intake::revocation, queue::Stage};
+use super::{
+    Repo, Runner, compare::Comparison, inspect::worker_failed, revocation::revocation, stage::Stage,
+};
 use crate::{
     config::Preset,
     domain::{

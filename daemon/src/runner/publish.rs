@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Repo, Runner, intake::revocation};
+use super::{Repo, Runner, revocation::revocation};
 use crate::{
     domain::{
         ids::JobId,

@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{Repo, Runner, log::Log, queue::Stage, session::Closing};
+use super::{Repo, Runner, log::Log, session::Closing, stage::Stage};
 use crate::{
     domain::{
         ids::{Step, StepId},

@@ -21,7 +21,9 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::{Attachment, Executor, Exit, Inputs, Site, helper::listen, wire, worker_environment};
+use super::{
+    Attachment, Executor, Exit, Inputs, Site, environment::worker_environment, helper::listen, wire,
+};
 use crate::{
     domain::{
         ids::StepId,

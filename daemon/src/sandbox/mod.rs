@@ -1,5 +1,6 @@
 //! Where workers run.
 
+mod environment;
 mod helper;
 mod host;
 mod oci;
@@ -22,8 +23,6 @@ use tokio::net::UnixListener;
 use crate::{
     domain::{
         ids::StepId,
-        job::Kind,
-        route::ROUTES_PATH,
         sandbox::{Confinement, StepSpec},
     },
     files::Owner,
@@ -37,19 +36,6 @@ pub const JOB_FILE: &str = "job.json";
 pub const DIFF_FILE: &str = "change.diff";
 pub const CA_FILE: &str = "ca.pem";
 pub const RESULT_FILE: &str = "worker-result.json";
-
-/// Where package managers keep what they fetch, within the output directory.
-const CACHES: [(&str, &str); 9] = [
-    ("CORDON_CACHE", "cache"),
-    ("CARGO_HOME", "cache/cargo"),
-    ("PIP_CACHE_DIR", "cache/pip"),
-    ("PYTHONUSERBASE", "cache/python"),
-    ("UV_CACHE_DIR", "cache/uv"),
-    ("npm_config_cache", "cache/npm"),
-    ("GOPATH", "cache/go"),
-    ("GOMODCACHE", "cache/go/pkg/mod"),
-    ("GOCACHE", "cache/go-build"),
-];
 
 /// Every method may be called again with the same arguments. Every error is the infrastructure's.
 #[async_trait]
@@ -168,56 +154,4 @@ impl Executors {
     pub fn all(&self) -> Vec<Arc<dyn Executor>> {
         self.by_engine.lock().expect("no holder panics").values().cloned().collect()
     }
-}
-
-/// The worker's contract, given where the worker finds its directories.
-fn worker_environment(
-    spec: &StepSpec,
-    inputs: &Inputs,
-    control: &Path,
-    output: &Path,
-    home: &Path,
-) -> Vec<(String, String)> {
-    let text = |path: PathBuf| path.to_string_lossy().into_owned();
-    let mut variables = vec![
-        ("CORDON_KIND", spec.kind.to_string()),
-        ("CORDON_PROMPT", text(control.join(PROMPT_FILE))),
-        ("CORDON_JOB", text(control.join(JOB_FILE))),
-        ("CORDON_RESULT", text(output.join(RESULT_FILE))),
-        ("HOME", text(home.into())),
-    ];
-    variables.extend((spec.kind == Kind::Review).then(|| ("CORDON_DIFF", text(control.join(DIFF_FILE)))));
-    if let (Some(model), Some(token)) = (spec.model.clone(), inputs.model_token.clone()) {
-        let url = format!("http://{}", wire::GATEWAY_ADDRESS);
-        variables.extend([("CORDON_MODEL_URL", url), ("CORDON_MODEL_TOKEN", token), ("CORDON_MODEL", model)]);
-    }
-    if spec.caches {
-        variables.extend(CACHES.map(|(name, place)| (name, text(output.join(place)))));
-    }
-    if spec.confinement.allowlist().is_some() {
-        let proxy = format!("http://{}", wire::GATEWAY_ADDRESS);
-        variables.extend(
-            ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, proxy.clone())),
-        );
-        variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, "localhost,127.0.0.1,::1".into())));
-    }
-    if inputs.control.join(CA_FILE).exists() {
-        let names = [
-            "SSL_CERT_FILE",
-            "CURL_CA_BUNDLE",
-            "REQUESTS_CA_BUNDLE",
-            "PIP_CERT",
-            "CARGO_HTTP_CAINFO",
-            "GIT_SSL_CAINFO",
-            "NODE_EXTRA_CA_CERTS",
-        ];
-        variables.extend(names.map(|name| (name, text(control.join(CA_FILE)))));
-    }
-    let routes = spec.confinement.routes().iter().map(|name| {
-        (
-            format!("CORDON_ROUTE_{}", name.to_uppercase().replace('-', "_")),
-            format!("http://{}{ROUTES_PATH}{name}", wire::GATEWAY_ADDRESS),
-        )
-    });
-    variables.into_iter().map(|(name, value)| (name.into(), value)).chain(routes).collect()
 }

@@ -18,7 +18,7 @@ use crate::{
     },
     git::CaptureError,
     layout::PATCH_FILE,
-    runner::{Repo, Runner, queue::Stage},
+    runner::{Repo, Runner, stage::Stage},
 };
 
 impl Runner {

@@ -11,7 +11,7 @@ use crate::{
         policy,
     },
     layout::PATCH_FILE,
-    runner::{Repo, Runner, queue::Stage},
+    runner::{Repo, Runner, stage::Stage},
 };
 
 impl Runner {

@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::{Repo, Runner, queue::Stage};
+use super::{Repo, Runner, stage::Stage};
 use crate::{
     domain::{
         claim::{Claim, Status},

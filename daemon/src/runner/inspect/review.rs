@@ -18,7 +18,7 @@ use crate::{
     git::Binary,
     harness,
     layout::PATCH_FILE,
-    runner::{Repo, Runner, queue::Stage},
+    runner::{Repo, Runner, stage::Stage},
 };
 
 /// How far back inline comments are remembered.

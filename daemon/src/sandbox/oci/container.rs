@@ -14,7 +14,7 @@ use bollard::models::{
 use crate::{
     domain::sandbox::{Container, Network, StepSpec},
     files::Owner,
-    sandbox::{HELPER_PATH, Inputs, wire, worker_environment},
+    sandbox::{HELPER_PATH, Inputs, environment::worker_environment, wire},
 };
 
 const WORKSPACE: &str = "/workspace";
