@@ -86,17 +86,17 @@ impl Layout {
 
     /// Holds the cursor of the last audit entry that `notify` has had its turn at.
     pub fn notified(&self) -> PathBuf {
-        self.root.join("db/notified")
+        self.databases().join("notified")
     }
 
     /// Holds the id of the host's boot under the last daemon, and the runs that it synced as it stopped.
     pub fn boot(&self) -> PathBuf {
-        self.root.join("db/boot")
+        self.databases().join("boot")
     }
 
     /// Holds the id of the last job that came from a backup.
     pub fn restored(&self) -> PathBuf {
-        self.root.join("db/restored")
+        self.databases().join("restored")
     }
 
     pub fn root(&self) -> &Path {
@@ -111,24 +111,37 @@ impl Layout {
         })
     }
 
+    /// Holds the database, and its copies from before each migration.
+    pub fn databases(&self) -> PathBuf {
+        self.root.join("db")
+    }
+
     pub fn database(&self) -> PathBuf {
-        self.root.join("db/cordon.db")
+        self.databases().join("cordon.db")
     }
 
     pub fn sandboxes(&self) -> PathBuf {
         self.root.join("sandboxes")
     }
 
+    pub fn mirrors(&self) -> PathBuf {
+        self.root.join("mirrors")
+    }
+
     pub fn mirror(&self, repo: &str) -> PathBuf {
-        self.root.join(format!("mirrors/{}.git", repo.to_lowercase().replace('/', "+")))
+        self.mirrors().join(format!("{}.git", repo.to_lowercase().replace('/', "+")))
     }
 
     pub fn submodule_mirror(&self, repo: &str, submodule: &str) -> PathBuf {
         self.mirror(repo).join("modules").join(submodule.to_lowercase().replace('/', "+"))
     }
 
+    pub fn logs(&self) -> PathBuf {
+        self.root.join("logs")
+    }
+
     pub fn log(&self, step: StepId) -> PathBuf {
-        self.root.join(format!("logs/{step}.log"))
+        self.logs().join(format!("{step}.log"))
     }
 
     /// A harness's own events, of which `log` is then the readable form.
@@ -186,7 +199,7 @@ impl Layout {
 
     /// For a fork, this is the quarantine clone.
     pub fn private_git(&self, run: RunId) -> PathBuf {
-        self.run(run).join("git")
+        self.site(run.agent()).private_git()
     }
 
     pub fn workspace(&self, run: RunId) -> Workspace {
@@ -210,6 +223,10 @@ impl Site {
     }
 
     pub fn workspace(&self) -> Workspace {
-        Workspace::at(self.inputs().workspace, self.0.join("git"))
+        Workspace::at(self.inputs().workspace, self.private_git())
+    }
+
+    fn private_git(&self) -> PathBuf {
+        self.0.join("git")
     }
 }

@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     ffi::OsStr,
     fmt,
-    fs::{self, Metadata},
+    fs::{self, File, Metadata},
     io,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
@@ -12,10 +12,7 @@ use std::{
     time::Duration,
 };
 
-use super::{
-    integrity::digest,
-    walk::{Found, readable, walk},
-};
+use super::walk::{Found, readable, walk};
 use crate::{domain::ids::Digest, files::Owner};
 
 const MASKED: &str = "masked";
@@ -169,6 +166,14 @@ impl Baseline {
             }
         }
         Ok(baseline)
+    }
+}
+
+pub(super) fn digest(path: &Path, is_link: bool) -> io::Result<Digest> {
+    if is_link {
+        Ok(Digest::of(fs::read_link(path)?.as_os_str().as_bytes()))
+    } else {
+        Digest::of_reader(File::open(path)?)
     }
 }
 

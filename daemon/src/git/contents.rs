@@ -8,12 +8,12 @@ use std::{
     sync::Arc,
 };
 
-use super::{Scratch, command::GitError};
+use super::{Scratch, command::GitError, patch::sections_for};
 use crate::{
     domain::{
         ids::Sha,
         paths::escapes,
-        plan::{Change, ChangedFile},
+        plan::ChangedFile,
         secrets::{LONGEST, Scanner},
     },
     files::blocking,
@@ -53,10 +53,7 @@ impl Scratch {
         } else {
             patch.into()
         };
-        // A change of type has two sections.
-        let sections = |(index, file): (usize, &ChangedFile)| {
-            vec![index; if file.change == Change::Retyped { 2 } else { 1 }]
-        };
+        let sections = |(index, file): (usize, &ChangedFile)| vec![index; sections_for(file.change)];
         let (owners, names): (Vec<_>, Vec<_>) = (
             files.iter().enumerate().flat_map(sections).collect(),
             files.iter().map(|file| file.path.clone()).collect(),

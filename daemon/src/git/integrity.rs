@@ -4,14 +4,13 @@ use std::{
     collections::{HashMap, HashSet},
     fs::{self, File, Metadata},
     io,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     thread,
 };
 
 use super::{
     Workspace,
-    baseline::{Baseline, Stamp, push_record, records},
+    baseline::{Baseline, Stamp, digest, push_record, records},
     command::GitError,
     walk::{Found, link_into, terminated, walk},
 };
@@ -183,14 +182,6 @@ impl Workspace {
 
 fn mutation(path: &Path, how: How, expected: Option<Digest>, found: Option<Digest>) -> Mutation {
     Mutation { path: path.to_string_lossy().into(), how, expected, found }
-}
-
-pub(super) fn digest(path: &Path, is_link: bool) -> io::Result<Digest> {
-    if is_link {
-        Ok(Digest::of(fs::read_link(path)?.as_os_str().as_bytes()))
-    } else {
-        Digest::of_reader(File::open(path)?)
-    }
 }
 
 fn in_parallel<T: Sync, R: Send>(

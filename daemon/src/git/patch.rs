@@ -10,11 +10,13 @@ use std::{
 use regex::bytes::Regex;
 
 use super::{Scratch, command::GitError};
-use crate::domain::{
-    ids::Sha,
-    plan::{Change, ChangedFile},
+use crate::{
+    domain::{
+        ids::Sha,
+        plan::{Change, ChangedFile},
+    },
+    files::blocking,
 };
-use crate::files::blocking;
 
 /// A longer line is read in pieces.
 const MAX_PIECE: u64 = 1 << 20;
@@ -48,6 +50,11 @@ impl Scratch {
         let sections = blocking(move || sections(&file)).await?;
         parse(&listing, &sections).ok_or(GitError::Unreadable("diff-tree"))
     }
+}
+
+/// A change of type is printed as a deletion and an addition.
+pub(super) fn sections_for(change: Change) -> usize {
+    if change == Change::Retyped { 2 } else { 1 }
 }
 
 struct Section {
@@ -93,8 +100,7 @@ fn parse(listing: &[u8], sections: &[Section]) -> Option<Vec<ChangedFile>> {
             _ => Change::Modified,
         };
         let old_path = if change == Change::Renamed { Some(fields.next()?.into_owned()) } else { None };
-        // A change of type is printed as a deletion and an addition.
-        let next = section + if change == Change::Retyped { 2 } else { 1 };
+        let next = section + sections_for(change);
         let patch = sections.get(section)?.start..sections.get(next)?.start;
         let invisible = sections[section..next].iter().any(|section| section.invisible);
         let mut modes = record[1..].split(' ').map(|mode| mode.trim_start_matches('0').to_owned());

@@ -1,5 +1,7 @@
 //! From the domain's types and errors to the API's.
 
+use std::fmt::Display;
+
 use cordon_proto::v1::{self, action::Write};
 use tonic::Status;
 
@@ -237,6 +239,10 @@ impl From<StopReport> for v1::StopReport {
     }
 }
 
+pub fn internal(error: impl Display) -> Status {
+    Status::internal(format!("{error:#}\nCheck the state directory's disk, and read the daemon's log."))
+}
+
 impl From<store::Error> for Status {
     fn from(error: store::Error) -> Self {
         match error {
@@ -244,9 +250,7 @@ impl From<store::Error> for Status {
             store::Error::QueueFull(_) => {
                 Self::resource_exhausted(format!("{error}\nWait for some to run, or discard some."))
             }
-            _ => Self::internal(format!(
-                "{error}\nCheck the state directory's disk, and read the daemon's log."
-            )),
+            _ => internal(error),
         }
     }
 }

@@ -11,6 +11,7 @@ use tonic::{Request, Response, Status};
 
 use super::{
     access::{is_viewer, operator},
+    convert::internal,
     masks, metrics, reads,
     streams::{self, Stream},
     views,
@@ -41,11 +42,7 @@ impl Service {
 
 /// A client that hangs up does not cut this short.
 async fn to_the_end<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> Result<T, Status> {
-    tokio::spawn(work).await.map_err(|error| internal(error.into()))
-}
-
-fn internal(error: anyhow::Error) -> Status {
-    Status::internal(format!("{error:#}\nCheck the state directory's disk, and read the daemon's log."))
+    tokio::spawn(work).await.map_err(|error| internal(anyhow::Error::from(error)))
 }
 
 #[tonic::async_trait]

@@ -23,13 +23,14 @@ use crate::{
 
 impl Runner {
     pub async fn edit(&self, actor: Actor, id: JobId, plan: &str, edit: Edit) -> Result<Job> {
-        let invalid = |cause: String| DecisionError::Invalid(cause);
         let (from, edit, job) =
-            (digest(id, plan)?, edit.cleaned().map_err(invalid)?, self.store.job(id).await?);
+            (digest(id, plan)?, edit.cleaned().map_err(DecisionError::Invalid)?, self.store.job(id).await?);
         self.refuse_secrets([&edit.commit_message, &edit.title, &edit.body])?;
         let (plan, texts, commit) = self.current(&job, &from, "edit").await?;
         if job.origin.issue.is_none() && (edit.title.is_some() || edit.body.is_some()) {
-            return Err(invalid(format!("job {id} opens no pull request\nEdit its commit message alone.")));
+            return Err(DecisionError::Invalid(format!(
+                "job {id} opens no pull request\nEdit its commit message alone."
+            )));
         }
         let message = edit.commit_message.as_ref().unwrap_or(&texts.message);
         let plan = self

@@ -81,7 +81,7 @@ impl Clearing<'_> {
     async fn jobs(&mut self) -> Result<()> {
         let (layout, store) = (&self.runner.layout, &self.runner.store);
         let mut files: BTreeMap<JobId, Vec<PathBuf>> = BTreeMap::new();
-        for log in self.old_in(layout.root().join("logs")).await? {
+        for log in self.old_in(layout.logs()).await? {
             if let Some(step) = log.file_stem().and_then(|name| name.to_str()?.parse::<StepId>().ok()) {
                 files.entry(step.run.job).or_default().push(log);
             }
@@ -114,11 +114,8 @@ impl Clearing<'_> {
 
     async fn caches(&mut self) -> Result<()> {
         let (layout, settings) = (&self.runner.layout, self.runner.settings());
-        for directory in names_in::<PathBuf>(&layout.root().join("mirrors"))?
-            .into_iter()
-            .map(|name| layout.root().join("mirrors").join(name))
-            .collect::<Vec<_>>()
-        {
+        for entry in names_in::<PathBuf>(&layout.mirrors())? {
+            let directory = layout.mirrors().join(entry);
             let repo = settings.repos.iter().find(|repo| repo.mirror.directory() == directory);
             let open = match repo {
                 Some(repo) => self.runner.store.open_jobs_of(&repo.config.name).await?,
@@ -147,7 +144,7 @@ impl Clearing<'_> {
                 self.take(format!("Git LFS files of {}", repo.config.name), old).await?;
             }
         }
-        let mut copies = self.old_in(layout.root().join("db")).await?;
+        let mut copies = self.old_in(layout.databases()).await?;
         copies.retain(|path| name(path).starts_with("version-"));
         self.take("copies of the database from before a migration".into(), copies).await?;
         let mut helpers = self.old_in(layout.sandboxes()).await?;

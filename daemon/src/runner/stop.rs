@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use jiff::Timestamp;
+use serde_json::json;
 use tokio::time::timeout;
 
 use super::{Runner, Task};
@@ -82,7 +83,7 @@ impl Runner {
         self.obey_hold().await;
         let _turn = self.stop_turn.lock().await;
         if self.is_stopped() {
-            self.store.note_stop_lifted(actor).await?;
+            self.store.note(actor, json!({ "event": "stop_lifted" })).await?;
             self.layout.hold().lift()?;
             self.stopping.send_replace(false);
         }

@@ -120,7 +120,7 @@ impl Runner {
         Ok(match progress.state {
             _ if has_task => Need::All,
             _ if progress.run != run.number => Need::Nothing,
-            State::Preparing | State::Running | State::Inspecting => Need::All,
+            state if state.is_in_a_run() => Need::All,
             _ if progress.is_quarantined() => Need::Files,
             _ => Need::Nothing,
         })

@@ -93,6 +93,11 @@ pub(super) fn head(transaction: &Transaction<'_>) -> Result<(u64, String)> {
 }
 
 impl Store {
+    /// For what happens to the daemon as a whole.
+    pub async fn note(&self, actor: Actor, event: serde_json::Value) -> Result<()> {
+        self.write(move |transaction| append(transaction, actor, None, event)).await
+    }
+
     pub async fn head(&self) -> Result<(u64, String)> {
         self.read(head).await
     }
@@ -138,11 +143,4 @@ fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
         json,
         ..said
     })
-}
-
-impl Store {
-    /// For what happens to the daemon as a whole.
-    pub async fn note(&self, actor: Actor, event: serde_json::Value) -> Result<()> {
-        self.write(move |transaction| append(transaction, actor, None, event)).await
-    }
 }

@@ -23,13 +23,6 @@ impl Store {
         }).await
     }
 
-    pub async fn note_stop_lifted(&self, actor: Actor) -> Result<()> {
-        self.write(move |transaction| {
-            audit::append(transaction, actor, None, json!({ "event": "stop_lifted" }))
-        })
-        .await
-    }
-
     pub async fn note_token(&self, job: Option<JobId>, event: TokenEvent) -> Result<()> {
         self.write(move |transaction| audit::append(transaction, Actor::Daemon, job, event)).await
     }

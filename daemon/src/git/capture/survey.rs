@@ -9,8 +9,7 @@ use super::CaptureError;
 use crate::{
     domain::inspection::{EXAMPLES, counted},
     git::{
-        baseline::{Baseline, Stamp},
-        integrity::digest,
+        baseline::{Baseline, Stamp, digest},
         walk::{Found, readable, walk},
     },
 };

@@ -12,6 +12,7 @@ use std::{
     fs::{self, Permissions},
     io,
     os::unix::fs::PermissionsExt,
+    path::PathBuf,
     time::Duration,
 };
 
@@ -61,6 +62,11 @@ impl Oci {
     /// Of the container, and of its network if it has one.
     fn name(&self, step: StepId) -> String {
         format!("cordon-{}-{step}", self.site.installation)
+    }
+
+    /// The directory of the sockets for the log and the gateway.
+    fn link(&self, step: StepId) -> PathBuf {
+        self.site.step_dir(NAME, step).join("link")
     }
 
     fn labels(&self, step: StepId) -> HashMap<String, String> {
@@ -125,7 +131,7 @@ impl Oci {
             return Ok(());
         }
         // The helper takes a connection that closes for a daemon that is not ready, and calls again.
-        let listener = listen(&self.site.step_dir(NAME, step).join("link"), wire::SOCKET)?;
+        let listener = listen(&self.link(step), wire::SOCKET)?;
         tokio::select! {
             called = tokio::time::timeout(CALL_TIME, listener.accept()) => {
                 called.context("the sandbox cannot connect to the daemon's socket. Let the runtime, and SELinux \
@@ -163,8 +169,7 @@ impl Executor for Oci {
         let image = self.engine.config_of(&container.image).await?;
         let volumes = container::volumes_to_cover(image.volumes.unwrap_or_default())?;
         let survey = self.engine.admit(container).await?;
-        let directory = self.site.step_dir(NAME, step);
-        let (link, hosts) = (directory.join("link"), directory.join("hosts"));
+        let (link, hosts) = (self.link(step), self.site.step_dir(NAME, step).join("hosts"));
         fs::create_dir_all(&link)?;
         fs::set_permissions(&link, Permissions::from_mode(0o755))?;
         fs::write(&hosts, "127.0.0.1 localhost cordon\n::1 localhost\n")?;
@@ -195,11 +200,11 @@ impl Executor for Oci {
     }
 
     async fn attach(&self, step: StepId, cursor: u64, time: Duration) -> Result<Attachment> {
-        Ok(Attachment::accept(&self.site.step_dir(NAME, step).join("link"), cursor, time).await?)
+        Ok(Attachment::accept(&self.link(step), cursor, time).await?)
     }
 
     fn gateway(&self, step: StepId) -> io::Result<UnixListener> {
-        listen(&self.site.step_dir(NAME, step).join("link"), wire::GATEWAY_SOCKET)
+        listen(&self.link(step), wire::GATEWAY_SOCKET)
     }
 
     async fn collect(&self, step: StepId) -> Result<Exit> {
