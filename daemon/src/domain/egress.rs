@@ -198,36 +198,41 @@ mod tests {
     }
 
     proptest::proptest! {
-    #[test]
-    fn no_spelling_of_a_private_address_is_public(range in 0..6usize, bits: u32) {
-        let (start, length) = [([10, 0], 8), ([127, 0], 8), ([100, 64], 10), ([169, 254], 16), ([172, 16], 12), ([192, 168], 16)][range];
-        let address = Ipv4Addr::from_bits(u32::from_be_bytes([start[0], start[1], 0, 0]) | bits >> length);
-        let (number, [a, b, c, d]) = (address.to_bits(), address.octets());
-        let spellings = [
-            address.to_string(),
-            number.to_string(),
-            format!("{number:#x}"),
-            format!("0{a:o}.{b}.{c}.{d}."),
-            format!("[::ffff:{address}]"),
-            format!("[::{address}]"),
-            format!("[64:ff9b::{address}]"),
-            format!("[2002:{:x}:{:x}::1]", number >> 16, number & 0xffff),
-        ];
-        for host in spellings {
-            let to = Destination::new(&host, 443).unwrap();
-            assert!(!may_reach(&["*".parse().unwrap()], &to, to.address().unwrap()), "{host}");
+        #[test]
+        fn no_spelling_of_a_private_address_is_public(range in 0..6usize, bits: u32) {
+            let (start, length) = [
+                ([10, 0], 8), ([127, 0], 8), ([100, 64], 10),
+                ([169, 254], 16), ([172, 16], 12), ([192, 168], 16),
+            ][range];
+            let address = Ipv4Addr::from_bits(u32::from_be_bytes([start[0], start[1], 0, 0]) | bits >> length);
+            let (number, [a, b, c, d]) = (address.to_bits(), address.octets());
+            let spellings = [
+                address.to_string(),
+                number.to_string(),
+                format!("{number:#x}"),
+                format!("0{a:o}.{b}.{c}.{d}."),
+                format!("[::ffff:{address}]"),
+                format!("[::{address}]"),
+                format!("[64:ff9b::{address}]"),
+                format!("[2002:{:x}:{:x}::1]", number >> 16, number & 0xffff),
+            ];
+            for host in spellings {
+                let to = Destination::new(&host, 443).unwrap();
+                assert!(!may_reach(&["*".parse().unwrap()], &to, to.address().unwrap()), "{host}");
+            }
         }
-    }
 
-    #[test]
-    fn a_rule_names_no_host_that_only_contains_it(name in "[a-w]{1,8}\\.test", more in "[a-w]{1,8}") {
-        let names = |rule: &str, host: &str| rule.parse::<Rule>().unwrap().names(&Destination::new(host, 443).unwrap());
-        let below = format!("*.{name}");
-        assert!(names(&name, &name.to_uppercase()) && names(&below, &format!("{more}.{name}")));
-        for host in [format!("{more}{name}"), format!("{name}.{more}"), format!("{name}{more}")] {
-            assert!(!names(&name, &host) && !names(&below, &host), "{host}");
+        #[test]
+        fn a_rule_names_no_host_that_only_contains_it(name in "[a-w]{1,8}\\.test", more in "[a-w]{1,8}") {
+            let names = |rule: &str, host: &str| {
+                rule.parse::<Rule>().unwrap().names(&Destination::new(host, 443).unwrap())
+            };
+            let below = format!("*.{name}");
+            assert!(names(&name, &name.to_uppercase()) && names(&below, &format!("{more}.{name}")));
+            for host in [format!("{more}{name}"), format!("{name}.{more}"), format!("{name}{more}")] {
+                assert!(!names(&name, &host) && !names(&below, &host), "{host}");
+            }
         }
-    }
     }
 
     #[test]

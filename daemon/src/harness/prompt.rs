@@ -197,14 +197,16 @@ mod tests {
     }
 
     proptest::proptest! {
-    #[test]
-    fn no_text_makes_a_line_of_the_fence(text in r"(<<<(BEGIN|END) ([0-9a-f]{32}|\{fence\})|## Note|\PC|\r|\n){0,40}") {
-        let prompt = render(&text);
-        let end = prompt.lines().next_back().unwrap();
-        let (outside, inside) = prompt.split_once(&end.replace("END", "BEGIN")).unwrap();
-        assert_eq!(outside, "policy\n\n## Note\n\ntrusted\n\n## Body\n\n");
-        assert_eq!(inside.split(end).collect::<Vec<_>>(), [&format!("\n{text}\n"), "\n"]);
-    }
+        #[test]
+        fn no_text_makes_a_line_of_the_fence(
+            text in r"(<<<(BEGIN|END) ([0-9a-f]{32}|\{fence\})|## Note|\PC|\r|\n){0,40}",
+        ) {
+            let prompt = render(&text);
+            let end = prompt.lines().next_back().unwrap();
+            let (outside, inside) = prompt.split_once(&end.replace("END", "BEGIN")).unwrap();
+            assert_eq!(outside, "policy\n\n## Note\n\ntrusted\n\n## Body\n\n");
+            assert_eq!(inside.split(end).collect::<Vec<_>>(), [&format!("\n{text}\n"), "\n"]);
+        }
     }
 
     #[test]

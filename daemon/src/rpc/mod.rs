@@ -13,7 +13,6 @@ mod views;
 use std::sync::Arc;
 
 use cordon_proto::{DESCRIPTORS, v1::cordon_server::CordonServer};
-
 use service::Service;
 pub use socket::Socket;
 use tokio_stream::{StreamExt, wrappers::UnixListenerStream};

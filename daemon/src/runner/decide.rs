@@ -172,7 +172,10 @@ impl Runner {
         let settings = self.settings();
         let wanted =
             Some(Path::new(name)).filter(|path| path.is_absolute()).and_then(|path| path.canonicalize().ok());
-        let at_path = |repo: &&Arc<Repo>| matches!(&repo.config.source, Source::Local(path) if wanted.is_some() && path.canonicalize().ok() == wanted);
+        let at_path = |repo: &&Arc<Repo>| match &repo.config.source {
+            Source::Local(path) => wanted.is_some() && path.canonicalize().ok() == wanted,
+            Source::GitHub { .. } => false,
+        };
         self.repo(name).or_else(|| settings.repos.iter().find(at_path).cloned()).ok_or_else(|| {
             let names: Vec<_> = settings.repos.iter().map(|repo| repo.config.name.as_str()).collect();
             DecisionError::Invalid(format!(

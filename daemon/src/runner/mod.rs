@@ -82,7 +82,6 @@ pub struct Runner {
     /// Changes with each turn of the queue's loop.
     turns: watch::Sender<()>,
     notify_failure: std::sync::Mutex<Option<String>>,
-
     executors: Executors,
     /// The jobs that a task is working on.
     tasks: watch::Sender<HashMap<JobId, Task>>,
@@ -129,7 +128,6 @@ impl Runner {
             store,
             layout,
             notify_failure: Default::default(),
-
             executors,
             tasks: watch::Sender::default(),
             open_logs: watch::Sender::default(),

@@ -207,13 +207,15 @@ fn about(job: &Job, entry: &Entry) -> Option<Value> {
     };
     let number = origin.number().map(|number| format!("#{number}")).unwrap_or_default();
     let reason = progress.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let title = shorten(origin.title.raw(), 200);
     Some(json!({
         "event": event,
         "repo": origin.repo,
-        "text": format!("Job {} {what}{reason}: {}{number} {}", job.id, origin.repo, shorten(origin.title.raw(), 200)),
+        "text": format!("Job {} {what}{reason}: {}{number} {title}", job.id, origin.repo),
         "job": {
-            "id": job.id, "kind": origin.kind, "number": origin.number(), "title": origin.title, "url": origin.url(),
-            "state": progress.state, "reason": progress.reason, "detail": progress.detail, "verdict": progress.verdict,
+            "id": job.id, "kind": origin.kind, "number": origin.number(), "title": origin.title,
+            "url": origin.url(), "state": progress.state, "reason": progress.reason,
+            "detail": progress.detail, "verdict": progress.verdict,
         },
     }))
 }

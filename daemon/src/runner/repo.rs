@@ -35,7 +35,6 @@ pub struct Repo {
     /// Set when the provider fails a run, so that the jobs behind it do not each lose one too.
     outage: Mutex<Option<Wait>>,
     pub(super) mirror: Arc<Mirror>,
-
     pub(super) submodules: Submodules,
     pub(super) executor: Arc<dyn Executor>,
     /// Held for the length of a poll, whichever config that is under.

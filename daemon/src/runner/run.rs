@@ -117,9 +117,12 @@ impl Runner {
             .await
             .context("cannot open the log")?;
         let mut session = self.open_session(repo, job, step, spec).await?;
+        let serving = OptionFuture::from(session.as_mut().map(|session| session.serve(&*executor)));
         let ending = tokio::select! {
-            Some(served) = OptionFuture::from(session.as_mut().map(|session| session.serve(&*executor))) => served.map(|()| Ending::Interrupted),
-            ending = timeout(time + GRACE, watch(&*executor, step, time, &mut log)) => ending.unwrap_or(Ok(Ending::TimedOut)),
+            Some(served) = serving => served.map(|()| Ending::Interrupted),
+            ending = timeout(time + GRACE, watch(&*executor, step, time, &mut log)) => {
+                ending.unwrap_or(Ok(Ending::TimedOut))
+            }
             () = obsolete.cancelled() => Ok(Ending::Interrupted),
             error = self.space_runs_out(job) => Err(error),
         };

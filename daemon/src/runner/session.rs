@@ -112,7 +112,9 @@ impl Session<'_> {
             loop {
                 tokio::select! {
                     Some(note) = self.notes.recv() => self.runner.keep(self.job, note).await?,
-                    _ = changes.changed(), if self.gateway.proxy.is_some() => grant(&self.gateway, &self.runner.store.job(self.job.id).await?),
+                    _ = changes.changed(), if self.gateway.proxy.is_some() => {
+                        grant(&self.gateway, &self.runner.store.job(self.job.id).await?)
+                    }
                     else => return Ok(()),
                 }
             }

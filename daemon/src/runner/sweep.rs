@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-
 use futures_util::future::join_all;
 
 use super::Runner;

@@ -60,7 +60,10 @@ impl Runner {
 
     /// Why no run may start.
     pub(super) fn lack_of_space(&self) -> Option<String> {
-        self.free_if_below(4).map(|free| format!("the state directory's disk has only {free} free, less than `min_free_disk`. Runs wait until you free some. See `cordon gc`"))
+        let free = self.free_if_below(4)?;
+        Some(format!(
+            "the state directory's disk has only {free} free, less than `min_free_disk`. Runs wait until you free some. See `cordon gc`"
+        ))
     }
 
     /// Why the run may not go on. It leaves room to record that, and for the rest of the host.

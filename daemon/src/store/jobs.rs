@@ -45,22 +45,24 @@ impl Store {
         request: Request,
         base: Base,
     ) -> Result<Job> {
+        let insert =
+            "INSERT INTO jobs (repo, number, state, ready_at, origin, progress, created_at, updated_at, lane)
+             VALUES (?1, ?2, 'queued', 0, ?3, ?4, ?5, ?5, ?6) RETURNING id";
         self.write(move |transaction| {
             let sql = "SELECT count(*) FROM jobs WHERE state = 'queued' AND repo = ?";
             if transaction.query_row(sql, [&origin.repo], |row| row.get::<_, u32>(0))? >= MAX_QUEUED {
                 return Err(Error::QueueFull(MAX_QUEUED));
             }
             let progress = Progress::queued(base);
-            let id = transaction.query_row(
-                "INSERT INTO jobs (repo, number, state, ready_at, origin, progress, created_at, updated_at, lane)
-                 VALUES (?1, ?2, 'queued', 0, ?3, ?4, ?5, ?5, ?6) RETURNING id",
-                params![
-                    origin.repo,
-                    origin.number(),
-                    to_json(&origin)?,
-                    to_json(&progress)?, Timestamp::now().as_millisecond(), origin.pull.as_ref().map(|pull| pull.lane(&origin.repo))],
-                |row| row.get(0),
-            )?;
+            let values = params![
+                origin.repo,
+                origin.number(),
+                to_json(&origin)?,
+                to_json(&progress)?,
+                Timestamp::now().as_millisecond(),
+                origin.pull.as_ref().map(|pull| pull.lane(&origin.repo))
+            ];
+            let id = transaction.query_row(insert, values, |row| row.get(0))?;
             let request = to_json(&request)?;
             transaction.execute("INSERT INTO requests VALUES (?, ?)", params![id, request])?;
             if let Some(issue) = &origin.issue {
@@ -132,10 +134,12 @@ impl Store {
             _ if states.is_empty() || states.contains(&State::Done) => ("jobs NOT INDEXED", "id"),
             _ => ("jobs INDEXED BY jobs_by_state", "id"),
         };
+        let order = if after.is_some() { "ASC" } else { "DESC" };
         let sql = format!(
-"SELECT {COLUMNS} FROM {source} WHERE {in_states} AND {id} < ?1 AND {id} > ?2
-             AND (?3 = '' OR instr(lower((SELECT label FROM job_labels WHERE job = jobs.id)), lower(?3))) ORDER BY {id} {} LIMIT ?4",
-if after.is_some() { "ASC" } else { "DESC" });
+            "SELECT {COLUMNS} FROM {source} WHERE {in_states} AND {id} < ?1 AND {id} > ?2
+             AND (?3 = '' OR instr(lower((SELECT label FROM job_labels WHERE job = jobs.id)), lower(?3)))
+             ORDER BY {id} {order} LIMIT ?4"
+        );
         let values = (before.map_or(i64::MAX, key), after.map_or(0, key), search, limit);
         self.read(move |transaction| Ok((rows(transaction, &sql, values, job)?, audit::head(transaction)?.0)))
             .await

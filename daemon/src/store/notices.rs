@@ -42,7 +42,9 @@ impl Store {
     }
 
     pub async fn begin_notice(&self, pending: Pending) -> Result<()> {
-        let event = json!({ "event": "notice_begun", "notice": pending.notice.to_string(), "number": pending.number });
+        let event = json!({
+            "event": "notice_begun", "notice": pending.notice.to_string(), "number": pending.number,
+        });
         self.write(move |transaction| {
             transaction.execute(
                 "UPDATE notices SET begun_at = ? WHERE id = ?",

@@ -45,7 +45,9 @@ impl Store {
         labelling: u64,
         why: &str,
     ) -> Result<()> {
-        let event = json!({ "event": "not_taken", "repo": repo, "number": number, "labelling": labelling, "why": why });
+        let event = json!({
+            "event": "not_taken", "repo": repo, "number": number, "labelling": labelling, "why": why,
+        });
         let (identity, why) = (identity.to_owned(), why.to_owned());
         self.write(move |transaction| {
             transaction.execute(

@@ -71,8 +71,12 @@ impl Store {
     pub async fn note_mutations(&self, run: RunId, mutations: Mutations) -> Result<()> {
         self.write(move |transaction| {
             let found = to_json(&mutations)?;
-            transaction.execute("REPLACE INTO mutations VALUES (?, ?, ?)", params![run.job, run.number, found])?;
-            let event = json!({ "event": "mutations_found", "run": run.number, "count": mutations.count, "record": Digest::of(found) });
+            transaction
+                .execute("REPLACE INTO mutations VALUES (?, ?, ?)", params![run.job, run.number, found])?;
+            let event = json!({
+                "event": "mutations_found", "run": run.number, "count": mutations.count,
+                "record": Digest::of(found),
+            });
             audit::append(transaction, Actor::Daemon, Some(run.job), event)
         })
         .await

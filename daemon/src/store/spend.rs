@@ -55,7 +55,9 @@ impl Store {
     /// Puts the digest of a step's evidence, and its run's spend, into the chain.
     pub async fn note_evidence(&self, step: StepId, evidence: Digest) -> Result<()> {
         let spend = self.spend_of(step.run.job, Some(step.run.number)).await?;
-        let event = json!({ "event": "gateway_closed", "step": step.to_string(), "evidence": evidence, "spend": spend });
+        let event = json!({
+            "event": "gateway_closed", "step": step.to_string(), "evidence": evidence, "spend": spend,
+        });
         self.write(move |transaction| audit::append(transaction, Actor::Daemon, Some(step.run.job), event))
             .await
     }

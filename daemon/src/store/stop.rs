@@ -14,13 +14,15 @@ const TOKEN_MEMORY: Duration = Duration::from_secs(2 * 60 * 60);
 impl Store {
     /// Kills every job that is in a run or publishing.
     pub async fn stop_all(&self, actor: Actor) -> Result<Vec<JobId>> {
+        let sql = "SELECT id FROM jobs WHERE state IN ('preparing', 'running', 'inspecting', 'publishing') ORDER BY id";
         self.write(move |transaction| {
-            let sql = "SELECT id FROM jobs WHERE state IN ('preparing', 'running', 'inspecting', 'publishing') ORDER BY id";
             let ids: Vec<JobId> = rows(transaction, sql, [], |row| row.get(0))?;
             audit::append(transaction, actor.clone(), None, json!({ "event": "stopped_all", "jobs": ids }))?;
-            ids.iter().try_for_each(|id| jobs::apply(transaction, actor.clone(), *id, &Event::Killed).map(drop))?;
+            ids.iter()
+                .try_for_each(|id| jobs::apply(transaction, actor.clone(), *id, &Event::Killed).map(drop))?;
             Ok(ids)
-        }).await
+        })
+        .await
     }
 
     pub async fn note_token(&self, job: Option<JobId>, event: TokenEvent) -> Result<()> {

@@ -110,7 +110,7 @@ proptest! {
             vec![Event::Delayed { cause: "disk".into(), not_before: None }, Event::Expired],
             vec![Event::WriteBegun { action: 0 }, Event::WriteAbsent { action: 0 }, Event::Withdrawn { why: String::new() }],
             vec![Event::Replanned { from: Digest::of("plan"), plan: Digest::of("other") }],
-            vec![Event::Published, Event::Killed, Event::Discarded, Event::Retried { note: None , continues: false }],
+            vec![Event::Published, Event::Killed, Event::Discarded, Event::Retried { note: None, continues: false }],
         ].concat()), 0..400)
     ) {
         let mut job = after([]).unwrap();

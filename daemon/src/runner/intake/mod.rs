@@ -17,7 +17,6 @@ use std::{
 use anyhow::Result;
 use jiff::Timestamp;
 use seen::Sightings;
-
 use tokio::{sync::MutexGuard, task::JoinSet};
 
 use super::{Repo, Runner, mend, repo::Health, revocation::revocation};
@@ -56,12 +55,12 @@ impl Runner {
         settings.mark_changed();
         loop {
             tokio::select! {
-             Ok(()) = settings.changed() => {
-              for repo in settings.borrow_and_update().repos.clone() {
-               pollers.spawn(self.clone().poll_until_replaced(repo));
-              }
-             }
-             Some(ended) = pollers.join_next() => if ended.is_err() { return },
+                Ok(()) = settings.changed() => {
+                    for repo in settings.borrow_and_update().repos.clone() {
+                        pollers.spawn(self.clone().poll_until_replaced(repo));
+                    }
+                }
+                Some(ended) = pollers.join_next() => if ended.is_err() { return },
             }
         }
     }
@@ -78,9 +77,9 @@ impl Runner {
             }
             let pause = tokio::time::sleep(self.settings().config.poll_interval);
             tokio::select! {
-             () = pause => {}
-             () = repo.replaced.cancelled() => {}
-             () = sandbox_recovers(&repo) => {}
+                () = pause => {}
+                () = repo.replaced.cancelled() => {}
+                () = sandbox_recovers(&repo) => {}
             }
         }
     }
