@@ -23,6 +23,7 @@ mod inspection;
 mod install;
 mod intake;
 mod investigate;
+mod layers;
 mod local;
 mod main_job;
 mod manual;
