@@ -70,8 +70,8 @@ impl Daemon {
         let runner = self.runner.clone();
         self.run(async {
             tokio::select! {
-             () = stop => {}
-             () = service::serve(&runner, hang_up) => {}
+                () = stop => {}
+                () = service::serve(&runner, hang_up) => {}
             }
             service::tell(&[sd_notify::NotifyState::Stopping]);
         })

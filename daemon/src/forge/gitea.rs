@@ -5,14 +5,14 @@
 use std::collections::HashSet;
 
 use async_trait::async_trait;
-use http::{Method, StatusCode};
+use http::StatusCode;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     Error, Forge, Repository, Result, Tracker,
-    github::{FoundComment, GitHub, User, person, post_receipt},
+    github::{FoundComment, GitHub, User, person},
 };
 use crate::{
     domain::{
@@ -74,10 +74,7 @@ impl Forge for Gitea {
                 let comments = comments
                     .iter()
                     .map(|each| json!({ "path": each.path, "new_position": each.line, "body": each.body }));
-                let fields = json!({ "commit_id": commit, "event": "COMMENT", "body": body, "comments": comments.collect::<Value>() });
-                let reply =
-                    self.0.write(Method::POST, repo, &format!("pulls/{number}/reviews"), fields).await?;
-                Ok(post_receipt("inline comments", reply.accepted()?))
+                self.0.post_review(repo, number, (&commit, &body), comments.collect()).await
             }
             _ => self.0.apply(repo, action, objects).await,
         }

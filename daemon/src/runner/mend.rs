@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use serde_json::json;
 
-use super::{Repo, Runner, stage::Stage};
+use super::{Repo, Runner, publish::LEFT_THE_HISTORY, stage::Stage};
 use crate::{
     domain::{
         job::{Job, Reason},
@@ -29,7 +29,7 @@ impl Runner {
             Ok(Stage::Ended(Event::WorkerFailed { cause, .. })) => blames_git(cause),
             Ok(Stage::Ended(Event::Flagged { reason, detail, .. })) => match reason {
                 Reason::Stale | Reason::UnusableCommit => {
-                    detail.contains("no longer in the history") || blames_git(detail)
+                    detail.contains(LEFT_THE_HISTORY) || blames_git(detail)
                 }
                 _ => false,
             },

@@ -20,6 +20,8 @@ use crate::{
 
 /// GitHub ends a request after 10 seconds. Until then, a write that is not there may still appear.
 pub(super) const LANDING_TIME: Duration = Duration::from_secs(11);
+/// A damaged mirror can make it seem so too.
+pub(super) const LEFT_THE_HISTORY: &str = "is no longer in the history of";
 
 impl Runner {
     pub(super) async fn publish(&self, repo: &Repo, job: &Job) -> Result<Event> {
@@ -172,7 +174,7 @@ impl Publisher<'_> {
                 return Ok(Some(head_moved(&base.branch)));
             }
             Some(tip) if self.repo.mirror.is_ancestor(&base.commit, &tip).await? => return Ok(None),
-            Some(_) => format!("{:.10} is no longer in the history of {}", base.commit, base.branch),
+            Some(_) => format!("{:.10} {LEFT_THE_HISTORY} {}", base.commit, base.branch),
             None => format!("the branch {} is gone", base.branch),
         };
         let next = if self.receipts.is_empty() {

@@ -19,7 +19,6 @@ use http::StatusCode;
 pub(super) use issues::FoundComment;
 use serde::Deserialize;
 use url::Url;
-pub(super) use writes::post_receipt;
 
 use super::{Error, Forge, Ledger, Repository, Result, Tracker};
 use crate::{

@@ -140,11 +140,7 @@ impl GitHub {
             }
             Action::InlineComments { number, commit, body, comments } => {
                 let comments = comments.iter().map(|each| json!({ "path": each.path, "line": each.line, "side": "RIGHT", "body": each.body }));
-                let fields = json!({ "commit_id": commit, "event": "COMMENT", "body": body, "comments": comments.collect::<Value>() });
-                Ok(post_receipt(
-                    "inline comments",
-                    post(&format!("pulls/{number}/reviews"), fields).await?.accepted()?,
-                ))
+                self.post_review(repo, *number, (commit, body), comments.collect()).await
             }
             Action::SetStatus { commit, passing, description } => {
                 let fields = json!({ "state": state(*passing), "context": STATUS_CONTEXT, "description": description });
@@ -159,6 +155,19 @@ impl GitHub {
                 Ok(closed_receipt(*number))
             }
         }
+    }
+
+    /// Forges differ in how each of `comments` names its line.
+    pub(in crate::forge) async fn post_review(
+        &self,
+        repo: &Repository,
+        number: u64,
+        (commit, body): (&Sha, &str),
+        comments: Value,
+    ) -> Result<Receipt> {
+        let fields = json!({ "commit_id": commit, "event": "COMMENT", "body": body, "comments": comments });
+        let reply = self.write(Method::POST, repo, &format!("pulls/{number}/reviews"), fields).await?;
+        Ok(post_receipt("inline comments", reply.accepted()?))
     }
 
     pub(super) async fn post_label(&self, repo: &Repository, name: &str, meaning: &str) -> Result<()> {
@@ -180,13 +189,7 @@ impl GitHub {
         Ok(self.api.list(self.url(repo, path)).await?.into_iter().rfind(ours))
     }
 
-    pub(in crate::forge) async fn write(
-        &self,
-        method: Method,
-        repo: &Repository,
-        path: &str,
-        fields: Value,
-    ) -> Result<Reply> {
+    async fn write(&self, method: Method, repo: &Repository, path: &str, fields: Value) -> Result<Reply> {
         let call = Call { method: &method, body: Some(&fields), etag: None };
         let api = match (&self.installation, &repo.remote) {
             (Some(_), Remote::Http { token, .. }) => self.api.with(Credential::Fixed(token.clone())),
@@ -205,7 +208,7 @@ fn pull_receipt(pull: FoundPull) -> Receipt {
     Receipt { pull_request: Some(pull.number), ..Receipt::of(made) }
 }
 
-pub fn post_receipt(what: &str, post: FoundComment) -> Receipt {
+fn post_receipt(what: &str, post: FoundComment) -> Receipt {
     Receipt::of(format!("{what} {}", post.html_url.unwrap_or_default()))
 }
 
