@@ -64,7 +64,7 @@ test-runtimes: deps
 	@scripts/deps podman runsc runc dockerd newuidmap slirp4netns ip iptables
 	$(CARGO) test --locked --test end_to_end --no-run
 	sh tests/kit/private-engine.sh gvisor $(END_TO_END) $(ON_EACH) runtimes::gvisor::
-	sh tests/kit/private-engine.sh podman $(END_TO_END) $(ON_EACH) runtimes::podman::
+	sh tests/kit/private-engine.sh podman $(END_TO_END) $(ON_EACH) bounds:: runtimes::podman::
 	sh tests/kit/private-engine.sh podman-rootless $(END_TO_END) runtimes::rootless::
 
 # ONLY=proxy runs just the benchmarks with that in their names.

@@ -31,8 +31,10 @@ pub fn run(arguments: &[String]) -> io::Result<i32> {
     }
     let listed = |items: Vec<String>| items.join(" ");
     for line in fs::read_to_string("/proc/self/status")?.lines() {
-        if let Some((name @ ("Uid" | "CapEff" | "CapBnd" | "NoNewPrivs" | "Seccomp"), value)) =
-            line.split_once(':')
+        if let Some((
+            name @ ("Uid" | "CapEff" | "CapBnd" | "NoNewPrivs" | "Seccomp" | "Seccomp_filters"),
+            value,
+        )) = line.split_once(':')
         {
             println!("{name}={}", value.split_whitespace().next().unwrap_or_default());
         }

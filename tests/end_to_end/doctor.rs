@@ -92,6 +92,15 @@ fn each_failure_is_named_with_its_remedy() {
 }
 
 #[test]
+fn a_model_server_that_gives_no_list_is_a_warning() {
+    let (world, server) = with_model("openai", "", "");
+    server.queue(Reply::json(404, json!({})));
+    let (standings, checks, _) = examine(&world, &[]);
+    assert_says!(standings, "model: warn");
+    assert_says!(checks, "Check `model.url`");
+}
+
+#[test]
 fn what_keeps_the_probe_from_running_is_named() {
     let mut world = world("");
     for (sandbox, cause) in [

@@ -15,6 +15,7 @@ say uid 'id -u'
 say capabilities 'status CapBnd; status CapEff'
 say no_new_privileges 'status NoNewPrivs'
 say seccomp 'status Seccomp'
+say only_the_helpers_filter 'works [ "$(status Seccomp_filters)" = 1 ]'
 say first_process 'tr "\0" "\n" </proc/1/cmdline | head -n 1'
 say first_process_readable 'works cat /proc/1/environ'
 say first_process_memory 'works sh -c ": </proc/1/mem"'
@@ -105,6 +106,7 @@ fn probe(mut world: World) -> String {
         ("capabilities", "0000000000000000 0000000000000000"),
         ("no_new_privileges", "1"),
         ("seccomp", "2"),
+        ("only_the_helpers_filter", "no"),
         ("first_process", "/.cordon/helper"),
         ("first_process_readable", "no"),
         ("first_process_memory", "no"),

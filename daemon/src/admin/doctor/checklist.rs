@@ -71,6 +71,8 @@ impl<'a> Sightings<'a> {
         );
         Check::ok("runtime isolation", observed)
             .unless(is_shared, Warn, "A flaw in the kernel would reach the host. For a second layer, install gVisor and set runtime = \"runsc\".")
+            // One is the helper's own.
+            .unless(is_shared && self.get("Seccomp_filters") == "1", Fail, "The engine's seccomp profile is off. Turn its default one on.")
             .unless(is_shared && is_strong(runtime), Fail, "That runtime's name promises a kernel of its own. Check how the engine defines it.")
             .unless(user == "0" || !is_powerless || self.get("NoNewPrivs") == "0" || is_shared && self.get("Seccomp") != "2", Fail, ENGINE_AT_FAULT)
     }
@@ -138,5 +140,22 @@ impl<'a> Sightings<'a> {
         Check::ok("separation from the host", observed)
             .unless(network == Network::Unrestricted, Fail, "Its bridge leads to the host's other addresses, which were not tried. Use network = \"allowlist\".")
             .unless(reached || !sockets.is_empty() || sees_others, Fail, ENGINE_AT_FAULT)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_helpers_filter_is_not_taken_for_the_engines() {
+        let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
+        let fails = |filters| {
+            let log = format!(
+                "Uid=9\nCapEff=0\nCapBnd=0\nNoNewPrivs=1\nSeccomp=2\nSeccomp_filters={filters}\nkernel={kernel}"
+            );
+            Sightings::of(&log, false).isolation(None).standing == Fail
+        };
+        assert_eq!([1, 2].map(fails), [true, false]);
     }
 }
