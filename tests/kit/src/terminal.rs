@@ -39,7 +39,9 @@ impl Terminal {
             .map(|word| word.display().to_string());
         let directory = command.get_current_dir().unwrap_or("/".as_ref()).display().to_string();
         let start = ["env", "-iC", &directory, "TERM=xterm"].map(String::from);
-        Self::open(world, &shell_words::join(start.into_iter().chain(variables).chain(words)))
+        let line = shell_words::join(start.into_iter().chain(variables).chain(words));
+        // Ctrl-C is for the command alone.
+        Self::open(world, &format!("trap : INT; {line}"))
     }
 
     /// Types a line, once the question is the last thing on the screen, and waits for that to be taken.
