@@ -10,7 +10,7 @@ demo:
 
 # Writes a tarball and a .deb to target/dist.
 dist:
-	@scripts/deps cc git dpkg-shlibdeps
+	@scripts/deps cc git $$(command -v dpkg-deb >/dev/null && echo dpkg-shlibdeps)
 	$(CARGO) build --locked --release
 	@rm -rf target/dist
 	@scripts/dist "$${CARGO_TARGET_DIR:-target}/release/cordon" target/dist

@@ -25,6 +25,7 @@ use places::Places;
 #[derive(Parser)]
 #[command(
     version,
+    next_help_heading = "For every command",
     after_help = "Examples:
   cordon demo                 Try it all, with no key or network
   cordon init                 Set it up for the repository that you are in

@@ -7,7 +7,7 @@ use cordon_testkit::{
     github::{APP, Fault, GitHub, TOKEN},
     manual::{approval, guide},
     model::{KEY, ModelServer, Reply},
-    run, until,
+    run, until, until_it_says,
 };
 use serde_json::json;
 
@@ -91,7 +91,7 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
     let _built = Image(config(&world)["sandbox"]["image"].as_str().unwrap().into());
     terminal.shows("listening");
 
-    let (written, seen) = (config(&world), terminal.received());
+    let (written, seen) = (config(&world), until_it_says("listening", || terminal.received()));
     assert_eq!(
         json!([
             written["model"]["name"],

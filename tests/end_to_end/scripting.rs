@@ -67,7 +67,7 @@ fn a_table_fits_its_terminal_and_only_a_terminal_gets_colour() {
     let terminal = Terminal::open(&world, "cordon jobs; echo end; read line; cordon show 1");
     assert_eq!(terminal.shows("…\nend").lines().nth(2), Some("end"));
     terminal.press("Enter", "ended with 0");
-    until(|| std::fs::read_to_string(world.path("terminal.bytes")).unwrap().contains("\x1b[33m!"));
+    until(|| terminal.received().contains("\x1b[33m!"));
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub struct Args {
     /// Replace a config that exists. The old one is kept beside it
     #[arg(long)]
     force: bool,
-    /// Set up the package's service, as root. Its user joins the engine's group, and you the operators
+    /// Set up the package's service, as root. With --yes, its user joins the engine's group unasked
     #[arg(long)]
     system: bool,
     /// Do not create the labels

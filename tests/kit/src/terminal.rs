@@ -1,6 +1,11 @@
 //! A real terminal.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    fs,
+    path::PathBuf,
+    process::Command,
+    sync::atomic::{AtomicU32, Ordering},
+};
 
 use crate::{World, eventually, run, until, until_it_says};
 
@@ -13,9 +18,13 @@ pub struct Terminal {
 impl Terminal {
     /// `command` can call `cordon`. "ended with N" follows its output.
     pub fn open(world: &World, command: &str) -> Self {
-        let terminal = Self { socket: world.path("tmux.sock"), record: world.path("terminal.bytes") };
-        // An earlier terminal of this world's may have left it.
-        fs::write(&terminal.record, "").and_then(|()| fs::remove_file(&terminal.record)).unwrap();
+        // An earlier one of this world's may still be closing.
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let name = format!("terminal-{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        let terminal = Self {
+            socket: world.path(&format!("{name}.sock")),
+            record: world.path(&format!("{name}.bytes")),
+        };
         let (program, config, record) =
             (world.program.display(), world.path("config.toml"), terminal.record.display());
         let script = format!(
