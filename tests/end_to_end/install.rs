@@ -72,8 +72,9 @@ fn from_the_deb_to_an_approved_pull_request() {
         Ran::of(&mut machine.shell("sudo -u nobody cordon status")).stderr,
         "`operators` and `viewers`"
     );
+    // The engine is outside the machine, and shares only this directory with it.
     assert_says!(
-        operator("sudo cordon demo --headless; man cordon-init"),
+        operator("sudo TMPDIR=/var/lib/cordon cordon demo --headless; man cordon-init"),
         "has the branch",
         "Write a config"
     );
@@ -96,7 +97,7 @@ fn from_the_deb_to_an_approved_pull_request() {
     until(|| ![&*before, "0"].contains(&&*pid()));
     assert_says!(operator("cordon jobs; sudo cordon audit export"), "published", "config_reloaded");
     operator(
-        "sudo apt purge -y cordon; ! pgrep -x cordon; ! ls /etc/cordon; sudo ls /var/lib/cordon/db/cordon.db",
+        "sudo apt purge -y cordon; test -z \"$(pgrep -x cordon)\"; test ! -e /etc/cordon; sudo ls /var/lib/cordon/db/cordon.db",
     );
 }
 

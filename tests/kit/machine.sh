@@ -25,4 +25,4 @@ echo 'operator ALL=(ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/operator"
 mkdir /var/lib/cordon
 trap 'rm -rf /var/lib/cordon' EXIT
 systemd-nspawn --quiet --boot --register=no --keep-unit --console=passive --link-journal=no --directory "$root" \
-    --machine cordon-test --bind "$engine:/run/docker.sock" --bind /var/lib/cordon
+    --machine cordon-test --bind "$engine:/run/docker.sock" --bind /var/lib/cordon >/dev/null

@@ -45,10 +45,14 @@ pub struct Args {
     gh: bool,
 }
 
-struct Identity {
-    line: String,
-    /// `None` for a command.
-    source: Option<Source>,
+enum Identity {
+    App {
+        id: u64,
+        key: Source,
+    },
+    Token(Source),
+    /// The command that prints the token.
+    Gh(Vec<String>),
 }
 
 enum Way {
@@ -64,6 +68,19 @@ impl Args {
     }
 }
 
+impl Identity {
+    /// For `[github]`.
+    fn line(&self, vault: &mut Vault) -> Result<String> {
+        Ok(match self {
+            Self::App { id, key } => {
+                format!("app = {{ id = {id}, private_key = {} }}", vault.refer("app-key", key)?)
+            }
+            Self::Token(source) => format!("token = {}", vault.refer(TOKEN, source)?),
+            Self::Gh(command) => format!("token = {{ command = {} }}", toml::Value::from(command.clone())),
+        })
+    }
+}
+
 /// Returns the line for `[github]`, once the forge has taken it or a person goes on all the same.
 pub async fn settle(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -> Result<String> {
     enum Next {
@@ -72,9 +89,8 @@ pub async fn settle(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -
         Onward,
     }
 
-    let unused = vault.clone();
     let mut identity = choose(args, forge, ask, vault)?;
-    while let Err(error) = try_it(forge, &identity).await {
+    while let Err(error) = try_it(forge, &identity, vault.clone()).await {
         let error = error.context(format!("that does not work for {}", forge.name));
         ensure!(ask.is_interactive(), "{error:#}\nNothing was written.");
         warn(&error)?;
@@ -85,27 +101,26 @@ pub async fn settle(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -
         ];
         match ask.choose("What now?", choices)? {
             Next::Again => {}
-            Next::Another => {
-                *vault = unused.clone();
-                identity = choose(Args::default(), forge, ask, vault)?;
-            }
+            Next::Another => identity = choose(Args::default(), forge, ask, vault)?,
             Next::Onward => break,
         }
     }
-    Ok(identity.line)
+    identity.line(vault)
 }
 
 /// Its secret is not stored yet, so the config that is made for the trial is told what that is.
-async fn try_it(forge: &Forge, identity: &Identity) -> Result<()> {
-    let repo =
-        Config::parse(Path::new("config.toml"), &draft::for_a_trial(forge, &identity.line))?.repos.remove(0);
-    for (secret, source) in repo.secrets().zip(&identity.source) {
+async fn try_it(forge: &Forge, identity: &Identity, mut vault: Vault) -> Result<()> {
+    let text = draft::for_a_trial(forge, &identity.line(&mut vault)?);
+    let repo = Config::parse(Path::new("config.toml"), &text)?.repos.remove(0);
+    if let (Identity::App { key: source, .. } | Identity::Token(source), Some(secret)) =
+        (identity, repo.secrets().next())
+    {
         secret.assume(source.read()?).await;
     }
     admin::try_forge(&repo).await?.1.map_or(Ok(()), |cause| bail!(cause))
 }
 
-fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -> Result<Identity> {
+fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Identity> {
     let is_github = forge.dialect() == Dialect::GitHub;
     let way = match Source::of_flags(args.token_env, args.token_file)? {
         Some(source) => Way::Token(source),
@@ -113,23 +128,22 @@ fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -> Result<I
         None if args.gh => Way::Gh,
         None => ask.choose(&format!("Who is Cordon on {}?", forge.dialect()), ways(forge, ask, vault)?)?,
     };
-    let source = match way {
+    match way {
         Way::App | Way::Gh if !is_github => {
             bail!("Gitea has no Apps, and no `gh`\nPass --token-env or --token-file.")
         }
-        Way::App => return app(args.app, args.app_key, forge, ask, vault),
-        Way::Gh => return Ok(Identity { line: format!("token = {}", gh(forge, vault)?), source: None }),
-        Way::NewToken => new_token(forge, ask)?,
+        Way::App => app(args.app, args.app_key, forge, ask),
+        Way::Gh => gh(forge, vault),
+        Way::NewToken => new_token(forge, ask).map(Identity::Token),
         Way::Token(source) => {
             source.read()?;
             output::line(format!(
                 "Cordon acts as the owner of the token in {}, best a bot.",
                 source.place()
             ))?;
-            source
+            Ok(Identity::Token(source))
         }
-    };
-    Ok(Identity { line: format!("token = {}", vault.refer(TOKEN, &source)?), source: Some(source) })
+    }
 }
 
 /// A variable is suggested only for the kind of forge that it is known for, since its token is sent there.
@@ -163,13 +177,7 @@ fn ways(forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Vec<(String, Way)>>
     Ok(ways.into_iter().flatten().collect())
 }
 
-fn app(
-    id: Option<u64>,
-    key: Option<String>,
-    forge: &Forge,
-    ask: &Asker,
-    vault: &mut Vault,
-) -> Result<Identity> {
+fn app(id: Option<u64>, key: Option<String>, forge: &Forge, ask: &Asker) -> Result<Identity> {
     if id.is_none() {
         let (site, (owner, _)) = (forge.website(), forge.name.split_once('/').unwrap_or_default());
         let form = format!(
@@ -194,8 +202,7 @@ fn app(
         let source = Source::File(files::path(file)?);
         source.read().map(|_| source)
     })?;
-    let line = format!("app = {{ id = {id}, private_key = {} }}", vault.refer("app-key", &key)?);
-    Ok(Identity { line, source: Some(key) })
+    Ok(Identity::App { id, key })
 }
 
 fn new_token(forge: &Forge, ask: &Asker) -> Result<Source> {
@@ -216,10 +223,11 @@ fn new_token(forge: &Forge, ask: &Asker) -> Result<Source> {
     }
 }
 
-fn gh(forge: &Forge, vault: &Vault) -> Result<String> {
+fn gh(forge: &Forge, vault: &Vault) -> Result<Identity> {
     ensure!(!vault.is_the_services, "the service has no `gh` login\nGive it an App or a token.");
     DRAWBACKS.iter().try_for_each(output::line)?;
     let site: Url = forge.website().parse()?;
-    let command = vec!["gh", "auth", "token", "--hostname", site.host_str().unwrap_or_default()];
-    Ok(format!("{{ command = {} }}", toml::Value::from(command)))
+    Ok(Identity::Gh(
+        ["gh", "auth", "token", "--hostname", site.host_str().unwrap_or_default()].map(Into::into).into(),
+    ))
 }
