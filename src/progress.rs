@@ -2,40 +2,45 @@
 
 use std::{
     io::{self, Write},
+    pin::pin,
     time::Duration,
 };
 
 use cordon_console::text::{Decoder, visible};
 use cordon_proto::{Client, v1::GetStatusRequest};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use tonic::Status;
 
 const TICK: Duration = Duration::from_millis(200);
 
 /// Shows the daemon's clones for as long as `work` takes.
-pub async fn with_clones<T>(mut client: Client, work: impl Future<Output = T>) -> T {
-    let show = async {
-        let mut shown = None;
-        while !ProgressBar::no_length().is_hidden() {
-            tokio::time::sleep(TICK).await;
-            // If the daemon has gone, `work` says so.
-            let Ok(status) = client.get_status(GetStatusRequest {}).await else { break };
-            match status.into_inner().repos.into_iter().find_map(|repo| Some((repo.name, repo.cloning?))) {
-                Some((name, now)) => {
-                    let bar = shown.get_or_insert_with(|| bar("{percent:>3}%"));
-                    bar.set_prefix(format!("Cloning {}", visible(&name)));
-                    bar.set_message(visible(&now.phase).to_string());
-                    bar.set_length(100);
-                    bar.set_position(now.percent.into());
-                }
-                None => shown = None,
-            }
-        }
-        std::future::pending().await
-    };
-    tokio::select! {
-        outcome = work => outcome,
-        never = show => never,
+pub async fn with_clones<T>(client: Client, work: impl Future<Output = T>) -> T {
+    if ProgressBar::no_length().is_hidden() {
+        return work.await;
     }
+    let mut work = pin!(work);
+    tokio::select! {
+        outcome = &mut work => outcome,
+        // If the daemon has gone, `work` says so.
+        _ = show_clones(client) => work.await,
+    }
+}
+
+async fn show_clones(mut client: Client) -> Result<(), Status> {
+    let (mut statuses, mut shown) = (client.watch_status(GetStatusRequest {}).await?.into_inner(), None);
+    while let Some(status) = statuses.message().await? {
+        match status.repos.into_iter().find_map(|repo| Some((repo.name, repo.cloning?))) {
+            Some((name, now)) => {
+                let bar = shown.get_or_insert_with(|| bar("{percent:>3}%"));
+                bar.set_prefix(format!("Cloning {}", visible(&name)));
+                bar.set_message(visible(&now.phase));
+                bar.set_length(100);
+                bar.set_position(now.percent.into());
+            }
+            None => shown = None,
+        }
+    }
+    Ok(())
 }
 
 /// A builder's output: as a bar with its latest line, or else as it comes.

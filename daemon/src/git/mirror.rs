@@ -187,3 +187,20 @@ impl Mirror {
 fn pin_name(job: JobId) -> String {
     format!("refs/cordon/jobs/{job}")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::Scratch;
+
+    #[tokio::test]
+    async fn a_clone_passes_on_gits_own_reports_until_it_ends() {
+        let directory = tempfile::tempdir().unwrap();
+        let [source, mirror] = ["source", "mirror"].map(|name| directory.path().join(name));
+        Scratch::rehearsal(source.clone()).await.unwrap();
+        let mirror = Mirror::open(mirror).unwrap();
+        mirror.fetch(&Remote::Local(source), "main").await.unwrap().unwrap();
+        let last = *mirror.cloning.lock().unwrap().borrow();
+        assert_eq!((last.map(|last| last.percent), mirror.cloning()), (Some(100), None));
+    }
+}
