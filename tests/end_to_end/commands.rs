@@ -48,6 +48,16 @@ fn config_check_reports_mistakes_and_missing_secrets_at_once() {
 }
 
 #[test]
+fn config_check_does_not_miss_the_default_token_in_the_place_of_one_that_it_refused() {
+    let mut world = world("");
+    (world.forge, world.environment) = ("token = 'literal'".into(), Vec::new());
+    world.write_config();
+    let mut check = world.command(&["config", "check"]);
+    let refusal = Ran::of(check.env_remove("GITHUB_TOKEN")).stderr;
+    assert!(refusal.contains("must not be written") && !refusal.contains("GITHUB_TOKEN"), "{refusal}");
+}
+
+#[test]
 fn a_config_works_as_people_type_it() {
     let mut world = world("fix");
     world.environment.clear();

@@ -191,7 +191,13 @@ fn read_one(
                 );
             }
             let api = github.resolve(&table.place);
-            secrets.push(api.identity.secret().clone());
+            // After a refusal it is only the default, which nobody asked for.
+            if !["github.token", "github.app", "github.app.id", "github.app.private_key"]
+                .iter()
+                .any(|key| table.has_refused(key))
+            {
+                secrets.push(api.identity.secret().clone());
+            }
             if site.is_some_and(|site| {
                 Some(&*site) != api.url.host_str().map(|host| host.trim_start_matches("api."))
             }) {
