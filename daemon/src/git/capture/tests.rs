@@ -79,9 +79,21 @@ async fn both_trees(before: &[(PathBuf, Act)], after: &[(PathBuf, Act)]) -> anyh
     git("clean").arg("-fdx").run().await?;
     play(&source, after).and(play(&tree, after))?;
     git("add").arg("--all").run().await?;
+    // `add` keeps a file that is gone, if a link that loops has taken the place of its directory.
+    let gone = git("ls-files").args(["--deleted", "-z"]).run().await?;
+    git("update-index").args(["--force-remove", "-z", "--stdin"]).input(gone).run().await?;
     let captured =
         workspace.capture(&base, false).await?.tree.unwrap_or(workspace.scratch.tree_of(&base).await?);
     Ok([captured, git("write-tree").sha().await?])
+}
+
+#[tokio::test]
+async fn a_file_is_deleted_when_an_ignored_link_that_loops_replaces_its_directory() {
+    let (rule, link) = (("a".into(), Act::Ignore("/b")), ("a".into(), Act::Link("a")));
+    let before = [rule.clone(), link.clone(), ("b/a".into(), Act::Write("", false))];
+    let [_, without_it] = both_trees(&[rule, link], &[]).await.unwrap();
+    let trees = both_trees(&before, &[("b".into(), Act::Link("a"))]).await.unwrap();
+    assert_eq!(trees, [without_it.clone(), without_it]);
 }
 
 proptest! {
