@@ -35,7 +35,7 @@ pub use route::{Auth, Route};
 pub use schema::schema;
 pub use secret::{CREDENTIALS, Secret};
 use url::Url;
-pub use values::is_protected_url;
+pub use values::{expand_home, is_protected_url};
 pub use workflow::Workflow;
 
 use crate::domain::{

@@ -107,16 +107,14 @@ pub fn size(value: &DeValue<'_>, least: ByteSize) -> Result<u64, Fault> {
 }
 
 pub fn path(value: &DeValue<'_>, directory: &Path) -> Result<PathBuf, Fault> {
-    let path = PathBuf::from(text(value)?);
-    let path = match path.strip_prefix("~") {
-        Ok(rest) => {
-            let home = BaseDirs::new()
-                .ok_or_else(|| fault("there is no home directory", "Write the whole path."))?;
-            home.home_dir().join(rest)
-        }
-        Err(_) => directory.join(path),
-    };
-    Ok(path.components().collect())
+    Ok(directory.join(expand_home(&text(value)?)?).components().collect())
+}
+
+/// For a path that no shell has seen.
+pub fn expand_home(text: &str) -> Result<PathBuf, Fault> {
+    let Ok(rest) = Path::new(text).strip_prefix("~") else { return Ok(text.into()) };
+    let base = BaseDirs::new().ok_or_else(|| fault("there is no home directory", "Write the whole path."))?;
+    Ok(base.home_dir().join(rest))
 }
 
 pub fn api_url(value: &DeValue<'_>) -> Result<Url, Fault> {

@@ -1,7 +1,6 @@
 //! The paths that people type, and writing without losing what was there.
 
 use std::{
-    env,
     fs::{self, Permissions},
     io::Write,
     os::unix::fs::PermissionsExt,
@@ -9,13 +8,12 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use cordon_daemon::config;
 
 use crate::output;
 
-/// No shell has expanded a `~` in an answer.
 pub fn path(text: &str) -> Result<PathBuf> {
-    let at_home = Path::new(text).strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
-    Ok(std::path::absolute(at_home.unwrap_or(text.into()))?)
+    Ok(std::path::absolute(config::expand_home(text)?)?)
 }
 
 /// What was there, if it differs, stays under the first free name of `FILE.old`, `FILE.old.2` and so on.
