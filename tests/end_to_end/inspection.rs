@@ -34,6 +34,15 @@ fn assert_stopped(world: &World, cases: &[(&str, &str, &str)]) {
 }
 
 #[test]
+fn a_quarantine_shows_every_alarm() {
+    let world = inspecting("*) echo a >>.github/CODEOWNERS; ln -s /etc src/sly ;;", "").started();
+    world.wait(world.request("Two"), "needs_attention");
+    let shown = world.cordon(&["show", "1"]);
+    let quarantine = shown.split("\n\n").filter(|part| part.contains("Kept in")).last().unwrap();
+    assert_says!(quarantine, "protected paths", "out of the tree");
+}
+
+#[test]
 fn paths_links_submodules_and_size_are_inspected() {
     let cases = r#"
         case) mkdir -p .GitHub/workflows; echo a >.GitHub/workflows/a.yml ;;

@@ -2,6 +2,7 @@
 
 use super::{
     ids::Digest,
+    inspection::Alarm,
     job::{Job, Kind, Outcome, Progress, Reason, State},
     plan::{ChangedFile, Changes},
     review::Verdict,
@@ -61,7 +62,7 @@ pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
 pub fn cautions(job: &Job, ran_in: Option<&StepSpec>, changes: Option<&Changes>) -> Vec<String> {
     let origin = &job.origin;
     let unsaid = job.progress.alarms.iter().filter(|alarm| Some(&alarm.text) != job.progress.detail.as_ref());
-    let mut cautions: Vec<_> = unsaid.map(|alarm| format!("Inspection: {}.", alarm.text)).collect();
+    let mut cautions: Vec<_> = unsaid.map(Alarm::caution).collect();
     cautions.extend(job.progress.wrote_outside.then(|| "The run wrote through a credential route.".into()));
     cautions
         .extend(job.progress.conflict.clone().filter(|_| State::AT_THE_GATE.contains(&job.progress.state)));

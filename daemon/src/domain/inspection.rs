@@ -33,6 +33,11 @@ impl Alarm {
     pub fn at(reason: Reason, what: &str, places: impl IntoIterator<Item = impl AsRef<str>>) -> Option<Self> {
         listed(what, places).map(|text| Self { reason, text })
     }
+
+    /// The console knows it among the other cautions by its first word.
+    pub fn caution(&self) -> String {
+        format!("Inspection: {}.", self.text)
+    }
 }
 
 /// A line that names the first few places, or `None` if there are none.

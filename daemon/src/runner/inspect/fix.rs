@@ -69,7 +69,7 @@ impl Runner {
         alarms.sort_by_key(|alarm| alarm.reason != Reason::SecretFound);
         changes.clean = Some(alarms.is_empty());
         if !publishes {
-            changes.remarks.extend(alarms.iter().map(|alarm| format!("Inspection: {}.", alarm.text)));
+            changes.remarks.extend(alarms.iter().map(Alarm::caution));
         }
         let route = route(repo, &job, &spec, alarms, publishes);
         self.propose(&job, draft, plan, changes, claim.summary, route).await
