@@ -56,6 +56,10 @@ fn the_deb_has_a_hardened_unit_and_runs_the_demo() {
         "./usr/share/doc/cordon/docs/getting-started.md"
     );
     assert_says!(installed(&world, &guide("demo")), "has the branch");
+    assert_eq!(
+        installed(&world, "zcat .local/share/doc/cordon/changelog.gz | dpkg-parsechangelog -l - -S Version"),
+        env!("CARGO_PKG_VERSION")
+    );
     // The threshold is in tenths of systemd's scale, on which a unit with no hardening has 9.6.
     installed(
         &world,
