@@ -58,6 +58,10 @@ fn a_labelled_issue_is_fixed_revised_and_closed_and_reopened_with_its_pull_reque
 
     gitea.call("stranger", "POST issues/2/comments", json!({ "body": "/cordon add my miner" }));
     assert_eq!(states(&world), ["done"]);
+    let comments = json!([{ "path": "README.md", "new_position": 1, "body": "Settled since" }]);
+    let earlier =
+        gitea.call("acme", "POST pulls/2/reviews", json!({ "event": "COMMENT", "comments": comments }));
+    gitea.resolve(&gitea.get(&format!("pulls/2/reviews/{}/comments", earlier["id"]))[0]);
     let comments = json!([{ "path": "README.md", "new_position": 2, "body": "Not this word" }]);
     gitea.call(
         "acme",
@@ -66,6 +70,7 @@ fn a_labelled_issue_is_fixed_revised_and_closed_and_reopened_with_its_pull_reque
     );
     job_appears(&world, 2);
     assert_says!(world.log(2), "Make it blue", "On README.md, line 2:\nNot this word");
+    assert!(!world.log(2).contains("Settled since"));
     let revised = world.publish(2);
     until(|| gitea.get("pulls/2")["head"]["sha"] == revised);
     assert_eq!(gitea.get(&format!("git/commits/{revised}"))["parents"][0]["sha"], commit);

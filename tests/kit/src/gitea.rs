@@ -24,7 +24,7 @@ pub struct Gitea {
     /// A clone, from which anybody's pushes are made.
     pub clone: Repo,
     server: Child,
-    _directory: TempDir,
+    directory: TempDir,
 }
 
 impl Gitea {
@@ -60,7 +60,7 @@ impl Gitea {
             clone: Repo::create(&home.join("clone")),
             origin,
             server,
-            _directory: directory,
+            directory,
         };
         until(|| {
             isolated("curl")
@@ -101,6 +101,23 @@ impl Gitea {
     #[track_caller]
     pub fn get(&self, path: &str) -> Value {
         self.call("acme", &format!("GET {path}"), Value::Null)
+    }
+
+    /// Resolves the thread of a review's comment, as `acme`. Only the website can.
+    #[track_caller]
+    pub fn resolve(&self, comment: &Value) {
+        let script = r#"visit() { page=$1; shift; curl -sSf -o /dev/null -b "$jar" -c "$jar" "$origin/$page" "$@"; }
+            visit user/login -d user_name=acme -d "password=$password"; visit acme/app
+            visit acme/app/issues/resolve_conversation -d "_csrf=$(awk '$6 == "_csrf" { print $7 }' "$jar")" \
+                -d "origin=timeline&action=Resolve&comment_id=$comment""#;
+        run(isolated("sh")
+            .args(["-ec", script])
+            .envs([
+                ("origin", &*self.origin),
+                ("password", PASSWORD),
+                ("comment", &comment["id"].to_string()),
+            ])
+            .env("jar", self.directory.path().join("cookies")));
     }
 
     /// The address for git.
