@@ -2,11 +2,23 @@
 
 use std::{fs, os::unix::net::UnixDatagram};
 
-use cordon_testkit::{PATIENCE, assert_says};
+use cordon_testkit::{PATIENCE, assert_says, github::TOKEN};
 use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::world;
+
+#[test]
+fn a_credential_that_the_unit_is_given_by_name_comes_before_that_of_its_directory() {
+    let mut world = world("fix");
+    fs::create_dir(world.path("loaded")).unwrap();
+    fs::write(world.path("loaded/bot"), TOKEN).unwrap();
+    fs::write(world.path("loaded/cordon_bot"), "outdated").unwrap();
+    world.environment = vec![("CREDENTIALS_DIRECTORY".into(), world.path("loaded").display().to_string())];
+    world.repos += "github.token.credential = 'bot'";
+    world.start();
+    world.wait(world.request("Fix"), "awaiting_approval");
+}
 
 #[test]
 fn systemd_hears_of_the_start_a_reload_and_the_end_and_its_watchdog_is_fed() {
