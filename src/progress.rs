@@ -94,3 +94,15 @@ fn bar(count: &str) -> ProgressBar {
     bar.enable_steady_tick(TICK);
     bar
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_is_read_in_the_words_of_either_engine() {
+        assert_eq!(step("Step 2/17 : ARG STAGE"), Some((2, 17)));
+        assert_eq!(step("[1/2] STEP 3/6: USER 0"), Some((3, 6)));
+        assert_eq!(step("Step by step, 1/2 is done"), None);
+    }
+}

@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 use cordon_testkit::{
-    IMAGE, Ran, Repo, Terminal, World, assert_says,
+    IMAGE, Ran, Repo, Terminal, World, assert_says, docker,
     github::{APP, Fault, GitHub, TOKEN},
     manual::{approval, guide},
     model::{KEY, ModelServer, Reply},
@@ -46,6 +46,11 @@ fn refusal(command: &mut Command) -> String {
 
 fn config(world: &World) -> toml::Table {
     fs::read_to_string(world.path(CONFIG)).unwrap().parse().unwrap()
+}
+
+/// A shell writes it: a file that this process has had open may still be so in another test's child, and then cannot run.
+fn install(world: &World, program: &str, script: &str) {
+    run(world.shell(r#"printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"; chmod +x "bin/$1""#).args([program, script]));
 }
 
 fn labels(world: &World) -> Vec<String> {
@@ -101,7 +106,14 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
         ]),
         json!(["younger", { "env": "OPENAI_API_KEY" }, ["@crates", "@npm"], ["cargo", "fetch"]])
     );
-    assert_says!(seen, "Building [", "default-deny egress", "Cordon is set up", "that has OPENAI_API_KEY");
+    assert_says!(
+        seen,
+        "Building [",
+        "/17 ",
+        "default-deny egress",
+        "Cordon is set up",
+        "that has OPENAI_API_KEY"
+    );
     assert!(
         ![TOKEN, KEY, "hunter2"]
             .iter()
@@ -183,18 +195,74 @@ fn an_app_makes_the_labels_with_a_token_that_is_then_revoked() {
 #[test]
 fn a_personal_login_comes_with_its_drawbacks() {
     let world = home("");
-    fs::create_dir_all(world.path("bin")).unwrap();
-    fs::write(
-        world.path("bin/gh"),
-        format!("#!/bin/sh\n[ \"$*\" = 'auth token --hostname 127.0.0.1' ] && echo {TOKEN}"),
-    )
-    .unwrap();
-    fs::set_permissions(world.path("bin/gh"), fs::Permissions::from_mode(0o755)).unwrap();
+    install(&world, "gh", &format!("[ \"$*\" = 'auth token --hostname 127.0.0.1' ] && echo {TOKEN}"));
     assert_says!(
         run(&mut with_a_worker(&world, &["--gh", "--api-url", &world.api_url])),
         "can write to all that you can",
         "Created the label"
     );
+}
+
+#[test]
+fn an_ssh_alias_of_github_is_known_for_it() {
+    let world = home("");
+    install(&world, "ssh", "[ \"$*\" = '-G -- work.invalid' ] && echo hostname github.com");
+    Repo { path: world.path("app") }.sh("git remote set-url origin git@work.invalid:acme/app.git");
+    // With no token it stops before it would ask that forge anything.
+    let ran = Ran::of(&mut with_a_worker(&world, &[]));
+    assert_says!(ran.stdout, "acme/app is on GitHub, at https://github.com.");
+    assert_says!(ran.stderr, "GITHUB_TOKEN is not set");
+}
+
+#[test]
+fn secrets_in_files_are_used_where_they_are() {
+    let (world, server) = (home(""), ModelServer::start());
+    fs::write(world.path("token"), format!("{TOKEN}\r\n")).unwrap();
+    fs::write(world.path("app/key"), format!("{KEY}\n")).unwrap();
+    server.queue(Reply::json(200, json!({ "data": [{ "id": "m" }] })));
+    let forge = ["--api-url", &world.api_url, "--token-file", "~/token"];
+    let model = ["--model", "m", "--model-url", &server.url, "--model-key-file", "key"];
+    run(with_a_worker(&world, &forge).args(model));
+    assert_eq!(
+        json!([config(&world)["github"]["token"], config(&world)["model"]["key"]]),
+        json!([{ "file": world.path("token") }, { "file": world.path("app/key") }])
+    );
+    assert!(server.requests()[0].head.contains(KEY) && labels(&world).len() == 2);
+    assert!(!world.path(".config/cordon/credentials").exists());
+}
+
+#[test]
+fn each_language_suggests_its_image() {
+    for (files, image) in [
+        ("package.json", "library/node:lts"),
+        ("package.json requirements.txt", "library/python:3"),
+        ("package.json go.mod", "library/golang:1"),
+        ("", "library/debian:stable-slim"),
+    ] {
+        let world = home(files);
+        let terminal = Terminal::running(&init(&world, &["--repo", ".", "--harness", "codex"]), &world);
+        until_it_says(image, || terminal.received());
+    }
+}
+
+#[test]
+fn a_build_is_on_the_hosts_network_only_when_asked() {
+    let world = home("");
+    let network = "readlink /proc/self/ns/net";
+    let hosts =
+        docker(&["run", "--rm", "--network=host", "--user=0", "--entrypoint=sh", &IMAGE, "-c", network]);
+    let base = Image::with(&world, &[("pip3", &format!("{network}; false"))]);
+    let recipe = ["--harness", "codex", "--from", &base.0];
+    let answers = ["--yes", "--repo", ".", "--model", "m", "--model-url", &world.api_url];
+    for flags in [&[][..], &["--host-network"]] {
+        for said in [
+            refusal(init(&world, &answers).args(recipe).args(flags)),
+            world.refused(&[&["image", "build"], &recipe[..], flags].concat()),
+        ] {
+            assert_says!(said, "net:[");
+            assert_eq!(said.contains(&hosts), !flags.is_empty(), "{said}");
+        }
+    }
 }
 
 #[test]

@@ -145,6 +145,7 @@ fn read(text: &str) -> Result<Named> {
 
 /// A forge may live below a path, so the name is the last two parts.
 fn hosted(Address { url, host, path }: &Address) -> Result<Named> {
+    let host = if url.scheme() == "ssh" && is_an_alias_of_github(host) { GITHUB } else { host };
     let parts: Vec<_> = path.trim_end_matches(".git").split('/').collect();
     let (below, name) = parts
         .split_last_chunk::<2>()
@@ -159,6 +160,13 @@ fn hosted(Address { url, host, path }: &Address) -> Result<Named> {
     Ok(Named::Hosted(name.join("/"), Some(format!("{origin}/{below}").parse()?)))
 }
 
+/// People with two accounts name it so in their SSH config. Another forge's website may be on a
+/// different host from its SSH server, so no other alias is followed.
+fn is_an_alias_of_github(host: &str) -> bool {
+    let settings = printed(Command::new("ssh").args(["-G", "--", host])).unwrap_or_default();
+    settings.lines().any(|line| matches!(line, "hostname github.com" | "hostname ssh.github.com"))
+}
+
 fn api(text: &str) -> Result<Url> {
     text.parse().ok().filter(is_protected_url).context(
         "the forge's API must be https, or http on loopback, since a token is sent there\nPass such an --api-url.",
@@ -167,7 +175,11 @@ fn api(text: &str) -> Result<Url> {
 
 /// Only ever asks about the operator's own checkout.
 fn git(directory: &Path, arguments: &[&str]) -> Option<String> {
-    let output = Command::new("git").arg("-C").arg(directory).args(arguments).output().ok()?;
+    printed(Command::new("git").arg("-C").arg(directory).args(arguments))
+}
+
+fn printed(command: &mut Command) -> Option<String> {
+    let output = command.output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into())
 }
 
