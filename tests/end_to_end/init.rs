@@ -106,14 +106,8 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
         ]),
         json!(["younger", { "env": "OPENAI_API_KEY" }, ["@crates", "@npm"], ["cargo", "fetch"]])
     );
-    assert_says!(
-        seen,
-        "Building [",
-        "/17 ",
-        "default-deny egress",
-        "Cordon is set up",
-        "that has OPENAI_API_KEY"
-    );
+    assert_says!(seen, "Building [", "default-deny egress", "Cordon is set up", "that has OPENAI_API_KEY");
+    assert!((1..=17).any(|step| seen.contains(&format!("] {step}/17 "))), "{seen}");
     assert!(
         ![TOKEN, KEY, "hunter2"]
             .iter()
@@ -206,12 +200,22 @@ fn a_personal_login_comes_with_its_drawbacks() {
 #[test]
 fn an_ssh_alias_of_github_is_known_for_it() {
     let world = home("");
-    install(&world, "ssh", "[ \"$*\" = '-G -- work.invalid' ] && echo hostname github.com");
-    Repo { path: world.path("app") }.sh("git remote set-url origin git@work.invalid:acme/app.git");
-    // With no token it stops before it would ask that forge anything.
-    let ran = Ran::of(&mut with_a_worker(&world, &[]));
-    assert_says!(ran.stdout, "acme/app is on GitHub, at https://github.com.");
-    assert_says!(ran.stderr, "GITHUB_TOKEN is not set");
+    Repo { path: world.path("app") }.sh("git remote set-url origin git@Work.invalid:acme/app.git");
+    let is_known_to = |user: u32| {
+        let asked = format!("{user} -G -l git -- Work.invalid");
+        install(&world, "ssh", &format!("[ \"$(id -u) $*\" = '{asked}' ] && echo hostname github.com"));
+        // With no token it asks no forge anything. The proxy keeps it on this host even so.
+        let mut command = with_a_worker(&world, &[]);
+        command.env("HTTPS_PROXY", &world.api_url);
+        let ran = Ran::of(command.envs(["SUDO_UID", "SUDO_GID"].map(|name| (name, user.to_string()))));
+        assert_says!(ran.stdout, "acme/app is on GitHub, at https://github.com.");
+        assert_says!(ran.stderr, "GITHUB_TOKEN is not set");
+    };
+    is_known_to(world.uid());
+    if as_root("an SSH alias under sudo") {
+        run(&mut world.shell("chmod 755 . bin"));
+        is_known_to(54321);
+    }
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! The repository, and where it lives.
 
 use std::{
+    env,
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -10,6 +12,7 @@ use cordon_daemon::{
     admin,
     config::{Address, Dialect, is_protected_url},
 };
+use nix::unistd::geteuid;
 use url::Url;
 
 use super::{ask::Asker, files, language::Language};
@@ -77,9 +80,8 @@ impl Forge {
 
 pub async fn find(args: Args, ask: &Asker) -> Result<Project> {
     let top = git(Path::new("."), &["rev-parse", "--show-toplevel"]).map(PathBuf::from);
-    let origin = top
-        .as_ref()
-        .and_then(|top| hosted(&Address::parse(&git(top, &["remote", "get-url", "origin"])?)?).ok());
+    let origin =
+        top.as_ref().and_then(|top| hosted(&address(&git(top, &["remote", "get-url", "origin"])?)?).ok());
     // The remote's own text may have a password in it.
     let suggestion = match &origin {
         Some(Named::Hosted(name, Some(site))) => Some(format!("{site}{name}")),
@@ -132,7 +134,7 @@ fn read(text: &str) -> Result<Named> {
             top.with_context(|| format!("{} is no git repository of yours", path.display()))?.into(),
         ));
     }
-    match Address::parse(text) {
+    match address(text) {
         Some(address) => hosted(&address),
         None if text.split('/').filter(|part| !part.is_empty()).count() == 2 => {
             Ok(Named::Hosted(text.trim_matches('/').into(), None))
@@ -145,7 +147,6 @@ fn read(text: &str) -> Result<Named> {
 
 /// A forge may live below a path, so the name is the last two parts.
 fn hosted(Address { url, host, path }: &Address) -> Result<Named> {
-    let host = if url.scheme() == "ssh" && is_an_alias_of_github(host) { GITHUB } else { host };
     let parts: Vec<_> = path.trim_end_matches(".git").split('/').collect();
     let (below, name) = parts
         .split_last_chunk::<2>()
@@ -160,11 +161,31 @@ fn hosted(Address { url, host, path }: &Address) -> Result<Named> {
     Ok(Named::Hosted(name.join("/"), Some(format!("{origin}/{below}").parse()?)))
 }
 
-/// People with two accounts name it so in their SSH config. Another forge's website may be on a
-/// different host from its SSH server, so no other alias is followed.
-fn is_an_alias_of_github(host: &str) -> bool {
-    let settings = printed(Command::new("ssh").args(["-G", "--", host])).unwrap_or_default();
-    settings.lines().any(|line| matches!(line, "hostname github.com" | "hostname ssh.github.com"))
+/// People with two accounts on github.com give it an alias in their SSH config. Another forge's website
+/// may be on a different host from its SSH server, so no other alias is followed.
+fn address(text: &str) -> Option<Address> {
+    let mut address = Address::parse(text)?;
+    if address.url.scheme() == "ssh"
+        && ssh_server(&address.url).is_some_and(|server| [GITHUB, "ssh.github.com"].contains(&&*server))
+    {
+        address.host = GITHUB.into();
+    }
+    Some(address)
+}
+
+fn ssh_server(url: &Url) -> Option<String> {
+    let mut ssh = Command::new("ssh");
+    ssh.arg("-G");
+    if !url.username().is_empty() {
+        ssh.args(["-l", url.username()]);
+    }
+    // Under sudo, the config that counts is that of whoever ran it.
+    let id = |name| env::var(name).ok()?.parse().ok().filter(|_| geteuid().is_root());
+    if let Some((user, group)) = id("SUDO_UID").zip(id("SUDO_GID")) {
+        ssh.uid(user).gid(group);
+    }
+    let settings = printed(ssh.args(["--", url.host_str()?]))?;
+    settings.lines().find_map(|line| line.strip_prefix("hostname ")).map(Into::into)
 }
 
 fn api(text: &str) -> Result<Url> {
@@ -196,7 +217,11 @@ mod tests {
             ("ssh://git@forge.test:2222/acme/app.git", "https://forge.test/"),
             ("https://hunter2@forge.test:8443/git/acme/app.git", "https://forge.test:8443/git/"),
         ] {
-            assert!(read(text).unwrap() == Named::Hosted("acme/app".into(), site.parse().ok()), "{text}");
+            assert!(
+                hosted(&Address::parse(text).unwrap()).unwrap()
+                    == Named::Hosted("acme/app".into(), site.parse().ok()),
+                "{text}"
+            );
         }
         for text in [
             "app",
