@@ -54,8 +54,10 @@ fn a_flood_keeps_its_head_and_tail_within_the_cap() {
 #[test]
 fn orphans_are_reaped_and_children_end_with_the_worker() {
     let script = r#"
-        for i in $(seq 60); do (true &); done
-        until ! ps -o stat | grep -q Z; do sleep 0.05; done
+        for round in $(seq 6); do
+            for i in $(seq 10); do (true &); done
+            until ! ps -o stat | grep -q Z; do sleep 0.05; done
+        done
         setsid sh -c 'trap "" TERM HUP; sleep 20; echo late >late' &
         fix"#;
     let world = one_attempt(script, "\npids = 32");

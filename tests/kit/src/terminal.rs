@@ -60,7 +60,10 @@ impl Terminal {
         let asked = eventually(|| match joined() {
             screen
                 if screen.lines().next_back().is_some_and(|last| {
-                    last.contains(question) && (!last.contains("not shown") || !self.echoes())
+                    // A prompt is written in pieces.
+                    last.contains(question)
+                        && last.ends_with(':')
+                        && (!last.contains("not shown") || !self.echoes())
                 }) =>
             {
                 Ok(screen)
