@@ -27,6 +27,7 @@ pub fn worker_environment(
     home: &Path,
 ) -> Vec<(String, String)> {
     let text = |path: PathBuf| path.to_string_lossy().into_owned();
+    let gateway = format!("http://{}", wire::GATEWAY_ADDRESS);
     let mut variables = vec![
         ("CORDON_KIND", spec.kind.to_string()),
         ("CORDON_PROMPT", text(control.join(PROMPT_FILE))),
@@ -36,16 +37,18 @@ pub fn worker_environment(
     ];
     variables.extend((spec.kind == Kind::Review).then(|| ("CORDON_DIFF", text(control.join(DIFF_FILE)))));
     if let (Some(model), Some(token)) = (spec.model.clone(), inputs.model_token.clone()) {
-        let url = format!("http://{}", wire::GATEWAY_ADDRESS);
-        variables.extend([("CORDON_MODEL_URL", url), ("CORDON_MODEL_TOKEN", token), ("CORDON_MODEL", model)]);
+        variables.extend([
+            ("CORDON_MODEL_URL", gateway.clone()),
+            ("CORDON_MODEL_TOKEN", token),
+            ("CORDON_MODEL", model),
+        ]);
     }
     if spec.caches {
         variables.extend(CACHES.map(|(name, place)| (name, text(output.join(place)))));
     }
     if spec.confinement.allowlist().is_some() {
-        let proxy = format!("http://{}", wire::GATEWAY_ADDRESS);
         variables.extend(
-            ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, proxy.clone())),
+            ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, gateway.clone())),
         );
         variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, "localhost,127.0.0.1,::1".into())));
     }
@@ -64,7 +67,7 @@ pub fn worker_environment(
     let routes = spec.confinement.routes().iter().map(|name| {
         (
             format!("CORDON_ROUTE_{}", name.to_uppercase().replace('-', "_")),
-            format!("http://{}{ROUTES_PATH}{name}", wire::GATEWAY_ADDRESS),
+            format!("{gateway}{ROUTES_PATH}{name}"),
         )
     });
     variables.into_iter().map(|(name, value)| (name.into(), value)).chain(routes).collect()
