@@ -328,6 +328,7 @@ pub enum State {
 impl State {
     /// The states in which a job holds a worker slot.
     pub const IN_A_RUN: [Self; 3] = [Self::Preparing, Self::Running, Self::Inspecting];
+    pub const MOVING: [Self; 4] = [Self::Preparing, Self::Running, Self::Inspecting, Self::Publishing];
     pub const AT_THE_GATE: [Self; 2] = [Self::AwaitingApproval, Self::NeedsAttention];
     pub const OPEN: [Self; 7] = [
         Self::Queued,

@@ -26,7 +26,6 @@ use crate::{
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// Keeps a failing database from being tried in a tight loop.
 const AFTER_A_FAULT: Duration = Duration::from_secs(1);
-const MOVING: [State; 4] = [State::Preparing, State::Running, State::Inspecting, State::Publishing];
 
 impl Runner {
     pub(super) async fn keep_reconciling(self: &Arc<Self>, jobs: &mut JoinSet<()>) {
@@ -67,7 +66,7 @@ impl Runner {
     ) -> store::Result<Option<Timestamp>> {
         // Taken first: a job whose task ends during the query may look as if it still had work to do.
         let busy = self.tasks.borrow().clone();
-        let moving = self.store.jobs_in(&MOVING).await?;
+        let moving = self.store.jobs_in(&State::MOVING).await?;
         for (_, task) in busy.iter().filter(|(id, _)| !moving.iter().any(|job| job.id == **id)) {
             task.obsolete.cancel();
         }

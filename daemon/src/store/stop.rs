@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Actor, Result, Store, audit, jobs, rows};
-use crate::domain::{ids::JobId, token::TokenEvent, transition::Event};
+use crate::domain::{ids::JobId, job::State, token::TokenEvent, transition::Event};
 
 /// Twice as long as a minted token lives.
 const TOKEN_MEMORY: Duration = Duration::from_secs(2 * 60 * 60);
@@ -14,9 +14,10 @@ const TOKEN_MEMORY: Duration = Duration::from_secs(2 * 60 * 60);
 impl Store {
     /// Kills every job that is in a run or publishing.
     pub async fn stop_all(&self, actor: Actor) -> Result<Vec<JobId>> {
-        let sql = "SELECT id FROM jobs WHERE state IN ('preparing', 'running', 'inspecting', 'publishing') ORDER BY id";
+        let sql =
+            format!("SELECT id FROM jobs WHERE state IN ({}) ORDER BY id", jobs::listed(&State::MOVING));
         self.write(move |transaction| {
-            let ids: Vec<JobId> = rows(transaction, sql, [], |row| row.get(0))?;
+            let ids: Vec<JobId> = rows(transaction, &sql, [], |row| row.get(0))?;
             audit::append(transaction, actor.clone(), None, json!({ "event": "stopped_all", "jobs": ids }))?;
             ids.iter()
                 .try_for_each(|id| jobs::apply(transaction, actor.clone(), *id, &Event::Killed).map(drop))?;
@@ -39,10 +40,13 @@ impl Store {
 
     /// Each engine that an open job's run was given to, whatever the config says by now.
     pub async fn engines_in_use(&self) -> Result<Vec<PathBuf>> {
-        let sql = "SELECT DISTINCT spec ->> '$.confinement.engine' AS engine FROM jobs JOIN steps ON job = id
-                   WHERE state IN ('preparing', 'running', 'inspecting') AND engine NOT NULL";
+        let sql = format!(
+            "SELECT DISTINCT spec ->> '$.confinement.engine' AS engine FROM jobs JOIN steps ON job = id
+             WHERE state IN ({}) AND engine NOT NULL",
+            jobs::listed(&State::IN_A_RUN)
+        );
         self.read(move |transaction| {
-            rows(transaction, sql, [], |row| row.get::<_, String>(0).map(Into::into))
+            rows(transaction, &sql, [], |row| row.get::<_, String>(0).map(Into::into))
         })
         .await
     }
