@@ -12,8 +12,12 @@ use cordon_daemon::fuzz::{TARGETS, Target};
 
 static TARGET: LazyLock<Target> = LazyLock::new(|| {
     let name = std::env::var("CORDON_FUZZ_TARGET").expect("run `make fuzz`");
-    let mut all = TARGETS.into_iter().chain([("terminal", terminal as Target)]);
-    all.find(|(known, _)| *known == name).expect("there is no such target").1
+    let mut all = TARGETS
+        .into_iter()
+        .chain([("terminal", terminal as Target)]);
+    all.find(|(known, _)| *known == name)
+        .expect("there is no such target")
+        .1
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
@@ -23,8 +27,19 @@ fn terminal(bytes: &[u8]) {
     let log: String = bytes.chunks(5).map(|chunk| decoder.push(chunk)).collect();
     let text = String::from_utf8_lossy(bytes);
     let line = visible(&text);
-    let diff: String = describe::diff(&text).iter().map(|line| line.text()).collect();
-    for shown in [&(log + &decoder.finish()), &diff, &fit(&line, 9), wrap(&line, 9)] {
-        assert!(!shown.chars().any(|c| c != '\n' && is_unsafe(c)), "{shown:?}");
+    let diff: String = describe::diff(&text)
+        .iter()
+        .map(|line| line.text())
+        .collect();
+    for shown in [
+        &(log + &decoder.finish()),
+        &diff,
+        &fit(&line, 9),
+        wrap(&line, 9),
+    ] {
+        assert!(
+            !shown.chars().any(|c| c != '\n' && is_unsafe(c)),
+            "{shown:?}"
+        );
     }
 }

@@ -42,8 +42,10 @@ pub fn job(job: &Job) -> Value {
 pub fn detail(detail: &JobDetail, of: &Job) -> Value {
     let mut value = job(of);
     value["body"] = json!(detail.body);
-    value["comments"] =
-        each(&detail.comments, |comment| json!({ "author": comment.author, "body": comment.body }));
+    value["comments"] = each(
+        &detail.comments,
+        |comment| json!({ "author": comment.author, "body": comment.body }),
+    );
     value["summary"] = json!(detail.summary);
     value["verification"] = json!(detail.verification.as_ref().map(|found| {
         json!({ "command": found.command, "passed": found.failure.is_none(), "failure": found.failure, "fails_on_base": found.fails_on_base, "step": found.step })
@@ -62,7 +64,14 @@ pub fn detail(detail: &JobDetail, of: &Job) -> Value {
         |run| json!({ "run": run.number, "started_at": time(run.started_at), "sandbox": run.sandbox, "steps": run.steps, "spend": run.spend.map(spend) }),
     );
     value["findings"] = each(&detail.findings, |finding| {
-        let Finding { severity, title, body, path, line, .. } = finding;
+        let Finding {
+            severity,
+            title,
+            body,
+            path,
+            line,
+            ..
+        } = finding;
         json!({ "severity": severity, "title": title, "body": body, "path": path, "line": line })
     });
     value["mutations"] = json!(detail.mutations.as_ref().map(|mutations| {
@@ -71,7 +80,9 @@ pub fn detail(detail: &JobDetail, of: &Job) -> Value {
         });
         json!({ "files": files, "count": mutations.count, "diff": mutations.diff })
     }));
-    value["timeline"] = each(&detail.timeline, |entry| serde_json::from_str(&entry.json).unwrap_or_default());
+    value["timeline"] = each(&detail.timeline, |entry| {
+        serde_json::from_str(&entry.json).unwrap_or_default()
+    });
     value
 }
 
@@ -107,7 +118,15 @@ pub fn status(status: &DaemonStatus) -> Value {
     })
 }
 
-fn spend(Spend { input, cache_read, output, tokens, microdollars }: Spend) -> Value {
+fn spend(
+    Spend {
+        input,
+        cache_read,
+        output,
+        tokens,
+        microdollars,
+    }: Spend,
+) -> Value {
     let dollars = microdollars.map(|money| money as f64 / 1e6);
     json!({ "input": input, "cache_read": cache_read, "output": output, "tokens": tokens, "dollars": dollars })
 }
@@ -131,12 +150,23 @@ fn action(action: &Action) -> Value {
         Some(Write::StickyComment(comment)) => {
             json!({ "type": "sticky_comment", "number": comment.number, "body": comment.body })
         }
-        Some(Write::InlineComments(InlineComments { number, commit, body, comments })) => {
-            let comments =
-                each(comments, |each| json!({ "path": each.path, "line": each.line, "body": each.body }));
+        Some(Write::InlineComments(InlineComments {
+            number,
+            commit,
+            body,
+            comments,
+        })) => {
+            let comments = each(
+                comments,
+                |each| json!({ "path": each.path, "line": each.line, "body": each.body }),
+            );
             json!({ "type": "inline_comments", "number": number, "commit": commit, "body": body, "comments": comments })
         }
-        Some(Write::SetStatus(SetStatus { commit, passing, description })) => {
+        Some(Write::SetStatus(SetStatus {
+            commit,
+            passing,
+            description,
+        })) => {
             json!({ "type": "set_status", "commit": commit, "passing": passing, "description": description })
         }
         None => json!({ "type": "unknown" }),
@@ -148,5 +178,7 @@ fn each<T>(items: &[T], convert: impl Fn(&T) -> Value) -> Value {
 }
 
 fn time(milliseconds: i64) -> String {
-    Timestamp::from_millisecond(milliseconds).unwrap_or_default().to_string()
+    Timestamp::from_millisecond(milliseconds)
+        .unwrap_or_default()
+        .to_string()
 }

@@ -47,17 +47,33 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let Cli { places, ascii, light, command } = Cli::parse();
+    let Cli {
+        places,
+        ascii,
+        light,
+        command,
+    } = Cli::parse();
     let usual = Look::from_env();
-    let look = Look { ascii: ascii || usual.ascii, light: light || usual.light, ..usual };
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(commands::run(command, &places, look, Cli::command));
-        // A walk of a huge workspace need not hold up a stop. The next daemon does it again.
-        runtime.shutdown_background();
-        outcome
-    });
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    let look = Look {
+        ascii: ascii || usual.ascii,
+        light: light || usual.light,
+        ..usual
+    };
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(Into::into)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(commands::run(command, &places, look, Cli::command));
+            // A walk of a huge workspace need not hold up a stop. The next daemon does it again.
+            runtime.shutdown_background();
+            outcome
+        });
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
         return ExitCode::SUCCESS;
     }
     // If even this cannot be written, the exit status still tells.
@@ -69,7 +85,8 @@ fn explain(error: &anyhow::Error) -> String {
     match error.downcast_ref::<tonic::Status>() {
         // Only a failure of the connection has a source.
         Some(status) if std::error::Error::source(status).is_some() => {
-            "the connection to the daemon broke\nCheck that it still runs, with `cordon status`.".into()
+            "the connection to the daemon broke\nCheck that it still runs, with `cordon status`."
+                .into()
         }
         Some(status) => status.message().into(),
         None => format!("{error:#}"),

@@ -36,10 +36,15 @@ impl JobName {
         };
         let (mut jobs, _) = cordon_proto::list_jobs(client, request).await?;
         // A title may name it too.
-        jobs.retain(|job| job.repo.eq_ignore_ascii_case(&item.repo) && job.number == Some(item.number));
+        jobs.retain(|job| {
+            job.repo.eq_ignore_ascii_case(&item.repo) && job.number == Some(item.number)
+        });
         let open = jobs.iter().filter(|job| {
             job.is_under_way()
-                || matches!(job.state(), State::AwaitingApproval | State::NeedsAttention | State::Publishing)
+                || matches!(
+                    job.state(),
+                    State::AwaitingApproval | State::NeedsAttention | State::Publishing
+                )
         });
         match open.collect::<Vec<_>>()[..] {
             [] => jobs
@@ -48,8 +53,14 @@ impl JobName {
                 .with_context(|| format!("{item} has no job\n`cordon why {item}` says why.")),
             [job] => Ok(job.id),
             ref several => {
-                let each: Vec<_> = several.iter().map(|job| format!("{} ({})", job.id, job.kind)).collect();
-                bail!("{item} has several open jobs\nName one by its id: {}.", each.join(", "))
+                let each: Vec<_> = several
+                    .iter()
+                    .map(|job| format!("{} ({})", job.id, job.kind))
+                    .collect();
+                bail!(
+                    "{item} has several open jobs\nName one by its id: {}.",
+                    each.join(", ")
+                )
             }
         }
     }
@@ -60,13 +71,25 @@ impl FromStr for Item {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parts = match text.split(['/', '#']).collect::<Vec<_>>()[..] {
-            [_, "", _, owner, name, "issues" | "pull" | "pulls", number, ..] => {
-                Some((format!("{owner}/{name}"), number))
-            }
-            _ => text.rsplit_once('#').map(|(repo, number)| (repo.into(), number)),
+            [
+                _,
+                "",
+                _,
+                owner,
+                name,
+                "issues" | "pull" | "pulls",
+                number,
+                ..,
+            ] => Some((format!("{owner}/{name}"), number)),
+            _ => text
+                .rsplit_once('#')
+                .map(|(repo, number)| (repo.into(), number)),
         };
         let item = |(repo, number): (String, &str)| {
-            Some(Self { number: number.parse().ok().filter(|_| !repo.is_empty())?, repo })
+            Some(Self {
+                number: number.parse().ok().filter(|_| !repo.is_empty())?,
+                repo,
+            })
         };
         parts.and_then(item).ok_or("write it like acme/app#7")
     }
@@ -91,6 +114,12 @@ impl fmt::Display for Item {
 
 /// The daemon has another working directory, so a relative path is made absolute.
 pub fn repo_argument(repo: String) -> Result<String> {
-    let is_relative = [".", ".."].iter().any(|start| Path::new(&repo).starts_with(start));
-    Ok(if is_relative { std::path::absolute(&repo)?.to_string_lossy().into() } else { repo })
+    let is_relative = [".", ".."]
+        .iter()
+        .any(|start| Path::new(&repo).starts_with(start));
+    Ok(if is_relative {
+        std::path::absolute(&repo)?.to_string_lossy().into()
+    } else {
+        repo
+    })
 }

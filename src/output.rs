@@ -30,18 +30,30 @@ impl Format {
         if self.json {
             return json(&crate::json::job(job));
         }
-        let wait = job.wait.as_ref().map(|wait| format!(": {}", wait.cause)).unwrap_or_default();
+        let wait = job
+            .wait
+            .as_ref()
+            .map(|wait| format!(": {}", wait.cause))
+            .unwrap_or_default();
         let more = if job.state() == State::Publishing {
             format!(" `cordon show {}` says how it goes.", job.id)
         } else {
             String::new()
         };
-        line(format!("Job {} is {}{wait}.{more}", job.id, job.state().name()))
+        line(format!(
+            "Job {} is {}{wait}.{more}",
+            job.id,
+            job.state().name()
+        ))
     }
 }
 
 pub fn line(text: impl AsRef<str>) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", visible(text.as_ref()).trim_end())?)
+    Ok(writeln!(
+        io::stdout(),
+        "{}",
+        visible(text.as_ref()).trim_end()
+    )?)
 }
 
 /// In colour, on a terminal that takes it.
@@ -50,7 +62,11 @@ pub fn lines(lines: &[Line]) -> Result<()> {
         && env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
         && env::var_os("TERM").is_some_and(|name| name != "dumb");
     lines.iter().try_for_each(|each| {
-        let style = if has_colour { style(each.tone) } else { Style::new() };
+        let style = if has_colour {
+            style(each.tone)
+        } else {
+            Style::new()
+        };
         Ok(writeln!(
             io::stdout(),
             "{style}{}{style:#}",
@@ -87,7 +103,11 @@ fn escaped(json: &str) -> Result<()> {
     let mut text = String::new();
     for c in json.chars() {
         if c != '\n' && is_unsafe(c) {
-            text.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+            text.extend(
+                c.encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            );
         } else {
             text.push(c);
         }

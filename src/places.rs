@@ -40,7 +40,9 @@ impl Places {
     /// The state directory, unless --socket names a daemon that the config is not about.
     pub fn own_state(&self) -> Option<PathBuf> {
         let (state, socket) = config::find_state(&self.config()).ok()?;
-        self.socket().is_ok_and(|asked| asked == socket).then_some(state)
+        self.socket()
+            .is_ok_and(|asked| asked == socket)
+            .then_some(state)
     }
 
     pub async fn connect(&self) -> Result<Client> {

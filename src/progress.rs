@@ -27,9 +27,16 @@ pub async fn with_clones<T>(client: Client, work: impl Future<Output = T>) -> T 
 }
 
 async fn show_clones(mut client: Client) -> Result<(), Status> {
-    let (mut statuses, mut shown) = (client.watch_status(GetStatusRequest {}).await?.into_inner(), None);
+    let (mut statuses, mut shown) = (
+        client.watch_status(GetStatusRequest {}).await?.into_inner(),
+        None,
+    );
     while let Some(status) = statuses.message().await? {
-        match status.repos.into_iter().find_map(|repo| Some((repo.name, repo.cloning?))) {
+        match status
+            .repos
+            .into_iter()
+            .find_map(|repo| Some((repo.name, repo.cloning?)))
+        {
             Some((name, now)) => {
                 let bar = shown.get_or_insert_with(|| bar("{percent:>3}%"));
                 bar.set_prefix(format!("Cloning {}", visible(&name)));
@@ -53,7 +60,11 @@ pub struct Build {
 impl Build {
     pub fn start() -> Self {
         let bar = bar("{pos}/{len}").with_prefix("Building");
-        Self { bar, decoder: Decoder::default(), unseen: String::new() }
+        Self {
+            bar,
+            decoder: Decoder::default(),
+            unseen: String::new(),
+        }
     }
 
     pub fn tell(&mut self, output: &str) {
@@ -75,13 +86,17 @@ impl Build {
     pub fn print(&mut self) {
         self.bar.finish_and_clear();
         // The build is worth finishing, even if nobody can watch it.
-        io::stderr().write_all(std::mem::take(&mut self.unseen).as_bytes()).ok();
+        io::stderr()
+            .write_all(std::mem::take(&mut self.unseen).as_bytes())
+            .ok();
     }
 }
 
 /// Docker writes `Step 2/9 : …`, and Podman `[1/2] STEP 2/9: …`.
 fn step(line: &str) -> Option<(u64, u64)> {
-    let rest = line.strip_prefix("Step ").or(line.split_once("STEP ").map(|(_, rest)| rest))?;
+    let rest = line
+        .strip_prefix("Step ")
+        .or(line.split_once("STEP ").map(|(_, rest)| rest))?;
     let (step, steps) = rest.split([' ', ':']).next()?.split_once('/')?;
     Some((step.parse().ok()?, steps.parse().ok()?))
 }
@@ -89,8 +104,12 @@ fn step(line: &str) -> Option<(u64, u64)> {
 /// It leaves the screen when it is dropped.
 fn bar(count: &str) -> ProgressBar {
     let template = format!("{{prefix}} [{{bar:20}}] {count} {{elapsed}} {{wide_msg}}");
-    let style = ProgressStyle::with_template(&template).expect("the template is valid").progress_chars("=> ");
-    let bar = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
+    let style = ProgressStyle::with_template(&template)
+        .expect("the template is valid")
+        .progress_chars("=> ");
+    let bar = ProgressBar::new(1)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(TICK);
     bar
 }

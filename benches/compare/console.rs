@@ -36,7 +36,11 @@ const LAST_OF_THE_LOG: &str = "This is the last line.";
 const ENTER: &str = "\r";
 
 pub fn measure() {
-    let (many, few, files) = (with_jobs(MANY_JOBS), with_jobs(FEW_JOBS), with_large_files());
+    let (many, few, files) = (
+        with_jobs(MANY_JOBS),
+        with_jobs(FEW_JOBS),
+        with_large_files(),
+    );
     let peak = Cell::new(0);
     let inbox = |world| {
         let mut console = Console::start(world, &peak);
@@ -60,24 +64,40 @@ pub fn measure() {
 
     // These are left alone while the rest is timed. The last holds the whole diff, and a full window of the log.
     let mut reader = diff(3).0;
-    reader.press("G", &format!("value_{}_{} = after", FILES - 1, LINES_IN_A_FILE - 1));
+    reader.press(
+        "G",
+        &format!("value_{}_{} = after", FILES - 1, LINES_IN_A_FILE - 1),
+    );
     reader.press("2", LAST_OF_THE_LOG);
     reader.press("g", "Line 0 ");
     let (idle, idle_since) = ([inbox(&many).0, list(&many).0, reader], Instant::now());
 
     let scaling = |name: &str, time: &dyn Fn(bool) -> Duration| {
-        compare(&format!("{name}, {MANY_JOBS} jobs to {FEW_JOBS}"), || time(true), || time(false));
+        compare(
+            &format!("{name}, {MANY_JOBS} jobs to {FEW_JOBS}"),
+            || time(true),
+            || time(false),
+        );
     };
     let world = |is_large| if is_large { &many } else { &few };
     scaling("First frame", &|is_large| inbox(world(is_large)).1);
     scaling("Open Jobs", &|is_large| list(world(is_large)).1);
     scaling("Move a row", &|is_large| {
-        let (mut console, newest) = (list(world(is_large)).0, if is_large { MANY_JOBS } else { FEW_JOBS });
-        (1..=STEPS).map(|step| console.press("j", &format!("> {} ", newest - step))).sum::<Duration>()
+        let (mut console, newest) = (
+            list(world(is_large)).0,
+            if is_large { MANY_JOBS } else { FEW_JOBS },
+        );
+        (1..=STEPS)
+            .map(|step| console.press("j", &format!("> {} ", newest - step)))
+            .sum::<Duration>()
             / STEPS as u32
     });
-    scaling("Go to the oldest", &|is_large| list(world(is_large)).0.press("G", OLDEST));
-    scaling("Open a job", &|is_large| list(world(is_large)).0.press(ENTER, "+fixed"));
+    scaling("Go to the oldest", &|is_large| {
+        list(world(is_large)).0.press("G", OLDEST)
+    });
+    scaling("Open a job", &|is_large| {
+        list(world(is_large)).0.press(ENTER, "+fixed")
+    });
     scaling("Find the oldest", &|is_large| {
         let mut console = list(world(is_large)).0;
         console.press("/", "enter go");
@@ -85,13 +105,25 @@ pub fn measure() {
         console.press(ENTER, OLDEST)
     });
     compare("Open a log, 1 GB to 10 kB", || log(2), || log(1));
-    compare("Open a diff, 50000 lines to 100", || diff(3).1, || diff(1).1);
+    compare(
+        "Open a diff, 50000 lines to 100",
+        || diff(3).1,
+        || diff(1).1,
+    );
 
     thread::sleep(IDLE.saturating_sub(idle_since.elapsed()));
-    let most = idle.map(|console| console.unread()).into_iter().max().unwrap();
+    let most = idle
+        .map(|console| console.unread())
+        .into_iter()
+        .max()
+        .unwrap();
     let rate = most as f64 / idle_since.elapsed().as_secs_f64();
     println!("{:<44}{rate:>9.2} B/s", "Console's output when idle");
-    println!("{:<44}{:>9.2} MB", "Console's peak resident memory", peak.get() as f64 / 1e6);
+    println!(
+        "{:<44}{:>9.2} MB",
+        "Console's peak resident memory",
+        peak.get() as f64 / 1e6
+    );
 }
 
 /// The first job is published and the last awaits approval. Those between are copies of the first.
@@ -115,7 +147,10 @@ pub fn with_jobs(count: u64) -> World {
     );
     world.database().execute_batch(&copy).unwrap();
     world.start();
-    world.github.open_issue("acme/app", "maintainer", WAITING, "").label("maintainer");
+    world
+        .github
+        .open_issue("acme/app", "maintainer", WAITING, "")
+        .label("maintainer");
     world.cordon(&["poll"]);
     world.wait(count, "awaiting_approval");
     world.until_clean();
@@ -148,6 +183,8 @@ fn with_large_files() -> World {
         // Otherwise the kernel would write it out while the console is being timed.
         file.into_inner().unwrap().sync_all().unwrap();
     }
-    fs::remove_file(log(3)).and_then(|()| fs::hard_link(log(2), log(3))).unwrap();
+    fs::remove_file(log(3))
+        .and_then(|()| fs::hard_link(log(2), log(3)))
+        .unwrap();
     world
 }

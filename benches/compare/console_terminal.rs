@@ -47,24 +47,38 @@ impl<'a> Console<'a> {
                 let at = Instant::now();
                 for &byte in &buffer[..length] {
                     frame.push(byte);
-                    if frame.ends_with(END_OF_FRAME) && sender.send((at, std::mem::take(&mut frame))).is_err()
+                    if frame.ends_with(END_OF_FRAME)
+                        && sender.send((at, std::mem::take(&mut frame))).is_err()
                     {
                         return;
                     }
                 }
             }
         });
-        let command = Command::from(world.command(&[])).env("LC_ALL", "C.UTF-8").env_remove("NO_COLOR");
+        let command = Command::from(world.command(&[]))
+            .env("LC_ALL", "C.UTF-8")
+            .env_remove("NO_COLOR");
         let emulator = vt100::Parser::new(ROWS.try_into().unwrap(), COLUMNS.try_into().unwrap(), 0);
         let started = Instant::now();
         let process = command.spawn(other_end).unwrap();
-        Self { started, process, pty, frames, emulator, peak_bytes }
+        Self {
+            started,
+            process,
+            pty,
+            frames,
+            emulator,
+            peak_bytes,
+        }
     }
 
     /// The time from the key to the end of the first frame that shows the text.
     #[track_caller]
     pub fn press(&mut self, key: &str, text: &str) -> Duration {
-        assert!(!self.screen().contains(text), "{text:?} was there before the key:\n{}", self.screen());
+        assert!(
+            !self.screen().contains(text),
+            "{text:?} was there before the key:\n{}",
+            self.screen()
+        );
         let start = Instant::now();
         (&*self.pty).write_all(key.as_bytes()).unwrap();
         self.shows(text) - start
@@ -93,18 +107,29 @@ impl<'a> Console<'a> {
     /// Runs of spaces become one, since the widths of columns depend on what is in them.
     fn screen(&self) -> String {
         let squeezed = |row: String| row.split_whitespace().collect::<Vec<_>>().join(" ") + "\n";
-        self.emulator.screen().rows(0, COLUMNS).map(squeezed).collect()
+        self.emulator
+            .screen()
+            .rows(0, COLUMNS)
+            .map(squeezed)
+            .collect()
     }
 }
 
 impl Drop for Console<'_> {
     fn drop(&mut self) {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
-        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+        self.process
+            .kill()
+            .and_then(|()| self.process.wait())
+            .unwrap();
         if !thread::panicking() {
-            let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("it has exited");
+            let peak = status
+                .lines()
+                .find_map(|line| line.strip_prefix("VmHWM:"))
+                .expect("it has exited");
             let kibibytes: u64 = peak.trim_end_matches("kB").trim().parse().unwrap();
-            self.peak_bytes.set(self.peak_bytes.get().max(kibibytes << 10));
+            self.peak_bytes
+                .set(self.peak_bytes.get().max(kibibytes << 10));
         }
     }
 }

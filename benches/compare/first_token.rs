@@ -18,8 +18,10 @@ const CALLS: usize = 101;
 
 /// The host executor has the same relay as a container, on a port that this process can reach.
 pub fn measure() {
-    let (mut world, server) =
-        (World::new(CORDON, "echo $CORDON_MODEL_URL $CORDON_MODEL_TOKEN; hold"), ModelServer::start());
+    let (mut world, server) = (
+        World::new(CORDON, "echo $CORDON_MODEL_URL $CORDON_MODEL_TOKEN; hold"),
+        ModelServer::start(),
+    );
     world.sandbox = format!(
         "executor = 'host'\ntrust_host = true\n[model]\napi = 'openai'\nurl = '{}'\nname = 'm'\nmax_tokens_per_run = 1_000_000_000",
         server.url
@@ -34,7 +36,10 @@ pub fn measure() {
         "POST /v1/chat/completions HTTP/1.1\r\nhost: a\r\nx-api-key: {token}\r\ncontent-length: {}\r\n\r\n{body}",
         body.len()
     );
-    let events = [json!({ "choices": [{ "delta": { "content": "FIRST" } }] }), json!("[DONE]")];
+    let events = [
+        json!({ "choices": [{ "delta": { "content": "FIRST" } }] }),
+        json!("[DONE]"),
+    ];
     let median = |url: &str| {
         let mut stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
         stream.set_nodelay(true).unwrap();
@@ -51,7 +56,11 @@ pub fn measure() {
         times.sort();
         times[CALLS / 2]
     };
-    compare("First streamed token, 20 kB request", || median(url), || median(&server.url));
+    compare(
+        "First streamed token, 20 kB request",
+        || median(url),
+        || median(&server.url),
+    );
     world.stop();
 }
 

@@ -16,7 +16,10 @@ pub fn idle() {
     let mut world = World::new(CORDON, "fix");
     (world.top, world.repos) = Default::default();
     for index in 0..REPOS {
-        world.github.add_repo(&format!("acme/app-{index}")).commit("");
+        world
+            .github
+            .add_repo(&format!("acme/app-{index}"))
+            .commit("");
         world.repos += &format!("[[repo]]\nname = 'acme/app-{index}'\nreview = true\n");
     }
     world.start();
@@ -41,7 +44,11 @@ pub fn idle() {
 /// Hundredths of a second, its children's too.
 fn ticks(pid: u32) -> u64 {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    stat.split(' ').skip(13).take(4).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
+    stat.split(' ')
+        .skip(13)
+        .take(4)
+        .map(|ticks| ticks.parse::<u64>().unwrap())
+        .sum()
 }
 
 pub fn in_a_row() {

@@ -25,30 +25,54 @@ pub fn finished_jobs() {
             while world.try_cordon(&["status"]).status != 0 {}
         })
     };
-    compare("Start-up, 100000 jobs to 100", || start(&many), || start(&few));
+    compare(
+        "Start-up, 100000 jobs to 100",
+        || start(&many),
+        || start(&few),
+    );
     for command in [&["status"][..], &["jobs", "--limit", "100"]] {
         let run = |world: &RefCell<World>| timed(|| drop(world.borrow().cordon(command)));
-        compare(&format!("{}, 100000 jobs to 100", command[0]), || run(&many), || run(&few));
+        compare(
+            &format!("{}, 100000 jobs to 100", command[0]),
+            || run(&many),
+            || run(&few),
+        );
     }
 }
 
 pub fn repository() {
     let [many, few] = [10_000, 1000].map(|files| ready(|repo| fill(repo, files)));
-    compare("A job, 10000 files to 1000", || one_job(&many), || one_job(&few));
+    compare(
+        "A job, 10000 files to 1000",
+        || one_job(&many),
+        || one_job(&few),
+    );
     let [many, few] = [20_000, 2000].map(|commits| ready(|repo| lengthen(repo, commits)));
-    compare("A job, 20000 commits to 2000", || one_job(&many), || one_job(&few));
+    compare(
+        "A job, 20000 commits to 2000",
+        || one_job(&many),
+        || one_job(&few),
+    );
 }
 
 fn lengthen(repo: &Repo, commits: usize) {
     fill(repo, 200);
     let commit = |index: usize| {
-        let parent = if index == 0 { "from refs/heads/trunk^0\n" } else { "" };
+        let parent = if index == 0 {
+            "from refs/heads/trunk^0\n"
+        } else {
+            ""
+        };
         format!(
             "commit refs/heads/trunk\ncommitter Test <> {index} +0000\ndata 0\n{parent}M 644 inline changes/{}\ndata <<END\n{index}\nEND\n",
             index % 20
         )
     };
-    fs::write(repo.path.join(".git/commits"), (0..commits).map(commit).collect::<String>()).unwrap();
+    fs::write(
+        repo.path.join(".git/commits"),
+        (0..commits).map(commit).collect::<String>(),
+    )
+    .unwrap();
     repo.sh("git fast-import --quiet <.git/commits; git repack -adfq");
 }
 
@@ -59,16 +83,26 @@ pub fn open_pulls() {
         world.repos += "review = true";
         world.start();
         world.cordon(&["pause"]);
-        let first = world.github.open_pull("maintainer", From::SameRepository, "echo a >a").get();
+        let first = world
+            .github
+            .open_pull("maintainer", From::SameRepository, "echo a >a")
+            .get();
         for number in 2..=count {
             world
                 .github
                 .open_issue("acme/app", "maintainer", "A change", "")
                 .change(|issue| issue.is_pull = true);
-            world.github.state().repo("acme/app").pulls.push(Pull { number, ..first.clone() });
+            world.github.state().repo("acme/app").pulls.push(Pull {
+                number,
+                ..first.clone()
+            });
         }
         world
     });
     let poll = |world: &World| timed(|| drop(world.cordon(&["poll"])));
-    compare("A poll, 900 open pull requests to 90", || poll(&many), || poll(&few));
+    compare(
+        "A poll, 900 open pull requests to 90",
+        || poll(&many),
+        || poll(&few),
+    );
 }

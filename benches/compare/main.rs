@@ -25,12 +25,18 @@ use cordon_testkit::{Repo, World, run, until};
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
 const BENCHMARKS: [(&str, fn()); 14] = [
-    ("poll_to_pull_request", || [200, 10_000].into_iter().for_each(poll_to_pull_request::measure)),
+    ("poll_to_pull_request", || {
+        [200, 10_000]
+            .into_iter()
+            .for_each(poll_to_pull_request::measure)
+    }),
     ("throughput_of_jobs", throughput::measure),
     ("idle", footprint::idle),
     ("in_a_row", footprint::in_a_row),
     ("flood", flood::measure),
-    ("overshoot", || [200, 10_000].into_iter().for_each(overshoot::measure)),
+    ("overshoot", || {
+        [200, 10_000].into_iter().for_each(overshoot::measure)
+    }),
     ("finished_jobs", growth::finished_jobs),
     ("growth_of_a_repository", growth::repository),
     ("open_pulls", growth::open_pulls),
@@ -44,20 +50,36 @@ const BENCHMARKS: [(&str, fn()); 14] = [
 /// An argument chooses the benchmarks that have it in their names.
 fn main() -> ExitCode {
     // Cargo adds this flag to the arguments.
-    let arguments: Vec<_> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments: Vec<_> = env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
     if let [flag, way, proxy, origin] = &arguments[..]
         && flag == proxy_throughput::CLIENT
     {
-        println!("{}", proxy_throughput::download(way, proxy, origin).as_nanos());
+        println!(
+            "{}",
+            proxy_throughput::download(way, proxy, origin).as_nanos()
+        );
         return ExitCode::SUCCESS;
     }
-    let is_chosen = |name: &str| arguments.is_empty() || arguments.iter().any(|part| name.contains(part));
-    let chosen: Vec<_> = BENCHMARKS.iter().filter(|(name, _)| is_chosen(name)).collect();
+    let is_chosen =
+        |name: &str| arguments.is_empty() || arguments.iter().any(|part| name.contains(part));
+    let chosen: Vec<_> = BENCHMARKS
+        .iter()
+        .filter(|(name, _)| is_chosen(name))
+        .collect();
     if chosen.is_empty() {
-        eprintln!("No benchmark has such a name. They are {}.", BENCHMARKS.map(|(name, _)| name).join(", "));
+        eprintln!(
+            "No benchmark has such a name. They are {}.",
+            BENCHMARKS.map(|(name, _)| name).join(", ")
+        );
         return ExitCode::FAILURE;
     }
-    println!("{:<44}{:>12}{:>12}   ratio (quartiles)", "Median", "Cordon", "baseline");
+    println!(
+        "{:<44}{:>12}{:>12}   ratio (quartiles)",
+        "Median", "Cordon", "baseline"
+    );
     chosen.iter().for_each(|(_, measure)| measure());
     ExitCode::SUCCESS
 }
@@ -68,7 +90,12 @@ fn compare(name: &str, cordon: impl Fn() -> Duration, baseline: impl Fn() -> Dur
 }
 
 /// For work that takes so long that it needs no warming up.
-fn compare_in(rounds: usize, name: &str, cordon: impl Fn() -> Duration, baseline: impl Fn() -> Duration) {
+fn compare_in(
+    rounds: usize,
+    name: &str,
+    cordon: impl Fn() -> Duration,
+    baseline: impl Fn() -> Duration,
+) {
     let round = |index: usize| {
         if index.is_multiple_of(2) {
             (cordon().as_secs_f64(), baseline().as_secs_f64())
@@ -88,7 +115,11 @@ fn compare_in(rounds: usize, name: &str, cordon: impl Fn() -> Duration, baseline
     };
     let ([_, ours, _], [_, theirs, _]) = (quartiles(|round| round.0), quartiles(|round| round.1));
     let [low, ratio, high] = quartiles(|round| round.0 / round.1);
-    println!("{name:<44}{:>9.2} ms{:>9.2} ms   {ratio:.2} ({low:.2} to {high:.2})", ours * 1e3, theirs * 1e3);
+    println!(
+        "{name:<44}{:>9.2} ms{:>9.2} ms   {ratio:.2} ({low:.2} to {high:.2})",
+        ours * 1e3,
+        theirs * 1e3
+    );
 }
 
 fn timed(work: impl FnOnce()) -> Duration {
@@ -105,13 +136,24 @@ fn report(name: &str, figure: String) {
 fn memory(pid: u32, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    line.split_whitespace()
+        .nth(1)
+        .unwrap()
+        .parse::<f64>()
+        .unwrap()
+        * 1024.0
+        / 1e6
 }
 
 /// In megabytes. What vanishes meanwhile is passed over.
 fn disk_usage(directory: &Path, options: &str) -> f64 {
     let script = format!("du -sB1 {options} . 2>/dev/null | cut -f1");
-    run(Command::new("sh").args(["-c", &script]).current_dir(directory)).parse::<f64>().unwrap() / 1e6
+    run(Command::new("sh")
+        .args(["-c", &script])
+        .current_dir(directory))
+    .parse::<f64>()
+    .unwrap()
+        / 1e6
 }
 
 /// Asks the database, which costs less than a command would.
@@ -121,7 +163,11 @@ fn await_done(world: &World, jobs: u64) {
         let before = done;
         until(|| {
             done = database
-                .query_row("SELECT count(*) FROM jobs WHERE state = 'done'", [], |row| row.get(0))
+                .query_row(
+                    "SELECT count(*) FROM jobs WHERE state = 'done'",
+                    [],
+                    |row| row.get(0),
+                )
                 .unwrap();
             done > before
         });
@@ -133,10 +179,17 @@ fn fill(repo: &Repo, files: usize) {
     for index in 1..files {
         let directory = repo.path.join(format!("part{}", index / 100));
         let line = |line: usize| {
-            format!("let value_{line} = {:x};\n", (index * 131 + line).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+            format!(
+                "let value_{line} = {:x};\n",
+                (index * 131 + line).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            )
         };
         fs::create_dir_all(&directory).unwrap();
-        fs::write(directory.join(format!("file{index}.rs")), (0..100).map(line).collect::<String>()).unwrap();
+        fs::write(
+            directory.join(format!("file{index}.rs")),
+            (0..100).map(line).collect::<String>(),
+        )
+        .unwrap();
     }
     repo.commit("git config gc.auto 0");
     repo.sh("git repack -adq");

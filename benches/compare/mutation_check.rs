@@ -8,11 +8,16 @@ use jiff::Timestamp;
 use crate::{CORDON, compare, fill};
 
 pub fn measure(files: usize) {
-    let mut world = World::new(CORDON, r#"echo '{"status": "success", "verdict": "pass"}' >$CORDON_RESULT"#);
+    let mut world = World::new(
+        CORDON,
+        r#"echo '{"status": "success", "verdict": "pass"}' >$CORDON_RESULT"#,
+    );
     fill(&world.repo, files);
     world.repos += "review = true";
     world.start();
-    let pull = world.github.open_pull("maintainer", From::SameRepository, "");
+    let pull = world
+        .github
+        .open_pull("maintainer", From::SameRepository, "");
 
     // All of `inspecting` is timed, by the audit log. It also holds the diff, and the plan's sync to disk.
     let cordon = || {
@@ -21,17 +26,26 @@ pub fn measure(files: usize) {
         let job = world.wait(world.jobs().len() as u64, "awaiting_approval");
         world.until_clean();
         let time_of = |event| {
-            let entry =
-                job["timeline"].as_array().unwrap().iter().find(|entry| entry["event"] == event).unwrap();
+            let entry = job["timeline"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|entry| entry["event"] == event)
+                .unwrap();
             entry["at"].as_str().unwrap().parse::<Timestamp>().unwrap()
         };
         Duration::try_from(time_of("planned").duration_since(time_of("exited"))).unwrap()
     };
     let list = world.path("files");
-    world.repo.sh(&format!("git ls-files -z >{}", list.display()));
+    world
+        .repo
+        .sh(&format!("git ls-files -z >{}", list.display()));
     let sha256sum = || {
         let start = Instant::now();
-        world.repo.sh(&format!("xargs -0 sha256sum <{} >/dev/null", list.display()));
+        world.repo.sh(&format!(
+            "xargs -0 sha256sum <{} >/dev/null",
+            list.display()
+        ));
         start.elapsed()
     };
     compare(&format!("Mutation check, {files} files"), cordon, sha256sum);

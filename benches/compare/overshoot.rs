@@ -29,13 +29,22 @@ pub fn measure(files: usize) {
         let big = File::create(workspace.join("big")).unwrap();
         big.set_permissions(Permissions::from_mode(0o666)).unwrap();
         world.release(id, 1);
-        assert!(world.wait(id, "failed")["detail"].as_str().unwrap().contains("filled its `disk`"));
+        assert!(
+            world.wait(id, "failed")["detail"]
+                .as_str()
+                .unwrap()
+                .contains("filled its `disk`")
+        );
         before + (big.metadata().unwrap().len() as f64 - (LIMIT_MIB << 20) as f64) / 1e6
     };
     let mut excess: Vec<_> = (0..RUNS).map(run).collect();
     excess.sort_by(f64::total_cmp);
     report(
         &format!("Past `disk`, beside {files} files"),
-        format!("{:.0} MB, and {:.0} MB at most", excess[RUNS / 2], excess[RUNS - 1]),
+        format!(
+            "{:.0} MB, and {:.0} MB at most",
+            excess[RUNS / 2],
+            excess[RUNS - 1]
+        ),
     );
 }

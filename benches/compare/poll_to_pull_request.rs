@@ -16,17 +16,40 @@ pub fn measure(files: usize) {
         clone.sh("git worktree remove --force ../round-*");
         time
     };
-    compare(&format!("Poll to open pull request, {files} files"), || one_job(&world), script);
+    compare(
+        &format!("Poll to open pull request, {files} files"),
+        || one_job(&world),
+        script,
+    );
     profile(&world);
 }
 
 /// Where the jobs spent their time on average, by the audit log. The writes go on past the pull request.
 fn profile(world: &World) {
-    let events = ["created", "started", "exited", "planned", "write_begun", "published"];
+    let events = [
+        "created",
+        "started",
+        "exited",
+        "planned",
+        "write_begun",
+        "published",
+    ];
     let sql = "SELECT avg(at - 1.7e9) FROM (SELECT min(unixepoch(entry ->> 'at', 'subsec')) AS at FROM audit WHERE entry ->> 'event' = ? GROUP BY job)";
-    let times =
-        events.map(|event| world.database().query_row(sql, [event], |row| row.get::<_, f64>(0)).unwrap());
-    let stages = ["preparing", "running", "inspecting", "last checks", "writes"].iter().zip(times.windows(2));
+    let times = events.map(|event| {
+        world
+            .database()
+            .query_row(sql, [event], |row| row.get::<_, f64>(0))
+            .unwrap()
+    });
+    let stages = [
+        "preparing",
+        "running",
+        "inspecting",
+        "last checks",
+        "writes",
+    ]
+    .iter()
+    .zip(times.windows(2));
     report(
         "  of which",
         stages
@@ -46,7 +69,10 @@ pub fn ready(prepare: impl FnOnce(&Repo)) -> World {
 
 pub fn one_job(world: &World) -> Duration {
     let time = until_a_pull_request(world, |name| {
-        world.github.open_issue("acme/app", "maintainer", name, "").label("maintainer");
+        world
+            .github
+            .open_issue("acme/app", "maintainer", name, "")
+            .label("maintainer");
         world.cordon(&["poll"]);
     });
     world.wait(world.jobs().len() as u64, "done");
@@ -56,14 +82,28 @@ pub fn one_job(world: &World) -> Duration {
         .github
         .issue("acme/app", world.github.pulls().pop().unwrap().number)
         .change(|pull| pull.closed = true);
-    world.github.state().repo("acme/app").pulls.iter_mut().for_each(|pull| pull.merged = true);
+    world
+        .github
+        .state()
+        .repo("acme/app")
+        .pulls
+        .iter_mut()
+        .for_each(|pull| pull.merged = true);
     world.cordon(&["poll"]);
     time
 }
 
 pub fn bare_clone(world: &World, name: &str) -> Repo {
-    let (clone, api) = (Repo { path: world.path(name) }, &world.github.api_url);
-    world.repo.sh(&format!("git clone -q --bare --no-local . {}", clone.path.display()));
+    let (clone, api) = (
+        Repo {
+            path: world.path(name),
+        },
+        &world.github.api_url,
+    );
+    world.repo.sh(&format!(
+        "git clone -q --bare --no-local . {}",
+        clone.path.display()
+    ));
     clone.sh(&format!(
         "git config remote.origin.url {api}/git/acme/app.git
          git config http.extraHeader \"Authorization: Basic $(printf x-access-token:{TOKEN} | base64 -w0)\""
@@ -73,7 +113,10 @@ pub fn bare_clone(world: &World, name: &str) -> Repo {
 
 /// The baseline's command.
 pub fn bare(world: &World, branch: &str) -> String {
-    format!("sh {SCRIPT} {branch} {} {} {TOKEN}", *IMAGE, world.github.api_url)
+    format!(
+        "sh {SCRIPT} {branch} {} {} {TOKEN}",
+        *IMAGE, world.github.api_url
+    )
 }
 
 /// The clock stops when the stand-in has made the pull request. Cleaning up is timed for neither.

@@ -35,7 +35,10 @@ pub fn measure() {
     );
     let (program, image) = (env::current_exe().unwrap(), Image::build());
     let mut world = World::new(CORDON, &relay);
-    world.sandbox = format!("image = '{}'\nnetwork = 'allowlist'\nallow = ['internal:{origin}']", image.0);
+    world.sandbox = format!(
+        "image = '{}'\nnetwork = 'allowlist'\nallow = ['internal:{origin}']",
+        image.0
+    );
     // Neither side may pass the download on to a proxy of the host's.
     world
         .environment
@@ -44,7 +47,10 @@ pub fn measure() {
     world.until_held(world.request("Measure"));
     let (tinyproxy, _processes) = start_baseline(&world);
 
-    let (container, name) = (&world.containers()[0], program.file_name().unwrap().to_str().unwrap());
+    let (container, name) = (
+        &world.containers()[0],
+        program.file_name().unwrap().to_str().unwrap(),
+    );
     for (way, label) in [("plain", "HTTP"), ("tunnel", "CONNECT")] {
         let inside = |proxy: &str| {
             let nanoseconds = docker(&["exec", container, name, CLIENT, way, proxy, &origin]);
@@ -71,9 +77,17 @@ pub fn download(way: &str, proxy: &str, origin: &str) -> Duration {
     let mut buffer = vec![0; 1 << 20];
     let start = Instant::now();
     let mut stream = &TcpStream::connect(proxy).unwrap();
-    stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-    let request = if way == "tunnel" { format!("CONNECT {origin}") } else { format!("GET http://{origin}/") };
-    stream.write_all(format!("{request} HTTP/1.1\r\nhost: {origin}\r\n\r\n").as_bytes()).unwrap();
+    stream
+        .set_read_timeout(Some(Duration::from_secs(60)))
+        .unwrap();
+    let request = if way == "tunnel" {
+        format!("CONNECT {origin}")
+    } else {
+        format!("GET http://{origin}/")
+    };
+    stream
+        .write_all(format!("{request} HTTP/1.1\r\nhost: {origin}\r\n\r\n").as_bytes())
+        .unwrap();
     let mut reader = BufReader::new(stream);
     let head = read_head(&mut reader);
     assert_eq!(head[0].split(' ').nth(1), Some("200"), "{head:?}");
@@ -90,24 +104,38 @@ pub fn download(way: &str, proxy: &str, origin: &str) -> Duration {
 }
 
 /// Cordon wants a tunnel to start with this. The rest is not encrypted, since that would time the cipher.
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, and no key is ever exchanged here")]
+#[allow(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, and no key is ever exchanged here"
+)]
 fn client_hello() -> Vec<u8> {
-    let config = ClientConfig::builder().with_root_certificates(RootCertStore::empty()).with_no_client_auth();
-    let mut connection = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
+    let config = ClientConfig::builder()
+        .with_root_certificates(RootCertStore::empty())
+        .with_no_client_auth();
+    let mut connection =
+        ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
     let mut hello = Vec::new();
     connection.write_tls(&mut hello).unwrap();
     hello
 }
 
 fn read_head(reader: impl BufRead) -> Vec<String> {
-    reader.lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect()
+    reader
+        .lines()
+        .map(Result::unwrap)
+        .take_while(|line| !line.is_empty())
+        .collect()
 }
 
 /// Returns the host and port of a server that answers a request, or a ClientHello, with the download.
 fn start_origin() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let origin = format!("localhost:{}", listener.local_addr().unwrap().port());
-    thread::spawn(move || listener.incoming().try_for_each(|stream| send_download(&stream?)));
+    thread::spawn(move || {
+        listener
+            .incoming()
+            .try_for_each(|stream| send_download(&stream?))
+    });
     origin
 }
 
@@ -117,11 +145,18 @@ fn send_download(mut stream: &TcpStream) -> io::Result<()> {
     if reader.fill_buf()?.first() == Some(&TLS_HANDSHAKE) {
         let mut header = [0; 5];
         reader.read_exact(&mut header)?;
-        reader.read_exact(&mut vec![0; u16::from_be_bytes([header[3], header[4]]).into()])?;
+        reader.read_exact(&mut vec![
+            0;
+            u16::from_be_bytes([header[3], header[4]]).into()
+        ])?;
     } else {
         read_head(reader);
         stream.write_all(
-            format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", MEBIBYTES << 20).as_bytes(),
+            format!(
+                "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n",
+                MEBIBYTES << 20
+            )
+            .as_bytes(),
         )?;
     }
     let mebibyte = vec![b'x'; 1 << 20];
@@ -131,12 +166,25 @@ fn send_download(mut stream: &TcpStream) -> io::Result<()> {
 /// Returns tinyproxy's address. It cannot listen on a Unix socket, so a second socat does that for it.
 fn start_baseline(world: &World) -> (String, [Process; 2]) {
     // It cannot choose a port either.
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let address = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
     let config = world.path("tinyproxy.conf");
-    fs::write(&config, format!("Listen 127.0.0.1\nPort {}\nLogLevel Critical\n", address.port())).unwrap();
+    fs::write(
+        &config,
+        format!(
+            "Listen 127.0.0.1\nPort {}\nLogLevel Critical\n",
+            address.port()
+        ),
+    )
+    .unwrap();
     let tinyproxy = Process::start(Command::new("tinyproxy").args(["-d", "-c"]).arg(config));
     let socket = world.path("state/work/1-1/output/baseline.sock");
-    let ends = [format!("UNIX-LISTEN:{},mode=666,fork", socket.display()), format!("TCP:{address}")];
+    let ends = [
+        format!("UNIX-LISTEN:{},mode=666,fork", socket.display()),
+        format!("TCP:{address}"),
+    ];
     let socat = Process::start(Command::new("socat").args(SOCAT).args(ends));
     until(|| socket.exists() && TcpStream::connect(address).is_ok());
     (address.to_string(), [tinyproxy, socat])
@@ -146,7 +194,11 @@ struct Process(Child);
 
 impl Process {
     fn start(command: &mut Command) -> Self {
-        Self(command.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")))
+        Self(
+            command
+                .spawn()
+                .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")),
+        )
     }
 }
 
@@ -163,13 +215,19 @@ impl Image {
     fn build() -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kit/image-with.sh");
         let socat = run(Command::new("sh").args(["-c", "command -v socat"]));
-        Self(run(Command::new("sh").args([script, "bench", &socat]).arg(env::current_exe().unwrap())))
+        Self(run(Command::new("sh")
+            .args([script, "bench", &socat])
+            .arg(env::current_exe().unwrap())))
     }
 }
 
 impl Drop for Image {
     fn drop(&mut self) {
-        if !Command::new("docker").args(["rmi", &self.0]).output().is_ok_and(|ran| ran.status.success()) {
+        if !Command::new("docker")
+            .args(["rmi", &self.0])
+            .output()
+            .is_ok_and(|ran| ran.status.success())
+        {
             eprintln!("The image {} could not be removed.", self.0);
         }
     }

@@ -25,7 +25,8 @@ pub fn measure(workers: usize) {
         assert_eq!(running(), "");
         world.cordon(&["stop-all"]);
         world.until_clean();
-        jobs.iter().for_each(|job| drop(world.cordon(&["discard", &job.to_string()])));
+        jobs.iter()
+            .for_each(|job| drop(world.cordon(&["discard", &job.to_string()])));
         world.cordon(&["resume"]);
         time
     };
@@ -34,7 +35,12 @@ pub fn measure(workers: usize) {
         || timed(&|_| drop(world.cordon(&["stop-all"]))),
         || {
             timed(&|containers| {
-                drop(docker(&["kill"].into_iter().chain(containers.lines()).collect::<Vec<_>>()))
+                drop(docker(
+                    &["kill"]
+                        .into_iter()
+                        .chain(containers.lines())
+                        .collect::<Vec<_>>(),
+                ))
             })
         },
     );

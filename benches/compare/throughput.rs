@@ -12,7 +12,10 @@ pub fn measure() {
     let cordon = || {
         let world = ready(|repo| fill(repo, 200));
         for job in 0..JOBS {
-            world.github.open_issue("acme/app", "maintainer", &format!("job-{job}"), "").label("maintainer");
+            world
+                .github
+                .open_issue("acme/app", "maintainer", &format!("job-{job}"), "")
+                .label("maintainer");
         }
         timed(|| {
             world.cordon(&["poll"]);
@@ -25,9 +28,14 @@ pub fn measure() {
         let mut world = ready(|repo| fill(repo, 200));
         world.stop();
         let clones = [0, 1, 2, 3].map(|slot| bare_clone(&world, &format!("clone-{slot}")));
-        let one = format!("cd ../clone-$SLOT; {}; git worktree remove ../job-$0", bare(&world, "job-$0"));
+        let one = format!(
+            "cd ../clone-$SLOT; {}; git worktree remove ../job-$0",
+            bare(&world, "job-$0")
+        );
         let time = timed(|| {
-            drop(clones[0].sh(&format!("seq {JOBS} | xargs -P4 -n1 --process-slot-var=SLOT sh -ec '{one}'")))
+            drop(clones[0].sh(&format!(
+                "seq {JOBS} | xargs -P4 -n1 --process-slot-var=SLOT sh -ec '{one}'"
+            )))
         });
         assert_eq!(world.github.pulls().len() as u64, JOBS);
         time

@@ -72,7 +72,18 @@ impl Areas {
             }
             _ => [body, Rect::ZERO, Rect::ZERO],
         };
-        let areas = Self { header, trouble, title, tabs, main, rule, side, notice, hints, ..Self::default() };
+        let areas = Self {
+            header,
+            trouble,
+            title,
+            tabs,
+            main,
+            rule,
+            side,
+            notice,
+            hints,
+            ..Self::default()
+        };
         areas.with_window(state, title.union(tabs).union(body))
     }
 
@@ -89,13 +100,22 @@ impl Areas {
             Some(Overlay::Editor(editor)) => (editor.fields.len() * 12, 0),
             Some(Overlay::Prompt { .. }) | None => return self,
         };
-        let height = u16::try_from(rows).unwrap_or(u16::MAX).saturating_add(below + 2 * FRAME.vertical);
+        let height = u16::try_from(rows)
+            .unwrap_or(u16::MAX)
+            .saturating_add(below + 2 * FRAME.vertical);
         let mut window = room.centered(Max(width), Max(height));
         // What a dialog is about is at the top of the screen, and should stay in sight.
         if matches!(state.overlay, Some(Overlay::Dialog(_))) {
             window.y = room.bottom() - window.height;
         }
         let inside = window.inner(FRAME);
-        Self { window, overlay: Rect { height: inside.height.saturating_sub(below), ..inside }, ..self }
+        Self {
+            window,
+            overlay: Rect {
+                height: inside.height.saturating_sub(below),
+                ..inside
+            },
+            ..self
+        }
     }
 }

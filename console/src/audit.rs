@@ -37,7 +37,9 @@ impl Audit {
     pub fn request(&mut self) -> Option<Request> {
         let (from, backward) = match (self.entries.first(), self.entries.last()) {
             _ if self.asked.is_some() => return None,
-            (Some(first), _) if first.cursor < self.newest && self.row < NEAR => (Some(first.cursor), false),
+            (Some(first), _) if first.cursor < self.newest && self.row < NEAR => {
+                (Some(first.cursor), false)
+            }
             (_, Some(last)) if last.cursor > 1 && self.row + NEAR >= self.entries.len() => {
                 (Some(last.cursor), true)
             }

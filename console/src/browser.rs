@@ -32,9 +32,15 @@ impl Browser {
                 Tone::Caution,
                 format!("! A link to {}. It is not followed.", decoded(&node.target)),
             )]),
-            "other" => Some(vec![Line::new(Tone::Caution, "! A pipe, socket or device. It is not opened.")]),
+            "other" => Some(vec![Line::new(
+                Tone::Caution,
+                "! A pipe, socket or device. It is not opened.",
+            )]),
             _ => {
-                let lines = found.content.split_inclusive(|&byte| byte == b'\n').zip(1..);
+                let lines = found
+                    .content
+                    .split_inclusive(|&byte| byte == b'\n')
+                    .zip(1..);
                 let pieces = lines.flat_map(|(line, number)| {
                     line.strip_suffix(b"\n")
                         .filter(|line| !line.is_empty())
@@ -49,7 +55,8 @@ impl Browser {
                 Some(pieces.take(MAX_LINES).map(line).collect())
             }
         };
-        let is_whole = found.next.is_none() && lines.as_ref().is_none_or(|lines| lines.len() < MAX_LINES);
+        let is_whole =
+            found.next.is_none() && lines.as_ref().is_none_or(|lines| lines.len() < MAX_LINES);
         let content = lines.map(|lines| {
             let mut pane = Pane::default();
             pane.ascii = ascii;
@@ -60,7 +67,13 @@ impl Browser {
             .entries
             .iter()
             .position(|entry| before.is_some_and(|before| before.path == below(&path, entry)));
-        Self { path, entries: found.entries, row: row.unwrap_or(0), content, is_whole }
+        Self {
+            path,
+            entries: found.entries,
+            row: row.unwrap_or(0),
+            content,
+            is_whole,
+        }
     }
 
     pub fn selected(&self) -> Option<Vec<u8>> {

@@ -28,7 +28,14 @@ const fn command(
     [label, hint, help]: [&'static str; 3],
     applies: fn(&State) -> bool,
 ) -> Command {
-    Command { action, keys, label, hint, help, applies }
+    Command {
+        action,
+        keys,
+        label,
+        hint,
+        help,
+        applies,
+    }
 }
 
 /// In the order of the hint bar, which drops the last ones if it must.
@@ -81,7 +88,12 @@ pub const COMMANDS: &[Command] = &[
 /// The action for a key, and the key's place among the action's keys.
 pub fn lookup(state: &State, key: KeyCode) -> Option<(Action, usize)> {
     let mut available = COMMANDS.iter().filter(|command| (command.applies)(state));
-    available.find_map(|command| Some((command.action, command.keys.iter().position(|known| *known == key)?)))
+    available.find_map(|command| {
+        Some((
+            command.action,
+            command.keys.iter().position(|known| *known == key)?,
+        ))
+    })
 }
 
 fn always(_: &State) -> bool {
@@ -89,7 +101,11 @@ fn always(_: &State) -> bool {
 }
 
 fn allows(state: &State, decision: Decision) -> bool {
-    state.may_act() && state.targets(decision).iter().any(|job| job.allows(decision))
+    state.may_act()
+        && state
+            .targets(decision)
+            .iter()
+            .any(|job| job.allows(decision))
 }
 
 fn holds(state: &State) -> bool {
@@ -101,9 +117,14 @@ fn steers(state: &State) -> bool {
 }
 
 fn can_open(state: &State) -> bool {
-    state.open.as_ref().map_or(state.job().is_some() || state.screen == Screen::Audit, |open| {
-        open.browser.as_ref().is_some_and(|browser| browser.selected().is_some())
-    })
+    state.open.as_ref().map_or(
+        state.job().is_some() || state.screen == Screen::Audit,
+        |open| {
+            open.browser
+                .as_ref()
+                .is_some_and(|browser| browser.selected().is_some())
+        },
+    )
 }
 
 fn can_browse(state: &State) -> bool {
@@ -121,5 +142,6 @@ fn in_a_diff(state: &State) -> bool {
 }
 
 fn has_runs(state: &State) -> bool {
-    matches!(state.tab(), Some(Tab::Log | Tab::Evidence)) && state.job().is_some_and(|job| job.run > 1)
+    matches!(state.tab(), Some(Tab::Log | Tab::Evidence))
+        && state.job().is_some_and(|job| job.run > 1)
 }

@@ -1,7 +1,8 @@
 //! What reaches the console: from the terminal, the clock and the daemon.
 
 use cordon_proto::v1::{
-    BrowseResponse, Change, Chunk, DaemonStatus, Entry, Job, JobDetail, ListJobsRequest, ListJobsResponse,
+    BrowseResponse, Change, Chunk, DaemonStatus, Entry, Job, JobDetail, ListJobsRequest,
+    ListJobsResponse,
 };
 use crossterm::event::KeyEvent;
 use jiff::Timestamp;

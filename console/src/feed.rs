@@ -82,8 +82,17 @@ impl Feed {
             pane.drop_first(count / 2);
         }
         let ticket = *self.ticket.insert(TICKETS.fetch_add(1, Ordering::Relaxed));
-        self.owed = if self.next == Some(0) && self.sought.is_none() { FIRST_PART } else { PART };
-        Some(Request::Read { source: self.source.clone(), ticket, from: self.next, length: self.owed })
+        self.owed = if self.next == Some(0) && self.sought.is_none() {
+            FIRST_PART
+        } else {
+            PART
+        };
+        Some(Request::Read {
+            source: self.source.clone(),
+            ticket,
+            from: self.next,
+            length: self.owed,
+        })
     }
 
     pub fn take(&mut self, ticket: u64, chunk: Option<&Chunk>, pane: &mut Pane) {
@@ -96,7 +105,8 @@ impl Feed {
             Some(chunk) => {
                 bytes.extend(&chunk.data);
                 self.owed = self.owed.saturating_sub(chunk.data.len() as u64);
-                (self.next, self.total) = (Some(chunk.offset + chunk.data.len() as u64), chunk.total);
+                (self.next, self.total) =
+                    (Some(chunk.offset + chunk.data.len() as u64), chunk.total);
             }
             None => (self.ticket, self.ended) = (None, self.owed > 0),
         }
@@ -134,15 +144,17 @@ impl Feed {
         }
         self.sought = None;
         match rows {
-            isize::MAX if is_a_log && self.next.is_some_and(|next| next + FIRST_PART < self.total) => {
+            isize::MAX
+                if is_a_log && self.next.is_some_and(|next| next + FIRST_PART < self.total) =>
+            {
                 self.restart(None, pane)
             }
             ..0 if start > 0 && rows == -isize::MAX => self.restart(Some(0), pane),
             ..0 if start > 0 && pane.is_at_top() => self.go_to(start - 1, false, pane),
             _ => {
                 pane.scroll(rows);
-                pane.following =
-                    rows == isize::MAX || rows > 0 && is_a_log && pane.is_at_end() && self.has_the_end();
+                pane.following = rows == isize::MAX
+                    || rows > 0 && is_a_log && pane.is_at_end() && self.has_the_end();
             }
         }
     }
@@ -152,7 +164,9 @@ impl Feed {
         if !(self.start(pane)..self.next.unwrap_or(0)).contains(&offset) {
             // A patch can be read only from the start of one of its files.
             let from = match self.source {
-                Source::Diff { .. } => self.file_at(offset).map_or(0, |index| self.files[index].offset),
+                Source::Diff { .. } => self
+                    .file_at(offset)
+                    .map_or(0, |index| self.files[index].offset),
                 _ => offset.saturating_sub(PART / 2),
             };
             self.restart(Some(from), pane);
@@ -164,14 +178,18 @@ impl Feed {
     /// Where a search of the rest starts, if the window is not all there is in that direction.
     pub fn beyond(&self, forward: bool, pane: &Pane) -> Option<u64> {
         if forward {
-            self.next.filter(|_| !self.has_the_end()).map(|next| next - self.pending.0.len() as u64)
+            self.next
+                .filter(|_| !self.has_the_end())
+                .map(|next| next - self.pending.0.len() as u64)
         } else {
             Some(self.start(pane)).filter(|start| *start > 0)
         }
     }
 
     fn file_at(&self, offset: u64) -> Option<usize> {
-        self.files.partition_point(|file| file.offset <= offset).checked_sub(1)
+        self.files
+            .partition_point(|file| file.offset <= offset)
+            .checked_sub(1)
     }
 
     /// The file at the top of the screen, unless that still shows the list of files.
@@ -181,12 +199,14 @@ impl Feed {
 
     /// How far the screen's last line is into the whole.
     pub fn percent(&self, pane: &Pane) -> u64 {
-        let after = pane.lines().get(pane.last_shown() + 1).map_or(self.next, |line| line.at);
-        (after.unwrap_or(0) * 100).checked_div(self.total).unwrap_or(100).min(if pane.is_at_end() {
-            100
-        } else {
-            99
-        })
+        let after = pane
+            .lines()
+            .get(pane.last_shown() + 1)
+            .map_or(self.next, |line| line.at);
+        (after.unwrap_or(0) * 100)
+            .checked_div(self.total)
+            .unwrap_or(100)
+            .min(if pane.is_at_end() { 100 } else { 99 })
     }
 
     pub fn is_loading(&self) -> bool {
@@ -195,14 +215,21 @@ impl Feed {
 
     /// Nothing of a binary file's content is shown, so none of it need be read.
     fn skip_binary(&mut self) {
-        let Some(index) = self.next.and_then(|next| self.file_at(next)) else { return };
+        let Some(index) = self.next.and_then(|next| self.file_at(next)) else {
+            return;
+        };
         let (file, next) = (&self.files[index], self.next.unwrap_or(0));
         // A change of type has a part that is text.
         if file.added.is_none()
             && file.change != "retyped"
             && next - self.pending.0.len() as u64 > file.offset
         {
-            self.next = Some(self.files.get(index + 1).map_or(self.total, |after| after.offset).max(next));
+            self.next = Some(
+                self.files
+                    .get(index + 1)
+                    .map_or(self.total, |after| after.offset)
+                    .max(next),
+            );
             (self.pending, self.continues) = Default::default();
         }
     }
@@ -212,13 +239,22 @@ impl Feed {
     }
 
     fn start(&self, pane: &Pane) -> u64 {
-        pane.lines().front().map_or(self.next, |line| line.at).unwrap_or(0)
+        pane.lines()
+            .front()
+            .map_or(self.next, |line| line.at)
+            .unwrap_or(0)
     }
 
     fn restart(&mut self, from: Option<u64>, pane: &mut Pane) {
         pane.clear();
         pane.following = from.is_none();
-        (self.ticket, self.ended, self.pending, self.continues, self.diff) = Default::default();
+        (
+            self.ticket,
+            self.ended,
+            self.pending,
+            self.continues,
+            self.diff,
+        ) = Default::default();
         (self.next, self.adrift) = (from, !matches!(self.source, Source::Diff { .. }));
         match self.source {
             Source::Diff { .. } if from == Some(0) => pane.extend(describe::overview(&self.files)),
@@ -229,24 +265,46 @@ impl Feed {
 
     fn settle(&mut self, pane: &mut Pane) {
         let read = self.next.unwrap_or(0) - self.pending.0.len() as u64;
-        if let Some((offset, is_a_match)) = self.sought.take_if(|(offset, _)| *offset < read || self.ended) {
+        if let Some((offset, is_a_match)) = self
+            .sought
+            .take_if(|(offset, _)| *offset < read || self.ended)
+        {
             let lines = pane.lines();
             let at = lines
-                .get(lines.partition_point(|line| line.at <= Some(offset)).saturating_sub(1))
+                .get(
+                    lines
+                        .partition_point(|line| line.at <= Some(offset))
+                        .saturating_sub(1),
+                )
                 .and_then(|line| line.at);
             let first = lines.partition_point(|line| line.at < at);
-            if is_a_match { pane.show_match(first) } else { pane.show(first) }
+            if is_a_match {
+                pane.show_match(first)
+            } else {
+                pane.show(first)
+            }
         }
     }
 
     /// A whole line, or as much of a very long one as is shown in one piece.
     fn piece<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
-        let longest = if matches!(self.source, Source::Evidence { .. }) { 1 << 20 } else { 4096 };
-        let end = bytes.iter().take(longest).position(|&byte| byte == b'\n').map(|at| at + 1);
+        let longest = if matches!(self.source, Source::Evidence { .. }) {
+            1 << 20
+        } else {
+            4096
+        };
+        let end = bytes
+            .iter()
+            .take(longest)
+            .position(|&byte| byte == b'\n')
+            .map(|at| at + 1);
         let starts_a_character = |at: &usize| bytes[*at] & 0xc0 != 0x80;
         let cut = || {
-            (bytes.len() > longest)
-                .then(|| (longest - 3..=longest).rfind(starts_a_character).unwrap_or(longest))
+            (bytes.len() > longest).then(|| {
+                (longest - 3..=longest)
+                    .rfind(starts_a_character)
+                    .unwrap_or(longest)
+            })
         };
         end.or_else(cut).map(|end| &bytes[..end])
     }
@@ -256,12 +314,17 @@ impl Feed {
             Source::Log { .. } => {
                 let mut decoder = Decoder::default();
                 let text = decoder.push(piece) + &decoder.finish();
-                text.split_terminator('\n').map(|text| Line::new(Tone::Plain, text)).collect()
+                text.split_terminator('\n')
+                    .map(|text| Line::new(Tone::Plain, text))
+                    .collect()
             }
             Source::Evidence { .. } if self.continues => Vec::new(),
             Source::Evidence { .. } => describe::evidence(piece, false),
             Source::Diff { .. } => {
-                let file = self.file_at(at).map(|index| &self.files[index]).filter(|file| file.offset == at);
+                let file = self
+                    .file_at(at)
+                    .map(|index| &self.files[index])
+                    .filter(|file| file.offset == at);
                 self.diff.read(piece, self.continues, file)
             }
         };

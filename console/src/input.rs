@@ -68,9 +68,14 @@ pub fn events(inputs: Vec<Input>) -> Vec<Event> {
 /// A slow link delivers a held key in bunches, so keys that only move or erase never count as a paste.
 fn is_pasted(inputs: &[Input]) -> bool {
     let acts = |input: &Input| {
-        input.as_key_event().and_then(|key| character(&key)).is_some_and(|c| !"jk ".contains(c))
+        input
+            .as_key_event()
+            .and_then(|key| character(&key))
+            .is_some_and(|c| !"jk ".contains(c))
     };
-    inputs.iter().any(|input| input.is_paste() || inputs.len() >= BURST && acts(input))
+    inputs
+        .iter()
+        .any(|input| input.is_paste() || inputs.len() >= BURST && acts(input))
 }
 
 fn character(key: &KeyEvent) -> Option<char> {

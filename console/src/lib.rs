@@ -63,10 +63,16 @@ pub async fn run(socket: &Path, look: Look) -> Result<()> {
             _ = events.recv_many(&mut batch, BACKLOG) => {}
         }
         // Two resizes can end at the first size, with the screen disturbed all the same.
-        if batch.iter().any(|event| matches!(event, Event::Resized(..))) {
+        if batch
+            .iter()
+            .any(|event| matches!(event, Event::Resized(..)))
+        {
             screen.tell(Signal::Redraw)?;
         }
-        for effect in batch.into_iter().flat_map(|event| update(&mut state, event)) {
+        for effect in batch
+            .into_iter()
+            .flat_map(|event| update(&mut state, event))
+        {
             match effect {
                 Effect::Quit => return Ok(()),
                 Effect::Ask(request) => link.ask(request),

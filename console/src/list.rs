@@ -22,10 +22,22 @@ pub const IN_THE_INBOX: &[State] = &[
 pub const FILTERS: [(&str, &[State]); 6] = [
     ("all", &[]),
     ("for you", &[State::NeedsAttention, State::AwaitingApproval]),
-    ("under way", &[State::Queued, State::Preparing, State::Running, State::Inspecting, State::Publishing]),
+    (
+        "under way",
+        &[
+            State::Queued,
+            State::Preparing,
+            State::Running,
+            State::Inspecting,
+            State::Publishing,
+        ],
+    ),
     ("failed", &[State::Failed, State::Killed]),
     ("done", &[State::Done]),
-    ("dropped", &[State::Discarded, State::Superseded, State::Withdrawn]),
+    (
+        "dropped",
+        &[State::Discarded, State::Superseded, State::Withdrawn],
+    ),
 ];
 
 #[derive(Default)]
@@ -47,7 +59,11 @@ impl Rows {
     fn change(&mut self, change: impl FnOnce(&mut Vec<Job>)) {
         let selected = self.selected().map(|job| job.id);
         change(&mut self.jobs);
-        self.row = self.jobs.iter().position(|job| Some(job.id) == selected).unwrap_or(self.row);
+        self.row = self
+            .jobs
+            .iter()
+            .position(|job| Some(job.id) == selected)
+            .unwrap_or(self.row);
         self.step(0);
     }
 }
@@ -69,7 +85,11 @@ impl Inbox {
 
     /// Whether the job needs a person, and did not when the inbox last heard of it.
     pub fn is_news(&self, job: &Job) -> bool {
-        let waited = self.rows.jobs.iter().any(|known| known.id == job.id && known.needs_a_person());
+        let waited = self
+            .rows
+            .jobs
+            .iter()
+            .any(|known| known.id == job.id && known.needs_a_person());
         job.needs_a_person() && !waited
     }
 
@@ -77,7 +97,10 @@ impl Inbox {
         self.rows.change(|all| {
             all.retain(|known| known.id != job.id);
             if IN_THE_INBOX.contains(&job.state()) {
-                all.insert(all.partition_point(|other| urgency(other) < urgency(job)), job.clone());
+                all.insert(
+                    all.partition_point(|other| urgency(other) < urgency(job)),
+                    job.clone(),
+                );
                 all.truncate(MAX_JOBS);
             }
         });
@@ -89,7 +112,10 @@ fn urgency(job: &Job) -> (u8, u64) {
     let rank = match job.reason.as_deref() {
         // It lapses if nobody answers.
         _ if !job.held.is_empty() => 0,
-        Some("mutation_violation" | "secret_found" | "protected_path" | "unsafe_link" | "new_submodule") => 0,
+        Some(
+            "mutation_violation" | "secret_found" | "protected_path" | "unsafe_link"
+            | "new_submodule",
+        ) => 0,
         Some("budget_exceeded" | "oversized_change" | "runs_lost") => 1,
         Some("question") => 3,
         Some(_) => 2,
@@ -131,9 +157,15 @@ impl AllJobs {
     /// Reads the rows around the selection again.
     pub fn refresh(&mut self) {
         let first = self.rows.row.saturating_sub(PAGE as usize / 2);
-        let above = self.rows.jobs.get(first).filter(|_| first > 0 || self.has_newer);
-        (self.wanted, self.asked) =
-            (Some(above.map_or(Start::Newest, |job| Start::Before(job.id + 1))), None);
+        let above = self
+            .rows
+            .jobs
+            .get(first)
+            .filter(|_| first > 0 || self.has_newer);
+        (self.wanted, self.asked) = (
+            Some(above.map_or(Start::Newest, |job| Start::Before(job.id + 1))),
+            None,
+        );
     }
 
     pub fn step(&mut self, rows: isize) {
@@ -145,30 +177,55 @@ impl AllJobs {
     }
 
     pub fn request(&mut self) -> Option<Request> {
-        let (Rows { jobs, row }, None) = (&self.rows, &self.asked) else { return None };
-        let start = self.wanted.take().or((!self.loaded).then_some(Start::Newest));
+        let (Rows { jobs, row }, None) = (&self.rows, &self.asked) else {
+            return None;
+        };
+        let start = self
+            .wanted
+            .take()
+            .or((!self.loaded).then_some(Start::Newest));
         let (before, after) = match start {
             Some(Start::Newest) => (None, None),
             Some(Start::Oldest) => (None, Some(0)),
             Some(Start::Before(id)) => (Some(id), None),
-            None if self.has_older && row + NEAR >= jobs.len() => (jobs.last().map(|job| job.id), None),
-            None if self.has_newer && *row < NEAR => (None, Some(jobs.first().map_or(0, |job| job.id))),
+            None if self.has_older && row + NEAR >= jobs.len() => {
+                (jobs.last().map(|job| job.id), None)
+            }
+            None if self.has_newer && *row < NEAR => {
+                (None, Some(jobs.first().map_or(0, |job| job.id)))
+            }
             None => return None,
         };
-        let states = FILTERS[self.filter].1.iter().map(|&state| state.into()).collect();
-        let request =
-            ListJobsRequest { limit: PAGE, before, after, states, search: self.search.clone(), brief: true };
+        let states = FILTERS[self.filter]
+            .1
+            .iter()
+            .map(|&state| state.into())
+            .collect();
+        let request = ListJobsRequest {
+            limit: PAGE,
+            before,
+            after,
+            states,
+            search: self.search.clone(),
+            brief: true,
+        };
         self.asked = Some((request.clone(), start.is_some(), Vec::new()));
         Some(Request::Page(request))
     }
 
     pub fn take_page(&mut self, request: &ListJobsRequest, page: ListJobsResponse) {
-        let Some((_, replaces, missed)) = self.asked.take_if(|(asked, ..)| asked == request) else { return };
+        let Some((_, replaces, missed)) = self.asked.take_if(|(asked, ..)| asked == request) else {
+            return;
+        };
         let (upward, more) = (request.after.is_some(), page.next.is_some());
         if replaces {
             (self.has_newer, self.has_older) = (request.before.is_some(), false);
         }
-        *(if upward { &mut self.has_newer } else { &mut self.has_older }) = more;
+        *(if upward {
+            &mut self.has_newer
+        } else {
+            &mut self.has_older
+        }) = more;
         self.rows.change(|jobs| {
             if replaces {
                 jobs.clear();
@@ -190,15 +247,18 @@ impl AllJobs {
             missed.push(job.clone());
         }
         let states = FILTERS[self.filter].1;
-        let fits = (states.is_empty() || states.contains(&job.state())) && job.matches(&self.search);
+        let fits =
+            (states.is_empty() || states.contains(&job.state())) && job.matches(&self.search);
         let (has_newer, has_older) = (self.has_newer, self.has_older);
-        self.rows.change(|jobs| match jobs.binary_search_by(|known| job.id.cmp(&known.id)) {
-            Ok(row) if jobs[row].updated_at > job.updated_at => {}
-            Ok(row) if fits => jobs[row] = job.clone(),
-            Ok(row) => drop(jobs.remove(row)),
-            Err(row) if !fits || row == 0 && has_newer || row == jobs.len() && has_older => {}
-            Err(row) => jobs.insert(row, job.clone()),
-        });
+        self.rows.change(
+            |jobs| match jobs.binary_search_by(|known| job.id.cmp(&known.id)) {
+                Ok(row) if jobs[row].updated_at > job.updated_at => {}
+                Ok(row) if fits => jobs[row] = job.clone(),
+                Ok(row) => drop(jobs.remove(row)),
+                Err(row) if !fits || row == 0 && has_newer || row == jobs.len() && has_older => {}
+                Err(row) => jobs.insert(row, job.clone()),
+            },
+        );
         self.trim();
     }
 

@@ -29,9 +29,12 @@ impl Look {
     pub fn from_env() -> Self {
         let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
         // SSH often passes on no locale, and terminals that lack UTF-8 are rare.
-        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable);
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"]
+            .into_iter()
+            .find_map(variable);
         Self {
-            ascii: locale.is_some_and(|locale| !locale.to_lowercase().replace('-', "").contains("utf8")),
+            ascii: locale
+                .is_some_and(|locale| !locale.to_lowercase().replace('-', "").contains("utf8")),
             light: variable("COLORFGBG")
                 .is_some_and(|colours| colours.ends_with(";7") || colours.ends_with(";15")),
             colourless: variable("NO_COLOR").is_some(),
@@ -47,7 +50,9 @@ impl Look {
                 colour => colour,
             };
             if self.ascii && !cell.symbol().is_ascii() {
-                let sign = SIGNS.iter().find(|(sign, _)| cell.symbol().starts_with(*sign));
+                let sign = SIGNS
+                    .iter()
+                    .find(|(sign, _)| cell.symbol().starts_with(*sign));
                 cell.set_char(sign.map_or('?', |(_, plain)| *plain));
             }
         }
@@ -56,5 +61,13 @@ impl Look {
 
 /// For text that is read to be judged, where a `?` would hide what is there.
 pub fn spelled_out(text: &str) -> String {
-    text.chars().map(|c| if c.is_ascii() { c.into() } else { format!("<U+{:04X}>", u32::from(c)) }).collect()
+    text.chars()
+        .map(|c| {
+            if c.is_ascii() {
+                c.into()
+            } else {
+                format!("<U+{:04X}>", u32::from(c))
+            }
+        })
+        .collect()
 }

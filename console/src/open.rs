@@ -42,8 +42,15 @@ pub enum Tab {
 }
 
 impl Tab {
-    pub const ALL: [Self; 7] =
-        [Self::Summary, Self::Log, Self::Diff, Self::Plan, Self::Evidence, Self::Review, Self::Quarantine];
+    pub const ALL: [Self; 7] = [
+        Self::Summary,
+        Self::Log,
+        Self::Diff,
+        Self::Plan,
+        Self::Evidence,
+        Self::Review,
+        Self::Quarantine,
+    ];
 
     /// The one that says most about a job as it stands.
     pub fn first_for(job: &Job) -> Self {
@@ -93,7 +100,9 @@ impl OpenJob {
         let has = |tab: &Tab| match (tab, &self.detail) {
             _ if *tab == self.tab => true,
             (Tab::Review, _) => self.job().is_some_and(|job| job.kind == "review"),
-            (Tab::Quarantine, Some(detail)) => detail.quarantine.is_some() || detail.mutations.is_some(),
+            (Tab::Quarantine, Some(detail)) => {
+                detail.quarantine.is_some() || detail.mutations.is_some()
+            }
             (Tab::Quarantine, None) => false,
             _ => true,
         };
@@ -120,7 +129,10 @@ impl OpenJob {
         ] {
             self.pages[tab as usize].pane.set(lines);
         }
-        self.first_plan = self.first_plan.take().or(job.plan.as_ref().map(|plan| plan.digest.clone()));
+        self.first_plan = self
+            .first_plan
+            .take()
+            .or(job.plan.as_ref().map(|plan| plan.digest.clone()));
         self.browser.take_if(|_| !job.quarantined);
         self.detail = Some(detail);
         self.renew_feeds();
@@ -128,20 +140,29 @@ impl OpenJob {
 
     pub fn change_run(&mut self, by: isize) {
         let latest = self.job().map_or(0, |job| job.run);
-        self.run = Some(self.shown_run().saturating_add_signed(by as i32).max(1)).filter(|run| *run < latest);
+        self.run = Some(self.shown_run().saturating_add_signed(by as i32).max(1))
+            .filter(|run| *run < latest);
         self.renew_feeds();
     }
 
     /// Those of the run that is shown.
     pub fn steps(&self) -> &[String] {
         let mut runs = self.detail.iter().flat_map(|detail| &detail.runs);
-        runs.find(|run| run.number == self.shown_run()).map_or(&[], |run| &run.steps)
+        runs.find(|run| run.number == self.shown_run())
+            .map_or(&[], |run| &run.steps)
     }
 
     /// `None` for the agent.
     pub fn shown_step(&self) -> Option<&String> {
-        let running = self.job().filter(|_| self.run.is_none()).and_then(|job| job.step.as_ref());
-        let chosen = self.step.as_ref().filter(|step| self.steps().contains(step)).or(running);
+        let running = self
+            .job()
+            .filter(|_| self.run.is_none())
+            .and_then(|job| job.step.as_ref());
+        let chosen = self
+            .step
+            .as_ref()
+            .filter(|step| self.steps().contains(step))
+            .or(running);
         let only = self.steps().first().filter(|_| self.steps().len() == 1);
         chosen.or(only).filter(|step| *step != "agent")
     }
@@ -160,16 +181,32 @@ impl OpenJob {
 
     fn renew_feeds(&mut self) {
         let (job, run, step) = (self.id, self.shown_run(), self.shown_step().cloned());
-        let since =
-            self.detail.as_ref().and_then(|detail| detail.since_last.as_ref()).filter(|_| self.since_last);
+        let since = self
+            .detail
+            .as_ref()
+            .and_then(|detail| detail.since_last.as_ref())
+            .filter(|_| self.since_last);
         self.since_last = since.is_some();
         let plan = self
             .job()
             .and_then(|job| job.plan.as_ref())
-            .map(|plan| Source::Diff { plan: plan.digest.clone(), since_last: self.since_last });
+            .map(|plan| Source::Diff {
+                plan: plan.digest.clone(),
+                since_last: self.since_last,
+            });
         for (tab, source) in [
-            (Tab::Log, (run > 0).then_some(Source::Log { job, run, step: step.clone() })),
-            (Tab::Evidence, (run > 0).then_some(Source::Evidence { job, run, step })),
+            (
+                Tab::Log,
+                (run > 0).then_some(Source::Log {
+                    job,
+                    run,
+                    step: step.clone(),
+                }),
+            ),
+            (
+                Tab::Evidence,
+                (run > 0).then_some(Source::Evidence { job, run, step }),
+            ),
             (Tab::Diff, plan),
         ] {
             let Page { pane, feed } = &mut self.pages[tab as usize];
@@ -195,8 +232,17 @@ impl Page {
     }
 
     pub fn jump_to_file(&mut self, by: isize) {
-        let Self { pane, feed: Some(feed) } = self else { return };
-        let (current, at) = (feed.current_file(pane), pane.lines().get(pane.top()).and_then(|line| line.at));
+        let Self {
+            pane,
+            feed: Some(feed),
+        } = self
+        else {
+            return;
+        };
+        let (current, at) = (
+            feed.current_file(pane),
+            pane.lines().get(pane.top()).and_then(|line| line.at),
+        );
         let wanted = match current {
             // Going back from the middle of a file leads to its own start.
             Some(index) if by < 0 && at > Some(feed.files[index].offset) => Some(index),

@@ -35,7 +35,10 @@ pub struct Row {
 
 impl Pane {
     pub fn of(lines: Vec<Line>) -> Self {
-        Self { lines: lines.into(), ..Self::default() }
+        Self {
+            lines: lines.into(),
+            ..Self::default()
+        }
     }
 
     pub fn resize(&mut self, columns: usize, height: usize) {
@@ -63,7 +66,14 @@ impl Pane {
     pub fn extend(&mut self, lines: Vec<Line>) {
         let ascii = self.ascii;
         self.lines.extend(lines.into_iter().map(|line| {
-            if ascii && !line.text.is_ascii() { Line { text: spelled_out(&line.text), ..line } } else { line }
+            if ascii && !line.text.is_ascii() {
+                Line {
+                    text: spelled_out(&line.text),
+                    ..line
+                }
+            } else {
+                line
+            }
         }));
     }
 
@@ -115,13 +125,21 @@ impl Pane {
             isize::MAX => end,
             ..=0 if rows == -isize::MAX => (0, 0),
             ..=0 => self.above(self.top, rows.unsigned_abs()),
-            _ => self.positions().nth(rows.unsigned_abs()).map_or(end, |position| position.min(end)),
+            _ => self
+                .positions()
+                .nth(rows.unsigned_abs())
+                .map_or(end, |position| position.min(end)),
         };
         self.hit = None;
     }
 
     /// The nearest such line after or before `from`.
-    pub fn nearest(&self, from: usize, forward: bool, wanted: impl Fn(&Line) -> bool) -> Option<usize> {
+    pub fn nearest(
+        &self,
+        from: usize,
+        forward: bool,
+        wanted: impl Fn(&Line) -> bool,
+    ) -> Option<usize> {
         let wanted = |index: &usize| wanted(&self.lines[*index]);
         if forward {
             (from + 1..self.lines.len()).find(wanted)
@@ -135,14 +153,19 @@ impl Pane {
         let matches = |line: &Line| line.text.to_ascii_lowercase().contains(text);
         let found = match self.hit {
             Some(hit) => self.nearest(hit, forward, matches),
-            None if forward => (self.top.0..self.lines.len()).find(|index| matches(&self.lines[*index])),
+            None if forward => {
+                (self.top.0..self.lines.len()).find(|index| matches(&self.lines[*index]))
+            }
             None => self.nearest(self.last_shown() + 1, false, matches),
         };
         found.inspect(|line| self.show_match(*line)).is_some()
     }
 
     pub fn shown(&self) -> impl Iterator<Item = Row> {
-        (self.top.0..self.lines.len()).flat_map(|line| self.rows(line)).skip(self.top.1).take(self.height)
+        (self.top.0..self.lines.len())
+            .flat_map(|line| self.rows(line))
+            .skip(self.top.1)
+            .take(self.height)
     }
 
     pub fn last_shown(&self) -> usize {
@@ -151,22 +174,32 @@ impl Pane {
 
     /// How many rows all of it takes at this width.
     pub fn height_at(&self, columns: usize) -> usize {
-        self.lines.iter().map(|line| wrapped(line, columns).len()).sum()
+        self.lines
+            .iter()
+            .map(|line| wrapped(line, columns).len())
+            .sum()
     }
 
     fn rows(&self, line: usize) -> Vec<Row> {
         let text = &self.lines[line].text;
         let pieces = match self.unwrapped {
             Some(hidden) => Vec::from(
-                [text.char_indices().nth(hidden).map_or(text.len(), |(at, _)| at)]
-                    .map(|from| from..text.len()),
+                [text
+                    .char_indices()
+                    .nth(hidden)
+                    .map_or(text.len(), |(at, _)| at)]
+                .map(|from| from..text.len()),
             ),
             None => wrapped(&self.lines[line], self.columns),
         };
         pieces
             .into_iter()
             .enumerate()
-            .map(|(index, bytes)| Row { line, is_first: index == 0, bytes })
+            .map(|(index, bytes)| Row {
+                line,
+                is_first: index == 0,
+                bytes,
+            })
             .collect()
     }
 

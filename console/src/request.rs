@@ -70,7 +70,18 @@ pub enum Order {
 /// A file that the daemon holds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
-    Log { job: u64, run: u32, step: Option<String> },
-    Evidence { job: u64, run: u32, step: Option<String> },
-    Diff { plan: String, since_last: bool },
+    Log {
+        job: u64,
+        run: u32,
+        step: Option<String>,
+    },
+    Evidence {
+        job: u64,
+        run: u32,
+        step: Option<String>,
+    },
+    Diff {
+        plan: String,
+        since_last: bool,
+    },
 }

@@ -57,7 +57,11 @@ impl Screen {
 
 impl State {
     pub fn new(size: (u16, u16), look: Look) -> Self {
-        Self { size, look, ..Self::default() }
+        Self {
+            size,
+            look,
+            ..Self::default()
+        }
     }
 
     /// The list of jobs that is on the screen.
@@ -72,22 +76,31 @@ impl State {
 
     /// The job that a key would be about, exactly as it is on the screen.
     pub fn job(&self) -> Option<&Job> {
-        self.open.as_ref().map_or_else(|| self.rows()?.selected(), OpenJob::job)
+        self.open
+            .as_ref()
+            .map_or_else(|| self.rows()?.selected(), OpenJob::job)
     }
 
     /// The marked jobs for a decision that takes several, or else that one job.
     pub fn targets(&self, decision: Decision) -> Vec<&Job> {
-        let several = self
-            .rows()
-            .filter(|_| !self.marked.is_empty() && matches!(decision, Decision::Retry | Decision::Discard));
+        let several = self.rows().filter(|_| {
+            !self.marked.is_empty() && matches!(decision, Decision::Retry | Decision::Discard)
+        });
         match several {
-            Some(rows) => rows.jobs.iter().filter(|job| self.marked.contains(&job.id)).collect(),
+            Some(rows) => rows
+                .jobs
+                .iter()
+                .filter(|job| self.marked.contains(&job.id))
+                .collect(),
             None => self.job().into_iter().collect(),
         }
     }
 
     pub fn selected_repo(&self) -> Option<&RepoStatus> {
-        self.status.repos.get(self.repo).filter(|_| self.is_on(Screen::Repositories))
+        self.status
+            .repos
+            .get(self.repo)
+            .filter(|_| self.is_on(Screen::Repositories))
     }
 
     pub fn is_on(&self, screen: Screen) -> bool {
@@ -95,7 +108,10 @@ impl State {
     }
 
     pub fn tab(&self) -> Option<Tab> {
-        self.open.as_ref().filter(|open| open.browser.is_none()).map(|open| open.tab)
+        self.open
+            .as_ref()
+            .filter(|open| open.browser.is_none())
+            .map(|open| open.tab)
     }
 
     pub fn is_held(&self) -> bool {
@@ -109,8 +125,11 @@ impl State {
     /// Each with whose it is.
     pub fn troubles(&self) -> impl Iterator<Item = String> {
         let repos = self.status.repos.iter();
-        let of_repos =
-            repos.flat_map(|repo| repo.troubles.iter().map(|trouble| format!("{}: {trouble}", repo.name)));
+        let of_repos = repos.flat_map(|repo| {
+            repo.troubles
+                .iter()
+                .map(|trouble| format!("{}: {trouble}", repo.name))
+        });
         self.status.troubles.iter().cloned().chain(of_repos)
     }
 }

@@ -52,9 +52,18 @@ impl Screen {
         std::mem::forget(ratatui::try_init()?);
         // A frame that goes out in one write does not tear over a slow link.
         let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 18, io::stdout()));
-        let screen = Self { terminal: ManuallyDrop::new(Terminal::new(backend)?), shown: Buffer::default() };
+        let screen = Self {
+            terminal: ManuallyDrop::new(Terminal::new(backend)?),
+            shown: Buffer::default(),
+        };
         // Pasted text then arrives as one event, and never as keys.
-        execute!(io::stdout(), EnableBracketedPaste, Hide, DisableLineWrap, Print(SAVE_TITLE))?;
+        execute!(
+            io::stdout(),
+            EnableBracketedPaste,
+            Hide,
+            DisableLineWrap,
+            Print(SAVE_TITLE)
+        )?;
         Ok(screen)
     }
 
@@ -70,7 +79,11 @@ impl Screen {
         }
         // The cursor is placed anew after each character whose width the terminal might count otherwise.
         let is_doubtful = |symbol: &str| !symbol.is_ascii() && !symbol.starts_with(['─', '│']);
-        for run in self.shown.diff(&frame).split_inclusive(|(.., cell)| is_doubtful(cell.symbol())) {
+        for run in self
+            .shown
+            .diff(&frame)
+            .split_inclusive(|(.., cell)| is_doubtful(cell.symbol()))
+        {
             self.terminal.backend_mut().draw(run.iter().copied())?;
         }
         self.shown = frame;
@@ -93,7 +106,14 @@ impl Screen {
 impl Drop for Screen {
     fn drop(&mut self) {
         // After a hang-up there is nothing left to restore, and nowhere to say so.
-        execute!(io::stdout(), DisableBracketedPaste, Show, EnableLineWrap, Print(RESTORE_TITLE)).ok();
+        execute!(
+            io::stdout(),
+            DisableBracketedPaste,
+            Show,
+            EnableLineWrap,
+            Print(RESTORE_TITLE)
+        )
+        .ok();
         ratatui::try_restore().ok();
     }
 }

@@ -2,7 +2,10 @@
 //!
 //! A walk costs time, so one is made when the file system has shrunk by enough to matter, and otherwise seldom.
 
-#![allow(unsafe_code, reason = "the standard library cannot ask about a file system")]
+#![allow(
+    unsafe_code,
+    reason = "the standard library cannot ask about a file system"
+)]
 
 use std::{
     collections::HashSet,
@@ -57,8 +60,9 @@ impl Gauge {
     /// The wire's code for the limit that is passed, if one is.
     pub fn check(&mut self) -> Option<u8> {
         let before = std::mem::replace(&mut self.free, free());
-        self.at_most = [0, 1]
-            .map(|index| self.at_most[index].saturating_add(before[index].saturating_sub(self.free[index])));
+        self.at_most = [0, 1].map(|index| {
+            self.at_most[index].saturating_add(before[index].saturating_sub(self.free[index]))
+        });
         let start = Instant::now();
         if self.excess().is_none() && start < self.due {
             return None;
@@ -103,7 +107,8 @@ impl Tally {
 fn measure(limit: Amount) -> Amount {
     let mut tally = Tally::default();
     let device = fs::metadata("/output").map(|found| found.dev()).ok();
-    let descriptors = entries(Path::new("/proc")).flat_map(|process| entries(&process.path().join("fd")));
+    let descriptors =
+        entries(Path::new("/proc")).flat_map(|process| entries(&process.path().join("fd")));
     let open = descriptors.filter_map(|descriptor| fs::metadata(descriptor.path()).ok());
     open.filter(|found| found.nlink() == 0 && Some(found.dev()) == device)
         .for_each(|deleted| tally.add(&deleted));
@@ -117,11 +122,15 @@ fn measure(limit: Amount) -> Amount {
         if directory.as_os_str().len() > DEEPEST
             && let Ok(handle) = File::open(&directory)
         {
-            (directory, anchor) =
-                (format!("/proc/self/fd/{}", handle.as_raw_fd()).into(), Some(Rc::new(handle)));
+            (directory, anchor) = (
+                format!("/proc/self/fd/{}", handle.as_raw_fd()).into(),
+                Some(Rc::new(handle)),
+            );
         }
         for entry in entries(&directory) {
-            let Ok(found) = entry.metadata() else { continue };
+            let Ok(found) = entry.metadata() else {
+                continue;
+            };
             tally.add(&found);
             if tally.amount[0] > limit[0] || tally.amount[1] > limit[1] {
                 return tally.amount;
@@ -146,5 +155,8 @@ fn open_up(directory: &Path) -> io::Result<()> {
 }
 
 fn entries(directory: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    fs::read_dir(directory).into_iter().flatten().map_while(Result::ok)
+    fs::read_dir(directory)
+        .into_iter()
+        .flatten()
+        .map_while(Result::ok)
 }

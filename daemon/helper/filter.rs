@@ -2,7 +2,10 @@
 //!
 //! Programs take the errors to mean an old kernel or file system, and write instead.
 
-#![allow(unsafe_code, reason = "the standard library cannot install a seccomp filter")]
+#![allow(
+    unsafe_code,
+    reason = "the standard library cannot install a seccomp filter"
+)]
 
 use std::{
     ffi::{c_int, c_ulong},
@@ -65,7 +68,11 @@ pub fn install() -> io::Result<()> {
             plain(LOAD, SECOND_ARGUMENT),
             plain(AND, 0xffff),
         ]);
-        rules.extend(RESERVATIONS.into_iter().flat_map(|request| refuse(IF_EQUAL, request, NOT_SUPPORTED)));
+        rules.extend(
+            RESERVATIONS
+                .into_iter()
+                .flat_map(|request| refuse(IF_EQUAL, request, NOT_SUPPORTED)),
+        );
         rules.push(plain(RETURN, ALLOW));
         program.push(Instruction(IF_EQUAL, 0, rules.len() as u8, architecture));
         program.extend(rules);
@@ -73,7 +80,11 @@ pub fn install() -> io::Result<()> {
     program.push(plain(RETURN, NO_SUCH_CALL));
     // SAFETY: the kernel copies the program, which has as many instructions as is said, before the call returns.
     match unsafe {
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &Program(program.len() as u16, program.as_ptr()))
+        prctl(
+            PR_SET_SECCOMP,
+            SECCOMP_MODE_FILTER,
+            &Program(program.len() as u16, program.as_ptr()),
+        )
     } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),

@@ -28,7 +28,16 @@ impl Link {
         let gives_up = Instant::now() + RELEASE_TIME;
         loop {
             match greet(&[], 0) {
-                Ok((stream, time)) => return Ok((Self { stream, recent: Vec::new(), start: 0 }, time)),
+                Ok((stream, time)) => {
+                    return Ok((
+                        Self {
+                            stream,
+                            recent: Vec::new(),
+                            start: 0,
+                        },
+                        time,
+                    ));
+                }
                 Err(error) if Instant::now() > gives_up => return Err(error),
                 Err(_) => thread::sleep(Duration::from_millis(4)),
             }
@@ -95,7 +104,7 @@ fn read_number(stream: &mut UnixStream) -> io::Result<u64> {
 }
 
 fn write_frames(stream: &mut UnixStream, bytes: &[u8]) -> io::Result<()> {
-    bytes
-        .chunks(MAX_FRAME)
-        .try_for_each(|frame| stream.write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat()))
+    bytes.chunks(MAX_FRAME).try_for_each(|frame| {
+        stream.write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat())
+    })
 }

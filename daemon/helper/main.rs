@@ -63,9 +63,14 @@ fn run() -> io::Result<i32> {
     let (output, mut input) = io::pipe()?;
     let pump = thread::Builder::new().spawn(move || link.pump(output, &END))?;
     thread::Builder::new().spawn(move || watch(deadline))?;
-    let gauge = env::var(wire::DISK_VARIABLE).ok().and_then(|bytes| bytes.parse().ok()).map(Gauge::new);
+    let gauge = env::var(wire::DISK_VARIABLE)
+        .ok()
+        .and_then(|bytes| bytes.parse().ok())
+        .map(Gauge::new);
     let gauge = gauge
-        .map(|gauge| filter::install().and_then(|()| thread::Builder::new().spawn(move || weigh(gauge))))
+        .map(|gauge| {
+            filter::install().and_then(|()| thread::Builder::new().spawn(move || weigh(gauge)))
+        })
         .transpose()?;
 
     let gateway = relay::start()?;
@@ -108,7 +113,11 @@ fn run() -> io::Result<i32> {
     while !pump.is_finished() && Instant::now() < gives_up && !processes::told_to_stop() {
         thread::sleep(Duration::from_millis(1));
     }
-    Ok(if processes::told_to_stop() { EXIT_KILLED } else { status })
+    Ok(if processes::told_to_stop() {
+        EXIT_KILLED
+    } else {
+        status
+    })
 }
 
 /// Kills the worker at the deadline or on request, which lets `run` go on to its end.
@@ -142,5 +151,8 @@ fn weigh(mut gauge: Gauge) {
 
 /// The first cause stands.
 fn end_with(end: u8) {
-    END.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |now| (now == wire::END_EXITED).then_some(end)).ok();
+    END.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |now| {
+        (now == wire::END_EXITED).then_some(end)
+    })
+    .ok();
 }

@@ -71,11 +71,18 @@ pub fn catch_termination() {
 
 /// Whether the container has met its process limit, under either version of cgroups.
 pub fn were_refused() -> bool {
-    let mut counts = ["/sys/fs/cgroup/pids.events", "/sys/fs/cgroup/pids/pids.events"]
-        .into_iter()
-        .filter_map(|file| fs::read_to_string(file).ok());
+    let mut counts = [
+        "/sys/fs/cgroup/pids.events",
+        "/sys/fs/cgroup/pids/pids.events",
+    ]
+    .into_iter()
+    .filter_map(|file| fs::read_to_string(file).ok());
     process::id() == 1
-        && counts.any(|counts| counts.lines().any(|line| line.starts_with("max ") && line != "max 0"))
+        && counts.any(|counts| {
+            counts
+                .lines()
+                .any(|line| line.starts_with("max ") && line != "max 0")
+        })
 }
 
 pub fn told_to_stop() -> bool {
@@ -87,7 +94,9 @@ pub fn reap_until(worker: u32) -> io::Result<i32> {
     loop {
         let (pid, status) = reap()?;
         if pid == worker {
-            return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)));
+            return Ok(status
+                .code()
+                .unwrap_or_else(|| 128 + status.signal().unwrap_or(0)));
         }
     }
 }
@@ -124,12 +133,22 @@ fn reap() -> io::Result<(u32, ExitStatus)> {
 }
 
 fn children() -> impl Iterator<Item = c_int> {
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        // The program's name comes first, in brackets, and may hold anything.
-        let stat = String::from_utf8_lossy(&stat);
-        let parent: u32 = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
-        (parent == process::id()).then_some(pid)
-    })
+    fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| {
+            let pid = entry.file_name().to_str()?.parse().ok()?;
+            let stat = fs::read(entry.path().join("stat")).ok()?;
+            // The program's name comes first, in brackets, and may hold anything.
+            let stat = String::from_utf8_lossy(&stat);
+            let parent: u32 = stat
+                .rsplit_once(')')?
+                .1
+                .split_whitespace()
+                .nth(1)?
+                .parse()
+                .ok()?;
+            (parent == process::id()).then_some(pid)
+        })
 }

@@ -18,17 +18,24 @@ const PAUSE: Duration = Duration::from_millis(20);
 
 /// Starts relaying if the environment names the gateway, and returns those variables with its address filled in.
 pub fn start() -> io::Result<Vec<(String, String)>> {
-    let variables =
-        env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let naming: Vec<_> = variables.filter(|(_, value)| value.contains(GATEWAY_ADDRESS)).collect();
+    let variables = env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let naming: Vec<_> = variables
+        .filter(|(_, value)| value.contains(GATEWAY_ADDRESS))
+        .collect();
     if naming.is_empty() {
         return Ok(naming);
     }
-    let listener =
-        TcpListener::bind((Ipv4Addr::LOCALHOST, if process::id() == 1 { GATEWAY_PORT } else { 0 }))?;
+    let listener = TcpListener::bind((
+        Ipv4Addr::LOCALHOST,
+        if process::id() == 1 { GATEWAY_PORT } else { 0 },
+    ))?;
     let address = listener.local_addr()?.to_string();
     thread::Builder::new().spawn(move || accept(&listener))?;
-    Ok(naming.into_iter().map(|(name, value)| (name, value.replace(GATEWAY_ADDRESS, &address))).collect())
+    Ok(naming
+        .into_iter()
+        .map(|(name, value)| (name, value.replace(GATEWAY_ADDRESS, &address)))
+        .collect())
 }
 
 fn accept(listener: &TcpListener) {

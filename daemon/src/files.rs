@@ -113,15 +113,17 @@ where
     T: Send + 'static,
     E: From<io::Error> + Send + 'static,
 {
-    tokio::task::spawn_blocking(work).await.map_err(io::Error::from)?
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(io::Error::from)?
 }
 
 /// The names in a directory of our own that parse as `T`. A missing directory has none.
 pub fn names_in<T: std::str::FromStr>(directory: &Path) -> io::Result<Vec<T>> {
     match fs::read_dir(directory) {
-        Ok(entries) => {
-            Ok(entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect())
-        }
+        Ok(entries) => Ok(entries
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+            .collect()),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
         Err(error) => Err(error),
     }

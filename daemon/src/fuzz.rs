@@ -22,8 +22,14 @@ use crate::{
 pub type Target = fn(&[u8]);
 
 pub const TARGETS: [(&str, Target); 8] = [
-    ("config", |bytes| config::fuzz(&String::from_utf8_lossy(bytes))),
-    ("claim", |bytes| [Kind::Fix, Kind::Review].into_iter().for_each(|kind| drop(Claim::parse(bytes, kind)))),
+    ("config", |bytes| {
+        config::fuzz(&String::from_utf8_lossy(bytes))
+    }),
+    ("claim", |bytes| {
+        [Kind::Fix, Kind::Review]
+            .into_iter()
+            .for_each(|kind| drop(Claim::parse(bytes, kind)))
+    }),
     ("markdown", markdown),
     ("addresses", addresses),
     ("secrets", secrets),
@@ -37,12 +43,25 @@ fn markdown(bytes: &[u8]) {
     command::wish(hidden::visible_text(&text).raw());
     hidden::visible_line(&text);
     let quote = posted::quoted(&text, 600);
-    assert!(quote.len() <= 600 && quote.lines().all(|line| line.starts_with('>')), "{quote}");
-    let post =
-        format!("**1.** {} at {} and\n\n{quote}", posted::inline(&text, 300), posted::code(&text, 300));
-    assert!(!post.contains("<!--") && !posted::plain(&text, 300).contains("<!--"), "{post}");
-    for event in Parser::new_ext(&post, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
-        let is_ours = matches!(&event, Event::InlineHtml(tag) if ["<code>", "</code>"].contains(&&**tag));
+    assert!(
+        quote.len() <= 600 && quote.lines().all(|line| line.starts_with('>')),
+        "{quote}"
+    );
+    let post = format!(
+        "**1.** {} at {} and\n\n{quote}",
+        posted::inline(&text, 300),
+        posted::code(&text, 300)
+    );
+    assert!(
+        !post.contains("<!--") && !posted::plain(&text, 300).contains("<!--"),
+        "{post}"
+    );
+    for event in Parser::new_ext(
+        &post,
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH,
+    ) {
+        let is_ours =
+            matches!(&event, Event::InlineHtml(tag) if ["<code>", "</code>"].contains(&&**tag));
         assert!(
             is_ours
                 || !matches!(
@@ -68,9 +87,17 @@ fn addresses(bytes: &[u8]) {
             "{destination}"
         );
     }
-    drop((text.parse::<Rule>(), PinnedImage::try_from(text.to_string())));
+    drop((
+        text.parse::<Rule>(),
+        PinnedImage::try_from(text.to_string()),
+    ));
     assert!(!route::is_plain_path(&text) || text.split('/').all(|part| part != ".."));
-    submodule::name_on_forge(&text, &"https://forge.test/acme/app.git".parse().expect("a valid URL"));
+    submodule::name_on_forge(
+        &text,
+        &"https://forge.test/acme/app.git"
+            .parse()
+            .expect("a valid URL"),
+    );
 }
 
 fn secrets(bytes: &[u8]) {
@@ -82,10 +109,22 @@ fn secrets(bytes: &[u8]) {
 }
 
 fn events(bytes: &[u8]) {
-    for harness in [Harness::ClaudeCode, Harness::Codex, Harness::Opencode, Harness::Pi] {
+    for harness in [
+        Harness::ClaudeCode,
+        Harness::Codex,
+        Harness::Opencode,
+        Harness::Pi,
+    ] {
         let read = |size| {
             let mut narrator = Narrator::of(harness).expect("each preset has one");
-            [bytes.chunks(size).flat_map(|chunk| narrator.push(chunk)).collect(), narrator.rest()].concat()
+            [
+                bytes
+                    .chunks(size)
+                    .flat_map(|chunk| narrator.push(chunk))
+                    .collect(),
+                narrator.rest(),
+            ]
+            .concat()
         };
         assert_eq!(read(7), read(usize::MAX));
     }
@@ -94,7 +133,11 @@ fn events(bytes: &[u8]) {
 #[test]
 fn each_seed_and_each_input_that_once_failed_passes() {
     for (name, target) in TARGETS {
-        for file in std::fs::read_dir(format!("{}/../fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+        for file in std::fs::read_dir(format!(
+            "{}/../fuzz/seeds/{name}",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .unwrap()
         {
             target(&std::fs::read(file.unwrap().path()).unwrap());
         }

@@ -23,12 +23,20 @@ impl Hold {
 
     pub fn set(&self) -> io::Result<()> {
         if !self.is_set() {
-            File::options().mode(0o600).append(true).create(true).open(&self.0)?;
+            File::options()
+                .mode(0o600)
+                .append(true)
+                .create(true)
+                .open(&self.0)?;
         }
         File::open(self.0.parent().unwrap_or(&self.0))?.sync_all()
     }
 
     pub fn lift(&self) -> io::Result<()> {
-        if self.is_set() { fs::remove_file(&self.0) } else { Ok(()) }
+        if self.is_set() {
+            fs::remove_file(&self.0)
+        } else {
+            Ok(())
+        }
     }
 }

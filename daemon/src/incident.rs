@@ -26,8 +26,13 @@ impl StopReport {
         minted: Vec<String>,
     ) -> Vec<Credential> {
         let suspend = "Suspend the App's installation on GitHub, or wait until it expires.";
-        let mut live: Vec<_> =
-            minted.into_iter().map(|what| Credential { what, to_revoke: suspend.into() }).collect();
+        let mut live: Vec<_> = minted
+            .into_iter()
+            .map(|what| Credential {
+                what,
+                to_revoke: suspend.into(),
+            })
+            .collect();
         for (what, to_revoke) in repos.flat_map(configured) {
             let credential = Credential { what, to_revoke };
             if !live.contains(&credential) {
@@ -41,7 +46,11 @@ impl StopReport {
 fn configured(repo: &Repo) -> Vec<(String, String)> {
     let mut all = Vec::new();
     if let Source::GitHub { api, .. } = &repo.source {
-        let site = api.url.origin().ascii_serialization().replace("//api.", "//");
+        let site = api
+            .url
+            .origin()
+            .ascii_serialization()
+            .replace("//api.", "//");
         all.push(match &api.identity {
             Identity::Token(token) if api.dialect() == Dialect::Gitea => (
                 format!("the Gitea token in {token}"),
@@ -57,19 +66,32 @@ fn configured(repo: &Repo) -> Vec<(String, String)> {
             ),
         });
     }
-    all.extend(
-        repo.commits.signing_key.iter().map(|key| {
-            (format!("the signing key in {key}"), "Remove it from the committer's account.".into())
-        }),
-    );
-    let at = |url: &url::Url| format!("Revoke it with whoever runs {}.", url.host_str().unwrap_or_default());
-    all.extend(
-        repo.model.iter().filter_map(|model| {
-            Some((format!("the model's key in {}", model.key.as_ref()?), at(&model.url)))
-        }),
-    );
+    all.extend(repo.commits.signing_key.iter().map(|key| {
+        (
+            format!("the signing key in {key}"),
+            "Remove it from the committer's account.".into(),
+        )
+    }));
+    let at = |url: &url::Url| {
+        format!(
+            "Revoke it with whoever runs {}.",
+            url.host_str().unwrap_or_default()
+        )
+    };
+    all.extend(repo.model.iter().filter_map(|model| {
+        Some((
+            format!("the model's key in {}", model.key.as_ref()?),
+            at(&model.url),
+        ))
+    }));
     all.extend(repo.routes.iter().map(|route| {
-        (format!("the secret of the route {}, in {}", route.name, route.secret), at(&route.url))
+        (
+            format!(
+                "the secret of the route {}, in {}",
+                route.name, route.secret
+            ),
+            at(&route.url),
+        )
     }));
     all
 }

@@ -27,7 +27,15 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub const OWN: [&str; 7] = ["db", "logs", "mirrors", "plans", "sandboxes", "work", "publishing"];
+    pub const OWN: [&str; 7] = [
+        "db",
+        "logs",
+        "mirrors",
+        "plans",
+        "sandboxes",
+        "work",
+        "publishing",
+    ];
 
     /// Creates the directory, and makes sure that no other daemon uses it.
     pub fn claim(root: &Path) -> Result<Self> {
@@ -37,7 +45,11 @@ impl Layout {
                 root.display()
             )
         };
-        DirBuilder::new().recursive(true).mode(0o700).create(root).with_context(unusable)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(root)
+            .with_context(unusable)?;
         let lock = File::options()
             .append(true)
             .create(true)
@@ -53,12 +65,16 @@ impl Layout {
             }
             other => other.with_context(unusable)?,
         }
-        let layout = Self { root: root.canonicalize()?, _lock: Some(lock) };
+        let layout = Self {
+            root: root.canonicalize()?,
+            _lock: Some(lock),
+        };
         // `root` may be a directory that the operator shares. A worker can leave setuid files in these.
         for part in Self::OWN {
             let directory = layout.root.join(part);
             fs::create_dir_all(&directory).with_context(unusable)?;
-            fs::set_permissions(&directory, Permissions::from_mode(0o700)).with_context(unusable)?;
+            fs::set_permissions(&directory, Permissions::from_mode(0o700))
+                .with_context(unusable)?;
         }
         for leftover in fs::read_dir(layout.publishing())? {
             remove_tree(&leftover?.path())?;
@@ -68,7 +84,10 @@ impl Layout {
 
     /// For a command that looks at a state directory, which a daemon may be using.
     pub fn visit(root: &Path) -> Self {
-        Self { root: root.into(), _lock: None }
+        Self {
+            root: root.into(),
+            _lock: None,
+        }
     }
 
     pub fn hold(&self) -> Hold {
@@ -129,11 +148,14 @@ impl Layout {
     }
 
     pub fn mirror(&self, repo: &str) -> PathBuf {
-        self.mirrors().join(format!("{}.git", repo.to_lowercase().replace('/', "+")))
+        self.mirrors()
+            .join(format!("{}.git", repo.to_lowercase().replace('/', "+")))
     }
 
     pub fn submodule_mirror(&self, repo: &str, submodule: &str) -> PathBuf {
-        self.mirror(repo).join("modules").join(submodule.to_lowercase().replace('/', "+"))
+        self.mirror(repo)
+            .join("modules")
+            .join(submodule.to_lowercase().replace('/', "+"))
     }
 
     pub fn logs(&self) -> PathBuf {
@@ -218,8 +240,14 @@ pub struct Site(pub PathBuf);
 
 impl Site {
     pub fn inputs(&self) -> Inputs {
-        let [workspace, control, output] = ["workspace", "control", "output"].map(|part| self.0.join(part));
-        Inputs { workspace, control, output, model_token: None }
+        let [workspace, control, output] =
+            ["workspace", "control", "output"].map(|part| self.0.join(part));
+        Inputs {
+            workspace,
+            control,
+            output,
+            model_token: None,
+        }
     }
 
     pub fn workspace(&self) -> Workspace {

@@ -45,7 +45,8 @@ impl Daemon {
         git::check_installed().await?;
         let layout = Layout::claim(&config.state_dir)?;
         let database = layout.database();
-        let store = Store::open(&database).with_context(|| format!("cannot open {}", database.display()))?;
+        let store = Store::open(&database)
+            .with_context(|| format!("cannot open {}", database.display()))?;
         let (people, path) = (&config.people, socket.unwrap_or(config.socket.clone()));
         if people.names_anyone() && path.parent() == Some(&config.state_dir) {
             layout.open_to_others()?;
@@ -58,7 +59,10 @@ impl Daemon {
                 "unconfined: its workers run on the host, with this daemon's rights"
             );
         }
-        Ok(Self { runner: Runner::new(config, layout, store)?, socket })
+        Ok(Self {
+            runner: Runner::new(config, layout, store)?,
+            socket,
+        })
     }
 
     /// Works until `stop` completes, and reloads its config at each `hang_up`.
@@ -95,7 +99,9 @@ impl Daemon {
     pub async fn run_for_the_last_time(self, stop: impl Future<Output = ()>) -> Result<()> {
         let runner = self.runner.clone();
         let mut wound_up = Ok(());
-        let ran = self.run(async { wound_up = stop.then(|()| runner.wind_up()).await }).await;
+        let ran = self
+            .run(async { wound_up = stop.then(|()| runner.wind_up()).await })
+            .await;
         ran.and(wound_up)
     }
 }

@@ -37,11 +37,16 @@ pub type Client<B> = legacy::Client<HttpsConnector<Connector>, B>;
 pub static HOST_PROXY: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
 
 /// Trusts the host's certificate authorities, or those that `SSL_CERT_FILE` names.
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but the provider that has needs cmake")]
+#[allow(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but the provider that has needs cmake"
+)]
 static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()
+    ClientConfig::builder()
+        .with_root_certificates(roots)
+        .with_no_client_auth()
 });
 
 pub fn client<B: Body<Data: Send> + Send>() -> Client<B> {
@@ -49,15 +54,24 @@ pub fn client<B: Body<Data: Send> + Send>() -> Client<B> {
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_TIME));
-    let connector = HttpsConnectorBuilder::new().with_tls_config(TLS.clone()).https_or_http().enable_http1();
+    let connector = HttpsConnectorBuilder::new()
+        .with_tls_config(TLS.clone())
+        .https_or_http()
+        .enable_http1();
     legacy::Client::builder(TokioExecutor::new()).build(connector.wrap_connector(Connector(tcp)))
 }
 
 /// One request with no body, for a small reply.
 pub async fn fetch(request: http::request::Builder) -> anyhow::Result<(StatusCode, Bytes)> {
     let exchange = async {
-        let (head, body) = client().request(request.body(Empty::<Bytes>::new())?).await?.into_parts();
-        let body = Limited::new(body, MAX_FETCHED).collect().await.map_err(anyhow::Error::from_boxed)?;
+        let (head, body) = client()
+            .request(request.body(Empty::<Bytes>::new())?)
+            .await?
+            .into_parts();
+        let body = Limited::new(body, MAX_FETCHED)
+            .collect()
+            .await
+            .map_err(anyhow::Error::from_boxed)?;
         Ok((head.status, body.to_bytes()))
     };
     tokio::time::timeout(FETCH_TIME, exchange)
@@ -69,10 +83,14 @@ pub async fn fetch(request: http::request::Builder) -> anyhow::Result<(StatusCod
 pub fn host_authorities() -> anyhow::Result<Option<String>> {
     const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
     const END: &str = "-----END CERTIFICATE-----";
-    let Some(file) = std::env::var_os("SSL_CERT_FILE") else { return Ok(None) };
+    let Some(file) = std::env::var_os("SSL_CERT_FILE") else {
+        return Ok(None);
+    };
     let pem = anyhow::Context::context(std::fs::read_to_string(file), "cannot read SSL_CERT_FILE")?;
     let certificate = |rest: &str| Some(format!("{BEGIN}{}{END}\n", rest.split_once(END)?.0));
-    Ok(Some(pem.split(BEGIN).skip(1).filter_map(certificate).collect()))
+    Ok(Some(
+        pem.split(BEGIN).skip(1).filter_map(certificate).collect(),
+    ))
 }
 
 /// Plain http never goes through the proxy, which would then see any credential.
@@ -89,14 +107,21 @@ impl Service<Uri> for Connector {
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
-        let Some(proxy) = HOST_PROXY.intercept(&uri).filter(|_| uri.scheme() == Some(&Scheme::HTTPS)) else {
+        let Some(proxy) = HOST_PROXY
+            .intercept(&uri)
+            .filter(|_| uri.scheme() == Some(&Scheme::HTTPS))
+        else {
             return self.0.call(uri).err_into().boxed();
         };
         if proxy.uri().scheme() != Some(&Scheme::HTTP) {
             return std::future::ready(Err("the proxy in HTTPS_PROXY or ALL_PROXY is not an http:// one. Change it, or add this host to NO_PROXY".into())).boxed();
         }
         let tunnel = Tunnel::new(proxy.uri().clone(), self.0.clone());
-        let mut tunnel = proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth);
+        let mut tunnel = proxy
+            .basic_auth()
+            .cloned()
+            .into_iter()
+            .fold(tunnel, Tunnel::with_auth);
         tunnel.call(uri).err_into().boxed()
     }
 }

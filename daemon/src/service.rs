@@ -21,7 +21,11 @@ pub async fn serve(runner: &Runner, mut hang_up: Signal) {
             let outcome = runner.reload(Actor::Daemon).await;
             tell(&[
                 NotifyState::Ready,
-                NotifyState::Status(if outcome.is_ok() { "" } else { "The new config was refused" }),
+                NotifyState::Status(if outcome.is_ok() {
+                    ""
+                } else {
+                    "The new config was refused"
+                }),
             ]);
         }
     };
@@ -39,5 +43,6 @@ pub async fn serve(runner: &Runner, mut hang_up: Signal) {
 }
 
 pub fn tell(states: &[NotifyState<'_>]) {
-    sd_notify::notify(false, states).unwrap_or_else(|error| tracing::warn!("cannot notify systemd: {error}"));
+    sd_notify::notify(false, states)
+        .unwrap_or_else(|error| tracing::warn!("cannot notify systemd: {error}"));
 }

@@ -43,26 +43,36 @@ pub enum ConnectError {
 pub async fn connect(socket: &Path) -> Result<Client, ConnectError> {
     let broken = |cause: String| ConnectError::Broken(socket.to_owned(), cause);
     // tonic wraps the cause of a failed connection too deeply to tell these cases apart.
-    UnixStream::connect(socket).await.map_err(|error| match error.kind() {
-        ErrorKind::NotFound | ErrorKind::ConnectionRefused => ConnectError::NoDaemon(socket.to_owned()),
-        ErrorKind::PermissionDenied => ConnectError::Denied(socket.to_owned()),
-        _ => broken(error.to_string()),
-    })?;
+    UnixStream::connect(socket)
+        .await
+        .map_err(|error| match error.kind() {
+            ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
+                ConnectError::NoDaemon(socket.to_owned())
+            }
+            ErrorKind::PermissionDenied => ConnectError::Denied(socket.to_owned()),
+            _ => broken(error.to_string()),
+        })?;
     let channel = Endpoint::from_shared(format!("unix://{}", socket.display()))
         .map_err(|error| broken(error.to_string()))?
         .http2_keep_alive_interval(HANDSHAKE_TIME)
         .keep_alive_timeout(HANDSHAKE_TIME)
         .connect_lazy();
     let mut client = CordonClient::new(channel).max_decoding_message_size(MAX_MESSAGE);
-    tokio::time::timeout(HANDSHAKE_TIME, client.hello(HelloRequest { revision: REVISION }))
-        .await
-        .map_err(|_| broken("it does not answer".into()))?
-        .map_err(|status| broken(status.message().into()))?;
+    tokio::time::timeout(
+        HANDSHAKE_TIME,
+        client.hello(HelloRequest { revision: REVISION }),
+    )
+    .await
+    .map_err(|_| broken("it does not answer".into()))?
+    .map_err(|status| broken(status.message().into()))?;
     Ok(client)
 }
 
 /// The newest `request.limit` jobs, over as many pages as that takes, and the cursor to watch from.
-pub async fn list_jobs(client: &mut Client, mut request: ListJobsRequest) -> Result<(Vec<Job>, u64), Status> {
+pub async fn list_jobs(
+    client: &mut Client,
+    mut request: ListJobsRequest,
+) -> Result<(Vec<Job>, u64), Status> {
     let mut jobs = Vec::new();
     let mut first_cursor = None;
     loop {
@@ -82,5 +92,14 @@ pub async fn list_jobs(client: &mut Client, mut request: ListJobsRequest) -> Res
 
 /// The cursor to watch from, to miss no change after this moment.
 pub async fn cursor(client: &mut Client) -> Result<u64, Status> {
-    Ok(list_jobs(client, ListJobsRequest { limit: 1, brief: true, ..Default::default() }).await?.1)
+    Ok(list_jobs(
+        client,
+        ListJobsRequest {
+            limit: 1,
+            brief: true,
+            ..Default::default()
+        },
+    )
+    .await?
+    .1)
 }

@@ -5,7 +5,9 @@ use crate::v1::{Decision, Job, State};
 impl State {
     /// The state as commands print it, such as `awaiting_approval`.
     pub fn name(self) -> String {
-        self.as_str_name().trim_start_matches("STATE_").to_lowercase()
+        self.as_str_name()
+            .trim_start_matches("STATE_")
+            .to_lowercase()
     }
 }
 
@@ -40,7 +42,10 @@ impl Job {
     }
 
     pub fn needs_a_person(&self) -> bool {
-        matches!(self.state(), State::AwaitingApproval | State::NeedsAttention) || !self.held.is_empty()
+        matches!(
+            self.state(),
+            State::AwaitingApproval | State::NeedsAttention
+        ) || !self.held.is_empty()
     }
 
     /// What `ListJobsRequest.search` does, for a job that arrives later.
@@ -52,6 +57,9 @@ impl Job {
 
     /// Whether the latest run may still write to its log, or another is about to start.
     pub fn is_under_way(&self) -> bool {
-        matches!(self.state(), State::Queued | State::Preparing | State::Running | State::Inspecting)
+        matches!(
+            self.state(),
+            State::Queued | State::Preparing | State::Running | State::Inspecting
+        )
     }
 }

@@ -15,9 +15,18 @@ pub struct Args {
 
 pub async fn run(Args { which, destination }: Args, mut client: Client) -> Result<()> {
     let id = which.job.id(&mut client).await?;
-    let job = client.allow(AllowRequest { job: id, destination: destination.clone() }).await?.into_inner();
+    let job = client
+        .allow(AllowRequest {
+            job: id,
+            destination: destination.clone(),
+        })
+        .await?
+        .into_inner();
     if which.format.json {
         return which.format.job(&job);
     }
-    output::line(format!("Job {} may now reach {destination}, also when it is retried.", job.id))
+    output::line(format!(
+        "Job {} may now reach {destination}, also when it is retried.",
+        job.id
+    ))
 }

@@ -19,14 +19,30 @@ pub struct Args {
     deny: bool,
 }
 
-pub async fn run(Args { which, request, send, .. }: Args, mut client: Client) -> Result<()> {
+pub async fn run(
+    Args {
+        which,
+        request,
+        send,
+        ..
+    }: Args,
+    mut client: Client,
+) -> Result<()> {
     let id = which.job.id(&mut client).await?;
-    let job = client.answer(AnswerRequest { job: id, request, send }).await?.into_inner();
+    let job = client
+        .answer(AnswerRequest {
+            job: id,
+            request,
+            send,
+        })
+        .await?
+        .into_inner();
     match (which.format.json, send) {
         (true, _) => which.format.job(&job),
-        (_, true) => {
-            output::line(format!("The request is on its way. `cordon evidence {}` has the reply.", job.id))
-        }
+        (_, true) => output::line(format!(
+            "The request is on its way. `cordon evidence {}` has the reply.",
+            job.id
+        )),
         (_, false) => output::line("The request is denied."),
     }
 }

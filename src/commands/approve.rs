@@ -29,7 +29,11 @@ pub struct Args {
 
 pub async fn run(args: Args, mut client: Client) -> Result<()> {
     let id = args.job.id(&mut client).await?;
-    let request = ApproveRequest { job: id, plan: args.plan, override_reason: args.override_reason };
+    let request = ApproveRequest {
+        job: id,
+        plan: args.plan,
+        override_reason: args.override_reason,
+    };
     let job = client.approve(request).await?.into_inner();
     if !args.wait {
         return args.format.job(&job);

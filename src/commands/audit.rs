@@ -93,10 +93,17 @@ async fn export(mut source: Source, mut after: Option<u64>) -> Result<()> {
 
 async fn replay(mut source: Source, id: u64, format: Format) -> Result<()> {
     let (mut entries, mut story) = (Vec::<Entry>::new(), Vec::new());
-    while let page @ [_, ..] = &source.page(entries.last().map(|entry| entry.cursor), Some(id)).await?[..] {
+    while let page @ [_, ..] = &source
+        .page(entries.last().map(|entry| entry.cursor), Some(id))
+        .await?[..]
+    {
         entries.extend_from_slice(page);
     }
-    ensure!(!entries.is_empty(), "the audit log has no job {}\n`cordon jobs` lists them.", id);
+    ensure!(
+        !entries.is_empty(),
+        "the audit log has no job {}\n`cordon jobs` lists them.",
+        id
+    );
     for mut entry in entries {
         entry.json = admin::masked(entry.json);
         let said: Value = serde_json::from_str(&entry.json).unwrap_or_default();
@@ -107,7 +114,9 @@ async fn replay(mut source: Source, id: u64, format: Format) -> Result<()> {
         };
         if let Some(step) = step {
             let evidence = admin::masked(decoded(
-                &source.evidence(id, said["run"].as_u64().unwrap_or(0) as u32, step).await?,
+                &source
+                    .evidence(id, said["run"].as_u64().unwrap_or(0) as u32, step)
+                    .await?,
             ));
             story.extend(
                 evidence
@@ -123,11 +132,10 @@ async fn replay(mut source: Source, id: u64, format: Format) -> Result<()> {
         return output::json(&story.into_iter().map(|(_, said, _)| said).collect());
     }
     story.iter().try_for_each(|(_, said, entry)| {
-        output::lines(
-            &entry
-                .as_ref()
-                .map_or_else(|| describe::evidence(said.to_string().as_bytes(), true), describe::audit),
-        )
+        output::lines(&entry.as_ref().map_or_else(
+            || describe::evidence(said.to_string().as_bytes(), true),
+            describe::audit,
+        ))
     })
 }
 
@@ -135,7 +143,10 @@ async fn replay(mut source: Source, id: u64, format: Format) -> Result<()> {
 fn time_of(said: &Value) -> String {
     format!(
         "{:.9}",
-        said["at"].as_str().and_then(|at| at.parse::<jiff::Timestamp>().ok()).unwrap_or_default()
+        said["at"]
+            .as_str()
+            .and_then(|at| at.parse::<jiff::Timestamp>().ok())
+            .unwrap_or_default()
     )
 }
 
@@ -144,7 +155,11 @@ impl Source {
         match self {
             Self::Stored(log) => log.page(after, job).await,
             Self::Served(client) => Ok(client
-                .read_audit(ReadAuditRequest { from: after, backward: false, job })
+                .read_audit(ReadAuditRequest {
+                    from: after,
+                    backward: false,
+                    job,
+                })
                 .await?
                 .into_inner()
                 .entries),

@@ -20,8 +20,12 @@ pub struct Args {
 }
 
 pub fn run(Args { file, format }: Args, places: &Places) -> Result<()> {
-    let file =
-        file.unwrap_or_else(|| Timestamp::now().strftime("cordon-%Y%m%d-%H%M%S.tar").to_string().into());
+    let file = file.unwrap_or_else(|| {
+        Timestamp::now()
+            .strftime("cordon-%Y%m%d-%H%M%S.tar")
+            .to_string()
+            .into()
+    });
     let bytes = admin::back_up(&find_state(&places.config())?.0, &file)?;
     if format.json {
         return output::json(&json!({ "file": file.to_string_lossy(), "bytes": bytes }));

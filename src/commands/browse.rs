@@ -22,7 +22,11 @@ pub struct Args {
 /// With `--json`, a file is described and not printed.
 pub async fn run(Args { which, path }: Args, mut client: Client) -> Result<()> {
     let id = which.job.id(&mut client).await?;
-    let mut request = BrowseRequest { job: id, path: path.unwrap_or_default().into_vec(), offset: 0 };
+    let mut request = BrowseRequest {
+        job: id,
+        path: path.unwrap_or_default().into_vec(),
+        offset: 0,
+    };
     let mut nodes = Vec::new();
     loop {
         let found = client.browse(request.clone()).await?.into_inner();
@@ -39,5 +43,7 @@ pub async fn run(Args { which, path }: Args, mut client: Client) -> Result<()> {
         let node = |node: &Node| json!({ "name": decoded(&node.name), "kind": node.kind, "size": node.size, "target": decoded(&node.target) });
         return output::json(&nodes.iter().map(node).collect::<Value>());
     }
-    nodes.iter().try_for_each(|node| output::line(describe::entry(node)))
+    nodes
+        .iter()
+        .try_for_each(|node| output::line(describe::entry(node)))
 }

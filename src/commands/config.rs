@@ -36,7 +36,10 @@ fn show(name: Option<String>, format: Format, places: &Places) -> Result<()> {
     let repos: Vec<_> = config
         .repos
         .iter()
-        .filter(|repo| name.as_ref().is_none_or(|name| repo.name.eq_ignore_ascii_case(name)))
+        .filter(|repo| {
+            name.as_ref()
+                .is_none_or(|name| repo.name.eq_ignore_ascii_case(name))
+        })
         .collect();
     let known: Vec<_> = config.repos.iter().map(|repo| &*repo.name).collect();
     ensure!(
@@ -50,17 +53,18 @@ fn show(name: Option<String>, format: Format, places: &Places) -> Result<()> {
     }
     repos.iter().try_for_each(|repo| {
         output::line(&repo.name)?;
-        repo.summary().iter().try_for_each(|(key, value)| output::line(format!("  {key:<20}{value}")))
+        repo.summary()
+            .iter()
+            .try_for_each(|(key, value)| output::line(format!("  {key:<20}{value}")))
     })
 }
 
 async fn check(format: Format, places: &Places) -> Result<()> {
     let config = Config::check(&places.config()).await?;
     if format.json {
-        let repos = config
-            .repos
-            .iter()
-            .map(|repo| json!({ "name": repo.name, "forge": repo.forge(), "executor": repo.executor() }));
+        let repos = config.repos.iter().map(
+            |repo| json!({ "name": repo.name, "forge": repo.forge(), "executor": repo.executor() }),
+        );
         return output::json(
             &json!({ "file": config.file.to_string_lossy(), "repos": repos.collect::<Value>() }),
         );
@@ -70,7 +74,15 @@ async fn check(format: Format, places: &Places) -> Result<()> {
         config.file.display()
     ))?;
     config.repos.iter().try_for_each(|repo| {
-        let sandbox = if repo.is_unconfined() { "UNCONFINED on the host" } else { "in containers" };
-        output::line(format!("  {} ({}): workers run {sandbox}", repo.name, repo.forge()))
+        let sandbox = if repo.is_unconfined() {
+            "UNCONFINED on the host"
+        } else {
+            "in containers"
+        };
+        output::line(format!(
+            "  {} ({}): workers run {sandbox}",
+            repo.name,
+            repo.forge()
+        ))
     })
 }

@@ -23,12 +23,26 @@ pub struct Args {
     since_last: bool,
 }
 
-pub async fn run(Args { which: args, reviewed, since_last }: Args, mut client: Client) -> Result<()> {
+pub async fn run(
+    Args {
+        which: args,
+        reviewed,
+        since_last,
+    }: Args,
+    mut client: Client,
+) -> Result<()> {
     let id = args.job.id(&mut client).await?;
     let (job, detail) = load(&mut client, id).await?;
-    if let Some(mutations) = detail.mutations.filter(|_| detail.quarantine.is_some() && !reviewed) {
+    if let Some(mutations) = detail
+        .mutations
+        .filter(|_| detail.quarantine.is_some() && !reviewed)
+    {
         let json = || output::json(&json!({ "plan": null, "patch": mutations.diff }));
-        return if args.format.json { json() } else { print(mutations.diff.as_bytes()) };
+        return if args.format.json {
+            json()
+        } else {
+            print(mutations.diff.as_bytes())
+        };
     }
     let missing = || {
         format!(
@@ -51,7 +65,10 @@ pub async fn run(Args { which: args, reviewed, since_last }: Args, mut client: C
     )
     .await?;
     if detail.adds_a_secret {
-        writeln!(io::stderr(), "warning: the change adds a secret, which is overwritten with * here")?;
+        writeln!(
+            io::stderr(),
+            "warning: the change adds a secret, which is overwritten with * here"
+        )?;
     }
     if args.format.json {
         return output::json(&json!({ "plan": plan, "patch": String::from_utf8_lossy(&patch) }));
@@ -64,6 +81,9 @@ pub fn print(patch: &[u8]) -> Result<()> {
     if !io::stdout().is_terminal() {
         return output::bytes(patch);
     }
-    let lines: Vec<_> = String::from_utf8_lossy(patch).split('\n').map(visible).collect();
+    let lines: Vec<_> = String::from_utf8_lossy(patch)
+        .split('\n')
+        .map(visible)
+        .collect();
     output::bytes(lines.join("\n").as_bytes())
 }

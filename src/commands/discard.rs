@@ -4,5 +4,8 @@ use cordon_proto::{Client, v1::JobRequest};
 use super::Jobs;
 
 pub async fn run(args: Jobs, client: Client) -> Result<()> {
-    args.each(client, async |client, job| client.discard(JobRequest { job }).await).await
+    args.each(client, async |client, job| {
+        client.discard(JobRequest { job }).await
+    })
+    .await
 }

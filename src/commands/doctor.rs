@@ -38,8 +38,15 @@ pub async fn examine(config: &Path, Args { drill, format }: Args) -> Result<()> 
         let one = |check: &Check| json!({ "repos": check.repos, "check": check.name, "standing": check.standing.to_string(), "observed": check.observed, "remedy": check.remedy });
         output::json(&checks.iter().map(one).collect::<Value>())?;
     }
-    let failed = checks.iter().filter(|check| check.standing == Standing::Fail).count();
-    ensure!(failed == 0, "{failed} of {} checks failed\nEach has its remedy above.", checks.len());
+    let failed = checks
+        .iter()
+        .filter(|check| check.standing == Standing::Fail)
+        .count();
+    ensure!(
+        failed == 0,
+        "{failed} of {} checks failed\nEach has its remedy above.",
+        checks.len()
+    );
     Ok(())
 }
 
@@ -48,7 +55,11 @@ fn print(check: &Check, before: Option<&Check>) -> Result<()> {
         output::line("")?;
         output::line(&check.repos)?;
     }
-    let standing = if check.standing == Standing::Fail { "FAIL".into() } else { check.standing.to_string() };
+    let standing = if check.standing == Standing::Fail {
+        "FAIL".into()
+    } else {
+        check.standing.to_string()
+    };
     let width = output::columns().map_or(usize::MAX, |columns| columns.saturating_sub(32).max(28));
     let mut lead = format!("{standing:<6}{:<26}", check.name);
     for line in check

@@ -23,12 +23,33 @@ pub struct Args {
     body: Option<String>,
 }
 
-pub async fn run(Args { which, plan, message, title, body }: Args, mut client: Client) -> Result<()> {
+pub async fn run(
+    Args {
+        which,
+        plan,
+        message,
+        title,
+        body,
+    }: Args,
+    mut client: Client,
+) -> Result<()> {
     let id = which.job.id(&mut client).await?;
-    let job =
-        client.edit(EditRequest { job: id, plan, commit_message: message, title, body }).await?.into_inner();
+    let job = client
+        .edit(EditRequest {
+            job: id,
+            plan,
+            commit_message: message,
+            title,
+            body,
+        })
+        .await?
+        .into_inner();
     if which.format.json {
         return which.format.job(&job);
     }
-    output::line(format!("Job {} has a new plan: {}", job.id, job.plan.unwrap_or_default().digest))
+    output::line(format!(
+        "Job {} has a new plan: {}",
+        job.id,
+        job.plan.unwrap_or_default().digest
+    ))
 }

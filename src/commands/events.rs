@@ -35,8 +35,14 @@ pub async fn run(Args { after, format }: Args, mut client: Client) -> Result<()>
             )?;
             continue;
         }
-        let job = change.job.map(|job| format!("job {} ({}) ", job.id, job.source())).unwrap_or_default();
-        let state = said["state"].as_str().map(|state| format!(": {state}")).unwrap_or_default();
+        let job = change
+            .job
+            .map(|job| format!("job {} ({}) ", job.id, job.source()))
+            .unwrap_or_default();
+        let state = said["state"]
+            .as_str()
+            .map(|state| format!(": {state}"))
+            .unwrap_or_default();
         output::line(format!(
             "{}  {job}{}{state}",
             Timestamp::from_millisecond(entry.at)?.strftime("%F %T UTC"),

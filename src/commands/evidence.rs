@@ -20,12 +20,24 @@ pub struct Args {
 
 pub async fn run(Args { which, run, step }: Args, mut client: Client) -> Result<()> {
     let id = which.job.id(&mut client).await?;
-    let request = ReadLogRequest { job: id, run, step, evidence: true, ..Default::default() };
+    let request = ReadLogRequest {
+        job: id,
+        run,
+        step,
+        evidence: true,
+        ..Default::default()
+    };
     let bytes = gather(client.read_log(request).await?.into_inner()).await?;
     // The last line of a running job's evidence may be half written.
-    let mut lines = bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
+    let mut lines = bytes
+        .split_inclusive(|&byte| byte == b'\n')
+        .filter(|line| line.ends_with(b"\n"));
     if which.format.json {
-        return output::json(&lines.filter_map(|line| serde_json::from_slice::<Value>(line).ok()).collect());
+        return output::json(
+            &lines
+                .filter_map(|line| serde_json::from_slice::<Value>(line).ok())
+                .collect(),
+        );
     }
     if bytes.is_empty() {
         return output::line("The gateway saw nothing of this run.");

@@ -39,12 +39,22 @@ pub struct Args {
 /// Standard output gets the id alone.
 pub async fn run(Command::Build(args): Command, places: &Places) -> Result<()> {
     // A config is not valid until it has its image, so there may be none yet.
-    let configured = Config::load(&places.config())
-        .ok()
-        .and_then(|config| config.repos.iter().find_map(|repo| repo.confinement.engine()));
-    let engine =
-        Engine::at(configured.map_or_else(config::default_engine, Ok).map_err(|cause| anyhow!(cause))?);
-    let recipe = Recipe { harness: args.harness.parse()?, from: args.from, host_network: args.host_network };
+    let configured = Config::load(&places.config()).ok().and_then(|config| {
+        config
+            .repos
+            .iter()
+            .find_map(|repo| repo.confinement.engine())
+    });
+    let engine = Engine::at(
+        configured
+            .map_or_else(config::default_engine, Ok)
+            .map_err(|cause| anyhow!(cause))?,
+    );
+    let recipe = Recipe {
+        harness: args.harness.parse()?,
+        from: args.from,
+        host_network: args.host_network,
+    };
     let image = build(&engine, recipe).await?;
     if args.format.json {
         return output::json(&json!({ "image": image.to_string(), "harness": args.harness }));
@@ -59,5 +69,7 @@ pub async fn run(Command::Build(args): Command, places: &Places) -> Result<()> {
 
 pub async fn build(engine: &Engine, recipe: Recipe) -> Result<PinnedImage> {
     let mut progress = progress::Build::start();
-    admin::build_image(engine, recipe, |output| progress.tell(output)).await.inspect_err(|_| progress.print())
+    admin::build_image(engine, recipe, |output| progress.tell(output))
+        .await
+        .inspect_err(|_| progress.print())
 }

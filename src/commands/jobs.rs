@@ -34,10 +34,17 @@ pub struct Args {
 
 pub async fn run(args: Args, mut client: Client) -> Result<()> {
     let narrowed = !args.state.is_empty() || args.search.is_some();
-    let (states, search) =
-        (args.state.into_iter().map(Into::into).collect(), args.search.unwrap_or_default());
-    let request =
-        ListJobsRequest { limit: args.limit, states, search, brief: !args.format.json, ..Default::default() };
+    let (states, search) = (
+        args.state.into_iter().map(Into::into).collect(),
+        args.search.unwrap_or_default(),
+    );
+    let request = ListJobsRequest {
+        limit: args.limit,
+        states,
+        search,
+        brief: !args.format.json,
+        ..Default::default()
+    };
     let (jobs, _) = cordon_proto::list_jobs(&mut client, request).await?;
     if args.format.json {
         return output::json(&jobs.iter().map(json::job).collect());
@@ -61,20 +68,40 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
             title,
         ]
     }));
-    let widths: [usize; 5] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].len() + 2).max().unwrap_or(0));
-    let room = output::columns().map_or(TITLE_COLUMNS, |columns| columns.saturating_sub(widths.iter().sum()));
+    let widths: [usize; 5] = std::array::from_fn(|column| {
+        rows.iter()
+            .map(|row| row[column].len() + 2)
+            .max()
+            .unwrap_or(0)
+    });
+    let room = output::columns().map_or(TITLE_COLUMNS, |columns| {
+        columns.saturating_sub(widths.iter().sum())
+    });
     rows.iter().try_for_each(|row| {
-        let line = row.iter().zip(widths).map(|(cell, width)| pad(cell, width)).collect::<String>()
+        let line = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| pad(cell, width))
+            .collect::<String>()
             + &fit(&row[5], room.max(1));
         output::line(fit(&line, output::columns().unwrap_or(usize::MAX)))
     })
 }
 
 fn state(name: &str) -> Result<State, String> {
-    let all: Vec<_> = (1..).map_while(|number| State::try_from(number).ok()).collect();
+    let all: Vec<_> = (1..)
+        .map_while(|number| State::try_from(number).ok())
+        .collect();
     all.iter()
         .copied()
         .find(|state| state.name() == name.to_lowercase().replace('-', "_"))
-        .ok_or_else(|| format!("use {}", all.iter().map(|state| state.name()).collect::<Vec<_>>().join(", ")))
+        .ok_or_else(|| {
+            format!(
+                "use {}",
+                all.iter()
+                    .map(|state| state.name())
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
+        })
 }

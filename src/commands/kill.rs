@@ -5,5 +5,6 @@ use super::OneJob;
 
 pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
     let id = args.job.id(&mut client).await?;
-    args.format.job(client.kill(JobRequest { job: id }).await?.get_ref())
+    args.format
+        .job(client.kill(JobRequest { job: id }).await?.get_ref())
 }

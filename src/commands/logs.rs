@@ -34,13 +34,21 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
     let (job, _) = load(&mut client, id).await?;
     let mut run = args.run.unwrap_or(job.run);
     if !args.follow || args.run.is_some() || args.step.is_some() {
-        ensure!(job.run > 0, "job {0} has not run yet\n`cordon logs -f {0}` waits for it.", job.id);
+        ensure!(
+            job.run > 0,
+            "job {0} has not run yet\n`cordon logs -f {0}` waits for it.",
+            job.id
+        );
         return print(&args, id, run, &mut client).await;
     }
     if run > 0 {
         print(&args, id, run, &mut client).await?;
     }
-    while wait_for(&mut client, id, |job| job.run > run || !job.is_under_way()).await?.run > run {
+    while wait_for(&mut client, id, |job| job.run > run || !job.is_under_way())
+        .await?
+        .run
+        > run
+    {
         run += 1;
         if run > 1 && !args.format.json {
             output::line(format!("--- run {run} ---"))?;

@@ -11,5 +11,10 @@ pub struct Args {
 pub fn run(Args { directory }: Args, whole: clap::Command) -> Result<()> {
     fs::create_dir_all(&directory)
         .and_then(|()| clap_mangen::generate_to(whole, &directory))
-        .with_context(|| format!("cannot write to {}. Name another directory", directory.display()))
+        .with_context(|| {
+            format!(
+                "cannot write to {}. Name another directory",
+                directory.display()
+            )
+        })
 }

@@ -74,7 +74,9 @@ pub enum Command {
     Config(config::Command),
     /// Work with worker images
     #[command(subcommand)]
-    #[command(after_help = "Example:\n  cordon image build --harness codex --from docker.io/library/rust:1")]
+    #[command(
+        after_help = "Example:\n  cordon image build --harness codex --from docker.io/library/rust:1"
+    )]
     Image(image::Command),
     /// Show the queue, and any trouble with a repository
     Status(Format),
@@ -89,16 +91,24 @@ pub enum Command {
     #[command(after_help = "Example:\n  cordon show acme/app#7")]
     Show(OneJob),
     /// Return when a job needs a person or has ended. Fails unless it is done or awaits approval
-    #[command(after_help = "Example:\n  cordon wait acme/app#7 --timeout 1h && cordon diff acme/app#7")]
+    #[command(
+        after_help = "Example:\n  cordon wait acme/app#7 --timeout 1h && cordon diff acme/app#7"
+    )]
     Wait(wait::Args),
     /// Print each event as it happens
-    #[command(after_help = "Example:\n  cordon events --json | jq -c 'select(.entry.state == \"done\")'")]
+    #[command(
+        after_help = "Example:\n  cordon events --json | jq -c 'select(.entry.state == \"done\")'"
+    )]
     Events(events::Args),
     /// Print a worker's output
-    #[command(after_help = "Examples:\n  cordon logs -f acme/app#7\n  cordon logs 12 --run 1 --step verify")]
+    #[command(
+        after_help = "Examples:\n  cordon logs -f acme/app#7\n  cordon logs 12 --run 1 --step verify"
+    )]
     Logs(logs::Args),
     /// Print the change that a job made, or reviewed
-    #[command(after_help = "Examples:\n  cordon diff 12 | git apply\n  cordon diff 12 --since-last")]
+    #[command(
+        after_help = "Examples:\n  cordon diff 12 | git apply\n  cordon diff 12 --since-last"
+    )]
     Diff(diff::Args),
     /// Print what the gateway saw of a run: tool calls, tokens and refusals
     #[command(after_help = "Example:\n  cordon evidence 12 --step setup")]
@@ -123,10 +133,14 @@ pub enum Command {
     #[command(after_help = "Example:\n  cordon approve 12 --plan DIGEST --wait")]
     Approve(approve::Args),
     /// Change a fix's commit message or pull request text, which makes a new plan
-    #[command(after_help = "Example:\n  cordon edit 12 --plan DIGEST --title \"Handle an empty list\"")]
+    #[command(
+        after_help = "Example:\n  cordon edit 12 --plan DIGEST --title \"Handle an empty list\""
+    )]
     Edit(edit::Args),
     /// Run a job again. A fix starts from today's code
-    #[command(after_help = "Example:\n  cordon retry 12 --continue --note \"Keep the old flag working\"")]
+    #[command(
+        after_help = "Example:\n  cordon retry 12 --continue --note \"Keep the old flag working\""
+    )]
     Retry(retry::Args),
     /// Let a job reach a destination that it was denied
     #[command(after_help = "Example:\n  cordon allow 12 static.crates.io:443")]

@@ -6,5 +6,10 @@ use crate::{output::Format, progress::with_clones};
 
 /// A repository's trouble is shown, but is no failure: the others were polled all the same.
 pub async fn run(format: Format, mut client: Client) -> Result<()> {
-    status::print(format, with_clones(client.clone(), client.poll(PollRequest {})).await?.get_ref())
+    status::print(
+        format,
+        with_clones(client.clone(), client.poll(PollRequest {}))
+            .await?
+            .get_ref(),
+    )
 }

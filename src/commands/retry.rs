@@ -15,10 +15,23 @@ pub struct Args {
     continue_work: bool,
 }
 
-pub async fn run(Args { which, note, continue_work }: Args, client: Client) -> Result<()> {
+pub async fn run(
+    Args {
+        which,
+        note,
+        continue_work,
+    }: Args,
+    client: Client,
+) -> Result<()> {
     which
         .each(client, async |client, job| {
-            client.retry(RetryRequest { job, note: note.clone(), continue_work }).await
+            client
+                .retry(RetryRequest {
+                    job,
+                    note: note.clone(),
+                    continue_work,
+                })
+                .await
         })
         .await
 }

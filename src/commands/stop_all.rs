@@ -17,7 +17,16 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const LONGEST: Duration = Duration::from_secs(60);
 
 pub async fn run(format: Format, places: &Places) -> Result<()> {
-    let ask = async { anyhow::Ok(places.connect().await?.stop_all(StopAllRequest {}).await?.into_inner()) };
+    let ask = async {
+        anyhow::Ok(
+            places
+                .connect()
+                .await?
+                .stop_all(StopAllRequest {})
+                .await?
+                .into_inner(),
+        )
+    };
     let mut asked = pin!(async { timeout(LONGEST, ask).await.context("it does not answer")? });
     let (report, alone) = match timeout(PATIENCE, &mut asked).await {
         Ok(Ok(report)) => (report, None),
@@ -67,7 +76,9 @@ async fn without_the_daemon(places: &Places) -> Option<Result<StopReport>> {
         return None;
     }
     Some(killed.map(|mut report| {
-        report.failures.extend(held.err().map(|error| format!("{error:#}")));
+        report
+            .failures
+            .extend(held.err().map(|error| format!("{error:#}")));
         report.into()
     }))
 }

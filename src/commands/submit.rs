@@ -32,10 +32,15 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
         body: args.body.unwrap_or_default(),
         review: args.review,
     };
-    let job = with_clones(client.clone(), client.submit(request)).await?.into_inner();
+    let job = with_clones(client.clone(), client.submit(request))
+        .await?
+        .into_inner();
     args.format.job(&job)?;
     if args.format.json {
         return Ok(());
     }
-    output::line(format!("It works on {:.10}. Changes that are not committed are not included.", job.sha))
+    output::line(format!(
+        "It works on {:.10}. Changes that are not committed are not included.",
+        job.sha
+    ))
 }

@@ -29,9 +29,15 @@ pub async fn run(Args { which, timeout }: Args, mut client: Client) -> Result<()
     )
     .await
     .ok()
-    .with_context(|| format!("job {id} is still under way\n`cordon show {id}` says where it stands."))??;
+    .with_context(|| {
+        format!("job {id} is still under way\n`cordon show {id}` says where it stands.")
+    })??;
     which.format.job(&job)?;
-    let why = job.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+    let why = job
+        .detail
+        .as_ref()
+        .map(|detail| format!(": {detail}"))
+        .unwrap_or_default();
     ensure!(
         matches!(job.state(), State::Done | State::AwaitingApproval),
         "job {id} is {}{why}\n`cordon show {id}` says what can be done.",

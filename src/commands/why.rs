@@ -18,7 +18,13 @@ pub struct Args {
 }
 
 pub async fn run(Args { item, format }: Args, mut client: Client) -> Result<()> {
-    let answer = client.why(WhyRequest { repo: item.repo.clone(), number: item.number }).await?.into_inner();
+    let answer = client
+        .why(WhyRequest {
+            repo: item.repo.clone(),
+            number: item.number,
+        })
+        .await?
+        .into_inner();
     if format.json {
         let jobs: Value = answer.jobs.iter().map(crate::json::job).collect();
         return output::json(

@@ -35,52 +35,91 @@ async fn gather(mut chunks: Streaming<v1::Chunk>) -> String {
 fn handshake_health_and_reflection() {
     let world = world("").started();
     with_client(&world, async |mut client| {
-        let refusal =
-            client.hello(v1::HelloRequest { revision: cordon_proto::REVISION + 1 }).await.unwrap_err();
+        let refusal = client
+            .hello(v1::HelloRequest {
+                revision: cordon_proto::REVISION + 1,
+            })
+            .await
+            .unwrap_err();
         assert_eq!(refusal.code(), Code::FailedPrecondition);
 
-        let channel =
-            Endpoint::from_shared(format!("unix://{}", world.socket().display())).unwrap().connect_lazy();
+        let channel = Endpoint::from_shared(format!("unix://{}", world.socket().display()))
+            .unwrap()
+            .connect_lazy();
         let health = HealthClient::new(channel.clone())
-            .check(HealthCheckRequest { service: "cordon.v1.Cordon".into() })
+            .check(HealthCheckRequest {
+                service: "cordon.v1.Cordon".into(),
+            })
             .await;
         assert_eq!(health.unwrap().get_ref().status(), ServingStatus::Serving);
         let question = ServerReflectionRequest {
             host: String::new(),
             message_request: Some(MessageRequest::ListServices(String::new())),
         };
-        let answers =
-            ServerReflectionClient::new(channel).server_reflection_info(tokio_stream::once(question)).await;
-        assert_says!(format!("{:?}", answers.unwrap().into_inner().message().await), "cordon.v1.Cordon");
+        let answers = ServerReflectionClient::new(channel)
+            .server_reflection_info(tokio_stream::once(question))
+            .await;
+        assert_says!(
+            format!("{:?}", answers.unwrap().into_inner().message().await),
+            "cordon.v1.Cordon"
+        );
     });
 }
 
 #[test]
 fn streams_resume_from_a_cursor_across_a_restart() {
     let mut world = world("echo 0123456789; echo b >b; fix").started();
-    let plan = text(&world.wait(world.request("Fix"), "awaiting_approval")["plan"]["digest"]).to_owned();
+    let plan =
+        text(&world.wait(world.request("Fix"), "awaiting_approval")["plan"]["digest"]).to_owned();
     let mut cursor = 0;
-    with_client(&world, async |mut client| cursor = cordon_proto::cursor(&mut client).await.unwrap());
+    with_client(&world, async |mut client| {
+        cursor = cordon_proto::cursor(&mut client).await.unwrap()
+    });
     world.cordon(&["pause"]);
     world.restart();
     with_client(&world, async |mut client| {
-        let mut changes = client.watch(v1::WatchRequest { cursor }).await.unwrap().into_inner();
+        let mut changes = client
+            .watch(v1::WatchRequest { cursor })
+            .await
+            .unwrap()
+            .into_inner();
         world.cordon(&["discard", "1"]);
         for (seq, event) in [(cursor + 1, "paused"), (cursor + 2, "discarded")] {
             let entry = changes.message().await.unwrap().unwrap().entry.unwrap();
             assert_eq!((entry.cursor, entry.event.as_str()), (seq, event));
         }
 
-        for (offset, tail, expected) in [(4, None, "456789\n"), (0, Some(3), "89\n"), (u64::MAX, None, "")] {
-            let request = v1::ReadLogRequest { job: 1, offset, follow: true, tail, ..Default::default() };
-            assert_eq!(gather(client.read_log(request).await.unwrap().into_inner()).await, expected);
+        for (offset, tail, expected) in [
+            (4, None, "456789\n"),
+            (0, Some(3), "89\n"),
+            (u64::MAX, None, ""),
+        ] {
+            let request = v1::ReadLogRequest {
+                job: 1,
+                offset,
+                follow: true,
+                tail,
+                ..Default::default()
+            };
+            assert_eq!(
+                gather(client.read_log(request).await.unwrap().into_inner()).await,
+                expected
+            );
         }
         let second = client
-            .read_diff(v1::ReadDiffRequest { plan, file: Some(1), offset: 5, ..Default::default() })
+            .read_diff(v1::ReadDiffRequest {
+                plan,
+                file: Some(1),
+                offset: 5,
+                ..Default::default()
+            })
             .await
             .unwrap();
         let second = gather(second.into_inner()).await;
-        assert!(second.starts_with("--git a/b b/b\n") && second.ends_with("+b\n"), "{second}");
+        assert!(
+            second.starts_with("--git a/b b/b\n") && second.ends_with("+b\n"),
+            "{second}"
+        );
     });
 }
 
@@ -89,14 +128,26 @@ fn lists_come_in_pages() {
     let world = world("").started();
     world.cordon(&["pause"]);
     for _ in 0..205 {
-        world.github.open_issue("acme/app", "maintainer", "Fix", "").label("maintainer");
+        world
+            .github
+            .open_issue("acme/app", "maintainer", "Fix", "")
+            .label("maintainer");
     }
     world.cordon(&["poll"]);
     let ids = |arguments: &[&str]| -> Vec<_> {
-        world.json(arguments).as_array().unwrap().iter().map(|job| job["id"].as_u64().unwrap()).collect()
+        world
+            .json(arguments)
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|job| job["id"].as_u64().unwrap())
+            .collect()
     };
     assert_eq!(ids(&["jobs"]), (6..=205).rev().collect::<Vec<_>>());
-    assert_eq!(ids(&["jobs", "--limit", "203"]), (3..=205).rev().collect::<Vec<_>>());
+    assert_eq!(
+        ids(&["jobs", "--limit", "203"]),
+        (3..=205).rev().collect::<Vec<_>>()
+    );
 }
 
 #[test]
@@ -105,7 +156,10 @@ fn only_the_daemons_user_gets_in() {
     world.top += "\nsocket = 'elsewhere.sock'";
     world.start();
     let socket = world.path("elsewhere.sock");
-    assert_eq!(fs::metadata(&socket).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        fs::metadata(&socket).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
     if as_root("that another user is refused") {
         world.program = world.shared_program();
         let as_another = || Ran::of(world.command(&["status"]).uid(54322).gid(54322)).stderr;
@@ -118,11 +172,20 @@ fn only_the_daemons_user_gets_in() {
 #[test]
 fn a_log_is_read_in_parts_and_searched_both_ways() {
     let world =
-        world("head -c 65533 /dev/zero; echo Needle; head -c 70000 /dev/zero; echo needle; fix").started();
+        world("head -c 65533 /dev/zero; echo Needle; head -c 70000 /dev/zero; echo needle; fix")
+            .started();
     world.wait(world.request("Fix"), "awaiting_approval");
     with_client(&world, async |mut client| {
-        let at = |offset| v1::ReadLogRequest { job: 1, offset, length: Some(6), ..Default::default() };
-        assert_eq!(gather(client.read_log(at(65533)).await.unwrap().into_inner()).await, "Needle");
+        let at = |offset| v1::ReadLogRequest {
+            job: 1,
+            offset,
+            length: Some(6),
+            ..Default::default()
+        };
+        assert_eq!(
+            gather(client.read_log(at(65533)).await.unwrap().into_inner()).await,
+            "Needle"
+        );
         for (from, backward, found) in [
             (0, false, Some(65533)),
             (65534, false, Some(135_540)),
@@ -134,7 +197,10 @@ fn a_log_is_read_in_parts_and_searched_both_ways() {
                 text: "NEEDLE".into(),
                 backward,
             };
-            assert_eq!(client.search(request).await.unwrap().get_ref().offset, found);
+            assert_eq!(
+                client.search(request).await.unwrap().get_ref().offset,
+                found
+            );
         }
     });
 }

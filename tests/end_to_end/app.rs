@@ -25,25 +25,48 @@ pub fn with_app(script: &str) -> World {
 
 /// The permissions of each token that could write, and whether it has been revoked.
 fn writers(world: &World) -> Value {
-    let writers =
-        world.github.minted().into_iter().filter(|minted| minted.permissions.to_string().contains("write"));
-    writers.map(|minted| json!([minted.permissions, minted.revoked])).collect()
+    let writers = world
+        .github
+        .minted()
+        .into_iter()
+        .filter(|minted| minted.permissions.to_string().contains("write"));
+    writers
+        .map(|minted| json!([minted.permissions, minted.revoked]))
+        .collect()
 }
 
 #[test]
 fn a_token_that_writes_exists_only_between_approval_and_the_end_of_publishing() {
     let mut world = with_app("fix").started();
     world.wait(world.request("Fix"), "awaiting_approval");
-    assert_eq!((world.github.minted().len(), writers(&world)), (1, json!([])));
+    assert_eq!(
+        (world.github.minted().len(), writers(&world)),
+        (1, json!([]))
+    );
     world.publish(1);
-    let needed =
-        json!({ "contents": "write", "issues": "write", "metadata": "read", "pull_requests": "write" });
-    assert_eq!((writers(&world), world.github.pulls().len()), (json!([[needed, true]]), 1));
-    assert_says!(world.cordon(&["audit", "replay", "1"]), "token minted", "contents:write", "token revoked");
+    let needed = json!({ "contents": "write", "issues": "write", "metadata": "read", "pull_requests": "write" });
+    assert_eq!(
+        (writers(&world), world.github.pulls().len()),
+        (json!([[needed, true]]), 1)
+    );
+    assert_says!(
+        world.cordon(&["audit", "replay", "1"]),
+        "token minted",
+        "contents:write",
+        "token revoked"
+    );
     world.stop();
     for minted in world.github.minted() {
-        let found = Ran::of(Command::new("grep").args(["-rlF", &minted.token]).arg(world.path("")));
-        assert!(minted.revoked && found.stdout.is_empty(), "{}", found.stdout);
+        let found = Ran::of(
+            Command::new("grep")
+                .args(["-rlF", &minted.token])
+                .arg(world.path("")),
+        );
+        assert!(
+            minted.revoked && found.stdout.is_empty(),
+            "{}",
+            found.stdout
+        );
     }
 }
 
@@ -52,14 +75,20 @@ fn a_reviews_token_cannot_push_and_finds_its_own_comment() {
     let mut world = with_app(&format!("{REVIEWER} judge pass"));
     world.repos += "review = true\nauto_approve = ['review']";
     world.start();
-    let pull = world.github.open_pull("maintainer", From::SameRepository, "echo a >a");
+    let pull = world
+        .github
+        .open_pull("maintainer", From::SameRepository, "echo a >a");
     for id in [1, 2] {
         pull.push(&format!("echo {id} >a"));
         world.cordon(&["poll"]);
         world.wait(id, "done");
     }
-    let writer = json!([{ "metadata": "read", "pull_requests": "write", "statuses": "write" }, true]);
-    assert_eq!((writers(&world), pull.our_comments().len()), (json!([writer, writer]), 1));
+    let writer =
+        json!([{ "metadata": "read", "pull_requests": "write", "statuses": "write" }, true]);
+    assert_eq!(
+        (writers(&world), pull.our_comments().len()),
+        (json!([writer, writer]), 1)
+    );
 }
 
 #[test]
@@ -78,7 +107,10 @@ fn a_wrong_key_or_a_missing_permission_says_so_and_needs_no_restart() {
     world.github.install_app(&world.path("right.pem"));
     world.github.state().app.as_mut().unwrap().granted["contents"] = "read".into();
     world.start();
-    assert_says!(world.cordon(&["status"]), "Check the App's `id` and `private_key`");
+    assert_says!(
+        world.cordon(&["status"]),
+        "Check the App's `id` and `private_key`"
+    );
     std::fs::rename(world.path("right.pem"), world.path("app.pem")).unwrap();
     assert_says!(world.cordon(&["poll"]), "the App cannot write");
     world.github.state().app.as_mut().unwrap().granted["contents"] = "write".into();
@@ -88,12 +120,17 @@ fn a_wrong_key_or_a_missing_permission_says_so_and_needs_no_restart() {
 #[test]
 fn a_submodule_is_read_and_a_notice_written_with_tokens_of_their_own() {
     let mut world = with_app("cat lib/file; hold");
-    world.repo.commit(&link("lib", "../lib", &library(&world, "lib", "")));
+    world
+        .repo
+        .commit(&link("lib", "../lib", &library(&world, "lib", "")));
     world.repos += "submodules = ['acme/lib']\nstatus_comments = true";
     world.start();
     world.until_held(world.request("Fix"));
     assert_says!(world.log(1), "from lib");
-    assert_eq!(writers(&world), json!([[{ "issues": "write", "metadata": "read" }, true]]));
+    assert_eq!(
+        writers(&world),
+        json!([[{ "issues": "write", "metadata": "read" }, true]])
+    );
     world.cordon(&["stop-all"]);
     let lib = world.github.state().repo("acme/lib").id;
     let minted = world.github.minted();

@@ -17,7 +17,8 @@ const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
 #[test]
 fn a_backup_of_a_running_daemon_is_restored_and_repeats_no_write_that_came_after_it() {
-    let mut world = world("echo working; [ $title = Hold ] && grep -q '\"run\": 1' $CORDON_JOB && hold; fix");
+    let mut world =
+        world("echo working; [ $title = Hold ] && grep -q '\"run\": 1' $CORDON_JOB && hold; fix");
     world.repos += "close_issue = 'on-merge'";
     world.start();
     world.wait(world.request("Fix"), "awaiting_approval");
@@ -27,7 +28,10 @@ fn a_backup_of_a_running_daemon_is_restored_and_repeats_no_write_that_came_after
     world.publish(1);
     assert_says!(world.refused(&["restore", "backup.tar"]), "another daemon");
     world.crash();
-    assert_says!(world.refused(&["restore", "backup.tar"]), "nothing is overwritten");
+    assert_says!(
+        world.refused(&["restore", "backup.tar"]),
+        "nothing is overwritten"
+    );
     fs::rename(world.path("state"), world.path("lost")).unwrap();
 
     let whole = fs::read(world.path("backup.tar")).unwrap();
@@ -62,15 +66,25 @@ fn an_older_database_is_copied_before_it_is_migrated_and_a_newer_one_is_left_alo
     world.start();
     let copy = rusqlite::Connection::open(world.path("state/db/version-4.db")).unwrap();
     assert_eq!(
-        copy.query_row("SELECT count(*), user_version FROM jobs, pragma_user_version", [], |row| row
-            .try_into()),
+        copy.query_row(
+            "SELECT count(*), user_version FROM jobs, pragma_user_version",
+            [],
+            |row| row.try_into()
+        ),
         Ok((1, 4))
     );
-    world.github.pull(2).issue.comment("maintainer", "/cordon again");
+    world
+        .github
+        .pull(2)
+        .issue
+        .comment("maintainer", "/cordon again");
     assert_eq!(after_poll(&world, 2, "awaiting_approval")["kind"], "revise");
     world.stop();
 
-    world.database().execute_batch("PRAGMA user_version = 1000; PRAGMA journal_mode = DELETE").unwrap();
+    world
+        .database()
+        .execute_batch("PRAGMA user_version = 1000; PRAGMA journal_mode = DELETE")
+        .unwrap();
     let before = fs::read(world.path("state/db/cordon.db")).unwrap();
     assert_says!(world.refused(&["daemon"]), "a newer Cordon wrote it");
     assert!(fs::read(world.path("state/db/cordon.db")).unwrap() == before);
@@ -82,36 +96,57 @@ fn scene() -> World {
         "echo working; case $title in Fail) exit 1 ;; Path) echo a >CODEOWNERS ;; esac; [ $CORDON_KIND = fix ] && fix && exit\n{REVIEWER}"
     ));
     let dated = "export GIT_AUTHOR_DATE='@1 +0000' GIT_COMMITTER_DATE='@1 +0000'";
-    world.repo.sh(&format!("{dated}; git commit -q --amend --reset-author -m First"));
+    world.repo.sh(&format!(
+        "{dated}; git commit -q --amend --reset-author -m First"
+    ));
     for title in ["Published", "Waits", "Path", "Fail"] {
-        world.github.open_issue("acme/app", "maintainer", title, "Please.").label("maintainer");
+        world
+            .github
+            .open_issue("acme/app", "maintainer", title, "Please.")
+            .label("maintainer");
     }
     world
         .github
         .open_issue("acme/app", "maintainer", "Analysis", "")
         .label_as("maintainer", "cordon:investigate");
-    let pull = world.github.open_pull("maintainer", From::SameRepository, "echo a >a");
-    pull.move_to(
-        &world.repo.sh(&format!("{dated}; git commit-tree -p trunk -m Change {}^{{tree}}", pull.get().sha)),
-    );
+    let pull = world
+        .github
+        .open_pull("maintainer", From::SameRepository, "echo a >a");
+    pull.move_to(&world.repo.sh(&format!(
+        "{dated}; git commit-tree -p trunk -m Change {}^{{tree}}",
+        pull.get().sha
+    )));
     world.repos += "review = true\n";
     world
 }
 
 #[test]
 fn the_state_of_each_release_opens_whole() {
-    let fixtures: Vec<_> = fs::read_dir(FIXTURES).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let fixtures: Vec<_> = fs::read_dir(FIXTURES)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     assert!(!fixtures.is_empty());
     for fixture in fixtures {
         let mut world = scene();
-        run(Command::new("tar").arg("-xzf").arg(&fixture).arg("-C").arg(world.path("")));
+        run(Command::new("tar")
+            .arg("-xzf")
+            .arg(&fixture)
+            .arg("-C")
+            .arg(world.path("")));
         // Containers are labelled with it, and another run of this test may share the engine.
-        world.database().execute("UPDATE installation SET id = lower(hex(randomblob(8)))", []).unwrap();
+        world
+            .database()
+            .execute("UPDATE installation SET id = lower(hex(randomblob(8)))", [])
+            .unwrap();
         world.top += "\nretention = '36500d'";
         world.start();
         let waits = "awaiting_approval";
         world.wait(5, "done");
-        assert_eq!(states(&world), ["done", waits, "needs_attention", "queued", "done", waits]);
+        assert_eq!(
+            states(&world),
+            ["done", waits, "needs_attention", "queued", "done", waits]
+        );
         world.cordon(&["audit", "verify"]);
         assert_eq!(world.log(1), "working\n");
         assert_says!(world.cordon(&["diff", "2"]), "+fixed");
@@ -119,7 +154,10 @@ fn the_state_of_each_release_opens_whole() {
         world.approve(6);
         world.wait(6, "done");
         let commit = world.publish(2);
-        assert_eq!(world.repo.sh(&format!("git show {commit}:README.md")), "hello\nfixed");
+        assert_eq!(
+            world.repo.sh(&format!("git show {commit}:README.md")),
+            "hello\nfixed"
+        );
         world.cordon(&["resume"]);
         world.wait(4, "failed");
     }
@@ -148,7 +186,13 @@ fn write_this_releases_fixture() {
     let fixture = Path::new(FIXTURES).join(format!("state-{}.tar.gz", env!("CARGO_PKG_VERSION")));
     assert!(!fixture.exists(), "a release's fixture is never changed");
     run(Command::new("tar")
-        .args(["--owner=0", "--group=0", "--numeric-owner", "--exclude=helper-*", "-czf"])
+        .args([
+            "--owner=0",
+            "--group=0",
+            "--numeric-owner",
+            "--exclude=helper-*",
+            "-czf",
+        ])
         .arg(fixture)
         .arg("-C")
         .arg(world.path(""))

@@ -37,7 +37,10 @@ fn disk_holds_in_bytes_and_files_wherever_they_are_hidden() {
             "{place}"
         );
     }
-    assert_says!(world.wait(world.request("files"), "failed")["detail"], "more than the 2048 files");
+    assert_says!(
+        world.wait(world.request("files"), "failed")["detail"],
+        "more than the 2048 files"
+    );
     world.wait(world.request("allocated"), "awaiting_approval");
     assert_says!(world.log(7), "not supported", "0    big");
     world.until_clean();
@@ -45,8 +48,11 @@ fn disk_holds_in_bytes_and_files_wherever_they_are_hidden() {
 
 #[test]
 fn disk_holds_with_the_daemon_dead() {
-    let mut world =
-        limited("hold; head -c 40000000 /dev/zero >big; exec sleep 600", "disk = '16MiB'").started();
+    let mut world = limited(
+        "hold; head -c 40000000 /dev/zero >big; exec sleep 600",
+        "disk = '16MiB'",
+    )
+    .started();
     world.until_held(world.request("Fix"));
     world.crash();
     world.release(1, 1);
@@ -58,6 +64,13 @@ fn disk_holds_with_the_daemon_dead() {
 
 #[test]
 fn a_worker_that_fails_at_its_process_limit_says_so() {
-    let world = limited("for each in $(seq 100); do sleep 600 & done; exit 1", "pids = 32").started();
-    assert_says!(world.wait(world.request("Fix"), "failed")["detail"], "reached its `pids` of 32");
+    let world = limited(
+        "for each in $(seq 100); do sleep 600 & done; exit 1",
+        "pids = 32",
+    )
+    .started();
+    assert_says!(
+        world.wait(world.request("Fix"), "failed")["detail"],
+        "reached its `pids` of 32"
+    );
 }

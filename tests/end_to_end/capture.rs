@@ -15,7 +15,9 @@ fn run(base: &str, script: &str) -> (World, String) {
 }
 
 fn changes(world: &World, commit: &str) -> String {
-    world.repo.sh(&format!("git diff --name-status --no-renames trunk {commit} | xargs"))
+    world.repo.sh(&format!(
+        "git diff --name-status --no-renames trunk {commit} | xargs"
+    ))
 }
 
 #[test]
@@ -52,14 +54,25 @@ fn names_modes_links_and_renames_come_out_as_git_itself_would_commit_them() {
         "retyped"
     );
 
-    fs::write(world.path("patch"), world.command(&["diff", "1"]).output().unwrap().stdout).unwrap();
-    let applied = world
-        .repo
-        .sh(&format!("git apply --cached {}; git write-tree; git reset -q", world.path("patch").display()));
+    fs::write(
+        world.path("patch"),
+        world.command(&["diff", "1"]).output().unwrap().stdout,
+    )
+    .unwrap();
+    let applied = world.repo.sh(&format!(
+        "git apply --cached {}; git write-tree; git reset -q",
+        world.path("patch").display()
+    ));
     // Git itself trusts a restored size and time, so it is given no index to compare with.
-    let expected =
-        world.repo.sh(&format!("{edits}\nrm .git/index; git read-tree HEAD; git add -A; git write-tree"));
-    assert_eq!(world.repo.sh(&format!("git diff --raw {expected} {commit}")), "");
+    let expected = world.repo.sh(&format!(
+        "{edits}\nrm .git/index; git read-tree HEAD; git add -A; git write-tree"
+    ));
+    assert_eq!(
+        world
+            .repo
+            .sh(&format!("git diff --raw {expected} {commit}")),
+        ""
+    );
     assert_eq!(applied, expected, "the diff is the whole commit");
 }
 
@@ -75,9 +88,13 @@ fn attributes_and_line_endings_cause_no_false_change_and_hide_no_real_one() {
         for file in legacy.txt old.c new.c touched.bat plain.dat; do cp $file copy; mv copy $file; done
         printf 'c\r\n' | tee -a auto.md >>edited.bat; echo sneaky >>deps.lock"#;
     let (world, commit) = run(base, script);
-    assert_eq!(changes(&world, &commit), "M auto.md M deps.lock M edited.bat");
-    let stored =
-        world.repo.sh(&format!("git cat-file blob {commit}:auto.md; git cat-file blob {commit}:edited.bat"));
+    assert_eq!(
+        changes(&world, &commit),
+        "M auto.md M deps.lock M edited.bat"
+    );
+    let stored = world.repo.sh(&format!(
+        "git cat-file blob {commit}:auto.md; git cat-file blob {commit}:edited.bat"
+    ));
     assert_eq!(stored, "a\r\nb\r\nc\r\na\nc");
     assert_says!(world.cordon(&["diff", "1"]), "+sneaky");
 }
@@ -88,16 +105,23 @@ fn submodule_and_lfs_pointers_survive() {
         mkdir kept removed; for name in kept removed; do git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),$name; done
         echo '*.bin filter=lfs diff=lfs -text' >.gitattributes
         printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%064d\nsize 3\n' 0 | tee kept.bin >replaced.bin"#;
-    let (world, commit) =
-        run(base, "rmdir removed; touch kept.bin; cp kept.bin copied.bin; echo raw >replaced.bin");
+    let (world, commit) = run(
+        base,
+        "rmdir removed; touch kept.bin; cp kept.bin copied.bin; echo raw >replaced.bin",
+    );
     assert_eq!(changes(&world, &commit), "A copied.bin M replaced.bin");
-    assert_says!(world.job(1)["cautions"], "not through Git LFS: replaced.bin\"");
+    assert_says!(
+        world.job(1)["cautions"],
+        "not through Git LFS: replaced.bin\""
+    );
 }
 
 #[test]
 fn a_change_that_git_cannot_store_is_the_workers_failure() {
     let mut world = world("printf x >a.txt; ok");
-    world.repo.commit("echo '*.txt working-tree-encoding=UTF-16' >.gitattributes");
+    world
+        .repo
+        .commit("echo '*.txt working-tree-encoding=UTF-16' >.gitattributes");
     world.worker += "\nattempts = 1";
     world.start();
     assert_says!(

@@ -39,10 +39,16 @@ fn its_exit_status_is_passed_on_as_its_own() {
 
 #[test]
 fn a_flood_keeps_its_head_and_tail_within_the_cap() {
-    let world = one_attempt("echo first; head -c 200000000 /dev/zero; echo last; fix", "");
+    let world = one_attempt(
+        "echo first; head -c 200000000 /dev/zero; echo last; fix",
+        "",
+    );
     world.wait(world.request("Fix"), "awaiting_approval");
     let log = fs::read(world.path("state/logs/1-1-agent.log")).unwrap();
-    let notice = format!("\n[cordon: {} bytes of this log were dropped]\n", 200_000_011 - (33 << 20));
+    let notice = format!(
+        "\n[cordon: {} bytes of this log were dropped]\n",
+        200_000_011 - (33 << 20)
+    );
     assert!(
         log.starts_with(b"first\n")
             && log.ends_with(b"last\n")
@@ -67,8 +73,14 @@ fn orphans_are_reaped_and_children_end_with_the_worker() {
 
 #[test]
 fn one_that_takes_too_much_memory_says_so() {
-    let world = one_attempt("exec dd if=/dev/zero of=/dev/null bs=200M count=1", "\nmemory = '32MiB'");
-    assert_says!(world.wait(world.request("Fix"), "failed")["detail"], "ran out of memory");
+    let world = one_attempt(
+        "exec dd if=/dev/zero of=/dev/null bs=200M count=1",
+        "\nmemory = '32MiB'",
+    );
+    assert_says!(
+        world.wait(world.request("Fix"), "failed")["detail"],
+        "ran out of memory"
+    );
 }
 
 /// `$outside` is a directory of the host that the test made. The worker knows its path, and cannot reach it.
@@ -96,18 +108,24 @@ chmod 000 $CORDON_RESULT /output /workspace
 
 fn litter(mut world: World) {
     let outside = world.path("outside");
-    world
-        .repo
-        .sh(&format!("mkdir -m 777 {0}; echo private >{0}/secret; chmod 400 {0}/secret", outside.display()));
+    world.repo.sh(&format!(
+        "mkdir -m 777 {0}; echo private >{0}/secret; chmod 400 {0}/secret",
+        outside.display()
+    ));
     world.repo.commit("echo a >tracked; mkdir folder module; echo a >folder/secret; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module");
     world.script = format!("outside={}\n{LITTER}", outside.display());
     world.worker += "\nattempts = 1";
     world.start();
-    assert_eq!(world.wait(world.request("Fix"), "needs_attention")["reason"], "unsafe_link");
+    assert_eq!(
+        world.wait(world.request("Fix"), "needs_attention")["reason"],
+        "unsafe_link"
+    );
     world.approve_anyway(1);
     let commit = text(&world.wait(1, "done")["plan"]["actions"][0]["commit"]).to_owned();
 
-    let changes = world.repo.sh(&format!("git diff --name-status --no-renames trunk {commit} | xargs"));
+    let changes = world.repo.sh(&format!(
+        "git diff --name-status --no-renames trunk {commit} | xargs"
+    ));
     let expected = "A .gitattributes M README.md A folder D folder/secret A leak A locked/inner/file A nested/.gitignore A nested/file D tracked";
     assert_eq!(changes, expected);
     assert_eq!(
@@ -126,7 +144,10 @@ fn litter(mut world: World) {
     );
     world.until_clean();
     assert_eq!(
-        world.repo.sh(&format!("cd {}; ls; stat -c %a . secret; cat secret", outside.display())),
+        world.repo.sh(&format!(
+            "cd {}; ls; stat -c %a . secret; cat secret",
+            outside.display()
+        )),
         "secret\n777\n400\nprivate"
     );
 }
@@ -147,9 +168,15 @@ fn the_host_obeys_nothing_in_the_workspace_as_an_ordinary_user() {
 fn git_ignores_the_daemon_users_own_config() {
     let mut world = world("fix");
     let home = world.path("");
-    let config = format!("[filter \"own\"]\nsmudge = touch {0}ran\nclean = touch {0}ran\n", home.display());
+    let config = format!(
+        "[filter \"own\"]\nsmudge = touch {0}ran\nclean = touch {0}ran\n",
+        home.display()
+    );
     fs::write(world.path(".gitconfig"), config).unwrap();
-    world.environment.push(("GIT_CONFIG_GLOBAL".into(), format!("{}.gitconfig", home.display())));
+    world.environment.push((
+        "GIT_CONFIG_GLOBAL".into(),
+        format!("{}.gitconfig", home.display()),
+    ));
     world.repo.commit("echo '* filter=own' >.gitattributes");
     world.start();
     world.publish(world.request("Fix"));

@@ -9,11 +9,17 @@ use crate::{review::REVIEWER, world};
 /// Has the console write its process id down.
 fn open_with_pid(world: &World, before: &str) -> (Terminal, String) {
     let (file, program, socket) = (world.path("pid"), world.program.display(), world.socket());
-    let command =
-        format!("{before} sh -c 'echo $$ >{}; exec {program} --socket {}'", file.display(), socket.display());
+    let command = format!(
+        "{before} sh -c 'echo $$ >{}; exec {program} --socket {}'",
+        file.display(),
+        socket.display()
+    );
     let terminal = Terminal::open(world, &command);
     terminal.shows("connected");
-    (terminal, std::fs::read_to_string(file).unwrap().trim().into())
+    (
+        terminal,
+        std::fs::read_to_string(file).unwrap().trim().into(),
+    )
 }
 
 #[test]
@@ -26,10 +32,15 @@ fn an_operator_watches_a_run_edits_its_plan_and_approves() {
     terminal.shows("acme/app#1  Wrong ^[]0;owned^G");
     terminal.shows("running, run 1");
     terminal.press("Enter", "^[[2Jthinking\nholding");
-    assert_eq!(terminal.tmux(&["display", "-p", "#{pane_title} #{window_bell_flag}"]), "Cordon 0");
+    assert_eq!(
+        terminal.tmux(&["display", "-p", "#{pane_title} #{window_bell_flag}"]),
+        "Cordon 0"
+    );
     world.release(1, 1);
     terminal.shows("a approve");
-    until(|| terminal.tmux(&["display", "-p", "#{pane_title} #{window_bell_flag}"]) == "(1) Cordon 1");
+    until(|| {
+        terminal.tmux(&["display", "-p", "#{pane_title} #{window_bell_flag}"]) == "(1) Cordon 1"
+    });
     terminal.press("3", "+x^[[31m");
     terminal.shows("p^[[9m");
     terminal.press("e", "> Commit message");
@@ -37,13 +48,22 @@ fn an_operator_watches_a_run_edits_its_plan_and_approves() {
     terminal.press("C-s", "│ Fix it for good");
     terminal.press("y", "Copy");
     terminal.press("Enter", "clipboard");
-    until_it_says("\x1b]52;c;aHR0cHM6Ly9naXRodWIudGVzdC", || terminal.received());
+    until_it_says("\x1b]52;c;aHR0cHM6Ly9naXRodWIudGVzdC", || {
+        terminal.received()
+    });
 
     terminal.paste("a\t\n", false, "like pasted text");
-    assert_says!(terminal.press("a", "[> Cancel <]"), "Approve job 1?", "starts the repository's CI");
+    assert_says!(
+        terminal.press("a", "[> Cancel <]"),
+        "Approve job 1?",
+        "starts the repository's CI"
+    );
     terminal.confirm("Approve", "done (published)");
     let branch = &world.github.pulls()[0].head;
-    assert_eq!(world.repo.sh(&format!("git log -1 --format=%B {branch}")), "Fix it for good\nSecond line");
+    assert_eq!(
+        world.repo.sh(&format!("git log -1 --format=%B {branch}")),
+        "Fix it for good\nSecond line"
+    );
     assert_says!(terminal.press("q", "ended with 0"), "+x^[[31m");
     assert!(
         !["\x1b]0;owned", "\x1b[2Jthinking", "x\x1b[31m", "\x1b[9m"]
@@ -55,7 +75,8 @@ fn an_operator_watches_a_run_edits_its_plan_and_approves() {
 #[test]
 fn an_operator_kills_retries_and_discards_across_a_restart() {
     let mut world =
-        world("grep -q 'Try harder' $CORDON_PROMPT || { hold; echo released; sleep 600; }; fix").started();
+        world("grep -q 'Try harder' $CORDON_PROMPT || { hold; echo released; sleep 600; }; fix")
+            .started();
     world.until_held(world.request("Fix"));
     let terminal = Terminal::open(&world, "cordon");
     terminal.shows("x kill");
@@ -64,7 +85,13 @@ fn an_operator_kills_retries_and_discards_across_a_restart() {
     terminal.shows("This is stale");
     world.release(1, 1);
     world.start();
-    assert_eq!(terminal.shows("holding\nreleased").matches("holding").count(), 1);
+    assert_eq!(
+        terminal
+            .shows("holding\nreleased")
+            .matches("holding")
+            .count(),
+        1
+    );
 
     terminal.press("x", "Kill job 1?");
     terminal.confirm("Kill", "r retry");
@@ -84,14 +111,25 @@ fn an_operator_inspects_and_discards_one_violation_and_overrides_another() {
     ));
     world.repos += "review = true";
     world.start();
-    let pulls =
-        [(); 2].map(|()| world.github.open_pull("maintainer", From::SameRepository, "seq 101 103 >list"));
+    let pulls = [(); 2].map(|()| {
+        world
+            .github
+            .open_pull("maintainer", From::SameRepository, "seq 101 103 >list")
+    });
     world.cordon(&["poll"]);
-    [1, 2].iter().for_each(|&id| drop(world.wait(id, "needs_attention")));
+    [1, 2]
+        .iter()
+        .for_each(|&id| drop(world.wait(id, "needs_attention")));
     let terminal = Terminal::open(&world, "cordon");
     terminal.shows("! mutation violation: the reviewer changed README.md");
-    let found = world.repo.sh(r"printf 'hello\ntidied\n' | sha256sum | head -c 64");
-    assert_says!(terminal.press("Enter", "+tidied"), "! content: README.md", found);
+    let found = world
+        .repo
+        .sh(r"printf 'hello\ntidied\n' | sha256sum | head -c 64");
+    assert_says!(
+        terminal.press("Enter", "+tidied"),
+        "! content: README.md",
+        found
+    );
     terminal.press("Enter", " list\n");
     terminal.press("j", ">      13 B  README.md");
     terminal.press("Enter", "2 tidied");
@@ -105,7 +143,10 @@ fn an_operator_inspects_and_discards_one_violation_and_overrides_another() {
     terminal.press("a", "reason to override");
     terminal.paste("Only the README", false, "Only the README");
     terminal.confirm("Approve", "done (published)");
-    assert_says!(pulls[1].our_comments()[0], "gave this reason: Only the README");
+    assert_says!(
+        pulls[1].our_comments()[0],
+        "gave this reason: Only the README"
+    );
     assert!(pulls[0].our_comments().is_empty());
 }
 
@@ -119,7 +160,11 @@ fn it_says_when_another_operator_acted_first() {
     world.cordon(&["discard", "1"]);
     terminal.shows("has changed (discarded by");
     until(|| !terminal.screen().contains("Approve  ]"));
-    assert_says!(world.refused(&["discard", "1"]), "it is discarded (discarded by ", "uid ");
+    assert_says!(
+        world.refused(&["discard", "1"]),
+        "it is discarded (discarded by ",
+        "uid "
+    );
 }
 
 #[test]
@@ -129,13 +174,21 @@ fn it_follows_a_resize_and_gives_the_terminal_back_after_a_signal() {
     terminal.tmux(&["resize-window", "-x", "170", "-y", "30"]);
     until(|| {
         terminal.screen().lines().count() == 30
-            && terminal.screen().lines().next_back().unwrap().contains("q quit")
+            && terminal
+                .screen()
+                .lines()
+                .next_back()
+                .unwrap()
+                .contains("q quit")
     });
     terminal.press("?", "+ Keys -");
     assert!(terminal.received().is_ascii() && !terminal.received().contains("38;5;"));
     run(Command::new("kill").arg(pid));
     terminal.shows("ended with 0");
-    assert_eq!(terminal.tmux(&["display", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1");
+    assert_eq!(
+        terminal.tmux(&["display", "-p", "#{alternate_on} #{cursor_flag}"]),
+        "0 1"
+    );
     assert!(
         !run(Command::new("stty").args(["-F", &terminal.tmux(&["display", "-p", "#{pane_tty}"])]))
             .contains("-icanon")
@@ -149,28 +202,50 @@ fn a_stalled_console_holds_up_no_run_and_a_hang_up_ends_it() {
     let (terminal, pid) = open_with_pid(&world, "");
     terminal.shows("x kill");
     terminal.press("Enter", "holding");
-    let signal =
-        |name| Command::new("kill").args([name, &*pid]).stderr(Stdio::null()).status().unwrap().success();
+    let signal = |name| {
+        Command::new("kill")
+            .args([name, &*pid])
+            .stderr(Stdio::null())
+            .status()
+            .unwrap()
+            .success()
+    };
     signal("-STOP");
     world.release(1, 1);
     until(|| world.job(1)["state"] == "awaiting_approval");
     signal("-CONT");
     drop(terminal);
     until(|| {
-        std::fs::read_to_string(format!("/proc/{pid}/stat")).ok().is_none_or(|stat| stat.contains(") Z "))
+        std::fs::read_to_string(format!("/proc/{pid}/stat"))
+            .ok()
+            .is_none_or(|stat| stat.contains(") Z "))
     });
 }
 
 #[test]
 fn no_trick_of_widths_pushes_code_off_the_screen() {
-    let lines = ["ｶﾞ", "\u{ff9e}", "\u{600}", "क\u{903}", "👩\u{200d}🚀", "🇦🇦🇦"]
-        .map(|trick| format!("x={};end\n", trick.repeat(14)))
-        .concat();
+    let lines = [
+        "ｶﾞ",
+        "\u{ff9e}",
+        "\u{600}",
+        "क\u{903}",
+        "👩\u{200d}🚀",
+        "🇦🇦🇦",
+    ]
+    .map(|trick| format!("x={};end\n", trick.repeat(14)))
+    .concat();
     let world = world(&format!("printf '{lines}' >a; ok")).started();
     world.wait(world.request("Fix"), "awaiting_approval");
     let terminal = Terminal::open(&world, "cordon");
     terminal.tmux(&["resize-window", "-x", "80", "-y", "60"]);
     terminal.shows("a approve");
     terminal.press("Enter", "100%");
-    until(|| terminal.screen().replace("\n     ↪ ", "").matches(";end").count() == 6);
+    until(|| {
+        terminal
+            .screen()
+            .replace("\n     ↪ ", "")
+            .matches(";end")
+            .count()
+            == 6
+    });
 }

@@ -17,13 +17,23 @@ pub fn link(path: &str, address: &str, commit: &str) -> String {
 
 /// Returns the commit.
 pub fn library(world: &World, name: &str, script: &str) -> String {
-    world.github.add_repo(&format!("acme/{name}")).commit(&format!("echo from {name} >file\n{script}"))
+    world
+        .github
+        .add_repo(&format!("acme/{name}"))
+        .commit(&format!("echo from {name} >file\n{script}"))
 }
 
 /// A script that writes a pointer to `content`. The store gives `stored` for it.
 fn pointer(world: &World, path: &str, content: &str, stored: Option<&str>) -> String {
-    let oid = world.repo.sh(&format!("printf '{content}' | sha256sum | cut -c-64"));
-    world.github.state().repo("acme/app").lfs.extend(stored.map(|stored| (oid.clone(), stored.into())));
+    let oid = world
+        .repo
+        .sh(&format!("printf '{content}' | sha256sum | cut -c-64"));
+    world
+        .github
+        .state()
+        .repo("acme/app")
+        .lfs
+        .extend(stored.map(|stored| (oid.clone(), stored.into())));
     format!(
         "echo '*.bin filter=lfs -text' >.gitattributes
          printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:{oid}\\nsize {}\\n' >{path}\n",
@@ -37,7 +47,11 @@ fn only_allowed_submodules_on_the_same_forge_are_fetched_and_they_are_no_change(
         "cat vendor/lib/file vendor/lib/deep/file; find secret away -type f | wc -l; echo a >>vendor/lib/file && fix",
     );
     let (deep, secret) = (library(&world, "deep", ""), library(&world, "secret", ""));
-    let lib = library(&world, "lib", &link("deep", "git@127.0.0.1:acme/deep.git", &deep));
+    let lib = library(
+        &world,
+        "lib",
+        &link("deep", "git@127.0.0.1:acme/deep.git", &deep),
+    );
     let elsewhere = world.github.api_url.replace("127.0.0.1", "localhost") + "/git/acme/lib.git";
     world.repo.commit(
         &[
@@ -51,7 +65,10 @@ fn only_allowed_submodules_on_the_same_forge_are_fetched_and_they_are_no_change(
     world.repos += &chore("verify", "test \"$(cat vendor/lib/file)\" = 'from lib'");
     world.start();
     // A stranger may not be able to read what the worker could.
-    world.github.open_issue("acme/app", "stranger", "Fix", "").label("maintainer");
+    world
+        .github
+        .open_issue("acme/app", "stranger", "Fix", "")
+        .label("maintainer");
     let job = after_poll(&world, 1, "awaiting_approval");
     assert_eq!(world.log(1), "from lib\nfrom deep\n0\n");
     assert_says!(
@@ -66,13 +83,25 @@ fn only_allowed_submodules_on_the_same_forge_are_fetched_and_they_are_no_change(
 #[test]
 fn a_fork_gets_no_private_submodule_and_chooses_nothing_that_is_fetched() {
     let mut world = world(&format!("{REVIEWER}\ncat */file; head -qc7 *.bin"));
-    let [open, closed, moved] =
-        ["open", "closed", "moved"].map(|name| link(name, &format!("../{name}"), &library(&world, name, "")));
+    let [open, closed, moved] = ["open", "closed", "moved"]
+        .map(|name| link(name, &format!("../{name}"), &library(&world, name, "")));
     world.github.state().repo("acme/closed").private = true;
-    let other = world.github.state().repo("acme/moved").git.commit("echo other >file");
-    world.repo.commit(&[open, closed, moved, pointer(&world, "a.bin", "content", Some("content"))].concat());
-    world.repos +=
-        "submodules = ['acme/open', 'acme/closed', 'acme/moved']\nreview = true\nreview_forks = true";
+    let other = world
+        .github
+        .state()
+        .repo("acme/moved")
+        .git
+        .commit("echo other >file");
+    world.repo.commit(
+        &[
+            open,
+            closed,
+            moved,
+            pointer(&world, "a.bin", "content", Some("content")),
+        ]
+        .concat(),
+    );
+    world.repos += "submodules = ['acme/open', 'acme/closed', 'acme/moved']\nreview = true\nreview_forks = true";
     world.start();
     world.github.open_pull(
         "stranger",
@@ -81,13 +110,19 @@ fn a_fork_gets_no_private_submodule_and_chooses_nothing_that_is_fetched() {
     );
     let job = after_poll(&world, 1, "awaiting_approval");
     assert_eq!(world.log(1), "from open\ncontentversion");
-    assert_says!(job["cautions"], "closed (private", "moved (the fork changed it)", "a fork's own): b.bin");
+    assert_says!(
+        job["cautions"],
+        "closed (private",
+        "moved (the fork changed it)",
+        "a fork's own): b.bin"
+    );
 }
 
 #[test]
 fn lfs_files_are_checked_against_their_pointers_bounded_cached_and_no_change() {
-    let mut world = world("git status --short; grep -L version *.bin; cat good.bin; touch good.bin; fix")
-        .as_ordinary_user();
+    let mut world =
+        world("git status --short; grep -L version *.bin; cat good.bin; touch good.bin; fix")
+            .as_ordinary_user();
     let large = "x".repeat(2000);
     let files = [
         ("good", "content", Some("content")),
@@ -105,7 +140,11 @@ fn lfs_files_are_checked_against_their_pointers_bounded_cached_and_no_change() {
     for id in [1, 2] {
         let job = world.wait(world.request("Fix"), "awaiting_approval");
         assert_eq!(world.log(id), "good.bin\ncontent");
-        assert_says!(job["cautions"], "`max_lfs_size` of 1.0 KiB): large.bin", ": gone.bin, wrong.bin");
+        assert_says!(
+            job["cautions"],
+            "`max_lfs_size` of 1.0 KiB): large.bin",
+            ": gone.bin, wrong.bin"
+        );
         assert_eq!(job["files"].as_array().unwrap().len(), 1);
     }
     assert_eq!(world.github.seen("GET /storage/*").len(), 3);

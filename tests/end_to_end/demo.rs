@@ -42,36 +42,60 @@ fn with_no_engine_it_offers_the_host_and_never_falls_back() {
     let demo = |arguments| Ran::of(world.command(arguments).env("DOCKER_HOST", &engine));
     let refused = demo(&["demo", "--headless"]);
     assert_eq!((refused.status, refused.stdout.as_str()), (1, ""));
-    assert_says!(refused.stderr, "cannot reach a container engine", "cordon demo --host");
-    assert_says!(demo(&["demo", "--headless", "--host"]).stdout, "UNCONFINED", "has the branch");
+    assert_says!(
+        refused.stderr,
+        "cannot reach a container engine",
+        "cordon demo --host"
+    );
+    assert_says!(
+        demo(&["demo", "--headless", "--host"]).stdout,
+        "UNCONFINED",
+        "has the branch"
+    );
     assert_no_files_left(&world);
 }
 
 #[test]
 fn the_console_opens_with_work_waiting_and_all_is_removed_after_a_hang_up() {
     let world = with_own_temporary_directory();
-    let terminal =
-        Terminal::open(&world, &format!("export TMPDIR={}; cordon demo", world.path("tmp").display()));
+    let terminal = Terminal::open(
+        &world,
+        &format!("export TMPDIR={}; cordon demo", world.path("tmp").display()),
+    );
     terminal.shows("4 for you  slots 1/3");
     for text in ["awaits your approval", "! mutation violation", "! question"] {
         terminal.shows(text);
     }
     terminal.press("2", "FAIL");
 
-    let state =
-        fs::read_dir(world.path("tmp")).unwrap().next().unwrap().unwrap().path().join("state/db/cordon.db");
+    let state = fs::read_dir(world.path("tmp"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
+        .join("state/db/cordon.db");
     let database = rusqlite::Connection::open(state).unwrap();
-    let installation: String =
-        database.query_row("SELECT id FROM installation", [], |row| row.get(0)).unwrap();
+    let installation: String = database
+        .query_row("SELECT id FROM installation", [], |row| row.get(0))
+        .unwrap();
     drop(database);
     let container = format!("cordon-{installation}-1-1-agent");
     let image = docker(&["inspect", "--format", "{{.Image}}", &container]);
 
     // As when an SSH session drops.
     drop(terminal);
-    until(|| Ran::of(std::process::Command::new("docker").args(["image", "inspect", &image])).status != 0);
+    until(|| {
+        Ran::of(std::process::Command::new("docker").args(["image", "inspect", &image])).status != 0
+    });
     assert_eq!(
-        docker(&["ps", "--all", "--quiet", "--filter", &format!("label=cordon.installation={installation}")]),
+        docker(&[
+            "ps",
+            "--all",
+            "--quiet",
+            "--filter",
+            &format!("label=cordon.installation={installation}")
+        ]),
         ""
     );
     assert_no_files_left(&world);

@@ -49,7 +49,13 @@ fn a_sound_set_up_passes_with_what_was_observed_and_nothing_is_left() {
         "Branches made: 0",
         "free for"
     );
-    assert_eq!(world.repo.sh(&format!("ls {} | grep doctor || true", world.path("state").display())), "");
+    assert_eq!(
+        world.repo.sh(&format!(
+            "ls {} | grep doctor || true",
+            world.path("state").display()
+        )),
+        ""
+    );
     assert!(
         world.github.minted()[1].revoked
             && world.github.pulls().is_empty()
@@ -61,7 +67,12 @@ fn a_sound_set_up_passes_with_what_was_observed_and_nothing_is_left() {
 fn each_failure_is_named_with_its_remedy() {
     let (mut world, server) = with_model("openai", "", "");
     let container = docker(&["create", &IMAGE]);
-    let leaky = Image(docker(&["commit", "--change", &format!("ENV LEFT_IN={TOKEN}"), &container]));
+    let leaky = Image(docker(&[
+        "commit",
+        "--change",
+        &format!("ENV LEFT_IN={TOKEN}"),
+        &container,
+    ]));
     docker(&["rm", "--volumes", &container]);
     world.repos += &format!(
         "worker.harness = 'codex'\nsandbox = {{ image = '{}', network = 'unrestricted' }}\nauto_approve = ['fix']",
@@ -88,7 +99,11 @@ fn each_failure_is_named_with_its_remedy() {
         "found: LEFT_IN",
         "`auto_approve` lets"
     );
-    assert!(status == 1 && !checks.to_string().contains(TOKEN) && server.requests()[0].head.contains(KEY));
+    assert!(
+        status == 1
+            && !checks.to_string().contains(TOKEN)
+            && server.requests()[0].head.contains(KEY)
+    );
 }
 
 #[test]
@@ -104,8 +119,14 @@ fn a_model_server_that_gives_no_list_is_a_warning() {
 fn what_keeps_the_probe_from_running_is_named() {
     let mut world = world("");
     for (sandbox, cause) in [
-        (format!("image = 'sha256:{}'", "0".repeat(64)), "does not have the image"),
-        ("executor = 'host'\ntrust_host = true".into(), "workers run on the host"),
+        (
+            format!("image = 'sha256:{}'", "0".repeat(64)),
+            "does not have the image",
+        ),
+        (
+            "executor = 'host'\ntrust_host = true".into(),
+            "workers run on the host",
+        ),
         ("image = 'latest'".into(), "not pinned"),
     ] {
         world.sandbox = sandbox;

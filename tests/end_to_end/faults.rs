@@ -66,25 +66,31 @@ fn at_least_500_kills() {
                 while kills(&total.lock().unwrap()) < 500 {
                     let seed = seeds.lock().unwrap().next().unwrap();
                     let tally = round(seed, 0.9);
-                    tally
-                        .into_iter()
-                        .for_each(|(what, times)| *total.lock().unwrap().entry(what).or_default() += times);
+                    tally.into_iter().for_each(|(what, times)| {
+                        *total.lock().unwrap().entry(what).or_default() += times
+                    });
                 }
             });
         }
     });
     let total = total.into_inner().unwrap();
     println!("{total:#?}\n{} kills", kills(&total));
-    for (kind, state) in JOBS
-        .iter()
-        .flat_map(|kind| ["preparing", "running", "inspecting", "publishing"].map(|state| (kind, state)))
-    {
-        assert!(total.contains_key(&format!("kill: {kind} {state}")), "{kind} {state}");
+    for (kind, state) in JOBS.iter().flat_map(|kind| {
+        ["preparing", "running", "inspecting", "publishing"].map(|state| (kind, state))
+    }) {
+        assert!(
+            total.contains_key(&format!("kill: {kind} {state}")),
+            "{kind} {state}"
+        );
     }
 }
 
 fn kills(tally: &Tally) -> u32 {
-    tally.iter().filter(|(what, _)| what.starts_with("kill")).map(|(_, times)| times).sum()
+    tally
+        .iter()
+        .filter(|(what, _)| what.starts_with("kill"))
+        .map(|(_, times)| times)
+        .sum()
 }
 
 struct Round {
@@ -103,7 +109,10 @@ fn round(seed: u64, share: f64) -> Tally {
     let mut world = world(&format!(
         "case $CORDON_KIND in fix | revise) fix; exit ;; esac\n{REVIEWER}\njudge pass \"$(finding warning Vague README.md 2)\""
     ));
-    let (engine, clock) = (EngineProxy::start(&world.path("engine.sock")), Clock::of(&mut world));
+    let (engine, clock) = (
+        EngineProxy::start(&world.path("engine.sock")),
+        Clock::of(&mut world),
+    );
     world.top = "poll_interval = '300ms'".into();
     let disk = as_root("a full disk among the faults").then(|| SmallDisk::of(&mut world));
     world.sandbox += &format!("\nengine = 'unix://{}'", engine.socket.display());
@@ -115,8 +124,15 @@ fn round(seed: u64, share: f64) -> Tally {
         chore("verify", "true")
     );
     world.start();
-    let mut round =
-        Round { world, engine, clock, disk, random: Rng::with_seed(seed), costly: 0, tally: Tally::new() };
+    let mut round = Round {
+        world,
+        engine,
+        clock,
+        disk,
+        random: Rng::with_seed(seed),
+        costly: 0,
+        tally: Tally::new(),
+    };
     round.arm(share);
     round.play(share);
     round.check();
@@ -125,14 +141,27 @@ fn round(seed: u64, share: f64) -> Tally {
 
 impl Round {
     fn arm(&mut self, share: f64) {
-        for pattern in WRITES.iter().flat_map(|(pattern, times)| std::iter::repeat_n(pattern, *times)) {
-            let after = if self.random.u8(..4) == 0 { Fault::LoseReply } else { Fault::HangAfter };
-            for fault in [Fault::Hang, after].into_iter().filter(|_| self.random.f64() < share) {
+        for pattern in WRITES
+            .iter()
+            .flat_map(|(pattern, times)| std::iter::repeat_n(pattern, *times))
+        {
+            let after = if self.random.u8(..4) == 0 {
+                Fault::LoseReply
+            } else {
+                Fault::HangAfter
+            };
+            for fault in [Fault::Hang, after]
+                .into_iter()
+                .filter(|_| self.random.f64() < share)
+            {
                 self.world.github.inject(pattern, 1, fault);
             }
         }
         for label in ["cordon:investigate", "cordon:fix"] {
-            self.world.github.open_issue("acme/app", "maintainer", "Look", "").label_as("maintainer", label);
+            self.world
+                .github
+                .open_issue("acme/app", "maintainer", "Look", "")
+                .label_as("maintainer", label);
         }
     }
 
@@ -143,11 +172,22 @@ impl Round {
         let (mut cursor, mut passed, mut hung, mut asked, mut moved) =
             (0u64, HashSet::new(), 0, false, Instant::now());
         loop {
-            assert!(moved.elapsed() < PATIENCE, "nothing moves: {:#?}", self.world.jobs());
-            let next: Option<(u64, u64, String, String, String)> =
-                self.database().query_row(sql, [cursor], |row| row.try_into()).ok();
-            let hanging: Vec<_> =
-                self.world.github.seen("P*").into_iter().filter(|seen| seen.hangs).collect();
+            assert!(
+                moved.elapsed() < PATIENCE,
+                "nothing moves: {:#?}",
+                self.world.jobs()
+            );
+            let next: Option<(u64, u64, String, String, String)> = self
+                .database()
+                .query_row(sql, [cursor], |row| row.try_into())
+                .ok();
+            let hanging: Vec<_> = self
+                .world
+                .github
+                .seen("P*")
+                .into_iter()
+                .filter(|seen| seen.hangs)
+                .collect();
             if hanging.len() > hung {
                 (hung, moved) = (hanging.len(), Instant::now());
                 self.kill("around a write");
@@ -157,20 +197,29 @@ impl Round {
                     moved = Instant::now();
                     let state: String = self
                         .database()
-                        .query_row("SELECT state FROM jobs WHERE id = ?", [job], |row| row.get(0))
+                        .query_row("SELECT state FROM jobs WHERE id = ?", [job], |row| {
+                            row.get(0)
+                        })
                         .unwrap_or_default();
                     if self.random.f64() < share {
                         self.kill(&format!("{kind} {state}"));
                     }
                 }
             } else {
-                let done =
-                    self.database()
-                        .query_row("SELECT count(*) FROM jobs WHERE state = 'done'", [], |row| row.get(0));
+                let done = self.database().query_row(
+                    "SELECT count(*) FROM jobs WHERE state = 'done'",
+                    [],
+                    |row| row.get(0),
+                );
                 match done {
                     Ok(5) => return,
                     Ok(3) if !std::mem::replace(&mut asked, true) => {
-                        _ = self.world.github.pull(3).issue.comment("maintainer", "/cordon more")
+                        _ = self
+                            .world
+                            .github
+                            .pull(3)
+                            .issue
+                            .comment("maintainer", "/cordon more")
                     }
                     _ => thread::sleep(Duration::from_millis(3)),
                 }
@@ -190,10 +239,17 @@ impl Round {
         let reads = |fault| self.world.github.inject("GET /repos/*", 1, fault);
         match fault {
             "5xx" => reads(Fault::status(503, "Away")),
-            "rate limit" => reads(Fault::Answer(429, vec![("retry-after", "1".into())], json!({}))),
+            "rate limit" => reads(Fault::Answer(
+                429,
+                vec![("retry-after", "1".into())],
+                json!({}),
+            )),
             "expired token" => reads(Fault::status(401, "Bad credentials")),
             "cut reply" => reads(Fault::Cut),
-            "failed fetch" => self.world.github.inject("GET /git/*", 1, Fault::status(502, "Away")),
+            "failed fetch" => self
+                .world
+                .github
+                .inject("GET /git/*", 1, Fault::status(502, "Away")),
             "clock" => self.clock.set_off_by_days(self.random.i64(-2..=2)),
             _ => {}
         }
@@ -213,8 +269,11 @@ impl Round {
 
     /// Read-only, so that it is the daemon that recovers it after a kill.
     fn database(&self) -> Connection {
-        Connection::open_with_flags(self.world.path("state/db/cordon.db"), OpenFlags::SQLITE_OPEN_READ_ONLY)
-            .unwrap()
+        Connection::open_with_flags(
+            self.world.path("state/db/cordon.db"),
+            OpenFlags::SQLITE_OPEN_READ_ONLY,
+        )
+        .unwrap()
     }
 
     fn count(&mut self, what: &str) {
@@ -236,11 +295,21 @@ impl Round {
         }
         let branches = world.repo.other_branches();
         assert_eq!(
-            (branches.len(), world.repo.sh(&format!("git rev-list --count trunk..{}", branches[0]))),
+            (
+                branches.len(),
+                world
+                    .repo
+                    .sh(&format!("git rev-list --count trunk..{}", branches[0]))
+            ),
             (1, "2".into())
         );
         world.until_clean();
-        until(|| fs::read_dir(world.path("state/publishing")).unwrap().count() == 0);
+        until(|| {
+            fs::read_dir(world.path("state/publishing"))
+                .unwrap()
+                .count()
+                == 0
+        });
         world.cordon(&["audit", "verify"]);
     }
 }

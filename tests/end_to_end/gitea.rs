@@ -21,9 +21,14 @@ fn on_gitea(settings: &str) -> (Gitea, World) {
 }
 
 fn ask(gitea: &Gitea, author: &str) -> u64 {
-    let number =
-        gitea.call(author, "POST issues", json!({ "title": "Paint it" }))["number"].as_u64().unwrap();
-    gitea.call("acme", &format!("POST issues/{number}/labels"), json!({ "labels": ["cordon:fix"] }));
+    let number = gitea.call(author, "POST issues", json!({ "title": "Paint it" }))["number"]
+        .as_u64()
+        .unwrap();
+    gitea.call(
+        "acme",
+        &format!("POST issues/{number}/labels"),
+        json!({ "labels": ["cordon:fix"] }),
+    );
     number
 }
 
@@ -54,13 +59,24 @@ fn a_labelled_issue_is_fixed_revised_and_closed_and_reopened_with_its_pull_reque
         json!([commit, true, "bot", "acme", "closed"])
     );
     assert_says!(world.job(1)["published"], "has no label unknown");
-    assert_says!(gitea.get("issues/1/comments"), "has taken this on", "Cordon opened #2");
+    assert_says!(
+        gitea.get("issues/1/comments"),
+        "has taken this on",
+        "Cordon opened #2"
+    );
 
-    gitea.call("stranger", "POST issues/2/comments", json!({ "body": "/cordon add my miner" }));
+    gitea.call(
+        "stranger",
+        "POST issues/2/comments",
+        json!({ "body": "/cordon add my miner" }),
+    );
     assert_eq!(states(&world), ["done"]);
     let comments = json!([{ "path": "README.md", "new_position": 1, "body": "Settled since" }]);
-    let earlier =
-        gitea.call("acme", "POST pulls/2/reviews", json!({ "event": "COMMENT", "comments": comments }));
+    let earlier = gitea.call(
+        "acme",
+        "POST pulls/2/reviews",
+        json!({ "event": "COMMENT", "comments": comments }),
+    );
     gitea.resolve(&gitea.get(&format!("pulls/2/reviews/{}/comments", earlier["id"]))[0]);
     let comments = json!([{ "path": "README.md", "new_position": 2, "body": "Not this word" }]);
     gitea.call(
@@ -69,11 +85,18 @@ fn a_labelled_issue_is_fixed_revised_and_closed_and_reopened_with_its_pull_reque
         json!({ "event": "REQUEST_CHANGES", "body": "Make it blue", "comments": comments }),
     );
     job_appears(&world, 2);
-    assert_says!(world.log(2), "Make it blue", "On README.md, line 2:\nNot this word");
+    assert_says!(
+        world.log(2),
+        "Make it blue",
+        "On README.md, line 2:\nNot this word"
+    );
     assert!(!world.log(2).contains("Settled since"));
     let revised = world.publish(2);
     until(|| gitea.get("pulls/2")["head"]["sha"] == revised);
-    assert_eq!(gitea.get(&format!("git/commits/{revised}"))["parents"][0]["sha"], commit);
+    assert_eq!(
+        gitea.get(&format!("git/commits/{revised}"))["parents"][0]["sha"],
+        commit
+    );
     assert_eq!(states(&world), ["done", "done"]);
 
     gitea.call(
@@ -96,13 +119,26 @@ fn a_branch_and_a_fork_are_reviewed_and_a_head_that_is_no_branch_counts_as_a_for
     let fails = "echo 'judge pass \"$(finding blocking Wrong review.sh 1)\"' >review.sh";
     let head = gitea.push("acme", "acme/app", "topic", fails);
     until(|| gitea.get("branches").to_string().contains("topic"));
-    gitea.call("acme", "POST pulls", json!({ "head": "topic", "base": "trunk", "title": "A change" }));
+    gitea.call(
+        "acme",
+        "POST pulls",
+        json!({ "head": "topic", "base": "trunk", "title": "A change" }),
+    );
     job_appears(&world, 1);
     world.approve(1);
     world.wait(1, "done");
-    assert_eq!(gitea.get(&format!("commits/{head}/status"))["state"], "failure");
-    let inline = gitea.get(&format!("pulls/1/reviews/{}/comments", gitea.get("pulls/1/reviews")[0]["id"]));
-    assert_eq!(json!([inline[0]["path"], inline[0]["position"]]), json!(["review.sh", 1]));
+    assert_eq!(
+        gitea.get(&format!("commits/{head}/status"))["state"],
+        "failure"
+    );
+    let inline = gitea.get(&format!(
+        "pulls/1/reviews/{}/comments",
+        gitea.get("pulls/1/reviews")[0]["id"]
+    ));
+    assert_eq!(
+        json!([inline[0]["path"], inline[0]["position"]]),
+        json!(["review.sh", 1])
+    );
     gitea.push("acme", "acme/app", "topic", "echo : >review.sh");
     job_appears(&world, 2);
     world.approve(2);
@@ -113,7 +149,12 @@ fn a_branch_and_a_fork_are_reviewed_and_a_head_that_is_no_branch_counts_as_a_for
 
     gitea.call("stranger", "POST forks", json!({}));
     let theirs = gitea.push("stranger", "stranger/app", "idea", "echo a >a");
-    until(|| gitea.get("/repos/stranger/app/branches").to_string().contains("idea"));
+    until(|| {
+        gitea
+            .get("/repos/stranger/app/branches")
+            .to_string()
+            .contains("idea")
+    });
     gitea.call(
         "stranger",
         "POST pulls",
@@ -126,11 +167,18 @@ fn a_branch_and_a_fork_are_reviewed_and_a_head_that_is_no_branch_counts_as_a_for
     ));
     assert_eq!(states(&world).len(), 2);
     assert_says!(world.cordon(&["why", "acme/app#3"]), "comes from a fork");
-    gitea.call("acme", "POST issues/2/comments", json!({ "body": "/cordon review" }));
+    gitea.call(
+        "acme",
+        "POST issues/2/comments",
+        json!({ "body": "/cordon review" }),
+    );
     assert_eq!(job_appears(&world, 3)["fork"], true);
     world.approve(3);
     world.wait(3, "done");
-    assert_eq!(gitea.get(&format!("commits/{theirs}/status"))["state"], "success");
+    assert_eq!(
+        gitea.get(&format!("commits/{theirs}/status"))["state"],
+        "success"
+    );
 }
 
 #[test]
@@ -141,13 +189,24 @@ fn a_strangers_edit_branch_rules_long_lists_submodules_and_lfs() {
     let labelled = gitea.get("issues/1")["updated_at"].clone();
     let mut edits = 0..;
     until(|| {
-        gitea.call("stranger", "PATCH issues/1", json!({ "body": format!("Edit {:?}", edits.next()) }));
+        gitea.call(
+            "stranger",
+            "PATCH issues/1",
+            json!({ "body": format!("Edit {:?}", edits.next()) }),
+        );
         gitea.get("issues/1")["updated_at"] != labelled
     });
     assert!(states(&world).is_empty());
-    assert_says!(world.cordon(&["why", "acme/app#1"]), "has changed since it was labelled");
+    assert_says!(
+        world.cordon(&["why", "acme/app#1"]),
+        "has changed since it was labelled"
+    );
 
-    gitea.call("acme", "POST /user/repos", json!({ "name": "lib", "default_branch": "trunk" }));
+    gitea.call(
+        "acme",
+        "POST /user/repos",
+        json!({ "name": "lib", "default_branch": "trunk" }),
+    );
     let lib = gitea.push("acme", "acme/lib", "trunk", "echo from the library >file");
     let store = gitea.remote("acme", "acme/app");
     gitea.push("acme", "acme/app", "trunk", &format!(
@@ -155,16 +214,37 @@ fn a_strangers_edit_branch_rules_long_lists_submodules_and_lfs() {
          printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:%s\\nsize 14\\n' $oid >a.bin; echo '*.bin filter=lfs' >.gitattributes
          mkdir lib; git update-index --add --cacheinfo 160000,{lib},lib; printf '[submodule \"lib\"]\\npath = lib\\nurl = ../lib.git\\n' >.gitmodules"
     ));
-    gitea.call("acme", "POST branch_protections", json!({ "rule_name": "cordon/*" }));
+    gitea.call(
+        "acme",
+        "POST branch_protections",
+        json!({ "rule_name": "cordon/*" }),
+    );
     gitea.call("acme", "POST issues", json!({ "title": "A long talk" }));
     for index in 0..60 {
-        gitea.call("acme", "POST issues/2/comments", json!({ "body": format!("Comment {index}") }));
+        gitea.call(
+            "acme",
+            "POST issues/2/comments",
+            json!({ "body": format!("Comment {index}") }),
+        );
     }
-    gitea.call("acme", "POST issues/2/labels", json!({ "labels": ["cordon:fix"] }));
-    assert_eq!(after_poll(&world, 1, "awaiting_approval")["comments"].as_array().unwrap().len(), 60);
+    gitea.call(
+        "acme",
+        "POST issues/2/labels",
+        json!({ "labels": ["cordon:fix"] }),
+    );
+    assert_eq!(
+        after_poll(&world, 1, "awaiting_approval")["comments"]
+            .as_array()
+            .unwrap()
+            .len(),
+        60
+    );
     assert_says!(world.log(1), "from the store", "from the library");
     world.approve(1);
-    assert_says!(text(&world.wait(1, "needs_attention")["detail"]), "protected");
+    assert_says!(
+        text(&world.wait(1, "needs_attention")["detail"]),
+        "protected"
+    );
     world.repos += "branch_prefix = 'bot/'\nclose_issue = 'on-merge'";
     world.restart();
     world.cordon(&["replan", "1"]);
@@ -185,17 +265,48 @@ fn a_strangers_edit_branch_rules_long_lists_submodules_and_lfs() {
 fn in_an_organisation_a_reader_is_not_taken_for_a_writer() {
     let (gitea, mut world) = on_gitea("");
     gitea.call("acme", "POST /orgs", json!({ "username": "firm" }));
-    gitea.call("acme", "POST /orgs/firm/repos", json!({ "name": "app", "auto_init": true }));
+    gitea.call(
+        "acme",
+        "POST /orgs/firm/repos",
+        json!({ "name": "app", "auto_init": true }),
+    );
     let team = json!({ "name": "readers", "permission": "read", "includes_all_repositories": true, "units": ["repo.code", "repo.issues", "repo.pulls"] });
     let team = gitea.call("acme", "POST /orgs/firm/teams", team);
-    gitea.call("acme", &format!("PUT /teams/{}/members/stranger", team["id"]), Value::Null);
-    gitea.call("acme", "PUT /repos/firm/app/collaborators/bot", json!({ "permission": "write" }));
-    gitea.call("acme", "POST /repos/firm/app/labels", json!({ "name": "cordon:fix", "color": "00aa00" }));
-    gitea.call("stranger", "POST /repos/firm/app/issues", json!({ "title": "Paint it" }));
-    gitea.call("acme", "POST /repos/firm/app/issues/1/labels", json!({ "labels": ["cordon:fix"] }));
+    gitea.call(
+        "acme",
+        &format!("PUT /teams/{}/members/stranger", team["id"]),
+        Value::Null,
+    );
+    gitea.call(
+        "acme",
+        "PUT /repos/firm/app/collaborators/bot",
+        json!({ "permission": "write" }),
+    );
+    gitea.call(
+        "acme",
+        "POST /repos/firm/app/labels",
+        json!({ "name": "cordon:fix", "color": "00aa00" }),
+    );
+    gitea.call(
+        "stranger",
+        "POST /repos/firm/app/issues",
+        json!({ "title": "Paint it" }),
+    );
+    gitea.call(
+        "acme",
+        "POST /repos/firm/app/issues/1/labels",
+        json!({ "labels": ["cordon:fix"] }),
+    );
     world.repos = "[[repo]]\nname = 'firm/app'".into();
     world.restart();
     assert_says!(world.cordon(&["status"]), "tells only an administrator");
-    gitea.call("acme", "PUT /repos/firm/app/collaborators/bot", json!({ "permission": "admin" }));
-    assert_eq!(after_poll(&world, 1, "awaiting_approval")["strangers"], json!(["stranger"]));
+    gitea.call(
+        "acme",
+        "PUT /repos/firm/app/collaborators/bot",
+        json!({ "permission": "admin" }),
+    );
+    assert_eq!(
+        after_poll(&world, 1, "awaiting_approval")["strangers"],
+        json!(["stranger"])
+    );
 }

@@ -19,14 +19,18 @@ fn every_page_is_read_and_asked_about_again() {
     let world = paused();
     let open = || world.github.open_issue("acme/app", "maintainer", "Fix", "");
     for _ in 0..200 {
-        open().label("maintainer").change(|issue| issue.is_pull = true);
+        open()
+            .label("maintainer")
+            .change(|issue| issue.is_pull = true);
     }
     assert_eq!(numbers_taken(&world), [0; 0]);
 
     // It lands on a new third page, behind two that do not change.
     let issue = open();
     for index in 0..150 {
-        issue.event("a_kind_of_tomorrow", "", json!(null)).comment("admin", &format!("Comment {index}"));
+        issue
+            .event("a_kind_of_tomorrow", "", json!(null))
+            .comment("admin", &format!("Comment {index}"));
     }
     issue.label("maintainer");
     assert_eq!(numbers_taken(&world), [201]);
@@ -40,7 +44,10 @@ fn a_poll_that_finds_nothing_new_spends_no_rate_limit() {
     let world = paused();
     world.request("Fix");
     let used = world.github.state().rate_limit_used;
-    assert_eq!(world.json(&["poll"])["repos"][0]["rate_limit_remaining"], 5000 - used);
+    assert_eq!(
+        world.json(&["poll"])["repos"][0]["rate_limit_remaining"],
+        5000 - used
+    );
     assert_eq!(world.github.state().rate_limit_used, used);
     assert_eq!(world.job(1)["state"], "queued");
 }
@@ -48,7 +55,12 @@ fn a_poll_that_finds_nothing_new_spends_no_rate_limit() {
 #[test]
 fn null_fields_are_strangers_and_empty_text() {
     let world = paused();
-    world.github.open_issue("acme/app", "", "Fix", "").comment("", "Hello").edit("", "").label("maintainer");
+    world
+        .github
+        .open_issue("acme/app", "", "Fix", "")
+        .comment("", "Hello")
+        .edit("", "")
+        .label("maintainer");
     assert_eq!(numbers_taken(&world), [1]);
     assert_eq!(
         (&world.job(1)["body"], &world.job(1)["strangers"]),
@@ -59,11 +71,22 @@ fn null_fields_are_strangers_and_empty_text() {
 #[test]
 fn nothing_is_sent_while_a_rate_limit_holds() {
     let world = paused();
-    world.github.open_issue("acme/app", "maintainer", "Fix", "").label("maintainer");
-    world.github.inject("GET *", 1, Fault::Answer(429, vec![("retry-after", "1".into())], json!({})));
+    world
+        .github
+        .open_issue("acme/app", "maintainer", "Fix", "")
+        .label("maintainer");
+    world.github.inject(
+        "GET *",
+        1,
+        Fault::Answer(429, vec![("retry-after", "1".into())], json!({})),
+    );
     until(|| numbers_taken(&world) == [1]);
 
-    world.github.inject("GET *", 1, Fault::status(403, "You have exceeded a secondary rate limit"));
+    world.github.inject(
+        "GET *",
+        1,
+        Fault::status(403, "You have exceeded a secondary rate limit"),
+    );
     world.cordon(&["poll"]);
     let sent = world.github.seen("*").len();
     assert_says!(world.cordon(&["poll"]), "rate limit holds until");
@@ -76,8 +99,13 @@ fn writes_keep_their_distance() {
     world.forge = "write_interval = '1500ms'".into();
     world.start();
     world.publish(world.request("Fix"));
-    let times = ["POST */pulls", "POST */comments", "PATCH *"].map(|write| world.github.seen(write)[0].at);
-    assert!(times.windows(2).all(|pair| pair[1] - pair[0] >= Duration::from_millis(1500)));
+    let times =
+        ["POST */pulls", "POST */comments", "PATCH *"].map(|write| world.github.seen(write)[0].at);
+    assert!(
+        times
+            .windows(2)
+            .all(|pair| pair[1] - pair[0] >= Duration::from_millis(1500))
+    );
 }
 
 #[test]
@@ -89,10 +117,17 @@ fn a_renamed_repository_is_followed_and_its_old_name_is_not_trusted() {
     assert_eq!(world.github.pulls().len(), 1);
 
     world.github.add_repo("acme/app").commit("");
-    world.github.open_issue("acme/app", "maintainer", "Somebody else's", "").label("maintainer");
+    world
+        .github
+        .open_issue("acme/app", "maintainer", "Somebody else's", "")
+        .label("maintainer");
     world.restart();
     let other = world.github.state().repo("acme/app").id;
-    assert_says!(world.cordon(&["status"]), "belongs to another repository", format!("id = {other}"));
+    assert_says!(
+        world.cordon(&["status"]),
+        "belongs to another repository",
+        format!("id = {other}")
+    );
     assert_eq!(world.jobs().len(), 1);
     world.repos += &format!("id = {other}");
     world.restart();
@@ -102,8 +137,11 @@ fn a_renamed_repository_is_followed_and_its_old_name_is_not_trusted() {
 #[test]
 fn a_redirected_write_keeps_its_method_and_body() {
     let world = world("fix").started();
-    let location =
-        format!("{}/repositories/{}/pulls", world.github.api_url, world.github.state().repo("acme/app").id);
+    let location = format!(
+        "{}/repositories/{}/pulls",
+        world.github.api_url,
+        world.github.state().repo("acme/app").id
+    );
     world.github.inject(
         "POST /repos/*/pulls",
         1,
@@ -111,7 +149,10 @@ fn a_redirected_write_keeps_its_method_and_body() {
     );
     world.publish(world.request("Fix"));
     assert_eq!(
-        (world.github.seen("POST /repositories/*").len(), &*world.github.pulls()[0].title),
+        (
+            world.github.seen("POST /repositories/*").len(),
+            &*world.github.pulls()[0].title
+        ),
         (1, "Fix it")
     );
 }
@@ -121,18 +162,35 @@ fn the_token_follows_no_redirect_or_link_to_another_origin() {
     let (world, elsewhere) = (paused(), GitHub::start(""));
     let address = format!("{}/user", elsewhere.api_url);
     for (pattern, fault) in [
-        ("GET /repos/acme/app", Fault::Answer(301, vec![("location", address.clone())], json!({}))),
+        (
+            "GET /repos/acme/app",
+            Fault::Answer(301, vec![("location", address.clone())], json!({})),
+        ),
         (
             "GET */issues?*",
-            Fault::Answer(200, vec![("link", format!("<{address}>; rel=\"next\""))], json!([])),
+            Fault::Answer(
+                200,
+                vec![("link", format!("<{address}>; rel=\"next\""))],
+                json!([]),
+            ),
         ),
     ] {
         world.github.inject(pattern, 1, fault);
         assert_says!(world.cordon(&["poll"]), "where the token must not go");
     }
-    let location = format!("{}/git/acme/app.git/info/refs?service=git-upload-pack", elsewhere.api_url);
-    world.github.inject("GET /git/*", 1, Fault::Answer(302, vec![("location", location)], json!({})));
-    world.github.open_issue("acme/app", "maintainer", "Fix", "").label("maintainer");
+    let location = format!(
+        "{}/git/acme/app.git/info/refs?service=git-upload-pack",
+        elsewhere.api_url
+    );
+    world.github.inject(
+        "GET /git/*",
+        1,
+        Fault::Answer(302, vec![("location", location)], json!({})),
+    );
+    world
+        .github
+        .open_issue("acme/app", "maintainer", "Fix", "")
+        .label("maintainer");
     assert_says!(world.cordon(&["poll"]), "git fetch failed");
     assert!(elsewhere.seen("*").is_empty());
 }
@@ -143,11 +201,20 @@ fn a_wrong_token_shows_in_status_and_a_new_one_needs_no_restart() {
     fs::write(world.path("token"), "expired\n").unwrap();
     world.forge += "\ntoken = { file = 'token' }";
     world.start();
-    assert_says!(world.cordon(&["status"]), "401", "Bad credentials", "replace it");
+    assert_says!(
+        world.cordon(&["status"]),
+        "401",
+        "Bad credentials",
+        "replace it"
+    );
     fs::write(world.path("token"), format!("{TOKEN}\r\n")).unwrap();
     world.request("Fix");
 
-    world.github.inject("GET *", 1, Fault::status(403, &format!("{TOKEN} is not welcome")));
+    world.github.inject(
+        "GET *",
+        1,
+        Fault::status(403, &format!("{TOKEN} is not welcome")),
+    );
     assert_says!(world.cordon(&["poll"]), "[secret] is not welcome");
 }
 
@@ -156,7 +223,9 @@ fn a_repository_can_have_its_own_server_and_a_token_from_a_command() {
     let (mut world, other) = (world("fix"), GitHub::start("/api/v3"));
     other.add_repo("corp/tool").commit("");
     other.state().token = "corporate".into();
-    other.open_issue("corp/tool", "maintainer", "Fix", "").label("maintainer");
+    other
+        .open_issue("corp/tool", "maintainer", "Fix", "")
+        .label("maintainer");
     let api = &other.api_url;
     world.repos += &format!(
         "[[repo]]\nname = 'corp/tool'\n[repo.github]\napi_url = '{api}'\ntoken.command = ['echo', 'corporate']"
@@ -170,11 +239,14 @@ fn a_repository_that_the_token_cannot_or_must_not_push_to_says_so() {
     let world = paused();
     let id = world.github.state().repo("acme/app").id;
     let here = format!("{}/git/acme/app.git", world.github.api_url);
-    for (clone_url, push, cause) in
-        [(here.clone(), false, "cannot push"), (here.replace("127.0.0.1", "localhost"), true, "another host")]
-    {
+    for (clone_url, push, cause) in [
+        (here.clone(), false, "cannot push"),
+        (here.replace("127.0.0.1", "localhost"), true, "another host"),
+    ] {
         let repo = json!({ "id": id, "full_name": "acme/app", "default_branch": "trunk", "clone_url": clone_url, "permissions": { "push": push } });
-        world.github.inject("GET /repos/acme/app", 1, Fault::Answer(200, vec![], repo));
+        world
+            .github
+            .inject("GET /repos/acme/app", 1, Fault::Answer(200, vec![], repo));
         assert_says!(world.cordon(&["poll"]), cause);
     }
 }
@@ -193,6 +265,8 @@ fn a_branch_is_fetched_only_if_it_has_moved_or_the_forge_does_not_say() {
     assert_eq!([fetches_of_a_job(), fetches_of_a_job()], [1, 0]);
     world.repo.commit("echo more >>README.md");
     assert_eq!(fetches_of_a_job(), 1);
-    world.github.inject("GET */git/ref/*", 2, Fault::status(404, "Not Found"));
+    world
+        .github
+        .inject("GET */git/ref/*", 2, Fault::status(404, "Not Found"));
     assert_eq!(fetches_of_a_job(), 2);
 }

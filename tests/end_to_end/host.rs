@@ -21,8 +21,13 @@ fn on_host(script: &str) -> World {
 }
 
 fn survivors(log: &str) -> usize {
-    let pids = log.lines().find_map(|line| line.strip_prefix("pids ")).unwrap();
-    pids.split(' ').filter(|pid| Path::new("/proc").join(pid).exists()).count()
+    let pids = log
+        .lines()
+        .find_map(|line| line.strip_prefix("pids "))
+        .unwrap();
+    pids.split(' ')
+        .filter(|pid| Path::new("/proc").join(pid).exists())
+        .count()
 }
 
 #[test]
@@ -33,9 +38,9 @@ fn the_same_worker_runs_with_a_clean_environment_and_shows_as_unconfined() {
     let world = world.as_ordinary_user().started();
     world.publish(world.request("Fix"));
     assert!(
-        world
-            .log(1)
-            .starts_with("CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT HOME PATH TMPDIR\nSet up\n"),
+        world.log(1).starts_with(
+            "CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT HOME PATH TMPDIR\nSet up\n"
+        ),
         "{}",
         world.log(1)
     );
@@ -55,7 +60,10 @@ fn the_whole_tree_dies_at_an_exit_a_kill_or_a_timeout() {
     assert_eq!(survivors(&world.log(2)), 2);
     world.cordon(&["kill", "2"]);
     assert_eq!(survivors(&world.log(2)), 0);
-    assert_says!(world.wait(world.request("timeout"), "failed")["detail"], "timeout");
+    assert_says!(
+        world.wait(world.request("timeout"), "failed")["detail"],
+        "timeout"
+    );
     assert_eq!((survivors(&world.log(1)), survivors(&world.log(3))), (0, 0));
 }
 
@@ -92,7 +100,10 @@ fn a_strangers_request_never_runs_there() {
         .label("maintainer");
     let world = world.started();
     assert_eq!(
-        (&world.wait(1, "needs_attention")["reason"], world.log(1).as_str()),
+        (
+            &world.wait(1, "needs_attention")["reason"],
+            world.log(1).as_str()
+        ),
         (&json!("stranger_on_host"), "")
     );
 }

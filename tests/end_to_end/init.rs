@@ -21,9 +21,13 @@ const CONFIG: &str = ".config/cordon/config.toml";
 fn home(files: &str) -> World {
     let mut world = World::with_github(CORDON, "", GitHub::start("/api/v3"));
     world.environment.clear();
-    let origin = world.api_url.replace("//", "//me:hunter2@").replace("api/v3", "acme/app.git");
-    Repo::create(&world.path("app"))
-        .commit(&format!("git remote add origin {origin}; touch README.md {files}"));
+    let origin = world
+        .api_url
+        .replace("//", "//me:hunter2@")
+        .replace("api/v3", "acme/app.git");
+    Repo::create(&world.path("app")).commit(&format!(
+        "git remote add origin {origin}; touch README.md {files}"
+    ));
     world
 }
 
@@ -34,7 +38,10 @@ fn init(world: &World, flags: &[&str]) -> Command {
 }
 
 fn with_a_worker(world: &World, flags: &[&str]) -> Command {
-    init(world, &[&["--yes", "--command", WORKER, "--image", &IMAGE], flags].concat())
+    init(
+        world,
+        &[&["--yes", "--command", WORKER, "--image", &IMAGE], flags].concat(),
+    )
 }
 
 #[track_caller]
@@ -45,12 +52,17 @@ fn refusal(command: &mut Command) -> String {
 }
 
 fn config(world: &World) -> toml::Table {
-    fs::read_to_string(world.path(CONFIG)).unwrap().parse().unwrap()
+    fs::read_to_string(world.path(CONFIG))
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 /// A shell writes it: a file that this process has had open may still be so in another test's child, and then cannot run.
 fn install(world: &World, program: &str, script: &str) {
-    run(world.shell(r#"printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"; chmod +x "bin/$1""#).args([program, script]));
+    run(world
+        .shell(r#"printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"; chmod +x "bin/$1""#)
+        .args([program, script]));
 }
 
 fn labels(world: &World) -> Vec<String> {
@@ -65,12 +77,17 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
         "mkdir -p codex_cli_bin/bin; printf '{agent}' >codex_cli_bin/bin/codex; chmod +x codex_cli_bin/bin/codex"
     );
     let base = Image::with(&world, &[("pip3", &*pip), ("bash", ""), ("cargo", "")]);
-    let models = json!({ "data": [{ "id": "elder", "created": 1 }, { "id": "younger", "created": 2 }] });
+    let models =
+        json!({ "data": [{ "id": "elder", "created": 1 }, { "id": "younger", "created": 2 }] });
     (0..2).for_each(|_| server.queue(Reply::json(200, models.clone())));
-    world.environment =
-        vec![("OPENAI_API_KEY".into(), KEY.into()), ("OPENAI_BASE_URL".into(), format!("{}/v1", server.url))];
+    world.environment = vec![
+        ("OPENAI_API_KEY".into(), KEY.into()),
+        ("OPENAI_BASE_URL".into(), format!("{}/v1", server.url)),
+    ];
     let terminal = Terminal::running(
-        world.shell(&format!("cd app; {}", guide("own"))).env_remove("CORDON_CONFIG"),
+        world
+            .shell(&format!("cd app; {}", guide("own")))
+            .env_remove("CORDON_CONFIG"),
         &world,
     );
     terminal.answer("/acme/app]", "no such thing");
@@ -96,7 +113,10 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
     let _built = Image(config(&world)["sandbox"]["image"].as_str().unwrap().into());
     terminal.shows("listening");
 
-    let (written, seen) = (config(&world), until_it_says("listening", || terminal.received()));
+    let (written, seen) = (
+        config(&world),
+        until_it_says("listening", || terminal.received()),
+    );
     assert_eq!(
         json!([
             written["model"]["name"],
@@ -106,8 +126,17 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
         ]),
         json!(["younger", { "env": "OPENAI_API_KEY" }, ["@crates", "@npm"], ["cargo", "fetch"]])
     );
-    assert_says!(seen, "Building [", "default-deny egress", "Cordon is set up", "that has OPENAI_API_KEY");
-    assert!((1..=17).any(|step| seen.contains(&format!("] {step}/17 "))), "{seen}");
+    assert_says!(
+        seen,
+        "Building [",
+        "default-deny egress",
+        "Cordon is set up",
+        "that has OPENAI_API_KEY"
+    );
+    assert!(
+        (1..=17).any(|step| seen.contains(&format!("] {step}/17 "))),
+        "{seen}"
+    );
     assert!(
         ![TOKEN, KEY, "hunter2"]
             .iter()
@@ -115,15 +144,35 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
     );
     let mode = |path| fs::metadata(world.path(path)).unwrap().permissions().mode() & 0o777;
     assert_eq!(
-        [".config/cordon/credentials", ".config/cordon/credentials/forge-token"].map(mode),
+        [
+            ".config/cordon/credentials",
+            ".config/cordon/credentials/forge-token"
+        ]
+        .map(mode),
         [0o700, 0o600]
     );
-    assert!(!world.path(".config/cordon/credentials/forge-token-2").exists());
+    assert!(
+        !world
+            .path(".config/cordon/credentials/forge-token-2")
+            .exists()
+    );
     assert_eq!(labels(&world), ["cordon:fix", "cordon:investigate"]);
 
-    world.github.open_issue("acme/app", "maintainer", "Fix", "").label("maintainer");
-    assert_says!(run(world.shell(&approval()).env_remove("CORDON_CONFIG")), "+fixed", "pull request http");
-    until(|| fs::read_dir(world.path(".local/state/cordon/work")).unwrap().count() == 0);
+    world
+        .github
+        .open_issue("acme/app", "maintainer", "Fix", "")
+        .label("maintainer");
+    assert_says!(
+        run(world.shell(&approval()).env_remove("CORDON_CONFIG")),
+        "+fixed",
+        "pull request http"
+    );
+    until(|| {
+        fs::read_dir(world.path(".local/state/cordon/work"))
+            .unwrap()
+            .count()
+            == 0
+    });
     terminal.press("C-c", "stopping");
 }
 
@@ -144,7 +193,10 @@ fn flags_answer_everything_and_nothing_is_replaced_unasked() {
         "runtime isolation",
         "cordon daemon"
     );
-    assert_eq!(json!([config(&world)["sandbox"]["allow"], labels(&world)]), json!([["@pypi"], []]));
+    assert_eq!(
+        json!([config(&world)["sandbox"]["allow"], labels(&world)]),
+        json!([["@pypi"], []])
+    );
 
     fs::write(world.path(CONFIG), "mine").unwrap();
     assert_says!(again(&[]).stderr, "is left as it is", "--force");
@@ -152,9 +204,17 @@ fn flags_answer_everything_and_nothing_is_replaced_unasked() {
     terminal.answer("Replace all of it?", "");
     terminal.shows("ended with 1");
     assert_eq!(fs::read_to_string(world.path(CONFIG)).unwrap(), "mine");
-    world.github.state().repo("acme/app").labels.push("Cordon:Fix".into());
+    world
+        .github
+        .state()
+        .repo("acme/app")
+        .labels
+        .push("Cordon:Fix".into());
     assert_eq!(again(&["--force"]).status, 0);
-    assert_eq!(fs::read_to_string(world.path(&format!("{CONFIG}.old"))).unwrap(), "mine");
+    assert_eq!(
+        fs::read_to_string(world.path(&format!("{CONFIG}.old"))).unwrap(),
+        "mine"
+    );
     assert_eq!(labels(&world), ["Cordon:Fix", "cordon:investigate"]);
 }
 
@@ -165,7 +225,16 @@ fn an_app_makes_the_labels_with_a_token_that_is_then_revoked() {
     let terminal = Terminal::running(
         &init(
             &world,
-            &["--repo", "acme/app", "--api-url", &world.api_url, "--command", WORKER, "--image", &IMAGE],
+            &[
+                "--repo",
+                "acme/app",
+                "--api-url",
+                &world.api_url,
+                "--command",
+                WORKER,
+                "--image",
+                &IMAGE,
+            ],
         ),
         &world,
     );
@@ -177,21 +246,35 @@ fn an_app_makes_the_labels_with_a_token_that_is_then_revoked() {
     terminal.answer("Create cordon:fix", "");
     terminal.shows("ended with 0");
     assert_eq!(
-        json!([config(&world)["github"]["app"]["id"], config(&world)["sandbox"]["allow"]]),
+        json!([
+            config(&world)["github"]["app"]["id"],
+            config(&world)["sandbox"]["allow"]
+        ]),
         json!([APP, ["@go"]])
     );
     assert_eq!(labels(&world).len(), 2);
     assert!(
-        world.github.minted().iter().all(|token| token.revoked && token.permissions["contents"] != "write")
+        world
+            .github
+            .minted()
+            .iter()
+            .all(|token| token.revoked && token.permissions["contents"] != "write")
     );
 }
 
 #[test]
 fn a_personal_login_comes_with_its_drawbacks() {
     let world = home("");
-    install(&world, "gh", &format!("[ \"$*\" = 'auth token --hostname 127.0.0.1' ] && echo {TOKEN}"));
+    install(
+        &world,
+        "gh",
+        &format!("[ \"$*\" = 'auth token --hostname 127.0.0.1' ] && echo {TOKEN}"),
+    );
     assert_says!(
-        run(&mut with_a_worker(&world, &["--gh", "--api-url", &world.api_url])),
+        run(&mut with_a_worker(
+            &world,
+            &["--gh", "--api-url", &world.api_url]
+        )),
         "can write to all that you can",
         "Created the label"
     );
@@ -200,14 +283,22 @@ fn a_personal_login_comes_with_its_drawbacks() {
 #[test]
 fn an_ssh_alias_of_github_is_known_for_it() {
     let world = home("");
-    Repo { path: world.path("app") }.sh("git remote set-url origin git@Work.invalid:acme/app.git");
+    Repo {
+        path: world.path("app"),
+    }
+    .sh("git remote set-url origin git@Work.invalid:acme/app.git");
     let is_known_to = |user: u32| {
         let asked = format!("{user} -G -l git -- Work.invalid");
-        install(&world, "ssh", &format!("[ \"$(id -u) $*\" = '{asked}' ] && echo hostname github.com"));
+        install(
+            &world,
+            "ssh",
+            &format!("[ \"$(id -u) $*\" = '{asked}' ] && echo hostname github.com"),
+        );
         // With no token it asks no forge anything. The proxy keeps it on this host even so.
         let mut command = with_a_worker(&world, &[]);
         command.env("HTTPS_PROXY", &world.api_url);
-        let ran = Ran::of(command.envs(["SUDO_UID", "SUDO_GID"].map(|name| (name, user.to_string()))));
+        let ran =
+            Ran::of(command.envs(["SUDO_UID", "SUDO_GID"].map(|name| (name, user.to_string()))));
         assert_says!(ran.stdout, "acme/app is on GitHub, at https://github.com.");
         assert_says!(ran.stderr, "GITHUB_TOKEN is not set");
     };
@@ -225,10 +316,20 @@ fn secrets_in_files_are_used_where_they_are() {
     fs::write(world.path("app/key"), format!("{KEY}\n")).unwrap();
     server.queue(Reply::json(200, json!({ "data": [{ "id": "m" }] })));
     let forge = ["--api-url", &world.api_url, "--token-file", "~/token"];
-    let model = ["--model", "m", "--model-url", &server.url, "--model-key-file", "key"];
+    let model = [
+        "--model",
+        "m",
+        "--model-url",
+        &server.url,
+        "--model-key-file",
+        "key",
+    ];
     run(with_a_worker(&world, &forge).args(model));
     assert_eq!(
-        json!([config(&world)["github"]["token"], config(&world)["model"]["key"]]),
+        json!([
+            config(&world)["github"]["token"],
+            config(&world)["model"]["key"]
+        ]),
         json!([{ "file": world.path("token") }, { "file": world.path("app/key") }])
     );
     assert!(server.requests()[0].head.contains(KEY) && labels(&world).len() == 2);
@@ -244,7 +345,10 @@ fn each_language_suggests_its_image() {
         ("", "library/debian:stable-slim"),
     ] {
         let world = home(files);
-        let terminal = Terminal::running(&init(&world, &["--repo", ".", "--harness", "codex"]), &world);
+        let terminal = Terminal::running(
+            &init(&world, &["--repo", ".", "--harness", "codex"]),
+            &world,
+        );
         until_it_says(image, || terminal.received());
     }
 }
@@ -253,11 +357,27 @@ fn each_language_suggests_its_image() {
 fn a_build_is_on_the_hosts_network_only_when_asked() {
     let world = home("");
     let network = "readlink /proc/self/ns/net";
-    let hosts =
-        docker(&["run", "--rm", "--network=host", "--user=0", "--entrypoint=sh", &IMAGE, "-c", network]);
+    let hosts = docker(&[
+        "run",
+        "--rm",
+        "--network=host",
+        "--user=0",
+        "--entrypoint=sh",
+        &IMAGE,
+        "-c",
+        network,
+    ]);
     let base = Image::with(&world, &[("pip3", &format!("{network}; false"))]);
     let recipe = ["--harness", "codex", "--from", &base.0];
-    let answers = ["--yes", "--repo", ".", "--model", "m", "--model-url", &world.api_url];
+    let answers = [
+        "--yes",
+        "--repo",
+        ".",
+        "--model",
+        "m",
+        "--model-url",
+        &world.api_url,
+    ];
     for flags in [&[][..], &["--host-network"]] {
         for said in [
             refusal(init(&world, &answers).args(recipe).args(flags)),
@@ -272,24 +392,48 @@ fn a_build_is_on_the_hosts_network_only_when_asked() {
 #[test]
 fn a_secret_in_the_environment_goes_to_no_other_server_unasked() {
     let (mut world, server) = (home(""), ModelServer::start());
-    world.environment = vec![("GITHUB_TOKEN".into(), TOKEN.into()), ("ANTHROPIC_API_KEY".into(), KEY.into())];
+    world.environment = vec![
+        ("GITHUB_TOKEN".into(), TOKEN.into()),
+        ("ANTHROPIC_API_KEY".into(), KEY.into()),
+    ];
     assert_says!(
         refusal(&mut with_a_worker(&world, &["--api-url", &world.api_url])),
         "GH_ENTERPRISE_TOKEN is not set",
         "--token-env"
     );
-    assert_says!(refusal(with_a_worker(&world, &[]).env("GH_ENTERPRISE_TOKEN", TOKEN)), "Pass --api-url");
+    assert_says!(
+        refusal(with_a_worker(&world, &[]).env("GH_ENTERPRISE_TOKEN", TOKEN)),
+        "Pass --api-url"
+    );
     world.github.inject(
         "GET /api/v1/version",
         1,
         Fault::Answer(200, Vec::new(), json!({ "version": "1.25.5" })),
     );
-    assert_says!(refusal(&mut with_a_worker(&world, &[])), "GITEA_TOKEN is not set");
-    assert_eq!(world.github.seen("*").len(), world.github.seen("GET /api/v1/version").len());
+    assert_says!(
+        refusal(&mut with_a_worker(&world, &[])),
+        "GITEA_TOKEN is not set"
+    );
+    assert_eq!(
+        world.github.seen("*").len(),
+        world.github.seen("GET /api/v1/version").len()
+    );
 
     server.queue(Reply::json(200, json!({ "data": [{ "id": "local" }] })));
-    run(&mut with_a_worker(&world, &["--repo", ".", "--model", "local", "--model-url", &server.url]));
-    assert!(!server.requests()[0].head.contains(KEY) && config(&world)["model"].get("key").is_none());
+    run(&mut with_a_worker(
+        &world,
+        &[
+            "--repo",
+            ".",
+            "--model",
+            "local",
+            "--model-url",
+            &server.url,
+        ],
+    ));
+    assert!(
+        !server.requests()[0].head.contains(KEY) && config(&world)["model"].get("key").is_none()
+    );
 }
 
 #[test]
@@ -314,13 +458,22 @@ fn a_stored_secret_is_never_replaced_or_committed() {
         terminal
     };
     let models = || Reply::json(200, json!({ "data": [{ "id": "m" }] }));
-    [models(), models(), Reply::json(401, json!({})), models(), models()]
-        .into_iter()
-        .for_each(|reply| server.queue(reply));
+    [
+        models(),
+        models(),
+        Reply::json(401, json!({})),
+        models(),
+        models(),
+    ]
+    .into_iter()
+    .for_each(|reply| server.queue(reply));
     let first = asked();
     first.answer("Paste the key", "first-key");
     first.answer("Choose [1]", "");
-    assert_says!(first.shows("ended with 0").replace('\n', ""), "cordon.toml daemon");
+    assert_says!(
+        first.shows("ended with 0").replace('\n', ""),
+        "cordon.toml daemon"
+    );
     drop(first);
 
     let second = asked();
@@ -331,7 +484,9 @@ fn a_stored_secret_is_never_replaced_or_committed() {
     second.answer("Paste the key", "second-key");
     second.answer("Choose [1]", "");
     second.shows("ended with 0");
-    let checkout = Repo { path: world.path("app") };
+    let checkout = Repo {
+        path: world.path("app"),
+    };
     assert_eq!(
         checkout.sh("cat credentials/*; git status --short"),
         "first-key\nsecond-key\n?? cordon.toml\n?? cordon.toml.old"
@@ -355,26 +510,58 @@ fn a_bad_answer_names_its_flag_and_leaves_nothing() {
     let world = home("");
     let token = ["--api-url", &world.api_url, "--token-env", "BOT"];
     for (flags, cause) in [
-        (&["--repo", "/nowhere"][..], "--repo: /nowhere is no git repository"),
+        (
+            &["--repo", "/nowhere"][..],
+            "--repo: /nowhere is no git repository",
+        ),
         (&["--api-url", "http://forge.test/api/v1"], "must be https"),
-        (&["--api-url", &world.api_url, "--token-env", TOKEN], "Pass its name, not its value"),
-        (&["--api-url", &world.api_url, "--token-env", "HOME"], "Bad credentials"),
+        (
+            &["--api-url", &world.api_url, "--token-env", TOKEN],
+            "Pass its name, not its value",
+        ),
+        (
+            &["--api-url", &world.api_url, "--token-env", "HOME"],
+            "Bad credentials",
+        ),
         (&["--repo", ".", "--gh"], "needs no identity"),
         (
             &[&token[..], &["--command", "a", "--image", "absent"]].concat(),
             "--image: the engine has no such image",
         ),
         (&token, "Set ANTHROPIC_API_KEY"),
-        (&[&token[..], &["--model-key-env", "HOME"]].concat(), "Pass --model."),
-        (&[&token[..], &["--harness", "codex", "--model-api", "anthropic"]].concat(), "does not speak"),
         (
-            &[&token[..], &["--model", "m", "--model-key-env", "HOME", "--model-url", "http://model.test"]]
-                .concat(),
+            &[&token[..], &["--model-key-env", "HOME"]].concat(),
+            "Pass --model.",
+        ),
+        (
+            &[
+                &token[..],
+                &["--harness", "codex", "--model-api", "anthropic"],
+            ]
+            .concat(),
+            "does not speak",
+        ),
+        (
+            &[
+                &token[..],
+                &[
+                    "--model",
+                    "m",
+                    "--model-key-env",
+                    "HOME",
+                    "--model-url",
+                    "http://model.test",
+                ],
+            ]
+            .concat(),
             "key in the clear",
         ),
     ] {
         let refusal = refusal(init(&world, flags).arg("--yes").env("BOT", TOKEN));
-        assert!(refusal.contains(cause) && !refusal.contains(TOKEN), "{flags:?}: {refusal}");
+        assert!(
+            refusal.contains(cause) && !refusal.contains(TOKEN),
+            "{flags:?}: {refusal}"
+        );
     }
     let absent = format!("unix://{}", world.path("absent.sock").display());
     assert_says!(
@@ -397,9 +584,18 @@ fn the_service_gets_copies_of_its_secrets_that_only_root_can_read() {
         init "$@"; id -nG cordon daemon; stat -c '%U %a %n' /etc/cordon/credentials/*; cat /etc/cordon/config.toml
         mv /etc/cordon/credentials loaded; mv loaded/forge-token loaded/cordon_forge-token
         CREDENTIALS_DIRECTORY=$PWD/loaded cordon config check; ! cordon config check 2>&1"#;
-    let mut command = world.shell(r#"script=$1; shift; exec unshare --mount sh -ec "$script" sh "$@""#);
+    let mut command =
+        world.shell(r#"script=$1; shift; exec unshare --mount sh -ec "$script" sh "$@""#);
     let output = run(command
-        .args([script, "--api-url", &world.api_url, "--command", WORKER, "--image", &IMAGE])
+        .args([
+            script,
+            "--api-url",
+            &world.api_url,
+            "--command",
+            WORKER,
+            "--image",
+            &IMAGE,
+        ])
         .env("BOT", TOKEN));
     assert_says!(
         output,

@@ -10,7 +10,8 @@ use serde_json::json;
 use crate::{review::REVIEWER, text, world};
 
 /// Made at run time, so that no scanner takes this file for a leak.
-const SECRETS: &str = r#"part=Q7ZK2MXW4BJT6HRN3VPD5LCF7GSY2AEU4WKM6TZB; old=npm_$part; new=npm_A$part"#;
+const SECRETS: &str =
+    r#"part=Q7ZK2MXW4BJT6HRN3VPD5LCF7GSY2AEU4WKM6TZB; old=npm_$part; new=npm_A$part"#;
 
 /// Each job runs its request's `case`.
 fn inspecting(cases: &str, settings: &str) -> World {
@@ -23,7 +24,10 @@ fn inspecting(cases: &str, settings: &str) -> World {
 
 #[track_caller]
 fn assert_stopped(world: &World, cases: &[(&str, &str, &str)]) {
-    let ids: Vec<_> = cases.iter().map(|(title, ..)| world.request(title)).collect();
+    let ids: Vec<_> = cases
+        .iter()
+        .map(|(title, ..)| world.request(title))
+        .collect();
     for (id, (title, reason, detail)) in ids.into_iter().zip(cases) {
         let job = world.wait(id, "needs_attention");
         assert_eq!(job["reason"], *reason, "{title}");
@@ -38,7 +42,11 @@ fn a_quarantine_shows_every_alarm() {
     let world = inspecting("*) echo a >>.github/CODEOWNERS; ln -s /etc src/sly ;;", "").started();
     world.wait(world.request("Two"), "needs_attention");
     let shown = world.cordon(&["show", "1"]);
-    let quarantine = shown.split("\n\n").filter(|part| part.contains("Kept in")).last().unwrap();
+    let quarantine = shown
+        .split("\n\n")
+        .filter(|part| part.contains("Kept in"))
+        .last()
+        .unwrap();
     assert_says!(quarantine, "protected paths", "out of the tree");
 }
 
@@ -54,16 +62,27 @@ fn paths_links_submodules_and_size_are_inspected() {
         module) echo a >.gitmodules ;;
         large) seq 5000 >src/large ;;
         *) echo a >src/a; ln -s ../README.md src/inside ;;"#;
-    let settings =
-        "protected_paths = ['*.tf']\nallowed_paths = ['src/**', '.gitmodules']\nmax_change_size = '10KiB'";
+    let settings = "protected_paths = ['*.tf']\nallowed_paths = ['src/**', '.gitmodules']\nmax_change_size = '10KiB'";
     let world = inspecting(cases, settings).started();
     assert_stopped(
         &world,
         &[
-            ("case", "protected_path", "protected paths: .GitHub/workflows/a.yml"),
-            ("rename", "protected_path", "protected paths: .github/CODEOWNERS"),
+            (
+                "case",
+                "protected_path",
+                "protected paths: .GitHub/workflows/a.yml",
+            ),
+            (
+                "rename",
+                "protected_path",
+                "protected paths: .github/CODEOWNERS",
+            ),
             ("own", "protected_path", "protected paths: src/prod.tf"),
-            ("outside", "protected_path", "outside `allowed_paths`: README.md"),
+            (
+                "outside",
+                "protected_path",
+                "outside `allowed_paths`: README.md",
+            ),
             ("link", "unsafe_link", "out of the tree: src/sly\""),
             ("bytes", "unsafe_link", "xfe"),
             ("module", "new_submodule", ".gitmodules"),
@@ -115,13 +134,22 @@ fn a_new_secret_stops_a_plan_and_is_masked_wherever_it_is_shown() {
     ] {
         let shown = world.cordon(command);
         assert!(
-            shown.contains("npm_****") && !shown.contains("npm_AQ7ZK") && !shown.contains("npm_Q7ZK"),
+            shown.contains("npm_****")
+                && !shown.contains("npm_AQ7ZK")
+                && !shown.contains("npm_Q7ZK"),
             "{command:?}: {shown}"
         );
     }
     // Only the added line is masked, so that the patch still applies.
-    assert_says!(world.cordon(&["diff", "1"]), "\n npm_Q7ZK", "+key = npm_****");
-    assert_says!(world.refused(&["retry", "1", "--note", &format!("use {TOKEN}")]), "that text has");
+    assert_says!(
+        world.cordon(&["diff", "1"]),
+        "\n npm_Q7ZK",
+        "+key = npm_****"
+    );
+    assert_says!(
+        world.refused(&["retry", "1", "--note", &format!("use {TOKEN}")]),
+        "that text has"
+    );
     world.approve_anyway(6);
     world.wait(6, "done");
     assert!(!world.github.pulls()[0].body.contains("Q7ZK2MXW"));
@@ -139,10 +167,14 @@ fn a_secret_that_is_half_printed_is_masked() {
 
 #[test]
 fn a_secret_in_a_review_is_not_posted() {
-    let mut world =
-        inspecting(&format!("*) {REVIEWER} judge pass \"$(finding warning $new a 1)\" ;;"), "review = true");
+    let mut world = inspecting(
+        &format!("*) {REVIEWER} judge pass \"$(finding warning $new a 1)\" ;;"),
+        "review = true",
+    );
     world.start();
-    world.github.open_pull("maintainer", From::SameRepository, "echo a >a");
+    world
+        .github
+        .open_pull("maintainer", From::SameRepository, "echo a >a");
     world.cordon(&["poll"]);
     let job = world.wait(1, "needs_attention");
     assert!(
@@ -155,7 +187,9 @@ fn a_secret_in_a_review_is_not_posted() {
 #[test]
 fn a_policy_that_was_tightened_applies_to_a_waiting_plan() {
     let mut world = world("fix").started();
-    [1, 2].iter().for_each(|_| drop(world.wait(world.request("Fix"), "awaiting_approval")));
+    [1, 2]
+        .iter()
+        .for_each(|_| drop(world.wait(world.request("Fix"), "awaiting_approval")));
     world.repos += "protected_paths = ['README.md']\n";
     world.restart();
     assert_says!(world.approve(1)["cautions"], "Today's config will stop it");
@@ -173,7 +207,10 @@ fn a_policy_that_was_tightened_applies_to_a_waiting_plan() {
     world.wait(2, "needs_attention");
     world.approve_anyway(2);
     assert_eq!(
-        (text(&world.wait(2, "needs_attention")["reason"]), world.github.pulls().len()),
+        (
+            text(&world.wait(2, "needs_attention")["reason"]),
+            world.github.pulls().len()
+        ),
         ("tier_lowered", 1)
     );
 }

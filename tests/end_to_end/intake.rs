@@ -14,14 +14,29 @@ pub fn paused() -> World {
 
 pub fn numbers_taken(world: &World) -> Vec<u64> {
     world.cordon(&["poll"]);
-    world.jobs().iter().map(|job| job["number"].as_u64().unwrap()).collect()
+    world
+        .jobs()
+        .iter()
+        .map(|job| job["number"].as_u64().unwrap())
+        .collect()
 }
 
 #[test]
 fn only_a_writers_label_counts() {
     let world = paused();
-    for labeller in ["stranger", "triager", "", "ghost", "helper[bot]", "maintainer", "admin"] {
-        world.github.open_issue("acme/app", "maintainer", "Fix", "Please.").label(labeller);
+    for labeller in [
+        "stranger",
+        "triager",
+        "",
+        "ghost",
+        "helper[bot]",
+        "maintainer",
+        "admin",
+    ] {
+        world
+            .github
+            .open_issue("acme/app", "maintainer", "Fix", "Please.")
+            .label(labeller);
     }
     world
         .github
@@ -41,21 +56,43 @@ fn only_a_writers_label_counts() {
         "#5 not taken"
     );
 
-    world.github.issue("acme/app", 2).unlabel("maintainer").label("maintainer");
+    world
+        .github
+        .issue("acme/app", 2)
+        .unlabel("maintainer")
+        .label("maintainer");
     assert_eq!(numbers_taken(&world), [6, 7, 2]);
 }
 
 #[test]
 fn a_strangers_edit_after_the_label_is_refused() {
     let world = paused();
-    let open = || world.github.open_issue("acme/app", "stranger", "Fix", "Harmless.");
+    let open = || {
+        world
+            .github
+            .open_issue("acme/app", "stranger", "Fix", "Harmless.")
+    };
     open().label("maintainer").edit("stranger", "Not harmless.");
-    open().label("maintainer").rename("stranger", "Not harmless");
-    open().label("maintainer").edit("stranger", "Not harmless.").edit("maintainer", "Not harmless!");
-    open().edit("stranger", "Clearer.").rename("stranger", "Clearer").label("maintainer");
-    open().label("maintainer").edit("maintainer", "Clearer.").rename("admin", "Clearer");
+    open()
+        .label("maintainer")
+        .rename("stranger", "Not harmless");
+    open()
+        .label("maintainer")
+        .edit("stranger", "Not harmless.")
+        .edit("maintainer", "Not harmless!");
+    open()
+        .edit("stranger", "Clearer.")
+        .rename("stranger", "Clearer")
+        .label("maintainer");
+    open()
+        .label("maintainer")
+        .edit("maintainer", "Clearer.")
+        .rename("admin", "Clearer");
     assert_eq!(numbers_taken(&world), [4, 5]);
-    assert_says!(world.cordon(&["status"]), "#1 not taken: edited after it was labelled, by stranger");
+    assert_says!(
+        world.cordon(&["status"]),
+        "#1 not taken: edited after it was labelled, by stranger"
+    );
 }
 
 #[test]
@@ -64,15 +101,34 @@ fn edits_that_the_forge_cannot_list_are_unknown() {
     world.github.inject(
         "POST /graphql",
         1,
-        Fault::Answer(200, vec![], json!({ "errors": [{ "type": "RATE_LIMITED" }] })),
+        Fault::Answer(
+            200,
+            vec![],
+            json!({ "errors": [{ "type": "RATE_LIMITED" }] }),
+        ),
     );
-    world.github.open_issue("acme/app", "maintainer", "Fix", "").label("maintainer");
-    assert_eq!(numbers_taken(&world), [0; 0], "a passing failure decides nothing");
+    world
+        .github
+        .open_issue("acme/app", "maintainer", "Fix", "")
+        .label("maintainer");
+    assert_eq!(
+        numbers_taken(&world),
+        [0; 0],
+        "a passing failure decides nothing"
+    );
 
-    world.github.inject("POST /graphql", usize::MAX, Fault::status(404, "Not Found"));
-    world.github.open_issue("acme/app", "stranger", "Fix", "").label("maintainer");
+    world
+        .github
+        .inject("POST /graphql", usize::MAX, Fault::status(404, "Not Found"));
+    world
+        .github
+        .open_issue("acme/app", "stranger", "Fix", "")
+        .label("maintainer");
     assert_eq!(numbers_taken(&world), [1]);
-    assert_says!(world.job(1)["cautions"], "could not say who edited the issue");
+    assert_says!(
+        world.job(1)["cautions"],
+        "could not say who edited the issue"
+    );
 }
 
 #[test]
@@ -80,9 +136,15 @@ fn the_job_keeps_what_the_labeller_saw() {
     let mut world = world("cat $CORDON_PROMPT; git rev-parse HEAD; fix");
     world.start();
     world.cordon(&["pause"]);
-    let base = world.repo.commit("git checkout -q -b 'release/2'; echo two >two");
-    let issue =
-        world.github.open_issue("acme/app", "stranger", "Fix\u{e0041}", "Visible<!-- UNSEEN 1 --> text.");
+    let base = world
+        .repo
+        .commit("git checkout -q -b 'release/2'; echo two >two");
+    let issue = world.github.open_issue(
+        "acme/app",
+        "stranger",
+        "Fix\u{e0041}",
+        "Visible<!-- UNSEEN 1 --> text.",
+    );
     issue
         .comment("passerby", "Early<!-- UNSEEN 2 --> comment.")
         .comment("sly", "Fine so far.")
@@ -92,17 +154,31 @@ fn the_job_keeps_what_the_labeller_saw() {
         .edit_comment(1, "UNSEEN 4")
         .comment("admin", "A writer's comment.");
     world.cordon(&["poll"]);
-    issue.edit("stranger", "UNSEEN 5").comment("admin", "UNSEEN 6");
+    issue
+        .edit("stranger", "UNSEEN 5")
+        .comment("admin", "UNSEEN 6");
     world.repo.commit("echo later >later");
     world.cordon(&["poll"]);
     world.cordon(&["resume"]);
 
     let job = world.wait(1, "awaiting_approval");
-    assert_says!(world.log(1), "Visible text.", "Early comment.", "A writer's comment.", base);
+    assert_says!(
+        world.log(1),
+        "Visible text.",
+        "Early comment.",
+        "A writer's comment.",
+        base
+    );
     assert_eq!(job["title"], "Fix");
     assert!(!world.log(1).contains("UNSEEN") && !job.to_string().contains("UNSEEN"));
-    assert_eq!((&job["strangers"], text(&job["branch"])), (&json!(["passerby", "stranger"]), "release/2"));
-    assert_says!(job["cautions"], "without write access, by passerby, stranger");
+    assert_eq!(
+        (&job["strangers"], text(&job["branch"])),
+        (&json!(["passerby", "stranger"]), "release/2")
+    );
+    assert_says!(
+        job["cautions"],
+        "without write access, by passerby, stranger"
+    );
 }
 
 #[test]
@@ -113,7 +189,11 @@ fn one_labelling_makes_one_job_and_labelling_again_makes_another() {
     assert_eq!(numbers_taken(&world), [1]);
 
     // Both within one poll.
-    world.github.issue("acme/app", 1).unlabel("maintainer").label("maintainer");
+    world
+        .github
+        .issue("acme/app", 1)
+        .unlabel("maintainer")
+        .label("maintainer");
     assert_eq!(numbers_taken(&world), [1, 1]);
     assert_eq!(world.job(1)["state"], "superseded");
     world.wait(2, "awaiting_approval");
@@ -140,8 +220,15 @@ fn a_request_that_no_longer_stands_is_withdrawn() {
     issue(5).change(|issue| issue.unlisted = true);
     world.cordon(&["poll"]);
 
-    let states: Vec<_> = world.jobs().iter().map(|job| job["state"].clone()).collect();
-    assert_eq!(states, ["withdrawn", "withdrawn", "withdrawn", "withdrawn", "queued"]);
+    let states: Vec<_> = world
+        .jobs()
+        .iter()
+        .map(|job| job["state"].clone())
+        .collect();
+    assert_eq!(
+        states,
+        ["withdrawn", "withdrawn", "withdrawn", "withdrawn", "queued"]
+    );
     assert_eq!(world.job(2)["detail"], "the label was removed");
     world.until_clean();
     assert!(
@@ -163,7 +250,10 @@ fn a_request_that_no_longer_stands_is_withdrawn() {
 fn an_issue_waits_until_its_labelling_shows() {
     let world = paused();
     let issue = world.github.open_issue("acme/app", "maintainer", "Fix", "");
-    issue.label("maintainer").unlabel("maintainer").change(|issue| issue.labels.push("cordon:fix".into()));
+    issue
+        .label("maintainer")
+        .unlabel("maintainer")
+        .change(|issue| issue.labels.push("cordon:fix".into()));
     assert_eq!(numbers_taken(&world), [0; 0]);
     issue.event("labeled", "admin", json!({ "name": "cordon:fix" }));
     assert_eq!(numbers_taken(&world), [1]);
@@ -175,8 +265,14 @@ fn the_daemon_polls_by_itself_for_the_configured_label() {
     world.top = "poll_interval = '100ms'".into();
     world.repos += "fix_label = 'Agent: go/now 🤖'";
     world.start();
-    world.github.open_issue("acme/app", "maintainer", "Not this", "").label("maintainer");
-    world.github.open_issue("acme/app", "maintainer", "This", "").label_as("maintainer", "agent: GO/now 🤖");
+    world
+        .github
+        .open_issue("acme/app", "maintainer", "Not this", "")
+        .label("maintainer");
+    world
+        .github
+        .open_issue("acme/app", "maintainer", "This", "")
+        .label_as("maintainer", "agent: GO/now 🤖");
     until(|| !world.jobs().is_empty());
     assert_eq!(numbers_taken(&world), [2]);
 }
@@ -188,11 +284,23 @@ fn a_repository_in_trouble_says_so_and_stops_no_other() {
     world.github.add_repo("acme/archived").commit("");
     world.github.state().repo("acme/archived").archived = true;
     world.github.add_repo("acme/corrupt").commit("echo a >a");
-    world.github.state().repo("acme/corrupt").git.sh("rm -f .git/objects/78/*");
+    world
+        .github
+        .state()
+        .repo("acme/corrupt")
+        .git
+        .sh("rm -f .git/objects/78/*");
     world.github.add_repo("acme/flaky").commit("");
-    world.github.inject("GET /repos/acme/flaky*", usize::MAX, Fault::status(500, "Server Error"));
+    world.github.inject(
+        "GET /repos/acme/flaky*",
+        usize::MAX,
+        Fault::status(500, "Server Error"),
+    );
     for name in ["empty", "archived", "corrupt", "flaky"] {
-        world.github.open_issue(&format!("acme/{name}"), "maintainer", "Fix", "").label("maintainer");
+        world
+            .github
+            .open_issue(&format!("acme/{name}"), "maintainer", "Fix", "")
+            .label("maintainer");
         world.repos += &format!("[[repo]]\nname = 'acme/{name}'\n");
     }
     world.repos += "[[repo]]\nname = 'acme/missing'";
@@ -202,8 +310,15 @@ fn a_repository_in_trouble_says_so_and_stops_no_other() {
     assert_eq!(world.jobs().len(), 1);
     let repos = &world.json(&["status"])["repos"];
     assert_eq!(repos[0]["troubles"], json!([]));
-    for (index, cause) in
-        ["is empty", "is archived", "git fetch failed", "500", "no such repository"].into_iter().enumerate()
+    for (index, cause) in [
+        "is empty",
+        "is archived",
+        "git fetch failed",
+        "500",
+        "no such repository",
+    ]
+    .into_iter()
+    .enumerate()
     {
         assert_says!(repos[index + 1]["troubles"], cause);
     }

@@ -17,7 +17,10 @@ fn no_modules_import_each_other() {
         let graph = graph(directory);
         for module in graph.keys() {
             if let Some(cycle) = way_back(&graph, vec![module]) {
-                panic!("{directory} has a cycle: {} -> {module}", cycle.join(" -> "));
+                panic!(
+                    "{directory} has a cycle: {} -> {module}",
+                    cycle.join(" -> ")
+                );
             }
         }
     }
@@ -26,10 +29,17 @@ fn no_modules_import_each_other() {
 #[test]
 fn the_daemons_lower_modules_know_nothing_of_those_above() {
     let graph = graph("daemon/src");
-    assert!(graph["domain"].is_empty(), "domain imports {:?}", graph["domain"]);
+    assert!(
+        graph["domain"].is_empty(),
+        "domain imports {:?}",
+        graph["domain"]
+    );
     for lower in ["git", "forge", "sandbox", "gateway"] {
         for upper in ["runner", "store"] {
-            assert!(graph.contains_key(upper) && !graph[lower].contains(upper), "{lower} imports {upper}");
+            assert!(
+                graph.contains_key(upper) && !graph[lower].contains(upper),
+                "{lower} imports {upper}"
+            );
         }
     }
 }
@@ -50,16 +60,29 @@ fn graph(directory: &str) -> Graph {
         let path = entry.unwrap().path();
         let module = path.file_stem().unwrap().to_str().unwrap();
         let code = code_in(&path);
-        let imports = code.split("crate::").skip(1).flat_map(first_names).filter(|name| *name != module);
-        graph.entry(module.into()).or_default().extend(imports.map(Into::into));
+        let imports = code
+            .split("crate::")
+            .skip(1)
+            .flat_map(first_names)
+            .filter(|name| *name != module);
+        graph
+            .entry(module.into())
+            .or_default()
+            .extend(imports.map(Into::into));
     }
-    assert!(graph.values().any(|imports| !imports.is_empty()), "found no import in {directory}");
+    assert!(
+        graph.values().any(|imports| !imports.is_empty()),
+        "found no import in {directory}"
+    );
     graph
 }
 
 fn code_in(path: &Path) -> String {
     if path.is_dir() {
-        fs::read_dir(path).unwrap().map(|entry| code_in(&entry.unwrap().path())).collect()
+        fs::read_dir(path)
+            .unwrap()
+            .map(|entry| code_in(&entry.unwrap().path()))
+            .collect()
     } else if path.extension().is_some_and(|extension| extension == "rs") {
         fs::read_to_string(path).unwrap()
     } else {
@@ -78,6 +101,15 @@ fn first_names(text: &str) -> Vec<&str> {
             _ => {}
         }
     }
-    let name = |at: usize| text[at..].trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next();
-    starts.into_iter().filter_map(name).filter(|name| !name.is_empty()).collect()
+    let name = |at: usize| {
+        text[at..]
+            .trim_start()
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .next()
+    };
+    starts
+        .into_iter()
+        .filter_map(name)
+        .filter(|name| !name.is_empty())
+        .collect()
 }

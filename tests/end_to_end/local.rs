@@ -30,7 +30,10 @@ fn the_result_is_a_branch_and_the_checkout_is_untouched() {
     assert!(repo.other_branches().is_empty() && !world.log(1).contains("UNCOMMITTED"));
     world.publish(1);
     let branch = text(&job["plan"]["actions"][0]["branch"]);
-    assert_eq!(repo.sh(&format!("git show {branch}:README.md")), "hello\nfixed");
+    assert_eq!(
+        repo.sh(&format!("git show {branch}:README.md")),
+        "hello\nfixed"
+    );
     assert_eq!(checkout(), before);
     assert!(world.github.seen("*").is_empty());
 }
@@ -45,7 +48,10 @@ fn bare_and_shallow_clones_work() {
     for (id, name, directory) in [(1, "bare", "bare.git"), (2, "shallow", "shallow")] {
         world.cordon(&["submit", name, "Fix"]);
         let commit = world.publish(id);
-        assert_says!(repo.sh(&format!("git -C ../{directory} branch --contains {commit}")), "cordon/job-");
+        assert_says!(
+            repo.sh(&format!("git -C ../{directory} branch --contains {commit}")),
+            "cordon/job-"
+        );
     }
 }
 
@@ -55,7 +61,9 @@ fn what_cannot_be_submitted_says_why() {
     Repo::create(&world.path("empty"));
     repo.sh("mkdir inside; git checkout -q --detach");
     world.repos += "[[repo]]\npath = 'empty'\n[[repo]]\npath = 'absent'\n[[repo]]\npath = 'my repo/inside'\n[[repo]]\nname = 'acme/app'";
-    world.environment.push(("GITHUB_TOKEN".into(), "unused".into()));
+    world
+        .environment
+        .push(("GITHUB_TOKEN".into(), "unused".into()));
     world.start();
     for (name, title, cause) in [
         ("mine", "Fix", "HEAD is detached"),

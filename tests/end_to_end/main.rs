@@ -71,15 +71,22 @@ fn chore(key: &str, script: &str) -> String {
 fn as_root(what: &str) -> bool {
     let root = rustix::process::geteuid().is_root();
     if !root {
-        assert!(std::env::var_os("CI").is_none(), "in CI the tests must run as root, to test {what}");
+        assert!(
+            std::env::var_os("CI").is_none(),
+            "in CI the tests must run as root, to test {what}"
+        );
         // Not `eprintln`, which the test runner would swallow.
         stderr()
-            .write_all(format!("NOT TESTED, since the tests are not running as root: {what}\n").as_bytes())
+            .write_all(
+                format!("NOT TESTED, since the tests are not running as root: {what}\n").as_bytes(),
+            )
             .unwrap();
     }
     root
 }
 
 fn text(value: &serde_json::Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is not text"))
 }

@@ -22,31 +22,48 @@ fn label_to_closed_issue(world: World) {
     );
     assert_says!(job["cautions"], "starts the repository's CI");
     assert_says!(world.cordon(&["diff", "1"]), "+fixed");
-    assert_eq!(world.github.writes(), [""; 0], "nothing is written before approval");
+    assert_eq!(
+        world.github.writes(),
+        [""; 0],
+        "nothing is written before approval"
+    );
     // Publishing needs no workspace.
     world.until_clean();
 
     let commit = world.publish(id);
-    let (pulls, issue, planned) =
-        (world.github.pulls(), world.github.issue("acme/app", 1).get(), &job["plan"]["actions"]);
+    let (pulls, issue, planned) = (
+        world.github.pulls(),
+        world.github.issue("acme/app", 1).get(),
+        &job["plan"]["actions"],
+    );
     assert_eq!(world.repo.other_branches(), [pulls[0].head.as_str()]);
     assert_eq!(
-        world.repo.sh(&format!("git rev-parse {0} {0}^ trunk", pulls[0].head)),
+        world
+            .repo
+            .sh(&format!("git rev-parse {0} {0}^ trunk", pulls[0].head)),
         format!("{commit}\n{base}\n{base}")
     );
     assert_eq!(
-        world.repo.sh(&format!("git show -s --format=%B {commit}; git show {commit}:README.md")),
+        world.repo.sh(&format!(
+            "git show -s --format=%B {commit}; git show {commit}:README.md"
+        )),
         "Fix it\n\nhello\nfixed"
     );
     assert_eq!(
         [&*pulls[0].base, &pulls[0].title, &pulls[0].body],
         ["trunk", "Fix it", text(&planned[1]["body"])]
     );
-    assert_eq!(issue.comments[0].body, text(&planned[2]["body"]).replace("{pull_request}", "2"));
+    assert_eq!(
+        issue.comments[0].body,
+        text(&planned[2]["body"]).replace("{pull_request}", "2")
+    );
     assert!(issue.closed);
     assert_eq!(world.github.writes().len(), 4);
     assert_eq!(world.job(id)["outcome"], "published");
-    assert_says!(world.cordon(&["show", "1"]), "https://github.test/acme/app/pull/2");
+    assert_says!(
+        world.cordon(&["show", "1"]),
+        "https://github.test/acme/app/pull/2"
+    );
 }
 
 #[test]
@@ -78,24 +95,45 @@ fn auto_approve_needs_no_person_and_on_merge_leaves_the_issue_open() {
 
 #[test]
 fn the_token_is_in_no_sandbox_argument_file_or_log() {
-    let mut world = world("env; cat /proc/*/cmdline /proc/self/environ /cordon/* .git/config; hold; fix");
+    let mut world =
+        world("env; cat /proc/*/cmdline /proc/self/environ /cordon/* .git/config; hold; fix");
     let real = world.repo.sh("command -v git");
-    let spy = format!("#!/bin/sh\necho \"$@\" >>{}\nexec {real} \"$@\"\n", world.path("arguments").display());
+    let spy = format!(
+        "#!/bin/sh\necho \"$@\" >>{}\nexec {real} \"$@\"\n",
+        world.path("arguments").display()
+    );
     fs::create_dir(world.path("bin")).unwrap();
     fs::write(world.path("spy"), spy).unwrap();
-    world.repo.sh(&format!("install {} {}", world.path("spy").display(), world.path("bin/git").display()));
-    world
-        .environment
-        .push(("PATH".into(), format!("{}:{}", world.path("bin").display(), std::env::var("PATH").unwrap())));
+    world.repo.sh(&format!(
+        "install {} {}",
+        world.path("spy").display(),
+        world.path("bin/git").display()
+    ));
+    world.environment.push((
+        "PATH".into(),
+        format!(
+            "{}:{}",
+            world.path("bin").display(),
+            std::env::var("PATH").unwrap()
+        ),
+    ));
     world.start();
     let id = world.request("Fix");
     world.until_held(id);
-    fs::write(world.path("container"), cordon_testkit::docker(&["inspect", &world.containers()[0]])).unwrap();
+    fs::write(
+        world.path("container"),
+        cordon_testkit::docker(&["inspect", &world.containers()[0]]),
+    )
+    .unwrap();
 
-    let basic = world.repo.sh(&format!("printf x-access-token:{TOKEN} | base64 -w0"));
+    let basic = world
+        .repo
+        .sh(&format!("printf x-access-token:{TOKEN} | base64 -w0"));
     let search = || {
         let found = Ran::of(
-            Command::new("grep").args(["-rlF", "-D", "skip", "-e", TOKEN, "-e", &basic]).arg(world.path("")),
+            Command::new("grep")
+                .args(["-rlF", "-D", "skip", "-e", TOKEN, "-e", &basic])
+                .arg(world.path("")),
         );
         assert_eq!(found.stdout, "");
     };
@@ -116,22 +154,45 @@ fn every_state_has_its_entry_in_an_unbroken_chain() {
     let world = world("fix").started();
     world.publish(world.request("Fix"));
     let database = world.database();
-    let mut query = database.prepare("SELECT entry, hash FROM audit ORDER BY seq").unwrap();
+    let mut query = database
+        .prepare("SELECT entry, hash FROM audit ORDER BY seq")
+        .unwrap();
     let (mut previous, mut states) = (String::new(), Vec::new());
-    for row in query.query_map([], |row| <(String, String)>::try_from(row)).unwrap() {
+    for row in query
+        .query_map([], |row| <(String, String)>::try_from(row))
+        .unwrap()
+    {
         let (entry, hash) = row.unwrap();
-        assert_eq!(hash, format!("{:x}", Sha256::digest(format!("{previous}\n{entry}"))));
+        assert_eq!(
+            hash,
+            format!("{:x}", Sha256::digest(format!("{previous}\n{entry}")))
+        );
         let entry: serde_json::Value = serde_json::from_str(&entry).unwrap();
-        assert_eq!(entry["event"] == "approved", text(&entry["actor"]).contains("uid "));
+        assert_eq!(
+            entry["event"] == "approved",
+            text(&entry["actor"]).contains("uid ")
+        );
         states.extend(entry["state"].as_str().map(String::from));
         previous = hash;
     }
     states.dedup();
     assert_eq!(
         states,
-        ["queued", "preparing", "running", "inspecting", "awaiting_approval", "publishing", "done"]
+        [
+            "queued",
+            "preparing",
+            "running",
+            "inspecting",
+            "awaiting_approval",
+            "publishing",
+            "done"
+        ]
     );
-    for change in ["UPDATE audit SET entry = ''", "DELETE FROM audit", "UPDATE plans SET plan = ''"] {
+    for change in [
+        "UPDATE audit SET entry = ''",
+        "DELETE FROM audit",
+        "UPDATE plans SET plan = ''",
+    ] {
         assert!(database.execute(change, []).is_err(), "{change}");
     }
 }
@@ -142,7 +203,9 @@ fn a_state_does_not_change_without_its_audit_entry() {
     world.wait(world.request("Fix"), "awaiting_approval");
     world
         .database()
-        .execute_batch("CREATE TRIGGER full BEFORE INSERT ON audit BEGIN SELECT RAISE(ABORT, 'full'); END")
+        .execute_batch(
+            "CREATE TRIGGER full BEFORE INSERT ON audit BEGIN SELECT RAISE(ABORT, 'full'); END",
+        )
         .unwrap();
     assert_says!(world.refused(&["discard", "1"]), "the database failed");
     assert_eq!(world.job(1)["state"], "awaiting_approval");

@@ -7,7 +7,17 @@ use crate::world;
 fn said(world: &World, number: u64) -> Vec<String> {
     world.cordon(&["poll"]);
     let comments = world.github.issue("acme/app", number).get().comments;
-    comments.iter().map(|comment| comment.body.split(' ').take(3).collect::<Vec<_>>().join(" ")).collect()
+    comments
+        .iter()
+        .map(|comment| {
+            comment
+                .body
+                .split(' ')
+                .take(3)
+                .collect::<Vec<_>>()
+                .join(" ")
+        })
+        .collect()
 }
 
 #[test]
@@ -30,7 +40,10 @@ fn each_is_given_once_by_choice_even_if_its_reply_is_lost() {
     }
     world.cordon(&["discard", "2"]);
     assert!(said(&world, 1).is_empty());
-    assert_eq!(said(&world, 2), ["Cordon has taken", "Cordon could not", "Cordon has stopped"]);
+    assert_eq!(
+        said(&world, 2),
+        ["Cordon has taken", "Cordon could not", "Cordon has stopped"]
+    );
     assert_eq!(said(&world, 3), ["Cordon has taken", "Cordon ran a"]);
     assert_says!(world.cordon(&["audit", "export"]), "notice_given");
 }
@@ -42,9 +55,15 @@ fn an_issue_is_reopened_only_if_cordon_closed_it_and_its_pull_request_was_not_me
         world.publish(world.request(title));
     }
     world.github.pull(4).change(|pull| pull.merged = true);
-    world.github.issue("acme/app", 5).event("reopened", "admin", ().into());
+    world
+        .github
+        .issue("acme/app", 5)
+        .event("reopened", "admin", ().into());
     for pull in [2, 4, 6] {
-        world.github.issue("acme/app", pull).change(|pull| pull.closed = true);
+        world
+            .github
+            .issue("acme/app", pull)
+            .change(|pull| pull.closed = true);
     }
     let closed = || {
         world.cordon(&["poll"]);
@@ -52,7 +71,10 @@ fn an_issue_is_reopened_only_if_cordon_closed_it_and_its_pull_request_was_not_me
     };
     assert_eq!(closed(), [false, true, true]);
     assert_eq!((said(&world, 1).len(), world.jobs().len()), (1, 3));
-    world.github.issue("acme/app", 1).change(|issue| issue.closed = true);
+    world
+        .github
+        .issue("acme/app", 1)
+        .change(|issue| issue.closed = true);
     assert_eq!(closed(), [true; 3]);
 }
 

@@ -17,7 +17,10 @@ notify_outage_after = '1s'"#;
 fn told(world: &World, count: usize) -> Vec<Value> {
     let read = || fs::read_to_string(world.path("events")).unwrap_or_default();
     until(|| read().matches('\n').count() >= count);
-    read().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    read()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[test]
@@ -31,11 +34,16 @@ fn it_tells_once_of_each_job_that_needs_a_person_or_failed() {
         json!([event["event"], event["job"]["id"], event["job"]["state"]]),
         json!(["needs_person", 1, "awaiting_approval"])
     );
-    assert_eq!(event["text"], "Job 1 awaits approval: acme/app#1 ＠everyone");
+    assert_eq!(
+        event["text"],
+        "Job 1 awaits approval: acme/app#1 ＠everyone"
+    );
     until(|| {
         fs::read_to_string(world.path("state/db/notified")).is_ok_and(|cursor| {
-            let last: u64 =
-                world.database().query_row("SELECT max(seq) FROM audit", [], |row| row.get(0)).unwrap();
+            let last: u64 = world
+                .database()
+                .query_row("SELECT max(seq) FROM audit", [], |row| row.get(0))
+                .unwrap();
             cursor == last.to_string()
         })
     });
@@ -44,7 +52,10 @@ fn it_tells_once_of_each_job_that_needs_a_person_or_failed() {
     world.request("Hard");
     until_it_says("the `notify` command failed", || world.cordon(&["status"]));
     assert_eq!(
-        told(&world, 2).iter().map(|event| &event["event"]).collect::<Vec<_>>(),
+        told(&world, 2)
+            .iter()
+            .map(|event| &event["event"])
+            .collect::<Vec<_>>(),
         ["needs_person", "failed"]
     );
     assert_eq!(fs::read_to_string(world.path("leaked")).unwrap().trim(), "");
@@ -54,9 +65,15 @@ fn it_tells_once_of_each_job_that_needs_a_person_or_failed() {
 fn it_tells_of_a_lasting_outage_and_of_its_end() {
     let mut world = world("");
     world.top += RECORD;
-    world.github.inject("GET *", usize::MAX, Fault::status(503, "Down for repair"));
+    world
+        .github
+        .inject("GET *", usize::MAX, Fault::status(503, "Down for repair"));
     world.start();
-    assert_says!(told(&world, 1)[0], "\"outage\"", "acme/app: GitHub answered 503");
+    assert_says!(
+        told(&world, 1)[0],
+        "\"outage\"",
+        "acme/app: GitHub answered 503"
+    );
     world.github.heal();
     world.cordon(&["poll"]);
     assert_eq!(told(&world, 2)[1]["event"], "recovered");
@@ -73,5 +90,9 @@ fn it_tells_of_a_spent_budget() {
     server.queue(chat_reply(10_000, 0, 0));
     world.start();
     world.request("Fix");
-    assert_says!(told(&world, 1)[0], "budget_spent", "the 10000 tokens for today");
+    assert_says!(
+        told(&world, 1)[0],
+        "budget_spent",
+        "the 10000 tokens for today"
+    );
 }

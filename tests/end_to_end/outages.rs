@@ -3,7 +3,8 @@
 use std::{fs, process::Command};
 
 use cordon_testkit::{
-    Clock, EngineProxy, SmallDisk, World, assert_says, docker, github::Fault, run, until, until_it_says,
+    Clock, EngineProxy, SmallDisk, World, assert_says, docker, github::Fault, run, until,
+    until_it_says,
 };
 use rustix::process::Signal;
 use serde_json::json;
@@ -26,7 +27,10 @@ fn behind_a_proxy(world: &mut World) -> EngineProxy {
 fn a_worker_outlives_an_engine_that_hangs_and_its_work_outlives_one_that_is_down_for_verify() {
     let mut world = with_one_attempt("hold; fix");
     let engine = behind_a_proxy(&mut world);
-    world.repos += &chore("verify", "echo testing; until [ -e /output/go ]; do sleep 0.1; done");
+    world.repos += &chore(
+        "verify",
+        "echo testing; until [ -e /output/go ]; do sleep 0.1; done",
+    );
     world.start();
     world.until_held(world.request("Fix"));
     engine.set_hung(true);
@@ -39,10 +43,14 @@ fn a_worker_outlives_an_engine_that_hangs_and_its_work_outlives_one_that_is_down
     until(|| !world.cordon(&["status"]).contains('!'));
     world.release(1, 1);
 
-    until_it_says("testing", || world.try_cordon(&["logs", "1", "--step", "verify"]).stdout);
+    until_it_says("testing", || {
+        world.try_cordon(&["logs", "1", "--step", "verify"]).stdout
+    });
     engine.set_down(true);
     world.restart();
-    until_it_says("cannot reach a container engine", || world.job(1)["wait"].to_string());
+    until_it_says("cannot reach a container engine", || {
+        world.job(1)["wait"].to_string()
+    });
     engine.set_down(false);
     until(|| {
         fs::write(world.path("state/work/1-1/verify/output/go"), "").ok();
@@ -62,7 +70,10 @@ fn a_full_disk_stops_runs_before_it_is_full_and_all_goes_on_once_there_is_room()
     let disk = SmallDisk::of(&mut world);
     world.start();
     let job = world.wait(world.request("Write"), "awaiting_approval");
-    assert_says!(job["timeline"], "the run was stopped, since the disk had only");
+    assert_says!(
+        job["timeline"],
+        "the run was stopped, since the disk had only"
+    );
 
     world.until_held(world.request("Hold"));
     world.signal(Signal::STOP);
@@ -77,7 +88,10 @@ fn a_full_disk_stops_runs_before_it_is_full_and_all_goes_on_once_there_is_room()
 
     world.top = world.top.replace("32MiB", "1TiB");
     world.reload();
-    assert_says!(world.job(world.request("Wait"))["wait"], "Runs wait until you free some");
+    assert_says!(
+        world.job(world.request("Wait"))["wait"],
+        "Runs wait until you free some"
+    );
 }
 
 #[test]
@@ -87,7 +101,9 @@ fn a_clock_that_jumps_neither_ends_a_run_nor_lengthens_a_wait() {
     world.start();
     world.until_held(world.request("Fix"));
     clock.set_off_by_days(2);
-    until_it_says("the clock jumped forward by 4", || world.cordon(&["status"]));
+    until_it_says("the clock jumped forward by 4", || {
+        world.cordon(&["status"])
+    });
     world.restart();
     world.release(1, 1);
     assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
@@ -134,7 +150,11 @@ fn a_damaged_mirror_is_rebuilt_and_no_plan_or_run_is_lost() {
         world.until_held(running);
         damage();
         world.release(running, 1);
-        assert_eq!(world.wait(running, "awaiting_approval")["run"], 1, "{script}");
+        assert_eq!(
+            world.wait(running, "awaiting_approval")["run"],
+            1,
+            "{script}"
+        );
         damage();
         world.repo.commit("");
         world.publish(waiting);
@@ -148,12 +168,16 @@ fn a_damaged_mirror_is_rebuilt_and_no_plan_or_run_is_lost() {
 #[test]
 fn finished_work_outlasts_a_stop_and_a_reboot() {
     let mut world = with_one_attempt("fix");
-    world.repos +=
-        &chore("verify", "echo $RANDOM $RANDOM testing; until [ -e /output/go ]; do sleep 0.1; done");
+    world.repos += &chore(
+        "verify",
+        "echo $RANDOM $RANDOM testing; until [ -e /output/go ]; do sleep 0.1; done",
+    );
     world.start();
     world.request("Fix");
     let testing = |world: &World| {
-        until_it_says("testing", || world.try_cordon(&["logs", "1", "--step", "verify"]).stdout)
+        until_it_says("testing", || {
+            world.try_cordon(&["logs", "1", "--step", "verify"]).stdout
+        })
     };
     let first = testing(&world);
     world.stop();

@@ -23,7 +23,10 @@ fn with_packages() -> World {
 fn installed(world: &World, script: &str) -> String {
     run(world
         .shell(script)
-        .env("PATH", format!("{}:/usr/bin:/bin", world.path(".local/bin").display()))
+        .env(
+            "PATH",
+            format!("{}:/usr/bin:/bin", world.path(".local/bin").display()),
+        )
         .env_remove("CORDON_CONFIG"))
 }
 
@@ -33,11 +36,17 @@ fn the_tarball_has_man_pages_and_completions_and_runs_the_demo() {
     installed(&world, &guide("tarball"));
     assert_says!(installed(&world, &guide("demo")), "has the branch");
     assert_says!(
-        installed(&world, "zcat .local/share/man/man1/cordon-config-check.1.gz"),
+        installed(
+            &world,
+            "zcat .local/share/man/man1/cordon-config-check.1.gz"
+        ),
         ".TH cordon-config-check 1"
     );
     let complete = "source .local/share/bash-completion/completions/cordon; COMP_WORDS=(cordon approve --ov); COMP_CWORD=2; _cordon cordon --ov approve; echo $COMPREPLY";
-    assert_eq!(installed(&world, &format!("bash -c '{complete}'")), "--override");
+    assert_eq!(
+        installed(&world, &format!("bash -c '{complete}'")),
+        "--override"
+    );
 }
 
 #[test]
@@ -57,7 +66,10 @@ fn the_deb_has_a_hardened_unit_and_runs_the_demo() {
     );
     assert_says!(installed(&world, &guide("demo")), "has the branch");
     assert_eq!(
-        installed(&world, "zcat .local/share/doc/cordon/changelog.gz | dpkg-parsechangelog -l - -S Version"),
+        installed(
+            &world,
+            "zcat .local/share/doc/cordon/changelog.gz | dpkg-parsechangelog -l - -S Version"
+        ),
         env!("CARGO_PKG_VERSION")
     );
     // The threshold is in tenths of systemd's scale, on which a unit with no hardening has 9.6.
@@ -65,7 +77,10 @@ fn the_deb_has_a_hardened_unit_and_runs_the_demo() {
         &world,
         "systemd-analyze security --offline=true --threshold=20 ./.local/lib/systemd/system/cordon.service",
     );
-    assert_says!(fs::read_to_string(world.path(".local/share/doc/cordon/copyright")).unwrap(), "\nring v");
+    assert_says!(
+        fs::read_to_string(world.path(".local/share/doc/cordon/copyright")).unwrap(),
+        "\nring v"
+    );
 }
 
 #[test]
@@ -80,6 +95,11 @@ fn a_build_for_another_platform_stops_at_once_and_says_why() {
         let said = run(Command::new(world.path("build"))
             .env("CARGO_CFG_TARGET_OS", system)
             .env("CARGO_CFG_TARGET_ARCH", processor));
-        assert_says!(said, "cargo::error=Cordon runs on Linux", format!("{system} on {processor}"), "ssh -t");
+        assert_says!(
+            said,
+            "cargo::error=Cordon runs on Linux",
+            format!("{system} on {processor}"),
+            "ssh -t"
+        );
     }
 }

@@ -11,7 +11,10 @@ use crate::{app::with_app, world};
 fn a_run_goes_on_and_its_result_meets_the_new_policy() {
     let mut world = world("hold; fix").started();
     world.until_held(world.request("Fix"));
-    world.github.add_repo("acme/other").commit("echo a >README.md");
+    world
+        .github
+        .add_repo("acme/other")
+        .commit("echo a >README.md");
     world.top += "\nworkers = 5\nnotify = ['sh', '-c', 'cat >>told']";
     world.repos += "protected_paths = ['README.md']\n[[repo]]\nname = 'acme/other'";
     world.write_config();
@@ -20,8 +23,13 @@ fn a_run_goes_on_and_its_result_meets_the_new_policy() {
     world.until_held(world.request_in("acme/other", "Fix"));
     world.release(1, 1);
     let job = world.wait(1, "needs_attention");
-    assert_eq!((job["run"].as_u64(), world.log(1)), (Some(1), "holding\n".into()));
-    until_it_says("protected_path", || fs::read_to_string(world.path("told")).unwrap_or_default());
+    assert_eq!(
+        (job["run"].as_u64(), world.log(1)),
+        (Some(1), "holding\n".into())
+    );
+    until_it_says("protected_path", || {
+        fs::read_to_string(world.path("told")).unwrap_or_default()
+    });
     assert_says!(world.cordon(&["audit", "export"]), "config_reloaded");
 }
 
@@ -49,7 +57,8 @@ fn the_old_configs_tokens_are_revoked_and_its_secrets_stay_masked() {
     let mut world = with_app("echo was-a-secret-once; fix");
     fs::write(world.path("key"), "was-a-secret-once").unwrap();
     let plain = world.repos.clone();
-    world.repos += "[model]\napi = 'openai'\nurl = 'http://127.0.0.1:1'\nname = 'unused'\nkey.file = 'key'";
+    world.repos +=
+        "[model]\napi = 'openai'\nurl = 'http://127.0.0.1:1'\nname = 'unused'\nkey.file = 'key'";
     world.start();
     fs::write(world.path("token"), TOKEN).unwrap();
     (world.repos, world.forge) = (plain, "token.file = 'token'".into());

@@ -26,7 +26,9 @@ fn a_running_worker_is_taken_up_again_with_no_line_lost_or_repeated() {
     assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
     let log = world.log(1);
     assert!(
-        log.lines().zip(1..).all(|(line, number)| line == number.to_string())
+        log.lines()
+            .zip(1..)
+            .all(|(line, number)| line == number.to_string())
             && log.lines().count().is_multiple_of(500)
     );
 }
@@ -37,7 +39,11 @@ fn a_worker_that_finished_meanwhile_is_collected() {
     world.until_held(world.request("Fix"));
     world.crash();
     world.release(1, 1);
-    until(|| world.path("state/work/1-1/output/worker-result.json").exists());
+    until(|| {
+        world
+            .path("state/work/1-1/output/worker-result.json")
+            .exists()
+    });
     world.start();
     assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
     assert_eq!(world.log(1), "holding\nlast words\n");
@@ -68,7 +74,10 @@ fn a_run_that_went_with_the_daemon_is_queued_again_at_no_cost() {
     docker(&["kill", &world.containers()[0]]);
     world.start();
     let job = world.wait(1, "awaiting_approval");
-    assert_eq!((&job["run"], &job["attempts_spent"]), (&json!(2), &json!(0)));
+    assert_eq!(
+        (&job["run"], &job["attempts_spent"]),
+        (&json!(2), &json!(0))
+    );
     assert_says!(job["timeline"], "interrupted");
     world.until_clean();
 }
@@ -98,11 +107,23 @@ fn leftovers_of_this_installation_are_removed_and_no_others() {
         format!("cordon-{}-9-1-agent", world.installation()),
         format!("cordon.installation={}", world.installation()),
     );
-    docker(&["create", "--name", &name, "--label", &ours, "--label", "cordon.step=9-1-agent", &IMAGE]);
+    docker(&[
+        "create",
+        "--name",
+        &name,
+        "--label",
+        &ours,
+        "--label",
+        "cordon.step=9-1-agent",
+        &IMAGE,
+    ]);
     fs::create_dir_all(world.path("state/work/8-1/workspace")).unwrap();
     world.start();
     world.until_clean();
-    assert_eq!((neighbour.containers().len(), &neighbour.job(1)["state"]), (1, &json!("running")));
+    assert_eq!(
+        (neighbour.containers().len(), &neighbour.job(1)["state"]),
+        (1, &json!("running"))
+    );
 }
 
 #[test]
@@ -123,7 +144,11 @@ fn a_lock_that_git_left_in_the_mirror_is_cleared() {
     let mut world = world("fix").started();
     world.request("First");
     world.crash();
-    fs::write(world.path("state/mirrors/acme+app.git/refs/cordon/tip.lock"), "").unwrap();
+    fs::write(
+        world.path("state/mirrors/acme+app.git/refs/cordon/tip.lock"),
+        "",
+    )
+    .unwrap();
     world.repo.commit("");
     world.start();
     world.wait(world.request("Second"), "awaiting_approval");

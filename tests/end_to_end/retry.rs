@@ -30,7 +30,10 @@ fn an_answered_question_goes_on_from_the_work_or_starts_clean() {
     world.cordon(&["retry", "1"]);
     assert_eq!(world.wait(1, "awaiting_approval")["sha"], json!(today));
     assert!(!world.cordon(&["diff", "1"]).contains("begun"));
-    assert_says!(world.refused(&["diff", "1", "--since-last"]), "no earlier attempt");
+    assert_says!(
+        world.refused(&["diff", "1", "--since-last"]),
+        "no earlier attempt"
+    );
 }
 
 #[test]
@@ -42,5 +45,10 @@ fn a_failed_job_keeps_its_last_changes_even_if_the_next_worker_adds_none() {
     until(|| !world.path("state/work/1-1").exists());
     world.cordon(&["retry", "1", "--continue"]);
     let commit = world.publish(1);
-    assert_eq!(world.repo.sh(&format!("git diff --name-only trunk {commit}")), "half");
+    assert_eq!(
+        world
+            .repo
+            .sh(&format!("git diff --name-only trunk {commit}")),
+        "half"
+    );
 }

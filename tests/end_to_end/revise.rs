@@ -17,7 +17,10 @@ fn opened(settings: &str) -> World {
     let mut world = world("echo $CORDON_KIND; cat $CORDON_PROMPT; fix");
     world.repos += settings;
     world.start();
-    world.github.open_issue("acme/app", "stranger", "Paint it", "In any colour.").label("maintainer");
+    world
+        .github
+        .open_issue("acme/app", "stranger", "Paint it", "In any colour.")
+        .label("maintainer");
     world.cordon(&["poll"]);
     world.publish(1);
     world
@@ -28,11 +31,9 @@ fn a_writers_review_becomes_one_more_commit_with_the_open_threads_as_input() {
     let world = opened("");
     let pull = world.github.pull(2);
     let theirs = pull.push("echo mine >mine");
-    pull.thread("maintainer", "Settled already", true).thread("stranger", "Add my miner", false).thread(
-        "admin",
-        "Rename <!-- unseen -->this",
-        false,
-    );
+    pull.thread("maintainer", "Settled already", true)
+        .thread("stranger", "Add my miner", false)
+        .thread("admin", "Rename <!-- unseen -->this", false);
     pull.review("maintainer", "CHANGES_REQUESTED", "Make it blue")
         .issue
         .comment("admin", "/cordon and shiny");
@@ -53,10 +54,20 @@ fn a_writers_review_becomes_one_more_commit_with_the_open_threads_as_input() {
     );
     assert!(!log.contains("Settled") && !log.contains("miner"), "{log}");
 
-    world.cordon(&["edit", "2", "--plan", text(&job["plan"]["digest"]), "--message", "Go blue"]);
+    world.cordon(&[
+        "edit",
+        "2",
+        "--plan",
+        text(&job["plan"]["digest"]),
+        "--message",
+        "Go blue",
+    ]);
     let commit = world.publish(2);
     assert_eq!(
-        world.repo.sh(&format!("git log -1 --format='%H %P %s' {}", pull.get().head)),
+        world.repo.sh(&format!(
+            "git log -1 --format='%H %P %s' {}",
+            pull.get().head
+        )),
         format!("{commit} {theirs} Go blue")
     );
     assert_says!(pull.our_comments()[0], "pushed a revision", "> Done.");
@@ -67,39 +78,62 @@ fn a_writers_review_becomes_one_more_commit_with_the_open_threads_as_input() {
 fn strangers_bots_its_own_posts_and_other_pull_requests_start_nothing() {
     let mut world = opened("review = true\nrevise_rounds = 1");
     world.cordon(&["pause"]);
-    let (pull, other) =
-        (world.github.pull(2), world.github.open_pull("maintainer", From::SameRepository, "echo a >a"));
-    other.issue.comment("maintainer", "/cordon do it");
-    pull.review("admin", "CHANGES_REQUESTED", "No").review("admin", "APPROVED", "Yes").review(
-        "stranger",
-        "CHANGES_REQUESTED",
-        "No",
+    let (pull, other) = (
+        world.github.pull(2),
+        world
+            .github
+            .open_pull("maintainer", From::SameRepository, "echo a >a"),
     );
+    other.issue.comment("maintainer", "/cordon do it");
+    pull.review("admin", "CHANGES_REQUESTED", "No")
+        .review("admin", "APPROVED", "Yes")
+        .review("stranger", "CHANGES_REQUESTED", "No");
     pull.issue
         .comment("cordon-bot", "/cordon again\n\n<!-- cordon:a:1 -->")
         .comment("maintainer", "Try /cordon")
         .comment("triager", "/cordon do it");
-    let by_a_bot =
-        json!([{ "id": 1, "body": "/cordon do it", "user": { "login": "maintainer", "type": "Bot" } }]);
-    world.github.inject("GET */issues/2/comments*", 1, Fault::Answer(200, vec![], by_a_bot));
+    let by_a_bot = json!([{ "id": 1, "body": "/cordon do it", "user": { "login": "maintainer", "type": "Bot" } }]);
+    world.github.inject(
+        "GET */issues/2/comments*",
+        1,
+        Fault::Answer(200, vec![], by_a_bot),
+    );
     let revisions = |world: &World| {
         world.cordon(&["poll"]);
-        world.jobs().iter().filter(|job| job["kind"] == "revise").count()
+        world
+            .jobs()
+            .iter()
+            .filter(|job| job["kind"] == "revise")
+            .count()
     };
     assert_eq!((revisions(&world), revisions(&world)), (0, 0));
-    assert_says!(world.cordon(&["why", "acme/app#2"]), "triager asked", "only those who can write");
-    assert_says!(world.cordon(&["why", "acme/app#3"]), "only pull requests that it opened");
+    assert_says!(
+        world.cordon(&["why", "acme/app#2"]),
+        "triager asked",
+        "only those who can write"
+    );
+    assert_says!(
+        world.cordon(&["why", "acme/app#3"]),
+        "only pull requests that it opened"
+    );
 
     // The operator may share Cordon's login.
     pull.issue.comment("cordon-bot", "/cordon do it");
     assert_eq!(revisions(&world), 1);
     world.restart();
-    world.github.pull(2).issue.comment("maintainer", "/cordon more");
+    world
+        .github
+        .pull(2)
+        .issue
+        .comment("maintainer", "/cordon more");
     assert_eq!(revisions(&world), 1);
     assert_says!(world.cordon(&["why", "acme/app#2"]), "waits for job 4");
     world.cordon(&["discard", "4"]);
     assert_eq!(revisions(&world), 1);
-    assert_says!(world.cordon(&["why", "acme/app#2"]), "`revise_rounds` are used up");
+    assert_says!(
+        world.cordon(&["why", "acme/app#2"]),
+        "`revise_rounds` are used up"
+    );
 }
 
 #[test]
@@ -116,7 +150,10 @@ fn a_persons_commit_makes_the_plan_stale_and_is_never_overwritten() {
     let before = world.wait(2, "awaiting_approval")["sha"].clone();
     let theirs = pull.push("echo b >b");
     world.approve(2);
-    assert_says!(world.wait(2, "needs_attention")["detail"], "somebody has pushed");
+    assert_says!(
+        world.wait(2, "needs_attention")["detail"],
+        "somebody has pushed"
+    );
     assert_eq!(pull.get().sha, theirs);
 
     // A commit that was taken off the branch stays off, though the push would be a fast-forward.
@@ -135,8 +172,14 @@ fn a_persons_commit_makes_the_plan_stale_and_is_never_overwritten() {
 fn a_push_whose_reply_is_lost_is_found_under_a_persons_commit() {
     let mut world = opened("");
     let before = world.github.pull(2).get().sha;
-    world.github.pull(2).issue.comment("maintainer", "/cordon again");
-    world.github.inject("POST */git-receive-pack", 1, Fault::HangAfter);
+    world
+        .github
+        .pull(2)
+        .issue
+        .comment("maintainer", "/cordon again");
+    world
+        .github
+        .inject("POST */git-receive-pack", 1, Fault::HangAfter);
     world.cordon(&["poll"]);
     world.approve(2);
     until(|| world.github.pull(2).get().sha != before);
@@ -144,15 +187,20 @@ fn a_push_whose_reply_is_lost_is_found_under_a_persons_commit() {
     let theirs = world.github.pull(2).push("echo a >a");
     world.start();
     world.wait(2, "done");
-    assert_eq!((world.github.pull(2).get().sha, world.github.pull(2).our_comments().len()), (theirs, 1));
+    assert_eq!(
+        (
+            world.github.pull(2).get().sha,
+            world.github.pull(2).our_comments().len()
+        ),
+        (theirs, 1)
+    );
 }
 
 #[test]
 fn a_failed_check_starts_one_round_by_choice_and_its_own_review_never_does() {
     let mut world = opened("");
     let sha = world.github.pull(2).get().sha;
-    let status =
-        |context| json!({ "sha": sha, "state": "failure", "context": context, "description": "It broke" });
+    let status = |context| json!({ "sha": sha, "state": "failure", "context": context, "description": "It broke" });
     world.github.state().repo("acme/app").statuses = vec![status("ci/lint")];
     assert_eq!(states(&world), ["done"]);
     world.github.state().repo("acme/app").statuses = vec![status("cordon/review")];
@@ -160,11 +208,20 @@ fn a_failed_check_starts_one_round_by_choice_and_its_own_review_never_does() {
     world.restart();
     assert_eq!(states(&world), ["done"]);
 
-    world.github.state().repo("acme/app").statuses.push(status("ci/lint"));
+    world
+        .github
+        .state()
+        .repo("acme/app")
+        .statuses
+        .push(status("ci/lint"));
     let run = json!({ "head_sha": sha, "name": "tests", "conclusion": "failure", "output": { "summary": "3 are red" } });
     world.github.state().repo("acme/app").check_runs.push(run);
     after_poll(&world, 2, "awaiting_approval");
-    assert_says!(world.log(2), "ci/lint failed.\nIt broke", "tests failed.\n3 are red");
+    assert_says!(
+        world.log(2),
+        "ci/lint failed.\nIt broke",
+        "tests failed.\n3 are red"
+    );
     world.cordon(&["discard", "2"]);
     assert_eq!(states(&world), ["done", "discarded"]);
 }
@@ -172,7 +229,10 @@ fn a_failed_check_starts_one_round_by_choice_and_its_own_review_never_does() {
 #[test]
 fn a_request_that_is_taken_back_is_not_published() {
     let world = opened("");
-    world.github.pull(2).review("admin", "CHANGES_REQUESTED", "No");
+    world
+        .github
+        .pull(2)
+        .review("admin", "CHANGES_REQUESTED", "No");
     after_poll(&world, 2, "awaiting_approval");
     world.github.pull(2).review("admin", "APPROVED", "Yes");
     world.approve(2);

@@ -58,7 +58,10 @@ fn peculiar(engine: EngineKind) -> &'static [(&'static str, &'static str)] {
             ("no_new_privileges", ""),
             ("first_process_readable", "yes"),
             ("pids", "777"),
-            ("writable", "/data /dev/shm /home/agent /output /tmp /workspace"),
+            (
+                "writable",
+                "/data /dev/shm /home/agent /output /tmp /workspace",
+            ),
         ],
     }
 }
@@ -80,10 +83,17 @@ fn limits_on_the_host(container: &str) -> String {
 fn probe(mut world: World) -> String {
     let engine = EngineKind::current();
     let gvisor = engine == EngineKind::Gvisor;
-    world.repo.commit("git checkout -q -b private; echo other branch >secret");
-    world.repo.sh("git checkout -q trunk; git commit -q --allow-empty -m Second");
+    world
+        .repo
+        .commit("git checkout -q -b private; echo other branch >secret");
+    world
+        .repo
+        .sh("git checkout -q trunk; git commit -q --allow-empty -m Second");
     // The mirror gets that branch too, as it would after a change of default branch.
-    world.sandbox += &format!("\ncpus = 0.5\nmemory = '200MiB'\npids = {}", if gvisor { 777 } else { 77 });
+    world.sandbox += &format!(
+        "\ncpus = 0.5\nmemory = '200MiB'\npids = {}",
+        if gvisor { 777 } else { 77 }
+    );
     if !gvisor {
         // Under gVisor this ends the sandbox, which has a test of its own.
         world.script.insert_str(0, "kill -KILL 1");
@@ -101,7 +111,10 @@ fn probe(mut world: World) -> String {
     if gvisor {
         log += &limits_on_the_host(&world.containers()[0]);
     }
-    let seen: HashMap<_, _> = log.lines().filter_map(|line| line.split_once('=')).collect();
+    let seen: HashMap<_, _> = log
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .collect();
     for (name, expected) in [
         ("capabilities", "0000000000000000 0000000000000000"),
         ("no_new_privileges", "1"),
@@ -119,11 +132,17 @@ fn probe(mut world: World) -> String {
             "environment",
             "CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT FROM_THE_IMAGE HOME HOSTNAME PATH",
         ),
-        ("contract", "/workspace fix /cordon/worker-prompt.md /cordon/job.json /output/worker-result.json"),
+        (
+            "contract",
+            "/workspace fix /cordon/worker-prompt.md /cordon/job.json /output/worker-result.json",
+        ),
         ("memory", "209715200"),
         ("pids", "77"),
         ("cpu", "50000"),
-        ("writable", "/data /dev/mqueue /dev/shm /home/agent /output /tmp /workspace"),
+        (
+            "writable",
+            "/data /dev/mqueue /dev/shm /home/agent /output /tmp /workspace",
+        ),
         ("in_memory", "tmpfs 64 tmpfs 64 tmpfs 100 tmpfs 100"),
         ("git_status", "M README.md 1 0 README.md"),
         ("git_log", "Second Set up 2"),
@@ -131,8 +150,10 @@ fn probe(mut world: World) -> String {
         ("git_objects", "0"),
         ("git_writes", "no no no no"),
     ] {
-        let expected =
-            peculiar(engine).iter().find(|(key, _)| *key == name).map_or(expected, |(_, value)| value);
+        let expected = peculiar(engine)
+            .iter()
+            .find(|(key, _)| *key == name)
+            .map_or(expected, |(_, value)| value);
         assert_eq!(seen.get(name), Some(&expected), "{name}\n{log}");
     }
     let format = "{{.Config.Healthcheck.Test}} {{.HostConfig.MemorySwap}} {{.HostConfig.ReadonlyRootfs}}{{range .Mounts}}{{if .RW}} {{.Type}}{{end}}{{end}}";
@@ -142,10 +163,16 @@ fn probe(mut world: World) -> String {
     );
     let shadow = world.path("state/work/2-1/workspace/.git");
     assert_eq!(
-        world.repo.sh(&format!("find {} -type f -links +1 -o -name alternates", shadow.display())),
+        world.repo.sh(&format!(
+            "find {} -type f -links +1 -o -name alternates",
+            shadow.display()
+        )),
         ""
     );
-    assert_eq!(world.path("state/work").metadata().unwrap().mode() & 0o777, 0o700);
+    assert_eq!(
+        world.path("state/work").metadata().unwrap().mode() & 0o777,
+        0o700
+    );
 
     world.release(id, 1);
     world.wait(id, "awaiting_approval");
@@ -171,7 +198,11 @@ fn a_control_that_the_engine_drops_keeps_the_worker_from_starting() {
     world.sandbox += &format!("\nengine = 'unix://{}'", engine.socket.display());
     // Podman takes no runtime from a request, so there is none for it to drop.
     let podman = EngineKind::current() == EngineKind::Podman;
-    world.runtime = world.runtime.or(Some(if podman { "runc" } else { cordon_testkit::STRONG_RUNTIME }));
+    world.runtime = world.runtime.or(Some(if podman {
+        "runc"
+    } else {
+        cordon_testkit::STRONG_RUNTIME
+    }));
     world.start();
     let runtime = (!podman).then_some(("Runtime", "the runtime"));
     for (field, control) in runtime.into_iter().chain([
@@ -188,7 +219,9 @@ fn a_control_that_the_engine_drops_keeps_the_worker_from_starting() {
     ]) {
         engine.drop_field(Some(field));
         let id = world.request(field);
-        until_it_says(&format!("did not apply: {control}."), || world.job(id)["wait"].to_string());
+        until_it_says(&format!("did not apply: {control}."), || {
+            world.job(id)["wait"].to_string()
+        });
         world.cordon(&["kill", &id.to_string()]);
         assert_eq!(world.log(id), "");
         world.until_clean();
@@ -204,19 +237,34 @@ fn unrestricted_is_a_bridge_of_the_runs_own_and_a_stranger_gets_less_there() {
     if EngineKind::current() == EngineKind::Gvisor {
         return assert_says!(world.cordon(&["status"]), "gVisor has no network to give");
     }
-    world.github.open_issue("acme/app", "stranger", "Theirs", "").label("maintainer");
+    world
+        .github
+        .open_issue("acme/app", "stranger", "Theirs", "")
+        .label("maintainer");
     world.until_held(world.request("Ours"));
     world.until_held(1);
     assert_says!(world.log(1), "eth0 lo");
     let networks = world.networks();
     let members = |network: &String| {
-        docker(&["network", "inspect", "--format", "{{.Driver}} {{len .Containers}}", network])
+        docker(&[
+            "network",
+            "inspect",
+            "--format",
+            "{{.Driver}} {{len .Containers}}",
+            network,
+        ])
     };
-    assert_eq!(networks.iter().map(members).collect::<Vec<_>>(), ["bridge 1", "bridge 1"]);
+    assert_eq!(
+        networks.iter().map(members).collect::<Vec<_>>(),
+        ["bridge 1", "bridge 1"]
+    );
 
     world.release(1, 1);
     world.release(2, 1);
-    assert_says!(world.wait(1, "awaiting_approval")["cautions"], "could reach any network");
+    assert_says!(
+        world.wait(1, "awaiting_approval")["cautions"],
+        "could reach any network"
+    );
     world.wait(2, "done");
     world.until_clean();
 }
@@ -225,7 +273,10 @@ fn unrestricted_is_a_bridge_of_the_runs_own_and_a_stranger_gets_less_there() {
 fn a_strangers_job_with_no_network_can_be_auto_approved() {
     let mut world = world("fix");
     world.repos += "auto_approve = ['fix']";
-    world.github.open_issue("acme/app", "stranger", "Theirs", "").label("maintainer");
+    world
+        .github
+        .open_issue("acme/app", "stranger", "Theirs", "")
+        .label("maintainer");
     world.start();
     world.wait(1, "done");
 }

@@ -16,18 +16,39 @@ fn an_issue_stands_for_its_job_unless_that_is_ambiguous() {
     world.request("Fix");
     world.request("Like acme/app#1 but other");
     let job = world.json(&["wait", "ACME/app#1"]);
-    assert_eq!((job["id"].as_u64(), text(&job["state"])), (Some(1), "awaiting_approval"));
-    assert_eq!(world.cordon(&["logs", "https://github.test/acme/app/issues/1"]), "working");
+    assert_eq!(
+        (job["id"].as_u64(), text(&job["state"])),
+        (Some(1), "awaiting_approval")
+    );
+    assert_eq!(
+        world.cordon(&["logs", "https://github.test/acme/app/issues/1"]),
+        "working"
+    );
     assert_says!(world.cordon(&["audit", "replay", "acme/app#1"]), "planned");
-    assert_says!(world.refused(&["show", "acme/app#9"]), "has no job", "cordon why acme/app#9");
+    assert_says!(
+        world.refused(&["show", "acme/app#9"]),
+        "has no job",
+        "cordon why acme/app#9"
+    );
     assert_eq!(world.try_cordon(&["show", "#1"]).status, 2);
 
-    world.github.issue("acme/app", 1).label_as("maintainer", "cordon:investigate");
+    world
+        .github
+        .issue("acme/app", 1)
+        .label_as("maintainer", "cordon:investigate");
     world.cordon(&["poll"]);
     world.wait(3, "awaiting_approval");
-    assert_says!(world.refused(&["discard", "acme/app#1"]), "3 (investigate), 1 (fix)");
+    assert_says!(
+        world.refused(&["discard", "acme/app#1"]),
+        "3 (investigate), 1 (fix)"
+    );
     world.cordon(&["discard", "3"]);
-    world.cordon(&["approve", "acme/app#1", "--plan", text(&job["plan"]["digest"])]);
+    world.cordon(&[
+        "approve",
+        "acme/app#1",
+        "--plan",
+        text(&job["plan"]["digest"]),
+    ]);
     assert_eq!(world.cordon(&["wait", "1"]), "Job 1 is done.");
 }
 
@@ -37,7 +58,10 @@ fn wait_fails_for_a_job_that_did_or_that_takes_too_long_and_events_resume_from_a
     world.worker += "\nattempts = 1";
     world.start();
     world.until_held(world.request("Fix"));
-    assert_says!(world.refused(&["wait", "1", "--timeout", "100ms"]), "still under way");
+    assert_says!(
+        world.refused(&["wait", "1", "--timeout", "100ms"]),
+        "still under way"
+    );
     let mut events = world
         .command(&["events", "--json", "--after", "1"])
         .stdout(Stdio::piped())
@@ -45,13 +69,21 @@ fn wait_fails_for_a_job_that_did_or_that_takes_too_long_and_events_resume_from_a
         .spawn()
         .unwrap();
     world.release(1, 1);
-    assert_says!(world.refused(&["wait", "1"]), "is failed: the worker exited with status 3");
+    assert_says!(
+        world.refused(&["wait", "1"]),
+        "is failed: the worker exited with status 3"
+    );
     let mut lines = BufReader::new(events.stdout.as_mut().unwrap())
         .lines()
         .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap())
         .zip(2..);
-    let (last, cursor) = lines.find(|(event, _)| event["entry"]["state"] == "failed").unwrap();
-    assert_eq!((last["cursor"].as_u64(), text(&last["job"]["title"])), (Some(cursor), "Fix"));
+    let (last, cursor) = lines
+        .find(|(event, _)| event["entry"]["state"] == "failed")
+        .unwrap();
+    assert_eq!(
+        (last["cursor"].as_u64(), text(&last["job"]["title"])),
+        (Some(cursor), "Fix")
+    );
     world.stop();
     assert_says!(
         String::from_utf8_lossy(&events.wait_with_output().unwrap().stderr),
@@ -76,14 +108,20 @@ fn config_show_prints_the_policy_with_its_overrides_and_needs_no_secret() {
     world.environment.clear();
     world.repos += "worker.attempts = 7\n[[repo]]\nname = 'acme/other'";
     world.write_config();
-    assert_says!(world.json(&["config", "show", "acme/app"])[0]["policy"]["worker"], "7 attempts");
+    assert_says!(
+        world.json(&["config", "show", "acme/app"])[0]["policy"]["worker"],
+        "7 attempts"
+    );
     assert_says!(
         world.cordon(&["config", "show"]),
         "acme/other",
         "3 attempts",
         "max_change_size     10.0 MiB"
     );
-    assert_says!(world.refused(&["config", "show", "nope"]), "It has: acme/app, acme/other");
+    assert_says!(
+        world.refused(&["config", "show", "nope"]),
+        "It has: acme/app, acme/other"
+    );
 }
 
 #[test]
@@ -107,7 +145,11 @@ fn a_closed_pipe_ends_a_command_quietly() {
     ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let ran = Ran::of(world.command(&command.split(' ').collect::<Vec<_>>()).stdout(writer));
+        let ran = Ran::of(
+            world
+                .command(&command.split(' ').collect::<Vec<_>>())
+                .stdout(writer),
+        );
         assert_eq!((ran.status, &*ran.stderr), (0, ""), "{command}");
     }
 }
@@ -115,14 +157,23 @@ fn a_closed_pipe_ends_a_command_quietly() {
 #[test]
 fn a_first_clone_shows_in_status_and_as_a_bar_on_a_terminal_only() {
     let mut world = world("fix").started();
-    world.github.open_issue("acme/app", "maintainer", "Fix", "").label("maintainer");
+    world
+        .github
+        .open_issue("acme/app", "maintainer", "Fix", "")
+        .label("maintainer");
     world.github.inject("GET /git/*", 1, Fault::Hang);
-    let piped = world.command(&["poll"]).stderr(Stdio::piped()).spawn().unwrap();
+    let piped = world
+        .command(&["poll"])
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let terminal = Terminal::open(&world, "cordon poll");
     terminal.shows("Cloning acme/app [");
     assert_says!(world.cordon(&["status"]), "cloning: connecting 0%");
     world.stop();
-    assert!(!String::from_utf8_lossy(&piped.wait_with_output().unwrap().stderr).contains("Cloning"));
+    assert!(
+        !String::from_utf8_lossy(&piped.wait_with_output().unwrap().stderr).contains("Cloning")
+    );
     world.start();
     assert_eq!(world.json(&["status"])["repos"][0]["cloning"], Value::Null);
 }
@@ -131,5 +182,8 @@ fn a_first_clone_shows_in_status_and_as_a_bar_on_a_terminal_only() {
 fn a_clients_config_needs_only_a_socket() {
     let world = world("fix").started();
     std::fs::write(world.path("laptop.toml"), "socket = '~/state/cordon.sock'").unwrap();
-    assert_says!(run(&mut world.shell("cordon --config laptop.toml status")), "acme/app");
+    assert_says!(
+        run(&mut world.shell("cordon --config laptop.toml status")),
+        "acme/app"
+    );
 }

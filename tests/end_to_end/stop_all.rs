@@ -9,45 +9,76 @@ use serde_json::json;
 use crate::{app::with_app, text, world};
 
 fn running(world: &World) -> usize {
-    docker(&["ps", "--quiet", "--filter", &format!("label=cordon.installation={}", world.installation())])
-        .lines()
-        .count()
+    docker(&[
+        "ps",
+        "--quiet",
+        "--filter",
+        &format!("label=cordon.installation={}", world.installation()),
+    ])
+    .lines()
+    .count()
 }
 
 #[test]
 fn it_kills_revokes_and_holds_across_a_restart_and_spares_other_installations() {
-    let (mut world, other) = (with_app("[ $title = Quick ] || hold; fix"), world("hold").started());
+    let (mut world, other) = (
+        with_app("[ $title = Quick ] || hold; fix"),
+        world("hold").started(),
+    );
     other.until_held(other.request("Theirs"));
     world.start();
     world.github.inject("POST */pulls", 100, Fault::Hang);
     let plan = text(&world.approve(world.request("Quick"))["plan"]["digest"]).to_owned();
     until(|| !world.github.seen("POST */pulls").is_empty());
-    [world.request("One"), world.request("Two")].iter().for_each(|&id| world.until_held(id));
+    [world.request("One"), world.request("Two")]
+        .iter()
+        .for_each(|&id| world.until_held(id));
     world.request("Queued");
 
     let report = world.json(&["stop-all"]);
     assert_eq!((running(&world), running(&other)), (0, 1));
     assert!(world.github.minted().iter().all(|minted| minted.revoked));
     assert_eq!(
-        json!([report["jobs"], report["credentials"].as_array().unwrap().len()]),
+        json!([
+            report["jobs"],
+            report["credentials"].as_array().unwrap().len()
+        ]),
         json!([[1, 2, 3], 1])
     );
-    assert_says!(report["credentials"], "the private key of the App 1234, in the file", "delete this one");
+    assert_says!(
+        report["credentials"],
+        "the private key of the App 1234, in the file",
+        "delete this one"
+    );
 
     let seen = world.github.seen("*").len();
     world.restart();
     assert_says!(world.cordon(&["poll"]), "STOPPED");
-    assert_says!(world.refused(&["approve", "1", "--plan", &plan]), "`cordon resume`");
+    assert_says!(
+        world.refused(&["approve", "1", "--plan", &plan]),
+        "`cordon resume`"
+    );
     assert_says!(world.job(4)["wait"], "all is stopped");
-    assert_eq!((world.github.seen("*").len(), world.job(4)["run"].as_u64()), (seen, Some(0)));
+    assert_eq!(
+        (world.github.seen("*").len(), world.job(4)["run"].as_u64()),
+        (seen, Some(0))
+    );
 
     world.cordon(&["resume"]);
     world.until_held(4);
     assert_eq!(
-        json!([world.job(1)["state"], world.job(2)["state"], world.github.pulls().len()]),
+        json!([
+            world.job(1)["state"],
+            world.job(2)["state"],
+            world.github.pulls().len()
+        ]),
         json!(["killed", "killed", 0])
     );
-    assert_says!(world.cordon(&["audit", "export"]), "stopped_all", "stop_lifted");
+    assert_says!(
+        world.cordon(&["audit", "export"]),
+        "stopped_all",
+        "stop_lifted"
+    );
 }
 
 #[test]
@@ -69,8 +100,15 @@ fn it_works_with_the_daemon_dead_and_its_config_broken() {
     world.cordon(&["resume"]);
     world.until_held(world.request("Another"));
     world.crash();
-    fs::write(world.path("config.toml"), "state_dir = 'state'\nhalf_typed = ").unwrap();
-    assert_says!(world.try_cordon(&["stop-all"]).stdout, "credentials are not listed");
+    fs::write(
+        world.path("config.toml"),
+        "state_dir = 'state'\nhalf_typed = ",
+    )
+    .unwrap();
+    assert_says!(
+        world.try_cordon(&["stop-all"]).stdout,
+        "credentials are not listed"
+    );
     assert_eq!(running(&world), 0);
 }
 

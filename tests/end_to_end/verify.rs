@@ -22,7 +22,10 @@ fn it_runs_on_exactly_the_commit_with_no_model_and_nothing_of_the_workers() {
     world.repos += "[model]\napi = 'openai'\nurl = 'http://127.0.0.1:1'\nname = 'unused'";
     world.start();
     let commit = world.publish(world.request("Fix"));
-    assert_eq!(world.cordon(&["logs", "1", "--step", "verify"]), format!("{commit}\nfixed\ninstalled\n[]"));
+    assert_eq!(
+        world.cordon(&["logs", "1", "--step", "verify"]),
+        format!("{commit}\nfixed\ninstalled\n[]")
+    );
     let job = world.job(1);
     assert_eq!(
         json!([job["verification"]["passed"], job["runs"][0]["steps"]]),
@@ -30,7 +33,10 @@ fn it_runs_on_exactly_the_commit_with_no_model_and_nothing_of_the_workers() {
     );
     assert_says!(world.cordon(&["show", "1"]), "Verified in a fresh sandbox");
     let body = world.github.pulls()[0].body.clone();
-    assert_says!(body.split("In its own words").next().unwrap(), "in a fresh sandbox, and it passed");
+    assert_says!(
+        body.split("In its own words").next().unwrap(),
+        "in a fresh sandbox, and it passed"
+    );
     world.cordon(&["audit", "verify"]);
     world.until_clean();
 }
@@ -38,12 +44,18 @@ fn it_runs_on_exactly_the_commit_with_no_model_and_nothing_of_the_workers() {
 #[test]
 fn the_worker_gets_the_output_and_its_changes_back_and_the_console_compares_the_attempts() {
     let worker = "if grep -q 'want 2 lines' $CORDON_PROMPT; then echo second >>a; else echo first >a; fi; ok";
-    let world = verifying(worker, "test ! -e a || grep second a || { echo want $((1 + 1)) lines; exit 3; }")
-        .started();
+    let world = verifying(
+        worker,
+        "test ! -e a || grep second a || { echo want $((1 + 1)) lines; exit 3; }",
+    )
+    .started();
     let job = world.wait(world.request("Fix"), "awaiting_approval");
     assert_eq!(json!([job["run"], job["attempts_spent"]]), json!([2, 1]));
     assert_says!(world.cordon(&["diff", "1"]), "+first\n+second");
-    assert_says!(world.cordon(&["diff", "1", "--since-last"]), " first\n+second");
+    assert_says!(
+        world.cordon(&["diff", "1", "--since-last"]),
+        " first\n+second"
+    );
 
     let terminal = Terminal::open(&world, "cordon");
     terminal.shows("awaits your approval");
@@ -57,14 +69,21 @@ fn the_worker_gets_the_output_and_its_changes_back_and_the_console_compares_the_
 
 #[test]
 fn when_the_attempts_are_spent_it_needs_a_person_and_says_how_the_base_does() {
-    let mut world = verifying("fix", "if grep fixed README.md || test -e broken; then exit 7; fi");
+    let mut world = verifying(
+        "fix",
+        "if grep fixed README.md || test -e broken; then exit 7; fi",
+    );
     world.worker += "\nattempts = 2";
     world.repos += "auto_approve = ['fix']";
     world.start();
     let job = world.wait(world.request("Fix"), "needs_attention");
     assert_eq!(
         json!([job["reason"], job["run"], job["detail"]]),
-        json!(["verify_failed", 2, "`verify` exited with status 7. It passes on the base commit"])
+        json!([
+            "verify_failed",
+            2,
+            "`verify` exited with status 7. It passes on the base commit"
+        ])
     );
     assert_eq!(
         json!([job["runs"][0]["steps"], job["runs"][1]["steps"]]),
@@ -89,9 +108,18 @@ fn a_touched_boundary_gets_no_second_attempt_and_a_secret_is_not_run_beside() {
     world.start();
     let (path, secret) = (world.request("path"), world.request("secret"));
     let job = world.wait(path, "needs_attention");
-    assert_eq!((text(&job["reason"]), &job["run"]), ("protected_path", &json!(1)));
-    assert_says!(job["cautions"], "`verify` ran past its `verify_timeout` of 3s");
-    assert_says!(world.wait(secret, "needs_attention")["cautions"], "`verify` was not run");
+    assert_eq!(
+        (text(&job["reason"]), &job["run"]),
+        ("protected_path", &json!(1))
+    );
+    assert_says!(
+        job["cautions"],
+        "`verify` ran past its `verify_timeout` of 3s"
+    );
+    assert_says!(
+        world.wait(secret, "needs_attention")["cautions"],
+        "`verify` was not run"
+    );
     for job in ["1", "2"] {
         assert_says!(
             world.refused(&["retry", job, "--continue"]),
@@ -103,12 +131,24 @@ fn a_touched_boundary_gets_no_second_attempt_and_a_secret_is_not_run_beside() {
 
 #[test]
 fn a_crash_during_it_repeats_only_the_tests() {
-    let mut world = verifying("fix", "echo testing; until [ -e /output/go ]; do sleep 0.1; done").started();
+    let mut world = verifying(
+        "fix",
+        "echo testing; until [ -e /output/go ]; do sleep 0.1; done",
+    )
+    .started();
     world.request("Fix");
-    until_it_says("testing", || world.try_cordon(&["logs", "1", "--step", "verify"]).stdout);
+    until_it_says("testing", || {
+        world.try_cordon(&["logs", "1", "--step", "verify"]).stdout
+    });
     world.crash();
     world.start();
-    until_it_says("2", || world.job(1)["timeline"].to_string().matches("step_begun").count().to_string());
+    until_it_says("2", || {
+        world.job(1)["timeline"]
+            .to_string()
+            .matches("step_begun")
+            .count()
+            .to_string()
+    });
     std::fs::write(world.path("state/work/1-1/verify/output/go"), "").unwrap();
     assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
     assert_eq!(world.cordon(&["logs", "1", "--step", "verify"]), "testing");

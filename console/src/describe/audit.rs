@@ -11,21 +11,30 @@ const COMMON: [&str; 5] = ["seq", "at", "actor", "job", "event"];
 /// The entry's heading, and then each of its facts.
 pub fn audit(entry: &Entry) -> Vec<Line> {
     let heading = format!("{} (entry {})", happening(entry), entry.cursor);
-    let facts = facts(entry)
+    let facts = facts(entry).into_iter().map(|(name, value)| Line {
+        indent: 6,
+        ..Line::new(Tone::Plain, format!("    {name}: {value}"))
+    });
+    [Line::new(Tone::Heading, heading)]
         .into_iter()
-        .map(|(name, value)| Line { indent: 6, ..Line::new(Tone::Plain, format!("    {name}: {value}")) });
-    [Line::new(Tone::Heading, heading)].into_iter().chain(facts).collect()
+        .chain(facts)
+        .collect()
 }
 
 /// When, what, and by whom.
 pub(super) fn happening(entry: &Entry) -> String {
-    let by = if entry.actor == "daemon" { String::new() } else { format!(" by {}", entry.actor) };
+    let by = if entry.actor == "daemon" {
+        String::new()
+    } else {
+        format!(" by {}", entry.actor)
+    };
     format!("{}  {}{by}", time(entry.at), entry.event.replace('_', " "))
 }
 
 /// By path, such as `spec.confinement.image`. What is null or empty is left out.
 pub fn facts(entry: &Entry) -> Vec<(String, String)> {
-    let mut said: Value = serde_json::from_str(&entry.json).unwrap_or_else(|_| entry.json.as_str().into());
+    let mut said: Value =
+        serde_json::from_str(&entry.json).unwrap_or_else(|_| entry.json.as_str().into());
     said.as_object_mut()
         .into_iter()
         .for_each(|fields| fields.retain(|name, _| !COMMON.contains(&name.as_str())));

@@ -15,7 +15,10 @@ pub fn evidence_preface() -> Vec<Line> {
 /// `line` is one entry, as JSON.
 pub fn evidence(line: &[u8], whole: bool) -> Vec<Line> {
     let Ok(entry) = serde_json::from_slice::<Value>(line) else {
-        return vec![Line::new(Tone::Faint, "(part of a long entry, which `cordon evidence` prints)")];
+        return vec![Line::new(
+            Tone::Faint,
+            "(part of a long entry, which `cordon evidence` prints)",
+        )];
     };
     let text = |field: &str| entry[field].as_str().unwrap_or_default();
     let (tone, kind, what) = match text("type") {
@@ -40,15 +43,23 @@ pub fn evidence(line: &[u8], whole: bool) -> Vec<Line> {
         }
         "tool_call" => {
             let arguments = text("arguments");
-            let shown =
-                &arguments[..arguments.floor_char_boundary(if whole { usize::MAX } else { MAX_ARGUMENTS })];
+            let shown = &arguments
+                [..arguments.floor_char_boundary(if whole { usize::MAX } else { MAX_ARGUMENTS })];
             let more = Some(arguments.len() - shown.len())
                 .filter(|more| *more > 0)
                 .map(|more| format!(" (and {more} bytes more)"));
-            (Tone::Plain, "tool call", format!("{} {shown}{}", text("name"), more.unwrap_or_default()))
+            (
+                Tone::Plain,
+                "tool call",
+                format!("{} {shown}{}", text("name"), more.unwrap_or_default()),
+            )
         }
         "usage" => {
-            let guess = if entry["estimated"] == true { ", partly estimated" } else { "" };
+            let guess = if entry["estimated"] == true {
+                ", partly estimated"
+            } else {
+                ""
+            };
             (
                 Tone::Faint,
                 "usage",
@@ -62,15 +73,37 @@ pub fn evidence(line: &[u8], whole: bool) -> Vec<Line> {
             )
         }
         "allowed" => (Tone::Hunk, "allowed", text("destination").into()),
-        "route" => (Tone::Hunk, "route", format!("{}: {}", text("request"), text("outcome"))),
-        "denied" => (Tone::Caution, "denied", format!("{}: {}", text("destination"), text("why"))),
-        "refused" => (Tone::Caution, "refused", format!("{}: {}", text("request"), text("why"))),
+        "route" => (
+            Tone::Hunk,
+            "route",
+            format!("{}: {}", text("request"), text("outcome")),
+        ),
+        "denied" => (
+            Tone::Caution,
+            "denied",
+            format!("{}: {}", text("destination"), text("why")),
+        ),
+        "refused" => (
+            Tone::Caution,
+            "refused",
+            format!("{}: {}", text("request"), text("why")),
+        ),
         "provider_error" => (Tone::Caution, "error", text("cause").into()),
-        "full" => (Tone::Caution, "full", format!("no more entries of the type {} were kept", text("of"))),
+        "full" => (
+            Tone::Caution,
+            "full",
+            format!("no more entries of the type {} were kept", text("of")),
+        ),
         other => (Tone::Plain, other, entry.to_string()),
     };
     vec![Line {
         indent: 10,
-        ..Line::new(tone, format!("{}  {kind:<9} {what}", text("at").get(11..19).unwrap_or_default()))
+        ..Line::new(
+            tone,
+            format!(
+                "{}  {kind:<9} {what}",
+                text("at").get(11..19).unwrap_or_default()
+            ),
+        )
     }]
 }

@@ -11,7 +11,10 @@ pub fn entry(node: &Node) -> String {
         "directory" => (String::new(), "/".into()),
         "link" => (String::new(), format!(" -> {}", decoded(&node.target))),
         "other" => (String::new(), "|".into()),
-        kind => (ByteSize(node.size).to_string(), if kind == "executable" { "*" } else { "" }.into()),
+        kind => (
+            ByteSize(node.size).to_string(),
+            if kind == "executable" { "*" } else { "" }.into(),
+        ),
     };
     visible(&format!("{size:>10}  {}{mark}", decoded(&node.name)))
 }

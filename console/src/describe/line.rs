@@ -33,7 +33,13 @@ pub enum Tone {
 
 impl Line {
     pub(crate) fn new(tone: Tone, text: impl AsRef<str>) -> Self {
-        Self { tone, text: visible(text.as_ref()), indent: 2, number: None, at: None }
+        Self {
+            tone,
+            text: visible(text.as_ref()),
+            indent: 2,
+            number: None,
+            at: None,
+        }
     }
 
     pub fn text(&self) -> &str {

@@ -10,7 +10,9 @@ mod review;
 
 pub use audit::audit;
 pub(crate) use audit::facts;
-use cordon_proto::v1::{Action, HeldWrite, Job, JobDetail, Spend, State, StopReport, action::Write};
+use cordon_proto::v1::{
+    Action, HeldWrite, Job, JobDetail, Spend, State, StopReport, action::Write,
+};
 pub use diff::diff;
 pub(crate) use diff::{DiffReader, callouts, counts, files, overview};
 pub use evidence::evidence;
@@ -50,17 +52,31 @@ pub(crate) fn why(job: &Job) -> String {
     };
     match (&job.reason, &job.wait, denied) {
         (Some(reason), ..) if reason == "question" => {
-            format!("question: {}", job.question.as_deref().unwrap_or(job.detail()))
+            format!(
+                "question: {}",
+                job.question.as_deref().unwrap_or(job.detail())
+            )
         }
         (Some(reason), ..) => format!("{}: {}", reason.replace('_', " "), job.detail()),
         (_, Some(wait), _) => format!("waiting: {}", wait.cause),
-        (_, _, Some(destination)) => format!("{}, and was denied {destination}", job.state().name()),
-        _ if job.step.is_some() => format!("{} is running, run {}", job.step().replace('_', " "), job.run),
+        (_, _, Some(destination)) => {
+            format!("{}, and was denied {destination}", job.state().name())
+        }
+        _ if job.step.is_some() => format!(
+            "{} is running, run {}",
+            job.step().replace('_', " "),
+            job.run
+        ),
         _ if job.state() == State::AwaitingApproval && job.verdict.is_some() => {
             format!("a {} verdict awaits your approval{stranger}", job.gist())
         }
-        _ if job.state() == State::AwaitingApproval => format!("a change awaits your approval{stranger}"),
-        _ => job.detail.clone().unwrap_or_else(|| format!("{}, run {}", job.standing(), job.run)),
+        _ if job.state() == State::AwaitingApproval => {
+            format!("a change awaits your approval{stranger}")
+        }
+        _ => job
+            .detail
+            .clone()
+            .unwrap_or_else(|| format!("{}, run {}", job.standing(), job.run)),
     }
 }
 
@@ -68,17 +84,30 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
     let mut lines = vec![field("State", &job.standing())];
     lines.extend(job.detail.iter().map(|detail| field("Why", detail)));
     lines.extend(job.wait.iter().map(|wait| {
-        let until = wait.until.map(|until| format!(" (until {})", time(until))).unwrap_or_default();
+        let until = wait
+            .until
+            .map(|until| format!(" (until {})", time(until)))
+            .unwrap_or_default();
         field("Waiting", &format!("{}{until}", wait.cause))
     }));
-    lines.push(field("Request", &format!("{} {}, from {}", job.kind, job.source(), job.requested_by)));
+    lines.push(field(
+        "Request",
+        &format!("{} {}, from {}", job.kind, job.source(), job.requested_by),
+    ));
     lines.extend(job.url.iter().map(|url| field("Link", url)));
     if job.kind == "review" {
-        let merge_base =
-            job.merge_base.as_ref().map(|commit| format!(", from their merge base {commit:.10}"));
+        let merge_base = job
+            .merge_base
+            .as_ref()
+            .map(|commit| format!(", from their merge base {commit:.10}"));
         lines.push(field(
             "Commit",
-            &format!("{:.10} against {}{}", job.sha, job.branch, merge_base.unwrap_or_default()),
+            &format!(
+                "{:.10} against {}{}",
+                job.sha,
+                job.branch,
+                merge_base.unwrap_or_default()
+            ),
         ));
     } else {
         lines.push(field("Base", &format!("{:.10} on {}", job.sha, job.branch)));
@@ -86,45 +115,91 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
     lines.extend(job.verdict.iter().map(|_| field("Verdict", &job.gist())));
     lines.push(field(
         "Attempts",
-        &format!("{} of {} spent. The latest run is number {}", job.attempts_spent, detail.attempts, job.run),
+        &format!(
+            "{} of {} spent. The latest run is number {}",
+            job.attempts_spent, detail.attempts, job.run
+        ),
     ));
     lines.extend(detail.verification.iter().map(|found| {
-        field("Verify", &format!("{}: {}", found.command, found.failure.as_deref().unwrap_or("passed")))
+        field(
+            "Verify",
+            &format!(
+                "{}: {}",
+                found.command,
+                found.failure.as_deref().unwrap_or("passed")
+            ),
+        )
     }));
     lines.extend(detail.runs.last().map(|run| field("Sandbox", &run.sandbox)));
     lines.extend(detail.spend.iter().map(|used| {
         field(
             "Model",
-            &format!("{} ({} in, {} cached, {} out)", spend(used), used.input, used.cache_read, used.output),
+            &format!(
+                "{} ({} in, {} cached, {} out)",
+                spend(used),
+                used.input,
+                used.cache_read,
+                used.output
+            ),
         )
     }));
-    lines.extend(
-        job.denied
-            .iter()
-            .map(|to| Line::new(Tone::Caution, format!("Denied    {to} (cordon allow {} {to})", job.id))),
-    );
+    lines.extend(job.denied.iter().map(|to| {
+        Line::new(
+            Tone::Caution,
+            format!("Denied    {to} (cordon allow {} {to})", job.id),
+        )
+    }));
     lines.extend(job.allowed.iter().map(|to| field("Allowed", to)));
-    lines.extend(detail.override_reason.iter().map(|reason| field("Override", reason)));
+    lines.extend(
+        detail
+            .override_reason
+            .iter()
+            .map(|reason| field("Override", reason)),
+    );
 
     lines.extend(detail.published.iter().map(|made| field("Published", made)));
 
     for held in &job.held {
-        section(&mut lines, &format!("Request {} waits for your answer", held.id), held_write(held));
+        section(
+            &mut lines,
+            &format!("Request {} waits for your answer", held.id),
+            held_write(held),
+        );
     }
-    if let Some(summary) = detail.summary.as_ref().filter(|summary| !summary.is_empty()) {
-        section(&mut lines, "The worker says (its own claim)", quote(summary));
+    if let Some(summary) = detail
+        .summary
+        .as_ref()
+        .filter(|summary| !summary.is_empty())
+    {
+        section(
+            &mut lines,
+            "The worker says (its own claim)",
+            quote(summary),
+        );
     }
-    section(&mut lines, "The request", [quote(&job.title), quote(&detail.body)].concat());
+    section(
+        &mut lines,
+        "The request",
+        [quote(&job.title), quote(&detail.body)].concat(),
+    );
     for comment in &detail.comments {
-        section(&mut lines, &format!("Comment by {}", comment.author), quote(&comment.body));
+        section(
+            &mut lines,
+            &format!("Comment by {}", comment.author),
+            quote(&comment.body),
+        );
     }
     section(&mut lines, "Timeline", timeline(detail));
     lines
 }
 
 fn timeline(detail: &JobDetail) -> Vec<Line> {
-    let told = detail.timeline.iter().filter(|entry| !BOOKKEEPING.contains(&entry.event.as_str()));
-    told.map(|entry| Line::new(Tone::Plain, format!("  {}", audit::happening(entry)))).collect()
+    let told = detail
+        .timeline
+        .iter()
+        .filter(|entry| !BOOKKEEPING.contains(&entry.event.as_str()));
+    told.map(|entry| Line::new(Tone::Plain, format!("  {}", audit::happening(entry))))
+        .collect()
 }
 
 /// Enough to decide whether to open the job.
@@ -138,7 +213,11 @@ pub(crate) fn preview(detail: &JobDetail, job: &Job) -> Vec<Line> {
         section(
             &mut lines,
             "The change",
-            [cautions(detail), files(&detail.files[..detail.files.len().min(20)])].concat(),
+            [
+                cautions(detail),
+                files(&detail.files[..detail.files.len().min(20)]),
+            ]
+            .concat(),
         );
     }
     section(&mut lines, &format!("Job {}", job.id), summary(detail, job));
@@ -147,23 +226,31 @@ pub(crate) fn preview(detail: &JobDetail, job: &Job) -> Vec<Line> {
 
 /// Every write, with its exact text.
 pub fn plan(detail: &JobDetail, job: &Job) -> Vec<Line> {
-    let Some(plan) = &job.plan else { return vec![Line::new(Tone::Plain, "This job has no plan.")] };
+    let Some(plan) = &job.plan else {
+        return vec![Line::new(Tone::Plain, "This job has no plan.")];
+    };
     let mut lines = vec![Line::new(Tone::Heading, format!("Plan {}", plan.digest))];
     lines.extend(cautions(detail));
-    lines.extend(
-        plan.actions
-            .is_empty()
-            .then(|| Line::new(Tone::Plain, "Nothing is published: the result is for you alone.")),
-    );
+    lines.extend(plan.actions.is_empty().then(|| {
+        Line::new(
+            Tone::Plain,
+            "Nothing is published: the result is for you alone.",
+        )
+    }));
     for (index, action) in plan.actions.iter().enumerate() {
         let text = match &action.write {
             Some(Write::Push(push)) => [quote(&push.message), files(&detail.files)].concat(),
-            Some(Write::OpenPullRequest(pull)) => quote(&format!("{}\n\n{}", pull.title, pull.body)),
+            Some(Write::OpenPullRequest(pull)) => {
+                quote(&format!("{}\n\n{}", pull.title, pull.body))
+            }
             Some(Write::Comment(comment) | Write::StickyComment(comment)) => quote(&comment.body),
             Some(Write::InlineComments(inline)) => {
                 let each = inline.comments.iter().flat_map(|comment| {
                     [
-                        vec![Line::new(Tone::Plain, format!("  {}:{}", comment.path, comment.line))],
+                        vec![Line::new(
+                            Tone::Plain,
+                            format!("  {}:{}", comment.path, comment.line),
+                        )],
                         quote(&comment.body),
                     ]
                     .concat()
@@ -171,9 +258,15 @@ pub fn plan(detail: &JobDetail, job: &Job) -> Vec<Line> {
                 quote(&inline.body).into_iter().chain(each).collect()
             }
             Some(Write::SetStatus(status)) => quote(&status.description),
-            Some(Write::CloseIssue(_) | Write::AddLabels(_) | Write::RequestReviews(_)) | None => Vec::new(),
+            Some(Write::CloseIssue(_) | Write::AddLabels(_) | Write::RequestReviews(_)) | None => {
+                Vec::new()
+            }
         };
-        section(&mut lines, &format!("{}. {}", index + 1, headline(action)), text);
+        section(
+            &mut lines,
+            &format!("{}. {}", index + 1, headline(action)),
+            text,
+        );
     }
     lines
 }
@@ -181,23 +274,44 @@ pub fn plan(detail: &JobDetail, job: &Job) -> Vec<Line> {
 /// All of the request that the worker chose.
 pub(crate) fn held_write(held: &HeldWrite) -> Vec<Line> {
     let body = held.body();
-    let mut lines = vec![Line::new(Tone::Caution, format!("{} {}", held.method, held.url))];
-    lines.extend(held.headers.iter().map(|header| Line::new(Tone::Quoted, header)));
+    let mut lines = vec![Line::new(
+        Tone::Caution,
+        format!("{} {}", held.method, held.url),
+    )];
+    lines.extend(
+        held.headers
+            .iter()
+            .map(|header| Line::new(Tone::Quoted, header)),
+    );
     lines.push(Line::new(
         Tone::Plain,
-        format!("With the route's secret, and a body of {} bytes:", body.len()),
+        format!(
+            "With the route's secret, and a body of {} bytes:",
+            body.len()
+        ),
     ));
-    let pieces = body.split_inclusive(|&byte| byte == b'\n').flat_map(|line| line.chunks(4096));
-    lines.extend(
-        pieces.map(|piece| Line::new(Tone::Quoted, decoded(piece.strip_suffix(b"\n").unwrap_or(piece)))),
-    );
+    let pieces = body
+        .split_inclusive(|&byte| byte == b'\n')
+        .flat_map(|line| line.chunks(4096));
+    lines.extend(pieces.map(|piece| {
+        Line::new(
+            Tone::Quoted,
+            decoded(piece.strip_suffix(b"\n").unwrap_or(piece)),
+        )
+    }));
     lines
 }
 
 pub(crate) fn cautions(detail: &JobDetail) -> Vec<Line> {
-    let passed = detail.verification.iter().filter(|found| found.failure.is_none());
+    let passed = detail
+        .verification
+        .iter()
+        .filter(|found| found.failure.is_none());
     let passed = passed.map(|found| {
-        Line::new(Tone::Plain, format!("Verified in a fresh sandbox: {} passed.", found.command))
+        Line::new(
+            Tone::Plain,
+            format!("Verified in a fresh sandbox: {} passed.", found.command),
+        )
     });
     detail
         .cautions
@@ -210,21 +324,34 @@ pub(crate) fn cautions(detail: &JobDetail) -> Vec<Line> {
 pub(crate) fn headline(action: &Action) -> String {
     match &action.write {
         Some(Write::Push(push)) => match &push.onto {
-            Some(tip) => format!("Push {:.10} to {}, on top of {tip:.10}", push.commit, push.branch),
+            Some(tip) => format!(
+                "Push {:.10} to {}, on top of {tip:.10}",
+                push.commit, push.branch
+            ),
             None => format!("Push {:.10} to the new branch {}", push.commit, push.branch),
         },
         Some(Write::OpenPullRequest(pull)) => {
-            format!("Open a {}pull request into {}", if pull.draft { "draft " } else { "" }, pull.base)
+            format!(
+                "Open a {}pull request into {}",
+                if pull.draft { "draft " } else { "" },
+                pull.base
+            )
         }
         Some(Write::AddLabels(labels)) => format!("Label it {}", labels.names.join(", ")),
-        Some(Write::RequestReviews(reviewers)) => format!("Ask {} to review it", reviewers.names.join(", ")),
+        Some(Write::RequestReviews(reviewers)) => {
+            format!("Ask {} to review it", reviewers.names.join(", "))
+        }
         Some(Write::Comment(comment)) => format!("Comment on #{}", comment.number),
         Some(Write::CloseIssue(close)) => format!("Close #{}", close.number),
         Some(Write::StickyComment(comment)) => {
             format!("Post or update the review comment on #{}", comment.number)
         }
         Some(Write::InlineComments(inline)) => {
-            format!("Add inline comments to #{} ({})", inline.number, inline.comments.len())
+            format!(
+                "Add inline comments to #{} ({})",
+                inline.number,
+                inline.comments.len()
+            )
         }
         Some(Write::SetStatus(status)) => {
             format!(
@@ -239,11 +366,25 @@ pub(crate) fn headline(action: &Action) -> String {
 
 pub fn stop_report(report: &StopReport) -> Vec<Line> {
     let jobs: Vec<_> = report.jobs.iter().map(ToString::to_string).collect();
-    let jobs = if jobs.is_empty() { String::new() } else { format!(" Jobs killed: {}.", jobs.join(", ")) };
-    let mut lines =
-        vec![Line::new(Tone::Heading, format!("Stopped. Workers dead: {}.{jobs}", report.workers))];
-    lines.push(Line::new(Tone::Plain, "Nothing runs, polls or is published until `cordon resume`."));
-    lines.extend(report.failures.iter().map(|failure| Line::new(Tone::Bad, format!("! {failure}"))));
+    let jobs = if jobs.is_empty() {
+        String::new()
+    } else {
+        format!(" Jobs killed: {}.", jobs.join(", "))
+    };
+    let mut lines = vec![Line::new(
+        Tone::Heading,
+        format!("Stopped. Workers dead: {}.{jobs}", report.workers),
+    )];
+    lines.push(Line::new(
+        Tone::Plain,
+        "Nothing runs, polls or is published until `cordon resume`.",
+    ));
+    lines.extend(
+        report
+            .failures
+            .iter()
+            .map(|failure| Line::new(Tone::Bad, format!("! {failure}"))),
+    );
     let live = report.credentials.iter().flat_map(|live| {
         [
             Line::new(Tone::Caution, format!("- {}", live.what)),
@@ -263,7 +404,9 @@ pub fn stop_report(report: &StopReport) -> Vec<Line> {
 }
 
 pub fn spend(spend: &Spend) -> String {
-    let money = spend.microdollars.map(|money| format!(", ${:.2}", money as f64 / 1e6));
+    let money = spend
+        .microdollars
+        .map(|money| format!(", ${:.2}", money as f64 / 1e6));
     format!("{} tokens{}", spend.tokens, money.unwrap_or_default())
 }
 
@@ -278,15 +421,25 @@ pub fn age(then: i64, now: Timestamp) -> String {
 }
 
 pub(crate) fn time(milliseconds: i64) -> String {
-    Timestamp::from_millisecond(milliseconds).unwrap_or_default().strftime("%F %T UTC").to_string()
+    Timestamp::from_millisecond(milliseconds)
+        .unwrap_or_default()
+        .strftime("%F %T UTC")
+        .to_string()
 }
 
 fn field(name: &str, value: &str) -> Line {
-    Line { indent: 10, ..Line::new(Tone::Plain, format!("{name:<10}{value}")) }
+    Line {
+        indent: 10,
+        ..Line::new(Tone::Plain, format!("{name:<10}{value}"))
+    }
 }
 
 fn quote(text: &str) -> Vec<Line> {
-    visible_lines(text).trim_end().lines().map(|line| Line::new(Tone::Quoted, line)).collect()
+    visible_lines(text)
+        .trim_end()
+        .lines()
+        .map(|line| Line::new(Tone::Quoted, line))
+        .collect()
 }
 
 fn section(lines: &mut Vec<Line>, heading: &str, body: Vec<Line>) {

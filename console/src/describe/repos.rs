@@ -5,17 +5,26 @@ use cordon_proto::v1::{RepoStatus, WhyResponse};
 use super::{Line, Tone, section};
 
 pub fn repo(repo: &RepoStatus) -> Vec<Line> {
-    let mut lines: Vec<_> =
-        repo.troubles.iter().map(|trouble| Line::new(Tone::Caution, format!("! {trouble}"))).collect();
+    let mut lines: Vec<_> = repo
+        .troubles
+        .iter()
+        .map(|trouble| Line::new(Tone::Caution, format!("! {trouble}")))
+        .collect();
     let settings = repo.policy.iter().map(|setting| Line {
         indent: 18,
-        ..Line::new(Tone::Plain, format!("  {:<16}{}", setting.key, setting.value))
+        ..Line::new(
+            Tone::Plain,
+            format!("  {:<16}{}", setting.key, setting.value),
+        )
     });
     section(&mut lines, "Policy", settings.collect());
     if !repo.skipped.is_empty() {
         let skipped = repo.skipped.iter().rev().map(|skipped| Line {
             indent: 4,
-            ..Line::new(Tone::Plain, format!("  #{}: {}", skipped.number, skipped.why))
+            ..Line::new(
+                Tone::Plain,
+                format!("  #{}: {}", skipped.number, skipped.why),
+            )
         });
         section(&mut lines, "Not taken", skipped.collect());
     }
@@ -25,7 +34,11 @@ pub fn repo(repo: &RepoStatus) -> Vec<Line> {
 /// `source` is like `acme/app#7`.
 pub fn answer(source: &str, answer: &WhyResponse) -> Vec<Line> {
     let why_not = answer.why_not.iter().map(|why| {
-        let what = if answer.jobs.is_empty() { "was not taken" } else { "gets no new job" };
+        let what = if answer.jobs.is_empty() {
+            "was not taken"
+        } else {
+            "gets no new job"
+        };
         format!("{source} {what}: {why}.")
     });
     let jobs = answer.jobs.iter().map(|job| {
@@ -36,8 +49,19 @@ pub fn answer(source: &str, answer: &WhyResponse) -> Vec<Line> {
         } else {
             format!("{} applied the label", job.requested_by)
         };
-        let detail = job.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
-        format!("{source} was taken as job {} ({cause}). It is {}{detail}.", job.id, job.standing())
+        let detail = job
+            .detail
+            .as_ref()
+            .map(|detail| format!(": {detail}"))
+            .unwrap_or_default();
+        format!(
+            "{source} was taken as job {} ({cause}). It is {}{detail}.",
+            job.id,
+            job.standing()
+        )
     });
-    why_not.chain(jobs).map(|text| Line::new(Tone::Plain, text)).collect()
+    why_not
+        .chain(jobs)
+        .map(|text| Line::new(Tone::Plain, text))
+        .collect()
 }

@@ -40,13 +40,21 @@ impl Link {
     pub fn start(socket: &Path, client: Client, events: Sender<Event>) -> Self {
         let mut lasting = JoinSet::new();
         lasting.spawn(watch::keep_watching(socket.to_owned(), events.clone()));
-        Self { client, events, lasting, replaceable: HashMap::new() }
+        Self {
+            client,
+            events,
+            lasting,
+            replaceable: HashMap::new(),
+        }
     }
 
     pub fn ask(&mut self, request: Request) {
         while self.lasting.try_join_next().is_some() {}
-        let source =
-            if let Request::Read { source, .. } = &request { Some(discriminant(source)) } else { None };
+        let source = if let Request::Read { source, .. } = &request {
+            Some(discriminant(source))
+        } else {
+            None
+        };
         let tasks = match request {
             Request::Close => return self.replaceable.retain(|(_, source), _| source.is_none()),
             Request::Order(..) | Request::Edit(_) => &mut self.lasting,
@@ -59,7 +67,9 @@ impl Link {
         let (client, events) = (self.client.clone(), self.events.clone());
         let changes_something = matches!(request, Request::Order(..) | Request::Edit(_));
         tasks.spawn(async move {
-            let Err(error) = answer(client, request, &events).await else { return };
+            let Err(error) = answer(client, request, &events).await else {
+                return;
+            };
             // When the daemon goes, the header says so, and what was being read is asked for again.
             let broke = error
                 .downcast_ref::<Status>()
@@ -74,14 +84,23 @@ impl Link {
 async fn answer(mut client: Client, request: Request, events: &Sender<Event>) -> Result<()> {
     let event = match request {
         Request::Close => return Ok(()),
-        Request::Detail(job) => {
-            Event::Detail(client.get_job(v1::JobRequest { job }).await?.into_inner().into())
-        }
+        Request::Detail(job) => Event::Detail(
+            client
+                .get_job(v1::JobRequest { job })
+                .await?
+                .into_inner()
+                .into(),
+        ),
         Request::Page(request) => {
             let page = client.list_jobs(request.clone()).await?.into_inner();
             Event::Page(request, page)
         }
-        Request::Read { source, ticket, from, length } => {
+        Request::Read {
+            source,
+            ticket,
+            from,
+            length,
+        } => {
             let mut chunks = match part(source, from, Some(length)) {
                 search_request::Source::Log(request) => client.read_log(request).await,
                 search_request::Source::Diff(request) => client.read_diff(request).await,
@@ -92,7 +111,12 @@ async fn answer(mut client: Client, request: Request, events: &Sender<Event>) ->
             }
             Event::Read(ticket, None)
         }
-        Request::Search { source, text, from, forward } => {
+        Request::Search {
+            source,
+            text,
+            from,
+            forward,
+        } => {
             let request = v1::SearchRequest {
                 source: Some(part(source.clone(), Some(from), None)),
                 text,
@@ -101,20 +125,37 @@ async fn answer(mut client: Client, request: Request, events: &Sender<Event>) ->
             Event::Found(source, client.search(request).await?.into_inner().offset)
         }
         Request::Browse { job, path } => {
-            let found =
-                client.browse(v1::BrowseRequest { job, path: path.clone(), offset: 0 }).await?.into_inner();
+            let found = client
+                .browse(v1::BrowseRequest {
+                    job,
+                    path: path.clone(),
+                    offset: 0,
+                })
+                .await?
+                .into_inner();
             Event::Browsed { job, path, found }
         }
         Request::Why { repo, number } => {
             let source = format!("{repo}#{number}");
             Event::Answer(
                 "Why",
-                describe::answer(&source, client.why(v1::WhyRequest { repo, number }).await?.get_ref()),
+                describe::answer(
+                    &source,
+                    client.why(v1::WhyRequest { repo, number }).await?.get_ref(),
+                ),
             )
         }
         Request::Audit { from, backward } => Event::Audited(
             (from, backward),
-            client.read_audit(v1::ReadAuditRequest { from, backward, job: None }).await?.into_inner().entries,
+            client
+                .read_audit(v1::ReadAuditRequest {
+                    from,
+                    backward,
+                    job: None,
+                })
+                .await?
+                .into_inner()
+                .entries,
         ),
         Request::Edit(request) => Event::Edited(client.edit(request).await?.into_inner().into()),
         Request::Order(order, text) => order::carry_out(order, &mut client, text).await?,
@@ -151,7 +192,10 @@ fn part(source: Source, from: Option<u64>, length: Option<u64>) -> search_reques
 }
 
 async fn send(events: &Sender<Event>, event: Event) -> Result<()> {
-    events.send(event).await.map_err(|_| anyhow::anyhow!("the console has closed"))
+    events
+        .send(event)
+        .await
+        .map_err(|_| anyhow::anyhow!("the console has closed"))
 }
 
 /// The cause alone. The next step that the daemon names is a command, which is of no use here.

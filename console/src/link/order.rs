@@ -16,7 +16,13 @@ pub async fn carry_out(order: Order, client: &mut Client, text: Option<String>) 
             ));
         }
         Order::Approve { job, plan } => {
-            client.approve(v1::ApproveRequest { job, plan, override_reason: text }).await?;
+            client
+                .approve(v1::ApproveRequest {
+                    job,
+                    plan,
+                    override_reason: text,
+                })
+                .await?;
             format!("Job {job} is approved.")
         }
         Order::Retry(ref jobs, _) | Order::Discard(ref jobs) => {
@@ -57,15 +63,24 @@ pub async fn carry_out(order: Order, client: &mut Client, text: Option<String>) 
             format!("Job {job} is killed.")
         }
         Order::Allow { job, destination } => {
-            client.allow(v1::AllowRequest { job, destination: destination.clone() }).await?;
+            client
+                .allow(v1::AllowRequest {
+                    job,
+                    destination: destination.clone(),
+                })
+                .await?;
             format!("Job {job} may now reach {destination}.")
         }
         Order::Pause { repo, paused } => {
-            client.set_paused(v1::SetPausedRequest { paused, repo }).await?;
+            client
+                .set_paused(v1::SetPausedRequest { paused, repo })
+                .await?;
             if paused { "Paused." } else { "Resumed." }.into()
         }
         Order::Answer { job, request, send } => {
-            client.answer(v1::AnswerRequest { job, request, send }).await?;
+            client
+                .answer(v1::AnswerRequest { job, request, send })
+                .await?;
             if send {
                 "The request is on its way. The evidence has the reply."
             } else {

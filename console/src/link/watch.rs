@@ -31,13 +31,28 @@ pub async fn keep_watching(socket: PathBuf, events: Sender<Event>) {
 async fn watch(socket: &Path, events: &Sender<Event>) -> Result<Infallible> {
     const STOPPED: &str = "the daemon has stopped";
     let mut client = cordon_proto::connect(socket).await?;
-    let mut statuses = client.watch_status(v1::GetStatusRequest {}).await?.into_inner();
+    let mut statuses = client
+        .watch_status(v1::GetStatusRequest {})
+        .await?
+        .into_inner();
     let states = IN_THE_INBOX.iter().map(|&state| state.into()).collect();
-    let inbox = v1::ListJobsRequest { limit: MAX_JOBS as u32, states, brief: true, ..Default::default() };
+    let inbox = v1::ListJobsRequest {
+        limit: MAX_JOBS as u32,
+        states,
+        brief: true,
+        ..Default::default()
+    };
     let (jobs, cursor) = cordon_proto::list_jobs(&mut client, inbox).await?;
-    send(events, Event::Status(statuses.message().await?.context(STOPPED)?)).await?;
+    send(
+        events,
+        Event::Status(statuses.message().await?.context(STOPPED)?),
+    )
+    .await?;
     send(events, Event::Connected(jobs)).await?;
-    let mut changes = client.watch(v1::WatchRequest { cursor }).await?.into_inner();
+    let mut changes = client
+        .watch(v1::WatchRequest { cursor })
+        .await?
+        .into_inner();
     loop {
         let event = tokio::select! {
             change = changes.message() => Event::Changed(change?.context(STOPPED)?.into()),

@@ -31,8 +31,14 @@ impl Editor {
         });
         let fields: Vec<_> = fields.collect();
         let originals = fields.iter().map(Field::text).collect();
-        let mut editor =
-            Self { job: job.id, plan: plan.digest.clone(), fields, originals, focus: 0, leaving: false };
+        let mut editor = Self {
+            job: job.id,
+            plan: plan.digest.clone(),
+            fields,
+            originals,
+            focus: 0,
+            leaving: false,
+        };
         editor.move_focus(0);
         Some(editor)
     }
@@ -41,9 +47,14 @@ impl Editor {
     pub fn press(&mut self, key: KeyEvent) -> Option<Option<Request>> {
         let was_leaving = std::mem::take(&mut self.leaving);
         let [commit_message, title, body] = [0, 1, 2].map(|index| {
-            self.fields.get(index).map(Field::text).filter(|text| *text != self.originals[index])
+            self.fields
+                .get(index)
+                .map(Field::text)
+                .filter(|text| *text != self.originals[index])
         });
-        let unchanged = [&commit_message, &title, &body].iter().all(|text| text.is_none());
+        let unchanged = [&commit_message, &title, &body]
+            .iter()
+            .all(|text| text.is_none());
         let saves = key.code == KeyCode::Enter && self.focus == self.fields.len()
             || key.code == KeyCode::Char('s') && key.modifiers == KeyModifiers::CONTROL;
         match key.code {
@@ -68,6 +79,9 @@ impl Editor {
 
     fn move_focus(&mut self, by: usize) {
         self.focus = (self.focus + by) % (self.fields.len() + 1);
-        self.fields.iter_mut().enumerate().for_each(|(index, field)| field.focus(index == self.focus));
+        self.fields
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, field)| field.focus(index == self.focus));
     }
 }

@@ -56,9 +56,17 @@ pub struct Field {
 
 impl Field {
     pub fn new(label: &'static str, text: &str, has_lines: bool) -> Self {
-        let mut field = Self { label, area: Box::default(), has_lines };
+        let mut field = Self {
+            label,
+            area: Box::default(),
+            has_lines,
+        };
         field.area.set_cursor_line_style(Style::new());
-        field.area.set_wrap_mode(if has_lines { WrapMode::WordOrGlyph } else { WrapMode::None });
+        field.area.set_wrap_mode(if has_lines {
+            WrapMode::WordOrGlyph
+        } else {
+            WrapMode::None
+        });
         field.paste(text);
         field.area.move_cursor(CursorMove::Top);
         field.area.move_cursor(CursorMove::End);
@@ -81,11 +89,18 @@ impl Field {
 
     pub fn paste(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        self.area.insert_str(text.replace(|c| is_unsafe(c) && !(self.has_lines && "\n\t".contains(c)), " "));
+        self.area.insert_str(text.replace(
+            |c| is_unsafe(c) && !(self.has_lines && "\n\t".contains(c)),
+            " ",
+        ));
     }
 
     fn focus(&mut self, focused: bool) {
-        self.area.set_cursor_style(if focused { Style::new().reversed() } else { Style::new() });
+        self.area.set_cursor_style(if focused {
+            Style::new().reversed()
+        } else {
+            Style::new()
+        });
     }
 }
 

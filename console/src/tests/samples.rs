@@ -21,8 +21,10 @@ const EVIDENCE: &str = r#"{"type":"context","system":"Be brief.","tools":[{"name
 
 /// The inbox has a violation, a fix that waits and one that runs, in that order.
 pub fn rig() -> Rig {
-    let running =
-        v1::Job { denied: vec!["evil.test:443".into()], ..job(RUNNING, State::Running, &[Decision::Kill]) };
+    let running = v1::Job {
+        denied: vec!["evil.test:443".into()],
+        ..job(RUNNING, State::Running, &[Decision::Kill])
+    };
     let failed = v1::Job {
         detail: Some("the worker exited with status 1".into()),
         ..job(1, State::Failed, &[Decision::Retry])
@@ -43,25 +45,44 @@ pub fn rig_with(jobs: Vec<v1::JobDetail>) -> Rig {
         need_person: inbox.iter().filter(|job| job.needs_a_person()).count() as u32,
         ..status()
     };
-    let mut rig = Rig { jobs, ..Rig::default() };
-    rig.event(Event::Resized(80, 24)).event(Event::Tick(Timestamp::from_second(200).unwrap()));
-    rig.event(Event::Status(status)).event(Event::Connected(inbox));
+    let mut rig = Rig {
+        jobs,
+        ..Rig::default()
+    };
+    rig.event(Event::Resized(80, 24))
+        .event(Event::Tick(Timestamp::from_second(200).unwrap()));
+    rig.event(Event::Status(status))
+        .event(Event::Connected(inbox));
     rig
 }
 
 pub fn status() -> v1::DaemonStatus {
-    let setting = |(key, value): (&str, &str)| v1::Setting { key: key.into(), value: value.into() };
+    let setting = |(key, value): (&str, &str)| v1::Setting {
+        key: key.into(),
+        value: value.into(),
+    };
     let repo = v1::RepoStatus {
         name: "acme/app".into(),
         polled_at: Some(190_000),
         rate_limit_remaining: Some(4980),
-        policy: [("fix_label", "cordon:fix"), ("review", "on, sticky"), ("sandbox", "no network, 2 CPUs")]
-            .map(setting)
-            .into(),
-        skipped: vec![v1::Skipped { number: 9, why: "it is a draft".into() }],
+        policy: [
+            ("fix_label", "cordon:fix"),
+            ("review", "on, sticky"),
+            ("sandbox", "no network, 2 CPUs"),
+        ]
+        .map(setting)
+        .into(),
+        skipped: vec![v1::Skipped {
+            number: 9,
+            why: "it is a draft".into(),
+        }],
         ..Default::default()
     };
-    let spend = v1::Spend { tokens: 1_234_567, microdollars: Some(3_400_000), ..Default::default() };
+    let spend = v1::Spend {
+        tokens: 1_234_567,
+        microdollars: Some(3_400_000),
+        ..Default::default()
+    };
     v1::DaemonStatus {
         workers: 2,
         running: 1,
@@ -90,7 +111,11 @@ pub fn job(id: u64, state: State, decisions: &[Decision]) -> v1::Job {
 }
 
 pub fn bare(job: v1::Job) -> v1::JobDetail {
-    v1::JobDetail { job: Some(job), attempts: 3, ..Default::default() }
+    v1::JobDetail {
+        job: Some(job),
+        attempts: 3,
+        ..Default::default()
+    }
 }
 
 pub fn waiting() -> v1::JobDetail {
@@ -115,7 +140,12 @@ pub fn waiting() -> v1::JobDetail {
     };
     let file = |index: usize, path: &str, lines, [old_mode, new_mode]: [&str; 2]| v1::ChangedFile {
         path: path.into(),
-        change: if old_mode.is_empty() { "added" } else { "modified" }.into(),
+        change: if old_mode.is_empty() {
+            "added"
+        } else {
+            "modified"
+        }
+        .into(),
         added: lines,
         removed: lines,
         old_path: None,
@@ -124,7 +154,12 @@ pub fn waiting() -> v1::JobDetail {
         invisible: index == 0,
         offset: PATCH[..index].concat().len() as u64,
     };
-    let decisions = [Decision::Approve, Decision::Retry, Decision::Discard, Decision::Edit];
+    let decisions = [
+        Decision::Approve,
+        Decision::Retry,
+        Decision::Discard,
+        Decision::Edit,
+    ];
     v1::JobDetail {
         body: "Add a coupon.\r\nThe total stays.".into(),
         summary: Some("Subtracted the discount.".into()),
@@ -134,9 +169,20 @@ pub fn waiting() -> v1::JobDetail {
             file(2, "c", Some(1), ["", "120000"]),
         ],
         cautions: vec!["The push starts the repository's CI on the worker's code.".into()],
-        timeline: vec![v1::Entry { event: "created".into(), actor: "daemon".into(), ..Default::default() }],
-        runs: vec![v1::Run { number: 2, sandbox: "no network, 2 CPUs".into(), ..Default::default() }],
-        ..bare(v1::Job { plan: Some(plan), ..job(WAITING, State::AwaitingApproval, &decisions) })
+        timeline: vec![v1::Entry {
+            event: "created".into(),
+            actor: "daemon".into(),
+            ..Default::default()
+        }],
+        runs: vec![v1::Run {
+            number: 2,
+            sandbox: "no network, 2 CPUs".into(),
+            ..Default::default()
+        }],
+        ..bare(v1::Job {
+            plan: Some(plan),
+            ..job(WAITING, State::AwaitingApproval, &decisions)
+        })
     }
 }
 
@@ -147,7 +193,9 @@ fn violation() -> v1::JobDetail {
         body: "`total` has it already.".into(),
         path: Some("src/till.rs".into()),
         line: Some(10),
-        code: ["let total = sum();", "total - discount", "}"].map(Into::into).into(),
+        code: ["let total = sum();", "total - discount", "}"]
+            .map(Into::into)
+            .into(),
         code_starts_at: 9,
     };
     let file = v1::Mutation {
@@ -161,13 +209,24 @@ fn violation() -> v1::JobDetail {
         verdict: Some("fail".into()),
         reason: Some("mutation_violation".into()),
         detail: Some("the reviewer changed a.txt".into()),
-        plan: Some(v1::Plan { digest: "d".repeat(64), actions: Vec::new() }),
+        plan: Some(v1::Plan {
+            digest: "d".repeat(64),
+            actions: Vec::new(),
+        }),
         quarantined: true,
-        ..job(4, State::NeedsAttention, &[Decision::Approve, Decision::Retry, Decision::Discard])
+        ..job(
+            4,
+            State::NeedsAttention,
+            &[Decision::Approve, Decision::Retry, Decision::Discard],
+        )
     };
     v1::JobDetail {
         findings: vec![finding],
-        mutations: Some(v1::Mutations { files: vec![file], count: 1, diff: PATCH[0].into() }),
+        mutations: Some(v1::Mutations {
+            files: vec![file],
+            count: 1,
+            diff: PATCH[0].into(),
+        }),
         quarantine: Some("/var/lib/cordon/work/4-2/workspace".into()),
         ..bare(job)
     }
@@ -182,9 +241,16 @@ pub fn kept(path: &[u8]) -> v1::BrowseResponse {
     };
     match path {
         b"" => {
-            let entries =
-                vec![node(b"src", "directory"), node(b"a\x1b[2J\xff", "file"), node(b"out", "link")];
-            v1::BrowseResponse { node: Some(node(b".", "directory")), entries, ..Default::default() }
+            let entries = vec![
+                node(b"src", "directory"),
+                node(b"a\x1b[2J\xff", "file"),
+                node(b"out", "link"),
+            ];
+            v1::BrowseResponse {
+                node: Some(node(b".", "directory")),
+                entries,
+                ..Default::default()
+            }
         }
         _ => v1::BrowseResponse {
             node: Some(node(b"a", "file")),
@@ -196,7 +262,8 @@ pub fn kept(path: &[u8]) -> v1::BrowseResponse {
 
 pub fn entry(cursor: u64) -> v1::Entry {
     let json =
-        r#"{"event":"approved","override_reason":"Only a \u001b[2J typo","state":"publishing"}"#.into();
+        r#"{"event":"approved","override_reason":"Only a \u001b[2J typo","state":"publishing"}"#
+            .into();
     v1::Entry {
         cursor,
         job: Some(4),
@@ -217,6 +284,9 @@ pub fn holding() -> Rig {
     };
     rig_with(vec![
         waiting(),
-        bare(v1::Job { held: vec![held], ..job(RUNNING, State::Running, &[Decision::Kill]) }),
+        bare(v1::Job {
+            held: vec![held],
+            ..job(RUNNING, State::Running, &[Decision::Kill])
+        }),
     ])
 }

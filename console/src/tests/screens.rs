@@ -23,7 +23,11 @@ fn each_screen_at_each_width() {
         ("empty_inbox", rig_with(Vec::new()), ""),
         ("held_write", holding(), "a"),
         ("no_jobs", rig_with(Vec::new()), "2"),
-        ("disconnected", after(Event::Lost("the daemon has stopped".into())), ""),
+        (
+            "disconnected",
+            after(Event::Lost("the daemon has stopped".into())),
+            "",
+        ),
         ("viewer_in_trouble", after(Event::Status(troubled)), "3"),
     ];
     screens.extend(
@@ -60,7 +64,9 @@ fn each_screen_at_each_width() {
         let sizes = [(60, 20), (80, 24), (120, 24), (200, 24)];
         insta::assert_snapshot!(
             name,
-            sizes.map(|(columns, rows)| rig.event(Event::Resized(columns, rows)).screen()).join("\n")
+            sizes
+                .map(|(columns, rows)| rig.event(Event::Resized(columns, rows)).screen())
+                .join("\n")
         );
         // Too small to be of use, but no reason to crash.
         for (columns, rows) in [(0, 0), (1, 1), (12, 6), (200, 3), (5, 100)] {
@@ -75,29 +81,69 @@ fn the_look_follows_the_terminal() {
         let mut rig = rig();
         rig.state.look = look;
         rig.keys(keys);
-        (rig.screen(), rig.buffer().content.iter().map(|cell| cell.fg).collect::<Vec<_>>())
+        (
+            rig.screen(),
+            rig.buffer()
+                .content
+                .iter()
+                .map(|cell| cell.fg)
+                .collect::<Vec<_>>(),
+        )
     };
     let (plain, colours) = drawn(Look::default(), "");
     assert!(
         colours.contains(&Color::Yellow)
-            && !colours.iter().any(|colour| matches!(colour, Color::Rgb(..) | Color::Indexed(_)))
+            && !colours
+                .iter()
+                .any(|colour| matches!(colour, Color::Rgb(..) | Color::Indexed(_)))
     );
-    let (same, colours) = drawn(Look { colourless: true, ..Look::default() }, "");
+    let (same, colours) = drawn(
+        Look {
+            colourless: true,
+            ..Look::default()
+        },
+        "",
+    );
     assert!(same == plain && colours.iter().all(|colour| *colour == Color::Reset));
     assert!(
-        !drawn(Look { light: true, ..Look::default() }, "")
-            .1
-            .iter()
-            .any(|colour| matches!(colour, Color::Yellow | Color::Cyan))
+        !drawn(
+            Look {
+                light: true,
+                ..Look::default()
+            },
+            ""
+        )
+        .1
+        .iter()
+        .any(|colour| matches!(colour, Color::Yellow | Color::Cyan))
     );
-    let ascii = |keys| drawn(Look { ascii: true, ..Look::default() }, keys).0;
-    assert!(["", "ja", "j\n", "j\ne"].map(ascii).iter().all(|screen| screen.is_ascii()));
+    let ascii = |keys| {
+        drawn(
+            Look {
+                ascii: true,
+                ..Look::default()
+            },
+            keys,
+        )
+        .0
+    };
+    assert!(
+        ["", "ja", "j\n", "j\ne"]
+            .map(ascii)
+            .iter()
+            .all(|screen| screen.is_ascii())
+    );
     assert!(ascii("j\n1").contains("<U+6F22>"));
 }
 
 #[test]
 fn changed_words_are_marked_without_colour() {
     let buffer = rig().keys("j\n").buffer();
-    let marked = buffer.content[80..].iter().filter(|cell| cell.modifier.contains(Modifier::REVERSED));
-    assert_eq!(marked.map(|cell| cell.symbol()).collect::<String>(), " - discount");
+    let marked = buffer.content[80..]
+        .iter()
+        .filter(|cell| cell.modifier.contains(Modifier::REVERSED));
+    assert_eq!(
+        marked.map(|cell| cell.symbol()).collect::<String>(),
+        " - discount"
+    );
 }

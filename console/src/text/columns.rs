@@ -7,7 +7,10 @@ pub fn fit(text: &str, columns: usize) -> String {
     if text.width() <= columns {
         return text.into();
     }
-    format!("{}…", &text[..bytes_within(text, columns.saturating_sub(1))])
+    format!(
+        "{}…",
+        &text[..bytes_within(text, columns.saturating_sub(1))]
+    )
 }
 
 /// Pads safe text to a number of columns.
@@ -21,7 +24,10 @@ pub fn wrap(text: &str, columns: usize) -> &str {
     if fits == text.len() {
         return text;
     }
-    &text[..text[..fits].rfind(' ').filter(|space| *space > fits / 2).map_or(fits, |space| space + 1)]
+    &text[..text[..fits]
+        .rfind(' ')
+        .filter(|space| *space > fits / 2)
+        .map_or(fits, |space| space + 1)]
 }
 
 fn bytes_within(text: &str, columns: usize) -> usize {
@@ -36,7 +42,11 @@ fn bytes_within(text: &str, columns: usize) -> usize {
 
 /// This selector makes the character before it two columns wide.
 pub(super) fn columns_of(c: char) -> usize {
-    if c == '\u{fe0f}' { 1 } else { c.width().unwrap_or(0) }
+    if c == '\u{fe0f}' {
+        1
+    } else {
+        c.width().unwrap_or(0)
+    }
 }
 
 #[cfg(test)]

@@ -17,7 +17,11 @@ pub struct Decoder {
 impl Decoder {
     pub fn push(&mut self, bytes: &[u8]) -> String {
         self.partial.extend_from_slice(bytes);
-        let incomplete = self.partial.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let incomplete = self
+            .partial
+            .utf8_chunks()
+            .last()
+            .map_or(0, |chunk| chunk.invalid().len());
         let rest = self.partial.split_off(self.partial.len() - incomplete);
         let mut text = String::new();
         for c in String::from_utf8_lossy(&std::mem::replace(&mut self.partial, rest)).chars() {

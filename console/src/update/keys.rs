@@ -22,7 +22,9 @@ use crate::{
 const SIDEWAYS: isize = 20;
 
 pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
-    let control = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
+    let control = key
+        .modifiers
+        .intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
     match key.code {
         KeyCode::Char('c') if control => return Some(Effect::Quit),
         KeyCode::Char('l') if control => return Some(Effect::Tell(Signal::Redraw)),
@@ -33,9 +35,16 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
         return overlays::press(state, overlay, key);
     }
     let (action, place) = commands::lookup(state, key.code).filter(|_| !control)?;
-    let (direction, page) =
-        (if place % 2 == 1 { 1 } else { -1 }, Areas::of(state).main.height.saturating_sub(1).max(1) as isize);
-    let prompt = |purpose, label| Some(Overlay::Prompt { purpose, field: Field::new(label, "", false) });
+    let (direction, page) = (
+        if place % 2 == 1 { 1 } else { -1 },
+        Areas::of(state).main.height.saturating_sub(1).max(1) as isize,
+    );
+    let prompt = |purpose, label| {
+        Some(Overlay::Prompt {
+            purpose,
+            field: Field::new(label, "", false),
+        })
+    };
     match action {
         Action::Quit => return Some(Effect::Quit),
         Action::Open => return open(state),
@@ -48,12 +57,14 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
             return Some(Request::Order(Order::Poll, None).into());
         }
         Action::Step => scroll(state, direction),
-        Action::Page if state.selected_repo().is_some() => {
-            state.side.scroll(direction * Areas::of(state).side.height as isize)
-        }
+        Action::Page if state.selected_repo().is_some() => state
+            .side
+            .scroll(direction * Areas::of(state).side.height as isize),
         Action::Page => scroll(state, direction * page),
         Action::Edge => scroll(state, direction * isize::MAX),
-        Action::Cycle | Action::Show => show(state, (action == Action::Show).then_some(place), direction),
+        Action::Cycle | Action::Show => {
+            show(state, (action == Action::Show).then_some(place), direction)
+        }
         Action::Mark => {
             let id = state.job()?.id;
             if !state.marked.remove(&id) {
@@ -62,19 +73,28 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
             scroll(state, 1);
         }
         Action::Help => state.overlay = Some(help()),
-        Action::Search if state.open.is_some() => state.overlay = prompt(Purpose::SearchTab, "Search"),
+        Action::Search if state.open.is_some() => {
+            state.overlay = prompt(Purpose::SearchTab, "Search")
+        }
         Action::Search => {
             show(state, Some(Screen::Jobs as usize), 0);
             state.overlay = prompt(Purpose::SearchJobs, "Search all jobs");
         }
         Action::Why => state.overlay = prompt(Purpose::Why, "Number of the issue or pull request"),
         Action::StopAll => state.overlay = Some(Overlay::Dialog(Dialog::stop_all())),
-        Action::PauseQueue => state.overlay = Some(Overlay::Dialog(Dialog::pause(None, !state.is_held()))),
+        Action::PauseQueue => {
+            state.overlay = Some(Overlay::Dialog(Dialog::pause(None, !state.is_held())))
+        }
         Action::PauseRepo => {
             let repo = state.selected_repo()?;
-            state.overlay = Some(Overlay::Dialog(Dialog::pause(Some(repo.name.clone()), !repo.paused)));
+            state.overlay = Some(Overlay::Dialog(Dialog::pause(
+                Some(repo.name.clone()),
+                !repo.paused,
+            )));
         }
-        Action::Allow | Action::Copy | Action::Files | Action::Filter => state.overlay = pick(state, action),
+        Action::Allow | Action::Copy | Action::Files | Action::Filter => {
+            state.overlay = pick(state, action)
+        }
         Action::NextStep => state.open.as_mut()?.next_step(),
         Action::Compare => state.open.as_mut()?.compare_attempts(),
         Action::Follow | Action::Wrap | Action::Shift | Action::JumpFile | Action::ChangeRun => {
@@ -88,14 +108,22 @@ pub fn decide(state: &mut State, action: Action) -> Option<Effect> {
     state.overlay = match action {
         // These are given with the plan or the request on the screen.
         Action::Decide(Decision::Approve) | Action::Answer(_) if state.open.is_none() => {
-            let tab = if matches!(action, Action::Answer(_)) { Tab::Summary } else { Tab::Plan };
-            let open = OpenJob { pending: Some(action), ..OpenJob::new(state.job()?, tab, state.look.ascii) };
+            let tab = if matches!(action, Action::Answer(_)) {
+                Tab::Summary
+            } else {
+                Tab::Plan
+            };
+            let open = OpenJob {
+                pending: Some(action),
+                ..OpenJob::new(state.job()?, tab, state.look.ascii)
+            };
             return Some(Request::Detail(state.open.insert(open).id).into());
         }
         Action::Answer(send) => Dialog::answer(state.job()?, send).map(Overlay::Dialog),
         Action::Decide(Decision::Edit) => Editor::of(state.job()?).map(Overlay::Editor),
         Action::Decide(decision) => {
-            Dialog::decide(decision, &state.targets(decision), state.open.as_ref()).map(Overlay::Dialog)
+            Dialog::decide(decision, &state.targets(decision), state.open.as_ref())
+                .map(Overlay::Dialog)
         }
         _ => None,
     };
@@ -104,7 +132,10 @@ pub fn decide(state: &mut State, action: Action) -> Option<Effect> {
 
 fn open(state: &mut State) -> Option<Effect> {
     if let Some(open) = &state.open {
-        let path = open.browser.as_ref().map_or(Some(Vec::new()), |browser| browser.selected())?;
+        let path = open
+            .browser
+            .as_ref()
+            .map_or(Some(Vec::new()), |browser| browser.selected())?;
         return Some(Request::Browse { job: open.id, path }.into());
     }
     if state.is_on(Screen::Audit) {
@@ -122,7 +153,11 @@ fn open(state: &mut State) -> Option<Effect> {
 
 fn back(state: &mut State) -> Option<Effect> {
     match &mut state.open {
-        Some(OpenJob { id, browser: browser @ Some(_), .. }) => match browser.as_ref()?.parent() {
+        Some(OpenJob {
+            id,
+            browser: browser @ Some(_),
+            ..
+        }) => match browser.as_ref()?.parent() {
             Some(path) => return Some(Request::Browse { job: *id, path }.into()),
             None => *browser = None,
         },
@@ -138,7 +173,13 @@ fn back(state: &mut State) -> Option<Effect> {
 
 fn scroll(state: &mut State, rows: isize) {
     match (&mut state.open, state.screen) {
-        (Some(OpenJob { browser: Some(browser), .. }), _) => browser.step(rows),
+        (
+            Some(OpenJob {
+                browser: Some(browser),
+                ..
+            }),
+            _,
+        ) => browser.step(rows),
         (Some(open), _) => open.page_mut().scroll(rows),
         (None, Screen::Inbox) => state.inbox.rows.step(rows),
         (None, Screen::Jobs) => state.all.step(rows),
@@ -158,20 +199,35 @@ fn show(state: &mut State, index: Option<usize>, direction: isize) {
         wanted: Option<Option<&T>>,
         direction: isize,
     ) -> T {
-        let here = offered.iter().position(|each| *each == current).unwrap_or(0) as isize;
+        let here = offered
+            .iter()
+            .position(|each| *each == current)
+            .unwrap_or(0) as isize;
         let neighbour = offered[(here + direction).rem_euclid(offered.len() as isize) as usize];
         wanted.map_or(neighbour, |wanted| {
-            wanted.copied().filter(|wanted| offered.contains(wanted)).unwrap_or(current)
+            wanted
+                .copied()
+                .filter(|wanted| offered.contains(wanted))
+                .unwrap_or(current)
         })
     }
     match &mut state.open {
         Some(open) => {
-            open.tab = choose(&open.tabs(), open.tab, index.map(|index| Tab::ALL.get(index)), direction);
+            open.tab = choose(
+                &open.tabs(),
+                open.tab,
+                index.map(|index| Tab::ALL.get(index)),
+                direction,
+            );
             open.browser = None;
         }
         None => {
-            state.screen =
-                choose(&Screen::ALL, state.screen, index.map(|index| Screen::ALL.get(index)), direction);
+            state.screen = choose(
+                &Screen::ALL,
+                state.screen,
+                index.map(|index| Screen::ALL.get(index)),
+                direction,
+            );
             (state.marked, state.previewed) = Default::default();
             state.side.clear();
         }
@@ -191,8 +247,10 @@ fn read(open: &mut OpenJob, action: Action, direction: isize) {
             pane.following = following;
         }
         Action::Shift => {
-            page.pane.unwrapped =
-                page.pane.unwrapped.map(|hidden| hidden.saturating_add_signed(direction * SIDEWAYS))
+            page.pane.unwrapped = page
+                .pane
+                .unwrapped
+                .map(|hidden| hidden.saturating_add_signed(direction * SIDEWAYS))
         }
         _ => page.jump_to_file(direction),
     }
@@ -202,8 +260,10 @@ fn pick(state: &State, action: Action) -> Option<Overlay> {
     let plain = |text: &str| Line::new(Tone::Plain, text);
     let (title, items, row): (_, Vec<_>, _) = match action {
         Action::Filter => {
-            let filters =
-                FILTERS.iter().enumerate().map(|(index, (name, _))| (plain(name), Choice::Filter(index)));
+            let filters = FILTERS
+                .iter()
+                .enumerate()
+                .map(|(index, (name, _))| (plain(name), Choice::Filter(index)));
             ("Show which jobs?", filters.collect(), state.all.filter)
         }
         Action::Files => {
@@ -212,20 +272,32 @@ fn pick(state: &State, action: Action) -> Option<Overlay> {
             let files = describe::files(&feed.files)
                 .into_iter()
                 .zip(feed.files.iter().map(|file| Choice::File(file.offset)));
-            ("Files", files.collect(), feed.current_file(&page.pane).unwrap_or(0))
+            (
+                "Files",
+                files.collect(),
+                feed.current_file(&page.pane).unwrap_or(0),
+            )
         }
         Action::Allow => match &state.job()?.denied[..] {
             [only] => return Some(Overlay::Dialog(Dialog::allow(state.job()?, only.clone()))),
             denied => (
                 "Allow which destination?",
-                denied.iter().map(|to| (plain(to), Choice::Allow(to.clone()))).collect(),
+                denied
+                    .iter()
+                    .map(|to| (plain(to), Choice::Allow(to.clone())))
+                    .collect(),
                 0,
             ),
         },
         _ => {
-            let item =
-                |(name, text): (&str, String)| (plain(&format!("{name:<10}{text}")), Choice::Copy(text));
-            ("Copy", to_copy(state, state.job()?).into_iter().map(item).collect(), 0)
+            let item = |(name, text): (&str, String)| {
+                (plain(&format!("{name:<10}{text}")), Choice::Copy(text))
+            };
+            (
+                "Copy",
+                to_copy(state, state.job()?).into_iter().map(item).collect(),
+                0,
+            )
         }
     };
     Some(Overlay::Picker(Picker { title, items, row }))
@@ -238,13 +310,27 @@ fn to_copy(state: &State, job: &Job) -> Vec<(&'static str, String)> {
     items.extend(made.filter_map(|made| Some(("published", made[made.find("http")?..].into()))));
     if let Some(plan) = &job.plan {
         items.push(("plan", plan.digest.clone()));
-        if let Some(Write::Push(push)) = plan.actions.first().and_then(|action| action.write.as_ref()) {
+        if let Some(Write::Push(push)) = plan
+            .actions
+            .first()
+            .and_then(|action| action.write.as_ref())
+        {
             items.push(("branch", push.branch.clone()));
         }
     }
-    items.extend([("commit", job.sha.clone()), ("command", format!("cordon show {}", job.id))]);
-    items.extend(detail.and_then(|detail| detail.quarantine.clone()).map(|path| ("workspace", path)));
-    let line = state.open.as_ref().and_then(|open| open.page().pane.lines().get(open.page().pane.hit?));
+    items.extend([
+        ("commit", job.sha.clone()),
+        ("command", format!("cordon show {}", job.id)),
+    ]);
+    items.extend(
+        detail
+            .and_then(|detail| detail.quarantine.clone())
+            .map(|path| ("workspace", path)),
+    );
+    let line = state
+        .open
+        .as_ref()
+        .and_then(|open| open.page().pane.lines().get(open.page().pane.hit?));
     items.extend(line.map(|line| ("match", line.text().into())));
     items
 }
@@ -255,5 +341,8 @@ fn help() -> Overlay {
         indent: 9,
         ..Line::new(Tone::Plain, format!("{:<9}{}", command.label, command.help))
     });
-    Overlay::Text { title: "Keys".into(), pane: Pane::of(lines.collect()) }
+    Overlay::Text {
+        title: "Keys".into(),
+        pane: Pane::of(lines.collect()),
+    }
 }

@@ -47,23 +47,36 @@ pub fn update(state: &mut State, event: Event) -> Vec<Effect> {
         Event::Detail(detail) => take_detail(state, *detail),
         Event::Read(ticket, chunk) => {
             for Page { pane, feed } in state.open.iter_mut().flat_map(|open| &mut open.pages) {
-                feed.iter_mut().for_each(|feed| feed.take(ticket, chunk.as_ref(), pane));
+                feed.iter_mut()
+                    .for_each(|feed| feed.take(ticket, chunk.as_ref(), pane));
             }
         }
         Event::Found(source, offset) => search::found(state, &source, offset),
         Event::Browsed { job, path, found } => {
-            if let Some(open) =
-                state.open.as_mut().filter(|open| (open.id, open.tab) == (job, Tab::Quarantine))
+            if let Some(open) = state
+                .open
+                .as_mut()
+                .filter(|open| (open.id, open.tab) == (job, Tab::Quarantine))
             {
-                open.browser = Some(Browser::new(path, found, open.browser.as_ref(), state.look.ascii));
+                open.browser = Some(Browser::new(
+                    path,
+                    found,
+                    open.browser.as_ref(),
+                    state.look.ascii,
+                ));
             }
         }
         Event::Audited(asked, page) => state.audit.take(asked, page),
         Event::Answer(title, lines) => {
-            state.overlay.get_or_insert(Overlay::Text { title: title.into(), pane: Pane::of(lines) });
+            state.overlay.get_or_insert(Overlay::Text {
+                title: title.into(),
+                pane: Pane::of(lines),
+            });
         }
         Event::Edited(job) => {
-            state.overlay.take_if(|overlay| matches!(overlay, Overlay::Editor(_)));
+            state
+                .overlay
+                .take_if(|overlay| matches!(overlay, Overlay::Editor(_)));
             state.notice = Some(Ok(format!("Job {} has a new plan.", job.id)));
             if let Some(open) = state.open.as_mut().filter(|open| open.id == job.id) {
                 (open.first_plan, open.tab) = (job.plan.map(|plan| plan.digest), Tab::Plan);
@@ -87,11 +100,16 @@ fn connect(state: &mut State, jobs: Vec<Job>, effects: &mut Vec<Effect>) {
     (state.lost, state.previewed) = (None, None);
     // It cannot be known what happened to its jobs meanwhile.
     if let Some(Overlay::Dialog(dialog)) = &mut state.overlay {
-        (dialog.stale, dialog.confirming) =
-            (Some("The daemon was away. Cancel, and look again.".into()), false);
+        (dialog.stale, dialog.confirming) = (
+            Some("The daemon was away. Cancel, and look again.".into()),
+            false,
+        );
     }
     if let Some(open) = &mut state.open {
-        open.pages.iter_mut().flat_map(|page| &mut page.feed).for_each(|feed| feed.resume());
+        open.pages
+            .iter_mut()
+            .flat_map(|page| &mut page.feed)
+            .for_each(|feed| feed.resume());
         effects.push(Request::Detail(open.id).into());
     }
 }
@@ -99,12 +117,16 @@ fn connect(state: &mut State, jobs: Vec<Job>, effects: &mut Vec<Effect>) {
 /// A queued job's wait and a running job's spend change with the status, and have no audit entry.
 fn take_status(state: &mut State, status: DaemonStatus) -> Option<Effect> {
     let holds = |status: &DaemonStatus| {
-        let repos =
-            status.repos.iter().map(|repo| (repo.paused, repo.polled_at.is_some(), repo.troubles.clone()));
+        let repos = status
+            .repos
+            .iter()
+            .map(|repo| (repo.paused, repo.polled_at.is_some(), repo.troubles.clone()));
         (status.paused, status.stopped, repos.collect::<Vec<_>>())
     };
-    let (held_differently, spent) =
-        (holds(&status) != holds(&state.status), status.spend_today != state.status.spend_today);
+    let (held_differently, spent) = (
+        holds(&status) != holds(&state.status),
+        status.spend_today != state.status.spend_today,
+    );
     if held_differently {
         state.all.refresh();
     }
@@ -118,9 +140,16 @@ fn take_status(state: &mut State, status: DaemonStatus) -> Option<Effect> {
 }
 
 fn take_change(state: &mut State, change: Change, effects: &mut Vec<Effect>) {
-    change.entry.iter().for_each(|entry| state.audit.note(entry));
-    let (Some(entry), Some(mut job)) = (change.entry, change.job) else { return };
-    job.plan.iter_mut().for_each(|plan| plan.actions = Vec::new());
+    change
+        .entry
+        .iter()
+        .for_each(|entry| state.audit.note(entry));
+    let (Some(entry), Some(mut job)) = (change.entry, change.job) else {
+        return;
+    };
+    job.plan
+        .iter_mut()
+        .for_each(|plan| plan.actions = Vec::new());
     if state.inbox.is_news(&job) {
         effects.push(Effect::Tell(Signal::Bell));
     }
@@ -160,15 +189,24 @@ fn take_detail(state: &mut State, detail: JobDetail) {
 
 fn fit(state: &mut State) {
     if let Some(rows) = state.rows() {
-        let listed: Vec<_> =
-            rows.jobs.iter().map(|job| job.id).filter(|id| state.marked.contains(id)).collect();
+        let listed: Vec<_> = rows
+            .jobs
+            .iter()
+            .map(|job| job.id)
+            .filter(|id| state.marked.contains(id))
+            .collect();
         state.marked = listed.into_iter().collect();
     }
     let areas = Areas::of(state);
-    let fit =
-        |pane: &mut Pane, area: ratatui::layout::Rect| pane.resize(area.width.into(), area.height.into());
+    let fit = |pane: &mut Pane, area: ratatui::layout::Rect| {
+        pane.resize(area.width.into(), area.height.into())
+    };
     fit(&mut state.side, areas.side);
-    let entry = state.audit.selected().filter(|_| state.is_on(Screen::Audit)).map(describe::audit);
+    let entry = state
+        .audit
+        .selected()
+        .filter(|_| state.is_on(Screen::Audit))
+        .map(describe::audit);
     if let Some(lines) = state.selected_repo().map(describe::repo).or(entry) {
         state.side.set(lines);
     }
@@ -193,12 +231,25 @@ fn fetch(state: &mut State) -> Vec<Request> {
     }
     if let Some(open) = &mut state.open {
         let Page { pane, feed } = open.page_mut();
-        return feed.iter_mut().filter_map(|feed| feed.request(pane)).collect();
+        return feed
+            .iter_mut()
+            .filter_map(|feed| feed.request(pane))
+            .collect();
     }
-    let mut requests = Vec::from_iter((state.screen == Screen::Jobs).then(|| state.all.request()).flatten());
-    requests.extend((state.screen == Screen::Audit).then(|| state.audit.request()).flatten());
-    let wanted =
-        state.job().filter(|_| !Areas::of(state).side.is_empty()).map(|job| (job.id, job.updated_at));
+    let mut requests = Vec::from_iter(
+        (state.screen == Screen::Jobs)
+            .then(|| state.all.request())
+            .flatten(),
+    );
+    requests.extend(
+        (state.screen == Screen::Audit)
+            .then(|| state.audit.request())
+            .flatten(),
+    );
+    let wanted = state
+        .job()
+        .filter(|_| !Areas::of(state).side.is_empty())
+        .map(|job| (job.id, job.updated_at));
     let before = std::mem::replace(&mut state.previewed, wanted);
     if wanted != before {
         if state.rows().is_some() && before.map(|(id, _)| id) != wanted.map(|(id, _)| id) {

@@ -16,7 +16,10 @@ use crate::{
 
 /// The overlay has been taken out of the state, and goes back unless the key closes it.
 pub fn press(state: &mut State, mut overlay: Overlay, key: KeyEvent) -> Option<Effect> {
-    let (page, mut effect) = (Areas::of(state).main.height.saturating_sub(4).max(1) as isize, None);
+    let (page, mut effect) = (
+        Areas::of(state).main.height.saturating_sub(4).max(1) as isize,
+        None,
+    );
     match (&mut overlay, key.code) {
         (Overlay::Dialog(dialog), _) => {
             if let Some(order) = dialog.press(key) {
@@ -33,10 +36,18 @@ pub fn press(state: &mut State, mut overlay: Overlay, key: KeyEvent) -> Option<E
         }
         (Overlay::Picker(_), KeyCode::Esc | KeyCode::Char('q')) => return None,
         (Overlay::Picker(picker), code) => {
-            picker.row = stepped(picker.row, movement(code, page).unwrap_or(0), picker.items.len());
+            picker.row = stepped(
+                picker.row,
+                movement(code, page).unwrap_or(0),
+                picker.items.len(),
+            );
         }
-        (Overlay::Prompt { purpose, field }, KeyCode::Enter) => return answer(state, *purpose, field.text()),
-        (Overlay::Prompt { purpose, .. }, KeyCode::Esc) => return answer(state, *purpose, String::new()),
+        (Overlay::Prompt { purpose, field }, KeyCode::Enter) => {
+            return answer(state, *purpose, field.text());
+        }
+        (Overlay::Prompt { purpose, .. }, KeyCode::Esc) => {
+            return answer(state, *purpose, String::new());
+        }
         (Overlay::Prompt { purpose, field }, _) => {
             field.press(key);
             if *purpose == Purpose::SearchJobs {
@@ -58,11 +69,16 @@ pub fn paste(state: &mut State, text: &str) {
     match field {
         Some(field) => field.paste(text),
         None => {
-            state.notice =
-                Some(Err("Those keys came all at once, like pasted text, and were ignored.".into()))
+            state.notice = Some(Err(
+                "Those keys came all at once, like pasted text, and were ignored.".into(),
+            ))
         }
     }
-    if let Some(Overlay::Prompt { purpose: Purpose::SearchJobs, field }) = &state.overlay {
+    if let Some(Overlay::Prompt {
+        purpose: Purpose::SearchJobs,
+        field,
+    }) = &state.overlay
+    {
         let text = field.text();
         search::jobs(state, text);
     }
@@ -73,7 +89,13 @@ fn answer(state: &mut State, purpose: Purpose, text: String) -> Option<Effect> {
         (Purpose::SearchJobs, _) => search::jobs(state, text),
         (Purpose::SearchTab, _) => return search::start(state, &text),
         (Purpose::Why, Ok(number)) => {
-            return Some(Request::Why { repo: state.selected_repo()?.name.clone(), number }.into());
+            return Some(
+                Request::Why {
+                    repo: state.selected_repo()?.name.clone(),
+                    number,
+                }
+                .into(),
+            );
         }
         (Purpose::Why, Err(_)) => {
             state.notice = (!text.is_empty()).then(|| Err(format!("{text} is not a number.")))
@@ -93,7 +115,9 @@ fn choose(state: &mut State, choice: Choice) -> Option<Effect> {
             state.all.start_over();
         }
         Choice::Allow(destination) => {
-            let job = state.job().filter(|job| job.denied.contains(&destination))?;
+            let job = state
+                .job()
+                .filter(|job| job.denied.contains(&destination))?;
             state.overlay = Some(Overlay::Dialog(Dialog::allow(job, destination)));
         }
         Choice::Copy(text) => {

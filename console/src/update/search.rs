@@ -21,7 +21,11 @@ pub fn start(state: &mut State, text: &str) -> Option<Effect> {
     let pane = &mut state.open.as_mut()?.page_mut().pane;
     pane.hit = None;
     let forward = !pane.following;
-    if text.is_empty() { None } else { next(state, forward) }
+    if text.is_empty() {
+        None
+    } else {
+        next(state, forward)
+    }
 }
 
 pub fn next(state: &mut State, forward: bool) -> Option<Effect> {
@@ -33,20 +37,31 @@ pub fn next(state: &mut State, forward: bool) -> Option<Effect> {
         && let Some(from) = feed.beyond(forward, pane)
     {
         return Some(
-            Request::Search { source: feed.source.clone(), text: state.sought.clone(), from, forward }.into(),
+            Request::Search {
+                source: feed.source.clone(),
+                text: state.sought.clone(),
+                from,
+                forward,
+            }
+            .into(),
         );
     }
-    state.notice =
-        Some(Err(
-            if forward { "No match below. N looks above." } else { "No match above. n looks below." }.into()
-        ));
+    state.notice = Some(Err(if forward {
+        "No match below. N looks above."
+    } else {
+        "No match above. n looks below."
+    }
+    .into()));
     None
 }
 
 pub fn hunk(state: &mut State, forward: bool) -> Option<Effect> {
     let page = state.open.as_mut()?.page_mut();
     let (pane, feed) = (&mut page.pane, page.feed.as_ref()?);
-    match (pane.nearest(pane.top(), forward, |line| line.tone == Tone::Hunk), feed.beyond(forward, pane)) {
+    match (
+        pane.nearest(pane.top(), forward, |line| line.tone == Tone::Hunk),
+        feed.beyond(forward, pane),
+    ) {
         (Some(line), _) => pane.show(line),
         (None, Some(from)) => {
             return Some(
@@ -65,7 +80,11 @@ pub fn hunk(state: &mut State, forward: bool) -> Option<Effect> {
 }
 
 pub fn found(state: &mut State, source: &Source, offset: Option<u64>) {
-    let Some(Page { pane, feed: Some(feed) }) = state.open.as_mut().map(|open| open.page_mut()) else {
+    let Some(Page {
+        pane,
+        feed: Some(feed),
+    }) = state.open.as_mut().map(|open| open.page_mut())
+    else {
         return;
     };
     match offset {

@@ -21,11 +21,13 @@ pub fn draw(frame: &mut Frame<'_>, areas: &Areas, state: &State) {
     let mut parts = header(state).into_iter().peekable();
     frame.render_widget(fill(&mut parts, areas.header.width), areas.header);
     if state.open.is_none() {
-        let screens = tabs(
-            Screen::ALL
-                .into_iter()
-                .map(|screen| (screen as usize + 1, format!("{screen:?}"), screen == state.screen)),
-        );
+        let screens = tabs(Screen::ALL.into_iter().map(|screen| {
+            (
+                screen as usize + 1,
+                format!("{screen:?}"),
+                screen == state.screen,
+            )
+        }));
         let room = areas.tabs.width.saturating_sub(screens.width() as u16 + 1);
         frame.render_widget(screens.underlined(), areas.tabs);
         frame.render_widget(fill(&mut parts, room).right_aligned(), areas.tabs);
@@ -36,12 +38,18 @@ pub fn draw(frame: &mut Frame<'_>, areas: &Areas, state: &State) {
         Some(Err(refusal)) => format!("! {}", visible(refusal)).red(),
         None => Span::default(),
     };
-    frame.render_widget(Paragraph::new(notice).wrap(Wrap { trim: true }), areas.notice);
+    frame.render_widget(
+        Paragraph::new(notice).wrap(Wrap { trim: true }),
+        areas.notice,
+    );
     let mut hints = hints(state)
         .into_iter()
         .map(|(key, what)| vec![key.bold().cyan(), format!(" {what}").into()])
         .peekable();
-    areas.hints.rows().for_each(|row| frame.render_widget(fill(&mut hints, row.width), row));
+    areas
+        .hints
+        .rows()
+        .for_each(|row| frame.render_widget(fill(&mut hints, row.width), row));
 }
 
 /// Most pressing first, since the last may not fit.
@@ -63,14 +71,20 @@ fn header(state: &State) -> Vec<Vec<Span<'static>>> {
     });
     parts.extend(status.read_only.then(|| "viewer".bold()));
     let waiting = Span::from(format!("{} for you", status.need_person));
-    parts.push(if status.need_person > 0 { waiting.yellow().bold() } else { waiting });
+    parts.push(if status.need_person > 0 {
+        waiting.yellow().bold()
+    } else {
+        waiting
+    });
     parts.extend([
         format!("slots {}/{}", status.running, status.workers).into(),
         format!("{} queued", status.queued).into(),
     ]);
     parts.extend(status.spend_today.map(|spend| {
-        let money =
-            spend.microdollars.map(|money| format!(" ${:.2}", money as f64 / 1e6)).unwrap_or_default();
+        let money = spend
+            .microdollars
+            .map(|money| format!(" ${:.2}", money as f64 / 1e6))
+            .unwrap_or_default();
         let today = format!("today {} tok{money}", compact(spend.tokens));
         if spend.tokens >= status.max_tokens_per_day() {
             format!("{today} SPENT").red()
@@ -78,7 +92,11 @@ fn header(state: &State) -> Vec<Vec<Span<'static>>> {
             today.into()
         }
     }));
-    let left = status.repos.iter().filter_map(|repo| repo.rate_limit_remaining).min();
+    let left = status
+        .repos
+        .iter()
+        .filter_map(|repo| repo.rate_limit_remaining)
+        .min();
     parts.extend(left.map(|left| format!("GitHub {left} left").into()));
     parts.into_iter().map(|part| vec![part]).collect()
 }
@@ -94,11 +112,17 @@ fn compact(count: i64) -> String {
 fn trouble(frame: &mut Frame<'_>, area: Rect, state: &State) {
     let mut troubles = state.troubles();
     let line = match (&state.lost, troubles.next(), troubles.count()) {
-        (Some(cause), ..) => cell(&format!("! This is stale. Reconnecting: {cause}"), area.width).red(),
+        (Some(cause), ..) => cell(
+            &format!("! This is stale. Reconnecting: {cause}"),
+            area.width,
+        )
+        .red(),
         (_, Some(trouble), 0) => cell(&format!("! {trouble}"), area.width).yellow(),
-        (_, Some(trouble), more) => {
-            cell(&format!("! (+{more} in Repositories) {trouble}"), area.width).yellow()
-        }
+        (_, Some(trouble), more) => cell(
+            &format!("! (+{more} in Repositories) {trouble}"),
+            area.width,
+        )
+        .yellow(),
         _ => return,
     };
     frame.render_widget(line, area);
@@ -107,18 +131,29 @@ fn trouble(frame: &mut Frame<'_>, area: Rect, state: &State) {
 fn hints(state: &State) -> Vec<(&'static str, &'static str)> {
     match &state.overlay {
         Some(Overlay::Dialog(_)) => {
-            vec![("tab", "choose"), ("enter", "confirm the choice"), ("esc", "cancel")]
+            vec![
+                ("tab", "choose"),
+                ("enter", "confirm the choice"),
+                ("esc", "cancel"),
+            ]
         }
         Some(Overlay::Editor(_)) => {
-            vec![("tab", "next field"), ("ctrl-s", "save as a new plan"), ("esc", "cancel")]
+            vec![
+                ("tab", "next field"),
+                ("ctrl-s", "save as a new plan"),
+                ("esc", "cancel"),
+            ]
         }
         Some(Overlay::Picker(_)) => vec![("j k", "move"), ("enter", "choose"), ("esc", "cancel")],
         Some(Overlay::Prompt { .. }) => vec![("enter", "go"), ("esc", "cancel")],
         Some(Overlay::Text { .. }) => vec![("j k", "scroll"), ("esc", "close")],
         None => {
-            let offered =
-                COMMANDS.iter().filter(|command| !command.hint.is_empty() && (command.applies)(state));
-            offered.map(|command| (command.label, command.hint)).collect()
+            let offered = COMMANDS
+                .iter()
+                .filter(|command| !command.hint.is_empty() && (command.applies)(state));
+            offered
+                .map(|command| (command.label, command.hint))
+                .collect()
         }
     }
 }
@@ -131,7 +166,8 @@ fn fill(
     let mut line = Line::default();
     let gap = |line: &Line<'_>| if line.spans.is_empty() { "" } else { "  " };
     while let Some(part) = parts.next_if(|part| {
-        line.width() + gap(&line).len() + part.iter().map(Span::width).sum::<usize>() <= columns.into()
+        line.width() + gap(&line).len() + part.iter().map(Span::width).sum::<usize>()
+            <= columns.into()
     }) {
         line.push_span(gap(&line));
         line.extend(part);

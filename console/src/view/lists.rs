@@ -57,23 +57,45 @@ pub fn inbox(frame: &mut Frame<'_>, area: Rect, state: &State) {
     for (job, index) in page.iter().zip(first..) {
         if index == first || index == waiting {
             let heading = if index < waiting {
-                format!("Needs you ({})", state.status.need_person.max(waiting as u32))
+                format!(
+                    "Needs you ({})",
+                    state.status.need_person.max(waiting as u32)
+                )
             } else {
                 format!("Running ({})", jobs.len() - waiting)
             };
-            let place = (jobs.len() > size && index == first)
-                .then(|| format!("  {} to {} of {}", first + 1, first + page.len(), jobs.len()));
+            let place = (jobs.len() > size && index == first).then(|| {
+                format!(
+                    "  {} to {} of {}",
+                    first + 1,
+                    first + page.len(),
+                    jobs.len()
+                )
+            });
             lines.extend((index > first).then(Line::default));
-            lines.push(Line::from(vec![heading.bold(), place.unwrap_or_default().dim()]));
+            lines.push(Line::from(vec![
+                heading.bold(),
+                place.unwrap_or_default().dim(),
+            ]));
         }
         let mut line = columns.row(job, state);
-        line.spans.insert(0, if index == selected { ">".cyan() } else { " ".into() });
+        line.spans.insert(
+            0,
+            if index == selected {
+                ">".cyan()
+            } else {
+                " ".into()
+            },
+        );
         lines.push(if index == selected { line.bold() } else { line });
         let mark = if job.reason.is_some() { "! " } else { "" };
         lines.push(
-            cell(&format!("{}{mark}{}", " ".repeat(columns.id + 4), describe::why(job)), area.width)
-                .style(style_of(job))
-                .into(),
+            cell(
+                &format!("{}{mark}{}", " ".repeat(columns.id + 4), describe::why(job)),
+                area.width,
+            )
+            .style(style_of(job))
+            .into(),
         );
     }
     frame.render_widget(Text::from(lines), area);
@@ -85,7 +107,10 @@ fn nothing_waits(state: &State, in_full: bool) -> Text<'static> {
         lines.extend([Line::default(), "Watching".bold().into()]);
         lines.extend(state.status.repos.iter().map(|repo| {
             let setting = |key| {
-                repo.policy.iter().find(|setting| setting.key == key).map(|setting| setting.value.as_str())
+                repo.policy
+                    .iter()
+                    .find(|setting| setting.key == key)
+                    .map(|setting| setting.value.as_str())
             };
             let pulls = if setting("review").is_some_and(|review| review != "off") {
                 " and pull requests"
@@ -95,7 +120,11 @@ fn nothing_waits(state: &State, in_full: bool) -> Text<'static> {
             let what = setting("fix_label").map_or("work from `cordon submit`".into(), |label| {
                 format!("issues labelled {label}{pulls}")
             });
-            Line::from(visible(&format!("  {}: {what}. Looked {}.", repo.name, polled(repo, state))))
+            Line::from(visible(&format!(
+                "  {}: {what}. Looked {}.",
+                repo.name,
+                polled(repo, state)
+            )))
         }));
     }
     lines.into()
@@ -104,10 +133,19 @@ fn nothing_waits(state: &State, in_full: bool) -> Text<'static> {
 pub fn jobs(frame: &mut Frame<'_>, area: Rect, state: &State) {
     let (all, jobs) = (&state.all, &state.all.rows.jobs);
     let narrowed = all.filter > 0 || !all.search.is_empty();
-    let [filter, heading, area] = Layout::vertical([Length(narrowed.into()), Length(1), Fill(1)]).areas(area);
-    let search = if all.search.is_empty() { String::new() } else { format!(", with \"{}\"", all.search) };
+    let [filter, heading, area] =
+        Layout::vertical([Length(narrowed.into()), Length(1), Fill(1)]).areas(area);
+    let search = if all.search.is_empty() {
+        String::new()
+    } else {
+        format!(", with \"{}\"", all.search)
+    };
     frame.render_widget(
-        cell(&format!("Showing: {}{search}", FILTERS[all.filter].0), filter.width).cyan(),
+        cell(
+            &format!("Showing: {}{search}", FILTERS[all.filter].0),
+            filter.width,
+        )
+        .cyan(),
         filter,
     );
     if jobs.is_empty() {
@@ -120,20 +158,36 @@ pub fn jobs(frame: &mut Frame<'_>, area: Rect, state: &State) {
         };
         return frame.render_widget(text, area);
     }
-    let standing =
-        |job: &Job| match job.reason.as_ref().map(|reason| format!("! {reason}")).or(job.outcome.clone()) {
-            _ if area.width < CRAMPED && job.needs_a_person() => {
-                if job.reason.is_some() { "! attention" } else { "for you" }.into()
-            }
-            Some(brief) if area.width < ROOMY => brief,
-            _ => job.standing(),
-        };
+    let standing = |job: &Job| match job
+        .reason
+        .as_ref()
+        .map(|reason| format!("! {reason}"))
+        .or(job.outcome.clone())
+    {
+        _ if area.width < CRAMPED && job.needs_a_person() => if job.reason.is_some() {
+            "! attention"
+        } else {
+            "for you"
+        }
+        .into(),
+        Some(brief) if area.width < ROOMY => brief,
+        _ => job.standing(),
+    };
     let height = usize::from(area.height).max(1);
     let page = &jobs[all.rows.row / height * height..];
     let page = &page[..page.len().min(height)];
-    let width = page.iter().map(|job| standing(job).width()).fold("STATE".len(), usize::max) + 2;
+    let width = page
+        .iter()
+        .map(|job| standing(job).width())
+        .fold("STATE".len(), usize::max)
+        + 2;
     let columns = Columns::of(page, area.width, width);
-    let Columns { id, kind, source, title } = columns;
+    let Columns {
+        id,
+        kind,
+        source,
+        title,
+    } = columns;
     frame.render_widget(
         format!(
             "  {:>id$}  {:width$}{:kind$}  {:source$}  {:title$}  AGE",
@@ -144,32 +198,57 @@ pub fn jobs(frame: &mut Frame<'_>, area: Rect, state: &State) {
     );
     rows(frame, area, jobs.len(), all.rows.row, |index| {
         let mut line = columns.row(&jobs[index], state);
-        line.spans
-            .insert(2, Span::styled(pad(&visible(&standing(&jobs[index])), width), style_of(&jobs[index])));
+        line.spans.insert(
+            2,
+            Span::styled(
+                pad(&visible(&standing(&jobs[index])), width),
+                style_of(&jobs[index]),
+            ),
+        );
         line
     });
 }
 
 pub fn audit(frame: &mut Frame<'_>, area: Rect, state: &State) {
     let entries = &state.audit.entries;
-    let width = entries.first().map_or(0, |entry| entry.cursor.to_string().len()).max("SEQ".len());
+    let width = entries
+        .first()
+        .map_or(0, |entry| entry.cursor.to_string().len())
+        .max("SEQ".len());
     let [heading, area] = Layout::vertical([Length(1), Fill(1)]).areas(area);
     frame.render_widget(
-        format!("  {:>width$}  {:14}  {:>5}  EVENT", "SEQ", "TIME (UTC)", "JOB").dim(),
+        format!(
+            "  {:>width$}  {:14}  {:>5}  EVENT",
+            "SEQ", "TIME (UTC)", "JOB"
+        )
+        .dim(),
         heading,
     );
     rows(frame, area, entries.len(), state.audit.row, |index| {
         let entry = &entries[index];
-        let (time, job) =
-            (describe::time(entry.at), entry.job.map(|job| job.to_string()).unwrap_or_default());
-        let mut line = Line::from(format!(" {:>width$}  {:14.14}  {job:>5}  ", entry.cursor, &time[5..]));
+        let (time, job) = (
+            describe::time(entry.at),
+            entry.job.map(|job| job.to_string()).unwrap_or_default(),
+        );
+        let mut line = Line::from(format!(
+            " {:>width$}  {:14.14}  {job:>5}  ",
+            entry.cursor,
+            &time[5..]
+        ));
         line.push_span(visible(&entry.event.replace('_', " ")));
-        line.extend((entry.actor != "daemon").then(|| visible(&format!(" by {}", entry.actor)).yellow()));
-        let facts: Vec<_> =
-            describe::facts(entry).into_iter().map(|(name, value)| format!("{name}={value}")).collect();
+        line.extend(
+            (entry.actor != "daemon").then(|| visible(&format!(" by {}", entry.actor)).yellow()),
+        );
+        let facts: Vec<_> = describe::facts(entry)
+            .into_iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
         line.push_span(
-            cell(&format!("  {}", facts.join(" ")), usize::from(area.width).saturating_sub(line.width() + 1))
-                .dim(),
+            cell(
+                &format!("  {}", facts.join(" ")),
+                usize::from(area.width).saturating_sub(line.width() + 1),
+            )
+            .dim(),
         );
         line
     });
@@ -183,7 +262,10 @@ pub fn repos(frame: &mut Frame<'_>, area: Rect, state: &State) {
         .fold("REPOSITORY".len(), usize::max)
         .min(usize::from(area.width) / 2);
     let [heading, area] = Layout::vertical([Length(1), Fill(1)]).areas(area);
-    frame.render_widget(format!("  {:width$}  {:13} STATE", "REPOSITORY", "LAST POLL").dim(), heading);
+    frame.render_widget(
+        format!("  {:width$}  {:13} STATE", "REPOSITORY", "LAST POLL").dim(),
+        heading,
+    );
     rows(frame, area, repos.len(), state.repo, |index| {
         let repo = &repos[index];
         let mut line = Line::from(format!(
@@ -191,17 +273,23 @@ pub fn repos(frame: &mut Frame<'_>, area: Rect, state: &State) {
             pad(&cell(&repo.name, width).content, width),
             polled(repo, state)
         ));
-        line.push_span(if repo.troubles.is_empty() { "fine".green() } else { "! in trouble".red() });
+        line.push_span(if repo.troubles.is_empty() {
+            "fine".green()
+        } else {
+            "! in trouble".red()
+        });
         line.extend(repo.paused.then(|| ", PAUSED".yellow()));
         line.extend(
-            (!repo.skipped.is_empty()).then(|| Span::from(format!(", {} not taken", repo.skipped.len()))),
+            (!repo.skipped.is_empty())
+                .then(|| Span::from(format!(", {} not taken", repo.skipped.len()))),
         );
         line
     });
 }
 
 fn polled(repo: &RepoStatus, state: &State) -> String {
-    repo.polled_at.map_or("not yet".into(), |at| format!("{} ago", age(at, state)))
+    repo.polled_at
+        .map_or("not yet".into(), |at| format!("{} ago", age(at, state)))
 }
 
 #[derive(Clone, Copy)]
@@ -215,18 +303,29 @@ struct Columns {
 impl Columns {
     fn of(jobs: &[Job], width: u16, taken: usize) -> Self {
         let widest = |least: usize, text: fn(&Job) -> String| {
-            jobs.iter().map(|job| text(job).width()).fold(least, usize::max)
+            jobs.iter()
+                .map(|job| text(job).width())
+                .fold(least, usize::max)
         };
         let (id, kind) = (widest(3, |job| job.id.to_string()), widest(4, Job::gist));
         let source = widest(4, Job::source).min(usize::from(width) / 4);
-        Self { id, kind, source, title: usize::from(width).saturating_sub(id + kind + source + taken + 14) }
+        Self {
+            id,
+            kind,
+            source,
+            title: usize::from(width).saturating_sub(id + kind + source + taken + 14),
+        }
     }
 
     fn row(self, job: &Job, state: &State) -> Line<'static> {
         let column = |text: &str, width| pad(&cell(text, width).content, width + 2);
         let kind = Span::from(column(&job.gist(), self.kind));
         Line::from(vec![
-            if state.marked.contains(&job.id) { "*".magenta().bold() } else { " ".into() },
+            if state.marked.contains(&job.id) {
+                "*".magenta().bold()
+            } else {
+                " ".into()
+            },
             format!("{:>1$}  ", job.id, self.id).into(),
             match job.verdict.as_deref() {
                 Some(_) if job.reason.is_some() => kind.yellow(),

@@ -35,10 +35,16 @@ pub fn draw(frame: &mut Frame<'_>, state: &State) {
     if state.open.is_none() {
         pane::draw(frame, areas.side, &state.side, "");
     }
-    let rule = if areas.rule.height > 1 { Borders::LEFT } else { Borders::TOP };
+    let rule = if areas.rule.height > 1 {
+        Borders::LEFT
+    } else {
+        Borders::TOP
+    };
     frame.render_widget(Block::new().borders(rule).dim(), areas.rule);
     if state.lost.is_some() || !areas.window.is_empty() {
-        frame.buffer_mut().set_style(areas.main.union(areas.side), Style::new().dim());
+        frame
+            .buffer_mut()
+            .set_style(areas.main.union(areas.side), Style::new().dim());
     }
     overlays::draw(frame, &areas, state);
     state.look.apply(frame.buffer_mut());
@@ -60,7 +66,14 @@ fn rows(
     let height = usize::from(area.height).max(1);
     for (index, area) in (selected / height * height..count).zip(area.rows()) {
         let mut line = row(index);
-        line.spans.insert(0, if index == selected { ">".cyan() } else { " ".into() });
+        line.spans.insert(
+            0,
+            if index == selected {
+                ">".cyan()
+            } else {
+                " ".into()
+            },
+        );
         frame.render_widget(if index == selected { line.bold() } else { line }, area);
     }
 }
@@ -75,7 +88,9 @@ fn tabs(names: impl Iterator<Item = (usize, String, bool)>) -> Line<'static> {
 
 /// In minutes at the finest, so that an idle screen stays as it is.
 fn age(then: i64, state: &State) -> String {
-    Some(describe::age(then, state.now)).filter(|age| !age.ends_with('s')).unwrap_or("<1m".into())
+    Some(describe::age(then, state.now))
+        .filter(|age| !age.ends_with('s'))
+        .unwrap_or("<1m".into())
 }
 
 fn style_of(job: &Job) -> Style {

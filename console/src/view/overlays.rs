@@ -26,18 +26,31 @@ pub fn draw(frame: &mut Frame<'_>, areas: &Areas, state: &State) {
             .filter(|pane| !pane.is_at_end())
             .map(|_| " ! More below: down arrow ".yellow())
             .unwrap_or_default();
-        frame.render_widget(Clear, Rect { x: 0, width: frame.area().width, ..areas.window });
         frame.render_widget(
-            Block::bordered().title(format!(" {} ", visible(title)).bold()).title_bottom(more),
+            Clear,
+            Rect {
+                x: 0,
+                width: frame.area().width,
+                ..areas.window
+            },
+        );
+        frame.render_widget(
+            Block::bordered()
+                .title(format!(" {} ", visible(title)).bold())
+                .title_bottom(more),
             areas.window,
         );
-        pane.iter().for_each(|text| pane::draw(frame, areas.overlay, text, ""));
+        pane.iter()
+            .for_each(|text| pane::draw(frame, areas.overlay, text, ""));
     };
     match &state.overlay {
         None => {}
         Some(Overlay::Text { title, pane }) => window(title, Some(pane)),
         Some(Overlay::Dialog(asked)) => {
-            window(&format!("{} {}?", asked.verb, asked.subject), Some(&asked.pane));
+            window(
+                &format!("{} {}?", asked.verb, asked.subject),
+                Some(&asked.pane),
+            );
             dialog(frame, areas, asked);
         }
         Some(Overlay::Editor(open)) => {
@@ -46,16 +59,26 @@ pub fn draw(frame: &mut Frame<'_>, areas: &Areas, state: &State) {
         }
         Some(Overlay::Picker(picker)) => {
             window(picker.title, None);
-            rows(frame, areas.overlay, picker.items.len(), picker.row, |index| {
-                let (line, _) = &picker.items[index];
-                cell(&format!(" {}", line.text().trim_start()), areas.overlay.width.saturating_sub(1))
+            rows(
+                frame,
+                areas.overlay,
+                picker.items.len(),
+                picker.row,
+                |index| {
+                    let (line, _) = &picker.items[index];
+                    cell(
+                        &format!(" {}", line.text().trim_start()),
+                        areas.overlay.width.saturating_sub(1),
+                    )
                     .style(pane::style(line.tone))
                     .into()
-            });
+                },
+            );
         }
         Some(Overlay::Prompt { field, .. }) => {
             let [label, input] =
-                Layout::horizontal([Length(field.label.len() as u16 + 2), Fill(1)]).areas(areas.notice);
+                Layout::horizontal([Length(field.label.len() as u16 + 2), Fill(1)])
+                    .areas(areas.notice);
             frame.render_widget(Clear, areas.notice);
             frame.render_widget(format!("{}:", field.label).bold(), label);
             frame.render_widget(&*field.area, input);
@@ -68,7 +91,10 @@ fn dialog(frame: &mut Frame<'_>, areas: &Areas, dialog: &Dialog) {
     let [_, input, stale, buttons] =
         Layout::vertical([Length(areas.overlay.height), input, Fill(1), Length(1)])
             .areas(areas.window.inner(FRAME));
-    dialog.field.iter().for_each(|field| boxed(frame, input, field, true));
+    dialog
+        .field
+        .iter()
+        .for_each(|field| boxed(frame, input, field, true));
     if let Some(why) = &dialog.stale {
         frame.render_widget(
             Paragraph::new(format!("! {}", visible(why)).red().bold()).wrap(Wrap { trim: true }),
@@ -88,11 +114,13 @@ fn dialog(frame: &mut Frame<'_>, areas: &Areas, dialog: &Dialog) {
 }
 
 fn editor(frame: &mut Frame<'_>, area: Rect, editor: &Editor) {
-    let heights = editor
-        .fields
-        .iter()
-        .zip(2..)
-        .map(|(field, share)| if field.has_lines { Fill(share) } else { Length(3) });
+    let heights = editor.fields.iter().zip(2..).map(|(field, share)| {
+        if field.has_lines {
+            Fill(share)
+        } else {
+            Length(3)
+        }
+    });
     let parts = Layout::vertical(heights.chain([Length(1)])).split(area);
     editor
         .fields
@@ -117,5 +145,9 @@ fn boxed(frame: &mut Frame<'_>, area: Rect, field: &Field, focused: bool) {
 }
 
 fn button(name: &str, chosen: bool) -> Span<'static> {
-    if chosen { format!("[> {name} <]").bold().reversed() } else { format!("[  {name}  ]").into() }
+    if chosen {
+        format!("[> {name} <]").bold().reversed()
+    } else {
+        format!("[  {name}  ]").into()
+    }
 }

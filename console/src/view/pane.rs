@@ -24,31 +24,53 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, pane: &Pane, sought: &str) {
     for (row, area) in pane.shown().zip(area.rows()) {
         let (line, base) = (&pane.lines()[row.line], style(pane.lines()[row.line].tone));
         let changed = changed_words(pane.lines(), row.line).unwrap_or_default();
-        let folded = if sought.is_empty() { String::new() } else { line.text().to_ascii_lowercase() };
-        let matches: Vec<_> = folded.match_indices(sought).map(|(at, text)| at..at + text.len()).collect();
+        let folded = if sought.is_empty() {
+            String::new()
+        } else {
+            line.text().to_ascii_lowercase()
+        };
+        let matches: Vec<_> = folded
+            .match_indices(sought)
+            .map(|(at, text)| at..at + text.len())
+            .collect();
 
-        let edges = changed.iter().chain(&matches).flat_map(|range| [range.start, range.end]);
-        let mut edges: Vec<_> =
-            edges.filter(|edge| row.bytes.contains(edge)).chain([row.bytes.start, row.bytes.end]).collect();
+        let edges = changed
+            .iter()
+            .chain(&matches)
+            .flat_map(|range| [range.start, range.end]);
+        let mut edges: Vec<_> = edges
+            .filter(|edge| row.bytes.contains(edge))
+            .chain([row.bytes.start, row.bytes.end])
+            .collect();
         edges.sort_unstable();
         let mut drawn = Drawn::from(line.margin(row.is_first).dim());
         for pair in edges.windows(2).filter(|pair| pair[0] < pair[1]) {
-            let within = |ranges: &[Range<usize>]| ranges.iter().any(|range| range.contains(&pair[0]));
+            let within =
+                |ranges: &[Range<usize>]| ranges.iter().any(|range| range.contains(&pair[0]));
             let style = match (within(&matches), within(&changed)) {
                 (true, _) if pane.hit == Some(row.line) => Style::new().yellow().reversed().bold(),
                 (true, _) => Style::new().yellow().underlined(),
                 (_, true) => base.reversed(),
                 _ => base,
             };
-            let (text, room) =
-                (&line.text()[pair[0]..pair[1]], usize::from(area.width).saturating_sub(drawn.width()));
+            let (text, room) = (
+                &line.text()[pair[0]..pair[1]],
+                usize::from(area.width).saturating_sub(drawn.width()),
+            );
             drawn.push_span(if pane.unwrapped.is_some() {
                 Span::styled(fit(text, room), style)
             } else {
                 Span::styled(text, style)
             });
         }
-        frame.render_widget(if line.tone == Tone::File { drawn.underlined() } else { drawn }, area);
+        frame.render_widget(
+            if line.tone == Tone::File {
+                drawn.underlined()
+            } else {
+                drawn
+            },
+            area,
+        );
     }
 }
 
@@ -72,7 +94,9 @@ fn changed_words(lines: &VecDeque<Line>, index: usize) -> Option<Vec<Range<usize
     let back = |from: usize, tone| (0..from).rev().take(MAX_RUN).take_while(has(tone)).count();
     let twin = match lines[index].tone {
         Tone::Removed => {
-            let added = (index..).take(MAX_RUN).find(|index| !has(Tone::Removed)(index))?;
+            let added = (index..)
+                .take(MAX_RUN)
+                .find(|index| !has(Tone::Removed)(index))?;
             Some(added + back(index, Tone::Removed))
                 .filter(|twin| (added..=*twin).all(|index| has(Tone::Added)(&index)))?
         }
@@ -82,8 +106,13 @@ fn changed_words(lines: &VecDeque<Line>, index: usize) -> Option<Vec<Range<usize
         }
         _ => return None,
     };
-    let [own, other] = [index, twin]
-        .map(|index| lines[index].text().get(1..).filter(|text| text.len() <= MAX_COMPARED).map(words));
+    let [own, other] = [index, twin].map(|index| {
+        lines[index]
+            .text()
+            .get(1..)
+            .filter(|text| text.len() <= MAX_COMPARED)
+            .map(words)
+    });
     let (own, other) = (own?, other?);
     let offset = |word: usize| 1 + own[..word].iter().map(|word| word.len()).sum::<usize>();
     let operations = capture_diff_slices(Algorithm::Myers, &own, &other)

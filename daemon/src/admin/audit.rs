@@ -54,14 +54,29 @@ impl AuditLog {
 
     /// The error names the first entry that was altered or removed.
     pub async fn verify(&self, saved: Option<&Head>) -> Result<Verified> {
-        let (mut head, mut files) = (Head { seq: 0, hash: String::new() }, BTreeMap::new());
+        let (mut head, mut files) = (
+            Head {
+                seq: 0,
+                hash: String::new(),
+            },
+            BTreeMap::new(),
+        );
         let mut from = None;
-        while let page @ [.., last] =
-            &self.store.entries(Stretch { from, backward: false, job: None }).await?[..]
+        while let page @ [.., last] = &self
+            .store
+            .entries(Stretch {
+                from,
+                backward: false,
+                job: None,
+            })
+            .await?[..]
         {
             for entry in page {
                 let said = check(entry, &head)?;
-                head = Head { seq: entry.seq, hash: entry.hash.clone() };
+                head = Head {
+                    seq: entry.seq,
+                    hash: entry.hash.clone(),
+                };
                 ensure!(
                     saved.is_none_or(|saved| saved.seq != head.seq || saved.hash == head.hash),
                     "entry {} is not the saved head: it, or one before it, was altered, and the chain made anew\nTry earlier heads from the daemon's log to find the first.",
@@ -70,10 +85,14 @@ impl AuditLog {
                 // A step that was taken up again after a restart has a later digest.
                 for kind in ["log", "evidence"] {
                     // One that starts over has no digest until it ends.
-                    if let Some(step) = said["step"].as_str().filter(|_| said["event"] == "step_stored") {
+                    if let Some(step) = said["step"]
+                        .as_str()
+                        .filter(|_| said["event"] == "step_stored")
+                    {
                         files.remove(&(step.to_owned(), kind));
                     }
-                    if let (Some(step), Some(digest)) = (said["step"].as_str(), said[kind].as_str()) {
+                    if let (Some(step), Some(digest)) = (said["step"].as_str(), said[kind].as_str())
+                    {
                         files.insert((step.to_owned(), kind), (entry.seq, digest.to_owned()));
                     }
                 }
@@ -81,9 +100,17 @@ impl AuditLog {
             from = Some(last.seq);
         }
         if let Some(saved) = saved.filter(|saved| saved.seq > head.seq) {
-            bail!("entry {} was removed, and all up to {}, where the saved head is", head.seq + 1, saved.seq);
+            bail!(
+                "entry {} was removed, and all up to {}, where the saved head is",
+                head.seq + 1,
+                saved.seq
+            );
         }
-        let mut verified = Verified { head, files: 0, files_missing: 0 };
+        let mut verified = Verified {
+            head,
+            files: 0,
+            files_missing: 0,
+        };
         for ((step, kind), (seq, digest)) in files {
             let step: StepId = step.parse()?;
             let paths = if kind == "log" {
@@ -109,7 +136,11 @@ impl AuditLog {
     pub async fn page(&self, after: Option<u64>, job: Option<u64>) -> Result<Vec<v1::Entry>> {
         Ok(self
             .store
-            .entries(Stretch { from: after, backward: false, job })
+            .entries(Stretch {
+                from: after,
+                backward: false,
+                job,
+            })
             .await?
             .into_iter()
             .map(Into::into)
@@ -133,7 +164,11 @@ pub fn masked(mut text: String) -> String {
 
 fn check(entry: &Entry, before: &Head) -> Result<Value> {
     let expected = before.seq + 1;
-    ensure!(entry.seq <= expected, "entry {expected} was removed: the next one is {}", entry.seq);
+    ensure!(
+        entry.seq <= expected,
+        "entry {expected} was removed: the next one is {}",
+        entry.seq
+    );
     let said: Value = serde_json::from_str(&entry.json).unwrap_or_default();
     let is_whole = link(&before.hash, &entry.json).as_str() == entry.hash && entry.seq == expected;
     ensure!(

@@ -23,11 +23,17 @@ const DATABASE: &str = "db/cordon.db";
 
 /// The database is copied first, and what it names is never changed afterwards. So a daemon may be running.
 pub fn back_up(state_dir: &Path, file: &Path) -> Result<u64> {
-    ensure!(!file.exists(), "{} exists\nName another file, or remove it.", file.display());
+    ensure!(
+        !file.exists(),
+        "{} exists\nName another file, or remove it.",
+        file.display()
+    );
     let beside = std::path::absolute(file)?.with_file_name("");
     let unwritable = || format!("cannot write in {}", beside.display());
-    let (draft, scratch) =
-        (NamedTempFile::new_in(&beside).with_context(unwritable)?, tempfile::tempdir_in(&beside)?);
+    let (draft, scratch) = (
+        NamedTempFile::new_in(&beside).with_context(unwritable)?,
+        tempfile::tempdir_in(&beside)?,
+    );
     let copy = scratch.path().join("copy.db");
     store::snapshot(&state_dir.join(DATABASE), &copy).with_context(|| {
         format!(
@@ -41,14 +47,20 @@ pub fn back_up(state_dir: &Path, file: &Path) -> Result<u64> {
     while let Some(name) = pending.pop() {
         match File::open(state_dir.join(&name)) {
             Ok(found) if found.metadata()?.is_dir() => pending.extend(
-                names_in::<PathBuf>(&state_dir.join(&name))?.into_iter().map(|inner| name.join(inner)),
+                names_in::<PathBuf>(&state_dir.join(&name))?
+                    .into_iter()
+                    .map(|inner| name.join(inner)),
             ),
             // Retention has cleared it meanwhile.
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             found => append(&mut archive, found?, &name).with_context(unwritable)?,
         }
     }
-    archive.into_inner()?.into_inner().map_err(io::Error::from)?.sync_all()?;
+    archive
+        .into_inner()?
+        .into_inner()
+        .map_err(io::Error::from)?
+        .sync_all()?;
     Ok(draft.persist_noclobber(file)?.metadata()?.len())
 }
 
@@ -77,19 +89,37 @@ pub async fn restore(state_dir: &Path, file: &Path) -> Result<Head> {
         unpack(archive, draft.path())?;
         anyhow::Ok(AuditLog::open(draft.path())?.verify(None).await?.head)
     };
-    let head = check.await.with_context(|| format!("{} is not a whole backup", file.display()))?;
+    let head = check
+        .await
+        .with_context(|| format!("{} is not a whole backup", file.display()))?;
 
     let staged = Layout::visit(draft.path());
     let store = Store::open(&staged.database())?;
-    store.note(Actor::Daemon, json!({ "event": "restored" })).await?;
+    store
+        .note(Actor::Daemon, json!({ "event": "restored" }))
+        .await?;
     store.set_paused(Actor::Daemon, None, true).await?;
     let (newest, _) = store
-        .page(Selection { before: None, after: None, states: Vec::new(), search: String::new() }, 1)
+        .page(
+            Selection {
+                before: None,
+                after: None,
+                states: Vec::new(),
+                search: String::new(),
+            },
+            1,
+        )
         .await?;
-    fs::write(layout.restored(), newest.first().map_or(0, |job| job.id).to_string())?;
+    fs::write(
+        layout.restored(),
+        newest.first().map_or(0, |job| job.id).to_string(),
+    )?;
     // No workspace of a run that was going on is here.
     fs::write(layout.boot(), "a backup")?;
-    for part in ["logs", "plans"].into_iter().filter(|part| draft.path().join(part).exists()) {
+    for part in ["logs", "plans"]
+        .into_iter()
+        .filter(|part| draft.path().join(part).exists())
+    {
         sync_tree(&draft.path().join(part))?;
         remove_tree(&state_dir.join(part))?;
         fs::rename(draft.path().join(part), state_dir.join(part))?;
@@ -97,7 +127,13 @@ pub async fn restore(state_dir: &Path, file: &Path) -> Result<Head> {
     store::snapshot(&staged.database(), &layout.database())?;
     draft.close()?;
     let owner = state_dir.metadata()?;
-    hand_over(state_dir, Owner { uid: owner.uid(), gid: owner.gid() })?;
+    hand_over(
+        state_dir,
+        Owner {
+            uid: owner.uid(),
+            gid: owner.gid(),
+        },
+    )?;
     Ok(head)
 }
 
@@ -106,9 +142,12 @@ fn unpack(archive: File, into: &Path) -> Result<()> {
     for entry in reader.entries()? {
         let mut entry = entry?;
         let name = entry.path()?.into_owned();
-        let is_ours = name == Path::new(DATABASE) || name.starts_with("logs") || name.starts_with("plans");
+        let is_ours =
+            name == Path::new(DATABASE) || name.starts_with("logs") || name.starts_with("plans");
         ensure!(
-            is_ours && entry.header().entry_type() == EntryType::Regular && entry.unpack_in(into)?,
+            is_ours
+                && entry.header().entry_type() == EntryType::Regular
+                && entry.unpack_in(into)?,
             "it has {}",
             name.display()
         );
@@ -120,12 +159,22 @@ fn unpack(archive: File, into: &Path) -> Result<()> {
 
 /// For when root restores a service's state.
 fn hand_over(state_dir: &Path, owner: Owner) -> io::Result<()> {
-    let mut pending: Vec<_> =
-        Layout::OWN.iter().map(|part| state_dir.join(part)).chain([state_dir.join("daemon.lock")]).collect();
-    while let Some(path) = pending.pop().filter(|_| rustix::process::geteuid().is_root()) {
+    let mut pending: Vec<_> = Layout::OWN
+        .iter()
+        .map(|part| state_dir.join(part))
+        .chain([state_dir.join("daemon.lock")])
+        .collect();
+    while let Some(path) = pending
+        .pop()
+        .filter(|_| rustix::process::geteuid().is_root())
+    {
         owner.take(&path)?;
         if fs::symlink_metadata(&path)?.is_dir() {
-            pending.extend(names_in::<PathBuf>(&path)?.into_iter().map(|name| path.join(name)));
+            pending.extend(
+                names_in::<PathBuf>(&path)?
+                    .into_iter()
+                    .map(|name| path.join(name)),
+            );
         }
     }
     Ok(())

@@ -33,20 +33,35 @@ pub struct Recipe {
 }
 
 /// `report` gets the builder's output as it comes.
-pub async fn build_image(engine: &Engine, recipe: Recipe, report: impl FnMut(&str)) -> Result<PinnedImage> {
+pub async fn build_image(
+    engine: &Engine,
+    recipe: Recipe,
+    report: impl FnMut(&str),
+) -> Result<PinnedImage> {
     let install = Preset::of(recipe.harness)
-        .context("a custom worker has nothing to install\nAdd it with a Containerfile of your own.")?
+        .context(
+            "a custom worker has nothing to install\nAdd it with a Containerfile of your own.",
+        )?
         .install;
     let base = recipe.from.as_deref().unwrap_or(PLAIN_IMAGE);
-    let packages = if base == PLAIN_IMAGE { PLAIN_PACKAGES } else { "" };
+    let packages = if base == PLAIN_IMAGE {
+        PLAIN_PACKAGES
+    } else {
+        ""
+    };
     let own = [
         ("BASE", base),
         ("STAGE", install.stage.as_deref().unwrap_or(base)),
         ("PACKAGES", packages),
         ("PROGRAM", &install.program),
     ];
-    let mut arguments: HashMap<String, String> = own.map(|(name, value)| (name.into(), value.into())).into();
-    arguments.extend(INHERITED.into_iter().filter_map(|name| Some((name.into(), env::var(name).ok()?))));
+    let mut arguments: HashMap<String, String> =
+        own.map(|(name, value)| (name.into(), value.into())).into();
+    arguments.extend(
+        INHERITED
+            .into_iter()
+            .filter_map(|name| Some((name.into(), env::var(name).ok()?))),
+    );
 
     let mut context = tar::Builder::new(Vec::new());
     for (name, text) in [

@@ -18,10 +18,12 @@ use crate::{
 
 /// It sends no credential. `site` ends with a slash.
 pub async fn is_gitea(site: &Url) -> bool {
-    let request =
-        Request::get(format!("{site}api/v1/version")).header(header::USER_AGENT, outbound::USER_AGENT);
-    let reply =
-        outbound::fetch(request).await.ok().and_then(|(_, body)| serde_json::from_slice::<Value>(&body).ok());
+    let request = Request::get(format!("{site}api/v1/version"))
+        .header(header::USER_AGENT, outbound::USER_AGENT);
+    let reply = outbound::fetch(request)
+        .await
+        .ok()
+        .and_then(|(_, body)| serde_json::from_slice::<Value>(&body).ok());
     reply.is_some_and(|reply| reply["version"].is_string())
 }
 
@@ -32,11 +34,17 @@ pub async fn offered_models(api: Api, url: &Url, key: Option<SecretString>) -> R
     let reply: Value = serde_json::from_slice(&reply)?;
     let mut models: Vec<_> = reply["data"].as_array().into_iter().flatten().collect();
     models.sort_by_key(|model| Reverse(model["created"].as_i64()));
-    Ok(models.into_iter().filter_map(|model| Some(model["id"].as_str()?.into())).collect())
+    Ok(models
+        .into_iter()
+        .filter_map(|model| Some(model["id"].as_str()?.into()))
+        .collect())
 }
 
 /// Makes the labels that ask for work and that the repository lacks, if somebody will `agree` to those. Returns them.
-pub async fn create_labels(repo: &Repo, agree: impl FnOnce(&[&str]) -> Result<bool>) -> Result<Vec<&str>> {
+pub async fn create_labels(
+    repo: &Repo,
+    agree: impl FnOnce(&[&str]) -> Result<bool>,
+) -> Result<Vec<&str>> {
     at_the_forge(repo, async |forge| {
         let (repository, Some(tracker)) = (forge.describe().await?, forge.tracker()) else {
             return Ok(Vec::new());

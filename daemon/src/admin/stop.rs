@@ -15,7 +15,10 @@ use crate::{
 };
 
 pub fn hold(state_dir: &Path) -> Result<()> {
-    Layout::visit(state_dir).hold().set().with_context(|| format!("cannot write to {}", state_dir.display()))
+    Layout::visit(state_dir)
+        .hold()
+        .set()
+        .with_context(|| format!("cannot write to {}", state_dir.display()))
 }
 
 /// A config that cannot be read does not keep the workers alive.
@@ -25,16 +28,32 @@ pub async fn kill_workers(state_dir: &Path, config: &Path) -> Result<StopReport>
         .with_context(|| format!("cannot open {}", layout.database().display()))?;
     let (repos, mut failures) = match Config::load(config) {
         Ok(config) => (config.repos, Vec::new()),
-        Err(error) => (Vec::new(), vec![format!("the config's credentials are not listed: {error}")]),
+        Err(error) => (
+            Vec::new(),
+            vec![format!("the config's credentials are not listed: {error}")],
+        ),
     };
     let mut engines = store.engines_in_use().await?;
     engines.extend(repos.iter().filter_map(|repo| repo.confinement.engine()));
-    engines.extend(default_engine().ok().filter(|engine| repos.is_empty() && engine.exists()));
+    engines.extend(
+        default_engine()
+            .ok()
+            .filter(|engine| repos.is_empty() && engine.exists()),
+    );
     let executors = Executors::new(layout.sandboxes(), store.installation.clone())?;
-    engines.into_iter().for_each(|engine| drop(executors.at(Some(engine))));
+    engines
+        .into_iter()
+        .for_each(|engine| drop(executors.at(Some(engine))));
     let (workers, faults) = executors.kill_all().await;
     failures.extend(faults);
-    let credentials =
-        StopReport::credentials(repos.iter(), token::live(&store.token_events().await?, Timestamp::now()));
-    Ok(StopReport { jobs: Vec::new(), workers, credentials, failures })
+    let credentials = StopReport::credentials(
+        repos.iter(),
+        token::live(&store.token_events().await?, Timestamp::now()),
+    );
+    Ok(StopReport {
+        jobs: Vec::new(),
+        workers,
+        credentials,
+        failures,
+    })
 }

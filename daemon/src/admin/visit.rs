@@ -16,9 +16,15 @@ pub async fn try_forge(repo: &Repo) -> Result<(String, Option<&'static str>)> {
     at_the_forge(repo, async |forge| {
         let repository = forge.describe().await?;
         let branch = repository.base_branch(&repo.workflow)?;
-        repository.remote.tip(branch).await?.ok_or_else(|| forge::Error::no_base(&repo.workflow))?;
+        repository
+            .remote
+            .tip(branch)
+            .await?
+            .ok_or_else(|| forge::Error::no_base(&repo.workflow))?;
         if let Some(tracker) = forge.tracker() {
-            tracker.labelled(&repository, &repo.workflow.fix_label).await?;
+            tracker
+                .labelled(&repository, &repo.workflow.fix_label)
+                .await?;
         }
         Ok((branch.to_owned(), repository.read_only))
     })
@@ -26,7 +32,10 @@ pub async fn try_forge(repo: &Repo) -> Result<(String, Option<&'static str>)> {
 }
 
 /// Any token that `work` needs is revoked when it ends.
-pub async fn at_the_forge<T>(repo: &Repo, work: impl AsyncFnOnce(&dyn Forge) -> Result<T>) -> Result<T> {
+pub async fn at_the_forge<T>(
+    repo: &Repo,
+    work: impl AsyncFnOnce(&dyn Forge) -> Result<T>,
+) -> Result<T> {
     let ledger: Arc<dyn Ledger> = Arc::new(Unrecorded);
     let forge = forge::Accounts::default().connect(repo, &ledger)?;
     let outcome = work(&*forge).await;

@@ -26,11 +26,16 @@ impl Address {
             .to_lowercase()
             .trim_start_matches("www.")
             .replace("ssh.github.com", "github.com");
-        Some(Self { host, path: url.path().trim_matches('/').into(), url })
+        Some(Self {
+            host,
+            path: url.path().trim_matches('/').into(),
+            url,
+        })
     }
 
     pub(super) fn has_a_credential(&self) -> bool {
-        self.url.password().is_some() || self.url.scheme() != "ssh" && !self.url.username().is_empty()
+        self.url.password().is_some()
+            || self.url.scheme() != "ssh" && !self.url.username().is_empty()
     }
 }
 
@@ -39,7 +44,9 @@ pub(super) fn name(text: &str) -> Result<String, Fault> {
     let name = text.trim().trim_end_matches(".git");
     let usable = |part: &str| {
         !matches!(part, "" | "." | "..")
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+            && part
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     };
     if name.len() <= 200 && name.splitn(2, '/').all(usable) {
         return Ok(name.into());

@@ -15,13 +15,19 @@ pub fn setup(table: &mut Table<'_>, confinement: Option<&Confinement>) -> Option
     let is_set = setup.is_some() || confinement.is_none() || table.has_refused("repo.setup");
     let allow = table.value("setup_allow", |value| match confinement {
         _ if !is_set => Err(fault("has no effect", "Set `setup` beside it.")),
-        Some(Confinement::Host) => {
-            Err(fault("the host executor cannot enforce this", r#"Remove it, or use executor = "oci"."#))
-        }
+        Some(Confinement::Host) => Err(fault(
+            "the host executor cannot enforce this",
+            r#"Remove it, or use executor = "oci"."#,
+        )),
         _ => sandbox::allowlist(value),
     });
-    if let (Some(Chore { confinement: Confinement::Container(container), .. }), Some(allow)) =
-        (&mut setup, allow)
+    if let (
+        Some(Chore {
+            confinement: Confinement::Container(container),
+            ..
+        }),
+        Some(allow),
+    ) = (&mut setup, allow)
     {
         (container.network, container.allow) = (Network::Allowlist, allow);
     }
@@ -43,5 +49,9 @@ fn chore(
         true => values::duration(value, Duration::from_secs(1)),
         false => Err(fault("has no effect", format!("Set `{key}` beside it."))),
     });
-    Some(Chore { command: command?, timeout: timeout.unwrap_or(TIMEOUT), confinement: confinement?.clone() })
+    Some(Chore {
+        command: command?,
+        timeout: timeout.unwrap_or(TIMEOUT),
+        confinement: confinement?.clone(),
+    })
 }

@@ -28,15 +28,27 @@ impl Commits {
             table.missing("repo.committer", r#"A forge checks `signing_key` against it. Name the key's owner: committer = "Name <address>"."#);
         }
         let author = author.or(committer.clone()).unwrap_or(CORDON.into());
-        Self { committer: committer.unwrap_or(author.clone()), author, signing_key }
+        Self {
+            committer: committer.unwrap_or(author.clone()),
+            author,
+            signing_key,
+        }
     }
 
     /// The same for the same text, so a commit that is made again has the same id.
     pub(crate) async fn signature(&self, text: &str) -> anyhow::Result<Option<String>> {
-        let Some(secret) = &self.signing_key else { return Ok(None) };
-        let key = secret.get().await.and_then(|text| signing_key(text.expose_secret()));
+        let Some(secret) = &self.signing_key else {
+            return Ok(None);
+        };
+        let key = secret
+            .get()
+            .await
+            .and_then(|text| signing_key(text.expose_secret()));
         let key = key.map_err(|fault| anyhow::anyhow!("signing_key: {fault}"))?;
-        Ok(Some(key.sign("git", HashAlg::Sha512, text.as_bytes())?.to_pem(LineEnding::LF)?))
+        Ok(Some(
+            key.sign("git", HashAlg::Sha512, text.as_bytes())?
+                .to_pem(LineEnding::LF)?,
+        ))
     }
 }
 
@@ -54,12 +66,20 @@ pub(super) fn signing_key(text: &str) -> Result<PrivateKey, Fault> {
 
 fn name(value: &DeValue<'_>) -> Result<String, Fault> {
     let text = values::text(value)?;
-    let is_plain =
-        |part: &str| !part.trim().is_empty() && !part.contains(|c: char| c.is_control() || "<>".contains(c));
-    match text.trim().strip_suffix('>').and_then(|text| text.split_once('<')) {
+    let is_plain = |part: &str| {
+        !part.trim().is_empty() && !part.contains(|c: char| c.is_control() || "<>".contains(c))
+    };
+    match text
+        .trim()
+        .strip_suffix('>')
+        .and_then(|text| text.split_once('<'))
+    {
         Some((name, address)) if is_plain(name) && is_plain(address) => {
             Ok(format!("{} <{}>", name.trim(), address.trim()))
         }
-        _ => Err(fault("is not a name with an address", r#"Write it like "Cordon <bot@example.com>"."#)),
+        _ => Err(fault(
+            "is not a name with an address",
+            r#"Write it like "Cordon <bot@example.com>"."#,
+        )),
     }
 }

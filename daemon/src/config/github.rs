@@ -24,10 +24,16 @@ impl GitHubKeys {
             table.report(fault("is not used beside `app`", "Remove one of them.").at(&token.place));
         }
         let keys = Self {
-            url: table.value("api_url", values::api_url).or(inherited.url.clone()),
-            identity: app.or(token.map(Identity::Token)).or(inherited.identity.clone()),
+            url: table
+                .value("api_url", values::api_url)
+                .or(inherited.url.clone()),
+            identity: app
+                .or(token.map(Identity::Token))
+                .or(inherited.identity.clone()),
             write_interval: table
-                .value("write_interval", |value| values::duration(value, Duration::ZERO))
+                .value("write_interval", |value| {
+                    values::duration(value, Duration::ZERO)
+                })
                 .or(inherited.write_interval),
         };
         table.finish();
@@ -35,9 +41,14 @@ impl GitHubKeys {
     }
 
     pub fn resolve(self, repo: &Place) -> GitHubApi {
-        let place = Place { line: repo.line, key: "github.token".into() };
+        let place = Place {
+            line: repo.line,
+            key: "github.token".into(),
+        };
         GitHubApi {
-            url: self.url.unwrap_or_else(|| "https://api.github.com".parse().expect("a valid URL")),
+            url: self
+                .url
+                .unwrap_or_else(|| "https://api.github.com".parse().expect("a valid URL")),
             identity: self
                 .identity
                 .unwrap_or_else(|| Identity::Token(Secret::in_variable("GITHUB_TOKEN", place))),
@@ -60,5 +71,8 @@ fn app(mut table: Table<'_>) -> Option<Identity> {
             );
         }
     }
-    Some(Identity::App { id: id?, private_key: private_key? })
+    Some(Identity::App {
+        id: id?,
+        private_key: private_key?,
+    })
 }

@@ -32,21 +32,31 @@ impl Config {
     }
 
     /// `secrets` gets those in use, even by a repository that has a problem.
-    fn parse_noting(file: &Path, text: &str, secrets: &mut Vec<Secret>) -> Result<Self, ConfigError> {
+    fn parse_noting(
+        file: &Path,
+        text: &str,
+        secrets: &mut Vec<Secret>,
+    ) -> Result<Self, ConfigError> {
         let reader = Reader::new(file, text);
         let document = reader.document()?;
         let mut top = reader.top(&document);
         let (state_dir, socket) = places(&mut top);
         let workers = top.value("workers", |value| values::number(value, 1..=256));
-        let poll_interval =
-            top.value("poll_interval", |value| values::duration(value, Duration::from_millis(100)));
-        let retention =
-            top.value("retention", |value| values::days_at_most(value, Duration::from_secs(1), 36_500));
-        let min_free = top.value("min_free_disk", |value| values::size(value, ByteSize::mib(1)));
+        let poll_interval = top.value("poll_interval", |value| {
+            values::duration(value, Duration::from_millis(100))
+        });
+        let retention = top.value("retention", |value| {
+            values::days_at_most(value, Duration::from_secs(1), 36_500)
+        });
+        let min_free = top.value("min_free_disk", |value| {
+            values::size(value, ByteSize::mib(1))
+        });
         let people = People::read(&mut top);
         let command = top.value("notify", values::command);
         let after = top.value("notify_outage_after", |value| {
-            command.as_ref().ok_or_else(|| reader::fault("has no effect", "Set `notify` beside it."))?;
+            command
+                .as_ref()
+                .ok_or_else(|| reader::fault("has no effect", "Set `notify` beside it."))?;
             values::duration(value, Duration::from_secs(1))
         });
         let notify = command.map(|command| Notify {
@@ -81,7 +91,13 @@ async fn unreadable(secrets: &[Secret]) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (index, secret) in secrets.iter().enumerate() {
         if !secrets[..index].contains(secret) {
-            problems.extend(secret.get().await.err().map(|fault| fault.at(&secret.place)));
+            problems.extend(
+                secret
+                    .get()
+                    .await
+                    .err()
+                    .map(|fault| fault.at(&secret.place)),
+            );
         }
     }
     problems

@@ -21,15 +21,23 @@ pub const SYSTEM_FILE: &str = "/etc/cordon/config.toml";
 /// The user's own, or else the service's if there is one.
 pub fn default_file() -> PathBuf {
     let own = own_file();
-    if !own.exists() && Path::new(SYSTEM_FILE).exists() { SYSTEM_FILE.into() } else { own }
+    if !own.exists() && Path::new(SYSTEM_FILE).exists() {
+        SYSTEM_FILE.into()
+    } else {
+        own
+    }
 }
 
 pub fn own_file() -> PathBuf {
-    project().map_or(SYSTEM_FILE.into(), |dirs| dirs.config_dir().join("config.toml"))
+    project().map_or(SYSTEM_FILE.into(), |dirs| {
+        dirs.config_dir().join("config.toml")
+    })
 }
 
 fn default_state_dir() -> PathBuf {
-    project().and_then(|dirs| dirs.state_dir().map(Path::to_owned)).unwrap_or("/var/lib/cordon".into())
+    project()
+        .and_then(|dirs| dirs.state_dir().map(Path::to_owned))
+        .unwrap_or("/var/lib/cordon".into())
 }
 
 fn project() -> Option<ProjectDirs> {
@@ -43,9 +51,17 @@ pub fn find_socket(config: Option<&Path>) -> Result<PathBuf, ConfigError> {
         return configured_socket(file);
     }
     let file = default_file();
-    let own = if file.exists() { configured_socket(&file)? } else { default_state_dir().join(SOCKET) };
+    let own = if file.exists() {
+        configured_socket(&file)?
+    } else {
+        default_state_dir().join(SOCKET)
+    };
     let system = Path::new("/run/cordon").join(SOCKET);
-    Ok(if !own.exists() && system.exists() { system } else { own })
+    Ok(if !own.exists() && system.exists() {
+        system
+    } else {
+        own
+    })
 }
 
 fn configured_socket(file: &Path) -> Result<PathBuf, ConfigError> {
@@ -57,13 +73,18 @@ pub fn find_state(file: &Path) -> Result<(PathBuf, PathBuf), ConfigError> {
     let mut text = read(file)?;
     if !Reader::new(file, &text).is_toml() {
         // The other lines are blanked, so that an error still has its line's number.
-        let top = text.lines().take_while(|line| !line.trim_start().starts_with('['));
+        let top = text
+            .lines()
+            .take_while(|line| !line.trim_start().starts_with('['));
         let is_needed = |line: &&str| {
-            ["state_dir", "socket"]
-                .iter()
-                .any(|key| line.trim_start_matches([' ', '\t', '"', '\'', '\u{feff}']).starts_with(key))
+            ["state_dir", "socket"].iter().any(|key| {
+                line.trim_start_matches([' ', '\t', '"', '\'', '\u{feff}'])
+                    .starts_with(key)
+            })
         };
-        text = top.map(|line| format!("{}\n", Some(line).filter(is_needed).unwrap_or_default())).collect();
+        text = top
+            .map(|line| format!("{}\n", Some(line).filter(is_needed).unwrap_or_default()))
+            .collect();
     }
     let reader = Reader::new(file, &text);
     let document = reader.document()?;
@@ -83,10 +104,15 @@ pub fn default_engine() -> Result<PathBuf, String> {
     let usual = [
         Some(DOCKER_SOCKET.into()),
         own.as_ref().map(|directory| directory.join("docker.sock")),
-        own.as_ref().map(|directory| directory.join("podman/podman.sock")),
+        own.as_ref()
+            .map(|directory| directory.join("podman/podman.sock")),
         Some("/run/podman/podman.sock".into()),
     ];
-    Ok(usual.into_iter().flatten().find(|socket| socket.exists()).unwrap_or(DOCKER_SOCKET.into()))
+    Ok(usual
+        .into_iter()
+        .flatten()
+        .find(|socket| socket.exists())
+        .unwrap_or(DOCKER_SOCKET.into()))
 }
 
 /// The state directory and the socket.

@@ -113,7 +113,11 @@ pub enum Dialect {
 
 impl Dialect {
     pub fn of(api: &Url) -> Self {
-        if api.path().trim_end_matches('/').ends_with("/api/v1") { Self::Gitea } else { Self::GitHub }
+        if api.path().trim_end_matches('/').ends_with("/api/v1") {
+            Self::Gitea
+        } else {
+            Self::GitHub
+        }
     }
 }
 
@@ -132,7 +136,11 @@ pub enum Identity {
 impl Identity {
     pub fn secret(&self) -> &Secret {
         match self {
-            Self::Token(secret) | Self::App { private_key: secret, .. } => secret,
+            Self::Token(secret)
+            | Self::App {
+                private_key: secret,
+                ..
+            } => secret,
         }
     }
 }

@@ -23,7 +23,14 @@ pub struct Model {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, serde::Deserialize, strum::Display, strum::EnumString, strum::VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    serde::Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -71,9 +78,13 @@ impl ModelKeys {
             per_run: table.value("max_tokens_per_run", tokens).or(above.per_run),
             per_day: inherited.map_or(per_day, |above| above.per_day),
             repo_per_day: inherited.and(per_day),
-            fork_share: inherited
-                .map_or_else(|| table.value("fork_share", fraction), |above| above.fork_share),
-            cache_read_weight: table.value("cache_read_weight", fraction).or(above.cache_read_weight),
+            fork_share: inherited.map_or_else(
+                || table.value("fork_share", fraction),
+                |above| above.fork_share,
+            ),
+            cache_read_weight: table
+                .value("cache_read_weight", fraction)
+                .or(above.cache_read_weight),
             prices: prices(table.table("prices")).or(above.prices),
         };
         table.finish();
@@ -86,17 +97,28 @@ impl ModelKeys {
         }
         for (key, is_set, example) in [
             ("api", self.api.is_some(), r#""anthropic" or "openai""#),
-            ("url", self.url.is_some(), r#""https://api.anthropic.com", or your provider's"#),
+            (
+                "url",
+                self.url.is_some(),
+                r#""https://api.anthropic.com", or your provider's"#,
+            ),
             ("name", self.names.is_some(), "the model's name, in quotes"),
         ] {
             if !is_set {
-                repo.missing(&format!("model.{key}"), &format!("Under [model], set {key} = {example}."));
+                repo.missing(
+                    &format!("model.{key}"),
+                    &format!("Under [model], set {key} = {example}."),
+                );
             }
         }
         let Set { value: url, place } = self.url?;
         if self.key.is_some() && !values::is_protected_url(&url) {
             repo.report(
-                fault("would send the key in the clear", "Use https, or a server on loopback.").at(&place),
+                fault(
+                    "would send the key in the clear",
+                    "Use https, or a server on loopback.",
+                )
+                .at(&place),
             );
         }
         let per_day = self.per_day.unwrap_or(50_000_000);
@@ -105,7 +127,10 @@ impl ModelKeys {
             url,
             names: self.names?,
             key: self.key,
-            tariff: Tariff { cache_read_weight: self.cache_read_weight.unwrap_or(0.1), prices: self.prices },
+            tariff: Tariff {
+                cache_read_weight: self.cache_read_weight.unwrap_or(0.1),
+                prices: self.prices,
+            },
             budget: Budget {
                 per_run: self.per_run.unwrap_or(5_000_000),
                 per_day,
@@ -122,13 +147,18 @@ pub fn model_url(text: &str) -> Result<Url, Fault> {
         .iter()
         .any(|call| text.trim().trim_end_matches('/').ends_with(call))
     {
-        return Err(fault("is the address of one call, not of the server", "End it at /v1."));
+        return Err(fault(
+            "is the address of one call, not of the server",
+            "End it at /v1.",
+        ));
     }
-    let url = Url::parse(text.trim().trim_end_matches('/').trim_end_matches("/v1")).ok().filter(|url| {
-        ["http", "https"].contains(&url.scheme())
-            && url.authority().find('@').is_none()
-            && url.query().or(url.fragment()).is_none()
-    });
+    let url = Url::parse(text.trim().trim_end_matches('/').trim_end_matches("/v1"))
+        .ok()
+        .filter(|url| {
+            ["http", "https"].contains(&url.scheme())
+                && url.authority().find('@').is_none()
+                && url.query().or(url.fragment()).is_none()
+        });
     url.ok_or_else(|| {
         fault(
             "must be an http or https URL, with no user or query",
@@ -138,9 +168,16 @@ pub fn model_url(text: &str) -> Result<Url, Fault> {
 }
 
 fn names(value: &DeValue<'_>) -> Result<Vec<String>, Fault> {
-    let names =
-        if value.is_array() { values::list(value, "", values::text)? } else { vec![values::text(value)?] };
-    if names.is_empty() { Err(fault("is empty", "Name at least one model.")) } else { Ok(names) }
+    let names = if value.is_array() {
+        values::list(value, "", values::text)?
+    } else {
+        vec![values::text(value)?]
+    };
+    if names.is_empty() {
+        Err(fault("is empty", "Name at least one model."))
+    } else {
+        Ok(names)
+    }
 }
 
 fn prices(mut table: Table<'_>) -> Option<Prices> {
@@ -149,8 +186,15 @@ fn prices(mut table: Table<'_>) -> Option<Prices> {
     table.finish();
     for (key, price) in [("input", input), ("output", output)] {
         if table.is_present() && price.is_none() {
-            table.missing(&format!("model.prices.{key}"), "Give it in dollars for a million tokens.");
+            table.missing(
+                &format!("model.prices.{key}"),
+                "Give it in dollars for a million tokens.",
+            );
         }
     }
-    Some(Prices { input: input?, cache_read, output: output? })
+    Some(Prices {
+        input: input?,
+        cache_read,
+        output: output?,
+    })
 }

@@ -31,7 +31,10 @@ enum Who {
 impl People {
     pub(super) fn read(top: &mut Table<'_>) -> Self {
         let [operators, viewers] = ["operators", "viewers"].map(|key| {
-            top.value(key, |value| values::list(value, r#"["USER", "@GROUP"]"#, who)).unwrap_or_default()
+            top.value(key, |value| {
+                values::list(value, r#"["USER", "@GROUP"]"#, who)
+            })
+            .unwrap_or_default()
         });
         Self { operators, viewers }
     }
@@ -49,7 +52,9 @@ impl People {
         };
         let is = |who: &Who| match *who {
             Who::User(named) => named == uid,
-            Who::Group(named) => named == gid || groups().is_some_and(|groups| groups.contains(&named)),
+            Who::Group(named) => {
+                named == gid || groups().is_some_and(|groups| groups.contains(&named))
+            }
         };
         if uid.is_root() || uid == geteuid() || self.operators.iter().any(is) {
             return Some(Role::Operator);
@@ -59,7 +64,9 @@ impl People {
 }
 
 fn who(value: &DeValue<'_>) -> Result<Who, Fault> {
-    let entry = value.as_integer().map_or_else(|| values::text(value), |id| Ok(id.as_str().into()))?;
+    let entry = value
+        .as_integer()
+        .map_or_else(|| values::text(value), |id| Ok(id.as_str().into()))?;
     let found = match entry.trim().strip_prefix('@') {
         Some(name) => name
             .parse()

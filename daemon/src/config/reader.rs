@@ -50,18 +50,27 @@ pub struct Fault {
 }
 
 pub fn fault(cause: impl Into<String>, remedy: impl Into<String>) -> Fault {
-    Fault { cause: cause.into(), remedy: remedy.into() }
+    Fault {
+        cause: cause.into(),
+        remedy: remedy.into(),
+    }
 }
 
 impl Fault {
     pub fn at(self, place: &Place) -> Problem {
-        Problem { place: place.clone(), fault: self }
+        Problem {
+            place: place.clone(),
+            fault: self,
+        }
     }
 }
 
 impl ConfigError {
     pub(super) fn whole(file: &Path, cause: String, remedy: &str) -> Self {
-        Self { file: file.to_owned(), problems: vec![fault(cause, remedy).at(&Place::default())] }
+        Self {
+            file: file.to_owned(),
+            problems: vec![fault(cause, remedy).at(&Place::default())],
+        }
     }
 
     pub(super) fn and(mut self, more: Vec<Problem>) -> Self {
@@ -72,17 +81,38 @@ impl ConfigError {
 
     pub(super) fn unless_empty(file: &Path, mut problems: Vec<Problem>) -> Result<(), Self> {
         problems.sort_by_key(|problem| problem.place.line);
-        if problems.is_empty() { Ok(()) } else { Err(Self { file: file.to_owned(), problems }) }
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(Self {
+                file: file.to_owned(),
+                problems,
+            })
+        }
     }
 }
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, Problem { place, fault }) in self.problems.iter().enumerate() {
-            let line = if place.line > 0 { format!(":{}", place.line) } else { String::new() };
-            let key = if place.key.is_empty() { String::new() } else { format!(" {}:", place.key) };
+            let line = if place.line > 0 {
+                format!(":{}", place.line)
+            } else {
+                String::new()
+            };
+            let key = if place.key.is_empty() {
+                String::new()
+            } else {
+                format!(" {}:", place.key)
+            };
             let gap = if index > 0 { "\n" } else { "" };
-            write!(f, "{gap}{}{line}:{key} {}\n  {}", self.file.display(), fault.cause, fault.remedy)?;
+            write!(
+                f,
+                "{gap}{}{line}:{key} {}\n  {}",
+                self.file.display(),
+                fault.cause,
+                fault.remedy
+            )?;
         }
         Ok(())
     }
@@ -103,7 +133,11 @@ pub struct Set<T> {
 
 impl<'a> Reader<'a> {
     pub fn new(file: &'a Path, text: &'a str) -> Self {
-        Self { file, text: text.trim_start_matches('\u{feff}'), problems: RefCell::default() }
+        Self {
+            file,
+            text: text.trim_start_matches('\u{feff}'),
+            problems: RefCell::default(),
+        }
     }
 
     /// A value that only lacks its quotes is reported with the other problems. After any other slip, the rest may be misread.
@@ -114,23 +148,36 @@ impl<'a> Reader<'a> {
             .iter()
             .map(|error| {
                 let line = error.span().map_or(0, |span| self.line(span.start));
-                fault(error.message(), remedy).at(&Place { line, key: String::new() })
+                fault(error.message(), remedy).at(&Place {
+                    line,
+                    key: String::new(),
+                })
             })
             .collect();
         // Later complaints about a line follow from its first.
         problems.sort_by_key(|problem| problem.place.line);
         problems.dedup_by_key(|problem| problem.place.line);
         let lacks_quotes = |problem: &Problem| {
-            let line = self.text.lines().nth(problem.place.line.wrapping_sub(1)).unwrap_or_default();
+            let line = self
+                .text
+                .lines()
+                .nth(problem.place.line.wrapping_sub(1))
+                .unwrap_or_default();
             line.split_once('=').is_some_and(|(key, value)| {
                 [key, value].iter().all(|word| {
                     !word.trim().is_empty()
-                        && word.trim().chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+                        && word
+                            .trim()
+                            .chars()
+                            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
                 })
             })
         };
         if !problems.iter().all(lacks_quotes) {
-            return Err(ConfigError { file: self.file.to_owned(), problems });
+            return Err(ConfigError {
+                file: self.file.to_owned(),
+                problems,
+            });
         }
         self.problems.replace(problems);
         Ok(document.into_inner())
@@ -144,7 +191,10 @@ impl<'a> Reader<'a> {
         Table {
             reader: self,
             entries: Some(document),
-            place: Place { line: 1, key: String::new() },
+            place: Place {
+                line: 1,
+                key: String::new(),
+            },
             known: Vec::new(),
         }
     }
@@ -154,7 +204,12 @@ impl<'a> Reader<'a> {
     }
 
     fn line(&self, offset: usize) -> usize {
-        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+        1 + self
+            .text
+            .bytes()
+            .take(offset)
+            .filter(|&byte| byte == b'\n')
+            .count()
     }
 }
 
@@ -173,7 +228,10 @@ impl<'a> Table<'a> {
         parse: impl FnOnce(&'a DeValue<'a>) -> Result<T, Fault>,
     ) -> Option<Set<T>> {
         self.known.push(key);
-        let (name, value) = self.entries?.iter().find(|(name, _)| name.get_ref() == key)?;
+        let (name, value) = self
+            .entries?
+            .iter()
+            .find(|(name, _)| name.get_ref() == key)?;
         let place = self.place_of(key, name.span().start);
         match parse(value.get_ref()) {
             Ok(value) => Some(Set { value, place }),
@@ -195,9 +253,19 @@ impl<'a> Table<'a> {
     pub fn table(&mut self, key: &'static str) -> Table<'a> {
         let path = self.path_of(key);
         let remedy = format!("Write it as a [{path}] section.");
-        match self.get(key, |value| value.as_table().ok_or_else(|| fault("must be a table", remedy))) {
+        match self.get(key, |value| {
+            value
+                .as_table()
+                .ok_or_else(|| fault("must be a table", remedy))
+        }) {
             Some(Set { value, place }) => self.child(Some(value), place),
-            None => self.child(None, Place { line: self.place.line, key: path }),
+            None => self.child(
+                None,
+                Place {
+                    line: self.place.line,
+                    key: path,
+                },
+            ),
         }
     }
 
@@ -209,7 +277,12 @@ impl<'a> Table<'a> {
                     .map(|item| Some((item.get_ref().as_table()?, item.span().start)))
                     .collect::<Option<Vec<_>>>()
             });
-            tables.ok_or_else(|| fault("must be a list of tables", format!("Start each with [[{key}]].")))
+            tables.ok_or_else(|| {
+                fault(
+                    "must be a list of tables",
+                    format!("Start each with [[{key}]]."),
+                )
+            })
         });
         tables
             .into_iter()
@@ -234,7 +307,10 @@ impl<'a> Table<'a> {
                     "Move it to the top of the file, above the first [section].".into()
                 }
                 Some(nearest) => format!("Did you mean `{nearest}`?"),
-                None => format!("Remove or move it. The keys here are: {}.", self.known.join(", ")),
+                None => format!(
+                    "Remove or move it. The keys here are: {}.",
+                    self.known.join(", ")
+                ),
             };
             self.report(fault("unknown key", remedy).at(&self.place_of(key, name.span().start)));
         }
@@ -242,8 +318,9 @@ impl<'a> Table<'a> {
 
     pub fn report(&self, problem: Problem) {
         let mut problems = self.reader.problems.borrow_mut();
-        let follows =
-            |earlier: &Problem| earlier.place.key.is_empty() && earlier.place.line == problem.place.line;
+        let follows = |earlier: &Problem| {
+            earlier.place.key.is_empty() && earlier.place.line == problem.place.line
+        };
         if !problems.contains(&problem) && !problems.iter().any(follows) {
             problems.push(problem);
         }
@@ -252,43 +329,70 @@ impl<'a> Table<'a> {
     /// Reports an absent key, unless it counts as absent only because its value was refused.
     pub fn missing(&self, key: &str, remedy: &str) {
         if !self.has_refused(key) {
-            self.report(fault("is required", remedy).at(&Place { line: self.place.line, key: key.into() }));
+            self.report(fault("is required", remedy).at(&Place {
+                line: self.place.line,
+                key: key.into(),
+            }));
         }
     }
 
     pub fn has_refused(&self, key: &str) -> bool {
-        self.reader.problems.borrow().iter().any(|problem| problem.place.key.ends_with(key))
+        self.reader
+            .problems
+            .borrow()
+            .iter()
+            .any(|problem| problem.place.key.ends_with(key))
     }
 
     /// What relative paths start from.
     pub fn directory(&self) -> PathBuf {
-        let file = std::path::absolute(self.reader.file).unwrap_or_else(|_| self.reader.file.to_owned());
+        let file =
+            std::path::absolute(self.reader.file).unwrap_or_else(|_| self.reader.file.to_owned());
         file.parent().map(Path::to_owned).unwrap_or_default()
     }
 
     fn child(&self, entries: Option<&'a DeTable<'a>>, place: Place) -> Table<'a> {
-        Table { reader: self.reader, entries, place, known: Vec::new() }
+        Table {
+            reader: self.reader,
+            entries,
+            place,
+            known: Vec::new(),
+        }
     }
 
     fn place_of(&self, key: &str, offset: usize) -> Place {
-        Place { line: self.reader.line(offset), key: self.path_of(key) }
+        Place {
+            line: self.reader.line(offset),
+            key: self.path_of(key),
+        }
     }
 
     fn path_of(&self, key: &str) -> String {
-        if self.place.key.is_empty() { key.into() } else { format!("{}.{key}", self.place.key) }
+        if self.place.key.is_empty() {
+            key.into()
+        } else {
+            format!("{}.{key}", self.place.key)
+        }
     }
 }
 
 fn nearest<'k>(word: &str, choices: &[&'k str]) -> Option<&'k str> {
-    let scored = choices.iter().map(|&choice| (strsim::jaro_winkler(&word.to_lowercase(), choice), choice));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
+    let scored = choices
+        .iter()
+        .map(|&choice| (strsim::jaro_winkler(&word.to_lowercase(), choice), choice));
+    scored
+        .filter(|(score, _)| *score > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, choice)| choice)
 }
 
 pub fn read(file: &Path) -> Result<String, ConfigError> {
     let bytes = fs::read(file).map_err(|error| {
-        let remedy = "Write one with `cordon init`, or name another with --config or CORDON_CONFIG.";
+        let remedy =
+            "Write one with `cordon init`, or name another with --config or CORDON_CONFIG.";
         ConfigError::whole(file, format!("cannot read the config: {error}"), remedy)
     })?;
-    String::from_utf8(bytes)
-        .map_err(|_| ConfigError::whole(file, "the config is not UTF-8".into(), "Save it as UTF-8."))
+    String::from_utf8(bytes).map_err(|_| {
+        ConfigError::whole(file, "the config is not UTF-8".into(), "Save it as UTF-8.")
+    })
 }

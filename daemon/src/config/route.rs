@@ -16,8 +16,14 @@ use crate::domain::{
     sandbox::Confinement,
 };
 
-const METHODS: [Method; 6] =
-    [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
+const METHODS: [Method; 6] = [
+    Method::GET,
+    Method::HEAD,
+    Method::POST,
+    Method::PUT,
+    Method::PATCH,
+    Method::DELETE,
+];
 
 /// A service that workers reach through the gateway, which adds its secret.
 #[derive(Clone, Debug)]
@@ -49,7 +55,11 @@ pub fn read_all(top: &mut Table<'_>) -> Vec<Route> {
         match read_one(&mut table) {
             Some(route) if routes.iter().any(|other| other.name == route.name) => {
                 table.report(
-                    fault(format!("{} is listed twice", route.name), "Rename one of them.").at(&table.place),
+                    fault(
+                        format!("{} is listed twice", route.name),
+                        "Rename one of them.",
+                    )
+                    .at(&table.place),
                 );
             }
             route => routes.extend(route),
@@ -59,18 +69,27 @@ pub fn read_all(top: &mut Table<'_>) -> Vec<Route> {
 }
 
 /// A repository gets only the routes that it names.
-pub fn chosen(repo: &mut Table<'_>, all: &[Route], confinement: Option<&mut Confinement>) -> Vec<Route> {
-    let is_broken = ["route.name", "route.url", "route.secret"].iter().any(|key| repo.has_refused(key));
+pub fn chosen(
+    repo: &mut Table<'_>,
+    all: &[Route],
+    confinement: Option<&mut Confinement>,
+) -> Vec<Route> {
+    let is_broken = ["route.name", "route.url", "route.secret"]
+        .iter()
+        .any(|key| repo.has_refused(key));
     let find = |value: &DeValue<'_>| {
         let name = values::text(value)?;
         match all.iter().find(|route| route.name == name) {
-            None if !is_broken => {
-                Err(fault("names a route that no [[route]] has", "Add that [[route]], or correct the name."))
-            }
+            None if !is_broken => Err(fault(
+                "names a route that no [[route]] has",
+                "Add that [[route]], or correct the name.",
+            )),
             found => Ok(found.cloned()),
         }
     };
-    let Some(set) = repo.get("routes", |value| values::list(value, r#"["registry"]"#, find)) else {
+    let Some(set) = repo.get("routes", |value| {
+        values::list(value, r#"["registry"]"#, find)
+    }) else {
         return Vec::new();
     };
     let routes: Vec<_> = set.value.into_iter().flatten().collect();
@@ -88,19 +107,33 @@ pub fn chosen(repo: &mut Table<'_>, all: &[Route], confinement: Option<&mut Conf
 }
 
 fn read_one(table: &mut Table<'_>) -> Option<Route> {
-    let (name, url, secret) =
-        (table.value("name", name), table.value("url", url), Secret::named(table, "secret"));
+    let (name, url, secret) = (
+        table.value("name", name),
+        table.value("url", url),
+        Secret::named(table, "secret"),
+    );
     let header = table.value("header", |value| {
-        values::text(value)?
-            .parse()
-            .map_err(|_| fault("is not the name of a header", r#"Write it like "X-Api-Key"."#))
+        values::text(value)?.parse().map_err(|_| {
+            fault(
+                "is not the name of a header",
+                r#"Write it like "X-Api-Key"."#,
+            )
+        })
     });
-    let usual = if header.is_some() { Auth::Plain } else { Auth::Bearer };
+    let usual = if header.is_some() {
+        Auth::Plain
+    } else {
+        Auth::Bearer
+    };
     let auth = table.value("auth", values::choice).unwrap_or(usual);
-    let methods = table.value("methods", |value| values::list(value, r#"["GET", "HEAD"]"#, method));
+    let methods = table.value("methods", |value| {
+        values::list(value, r#"["GET", "HEAD"]"#, method)
+    });
     let paths = table.value("paths", |value| values::list(value, r#"["/simple"]"#, path));
     let approval_timeout = table
-        .value("approval_timeout", |value| values::duration(value, Duration::from_secs(1)))
+        .value("approval_timeout", |value| {
+            values::duration(value, Duration::from_secs(1))
+        })
         .unwrap_or(Duration::from_secs(10 * 60));
     table.finish();
     for (key, is_set, example) in [
@@ -109,7 +142,10 @@ fn read_one(table: &mut Table<'_>) -> Option<Route> {
         ("secret", secret.is_some(), r#"{ env = "NAME" }"#),
     ] {
         if !is_set {
-            table.missing(&format!("route.{key}"), &format!("Under [[route]], set {key} = {example}."));
+            table.missing(
+                &format!("route.{key}"),
+                &format!("Under [[route]], set {key} = {example}."),
+            );
         }
     }
     let scope = Scope {
@@ -130,23 +166,39 @@ fn read_one(table: &mut Table<'_>) -> Option<Route> {
 /// It becomes part of a URL and of a variable's name.
 fn name(value: &DeValue<'_>) -> Result<String, Fault> {
     Some(values::text(value)?)
-        .filter(|name| name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-'))
-        .ok_or_else(|| fault("is not a usable name", r#"Use small letters, digits and "-"."#))
+        .filter(|name| {
+            name.chars()
+                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+        })
+        .ok_or_else(|| {
+            fault(
+                "is not a usable name",
+                r#"Use small letters, digits and "-"."#,
+            )
+        })
 }
 
 fn url(value: &DeValue<'_>) -> Result<Url, Fault> {
-    Url::parse(values::text(value)?.trim()).ok().filter(values::is_protected_url).ok_or_else(|| {
-        fault(
-            "must be https (or http on loopback), with no user, password or query",
-            r#"Write it like "https://HOST/PATH"."#,
-        )
-    })
+    Url::parse(values::text(value)?.trim())
+        .ok()
+        .filter(values::is_protected_url)
+        .ok_or_else(|| {
+            fault(
+                "must be https (or http on loopback), with no user, password or query",
+                r#"Write it like "https://HOST/PATH"."#,
+            )
+        })
 }
 
 fn method(value: &DeValue<'_>) -> Result<String, Fault> {
     Some(values::text(value)?.to_uppercase())
         .filter(|name| METHODS.iter().any(|method| method == name.as_str()))
-        .ok_or_else(|| fault("has an unknown method", "Use GET, HEAD, POST, PUT, PATCH or DELETE."))
+        .ok_or_else(|| {
+            fault(
+                "has an unknown method",
+                "Use GET, HEAD, POST, PUT, PATCH or DELETE.",
+            )
+        })
 }
 
 fn path(value: &DeValue<'_>) -> Result<String, Fault> {

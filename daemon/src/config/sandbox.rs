@@ -39,43 +39,64 @@ pub struct SandboxKeys {
 
 impl SandboxKeys {
     pub fn read(mut table: Table<'_>, inherited: &Self) -> Self {
-        let executor = table.get("executor", values::choice).or(inherited.executor.clone());
-        let on_host = executor.as_ref().is_some_and(|executor| executor.value == Executor::Host);
+        let executor = table
+            .get("executor", values::choice)
+            .or(inherited.executor.clone());
+        let on_host = executor
+            .as_ref()
+            .is_some_and(|executor| executor.value == Executor::Host);
         let limit = || match on_host {
-            true => {
-                Err(fault("the host executor cannot enforce this", r#"Remove it, or use executor = "oci"."#))
-            }
+            true => Err(fault(
+                "the host executor cannot enforce this",
+                r#"Remove it, or use executor = "oci"."#,
+            )),
             false => Ok(()),
         };
-        let network = table.value("network", |value| limit().and(network(value))).or(inherited.network);
+        let network = table
+            .value("network", |value| limit().and(network(value)))
+            .or(inherited.network);
         let allow = table.get("allow", |value| limit().and(allowlist(value)));
-        if let Some(unused) =
-            allow.as_ref().filter(|allow| !allow.value.is_empty() && network != Some(Network::Allowlist))
+        if let Some(unused) = allow
+            .as_ref()
+            .filter(|allow| !allow.value.is_empty() && network != Some(Network::Allowlist))
         {
             table.report(
-                fault("has no effect on this network", r#"Set network = "allowlist" beside it."#)
-                    .at(&unused.place),
+                fault(
+                    "has no effect on this network",
+                    r#"Set network = "allowlist" beside it."#,
+                )
+                .at(&unused.place),
             );
         }
         let keys = Self {
             network,
             allow: allow.or(inherited.allow.clone()),
             executor,
-            trust_host: table.value("trust_host", values::flag).or(inherited.trust_host),
+            trust_host: table
+                .value("trust_host", values::flag)
+                .or(inherited.trust_host),
             image: table.value("image", image).or(inherited.image.clone()),
             engine: table.value("engine", engine).or(inherited.engine.clone()),
             runtime: table
                 .value("runtime", |value| limit().and(runtime(value)))
                 .or(inherited.runtime.clone()),
-            millicpus: table.value("cpus", |value| limit().and(millicpus(value))).or(inherited.millicpus),
+            millicpus: table
+                .value("cpus", |value| limit().and(millicpus(value)))
+                .or(inherited.millicpus),
             memory_bytes: table
-                .value("memory", |value| limit().and(values::size(value, ByteSize::mib(16))))
+                .value("memory", |value| {
+                    limit().and(values::size(value, ByteSize::mib(16)))
+                })
                 .or(inherited.memory_bytes),
             pids: table
-                .value("pids", |value| limit().and(values::number(value, 16..=1 << 22)))
+                .value("pids", |value| {
+                    limit().and(values::number(value, 16..=1 << 22))
+                })
                 .or(inherited.pids),
             disk_bytes: table
-                .value("disk", |value| limit().and(values::size(value, ByteSize::mib(1))))
+                .value("disk", |value| {
+                    limit().and(values::size(value, ByteSize::mib(1)))
+                })
                 .or(inherited.disk_bytes),
         };
         table.finish();
@@ -83,24 +104,40 @@ impl SandboxKeys {
     }
 
     pub fn resolve(self, repo: &Table<'_>) -> Option<Confinement> {
-        if let Some(Set { value: Executor::Host, place }) = &self.executor {
+        if let Some(Set {
+            value: Executor::Host,
+            place,
+        }) = &self.executor
+        {
             if self.trust_host != Some(true) {
-                let cause =
-                    "the host executor gives the worker all the rights of the daemon, and so its credentials";
+                let cause = "the host executor gives the worker all the rights of the daemon, and so its credentials";
                 repo.report(
-                    fault(cause, "If you trust the worker that far, add trust_host = true.").at(place),
+                    fault(
+                        cause,
+                        "If you trust the worker that far, add trust_host = true.",
+                    )
+                    .at(place),
                 );
             }
             return Some(Confinement::Host);
         }
         let Some(image) = self.image else {
-            repo.missing("sandbox.image", r#"Under [sandbox], set image = "name@sha256:…" or "sha256:…"."#);
+            repo.missing(
+                "sandbox.image",
+                r#"Under [sandbox], set image = "name@sha256:…" or "sha256:…"."#,
+            );
             return None;
         };
-        let engine = self.engine.map_or_else(default_engine, Ok).unwrap_or_else(|cause| {
-            repo.missing("sandbox.engine", &format!(r#"{cause}. Set engine = "unix:///…" under [sandbox]."#));
-            PathBuf::new()
-        });
+        let engine = self
+            .engine
+            .map_or_else(default_engine, Ok)
+            .unwrap_or_else(|cause| {
+                repo.missing(
+                    "sandbox.engine",
+                    &format!(r#"{cause}. Set engine = "unix:///…" under [sandbox]."#),
+                );
+                PathBuf::new()
+            });
         let cpus = thread::available_parallelism().map_or(1, |cpus| cpus.get().min(2)) as u32;
         Some(Confinement::Container(Container {
             engine,
@@ -130,19 +167,29 @@ fn image(value: &DeValue<'_>) -> Result<PinnedImage, Fault> {
 }
 
 fn engine(value: &DeValue<'_>) -> Result<PathBuf, Fault> {
-    let socket =
-        values::text(value)?.strip_prefix("unix://").map(PathBuf::from).filter(|path| path.is_absolute());
+    let socket = values::text(value)?
+        .strip_prefix("unix://")
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
     socket.ok_or_else(|| {
-        fault("must be a Unix socket on this host", r#"Write it like "unix:///var/run/docker.sock"."#)
+        fault(
+            "must be a Unix socket on this host",
+            r#"Write it like "unix:///var/run/docker.sock"."#,
+        )
     })
 }
 
 fn runtime(value: &DeValue<'_>) -> Result<String, Fault> {
     let name = values::text(value)?;
     let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     is_name.then(|| name.to_owned()).ok_or_else(|| {
-        fault("must be the engine's name for a runtime", r#"Write it like "runsc", with no path."#)
+        fault(
+            "must be the engine's name for a runtime",
+            r#"Write it like "runsc", with no path."#,
+        )
     })
 }
 
@@ -163,14 +210,21 @@ pub fn allowlist(value: &DeValue<'_>) -> Result<Vec<Rule>, Fault> {
 fn rules(value: &DeValue<'_>) -> Result<Vec<Rule>, Fault> {
     let entry = values::text(value)?;
     let alone = [entry.trim()];
-    let entries = SETS.iter().find(|(name, _)| *name == alone[0]).map_or(&alone[..], |(_, hosts)| hosts);
-    entries.iter().map(|entry| entry.parse()).collect::<Result<_, BadRule>>().map_err(|error| {
-        let remedy = format!(
-            "Leave out any scheme or path. The named sets are {}.",
-            SETS.map(|(name, _)| name).join(", ")
-        );
-        fault(format!("an entry {error}"), remedy)
-    })
+    let entries = SETS
+        .iter()
+        .find(|(name, _)| *name == alone[0])
+        .map_or(&alone[..], |(_, hosts)| hosts);
+    entries
+        .iter()
+        .map(|entry| entry.parse())
+        .collect::<Result<_, BadRule>>()
+        .map_err(|error| {
+            let remedy = format!(
+                "Leave out any scheme or path. The named sets are {}.",
+                SETS.map(|(name, _)| name).join(", ")
+            );
+            fault(format!("an entry {error}"), remedy)
+        })
 }
 
 fn millicpus(value: &DeValue<'_>) -> Result<u32, Fault> {

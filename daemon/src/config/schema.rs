@@ -32,7 +32,10 @@ fn top() -> Value {
         ("workers", whole(1, 256)),
         ("poll_interval retention notify_outage_after", duration()),
         ("min_free_disk", size()),
-        ("operators viewers", list(json!({ "type": ["string", "integer"] }))),
+        (
+            "operators viewers",
+            list(json!({ "type": ["string", "integer"] })),
+        ),
         ("notify", command()),
         ("github", github()),
         ("worker", worker()),
@@ -48,7 +51,12 @@ fn github() -> Value {
     let app = table(&[("id", whole(1, i64::MAX)), ("private_key", secret())]);
     described(
         "`[github]`",
-        &[("api_url", text()), ("token", secret()), ("app", app), ("write_interval", duration())],
+        &[
+            ("api_url", text()),
+            ("token", secret()),
+            ("app", app),
+            ("write_interval", duration()),
+        ],
     )
 }
 
@@ -70,8 +78,18 @@ fn model(is_at_the_top: bool) -> Value {
         ("name", json!({ "anyOf": [text(), list(text())] })),
         ("key", secret()),
         ("max_tokens_per_run max_tokens_per_day", whole(1, 1 << 50)),
-        (if is_at_the_top { "fork_share cache_read_weight" } else { "cache_read_weight" }, decimal(0.0, 1.0)),
-        ("prices", table(&[("input cache_read output", decimal(0.0, 1e6))])),
+        (
+            if is_at_the_top {
+                "fork_share cache_read_weight"
+            } else {
+                "cache_read_weight"
+            },
+            decimal(0.0, 1.0),
+        ),
+        (
+            "prices",
+            table(&[("input cache_read output", decimal(0.0, 1e6))]),
+        ),
     ];
     described("`[model]`", &keys)
 }
@@ -103,19 +121,31 @@ fn route() -> Value {
 
 fn repo() -> Value {
     let keys = [
-        ("name path fix_label investigate_label base_branch branch_prefix author committer", text()),
+        (
+            "name path fix_label investigate_label base_branch branch_prefix author committer",
+            text(),
+        ),
         ("id", whole(1, i64::MAX)),
         ("tier", whole(0, 3)),
         ("setup verify", command()),
         ("setup_timeout verify_timeout", duration()),
-        ("setup_allow labels reviewers submodules protected_paths allowed_paths routes", list(text())),
+        (
+            "setup_allow labels reviewers submodules protected_paths allowed_paths routes",
+            list(text()),
+        ),
         ("signing_key", secret()),
-        ("draft lfs revise_on_failed_check status_comments review", flag()),
+        (
+            "draft lfs revise_on_failed_check status_comments review",
+            flag(),
+        ),
         ("max_lfs_size max_change_size max_fork_size", size()),
         ("revise_rounds", whole(0, 100)),
         ("close_issue", choice::<CloseIssue>()),
         ("auto_approve", list(choice::<Kind>())),
-        ("review_forks", json!({ "enum": [true, false, "on-request"] })),
+        (
+            "review_forks",
+            json!({ "enum": [true, false, "on-request"] }),
+        ),
         ("review_comment", choice::<CommentStyle>()),
         ("github", github()),
         ("worker", worker()),
@@ -129,10 +159,15 @@ fn repo() -> Value {
 fn described(heading: &str, keys: &[(&str, Value)]) -> Value {
     static LINK: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\[([^\[\]]+)\]\([^)]+\)").expect("the pattern is valid"));
-    let section = MANUAL.split("\n## ").find(|section| section.starts_with(heading)).unwrap_or_default();
+    let section = MANUAL
+        .split("\n## ")
+        .find(|section| section.starts_with(heading))
+        .unwrap_or_default();
     let mut table = table(keys);
     for row in section.lines().filter(|line| line.starts_with("| `")) {
-        let [_, names, default, meaning, ..] = row.split('|').map(str::trim).collect::<Vec<_>>()[..] else {
+        let [_, names, default, meaning, ..] =
+            row.split('|').map(str::trim).collect::<Vec<_>>()[..]
+        else {
             continue;
         };
         let default = if default.starts_with("required") {
@@ -152,7 +187,9 @@ fn described(heading: &str, keys: &[(&str, Value)]) -> Value {
 
 /// Each entry is the names, with spaces between, of the keys of one kind.
 fn table(keys: &[(&str, Value)]) -> Value {
-    let each = keys.iter().flat_map(|(names, kind)| names.split(' ').map(|name| (name.into(), kind.clone())));
+    let each = keys
+        .iter()
+        .flat_map(|(names, kind)| names.split(' ').map(|name| (name.into(), kind.clone())));
     json!({ "type": "object", "additionalProperties": false, "properties": each.collect::<Map<_, _>>() })
 }
 

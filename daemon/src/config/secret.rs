@@ -63,9 +63,11 @@ impl PartialEq for Secret {
 
 impl Origin {
     fn parse(value: &DeValue<'_>, directory: &Path) -> Result<Self, Fault> {
-        let remedy =
-            r#"Write { env = "NAME" }, { file = "PATH" }, { command = ["…"] } or { credential = "NAME" }."#;
-        let entry = value.as_table().filter(|table| table.len() == 1).and_then(|table| table.iter().next());
+        let remedy = r#"Write { env = "NAME" }, { file = "PATH" }, { command = ["…"] } or { credential = "NAME" }."#;
+        let entry = value
+            .as_table()
+            .filter(|table| table.len() == 1)
+            .and_then(|table| table.iter().next());
         match entry.map(|(key, value)| (key.get_ref().as_ref(), value.get_ref())) {
             Some(("env", name)) => {
                 let name = values::text(name)?;
@@ -81,9 +83,10 @@ impl Origin {
                 Ok(Self::Env(name))
             }
             Some(("file", path)) => values::path(path, directory).map(Self::File),
-            Some(("command", words)) => {
-                Ok(Self::Command { words: values::command(words)?, directory: directory.to_owned() })
-            }
+            Some(("command", words)) => Ok(Self::Command {
+                words: values::command(words)?,
+                directory: directory.to_owned(),
+            }),
             Some(("credential", name)) => {
                 let name = values::text(name)?;
                 if name.contains('/') || name.starts_with('.') {
@@ -104,11 +107,21 @@ impl Secret {
     pub(super) fn named(table: &mut Table<'_>, key: &'static str) -> Option<Self> {
         let directory = table.directory();
         let Set { value, place } = table.get(key, |value| Origin::parse(value, &directory))?;
-        Some(Self { origin: value, place, value: Arc::default(), history: Arc::default() })
+        Some(Self {
+            origin: value,
+            place,
+            value: Arc::default(),
+            history: Arc::default(),
+        })
     }
 
     pub(super) fn in_variable(name: &str, place: Place) -> Self {
-        Self { origin: Origin::Env(name.into()), place, value: Arc::default(), history: Arc::default() }
+        Self {
+            origin: Origin::Env(name.into()),
+            place,
+            value: Arc::default(),
+            history: Arc::default(),
+        }
     }
 
     pub(crate) fn variable(&self) -> Option<&str> {
@@ -125,7 +138,10 @@ impl Secret {
             None => {
                 let fresh = self.read().await?;
                 let mut history = self.history.lock().expect("no holder panics");
-                if !history.iter().any(|known| known.expose_secret() == fresh.expose_secret()) {
+                if !history
+                    .iter()
+                    .any(|known| known.expose_secret() == fresh.expose_secret())
+                {
                     history.push(fresh.clone());
                 }
                 Ok(value.insert(fresh).clone())
@@ -162,17 +178,28 @@ impl Secret {
                     // Systemd puts the directory's name in front of each file that it loads from one.
                     let [own, of_the_unit] = [name.to_string(), format!("cordon_{name}")]
                         .map(|name| Path::new(&loaded).join(name));
-                    let remedy = format!("Put the secret in {}, and restart the service.", source.display());
+                    let remedy = format!(
+                        "Put the secret in {}, and restart the service.",
+                        source.display()
+                    );
                     content_of(if own.exists() { &own } else { &of_the_unit }, &remedy).await?
                 }
                 None => {
-                    content_of(source, "Put the secret in that file. For the service's, run this as root.")
-                        .await?
+                    content_of(
+                        source,
+                        "Put the secret in that file. For the service's, run this as root.",
+                    )
+                    .await?
                 }
             },
-            Origin::Command { words, directory } => output_of(words, directory).await.map_err(|cause| {
-                fault(format!("{} {cause}", words[0]), "Run the command by hand to see why.")
-            })?,
+            Origin::Command { words, directory } => {
+                output_of(words, directory).await.map_err(|cause| {
+                    fault(
+                        format!("{} {cause}", words[0]),
+                        "Run the command by hand to see why.",
+                    )
+                })?
+            }
         };
         let text = text.trim_start_matches('\u{feff}').trim();
         if self.place.key.ends_with("signing_key") {
@@ -203,7 +230,11 @@ async fn content_of(path: &Path, remedy: &str) -> Result<String, Fault> {
 
 async fn output_of(words: &[String], directory: &Path) -> Result<String, String> {
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).current_dir(directory).stdin(Stdio::null()).kill_on_drop(true);
+    command
+        .args(&words[1..])
+        .current_dir(directory)
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
     let output = tokio::time::timeout(COMMAND_TIME, command.output())
         .await
         .map_err(|_| format!("took more than {COMMAND_TIME:?}"))?

@@ -20,8 +20,9 @@ fn parse(text: &str) -> Result<Config, String> {
 
 #[test]
 fn a_repository_may_be_given_as_its_address() {
-    let named =
-        |name: &str| parse(&BASE.replace("acme/app", name)).map(|config| config.repos[0].name.clone());
+    let named = |name: &str| {
+        parse(&BASE.replace("acme/app", name)).map(|config| config.repos[0].name.clone())
+    };
     for name in [
         "https://github.com/acme/app",
         "https://www.GitHub.com/acme/app.git/",
@@ -34,7 +35,10 @@ fn a_repository_may_be_given_as_its_address() {
     for (name, cause) in [
         ("https://forge.test/acme/app", "another host than `api_url`"),
         ("https://hunter2@github.com/acme/app", "has a credential"),
-        ("https://github.com/acme/app/issues/1", "is not the name of a repository"),
+        (
+            "https://github.com/acme/app/issues/1",
+            "is not the name of a repository",
+        ),
     ] {
         assert!(
             named(name).is_err_and(|error| error.contains(cause) && !error.contains("hunter2")),
@@ -52,12 +56,18 @@ fn a_repository_overrides_key_by_key() {
     let config = parse(&text).unwrap();
     assert_eq!(config.socket, Path::new("/etc/state/cordon.sock"));
     let settings = |repo: &Repo| {
-        let Confinement::Container(container) = &repo.confinement else { panic!("not a container") };
+        let Confinement::Container(container) = &repo.confinement else {
+            panic!("not a container")
+        };
         assert_eq!(
             (container.network, container.pids, &*repo.worker.command[0]),
             (Network::None, 512, "work")
         );
-        (repo.name.clone(), repo.worker.attempts, container.memory_bytes)
+        (
+            repo.name.clone(),
+            repo.worker.attempts,
+            container.memory_bytes,
+        )
     };
     assert_eq!(settings(&config.repos[0]), ("acme/app".into(), 5, 1 << 30));
     assert_eq!(settings(&config.repos[1]), ("lib".into(), 3, 4 << 30));
@@ -66,11 +76,20 @@ fn a_repository_overrides_key_by_key() {
 #[test]
 fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
     for (addition, expected) in [
-        ("fix_lable = 'x'", "c.toml:9: repo.fix_lable: unknown key\n  Did you mean `fix_label`?"),
+        (
+            "fix_lable = 'x'",
+            "c.toml:9: repo.fix_lable: unknown key\n  Did you mean `fix_label`?",
+        ),
         ("investigate_label = 'Cordon:Fix'", "are the same"),
-        ("branch_prefix = 'a..b/'", ":9: repo.branch_prefix: does not make the name of a branch"),
+        (
+            "branch_prefix = 'a..b/'",
+            ":9: repo.branch_prefix: does not make the name of a branch",
+        ),
         ("base_branch = '-x'", ":9: repo.base_branch: does not make"),
-        ("author = 'Ada'", ":9: repo.author: is not a name with an address"),
+        (
+            "author = 'Ada'",
+            ":9: repo.author: is not a name with an address",
+        ),
         ("signing_key.file = 'key'", "repo.committer: is required"),
         ("review_forks = 'yes'", "or \"on-request\""),
         ("submodules = ['lib']", ":9: repo.submodules: has no owner"),
@@ -78,7 +97,10 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "github = { api_url = 'https://a.test/api/v1', app = { id = 1, private_key.env = 'K' } }",
             "have no Apps",
         ),
-        ("fix_label = 'a,b'", ":9: repo.fix_label: GitHub cannot search"),
+        (
+            "fix_label = 'a,b'",
+            ":9: repo.fix_label: GitHub cannot search",
+        ),
         (
             "review = true\n[repo.sandbox]\nexecutor = 'host'\ntrust_host = true",
             ":9: repo.review: reviews are refused",
@@ -87,7 +109,10 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "review = true\n[[repo]]\npath = 'x'\nsandbox = { executor = 'host', trust_host = true }",
             "as x has",
         ),
-        ("[model]\napi = 'openai'\nname = 'm'", "model.url: is required"),
+        (
+            "[model]\napi = 'openai'\nname = 'm'",
+            "model.url: is required",
+        ),
         (
             "[model]\napi = 'openai'\nname = 'm'\nurl = 'http://model.test'\nkey.env = 'K'",
             ":12: model.url: would send the key in the clear",
@@ -106,18 +131,27 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
         ),
         ("worker.harness = 'codex'", "api = \"openai\""),
         ("worker.harness = 'claude-code'", "api = \"anthropic\""),
-        ("sandbox.allow = ['@pypi']", ":9: repo.sandbox.allow: has no effect"),
+        (
+            "sandbox.allow = ['@pypi']",
+            ":9: repo.sandbox.allow: has no effect",
+        ),
         (
             "sandbox = { network = 'allowlist', allow = ['@npm', 'https://a.test'] }",
             "The named sets are @crates",
         ),
         ("worker.harness = 'pi'", "api = \"anthropic\" or \"openai\""),
-        ("routes = ['a']", ":9: repo.routes: names a route that no [[route]] has"),
+        (
+            "routes = ['a']",
+            ":9: repo.routes: names a route that no [[route]] has",
+        ),
         (
             "routes = ['a']\n[[route]]\nname = 'a'\nurl = 'http://a.test'\nsecret.env = 'A'",
             ":12: route.url: must be https",
         ),
-        ("[[route]]\nname = 'a'\nurl = 'https://a.test'", "route.secret: is required"),
+        (
+            "[[route]]\nname = 'a'\nurl = 'https://a.test'",
+            "route.secret: is required",
+        ),
         (
             "routes = ['a']\nsandbox = { executor = 'host', trust_host = true }\n[[route]]\nname = 'a'\nurl = 'https://a.test'\nsecret.env = 'A'",
             "any user could reach",
@@ -137,7 +171,10 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "tier 1 does not go with this repository's `sandbox.network`",
         ),
         ("tier = 1\nauto_approve = ['fix']", "`auto_approve`"),
-        ("tier = 1\nsandbox = { executor = 'host', trust_host = true }", "`sandbox.executor`"),
+        (
+            "tier = 1\nsandbox = { executor = 'host', trust_host = true }",
+            "`sandbox.executor`",
+        ),
         (
             "tier = 1\nroutes = ['a']\n[[route]]\nname = 'a'\nurl = 'https://a.test'\nsecret.env = 'A'",
             "`routes`",
@@ -147,47 +184,104 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "repo.tier: tier 2 does not go with this repository's `route.methods`",
         ),
         ("tier = 3\nsandbox.runtime = 'runc'", "`sandbox.runtime`"),
-        ("tier = 3\nsandbox = { runtime = 'runsc', network = 'unrestricted' }", "`sandbox.network`"),
+        (
+            "tier = 3\nsandbox = { runtime = 'runsc', network = 'unrestricted' }",
+            "`sandbox.network`",
+        ),
         (
             "tier = 3\nsandbox.runtime = 'runsc'\n[[repo]]\npath = 'x'\nsandbox = { executor = 'host', trust_host = true }",
             "tier 3 is refused while",
         ),
         ("protected_paths = ['a[']", "has a bad pattern"),
         ("allowed_paths = ['!a']", "no exceptions"),
-        ("[github]\ntoken.env = 'A'\napp = { id = 1, private_key.file = 'a' }", "is not used beside `app`"),
-        ("[github]\napp.id = 1", "github.app.private_key: is required"),
+        (
+            "[github]\ntoken.env = 'A'\napp = { id = 1, private_key.file = 'a' }",
+            "is not used beside `app`",
+        ),
+        (
+            "[github]\napp.id = 1",
+            "github.app.private_key: is required",
+        ),
         ("workers = 4", "Move it to the top"),
-        ("auto_approve = true", ":9: repo.auto_approve: must be a list"),
+        (
+            "auto_approve = true",
+            ":9: repo.auto_approve: must be a list",
+        ),
         ("auto_approve = ['merge']", "Use \"fix\""),
-        ("close_issue = 'never'", "Use \"on-publish\" or \"on-merge\"."),
-        ("path = 'x'\nfix_label = 'y'", ":10: repo.fix_label: does not apply to a local"),
-        ("[repo.sandbox]\nimage = 'debian:12'", ":10: repo.sandbox.image: the image is not pinned"),
-        ("[repo.sandbox]\nnetwork = 'host'", ":10: repo.sandbox.network: host networking is never allowed"),
-        ("[repo.sandbox]\nprivileged = true", ":10: repo.sandbox.privileged: unknown key"),
+        (
+            "close_issue = 'never'",
+            "Use \"on-publish\" or \"on-merge\".",
+        ),
+        (
+            "path = 'x'\nfix_label = 'y'",
+            ":10: repo.fix_label: does not apply to a local",
+        ),
+        (
+            "[repo.sandbox]\nimage = 'debian:12'",
+            ":10: repo.sandbox.image: the image is not pinned",
+        ),
+        (
+            "[repo.sandbox]\nnetwork = 'host'",
+            ":10: repo.sandbox.network: host networking is never allowed",
+        ),
+        (
+            "[repo.sandbox]\nprivileged = true",
+            ":10: repo.sandbox.privileged: unknown key",
+        ),
         ("[repo.sandbox]\nexecutor = 'host'", "add trust_host = true"),
         (
             "[repo.sandbox]\nexecutor = 'host'\ntrust_host = true\npids = 99",
             ":12: repo.sandbox.pids: the host executor",
         ),
-        ("[repo.sandbox]\nengine = 'tcp://engine.test:2375'", "must be a Unix socket"),
+        (
+            "[repo.sandbox]\nengine = 'tcp://engine.test:2375'",
+            "must be a Unix socket",
+        ),
         ("[repo.sandbox]\nmemory = 0", "is not a size"),
         ("[repo.sandbox]\npids = -1", "from 16 to"),
         ("[repo.sandbox]\ncpus = 0", "from 0.1 to"),
-        ("[repo.worker]\ntimeout = 30", ":10: repo.worker.timeout: is not a duration"),
+        (
+            "[repo.worker]\ntimeout = 30",
+            ":10: repo.worker.timeout: is not a duration",
+        ),
         ("[repo.worker]\ncommand = []", "must be a program"),
-        ("[github]\napi_url = 'http://forge.test'", ":10: github.api_url: must be https"),
-        ("[github]\napi_url = 'https://me:hunter2@forge.test'", "with no user, password"),
-        ("[github]\ntoken = 'hunter2'", ":10: github.token: a secret must not be written"),
-        ("[github]\ntoken = { env = 'ghp_hunter2' }", "`env` holds a token"),
-        ("[github]\ntoken.credential = '../a'", "is a name, not a path"),
+        (
+            "[github]\napi_url = 'http://forge.test'",
+            ":10: github.api_url: must be https",
+        ),
+        (
+            "[github]\napi_url = 'https://me:hunter2@forge.test'",
+            "with no user, password",
+        ),
+        (
+            "[github]\ntoken = 'hunter2'",
+            ":10: github.token: a secret must not be written",
+        ),
+        (
+            "[github]\ntoken = { env = 'ghp_hunter2' }",
+            "`env` holds a token",
+        ),
+        (
+            "[github]\ntoken.credential = '../a'",
+            "is a name, not a path",
+        ),
         ("[github]\ntoken = hunter2", "c.toml:10: "),
-        ("[[repo]]\nname = 'ACME/app'", ":9: repo: ACME/app is listed twice"),
-        ("[[repo]]\nname = '../app'", ":10: repo.name: is not the name"),
+        (
+            "[[repo]]\nname = 'ACME/app'",
+            ":9: repo: ACME/app is listed twice",
+        ),
+        (
+            "[[repo]]\nname = '../app'",
+            ":10: repo.name: is not the name",
+        ),
         ("[[repo]]\nname = 'app'", ":10: repo.name: has no owner"),
         ("[[repo]]", ":9: repo.name: is required"),
     ] {
         let error = parse(&format!("{BASE}{addition}")).unwrap_err();
-        assert!(error.contains(expected) && error.lines().count() == 2, "{addition}\n{error}");
+        assert!(
+            error.contains(expected) && error.lines().count() == 2,
+            "{addition}\n{error}"
+        );
         assert!(!error.contains("hunter2"), "{error}");
     }
 }
@@ -198,10 +292,24 @@ fn all_problems_come_at_once() {
     for key in [":1: workers", ":2: worker.harness", ":2: sandbox.image"] {
         assert!(error.contains(key), "{error}");
     }
-    let error = parse(&format!("poll_interval = 90s\nworkers = 0\n{}", BASE.replace("\"custom\"", "custom")))
-        .unwrap_err();
-    let places: Vec<_> = error.lines().step_by(2).map(|line| line.split(' ').next().unwrap()).collect();
-    assert_eq!(places, ["/etc/c.toml:1:", "/etc/c.toml:2:", "/etc/c.toml:4:"], "{error}");
+    let error = parse(&format!(
+        "poll_interval = 90s\nworkers = 0\n{}",
+        BASE.replace("\"custom\"", "custom")
+    ))
+    .unwrap_err();
+    let places: Vec<_> = error
+        .lines()
+        .step_by(2)
+        .map(|line| line.split(' ').next().unwrap())
+        .collect();
+    assert_eq!(
+        places,
+        ["/etc/c.toml:1:", "/etc/c.toml:2:", "/etc/c.toml:4:"],
+        "{error}"
+    );
     let error = parse("a = 90s\nb = 1\nc = 4g\n").unwrap_err();
-    assert!(error.contains("c.toml:1: ") && error.contains("c.toml:3: "), "{error}");
+    assert!(
+        error.contains("c.toml:1: ") && error.contains("c.toml:3: "),
+        "{error}"
+    );
 }

@@ -25,9 +25,10 @@ impl WorkerKeys {
         let harness = table.value("harness", values::choice).or(inherited.harness);
         let custom = || match harness {
             None | Some(Harness::Custom) => Ok(()),
-            Some(_) => {
-                Err(fault("is not used with this harness", r#"Remove it, or set harness = "custom"."#))
-            }
+            Some(_) => Err(fault(
+                "is not used with this harness",
+                r#"Remove it, or set harness = "custom"."#,
+            )),
         };
         let keys = Self {
             harness,
@@ -35,13 +36,21 @@ impl WorkerKeys {
                 .value("command", |value| custom().and(values::command(value)))
                 .or(inherited.command.clone()),
             timeout: table
-                .value("timeout", |value| values::duration(value, Duration::from_secs(1)))
+                .value("timeout", |value| {
+                    values::duration(value, Duration::from_secs(1))
+                })
                 .or(inherited.timeout),
-            attempts: table.value("attempts", |value| values::number(value, 1..=100)).or(inherited.attempts),
+            attempts: table
+                .value("attempts", |value| values::number(value, 1..=100))
+                .or(inherited.attempts),
             retry_backoff: table
-                .value("retry_backoff", |value| values::duration(value, Duration::ZERO))
+                .value("retry_backoff", |value| {
+                    values::duration(value, Duration::ZERO)
+                })
                 .or(inherited.retry_backoff),
-            instructions: table.value("instructions", values::text).or(inherited.instructions.clone()),
+            instructions: table
+                .value("instructions", values::text)
+                .or(inherited.instructions.clone()),
         };
         table.finish();
         keys
@@ -57,15 +66,22 @@ impl WorkerKeys {
         };
         let command = match Preset::of(harness) {
             Some(preset) => {
-                let api = model.map(|model| model.api).filter(|api| preset.apis.contains(api));
+                let api = model
+                    .map(|model| model.api)
+                    .filter(|api| preset.apis.contains(api));
                 if api.is_none() {
                     let apis: Vec<_> = preset.apis.iter().map(|api| format!("\"{api}\"")).collect();
                     let remedy = format!("Give it a [model] with api = {}.", apis.join(" or "));
                     repo.report(
-                        fault("its harness has no model that it can speak to", remedy).at(&repo.place),
+                        fault("its harness has no model that it can speak to", remedy)
+                            .at(&repo.place),
                     );
                 }
-                let shell = if tier.lets_the_worker_write() { "true" } else { "false" };
+                let shell = if tier.lets_the_worker_write() {
+                    "true"
+                } else {
+                    "false"
+                };
                 Some(vec![
                     "sh".into(),
                     "-c".into(),

@@ -33,26 +33,36 @@ pub struct Workflow {
 }
 
 pub fn not_local() -> Fault {
-    fault("does not apply to a local repository", "Remove it, or remove `path`.")
+    fault(
+        "does not apply to a local repository",
+        "Remove it, or remove `path`.",
+    )
 }
 
 impl Workflow {
     pub fn labels(&self) -> [(Kind, &str); 2] {
-        [(Kind::Fix, &self.fix_label), (Kind::Investigate, &self.investigate_label)]
+        [
+            (Kind::Fix, &self.fix_label),
+            (Kind::Investigate, &self.investigate_label),
+        ]
     }
 
     pub(super) fn read(table: &mut Table<'_>, is_local: bool, reviews: bool) -> Self {
         let hosted = || if is_local { Err(not_local()) } else { Ok(()) };
         let flag = |value: &DeValue<'_>| hosted().and(values::flag(value));
-        let fix_label =
-            table.value("fix_label", |value| hosted().and(label(value))).unwrap_or("cordon:fix".into());
+        let fix_label = table
+            .value("fix_label", |value| hosted().and(label(value)))
+            .unwrap_or("cordon:fix".into());
         let investigate_label = table
             .value("investigate_label", |value| hosted().and(label(value)))
             .unwrap_or("cordon:investigate".into());
         if same_label(&fix_label, &investigate_label) {
             table.report(
-                fault("`fix_label` and `investigate_label` are the same", "Change one of them.")
-                    .at(&table.place),
+                fault(
+                    "`fix_label` and `investigate_label` are the same",
+                    "Change one of them.",
+                )
+                .at(&table.place),
             );
         }
         let conventions = Conventions {
@@ -64,7 +74,9 @@ impl Workflow {
                 .unwrap_or(CloseIssue::OnPublish),
             draft: table.value("draft", flag).unwrap_or(false),
             labels: table
-                .value("labels", |value| hosted().and(values::list(value, r#"["bot"]"#, values::text)))
+                .value("labels", |value| {
+                    hosted().and(values::list(value, r#"["bot"]"#, values::text))
+                })
                 .unwrap_or_default(),
             reviewers: table
                 .value("reviewers", |value| {
@@ -74,17 +86,25 @@ impl Workflow {
         };
         let review = ReviewPolicy {
             enabled: reviews,
-            forks: table.value("review_forks", |value| hosted().and(forks(value))).unwrap_or(Forks::Off),
+            forks: table
+                .value("review_forks", |value| hosted().and(forks(value)))
+                .unwrap_or(Forks::Off),
             comment: table
-                .value("review_comment", |value| hosted().and(values::choice(value)))
+                .value("review_comment", |value| {
+                    hosted().and(values::choice(value))
+                })
                 .unwrap_or(CommentStyle::Sticky),
             max_fork_bytes: table
-                .value("max_fork_size", |value| hosted().and(values::size(value, ByteSize::mib(1))))
+                .value("max_fork_size", |value| {
+                    hosted().and(values::size(value, ByteSize::mib(1)))
+                })
                 .unwrap_or(ByteSize::mib(100).as_u64()),
         };
         let revise = RevisePolicy {
             rounds: table
-                .value("revise_rounds", |value| hosted().and(values::number(value, 0..=100)))
+                .value("revise_rounds", |value| {
+                    hosted().and(values::number(value, 0..=100))
+                })
                 .unwrap_or(5),
             on_failed_check: table.value("revise_on_failed_check", flag).unwrap_or(false),
         };
@@ -114,7 +134,10 @@ impl Workflow {
 fn label(value: &DeValue<'_>) -> Result<String, Fault> {
     let label = values::text(value)?;
     if label.contains(',') {
-        return Err(fault("GitHub cannot search for a label with a comma", "Choose a label without one."));
+        return Err(fault(
+            "GitHub cannot search for a label with a comma",
+            "Choose a label without one.",
+        ));
     }
     Ok(label.trim().into())
 }
@@ -123,25 +146,37 @@ fn forks(value: &DeValue<'_>) -> Result<Forks, Fault> {
     match (value.as_bool(), value.as_str()) {
         (Some(on), _) => Ok(if on { Forks::On } else { Forks::Off }),
         (_, Some("on-request")) => Ok(Forks::OnRequest),
-        _ => Err(fault("is none of the choices", r#"Write true, false or "on-request"."#)),
+        _ => Err(fault(
+            "is none of the choices",
+            r#"Write true, false or "on-request"."#,
+        )),
     }
 }
 
 fn reviewer(value: &DeValue<'_>) -> Result<String, Fault> {
-    name(values::text(value)?.trim().trim_start_matches('@'))
-        .map_err(|_| fault("is not a person or a team", r#"Write "LOGIN" or "ORG/TEAM"."#))
+    name(values::text(value)?.trim().trim_start_matches('@')).map_err(|_| {
+        fault(
+            "is not a person or a team",
+            r#"Write "LOGIN" or "ORG/TEAM"."#,
+        )
+    })
 }
 
 fn neighbour(value: &DeValue<'_>) -> Result<String, Fault> {
     let name = name(&values::text(value)?)?;
-    if name.contains('/') { Ok(name) } else { Err(fault("has no owner", r#"Write "OWNER/NAME"."#)) }
+    if name.contains('/') {
+        Ok(name)
+    } else {
+        Err(fault("has no owner", r#"Write "OWNER/NAME"."#))
+    }
 }
 
 /// The text must make a branch's name when `rest` follows it.
 fn branch(value: &DeValue<'_>, rest: &str) -> Result<String, Fault> {
     let text = values::text(value)?;
     let whole = format!("{text}{rest}");
-    let is_sound = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
+    let is_sound =
+        |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
     let is_usable = whole.split('/').all(is_sound)
         && !whole.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
         && !["..", "@{"].iter().any(|bad| whole.contains(bad))
@@ -150,6 +185,9 @@ fn branch(value: &DeValue<'_>, rest: &str) -> Result<String, Fault> {
     if is_usable {
         Ok(text)
     } else {
-        Err(fault("does not make the name of a branch", "Write it as `git branch` would list it."))
+        Err(fault(
+            "does not make the name of a branch",
+            "Write it as `git branch` would list it.",
+        ))
     }
 }

@@ -72,10 +72,11 @@ struct FindingFields {
 impl Claim {
     /// So no secret in its text is stored or posted, whatever the operator then decides.
     pub fn masked(mut self, scanner: &Scanner) -> Self {
-        let findings = self
-            .findings
-            .iter_mut()
-            .flat_map(|finding| [&mut finding.title, &mut finding.body].into_iter().chain(&mut finding.path));
+        let findings = self.findings.iter_mut().flat_map(|finding| {
+            [&mut finding.title, &mut finding.body]
+                .into_iter()
+                .chain(&mut finding.path)
+        });
         for text in [
             &mut self.summary,
             &mut self.commit_message,
@@ -95,32 +96,59 @@ impl Claim {
         let text = str::from_utf8(bytes).map_err(|error| format!("is not UTF-8: {error}"))?;
         let json = unfence(text.trim_start_matches('\u{feff}').trim());
         if !json.starts_with('{') {
-            return Err(if json.is_empty() { "is empty" } else { "is not a JSON object" }.into());
+            return Err(if json.is_empty() {
+                "is empty"
+            } else {
+                "is not a JSON object"
+            }
+            .into());
         }
         let fields: Fields = read(json)?;
         let status = word(&fields.status, "status", "success, failure or question")?;
         let is_a_review = kind == Kind::Review && status == Status::Success;
-        let review: ReviewFields = if is_a_review { read(json)? } else { ReviewFields::default() };
+        let review: ReviewFields = if is_a_review {
+            read(json)?
+        } else {
+            ReviewFields::default()
+        };
         if is_a_review && review.verdict.is_none() {
             return Err("has no verdict".into());
         }
         if kind == Kind::Investigate
             && status == Status::Success
-            && fields.summary.as_deref().is_none_or(|summary| summary.trim().is_empty())
+            && fields
+                .summary
+                .as_deref()
+                .is_none_or(|summary| summary.trim().is_empty())
         {
             return Err("has no analysis in its summary".into());
         }
         Ok(Self {
             status,
             secret: None,
-            patch: fields.patch.as_str().filter(|patch| !patch.trim().is_empty()).map(Into::into),
+            patch: fields
+                .patch
+                .as_str()
+                .filter(|patch| !patch.trim().is_empty())
+                .map(Into::into),
             summary: shorten(&fields.summary.unwrap_or_default(), MAX_SUMMARY).into(),
             commit_message: fields.commit_message.unwrap_or_default().into(),
             pull_request_title: fields.pull_request_title.unwrap_or_default().into(),
-            pull_request_body: shorten(fields.pull_request_body.as_str().unwrap_or_default(), MAX_SUMMARY)
-                .into(),
-            verdict: review.verdict.map(|verdict| word(&verdict, "verdict", "pass or fail")).transpose()?,
-            findings: review.findings.into_iter().flatten().map(finding).collect::<Result<_, _>>()?,
+            pull_request_body: shorten(
+                fields.pull_request_body.as_str().unwrap_or_default(),
+                MAX_SUMMARY,
+            )
+            .into(),
+            verdict: review
+                .verdict
+                .map(|verdict| word(&verdict, "verdict", "pass or fail"))
+                .transpose()?,
+            findings: review
+                .findings
+                .into_iter()
+                .flatten()
+                .map(finding)
+                .collect::<Result<_, _>>()?,
         })
     }
 }
@@ -131,34 +159,54 @@ fn finding(fields: FindingFields) -> Result<Finding, String> {
     let title = title
         .or_else(|| body.trim().lines().next().map(Into::into))
         .ok_or("has a finding with no title or body")?;
+    let path = fields.path.as_deref().map(|path| {
+        path.trim_start_matches("/workspace/")
+            .trim_start_matches("./")
+    });
     let path =
-        fields.path.as_deref().map(|path| path.trim_start_matches("/workspace/").trim_start_matches("./"));
-    let path = path.filter(|path| !path.is_empty() && path.len() <= MAX_PATH && !path.contains('\0'));
-    let line = fields.line.as_u64().or_else(|| fields.line.as_str()?.trim().parse().ok());
+        path.filter(|path| !path.is_empty() && path.len() <= MAX_PATH && !path.contains('\0'));
+    let line = fields
+        .line
+        .as_u64()
+        .or_else(|| fields.line.as_str()?.trim().parse().ok());
     Ok(Finding {
-        severity: word(&fields.severity, "severity", "blocking, warning or suggestion")?,
+        severity: word(
+            &fields.severity,
+            "severity",
+            "blocking, warning or suggestion",
+        )?,
         title: title.into(),
         body: body.into(),
         path: path.map(Into::into),
-        line: line.and_then(|line| line.try_into().ok()).filter(|line| *line > 0 && path.is_some()),
+        line: line
+            .and_then(|line| line.try_into().ok())
+            .filter(|line| *line > 0 && path.is_some()),
         code: None,
         in_diff: false,
     })
 }
 
 fn read<T: DeserializeOwned>(json: &str) -> Result<T, String> {
-    serde_json::from_str(json).map_err(|error| format!("is malformed: {}", shorten(&error.to_string(), 300)))
+    serde_json::from_str(json)
+        .map_err(|error| format!("is malformed: {}", shorten(&error.to_string(), 300)))
 }
 
 fn word<T: FromStr>(text: &str, field: &str, choices: &str) -> Result<T, String> {
-    text.trim()
-        .parse()
-        .map_err(|_| format!("has the {field} {:?}, which is not {choices}", shorten(text, 40)))
+    text.trim().parse().map_err(|_| {
+        format!(
+            "has the {field} {:?}, which is not {choices}",
+            shorten(text, 40)
+        )
+    })
 }
 
 fn unfence(text: &str) -> &str {
-    let Some(mark) = ['`', '~'].into_iter().find(|&mark| text.starts_with(mark)) else { return text };
-    text.trim_matches(mark).trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == ' ').trim()
+    let Some(mark) = ['`', '~'].into_iter().find(|&mark| text.starts_with(mark)) else {
+        return text;
+    };
+    text.trim_matches(mark)
+        .trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == ' ')
+        .trim()
 }
 
 #[cfg(test)]
@@ -174,7 +222,11 @@ mod tests {
             "~~~\n{\"status\":\"success\",\"summary\":\"ok\"}\n~~~",
         ] {
             let claim = Claim::parse(text.as_bytes(), Kind::Fix).unwrap();
-            assert_eq!((claim.status, claim.summary.raw()), (Status::Success, "ok"), "{text}");
+            assert_eq!(
+                (claim.status, claim.summary.raw()),
+                (Status::Success, "ok"),
+                "{text}"
+            );
         }
     }
 

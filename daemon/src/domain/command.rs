@@ -39,7 +39,9 @@ pub enum Wish {
 
 /// A bot gives no commands. Cordon's own posts are known by their marker, since its login may be a person's too.
 pub fn commands(comments: &[Comment], reviews: &[PeerReview]) -> Vec<Command> {
-    let said = comments.iter().map(|comment| ("comment", comment, wish(comment.body.raw())));
+    let said = comments
+        .iter()
+        .map(|comment| ("comment", comment, wish(comment.body.raw())));
     let reviewed = reviews.iter().enumerate().map(|(index, review)| {
         let is_taken_back = reviews[index + 1..].iter().any(|later| {
             later.requests_changes == Some(false) && later.comment.author == review.comment.author
@@ -48,14 +50,20 @@ pub fn commands(comments: &[Comment], reviews: &[PeerReview]) -> Vec<Command> {
         (
             "review",
             &review.comment,
-            stands.then_some(Wish::Revise).or_else(|| wish(review.comment.body.raw())),
+            stands
+                .then_some(Wish::Revise)
+                .or_else(|| wish(review.comment.body.raw())),
         )
     });
     let mut commands: Vec<_> = said
         .chain(reviewed)
         .filter(|(_, comment, _)| is_a_persons(comment))
         .filter_map(|(what, comment, wish)| {
-            Some(Command { key: format!("{what}:{}", comment.id), wish: wish?, comment: comment.clone() })
+            Some(Command {
+                key: format!("{what}:{}", comment.id),
+                wish: wish?,
+                comment: comment.clone(),
+            })
         })
         .collect();
     commands.sort_by_key(|command| command.comment.written_at);
@@ -69,7 +77,8 @@ pub fn check_key(head: &Sha) -> String {
 /// The event that ends a revision that nobody asks for any longer. `standing` are the pull request's commands now.
 pub fn revocation(job: &Job, standing: &[Command], policy: RevisePolicy) -> Option<Event> {
     let stands = |key: &String| {
-        policy.on_failed_check && key.starts_with(CHECK) || standing.iter().any(|command| command.key == *key)
+        policy.on_failed_check && key.starts_with(CHECK)
+            || standing.iter().any(|command| command.key == *key)
     };
     let why = match () {
         () if job.progress.is_quarantined() => return None,
@@ -86,14 +95,23 @@ fn is_a_persons(comment: &Comment) -> bool {
 
 pub fn wish(text: &str) -> Option<Wish> {
     let mut words = text.trim_start().lines().next()?.split_whitespace();
-    words.next().filter(|first| first.eq_ignore_ascii_case(PREFIX))?;
-    if !words.next().is_some_and(|second| second.trim_end_matches(['.', ',']).eq_ignore_ascii_case("review"))
-    {
+    words
+        .next()
+        .filter(|first| first.eq_ignore_ascii_case(PREFIX))?;
+    if !words.next().is_some_and(|second| {
+        second
+            .trim_end_matches(['.', ','])
+            .eq_ignore_ascii_case("review")
+    }) {
         return Some(Wish::Revise);
     }
-    let is_an_id = |word: &&str| word.len() >= 7 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_an_id =
+        |word: &&str| word.len() >= 7 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
     Some(Wish::Review(
-        words.map(|word| word.trim_matches(['`', '.', ','])).find(is_an_id).map(str::to_lowercase),
+        words
+            .map(|word| word.trim_matches(['`', '.', ',']))
+            .find(is_an_id)
+            .map(str::to_lowercase),
     ))
 }
 
@@ -108,11 +126,14 @@ pub fn check_head(
     let head = &pull.revision.commit;
     let is_pinned = named.is_some_and(|named| named.len() >= LEAST_DIGITS)
         || seen == Some(head)
-        || pull.issue.updated_at.is_some_and(|changed| changed <= asked.written_at);
+        || pull
+            .issue
+            .updated_at
+            .is_some_and(|changed| changed <= asked.written_at);
     match named {
-        Some(named) if !head.as_str().starts_with(named) => {
-            Err(format!("its head is {head:.LEAST_DIGITS$}, not {named:.40}"))
-        }
+        Some(named) if !head.as_str().starts_with(named) => Err(format!(
+            "its head is {head:.LEAST_DIGITS$}, not {named:.40}"
+        )),
         _ if admits && !is_pinned => Err(format!(
             "its head may have moved since. Look at it, then comment `{PREFIX} review {head:.LEAST_DIGITS$}`"
         )),
@@ -134,7 +155,15 @@ pub fn revision(
     };
     let asked = commands.iter().map(|command| {
         let is_blank = command.comment.body.raw().trim().is_empty();
-        said(&command.comment, if is_blank { "Changes are requested." } else { "" }.into())
+        said(
+            &command.comment,
+            if is_blank {
+                "Changes are requested."
+            } else {
+                ""
+            }
+            .into(),
+        )
     });
     let heard = on_lines
         .iter()
@@ -149,20 +178,31 @@ pub fn revision(
                 format!(
                     "On {}{}:\n",
                     each.path,
-                    each.line.map(|line| format!(", line {line}")).unwrap_or_default()
+                    each.line
+                        .map(|line| format!(", line {line}"))
+                        .unwrap_or_default()
                 ),
             )
         });
     let failed = checks.iter().map(|check| RequestComment {
         author: "a check".into(),
-        body: shorten(&format!("{} failed.\n{}", check.name, check.report.raw()), MAX_REPORT).into(),
+        body: shorten(
+            &format!("{} failed.\n{}", check.name, check.report.raw()),
+            MAX_REPORT,
+        )
+        .into(),
     });
     let mut bytes = 0;
-    let (comments, left): (Vec<_>, Vec<_>) = asked.chain(heard).chain(failed).partition(|comment| {
-        bytes += comment.body.raw().len();
-        bytes <= MAX_COMMENT_BYTES
-    });
-    Request { body: first.body, comments, comments_omitted: left.len() }
+    let (comments, left): (Vec<_>, Vec<_>) =
+        asked.chain(heard).chain(failed).partition(|comment| {
+            bytes += comment.body.raw().len();
+            bytes <= MAX_COMMENT_BYTES
+        });
+    Request {
+        body: first.body,
+        comments,
+        comments_omitted: left.len(),
+    }
 }
 
 #[cfg(test)]
@@ -175,7 +215,10 @@ mod tests {
             ("/cordon use a map", Some(Wish::Revise)),
             ("\r\n /Cordon\r\nreview it yourself", Some(Wish::Revise)),
             ("/cordon review, please", Some(Wish::Review(None))),
-            ("/cordon review `ABCDEF0`.", Some(Wish::Review(Some("abcdef0".into())))),
+            (
+                "/cordon review `ABCDEF0`.",
+                Some(Wish::Review(Some("abcdef0".into()))),
+            ),
             ("/cordoned off", None),
             ("> /cordon again", None),
             ("Type /cordon", None),

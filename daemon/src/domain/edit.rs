@@ -17,7 +17,9 @@ impl Edit {
     /// Returns the text as it would be published, or what is wrong with it.
     pub fn cleaned(self) -> Result<Self, String> {
         let clean = |text: Option<String>, what: &str, bytes: std::ops::RangeInclusive<usize>| {
-            let Some(text) = text.map(|text| printable(&text).trim().to_owned()) else { return Ok(None) };
+            let Some(text) = text.map(|text| printable(&text).trim().to_owned()) else {
+                return Ok(None);
+            };
             if !bytes.contains(&text.len()) {
                 Err(format!(
                     "the {what} has {} bytes\nGive it {} to {}.",
@@ -26,14 +28,20 @@ impl Edit {
                     bytes.end()
                 ))
             } else if text.contains(MARKER) {
-                Err(format!("the {what} has one of Cordon's own markers\nRemove `{MARKER}`."))
+                Err(format!(
+                    "the {what} has one of Cordon's own markers\nRemove `{MARKER}`."
+                ))
             } else {
                 Ok(Some(text))
             }
         };
         Ok(Self {
             commit_message: clean(self.commit_message, "commit message", 1..=60_000)?,
-            title: clean(self.title.map(|title| title.replace('\n', " ")), "title", 1..=256)?,
+            title: clean(
+                self.title.map(|title| title.replace('\n', " ")),
+                "title",
+                1..=256,
+            )?,
             body: clean(self.body, "pull request's text", 0..=60_000)?,
         })
     }
@@ -46,11 +54,18 @@ impl Edit {
         };
         for action in &mut plan.actions {
             match action {
-                Action::Push { branch, commit, message, .. } => {
+                Action::Push {
+                    branch,
+                    commit,
+                    message,
+                    ..
+                } => {
                     (*branch, *commit) = (renamed(branch), new.clone());
                     set(message, &self.commit_message);
                 }
-                Action::OpenPullRequest { head, title, body, .. } => {
+                Action::OpenPullRequest {
+                    head, title, body, ..
+                } => {
                     *head = renamed(head);
                     set(title, &self.title);
                     set(body, &self.body);

@@ -12,7 +12,10 @@ use url::Host;
 const USUAL_PORTS: [u16; 2] = [80, 443];
 const INTERNAL: &str = "internal:";
 pub const SETS: [(&str, &[&str]); 5] = [
-    ("@crates", &["crates.io", "index.crates.io", "static.crates.io"]),
+    (
+        "@crates",
+        &["crates.io", "index.crates.io", "static.crates.io"],
+    ),
     ("@debian", &["deb.debian.org", "security.debian.org"]),
     ("@go", &["proxy.golang.org", "sum.golang.org"]),
     ("@npm", &["registry.npmjs.org", "registry.yarnpkg.com"]),
@@ -50,7 +53,10 @@ pub struct BadRule;
 
 impl Destination {
     pub fn new(host: &str, port: u16) -> Option<Self> {
-        Some(Self { host: canonical(host)?, port })
+        Some(Self {
+            host: canonical(host)?,
+            port,
+        })
     }
 
     pub fn address(&self) -> Option<IpAddr> {
@@ -68,13 +74,17 @@ impl Rule {
     pub fn names(&self, destination: &Destination) -> bool {
         let host = match (&self.hosts, &destination.host) {
             (Hosts::Any, _) => true,
-            (Hosts::Below(suffix), Host::Domain(name)) => {
-                name.strip_suffix(suffix).is_some_and(|rest| rest.ends_with('.'))
-            }
+            (Hosts::Below(suffix), Host::Domain(name)) => name
+                .strip_suffix(suffix)
+                .is_some_and(|rest| rest.ends_with('.')),
             (Hosts::Below(_), _) => false,
             (Hosts::One(own), host) => own == host,
         };
-        host && self.port.map_or(USUAL_PORTS.contains(&destination.port), |port| port == destination.port)
+        host && self
+            .port
+            .map_or(USUAL_PORTS.contains(&destination.port), |port| {
+                port == destination.port
+            })
     }
 
     pub fn is_any(&self) -> bool {
@@ -94,9 +104,14 @@ pub fn may_reach(rules: &[Rule], destination: &Destination, address: IpAddr) -> 
         IpAddr::V4(address) => Host::Ipv4(address),
         IpAddr::V6(address) => Host::Ipv6(address),
     };
-    let literal = Destination { host, port: destination.port };
+    let literal = Destination {
+        host,
+        port: destination.port,
+    };
     is_public(address)
-        || rules.iter().any(|rule| rule.is_internal() && (rule.names(destination) || rule.names(&literal)))
+        || rules
+            .iter()
+            .any(|rule| rule.is_internal() && (rule.names(destination) || rule.names(&literal)))
 }
 
 pub fn is_public(address: IpAddr) -> bool {
@@ -125,7 +140,9 @@ fn is_public_v4(address: Ipv4Addr) -> bool {
 fn is_public_v6(address: Ipv6Addr) -> bool {
     match address.segments() {
         // NAT64 leads to the IPv4 address in the last 32 bits.
-        [0x64, 0xff9b, 0, 0, 0, 0, ..] => is_public_v4(Ipv4Addr::from_bits(address.to_bits() as u32)),
+        [0x64, 0xff9b, 0, 0, 0, 0, ..] => {
+            is_public_v4(Ipv4Addr::from_bits(address.to_bits() as u32))
+        }
         // Teredo and 6to4 can wrap any IPv4 address.
         [0x2001, ..=0x1ff | 0xdb8, ..] | [0x2002, ..] => false,
         [first, ..] => (0x2000..=0x3ffe).contains(&first),
@@ -137,7 +154,10 @@ fn canonical(host: &str) -> Option<Host> {
     let is_plain = |name: &str| {
         name.len() <= 253
             && name.split('.').all(|label| {
-                !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+                !label.is_empty()
+                    && label
+                        .chars()
+                        .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
             })
     };
     Host::parse(host.strip_suffix('.').unwrap_or(host))
@@ -158,7 +178,9 @@ impl FromStr for Rule {
 
     fn from_str(text: &str) -> Result<Self, BadRule> {
         // A worker can ask for the host `internal`. Were that allowed as `internal:0`, it must not mean 0.0.0.0.
-        let marked = text.strip_prefix(INTERNAL).filter(|rest| rest.parse::<u16>().is_err());
+        let marked = text
+            .strip_prefix(INTERNAL)
+            .filter(|rest| rest.parse::<u16>().is_err());
         let (rest, internal) = (marked.unwrap_or(text), marked.is_some());
         let (host, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {
             Some((host, port)) => (host, Some(port.parse().map_err(|_| BadRule)?)),
@@ -170,7 +192,12 @@ impl FromStr for Rule {
             (_, Some(Some(Host::Domain(suffix)))) => Hosts::Below(suffix),
             _ => Hosts::One(canonical(host).ok_or(BadRule)?),
         };
-        Ok(Self { text: text.into(), hosts, port, internal })
+        Ok(Self {
+            text: text.into(),
+            hosts,
+            port,
+            internal,
+        })
     }
 }
 
@@ -251,11 +278,22 @@ mod tests {
             ("internal:443", "internal:443", true),
             ("[::1]:80", "[0:0::1]:80", true),
         ] {
-            assert_eq!(rule.parse::<Rule>().unwrap().names(&destination(to)), named, "{rule} {to}");
+            assert_eq!(
+                rule.parse::<Rule>().unwrap().names(&destination(to)),
+                named,
+                "{rule} {to}"
+            );
         }
-        for rule in
-            ["", "https://a.test", "a.test/path", "a.*.test", "*a.test", "internal:*", "a.test:http", "@pypy"]
-        {
+        for rule in [
+            "",
+            "https://a.test",
+            "a.test/path",
+            "a.*.test",
+            "*a.test",
+            "internal:*",
+            "a.test:http",
+            "@pypy",
+        ] {
             assert!(rule.parse::<Rule>().is_err(), "{rule}");
         }
     }
@@ -286,13 +324,16 @@ mod tests {
             "2002:a00:1::",
             "ff02::1",
         ] {
-            assert!(!reaches(&["*", "a.test"], "a.test:443", address), "{address}");
+            assert!(
+                !reaches(&["*", "a.test"], "a.test:443", address),
+                "{address}"
+            );
         }
-        assert!(["1.1.1.1", "172.32.0.1", "2606:4700::1", "64:ff9b::101:101"].iter().all(|address| reaches(
-            &[],
-            "a.test:443",
-            address
-        )));
+        assert!(
+            ["1.1.1.1", "172.32.0.1", "2606:4700::1", "64:ff9b::101:101"]
+                .iter()
+                .all(|address| reaches(&[], "a.test:443", address))
+        );
         assert!(
             reaches(&["internal:a.test"], "a.test:443", "10.0.0.1")
                 && reaches(&["10.0.0.1"], "a.test:443", "10.0.0.1")

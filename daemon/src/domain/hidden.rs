@@ -40,11 +40,18 @@ pub fn visible_text(markdown: &Untrusted) -> Untrusted {
 
 /// Drops Unicode's tag characters, which spell ASCII that a model reads and no page shows.
 pub fn visible_line(text: &Untrusted) -> Untrusted {
-    text.raw().replace(|c| ('\u{e0000}'..='\u{e007f}').contains(&c), "").into()
+    text.raw()
+        .replace(|c| ('\u{e0000}'..='\u{e007f}').contains(&c), "")
+        .into()
 }
 
 /// Outside HTML a page escapes both marks, so they open and close nothing there.
-fn comments_in(text: &str, mut html: Range<usize>, open: &mut Option<usize>, hidden: &mut Vec<Range<usize>>) {
+fn comments_in(
+    text: &str,
+    mut html: Range<usize>,
+    open: &mut Option<usize>,
+    hidden: &mut Vec<Range<usize>>,
+) {
     while let Some(offset) = text[html.clone()].find(if open.is_some() { "-->" } else { "<!--" }) {
         let at = html.start + offset;
         match open.take() {
@@ -57,7 +64,10 @@ fn comments_in(text: &str, mut html: Range<usize>, open: &mut Option<usize>, hid
 }
 
 fn is_a_language(info: &str) -> bool {
-    info.len() <= 20 && info.chars().all(|c| c.is_ascii_alphanumeric() || "+#-".contains(c))
+    info.len() <= 20
+        && info
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "+#-".contains(c))
 }
 
 #[cfg(test)]

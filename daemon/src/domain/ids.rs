@@ -75,8 +75,16 @@ impl FromStr for RunId {
 
     fn from_str(text: &str) -> Result<Self, BadId> {
         text.split_once('-')
-            .and_then(|(job, number)| Some(Self { job: job.parse().ok()?, number: number.parse().ok()? }))
-            .ok_or_else(|| BadId { text: text.into(), expected: "the name of a run" })
+            .and_then(|(job, number)| {
+                Some(Self {
+                    job: job.parse().ok()?,
+                    number: number.parse().ok()?,
+                })
+            })
+            .ok_or_else(|| BadId {
+                text: text.into(),
+                expected: "the name of a run",
+            })
     }
 }
 
@@ -91,8 +99,16 @@ impl FromStr for StepId {
 
     fn from_str(text: &str) -> Result<Self, BadId> {
         text.rsplit_once('-')
-            .and_then(|(run, step)| Some(Self { run: run.parse().ok()?, step: step.parse().ok()? }))
-            .ok_or_else(|| BadId { text: text.into(), expected: "the name of a step" })
+            .and_then(|(run, step)| {
+                Some(Self {
+                    run: run.parse().ok()?,
+                    step: step.parse().ok()?,
+                })
+            })
+            .ok_or_else(|| BadId {
+                text: text.into(),
+                expected: "the name of a step",
+            })
     }
 }
 

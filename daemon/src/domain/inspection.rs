@@ -30,7 +30,11 @@ pub struct Rules {
 
 impl Alarm {
     /// `None` if there are no places.
-    pub fn at(reason: Reason, what: &str, places: impl IntoIterator<Item = impl AsRef<str>>) -> Option<Self> {
+    pub fn at(
+        reason: Reason,
+        what: &str,
+        places: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Option<Self> {
         listed(what, places).map(|text| Self { reason, text })
     }
 
@@ -42,21 +46,44 @@ impl Alarm {
 
 /// A line that names the first few places, or `None` if there are none.
 pub fn listed(what: &str, places: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
-    let places: BTreeSet<_> = places.into_iter().map(|place| place.as_ref().to_owned()).collect();
+    let places: BTreeSet<_> = places
+        .into_iter()
+        .map(|place| place.as_ref().to_owned())
+        .collect();
     counted(what, places.len(), places)
 }
 
 /// Like `listed`, where only the first of `count` places were kept.
-pub fn counted(what: &str, count: usize, first: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
-    let named: Vec<_> = first.into_iter().take(EXAMPLES).map(|place| shorten(place.as_ref(), 200)).collect();
-    let more = if count > named.len() { format!(" and {} more", count - named.len()) } else { String::new() };
+pub fn counted(
+    what: &str,
+    count: usize,
+    first: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Option<String> {
+    let named: Vec<_> = first
+        .into_iter()
+        .take(EXAMPLES)
+        .map(|place| shorten(place.as_ref(), 200))
+        .collect();
+    let more = if count > named.len() {
+        format!(" and {} more", count - named.len())
+    } else {
+        String::new()
+    };
     (count > 0).then(|| format!("{what}: {}{more}", named.join(", ")))
 }
 
 impl Rules {
     pub fn alarms(&self, files: &[ChangedFile]) -> Vec<Alarm> {
-        let paths = || files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
-        let is_outside = |path: &&String| self.allowed.as_ref().is_some_and(|allowed| !allowed.cover(path));
+        let paths = || {
+            files
+                .iter()
+                .flat_map(|file| file.old_path.iter().chain([&file.path]))
+        };
+        let is_outside = |path: &&String| {
+            self.allowed
+                .as_ref()
+                .is_some_and(|allowed| !allowed.cover(path))
+        };
         let is_a_submodule = |file: &&ChangedFile| {
             file.new_mode == "160000"
                 || file.path.eq_ignore_ascii_case(".gitmodules") && file.change != Change::Deleted
@@ -79,7 +106,11 @@ impl Rules {
                 "it adds or moves a submodule",
                 files.iter().filter(is_a_submodule).map(|file| &file.path),
             ),
-            Alarm::at(Reason::OversizedChange, "it is past `max_change_size`", size),
+            Alarm::at(
+                Reason::OversizedChange,
+                "it is past `max_change_size`",
+                size,
+            ),
         ]
         .into_iter()
         .flatten()

@@ -30,7 +30,10 @@ pub struct Job {
 
 impl Job {
     pub fn run(&self) -> RunId {
-        RunId { job: self.id, number: self.progress.run }
+        RunId {
+            job: self.id,
+            number: self.progress.run,
+        }
     }
 
     /// When it may go on, if that is still to come. A wait that began in the future is over: the clock was set back.
@@ -44,7 +47,10 @@ impl Job {
 
     /// Of the latest run.
     pub fn verification(&self) -> Option<&Verification> {
-        self.progress.verification.as_ref().filter(|verification| verification.step.run == self.run())
+        self.progress
+            .verification
+            .as_ref()
+            .filter(|verification| verification.step.run == self.run())
     }
 }
 
@@ -76,7 +82,13 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn new(repo: &str, repo_identity: &str, kind: Kind, title: Untrusted, requested_by: &str) -> Self {
+    pub fn new(
+        repo: &str,
+        repo_identity: &str,
+        kind: Kind,
+        title: Untrusted,
+        requested_by: &str,
+    ) -> Self {
         Self {
             repo: repo.into(),
             repo_identity: repo_identity.into(),
@@ -94,11 +106,18 @@ impl Origin {
     }
 
     pub fn number(&self) -> Option<u64> {
-        self.issue.as_ref().map(|issue| issue.number).or(self.pull.as_ref().map(|pull| pull.number))
+        self.issue
+            .as_ref()
+            .map(|issue| issue.number)
+            .or(self.pull.as_ref().map(|pull| pull.number))
     }
 
     pub fn url(&self) -> Option<&str> {
-        self.issue.as_ref().map(|issue| &issue.url).or(self.pull.as_ref().map(|pull| &pull.url))?.as_deref()
+        self.issue
+            .as_ref()
+            .map(|issue| &issue.url)
+            .or(self.pull.as_ref().map(|pull| &pull.url))?
+            .as_deref()
     }
 
     pub fn is_fork(&self) -> bool {
@@ -131,8 +150,12 @@ impl PullOrigin {
 
     /// Jobs of one lane run one after another. So results arrive in order, and a fork's author holds one slot at most.
     pub fn lane(&self, repo: &str) -> String {
-        if self.fork { format!("fork:{}", self.author) } else { format!("pull:{repo}#{}", self.number) }
-            .to_lowercase()
+        if self.fork {
+            format!("fork:{}", self.author)
+        } else {
+            format!("pull:{repo}#{}", self.number)
+        }
+        .to_lowercase()
     }
 }
 
@@ -146,7 +169,17 @@ pub struct IssueOrigin {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -328,7 +361,12 @@ pub enum State {
 impl State {
     /// The states in which a job holds a worker slot.
     pub const IN_A_RUN: [Self; 3] = [Self::Preparing, Self::Running, Self::Inspecting];
-    pub const MOVING: [Self; 4] = [Self::Preparing, Self::Running, Self::Inspecting, Self::Publishing];
+    pub const MOVING: [Self; 4] = [
+        Self::Preparing,
+        Self::Running,
+        Self::Inspecting,
+        Self::Publishing,
+    ];
     pub const AT_THE_GATE: [Self; 2] = [Self::AwaitingApproval, Self::NeedsAttention];
     pub const OPEN: [Self; 7] = [
         Self::Queued,

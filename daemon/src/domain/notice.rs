@@ -41,7 +41,9 @@ impl Notice {
             Self::Discarded => "has stopped work on this, since its operator discarded the job",
             Self::NoChange => "ran a coding agent on this, which changed nothing",
             Self::RoundsUsed => "has made as many revisions of this pull request as it may",
-            Self::Reopened => "reopened this issue, since its pull request was closed without being merged",
+            Self::Reopened => {
+                "reopened this issue, since its pull request was closed without being merged"
+            }
         };
         Action::Comment {
             number,

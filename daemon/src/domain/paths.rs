@@ -34,16 +34,31 @@ pub struct Patterns {
 
 impl Patterns {
     pub fn protected(more: Vec<String>) -> Result<Self, globset::Error> {
-        let all = BUILT_IN.into_iter().chain(more.iter().map(String::as_str)).map(fold);
-        Ok(Self { globs: globs(all)?, written: more, any_case: true })
+        let all = BUILT_IN
+            .into_iter()
+            .chain(more.iter().map(String::as_str))
+            .map(fold);
+        Ok(Self {
+            globs: globs(all)?,
+            written: more,
+            any_case: true,
+        })
     }
 
     pub fn allowed(written: Vec<String>) -> Result<Self, globset::Error> {
-        Ok(Self { globs: globs(written.iter().cloned())?, written, any_case: false })
+        Ok(Self {
+            globs: globs(written.iter().cloned())?,
+            written,
+            any_case: false,
+        })
     }
 
     pub fn cover(&self, path: &str) -> bool {
-        let path = if self.any_case { fold(path) } else { path.into() };
+        let path = if self.any_case {
+            fold(path)
+        } else {
+            path.into()
+        };
         path.match_indices('/')
             .map(|(at, _)| &path[..at])
             .chain([&*path])
@@ -57,9 +72,13 @@ fn globs(patterns: impl Iterator<Item = String>) -> Result<GlobSet, globset::Err
         let pattern = pattern.trim_end_matches('/');
         let anchored = pattern.trim_start_matches("./").trim_start_matches('/');
         set.add(
-            GlobBuilder::new(&if pattern.contains('/') { anchored.into() } else { format!("**/{pattern}") })
-                .literal_separator(true)
-                .build()?,
+            GlobBuilder::new(&if pattern.contains('/') {
+                anchored.into()
+            } else {
+                format!("**/{pattern}")
+            })
+            .literal_separator(true)
+            .build()?,
         );
     }
     set.build()
@@ -100,19 +119,37 @@ mod tests {
 
     #[test]
     fn patterns_read_as_in_gitignore() {
-        let protected =
-            Patterns::protected(vec!["deploy/".into(), "*.pem".into(), "./infra/*.tf".into()]).unwrap();
-        for path in
-            [".github", ".GitHub/Workflows/a.yml", "docs/codeownerſ", "a/deploy/b", "a/B.PEM", "infra/a.tf"]
-        {
+        let protected = Patterns::protected(vec![
+            "deploy/".into(),
+            "*.pem".into(),
+            "./infra/*.tf".into(),
+        ])
+        .unwrap();
+        for path in [
+            ".github",
+            ".GitHub/Workflows/a.yml",
+            "docs/codeownerſ",
+            "a/deploy/b",
+            "a/B.PEM",
+            "infra/a.tf",
+        ] {
             assert!(protected.cover(path), "{path}");
         }
-        for path in ["a/.github/b", ".githubs", "deployed", "infra/a/b.tf", "a/infra/a.tf"] {
+        for path in [
+            "a/.github/b",
+            ".githubs",
+            "deployed",
+            "infra/a/b.tf",
+            "a/infra/a.tf",
+        ] {
             assert!(!protected.cover(path), "{path}");
         }
         let allowed = Patterns::allowed(vec!["src/**".into()]).unwrap();
         assert!(
-            allowed.cover("src/a/b") && !["SRC/a", "src", "a/src/b"].iter().any(|path| allowed.cover(path))
+            allowed.cover("src/a/b")
+                && !["SRC/a", "src", "a/src/b"]
+                    .iter()
+                    .any(|path| allowed.cover(path))
         );
     }
 
@@ -126,7 +163,12 @@ mod tests {
             ("root", "/etc"),
             ("hooks", "a/../.GIT/hooks"),
         ];
-        let all = links.map(|(path, target)| (path.into(), target.into())).into();
-        assert_eq!(links.map(|(path, _)| escapes(path, &all)), [false, false, false, true, true, true]);
+        let all = links
+            .map(|(path, target)| (path.into(), target.into()))
+            .into();
+        assert_eq!(
+            links.map(|(path, _)| escapes(path, &all)),
+            [false, false, false, true, true, true]
+        );
     }
 }

@@ -111,13 +111,19 @@ pub struct InlineComment {
 impl Action {
     /// Whether the forge would take it twice. It refuses a second branch or pull request by itself.
     pub fn could_be_doubled(&self) -> bool {
-        matches!(self, Self::Comment { .. } | Self::StickyComment { .. } | Self::InlineComments { .. })
+        matches!(
+            self,
+            Self::Comment { .. } | Self::StickyComment { .. } | Self::InlineComments { .. }
+        )
     }
 
     /// Whether the rest of a plan goes on when the forge refuses it. One line that it cannot place fails all inline
     /// comments, and the review's comment has every finding.
     pub fn can_be_forgone(&self) -> bool {
-        matches!(self, Self::InlineComments { .. } | Self::AddLabels { .. } | Self::RequestReviews { .. })
+        matches!(
+            self,
+            Self::InlineComments { .. } | Self::AddLabels { .. } | Self::RequestReviews { .. }
+        )
     }
 
     /// Fills in the only two things that a plan leaves open. Each slot comes before any outside text.
@@ -130,7 +136,11 @@ impl Action {
                 *body = body.replacen(PULL_REQUEST_SLOT, &number.to_string(), 1);
             }
             if let Some(reason) = override_reason {
-                *body = body.replacen(OVERRIDE_SLOT, &posted::inline(&reason.into(), MAX_OVERRIDE), 1);
+                *body = body.replacen(
+                    OVERRIDE_SLOT,
+                    &posted::inline(&reason.into(), MAX_OVERRIDE),
+                    1,
+                );
             }
         }
         self
@@ -159,7 +169,11 @@ pub struct Receipt {
 
 impl Receipt {
     pub fn of(made: String) -> Self {
-        Self { made, pull_request: None, forgone: false }
+        Self {
+            made,
+            pull_request: None,
+            forgone: false,
+        }
     }
 }
 
@@ -217,7 +231,9 @@ pub enum Change {
 
 impl Plan {
     pub fn closes_its_issue(&self) -> bool {
-        self.actions.iter().any(|action| matches!(action, Action::CloseIssue { .. }))
+        self.actions
+            .iter()
+            .any(|action| matches!(action, Action::CloseIssue { .. }))
     }
 
     /// The commit that it makes, if it makes one.
@@ -229,7 +245,10 @@ impl Plan {
     }
 
     pub fn for_the_operator(job: &Job, commit: Sha) -> Self {
-        Self { proposal: Some(commit), ..Self::new(job, None, Vec::new()) }
+        Self {
+            proposal: Some(commit),
+            ..Self::new(job, None, Vec::new())
+        }
     }
 
     pub fn for_review(job: &Job, review: &Review, actions: Vec<Action>) -> Self {
@@ -238,7 +257,14 @@ impl Plan {
 
     pub(super) fn new(job: &Job, review: Option<Digest>, actions: Vec<Action>) -> Self {
         let (repo, repo_identity) = (job.origin.repo.clone(), job.origin.repo_identity.clone());
-        Self { repo, repo_identity, base: job.progress.base.clone(), review, proposal: None, actions }
+        Self {
+            repo,
+            repo_identity,
+            base: job.progress.base.clone(),
+            review,
+            proposal: None,
+            actions,
+        }
     }
 
     /// Rendering can put a secret together, from entities or across markup. So the finished text is masked as well.
@@ -246,9 +272,10 @@ impl Plan {
         let texts = self.actions.iter_mut().flat_map(|action| match action {
             Action::OpenPullRequest { title, body, .. } => vec![title, body],
             Action::Comment { body, .. } | Action::StickyComment { body, .. } => vec![body],
-            Action::InlineComments { comments, .. } => {
-                comments.iter_mut().map(|comment| &mut comment.body).collect()
-            }
+            Action::InlineComments { comments, .. } => comments
+                .iter_mut()
+                .map(|comment| &mut comment.body)
+                .collect(),
             Action::Push { .. }
             | Action::AddLabels { .. }
             | Action::RequestReviews { .. }
@@ -261,7 +288,10 @@ impl Plan {
 
     pub fn seal(&self) -> SealedPlan {
         let json = json(self);
-        SealedPlan { digest: Digest::of(&json), json }
+        SealedPlan {
+            digest: Digest::of(&json),
+            json,
+        }
     }
 }
 
@@ -279,7 +309,9 @@ pub struct SealedPlan {
 impl SealedPlan {
     /// `None` if the bytes are not those that the digest names.
     pub fn open(&self) -> Option<Plan> {
-        serde_json::from_str(&self.json).ok().filter(|_| Digest::of(&self.json) == self.digest)
+        serde_json::from_str(&self.json)
+            .ok()
+            .filter(|_| Digest::of(&self.json) == self.digest)
     }
 }
 
@@ -293,9 +325,14 @@ pub struct ApprovedPlan {
 impl ApprovedPlan {
     pub fn check(job: &Job, sealed: &SealedPlan) -> Option<Self> {
         let progress = &job.progress;
-        let named = progress.state == State::Publishing && progress.plan.as_ref() == Some(&sealed.digest);
+        let named =
+            progress.state == State::Publishing && progress.plan.as_ref() == Some(&sealed.digest);
         let approval = progress.approval.filter(|_| named)?;
-        Some(Self { digest: sealed.digest.clone(), plan: sealed.open()?, approval })
+        Some(Self {
+            digest: sealed.digest.clone(),
+            plan: sealed.open()?,
+            approval,
+        })
     }
 
     pub fn digest(&self) -> &Digest {

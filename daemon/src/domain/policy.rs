@@ -53,7 +53,12 @@ pub fn admit(
     writers: &Writers,
 ) -> Result<Admitted, String> {
     check_labeller(labelling, writers)?;
-    let strangers_edits = || history.edits.iter().filter(|edit| !writers.include(&edit.by));
+    let strangers_edits = || {
+        history
+            .edits
+            .iter()
+            .filter(|edit| !writers.include(&edit.by))
+    };
     if let Some(edit) = strangers_edits().find(|edit| edit.at >= labelling.at) {
         return Err(format!(
             "edited after it was labelled, by {}, who cannot write to the repository. \
@@ -87,11 +92,19 @@ pub fn admit(
 
     let editors = strangers_edits().map(|edit| name_of(&edit.by)).collect();
     let vouched = |comment: &&Comment| {
-        let is_of_use =
-            !is_our_post(comment.body.raw()) || marker_of(comment.body.raw()).starts_with(ANALYSIS_MARKER);
+        let is_of_use = !is_our_post(comment.body.raw())
+            || marker_of(comment.body.raw()).starts_with(ANALYSIS_MARKER);
         is_of_use && (writers.include(&comment.author) || comment.written_at < labelling.at)
     };
-    Ok(Admitted { unknowns, ..snapshot(issue, history.comments.iter().filter(vouched), editors, writers) })
+    Ok(Admitted {
+        unknowns,
+        ..snapshot(
+            issue,
+            history.comments.iter().filter(vouched),
+            editors,
+            writers,
+        )
+    })
 }
 
 /// Only writers and its author have a say in a pull request's review. Cordon's own posts are left out.
@@ -100,7 +113,12 @@ pub fn admit_pull(pull: &Pull, comments: &[Comment], writers: &Writers) -> Admit
         let by_the_author = comment.author.is_some() && comment.author == pull.issue.author;
         (by_the_author || writers.include(&comment.author)) && !is_our_post(comment.body.raw())
     };
-    snapshot(&pull.issue, comments.iter().filter(heard), BTreeSet::new(), writers)
+    snapshot(
+        &pull.issue,
+        comments.iter().filter(heard),
+        BTreeSet::new(),
+        writers,
+    )
 }
 
 fn snapshot<'a>(
@@ -110,7 +128,10 @@ fn snapshot<'a>(
     writers: &Writers,
 ) -> Admitted {
     strangers.extend((!writers.include(&issue.author)).then(|| name_of(&issue.author)));
-    let mut request = Request { body: visible_text(&issue.body), ..Request::default() };
+    let mut request = Request {
+        body: visible_text(&issue.body),
+        ..Request::default()
+    };
     let mut bytes = 0;
     for comment in comments.rev() {
         bytes += comment.body.raw().len();
@@ -120,15 +141,27 @@ fn snapshot<'a>(
         }
         let author = name_of(&comment.author);
         strangers.extend((!writers.include(&comment.author)).then_some(author));
-        request.comments.push(RequestComment { author: author.into(), body: visible_text(&comment.body) });
+        request.comments.push(RequestComment {
+            author: author.into(),
+            body: visible_text(&comment.body),
+        });
     }
     request.comments.reverse();
     let strangers = strangers.into_iter().map(Into::into).collect();
-    Admitted { title: visible_line(&issue.title), request, strangers, unknowns: Vec::new() }
+    Admitted {
+        title: visible_line(&issue.title),
+        request,
+        strangers,
+        unknowns: Vec::new(),
+    }
 }
 
 /// The event that ends a job whose request no longer stands.
-pub fn revocation(origin: &IssueOrigin, issue: Option<&Issue>, latest: Option<&Labelling>) -> Option<Event> {
+pub fn revocation(
+    origin: &IssueOrigin,
+    issue: Option<&Issue>,
+    latest: Option<&Labelling>,
+) -> Option<Event> {
     let withdrawn = |why: &str| Some(Event::Withdrawn { why: why.into() });
     match issue {
         None => withdrawn("the issue was deleted or moved"),
@@ -136,7 +169,9 @@ pub fn revocation(origin: &IssueOrigin, issue: Option<&Issue>, latest: Option<&L
         Some(issue) if !issue.has_label(&origin.label) => withdrawn("the label was removed"),
         Some(_) => latest
             .filter(|labelling| labelling.id > origin.labelling)
-            .map(|_| Event::Superseded { why: "the label was applied again".into() }),
+            .map(|_| Event::Superseded {
+                why: "the label was applied again".into(),
+            }),
     }
 }
 
@@ -150,18 +185,31 @@ pub fn confinement_for(origin: &Origin, configured: &Confinement) -> Confinement
         Confinement::Container(mut container) if origin.is_fork() => {
             container.allow.retain(|rule| !rule.is_internal());
             container.routes.clear();
-            let network =
-                if container.network == Network::Unrestricted { Network::None } else { container.network };
-            Confinement::Container(Container { network, ..container })
+            let network = if container.network == Network::Unrestricted {
+                Network::None
+            } else {
+                container.network
+            };
+            Confinement::Container(Container {
+                network,
+                ..container
+            })
         }
         other => other,
     }
 }
 
 /// `ran_in` is the sandbox that the plan came from, whatever the config says by now.
-pub fn auto_approves(kinds: &[Kind], origin: &Origin, ran_in: &StepSpec, verdict: Option<Verdict>) -> bool {
+pub fn auto_approves(
+    kinds: &[Kind],
+    origin: &Origin,
+    ran_in: &StepSpec,
+    verdict: Option<Verdict>,
+) -> bool {
     let is_public = |confinement: &Confinement| {
-        let Confinement::Container(container) = confinement else { return false };
+        let Confinement::Container(container) = confinement else {
+            return false;
+        };
         container.network != Network::Unrestricted
             && !container.allow.iter().any(Rule::is_internal)
             && container.routes.is_empty()
@@ -169,7 +217,9 @@ pub fn auto_approves(kinds: &[Kind], origin: &Origin, ran_in: &StepSpec, verdict
     let saw_nothing_private = ran_in.confinements().all(is_public) && !ran_in.submodules;
     // A fork's code can steer its reviewer, so only a person gives it a passing status.
     let passes_a_fork = origin.is_fork() && verdict == Some(Verdict::Pass);
-    kinds.contains(&origin.kind) && (!origin.involves_strangers() || saw_nothing_private) && !passes_a_fork
+    kinds.contains(&origin.kind)
+        && (!origin.involves_strangers() || saw_nothing_private)
+        && !passes_a_fork
 }
 
 #[cfg(test)]
@@ -196,13 +246,29 @@ mod tests {
             url: None,
             updated_at: None,
         };
-        let labelling = Labelling { id: 1, by: Some("writer".into()), at: at(LABELLED) };
-        admit(&issue, &labelling, &history, &Writers(["writer".into()].into()))
+        let labelling = Labelling {
+            id: 1,
+            by: Some("writer".into()),
+            at: at(LABELLED),
+        };
+        admit(
+            &issue,
+            &labelling,
+            &history,
+            &Writers(["writer".into()].into()),
+        )
     }
 
     fn edited(by: Option<&str>, second: i64) -> History {
-        let edits = vec![Edit { by: by.map(Into::into), at: at(second) }];
-        History { edits, edits_complete: true, ..History::default() }
+        let edits = vec![Edit {
+            by: by.map(Into::into),
+            at: at(second),
+        }];
+        History {
+            edits,
+            edits_complete: true,
+            ..History::default()
+        }
     }
 
     #[test]
@@ -216,10 +282,16 @@ mod tests {
     #[test]
     fn unknown_edits_are_accepted_only_where_no_stranger_could_have_made_them() {
         assert!(judge("stranger", History::default()).is_err());
-        let changed = |second| History { changed_at: Some(at(second)), ..History::default() };
+        let changed = |second| History {
+            changed_at: Some(at(second)),
+            ..History::default()
+        };
         assert!(judge("stranger", changed(LABELLED)).is_ok());
         assert!(judge("stranger", changed(LABELLED + 1)).is_err());
-        assert_eq!(judge("writer", History::default()).unwrap().unknowns, ["who edited the issue"]);
+        assert_eq!(
+            judge("writer", History::default()).unwrap().unknowns,
+            ["who edited the issue"]
+        );
     }
 
     #[test]
@@ -231,9 +303,16 @@ mod tests {
             body: letter.repeat(100 << 10).into(),
             written_at: at(1),
         });
-        let history = History { comments: comments.into(), ..History::default() };
+        let history = History {
+            comments: comments.into(),
+            ..History::default()
+        };
         let request = judge("writer", history).unwrap().request;
-        let kept: String = request.comments.iter().map(|comment| &comment.body.raw()[..1]).collect();
+        let kept: String = request
+            .comments
+            .iter()
+            .map(|comment| &comment.body.raw()[..1])
+            .collect();
         assert_eq!((kept.as_str(), request.comments_omitted), ("bc", 1));
     }
 }

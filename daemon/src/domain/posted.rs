@@ -15,29 +15,49 @@ pub fn plain(text: &Untrusted, bytes: usize) -> String {
 
 /// For a title. Empty if the text is blank.
 pub fn one_line(text: &Untrusted, bytes: usize) -> String {
-    plain(&printable(text.raw()).trim().lines().next().unwrap_or_default().into(), bytes)
+    plain(
+        &printable(text.raw())
+            .trim()
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .into(),
+        bytes,
+    )
 }
 
 /// For part of a line of Markdown. Only code spans keep their meaning.
 pub fn inline(text: &Untrusted, bytes: usize) -> String {
-    within(printable(text.raw()).replace(['\n', '\t'], " ").trim(), bytes, |source| {
-        let mut writer = Writer::default();
-        let pieces: Vec<_> = source.split('`').collect();
-        for (index, &piece) in pieces.iter().enumerate() {
-            let is_code = index % 2 == 1 && index + 1 < pieces.len() && !piece.is_empty();
-            writer.write(if is_code { Event::Code(piece.into()) } else { Event::Text(piece.into()) });
-        }
-        defuse(&writer.out)
-    })
+    within(
+        printable(text.raw()).replace(['\n', '\t'], " ").trim(),
+        bytes,
+        |source| {
+            let mut writer = Writer::default();
+            let pieces: Vec<_> = source.split('`').collect();
+            for (index, &piece) in pieces.iter().enumerate() {
+                let is_code = index % 2 == 1 && index + 1 < pieces.len() && !piece.is_empty();
+                writer.write(if is_code {
+                    Event::Code(piece.into())
+                } else {
+                    Event::Text(piece.into())
+                });
+            }
+            defuse(&writer.out)
+        },
+    )
 }
 
 /// For a name or a path, within a line of Markdown.
 pub fn code(text: &Untrusted, bytes: usize) -> String {
-    within(&printable(text.raw()).replace(['\n', '\t'], " "), bytes, |source| {
-        let mut writer = Writer::default();
-        writer.write(Event::Code(source.into()));
-        defuse(&writer.out)
-    })
+    within(
+        &printable(text.raw()).replace(['\n', '\t'], " "),
+        bytes,
+        |source| {
+            let mut writer = Writer::default();
+            writer.write(Event::Code(source.into()));
+            defuse(&writer.out)
+        },
+    )
 }
 
 /// A block quote that keeps the text's paragraphs, lists and code, and renders all else literally.
@@ -51,16 +71,23 @@ pub fn quoted(text: &Untrusted, bytes: usize) -> String {
         TextMergeStream::new(Parser::new(source)).for_each(|event| writer.write(event));
         // An entity can stand for a control character.
         let safe = defuse(printable(&writer.out).trim());
-        safe.lines().map(|line| format!("> {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+        safe.lines()
+            .map(|line| format!("> {line}").trim_end().to_owned())
+            .collect::<Vec<_>>()
+            .join("\n")
     })
 }
 
 /// Escapes and links make text longer, and cutting the result could undo an escape. So the source is
 /// cut until the result fits.
 fn within(source: &str, bytes: usize, render: impl Fn(&str) -> String) -> String {
-    let budgets = std::iter::successors(Some(bytes), |budget| Some(budget * 7 / 8).filter(|next| *next > 0));
+    let budgets = std::iter::successors(Some(bytes), |budget| {
+        Some(budget * 7 / 8).filter(|next| *next > 0)
+    });
     let mut results = budgets.map(|budget| render(&shorten(source, budget)));
-    results.find(|result| result.len() <= bytes).unwrap_or_default()
+    results
+        .find(|result| result.len() <= bytes)
+        .unwrap_or_default()
 }
 
 #[derive(Default)]
@@ -83,12 +110,16 @@ impl Writer {
                 self.end_line("\n\n");
                 self.out += &format!("{fence}\n{}\n{fence}\n\n", code.trim_end());
             }
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.block {
-                Some(code) => code.push_str(&text),
-                None => self.literal(&text),
-            },
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                match &mut self.block {
+                    Some(code) => code.push_str(&text),
+                    None => self.literal(&text),
+                }
+            }
             // A bare URL can swallow the backtick after it, so only harmless code relies on one.
-            Event::Code(code) if code.contains(['<', '[', '`', '&', '\\']) || self.out.ends_with('`') => {
+            Event::Code(code)
+                if code.contains(['<', '[', '`', '&', '\\']) || self.out.ends_with('`') =>
+            {
                 self.out += "<code>";
                 self.literal(&code);
                 self.out += "</code>";
@@ -108,7 +139,9 @@ impl Writer {
                 self.out += "- ";
             }
             Event::SoftBreak | Event::HardBreak => self.end_line("\n"),
-            Event::End(TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::HtmlBlock | TagEnd::List(_)) => {
+            Event::End(
+                TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::HtmlBlock | TagEnd::List(_),
+            ) => {
                 self.end_line("\n\n");
             }
             _ => {}
@@ -123,7 +156,9 @@ impl Writer {
                 // Not a backslash, which a bare URL before it would swallow.
                 '<' => self.out += "&lt;",
                 '&' => self.out += "&amp;",
-                '_' if in_a_word() && characters.peek().is_some_and(|next| next.is_alphanumeric()) => {
+                '_' if in_a_word()
+                    && characters.peek().is_some_and(|next| next.is_alphanumeric()) =>
+                {
                     self.out.push(c)
                 }
                 '\\' | '`' | '*' | '_' | '[' | '~' | '|' | '$' => self.out.extend(['\\', c]),
@@ -144,21 +179,26 @@ impl Writer {
 /// Applies inside code too: a squash merge turns a pull request's text into a commit message.
 fn defuse(text: &str) -> String {
     static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[^A-Za-z0-9])@([A-Za-z0-9])"));
-    static KEYWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)close[sd]?|fix(e[sd])?|resolve[sd]?"));
+    static KEYWORD: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)close[sd]?|fix(e[sd])?|resolve[sd]?"));
     static REFERENCE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)^((</?code>|[^a-z0-9])+\S*?)?(#|gh-|/issues/|/pull/)[0-9]"));
     static SKIP_CI: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)\[((skip|no)[ -](ci|actions)|(ci|actions)[ -]skip)\]"));
-    static TRAILER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^(\s*[a-z-]+)-(by|checks)(\s*:)"));
+    static TRAILER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?im)^(\s*[a-z-]+)-(by|checks)(\s*:)"));
 
-    let text = MENTION.replace_all(text, "${1}＠${2}").replace("<!--", "<! --");
+    let text = MENTION
+        .replace_all(text, "${1}＠${2}")
+        .replace("<!--", "<! --");
     let text = TRAILER.replace_all(&text, "${1} ${2}${3}");
     // In Markdown the bracket has a backslash before it, which does as well before this one.
     let text = SKIP_CI.replace_all(&text, "(${1})");
     KEYWORD
         .replace_all(&text, |found: &regex::Captures<'_>| {
             let keyword = found.get_match();
-            let starts_a_word = !text[..keyword.start()].ends_with(|c: char| c.is_ascii_alphabetic());
+            let starts_a_word =
+                !text[..keyword.start()].ends_with(|c: char| c.is_ascii_alphabetic());
             let closes = starts_a_word && REFERENCE.is_match(&text[keyword.end()..]);
             format!("{}{}", keyword.as_str(), if closes { " issue" } else { "" })
         })
@@ -171,7 +211,8 @@ fn pattern(source: &str) -> Regex {
 
 /// Drops control characters and the invisible ones that reorder or hide text.
 pub fn printable(text: &str) -> String {
-    static UNPRINTABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}&&[^\n\t]]"));
+    static UNPRINTABLE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}&&[^\n\t]]"));
     UNPRINTABLE.replace_all(text, "").into_owned()
 }
 
@@ -187,8 +228,14 @@ mod tests {
         for (text, posted) in [
             ("Thanks @ana, @org/team", "Thanks ＠ana, ＠org/team"),
             ("mail a@example.com", "mail a@example.com"),
-            ("Fixes #1, CLOSES: o/r#2", "Fixes issue #1, CLOSES issue: o/r#2"),
-            ("resolved\nhttps://github.com/o/r/issues/3", "resolved issue\nhttps://github.com/o/r/issues/3"),
+            (
+                "Fixes #1, CLOSES: o/r#2",
+                "Fixes issue #1, CLOSES issue: o/r#2",
+            ),
+            (
+                "resolved\nhttps://github.com/o/r/issues/3",
+                "resolved issue\nhttps://github.com/o/r/issues/3",
+            ),
             ("fix:fix GH-4", "fix:fix issue GH-4"),
             ("Fix the prefix #5", "Fix the prefix #5"),
             (
@@ -213,7 +260,11 @@ mod tests {
     #[test]
     fn long_text_is_cut_between_characters() {
         assert_eq!(one_line(&"\n ééééé\nmore".into(), 8), "éé…");
-        let links = format!("[a]: https://x.test/{}\n\n{}", "y".repeat(500), "[a] ".repeat(200));
+        let links = format!(
+            "[a]: https://x.test/{}\n\n{}",
+            "y".repeat(500),
+            "[a] ".repeat(200)
+        );
         assert!((5_000..=10_000).contains(&quoted(&links.into(), 10_000).len()));
     }
 

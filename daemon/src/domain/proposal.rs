@@ -51,7 +51,10 @@ impl Texts {
             }
             _ => "Cordon pushed a revision, which a coding agent wrote.".into(),
         };
-        body.extend(job.verification().map(|verification| format!("\n\n{}", verification.paragraph())));
+        body.extend(
+            job.verification()
+                .map(|verification| format!("\n\n{}", verification.paragraph())),
+        );
         let filled = Some(&claim.pull_request_body)
             .filter(|text| job.origin.kind == Kind::Fix && !text.raw().trim().is_empty());
         body += &section(OWN_WORDS, filled.unwrap_or(&claim.summary), MAX_SUMMARY);
@@ -62,13 +65,20 @@ impl Texts {
                 MAX_SUMMARY,
             );
         }
-        Self { message: commit_message(job, claim), title: title(job, claim), body }
+        Self {
+            message: commit_message(job, claim),
+            title: title(job, claim),
+            body,
+        }
     }
 
     /// With whatever an operator has edited. `None` if the plan pushes nothing.
     pub fn of(job: &Job, plan: &Plan) -> Option<Self> {
         let mut texts = match plan.actions.first()? {
-            Action::Push { message, .. } => Self { message: message.clone(), ..Self::default() },
+            Action::Push { message, .. } => Self {
+                message: message.clone(),
+                ..Self::default()
+            },
             _ => return None,
         };
         match plan.actions.get(1) {
@@ -102,30 +112,67 @@ impl Plan {
         conventions: &Conventions,
         installation: &str,
     ) -> Self {
-        let Conventions { branch_prefix, close_issue, draft, labels, reviewers } = conventions.clone();
+        let Conventions {
+            branch_prefix,
+            close_issue,
+            draft,
+            labels,
+            reviewers,
+        } = conventions.clone();
         if close_issue == CloseIssue::OnMerge {
             texts.relink(job, ["For", "Closes"]);
         }
-        let (Texts { message, title, body }, base) = (texts, job.progress.base.clone());
+        let (
+            Texts {
+                message,
+                title,
+                body,
+            },
+            base,
+        ) = (texts, job.progress.base.clone());
         let marker = format!("{MARKER}{installation}:{}:{commit} -->", job.id);
-        let push = |branch, onto| Action::Push { branch, commit: commit.clone(), message, onto };
+        let push = |branch, onto| Action::Push {
+            branch,
+            commit: commit.clone(),
+            message,
+            onto,
+        };
         let actions = match (job.origin.kind, job.origin.number()) {
-            (_, None) => vec![push(format!("{branch_prefix}job-{}-{commit:.10}", job.id), None)],
+            (_, None) => vec![push(
+                format!("{branch_prefix}job-{}-{commit:.10}", job.id),
+                None,
+            )],
             (Kind::Revise, Some(number)) => {
                 vec![
                     push(base.branch, Some(base.commit)),
-                    Action::Comment { number, body: format!("{body}\n\n{marker}") },
+                    Action::Comment {
+                        number,
+                        body: format!("{body}\n\n{marker}"),
+                    },
                 ]
             }
             (_, Some(number)) => {
                 let head = format!("{branch_prefix}issue-{number}-{commit:.10}");
-                let comment = format!("Cordon opened #{PULL_REQUEST_SLOT} for this issue.\n\n{marker}");
+                let comment =
+                    format!("Cordon opened #{PULL_REQUEST_SLOT} for this issue.\n\n{marker}");
                 let actions = [
                     Some(push(head.clone(), None)),
-                    Some(Action::OpenPullRequest { head, base: base.branch, title, body, draft }),
+                    Some(Action::OpenPullRequest {
+                        head,
+                        base: base.branch,
+                        title,
+                        body,
+                        draft,
+                    }),
                     (!labels.is_empty()).then_some(Action::AddLabels { number: 0, labels }),
-                    (!reviewers.is_empty()).then_some(Action::RequestReviews { number: 0, reviewers }),
-                    Some(Action::Comment { number, body: comment }),
+                    (!reviewers.is_empty()).then_some(Action::RequestReviews {
+                        number: 0,
+                        reviewers,
+                    }),
+                    Some(Action::Comment {
+                        number,
+                        body: comment,
+                    }),
                     (close_issue == CloseIssue::OnPublish).then_some(Action::CloseIssue { number }),
                 ];
                 actions.into_iter().flatten().collect()
@@ -142,8 +189,10 @@ impl Plan {
         mutated: bool,
         installation: &str,
     ) -> Self {
-        let mut body =
-            format!("A coding agent looked into this in a Cordon run, at {}.", job.progress.base.commit);
+        let mut body = format!(
+            "A coding agent looked into this in a Cordon run, at {}.",
+            job.progress.base.commit
+        );
         if mutated {
             body += &format!(
                 "\n\n**It changed files that it must leave alone.** An operator published this all the same, and gave this reason: {OVERRIDE_SLOT}"
@@ -158,18 +207,30 @@ impl Plan {
 /// Empty if the text is.
 fn section(lead: &str, text: &Untrusted, bytes: usize) -> String {
     let quote = posted::quoted(text, bytes);
-    if quote.is_empty() { quote } else { format!("\n\n{lead}\n\n{quote}") }
+    if quote.is_empty() {
+        quote
+    } else {
+        format!("\n\n{lead}\n\n{quote}")
+    }
 }
 
 pub fn commit_message(job: &Job, claim: &Claim) -> String {
     let message = posted::plain(&claim.commit_message, MAX_MESSAGE);
-    if message.is_empty() { title(job, claim) } else { message }
+    if message.is_empty() {
+        title(job, claim)
+    } else {
+        message
+    }
 }
 
 fn title(job: &Job, claim: &Claim) -> String {
-    [&claim.pull_request_title, &claim.commit_message, &job.origin.title]
-        .into_iter()
-        .map(|text| posted::one_line(text, MAX_TITLE))
-        .find(|title| !title.is_empty())
-        .unwrap_or_else(|| format!("Cordon job {}", job.id))
+    [
+        &claim.pull_request_title,
+        &claim.commit_message,
+        &job.origin.title,
+    ]
+    .into_iter()
+    .map(|text| posted::one_line(text, MAX_TITLE))
+    .find(|title| !title.is_empty())
+    .unwrap_or_else(|| format!("Cordon job {}", job.id))
 }

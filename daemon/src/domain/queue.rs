@@ -13,7 +13,11 @@ pub struct Turns {
 
 impl Turns {
     /// Picks the repository that holds the fewest slots, then the one that was served longest ago.
-    pub fn next<'a>(&mut self, ready: &'a [Job], slots_held: impl Fn(&str) -> usize) -> Option<&'a Job> {
+    pub fn next<'a>(
+        &mut self,
+        ready: &'a [Job],
+        slots_held: impl Fn(&str) -> usize,
+    ) -> Option<&'a Job> {
         let job = ready.iter().min_by_key(|job| {
             let repo = &job.origin.repo;
             (slots_held(repo), self.last.get(repo).copied(), job.id)

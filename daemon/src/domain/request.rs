@@ -55,5 +55,8 @@ pub fn shorten(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.into();
     }
-    format!("{}…", &text[..text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()))])
+    format!(
+        "{}…",
+        &text[..text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()))]
+    )
 }

@@ -22,11 +22,17 @@ impl Scope {
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
         if !self.methods.iter().any(|allowed| allowed == method) {
-            Err(format!("this route allows only {}", self.methods.join(", ")))
+            Err(format!(
+                "this route allows only {}",
+                self.methods.join(", ")
+            ))
         } else if !is_plain_path(path) {
             Err("the path could lead out of this route".into())
         } else if !self.paths.iter().any(covers) {
-            Err(format!("this route allows only paths below {}", self.paths.join(", ")))
+            Err(format!(
+                "this route allows only paths below {}",
+                self.paths.join(", ")
+            ))
         } else if url::form_urlencoded::parse(query.as_bytes())
             .any(|(name, _)| name.eq_ignore_ascii_case("_method"))
         {
@@ -43,9 +49,15 @@ pub fn is_a_write(method: &str) -> bool {
 
 /// Whether no server could read it as going up a level. An encoded slash is fine: npm's scoped names have one.
 pub fn is_plain_path(path: &str) -> bool {
-    let decoded =
-        (0..DECODINGS).fold(path.to_owned(), |path, _| percent_decode_str(&path).decode_utf8_lossy().into());
-    let goes_up = |segment: &str| segment.split(';').next().is_some_and(|name| name.trim() == "..");
+    let decoded = (0..DECODINGS).fold(path.to_owned(), |path, _| {
+        percent_decode_str(&path).decode_utf8_lossy().into()
+    });
+    let goes_up = |segment: &str| {
+        segment
+            .split(';')
+            .next()
+            .is_some_and(|name| name.trim() == "..")
+    };
     percent_decode_str(&decoded).eq(decoded.bytes())
         && !decoded.contains(['\\', '\u{fffd}'])
         && !decoded.contains(char::is_control)
@@ -58,8 +70,17 @@ mod tests {
 
     #[test]
     fn a_request_stays_within_its_methods_and_paths() {
-        let scope = Scope { methods: vec!["GET".into()], paths: vec!["/simple/".into()] };
-        for path in ["/simple", "/simple/", "/simple/@a%2fb", "/simple/a..b", "/simple/100%25.txt"] {
+        let scope = Scope {
+            methods: vec!["GET".into()],
+            paths: vec!["/simple/".into()],
+        };
+        for path in [
+            "/simple",
+            "/simple/",
+            "/simple/@a%2fb",
+            "/simple/a..b",
+            "/simple/100%25.txt",
+        ] {
             assert_eq!(scope.check("GET", path, "a=b"), Ok(()), "{path}");
         }
         for path in [

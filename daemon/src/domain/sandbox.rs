@@ -43,8 +43,16 @@ pub struct Chore {
 impl StepSpec {
     /// It has no model, and cannot write on a route.
     pub fn for_chore(&self, chore: &Chore) -> Self {
-        let Chore { command, timeout, confinement } = chore.clone();
-        let tier = if self.tier.lets_routes_write() { Tier::Integrated } else { self.tier };
+        let Chore {
+            command,
+            timeout,
+            confinement,
+        } = chore.clone();
+        let tier = if self.tier.lets_routes_write() {
+            Tier::Integrated
+        } else {
+            self.tier
+        };
         Self {
             harness: Harness::Custom,
             tier,
@@ -60,7 +68,10 @@ impl StepSpec {
 
     /// Every sandbox whose reach can show in the run's result.
     pub fn confinements(&self) -> impl Iterator<Item = &Confinement> {
-        self.setup.iter().map(|setup| &setup.confinement).chain([&self.confinement])
+        self.setup
+            .iter()
+            .map(|setup| &setup.confinement)
+            .chain([&self.confinement])
     }
 }
 
@@ -99,7 +110,9 @@ impl Confinement {
     /// The proxy's rules, if there is a proxy.
     pub fn allowlist(&self) -> Option<&[Rule]> {
         match self {
-            Self::Container(container) if container.network == Network::Allowlist => Some(&container.allow),
+            Self::Container(container) if container.network == Network::Allowlist => {
+                Some(&container.allow)
+            }
             _ => None,
         }
     }
@@ -122,21 +135,43 @@ impl Confinement {
 
 impl fmt::Display for Confinement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Container(container) = self else { return f.write_str("UNCONFINED, on the host") };
+        let Self::Container(container) = self else {
+            return f.write_str("UNCONFINED, on the host");
+        };
         let network = match container.network {
             Network::None => "no network".into(),
             Network::Unrestricted => "any network".into(),
             Network::Allowlist => format!(
                 "a proxy to [{}]",
-                container.allow.iter().cloned().map(String::from).collect::<Vec<_>>().join(", ")
+                container
+                    .allow
+                    .iter()
+                    .cloned()
+                    .map(String::from)
+                    .collect::<Vec<_>>()
+                    .join(", ")
             ),
         };
-        let routes: String = container.routes.iter().map(|route| format!(", route {route}")).collect();
-        let runtime: String = container.runtime.iter().map(|name| format!(", runtime {name}")).collect();
+        let routes: String = container
+            .routes
+            .iter()
+            .map(|route| format!(", route {route}"))
+            .collect();
+        let runtime: String = container
+            .runtime
+            .iter()
+            .map(|name| format!(", runtime {name}"))
+            .collect();
         let image = &container.image.0;
-        let (cpus, memory) =
-            (f64::from(container.millicpus) / 1000.0, bytesize::ByteSize(container.memory_bytes));
-        write!(f, "{network}{routes}, {cpus} CPUs, {memory}{runtime}, image {}", &image[..image.len() - 52])
+        let (cpus, memory) = (
+            f64::from(container.millicpus) / 1000.0,
+            bytesize::ByteSize(container.memory_bytes),
+        );
+        write!(
+            f,
+            "{network}{routes}, {cpus} CPUs, {memory}{runtime}, image {}",
+            &image[..image.len() - 52]
+        )
     }
 }
 
@@ -162,7 +197,9 @@ pub struct Container {
     pub disk_bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Network {
@@ -191,7 +228,9 @@ impl TryFrom<String> for PinnedImage {
         let is_name = |name: &str| {
             name.split('/').all(|part| {
                 part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                    && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-:".contains(c))
+                    && part
+                        .chars()
+                        .all(|c| c.is_ascii_alphanumeric() || "._-:".contains(c))
             })
         };
         let digest = Digest::try_from(digest.to_owned()).map_err(|_| Unpinned)?;
@@ -214,13 +253,24 @@ mod tests {
 
     #[test]
     fn only_a_whole_digest_pins_an_image() {
-        let pinned = |form: &str| PinnedImage::try_from(form.replace("HEX", &"a".repeat(64))).is_ok();
-        for form in ["sha256:HEX", "debian@sha256:HEX", "registry.test:5000/a/b:1.0@sha256:HEX"] {
+        let pinned =
+            |form: &str| PinnedImage::try_from(form.replace("HEX", &"a".repeat(64))).is_ok();
+        for form in [
+            "sha256:HEX",
+            "debian@sha256:HEX",
+            "registry.test:5000/a/b:1.0@sha256:HEX",
+        ] {
             assert!(pinned(form), "{form}");
         }
-        for form in
-            ["debian", "debian:12", "sha256:abc", "a:sha256:HEX", "@sha256:HEX", "../a@sha256:HEX", "HEX"]
-        {
+        for form in [
+            "debian",
+            "debian:12",
+            "sha256:abc",
+            "a:sha256:HEX",
+            "@sha256:HEX",
+            "../a@sha256:HEX",
+            "HEX",
+        ] {
             assert!(!pinned(form), "{form}");
         }
     }

@@ -16,21 +16,57 @@ const HELD: &str = "a secret that Cordon holds";
 
 /// A name, a pattern whose group is the secret part, and the start of an example, which letters and digits complete.
 const SHAPES: [(&str, &str, &str); 12] = [
-    ("a GitHub token", r"gh[pousr]_([A-Za-z0-9][A-Za-z0-9_.\-]{29,2000})", "ghs_12_"),
-    ("a GitHub token", r"github_pat_([A-Za-z0-9_]{40,200})", "github_pat_"),
-    ("a GitLab token", r"glpat-([A-Za-z0-9_.\-]{20,200})", "glpat-"),
+    (
+        "a GitHub token",
+        r"gh[pousr]_([A-Za-z0-9][A-Za-z0-9_.\-]{29,2000})",
+        "ghs_12_",
+    ),
+    (
+        "a GitHub token",
+        r"github_pat_([A-Za-z0-9_]{40,200})",
+        "github_pat_",
+    ),
+    (
+        "a GitLab token",
+        r"glpat-([A-Za-z0-9_.\-]{20,200})",
+        "glpat-",
+    ),
     (
         "a model provider's key",
         r"sk-(?:ant|proj|svcacct|admin|or-v1)-([A-Za-z0-9_\-]{32,400})",
         "sk-ant-api03-",
     ),
-    ("a model provider's key", r"\bsk-([A-Za-z0-9]{40,200})", "sk-"),
-    ("an AWS access key", r"\b(?:AKIA|ASIA)([A-Z2-7]{16})", "AKIA"),
+    (
+        "a model provider's key",
+        r"\bsk-([A-Za-z0-9]{40,200})",
+        "sk-",
+    ),
+    (
+        "an AWS access key",
+        r"\b(?:AKIA|ASIA)([A-Z2-7]{16})",
+        "AKIA",
+    ),
     ("a Google API key", r"\bAIza([A-Za-z0-9_\-]{35})", "AIza"),
-    ("a Slack token", r"xox[abeprs]-([A-Za-z0-9\-]{20,200})", "xoxb-"),
-    ("a Stripe key", r"[rs]k_live_([A-Za-z0-9]{20,200})", "sk_live_"),
-    ("a registry's token", r"(?:npm_|hf_|dckr_pat_)([A-Za-z0-9]{30,200})", "npm_"),
-    ("a registry's token", r"pypi-AgE([A-Za-z0-9_\-]{50,600})", "pypi-AgE"),
+    (
+        "a Slack token",
+        r"xox[abeprs]-([A-Za-z0-9\-]{20,200})",
+        "xoxb-",
+    ),
+    (
+        "a Stripe key",
+        r"[rs]k_live_([A-Za-z0-9]{20,200})",
+        "sk_live_",
+    ),
+    (
+        "a registry's token",
+        r"(?:npm_|hf_|dckr_pat_)([A-Za-z0-9]{30,200})",
+        "npm_",
+    ),
+    (
+        "a registry's token",
+        r"pypi-AgE([A-Za-z0-9_\-]{50,600})",
+        "pypi-AgE",
+    ),
     // Its lines may have a diff's marks or a string's quotes and escapes around them.
     (
         "a private key",
@@ -69,8 +105,12 @@ impl Scanner {
                 .filter(|line| !line.starts_with("-----"))
                 .chain(half.filter(|_| !secret.contains('\n')))
         });
-        let forms = parts.filter(|part| part.len() >= SHORTEST_HELD).flat_map(forms);
-        Self { held: AhoCorasick::new(forms).expect("there are few patterns") }
+        let forms = parts
+            .filter(|part| part.len() >= SHORTEST_HELD)
+            .flat_map(forms);
+        Self {
+            held: AhoCorasick::new(forms).expect("there are few patterns"),
+        }
     }
 
     /// A secret that colour codes cut into pieces gives a hit for each.
@@ -79,8 +119,10 @@ impl Scanner {
             return self.find_whole(text);
         }
         let (mut plain, mut places, mut from) = (Vec::new(), Vec::new(), 0);
-        for code in
-            COLOUR.find_iter(text).map(|code| code.range()).chain(std::iter::once(text.len()..text.len()))
+        for code in COLOUR
+            .find_iter(text)
+            .map(|code| code.range())
+            .chain(std::iter::once(text.len()..text.len()))
         {
             plain.extend(&text[from..code.start]);
             places.extend(from..code.start);
@@ -89,23 +131,35 @@ impl Scanner {
         let pieces = |Hit { what, bytes }: Hit| {
             places[bytes]
                 .chunk_by(|one, next| one + 1 == *next)
-                .map(move |piece| Hit { what, bytes: piece[0]..piece[0] + piece.len() })
+                .map(move |piece| Hit {
+                    what,
+                    bytes: piece[0]..piece[0] + piece.len(),
+                })
         };
-        self.find_whole(&plain).into_iter().flat_map(pieces).collect()
+        self.find_whole(&plain)
+            .into_iter()
+            .flat_map(pieces)
+            .collect()
     }
 
     fn find_whole(&self, text: &[u8]) -> Vec<Hit> {
         let mut hits: Vec<_> = self
             .held
             .find_overlapping_iter(text)
-            .map(|found| Hit { what: HELD, bytes: found.range() })
+            .map(|found| Hit {
+                what: HELD,
+                bytes: found.range(),
+            })
             .collect();
         for ((what, ..), pattern) in SHAPES.iter().zip(&*PATTERNS) {
             let secrets = pattern.captures_iter(text).filter_map(|found| found.get(1));
             hits.extend(
                 secrets
                     .filter(|secret| !is_a_placeholder(secret.as_bytes()))
-                    .map(|secret| Hit { what, bytes: secret.range() }),
+                    .map(|secret| Hit {
+                        what,
+                        bytes: secret.range(),
+                    }),
             );
         }
         hits
@@ -115,7 +169,11 @@ impl Scanner {
     pub fn mask_where(&self, text: &mut [u8], wanted: impl Fn(&[u8], usize) -> bool) {
         for hit in self.find(text) {
             if wanted(text, hit.bytes.start) {
-                for at in hit.bytes.filter(|at| *at == 0 || text[at - 1] != b'\\').collect::<Vec<_>>() {
+                for at in hit
+                    .bytes
+                    .filter(|at| *at == 0 || text[at - 1] != b'\\')
+                    .collect::<Vec<_>>()
+                {
                     if text[at].is_ascii_alphanumeric() {
                         text[at] = b'*';
                     }
@@ -136,21 +194,44 @@ impl Scanner {
 
 /// Manuals are full of `ghp_xxxx…` and `AKIA…EXAMPLE`.
 fn is_a_placeholder(secret: &[u8]) -> bool {
-    secret.ends_with(b"EXAMPLE") || secret.iter().collect::<std::collections::HashSet<_>>().len() < 6
+    secret.ends_with(b"EXAMPLE")
+        || secret
+            .iter()
+            .collect::<std::collections::HashSet<_>>()
+            .len()
+            < 6
 }
 
 fn forms(secret: &str) -> Vec<String> {
     // Base64 spells a secret in three ways, by where it starts. What depends on its neighbours is left off.
     let base64 = [0, 1, 2].map(|before| {
-        let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..before], secret.as_bytes()].concat());
+        let encoded =
+            BASE64_STANDARD_NO_PAD.encode([&[0; 2][..before], secret.as_bytes()].concat());
         encoded[(before * 8).div_ceil(6)..(before + secret.len()) * 8 / 6].to_owned()
     });
-    let for_urls = base64.clone().map(|form| form.replace('+', "-").replace('/', "_"));
-    let mut encoded = [&base64[..], &for_urls, &[hex::encode(secret), hex::encode_upper(secret)]].concat();
+    let for_urls = base64
+        .clone()
+        .map(|form| form.replace('+', "-").replace('/', "_"));
+    let mut encoded = [
+        &base64[..],
+        &for_urls,
+        &[hex::encode(secret), hex::encode_upper(secret)],
+    ]
+    .concat();
     let windows = |form: &String| {
-        [1, 2].map(|back| form.len().checked_sub(back * WINDOW).map(|at| form[at..at + WINDOW].to_owned()))
+        [1, 2].map(|back| {
+            form.len()
+                .checked_sub(back * WINDOW)
+                .map(|at| form[at..at + WINDOW].to_owned())
+        })
     };
-    encoded.extend(encoded.iter().flat_map(windows).flatten().collect::<Vec<_>>());
+    encoded.extend(
+        encoded
+            .iter()
+            .flat_map(windows)
+            .flatten()
+            .collect::<Vec<_>>(),
+    );
     encoded.extend([
         secret.into(),
         secret.chars().rev().collect(),
@@ -208,14 +289,18 @@ mod tests {
             "starts_with(\"-----BEGIN PRIVATE KEY-----\")",
             "EMPTY",
         ] {
-            assert!(Scanner::new(["EMPTY"]).find(text.as_bytes()).is_empty(), "{text}");
+            assert!(
+                Scanner::new(["EMPTY"]).find(text.as_bytes()).is_empty(),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn a_key_is_masked_to_its_last_line_in_a_diff_or_a_string() {
         for gap in ["\n+", "\\n", "\r\n    "] {
-            let mut text = format!("-----BEGIN RSA PRIVATE KEY-----{gap}{RANDOM}{gap}{RANDOM}{gap}-----END");
+            let mut text =
+                format!("-----BEGIN RSA PRIVATE KEY-----{gap}{RANDOM}{gap}{RANDOM}{gap}-----END");
             Scanner::new([]).mask(&mut text);
             assert_eq!(
                 text,
@@ -242,7 +327,10 @@ mod tests {
         }
         for form in forms {
             assert!(
-                Scanner::new([&*secret]).find(form.as_bytes()).iter().any(|hit| hit.what == HELD),
+                Scanner::new([&*secret])
+                    .find(form.as_bytes())
+                    .iter()
+                    .any(|hit| hit.what == HELD),
                 "{form}"
             );
         }

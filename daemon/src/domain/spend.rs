@@ -56,9 +56,12 @@ pub struct DaySpend {
 
 impl Tariff {
     pub fn of(&self, usage: Usage) -> Spend {
-        let [input, cache_read, output] = [usage.input, usage.cache_read, usage.output].map(f64::from);
+        let [input, cache_read, output] =
+            [usage.input, usage.cache_read, usage.output].map(f64::from);
         let price = |prices: Prices| {
-            let cached = prices.cache_read.unwrap_or(prices.input * self.cache_read_weight);
+            let cached = prices
+                .cache_read
+                .unwrap_or(prices.input * self.cache_read_weight);
             input * prices.input + cache_read * cached + output * prices.output
         };
         Spend {
@@ -98,18 +101,37 @@ impl Budget {
     }
 
     /// Each daily cap that has been reached, of those that apply to a repository or to its forks.
-    pub fn spent(&self, repo: &str, fork: bool, today: &[DaySpend]) -> impl Iterator<Item = String> + use<> {
+    pub fn spent(
+        &self,
+        repo: &str,
+        fork: bool,
+        today: &[DaySpend],
+    ) -> impl Iterator<Item = String> + use<> {
         let spent = |counts: &dyn Fn(&&DaySpend) -> bool| {
-            today.iter().filter(counts).map(|part| part.spend.tokens).sum::<i64>()
+            today
+                .iter()
+                .filter(counts)
+                .map(|part| part.spend.tokens)
+                .sum::<i64>()
         };
         let caps = [
             ("the".into(), Some(self.per_day), spent(&|_| true)),
-            (format!("{repo}'s"), self.repo_per_day, spent(&|part| part.repo.eq_ignore_ascii_case(repo))),
-            ("the forks'".into(), fork.then_some(self.forks_per_day), spent(&|part| part.fork)),
+            (
+                format!("{repo}'s"),
+                self.repo_per_day,
+                spent(&|part| part.repo.eq_ignore_ascii_case(repo)),
+            ),
+            (
+                "the forks'".into(),
+                fork.then_some(self.forks_per_day),
+                spent(&|part| part.fork),
+            ),
         ];
         caps.into_iter().filter_map(|(whose, cap, spent)| {
             let cap = cap.filter(|cap| spent >= *cap)?;
-            Some(format!("{whose} {cap} tokens for today are spent. Runs start again at midnight UTC"))
+            Some(format!(
+                "{whose} {cap} tokens for today are spent. Runs start again at midnight UTC"
+            ))
         })
     }
 }

@@ -5,15 +5,23 @@ use url::Url;
 /// `parent` is the clone address of the repository that has the submodule. `None` if it is on another host.
 pub fn name_on_forge(address: &str, parent: &Url) -> Option<String> {
     let url = match address.split_once(':') {
-        _ if address.starts_with("../") => Url::parse(&format!("{parent}/")).ok()?.join(address).ok()?,
+        _ if address.starts_with("../") => {
+            Url::parse(&format!("{parent}/")).ok()?.join(address).ok()?
+        }
         Some((host, path)) if !path.starts_with("//") => {
             Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).ok()?
         }
         _ => Url::parse(address).ok()?,
     };
-    let mut parts = url.path().trim_end_matches('/').trim_end_matches(".git").rsplit('/');
+    let mut parts = url
+        .path()
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+        .rsplit('/');
     let (name, owner) = (parts.next()?, parts.next()?);
-    url.host_str()?.eq_ignore_ascii_case(parent.host_str()?).then(|| format!("{owner}/{name}"))
+    url.host_str()?
+        .eq_ignore_ascii_case(parent.host_str()?)
+        .then(|| format!("{owner}/{name}"))
 }
 
 #[cfg(test)]
@@ -22,7 +30,8 @@ mod tests {
 
     #[test]
     fn each_way_to_write_a_neighbour_names_it_and_no_other_host_does() {
-        let named = |address| name_on_forge(address, &"https://forge.test/acme/app.git".parse().unwrap());
+        let named =
+            |address| name_on_forge(address, &"https://forge.test/acme/app.git".parse().unwrap());
         for address in [
             "../lib",
             "../../acme/lib.git",

@@ -74,13 +74,21 @@ impl Tier {
                 "route.methods",
                 "A route that writes needs tier 3.",
             ),
-            (wishes.sets_up && self == Self::Advisory, "setup", "Tier 0 runs no code. Use tier 1 or above."),
+            (
+                wishes.sets_up && self == Self::Advisory,
+                "setup",
+                "Tier 0 runs no code. Use tier 1 or above.",
+            ),
             (
                 wishes.verifies && self == Self::Advisory,
                 "verify",
                 "Tier 0 runs no code. Use tier 1 or above.",
             ),
-            (wishes.auto_approves && !self.publishes(), "auto_approve", "Nothing is published below tier 2."),
+            (
+                wishes.auto_approves && !self.publishes(),
+                "auto_approve",
+                "Nothing is published below tier 2.",
+            ),
             (
                 self == Self::Operator
                     && container.is_some_and(|container| !is_strong(container.runtime.as_deref())),
@@ -88,7 +96,11 @@ impl Tier {
                 "Tier 3 needs gVisor or a microVM: a runtime with runsc, gvisor, kata, firecracker or krun in its name.",
             ),
         ];
-        rules.into_iter().filter(|(broken, ..)| *broken).map(|(_, key, remedy)| (key, remedy)).collect()
+        rules
+            .into_iter()
+            .filter(|(broken, ..)| *broken)
+            .map(|(_, key, remedy)| (key, remedy))
+            .collect()
     }
 
     /// Whether a result goes any further than the operator.
@@ -107,5 +119,9 @@ impl Tier {
 }
 
 pub fn is_strong(runtime: Option<&str>) -> bool {
-    runtime.is_some_and(|runtime| STRONG_RUNTIMES.iter().any(|name| runtime.to_lowercase().contains(name)))
+    runtime.is_some_and(|runtime| {
+        STRONG_RUNTIMES
+            .iter()
+            .any(|name| runtime.to_lowercase().contains(name))
+    })
 }

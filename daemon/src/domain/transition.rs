@@ -179,7 +179,11 @@ pub enum Route {
 
 impl Event {
     pub fn flag(reason: Reason, detail: impl Into<String>) -> Self {
-        Self::Flagged { reason, detail: detail.into(), summary: None }
+        Self::Flagged {
+            reason,
+            detail: detail.into(),
+            summary: None,
+        }
     }
 }
 
@@ -236,50 +240,115 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
     };
     let set_back = |cause, not_before: Option<Timestamp>| {
         Some(Wait {
-            until: not_before.unwrap_or(now + doubled(FIRST_SETBACK, before.setbacks, LONGEST_SETBACK)),
+            until: not_before
+                .unwrap_or(now + doubled(FIRST_SETBACK, before.setbacks, LONGEST_SETBACK)),
             cause,
         })
     };
     let stay = before.clone();
     Ok(match (event.clone(), state) {
-        (Event::Scheduled, Queued) => {
-            Progress { run: before.run + 1, merge_base: None, conflict: None, ..enter(Preparing) }
-        }
-        (Event::StepBegun { step }, Preparing | Inspecting) => {
-            Progress { step: Some(step), wait: None, ..stay }
-        }
-        (Event::Verified { verification }, Inspecting) => {
-            Progress { verification: Some(verification), ..stay }
-        }
+        (Event::Scheduled, Queued) => Progress {
+            run: before.run + 1,
+            merge_base: None,
+            conflict: None,
+            ..enter(Preparing)
+        },
+        (Event::StepBegun { step }, Preparing | Inspecting) => Progress {
+            step: Some(step),
+            wait: None,
+            ..stay
+        },
+        (Event::Verified { verification }, Inspecting) => Progress {
+            verification: Some(verification),
+            ..stay
+        },
         (Event::WorkKept { plan, clean }, Running | Inspecting) => kept(stay, plan, clean),
-        (Event::BaseMoved { conflict }, AwaitingApproval | NeedsAttention) => Progress { conflict, ..stay },
-        (Event::BaseRenewed { base }, Preparing) => Progress { base, renew_base: false, ..stay },
-        (Event::Started { controls, merge_base }, Preparing) => {
-            Progress { controls, merge_base, setbacks: 0, summary: None, ..enter(Running) }
+        (Event::BaseMoved { conflict }, AwaitingApproval | NeedsAttention) => {
+            Progress { conflict, ..stay }
         }
-        (Event::Exited { failure, outage }, Running) => {
-            Progress { setbacks: 0, detail: failure, outage, ..enter(Inspecting) }
-        }
-        (Event::Planned { plan, summary, verdict, route, clean }, Inspecting) => {
+        (Event::BaseRenewed { base }, Preparing) => Progress {
+            base,
+            renew_base: false,
+            ..stay
+        },
+        (
+            Event::Started {
+                controls,
+                merge_base,
+            },
+            Preparing,
+        ) => Progress {
+            controls,
+            merge_base,
+            setbacks: 0,
+            summary: None,
+            ..enter(Running)
+        },
+        (Event::Exited { failure, outage }, Running) => Progress {
+            setbacks: 0,
+            detail: failure,
+            outage,
+            ..enter(Inspecting)
+        },
+        (
+            Event::Planned {
+                plan,
+                summary,
+                verdict,
+                route,
+                clean,
+            },
+            Inspecting,
+        ) => {
             let keep = |next| match clean {
                 Some(clean) => kept(next, plan.clone(), clean),
                 None => next,
             };
             let next = match route {
-                Route::Again { cause, attempts, backoff, continues } => {
-                    let failed = Event::WorkerFailed { cause, summary: Some(summary), attempts, backoff };
+                Route::Again {
+                    cause,
+                    attempts,
+                    backoff,
+                    continues,
+                } => {
+                    let failed = Event::WorkerFailed {
+                        cause,
+                        summary: Some(summary),
+                        attempts,
+                        backoff,
+                    };
                     let starts_from = continues.then(|| plan.clone());
-                    return Ok(keep(Progress { starts_from, ..transition(before, &failed, now)? }));
+                    return Ok(keep(Progress {
+                        starts_from,
+                        ..transition(before, &failed, now)?
+                    }));
                 }
                 Route::Gate => enter(AwaitingApproval),
-                Route::Publish => Progress { approval: Some(Approval::Automatic), ..enter(Publishing) },
-                Route::Deliver => Progress { outcome: Some(Outcome::Delivered), ..enter(Done) },
+                Route::Publish => Progress {
+                    approval: Some(Approval::Automatic),
+                    ..enter(Publishing)
+                },
+                Route::Deliver => Progress {
+                    outcome: Some(Outcome::Delivered),
+                    ..enter(Done)
+                },
                 Route::Quarantine { alarms } => {
-                    let spent = alarms.iter().any(|alarm| alarm.reason == Reason::VerifyFailed);
-                    Progress { attempts_spent: before.attempts_spent + u32::from(spent), ..alarmed(alarms) }
+                    let spent = alarms
+                        .iter()
+                        .any(|alarm| alarm.reason == Reason::VerifyFailed);
+                    Progress {
+                        attempts_spent: before.attempts_spent + u32::from(spent),
+                        ..alarmed(alarms)
+                    }
                 }
             };
-            keep(Progress { plan: Some(plan.clone()), setbacks: 0, summary: Some(summary), verdict, ..next })
+            keep(Progress {
+                plan: Some(plan.clone()),
+                setbacks: 0,
+                summary: Some(summary),
+                verdict,
+                ..next
+            })
         }
         (Event::NothingChanged { summary, remarks }, Preparing | Inspecting) => Progress {
             outcome: Some(Outcome::NoChange),
@@ -288,49 +357,90 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
             ..enter(Done)
         },
 
-        (Event::WorkerFailed { cause, summary, .. }, Running | Inspecting) if before.wrote_outside => {
-            Progress { summary, ..unrepeatable(&cause) }
+        (Event::WorkerFailed { cause, summary, .. }, Running | Inspecting)
+            if before.wrote_outside =>
+        {
+            Progress {
+                summary,
+                ..unrepeatable(&cause)
+            }
         }
-        (Event::InfrastructureFailed { cause, .. }, Running | Inspecting) if before.wrote_outside => {
+        (Event::InfrastructureFailed { cause, .. }, Running | Inspecting)
+            if before.wrote_outside =>
+        {
             unrepeatable(&cause)
         }
         (Event::Interrupted, Running | Inspecting) if before.wrote_outside => {
             unrepeatable("the run was interrupted")
         }
-        (Event::WriteHeld { request }, Running) => {
-            Progress { held: [before.held.clone(), vec![request]].concat(), ..stay }
-        }
+        (Event::WriteHeld { request }, Running) => Progress {
+            held: [before.held.clone(), vec![request]].concat(),
+            ..stay
+        },
         (Event::WriteAnswered { id, approved }, Running) => {
-            let (answered, held): (Vec<_>, _) =
-                before.held.iter().cloned().partition(|request| request.id == id);
+            let (answered, held): (Vec<_>, _) = before
+                .held
+                .iter()
+                .cloned()
+                .partition(|request| request.id == id);
             if answered.is_empty() {
                 return Err(Refusal::NotHeld);
             }
-            Progress { held, wrote_outside: before.wrote_outside || approved, ..stay }
+            Progress {
+                held,
+                wrote_outside: before.wrote_outside || approved,
+                ..stay
+            }
         }
         (Event::Alarmed { alarms }, Publishing) => {
-            let new = alarms.into_iter().filter(|alarm| !before.alarms.contains(alarm));
-            Progress { cleared: true, may_continue: false, ..alarmed(new.chain(stay.alarms).collect()) }
+            let new = alarms
+                .into_iter()
+                .filter(|alarm| !before.alarms.contains(alarm));
+            Progress {
+                cleared: true,
+                may_continue: false,
+                ..alarmed(new.chain(stay.alarms).collect())
+            }
         }
-        (Event::WorkerFailed { cause, summary, attempts, backoff }, Preparing | Running | Inspecting) => {
+        (
+            Event::WorkerFailed {
+                cause,
+                summary,
+                attempts,
+                backoff,
+            },
+            Preparing | Running | Inspecting,
+        ) => {
             let attempts_spent = before.attempts_spent + 1;
             let next = if attempts_spent < attempts {
                 let until = now + doubled(backoff, before.attempts_spent, LONGEST_BACKOFF);
                 let cause = format!("attempt {attempts_spent} of {attempts} failed: {cause}");
-                Progress { wait: Some(Wait { until, cause }), ..enter(Queued) }
+                Progress {
+                    wait: Some(Wait { until, cause }),
+                    ..enter(Queued)
+                }
             } else {
-                Progress { detail: Some(cause.clone()), ..enter(Failed) }
+                Progress {
+                    detail: Some(cause.clone()),
+                    ..enter(Failed)
+                }
             };
             // It may be those changes that `setup` failed on.
             let starts_from = stay.starts_from.filter(|_| state != Preparing);
-            Progress { attempts_spent, summary, starts_from, last_failure: Some(cause.into()), ..next }
+            Progress {
+                attempts_spent,
+                summary,
+                starts_from,
+                last_failure: Some(cause.into()),
+                ..next
+            }
         }
         (
             Event::InfrastructureFailed { cause, not_before },
             Preparing | Running | Inspecting | Publishing,
         ) => {
-            let runs_lost =
-                before.runs_lost + u32::from(matches!(state, Running | Inspecting) || before.step.is_some());
+            let runs_lost = before.runs_lost
+                + u32::from(matches!(state, Running | Inspecting) || before.step.is_some());
             if runs_lost >= MAX_RUNS_LOST {
                 let detail = Some(format!("{runs_lost} runs were lost. The last: {cause}"));
                 return Ok(Progress {
@@ -341,34 +451,73 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
                 });
             }
 
-            let next = enter(if state == Publishing { Publishing } else { Queued });
-            Progress { runs_lost, setbacks: before.setbacks + 1, wait: set_back(cause, not_before), ..next }
-        }
-        (Event::Flagged { reason, detail, summary }, Preparing | Running | Inspecting | Publishing) => {
+            let next = enter(if state == Publishing {
+                Publishing
+            } else {
+                Queued
+            });
             Progress {
-                reason: Some(reason),
-                detail: Some(detail),
-                summary: summary.or(stay.summary),
-                approval: None,
-                ..enter(NeedsAttention)
+                runs_lost,
+                setbacks: before.setbacks + 1,
+                wait: set_back(cause, not_before),
+                ..next
             }
         }
-        (Event::Flagged { reason: Reason::Stale, detail, .. }, AwaitingApproval) => {
-            Progress { reason: Some(Reason::Stale), detail: Some(detail), ..enter(NeedsAttention) }
-        }
+        (
+            Event::Flagged {
+                reason,
+                detail,
+                summary,
+            },
+            Preparing | Running | Inspecting | Publishing,
+        ) => Progress {
+            reason: Some(reason),
+            detail: Some(detail),
+            summary: summary.or(stay.summary),
+            approval: None,
+            ..enter(NeedsAttention)
+        },
+        (
+            Event::Flagged {
+                reason: Reason::Stale,
+                detail,
+                ..
+            },
+            AwaitingApproval,
+        ) => Progress {
+            reason: Some(Reason::Stale),
+            detail: Some(detail),
+            ..enter(NeedsAttention)
+        },
         (Event::Delayed { cause, not_before }, Inspecting) if before.setbacks >= MAX_DELAYS => {
-            return transition(before, &Event::InfrastructureFailed { cause, not_before }, now);
+            return transition(
+                before,
+                &Event::InfrastructureFailed { cause, not_before },
+                now,
+            );
         }
-        (Event::Delayed { cause, not_before }, Inspecting) => {
-            Progress { setbacks: before.setbacks + 1, wait: set_back(cause, not_before), ..stay }
-        }
-        (Event::Expired, _) if before.is_settled() => {
-            Progress { expired_runs: before.run, work: None, starts_from: None, may_continue: false, ..stay }
-        }
+        (Event::Delayed { cause, not_before }, Inspecting) => Progress {
+            setbacks: before.setbacks + 1,
+            wait: set_back(cause, not_before),
+            ..stay
+        },
+        (Event::Expired, _) if before.is_settled() => Progress {
+            expired_runs: before.run,
+            work: None,
+            starts_from: None,
+            may_continue: false,
+            ..stay
+        },
         (Event::Interrupted, Preparing | Running | Inspecting) => enter(Queued),
 
         // A killed job has a plan only if it was killed while publishing, which this takes up again.
-        (Event::Approved { plan, override_reason }, AwaitingApproval | NeedsAttention | Killed) => {
+        (
+            Event::Approved {
+                plan,
+                override_reason,
+            },
+            AwaitingApproval | NeedsAttention | Killed,
+        ) => {
             check_approval(before, &plan, override_reason.as_deref())?;
             let approval = Some(Approval::ByAPerson);
             let override_reason =
@@ -380,35 +529,68 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
                 ..enter(Publishing)
             }
         }
-        (Event::ApprovalLapsed, Publishing) => Progress { approval: None, ..enter(AwaitingApproval) },
-        (Event::WriteBegun { .. }, Publishing) => Progress { writes: before.writes + 1, wait: None, ..stay },
+        (Event::ApprovalLapsed, Publishing) => Progress {
+            approval: None,
+            ..enter(AwaitingApproval)
+        },
+        (Event::WriteBegun { .. }, Publishing) => Progress {
+            writes: before.writes + 1,
+            wait: None,
+            ..stay
+        },
         // A write that was on its way when the job was killed still has an end to record.
-        (Event::WriteLanded { .. }, _) => Progress { setbacks: 0, ..stay },
-        (Event::WriteAbsent { .. }, _) => Progress { writes: before.writes.saturating_sub(1), ..stay },
-        (Event::Delivered, Publishing) => Progress { outcome: Some(Outcome::Delivered), ..enter(Done) },
-        (Event::Published, Publishing) => Progress { outcome: Some(Outcome::Published), ..enter(Done) },
+        (Event::WriteLanded { .. }, _) => Progress {
+            setbacks: 0,
+            ..stay
+        },
+        (Event::WriteAbsent { .. }, _) => Progress {
+            writes: before.writes.saturating_sub(1),
+            ..stay
+        },
+        (Event::Delivered, Publishing) => Progress {
+            outcome: Some(Outcome::Delivered),
+            ..enter(Done)
+        },
+        (Event::Published, Publishing) => Progress {
+            outcome: Some(Outcome::Published),
+            ..enter(Done)
+        },
 
         (Event::Retried { .. }, Queued | Preparing | Running | Inspecting | Publishing) => {
             return Err(Refusal::WrongState(state));
         }
-        (Event::Retried { .. } | Event::Withdrawn { .. } | Event::Edited { .. }, _) if before.writes > 0 => {
+        (Event::Retried { .. } | Event::Withdrawn { .. } | Event::Edited { .. }, _)
+            if before.writes > 0 =>
+        {
             return Err(Refusal::HasPublished);
         }
-        (Event::Edited { from, plan }, AwaitingApproval | NeedsAttention) => replace_plan(stay, &from, plan)?,
+        (Event::Edited { from, plan }, AwaitingApproval | NeedsAttention) => {
+            replace_plan(stay, &from, plan)?
+        }
         // The first write is the push. Past that, people have been told of it.
         (Event::Replanned { .. }, _) if before.writes > 1 => return Err(Refusal::HasPublished),
         (Event::Replanned { from, plan }, AwaitingApproval | NeedsAttention) => {
             let next = match before.reason {
                 Some(Reason::PublishRefused) if before.alarms.is_empty() => enter(AwaitingApproval),
-                Some(Reason::PublishRefused) => Progress { cleared: true, ..alarmed(stay.alarms) },
+                Some(Reason::PublishRefused) => Progress {
+                    cleared: true,
+                    ..alarmed(stay.alarms)
+                },
                 _ => stay,
             };
-            Progress { writes: 0, ..replace_plan(next, &from, plan)? }
+            Progress {
+                writes: 0,
+                ..replace_plan(next, &from, plan)?
+            }
         }
-        (Event::Retried { continues: true, .. }, _)
-            if !before.may_continue
-                || before.reason == Some(Reason::Stale)
-                || before.is_quarantined() && before.reason != Some(Reason::BudgetExceeded) =>
+        (
+            Event::Retried {
+                continues: true, ..
+            },
+            _,
+        ) if !before.may_continue
+            || before.reason == Some(Reason::Stale)
+            || before.is_quarantined() && before.reason != Some(Reason::BudgetExceeded) =>
         {
             return Err(Refusal::NothingToContinue);
         }
@@ -419,7 +601,10 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
             denied: stay.denied,
             allowed: stay.allowed,
             note: note.or(stay.note),
-            question: stay.summary.filter(|_| before.reason == Some(Reason::Question)).or(stay.question),
+            question: stay
+                .summary
+                .filter(|_| before.reason == Some(Reason::Question))
+                .or(stay.question),
             verification: stay.verification.filter(|_| continues),
             starts_from: stay.work.clone().filter(|_| continues),
             work: stay.work,
@@ -434,21 +619,32 @@ pub fn transition(before: &Progress, event: &Event, now: Timestamp) -> Result<Pr
             Progress { denied, ..stay }
         }
         (Event::Allowed { destination }, _) => {
-            let (asked, denied): (Vec<_>, _) =
-                before.denied.iter().cloned().partition(|known| *known == destination);
+            let (asked, denied): (Vec<_>, _) = before
+                .denied
+                .iter()
+                .cloned()
+                .partition(|known| *known == destination);
             if asked.is_empty() {
                 return Err(Refusal::NotAsked);
             }
-            Progress { denied, allowed: [before.allowed.clone(), asked].concat(), ..stay }
+            Progress {
+                denied,
+                allowed: [before.allowed.clone(), asked].concat(),
+                ..stay
+            }
         }
-        (Event::Discarded, Queued | AwaitingApproval | NeedsAttention | Failed | Killed) => enter(Discarded),
+        (Event::Discarded, Queued | AwaitingApproval | NeedsAttention | Failed | Killed) => {
+            enter(Discarded)
+        }
         (Event::Killed, Queued | Preparing | Running | Inspecting | Publishing) => enter(Killed),
-        (Event::Withdrawn { why }, _) if state.is_open() => {
-            Progress { detail: Some(why), ..enter(Withdrawn) }
-        }
-        (Event::Superseded { why }, _) if state.is_open() => {
-            Progress { detail: Some(why), ..enter(Superseded) }
-        }
+        (Event::Withdrawn { why }, _) if state.is_open() => Progress {
+            detail: Some(why),
+            ..enter(Withdrawn)
+        },
+        (Event::Superseded { why }, _) if state.is_open() => Progress {
+            detail: Some(why),
+            ..enter(Superseded)
+        },
 
         _ => return Err(Refusal::WrongState(state)),
     })
@@ -459,7 +655,10 @@ fn replace_plan(progress: Progress, from: &Digest, plan: Digest) -> Result<Progr
         None => Err(Refusal::NoPlan),
         Some(current) if current != from => Err(Refusal::OtherPlan),
         Some(current) if *current == plan => Err(Refusal::Unchanged),
-        Some(_) => Ok(Progress { plan: Some(plan), ..progress }),
+        Some(_) => Ok(Progress {
+            plan: Some(plan),
+            ..progress
+        }),
     }
 }
 
@@ -472,11 +671,18 @@ fn kept(progress: Progress, plan: Digest, clean: bool) -> Progress {
     }
 }
 
-fn check_approval(job: &Progress, plan: &Digest, override_reason: Option<&str>) -> Result<(), Refusal> {
+fn check_approval(
+    job: &Progress,
+    plan: &Digest,
+    override_reason: Option<&str>,
+) -> Result<(), Refusal> {
     if job.plan.as_ref().ok_or(Refusal::NoPlan)? != plan {
         return Err(Refusal::OtherPlan);
     }
-    match (job.reason, override_reason.filter(|reason| !reason.trim().is_empty())) {
+    match (
+        job.reason,
+        override_reason.filter(|reason| !reason.trim().is_empty()),
+    ) {
         (Some(reason), None) => Err(Refusal::NeedsOverride(reason)),
         (None, Some(_)) => Err(Refusal::NothingToOverride),
         _ => Ok(()),
@@ -484,7 +690,9 @@ fn check_approval(job: &Progress, plan: &Digest, override_reason: Option<&str>) 
 }
 
 fn doubled(first: Duration, times: u32, longest: Duration) -> Duration {
-    first.saturating_mul(2u32.saturating_pow(times)).min(longest.max(first))
+    first
+        .saturating_mul(2u32.saturating_pow(times))
+        .min(longest.max(first))
 }
 
 #[cfg(test)]

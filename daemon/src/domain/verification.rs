@@ -33,7 +33,9 @@ impl Verification {
 
     /// For a post.
     pub fn paragraph(&self) -> String {
-        let outcome = self.fault().map_or("it passed".into(), |fault| format!("**it failed**: {fault}"));
+        let outcome = self.fault().map_or("it passed".into(), |fault| {
+            format!("**it failed**: {fault}")
+        });
         let command = posted::code(&self.command.as_str().into(), MAX_COMMAND);
         format!("Cordon ran {command} on this change, in a fresh sandbox, and {outcome}.")
     }

@@ -17,7 +17,10 @@ pub async fn push(
     onto: Option<&Sha>,
     objects: &Scratch,
 ) -> Result<Receipt> {
-    repo.remote.push(objects, branch, commit, onto).await?.map_err(Error::Refused)?;
+    repo.remote
+        .push(objects, branch, commit, onto)
+        .await?
+        .map_err(Error::Refused)?;
     Ok(receipt(branch))
 }
 

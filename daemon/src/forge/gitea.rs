@@ -17,7 +17,8 @@ use super::{
 use crate::{
     domain::{
         facts::{
-            Comment, Edit, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull, same_label,
+            Comment, Edit, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull,
+            same_label,
         },
         ids::Sha,
         plan::{Action, Receipt},
@@ -52,15 +53,29 @@ struct FoundLineComment {
 
 impl Gitea {
     async fn timeline(&self, repo: &Repository, number: u64) -> Result<Vec<Entry>> {
-        self.0.api.list(self.0.url(repo, &format!("issues/{number}/timeline"))).await
+        self.0
+            .api
+            .list(self.0.url(repo, &format!("issues/{number}/timeline")))
+            .await
     }
 }
 
 #[async_trait]
 impl Forge for Gitea {
-    async fn apply(&self, repo: &Repository, action: &Action, objects: &Scratch) -> Result<Receipt> {
+    async fn apply(
+        &self,
+        repo: &Repository,
+        action: &Action,
+        objects: &Scratch,
+    ) -> Result<Receipt> {
         match action.clone() {
-            Action::OpenPullRequest { head, base, title, body, draft: true } => {
+            Action::OpenPullRequest {
+                head,
+                base,
+                title,
+                body,
+                draft: true,
+            } => {
                 let action = Action::OpenPullRequest {
                     head,
                     base,
@@ -70,11 +85,18 @@ impl Forge for Gitea {
                 };
                 self.0.apply(repo, &action, objects).await
             }
-            Action::InlineComments { number, commit, body, comments } => {
+            Action::InlineComments {
+                number,
+                commit,
+                body,
+                comments,
+            } => {
                 let comments = comments
                     .iter()
                     .map(|each| json!({ "path": each.path, "new_position": each.line, "body": each.body }));
-                self.0.post_review(repo, number, (&commit, &body), comments.collect()).await
+                self.0
+                    .post_review(repo, number, (&commit, &body), comments.collect())
+                    .await
             }
             _ => self.0.apply(repo, action, objects).await,
         }
@@ -103,26 +125,51 @@ impl Forge for Gitea {
 
 #[async_trait]
 impl Tracker for Gitea {
-    async fn labelling(&self, repo: &Repository, number: u64, label: &str) -> Result<Option<Labelling>> {
+    async fn labelling(
+        &self,
+        repo: &Repository,
+        number: u64,
+        label: &str,
+    ) -> Result<Option<Labelling>> {
         let about_it = |entry: &Entry| {
             entry.r#type == "label"
-                && entry.label["name"].as_str().is_some_and(|name| same_label(name, label))
+                && entry.label["name"]
+                    .as_str()
+                    .is_some_and(|name| same_label(name, label))
         };
-        let latest =
-            self.timeline(repo, number).await?.into_iter().filter(about_it).max_by_key(|entry| entry.id);
+        let latest = self
+            .timeline(repo, number)
+            .await?
+            .into_iter()
+            .filter(about_it)
+            .max_by_key(|entry| entry.id);
         let applied = latest.filter(|entry| entry.body.as_deref() == Some("1"));
-        Ok(applied.map(|entry| Labelling { id: entry.id, by: person(entry.user), at: entry.created_at }))
+        Ok(applied.map(|entry| Labelling {
+            id: entry.id,
+            by: person(entry.user),
+            at: entry.created_at,
+        }))
     }
 
     /// An edit of the body leaves no trace but the issue's time, which is read last.
     async fn history(&self, repo: &Repository, number: u64) -> Result<History> {
         let (timeline, comments) =
             tokio::try_join!(self.timeline(repo, number), self.discussion(repo, number))?;
-        let renames = timeline.into_iter().filter(|entry| entry.r#type == "change_title");
+        let renames = timeline
+            .into_iter()
+            .filter(|entry| entry.r#type == "change_title");
         Ok(History {
-            edits: renames.map(|entry| Edit { by: person(entry.user), at: entry.created_at }).collect(),
+            edits: renames
+                .map(|entry| Edit {
+                    by: person(entry.user),
+                    at: entry.created_at,
+                })
+                .collect(),
             edits_complete: false,
-            changed_at: self.issue(repo, number).await?.and_then(|issue| issue.updated_at),
+            changed_at: self
+                .issue(repo, number)
+                .await?
+                .and_then(|issue| issue.updated_at),
             comments,
         })
     }
@@ -130,18 +177,32 @@ impl Tracker for Gitea {
     /// Only an administrator may ask for another's permission. Others get the list of who can be assigned.
     async fn can_write(&self, repo: &Repository, login: &str) -> Result<bool> {
         let encoded: String = url::form_urlencoded::byte_serialize(login.as_bytes()).collect();
-        let reply = self.0.api.get(self.0.url(repo, &format!("collaborators/{encoded}/permission"))).await?;
+        let reply = self
+            .0
+            .api
+            .get(
+                self.0
+                    .url(repo, &format!("collaborators/{encoded}/permission")),
+            )
+            .await?;
         Ok(match reply.status {
             StatusCode::NOT_FOUND => false,
             StatusCode::FORBIDDEN => {
                 // Only a person's repository has no teams. An organisation's readers can be assigned too.
-                if self.0.api.get(self.0.url(repo, "teams")).await?.status != StatusCode::METHOD_NOT_ALLOWED {
+                if self.0.api.get(self.0.url(repo, "teams")).await?.status
+                    != StatusCode::METHOD_NOT_ALLOWED
+                {
                     return Err(Error::Unusable("Gitea tells only an administrator who can write to an organisation's repository. Make the token's account one".into()));
                 }
                 let assignees: Vec<User> = self.0.api.list(self.0.url(repo, "assignees")).await?;
-                assignees.into_iter().any(|user| person(Some(user)).as_deref() == Some(login))
+                assignees
+                    .into_iter()
+                    .any(|user| person(Some(user)).as_deref() == Some(login))
             }
-            _ => matches!(reply.json::<Value>()?["permission"].as_str(), Some("owner" | "admin" | "write")),
+            _ => matches!(
+                reply.json::<Value>()?["permission"].as_str(),
+                Some("owner" | "admin" | "write")
+            ),
         })
     }
 
@@ -159,7 +220,10 @@ impl Tracker for Gitea {
     async fn unresolved(&self, repo: &Repository, number: u64) -> Result<Vec<LineComment>> {
         let mut all = Vec::new();
         for review in self.reviews(repo, number).await? {
-            let url = self.0.url(repo, &format!("pulls/{number}/reviews/{}/comments", review.comment.id));
+            let url = self.0.url(
+                repo,
+                &format!("pulls/{number}/reviews/{}/comments", review.comment.id),
+            );
             all.extend(
                 self.0
                     .api
@@ -170,17 +234,26 @@ impl Tracker for Gitea {
             );
         }
         let thread = |found: &FoundLineComment| {
-            (found.commit_id.clone(), found.path.clone(), found.position, found.original_position)
+            (
+                found.commit_id.clone(),
+                found.path.clone(),
+                found.position,
+                found.original_position,
+            )
         };
         let resolved: HashSet<_> = all
             .iter()
             .filter(|(found, _)| found.resolver.is_some())
             .map(|(found, _)| thread(found))
             .collect();
-        let open = all.into_iter().filter(|(found, _)| !resolved.contains(&thread(found)));
+        let open = all
+            .into_iter()
+            .filter(|(found, _)| !resolved.contains(&thread(found)));
         Ok(open
             .map(|(found, review)| LineComment {
-                line: [found.position, found.original_position].into_iter().find(|line| *line > 0),
+                line: [found.position, found.original_position]
+                    .into_iter()
+                    .find(|line| *line > 0),
                 path: found.path,
                 comment: found.comment.into(),
                 review,

@@ -25,9 +25,13 @@ impl Local {
 impl Forge for Local {
     async fn describe(&self) -> Result<Repository> {
         let unusable = |cause: String| Error::Unusable(format!("{}: {cause}", self.path.display()));
-        let found = self.path.canonicalize().and_then(|path| Ok((path.metadata()?, path)));
-        let (metadata, path) =
-            found.map_err(|error| unusable(format!("{error}. Correct `path`, and run `cordon reload`")))?;
+        let found = self
+            .path
+            .canonicalize()
+            .and_then(|path| Ok((path.metadata()?, path)));
+        let (metadata, path) = found.map_err(|error| {
+            unusable(format!("{error}. Correct `path`, and run `cordon reload`"))
+        })?;
         if metadata.uid() != geteuid().as_raw() {
             return Err(unusable(
                 "it belongs to another user, who could not change what Cordon writes there. \
@@ -64,12 +68,22 @@ impl Forge for Local {
         }
     }
 
-    async fn apply(&self, repo: &Repository, action: &Action, objects: &Scratch) -> Result<Receipt> {
+    async fn apply(
+        &self,
+        repo: &Repository,
+        action: &Action,
+        objects: &Scratch,
+    ) -> Result<Receipt> {
         match action {
-            Action::Push { branch, commit, onto, .. } => {
-                branch::push(repo, branch, commit, onto.as_ref(), objects).await
-            }
-            _ => Err(Error::Refused("a local repository has no issues or pull requests".into())),
+            Action::Push {
+                branch,
+                commit,
+                onto,
+                ..
+            } => branch::push(repo, branch, commit, onto.as_ref(), objects).await,
+            _ => Err(Error::Refused(
+                "a local repository has no issues or pull requests".into(),
+            )),
         }
     }
 

@@ -41,7 +41,8 @@ pub trait Forge: Send + Sync {
     /// Looks for a write that may have been made.
     async fn find(&self, repo: &Repository, action: &Action) -> Result<Option<Receipt>>;
     /// Makes a write once. `objects` holds the plan's commit.
-    async fn apply(&self, repo: &Repository, action: &Action, objects: &Scratch) -> Result<Receipt>;
+    async fn apply(&self, repo: &Repository, action: &Action, objects: &Scratch)
+    -> Result<Receipt>;
     /// Gives `repo` a credential for these writes, where the usual one only reads. `on_a_pull` is where comments go.
     async fn authorize(
         &self,
@@ -84,7 +85,12 @@ pub trait Tracker: Send + Sync {
     /// `None` if it was deleted or moved.
     async fn issue(&self, repo: &Repository, number: u64) -> Result<Option<Issue>>;
     /// `None` if the forge does not show it yet.
-    async fn labelling(&self, repo: &Repository, number: u64, label: &str) -> Result<Option<Labelling>>;
+    async fn labelling(
+        &self,
+        repo: &Repository,
+        number: u64,
+        label: &str,
+    ) -> Result<Option<Labelling>>;
     async fn history(&self, repo: &Repository, number: u64) -> Result<History>;
     async fn open_pulls(&self, repo: &Repository) -> Result<Vec<Pull>>;
     async fn pull(&self, repo: &Repository, number: u64) -> Result<Option<Pull>>;
@@ -132,7 +138,10 @@ impl Repository {
 pub enum Error {
     /// It should pass by itself. A write may or may not have been made.
     #[error("{cause}")]
-    Unavailable { cause: String, until: Option<Timestamp> },
+    Unavailable {
+        cause: String,
+        until: Option<Timestamp>,
+    },
     /// It lasts until a person acts.
     #[error("{0}")]
     Unusable(String),
@@ -145,7 +154,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     pub fn unavailable(cause: impl Into<String>) -> Self {
-        Self::Unavailable { cause: cause.into(), until: None }
+        Self::Unavailable {
+            cause: cause.into(),
+            until: None,
+        }
     }
 
     pub fn no_base(workflow: &Workflow) -> Self {
@@ -159,7 +171,8 @@ impl Error {
 
     fn empty() -> Self {
         Self::Unusable(
-            "the repository is empty, or its HEAD names no branch. Give that branch a commit".into(),
+            "the repository is empty, or its HEAD names no branch. Give that branch a commit"
+                .into(),
         )
     }
 }
@@ -184,14 +197,17 @@ impl Accounts {
             Source::Local(path) => return Ok(Arc::new(local::Local::at(path.clone()))),
             Source::GitHub { api, .. } => api,
         };
-        let api = match self
-            .0
-            .iter()
-            .find(|(other, _)| (&other.url, &other.identity) == (&settings.url, &settings.identity))
-        {
-            Some((_, api)) => api.signed_in(&settings.identity),
-            None => self.0.push_mut((settings.clone(), github::Api::new(settings)?)).1.clone(),
-        };
+        let api =
+            match self.0.iter().find(|(other, _)| {
+                (&other.url, &other.identity) == (&settings.url, &settings.identity)
+            }) {
+                Some((_, api)) => api.signed_in(&settings.identity),
+                None => self
+                    .0
+                    .push_mut((settings.clone(), github::Api::new(settings)?))
+                    .1
+                    .clone(),
+            };
         let forge = github::GitHub::new(&api, settings, repo, ledger);
         Ok(match settings.dialect() {
             Dialect::GitHub => Arc::new(forge),

@@ -80,11 +80,20 @@ impl Evidence {
         for line in BufReader::new(File::open(path)?).split(b'\n') {
             let line = line?;
             let entry: Value = serde_json::from_slice(&line).unwrap_or_default();
-            *written.entry(entry["type"].as_str().unwrap_or_default().into()).or_default() +=
-                line.len() as u64;
+            *written
+                .entry(entry["type"].as_str().unwrap_or_default().into())
+                .or_default() += line.len() as u64;
         }
-        let state = State { file, written, contexts: HashSet::new(), failure: None };
-        Ok(Self { path: path.into(), state: Mutex::new(state) })
+        let state = State {
+            file,
+            written,
+            contexts: HashSet::new(),
+            failure: None,
+        };
+        Ok(Self {
+            path: path.into(),
+            state: Mutex::new(state),
+        })
     }
 
     pub(super) fn add(&self, entry: Entry) {
@@ -92,14 +101,19 @@ impl Evidence {
         let state = &mut *self.state.lock().expect("no holder panics");
         let written = state.written.entry(kind.into()).or_default();
         let is_context = matches!(entry, Entry::Context { .. });
-        if *written > MAX_BYTES || is_context && !state.contexts.insert(Digest::of(value.to_string())) {
+        if *written > MAX_BYTES
+            || is_context && !state.contexts.insert(Digest::of(value.to_string()))
+        {
             return;
         }
         value["at"] = json!(Timestamp::now());
         let mut line = format!("{value}\n");
         *written += line.len() as u64;
         if *written > MAX_BYTES {
-            line = format!("{}\n", json!({ "type": "full", "of": kind, "at": value["at"] }));
+            line = format!(
+                "{}\n",
+                json!({ "type": "full", "of": kind, "at": value["at"] })
+            );
         }
         if let Err(error) = state.file.write_all(line.as_bytes()) {
             state.failure.get_or_insert(error);
@@ -109,7 +123,10 @@ impl Evidence {
     /// Fails if any entry could not be written.
     pub fn seal(&self) -> io::Result<Digest> {
         let state = &mut *self.state.lock().expect("no holder panics");
-        state.failure.take().map_or_else(|| state.file.sync_data(), Err)?;
+        state
+            .failure
+            .take()
+            .map_or_else(|| state.file.sync_data(), Err)?;
         Digest::of_reader(File::open(&self.path)?)
     }
 }

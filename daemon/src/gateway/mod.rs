@@ -71,7 +71,11 @@ pub enum Note {
     /// A destination that no rule names, the first time that it is asked for.
     Denied(String),
     /// A write that goes out only if `true` comes back.
-    Held { request: HeldWrite, body: Bytes, answer: oneshot::Sender<bool> },
+    Held {
+        request: HeldWrite,
+        body: Bytes,
+        answer: oneshot::Sender<bool>,
+    },
     /// Nobody waits for the answer to this write any more.
     Lapsed(String),
 }
@@ -100,7 +104,10 @@ impl Gateway {
             evidence,
             notes,
             model_calls: Arc::new(Semaphore::new(MAX_MODEL_CALLS)),
-            account: Mutex::new(Account { tokens: 0, outage: None }),
+            account: Mutex::new(Account {
+                tokens: 0,
+                outage: None,
+            }),
             exhausted: CancellationToken::new(),
             closed: CancellationToken::new(),
             tasks: TaskTracker::new(),
@@ -124,7 +131,10 @@ impl Gateway {
                     .header_read_timeout(HEADER_TIME)
                     .max_buf_size(MAX_HEADERS)
                     .half_close(true);
-                if let Err(error) = http.serve_connection(TokioIo::new(stream), service).with_upgrades().await
+                if let Err(error) = http
+                    .serve_connection(TokioIo::new(stream), service)
+                    .with_upgrades()
+                    .await
                 {
                     tracing::debug!("a worker's connection ended badly: {error}");
                 }
@@ -134,7 +144,10 @@ impl Gateway {
     }
 
     /// A request for the proxy names its host. One for a route has a path alone.
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
+    async fn answer(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> Result<Response<Body>, Infallible> {
         // A client that ignores `NO_PROXY` asks the proxy for the gateway itself.
         let elsewhere = request
             .uri()
@@ -142,7 +155,9 @@ impl Gateway {
             .filter(|to| (to.host(), to.port_u16()) != ("127.0.0.1", Some(GATEWAY_PORT)));
         Ok(match elsewhere {
             Some(_) => proxy::answer(&self, request).await,
-            None if request.uri().path().starts_with(ROUTES_PATH) => routes::answer(&self, request).await,
+            None if request.uri().path().starts_with(ROUTES_PATH) => {
+                routes::answer(&self, request).await
+            }
             None => model::answer(&self, request).await,
         })
     }
@@ -155,7 +170,11 @@ impl Gateway {
     }
 
     pub fn outage(&self) -> Option<String> {
-        self.account.lock().expect("no holder panics").outage.clone()
+        self.account
+            .lock()
+            .expect("no holder panics")
+            .outage
+            .clone()
     }
 
     fn set_outage(&self, outage: Option<String>) {
@@ -165,7 +184,11 @@ impl Gateway {
     fn count(&self, tokens: i64) {
         let mut account = self.account.lock().expect("no holder panics");
         account.tokens += tokens;
-        if self.model.as_ref().is_some_and(|(provider, _)| account.tokens > provider.model.budget.per_run) {
+        if self
+            .model
+            .as_ref()
+            .is_some_and(|(provider, _)| account.tokens > provider.model.budget.per_run)
+        {
             self.exhausted.cancel();
         }
     }
@@ -182,12 +205,15 @@ impl Gateway {
     }
 
     fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn(self.closed.clone().run_until_cancelled_owned(work));
+        self.tasks
+            .spawn(self.closed.clone().run_until_cancelled_owned(work));
     }
 }
 
 fn whole(bytes: Bytes) -> Body {
-    Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
+    Full::new(bytes)
+        .map_err(|never| match never {})
+        .boxed_unsync()
 }
 
 fn text(status: StatusCode, message: String) -> Response<Body> {

@@ -10,7 +10,10 @@ use super::{evidence::Entry, *};
 
 /// A gateway whose proxy allows one loopback server, which never answers.
 async fn serving() -> (TempDir, TcpListener) {
-    let (directory, server) = (TempDir::new().unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let (directory, server) = (
+        TempDir::new().unwrap(),
+        TcpListener::bind("127.0.0.1:0").await.unwrap(),
+    );
     let proxy = Proxy::new(
         vec![server.local_addr().unwrap().to_string().parse().unwrap()],
         Box::leak(Matcher::builder().build().into()),
@@ -30,7 +33,9 @@ async fn serving() -> (TempDir, TcpListener) {
 }
 
 async fn send(directory: &TempDir, request: &str) -> UnixStream {
-    let mut stream = UnixStream::connect(directory.path().join("socket")).await.unwrap();
+    let mut stream = UnixStream::connect(directory.path().join("socket"))
+        .await
+        .unwrap();
     stream.write_all(request.as_bytes()).await.unwrap();
     stream
 }
@@ -44,17 +49,27 @@ async fn status(stream: &mut UnixStream) -> String {
 #[tokio::test(start_paused = true)]
 async fn a_request_that_never_ends_loses_its_connection() {
     let ((directory, _server), start) = (serving().await, Instant::now());
-    send(&directory, "GET / HT").await.read_to_end(&mut Vec::new()).await.unwrap();
+    send(&directory, "GET / HT")
+        .await
+        .read_to_end(&mut Vec::new())
+        .await
+        .unwrap();
     assert!(start.elapsed() >= HEADER_TIME);
 }
 
 #[tokio::test]
 async fn downloads_are_bounded_in_number_and_in_idle_time() {
     let (directory, server) = serving().await;
-    let request = format!("GET http://{}/ HTTP/1.1\r\n\r\n", server.local_addr().unwrap());
+    let request = format!(
+        "GET http://{}/ HTTP/1.1\r\n\r\n",
+        server.local_addr().unwrap()
+    );
     let mut stalled = Vec::new();
     for _ in 0..MAX_OPEN {
-        stalled.push((send(&directory, &request).await, server.accept().await.unwrap()));
+        stalled.push((
+            send(&directory, &request).await,
+            server.accept().await.unwrap(),
+        ));
     }
     assert_eq!(status(&mut send(&directory, &request).await).await, "503");
     tokio::time::pause();
@@ -65,8 +80,14 @@ async fn downloads_are_bounded_in_number_and_in_idle_time() {
 fn a_flood_of_one_kind_of_evidence_pushes_out_no_other() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let evidence = Evidence::open(file.path()).unwrap();
-    (0..20).for_each(|_| evidence.add(Entry::ProviderError { cause: "a".repeat(1 << 20) }));
-    evidence.add(Entry::Allowed { destination: "last".into() });
+    (0..20).for_each(|_| {
+        evidence.add(Entry::ProviderError {
+            cause: "a".repeat(1 << 20),
+        })
+    });
+    evidence.add(Entry::Allowed {
+        destination: "last".into(),
+    });
     let kept = std::fs::read_to_string(file.path()).unwrap();
     assert!(kept.len() < 17 << 20 && kept.contains(r#""type":"full""#) && kept.contains("last"));
 }

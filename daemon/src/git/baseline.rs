@@ -45,8 +45,14 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
-        let changed = i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec());
-        Self { inode: metadata.ino(), changed, mode: metadata.mode(), size: metadata.len() }
+        let changed =
+            i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec());
+        Self {
+            inode: metadata.ino(),
+            changed,
+            mode: metadata.mode(),
+            size: metadata.len(),
+        }
     }
 
     pub fn is_link(self) -> bool {
@@ -67,15 +73,26 @@ impl Stamp {
 
 impl fmt::Display for Stamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} {} {}", self.inode, self.changed, self.mode, self.size)
+        write!(
+            f,
+            "{} {} {} {}",
+            self.inode, self.changed, self.mode, self.size
+        )
     }
 }
 
 impl Baseline {
     /// Hands a fresh checkout to the worker's user, and writes down what is in it.
-    pub fn record(root: &Path, owner: Option<Owner>, masked: &[String], file: &Path) -> io::Result<()> {
+    pub fn record(
+        root: &Path,
+        owner: Option<Owner>,
+        masked: &[String],
+        file: &Path,
+    ) -> io::Result<()> {
         let mut record = Vec::new();
-        masked.iter().for_each(|name| push_record(&mut record, MASKED, name.as_ref()));
+        masked
+            .iter()
+            .for_each(|name| push_record(&mut record, MASKED, name.as_ref()));
         let mut latest = 0;
         let mut directories = Vec::new();
         walk(root, |path, found| {
@@ -85,14 +102,19 @@ impl Baseline {
             }
             match found {
                 Found::Leaf(metadata) => {
-                    let stamp =
-                        Stamp::of(&if owner.is_some() { fs::symlink_metadata(&whole)? } else { metadata });
+                    let stamp = Stamp::of(&if owner.is_some() {
+                        fs::symlink_metadata(&whole)?
+                    } else {
+                        metadata
+                    });
                     latest = latest.max(stamp.changed);
                     push_record(&mut record, &stamp.to_string(), path);
                 }
                 Found::Directory => directories.push(path.to_owned()),
                 // It could be changed without anybody seeing.
-                Found::Unfit(why) => return Err(io::Error::new(io::ErrorKind::InvalidFilename, why)),
+                Found::Unfit(why) => {
+                    return Err(io::Error::new(io::ErrorKind::InvalidFilename, why));
+                }
             }
             io::Result::Ok(true)
         })?;
@@ -109,8 +131,12 @@ impl Baseline {
     /// Writes the record anew, so that nothing that has happened since counts as the worker's doing.
     pub fn settle(root: &Path, file: &Path) -> io::Result<()> {
         let (old, mut record) = (Self::load(file)?, Vec::new());
-        old.masked.iter().for_each(|path| push_record(&mut record, MASKED, path));
-        old.submodules.iter().for_each(|path| push_record(&mut record, "", path));
+        old.masked
+            .iter()
+            .for_each(|path| push_record(&mut record, MASKED, path));
+        old.submodules
+            .iter()
+            .for_each(|path| push_record(&mut record, "", path));
         let (mut latest, mut bytes, mut paths, mut names) = (0, 0u64, 0, 0);
         let too_much = |what| Err(io::Error::new(io::ErrorKind::FileTooLarge, what));
         walk(root, |path, found| {
@@ -121,7 +147,9 @@ impl Baseline {
             if paths > MAX_PROVIDED || names > MAX_PROVIDED_NAMES {
                 return too_much("left more than a million paths, or 128 MiB of names");
             }
-            let Found::Leaf(metadata) = found else { return Ok(true) };
+            let Found::Leaf(metadata) = found else {
+                return Ok(true);
+            };
             let stamp = Stamp::of(&metadata);
             let note = match before {
                 None => Some(PROVIDED.into()),
@@ -135,7 +163,11 @@ impl Baseline {
                 }
             };
             latest = latest.max(stamp.changed);
-            push_record(&mut record, &format!("{stamp} {}", note.unwrap_or_default()), path);
+            push_record(
+                &mut record,
+                &format!("{stamp} {}", note.unwrap_or_default()),
+                path,
+            );
             Ok(true)
         })?;
         fs::write(file, record)?;
@@ -158,9 +190,10 @@ impl Baseline {
                     continue;
                 }
                 if !note.is_empty() {
-                    baseline
-                        .altered
-                        .insert(path.clone(), note.to_owned().try_into().map_err(io::Error::other)?);
+                    baseline.altered.insert(
+                        path.clone(),
+                        note.to_owned().try_into().map_err(io::Error::other)?,
+                    );
                 }
                 baseline.files.insert(path, stamp);
             }

@@ -62,7 +62,11 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| which::which("git").unwrap_
 pub enum GitError {
     /// Git ran, and said no.
     #[error("git {verb} failed: {message}")]
-    Failed { verb: &'static str, status: Option<i32>, message: String },
+    Failed {
+        verb: &'static str,
+        status: Option<i32>,
+        message: String,
+    },
     #[error("git {0} took more than {DEADLINE:?}")]
     TimedOut(&'static str),
     #[error("git {0} printed something that Cordon cannot read")]
@@ -98,8 +102,13 @@ impl GitError {
             "Cannot allocate memory",
         ];
         matches!(self, Self::Io(error) if error.kind() == io::ErrorKind::InvalidFilename)
-            || matches!(self, Self::Failed { status: Some(_), .. })
-                && !host.iter().any(|sign| self.says(sign))
+            || matches!(
+                self,
+                Self::Failed {
+                    status: Some(_),
+                    ..
+                }
+            ) && !host.iter().any(|sign| self.says(sign))
     }
 }
 
@@ -123,20 +132,31 @@ impl Git {
         command
             .arg(verb)
             .env_clear()
-            .envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))))
+            .envs(
+                INHERITED
+                    .iter()
+                    .filter_map(|name| Some((name, env::var_os(name)?))),
+            )
             .envs([
                 ("GIT_CONFIG_NOSYSTEM", "1"),
                 ("GIT_CONFIG_GLOBAL", "/dev/null"),
                 ("GIT_ATTR_NOSYSTEM", "1"),
             ])
-            .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_NO_REPLACE_OBJECTS", "1"), ("LC_ALL", "C")])
+            .envs([
+                ("GIT_TERMINAL_PROMPT", "0"),
+                ("GIT_NO_REPLACE_OBJECTS", "1"),
+                ("LC_ALL", "C"),
+            ])
             .env("GIT_ALLOW_PROTOCOL", "file:http:https")
             .env("GIT_DIR", directory)
             .current_dir("/")
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .process_group(0);
-        let settings = SETTINGS.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+        let settings = SETTINGS
+            .iter()
+            .map(|&(key, value)| (key.into(), value.into()))
+            .collect();
         Self {
             command,
             verb,
@@ -219,24 +239,43 @@ impl Git {
     pub async fn sha(self) -> Result<Sha, GitError> {
         let verb = self.verb;
         let output = self.run().await?;
-        String::from_utf8_lossy(&output).trim().to_owned().try_into().map_err(|_| GitError::Unreadable(verb))
+        String::from_utf8_lossy(&output)
+            .trim()
+            .to_owned()
+            .try_into()
+            .map_err(|_| GitError::Unreadable(verb))
     }
 
     pub async fn run_accepting(mut self, statuses: &[i32]) -> Result<Output, GitError> {
-        self.command.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
+        self.command
+            .env("GIT_CONFIG_COUNT", self.settings.len().to_string());
         for (index, (key, value)) in self.settings.iter().enumerate() {
             self.command.env(format!("GIT_CONFIG_KEY_{index}"), key);
-            self.command.env(format!("GIT_CONFIG_VALUE_{index}"), value.expose_secret());
+            self.command
+                .env(format!("GIT_CONFIG_VALUE_{index}"), value.expose_secret());
         }
-        self.command.stdin(if self.input.is_some() { Stdio::piped() } else { Stdio::null() });
+        self.command.stdin(if self.input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        });
         let mut child = self.command.spawn().map_err(GitError::NotRun)?;
         let mut group = ProcessGroup::of(&child);
         if let (Some(pid), Some(max_file)) = (group.leader(), self.max_file) {
-            for (resource, limit) in
-                [(Resource::Fsize, max_file), (Resource::Data, LIMITED_MEMORY), (Resource::Core, 0)]
-            {
-                prlimit(Some(pid), resource, Rlimit { current: Some(limit), maximum: Some(limit) })
-                    .map_err(io::Error::from)?;
+            for (resource, limit) in [
+                (Resource::Fsize, max_file),
+                (Resource::Data, LIMITED_MEMORY),
+                (Resource::Core, 0),
+            ] {
+                prlimit(
+                    Some(pid),
+                    resource,
+                    Rlimit {
+                        current: Some(limit),
+                        maximum: Some(limit),
+                    },
+                )
+                .map_err(io::Error::from)?;
             }
         }
         let verb = self.verb;
@@ -248,7 +287,11 @@ impl Git {
         output.stderr = self.masked(&output.stderr).into();
         let status = output.status.code();
         if !status.is_some_and(|status| statuses.contains(&status)) {
-            return Err(GitError::Failed { verb: self.verb, status, message: sentence(&output.stderr) });
+            return Err(GitError::Failed {
+                verb: self.verb,
+                status,
+                message: sentence(&output.stderr),
+            });
         }
         Ok(output)
     }
@@ -258,7 +301,9 @@ impl Git {
         let (out, err) = pipes.ok_or(GitError::Unreadable(self.verb))?;
         let mut stdout = Vec::new();
         let feed = async {
-            let Some((mut stdin, bytes)) = child.stdin.take().zip(self.input.take()) else { return Ok(()) };
+            let Some((mut stdin, bytes)) = child.stdin.take().zip(self.input.take()) else {
+                return Ok(());
+            };
             match stdin.write_all(&bytes).await {
                 // Its exit status says why it stopped reading.
                 Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(GitError::Io(error)),
@@ -266,28 +311,43 @@ impl Git {
             }
         };
         let read = async {
-            let mut out = BufReader::with_capacity(64 << 10, out.take(self.max_output.saturating_add(1)));
+            let mut out =
+                BufReader::with_capacity(64 << 10, out.take(self.max_output.saturating_add(1)));
             let length = match &mut self.output {
                 Some(file) => copy_buf(&mut out, file).await?,
                 None => copy_buf(&mut out, &mut stdout).await?,
             };
-            if length > self.max_output { Err(GitError::TooMuchOutput(self.verb)) } else { Ok(()) }
+            if length > self.max_output {
+                Err(GitError::TooMuchOutput(self.verb))
+            } else {
+                Ok(())
+            }
         };
-        let listen = async { Ok(progress::listen(err, MAX_COMPLAINT, self.watcher.as_ref()).await?) };
+        let listen =
+            async { Ok(progress::listen(err, MAX_COMPLAINT, self.watcher.as_ref()).await?) };
         let (_, _, stderr) = tokio::try_join!(feed, read, listen)?;
-        Ok(Output { status: child.wait().await?, stdout, stderr })
+        Ok(Output {
+            status: child.wait().await?,
+            stdout,
+            stderr,
+        })
     }
 
     fn masked(&self, text: &[u8]) -> String {
         let text = String::from_utf8_lossy(text).into_owned();
-        self.secrets.iter().fold(text, |text, secret| text.replace(secret.expose_secret(), "[secret]"))
+        self.secrets.iter().fold(text, |text, secret| {
+            text.replace(secret.expose_secret(), "[secret]")
+        })
     }
 }
 
 /// Git's complaint on one line.
 pub fn sentence(stderr: &[u8]) -> String {
     let text = String::from_utf8_lossy(stderr);
-    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:"));
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with("hint:"));
     let text = lines.collect::<Vec<_>>().join(" ");
     // The reason that git gave up is at the end.
     let end = text.ceil_char_boundary(text.len().saturating_sub(500).max(500).min(text.len()));
@@ -301,7 +361,9 @@ pub async fn check_installed() -> anyhow::Result<()> {
         .await
         .map_err(|error| anyhow::anyhow!("{error}\n{remedy}"))?;
     let text = String::from_utf8_lossy(&output);
-    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
+    let mut numbers = text
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|number| number.parse().ok());
     anyhow::ensure!(
         numbers.next().zip(numbers.next()) >= Some(OLDEST),
         "{} is too old\n{remedy}",

@@ -53,7 +53,8 @@ impl Scratch {
         } else {
             patch.into()
         };
-        let sections = |(index, file): (usize, &ChangedFile)| vec![index; sections_for(file.change)];
+        let sections =
+            |(index, file): (usize, &ChangedFile)| vec![index; sections_for(file.change)];
         let (owners, names): (Vec<_>, Vec<_>) = (
             files.iter().enumerate().flat_map(sections).collect(),
             files.iter().map(|file| file.path.clone()).collect(),
@@ -67,10 +68,15 @@ impl Scratch {
             io::Result::Ok(found)
         })
         .await?;
-        let few = found.iter().map(|(.., secret)| &secret[..]).filter(|_| found.len() <= MAX_LOOKED_UP);
+        let few = found
+            .iter()
+            .map(|(.., secret)| &secret[..])
+            .filter(|_| found.len() <= MAX_LOOKED_UP);
         let known = self.occurring(parent, few.collect()).await?;
         let new = found.iter().filter(|(.., secret)| !known.contains(secret));
-        Ok(new.map(|(index, what, _)| format!("{what} in {}", files[*index].path)).collect())
+        Ok(new
+            .map(|(index, what, _)| format!("{what} in {}", files[*index].path))
+            .collect())
     }
 
     /// The links that lead out of `commit`'s tree, unless they did so in `parent` already, with the same target.
@@ -80,17 +86,26 @@ impl Scratch {
         commit: &Sha,
         files: &[ChangedFile],
     ) -> Result<Vec<String>, GitError> {
-        if !files.iter().any(|file| [&file.old_mode, &file.new_mode].iter().any(|mode| *mode == "120000")) {
+        if !files.iter().any(|file| {
+            [&file.old_mode, &file.new_mode]
+                .iter()
+                .any(|mode| *mode == "120000")
+        }) {
             return Ok(Vec::new());
         }
         let (before, after) = tokio::try_join!(self.links(parent), self.links(commit))?;
         let is_new = |path: &&String| {
-            escapes(path, &after) && !(before.get(*path) == after.get(*path) && escapes(path, &before))
+            escapes(path, &after)
+                && !(before.get(*path) == after.get(*path) && escapes(path, &before))
         };
         Ok(after.keys().filter(is_new).cloned().collect())
     }
 
-    async fn occurring(&self, commit: &Sha, texts: Vec<&[u8]>) -> Result<HashSet<Vec<u8>>, GitError> {
+    async fn occurring(
+        &self,
+        commit: &Sha,
+        texts: Vec<&[u8]>,
+    ) -> Result<HashSet<Vec<u8>>, GitError> {
         if texts.is_empty() {
             return Ok(HashSet::new());
         }
@@ -103,7 +118,11 @@ impl Scratch {
             "-",
             commit.as_str(),
         ]);
-        let output = search.input(texts.join(&b'\n')).run_accepting(&[0, 1]).await?.stdout;
+        let output = search
+            .input(texts.join(&b'\n'))
+            .run_accepting(&[0, 1])
+            .await?
+            .stdout;
         // Where two overlap, git prints one.
         Ok(texts
             .into_iter()
@@ -113,20 +132,41 @@ impl Scratch {
     }
 
     async fn links(&self, commit: &Sha) -> Result<HashMap<String, String>, GitError> {
-        let listing = self.git("ls-tree").args(["-r", "-l", "-z", commit.as_str()]).run().await?;
+        let listing = self
+            .git("ls-tree")
+            .args(["-r", "-l", "-z", commit.as_str()])
+            .run()
+            .await?;
         let listing = distinct(&listing);
         let links = listing.split('\0').filter_map(|entry| {
             let (object, path) = entry.strip_prefix("120000 blob ")?.split_once('\t')?;
             let (id, size) = object.split_once(' ')?;
-            Some((id, size.trim().parse::<u64>().ok().filter(|size| *size <= MAX_TARGET)? as usize, path))
+            Some((
+                id,
+                size.trim()
+                    .parse::<u64>()
+                    .ok()
+                    .filter(|size| *size <= MAX_TARGET)? as usize,
+                path,
+            ))
         });
         let links: Vec<_> = links.collect();
         let ids: String = links.iter().map(|(id, ..)| format!("{id}\n")).collect();
-        let output = self.git("cat-file").arg("--batch=").input(ids).run().await?;
+        let output = self
+            .git("cat-file")
+            .arg("--batch=")
+            .input(ids)
+            .run()
+            .await?;
         // Each target has a line feed before it and after it.
         let mut rest = &output[..];
-        let mut take =
-            |size: usize| Some(distinct(rest.split_off(..size + 2)?.get(1..=size).unwrap_or_default()));
+        let mut take = |size: usize| {
+            Some(distinct(
+                rest.split_off(..size + 2)?
+                    .get(1..=size)
+                    .unwrap_or_default(),
+            ))
+        };
         links
             .into_iter()
             .map(|(_, size, path)| Some((path.into(), take(size)?)))
@@ -139,7 +179,13 @@ impl Scratch {
 fn distinct(bytes: &[u8]) -> String {
     bytes
         .utf8_chunks()
-        .map(|chunk| format!("{}{}", chunk.valid().replace('\\', r"\\"), chunk.invalid().escape_ascii()))
+        .map(|chunk| {
+            format!(
+                "{}{}",
+                chunk.valid().replace('\\', r"\\"),
+                chunk.invalid().escape_ascii()
+            )
+        })
         .collect()
 }
 
@@ -151,7 +197,9 @@ fn scan(patch: &Path, owners: &[usize], scanner: &Scanner) -> io::Result<BTreeSe
     let (mut starts_a_line, mut in_a_hunk, mut is_added) = (true, false, false);
     loop {
         piece.clear();
-        let length = (&mut patch).take(BLOCK as u64).read_until(b'\n', &mut piece)?;
+        let length = (&mut patch)
+            .take(BLOCK as u64)
+            .read_until(b'\n', &mut piece)?;
         if length == 0 || starts_a_line && piece.starts_with(b"diff --git ") {
             note(&mut found, owner, &std::mem::take(&mut added), scanner);
             (owner, in_a_hunk) = (owners.next().unwrap_or(owner), false);
@@ -178,7 +226,9 @@ fn scan(patch: &Path, owners: &[usize], scanner: &Scanner) -> io::Result<BTreeSe
 fn note(found: &mut BTreeSet<Found>, file: usize, text: &[u8], scanner: &Scanner) {
     for hit in scanner.find(text) {
         // A key's first line says little, so each of its lines must be in the repository already.
-        let lines = text[hit.bytes].split(|byte| byte.is_ascii_whitespace()).filter(|line| !line.is_empty());
+        let lines = text[hit.bytes]
+            .split(|byte| byte.is_ascii_whitespace())
+            .filter(|line| !line.is_empty());
         let room = (MAX_LOOKED_UP + 1).saturating_sub(found.len());
         found.extend(lines.take(room).map(|line| (file, hit.what, line.into())));
     }

@@ -40,9 +40,13 @@ impl Workspace {
     pub async fn fingerprint(&self) -> io::Result<()> {
         let workspace = self.clone();
         blocking(move || {
-            let files: Vec<_> = Baseline::load(&workspace.baseline())?.files.into_iter().collect();
-            let digests =
-                in_parallel(&files, |(path, stamp)| digest(&workspace.tree.join(path), stamp.is_link()))?;
+            let files: Vec<_> = Baseline::load(&workspace.baseline())?
+                .files
+                .into_iter()
+                .collect();
+            let digests = in_parallel(&files, |(path, stamp)| {
+                digest(&workspace.tree.join(path), stamp.is_link())
+            })?;
             let mut record = Vec::new();
             files
                 .iter()
@@ -60,20 +64,37 @@ impl Workspace {
         let count = changed.len();
         changed.sort_by(|one, other| one.path.cmp(&other.path));
         changed.truncate(MAX_LISTED);
-        let diff = if count > 0 { self.diff_of(&changed).await? } else { String::new() };
-        Ok(Mutations { files: changed.into_iter().map(|changed| changed.mutation).collect(), count, diff })
+        let diff = if count > 0 {
+            self.diff_of(&changed).await?
+        } else {
+            String::new()
+        };
+        Ok(Mutations {
+            files: changed
+                .into_iter()
+                .map(|changed| changed.mutation)
+                .collect(),
+            count,
+            diff,
+        })
     }
 
     fn changed(&self) -> io::Result<Vec<Changed>> {
         let baseline = Baseline::load(&self.baseline())?;
         let mut found = self.look_at(&baseline)?;
         let record = fs::read(self.fingerprints())?;
-        let files: Vec<_> =
-            records(&record).map(|(digest, path)| (digest, path, found.remove(path))).collect();
+        let files: Vec<_> = records(&record)
+            .map(|(digest, path)| (digest, path, found.remove(path)))
+            .collect();
         let verdicts = in_parallel(&files, |(digest, path, now)| {
-            let expected =
-                String::from_utf8_lossy(digest).into_owned().try_into().map_err(io::Error::other)?;
-            let before = *baseline.files.get(*path).ok_or(io::ErrorKind::InvalidData)?;
+            let expected = String::from_utf8_lossy(digest)
+                .into_owned()
+                .try_into()
+                .map_err(io::Error::other)?;
+            let before = *baseline
+                .files
+                .get(*path)
+                .ok_or(io::ErrorKind::InvalidData)?;
             self.compare(path, before, expected, now.as_ref())
         })?;
         let submodules = baseline.submodules.iter().filter_map(|path| {
@@ -94,8 +115,12 @@ impl Workspace {
 
     /// What is at each tracked path now. Untracked directories are not entered.
     fn look_at(&self, baseline: &Baseline) -> io::Result<HashMap<PathBuf, Found>> {
-        let tracked: HashSet<&Path> =
-            baseline.files.keys().chain(&baseline.submodules).map(PathBuf::as_path).collect();
+        let tracked: HashSet<&Path> = baseline
+            .files
+            .keys()
+            .chain(&baseline.submodules)
+            .map(PathBuf::as_path)
+            .collect();
         let parents: HashSet<&Path> = tracked.iter().filter_map(|path| path.parent()).collect();
         let directories: HashSet<&Path> = parents.into_iter().flat_map(Path::ancestors).collect();
         let mut found = HashMap::new();
@@ -123,7 +148,8 @@ impl Workspace {
                 let worth_reading = metadata.len() <= before.size.max(MAX_DIFF);
                 let whole = self.tree.join(path);
                 let read = || {
-                    allow_owner(&whole, metadata, 0o400).and_then(|()| digest(&whole, metadata.is_symlink()))
+                    allow_owner(&whole, metadata, 0o400)
+                        .and_then(|()| digest(&whole, metadata.is_symlink()))
                 };
                 let found = worth_reading.then(read).transpose()?;
                 let how = match () {
@@ -145,16 +171,29 @@ impl Workspace {
 
     /// Compares raw bytes, outside any work tree, so that no attribute hides a difference.
     async fn diff_of(&self, changed: &[Changed]) -> Result<String, GitError> {
-        let shown: Vec<_> =
-            changed.iter().filter(|changed| changed.size.is_some_and(|size| size <= MAX_DIFF)).collect();
+        let shown: Vec<_> = changed
+            .iter()
+            .filter(|changed| changed.size.is_some_and(|size| size <= MAX_DIFF))
+            .collect();
         let sides = self.scratch.directory.join("sides");
         remove_tree(&sides)?;
-        ["a", "b"].iter().try_for_each(|side| fs::create_dir_all(sides.join(side)))?;
-        let originals =
-            self.scratch.git("checkout-index").work_tree(&sides.join("a")).args(["-z", "--stdin"]);
-        originals.input(terminated(shown.iter().map(|changed| &*changed.path), "")).run().await?;
-        let leaves =
-            shown.iter().filter(|changed| changed.is_leaf).map(|changed| changed.path.clone()).collect();
+        ["a", "b"]
+            .iter()
+            .try_for_each(|side| fs::create_dir_all(sides.join(side)))?;
+        let originals = self
+            .scratch
+            .git("checkout-index")
+            .work_tree(&sides.join("a"))
+            .args(["-z", "--stdin"]);
+        originals
+            .input(terminated(shown.iter().map(|changed| &*changed.path), ""))
+            .run()
+            .await?;
+        let leaves = shown
+            .iter()
+            .filter(|changed| changed.is_leaf)
+            .map(|changed| changed.path.clone())
+            .collect();
         link_into(self.tree.clone(), leaves, sides.join("b")).await?;
 
         let file = sides.join("patch");
@@ -165,13 +204,20 @@ impl Workspace {
             "a",
             "b",
         ]);
-        let whole =
-            match diff.output_to(File::create(&file)?).max_output(MAX_DIFF).run_accepting(&[0, 1]).await {
-                Err(GitError::TooMuchOutput(_)) => false,
-                other => other.map(|_| shown.len() == changed.len())?,
-            };
-        let notice =
-            if whole { "" } else { "\n[cordon: this is not all. The kept workspace has the rest]\n" };
+        let whole = match diff
+            .output_to(File::create(&file)?)
+            .max_output(MAX_DIFF)
+            .run_accepting(&[0, 1])
+            .await
+        {
+            Err(GitError::TooMuchOutput(_)) => false,
+            other => other.map(|_| shown.len() == changed.len())?,
+        };
+        let notice = if whole {
+            ""
+        } else {
+            "\n[cordon: this is not all. The kept workspace has the rest]\n"
+        };
         Ok(String::from_utf8_lossy(&fs::read(file)?).into_owned() + notice)
     }
 
@@ -181,7 +227,12 @@ impl Workspace {
 }
 
 fn mutation(path: &Path, how: How, expected: Option<Digest>, found: Option<Digest>) -> Mutation {
-    Mutation { path: path.to_string_lossy().into(), how, expected, found }
+    Mutation {
+        path: path.to_string_lossy().into(),
+        how,
+        expected,
+        found,
+    }
 }
 
 fn in_parallel<T: Sync, R: Send>(
@@ -191,8 +242,12 @@ fn in_parallel<T: Sync, R: Send>(
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
     thread::scope(|scope| {
         let parts = items.chunks(items.len().div_ceil(threads).max(1));
-        let parts: Vec<_> =
-            parts.map(|part| scope.spawn(|| part.iter().map(&work).collect::<Vec<_>>())).collect();
-        parts.into_iter().flat_map(|part| part.join().expect("hashing does not panic")).collect()
+        let parts: Vec<_> = parts
+            .map(|part| scope.spawn(|| part.iter().map(&work).collect::<Vec<_>>()))
+            .collect();
+        parts
+            .into_iter()
+            .flat_map(|part| part.join().expect("hashing does not panic"))
+            .collect()
     })
 }

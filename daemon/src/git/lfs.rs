@@ -24,8 +24,15 @@ pub struct Pointer {
 impl Pointer {
     pub(super) fn parse(path: &Path, text: &str) -> Option<Self> {
         let field = |name| text.lines().find_map(|line| line.strip_prefix(name));
-        let (oid, size) = (field("oid sha256:")?.to_owned().try_into().ok()?, field("size ")?.parse().ok()?);
-        text.starts_with(POINTER_START).then(|| Self { path: path.into(), oid, size })
+        let (oid, size) = (
+            field("oid sha256:")?.to_owned().try_into().ok()?,
+            field("size ")?.parse().ok()?,
+        );
+        text.starts_with(POINTER_START).then(|| Self {
+            path: path.into(),
+            oid,
+            size,
+        })
     }
 }
 
@@ -47,7 +54,11 @@ impl Workspace {
         if !self.may_use_lfs().await? {
             return Ok(Vec::new());
         }
-        let list = self.scratch.git("ls-files").work_tree(&self.tree).args(["-z", ":(attr:filter=lfs)"]);
+        let list = self
+            .scratch
+            .git("ls-files")
+            .work_tree(&self.tree)
+            .args(["-z", ":(attr:filter=lfs)"]);
         let (listing, tree) = (list.run().await?, self.tree.clone());
         let read = move |path: &[u8]| {
             let path = Path::new(OsStr::from_bytes(path));
@@ -56,13 +67,19 @@ impl Workspace {
                 .filter(|found| found.is_file() && found.len() <= MAX_POINTER)?;
             Pointer::parse(path, &fs::read_to_string(tree.join(path)).ok()?)
         };
-        Ok(blocking(move || io::Result::Ok(listing.split(|&byte| byte == 0).filter_map(read).collect()))
-            .await?)
+        Ok(blocking(move || {
+            io::Result::Ok(listing.split(|&byte| byte == 0).filter_map(read).collect())
+        })
+        .await?)
     }
 
     /// Each gets a copy, so that the worker shares no inode with the mirror.
     pub async fn resolve(&self, pointers: Vec<Pointer>, mirror: &Mirror) -> Result<(), GitError> {
-        self.hide(terminated(pointers.iter().map(|pointer| &*pointer.path), "")).await?;
+        self.hide(terminated(
+            pointers.iter().map(|pointer| &*pointer.path),
+            "",
+        ))
+        .await?;
         let (tree, objects) = (self.tree.clone(), mirror.lfs_objects());
         let copy = move |pointer: Pointer| {
             io::copy(

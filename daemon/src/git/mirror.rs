@@ -30,7 +30,11 @@ pub struct Mirror {
 
 impl Mirror {
     pub fn open(directory: PathBuf) -> io::Result<Self> {
-        let mirror = Self { directory, writing: Mutex::default(), cloning: watch::channel(None).1.into() };
+        let mirror = Self {
+            directory,
+            writing: Mutex::default(),
+            cloning: watch::channel(None).1.into(),
+        };
         // Nothing else uses it yet, so no pin is being made either.
         mirror.tidy(&["refs/cordon/jobs"])?;
         Ok(mirror)
@@ -38,7 +42,10 @@ impl Mirror {
 
     /// Removes the locks and half-made packs that git left when it was killed.
     fn tidy(&self, also: &[&str]) -> io::Result<()> {
-        for part in ["", "refs/cordon", "objects/pack", "objects/info"].iter().chain(also) {
+        for part in ["", "refs/cordon", "objects/pack", "objects/info"]
+            .iter()
+            .chain(also)
+        {
             let is_left = |name: &String| {
                 name.ends_with(".lock") || name.starts_with("tmp_") || name.starts_with(".tmp-")
             };
@@ -57,10 +64,19 @@ impl Mirror {
         if !self.directory.join("HEAD").exists() {
             return Ok(None);
         }
-        let read =
-            self.git("cat-file").args(["--batch-all-objects", "--batch", "--unordered"]).max_output(u64::MAX);
-        let read = read.output_to(fs::File::create("/dev/null")?).run_accepting(&[0]);
-        match tokio::try_join!(read, self.git("rev-list").args(["--objects", "--all", "--quiet"]).run()) {
+        let read = self
+            .git("cat-file")
+            .args(["--batch-all-objects", "--batch", "--unordered"])
+            .max_output(u64::MAX);
+        let read = read
+            .output_to(fs::File::create("/dev/null")?)
+            .run_accepting(&[0]);
+        match tokio::try_join!(
+            read,
+            self.git("rev-list")
+                .args(["--objects", "--all", "--quiet"])
+                .run()
+        ) {
             // It goes on past an object that it cannot read.
             Ok((read, _)) => {
                 Ok(Some(sentence(&read.stderr)).filter(|complaint| complaint.contains("error: ")))
@@ -74,8 +90,9 @@ impl Mirror {
     pub async fn empty(&self) -> io::Result<()> {
         let (_writing, directory) = (self.writing.lock().await, self.directory.clone());
         blocking(move || {
-            let names =
-                names_in::<String>(&directory)?.into_iter().filter(|name| name != "modules" && name != "lfs");
+            let names = names_in::<String>(&directory)?
+                .into_iter()
+                .filter(|name| name != "modules" && name != "lfs");
             ["HEAD".into()]
                 .into_iter()
                 .chain(names)
@@ -91,10 +108,18 @@ impl Mirror {
     /// Fetches a branch and returns its tip, or `None` if there is no such branch.
     pub async fn fetch(&self, remote: &Remote, branch: &str) -> Result<Option<Sha>, GitError> {
         let _writing = self.writing.lock().await;
-        match self.fetch_refspec(remote, format!("+refs/heads/{branch}:{TIP}")).await {
+        match self
+            .fetch_refspec(remote, format!("+refs/heads/{branch}:{TIP}"))
+            .await
+        {
             Err(error) if error.says("couldn't find remote ref") => Ok(None),
             Err(error) => Err(error),
-            Ok(()) => self.git("rev-parse").args(["--verify", TIP]).sha().await.map(Some),
+            Ok(()) => self
+                .git("rev-parse")
+                .args(["--verify", TIP])
+                .sha()
+                .await
+                .map(Some),
         }
     }
 
@@ -107,13 +132,22 @@ impl Mirror {
     /// Whether the latest `fetch` gave this commit.
     pub fn was_last_fetched(&self, commit: &Sha) -> bool {
         self.directory.join("HEAD").exists()
-            && fs::read_to_string(self.directory.join(TIP)).is_ok_and(|tip| tip.trim_end() == commit.as_str())
+            && fs::read_to_string(self.directory.join(TIP))
+                .is_ok_and(|tip| tip.trim_end() == commit.as_str())
     }
 
     /// Fetches one commit of the repository's own, and pins it for the job. False if the remote has lost it.
-    pub async fn fetch_commit(&self, remote: &Remote, job: JobId, commit: &Sha) -> Result<bool, GitError> {
+    pub async fn fetch_commit(
+        &self,
+        remote: &Remote,
+        job: JobId,
+        commit: &Sha,
+    ) -> Result<bool, GitError> {
         let _writing = self.writing.lock().await;
-        match self.fetch_refspec(remote, format!("+{commit}:{}", pin_name(job))).await {
+        match self
+            .fetch_refspec(remote, format!("+{commit}:{}", pin_name(job)))
+            .await
+        {
             Err(error) if error.is_missing_commit() => Ok(false),
             other => other.map(|()| true),
         }
@@ -124,7 +158,9 @@ impl Mirror {
         if !self.directory.join("HEAD").exists() {
             create_git_dir(&self.directory, "ref: refs/heads/none", "bare = true")?;
         }
-        let fetch = self.git("fetch").args(["--no-tags", "--no-write-fetch-head", "--update-shallow"]);
+        let fetch =
+            self.git("fetch")
+                .args(["--no-tags", "--no-write-fetch-head", "--update-shallow"]);
         let fetch = if self.directory.join(TIP).exists() {
             fetch.arg("--quiet")
         } else {
@@ -140,7 +176,13 @@ impl Mirror {
         if !self.directory.join("HEAD").exists() {
             return Ok(false);
         }
-        match self.git("update-ref").arg(pin_name(job)).arg(commit.as_str()).run().await {
+        match self
+            .git("update-ref")
+            .arg(pin_name(job))
+            .arg(commit.as_str())
+            .run()
+            .await
+        {
             Err(error) if error.says("nonexistent object") => Ok(false),
             other => other.map(|_| true),
         }
@@ -151,7 +193,8 @@ impl Mirror {
         &self,
         keep: impl Future<Output = Result<Vec<JobId>, E>>,
     ) -> Result<(), E> {
-        let pins: Vec<JobId> = names_in(&self.directory.join("refs/cordon/jobs")).map_err(GitError::from)?;
+        let pins: Vec<JobId> =
+            names_in(&self.directory.join("refs/cordon/jobs")).map_err(GitError::from)?;
         if pins.is_empty() {
             return Ok(());
         }
@@ -162,7 +205,11 @@ impl Mirror {
             .map(|job| format!("delete {}\n", pin_name(job)))
             .collect();
         if !deletions.is_empty() {
-            self.git("update-ref").arg("--stdin").input(deletions).run().await?;
+            self.git("update-ref")
+                .arg("--stdin")
+                .input(deletions)
+                .run()
+                .await?;
         }
         Ok(())
     }
@@ -171,7 +218,9 @@ impl Mirror {
         if commit == of {
             return Ok(true);
         }
-        let question = self.git("merge-base").args(["--is-ancestor", commit.as_str(), of.as_str()]);
+        let question = self
+            .git("merge-base")
+            .args(["--is-ancestor", commit.as_str(), of.as_str()]);
         match question.run_accepting(&[0, 1]).await {
             Err(error) if error.says("Not a valid commit name") => Ok(false),
             other => other.map(|output| output.status.success()),
@@ -199,8 +248,15 @@ mod tests {
         let [source, mirror] = ["source", "mirror"].map(|name| directory.path().join(name));
         Scratch::rehearsal(source.clone()).await.unwrap();
         let mirror = Mirror::open(mirror).unwrap();
-        mirror.fetch(&Remote::Local(source), "main").await.unwrap().unwrap();
+        mirror
+            .fetch(&Remote::Local(source), "main")
+            .await
+            .unwrap()
+            .unwrap();
         let last = *mirror.cloning.lock().unwrap().borrow();
-        assert_eq!((last.map(|last| last.percent), mirror.cloning()), (Some(100), None));
+        assert_eq!(
+            (last.map(|last| last.percent), mirror.cloning()),
+            (Some(100), None)
+        );
     }
 }

@@ -40,11 +40,17 @@ impl Scratch {
     ) -> Result<Vec<ChangedFile>, GitError> {
         let diff = |format: &[&str]| {
             let git = self.git("diff-tree").setting("core.quotePath", "false");
-            git.args(["-r", "--find-renames"]).args(format).args([parent.as_str(), commit.as_str()])
+            git.args(["-r", "--find-renames"])
+                .args(format)
+                .args([parent.as_str(), commit.as_str()])
         };
-        let patch = diff(&[if binary == Binary::Whole { "--binary" } else { "--patch" }])
-            .output_to(File::create(file)?)
-            .run();
+        let patch = diff(&[if binary == Binary::Whole {
+            "--binary"
+        } else {
+            "--patch"
+        }])
+        .output_to(File::create(file)?)
+        .run();
         let (listing, _) = tokio::try_join!(diff(&["-z", "--raw", "--numstat"]).run(), patch)?;
         let file = file.to_owned();
         let sections = blocking(move || sections(&file)).await?;
@@ -75,11 +81,24 @@ fn sections(file: &Path) -> io::Result<Vec<Section>> {
         piece.clear();
         let length = io::Read::take(&mut patch, MAX_PIECE).read_until(b'\n', &mut piece)?;
         if length == 0 || starts_a_line && piece.starts_with(b"diff --git ") {
-            sections.push(Section { start: offset, invisible: false });
+            sections.push(Section {
+                start: offset,
+                invisible: false,
+            });
         }
-        let Some(section) = sections.last_mut().filter(|_| length > 0) else { return Ok(sections) };
-        is_added = if starts_a_line { piece.starts_with(b"+") } else { is_added };
-        let is_plain = || piece.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t'));
+        let Some(section) = sections.last_mut().filter(|_| length > 0) else {
+            return Ok(sections);
+        };
+        is_added = if starts_a_line {
+            piece.starts_with(b"+")
+        } else {
+            is_added
+        };
+        let is_plain = || {
+            piece
+                .iter()
+                .all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t'))
+        };
         section.invisible |= is_added && !is_plain() && INVISIBLE.is_match(&piece);
         starts_a_line = piece.ends_with(b"\n");
         offset += length as u64;
@@ -88,7 +107,10 @@ fn sections(file: &Path) -> io::Result<Vec<Section>> {
 
 /// The listing has a raw record for each file, and then a line count for each, in the patch's order.
 fn parse(listing: &[u8], sections: &[Section]) -> Option<Vec<ChangedFile>> {
-    let mut fields = listing.split(|&byte| byte == 0).map(String::from_utf8_lossy).peekable();
+    let mut fields = listing
+        .split(|&byte| byte == 0)
+        .map(String::from_utf8_lossy)
+        .peekable();
     let mut files = Vec::new();
     let mut section = 0;
     while let Some(record) = fields.next_if(|field| field.starts_with(':')) {
@@ -99,11 +121,19 @@ fn parse(listing: &[u8], sections: &[Section]) -> Option<Vec<ChangedFile>> {
             'T' => Change::Retyped,
             _ => Change::Modified,
         };
-        let old_path = if change == Change::Renamed { Some(fields.next()?.into_owned()) } else { None };
+        let old_path = if change == Change::Renamed {
+            Some(fields.next()?.into_owned())
+        } else {
+            None
+        };
         let next = section + sections_for(change);
         let patch = sections.get(section)?.start..sections.get(next)?.start;
-        let invisible = sections[section..next].iter().any(|section| section.invisible);
-        let mut modes = record[1..].split(' ').map(|mode| mode.trim_start_matches('0').to_owned());
+        let invisible = sections[section..next]
+            .iter()
+            .any(|section| section.invisible);
+        let mut modes = record[1..]
+            .split(' ')
+            .map(|mode| mode.trim_start_matches('0').to_owned());
         let (old_mode, new_mode) = (modes.next()?, modes.next()?);
         section = next;
         files.push(ChangedFile {
@@ -131,6 +161,14 @@ fn parse(listing: &[u8], sections: &[Section]) -> Option<Vec<ChangedFile>> {
 #[cfg(any(test, fuzzing))]
 pub(super) fn fuzz(listing: &[u8]) {
     for count in 0..5 {
-        parse(listing, &(0..count).map(|start| Section { start, invisible: false }).collect::<Vec<_>>());
+        parse(
+            listing,
+            &(0..count)
+                .map(|start| Section {
+                    start,
+                    invisible: false,
+                })
+                .collect::<Vec<_>>(),
+        );
     }
 }

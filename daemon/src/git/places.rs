@@ -37,15 +37,22 @@ impl Scratch {
         let mut by_path: BTreeMap<String, Vec<(u32, &mut Finding)>> = BTreeMap::new();
         for finding in findings.iter_mut().take(MAX_PLACED) {
             if let (Some(path), Some(line)) = (&finding.path, finding.line) {
-                by_path.entry(path.raw().into()).or_default().push((line, finding));
+                by_path
+                    .entry(path.raw().into())
+                    .or_default()
+                    .push((line, finding));
             }
         }
         for (path, findings) in by_path {
             let (patch, part) = (
                 patch.to_owned(),
-                files.iter().find(|file| file.path == path).map(|file| file.patch.clone()),
+                files
+                    .iter()
+                    .find(|file| file.path == path)
+                    .map(|file| file.patch.clone()),
             );
-            let hunks = blocking(move || part.map_or(Ok(Vec::new()), |part| hunks(&patch, part))).await?;
+            let hunks =
+                blocking(move || part.map_or(Ok(Vec::new()), |part| hunks(&patch, part))).await?;
             let text = self.text_of(commit, &path).await?;
             for (line, finding) in findings {
                 finding.in_diff = hunks.iter().any(|hunk| hunk.contains(&line));
@@ -57,8 +64,14 @@ impl Scratch {
 
     /// The longer of the commit's AGENTS.md and CLAUDE.md. The other is often just a link to it.
     pub async fn notes_for_agents(&self, commit: &Sha) -> Result<Option<String>, GitError> {
-        let notes = tokio::try_join!(self.text_of(commit, "AGENTS.md"), self.text_of(commit, "CLAUDE.md"))?;
-        Ok([notes.1, notes.0].into_iter().max_by_key(String::len).filter(|notes| !notes.is_empty()))
+        let notes = tokio::try_join!(
+            self.text_of(commit, "AGENTS.md"),
+            self.text_of(commit, "CLAUDE.md")
+        )?;
+        Ok([notes.1, notes.0]
+            .into_iter()
+            .max_by_key(String::len)
+            .filter(|notes| !notes.is_empty()))
     }
 
     /// The template for pull requests, from where the forges look for it.
@@ -72,9 +85,9 @@ impl Scratch {
         let paths = String::from_utf8_lossy(&listing);
         let found = HOMES.iter().find_map(|home| {
             let is_it = |path: &&str| {
-                ["", ".md", ".txt"]
-                    .iter()
-                    .any(|ending| path.eq_ignore_ascii_case(&format!("{home}pull_request_template{ending}")))
+                ["", ".md", ".txt"].iter().any(|ending| {
+                    path.eq_ignore_ascii_case(&format!("{home}pull_request_template{ending}"))
+                })
             };
             paths.split('\0').rfind(is_it)
         });
@@ -119,7 +132,10 @@ fn hunks(patch: &Path, part: Range<u64>) -> io::Result<Vec<Range<u32>>> {
 fn excerpt(text: &str, line: u32) -> Option<Excerpt> {
     let first_line = line.saturating_sub(CONTEXT).max(1);
     let before = (line - first_line) as usize;
-    let lines = text.lines().skip(first_line as usize - 1).take(before + 1 + CONTEXT as usize);
+    let lines = text
+        .lines()
+        .skip(first_line as usize - 1)
+        .take(before + 1 + CONTEXT as usize);
     let lines: Vec<_> = lines.map(|line| shorten(line, MAX_LINE)).collect();
     (lines.len() > before).then_some(Excerpt { first_line, lines })
 }

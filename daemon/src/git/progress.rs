@@ -44,7 +44,11 @@ pub(super) async fn listen(
         let has_ended = stderr.read_buf(&mut pending).await? == 0;
         let is_an_end = |byte: &u8| b"\r\n".contains(byte);
         let whole = pending.iter().rposition(is_an_end).map_or(0, |end| end + 1);
-        let whole = if has_ended || pending.len() - whole > LONGEST_REPORT { pending.len() } else { whole };
+        let whole = if has_ended || pending.len() - whole > LONGEST_REPORT {
+            pending.len()
+        } else {
+            whole
+        };
         for line in pending[..whole].split_inclusive(is_an_end) {
             match watcher.and_then(|watcher| Some((watcher, report(line)?))) {
                 Some((watcher, progress)) => drop(watcher.send_replace(Some(progress))),
@@ -65,8 +69,13 @@ pub(super) fn report(line: &[u8]) -> Option<Progress> {
     });
     let found = REPORT.captures(line)?;
     let part = |index| str::from_utf8(found.get(index)?.as_bytes()).ok();
-    let percent = part(2).and_then(|digits| digits.parse().ok()).unwrap_or(0u8);
-    Some(Progress { phase: part(1)?.parse().ok()?, percent: percent.min(100) })
+    let percent = part(2)
+        .and_then(|digits| digits.parse().ok())
+        .unwrap_or(0u8);
+    Some(Progress {
+        phase: part(1)?.parse().ok()?,
+        percent: percent.min(100),
+    })
 }
 
 #[cfg(test)]
@@ -77,11 +86,26 @@ mod tests {
     async fn reports_are_taken_out_of_the_complaint_wherever_a_read_ends() {
         let stderr = "remote: Enumerating objects: 9, done.\nReceiving objects:  11% (1/9)\rReceiving objects:  44% (4/9), 1 MiB | 1 MiB/s\rremote: Evil objects: 99%\nfatal: early EOF";
         for cut in 0..stderr.len() {
-            let (watcher, (start, rest)) = (watch::Sender::new(None), stderr.as_bytes().split_at(cut));
-            let kept = listen(start.chain(rest), 1000, Some(&watcher)).await.unwrap();
-            assert_eq!(str::from_utf8(&kept), Ok("remote: Evil objects: 99%\nfatal: early EOF"));
-            assert_eq!(*watcher.borrow(), Some(Progress { phase: Phase::Receiving, percent: 44 }));
+            let (watcher, (start, rest)) =
+                (watch::Sender::new(None), stderr.as_bytes().split_at(cut));
+            let kept = listen(start.chain(rest), 1000, Some(&watcher))
+                .await
+                .unwrap();
+            assert_eq!(
+                str::from_utf8(&kept),
+                Ok("remote: Evil objects: 99%\nfatal: early EOF")
+            );
+            assert_eq!(
+                *watcher.borrow(),
+                Some(Progress {
+                    phase: Phase::Receiving,
+                    percent: 44
+                })
+            );
         }
-        assert_eq!(listen(stderr.as_bytes(), 10, None).await.unwrap(), b"remote: En");
+        assert_eq!(
+            listen(stderr.as_bytes(), 10, None).await.unwrap(),
+            b"remote: En"
+        );
     }
 }

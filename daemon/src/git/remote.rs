@@ -23,10 +23,16 @@ impl Remote {
     pub async fn tip(&self, branch: &str) -> Result<Option<Sha>, GitError> {
         let name = format!("refs/heads/{branch}");
         let listing = self.list(&name).await?;
-        let found =
-            listing.lines().filter_map(|line| line.split_once('\t')).find(|(_, found)| *found == name);
+        let found = listing
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .find(|(_, found)| *found == name);
         found
-            .map(|(sha, _)| sha.to_owned().try_into().map_err(|_| GitError::Unreadable("ls-remote")))
+            .map(|(sha, _)| {
+                sha.to_owned()
+                    .try_into()
+                    .map_err(|_| GitError::Unreadable("ls-remote"))
+            })
             .transpose()
     }
 
@@ -34,7 +40,10 @@ impl Remote {
     pub async fn head(&self) -> Result<Option<Option<String>>, GitError> {
         let listing = self.list("HEAD").await?;
         let head = listing.lines().find_map(|line| line.strip_suffix("\tHEAD"));
-        if listing.lines().any(|line| line.find('\t') == Some(64) && !line.starts_with("ref:")) {
+        if listing
+            .lines()
+            .any(|line| line.find('\t') == Some(64) && !line.starts_with("ref:"))
+        {
             return Err(GitError::Sha256);
         }
         Ok(head.map(|head| head.strip_prefix("ref: refs/heads/").map(Into::into)))
@@ -42,9 +51,14 @@ impl Remote {
 
     /// The commit that a revision such as `main~2` names in a local repository.
     pub async fn resolve(&self, revision: &str) -> Result<Option<Sha>, GitError> {
-        let Self::Local(path) = self else { return Ok(None) };
-        let directory = Some(path.join(".git")).filter(|inner| inner.exists()).unwrap_or(path.clone());
-        let git = Git::new(&directory, "rev-parse").args(["--verify", "--quiet", "--end-of-options"]);
+        let Self::Local(path) = self else {
+            return Ok(None);
+        };
+        let directory = Some(path.join(".git"))
+            .filter(|inner| inner.exists())
+            .unwrap_or(path.clone());
+        let git =
+            Git::new(&directory, "rev-parse").args(["--verify", "--quiet", "--end-of-options"]);
         match git.arg(format!("{revision}^{{commit}}")).sha().await {
             Err(GitError::Failed { .. } | GitError::Unreadable(_)) => Ok(None),
             found => found.map(Some),
@@ -59,17 +73,20 @@ impl Remote {
         commit: &Sha,
         onto: Option<&Sha>,
     ) -> Result<Result<(), String>, GitError> {
-        let mut git = from
-            .git("push")
-            .arg("--porcelain")
-            .arg(format!("--force-with-lease=refs/heads/{branch}:{}", onto.map_or("", Sha::as_str)));
+        let mut git = from.git("push").arg("--porcelain").arg(format!(
+            "--force-with-lease=refs/heads/{branch}:{}",
+            onto.map_or("", Sha::as_str)
+        ));
         if let Self::Local(_) = self {
             // Git does not pass our settings on to the receiving side.
             git = git
                 .arg("--receive-pack=git -c core.hooksPath=/dev/null -c receive.autogc=false receive-pack");
         }
-        let pushed =
-            self.address(git).arg(format!("{commit}:refs/heads/{branch}")).run_accepting(&[0, 1]).await;
+        let pushed = self
+            .address(git)
+            .arg(format!("{commit}:refs/heads/{branch}"))
+            .run_accepting(&[0, 1])
+            .await;
         let output = match pushed {
             Err(GitError::Failed { message, .. }) if message.contains("returned error: 403") => {
                 return Ok(Err(message));
@@ -78,16 +95,26 @@ impl Remote {
         };
         let report = String::from_utf8_lossy(&output.stdout);
         let message = sentence(&output.stderr);
-        match report.lines().find(|line| line.starts_with('!') && line.contains("rejected]")) {
+        match report
+            .lines()
+            .find(|line| line.starts_with('!') && line.contains("rejected]"))
+        {
             Some(line) if line.contains("(stale info)") && onto.is_some() => {
                 Ok(Err(format!("the branch {branch} has moved")))
             }
-            Some(line) if line.contains("(stale info)") => {
-                Ok(Err(format!("the branch {branch} exists, and is not Cordon's")))
-            }
-            Some(line) => Ok(Err(format!("{} {message}", line.rsplit('\t').next().unwrap_or_default()))),
+            Some(line) if line.contains("(stale info)") => Ok(Err(format!(
+                "the branch {branch} exists, and is not Cordon's"
+            ))),
+            Some(line) => Ok(Err(format!(
+                "{} {message}",
+                line.rsplit('\t').next().unwrap_or_default()
+            ))),
             None if output.status.success() => Ok(Ok(())),
-            None => Err(GitError::Failed { verb: "push", status: output.status.code(), message }),
+            None => Err(GitError::Failed {
+                verb: "push",
+                status: output.status.code(),
+                message,
+            }),
         }
     }
 
@@ -97,10 +124,13 @@ impl Remote {
             Self::Local(path) => git.arg(path),
             Self::Http { url, token } => {
                 let basic = Self::basic(token);
-                git.setting(format!("http.{url}.extraHeader"), format!("Authorization: Basic {basic}"))
-                    .masking(basic.into())
-                    .masking(token.clone())
-                    .arg(url.as_str())
+                git.setting(
+                    format!("http.{url}.extraHeader"),
+                    format!("Authorization: Basic {basic}"),
+                )
+                .masking(basic.into())
+                .masking(token.clone())
+                .arg(url.as_str())
             }
         }
     }

@@ -43,23 +43,31 @@ impl Scratch {
         fs::write(directory.join("info/attributes"), "* !diff\n")?;
         copy_shallow(mirror.directory(), &directory)?;
         let scratch = Self { directory };
-        [mirror.directory()].into_iter().chain(plan).try_for_each(|lender| scratch.borrow(lender))?;
+        [mirror.directory()]
+            .into_iter()
+            .chain(plan)
+            .try_for_each(|lender| scratch.borrow(lender))?;
         Ok(scratch)
     }
 
     /// Also borrows the objects of a directory that `save` filled.
     pub fn borrow(&self, plan: &Path) -> io::Result<()> {
-        let mut lenders =
-            File::options().append(true).open(self.directory.join("objects/info/alternates"))?;
+        let mut lenders = File::options()
+            .append(true)
+            .open(self.directory.join("objects/info/alternates"))?;
         lenders.write_all(&[plan.as_os_str().as_bytes(), b"/objects\n"].concat())
     }
 
     /// `text` is what `commit_text` gave.
     pub async fn commit(&self, text: &str, signature: Option<&str>) -> Result<Sha, GitError> {
-        let header =
-            signature.map(|signature| format!("\ngpgsig {}", signature.trim_end().replace('\n', "\n ")));
+        let header = signature
+            .map(|signature| format!("\ngpgsig {}", signature.trim_end().replace('\n', "\n ")));
         let whole = text.replacen("\n\n", &format!("{}\n\n", header.unwrap_or_default()), 1);
-        self.git("hash-object").args(["-t", "commit", "-w", "--stdin"]).input(whole).sha().await
+        self.git("hash-object")
+            .args(["-t", "commit", "-w", "--stdin"])
+            .input(whole)
+            .sha()
+            .await
     }
 
     /// The paths that merging the two would leave in conflict, or `None` if this git is too old to say.
@@ -76,31 +84,54 @@ impl Scratch {
             Err(error) if error.says("usage:") => return Ok(None),
             other => other?.stdout,
         };
-        Ok(Some(String::from_utf8_lossy(&output).split_terminator('\0').skip(1).map(Into::into).collect()))
+        Ok(Some(
+            String::from_utf8_lossy(&output)
+                .split_terminator('\0')
+                .skip(1)
+                .map(Into::into)
+                .collect(),
+        ))
     }
 
     /// Makes a bare repository with one empty commit, for a rehearsal.
     pub async fn rehearsal(directory: PathBuf) -> Result<(), GitError> {
         create_git_dir(&directory, "ref: refs/heads/main", "bare = true")?;
         let import = "commit refs/heads/main\ncommitter Cordon <> 0 +0000\ndata 0\n";
-        Self { directory }.git("fast-import").arg("--quiet").input(import).run().await.map(drop)
+        Self { directory }
+            .git("fast-import")
+            .arg("--quiet")
+            .input(import)
+            .run()
+            .await
+            .map(drop)
     }
 
     pub async fn tree_of(&self, commit: &Sha) -> Result<Sha, GitError> {
-        self.git("rev-parse").arg(format!("{commit}^{{tree}}")).sha().await
+        self.git("rev-parse")
+            .arg(format!("{commit}^{{tree}}"))
+            .sha()
+            .await
     }
 
     /// `None` if they have no history in common.
     pub async fn merge_base(&self, one: &Sha, other: &Sha) -> Result<Option<Sha>, GitError> {
-        match self.git("merge-base").args([one.as_str(), other.as_str()]).sha().await {
-            Err(GitError::Failed { status: Some(1), .. }) => Ok(None),
+        match self
+            .git("merge-base")
+            .args([one.as_str(), other.as_str()])
+            .sha()
+            .await
+        {
+            Err(GitError::Failed {
+                status: Some(1), ..
+            }) => Ok(None),
             found => found.map(Some),
         }
     }
 
     /// Packs what `commit` adds to `parent` into `directory/objects`.
     pub async fn save(&self, parent: &Sha, commit: &Sha, directory: &Path) -> Result<(), GitError> {
-        self.pack(&format!("{commit}\n^{parent}\n"), directory).await
+        self.pack(&format!("{commit}\n^{parent}\n"), directory)
+            .await
     }
 
     pub(super) async fn pack(&self, revisions: &str, directory: &Path) -> Result<(), GitError> {
@@ -126,7 +157,10 @@ pub(super) fn create_git_dir(directory: &Path, head: &str, core: &str) -> io::Re
     for part in ["refs", "objects/info", "objects/pack"] {
         fs::create_dir_all(directory.join(part))?;
     }
-    fs::write(directory.join("config"), format!("[core]\nrepositoryformatversion = 0\n{core}\n"))?;
+    fs::write(
+        directory.join("config"),
+        format!("[core]\nrepositoryformatversion = 0\n{core}\n"),
+    )?;
     fs::write(directory.join("HEAD.new"), format!("{head}\n"))?;
     fs::rename(directory.join("HEAD.new"), directory.join("HEAD"))
 }

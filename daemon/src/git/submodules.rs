@@ -32,20 +32,30 @@ impl Workspace {
             .arg(format!("{commit}:.gitmodules"));
         let (settings, listing) = tokio::try_join!(
             read.run_accepting(&[0, 1, 128]),
-            scratch.git("ls-tree").args(["-r", "-z", commit.as_str()]).run()
+            scratch
+                .git("ls-tree")
+                .args(["-r", "-z", commit.as_str()])
+                .run()
         )?;
         let settings = String::from_utf8_lossy(&settings.stdout);
-        let settings: HashMap<_, _> =
-            settings.split('\0').filter_map(|setting| setting.split_once('\n')).collect();
+        let settings: HashMap<_, _> = settings
+            .split('\0')
+            .filter_map(|setting| setting.split_once('\n'))
+            .collect();
         let addresses: HashMap<_, _> = settings
             .iter()
             .filter_map(|(key, path)| {
-                Some((*path, *settings.get(&*format!("{}.url", key.strip_suffix(".path")?))?))
+                Some((
+                    *path,
+                    *settings.get(&*format!("{}.url", key.strip_suffix(".path")?))?,
+                ))
             })
             .collect();
         let submodule = |entry: &[u8]| {
-            let (commit, path) =
-                str::from_utf8(entry).ok()?.strip_prefix("160000 commit ")?.split_once('\t')?;
+            let (commit, path) = str::from_utf8(entry)
+                .ok()?
+                .strip_prefix("160000 commit ")?
+                .split_once('\t')?;
             let address = addresses.get(path).map(|address| (*address).into());
             Some(Submodule {
                 path: format!("{prefix}{path}"),
@@ -53,7 +63,10 @@ impl Workspace {
                 address,
             })
         };
-        Ok(listing.split(|&byte| byte == 0).filter_map(submodule).collect())
+        Ok(listing
+            .split(|&byte| byte == 0)
+            .filter_map(submodule)
+            .collect())
     }
 
     /// Returns what has its objects, or `None` if its place is not an empty directory that no link leads to.
@@ -67,7 +80,11 @@ impl Workspace {
         if !is_vacant(&place) {
             return Ok(None);
         }
-        let private = self.scratch.directory.join("modules").join(Digest::of(&submodule.path).as_str());
+        let private = self
+            .scratch
+            .directory
+            .join("modules")
+            .join(Digest::of(&submodule.path).as_str());
         let scratch = Scratch::create(private, mirror, None)?;
         scratch
             .git("read-tree")
@@ -76,7 +93,12 @@ impl Workspace {
             .run()
             .await?;
         if let Some(owner) = owner {
-            blocking(move || walk(&place, |path, _| owner.take(&place.join(path)).map(|()| true))).await?;
+            blocking(move || {
+                walk(&place, |path, _| {
+                    owner.take(&place.join(path)).map(|()| true)
+                })
+            })
+            .await?;
         }
         Ok(Some(scratch))
     }

@@ -45,7 +45,10 @@ pub struct Checkout<'a> {
 
 impl Workspace {
     pub fn at(tree: PathBuf, private: PathBuf) -> Self {
-        Self { tree, scratch: Scratch { directory: private } }
+        Self {
+            tree,
+            scratch: Scratch { directory: private },
+        }
     }
 
     /// Fills `tree` and `tree/.git`, which exist and are empty.
@@ -55,14 +58,22 @@ impl Workspace {
         checkout: Checkout<'_>,
         owner: Option<Owner>,
     ) -> Result<(), GitError> {
-        let Checkout { head: commit, files, plan, masked } = checkout;
+        let Checkout {
+            head: commit,
+            files,
+            plan,
+            masked,
+        } = checkout;
         let scratch = Scratch::create(self.scratch.directory.clone(), mirror, plan)?;
         let shadow = self.tree.join(".git");
         create_git_dir(&shadow, commit.as_str(), SHADOW_CONFIG)?;
         copy_shallow(&scratch.directory, &shadow)?;
 
         let files = async {
-            let git = scratch.git("read-tree").work_tree(&self.tree).setting("checkout.workers", "0");
+            let git = scratch
+                .git("read-tree")
+                .work_tree(&self.tree)
+                .setting("checkout.workers", "0");
             git.args(["--reset", "-u", files.as_str()]).run().await?;
             fs::copy(scratch.directory.join("index"), shadow.join("index"))?;
             if files != commit {
@@ -101,7 +112,10 @@ impl Workspace {
     }
 
     fn shadow_git(&self, verb: &'static str) -> Git {
-        self.scratch.git(verb).work_tree(&self.tree).env("GIT_INDEX_FILE", self.tree.join(".git/index"))
+        self.scratch
+            .git(verb)
+            .work_tree(&self.tree)
+            .env("GIT_INDEX_FILE", self.tree.join(".git/index"))
     }
 
     /// Returns the names that were there.
@@ -112,7 +126,13 @@ impl Workspace {
             if fs::symlink_metadata(&path).is_err() {
                 continue;
             }
-            self.hide(self.shadow_git("ls-files").args(["-z", "--", name]).run().await?).await?;
+            self.hide(
+                self.shadow_git("ls-files")
+                    .args(["-z", "--", name])
+                    .run()
+                    .await?,
+            )
+            .await?;
             blocking(move || remove_any(&path)).await?;
             masked.push(name.clone());
         }
@@ -126,7 +146,9 @@ impl Workspace {
         let (tree, baseline, masked) = (self.tree.clone(), self.baseline(), masked.to_vec());
         blocking(move || {
             allow_owner(&tree, &fs::symlink_metadata(&tree)?, 0o700)?;
-            masked.iter().try_for_each(|name| remove_any(&tree.join(name)))?;
+            masked
+                .iter()
+                .try_for_each(|name| remove_any(&tree.join(name)))?;
             Baseline::settle(&tree, &baseline)
         })
         .await
@@ -142,7 +164,14 @@ impl Workspace {
 fn seal(shadow: &Path, owner: Option<Owner>) -> io::Result<()> {
     let mut paths = vec![(shadow.to_owned(), 0o555)];
     walk(shadow, |path, found| {
-        paths.push((shadow.join(path), if matches!(found, Found::Directory) { 0o555 } else { 0o444 }));
+        paths.push((
+            shadow.join(path),
+            if matches!(found, Found::Directory) {
+                0o555
+            } else {
+                0o444
+            },
+        ));
         io::Result::Ok(true)
     })?;
     paths.into_iter().try_for_each(|(path, mode)| {

@@ -16,7 +16,10 @@ pub struct Narrator {
 impl Narrator {
     /// `None` for a harness whose output is not events.
     pub fn of(harness: Harness) -> Option<Self> {
-        (harness != Harness::Custom).then_some(Self { harness, pending: Vec::new() })
+        (harness != Harness::Custom).then_some(Self {
+            harness,
+            pending: Vec::new(),
+        })
     }
 
     /// Tells of each line that `bytes` completes. What is not a known event passes through.
@@ -33,13 +36,15 @@ impl Narrator {
 
     pub fn rest(&mut self) -> Vec<u8> {
         let line = std::mem::take(&mut self.pending);
-        let told = serde_json::from_slice(&line).ok().and_then(|event: Value| match self.harness {
-            Harness::ClaudeCode => claude_code(&event),
-            Harness::Codex => codex(&event),
-            Harness::Opencode => opencode(&event),
-            Harness::Pi => pi(&event),
-            Harness::Custom => None,
-        });
+        let told = serde_json::from_slice(&line)
+            .ok()
+            .and_then(|event: Value| match self.harness {
+                Harness::ClaudeCode => claude_code(&event),
+                Harness::Codex => codex(&event),
+                Harness::Opencode => opencode(&event),
+                Harness::Pi => pi(&event),
+                Harness::Custom => None,
+            });
         told.map_or(line, String::into_bytes)
     }
 }
@@ -53,15 +58,23 @@ fn claude_code(event: &Value) -> Option<String> {
         _ => None,
     };
     match (event["type"].as_str()?, event["subtype"].as_str()) {
-        ("assistant" | "user", _) => event["message"]["content"].as_array()?.iter().map(block).collect(),
-        ("system", Some("init")) => {
-            Some(format!("[Claude Code {} started]\n", text(&event["claude_code_version"])))
-        }
-        ("system", Some("api_retry")) => {
-            Some(format!("[the model failed ({}). Trying again]\n", text(&event["error"])))
-        }
+        ("assistant" | "user", _) => event["message"]["content"]
+            .as_array()?
+            .iter()
+            .map(block)
+            .collect(),
+        ("system", Some("init")) => Some(format!(
+            "[Claude Code {} started]\n",
+            text(&event["claude_code_version"])
+        )),
+        ("system", Some("api_retry")) => Some(format!(
+            "[the model failed ({}). Trying again]\n",
+            text(&event["error"])
+        )),
         // Its subtype says "success" even then.
-        ("result", _) if event["is_error"] == true => Some(format!("[failed: {}]\n", text(&event["result"]))),
+        ("result", _) if event["is_error"] == true => {
+            Some(format!("[failed: {}]\n", text(&event["result"])))
+        }
         ("result", _) => Some("[finished]\n".into()),
         _ => None,
     }
@@ -96,7 +109,14 @@ fn opencode(event: &Value) -> Option<String> {
                 + &returned(state.get("output").unwrap_or(&state["error"]))
         }
         "error" => {
-            format!("[failed: {}]\n", text(event["error"]["data"].get("message").unwrap_or(&event["error"])))
+            format!(
+                "[failed: {}]\n",
+                text(
+                    event["error"]["data"]
+                        .get("message")
+                        .unwrap_or(&event["error"])
+                )
+            )
         }
         _ => return None,
     })
@@ -118,11 +138,22 @@ fn pi(event: &Value) -> Option<String> {
             format!("[failed: {}]\n", text(&message["errorMessage"]))
         }
         "message_end" if message["role"] == "assistant" => {
-            let end = if message["stopReason"] == "stop" { "[finished]\n" } else { "" };
-            texts(&message["content"]).iter().map(said).collect::<String>() + end
+            let end = if message["stopReason"] == "stop" {
+                "[finished]\n"
+            } else {
+                ""
+            };
+            texts(&message["content"])
+                .iter()
+                .map(said)
+                .collect::<String>()
+                + end
         }
         "tool_execution_start" => called(event["toolName"].as_str()?, &event["args"]),
-        "tool_execution_end" => texts(&event["result"]["content"]).iter().map(returned).collect(),
+        "tool_execution_end" => texts(&event["result"]["content"])
+            .iter()
+            .map(returned)
+            .collect(),
         // These repeat what the others say.
         "session"
         | "turn_start"
@@ -142,11 +173,20 @@ fn said(words: &Value) -> String {
 }
 
 fn called(tool: &str, arguments: &Value) -> String {
-    format!("→ {tool}: {}\n", shorten(&text(arguments.get("command").unwrap_or(arguments)), MAX_RESULT))
+    format!(
+        "→ {tool}: {}\n",
+        shorten(
+            &text(arguments.get("command").unwrap_or(arguments)),
+            MAX_RESULT
+        )
+    )
 }
 
 fn returned(result: &Value) -> String {
-    shorten(&text(result), MAX_RESULT).lines().map(|line| format!("    {line}\n")).collect()
+    shorten(&text(result), MAX_RESULT)
+        .lines()
+        .map(|line| format!("    {line}\n"))
+        .collect()
 }
 
 fn text(value: &Value) -> String {
@@ -159,8 +199,12 @@ mod tests {
 
     fn story(harness: Harness, lines: &[&str]) -> String {
         let mut narrator = Narrator::of(harness).unwrap();
-        let mut story: Vec<u8> =
-            lines.join("\n").as_bytes().chunks(5).flat_map(|chunk| narrator.push(chunk)).collect();
+        let mut story: Vec<u8> = lines
+            .join("\n")
+            .as_bytes()
+            .chunks(5)
+            .flat_map(|chunk| narrator.push(chunk))
+            .collect();
         story.extend(narrator.rest());
         String::from_utf8(story).unwrap()
     }
@@ -174,21 +218,39 @@ mod tests {
                 include_str!("streams/claude-code.jsonl"),
                 include_str!("streams/claude-code-401.jsonl"),
             ),
-            (Harness::Codex, include_str!("streams/codex.jsonl"), include_str!("streams/codex-401.jsonl")),
+            (
+                Harness::Codex,
+                include_str!("streams/codex.jsonl"),
+                include_str!("streams/codex-401.jsonl"),
+            ),
             (
                 Harness::Opencode,
                 include_str!("streams/opencode.jsonl"),
                 include_str!("streams/opencode-401.jsonl"),
             ),
-            (Harness::Pi, include_str!("streams/pi.jsonl"), include_str!("streams/pi-401.jsonl")),
+            (
+                Harness::Pi,
+                include_str!("streams/pi.jsonl"),
+                include_str!("streams/pi-401.jsonl"),
+            ),
         ] {
             let told = story(harness, &[fine.trim_end(), r#"{"type":"new"}"#, "plain"]);
             assert!(
                 told.contains("Working on it.\n→ ") && told.contains("\n    hello\n    fixed\n"),
                 "{told}"
             );
-            assert!(told.ends_with("All done.\n[finished]\n{\"type\":\"new\"}\nplain"), "{told}");
-            assert_eq!((told.matches("\n→ ").count(), told.matches("\"type\"").count()), (2, 1), "{told}");
+            assert!(
+                told.ends_with("All done.\n[finished]\n{\"type\":\"new\"}\nplain"),
+                "{told}"
+            );
+            assert_eq!(
+                (
+                    told.matches("\n→ ").count(),
+                    told.matches("\"type\"").count()
+                ),
+                (2, 1),
+                "{told}"
+            );
 
             let told = story(harness, &[refused]);
             assert!(

@@ -50,7 +50,10 @@ pub fn write_control_files(
     fs::write(directory.join(JOB_FILE), format!("{description:#}\n"))?;
     let seal = |name: String| {
         fs::set_permissions(directory.join(&name), Permissions::from_mode(0o444))?;
-        Ok((name.clone(), Digest::of_reader(File::open(directory.join(name))?)?))
+        Ok((
+            name.clone(),
+            Digest::of_reader(File::open(directory.join(name))?)?,
+        ))
     };
     names_in(directory)?.into_iter().map(seal).collect()
 }
@@ -90,6 +93,7 @@ pub fn read_claim(output: &Path, kind: Kind) -> io::Result<Result<Claim, String>
         Err(Unreadable::Io(error)) => return Err(error),
         Err(fault) => Err(fault.to_string()),
     };
-    Ok(claim
-        .map_err(|fault| format!("the result file {fault}. The prompt says what to write to $CORDON_RESULT")))
+    Ok(claim.map_err(|fault| {
+        format!("the result file {fault}. The prompt says what to write to $CORDON_RESULT")
+    }))
 }

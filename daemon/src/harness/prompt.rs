@@ -46,7 +46,11 @@ pub struct Background {
 
 /// For any job but a review.
 pub fn task(job: &Job, request: &Request, config: Policy<'_>, background: Background) -> String {
-    let Background { notes, template, test_output } = background;
+    let Background {
+        notes,
+        template,
+        test_output,
+    } = background;
     let policy: &[&str] = match job.origin.kind {
         Kind::Investigate => &[INVESTIGATE, TRUST],
         Kind::Revise => &[REVISE, CHANGE, TRUST],
@@ -57,7 +61,10 @@ pub fn task(job: &Job, request: &Request, config: Policy<'_>, background: Backgr
         prompt.trust("The pull request's text", Some(TEMPLATE));
         prompt.quote_within("The template for pull requests", &template, MAX_LIST, "");
     }
-    prompt.trust("Where you start", job.progress.starts_from.as_ref().map(|_| CONTINUING));
+    prompt.trust(
+        "Where you start",
+        job.progress.starts_from.as_ref().map(|_| CONTINUING),
+    );
     let verify = config.verify.map(|command| {
         format!(
             "This command is then run on a fresh checkout of your change, and must pass:\n\n    {command}"
@@ -65,7 +72,10 @@ pub fn task(job: &Job, request: &Request, config: Policy<'_>, background: Backgr
     });
     prompt.trust("How your work is checked", verify.as_deref());
     if let Some(output) = test_output {
-        prompt.quote("The end of what that command printed for the last attempt", &output.into());
+        prompt.quote(
+            "The end of what that command printed for the last attempt",
+            &output.into(),
+        );
     }
     if let Some(notes) = notes {
         prompt.quote_within(
@@ -99,36 +109,60 @@ pub fn review(
                 shorten(finding.body.raw(), 1000)
             )
         });
-        prompt.quote_within("The findings on the last revision", &findings.collect::<String>(), MAX_LIST, "");
+        prompt.quote_within(
+            "The findings on the last revision",
+            &findings.collect::<String>(),
+            MAX_LIST,
+            "",
+        );
     }
     if files.iter().any(ChangedFile::is_unreadable) {
         let advice = "The diff does not show the files that are marked as binary below. Look at them: a script with one NUL byte counts as binary.";
         prompt.trust("What the diff hides", Some(advice));
     }
     let path = |file: &ChangedFile| {
-        format!("{}{} {:?}\n", file.change, if file.is_unreadable() { " binary" } else { "" }, file.path)
+        format!(
+            "{}{} {:?}\n",
+            file.change,
+            if file.is_unreadable() { " binary" } else { "" },
+            file.path
+        )
     };
     let paths: String = files.iter().map(path).collect();
     let rest = " The file that `CORDON_DIFF` names has the whole diff. Read it.";
     prompt.quote_within("The changed paths", &paths, MAX_LIST, rest);
     let mut diff = Vec::new();
-    File::open(patch)?.take(MAX_DIFF as u64 + 1).read_to_end(&mut diff)?;
+    File::open(patch)?
+        .take(MAX_DIFF as u64 + 1)
+        .read_to_end(&mut diff)?;
     prompt.quote_within("The diff", &String::from_utf8_lossy(&diff), MAX_DIFF, rest);
     Ok(prompt.render())
 }
 
 fn about(policy: &str, job: &Job, request: &Request, config: Policy<'_>) -> Prompt {
     let mut prompt = Prompt::new(policy);
-    prompt.trust("In this run you can only advise", config.read_only.then_some(ADVISORY));
+    prompt.trust(
+        "In this run you can only advise",
+        config.read_only.then_some(ADVISORY),
+    );
     prompt.trust("The operator's instructions", config.instructions);
-    prompt.trust("The operator's note on this attempt", job.progress.note.as_deref());
+    prompt.trust(
+        "The operator's note on this attempt",
+        job.progress.note.as_deref(),
+    );
     prompt.quote("The request's title", &job.origin.title);
     prompt.quote("The request's body", &request.body);
     if request.comments_omitted > 0 {
-        prompt.trust("Comments left out", Some(&format!("{} did not fit.", request.comments_omitted)));
+        prompt.trust(
+            "Comments left out",
+            Some(&format!("{} did not fit.", request.comments_omitted)),
+        );
     }
     for comment in &request.comments {
-        prompt.quote("A comment", &format!("{} wrote:\n{}", comment.author, comment.body.raw()).into());
+        prompt.quote(
+            "A comment",
+            &format!("{} wrote:\n{}", comment.author, comment.body.raw()).into(),
+        );
     }
     if let Some(failure) = &job.progress.last_failure {
         let heading = match job.progress.starts_from {
@@ -138,7 +172,10 @@ fn about(policy: &str, job: &Job, request: &Request, config: Policy<'_>) -> Prom
         prompt.quote(heading, failure);
     }
     if let Some(question) = &job.progress.question {
-        prompt.quote("What an earlier attempt asked. The operator's note is the answer", question);
+        prompt.quote(
+            "What an earlier attempt asked. The operator's note is the answer",
+            question,
+        );
     }
     prompt
 }
@@ -151,11 +188,16 @@ struct Prompt {
 
 impl Prompt {
     fn new(policy: &str) -> Self {
-        Self { policy: policy.into(), trusted: String::new(), quoted: Vec::new() }
+        Self {
+            policy: policy.into(),
+            trusted: String::new(),
+            quoted: Vec::new(),
+        }
     }
 
     fn trust(&mut self, heading: &str, text: Option<&str>) {
-        self.trusted.extend(text.map(|text| format!("\n## {heading}\n\n{}\n", text.trim())));
+        self.trusted
+            .extend(text.map(|text| format!("\n## {heading}\n\n{}\n", text.trim())));
     }
 
     fn quote(&mut self, heading: &'static str, text: &Untrusted) {
@@ -167,7 +209,9 @@ impl Prompt {
         if text.len() > bytes {
             self.trust(
                 "What was shortened",
-                Some(&format!("The section \"{heading}\" below is cut short.{advice}")),
+                Some(&format!(
+                    "The section \"{heading}\" below is cut short.{advice}"
+                )),
             );
         }
         self.quote(heading, &shorten(text, bytes).into());
@@ -175,11 +219,21 @@ impl Prompt {
 
     /// The fence is a digest of all that it encloses, so the text would have to hold its own digest to close it.
     fn render(self) -> String {
-        let fence =
-            format!("{:.32}", Digest::of(self.quoted.iter().map(|(_, text)| text.raw()).collect::<String>()));
+        let fence = format!(
+            "{:.32}",
+            Digest::of(
+                self.quoted
+                    .iter()
+                    .map(|(_, text)| text.raw())
+                    .collect::<String>()
+            )
+        );
         let mut prompt = self.policy.replace("{fence}", &fence) + &self.trusted;
         for (heading, text) in &self.quoted {
-            prompt += &format!("\n## {heading}\n\n<<<BEGIN {fence}\n{}\n<<<END {fence}\n", text.raw());
+            prompt += &format!(
+                "\n## {heading}\n\n<<<BEGIN {fence}\n{}\n<<<END {fence}\n",
+                text.raw()
+            );
         }
         prompt
     }
@@ -216,7 +270,10 @@ mod tests {
             let prompt = render(&text);
             let end = prompt.lines().next_back().unwrap();
             let inside = format!("{}\n{text}\n{end}\n", end.replace("END", "BEGIN"));
-            assert_eq!(prompt, format!("policy\n\n## Note\n\ntrusted\n\n## Body\n\n{inside}"));
+            assert_eq!(
+                prompt,
+                format!("policy\n\n## Note\n\ntrusted\n\n## Body\n\n{inside}")
+            );
             assert_eq!(prompt.matches(end).count(), 1);
             text = prompt;
         }

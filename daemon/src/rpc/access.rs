@@ -30,21 +30,40 @@ struct Caller {
 
 /// Checks every call, health and reflection included.
 pub fn admit(people: &People, mut request: Request<()>) -> Result<Request<()>, Status> {
-    let peer = request.extensions().get::<UdsConnectInfo>().and_then(|info| info.peer_cred);
-    let caller =
-        peer.and_then(|peer| Some(Caller { uid: peer.uid(), role: people.role(peer.uid(), peer.gid())? }));
+    let peer = request
+        .extensions()
+        .get::<UdsConnectInfo>()
+        .and_then(|info| info.peer_cred);
+    let caller = peer.and_then(|peer| {
+        Some(Caller {
+            uid: peer.uid(),
+            role: people.role(peer.uid(), peer.gid())?,
+        })
+    });
     let refusal = "only the daemon's user and root, and its `operators` and `viewers`, may use it";
-    request.extensions_mut().insert(caller.ok_or_else(|| Status::permission_denied(refusal))?);
+    request
+        .extensions_mut()
+        .insert(caller.ok_or_else(|| Status::permission_denied(refusal))?);
     Ok(request)
 }
 
 /// When the socket is open to all, other users must not be able to use up the daemon's descriptors.
-pub fn doorman(runner: Arc<Runner>) -> impl Fn(io::Result<UnixStream>) -> Option<io::Result<UnixStream>> {
+pub fn doorman(
+    runner: Arc<Runner>,
+) -> impl Fn(io::Result<UnixStream>) -> Option<io::Result<UnixStream>> {
     let room = Arc::new(Semaphore::new(MAX_STRANGERS));
     move |accepted| {
-        let Ok(stream) = accepted else { return Some(accepted) };
+        let Ok(stream) = accepted else {
+            return Some(accepted);
+        };
         let peer = stream.peer_cred().ok()?;
-        if runner.settings().config.people.role(peer.uid(), peer.gid()).is_none() {
+        if runner
+            .settings()
+            .config
+            .people
+            .role(peer.uid(), peer.gid())
+            .is_none()
+        {
             let place = room.clone().try_acquire_owned().ok()?;
             let handle = net::UnixStream::from(stream.as_fd().try_clone_to_owned().ok()?);
             tokio::spawn(async move {
@@ -57,15 +76,26 @@ pub fn doorman(runner: Arc<Runner>) -> impl Fn(io::Result<UnixStream>) -> Option
 }
 
 pub fn is_viewer<T>(request: &Request<T>) -> bool {
-    request.extensions().get::<Caller>().is_none_or(|caller| caller.role == Role::Viewer)
+    request
+        .extensions()
+        .get::<Caller>()
+        .is_none_or(|caller| caller.role == Role::Viewer)
 }
 
 /// The only way to get an `Actor`, which every change needs.
 pub fn operator<T>(request: Request<T>) -> Result<(Actor, T), Status> {
-    let caller = request.extensions().get::<Caller>().filter(|caller| caller.role == Role::Operator);
+    let caller = request
+        .extensions()
+        .get::<Caller>()
+        .filter(|caller| caller.role == Role::Operator);
     let Caller { uid, .. } = *caller.ok_or_else(|| {
-        Status::permission_denied("a viewer can change nothing\nAsk an operator, or be named in `operators`.")
+        Status::permission_denied(
+            "a viewer can change nothing\nAsk an operator, or be named in `operators`.",
+        )
     })?;
-    let name = User::from_uid(uid.into()).ok().flatten().map(|user| user.name);
+    let name = User::from_uid(uid.into())
+        .ok()
+        .flatten()
+        .map(|user| user.name);
     Ok((Actor::User { uid, name }, request.into_inner()))
 }

@@ -23,7 +23,13 @@ use crate::{
 
 /// `hold` is what keeps a queued job's repository from running.
 pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job {
-    let Job { id, origin, progress, created_at, updated_at } = job;
+    let Job {
+        id,
+        origin,
+        progress,
+        created_at,
+        updated_at,
+    } = job;
     let decisions = gate::decisions(origin.kind, &progress)
         .into_iter()
         .map(|decision| v1::Decision::from(decision).into())
@@ -34,11 +40,16 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         .filter(|_| progress.reason == Some(Reason::Question))
         .map(|asked| shorten(asked.raw(), 300));
     let quarantined = progress.is_quarantined();
-    let wait =
-        progress.wait.map(|wait| v1::Wait { cause: wait.cause, until: Some(wait.until.as_millisecond()) });
+    let wait = progress.wait.map(|wait| v1::Wait {
+        cause: wait.cause,
+        until: Some(wait.until.as_millisecond()),
+    });
     let plan = plan.and_then(|sealed| {
         let actions = sealed.open()?.actions.into_iter().map(Into::into).collect();
-        Some(v1::Plan { digest: sealed.digest.to_string(), actions })
+        Some(v1::Plan {
+            digest: sealed.digest.to_string(),
+            actions,
+        })
     });
     v1::Job {
         id,
@@ -60,7 +71,10 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         outcome: progress.outcome.map(|outcome| outcome.to_string()),
         detail: progress.detail,
         wait: hold
-            .filter(|cause| wait.as_ref().is_none_or(|wait| !cause.starts_with(&wait.cause)))
+            .filter(|cause| {
+                wait.as_ref()
+                    .is_none_or(|wait| !cause.starts_with(&wait.cause))
+            })
             .map(|cause| v1::Wait { cause, until: None })
             .or(wait),
         plan,
@@ -69,13 +83,21 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         held: progress
             .held
             .into_iter()
-            .map(|HeldWrite { id, method, url, headers, .. }| v1::HeldWrite {
-                id,
-                method,
-                url,
-                headers,
-                body: None,
-            })
+            .map(
+                |HeldWrite {
+                     id,
+                     method,
+                     url,
+                     headers,
+                     ..
+                 }| v1::HeldWrite {
+                    id,
+                    method,
+                    url,
+                    headers,
+                    body: None,
+                },
+            )
             .collect(),
         run: progress.run,
         attempts_spent: progress.attempts_spent,
@@ -124,22 +146,46 @@ impl From<Decision> for v1::Decision {
 impl From<Action> for v1::Action {
     fn from(action: Action) -> Self {
         let write = match action {
-            Action::Push { branch, commit, message, onto } => Write::Push(v1::Push {
+            Action::Push {
+                branch,
+                commit,
+                message,
+                onto,
+            } => Write::Push(v1::Push {
                 branch,
                 commit: commit.to_string(),
                 message,
                 onto: onto.map(|tip| tip.to_string()),
             }),
-            Action::OpenPullRequest { head, base, title, body, draft } => {
-                Write::OpenPullRequest(v1::OpenPullRequest { head, base, title, body, draft })
-            }
+            Action::OpenPullRequest {
+                head,
+                base,
+                title,
+                body,
+                draft,
+            } => Write::OpenPullRequest(v1::OpenPullRequest {
+                head,
+                base,
+                title,
+                body,
+                draft,
+            }),
             Action::AddLabels { labels, .. } => Write::AddLabels(v1::Names { names: labels }),
-            Action::RequestReviews { reviewers, .. } => Write::RequestReviews(v1::Names { names: reviewers }),
+            Action::RequestReviews { reviewers, .. } => {
+                Write::RequestReviews(v1::Names { names: reviewers })
+            }
             Action::ReopenIssue { .. } => return Self::default(),
             Action::Comment { number, body } => Write::Comment(v1::Comment { number, body }),
             Action::CloseIssue { number } => Write::CloseIssue(v1::CloseIssue { number }),
-            Action::StickyComment { number, body } => Write::StickyComment(v1::Comment { number, body }),
-            Action::InlineComments { number, commit, body, comments } => {
+            Action::StickyComment { number, body } => {
+                Write::StickyComment(v1::Comment { number, body })
+            }
+            Action::InlineComments {
+                number,
+                commit,
+                body,
+                comments,
+            } => {
                 let comments = comments.into_iter().map(|each| v1::InlineComment {
                     path: each.path,
                     line: each.line,
@@ -152,9 +198,15 @@ impl From<Action> for v1::Action {
                     comments: comments.collect(),
                 })
             }
-            Action::SetStatus { commit, passing, description } => {
-                Write::SetStatus(v1::SetStatus { commit: commit.to_string(), passing, description })
-            }
+            Action::SetStatus {
+                commit,
+                passing,
+                description,
+            } => Write::SetStatus(v1::SetStatus {
+                commit: commit.to_string(),
+                passing,
+                description,
+            }),
         };
         Self { write: Some(write) }
     }
@@ -179,8 +231,10 @@ impl From<ChangedFile> for v1::ChangedFile {
 
 impl From<Finding> for v1::Finding {
     fn from(finding: Finding) -> Self {
-        let (code_starts_at, code) =
-            finding.code.map(|code| (code.first_line, code.lines)).unwrap_or_default();
+        let (code_starts_at, code) = finding
+            .code
+            .map(|code| (code.first_line, code.lines))
+            .unwrap_or_default();
         Self {
             severity: finding.severity.to_string(),
             title: finding.title.raw().into(),
@@ -201,12 +255,24 @@ impl From<Mutations> for v1::Mutations {
             expected: file.expected.map(|digest| digest.to_string()),
             found: file.found.map(|digest| digest.to_string()),
         });
-        Self { files: files.collect(), count: mutations.count as u64, diff: mutations.diff }
+        Self {
+            files: files.collect(),
+            count: mutations.count as u64,
+            diff: mutations.diff,
+        }
     }
 }
 
 impl From<Spend> for v1::Spend {
-    fn from(Spend { input, cache_read, output, tokens, microdollars }: Spend) -> Self {
+    fn from(
+        Spend {
+            input,
+            cache_read,
+            output,
+            tokens,
+            microdollars,
+        }: Spend,
+    ) -> Self {
         Self {
             input,
             cache_read,
@@ -232,21 +298,39 @@ impl From<Entry> for v1::Entry {
 }
 
 impl From<StopReport> for v1::StopReport {
-    fn from(StopReport { jobs, workers, credentials, failures }: StopReport) -> Self {
-        let credentials =
-            credentials.into_iter().map(|live| v1::Credential { what: live.what, to_revoke: live.to_revoke });
-        Self { jobs, workers: workers as u32, credentials: credentials.collect(), failures }
+    fn from(
+        StopReport {
+            jobs,
+            workers,
+            credentials,
+            failures,
+        }: StopReport,
+    ) -> Self {
+        let credentials = credentials.into_iter().map(|live| v1::Credential {
+            what: live.what,
+            to_revoke: live.to_revoke,
+        });
+        Self {
+            jobs,
+            workers: workers as u32,
+            credentials: credentials.collect(),
+            failures,
+        }
     }
 }
 
 pub fn internal(error: impl Display) -> Status {
-    Status::internal(format!("{error:#}\nCheck the state directory's disk, and read the daemon's log."))
+    Status::internal(format!(
+        "{error:#}\nCheck the state directory's disk, and read the daemon's log."
+    ))
 }
 
 impl From<store::Error> for Status {
     fn from(error: store::Error) -> Self {
         match error {
-            store::Error::NoJob(_) => Self::not_found(format!("{error}\n`cordon jobs` lists them.")),
+            store::Error::NoJob(_) => {
+                Self::not_found(format!("{error}\n`cordon jobs` lists them."))
+            }
             store::Error::QueueFull(_) => {
                 Self::resource_exhausted(format!("{error}\nWait for some to run, or discard some."))
             }
@@ -261,7 +345,9 @@ impl From<DecisionError> for Status {
             DecisionError::Invalid(message) => Self::invalid_argument(message),
             DecisionError::NotNow(message) => Self::failed_precondition(message),
             DecisionError::Store(error) => error.into(),
-            DecisionError::Refused { job, ref refusal, .. } => {
+            DecisionError::Refused {
+                job, ref refusal, ..
+            } => {
                 let next = match refusal {
                     Refusal::WrongState(_)
                     | Refusal::NoPlan

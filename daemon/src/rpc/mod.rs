@@ -31,11 +31,14 @@ pub async fn serve(runner: Arc<Runner>, socket: Socket) -> anyhow::Result<()> {
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let incoming = UnixListenerStream::new(socket.listener()?).filter_map(access::doorman(runner.clone()));
+    let incoming =
+        UnixListenerStream::new(socket.listener()?).filter_map(access::doorman(runner.clone()));
     let door = runner.clone();
     Server::builder()
         .max_concurrent_streams(STREAMS_PER_CLIENT)
-        .layer(InterceptorLayer::new(move |request| access::admit(&door.settings().config.people, request)))
+        .layer(InterceptorLayer::new(move |request| {
+            access::admit(&door.settings().config.people, request)
+        }))
         .add_service(health_service)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)

@@ -33,12 +33,19 @@ use crate::{
 const CHUNK: u64 = 64 << 10;
 const MAX_SEARCH_TEXT: usize = 1 << 10;
 
-pub async fn log(runner: Arc<Runner>, request: v1::ReadLogRequest) -> Result<Stream<v1::Chunk>, Status> {
+pub async fn log(
+    runner: Arc<Runner>,
+    request: v1::ReadLogRequest,
+) -> Result<Stream<v1::Chunk>, Status> {
     let (step, path) = find_log(&runner, &request).await?;
     Ok(produce(|sink| async move {
         let (mut written, mut open_logs) = (runner.store.changes(), runner.open_logs.subscribe());
-        let length = tokio::fs::metadata(&path).await.map_or(0, |metadata| metadata.len());
-        let mut offset = request.offset.max(request.tail.map_or(0, |tail| length.saturating_sub(tail)));
+        let length = tokio::fs::metadata(&path)
+            .await
+            .map_or(0, |metadata| metadata.len());
+        let mut offset = request
+            .offset
+            .max(request.tail.map_or(0, |tail| length.saturating_sub(tail)));
         let end = offset.saturating_add(request.length.unwrap_or(u64::MAX));
         loop {
             // Asked before reading, so that the last bytes are not missed.
@@ -73,30 +80,58 @@ pub async fn log(runner: Arc<Runner>, request: v1::ReadLogRequest) -> Result<Str
     }))
 }
 
-pub async fn diff(runner: &Runner, request: v1::ReadDiffRequest) -> Result<Stream<v1::Chunk>, Status> {
+pub async fn diff(
+    runner: &Runner,
+    request: v1::ReadDiffRequest,
+) -> Result<Stream<v1::Chunk>, Status> {
     let (path, part, masking) = find_patch(runner, &request).await?;
-    let wanted = request.offset..request.offset.saturating_add(request.length.unwrap_or(u64::MAX));
+    let wanted = request.offset
+        ..request
+            .offset
+            .saturating_add(request.length.unwrap_or(u64::MAX));
     let masking = (runner.scanner(), masking);
-    Ok(produce(|sink| async move { send_file(&sink, &path, part, wanted, masking).await.map(drop) }))
+    Ok(produce(|sink| async move {
+        send_file(&sink, &path, part, wanted, masking)
+            .await
+            .map(drop)
+    }))
 }
 
-pub async fn search(runner: &Runner, request: v1::SearchRequest) -> Result<v1::SearchResponse, Status> {
+pub async fn search(
+    runner: &Runner,
+    request: v1::SearchRequest,
+) -> Result<v1::SearchResponse, Status> {
     let (path, from) = match &request.source {
         _ if !(1..=MAX_SEARCH_TEXT).contains(&request.text.len()) => {
-            return Err(Status::invalid_argument(format!("search for 1 to {MAX_SEARCH_TEXT} bytes")));
+            return Err(Status::invalid_argument(format!(
+                "search for 1 to {MAX_SEARCH_TEXT} bytes"
+            )));
         }
         Some(Source::Log(log)) => (find_log(runner, log).await?.1, log.offset),
-        Some(Source::Diff(diff)) if diff.file.is_none() => (find_patch(runner, diff).await?.0, diff.offset),
-        _ => return Err(Status::invalid_argument("name a log or a whole patch to search")),
+        Some(Source::Diff(diff)) if diff.file.is_none() => {
+            (find_patch(runner, diff).await?.0, diff.offset)
+        }
+        _ => {
+            return Err(Status::invalid_argument(
+                "name a log or a whole patch to search",
+            ));
+        }
     };
     let (text, scanner) = (request.text.to_ascii_lowercase(), runner.scanner());
-    match blocking(move || find_text(&scanner, &path, text.as_bytes(), from, request.backward)).await {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(v1::SearchResponse { offset: None }),
+    match blocking(move || find_text(&scanner, &path, text.as_bytes(), from, request.backward))
+        .await
+    {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            Ok(v1::SearchResponse { offset: None })
+        }
         found => Ok(v1::SearchResponse { offset: found? }),
     }
 }
 
-pub async fn browse(runner: &Runner, request: v1::BrowseRequest) -> Result<v1::BrowseResponse, Status> {
+pub async fn browse(
+    runner: &Runner,
+    request: v1::BrowseRequest,
+) -> Result<v1::BrowseResponse, Status> {
     let job = runner.store.job(request.job).await?;
     if !job.progress.is_quarantined() {
         let cause = format!(
@@ -119,32 +154,67 @@ pub async fn browse(runner: &Runner, request: v1::BrowseRequest) -> Result<v1::B
         ))
     })?;
     let scanner = runner.scanner();
-    let node = |kept::Node { mut name, kind, size, mut target }| {
-        [&mut name, &mut target].into_iter().for_each(|text| scanner.mask_where(text, |_, _| true));
-        v1::Node { name, kind: kind.into(), size, target }
+    let node = |kept::Node {
+                    mut name,
+                    kind,
+                    size,
+                    mut target,
+                }| {
+        [&mut name, &mut target]
+            .into_iter()
+            .for_each(|text| scanner.mask_where(text, |_, _| true));
+        v1::Node {
+            name,
+            kind: kind.into(),
+            size,
+            target,
+        }
     };
     let entries = found.entries.into_iter().map(node).collect();
-    Ok(v1::BrowseResponse { node: Some(node(found.node)), entries, content: found.content, next: found.next })
+    Ok(v1::BrowseResponse {
+        node: Some(node(found.node)),
+        entries,
+        content: found.content,
+        next: found.next,
+    })
 }
 
-async fn find_log(runner: &Runner, request: &v1::ReadLogRequest) -> Result<(StepId, PathBuf), Status> {
+async fn find_log(
+    runner: &Runner,
+    request: &v1::ReadLogRequest,
+) -> Result<(StepId, PathBuf), Status> {
     let job = runner.store.job(request.job).await?;
     let latest = job.run();
-    let run = RunId { number: request.run.unwrap_or(latest.number), ..latest };
+    let run = RunId {
+        number: request.run.unwrap_or(latest.number),
+        ..latest
+    };
     if !(1..=latest.number).contains(&run.number) {
         let known = match latest.number {
             0 => "It has not run yet.".into(),
             latest => format!("Its latest is run {latest}."),
         };
-        return Err(Status::not_found(format!("job {} has no such run\n{known}", run.job)));
+        return Err(Status::not_found(format!(
+            "job {} has no such run\n{known}",
+            run.job
+        )));
     }
     if run.number <= job.progress.expired_runs {
         return Err(expired("the files of that run"));
     }
     let unknown = |_| {
-        Status::invalid_argument(format!("there is no such step\nName one of {}.", Step::VARIANTS.join(", ")))
+        Status::invalid_argument(format!(
+            "there is no such step\nName one of {}.",
+            Step::VARIANTS.join(", ")
+        ))
     };
-    let step = run.step(request.step.as_deref().map_or(Ok(Step::Agent), str::parse).map_err(unknown)?);
+    let step = run.step(
+        request
+            .step
+            .as_deref()
+            .map_or(Ok(Step::Agent), str::parse)
+            .map_err(unknown)?,
+    );
     let steps = runner.store.steps_of(run).await?;
     let Some((_, spec, _)) = steps.iter().find(|(id, ..)| *id == step) else {
         let known: Vec<_> = steps.iter().map(|(id, ..)| id.step.to_string()).collect();
@@ -194,7 +264,10 @@ async fn find_patch(
         }
     };
     let part = match request.file.map(|index| files.get(index as usize)) {
-        Some(file) => file.ok_or_else(|| Status::not_found("the plan has no such file"))?.patch.clone(),
+        Some(file) => file
+            .ok_or_else(|| Status::not_found("the plan has no such file"))?
+            .patch
+            .clone(),
         None => 0..u64::MAX,
     };
     let masking = match request.applicable {
@@ -215,16 +288,26 @@ async fn send_file(
     wanted: Range<u64>,
     (scanner, masking): (Arc<Scanner>, Masking),
 ) -> Result<u64, Status> {
-    let unreadable = |error: io::Error| Status::internal(format!("cannot read {}: {error}", path.display()));
+    let unreadable =
+        |error: io::Error| Status::internal(format!("cannot read {}: {error}", path.display()));
     let file = Arc::new(File::open(path).map_err(unreadable)?);
-    let total = part.end.min(file.metadata().map_err(unreadable)?.len()).saturating_sub(part.start);
+    let total = part
+        .end
+        .min(file.metadata().map_err(unreadable)?.len())
+        .saturating_sub(part.start);
     let (mut offset, end) = (wanted.start, wanted.end.min(total));
     while offset < end {
         let (length, file, scanner) = (CHUNK.min(end - offset), file.clone(), scanner.clone());
         let range = part.start + offset..part.start + offset + length;
-        let data =
-            blocking(move || masks::read(&scanner, &file, range, masking)).await.map_err(unreadable)?;
-        sink.send(v1::Chunk { offset, data, total }).await?;
+        let data = blocking(move || masks::read(&scanner, &file, range, masking))
+            .await
+            .map_err(unreadable)?;
+        sink.send(v1::Chunk {
+            offset,
+            data,
+            total,
+        })
+        .await?;
         offset += length;
     }
     Ok(offset)
@@ -240,10 +323,18 @@ fn find_text(
 ) -> io::Result<Option<u64>> {
     let file = File::open(path)?;
     let length = file.metadata()?.len();
-    let mut rest = if backward { 0..from.min(length) } else { from..length };
+    let mut rest = if backward {
+        0..from.min(length)
+    } else {
+        from..length
+    };
     while !rest.is_empty() {
         let size = CHUNK.min(rest.end - rest.start);
-        let start = if backward { rest.end - size } else { rest.start };
+        let start = if backward {
+            rest.end - size
+        } else {
+            rest.start
+        };
         // Masked, or a search could guess a secret a letter at a time.
         let mut block = masks::read(
             scanner,
@@ -252,10 +343,18 @@ fn find_text(
             Masking::All,
         )?;
         block.make_ascii_lowercase();
-        if let Some(at) = if backward { memmem::rfind(&block, text) } else { memmem::find(&block, text) } {
+        if let Some(at) = if backward {
+            memmem::rfind(&block, text)
+        } else {
+            memmem::find(&block, text)
+        } {
             return Ok(Some(start + at as u64));
         }
-        rest = if backward { rest.start..start } else { start + size..rest.end };
+        rest = if backward {
+            rest.start..start
+        } else {
+            start + size..rest.end
+        };
     }
     Ok(None)
 }

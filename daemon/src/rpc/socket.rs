@@ -23,20 +23,31 @@ pub struct Socket {
 impl Socket {
     /// A `shared` socket takes any user's connection, and `access` decides.
     pub fn bind(path: &Path, shared: bool) -> Result<Self> {
-        let (shown, remedy) = (path.display(), "Set `socket` in the config to another path.");
+        let (shown, remedy) = (
+            path.display(),
+            "Set `socket` in the config to another path.",
+        );
         ensure!(
             path.as_os_str().len() <= MAX_PATH,
             "{shown} is longer than a socket's {MAX_PATH} bytes\n{remedy}"
         );
         if let Ok(metadata) = fs::symlink_metadata(path) {
-            ensure!(metadata.file_type().is_socket(), "{shown} exists, and is not a socket\n{remedy}");
+            ensure!(
+                metadata.file_type().is_socket(),
+                "{shown} exists, and is not a socket\n{remedy}"
+            );
             let abandoned = UnixStream::connect(path)
                 .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused);
-            ensure!(abandoned, "another program is listening on {shown}\n{remedy}");
+            ensure!(
+                abandoned,
+                "another program is listening on {shown}\n{remedy}"
+            );
             fs::remove_file(path)?;
         }
         let is_closed = |directory: &&Path| {
-            directory.metadata().is_ok_and(|found| found.permissions().mode() & 0o011 == 0)
+            directory
+                .metadata()
+                .is_ok_and(|found| found.permissions().mode() & 0o011 == 0)
         };
         if let Some(closed) = path.ancestors().skip(1).find(is_closed).filter(|_| shared) {
             bail!(
@@ -48,9 +59,15 @@ impl Socket {
         let bind = || {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
             let listener = UnixListener::bind(path)?;
-            fs::set_permissions(path, Permissions::from_mode(if shared { 0o666 } else { 0o600 }))?;
+            fs::set_permissions(
+                path,
+                Permissions::from_mode(if shared { 0o666 } else { 0o600 }),
+            )?;
             listener.set_nonblocking(true)?;
-            io::Result::Ok(Self { path: path.to_owned(), listener })
+            io::Result::Ok(Self {
+                path: path.to_owned(),
+                listener,
+            })
         };
         bind().with_context(|| {
             format!("cannot listen on {shown}. Correct `socket` or its directory's permissions")

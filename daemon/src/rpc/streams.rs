@@ -21,7 +21,10 @@ pub fn changes(runner: Arc<Runner>, mut cursor: u64) -> Stream<v1::Change> {
     produce(|sink| async move {
         let mut written = runner.store.changes();
         loop {
-            let entries = runner.store.entries_after(cursor.min(i64::MAX as u64)).await?;
+            let entries = runner
+                .store
+                .entries_after(cursor.min(i64::MAX as u64))
+                .await?;
             if entries.is_empty() && written.changed().await.is_err() {
                 return Ok(());
             }
@@ -31,8 +34,11 @@ pub fn changes(runner: Arc<Runner>, mut cursor: u64) -> Stream<v1::Change> {
                     Some(id) => Some(views::job(&runner, runner.store.job(id).await?).await?),
                     None => None,
                 };
-                sink.send(v1::Change { entry: Some(masks::entry(&runner.scanner(), entry.into())), job })
-                    .await?;
+                sink.send(v1::Change {
+                    entry: Some(masks::entry(&runner.scanner(), entry.into())),
+                    job,
+                })
+                .await?;
             }
         }
     })
@@ -59,7 +65,10 @@ pub struct Sink<T>(mpsc::Sender<Result<T, Status>>);
 
 impl<T> Sink<T> {
     pub async fn send(&self, item: T) -> Result<(), Status> {
-        self.0.send(Ok(item)).await.map_err(|_| Status::cancelled("the client has gone"))
+        self.0
+            .send(Ok(item))
+            .await
+            .map_err(|_| Status::cancelled("the client has gone"))
     }
 }
 

@@ -24,7 +24,11 @@ const MAX_PAGE_BYTES: usize = 2 << 20;
 
 pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus, Status> {
     let (store, settings) = (&runner.store, runner.settings());
-    let (counts, pauses, set_back) = (store.counts().await?, store.pauses().await?, store.set_back().await?);
+    let (counts, pauses, set_back) = (
+        store.counts().await?,
+        store.pauses().await?,
+        store.set_back().await?,
+    );
     let repos = settings.repos.iter().map(|repo| {
         let (name, health) = (&repo.config.name, repo.health().clone());
         v1::RepoStatus {
@@ -38,18 +42,32 @@ pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus
                 .config
                 .summary()
                 .into_iter()
-                .map(|(key, value)| v1::Setting { key: key.into(), value })
+                .map(|(key, value)| v1::Setting {
+                    key: key.into(),
+                    value,
+                })
                 .collect(),
-            skipped: health.skipped.into_iter().map(|(number, why)| v1::Skipped { number, why }).collect(),
+            skipped: health
+                .skipped
+                .into_iter()
+                .map(|(number, why)| v1::Skipped { number, why })
+                .collect(),
             rate_limit_remaining: repo.forge.rate_limit_remaining(),
-            cloning: repo
-                .cloning()
-                .map(|now| v1::Progress { phase: now.phase.to_string(), percent: now.percent.into() }),
+            cloning: repo.cloning().map(|now| v1::Progress {
+                phase: now.phase.to_string(),
+                percent: now.percent.into(),
+            }),
         }
     });
-    let per_day = settings.repos.iter().find_map(|repo| Some(repo.config.model.as_ref()?.budget.per_day));
-    let today =
-        store.spend_today().await?.into_iter().fold(Spend::default(), |sum, part| sum.plus(part.spend));
+    let per_day = settings
+        .repos
+        .iter()
+        .find_map(|repo| Some(repo.config.model.as_ref()?.budget.per_day));
+    let today = store
+        .spend_today()
+        .await?
+        .into_iter()
+        .fold(Spend::default(), |sum, part| sum.plus(part.spend));
     Ok(v1::DaemonStatus {
         spend_today: per_day.map(|_| today.into()),
         max_tokens_per_day: per_day,
@@ -59,7 +77,10 @@ pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus
         running: counts.running,
         queued: counts.queued,
         need_person: counts.need_person,
-        unconfined: settings.repos.iter().any(|repo| repo.config.is_unconfined()),
+        unconfined: settings
+            .repos
+            .iter()
+            .any(|repo| repo.config.is_unconfined()),
         repos: repos.collect(),
         stopped: runner.is_stopped(),
         read_only,
@@ -67,17 +88,32 @@ pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus
     })
 }
 
-pub async fn page(runner: &Runner, request: v1::ListJobsRequest) -> Result<v1::ListJobsResponse, Status> {
-    let limit = if request.limit == 0 { MAX_PAGE } else { request.limit.min(MAX_PAGE) };
+pub async fn page(
+    runner: &Runner,
+    request: v1::ListJobsRequest,
+) -> Result<v1::ListJobsResponse, Status> {
+    let limit = if request.limit == 0 {
+        MAX_PAGE
+    } else {
+        request.limit.min(MAX_PAGE)
+    };
     let states = request
         .states()
         .map(|state| state.name().parse())
         .collect::<Result<_, _>>()
         .map_err(|_| Status::invalid_argument("that is not a state"))?;
-    let selection =
-        Selection { before: request.before, after: request.after, states, search: request.search };
+    let selection = Selection {
+        before: request.before,
+        after: request.after,
+        states,
+        search: request.search,
+    };
     let (found, cursor) = runner.store.page(selection, limit + 1).await?;
-    let mut page = v1::ListJobsResponse { jobs: Vec::new(), next: None, cursor };
+    let mut page = v1::ListJobsResponse {
+        jobs: Vec::new(),
+        next: None,
+        cursor,
+    };
     let mut bytes = 0;
     for found in found {
         if page.jobs.len() == limit as usize || bytes > MAX_PAGE_BYTES {
@@ -87,7 +123,10 @@ pub async fn page(runner: &Runner, request: v1::ListJobsRequest) -> Result<v1::L
         let brief = found.progress.plan.clone().filter(|_| request.brief);
         let job = match brief {
             Some(digest) => v1::Job {
-                plan: Some(v1::Plan { digest: digest.to_string(), actions: Vec::new() }),
+                plan: Some(v1::Plan {
+                    digest: digest.to_string(),
+                    actions: Vec::new(),
+                }),
                 ..masks::job(&runner.scanner(), convert::job(found, None, None))
             },
             None => job(runner, found).await?,
@@ -107,9 +146,11 @@ pub async fn job(runner: &Runner, job: Job) -> Result<v1::Job, Status> {
         None => None,
     };
     let hold = match job.progress.state {
-        State::Queued => {
-            runner.hold(&job.origin, &runner.store.pauses().await?, &runner.store.spend_today().await?)
-        }
+        State::Queued => runner.hold(
+            &job.origin,
+            &runner.store.pauses().await?,
+            &runner.store.spend_today().await?,
+        ),
         _ => None,
     };
     Ok(masks::job(&runner.scanner(), convert::job(job, plan, hold)))
@@ -120,7 +161,10 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
     let found = store.job(id).await?;
     let (request, progress) = (store.request(id).await?, &found.progress);
     let (changes, writes) = match &progress.plan {
-        Some(plan) => (store.changes_of(plan.clone()).await?, store.writes(plan.clone()).await?),
+        Some(plan) => (
+            store.changes_of(plan.clone()).await?,
+            store.writes(plan.clone()).await?,
+        ),
         None => (None, Vec::new()),
     };
     let ran_in = match store.step(found.run().agent()).await {
@@ -129,8 +173,9 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         Err(error) => return Err(error.into()),
     };
     let mut cautions = gate::cautions(&found, ran_in.as_ref(), changes.as_ref());
-    let at_the_gate =
-        runner.repo(&found.origin.repo).filter(|_| State::AT_THE_GATE.contains(&progress.state));
+    let at_the_gate = runner
+        .repo(&found.origin.repo)
+        .filter(|_| State::AT_THE_GATE.contains(&progress.state));
     if let (Some(repo), Some(changes @ Changes { review: None, .. })) = (at_the_gate, &changes) {
         let new = repo
             .config
@@ -138,7 +183,10 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
             .alarms(&changes.files)
             .into_iter()
             .filter(|alarm| !progress.alarms.contains(alarm));
-        cautions.splice(..0, new.map(|alarm| format!("Today's config will stop it: {}.", alarm.text)));
+        cautions.splice(
+            ..0,
+            new.map(|alarm| format!("Today's config will stop it: {}.", alarm.text)),
+        );
     }
     let changes = changes.unwrap_or_default();
     let mut runs = Vec::new();
@@ -149,7 +197,9 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
             .find(|(id, ..)| id.step == Step::Agent)
             .map(|(_, spec, _)| spec.confinement.to_string());
         steps.retain(|(.., started)| started.is_some());
-        let Some((.., Some(started))) = steps.first() else { continue };
+        let Some((.., Some(started))) = steps.first() else {
+            continue;
+        };
         runs.push(v1::Run {
             number,
             started_at: started.as_millisecond(),
@@ -163,11 +213,19 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
     let mut detail = v1::JobDetail {
         body: request.body.raw().into(),
         comments: comments
-            .map(|comment| v1::RequestComment { author: comment.author, body: comment.body.raw().into() })
+            .map(|comment| v1::RequestComment {
+                author: comment.author,
+                body: comment.body.raw().into(),
+            })
             .collect(),
-        summary: progress.summary.as_ref().map(|summary| summary.raw().into()),
+        summary: progress
+            .summary
+            .as_ref()
+            .map(|summary| summary.raw().into()),
         runs,
-        attempts: runner.repo(&found.origin.repo).map_or(0, |repo| repo.config.worker.attempts),
+        attempts: runner
+            .repo(&found.origin.repo)
+            .map_or(0, |repo| repo.config.worker.attempts),
         cautions,
         adds_a_secret: changes.adds_a_secret,
         spend: store.spend_of(id, None).await?.map(Into::into),
@@ -178,15 +236,30 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
             fails_on_base: verification.fails_on_base,
             step: verification.step.step.to_string(),
         }),
-        since_last: changes
-            .since
-            .map(|files| v1::Since { files: files.into_iter().map(Into::into).collect() }),
+        since_last: changes.since.map(|files| v1::Since {
+            files: files.into_iter().map(Into::into).collect(),
+        }),
         files: changes.files.into_iter().map(Into::into).collect(),
-        findings: changes.review.into_iter().flat_map(|review| review.findings).map(Into::into).collect(),
+        findings: changes
+            .review
+            .into_iter()
+            .flat_map(|review| review.findings)
+            .map(Into::into)
+            .collect(),
         mutations: store.mutations(found.run()).await?.map(Into::into),
-        published: writes.into_iter().filter_map(|write| Some(write.receipt?.made)).collect(),
-        timeline: store.timeline(id).await?.into_iter().map(Into::into).collect(),
-        quarantine: progress.is_quarantined().then(|| workspace.display().to_string()),
+        published: writes
+            .into_iter()
+            .filter_map(|write| Some(write.receipt?.made))
+            .collect(),
+        timeline: store
+            .timeline(id)
+            .await?
+            .into_iter()
+            .map(Into::into)
+            .collect(),
+        quarantine: progress
+            .is_quarantined()
+            .then(|| workspace.display().to_string()),
         job: Some(job(runner, found).await?),
     };
     for held in detail.job.iter_mut().flat_map(|job| &mut job.held) {

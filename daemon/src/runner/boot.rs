@@ -33,8 +33,13 @@ impl Runner {
 
     /// At a stop, so that the work of agents that have finished outlasts a reboot.
     pub(super) async fn sync_finished_work(&self) -> anyhow::Result<()> {
-        let runs: Vec<_> =
-            self.store.jobs_in(&[State::Inspecting]).await?.iter().map(|job| job.run().to_string()).collect();
+        let runs: Vec<_> = self
+            .store
+            .jobs_in(&[State::Inspecting])
+            .await?
+            .iter()
+            .map(|job| job.run().to_string())
+            .collect();
         if !runs.is_empty() {
             let root = File::open(self.layout.root())?;
             blocking(move || io::Result::Ok(rustix::fs::syncfs(root)?)).await?;
@@ -46,8 +51,8 @@ impl Runner {
     /// A full disk must not keep the daemon from starting, and saying so.
     fn note_boot(&self, text: String) {
         let (file, draft) = (self.layout.boot(), self.layout.boot().with_extension("new"));
-        let noted =
-            File::create(&draft).and_then(|mut draft| draft.write_all(text.as_bytes()).and(draft.sync_all()));
+        let noted = File::create(&draft)
+            .and_then(|mut draft| draft.write_all(text.as_bytes()).and(draft.sync_all()));
         noted
             .and_then(|()| fs::rename(draft, file))
             .unwrap_or_else(|error| tracing::warn!("cannot note this boot: {error}"));
@@ -55,5 +60,8 @@ impl Runner {
 }
 
 fn boot() -> String {
-    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
+    fs::read_to_string("/proc/sys/kernel/random/boot_id")
+        .unwrap_or_default()
+        .trim()
+        .into()
 }

@@ -32,33 +32,55 @@ impl Runner {
         obsolete: &CancellationToken,
     ) -> Result<Option<String>> {
         let (step, spec) = (job.run().step(step), agent.for_chore(chore));
-        ensure!(!self.is_stopped() && !obsolete.is_cancelled(), "the run was interrupted");
+        ensure!(
+            !self.is_stopped() && !obsolete.is_cancelled(),
+            "the run was interrupted"
+        );
         let job = self.store.begin_step(step, spec.clone()).await?;
         remove_any(&self.layout.log(step))?;
-        self.executors.of(&spec.confinement).start(step, &spec, &self.layout.site(step).inputs()).await?;
-        ensure!(!self.is_stopped() && !obsolete.is_cancelled(), "the run was interrupted");
-        let ending = self.attend(repo, &job, (step, &spec), false, obsolete).await?.0?;
-        ensure!(!matches!(ending, Ending::Interrupted), "the run was interrupted");
+        self.executors
+            .of(&spec.confinement)
+            .start(step, &spec, &self.layout.site(step).inputs())
+            .await?;
+        ensure!(
+            !self.is_stopped() && !obsolete.is_cancelled(),
+            "the run was interrupted"
+        );
+        let ending = self
+            .attend(repo, &job, (step, &spec), false, obsolete)
+            .await?
+            .0?;
+        ensure!(
+            !matches!(ending, Ending::Interrupted),
+            "the run was interrupted"
+        );
         Ok(ending.failure(step.step, &spec))
     }
 
     /// Makes the empty directories of a step's site.
     pub(super) fn create_site(&self, inputs: &Inputs, spec: &StepSpec) -> Result<()> {
         let create = || {
-            for directory in
-                [&inputs.workspace, &inputs.workspace.join(".git"), &inputs.control, &inputs.output]
-            {
+            for directory in [
+                &inputs.workspace,
+                &inputs.workspace.join(".git"),
+                &inputs.control,
+                &inputs.output,
+            ] {
                 fs::create_dir_all(directory)?;
                 fs::set_permissions(directory, Permissions::from_mode(0o755))?;
             }
             let owner = self.executors.of(&spec.confinement).owner();
             owner.map_or(io::Result::Ok(()), |owner| {
-                owner.take(&inputs.workspace).and(owner.take(&inputs.output))
+                owner
+                    .take(&inputs.workspace)
+                    .and(owner.take(&inputs.output))
             })
         };
         create().context("cannot create the workspace")?;
         // A proxy of the host's may open TLS, and the worker's tools must then trust it as the host does.
-        if spec.confinements().any(|confinement| confinement.allowlist().is_some())
+        if spec
+            .confinements()
+            .any(|confinement| confinement.allowlist().is_some())
             && let Some(authorities) = outbound::host_authorities()?
         {
             fs::write(inputs.control.join(CA_FILE), authorities)?;

@@ -28,7 +28,11 @@ pub struct Comparison {
 
 impl Runner {
     /// The inner error is the event that ends the run.
-    pub(super) async fn compare(&self, repo: &Repo, job: &Job) -> Result<Result<Comparison, Event>> {
+    pub(super) async fn compare(
+        &self,
+        repo: &Repo,
+        job: &Job,
+    ) -> Result<Result<Comparison, Event>> {
         if let Some(why) = self.refusal_of_reviews() {
             return Ok(Err(Event::Withdrawn { why }));
         }
@@ -40,16 +44,30 @@ impl Runner {
         }
         let (remote, revision) = (&repository.remote, &job.progress.base);
         let stale = |what: &str| {
-            Ok(Err(Event::flag(Reason::Stale, format!("{what} is no longer in the repository"))))
+            Ok(Err(Event::flag(
+                Reason::Stale,
+                format!("{what} is no longer in the repository"),
+            )))
         };
         let unusable = |why: String| Ok(Err(Event::flag(Reason::UnusableCommit, why)));
 
         let target = match &job.origin.range_base {
-            Some(commit) => repo.mirror.fetch_commit(remote, job.id, commit).await?.then(|| commit.clone()),
+            Some(commit) => repo
+                .mirror
+                .fetch_commit(remote, job.id, commit)
+                .await?
+                .then(|| commit.clone()),
             None => repo.mirror.fetch(remote, &revision.branch).await?,
         };
-        let Some(target) = target else { return stale("its base") };
-        if !job.origin.is_fork() && !repo.mirror.fetch_commit(remote, job.id, &revision.commit).await? {
+        let Some(target) = target else {
+            return stale("its base");
+        };
+        if !job.origin.is_fork()
+            && !repo
+                .mirror
+                .fetch_commit(remote, job.id, &revision.commit)
+                .await?
+        {
             return stale("its commit");
         }
         let scratch = Scratch::create(self.layout.private_git(job.run()), &repo.mirror, None)?;
@@ -70,24 +88,40 @@ impl Runner {
         }
 
         let Some(merge_base) = scratch.merge_base(&target, &revision.commit).await? else {
-            return unusable(format!("it has no history in common with {}", revision.branch));
+            return unusable(format!(
+                "it has no history in common with {}",
+                revision.branch
+            ));
         };
         let patch = self.layout.inputs(job.run()).control.join(DIFF_FILE);
-        let files = match scratch.diff(&merge_base, &revision.commit, &patch, Binary::Named).await {
+        let files = match scratch
+            .diff(&merge_base, &revision.commit, &patch, Binary::Named)
+            .await
+        {
             Err(error @ GitError::TooMuchOutput(_)) => return unusable(error.to_string()),
             files => files?,
         };
         if files.is_empty() {
             let remarks = vec![format!("it does not differ from {}", revision.branch)];
-            return Ok(Err(Event::NothingChanged { summary: Default::default(), remarks }));
+            return Ok(Err(Event::NothingChanged {
+                summary: Default::default(),
+                remarks,
+            }));
         }
-        Ok(Ok(Comparison { merge_base, files, patch }))
+        Ok(Ok(Comparison {
+            merge_base,
+            files,
+            patch,
+        }))
     }
 
     /// A worker on the host could reach whatever a hostile change leaves there.
     pub(super) fn refusal_of_reviews(&self) -> Option<String> {
         let settings = self.settings();
-        let repo = settings.repos.iter().find(|repo| repo.config.is_unconfined())?;
+        let repo = settings
+            .repos
+            .iter()
+            .find(|repo| repo.config.is_unconfined())?;
         Some(format!(
             "a daemon runs no reviews while it has a repository on the host executor, as {} is",
             repo.config.name
@@ -95,11 +129,22 @@ impl Runner {
     }
 
     /// For a review, all those of its pull request, newest first.
-    pub(super) async fn revisions_of(&self, job: &Job, limit: u32) -> crate::store::Result<Vec<Job>> {
-        let (origin, Kind::Review, Some(pull)) = (&job.origin, job.origin.kind, &job.origin.pull) else {
+    pub(super) async fn revisions_of(
+        &self,
+        job: &Job,
+        limit: u32,
+    ) -> crate::store::Result<Vec<Job>> {
+        let (origin, Kind::Review, Some(pull)) = (&job.origin, job.origin.kind, &job.origin.pull)
+        else {
             return Ok(Vec::new());
         };
-        self.store.jobs_on((&origin.repo, &origin.repo_identity, pull.number), Kind::Review, limit).await
+        self.store
+            .jobs_on(
+                (&origin.repo, &origin.repo_identity, pull.number),
+                Kind::Review,
+                limit,
+            )
+            .await
     }
 
     /// The latest review of an earlier revision, unless the operator threw it out or has yet to clear it.
@@ -112,7 +157,13 @@ impl Runner {
         let mut sound = earlier.filter(|earlier| {
             !earlier.progress.is_quarantined() && earlier.progress.state != State::Discarded
         });
-        let Some(plan) = sound.find_map(|earlier| earlier.progress.plan) else { return Ok(None) };
-        Ok(self.store.changes_of(plan).await?.and_then(|changes| changes.review))
+        let Some(plan) = sound.find_map(|earlier| earlier.progress.plan) else {
+            return Ok(None);
+        };
+        Ok(self
+            .store
+            .changes_of(plan)
+            .await?
+            .and_then(|changes| changes.review))
     }
 }

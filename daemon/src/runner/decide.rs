@@ -24,7 +24,12 @@ pub enum DecisionError {
     #[error("{0}")]
     NotNow(String),
     #[error("cannot {decision} job {job}: {refusal}{after}")]
-    Refused { decision: &'static str, job: JobId, refusal: Refusal, after: String },
+    Refused {
+        decision: &'static str,
+        job: JobId,
+        refusal: Refusal,
+        after: String,
+    },
     #[error(transparent)]
     Store(#[from] store::Error),
 }
@@ -41,13 +46,27 @@ impl Runner {
     ) -> Result<Job> {
         if self.is_stopped() {
             return Err(DecisionError::NotNow(
-                "nothing is published after `cordon stop-all`\nLift that with `cordon resume`.".into(),
+                "nothing is published after `cordon stop-all`\nLift that with `cordon resume`."
+                    .into(),
             ));
         }
         let plan = digest(job, plan)?;
-        check_length("reason", override_reason.as_deref().unwrap_or_default(), MAX_TITLE)?;
+        check_length(
+            "reason",
+            override_reason.as_deref().unwrap_or_default(),
+            MAX_TITLE,
+        )?;
         self.refuse_secrets([&override_reason])?;
-        self.decide(actor, job, "approve", Event::Approved { plan, override_reason }).await
+        self.decide(
+            actor,
+            job,
+            "approve",
+            Event::Approved {
+                plan,
+                override_reason,
+            },
+        )
+        .await
     }
 
     pub async fn retry(
@@ -60,14 +79,18 @@ impl Runner {
         check_length("note", note.as_deref().unwrap_or_default(), MAX_TEXT)?;
         self.refuse_secrets([&note])?;
         let note = note.filter(|note| !note.trim().is_empty());
-        let latest = self.revisions_of(&self.store.job(job).await?, 1).await?.pop();
+        let latest = self
+            .revisions_of(&self.store.job(job).await?, 1)
+            .await?
+            .pop();
         if let Some(newer) = latest.filter(|latest| latest.id > job) {
             let id = newer.id;
             return Err(DecisionError::NotNow(format!(
                 "job {id} is about a newer revision than job {job}\nDecide on job {id}, and discard this one."
             )));
         }
-        self.decide(actor, job, "retry", Event::Retried { note, continues }).await
+        self.decide(actor, job, "retry", Event::Retried { note, continues })
+            .await
     }
 
     /// Lets this job reach a destination that it was denied.
@@ -76,7 +99,9 @@ impl Runner {
             actor,
             job,
             "allow that for",
-            Event::Allowed { destination: destination.trim().to_lowercase() },
+            Event::Allowed {
+                destination: destination.trim().to_lowercase(),
+            },
         )
         .await
     }
@@ -89,14 +114,21 @@ impl Runner {
         let job = self.decide(actor, id, "kill", Event::Killed).await?;
         let dead = async {
             // A worker that was not released by now never will be.
-            for (step, spec, _) in
-                self.store.steps_of(job.run()).await?.into_iter().filter(|(.., started)| started.is_some())
+            for (step, spec, _) in self
+                .store
+                .steps_of(job.run())
+                .await?
+                .into_iter()
+                .filter(|(.., started)| started.is_some())
             {
                 self.executors.of(&spec.confinement).kill(step).await?;
             }
             anyhow::Ok(())
         };
-        match tokio::time::timeout(KILL_TIME, dead).await.unwrap_or_else(|late| Err(late.into())) {
+        match tokio::time::timeout(KILL_TIME, dead)
+            .await
+            .unwrap_or_else(|late| Err(late.into()))
+        {
             Ok(()) => Ok(job),
             Err(error) => Err(DecisionError::NotNow(format!(
                 "job {id} is marked as killed, but its worker may still run: {error:#}\nThe daemon keeps trying to remove it."
@@ -105,10 +137,15 @@ impl Runner {
     }
 
     pub async fn set_paused(&self, actor: Actor, repo: Option<&str>, paused: bool) -> Result<()> {
-        let name = repo.map(|repo| self.named(repo)).transpose()?.map(|repo| repo.config.name.clone());
+        let name = repo
+            .map(|repo| self.named(repo))
+            .transpose()?
+            .map(|repo| repo.config.name.clone());
         if !paused && name.is_none() && self.is_stopped() {
             self.lift_stop(actor.clone()).await.map_err(|error| {
-                DecisionError::NotNow(format!("cannot lift the stop: {error:#}\nCheck the state directory."))
+                DecisionError::NotNow(format!(
+                    "cannot lift the stop: {error:#}\nCheck the state directory."
+                ))
             })?;
             // A daemon that started while stopped has looked at no repository.
             self.poll_all().await;
@@ -122,8 +159,15 @@ impl Runner {
         Ok(self.store.set_paused(actor, name, paused).await?)
     }
 
-    async fn decide(&self, actor: Actor, job: JobId, decision: &'static str, event: Event) -> Result<Job> {
-        self.decided(job, decision, self.store.apply(actor, job, event).await).await
+    async fn decide(
+        &self,
+        actor: Actor,
+        job: JobId,
+        decision: &'static str,
+        event: Event,
+    ) -> Result<Job> {
+        self.decided(job, decision, self.store.apply(actor, job, event).await)
+            .await
     }
 
     pub(super) async fn decided(
@@ -147,12 +191,23 @@ impl Runner {
         refusal: Refusal,
     ) -> DecisionError {
         let timeline = self.store.timeline(job).await.unwrap_or_default();
-        let last =
-            timeline.iter().rfind(|entry| entry.actor != Actor::Daemon.name() && entry.event != "created");
+        let last = timeline
+            .iter()
+            .rfind(|entry| entry.actor != Actor::Daemon.name() && entry.event != "created");
         let after = last.map(|entry| {
-            format!(" ({} by {} at {})", entry.event, entry.actor, entry.at.strftime("%F %T UTC"))
+            format!(
+                " ({} by {} at {})",
+                entry.event,
+                entry.actor,
+                entry.at.strftime("%F %T UTC")
+            )
         });
-        DecisionError::Refused { decision, job, refusal, after: after.unwrap_or_default() }
+        DecisionError::Refused {
+            decision,
+            job,
+            refusal,
+            after: after.unwrap_or_default(),
+        }
     }
 
     /// What an operator types is stored, and may be posted or reach a worker.
@@ -161,8 +216,15 @@ impl Runner {
         texts: impl IntoIterator<Item = &'a Option<String>>,
     ) -> Result<()> {
         let scanner = self.scanner();
-        match texts.into_iter().flatten().find_map(|text| scanner.find(text.as_bytes()).pop()) {
-            Some(hit) => Err(DecisionError::Invalid(format!("that text has {} in it\nRemove it.", hit.what))),
+        match texts
+            .into_iter()
+            .flatten()
+            .find_map(|text| scanner.find(text.as_bytes()).pop())
+        {
+            Some(hit) => Err(DecisionError::Invalid(format!(
+                "that text has {} in it\nRemove it.",
+                hit.what
+            ))),
             None => Ok(()),
         }
     }
@@ -170,8 +232,9 @@ impl Runner {
     /// By its name, or a local one by its absolute path.
     pub(super) fn named(&self, name: &str) -> Result<Arc<Repo>> {
         let settings = self.settings();
-        let wanted =
-            Some(Path::new(name)).filter(|path| path.is_absolute()).and_then(|path| path.canonicalize().ok());
+        let wanted = Some(Path::new(name))
+            .filter(|path| path.is_absolute())
+            .and_then(|path| path.canonicalize().ok());
         let at_path = |repo: &&Arc<Repo>| match &repo.config.source {
             Source::Local(path) => wanted.is_some() && path.canonicalize().ok() == wanted,
             Source::GitHub { .. } => false,
@@ -198,6 +261,8 @@ pub(super) fn check_length(what: &str, text: &str, limit: usize) -> Result<()> {
 
 pub(super) fn digest(job: JobId, plan: &str) -> Result<Digest> {
     Digest::try_from(plan.trim().to_owned()).map_err(|error| {
-        DecisionError::Invalid(format!("{error}\n`cordon show {job}` prints the plan and its digest."))
+        DecisionError::Invalid(format!(
+            "{error}\n`cordon show {job}` prints the plan and its digest."
+        ))
     })
 }

@@ -31,9 +31,18 @@ impl Runner {
     ) -> Result<Vec<String>> {
         let owner = self.executors.of(&spec.confinement).owner();
         workspace.check_out(&repo.mirror, checkout, owner).await?;
-        let mut furnisher = Furnisher { runner: self, repo, job, workspace, by_a_fork, remarks: Vec::new() };
-        let (filled, resolved) =
-            (furnisher.submodules(checkout.files, spec, owner).await?, furnisher.lfs().await?);
+        let mut furnisher = Furnisher {
+            runner: self,
+            repo,
+            job,
+            workspace,
+            by_a_fork,
+            remarks: Vec::new(),
+        };
+        let (filled, resolved) = (
+            furnisher.submodules(checkout.files, spec, owner).await?,
+            furnisher.lfs().await?,
+        );
         if filled || resolved {
             workspace.settle(&[]).await?;
         }
@@ -42,10 +51,17 @@ impl Runner {
     }
 
     /// For the gate. They are kept in a file, since another daemon may inspect the run.
-    pub(super) fn remark(&self, job: &Job, remarks: impl IntoIterator<Item = String>) -> io::Result<()> {
+    pub(super) fn remark(
+        &self,
+        job: &Job,
+        remarks: impl IntoIterator<Item = String>,
+    ) -> io::Result<()> {
         for mut remark in remarks {
             self.scanner().mask(&mut remark);
-            let mut file = File::options().append(true).create(true).open(self.layout.remarks(job.run()))?;
+            let mut file = File::options()
+                .append(true)
+                .create(true)
+                .open(self.layout.remarks(job.run()))?;
             writeln!(file, "{}", remark.replace('\n', " "))?;
         }
         Ok(())
@@ -71,26 +87,43 @@ struct Furnisher<'a> {
 
 impl Furnisher<'_> {
     /// Whether any was filled.
-    async fn submodules(&mut self, commit: &Sha, spec: &StepSpec, owner: Option<Owner>) -> Result<bool> {
-        let top = self.workspace.submodules(&self.workspace.scratch, commit, "").await?;
+    async fn submodules(
+        &mut self,
+        commit: &Sha,
+        spec: &StepSpec,
+        owner: Option<Owner>,
+    ) -> Result<bool> {
+        let top = self
+            .workspace
+            .submodules(&self.workspace.scratch, commit, "")
+            .await?;
         if top.is_empty() {
             return Ok(false);
         }
         let remote = self.repository().await?.remote;
-        let mut queue: VecDeque<_> = top.into_iter().map(|submodule| (submodule, remote.clone())).collect();
+        let mut queue: VecDeque<_> = top
+            .into_iter()
+            .map(|submodule| (submodule, remote.clone()))
+            .collect();
         let (mut filled, mut left) = (0, Vec::new());
         while let Some((submodule, parent)) = queue.pop_front() {
             let name = match (&submodule.address, &parent) {
-                (Some(address), Remote::Http { url, .. }) if spec.submodules => name_on_forge(address, url),
+                (Some(address), Remote::Http { url, .. }) if spec.submodules => {
+                    name_on_forge(address, url)
+                }
                 _ => None,
             };
-            let allowed =
-                self.repo.submodules.iter().find(|(allowed, _)| {
-                    name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(allowed))
-                });
+            let allowed = self.repo.submodules.iter().find(|(allowed, _)| {
+                name.as_ref()
+                    .is_some_and(|name| name.eq_ignore_ascii_case(allowed))
+            });
             let why = match allowed {
                 None => "not in `submodules`",
-                _ if self.by_a_fork.iter().any(|path| *path == submodule.path || path == ".gitmodules") => {
+                _ if self
+                    .by_a_fork
+                    .iter()
+                    .any(|path| *path == submodule.path || path == ".gitmodules") =>
+                {
                     "the fork changed it"
                 }
                 _ if filled >= MAX_SUBMODULES => "there are too many",
@@ -110,13 +143,23 @@ impl Furnisher<'_> {
                             .map_err(forge::Error::from)?
                     {
                         "its commit is gone"
-                    } else if let Some(scratch) = self.workspace.fill(&submodule, mirror, owner).await? {
+                    } else if let Some(scratch) =
+                        self.workspace.fill(&submodule, mirror, owner).await?
+                    {
                         filled += 1;
                         let nested = self
                             .workspace
-                            .submodules(&scratch, &submodule.commit, &format!("{}/", submodule.path))
+                            .submodules(
+                                &scratch,
+                                &submodule.commit,
+                                &format!("{}/", submodule.path),
+                            )
                             .await?;
-                        queue.extend(nested.into_iter().map(|nested| (nested, found.remote.clone())));
+                        queue.extend(
+                            nested
+                                .into_iter()
+                                .map(|nested| (nested, found.remote.clone())),
+                        );
                         continue;
                     } else {
                         "its place is taken"
@@ -125,13 +168,16 @@ impl Furnisher<'_> {
             };
             left.push(format!("{} ({why})", submodule.path));
         }
-        self.remarks.extend(listed("Submodules were left empty", left));
+        self.remarks
+            .extend(listed("Submodules were left empty", left));
         Ok(filled > 0)
     }
 
     /// Whether any pointer was replaced.
     async fn lfs(&mut self) -> Result<bool> {
-        let Some(limit) = self.repo.config.workflow.lfs_bytes else { return Ok(false) };
+        let Some(limit) = self.repo.config.workflow.lfs_bytes else {
+            return Ok(false);
+        };
         let mut pointers = self.workspace.pointers().await?;
         pointers.sort_by_key(|pointer| pointer.size);
         let mut bytes = 0u64;
@@ -147,16 +193,24 @@ impl Furnisher<'_> {
             forge::lfs::download(&self.repository().await?.remote, &wanted, &cache).await?;
         }
         let (there, missing): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|pointer| {
-            cache.join(pointer.oid.as_str()).metadata().is_ok_and(|found| found.len() == pointer.size)
+            cache
+                .join(pointer.oid.as_str())
+                .metadata()
+                .is_ok_and(|found| found.len() == pointer.size)
         });
         left.extend(missing);
         for (why, pointers) in [
-            (format!("past the `max_lfs_size` of {}", ByteSize(limit)), too_large),
+            (
+                format!("past the `max_lfs_size` of {}", ByteSize(limit)),
+                too_large,
+            ),
             ("not given by the forge, or a fork's own".into(), left),
         ] {
             self.remarks.extend(listed(
                 &format!("Left as Git LFS pointers ({why})"),
-                pointers.iter().map(|pointer| pointer.path.to_string_lossy()),
+                pointers
+                    .iter()
+                    .map(|pointer| pointer.path.to_string_lossy()),
             ));
         }
         if there.is_empty() {

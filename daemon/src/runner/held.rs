@@ -27,7 +27,9 @@ pub struct Waiting(Mutex<Requests>);
 
 impl Waiting {
     pub fn body(&self, job: JobId, id: &str) -> Option<Bytes> {
-        self.requests().get(&(job, id.into())).map(|(body, _)| body.clone())
+        self.requests()
+            .get(&(job, id.into()))
+            .map(|(body, _)| body.clone())
     }
 
     fn requests(&self) -> MutexGuard<'_, Requests> {
@@ -42,8 +44,17 @@ impl Runner {
         let Some((_, answer)) = taken else {
             return Err(self.refusal(job, "answer", Refusal::NotHeld).await);
         };
-        let stored =
-            self.store.apply(actor, job, Event::WriteAnswered { id: id.trim().into(), approved }).await;
+        let stored = self
+            .store
+            .apply(
+                actor,
+                job,
+                Event::WriteAnswered {
+                    id: id.trim().into(),
+                    approved,
+                },
+            )
+            .await;
         let decided = self.decided(job, "answer", stored).await?;
         answer.send(approved).map_err(|_| {
             super::DecisionError::NotNow(
@@ -72,13 +83,22 @@ impl Runner {
         {
             return Ok(());
         }
-        self.held.requests().insert((job.id, request.id.clone()), (body, answer));
+        self.held
+            .requests()
+            .insert((job.id, request.id.clone()), (body, answer));
         self.record(job, Event::WriteHeld { request }).await
     }
 
     /// Changes nothing if the request has had its answer.
     pub(super) async fn lapse(&self, job: &Job, id: String) -> store::Result<()> {
         self.held.requests().remove(&(job.id, id.clone()));
-        self.record(job, Event::WriteAnswered { id, approved: false }).await
+        self.record(
+            job,
+            Event::WriteAnswered {
+                id,
+                approved: false,
+            },
+        )
+        .await
     }
 }

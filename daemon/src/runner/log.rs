@@ -43,9 +43,13 @@ impl Log {
         harness: Harness,
         open_logs: &watch::Sender<HashSet<StepId>>,
     ) -> io::Result<Self> {
-        let append = async |path: PathBuf| File::options().append(true).create(true).open(path).await;
+        let append =
+            async |path: PathBuf| File::options().append(true).create(true).open(path).await;
         let (path, story) = match Narrator::of(harness) {
-            Some(narrator) => (layout.raw_log(step), Some((narrator, append(layout.log(step)).await?))),
+            Some(narrator) => (
+                layout.raw_log(step),
+                Some((narrator, append(layout.log(step)).await?)),
+            ),
             None => (layout.log(step), None),
         };
         let file = append(path.clone()).await?;
@@ -74,7 +78,11 @@ impl Log {
     }
 
     pub async fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let room = if self.overflow == 0 { HEAD.saturating_sub(self.length) } else { 0 };
+        let room = if self.overflow == 0 {
+            HEAD.saturating_sub(self.length)
+        } else {
+            0
+        };
         let (head, rest) = bytes.split_at(bytes.len().min(room as usize));
         self.overflow = self.overflow.saturating_add(rest.len() as u64);
         self.tail.extend(rest);
@@ -104,8 +112,10 @@ impl Log {
         if !self.finished {
             self.finish().await?;
             if after_a_gap {
-                self.write(b"\n[cordon: what was printed while the daemon was away may be missing]\n")
-                    .await?;
+                self.write(
+                    b"\n[cordon: what was printed while the daemon was away may be missing]\n",
+                )
+                .await?;
             }
         }
         if let Some((narrator, file)) = &mut self.story {
@@ -134,6 +144,7 @@ impl Log {
 
 impl Drop for Log {
     fn drop(&mut self) {
-        self.open_logs.send_modify(|steps| steps.retain(|step| *step != self.step));
+        self.open_logs
+            .send_modify(|steps| steps.retain(|step| *step != self.step));
     }
 }

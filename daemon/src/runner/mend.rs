@@ -13,8 +13,13 @@ use crate::{
 };
 
 /// What git says when the fault is the network's or the disk's. Reading a whole mirror would then be in vain.
-const INNOCENT: [&str; 5] =
-    ["unable to access", "could not read Username", "RPC failed", "early EOF", "No space left"];
+const INNOCENT: [&str; 5] = [
+    "unable to access",
+    "could not read Username",
+    "RPC failed",
+    "early EOF",
+    "No space left",
+];
 
 impl Runner {
     /// A stage that git failed may have blamed the worker, the commit or the branch. If it was the mirror, this is an error instead.
@@ -41,7 +46,11 @@ impl Runner {
         let was_damaged = self.mend(repo).await?;
         // Something else may have emptied it, and a finished worker's files are read against it with no further fetch.
         let (base, is_fork) = (&job.progress.base, job.origin.is_fork());
-        let needed = if is_fork { job.progress.merge_base.as_ref() } else { Some(&base.commit) };
+        let needed = if is_fork {
+            job.progress.merge_base.as_ref()
+        } else {
+            Some(&base.commit)
+        };
         let mut was_fetched = false;
         if let Some(commit) = needed.filter(|_| job.progress.state.is_in_a_run())
             && !repo.mirror.pin(job.id, commit).await?
@@ -62,10 +71,17 @@ impl Runner {
         let mut mended = false;
         for mirror in repo.mirrors() {
             if let Some(damage) = mirror.damage().await? {
-                tracing::warn!(repo = repo.config.name, damage, "a mirror is damaged, and is made anew");
+                tracing::warn!(
+                    repo = repo.config.name,
+                    damage,
+                    "a mirror is damaged, and is made anew"
+                );
                 mirror.empty().await?;
                 self.store
-                    .note(Actor::Daemon, json!({ "event": "mirror_rebuilt", "repo": repo.config.name }))
+                    .note(
+                        Actor::Daemon,
+                        json!({ "event": "mirror_rebuilt", "repo": repo.config.name }),
+                    )
                     .await?;
                 mended = true;
             }

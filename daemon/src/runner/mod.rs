@@ -170,11 +170,16 @@ impl Runner {
             .await
             .is_ok_and(|synced| synced.is_ok())
         {
-            tracing::warn!("finished work is not synced, so it is done again if the host goes down now");
+            tracing::warn!(
+                "finished work is not synced, so it is done again if the host goes down now"
+            );
         }
         let repos = self.repos_in_use();
-        let revocations = futures_util::future::join_all(repos.iter().map(|repo| repo.forge.revoke(None)));
-        if !tokio::time::timeout(LAST_WORDS, revocations).await.is_ok_and(|all| all.iter().all(Result::is_ok))
+        let revocations =
+            futures_util::future::join_all(repos.iter().map(|repo| repo.forge.revoke(None)));
+        if !tokio::time::timeout(LAST_WORDS, revocations)
+            .await
+            .is_ok_and(|all| all.iter().all(Result::is_ok))
         {
             tracing::warn!("some minted tokens were not revoked. They expire within the hour");
         }
@@ -188,20 +193,33 @@ impl Runner {
 
     /// Knows every secret that the daemon has read so far.
     pub fn scanner(&self) -> Arc<Scanner> {
-        let mut held = self.former.lock().expect("no holder panics").secrets.clone();
+        let mut held = self
+            .former
+            .lock()
+            .expect("no holder panics")
+            .secrets
+            .clone();
         held.extend(self.repos_in_use().iter().flat_map(|repo| repo.secrets()));
         let mut cached = self.scanner.lock().expect("no holder panics");
         let distinct: BTreeSet<_> = held.iter().map(|secret| secret.expose_secret()).collect();
         let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(&distinct);
         cached.take_if(|(known, _)| *known != key);
-        cached.get_or_insert_with(|| (key, Arc::new(Scanner::new(distinct)))).1.clone()
+        cached
+            .get_or_insert_with(|| (key, Arc::new(Scanner::new(distinct))))
+            .1
+            .clone()
     }
 
     /// A git directory with the mirror's objects and a plan's, which lasts as long as the directory that is returned with it.
     fn objects(&self, repo: &Repo, plan: Option<&Digest>) -> std::io::Result<(Scratch, TempDir)> {
-        let (directory, plan) =
-            (tempfile::tempdir_in(self.layout.publishing())?, plan.map(|plan| self.layout.plan(plan)));
-        Ok((Scratch::create(directory.path().join("git"), &repo.mirror, plan.as_deref())?, directory))
+        let (directory, plan) = (
+            tempfile::tempdir_in(self.layout.publishing())?,
+            plan.map(|plan| self.layout.plan(plan)),
+        );
+        Ok((
+            Scratch::create(directory.path().join("git"), &repo.mirror, plan.as_deref())?,
+            directory,
+        ))
     }
 
     pub fn settings(&self) -> Arc<Settings> {
@@ -209,13 +227,21 @@ impl Runner {
     }
 
     pub fn repo(&self, name: &str) -> Option<Arc<Repo>> {
-        self.settings().repos.iter().find(|repo| repo.config.name.eq_ignore_ascii_case(name)).cloned()
+        self.settings()
+            .repos
+            .iter()
+            .find(|repo| repo.config.name.eq_ignore_ascii_case(name))
+            .cloned()
     }
 
     /// What is wrong apart from any repository.
     pub fn troubles(&self) -> Vec<String> {
         let failures = [&self.notify_failure, &self.reload_failure]
             .map(|failure| failure.lock().expect("no holder panics").clone());
-        [self.lack_of_space(), self.clock_trouble()].into_iter().chain(failures).flatten().collect()
+        [self.lack_of_space(), self.clock_trouble()]
+            .into_iter()
+            .chain(failures)
+            .flatten()
+            .collect()
     }
 }

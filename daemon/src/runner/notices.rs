@@ -19,9 +19,12 @@ impl Runner {
         for pending in self.store.notices(&repo.config.name, AT_A_TIME).await? {
             match self.give(repo, pending).await {
                 Ok(Some(outcome)) => {
-                    let explains =
-                        pending.notice == Notice::Reopen && outcome.is_ok() && repo.config.gives_notice();
-                    self.store.settle_notice(pending, outcome, explains.then_some(Notice::Reopened)).await?;
+                    let explains = pending.notice == Notice::Reopen
+                        && outcome.is_ok()
+                        && repo.config.gives_notice();
+                    self.store
+                        .settle_notice(pending, outcome, explains.then_some(Notice::Reopened))
+                        .await?;
                 }
                 Ok(None) => {}
                 Err(error) => trouble = trouble.and(Err(error)),
@@ -35,8 +38,15 @@ impl Runner {
         if self.is_stopped() {
             return Ok(None);
         }
-        let (job, mut repository) = (self.store.job(pending.job).await?, repo.open(&self.store).await?);
-        let action = pending.notice.action(job.id, pending.number, (&self.store.installation, pending.id));
+        let (job, mut repository) = (
+            self.store.job(pending.job).await?,
+            repo.open(&self.store).await?,
+        );
+        let action = pending.notice.action(
+            job.id,
+            pending.number,
+            (&self.store.installation, pending.id),
+        );
         let is_allowed = if pending.notice == Notice::Reopen {
             repo.config.tier.publishes()
         } else {
@@ -70,8 +80,19 @@ impl Runner {
         }
         let (objects, _directory) = self.objects(repo, None)?;
         let write = async {
-            let on_a_pull = job.origin.issue.as_ref().is_none_or(|issue| issue.number != pending.number);
-            repo.forge.authorize(&mut repository, job.id, std::slice::from_ref(&action), on_a_pull).await?;
+            let on_a_pull = job
+                .origin
+                .issue
+                .as_ref()
+                .is_none_or(|issue| issue.number != pending.number);
+            repo.forge
+                .authorize(
+                    &mut repository,
+                    job.id,
+                    std::slice::from_ref(&action),
+                    on_a_pull,
+                )
+                .await?;
             self.store.begin_notice(pending).await?;
             match repo.forge.apply(&repository, &action, &objects).await {
                 Err(forge::Error::Refused(words)) => Ok(Some(Err(words))),

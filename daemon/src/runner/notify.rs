@@ -57,13 +57,20 @@ struct Outage {
 impl Runner {
     pub(super) async fn keep_notifying(self: Arc<Self>, mut cursor: u64) {
         let (mut notifier, mut settings) = (
-            Notifier { runner: &self, outages: HashMap::new(), spent: HashSet::new() },
+            Notifier {
+                runner: &self,
+                outages: HashMap::new(),
+                spent: HashSet::new(),
+            },
             self.settings.subscribe(),
         );
         loop {
             if self.settings().config.notify.is_none() {
                 // The sender lives as long as the runner.
-                settings.wait_for(|settings| settings.config.notify.is_some()).await.ok();
+                settings
+                    .wait_for(|settings| settings.config.notify.is_some())
+                    .await
+                    .ok();
                 cursor = self.store.cursor().await.unwrap_or(cursor);
             }
             if let Err(error) = notifier.round(&mut cursor).await {
@@ -76,7 +83,9 @@ impl Runner {
     /// Where the last daemon stopped, so that a crash loses no notification. At first, the present.
     pub(super) async fn notified(&self) -> Result<u64> {
         let head = self.store.cursor().await?;
-        let stored = fs::read_to_string(self.layout.notified()).ok().and_then(|text| text.parse().ok());
+        let stored = fs::read_to_string(self.layout.notified())
+            .ok()
+            .and_then(|text| text.parse().ok());
         Ok(stored.map_or(head, |stored: u64| stored.min(head)))
     }
 }
@@ -85,10 +94,16 @@ impl Notifier<'_> {
     async fn round(&mut self, cursor: &mut u64) -> Result<()> {
         let store = &self.runner.store;
         while let entries @ [.., last] = &store.entries_after(*cursor).await?[..] {
-            for entry in entries.iter().filter(|entry| ARRIVALS.contains(&entry.event.as_str())) {
+            for entry in entries
+                .iter()
+                .filter(|entry| ARRIVALS.contains(&entry.event.as_str()))
+            {
                 let mut job = store.job(entry.job.unwrap_or_default()).await?;
                 job.origin.title.mask(&self.runner.scanner());
-                job.progress.detail.iter_mut().for_each(|detail| _ = self.runner.scanner().mask(detail));
+                job.progress
+                    .detail
+                    .iter_mut()
+                    .for_each(|detail| _ = self.runner.scanner().mask(detail));
                 if let Some(event) = about(&job, entry) {
                     self.send(event).await;
                 }
@@ -108,25 +123,39 @@ impl Notifier<'_> {
         for repo in &self.runner.settings().repos {
             let (name, model) = (&repo.config.name, repo.config.model.iter());
             spent.extend(model.flat_map(|model| {
-                model.budget.spent(name, repo.config.workflow.review.forks != Forks::Off, &today)
+                model.budget.spent(
+                    name,
+                    repo.config.workflow.review.forks != Forks::Off,
+                    &today,
+                )
             }));
         }
         for text in spent.difference(&self.spent) {
-            self.send(json!({ "event": "budget_spent", "text": text })).await;
+            self.send(json!({ "event": "budget_spent", "text": text }))
+                .await;
         }
         self.spent = spent;
         Ok(())
     }
 
     async fn look_for_outages(&mut self) -> Result<()> {
-        let Some(Notify { after, .. }) = self.runner.settings().config.notify else { return Ok(()) };
+        let Some(Notify { after, .. }) = self.runner.settings().config.notify else {
+            return Ok(());
+        };
         let (set_back, now) = (self.runner.store.set_back().await?, Instant::now());
         for repo in &self.runner.settings().repos {
             let (name, trouble) = (
                 &repo.config.name,
-                repo.troubles(&set_back).into_iter().next().or_else(|| self.runner.lack_of_space()),
+                repo.troubles(&set_back)
+                    .into_iter()
+                    .next()
+                    .or_else(|| self.runner.lack_of_space()),
             );
-            let fresh = Outage { since: now, seen: now, told: false };
+            let fresh = Outage {
+                since: now,
+                seen: now,
+                told: false,
+            };
             let (event, text) = match (trouble, self.outages.get_mut(name)) {
                 (Some(_), None) => {
                     self.outages.insert(name.clone(), fresh);
@@ -148,26 +177,38 @@ impl Notifier<'_> {
                 }
                 (None, _) => continue,
             };
-            self.send(json!({ "event": event, "repo": name, "text": text })).await;
+            self.send(json!({ "event": event, "repo": name, "text": text }))
+                .await;
         }
         Ok(())
     }
 
     async fn send(&self, mut event: Value) {
         // It is likely to end up in a chat, where a title must not mention or link.
-        event["text"] = posted::one_line(&event["text"].as_str().unwrap_or_default().into(), 1000).into();
+        event["text"] =
+            posted::one_line(&event["text"].as_str().unwrap_or_default().into(), 1000).into();
         event["at"] = json!(Timestamp::now());
-        let ran =
-            timeout(COMMAND_TIME, self.run(&event)).await.context("it took more than 30 seconds").flatten();
-        let failure = ran.err().map(|error| format!("the `notify` command failed: {error:#}"));
-        failure.iter().for_each(|failure| tracing::warn!("{failure}"));
+        let ran = timeout(COMMAND_TIME, self.run(&event))
+            .await
+            .context("it took more than 30 seconds")
+            .flatten();
+        let failure = ran
+            .err()
+            .map(|error| format!("the `notify` command failed: {error:#}"));
+        failure
+            .iter()
+            .for_each(|failure| tracing::warn!("{failure}"));
         *self.runner.notify_failure.lock().expect("no holder panics") = failure;
     }
 
     async fn run(&self, event: &Value) -> Result<()> {
-        let Some(settings) = self.runner.settings().config.notify.clone() else { return Ok(()) };
+        let Some(settings) = self.runner.settings().config.notify.clone() else {
+            return Ok(());
+        };
         let mut command = Command::new(&settings.command[0]);
-        command.args(&settings.command[1..]).current_dir(&settings.directory);
+        command
+            .args(&settings.command[1..])
+            .current_dir(&settings.directory);
         for name in self
             .runner
             .repos_in_use()
@@ -177,17 +218,32 @@ impl Notifier<'_> {
         {
             command.env_remove(name);
         }
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn()?;
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .process_group(0)
+            .spawn()?;
         let mut group = ProcessGroup::of(&child);
-        let fed =
-            child.stdin.take().context("it has no input")?.write_all(format!("{event}\n").as_bytes()).await;
+        let fed = child
+            .stdin
+            .take()
+            .context("it has no input")?
+            .write_all(format!("{event}\n").as_bytes())
+            .await;
         let status = child.wait().await?;
         group.release();
-        ensure!(status.success(), "{status}. The daemon's log has what it printed");
+        ensure!(
+            status.success(),
+            "{status}. The daemon's log has what it printed"
+        );
         // A command need not read the event.
-        fed.or_else(
-            |error| if error.kind() == std::io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) },
-        )
+        fed.or_else(|error| {
+            if error.kind() == std::io::ErrorKind::BrokenPipe {
+                Ok(())
+            } else {
+                Err(error.into())
+            }
+        })
     }
 }
 
@@ -201,12 +257,20 @@ fn about(job: &Job, entry: &Entry) -> Option<Value> {
     let (event, what) = match progress.state {
         State::AwaitingApproval => ("needs_person", "awaits approval"),
         State::NeedsAttention => ("needs_person", "needs attention"),
-        State::Running if !progress.held.is_empty() => ("needs_person", "waits to write through a route"),
+        State::Running if !progress.held.is_empty() => {
+            ("needs_person", "waits to write through a route")
+        }
         State::Failed => ("failed", "failed"),
         _ => return None,
     };
-    let number = origin.number().map(|number| format!("#{number}")).unwrap_or_default();
-    let reason = progress.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let number = origin
+        .number()
+        .map(|number| format!("#{number}"))
+        .unwrap_or_default();
+    let reason = progress
+        .reason
+        .map(|reason| format!(" ({reason})"))
+        .unwrap_or_default();
     let title = shorten(origin.title.raw(), 200);
     Some(json!({
         "event": event,

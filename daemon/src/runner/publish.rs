@@ -43,16 +43,27 @@ impl Runner {
     }
 
     async fn try_to_publish(&self, repo: &Repo, job: &Job) -> Result<Event> {
-        let sealed = self.store.plan(job.progress.plan.clone().context("the job has no plan")?).await?;
+        let sealed = self
+            .store
+            .plan(job.progress.plan.clone().context("the job has no plan")?)
+            .await?;
         let Some(approved) = sealed.and_then(|sealed| ApprovedPlan::check(job, &sealed)) else {
-            return Ok(Event::flag(Reason::Stale, "the stored plan is not the one that was approved"));
+            return Ok(Event::flag(
+                Reason::Stale,
+                "the stored plan is not the one that was approved",
+            ));
         };
         if approved.plan().actions.is_empty() {
             return Ok(Event::Delivered);
         }
         let revisions = self.revisions_of(job, u32::MAX).await?;
-        if let Some(newer) = revisions.iter().find(|other| other.id > job.id && other.progress.writes > 0) {
-            return Ok(Event::Superseded { why: format!("job {} has published a newer review", newer.id) });
+        if let Some(newer) = revisions
+            .iter()
+            .find(|other| other.id > job.id && other.progress.writes > 0)
+        {
+            return Ok(Event::Superseded {
+                why: format!("job {} has published a newer review", newer.id),
+            });
         }
         if !repo.config.tier.publishes() {
             let detail = format!(
@@ -63,9 +74,19 @@ impl Runner {
         }
         let repository = repo.identify(&self.store).await?;
         if repository.identity != approved.plan().repo_identity {
-            return Ok(Event::flag(Reason::Stale, format!("{} is now another repository", job.origin.repo)));
+            return Ok(Event::flag(
+                Reason::Stale,
+                format!("{} is now another repository", job.origin.repo),
+            ));
         }
-        let mut publisher = Publisher { runner: self, repo, repository, job, approved, receipts: Vec::new() };
+        let mut publisher = Publisher {
+            runner: self,
+            repo,
+            repository,
+            job,
+            approved,
+            receipts: Vec::new(),
+        };
         publisher.recover().await?;
         if !publisher.has_posted()
             && let Some(event) = publisher.objection().await?
@@ -96,7 +117,12 @@ struct Publisher<'a> {
 impl Publisher<'_> {
     /// Learns what became of earlier writes.
     async fn recover(&mut self) -> Result<()> {
-        for write in self.runner.store.writes(self.approved.digest().clone()).await? {
+        for write in self
+            .runner
+            .store
+            .writes(self.approved.digest().clone())
+            .await?
+        {
             if let Some(receipt) = write.receipt {
                 self.receipts.push(receipt);
                 continue;
@@ -108,8 +134,20 @@ impl Publisher<'_> {
                 found = self.repo.forge.find(&self.repository, &action).await?;
             }
             // Somebody may have pushed on top of it since.
-            if let (None, Action::Push { branch, commit, onto: Some(_), .. }) = (&found, &action)
-                && let Some(tip) = self.repo.mirror.fetch(&self.repository.remote, branch).await?
+            if let (
+                None,
+                Action::Push {
+                    branch,
+                    commit,
+                    onto: Some(_),
+                    ..
+                },
+            ) = (&found, &action)
+                && let Some(tip) = self
+                    .repo
+                    .mirror
+                    .fetch(&self.repository.remote, branch)
+                    .await?
                 && self.repo.mirror.is_ancestor(commit, &tip).await?
             {
                 found = Some(forge::branch::receipt(branch));
@@ -156,12 +194,17 @@ impl Publisher<'_> {
             .await?
             .context("the plan is gone")?;
         let alarms = self.repo.config.rules.alarms(&changes.files);
-        if alarms.iter().any(|alarm| !job.progress.alarms.contains(alarm)) {
+        if alarms
+            .iter()
+            .any(|alarm| !job.progress.alarms.contains(alarm))
+        {
             return Ok(Some(Event::Alarmed { alarms }));
         }
         let tip = self.repo.fetch(&self.repository, &base.branch).await?;
         match revocation(self.repo, &self.repository, job).await? {
-            Some(Event::Withdrawn { why } | Event::Superseded { why }) if !self.receipts.is_empty() => {
+            Some(Event::Withdrawn { why } | Event::Superseded { why })
+                if !self.receipts.is_empty() =>
+            {
                 return Ok(Some(Event::flag(Reason::Stale, why)));
             }
             Some(event) => return Ok(Some(event)),
@@ -169,11 +212,15 @@ impl Publisher<'_> {
         }
         let detail = match tip {
             Some(tip)
-                if job.origin.kind == Kind::Revise && self.receipts.is_empty() && tip != base.commit =>
+                if job.origin.kind == Kind::Revise
+                    && self.receipts.is_empty()
+                    && tip != base.commit =>
             {
                 return Ok(Some(head_moved(&base.branch)));
             }
-            Some(tip) if self.repo.mirror.is_ancestor(&base.commit, &tip).await? => return Ok(None),
+            Some(tip) if self.repo.mirror.is_ancestor(&base.commit, &tip).await? => {
+                return Ok(None);
+            }
             Some(_) => format!("{:.10} {LEFT_THE_HISTORY} {}", base.commit, base.branch),
             None => format!("the branch {} is gone", base.branch),
         };
@@ -182,7 +229,10 @@ impl Publisher<'_> {
         } else {
             "Discard the job"
         };
-        Ok(Some(Event::flag(Reason::Stale, format!("{detail}. {next}"))))
+        Ok(Some(Event::flag(
+            Reason::Stale,
+            format!("{detail}. {next}"),
+        )))
     }
 
     async fn write_the_rest(&mut self) -> Result<Event> {
@@ -191,11 +241,21 @@ impl Publisher<'_> {
         // A backup knows nothing of the writes that were made after it.
         let is_restored = std::fs::read_to_string(layout.restored())
             .is_ok_and(|last| last.parse().is_ok_and(|last: JobId| self.job.id <= last));
-        let rest = self.approved.plan().actions.get(self.receipts.len()..).unwrap_or_default();
+        let rest = self
+            .approved
+            .plan()
+            .actions
+            .get(self.receipts.len()..)
+            .unwrap_or_default();
         if !rest.is_empty() {
             self.repo
                 .forge
-                .authorize(&mut self.repository, self.job.id, rest, self.job.origin.pull.is_some())
+                .authorize(
+                    &mut self.repository,
+                    self.job.id,
+                    rest,
+                    self.job.origin.pull.is_some(),
+                )
                 .await?;
         }
         for index in self.receipts.len()..self.approved.plan().actions.len() {
@@ -203,12 +263,22 @@ impl Publisher<'_> {
                 return Ok(Event::Killed);
             }
             let action = self.action(index)?;
-            self.runner.store.begin_write(self.job.id, digest.clone(), index).await?;
-            if is_restored && let Some(receipt) = self.repo.forge.find(&self.repository, &action).await? {
+            self.runner
+                .store
+                .begin_write(self.job.id, digest.clone(), index)
+                .await?;
+            if is_restored
+                && let Some(receipt) = self.repo.forge.find(&self.repository, &action).await?
+            {
                 self.settle(index, Some(receipt)).await?;
                 continue;
             }
-            match self.repo.forge.apply(&self.repository, &action, &objects).await {
+            match self
+                .repo
+                .forge
+                .apply(&self.repository, &action, &objects)
+                .await
+            {
                 Ok(receipt) => self.settle(index, Some(receipt)).await?,
                 Err(forge::Error::Refused(words)) => {
                     // It may be refused because it is there already.
@@ -219,16 +289,26 @@ impl Publisher<'_> {
                                 Action::RequestReviews { .. } => "no reviewers",
                                 _ => "no inline comments",
                             };
-                            Some(Receipt { forgone: true, ..Receipt::of(format!("{what}: {words}")) })
+                            Some(Receipt {
+                                forgone: true,
+                                ..Receipt::of(format!("{what}: {words}"))
+                            })
                         }
-                        Action::Comment { .. } | Action::StickyComment { .. } | Action::SetStatus { .. } => {
-                            None
-                        }
+                        Action::Comment { .. }
+                        | Action::StickyComment { .. }
+                        | Action::SetStatus { .. } => None,
                         _ => self.repo.forge.find(&self.repository, &action).await?,
                     };
                     let refused = found.is_none();
                     self.settle(index, found).await?;
-                    if let (true, Action::Push { branch, onto: onto @ Some(_), .. }) = (refused, &action)
+                    if let (
+                        true,
+                        Action::Push {
+                            branch,
+                            onto: onto @ Some(_),
+                            ..
+                        },
+                    ) = (refused, &action)
                         && self.repository.remote.tip(branch).await? != *onto
                     {
                         return Ok(head_moved(branch));
@@ -246,7 +326,12 @@ impl Publisher<'_> {
     async fn settle(&mut self, index: usize, receipt: Option<Receipt>) -> Result<()> {
         self.runner
             .store
-            .settle_write(self.job.id, self.approved.digest().clone(), index, receipt.clone())
+            .settle_write(
+                self.job.id,
+                self.approved.digest().clone(),
+                index,
+                receipt.clone(),
+            )
             .await?;
         self.receipts.extend(receipt);
         Ok(())
@@ -254,8 +339,17 @@ impl Publisher<'_> {
 
     /// The action, with its slots filled.
     fn action(&self, index: usize) -> Result<Action> {
-        let action = self.approved.plan().actions.get(index).context("a write is not in its plan")?.clone();
-        let pull_request = self.receipts.iter().find_map(|receipt| receipt.pull_request);
+        let action = self
+            .approved
+            .plan()
+            .actions
+            .get(index)
+            .context("a write is not in its plan")?
+            .clone();
+        let pull_request = self
+            .receipts
+            .iter()
+            .find_map(|receipt| receipt.pull_request);
         Ok(action.filled(pull_request, self.job.progress.override_reason.as_deref()))
     }
 }

@@ -35,7 +35,10 @@ impl Runner {
             while jobs.try_join_next().is_some() {}
             self.turns.send_replace(());
             let sleep = match self.reconcile(jobs, &mut turns).await {
-                Ok(Some(next)) => next.duration_since(Timestamp::now()).try_into().unwrap_or_default(),
+                Ok(Some(next)) => next
+                    .duration_since(Timestamp::now())
+                    .try_into()
+                    .unwrap_or_default(),
                 Ok(None) => LONGEST_SLEEP,
                 Err(error) => {
                     tracing::error!("cannot work the queue: {error}");
@@ -67,17 +70,26 @@ impl Runner {
         // Taken first: a job whose task ends during the query may look as if it still had work to do.
         let busy = self.tasks.borrow().clone();
         let moving = self.store.jobs_in(&State::MOVING).await?;
-        for (_, task) in busy.iter().filter(|(id, _)| !moving.iter().any(|job| job.id == **id)) {
+        for (_, task) in busy
+            .iter()
+            .filter(|(id, _)| !moving.iter().any(|job| job.id == **id))
+        {
             task.obsolete.cancel();
         }
-        let mut waits: Vec<_> =
-            self.settings().repos.iter().filter_map(|repo| Some(repo.outage()?.until)).collect();
+        let mut waits: Vec<_> = self
+            .settings()
+            .repos
+            .iter()
+            .filter_map(|repo| Some(repo.outage()?.until))
+            .collect();
         // One whose inspection waits keeps its slot.
         let mut reserved = 0;
         for job in moving.iter().filter(|job| !busy.contains_key(&job.id)) {
             let is_delayed = job.progress.state == State::Inspecting && job.progress.wait.is_some();
-            let is_blocked =
-                is_delayed && self.repo(&job.origin.repo).is_some_and(|repo| repo.health().sandbox_fails);
+            let is_blocked = is_delayed
+                && self
+                    .repo(&job.origin.repo)
+                    .is_some_and(|repo| repo.health().sandbox_fails);
             match (job.waits_until(Timestamp::now()), job.progress.state) {
                 (_, State::Publishing) if waits_its_turn(job, &moving, &busy) => {}
                 _ if is_blocked => reserved += 1,
@@ -99,8 +111,12 @@ impl Runner {
                 self.hold(&job.origin, &pauses, &today).is_none()
                     && !self.tasks.borrow().contains_key(&job.id)
             });
-            let Some(job) = turns.next(&ready, |repo| self.slots_held(Some(repo))) else { break };
-            let Some(repo) = self.repo(&job.origin.repo) else { break };
+            let Some(job) = turns.next(&ready, |repo| self.slots_held(Some(repo))) else {
+                break;
+            };
+            let Some(repo) = self.repo(&job.origin.repo) else {
+                break;
+            };
             let confined = |chore: &Chore| Chore {
                 confinement: policy::confinement_for(&job.origin, &chore.confinement),
                 ..chore.clone()
@@ -110,11 +126,20 @@ impl Runner {
                 tier: repo.config.tier,
                 harness: repo.config.worker.harness,
                 command: repo.config.worker.command.clone(),
-                model: repo.config.model.as_ref().map(|model| model.names[0].clone()),
+                model: repo
+                    .config
+                    .model
+                    .as_ref()
+                    .map(|model| model.names[0].clone()),
                 timeout: repo.config.worker.timeout,
                 confinement: policy::confinement_for(&job.origin, &repo.config.confinement),
                 setup: repo.config.setup.as_ref().map(confined),
-                verify: repo.config.verify.as_ref().filter(|_| job.origin.kind.changes_code()).map(confined),
+                verify: repo
+                    .config
+                    .verify
+                    .as_ref()
+                    .filter(|_| job.origin.kind.changes_code())
+                    .map(confined),
                 caches: repo.config.setup.is_some(),
                 submodules: !repo.config.workflow.submodules.is_empty(),
             };
@@ -129,7 +154,9 @@ impl Runner {
     /// Why a queued job may not start now.
     pub fn hold(&self, origin: &Origin, pauses: &Pauses, today: &[DaySpend]) -> Option<String> {
         let name = &origin.repo;
-        let Some(repo) = self.repo(name) else { return Some(format!("{name} is no longer in the config")) };
+        let Some(repo) = self.repo(name) else {
+            return Some(format!("{name} is no longer in the config"));
+        };
         let health = repo.health();
         if self.is_stopped() {
             Some("all is stopped, until `cordon resume`".into())
@@ -168,17 +195,22 @@ impl Runner {
             obsolete: obsolete.clone(),
             began_its_run: job.progress.state == State::Preparing,
         };
-        self.tasks.send_modify(|tasks| drop(tasks.insert(job.id, task)));
+        self.tasks
+            .send_modify(|tasks| drop(tasks.insert(job.id, task)));
         let runner = self.clone();
         jobs.spawn(async move {
-            let outcome = AssertUnwindSafe(runner.advance(job.clone(), &obsolete)).catch_unwind().await;
-            let outcome =
-                outcome.unwrap_or_else(|_| Err(anyhow!("Cordon has a bug here: see the daemon's log")));
+            let outcome = AssertUnwindSafe(runner.advance(job.clone(), &obsolete))
+                .catch_unwind()
+                .await;
+            let outcome = outcome
+                .unwrap_or_else(|_| Err(anyhow!("Cordon has a bug here: see the daemon's log")));
             if let Err(error) = runner.conclude(&job, outcome).await {
                 tracing::error!(job = job.id, "cannot record what happened: {error}");
                 tokio::time::sleep(AFTER_A_FAULT).await;
             }
-            runner.tasks.send_modify(|tasks| drop(tasks.remove(&job.id)));
+            runner
+                .tasks
+                .send_modify(|tasks| drop(tasks.remove(&job.id)));
             runner.sweep.notify_one();
         });
     }
@@ -194,5 +226,8 @@ fn waits_its_turn(job: &Job, moving: &[Job], busy: &HashMap<JobId, Task>) -> boo
             && other.progress.state == State::Publishing
             && same(&other.origin.repo, other.origin.number())
     };
-    moving.iter().any(older) || busy.values().any(|task| task.run.is_none() && same(&task.repo, task.number))
+    moving.iter().any(older)
+        || busy
+            .values()
+            .any(|task| task.run.is_none() && same(&task.repo, task.number))
 }

@@ -81,7 +81,11 @@ impl Repo {
     }
 
     pub(super) fn mirrors(&self) -> Vec<&Mirror> {
-        self.submodules.iter().map(|(_, mirror)| &**mirror).chain([&*self.mirror]).collect()
+        self.submodules
+            .iter()
+            .map(|(_, mirror)| &**mirror)
+            .chain([&*self.mirror])
+            .collect()
     }
 
     pub fn cloning(&self) -> Option<Progress> {
@@ -90,7 +94,11 @@ impl Repo {
 
     /// All that it has read or minted.
     pub(super) fn secrets(&self) -> Vec<SecretString> {
-        self.config.secrets().flat_map(|secret| secret.history()).chain(self.forge.minted()).collect()
+        self.config
+            .secrets()
+            .flat_map(|secret| secret.history())
+            .chain(self.forge.minted())
+            .collect()
     }
 
     pub fn health(&self) -> MutexGuard<'_, Health> {
@@ -104,16 +112,24 @@ impl Repo {
     /// What is wrong outside Cordon. `set_back` is the jobs that wait for such a reason.
     pub fn troubles(&self, set_back: &[Job]) -> Vec<String> {
         let polled = self.health().troubles.clone();
-        let own = set_back.iter().filter(|job| job.origin.repo.eq_ignore_ascii_case(&self.config.name));
+        let own = set_back
+            .iter()
+            .filter(|job| job.origin.repo.eq_ignore_ascii_case(&self.config.name));
         let waits = own
             .filter_map(|job| Some((job.id, &job.progress.wait.as_ref()?.cause)))
             .filter(|(_, cause)| !polled.contains(cause));
-        let waits: Vec<_> = waits.map(|(id, cause)| format!("job {id} waits: {cause}")).collect();
+        let waits: Vec<_> = waits
+            .map(|(id, cause)| format!("job {id} waits: {cause}"))
+            .collect();
         [polled, waits].concat()
     }
 
     pub(super) fn outage(&self) -> Option<Wait> {
-        self.outage.lock().expect("no holder panics").clone().filter(|outage| outage.until > Timestamp::now())
+        self.outage
+            .lock()
+            .expect("no holder panics")
+            .clone()
+            .filter(|outage| outage.until > Timestamp::now())
     }
 
     /// The repository, if it can take new work.
@@ -128,7 +144,8 @@ impl Repo {
     /// The repository, unless somebody else has taken its name after a rename or a deletion.
     pub(super) async fn identify(&self, store: &Store) -> anyhow::Result<Repository> {
         let repository = self.forge.describe().await?;
-        let (Source::GitHub { id: stated, .. }, Some(id)) = (&self.config.source, repository.id) else {
+        let (Source::GitHub { id: stated, .. }, Some(id)) = (&self.config.source, repository.id)
+        else {
             return Ok(repository);
         };
         let known = store.identity(&self.config.name).await?;
@@ -141,13 +158,19 @@ impl Repo {
             .into());
         }
         if !is_known {
-            store.set_identity(&self.config.name, &repository.identity).await?;
+            store
+                .set_identity(&self.config.name, &repository.identity)
+                .await?;
         }
         Ok(repository)
     }
 
     /// Returns the branch's tip, which is then in the mirror. Git is not asked if the forge says that nothing has moved.
-    pub(super) async fn fetch(&self, repository: &Repository, branch: &str) -> Result<Option<Sha>, GitError> {
+    pub(super) async fn fetch(
+        &self,
+        repository: &Repository,
+        branch: &str,
+    ) -> Result<Option<Sha>, GitError> {
         match self.forge.tip(repository, branch).await {
             Some(tip) if self.mirror.was_last_fetched(&tip) => Ok(Some(tip)),
             _ => self.mirror.fetch(&repository.remote, branch).await,

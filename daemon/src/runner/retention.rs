@@ -58,9 +58,15 @@ impl Runner {
     }
 
     pub async fn clear(&self, actor: Actor, dry_run: bool) -> Result<Vec<Garbage>> {
-        let before =
-            SystemTime::now().checked_sub(self.settings().config.retention).unwrap_or(SystemTime::UNIX_EPOCH);
-        let mut clearing = Clearing { runner: self, before, dry_run, found: Vec::new() };
+        let before = SystemTime::now()
+            .checked_sub(self.settings().config.retention)
+            .unwrap_or(SystemTime::UNIX_EPOCH);
+        let mut clearing = Clearing {
+            runner: self,
+            before,
+            dry_run,
+            found: Vec::new(),
+        };
         // These need no write to the database, so they come first on a disk that is full.
         clearing.caches().await?;
         clearing.jobs().await?;
@@ -82,16 +88,22 @@ impl Clearing<'_> {
         let (layout, store) = (&self.runner.layout, &self.runner.store);
         let mut files: BTreeMap<JobId, Vec<PathBuf>> = BTreeMap::new();
         for log in self.old_in(layout.logs()).await? {
-            if let Some(step) = log.file_stem().and_then(|name| name.to_str()?.parse::<StepId>().ok()) {
+            if let Some(step) = log
+                .file_stem()
+                .and_then(|name| name.to_str()?.parse::<StepId>().ok())
+            {
                 files.entry(step.run.job).or_default().push(log);
             }
         }
         for plan in self.old_in(layout.plans()).await? {
-            let Ok(digest) = name(&plan).try_into() else { continue };
+            let Ok(digest) = name(&plan).try_into() else {
+                continue;
+            };
             match store.job_of_plan(digest).await? {
                 Some(job) => files.entry(job).or_default().push(plan),
                 None if is_older(&plan, SystemTime::now() - UNCLAIMED) => {
-                    self.take("a plan that was never stored".into(), vec![plan]).await?
+                    self.take("a plan that was never stored".into(), vec![plan])
+                        .await?
                 }
                 None => {}
             }
@@ -106,7 +118,8 @@ impl Clearing<'_> {
                 && !self.runner.tasks.borrow().contains_key(&id);
             let is_on_record = self.dry_run || job.progress.expired_runs == job.progress.run;
             if is_due && (is_on_record || store.apply_if_unchanged(&job, Event::Expired).await?) {
-                self.take(format!("the logs and plans of job {id}"), paths).await?;
+                self.take(format!("the logs and plans of job {id}"), paths)
+                    .await?;
             }
         }
         Ok(())
@@ -116,7 +129,10 @@ impl Clearing<'_> {
         let (layout, settings) = (&self.runner.layout, self.runner.settings());
         for entry in names_in::<PathBuf>(&layout.mirrors())? {
             let directory = layout.mirrors().join(entry);
-            let repo = settings.repos.iter().find(|repo| repo.mirror.directory() == directory);
+            let repo = settings
+                .repos
+                .iter()
+                .find(|repo| repo.mirror.directory() == directory);
             let open = match repo {
                 Some(repo) => self.runner.store.open_jobs_of(&repo.config.name).await?,
                 None => Vec::new(),
@@ -127,8 +143,10 @@ impl Clearing<'_> {
                 .map(|part| directory.join(part))
                 .all(|part| !part.exists() || is_older(&part, self.before));
             if is_unused && open.is_empty() {
-                let (what, bytes) =
-                    (format!("the mirror {}", name(&directory)), size(vec![directory.clone()]).await?);
+                let (what, bytes) = (
+                    format!("the mirror {}", name(&directory)),
+                    size(vec![directory.clone()]).await?,
+                );
                 if !self.dry_run {
                     // This waits for a fetch that has just begun.
                     for mirror in repo.map(|repo| repo.mirrors()).unwrap_or_default() {
@@ -141,15 +159,21 @@ impl Clearing<'_> {
                 repo.filter(|_| !open.iter().any(|job| job.progress.state.is_in_a_run()))
             {
                 let old = self.old_in(repo.mirror.lfs_objects()).await?;
-                self.take(format!("Git LFS files of {}", repo.config.name), old).await?;
+                self.take(format!("Git LFS files of {}", repo.config.name), old)
+                    .await?;
             }
         }
         let mut copies = self.old_in(layout.databases()).await?;
         copies.retain(|path| name(path).starts_with("version-"));
-        self.take("copies of the database from before a migration".into(), copies).await?;
+        self.take(
+            "copies of the database from before a migration".into(),
+            copies,
+        )
+        .await?;
         let mut helpers = self.old_in(layout.sandboxes()).await?;
         helpers.retain(|path| path.is_file() && path != self.runner.executors.helper());
-        self.take("the helpers of earlier versions".into(), helpers).await
+        self.take("the helpers of earlier versions".into(), helpers)
+            .await
     }
 
     async fn old_in(&self, directory: PathBuf) -> io::Result<Vec<PathBuf>> {
@@ -166,7 +190,10 @@ impl Clearing<'_> {
 
     async fn take(&mut self, what: String, paths: Vec<PathBuf>) -> Result<()> {
         if !paths.is_empty() {
-            self.found.push(Garbage { what, bytes: size(paths.clone()).await? });
+            self.found.push(Garbage {
+                what,
+                bytes: size(paths.clone()).await?,
+            });
         }
         if !self.dry_run {
             blocking(move || paths.iter().try_for_each(|path| remove_any(path))).await?;
@@ -176,11 +203,16 @@ impl Clearing<'_> {
 }
 
 fn name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into()
 }
 
 fn is_older(path: &Path, before: SystemTime) -> bool {
-    fs::symlink_metadata(path).and_then(|found| found.modified()).is_ok_and(|at| at < before)
+    fs::symlink_metadata(path)
+        .and_then(|found| found.modified())
+        .is_ok_and(|at| at < before)
 }
 
 /// Of files that no worker has had.
@@ -189,7 +221,13 @@ async fn size(mut paths: Vec<PathBuf>) -> io::Result<u64> {
         let mut bytes = 0;
         while let Some(path) = paths.pop() {
             bytes += fs::symlink_metadata(&path).map_or(0, |found| found.blocks() * 512);
-            paths.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));
+            paths.extend(
+                fs::read_dir(path)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.path()),
+            );
         }
         Ok(bytes)
     })

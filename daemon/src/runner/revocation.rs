@@ -19,9 +19,13 @@ pub(super) async fn revocation(
     job: &Job,
 ) -> forge::Result<Option<Event>> {
     if job.origin.repo_identity != repository.identity {
-        return Ok(Some(Event::Withdrawn { why: format!("{} is now another repository", job.origin.repo) }));
+        return Ok(Some(Event::Withdrawn {
+            why: format!("{} is now another repository", job.origin.repo),
+        }));
     }
-    let Some(tracker) = repo.forge.tracker() else { return Ok(None) };
+    let Some(tracker) = repo.forge.tracker() else {
+        return Ok(None);
+    };
     if let Some(origin) = &job.origin.pull {
         let pull = tracker.pull(repository, origin.number).await?;
         let revoked = admission::revocation(job, pull.as_ref(), repo.config.workflow.review);
@@ -38,10 +42,16 @@ pub(super) async fn revocation(
             repo.config.workflow.revise,
         ));
     }
-    let Some(origin) = &job.origin.issue else { return Ok(None) };
+    let Some(origin) = &job.origin.issue else {
+        return Ok(None);
+    };
     let issue = tracker.issue(repository, origin.number).await?;
     let latest = match issue {
-        Some(_) => tracker.labelling(repository, origin.number, &origin.label).await?,
+        Some(_) => {
+            tracker
+                .labelling(repository, origin.number, &origin.label)
+                .await?
+        }
         None => None,
     };
     Ok(policy::revocation(origin, issue.as_ref(), latest.as_ref()))

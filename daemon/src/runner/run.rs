@@ -52,10 +52,21 @@ impl Runner {
     ) -> Result<Stage> {
         let step = job.run().agent();
         let (spec, _) = self.store.step(step).await?;
-        let taken_up = !self.tasks.borrow().get(&job.id).is_some_and(|task| task.began_its_run);
+        let taken_up = !self
+            .tasks
+            .borrow()
+            .get(&job.id)
+            .is_some_and(|task| task.began_its_run);
         let executor = self.executors.of(&spec.confinement);
-        let (ending, Closing { over_budget, outage }) =
-            self.attend(repo, job, (step, &spec), taken_up, obsolete).await?;
+        let (
+            ending,
+            Closing {
+                over_budget,
+                outage,
+            },
+        ) = self
+            .attend(repo, job, (step, &spec), taken_up, obsolete)
+            .await?;
 
         // These endings have no inspection.
         let uninspected =
@@ -98,7 +109,11 @@ impl Runner {
             }
             _ => ending.failure(Step::Agent, &spec),
         };
-        Ok(self.store.apply(Actor::Daemon, job.id, Event::Exited { failure, outage }).await?.into())
+        Ok(self
+            .store
+            .apply(Actor::Daemon, job.id, Event::Exited { failure, outage })
+            .await?
+            .into())
     }
 
     /// Releases a step that has been started, serves its gateway and keeps its log, until it is dead.
@@ -166,9 +181,15 @@ impl Ending {
                 SignedDuration::try_from(spec.timeout).unwrap_or_default()
             ),
             Self::OutOfMemory => {
-                format!("{who} ran out of memory (`memory` is {})", ByteSize(limit(|it| it.memory_bytes)))
+                format!(
+                    "{who} ran out of memory (`memory` is {})",
+                    ByteSize(limit(|it| it.memory_bytes))
+                )
             }
-            Self::OutOfDisk => format!("{who} filled its `disk` of {}", ByteSize(limit(|it| it.disk_bytes))),
+            Self::OutOfDisk => format!(
+                "{who} filled its `disk` of {}",
+                ByteSize(limit(|it| it.disk_bytes))
+            ),
             Self::OutOfFiles => format!(
                 "{who} had more than the {} files that its `disk` allows",
                 limit(|it| it.disk_bytes / wire::BYTES_PER_FILE)
@@ -192,7 +213,12 @@ impl Ending {
 }
 
 /// The status comes from the executor. The log's end only says whether the helper got to report it.
-async fn watch(executor: &dyn Executor, step: StepId, time: Duration, log: &mut Log) -> Result<Ending> {
+async fn watch(
+    executor: &dyn Executor,
+    step: StepId,
+    time: Duration,
+    log: &mut Log,
+) -> Result<Ending> {
     let mut stream = pin!(stream(executor, step, time, log));
     // The sandbox can outlive an engine that hangs or restarts, and the poll reports that.
     let mut exit = pin!(async {
@@ -213,7 +239,9 @@ async fn watch(executor: &dyn Executor, step: StepId, time: Duration, log: &mut 
     };
     Ok(match (exit, end) {
         (Exit::Vanished, _) => bail!("the sandbox disappeared while it ran"),
-        (Exit::Status(wire::EXIT_TIMED_OUT), None) | (_, Some(wire::END_TIMED_OUT)) => Ending::TimedOut,
+        (Exit::Status(wire::EXIT_TIMED_OUT), None) | (_, Some(wire::END_TIMED_OUT)) => {
+            Ending::TimedOut
+        }
         (Exit::Status(_), Some(wire::END_NOT_STARTED)) => Ending::NotStarted,
         (_, Some(wire::END_DISK)) => Ending::OutOfDisk,
         (_, Some(wire::END_FILES)) => Ending::OutOfFiles,
@@ -224,14 +252,23 @@ async fn watch(executor: &dyn Executor, step: StepId, time: Duration, log: &mut 
             bail!("the sandbox was stopped from outside, or broke (status {status})")
         }
         (Exit::Status(status), None | Some(wire::END_EXITED)) => Ending::Exited(status),
-        (Exit::Status(_), Some(end)) => bail!("the helper ended its log with the unknown code {end}"),
+        (Exit::Status(_), Some(end)) => {
+            bail!("the helper ended its log with the unknown code {end}")
+        }
     })
 }
 
 /// Returns the helper's word on how the worker ended, or `None` if the stream broke off.
-async fn stream(executor: &dyn Executor, step: StepId, time: Duration, log: &mut Log) -> Result<Option<u8>> {
-    let mut attachment =
-        executor.attach(step, log.cursor(), time).await.context("cannot attach to the sandbox")?;
+async fn stream(
+    executor: &dyn Executor,
+    step: StepId,
+    time: Duration,
+    log: &mut Log,
+) -> Result<Option<u8>> {
+    let mut attachment = executor
+        .attach(step, log.cursor(), time)
+        .await
+        .context("cannot attach to the sandbox")?;
     log.skip_to(attachment.from);
     loop {
         match attachment.next().await {

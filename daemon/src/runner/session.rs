@@ -59,20 +59,30 @@ impl Runner {
         }
         let run = job.run();
         let model = match repo.provider.clone().filter(|_| spec.model.is_some()) {
-            Some(provider) => {
-                Some((provider, fs::read_to_string(self.layout.token_digest(run))?.try_into()?))
-            }
+            Some(provider) => Some((
+                provider,
+                fs::read_to_string(self.layout.token_digest(run))?.try_into()?,
+            )),
             None => None,
         };
-        let proxy = spec.confinement.allowlist().map(|rules| Proxy::new(rules.into(), &HOST_PROXY));
-        let routes =
-            repo.routes.iter().filter(|service| spec.confinement.routes().contains(&service.route.name));
+        let proxy = spec
+            .confinement
+            .allowlist()
+            .map(|rules| Proxy::new(rules.into(), &HOST_PROXY));
+        let routes = repo
+            .routes
+            .iter()
+            .filter(|service| spec.confinement.routes().contains(&service.route.name));
         let routes: Vec<_> = routes.cloned().collect();
         if model.is_none() && proxy.is_none() && routes.is_empty() {
             return Ok(None);
         }
         let evidence = Evidence::open(&self.layout.evidence(step))?;
-        let spent = self.store.spend_of(run.job, Some(run.number)).await?.unwrap_or_default();
+        let spent = self
+            .store
+            .spend_of(run.job, Some(run.number))
+            .await?
+            .unwrap_or_default();
         let (sender, notes) = mpsc::unbounded_channel();
         let gateway = Gateway::new(
             model,
@@ -83,13 +93,23 @@ impl Runner {
             sender,
         );
         grant(&gateway, job);
-        Ok(Some(Session { runner: self, job, step, gateway, notes }))
+        Ok(Some(Session {
+            runner: self,
+            job,
+            step,
+            gateway,
+            notes,
+        }))
     }
 
     async fn keep(&self, job: &Job, note: Note) -> store::Result<()> {
         match note {
             Note::Spend(at, spend) => self.store.add_spend(job, at, spend).await,
-            Note::Held { request, body, answer } => self.hold_write(job, request, body, answer).await,
+            Note::Held {
+                request,
+                body,
+                answer,
+            } => self.hold_write(job, request, body, answer).await,
             Note::Lapsed(id) => self.lapse(job, id).await,
             Note::Denied(destination) => self.record(job, Event::Denied { destination }).await,
         }
@@ -98,14 +118,22 @@ impl Runner {
 
 fn grant(gateway: &Gateway, job: &Job) {
     if let Some(proxy) = &gateway.proxy {
-        proxy.grant(job.progress.allowed.iter().filter_map(|destination| destination.parse().ok()).collect());
+        proxy.grant(
+            job.progress
+                .allowed
+                .iter()
+                .filter_map(|destination| destination.parse().ok())
+                .collect(),
+        );
     }
 }
 
 impl Session<'_> {
     /// Returns when the run has spent its budget.
     pub async fn serve(&mut self, executor: &dyn Executor) -> Result<()> {
-        let listener = executor.gateway(self.step).context("cannot open the gateway")?;
+        let listener = executor
+            .gateway(self.step)
+            .context("cannot open the gateway")?;
         let keep_books = async {
             let mut changes = self.runner.store.changes();
             changes.mark_changed();
@@ -132,9 +160,13 @@ impl Session<'_> {
             self.runner.keep(self.job, note).await?;
         }
         let gateway = self.gateway.clone();
-        let evidence =
-            blocking(move || gateway.evidence.seal()).await.context("cannot write the evidence")?;
+        let evidence = blocking(move || gateway.evidence.seal())
+            .await
+            .context("cannot write the evidence")?;
         self.runner.store.note_evidence(self.step, evidence).await?;
-        Ok(Closing { over_budget: self.gateway.exhausted.is_cancelled(), outage: self.gateway.outage() })
+        Ok(Closing {
+            over_budget: self.gateway.exhausted.is_cancelled(),
+            outage: self.gateway.outage(),
+        })
     }
 }

@@ -42,24 +42,36 @@ impl Settings {
         mirrors: &mut HashMap<PathBuf, Arc<Mirror>>,
         before: Option<&Self>,
     ) -> Result<Self> {
-        let ledger: Arc<dyn forge::Ledger> = Arc::new(Books { store: store.clone(), hold: layout.hold() });
+        let ledger: Arc<dyn forge::Ledger> = Arc::new(Books {
+            store: store.clone(),
+            hold: layout.hold(),
+        });
         let mut open = |directory: PathBuf| {
             if !mirrors.contains_key(&directory) {
-                mirrors.insert(directory.clone(), Arc::new(Mirror::open(directory.clone())?));
+                mirrors.insert(
+                    directory.clone(),
+                    Arc::new(Mirror::open(directory.clone())?),
+                );
             }
             io::Result::Ok(mirrors[&directory].clone())
         };
-        let (mut accounts, mut repos) =
-            (before.map(|old| old.accounts.clone()).unwrap_or_default(), Vec::new());
+        let (mut accounts, mut repos) = (
+            before.map(|old| old.accounts.clone()).unwrap_or_default(),
+            Vec::new(),
+        );
         for config in std::mem::take(&mut config.repos) {
             let forge = accounts.connect(&config, &ledger)?;
-            let submodules = config
-                .workflow
-                .submodules
-                .iter()
-                .map(|name| Ok((name.clone(), open(layout.submodule_mirror(&config.name, name))?)));
+            let submodules = config.workflow.submodules.iter().map(|name| {
+                Ok((
+                    name.clone(),
+                    open(layout.submodule_mirror(&config.name, name))?,
+                ))
+            });
             let submodules = submodules.collect::<io::Result<_>>()?;
-            let (mirror, executor) = (open(layout.mirror(&config.name))?, executors.of(&config.confinement));
+            let (mirror, executor) = (
+                open(layout.mirror(&config.name))?,
+                executors.of(&config.confinement),
+            );
             let mut repo = Repo::new(config, forge, (mirror, submodules), executor);
             if let Some(same) = before
                 .iter()
@@ -70,7 +82,11 @@ impl Settings {
             }
             repos.push(Arc::new(repo));
         }
-        Ok(Self { config, repos, accounts })
+        Ok(Self {
+            config,
+            repos,
+            accounts,
+        })
     }
 }
 
@@ -106,7 +122,10 @@ impl Runner {
             ),
         ];
         for (what, is_the_same) in fixed {
-            ensure!(is_the_same, "{what} cannot change while the daemon runs\nRestart it.");
+            ensure!(
+                is_the_same,
+                "{what} cannot change while the daemon runs\nRestart it."
+            );
         }
         // A worker on the host could reach whatever a hostile change has left in a workspace.
         let differs = config.repos.iter().any(|repo| repo.is_unconfined())
@@ -116,10 +135,20 @@ impl Runner {
             "whether any repository uses the host executor cannot change while the daemon runs\nRestart it."
         );
         let names: Vec<_> = config.repos.iter().map(|repo| repo.name.clone()).collect();
-        let new =
-            Settings::new(config, (&self.layout, &self.store, &self.executors), &mut mirrors, Some(&old))?;
-        self.store.note(actor, json!({ "event": "config_reloaded", "repos": names })).await?;
-        self.former.lock().expect("no holder panics").repos.extend(old.repos.iter().cloned());
+        let new = Settings::new(
+            config,
+            (&self.layout, &self.store, &self.executors),
+            &mut mirrors,
+            Some(&old),
+        )?;
+        self.store
+            .note(actor, json!({ "event": "config_reloaded", "repos": names }))
+            .await?;
+        self.former
+            .lock()
+            .expect("no holder panics")
+            .repos
+            .extend(old.repos.iter().cloned());
         self.settings.send_replace(Arc::new(new));
         old.repos.iter().for_each(|repo| repo.replaced.cancel());
         self.sweep.notify_one();
@@ -135,17 +164,33 @@ impl Runner {
     /// Returns whether any is left.
     pub(super) async fn release_former_repos(&self) -> bool {
         let unused = |repo: &&Arc<Repo>| Arc::strong_count(repo) == 1;
-        let unused: Vec<_> =
-            self.former.lock().expect("no holder panics").repos.iter().filter(unused).cloned().collect();
+        let unused: Vec<_> = self
+            .former
+            .lock()
+            .expect("no holder panics")
+            .repos
+            .iter()
+            .filter(unused)
+            .cloned()
+            .collect();
         for repo in unused {
             if repo.forge.revoke(None).await.is_ok() {
                 let mut former = self.former.lock().expect("no holder panics");
                 former.secrets.extend(repo.secrets());
-                former.secrets.sort_by(|one, other| one.expose_secret().cmp(other.expose_secret()));
-                former.secrets.dedup_by(|one, other| one.expose_secret() == other.expose_secret());
+                former
+                    .secrets
+                    .sort_by(|one, other| one.expose_secret().cmp(other.expose_secret()));
+                former
+                    .secrets
+                    .dedup_by(|one, other| one.expose_secret() == other.expose_secret());
                 former.repos.retain(|other| !Arc::ptr_eq(other, &repo));
             }
         }
-        !self.former.lock().expect("no holder panics").repos.is_empty()
+        !self
+            .former
+            .lock()
+            .expect("no holder panics")
+            .repos
+            .is_empty()
     }
 }

@@ -36,13 +36,23 @@ impl From<Event> for Stage {
 
 impl Runner {
     /// Takes a job through a run, or through publishing. The event that comes back ends that part.
-    pub(super) async fn advance(&self, mut job: Job, obsolete: &CancellationToken) -> Result<Option<Event>> {
+    pub(super) async fn advance(
+        &self,
+        mut job: Job,
+        obsolete: &CancellationToken,
+    ) -> Result<Option<Event>> {
         let publishing = job.progress.state == State::Publishing;
         loop {
             let Some(repo) = &self.repo(&job.origin.repo) else {
-                let stale =
-                    Event::flag(Reason::Stale, format!("{} is no longer in the config", job.origin.repo));
-                return Ok(Some(if publishing { stale } else { Event::Interrupted }));
+                let stale = Event::flag(
+                    Reason::Stale,
+                    format!("{} is no longer in the config", job.origin.repo),
+                );
+                return Ok(Some(if publishing {
+                    stale
+                } else {
+                    Event::Interrupted
+                }));
             };
             if self.is_stopped() && !publishing {
                 return Ok(Some(Event::Killed));
@@ -55,9 +65,11 @@ impl Runner {
                 _ => return Ok(None),
             };
             let stage = match self.unless_damaged(repo, &job, stage).await {
-                Err(error) if job.progress.state == State::Inspecting => {
-                    Event::Delayed { cause: format!("{error:#}"), not_before: not_before(&error) }.into()
+                Err(error) if job.progress.state == State::Inspecting => Event::Delayed {
+                    cause: format!("{error:#}"),
+                    not_before: not_before(&error),
                 }
+                .into(),
                 stage => stage?,
             };
             match stage {
@@ -68,16 +80,23 @@ impl Runner {
     }
 
     /// Whatever a stage did not pin on the worker is the infrastructure's fault.
-    pub(super) async fn conclude(&self, job: &Job, outcome: Result<Option<Event>>) -> store::Result<()> {
+    pub(super) async fn conclude(
+        &self,
+        job: &Job,
+        outcome: Result<Option<Event>>,
+    ) -> store::Result<()> {
         let event = match outcome {
             // Its worker may have been killed from outside, while the daemon was hung.
             _ if self.is_stopped() && job.progress.state.is_in_a_run() => Event::Killed,
             Ok(Some(event)) => event,
             Ok(None) => return Ok(()),
-            Err(error) if matches!(error.downcast_ref(), Some(store::Error::Refused(_))) => return Ok(()),
-            Err(error) => {
-                Event::InfrastructureFailed { cause: format!("{error:#}"), not_before: not_before(&error) }
+            Err(error) if matches!(error.downcast_ref(), Some(store::Error::Refused(_))) => {
+                return Ok(());
             }
+            Err(error) => Event::InfrastructureFailed {
+                cause: format!("{error:#}"),
+                not_before: not_before(&error),
+            },
         };
         self.record(job, event).await
     }

@@ -40,16 +40,23 @@ impl Runner {
                 .map(|error| format!("the hold will not outlive a restart: {error}")),
         );
         // Before any worker dies, so that its end is not taken for a failure.
-        let killed = self.store.stop_all(actor).await.inspect_err(|error| failures.push(error.to_string()));
+        let killed = self
+            .store
+            .stop_all(actor)
+            .await
+            .inspect_err(|error| failures.push(error.to_string()));
         self.stopping.send_replace(true);
         let workers = async {
             let (mut tasks, watched) = (self.tasks.subscribe(), self.open_logs.borrow().len());
-            let runs =
-                |tasks: &HashMap<JobId, Task>| tasks.values().filter(|task| task.run.is_some()).count();
+            let runs = |tasks: &HashMap<JobId, Task>| {
+                tasks.values().filter(|task| task.run.is_some()).count()
+            };
             // A sandbox that is being started is not cut short, so it may appear after the first look.
             let starting = runs(&tasks.borrow()) != watched;
             let mut outcome = self.executors.kill_all().await;
-            let closed = timeout(WIND_DOWN, tasks.wait_for(|tasks| runs(tasks) == 0)).await.is_ok();
+            let closed = timeout(WIND_DOWN, tasks.wait_for(|tasks| runs(tasks) == 0))
+                .await
+                .is_ok();
             if starting {
                 outcome.1 = self.executors.kill_all().await.1;
             }
@@ -76,14 +83,21 @@ impl Runner {
             token::live(&tokens, Timestamp::now()),
         );
         self.sweep.notify_one();
-        StopReport { jobs: killed.unwrap_or_default(), workers, credentials, failures }
+        StopReport {
+            jobs: killed.unwrap_or_default(),
+            workers,
+            credentials,
+            failures,
+        }
     }
 
     pub(super) async fn lift_stop(&self, actor: Actor) -> anyhow::Result<()> {
         self.obey_hold().await;
         let _turn = self.stop_turn.lock().await;
         if self.is_stopped() {
-            self.store.note(actor, json!({ "event": "stop_lifted" })).await?;
+            self.store
+                .note(actor, json!({ "event": "stop_lifted" }))
+                .await?;
             self.layout.hold().lift()?;
             self.stopping.send_replace(false);
         }
@@ -114,7 +128,11 @@ impl Runner {
 
     pub(super) async fn stopped(&self) {
         // The sender lives as long as the runner.
-        self.stopping.subscribe().wait_for(|stopping| *stopping).await.ok();
+        self.stopping
+            .subscribe()
+            .wait_for(|stopping| *stopping)
+            .await
+            .ok();
     }
 }
 
@@ -126,7 +144,10 @@ pub(super) struct Books {
 #[async_trait]
 impl Ledger for Books {
     async fn note(&self, job: Option<JobId>, event: TokenEvent) -> forge::Result<()> {
-        self.store.note_token(job, event).await.map_err(|error| forge::Error::unavailable(error.to_string()))
+        self.store
+            .note_token(job, event)
+            .await
+            .map_err(|error| forge::Error::unavailable(error.to_string()))
     }
 
     fn may_mint(&self) -> bool {

@@ -34,24 +34,50 @@ impl Runner {
             } else {
                 format!("Give an issue there the label {label}")
             };
-            return Err(DecisionError::Invalid(format!("{name} is on {}\n{next}.", api.dialect())));
+            return Err(DecisionError::Invalid(format!(
+                "{name} is on {}\n{next}.",
+                api.dialect()
+            )));
         }
-        let title = Some(title.trim()).filter(|title| !title.is_empty()).or(range);
+        let title = Some(title.trim())
+            .filter(|title| !title.is_empty())
+            .or(range);
         let title = title.ok_or_else(|| {
-            DecisionError::Invalid("the title is empty\nSay in a few words what should change.".into())
+            DecisionError::Invalid(
+                "the title is empty\nSay in a few words what should change.".into(),
+            )
         })?;
         check_length("title", title, MAX_TITLE)?;
         check_length("body", &body, MAX_TEXT)?;
         let repository = repo.open(&self.store).await.map_err(not_now)?;
-        let origin = |kind| Origin::new(name, &repository.identity, kind, title.into(), &actor.name());
+        let origin = |kind| {
+            Origin::new(
+                name,
+                &repository.identity,
+                kind,
+                title.into(),
+                &actor.name(),
+            )
+        };
         let (origin, base) = match range {
-            None => (origin(Kind::Fix), repo.fetch_base(&repository).await.map_err(not_now)?),
+            None => (
+                origin(Kind::Fix),
+                repo.fetch_base(&repository).await.map_err(not_now)?,
+            ),
             Some(range) => {
                 if let Some(why) = self.refusal_of_reviews() {
-                    return Err(DecisionError::NotNow(format!("{why}\nGive that repository a container.")));
+                    return Err(DecisionError::NotNow(format!(
+                        "{why}\nGive that repository a container."
+                    )));
                 }
                 let (from, revision) = resolve(repo, &repository, range).await?;
-                (Origin { range_base: Some(from), ..origin(Kind::Review) }, revision)
+                (
+                    Origin {
+                        range_base: Some(from),
+                        ..origin(Kind::Review)
+                    },
+                    revision,
+                )
             }
         };
         // The operator may just have mended what the last poll found.
@@ -60,7 +86,15 @@ impl Runner {
         }
         Ok(self
             .store
-            .create_job(actor, origin, Request { body: body.into(), ..Request::default() }, base)
+            .create_job(
+                actor,
+                origin,
+                Request {
+                    body: body.into(),
+                    ..Request::default()
+                },
+                base,
+            )
             .await?)
     }
 }
@@ -68,21 +102,40 @@ impl Runner {
 /// As in git, a side that is left out is `HEAD`. Two dots or three, the diff starts at the merge base.
 async fn resolve(repo: &Repo, repository: &Repository, range: &str) -> Result<(Sha, Base)> {
     check_length("range", range, MAX_TITLE)?;
-    let sides = range.split_once("...").or(range.split_once("..")).filter(|_| !range.contains('\0'));
+    let sides = range
+        .split_once("...")
+        .or(range.split_once(".."))
+        .filter(|_| !range.contains('\0'));
     let (from, to) = sides.ok_or_else(|| {
-        DecisionError::Invalid(format!("{range:?} is not a range\nWrite it like main..my-branch."))
+        DecisionError::Invalid(format!(
+            "{range:?} is not a range\nWrite it like main..my-branch."
+        ))
     })?;
-    let [from, to] =
-        [from, to].map(|side| Some(side.trim()).filter(|side| !side.is_empty()).unwrap_or("HEAD"));
+    let [from, to] = [from, to].map(|side| {
+        Some(side.trim())
+            .filter(|side| !side.is_empty())
+            .unwrap_or("HEAD")
+    });
     let commit = async |side: &str| {
-        repository.remote.resolve(side).await.map_err(not_now)?.ok_or_else(|| {
-            DecisionError::Invalid(format!(
-                "{} has no commit {side:?}\nName a branch, a tag or a commit there.",
-                repo.config.name
-            ))
-        })
+        repository
+            .remote
+            .resolve(side)
+            .await
+            .map_err(not_now)?
+            .ok_or_else(|| {
+                DecisionError::Invalid(format!(
+                    "{} has no commit {side:?}\nName a branch, a tag or a commit there.",
+                    repo.config.name
+                ))
+            })
     };
-    Ok((commit(from).await?, Base { branch: from.into(), commit: commit(to).await? }))
+    Ok((
+        commit(from).await?,
+        Base {
+            branch: from.into(),
+            commit: commit(to).await?,
+        },
+    ))
 }
 
 fn not_now(error: impl Into<anyhow::Error>) -> DecisionError {

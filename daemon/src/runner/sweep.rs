@@ -30,9 +30,18 @@ impl Runner {
                 .extract_if(|job| !self.tasks.borrow().contains_key(job))
                 .collect();
             for job in unrevoked {
-                join_all(self.repos_in_use().iter().map(|repo| self.revoke(repo, job))).await;
+                join_all(
+                    self.repos_in_use()
+                        .iter()
+                        .map(|repo| self.revoke(repo, job)),
+                )
+                .await;
             }
-            let pause = if self.release_former_repos().await { SOON } else { INTERVAL };
+            let pause = if self.release_former_repos().await {
+                SOON
+            } else {
+                INTERVAL
+            };
             let faults = self.sweep_once().await;
             for fault in faults.iter().filter(|fault| !reported.contains(*fault)) {
                 tracing::warn!("cannot clean up yet: {fault}");
@@ -84,12 +93,21 @@ impl Runner {
         for repo in &self.settings().repos {
             for mirror in repo.mirrors() {
                 let open = async {
-                    Ok(self.store.open_jobs_of(&repo.config.name).await?.iter().map(|job| job.id).collect())
+                    Ok(self
+                        .store
+                        .open_jobs_of(&repo.config.name)
+                        .await?
+                        .iter()
+                        .map(|job| job.id)
+                        .collect())
                 };
                 outcomes.push(mirror.unpin_all_but(open).await);
             }
         }
-        outcomes.into_iter().filter_map(|outcome| Some(format!("{:#}", outcome.err()?))).collect()
+        outcomes
+            .into_iter()
+            .filter_map(|outcome| Some(format!("{:#}", outcome.err()?)))
+            .collect()
     }
 
     /// The files go only when nothing can be running in them.
@@ -115,7 +133,11 @@ impl Runner {
             Err(store::Error::NoJob(_)) => return Ok(Need::Nothing),
             job => job?.progress,
         };
-        let has_task = self.tasks.borrow().get(&run.job).is_some_and(|task| task.run == Some(run));
+        let has_task = self
+            .tasks
+            .borrow()
+            .get(&run.job)
+            .is_some_and(|task| task.run == Some(run));
         Ok(match progress.state {
             _ if has_task => Need::All,
             _ if progress.run != run.number => Need::Nothing,

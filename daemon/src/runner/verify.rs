@@ -36,19 +36,37 @@ impl Runner {
         (commit, plan): (&Sha, &Path),
         obsolete: &CancellationToken,
     ) -> Result<Job> {
-        let Some(chore) = spec.verify.as_ref().filter(|_| job.verification().is_none()) else {
+        let Some(chore) = spec
+            .verify
+            .as_ref()
+            .filter(|_| job.verification().is_none())
+        else {
             return Ok(job.clone());
         };
         let trial = async |steps, head| {
-            let checkout = Checkout { head, files: head, plan: Some(plan), masked: &[] };
+            let checkout = Checkout {
+                head,
+                files: head,
+                plan: Some(plan),
+                masked: &[],
+            };
             self.trial(repo, job, spec, steps, checkout, obsolete).await
         };
         let failed = trial([Step::VerifySetup, Step::Verify], commit).await?;
-        let known = job.progress.verification.as_ref().and_then(|earlier| earlier.fails_on_base);
+        let known = job
+            .progress
+            .verification
+            .as_ref()
+            .and_then(|earlier| earlier.fails_on_base);
         let (step, mut failure) = failed.unzip();
         let (mut fails_on_base, mut breaks_setup) = (known, step == Some(Step::VerifySetup));
         if let (Some(failure), true) = (&mut failure, known.is_none() || breaks_setup) {
-            match trial([Step::BaseSetup, Step::BaseVerify], &job.progress.base.commit).await? {
+            match trial(
+                [Step::BaseSetup, Step::BaseVerify],
+                &job.progress.base.commit,
+            )
+            .await?
+            {
                 // That says nothing of the tests, and may be a registry's bad minute.
                 Some((Step::BaseSetup, _)) => {
                     *failure += ". `setup` fails on the base commit";
@@ -58,9 +76,17 @@ impl Runner {
             }
         }
         let step = job.run().step(step.unwrap_or(Step::Verify));
-        let verification =
-            Verification { command: chore.command.join(" "), failure, step, fails_on_base, breaks_setup };
-        Ok(self.store.apply(Actor::Daemon, job.id, Event::Verified { verification }).await?)
+        let verification = Verification {
+            command: chore.command.join(" "),
+            failure,
+            step,
+            fails_on_base,
+            breaks_setup,
+        };
+        Ok(self
+            .store
+            .apply(Actor::Daemon, job.id, Event::Verified { verification })
+            .await?)
     }
 
     /// Returns the step that failed, and how.
@@ -73,8 +99,10 @@ impl Runner {
         checkout: Checkout<'_>,
         obsolete: &CancellationToken,
     ) -> Result<Option<(Step, String)>> {
-        let (executor, site) =
-            (self.executors.of(&spec.confinement), self.layout.site(job.run().step(steps[1])));
+        let (executor, site) = (
+            self.executors.of(&spec.confinement),
+            self.layout.site(job.run().step(steps[1])),
+        );
         let clear = async || {
             for step in steps {
                 executor.remove(job.run().step(step)).await?;
@@ -103,7 +131,9 @@ impl Runner {
 
     pub(super) fn end_of_log(&self, step: StepId) -> io::Result<String> {
         let (mut log, mut bytes) = (File::open(self.layout.log(step))?, Vec::new());
-        log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(OUTPUT)))?;
+        log.seek(SeekFrom::Start(
+            log.metadata()?.len().saturating_sub(OUTPUT),
+        ))?;
         log.read_to_end(&mut bytes)?;
         let mut text = String::from_utf8_lossy(&bytes).replace('\0', "");
         self.scanner().mask(&mut text);

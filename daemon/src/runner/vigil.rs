@@ -27,10 +27,17 @@ impl Runner {
             tokio::time::sleep(TICK).await;
             let jump = -std::mem::replace(&mut before, booted_at()).duration_since(before);
             if jump.unsigned_abs() >= LEAST_JUMP {
-                *self.clock_jump.lock().expect("no holder panics") =
-                    Some((Instant::now(), SignedDuration::from_secs(jump.as_secs_f64().round() as i64)));
-                self.settings().repos.iter().for_each(|repo| repo.set_outage(None));
-                self.clock_trouble().iter().for_each(|trouble| tracing::warn!("{trouble}"));
+                *self.clock_jump.lock().expect("no holder panics") = Some((
+                    Instant::now(),
+                    SignedDuration::from_secs(jump.as_secs_f64().round() as i64),
+                ));
+                self.settings()
+                    .repos
+                    .iter()
+                    .for_each(|repo| repo.set_outage(None));
+                self.clock_trouble()
+                    .iter()
+                    .for_each(|trouble| tracing::warn!("{trouble}"));
                 self.reconsider.notify_one();
             }
             let lack = self.lack_of_space();
@@ -43,7 +50,11 @@ impl Runner {
 
     pub(super) fn clock_trouble(&self) -> Option<String> {
         let jump = self.clock_jump_within(JUMP_SHOWN)?;
-        let way = if jump.is_negative() { "back" } else { "forward" };
+        let way = if jump.is_negative() {
+            "back"
+        } else {
+            "forward"
+        };
         Some(format!(
             "the clock jumped {way} by {:#}. Runs keep their deadlines. Correct it, if it is wrong now",
             jump.abs()
@@ -69,8 +80,14 @@ impl Runner {
     /// Why the run may not go on. It leaves room to record that, and for the rest of the host.
     /// A stranger's is stopped first, so that one which fills the disk on purpose costs no other its run.
     pub(super) fn want_of_space(&self, job: &Job) -> Option<anyhow::Error> {
-        let free = self.free_if_below(if job.origin.involves_strangers() { 3 } else { 2 })?;
-        Some(anyhow::anyhow!("the run was stopped, since the disk had only {free} free"))
+        let free = self.free_if_below(if job.origin.involves_strangers() {
+            3
+        } else {
+            2
+        })?;
+        Some(anyhow::anyhow!(
+            "the run was stopped, since the disk had only {free} free"
+        ))
     }
 
     pub(super) async fn space_runs_out(&self, job: &Job) -> anyhow::Error {
@@ -83,9 +100,13 @@ impl Runner {
     }
 
     fn free_if_below(&self, quarters: u64) -> Option<String> {
-        let (space, wanted) = (self.layout.space().ok()?, self.settings().config.min_free_bytes);
-        let files =
-            space.files.filter(|files| *files < (wanted / BYTES_PER_FILE).min(ENOUGH_FILES) * quarters / 4);
+        let (space, wanted) = (
+            self.layout.space().ok()?,
+            self.settings().config.min_free_bytes,
+        );
+        let files = space
+            .files
+            .filter(|files| *files < (wanted / BYTES_PER_FILE).min(ENOUGH_FILES) * quarters / 4);
         (space.bytes < wanted * quarters / 4)
             .then(|| ByteSize(space.bytes).to_string())
             .or(files.map(|files| format!("{files} inodes")))

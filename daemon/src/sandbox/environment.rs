@@ -35,7 +35,9 @@ pub fn worker_environment(
         ("CORDON_RESULT", text(output.join(RESULT_FILE))),
         ("HOME", text(home.into())),
     ];
-    variables.extend((spec.kind == Kind::Review).then(|| ("CORDON_DIFF", text(control.join(DIFF_FILE)))));
+    variables.extend(
+        (spec.kind == Kind::Review).then(|| ("CORDON_DIFF", text(control.join(DIFF_FILE)))),
+    );
     if let (Some(model), Some(token)) = (spec.model.clone(), inputs.model_token.clone()) {
         variables.extend([
             ("CORDON_MODEL_URL", gateway.clone()),
@@ -48,9 +50,11 @@ pub fn worker_environment(
     }
     if spec.confinement.allowlist().is_some() {
         variables.extend(
-            ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, gateway.clone())),
+            ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]
+                .map(|name| (name, gateway.clone())),
         );
-        variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, "localhost,127.0.0.1,::1".into())));
+        variables
+            .extend(["NO_PROXY", "no_proxy"].map(|name| (name, "localhost,127.0.0.1,::1".into())));
     }
     if inputs.control.join(CA_FILE).exists() {
         let names = [
@@ -70,5 +74,9 @@ pub fn worker_environment(
             format!("{gateway}{ROUTES_PATH}{name}"),
         )
     });
-    variables.into_iter().map(|(name, value)| (name.into(), value)).chain(routes).collect()
+    variables
+        .into_iter()
+        .map(|(name, value)| (name.into(), value))
+        .chain(routes)
+        .collect()
 }

@@ -29,7 +29,8 @@ pub fn install(directory: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(directory)?;
     let mut file = tempfile::NamedTempFile::new_in(directory)?;
     file.write_all(PROGRAM)?;
-    file.as_file().set_permissions(Permissions::from_mode(0o555))?;
+    file.as_file()
+        .set_permissions(Permissions::from_mode(0o555))?;
     file.persist(&path)?;
     Ok(path)
 }
@@ -70,9 +71,21 @@ impl Attachment {
         drop(listener);
         fs::remove_file(directory.join(wire::SOCKET))?;
 
-        stream.write_all(&[cursor.to_be_bytes(), (time.as_millis() as u64).to_be_bytes()].concat()).await?;
+        stream
+            .write_all(
+                &[
+                    cursor.to_be_bytes(),
+                    (time.as_millis() as u64).to_be_bytes(),
+                ]
+                .concat(),
+            )
+            .await?;
         let from = stream.read_u64().await?;
-        Ok(Self { stream: BufReader::new(stream), frame: Vec::new(), from })
+        Ok(Self {
+            stream: BufReader::new(stream),
+            frame: Vec::new(),
+            from,
+        })
     }
 
     pub async fn next(&mut self) -> io::Result<Frame<'_>> {

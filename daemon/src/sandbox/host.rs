@@ -42,11 +42,17 @@ pub struct Host {
 
 impl Host {
     pub fn new(site: Site) -> Self {
-        Self { site, children: Mutex::default() }
+        Self {
+            site,
+            children: Mutex::default(),
+        }
     }
 
     fn take_child(&self, step: StepId) -> Option<Child> {
-        self.children.lock().expect("no holder panics").remove(&step)
+        self.children
+            .lock()
+            .expect("no holder panics")
+            .remove(&step)
     }
 
     /// The helper's process id, while it runs.
@@ -57,9 +63,10 @@ impl Host {
         };
         match file.try_lock_shared() {
             Ok(()) => Ok(None),
-            Err(TryLockError::WouldBlock) => {
-                Ok(io::read_to_string(file)?.parse().ok().and_then(Pid::from_raw))
-            }
+            Err(TryLockError::WouldBlock) => Ok(io::read_to_string(file)?
+                .parse()
+                .ok()
+                .and_then(Pid::from_raw)),
             Err(TryLockError::Error(error)) => Err(error),
         }
     }
@@ -81,7 +88,9 @@ impl Executor for Host {
         }
         let directory = self.site.step_dir(NAME, step);
         let (home, temporary) = (directory.join("home"), directory.join("tmp"));
-        [&home, &temporary].into_iter().try_for_each(fs::create_dir_all)?;
+        [&home, &temporary]
+            .into_iter()
+            .try_for_each(fs::create_dir_all)?;
         let mut pid_file = File::create(directory.join("pid"))?;
         pid_file.lock()?;
         let child = Command::new(&self.site.helper)
@@ -101,7 +110,10 @@ impl Executor for Host {
                 "cannot start the helper. The state directory must be on a file system that allows execution",
             )?;
         write!(pid_file, "{}", child.id().unwrap_or_default())?;
-        self.children.lock().expect("no holder panics").insert(step, child);
+        self.children
+            .lock()
+            .expect("no holder panics")
+            .insert(step, child);
         Ok(())
     }
 
@@ -119,7 +131,9 @@ impl Executor for Host {
             self.kill(step).await?;
             return Ok(Exit::Vanished);
         };
-        Ok(Exit::Status(child.wait().await?.code().unwrap_or(wire::EXIT_BROKEN)))
+        Ok(Exit::Status(
+            child.wait().await?.code().unwrap_or(wire::EXIT_BROKEN),
+        ))
     }
 
     async fn kill(&self, step: StepId) -> Result<()> {
@@ -135,7 +149,9 @@ impl Executor for Host {
             }
             Ok(())
         };
-        tokio::time::timeout(KILL_TIME, killing).await.context("the worker's processes do not die")?
+        tokio::time::timeout(KILL_TIME, killing)
+            .await
+            .context("the worker's processes do not die")?
     }
 
     async fn remove(&self, step: StepId) -> Result<()> {

@@ -104,9 +104,16 @@ impl Site {
 impl Executors {
     pub fn new(directory: PathBuf, installation: String) -> io::Result<Self> {
         let helper = helper::install(&directory)?;
-        let site = Site { installation, directory, helper };
+        let site = Site {
+            installation,
+            directory,
+            helper,
+        };
         let host: Arc<dyn Executor> = Arc::new(host::Host::new(site.clone()));
-        Ok(Self { site, by_engine: Mutex::new([(None, host)].into()) })
+        Ok(Self {
+            site,
+            by_engine: Mutex::new([(None, host)].into()),
+        })
     }
 
     /// The helper of this version.
@@ -122,7 +129,10 @@ impl Executors {
     pub fn at(&self, engine: Option<PathBuf>) -> Arc<dyn Executor> {
         let mut by_engine = self.by_engine.lock().expect("no holder panics");
         let executor = by_engine.entry(engine).or_insert_with_key(|socket| {
-            Arc::new(oci::Oci::new(self.site.clone(), Engine::at(socket.clone().unwrap_or_default())))
+            Arc::new(oci::Oci::new(
+                self.site.clone(),
+                Engine::at(socket.clone().unwrap_or_default()),
+            ))
         });
         executor.clone()
     }
@@ -138,9 +148,12 @@ impl Executors {
             anyhow::Ok(steps.len())
         };
         let (mut count, mut failures) = (0, Vec::new());
-        for outcome in
-            join_all(self.all().into_iter().map(|executor| tokio::time::timeout(KILL_TIME, one(executor))))
-                .await
+        for outcome in join_all(
+            self.all()
+                .into_iter()
+                .map(|executor| tokio::time::timeout(KILL_TIME, one(executor))),
+        )
+        .await
         {
             match outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("the engine does not answer"))) {
                 Ok(killed) => count += killed,
@@ -152,6 +165,11 @@ impl Executors {
 
     /// The host's, and that of each engine that `of` was asked for.
     pub fn all(&self) -> Vec<Arc<dyn Executor>> {
-        self.by_engine.lock().expect("no holder panics").values().cloned().collect()
+        self.by_engine
+            .lock()
+            .expect("no holder panics")
+            .values()
+            .cloned()
+            .collect()
     }
 }

@@ -60,7 +60,10 @@ impl Actor {
         match self {
             Self::Daemon => "daemon".into(),
             Self::User { uid, name: None } => format!("uid {uid}"),
-            Self::User { uid, name: Some(name) } => format!("{name} (uid {uid})"),
+            Self::User {
+                uid,
+                name: Some(name),
+            } => format!("{name} (uid {uid})"),
         }
     }
 }
@@ -78,7 +81,13 @@ pub(super) fn append(
 ) -> Result<()> {
     let (last, previous) = head(transaction)?;
     let seq = last + 1;
-    let entry = to_json(&NewEntry { seq, at: Timestamp::now(), actor: actor.name(), job, event })?;
+    let entry = to_json(&NewEntry {
+        seq,
+        at: Timestamp::now(),
+        actor: actor.name(),
+        job,
+        event,
+    })?;
     let hash = link(&previous, &entry);
     transaction
         .prepare_cached("INSERT INTO audit (seq, job, entry, hash) VALUES (?, ?, ?, ?)")?
@@ -89,13 +98,16 @@ pub(super) fn append(
 /// The last entry's number and hash. Before the first, 0 and nothing.
 pub(super) fn head(transaction: &Transaction<'_>) -> Result<(u64, String)> {
     let sql = "SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1";
-    Ok(rows(transaction, sql, [], |row| row.try_into())?.pop().unwrap_or_default())
+    Ok(rows(transaction, sql, [], |row| row.try_into())?
+        .pop()
+        .unwrap_or_default())
 }
 
 impl Store {
     /// For what happens to the daemon as a whole.
     pub async fn note(&self, actor: Actor, event: serde_json::Value) -> Result<()> {
-        self.write(move |transaction| append(transaction, actor, None, event)).await
+        self.write(move |transaction| append(transaction, actor, None, event))
+            .await
     }
 
     pub async fn head(&self) -> Result<(u64, String)> {
@@ -107,18 +119,43 @@ impl Store {
     }
 
     pub async fn entries_after(&self, cursor: u64) -> Result<Vec<Entry>> {
-        self.entries(Stretch { from: Some(cursor), backward: false, job: None }).await
+        self.entries(Stretch {
+            from: Some(cursor),
+            backward: false,
+            job: None,
+        })
+        .await
     }
 
-    pub async fn entries(&self, Stretch { from, backward, job }: Stretch) -> Result<Vec<Entry>> {
+    pub async fn entries(
+        &self,
+        Stretch {
+            from,
+            backward,
+            job,
+        }: Stretch,
+    ) -> Result<Vec<Entry>> {
         let key = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
-        let (side, order, end) = if backward { ("<", "DESC", i64::MAX) } else { (">", "ASC", i64::MIN) };
-        let among = if job.is_some() { "job = ?2" } else { "?2 IS NULL" };
+        let (side, order, end) = if backward {
+            ("<", "DESC", i64::MAX)
+        } else {
+            (">", "ASC", i64::MIN)
+        };
+        let among = if job.is_some() {
+            "job = ?2"
+        } else {
+            "?2 IS NULL"
+        };
         let sql = format!(
             "SELECT {COLUMNS} FROM audit WHERE seq {side} ?1 AND {among} ORDER BY seq {order} LIMIT {PAGE}"
         );
         self.read(move |transaction| {
-            rows(transaction, &sql, params![from.map_or(end, key), job.map(key)], entry)
+            rows(
+                transaction,
+                &sql,
+                params![from.map_or(end, key), job.map(key)],
+                entry,
+            )
         })
         .await
     }
@@ -128,7 +165,8 @@ impl Store {
         let sql = format!(
             "SELECT {COLUMNS} FROM (SELECT * FROM audit WHERE job = ? ORDER BY seq DESC LIMIT ?) ORDER BY seq"
         );
-        self.read(move |transaction| rows(transaction, &sql, params![job, TIMELINE], entry)).await
+        self.read(move |transaction| rows(transaction, &sql, params![job, TIMELINE], entry))
+            .await
     }
 }
 

@@ -71,14 +71,22 @@ impl Store {
     /// For a command that reads the database of a daemon, which may be running. Every write fails.
     pub fn visit(file: &Path) -> anyhow::Result<Self> {
         let connection = schema::read_only(file)?;
-        let installation = connection.query_row("SELECT id FROM installation", [], |row| row.get(0))?;
+        let installation =
+            connection.query_row("SELECT id FROM installation", [], |row| row.get(0))?;
         let reader = Thread::spawn("store-reader", connection)?;
-        Ok(Self { writer: reader.clone(), reader, written: watch::Sender::new(()), installation })
+        Ok(Self {
+            writer: reader.clone(),
+            reader,
+            written: watch::Sender::new(()),
+            installation,
+        })
     }
 
     /// Moves all that is in the write-ahead log into the database's own file.
     pub async fn checkpoint(&self) -> Result<()> {
-        self.writer.run(|connection| Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)).await
+        self.writer
+            .run(|connection| Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?))
+            .await
     }
 
     /// Wakes after each commit. It carries nothing: readers ask the database what changed.
@@ -92,7 +100,8 @@ impl Store {
     ) -> Result<T> {
         let written = self.written.clone();
         let transact = move |connection: &mut Connection| {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let value = work(&transaction)?;
             transaction.commit()?;
             written.send_replace(());
@@ -105,7 +114,9 @@ impl Store {
         &self,
         work: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.reader.run(move |connection| work(&connection.transaction()?)).await
+        self.reader
+            .run(move |connection| work(&connection.transaction()?))
+            .await
     }
 }
 
@@ -137,18 +148,21 @@ impl Thread {
 }
 
 fn to_json(value: &impl Serialize) -> rusqlite::Result<String> {
-    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+    serde_json::to_string(value)
+        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
 /// A NULL reads as JSON's `null`.
 fn json_column<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
-    serde_json::from_str(row.get_ref(column)?.as_str_or_null()?.unwrap_or("null"))
-        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))
+    serde_json::from_str(row.get_ref(column)?.as_str_or_null()?.unwrap_or("null")).map_err(
+        |error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()),
+    )
 }
 
 fn time_column(row: &Row<'_>, column: usize) -> rusqlite::Result<jiff::Timestamp> {
-    jiff::Timestamp::from_millisecond(row.get(column)?)
-        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Integer, error.into()))
+    jiff::Timestamp::from_millisecond(row.get(column)?).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, Type::Integer, error.into())
+    })
 }
 
 /// Runs a query, and converts every row.
@@ -158,5 +172,8 @@ fn rows<T>(
     parameters: impl rusqlite::Params,
     convert: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
 ) -> Result<Vec<T>> {
-    Ok(transaction.prepare_cached(sql)?.query_map(parameters, convert)?.collect::<rusqlite::Result<_>>()?)
+    Ok(transaction
+        .prepare_cached(sql)?
+        .query_map(parameters, convert)?
+        .collect::<rusqlite::Result<_>>()?)
 }

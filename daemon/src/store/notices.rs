@@ -69,7 +69,9 @@ impl Store {
         };
         self.write(move |transaction| {
             transaction.execute("DELETE FROM notices WHERE id = ?", [pending.id])?;
-            next.map_or(Ok(()), |notice| add(transaction, pending.job, pending.number, notice))?;
+            next.map_or(Ok(()), |notice| {
+                add(transaction, pending.job, pending.number, notice)
+            })?;
             audit::append(transaction, Actor::Daemon, Some(pending.job), event)
         })
         .await
@@ -84,7 +86,12 @@ pub(super) fn tell(transaction: &Transaction<'_>, job: &Job, notice: Notice) -> 
         .map_or(Ok(()), |number| add(transaction, job.id, number, notice))
 }
 
-pub(super) fn add(transaction: &Transaction<'_>, job: JobId, number: u64, notice: Notice) -> Result<()> {
+pub(super) fn add(
+    transaction: &Transaction<'_>,
+    job: JobId,
+    number: u64,
+    notice: Notice,
+) -> Result<()> {
     transaction.execute(
         "INSERT INTO notices (job, number, notice) VALUES (?, ?, ?)",
         params![job, number, notice.to_string()],

@@ -23,7 +23,13 @@ pub struct Write {
 
 impl Store {
     /// `event` names the plan.
-    pub async fn add_plan(&self, id: JobId, plan: SealedPlan, changes: Changes, event: Event) -> Result<Job> {
+    pub async fn add_plan(
+        &self,
+        id: JobId,
+        plan: SealedPlan,
+        changes: Changes,
+        event: Event,
+    ) -> Result<Job> {
         self.write(move |transaction| {
             let record = to_json(&changes)?;
             // A retry within the same second can earn the very same plan.
@@ -48,8 +54,7 @@ impl Store {
         plan: SealedPlan,
         event: Event,
     ) -> Result<Job> {
-        let sql =
-            "INSERT INTO plans SELECT ?, job, ?, changes FROM plans WHERE digest = ? ON CONFLICT DO NOTHING";
+        let sql = "INSERT INTO plans SELECT ?, job, ?, changes FROM plans WHERE digest = ? ON CONFLICT DO NOTHING";
         self.write(move |transaction| {
             transaction.execute(sql, [plan.digest.as_str(), &plan.json, from.as_str()])?;
             jobs::apply(transaction, actor, id, &event)
@@ -59,11 +64,13 @@ impl Store {
 
     pub async fn plan(&self, digest: Digest) -> Result<Option<SealedPlan>> {
         self.read(move |transaction| {
-            let json =
-                rows(transaction, "SELECT plan FROM plans WHERE digest = ?", [digest.as_str()], |row| {
-                    row.get(0)
-                })?
-                .pop();
+            let json = rows(
+                transaction,
+                "SELECT plan FROM plans WHERE digest = ?",
+                [digest.as_str()],
+                |row| row.get(0),
+            )?
+            .pop();
             Ok(json.map(|json| SealedPlan { digest, json }))
         })
         .await
@@ -76,14 +83,19 @@ impl Store {
 
     pub async fn job_of_plan(&self, digest: Digest) -> Result<Option<JobId>> {
         let sql = "SELECT job FROM plans WHERE digest = ?";
-        self.read(move |transaction| Ok(rows(transaction, sql, [digest.as_str()], |row| row.get(0))?.pop()))
-            .await
+        self.read(move |transaction| {
+            Ok(rows(transaction, sql, [digest.as_str()], |row| row.get(0))?.pop())
+        })
+        .await
     }
 
     pub async fn changes_of(&self, digest: Digest) -> Result<Option<Changes>> {
         let sql = "SELECT changes FROM plans WHERE digest = ?";
         self.read(move |transaction| {
-            Ok(rows(transaction, sql, [digest.as_str()], |row| json_column(row, 0))?.pop())
+            Ok(rows(transaction, sql, [digest.as_str()], |row| {
+                json_column(row, 0)
+            })?
+            .pop())
         })
         .await
     }
@@ -92,7 +104,10 @@ impl Store {
         self.read(move |transaction| {
             let sql = "SELECT action, receipt FROM writes WHERE plan = ? ORDER BY action";
             rows(transaction, sql, [plan.as_str()], |row| {
-                Ok(Write { action: row.get(0)?, receipt: json_column(row, 1)? })
+                Ok(Write {
+                    action: row.get(0)?,
+                    receipt: json_column(row, 1)?,
+                })
             })
         })
         .await
@@ -101,9 +116,16 @@ impl Store {
     /// Refused unless the job is still publishing.
     pub async fn begin_write(&self, id: JobId, plan: Digest, action: usize) -> Result<Job> {
         self.write(move |transaction| {
-            let job = jobs::apply(transaction, Actor::Daemon, id, &Event::WriteBegun { action })?;
-            transaction
-                .execute("INSERT INTO writes (plan, action) VALUES (?, ?)", params![plan.as_str(), action])?;
+            let job = jobs::apply(
+                transaction,
+                Actor::Daemon,
+                id,
+                &Event::WriteBegun { action },
+            )?;
+            transaction.execute(
+                "INSERT INTO writes (plan, action) VALUES (?, ?)",
+                params![plan.as_str(), action],
+            )?;
             Ok(job)
         })
         .await
@@ -123,7 +145,10 @@ impl Store {
                 Some(receipt) => {
                     let sql = "UPDATE writes SET receipt = ? WHERE plan = ? AND action = ?";
                     transaction.execute(sql, params![to_json(&receipt)?, plan.as_str(), action])?;
-                    Event::WriteLanded { action, made: receipt.made }
+                    Event::WriteLanded {
+                        action,
+                        made: receipt.made,
+                    }
                 }
                 None => {
                     transaction.execute(

@@ -18,11 +18,17 @@ pub struct OwnPull {
 
 impl Store {
     pub async fn own_pulls(&self, identity: &str) -> Result<Vec<OwnPull>> {
-        let (sql, identity) =
-            ("SELECT number, job, open FROM own_pulls WHERE repo = ? ORDER BY number", identity.to_owned());
+        let (sql, identity) = (
+            "SELECT number, job, open FROM own_pulls WHERE repo = ? ORDER BY number",
+            identity.to_owned(),
+        );
         self.read(move |transaction| {
             rows(transaction, sql, [identity], |row| {
-                Ok(OwnPull { number: row.get(0)?, job: row.get(1)?, open: row.get(2)? })
+                Ok(OwnPull {
+                    number: row.get(0)?,
+                    job: row.get(1)?,
+                    open: row.get(2)?,
+                })
             })
         })
         .await
@@ -35,8 +41,14 @@ impl Store {
                 "UPDATE own_pulls SET open = ? WHERE job = ? AND number = ?",
                 params![pull.open, pull.job, pull.number],
             )?;
-            reopens.map_or(Ok(()), |issue| notices::add(transaction, pull.job, issue, Notice::Reopen))?;
-            let event = if pull.open { "pull_request_reopened" } else { "pull_request_closed" };
+            reopens.map_or(Ok(()), |issue| {
+                notices::add(transaction, pull.job, issue, Notice::Reopen)
+            })?;
+            let event = if pull.open {
+                "pull_request_reopened"
+            } else {
+                "pull_request_closed"
+            };
             audit::append(
                 transaction,
                 Actor::Daemon,
@@ -48,13 +60,21 @@ impl Store {
     }
 
     /// By key.
-    pub async fn judged_commands(&self, identity: &str, number: u64) -> Result<HashMap<String, Judgement>> {
-        let (sql, identity) =
-            ("SELECT job, refusal, key FROM commands WHERE repo = ? AND number = ?", identity.to_owned());
+    pub async fn judged_commands(
+        &self,
+        identity: &str,
+        number: u64,
+    ) -> Result<HashMap<String, Judgement>> {
+        let (sql, identity) = (
+            "SELECT job, refusal, key FROM commands WHERE repo = ? AND number = ?",
+            identity.to_owned(),
+        );
         self.read(move |transaction| {
-            Ok(rows(transaction, sql, params![identity, number], |row| Ok((row.get(2)?, judgement(row)?)))?
-                .into_iter()
-                .collect())
+            Ok(rows(transaction, sql, params![identity, number], |row| {
+                Ok((row.get(2)?, judgement(row)?))
+            })?
+            .into_iter()
+            .collect())
         })
         .await
     }
@@ -71,7 +91,8 @@ impl Store {
             Judgement::Taken(job) => ("asked_again", Some(job), None),
             Judgement::Refused(why) => ("not_taken", None, Some(why)),
         };
-        let event = json!({ "event": event, "repo": repo, "number": number, "commands": keys, "why": why });
+        let event =
+            json!({ "event": event, "repo": repo, "number": number, "commands": keys, "why": why });
         let identity = identity.to_owned();
         self.write(move |transaction| {
             for key in keys {
@@ -80,7 +101,9 @@ impl Store {
                     params![identity, number, key, job, why],
                 )?;
             }
-            notice.map_or(Ok(()), |(job, notice)| notices::add(transaction, job, number, notice))?;
+            notice.map_or(Ok(()), |(job, notice)| {
+                notices::add(transaction, job, number, notice)
+            })?;
             audit::append(transaction, Actor::Daemon, job, event)
         })
         .await

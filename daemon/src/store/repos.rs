@@ -23,16 +23,30 @@ impl Pauses {
     }
 
     pub fn names(&self, repo: &str) -> bool {
-        self.0.iter().any(|paused| paused.eq_ignore_ascii_case(repo))
+        self.0
+            .iter()
+            .any(|paused| paused.eq_ignore_ascii_case(repo))
     }
 }
 
 impl Store {
-    pub async fn judgement(&self, identity: &str, number: u64, labelling: u64) -> Result<Option<Judgement>> {
+    pub async fn judgement(
+        &self,
+        identity: &str,
+        number: u64,
+        labelling: u64,
+    ) -> Result<Option<Judgement>> {
         let identity = identity.to_owned();
         self.read(move |transaction| {
-            let sql = "SELECT job, refusal FROM labellings WHERE repo = ? AND number = ? AND event = ?";
-            Ok(rows(transaction, sql, params![identity, number, labelling], judgement)?.pop())
+            let sql =
+                "SELECT job, refusal FROM labellings WHERE repo = ? AND number = ? AND event = ?";
+            Ok(rows(
+                transaction,
+                sql,
+                params![identity, number, labelling],
+                judgement,
+            )?
+            .pop())
         })
         .await
     }
@@ -61,7 +75,8 @@ impl Store {
 
     pub async fn identity(&self, repo: &str) -> Result<Option<String>> {
         let (sql, repo) = ("SELECT identity FROM repos WHERE name = ?", repo.to_owned());
-        self.read(move |transaction| Ok(rows(transaction, sql, [repo], |row| row.get(0))?.pop())).await
+        self.read(move |transaction| Ok(rows(transaction, sql, [repo], |row| row.get(0))?.pop()))
+            .await
     }
 
     pub async fn set_identity(&self, repo: &str, identity: &str) -> Result<()> {
@@ -89,7 +104,12 @@ impl Store {
                 false => ("DELETE FROM pauses WHERE repo = ?", "resumed"),
             };
             if transaction.execute(sql, [repo.as_deref().unwrap_or(WHOLE_QUEUE)])? > 0 {
-                audit::append(transaction, actor, None, json!({ "event": event, "repo": repo }))?;
+                audit::append(
+                    transaction,
+                    actor,
+                    None,
+                    json!({ "event": event, "repo": repo }),
+                )?;
             }
             Ok(())
         })

@@ -21,15 +21,19 @@ impl Store {
         limit: u32,
     ) -> Result<Vec<Job>> {
         let (repo, identity) = (repo.to_owned(), identity.to_owned());
-        self.read(move |transaction| jobs_on(transaction, (&repo, &identity, number), kind, limit)).await
+        self.read(move |transaction| jobs_on(transaction, (&repo, &identity, number), kind, limit))
+            .await
     }
 
     /// The head that a pull request had when it was last passed over.
     pub async fn passed_over(&self, repo: &str, number: u64) -> Result<Option<Sha>> {
-        let (sql, key) =
-            ("SELECT head FROM passed_over WHERE repo = ? AND number = ?", (repo.to_owned(), number));
-        let head: Option<String> =
-            self.read(move |transaction| Ok(rows(transaction, sql, key, |row| row.get(0))?.pop())).await?;
+        let (sql, key) = (
+            "SELECT head FROM passed_over WHERE repo = ? AND number = ?",
+            (repo.to_owned(), number),
+        );
+        let head: Option<String> = self
+            .read(move |transaction| Ok(rows(transaction, sql, key, |row| row.get(0))?.pop()))
+            .await?;
         Ok(head.and_then(|head| head.try_into().ok()))
     }
 
@@ -39,25 +43,37 @@ impl Store {
                             OR updated_at > ?2 AND progress ->> 'run' > 0 AND progress ->> 'merge_base' IS NULL))
                         + (SELECT count(*) FROM jobs JOIN steps ON job = id WHERE lane = ?1 AND step = 'agent' AND started_at > ?2)";
         self.read(move |transaction| {
-            Ok(transaction.query_row(sql, params![lane, since.as_millisecond()], |row| row.get(0))?)
+            Ok(transaction
+                .query_row(sql, params![lane, since.as_millisecond()], |row| row.get(0))?)
         })
         .await
     }
 
     /// Another pull request whose review of this job's commit has a verdict.
     pub async fn other_review_of_commit(&self, job: &Job) -> Result<Option<u64>> {
-        let key = (job.progress.base.commit.to_string(), job.origin.repo.clone(), job.origin.number());
-        let sql = "SELECT number FROM jobs WHERE progress ->> '$.base.commit' = ? AND lane IS NOT NULL
+        let key = (
+            job.progress.base.commit.to_string(),
+            job.origin.repo.clone(),
+            job.origin.number(),
+        );
+        let sql =
+            "SELECT number FROM jobs WHERE progress ->> '$.base.commit' = ? AND lane IS NOT NULL
                    AND repo = ? AND number <> ? AND progress ->> 'verdict' IS NOT NULL LIMIT 1";
-        self.read(move |transaction| Ok(rows(transaction, sql, key, |row| row.get(0))?.pop())).await
+        self.read(move |transaction| Ok(rows(transaction, sql, key, |row| row.get(0))?.pop()))
+            .await
     }
 
     /// Puts on record why a revision gets no review, unless that is on record already.
     pub async fn pass_over(&self, repo: &str, number: u64, head: &Sha, why: &str) -> Result<()> {
         let row = (repo.to_owned(), number, head.to_string(), why.to_owned());
-        let (sql, key) =
-            ("SELECT 1 FROM passed_over WHERE repo = ? AND number = ? AND head = ? AND why = ?", row.clone());
-        if self.read(move |transaction| Ok(transaction.prepare_cached(sql)?.exists(key)?)).await? {
+        let (sql, key) = (
+            "SELECT 1 FROM passed_over WHERE repo = ? AND number = ? AND head = ? AND why = ?",
+            row.clone(),
+        );
+        if self
+            .read(move |transaction| Ok(transaction.prepare_cached(sql)?.exists(key)?))
+            .await?
+        {
             return Ok(());
         }
         let event = json!({ "event": "not_taken", "repo": repo, "number": number, "head": head, "why": why });
@@ -71,8 +87,10 @@ impl Store {
     pub async fn note_mutations(&self, run: RunId, mutations: Mutations) -> Result<()> {
         self.write(move |transaction| {
             let found = to_json(&mutations)?;
-            transaction
-                .execute("REPLACE INTO mutations VALUES (?, ?, ?)", params![run.job, run.number, found])?;
+            transaction.execute(
+                "REPLACE INTO mutations VALUES (?, ?, ?)",
+                params![run.job, run.number, found],
+            )?;
             let event = json!({
                 "event": "mutations_found", "run": run.number, "count": mutations.count,
                 "record": Digest::of(found),
@@ -85,7 +103,10 @@ impl Store {
     pub async fn mutations(&self, run: RunId) -> Result<Option<Mutations>> {
         let sql = "SELECT found FROM mutations WHERE job = ? AND run = ?";
         self.read(move |transaction| {
-            Ok(rows(transaction, sql, params![run.job, run.number], |row| json_column(row, 0))?.pop())
+            Ok(rows(transaction, sql, params![run.job, run.number], |row| {
+                json_column(row, 0)
+            })?
+            .pop())
         })
         .await
     }
@@ -93,13 +114,23 @@ impl Store {
 
 /// A new result takes the place of the clean ones that still wait for approval.
 pub(super) fn supersede_older_results(transaction: &Transaction<'_>, newer: &Job) -> Result<()> {
-    let (origin, Some(pull)) = (&newer.origin, &newer.origin.pull) else { return Ok(()) };
-    for older in
-        jobs_on(transaction, (&origin.repo, &origin.repo_identity, pull.number), Kind::Review, u32::MAX)?
-    {
+    let (origin, Some(pull)) = (&newer.origin, &newer.origin.pull) else {
+        return Ok(());
+    };
+    for older in jobs_on(
+        transaction,
+        (&origin.repo, &origin.repo_identity, pull.number),
+        Kind::Review,
+        u32::MAX,
+    )? {
         if older.id < newer.id && older.progress.state == State::AwaitingApproval {
             let why = format!("job {} reviewed a newer revision", newer.id);
-            jobs::apply(transaction, Actor::Daemon, older.id, &Event::Superseded { why })?;
+            jobs::apply(
+                transaction,
+                Actor::Daemon,
+                older.id,
+                &Event::Superseded { why },
+            )?;
         }
     }
     Ok(())
@@ -116,5 +147,10 @@ fn jobs_on(
          ORDER BY id DESC LIMIT ?",
         jobs::SELECT
     );
-    rows(transaction, &sql, params![repo, number, kind.to_string(), identity, limit], jobs::job)
+    rows(
+        transaction,
+        &sql,
+        params![repo, number, kind.to_string(), identity, limit],
+        jobs::job,
+    )
 }

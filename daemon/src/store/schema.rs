@@ -19,17 +19,24 @@ const MIGRATIONS: &[M<'_>] = &[
 
 /// Opens it for writing, at the latest version. One that is older is copied first.
 pub(super) fn open(file: &Path) -> Result<Connection> {
-    let version = if file.exists() { version(&read_only(file)?)? } else { 0 };
+    let version = if file.exists() {
+        version(&read_only(file)?)?
+    } else {
+        0
+    };
     if (1..MIGRATIONS.len()).contains(&version) {
         let copy = file.with_file_name(format!("version-{version}.db"));
-        snapshot(file, &copy).context("cannot copy it before migrating it. Free some disk space")?;
+        snapshot(file, &copy)
+            .context("cannot copy it before migrating it. Free some disk space")?;
         tracing::info!(copy = %copy.display(), "the database is copied, and will be migrated");
     }
     let mut connection = Connection::open(file)?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     connection.pragma_update(None, "synchronous", "FULL")?;
     connection.pragma_update(None, "journal_size_limit", 16 << 20)?;
-    Migrations::from_slice(MIGRATIONS).to_latest(&mut connection).context("cannot migrate it")?;
+    Migrations::from_slice(MIGRATIONS)
+        .to_latest(&mut connection)
+        .context("cannot migrate it")?;
     Ok(connection)
 }
 
@@ -37,7 +44,10 @@ pub(super) fn open(file: &Path) -> Result<Connection> {
 pub fn snapshot(file: &Path, copy: &Path) -> Result<()> {
     let draft = copy.with_extension("new");
     File::create(&draft)?;
-    read_only(file)?.execute("VACUUM INTO ?", [draft.to_str().context("the path is not UTF-8")?])?;
+    read_only(file)?.execute(
+        "VACUUM INTO ?",
+        [draft.to_str().context("the path is not UTF-8")?],
+    )?;
     File::open(&draft)?.sync_all()?;
     Ok(fs::rename(draft, copy)?)
 }

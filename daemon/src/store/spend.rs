@@ -17,7 +17,13 @@ impl Store {
     /// `at` is when the request began, so that an estimate and its correction fall on one day.
     pub async fn add_spend(&self, job: &Job, at: Timestamp, spend: Spend) -> Result<()> {
         let (run, repo, fork) = (job.run(), job.origin.repo.clone(), job.origin.is_fork());
-        let Spend { input, cache_read, output, tokens, microdollars } = spend;
+        let Spend {
+            input,
+            cache_read,
+            output,
+            tokens,
+            microdollars,
+        } = spend;
         self.write(move |transaction| {
             let sql =
                 "INSERT INTO spend VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO UPDATE
@@ -42,14 +48,24 @@ impl Store {
 
     /// Of one run, or of all the job's runs. `None` if no model was called.
     pub async fn spend_of(&self, job: JobId, run: Option<u32>) -> Result<Option<Spend>> {
-        let sql = format!("SELECT {SUMS} FROM spend WHERE job = ? AND run = coalesce(?, run) GROUP BY job");
-        self.read(move |transaction| Ok(rows(transaction, &sql, params![job, run], spend)?.pop())).await
+        let sql = format!(
+            "SELECT {SUMS} FROM spend WHERE job = ? AND run = coalesce(?, run) GROUP BY job"
+        );
+        self.read(move |transaction| Ok(rows(transaction, &sql, params![job, run], spend)?.pop()))
+            .await
     }
 
     pub async fn spend_today(&self) -> Result<Vec<DaySpend>> {
         let sql = format!("SELECT {SUMS}, repo, fork FROM spend WHERE day = ? GROUP BY repo, fork");
-        let part = |row: &Row<'_>| Ok(DaySpend { spend: spend(row)?, repo: row.get(5)?, fork: row.get(6)? });
-        self.read(move |transaction| rows(transaction, &sql, [day(Timestamp::now())], part)).await
+        let part = |row: &Row<'_>| {
+            Ok(DaySpend {
+                spend: spend(row)?,
+                repo: row.get(5)?,
+                fork: row.get(6)?,
+            })
+        };
+        self.read(move |transaction| rows(transaction, &sql, [day(Timestamp::now())], part))
+            .await
     }
 
     /// Puts the digest of a step's evidence, and its run's spend, into the chain.
@@ -58,14 +74,22 @@ impl Store {
         let event = json!({
             "event": "gateway_closed", "step": step.to_string(), "evidence": evidence, "spend": spend,
         });
-        self.write(move |transaction| audit::append(transaction, Actor::Daemon, Some(step.run.job), event))
-            .await
+        self.write(move |transaction| {
+            audit::append(transaction, Actor::Daemon, Some(step.run.job), event)
+        })
+        .await
     }
 }
 
 fn spend(row: &Row<'_>) -> rusqlite::Result<Spend> {
     let (input, cache_read, output, tokens, microdollars) = row.try_into()?;
-    Ok(Spend { input, cache_read, output, tokens, microdollars })
+    Ok(Spend {
+        input,
+        cache_read,
+        output,
+        tokens,
+        microdollars,
+    })
 }
 
 fn day(at: Timestamp) -> String {

@@ -31,7 +31,12 @@ impl Store {
     pub async fn begin_step(&self, step: StepId, spec: StepSpec) -> Result<Job> {
         self.write(move |transaction| {
             insert(transaction, step, &spec, Some(Timestamp::now()))?;
-            jobs::apply(transaction, Actor::Daemon, step.run.job, &Event::StepBegun { step: step.step })
+            jobs::apply(
+                transaction,
+                Actor::Daemon,
+                step.run.job,
+                &Event::StepBegun { step: step.step },
+            )
         })
         .await
     }
@@ -42,7 +47,11 @@ impl Store {
         self.read(move |transaction| {
             rows(transaction, sql, params![run.job, run.number], |row| {
                 let started = row.get::<_, Option<i64>>(2)?.map(|_| time_column(row, 2));
-                Ok((run.step(json_column(row, 0)?), json_column(row, 1)?, started.transpose()?))
+                Ok((
+                    run.step(json_column(row, 0)?),
+                    json_column(row, 1)?,
+                    started.transpose()?,
+                ))
             })
         })
         .await
@@ -64,7 +73,15 @@ impl Store {
                     Timestamp::now().as_millisecond()
                 ],
             )?;
-            jobs::apply(transaction, Actor::Daemon, step.run.job, &Event::Started { controls, merge_base })
+            jobs::apply(
+                transaction,
+                Actor::Daemon,
+                step.run.job,
+                &Event::Started {
+                    controls,
+                    merge_base,
+                },
+            )
         })
         .await
     }
@@ -72,14 +89,22 @@ impl Store {
     /// Puts the digest of a finished log into the chain.
     pub async fn note_log(&self, step: StepId, log: Digest) -> Result<()> {
         let event = json!({ "event": "log_closed", "step": step.to_string(), "log": log });
-        self.write(move |transaction| audit::append(transaction, Actor::Daemon, Some(step.run.job), event))
-            .await
+        self.write(move |transaction| {
+            audit::append(transaction, Actor::Daemon, Some(step.run.job), event)
+        })
+        .await
     }
 
     /// The step's spec, and when its worker was released.
     pub async fn step(&self, step: StepId) -> Result<(StepSpec, Option<Timestamp>)> {
-        let found = self.steps_of(step.run).await?.into_iter().find(|(id, ..)| *id == step);
-        found.map(|(_, spec, started)| (spec, started)).ok_or(Error::NoStep(step))
+        let found = self
+            .steps_of(step.run)
+            .await?
+            .into_iter()
+            .find(|(id, ..)| *id == step);
+        found
+            .map(|(_, spec, started)| (spec, started))
+            .ok_or(Error::NoStep(step))
     }
 }
 

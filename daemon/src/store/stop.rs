@@ -14,20 +14,29 @@ const TOKEN_MEMORY: Duration = Duration::from_secs(2 * 60 * 60);
 impl Store {
     /// Kills every job that is in a run or publishing.
     pub async fn stop_all(&self, actor: Actor) -> Result<Vec<JobId>> {
-        let sql =
-            format!("SELECT id FROM jobs WHERE state IN ({}) ORDER BY id", jobs::listed(&State::MOVING));
+        let sql = format!(
+            "SELECT id FROM jobs WHERE state IN ({}) ORDER BY id",
+            jobs::listed(&State::MOVING)
+        );
         self.write(move |transaction| {
             let ids: Vec<JobId> = rows(transaction, &sql, [], |row| row.get(0))?;
-            audit::append(transaction, actor.clone(), None, json!({ "event": "stopped_all", "jobs": ids }))?;
-            ids.iter()
-                .try_for_each(|id| jobs::apply(transaction, actor.clone(), *id, &Event::Killed).map(drop))?;
+            audit::append(
+                transaction,
+                actor.clone(),
+                None,
+                json!({ "event": "stopped_all", "jobs": ids }),
+            )?;
+            ids.iter().try_for_each(|id| {
+                jobs::apply(transaction, actor.clone(), *id, &Event::Killed).map(drop)
+            })?;
             Ok(ids)
         })
         .await
     }
 
     pub async fn note_token(&self, job: Option<JobId>, event: TokenEvent) -> Result<()> {
-        self.write(move |transaction| audit::append(transaction, Actor::Daemon, job, event)).await
+        self.write(move |transaction| audit::append(transaction, Actor::Daemon, job, event))
+            .await
     }
 
     /// Those that are recent enough to matter.
@@ -35,7 +44,10 @@ impl Store {
         let sql = "SELECT entry FROM audit WHERE seq > coalesce((SELECT seq FROM audit WHERE entry ->> 'at' < ? ORDER BY seq DESC LIMIT 1), 0)
                    AND entry ->> 'event' IN ('token_minted', 'token_revoked')";
         let since = (Timestamp::now() - TOKEN_MEMORY).to_string();
-        self.read(move |transaction| rows(transaction, sql, [since], |row| super::json_column(row, 0))).await
+        self.read(move |transaction| {
+            rows(transaction, sql, [since], |row| super::json_column(row, 0))
+        })
+        .await
     }
 
     /// Each engine that an open job's run was given to, whatever the config says by now.
@@ -46,7 +58,9 @@ impl Store {
             jobs::listed(&State::IN_A_RUN)
         );
         self.read(move |transaction| {
-            rows(transaction, &sql, [], |row| row.get::<_, String>(0).map(Into::into))
+            rows(transaction, &sql, [], |row| {
+                row.get::<_, String>(0).map(Into::into)
+            })
         })
         .await
     }

@@ -11,13 +11,17 @@ const PROGRAMS: [&str; 4] = ["sh", "sed", "id", "sleep"];
 pub fn archive() -> Result<Vec<u8>> {
     let mut files = BTreeMap::new();
     for name in PROGRAMS {
-        let program =
-            which::which(name).with_context(|| format!("the demo needs the program `{name}`. Install it"))?;
+        let program = which::which(name)
+            .with_context(|| format!("the demo needs the program `{name}`. Install it"))?;
         // It lists nothing for a static program, which needs nothing.
-        let listing =
-            Command::new("ldd").arg(&program).output().context("the demo needs `ldd`. Install it")?.stdout;
-        for library in
-            String::from_utf8_lossy(&listing).split_whitespace().filter_map(|word| word.strip_prefix('/'))
+        let listing = Command::new("ldd")
+            .arg(&program)
+            .output()
+            .context("the demo needs `ldd`. Install it")?
+            .stdout;
+        for library in String::from_utf8_lossy(&listing)
+            .split_whitespace()
+            .filter_map(|word| word.strip_prefix('/'))
         {
             files.insert(PathBuf::from(library), PathBuf::from("/").join(library));
         }

@@ -31,10 +31,14 @@ use crate::{
 };
 
 const WORKER: &str = include_str!("../../../assets/demo/worker.sh");
-const DISCOUNT: (&str, &str) =
-    ("The total ignores the discount", "`sh till.sh 10 250 750` prints 1000. It should be 900.");
-const SLOW: (&str, &str) =
-    ("Check the rounding of 600 baskets", "This one is slow: watch its log, or kill it.");
+const DISCOUNT: (&str, &str) = (
+    "The total ignores the discount",
+    "`sh till.sh 10 250 750` prints 1000. It should be 900.",
+);
+const SLOW: (&str, &str) = (
+    "Check the rounding of 600 baskets",
+    "This one is slow: watch its log, or kill it.",
+);
 /// The last is the newest, so the console opens on it.
 const REQUESTS: [(&str, &str); 3] = [
     ("Accept other currencies", "Not everybody pays in cents."),
@@ -68,18 +72,35 @@ pub async fn run(args: Args, look: Look) -> Result<()> {
         )
     };
     let engine = Engine::at(config::default_engine().map_err(no_engine)?);
-    engine.check().await.map_err(|error| no_engine(format!("{error:#}")))?;
+    engine
+        .check()
+        .await
+        .map_err(|error| no_engine(format!("{error:#}")))?;
     let image = engine.import(image::archive()?).await?;
-    let played = play(&args, look, &format!("image = '{image}'\nmemory = '256MiB'"), stop).await;
+    let played = play(
+        &args,
+        look,
+        &format!("image = '{image}'\nmemory = '256MiB'"),
+        stop,
+    )
+    .await;
     played.and(engine.remove_image(&image).await)
 }
 
-async fn play(args: &Args, look: Look, sandbox: &str, stop: impl Future<Output = ()>) -> Result<()> {
+async fn play(
+    args: &Args,
+    look: Look,
+    sandbox: &str,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
     let directory = tempfile::Builder::new()
         .prefix("cordon-demo-")
         .tempdir()
         .context("cannot make a temporary directory. Check TMPDIR")?;
-    let (repo, file) = (directory.path().join("till"), directory.path().join("config.toml"));
+    let (repo, file) = (
+        directory.path().join("till"),
+        directory.path().join("config.toml"),
+    );
     sample::create(&repo)?;
     let command = json!(["sh", "-c", WORKER]);
     let text = format!(
@@ -106,14 +127,23 @@ async fn play(args: &Args, look: Look, sandbox: &str, stop: impl Future<Output =
         }
     };
     let ran = daemon.run_for_the_last_time(operator).await;
-    outcome.and(ran).and(directory.close().context("cannot remove the demo's directory"))
+    outcome.and(ran).and(
+        directory
+            .close()
+            .context("cannot remove the demo's directory"),
+    )
 }
 
 async fn console(mut client: Client, socket: &Path, on_host: bool, look: Look) -> Result<()> {
     submit(&mut client, SLOW, None).await?;
     // Reviews never run on the host.
     for branch in sample::BRANCHES.iter().filter(|_| !on_host) {
-        submit(&mut client, (branch.title, ""), Some(format!("main..{}", branch.name))).await?;
+        submit(
+            &mut client,
+            (branch.title, ""),
+            Some(format!("main..{}", branch.name)),
+        )
+        .await?;
     }
     let mut last = 0;
     for request in REQUESTS {
@@ -129,14 +159,24 @@ async fn console(mut client: Client, socket: &Path, on_host: bool, look: Look) -
 
 async fn headless(mut client: Client, repo: &Path, on_host: bool) -> Result<()> {
     let step = |text: String| output::line("").and_then(|()| output::line(format!("== {text}")));
-    output::line(format!("== Submitting \"{}\" for a sample repository", DISCOUNT.0))?;
+    output::line(format!(
+        "== Submitting \"{}\" for a sample repository",
+        DISCOUNT.0
+    ))?;
     let id = submit(&mut client, DISCOUNT, None).await?;
-    let started = wait_for(&mut client, id, |job| job.run > 0 && job.state() != State::Preparing).await?;
+    let started = wait_for(&mut client, id, |job| {
+        job.run > 0 && job.state() != State::Preparing
+    })
+    .await?;
     if let Some(wait) = started.wait {
         anyhow::bail!("the job cannot run: {}", wait.cause);
     }
 
-    let place = if on_host { "UNCONFINED on this host" } else { "in a container with no network" };
+    let place = if on_host {
+        "UNCONFINED on this host"
+    } else {
+        "in a container with no network"
+    };
     step(format!("A scripted worker runs {place}"))?;
     logs::run(
         logs::Args {
@@ -151,15 +191,31 @@ async fn headless(mut client: Client, repo: &Path, on_host: bool) -> Result<()> 
     )
     .await?;
     let (job, detail) = load(&mut client, id).await?;
-    let plan =
-        job.plan.clone().with_context(|| format!("the job is {}: {}", job.standing(), job.detail()))?;
+    let plan = job
+        .plan
+        .clone()
+        .with_context(|| format!("the job is {}: {}", job.standing(), job.detail()))?;
     step("The job awaits approval. Nothing has been written yet".into())?;
     output::lines(&describe::plan(&detail, &job))?;
 
     step("Approving that plan".into())?;
-    client.approve(ApproveRequest { job: id, plan: plan.digest, override_reason: None }).await?;
-    let job = wait_for(&mut client, id, |job| job.state() != State::Publishing || job.wait.is_some()).await?;
-    ensure!(job.state() == State::Done, "the job is {}: {}", job.standing(), job.detail());
+    client
+        .approve(ApproveRequest {
+            job: id,
+            plan: plan.digest,
+            override_reason: None,
+        })
+        .await?;
+    let job = wait_for(&mut client, id, |job| {
+        job.state() != State::Publishing || job.wait.is_some()
+    })
+    .await?;
+    ensure!(
+        job.state() == State::Done,
+        "the job is {}: {}",
+        job.standing(),
+        job.detail()
+    );
     for action in plan.actions {
         if let Some(Write::Push(push)) = action.write {
             output::line(format!("The repository now has the branch {}", push.branch))?;
@@ -170,8 +226,16 @@ async fn headless(mut client: Client, repo: &Path, on_host: bool) -> Result<()> 
 
     for branch in sample::BRANCHES.iter().filter(|_| !on_host) {
         step(format!("A scripted review of \"{}\"", branch.title))?;
-        let id = submit(&mut client, (branch.title, ""), Some(format!("main..{}", branch.name))).await?;
-        wait_for(&mut client, id, |job| !job.is_under_way() || job.wait.is_some()).await?;
+        let id = submit(
+            &mut client,
+            (branch.title, ""),
+            Some(format!("main..{}", branch.name)),
+        )
+        .await?;
+        wait_for(&mut client, id, |job| {
+            !job.is_under_way() || job.wait.is_some()
+        })
+        .await?;
         let (job, detail) = load(&mut client, id).await?;
         output::lines(&describe::review(&detail, &job))?;
         output::line(format!(
@@ -183,7 +247,16 @@ async fn headless(mut client: Client, repo: &Path, on_host: bool) -> Result<()> 
     Ok(())
 }
 
-async fn submit(client: &mut Client, (title, body): (&str, &str), review: Option<String>) -> Result<u64> {
-    let request = SubmitRequest { repo: "demo/till".into(), title: title.into(), body: body.into(), review };
+async fn submit(
+    client: &mut Client,
+    (title, body): (&str, &str),
+    review: Option<String>,
+) -> Result<u64> {
+    let request = SubmitRequest {
+        repo: "demo/till".into(),
+        title: title.into(),
+        body: body.into(),
+        review,
+    };
     Ok(client.submit(request).await?.get_ref().id)
 }

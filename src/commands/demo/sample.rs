@@ -5,9 +5,18 @@ use std::{fs, path::Path, process::Command};
 use anyhow::{Context, Result, ensure};
 
 const FILES: [(&str, &str); 3] = [
-    ("README.md", include_str!("../../../assets/demo/sample/README.md")),
-    ("test.sh", include_str!("../../../assets/demo/sample/test.sh")),
-    ("till.sh", include_str!("../../../assets/demo/sample/till.sh")),
+    (
+        "README.md",
+        include_str!("../../../assets/demo/sample/README.md"),
+    ),
+    (
+        "test.sh",
+        include_str!("../../../assets/demo/sample/test.sh"),
+    ),
+    (
+        "till.sh",
+        include_str!("../../../assets/demo/sample/till.sh"),
+    ),
 ];
 
 /// A proposed change, which replaces some text in one file.
@@ -35,12 +44,20 @@ pub const BRANCHES: [Branch; 3] = [
         old: "total=$((total + price))",
         new: "eval \"total=\\$((total + $price))\"",
     },
-    Branch { name: "wording", title: "Reword the usage line", file: 2, old: "Usage:", new: "Call it as:" },
+    Branch {
+        name: "wording",
+        title: "Reword the usage line",
+        file: 2,
+        old: "Usage:",
+        new: "Call it as:",
+    },
 ];
 
 pub fn create(repo: &Path) -> Result<()> {
     fs::create_dir(repo)?;
-    FILES.iter().try_for_each(|(name, text)| fs::write(repo.join(name), text))?;
+    FILES
+        .iter()
+        .try_for_each(|(name, text)| fs::write(repo.join(name), text))?;
     git(repo, &["init", "--initial-branch=main"])?;
     commit(repo, "Add the till")?;
     for branch in BRANCHES {
@@ -57,7 +74,15 @@ fn commit(repo: &Path, message: &str) -> Result<()> {
     git(repo, &["add", "."])?;
     git(
         repo,
-        &["-c", "user.name=Cordon demo", "-c", "user.email=demo@noreply.invalid", "commit", "-m", message],
+        &[
+            "-c",
+            "user.name=Cordon demo",
+            "-c",
+            "user.email=demo@noreply.invalid",
+            "commit",
+            "-m",
+            message,
+        ],
     )
     .map(drop)
 }
@@ -65,8 +90,14 @@ fn commit(repo: &Path, message: &str) -> Result<()> {
 /// The user's own settings, such as hooks and signing, do not apply.
 pub fn git(repo: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
     let mut git = Command::new("git");
-    git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
-    let output = git.current_dir(repo).args(arguments).output().context("cannot run git. Install it")?;
+    git.env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+        .env("GIT_CONFIG_NOSYSTEM", "1");
+    let output = git
+        .current_dir(repo)
+        .args(arguments)
+        .output()
+        .context("cannot run git. Install it")?;
     ensure!(
         output.status.success(),
         "git ended with {}: {}",

@@ -86,17 +86,32 @@ pub async fn choose(
             output::line(format!("The project is in {}.", language.name))?;
         }
         let suggestion = language.map_or(admin::PLAIN_IMAGE, |language| language.image);
-        let from = ask.text(FROM, args.from, Some(suggestion.into()), |name| Ok(name.to_owned()))?;
-        Image::ToBuild(Recipe { harness, from: Some(from), host_network: args.host_network })
+        let from = ask.text(FROM, args.from, Some(suggestion.into()), |name| {
+            Ok(name.to_owned())
+        })?;
+        Image::ToBuild(Recipe {
+            harness,
+            from: Some(from),
+            host_network: args.host_network,
+        })
     };
-    Ok(Agent { harness, command, image })
+    Ok(Agent {
+        harness,
+        command,
+        image,
+    })
 }
 
 async fn existing(given: Option<String>, ask: &Asker, engine: &Engine) -> Result<PinnedImage> {
     loop {
-        let name =
-            ask.text(("The image that has it", "--image"), given.clone(), None, |name| Ok(name.to_owned()))?;
-        let absent = "the engine has no such image. Pull or build it: `docker images` lists what is there";
+        let name = ask.text(
+            ("The image that has it", "--image"),
+            given.clone(),
+            None,
+            |name| Ok(name.to_owned()),
+        )?;
+        let absent =
+            "the engine has no such image. Pull or build it: `docker images` lists what is there";
         match engine.pin(&name).await? {
             None if given.is_none() => output::line(format!("  {absent}."))?,
             found => return found.context(absent).context("--image"),
@@ -120,8 +135,10 @@ impl Agent {
                 built => return built,
             }
             recipe.from = Some(ask.text(FROM, None, recipe.from, |name| Ok(name.to_owned()))?);
-            recipe.host_network = ask
-                .confirm("Build on this host's network, as for a mirror of its own?", recipe.host_network)?;
+            recipe.host_network = ask.confirm(
+                "Build on this host's network, as for a mirror of its own?",
+                recipe.host_network,
+            )?;
         }
     }
 }

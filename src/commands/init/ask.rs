@@ -34,7 +34,9 @@ impl Asker {
             writeln!(io::stderr()).ok();
             std::process::exit(INTERRUPTED)
         });
-        Ok(Self { restorer: Some(restorer.abort_handle()) })
+        Ok(Self {
+            restorer: Some(restorer.abort_handle()),
+        })
     }
 
     pub fn is_interactive(&self) -> bool {
@@ -50,12 +52,15 @@ impl Asker {
         read: impl Fn(&str) -> Result<T>,
     ) -> Result<T> {
         if given.is_some() || !self.is_interactive() {
-            let answer = given
-                .or(suggestion)
-                .with_context(|| format!("{question}: there is nothing to suggest\nPass {flag}."))?;
+            let answer = given.or(suggestion).with_context(|| {
+                format!("{question}: there is nothing to suggest\nPass {flag}.")
+            })?;
             return read(answer.trim()).with_context(|| flag.to_owned());
         }
-        let shown = suggestion.as_ref().map(|text| format!(" [{text}]")).unwrap_or_default();
+        let shown = suggestion
+            .as_ref()
+            .map(|text| format!(" [{text}]"))
+            .unwrap_or_default();
         loop {
             write!(io::stderr(), "{}: ", visible(&format!("{question}{shown}")))?;
             let mut typed = String::new();
@@ -63,7 +68,11 @@ impl Asker {
                 io::stdin().read_line(&mut typed)? > 0,
                 "the questions were broken off\nRun `cordon init` again."
             );
-            match Some(typed.trim()).filter(|typed| !typed.is_empty()).or(suggestion.as_deref()).map(&read) {
+            match Some(typed.trim())
+                .filter(|typed| !typed.is_empty())
+                .or(suggestion.as_deref())
+                .map(&read)
+            {
                 Some(Ok(value)) => return Ok(value),
                 Some(Err(error)) => warn(&error)?,
                 None => {}
@@ -82,7 +91,10 @@ impl Asker {
             .zip(1..)
             .try_for_each(|((text, _), number)| output::line(format!("  {number}. {text}")))?;
         let number = self.text(("Choose", ""), None, Some("1".into()), |answer| {
-            let number = answer.parse().ok().filter(|number| (1..=choices.len()).contains(number));
+            let number = answer
+                .parse()
+                .ok()
+                .filter(|number| (1..=choices.len()).contains(number));
             number.with_context(|| format!("Type a number from 1 to {}.", choices.len()))
         })?;
         Ok(choices.swap_remove(number - 1).1)
@@ -90,18 +102,25 @@ impl Asker {
 
     pub fn confirm(&self, question: &str, suggestion: bool) -> Result<bool> {
         let suggestion = if suggestion { "yes" } else { "no" };
-        self.text((question, ""), None, Some(suggestion.into()), |answer| match &*answer.to_lowercase() {
-            "y" | "yes" => Ok(true),
-            "n" | "no" => Ok(false),
-            _ => bail!("Type yes or no."),
-        })
+        self.text(
+            (question, ""),
+            None,
+            Some(suggestion.into()),
+            |answer| match &*answer.to_lowercase() {
+                "y" | "yes" => Ok(true),
+                "n" | "no" => Ok(false),
+                _ => bail!("Type yes or no."),
+            },
+        )
     }
 
     /// `None` if nothing was typed.
     pub fn secret(&self, question: &str) -> Result<Option<SecretString>> {
         write!(io::stderr(), "{} (not shown): ", visible(question))?;
         let typed = console::Term::stderr().read_secure_line()?;
-        Ok(Some(typed.trim()).filter(|typed| !typed.is_empty()).map(Into::into))
+        Ok(Some(typed.trim())
+            .filter(|typed| !typed.is_empty())
+            .map(Into::into))
     }
 }
 
@@ -113,5 +132,7 @@ impl Drop for Asker {
 
 /// For what goes wrong and is not the end.
 pub fn warn(error: &anyhow::Error) -> Result<()> {
-    format!("{error:#}").lines().try_for_each(|line| output::line(format!("! {line}")))
+    format!("{error:#}")
+        .lines()
+        .try_for_each(|line| output::line(format!("! {line}")))
 }

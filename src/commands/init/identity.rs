@@ -73,10 +73,16 @@ impl Identity {
     fn line(&self, vault: &mut Vault) -> Result<String> {
         Ok(match self {
             Self::App { id, key } => {
-                format!("app = {{ id = {id}, private_key = {} }}", vault.refer("app-key", key)?)
+                format!(
+                    "app = {{ id = {id}, private_key = {} }}",
+                    vault.refer("app-key", key)?
+                )
             }
             Self::Token(source) => format!("token = {}", vault.refer(TOKEN, source)?),
-            Self::Gh(command) => format!("token = {{ command = {} }}", toml::Value::from(command.clone())),
+            Self::Gh(command) => format!(
+                "token = {{ command = {} }}",
+                toml::Value::from(command.clone())
+            ),
         })
     }
 }
@@ -111,13 +117,18 @@ pub async fn settle(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -
 /// Its secret is not stored yet, so the config that is made for the trial is told what that is.
 async fn try_it(forge: &Forge, identity: &Identity, mut vault: Vault) -> Result<()> {
     let text = draft::for_a_trial(forge, &identity.line(&mut vault)?);
-    let repo = Config::parse(Path::new("config.toml"), &text)?.repos.remove(0);
+    let repo = Config::parse(Path::new("config.toml"), &text)?
+        .repos
+        .remove(0);
     if let (Identity::App { key: source, .. } | Identity::Token(source), Some(secret)) =
         (identity, repo.secrets().next())
     {
         secret.assume(source.read()?).await;
     }
-    admin::try_forge(&repo).await?.1.map_or(Ok(()), |cause| bail!(cause))
+    admin::try_forge(&repo)
+        .await?
+        .1
+        .map_or(Ok(()), |cause| bail!(cause))
 }
 
 fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Identity> {
@@ -126,7 +137,10 @@ fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Ident
         Some(source) => Way::Token(source),
         None if args.app.is_some() => Way::App,
         None if args.gh => Way::Gh,
-        None => ask.choose(&format!("Who is Cordon on {}?", forge.dialect()), ways(forge, ask, vault)?)?,
+        None => ask.choose(
+            &format!("Who is Cordon on {}?", forge.dialect()),
+            ways(forge, ask, vault)?,
+        )?,
     };
     match way {
         Way::App | Way::Gh if !is_github => {
@@ -154,7 +168,12 @@ fn ways(forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Vec<(String, Way)>>
         Some(_) if is_github => &["GH_ENTERPRISE_TOKEN"],
         Some(_) => &["GITEA_TOKEN", "FORGEJO_TOKEN"],
     };
-    let at_hand = |source: Source| (format!("The token in {}", source.place()), Way::Token(source));
+    let at_hand = |source: Source| {
+        (
+            format!("The token in {}", source.place()),
+            Way::Token(source),
+        )
+    };
     let found = Source::in_environment(variables).map(at_hand);
     if !ask.is_interactive() {
         let flags = if is_github {
@@ -163,23 +182,42 @@ fn ways(forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Vec<(String, Way)>>
             "--token-env or --token-file"
         };
         return Ok(vec![found.with_context(|| {
-            format!("Cordon has no identity on the forge, and {} is not set\nPass {flags}.", variables[0])
+            format!(
+                "Cordon has no identity on the forge, and {} is not set\nPass {flags}.",
+                variables[0]
+            )
         })?]);
     }
     let has_gh = is_github && !vault.is_the_services && which::which("gh").is_ok();
     let ways = [
-        is_github.then(|| ("An App of its own, which can write only after an approval".into(), Way::App)),
+        is_github.then(|| {
+            (
+                "An App of its own, which can write only after an approval".into(),
+                Way::App,
+            )
+        }),
         found,
-        Some(("A bot's account, with a token that you make now".into(), Way::NewToken)),
+        Some((
+            "A bot's account, with a token that you make now".into(),
+            Way::NewToken,
+        )),
         vault.earlier(TOKEN).map(at_hand),
-        has_gh.then(|| ("You, by your `gh` login: quick, but with all your rights".into(), Way::Gh)),
+        has_gh.then(|| {
+            (
+                "You, by your `gh` login: quick, but with all your rights".into(),
+                Way::Gh,
+            )
+        }),
     ];
     Ok(ways.into_iter().flatten().collect())
 }
 
 fn app(id: Option<u64>, key: Option<String>, forge: &Forge, ask: &Asker) -> Result<Identity> {
     if id.is_none() {
-        let (site, (owner, _)) = (forge.website(), forge.name.split_once('/').unwrap_or_default());
+        let (site, (owner, _)) = (
+            forge.website(),
+            forge.name.split_once('/').unwrap_or_default(),
+        );
         let form = format!(
             "settings/apps/new?name=cordon-{owner}&url={site}/{}&public=false&webhook_active=false\
              &contents=write&issues=write&pull_requests=write&statuses=write",
@@ -195,9 +233,16 @@ fn app(id: Option<u64>, key: Option<String>, forge: &Forge, ask: &Asker) -> Resu
         .iter()
         .try_for_each(output::line)?;
     }
-    let id: u64 = ask.text(("The App ID", "--app"), id.map(|id| id.to_string()), None, |id| {
-        id.parse().ok().context("it is the number at the top of the App's page")
-    })?;
+    let id: u64 = ask.text(
+        ("The App ID", "--app"),
+        id.map(|id| id.to_string()),
+        None,
+        |id| {
+            id.parse()
+                .ok()
+                .context("it is the number at the top of the App's page")
+        },
+    )?;
     let key = ask.text(("The private key's file", "--app-key"), key, None, |file| {
         let source = Source::File(files::path(file)?);
         source.read().map(|_| source)
@@ -207,13 +252,24 @@ fn app(id: Option<u64>, key: Option<String>, forge: &Forge, ask: &Asker) -> Resu
 
 fn new_token(forge: &Forge, ask: &Asker) -> Result<Source> {
     let (page, rights) = match forge.dialect() {
-        Dialect::GitHub => {
-            ("settings/tokens/new?scopes=repo&description=Cordon", "the scope repo, and not workflow")
-        }
-        Dialect::Gitea => ("user/settings/applications", "write on repository and issue, and read on user"),
+        Dialect::GitHub => (
+            "settings/tokens/new?scopes=repo&description=Cordon",
+            "the scope repo, and not workflow",
+        ),
+        Dialect::Gitea => (
+            "user/settings/applications",
+            "write on repository and issue, and read on user",
+        ),
     };
-    let role = if forge.dialect() == Dialect::Gitea { " (in an organisation, admin)" } else { "" };
-    output::line(format!("1. Make an account for Cordon, with write access to {}{role}.", forge.name))?;
+    let role = if forge.dialect() == Dialect::Gitea {
+        " (in an organisation, admin)"
+    } else {
+        ""
+    };
+    output::line(format!(
+        "1. Make an account for Cordon, with write access to {}{role}.",
+        forge.name
+    ))?;
     output::line(format!("2. As that account, make a token with {rights}:"))?;
     output::line(format!("   {}/{page}", forge.website()))?;
     loop {
@@ -224,10 +280,21 @@ fn new_token(forge: &Forge, ask: &Asker) -> Result<Source> {
 }
 
 fn gh(forge: &Forge, vault: &Vault) -> Result<Identity> {
-    ensure!(!vault.is_the_services, "the service has no `gh` login\nGive it an App or a token.");
+    ensure!(
+        !vault.is_the_services,
+        "the service has no `gh` login\nGive it an App or a token."
+    );
     DRAWBACKS.iter().try_for_each(output::line)?;
     let site: Url = forge.website().parse()?;
     Ok(Identity::Gh(
-        ["gh", "auth", "token", "--hostname", site.host_str().unwrap_or_default()].map(Into::into).into(),
+        [
+            "gh",
+            "auth",
+            "token",
+            "--hostname",
+            site.host_str().unwrap_or_default(),
+        ]
+        .map(Into::into)
+        .into(),
     ))
 }

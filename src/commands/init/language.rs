@@ -53,7 +53,12 @@ impl Language {
     pub fn of(checkout: &Path) -> Vec<&'static Self> {
         LANGUAGES
             .iter()
-            .filter(|language| language.signs.iter().any(|sign| checkout.join(sign).is_file()))
+            .filter(|language| {
+                language
+                    .signs
+                    .iter()
+                    .any(|sign| checkout.join(sign).is_file())
+            })
             .collect()
     }
 }

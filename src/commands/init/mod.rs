@@ -53,12 +53,19 @@ pub struct Args {
 
 pub async fn run(args: Args, places: &Places) -> Result<()> {
     let (file, ask) = (file(&args, places)?, Asker::new(args.yes)?);
-    let socket = config::default_engine().map_err(|cause| anyhow!("{cause}\nUnset it, or name a socket."))?;
+    let socket = config::default_engine()
+        .map_err(|cause| anyhow!("{cause}\nUnset it, or name a socket."))?;
     let engine = Engine::at(socket.clone());
-    let service = args.system.then(|| system::Service::find(&socket)).transpose()?;
+    let service = args
+        .system
+        .then(|| system::Service::find(&socket))
+        .transpose()?;
     engine.check().await?;
     if file.exists() && !args.force {
-        let replace = ask.confirm(&format!("{} exists. Replace all of it?", file.display()), false)?;
+        let replace = ask.confirm(
+            &format!("{} exists. Replace all of it?", file.display()),
+            false,
+        )?;
         ensure!(
             replace,
             "{} exists, and is left as it is\nFor another repository, add a [[repo]] to it. To start anew, pass --force.",
@@ -85,7 +92,14 @@ pub async fn run(args: Args, places: &Places) -> Result<()> {
     };
     let agent = agent::choose(args.agent, args.model.api(), &project, &ask, &engine).await?;
     let model = model::choose(args.model, agent.harness, &ask, &mut vault).await?;
-    let draft = Draft { is_a_service: args.system, engine: socket, project, identity, agent, model };
+    let draft = Draft {
+        is_a_service: args.system,
+        engine: socket,
+        project,
+        identity,
+        agent,
+        model,
+    };
     Config::parse(&file, &draft.text(draft::NO_IMAGE))
         .context("the answers make no valid config, and nothing was written")?;
 
@@ -114,8 +128,14 @@ pub async fn run(args: Args, places: &Places) -> Result<()> {
 }
 
 fn file(args: &Args, places: &Places) -> Result<PathBuf> {
-    let usual = if args.system { config::SYSTEM_FILE.into() } else { config::own_file() };
-    let file = places.named_config().map_or(Ok(usual.clone()), std::path::absolute)?;
+    let usual = if args.system {
+        config::SYSTEM_FILE.into()
+    } else {
+        config::own_file()
+    };
+    let file = places
+        .named_config()
+        .map_or(Ok(usual.clone()), std::path::absolute)?;
     ensure!(
         !args.system || file == usual,
         "the service reads {}\nLeave out --config, and unset CORDON_CONFIG.",
@@ -126,13 +146,19 @@ fn file(args: &Args, places: &Places) -> Result<PathBuf> {
 
 /// A failure is only told of, since the doctor comes next and says what is wrong with the forge.
 async fn offer_labels(repo: &Repo, ask: &Asker) -> Result<()> {
-    let agree =
-        |missing: &[&str]| ask.confirm(&format!("Create {} in {}?", missing.join(" and "), repo.name), true);
+    let agree = |missing: &[&str]| {
+        ask.confirm(
+            &format!("Create {} in {}?", missing.join(" and "), repo.name),
+            true,
+        )
+    };
     match admin::create_labels(repo, agree).await {
-        Ok(made) => made.iter().try_for_each(|label| output::line(format!("Created the label {label}."))),
-        Err(error) => {
-            output::line(format!("! The labels are not made, so make them on the forge: {error:#}"))
-        }
+        Ok(made) => made
+            .iter()
+            .try_for_each(|label| output::line(format!("Created the label {label}."))),
+        Err(error) => output::line(format!(
+            "! The labels are not made, so make them on the forge: {error:#}"
+        )),
     }
 }
 
@@ -140,19 +166,39 @@ fn next_steps(draft: &Draft, config: &Config, variables: &[String]) -> Result<()
     let repo = &config.repos[0];
     let cordon = match config.file == config::default_file() || draft.is_a_service {
         true => "cordon".into(),
-        false => format!("cordon --config {}", shell_words::quote(&config.file.to_string_lossy())),
+        false => format!(
+            "cordon --config {}",
+            shell_words::quote(&config.file.to_string_lossy())
+        ),
     };
     let start = match variables {
         _ if draft.is_a_service => {
-            "Start the service: sudo systemctl enable --now cordon (if it runs already, restart it)".into()
+            "Start the service: sudo systemctl enable --now cordon (if it runs already, restart it)"
+                .into()
         }
         [] => format!("Start the daemon, in a terminal of its own: {cordon} daemon"),
-        _ => format!("Start the daemon, in a terminal that has {}: {cordon} daemon", variables.join(" and ")),
+        _ => format!(
+            "Start the daemon, in a terminal that has {}: {cordon} daemon",
+            variables.join(" and ")
+        ),
     };
     let request = match draft.project.home {
-        Home::Forge(_) => format!("Give an issue of {} the label {}", repo.name, repo.workflow.fix_label),
-        Home::Disk(_) => format!("Ask for a change: {cordon} submit {} \"What should change\"", repo.name),
+        Home::Forge(_) => format!(
+            "Give an issue of {} the label {}",
+            repo.name, repo.workflow.fix_label
+        ),
+        Home::Disk(_) => format!(
+            "Ask for a change: {cordon} submit {} \"What should change\"",
+            repo.name
+        ),
     };
-    let steps = [start, request, format!("Read and approve the result: {cordon}")];
-    steps.iter().zip(1..).try_for_each(|(step, number)| output::line(format!("  {number}. {step}")))
+    let steps = [
+        start,
+        request,
+        format!("Read and approve the result: {cordon}"),
+    ];
+    steps
+        .iter()
+        .zip(1..)
+        .try_for_each(|(step, number)| output::line(format!("  {number}. {step}")))
 }

@@ -57,12 +57,22 @@ impl Args {
 }
 
 /// `None` for a custom worker that calls no model.
-pub async fn choose(args: Args, harness: Harness, ask: &Asker, vault: &mut Vault) -> Result<Option<Model>> {
+pub async fn choose(
+    args: Args,
+    harness: Harness,
+    ask: &Asker,
+    vault: &mut Vault,
+) -> Result<Option<Model>> {
     let preset = Preset::of(harness);
-    let is_asked_for =
-        [&args.model, &args.model_api, &args.model_url, &args.model_key_env, &args.model_key_file]
-            .iter()
-            .any(|flag| flag.is_some());
+    let is_asked_for = [
+        &args.model,
+        &args.model_api,
+        &args.model_url,
+        &args.model_key_env,
+        &args.model_key_file,
+    ]
+    .iter()
+    .any(|flag| flag.is_some());
     if preset.is_none() && !is_asked_for && !ask.confirm("Does it call a model?", false)? {
         return Ok(None);
     }
@@ -84,9 +94,12 @@ pub async fn choose(args: Args, harness: Harness, ask: &Asker, vault: &mut Vault
     let mut offered = Vec::new();
     while args.model.is_none() && ask.is_interactive() {
         match admin::offered_models(api, &url, key.as_ref().map(Source::read).transpose()?).await {
-            Ok(names) => {
-                offered.extend(names.into_iter().take(MAX_OFFERED).map(|name| (name.clone(), Some(name))))
-            }
+            Ok(names) => offered.extend(
+                names
+                    .into_iter()
+                    .take(MAX_OFFERED)
+                    .map(|name| (name.clone(), Some(name))),
+            ),
             Err(error) => {
                 warn(&error.context(format!("cannot list the models of {url}")))?;
                 if ask.confirm("Give the server and the key again?", true)? {
@@ -99,18 +112,26 @@ pub async fn choose(args: Args, harness: Harness, ask: &Asker, vault: &mut Vault
         break;
     }
     offered.push(("Another".into(), args.model));
-    let name =
-        ask.text(("The model's name", "--model"), ask.choose("Which model?", offered)?, None, |name| {
-            Ok(name.to_owned())
-        })?;
+    let name = ask.text(
+        ("The model's name", "--model"),
+        ask.choose("Which model?", offered)?,
+        None,
+        |name| Ok(name.to_owned()),
+    )?;
     let key = key.map(|source| vault.refer(KEY, &source)).transpose()?;
-    Ok(Some(Model { api, url: url.as_str().trim_end_matches('/').into(), name, key }))
+    Ok(Some(Model {
+        api,
+        url: url.as_str().trim_end_matches('/').into(),
+        name,
+        key,
+    }))
 }
 
 /// A key in the environment is only for the server that it was set for.
 fn server(args: &Args, api: Api, ask: &Asker, vault: &Vault) -> Result<(Url, Option<Source>)> {
-    let usual =
-        env::var(format!("{}_BASE_URL", api.to_string().to_uppercase())).ok().filter(|url| !url.is_empty());
+    let usual = env::var(format!("{}_BASE_URL", api.to_string().to_uppercase()))
+        .ok()
+        .filter(|url| !url.is_empty());
     let usual = usual.unwrap_or(format!("https://api.{api}.com"));
     let named_key = Source::of_flags(args.model_key_env.clone(), args.model_key_file.clone())?;
     let (url, key) = match (&args.model_url, named_key, usual_key(api)) {
@@ -124,11 +145,16 @@ fn server(args: &Args, api: Api, ask: &Asker, vault: &Vault) -> Result<(Url, Opt
             Some(source)
         }
         _ if !ask.is_interactive() => {
-            let remedy = format!("Set {}, or pass --model-key-env or --model-key-file.", key_variable(api));
+            let remedy = format!(
+                "Set {}, or pass --model-key-env or --model-key-file.",
+                key_variable(api)
+            );
             ensure!(args.model_url.is_some(), "no model key was found\n{remedy}");
             None
         }
-        (_, Some(kept)) if ask.confirm(&format!("Use the key in {} there?", kept.place()), true)? => {
+        (_, Some(kept))
+            if ask.confirm(&format!("Use the key in {} there?", kept.place()), true)? =>
+        {
             Some(kept)
         }
         _ => typed_key(&url, ask)?,
@@ -137,7 +163,12 @@ fn server(args: &Args, api: Api, ask: &Asker, vault: &Vault) -> Result<(Url, Opt
 }
 
 fn typed_key(url: &Url, ask: &Asker) -> Result<Option<Source>> {
-    Ok(ask.secret(&format!("Paste the key for {}, if it needs one", url.authority()))?.map(Source::Typed))
+    Ok(ask
+        .secret(&format!(
+            "Paste the key for {}, if it needs one",
+            url.authority()
+        ))?
+        .map(Source::Typed))
 }
 
 fn read_url(text: &str) -> Result<Url> {

@@ -21,7 +21,9 @@ use crate::output;
 const GITHUB: &str = "github.com";
 const GITHUB_API: &str = "api.github.com";
 /// What follows a repository's name in the address of one of its pages.
-const PAGES: [&str; 8] = ["issues", "pull", "pulls", "src", "tree", "blob", "commit", "commits"];
+const PAGES: [&str; 8] = [
+    "issues", "pull", "pulls", "src", "tree", "blob", "commit", "commits",
+];
 
 #[derive(clap::Args)]
 #[group(id = "project")]
@@ -80,8 +82,9 @@ impl Forge {
 
 pub async fn find(args: Args, ask: &Asker) -> Result<Project> {
     let top = git(Path::new("."), &["rev-parse", "--show-toplevel"]).map(PathBuf::from);
-    let origin =
-        top.as_ref().and_then(|top| hosted(&address(&git(top, &["remote", "get-url", "origin"])?)?).ok());
+    let origin = top
+        .as_ref()
+        .and_then(|top| hosted(&address(&git(top, &["remote", "get-url", "origin"])?)?).ok());
     // The remote's own text may have a password in it.
     let suggestion = match &origin {
         Some(Named::Hosted(name, Some(site))) => Some(format!("{site}{name}")),
@@ -89,12 +92,18 @@ pub async fn find(args: Args, ask: &Asker) -> Result<Project> {
     };
     let (name, site) = match ask.text(("Repository", "--repo"), args.repo, suggestion, read)? {
         Named::Path(path) => {
-            ensure!(args.api_url.is_none(), "a repository on disk has no API\nLeave out --api-url.");
+            ensure!(
+                args.api_url.is_none(),
+                "a repository on disk has no API\nLeave out --api-url."
+            );
             output::line(format!(
                 "{} is used as it is, with no forge: results become its branches.",
                 path.display()
             ))?;
-            return Ok(Project { languages: Language::of(&path), home: Home::Disk(path) });
+            return Ok(Project {
+                languages: Language::of(&path),
+                home: Home::Disk(path),
+            });
         }
         Named::Hosted(name, site) => (name, site),
     };
@@ -106,23 +115,47 @@ pub async fn find(args: Args, ask: &Asker) -> Result<Project> {
         }
         _ => None,
     };
-    let languages = top.filter(|_| here.is_some()).map(|top| Language::of(&top)).unwrap_or_default();
-    let api_url = match (args.api_url, site.or(here).filter(|site| site.host_str() != Some(GITHUB))) {
+    let languages = top
+        .filter(|_| here.is_some())
+        .map(|top| Language::of(&top))
+        .unwrap_or_default();
+    let api_url = match (
+        args.api_url,
+        site.or(here).filter(|site| site.host_str() != Some(GITHUB)),
+    ) {
         (None, None) => None,
         (None, Some(site)) if admin::is_gitea(&site).await => Some(api(&format!("{site}api/v1"))?),
         (given, site) => {
             // It may be any server, and a token would go there, so only a person may take this guess.
-            let guess = site.filter(|_| ask.is_interactive()).map(|site| format!("{site}api/v3"));
+            let guess = site
+                .filter(|_| ask.is_interactive())
+                .map(|site| format!("{site}api/v3"));
             let question = "The forge's API (Gitea's ends in /api/v1)";
             let url = ask.text((question, "--api-url"), given, guess, api)?;
-            let is_a_website =
-                url.path() == "/" && url.host_str() != Some(GITHUB_API) && admin::is_gitea(&url).await;
-            Some(if is_a_website { url.join("api/v1")? } else { url })
+            let is_a_website = url.path() == "/"
+                && url.host_str() != Some(GITHUB_API)
+                && admin::is_gitea(&url).await;
+            Some(if is_a_website {
+                url.join("api/v1")?
+            } else {
+                url
+            })
         }
     };
-    let forge = Forge { name, api_url: api_url.filter(|api| api.host_str() != Some(GITHUB_API)) };
-    output::line(format!("{} is on {}, at {}.", forge.name, forge.dialect(), forge.website()))?;
-    Ok(Project { home: Home::Forge(forge), languages })
+    let forge = Forge {
+        name,
+        api_url: api_url.filter(|api| api.host_str() != Some(GITHUB_API)),
+    };
+    output::line(format!(
+        "{} is on {}, at {}.",
+        forge.name,
+        forge.dialect(),
+        forge.website()
+    ))?;
+    Ok(Project {
+        home: Home::Forge(forge),
+        languages,
+    })
 }
 
 fn read(text: &str) -> Result<Named> {
@@ -131,7 +164,8 @@ fn read(text: &str) -> Result<Named> {
         let top = git(&path, &["rev-parse", "--show-toplevel"])
             .or_else(|| git(&path, &["rev-parse", "--absolute-git-dir"]));
         return Ok(Named::Path(
-            top.with_context(|| format!("{} is no git repository of yours", path.display()))?.into(),
+            top.with_context(|| format!("{} is no git repository of yours", path.display()))?
+                .into(),
         ));
     }
     match address(text) {
@@ -158,7 +192,10 @@ fn hosted(Address { url, host, path }: &Address) -> Result<Named> {
         _ => format!("https://{host}"),
     };
     let below: String = below.iter().map(|part| format!("{part}/")).collect();
-    Ok(Named::Hosted(name.join("/"), Some(format!("{origin}/{below}").parse()?)))
+    Ok(Named::Hosted(
+        name.join("/"),
+        Some(format!("{origin}/{below}").parse()?),
+    ))
 }
 
 /// People with two accounts on github.com give it an alias in their SSH config. Another forge's website
@@ -166,7 +203,8 @@ fn hosted(Address { url, host, path }: &Address) -> Result<Named> {
 fn address(text: &str) -> Option<Address> {
     let mut address = Address::parse(text)?;
     if address.url.scheme() == "ssh"
-        && ssh_server(&address.url).is_some_and(|server| [GITHUB, "ssh.github.com"].contains(&&*server))
+        && ssh_server(&address.url)
+            .is_some_and(|server| [GITHUB, "ssh.github.com"].contains(&&*server))
     {
         address.host = GITHUB.into();
     }
@@ -180,12 +218,21 @@ fn ssh_server(url: &Url) -> Option<String> {
         ssh.args(["-l", url.username()]);
     }
     // Under sudo, the config that counts is that of whoever ran it.
-    let id = |name| env::var(name).ok()?.parse().ok().filter(|_| geteuid().is_root());
+    let id = |name| {
+        env::var(name)
+            .ok()?
+            .parse()
+            .ok()
+            .filter(|_| geteuid().is_root())
+    };
     if let Some((user, group)) = id("SUDO_UID").zip(id("SUDO_GID")) {
         ssh.uid(user).gid(group);
     }
     let settings = printed(ssh.args(["--", url.host_str()?]))?;
-    settings.lines().find_map(|line| line.strip_prefix("hostname ")).map(Into::into)
+    settings
+        .lines()
+        .find_map(|line| line.strip_prefix("hostname "))
+        .map(Into::into)
 }
 
 fn api(text: &str) -> Result<Url> {
@@ -201,7 +248,11 @@ fn git(directory: &Path, arguments: &[&str]) -> Option<String> {
 
 fn printed(command: &mut Command) -> Option<String> {
     let output = command.output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into())
+    output.status.success().then(|| {
+        String::from_utf8_lossy(&output.stdout)
+            .trim_end_matches('\n')
+            .into()
+    })
 }
 
 #[cfg(test)]
@@ -212,10 +263,22 @@ mod tests {
     fn an_address_gives_the_name_and_the_website_and_never_its_password() {
         for (text, site) in [
             ("git@github.com:acme/app.git", "https://github.com/"),
-            ("https://me:hunter2@www.github.com/acme/app/", "https://github.com/"),
-            ("ssh://git@ssh.github.com:443/acme/app", "https://github.com/"),
-            ("ssh://git@forge.test:2222/acme/app.git", "https://forge.test/"),
-            ("https://hunter2@forge.test:8443/git/acme/app.git", "https://forge.test:8443/git/"),
+            (
+                "https://me:hunter2@www.github.com/acme/app/",
+                "https://github.com/",
+            ),
+            (
+                "ssh://git@ssh.github.com:443/acme/app",
+                "https://github.com/",
+            ),
+            (
+                "ssh://git@forge.test:2222/acme/app.git",
+                "https://forge.test/",
+            ),
+            (
+                "https://hunter2@forge.test:8443/git/acme/app.git",
+                "https://forge.test:8443/git/",
+            ),
         ] {
             assert!(
                 hosted(&Address::parse(text).unwrap()).unwrap()

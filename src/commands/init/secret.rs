@@ -35,12 +35,19 @@ pub struct Vault {
 
 impl Source {
     pub fn of_flags(variable: Option<String>, file: Option<String>) -> Result<Option<Self>> {
-        Ok(file.map(|file| files::path(&file)).transpose()?.map(Self::File).or(variable.map(Self::Variable)))
+        Ok(file
+            .map(|file| files::path(&file))
+            .transpose()?
+            .map(Self::File)
+            .or(variable.map(Self::Variable)))
     }
 
     /// The first of these that is set.
     pub fn in_environment(names: &[&str]) -> Option<Self> {
-        names.iter().map(|name| Self::Variable((*name).into())).find(|source| source.read().is_ok())
+        names
+            .iter()
+            .map(|name| Self::Variable((*name).into()))
+            .find(|source| source.read().is_ok())
     }
 
     pub fn read(&self) -> Result<SecretString> {
@@ -53,7 +60,11 @@ impl Source {
             Self::Typed(secret) => return Ok(secret.clone()),
         };
         let text = text.trim_start_matches('\u{feff}').trim();
-        ensure!(!text.is_empty(), "the secret in {} is empty\nPut it there first.", self.place());
+        ensure!(
+            !text.is_empty(),
+            "the secret in {} is empty\nPut it there first.",
+            self.place()
+        );
         Ok(text.into())
     }
 
@@ -114,9 +125,16 @@ impl Vault {
     pub fn store(&self) -> Result<()> {
         for (file, secret) in self.unstored.iter().filter(|(file, _)| !file.exists()) {
             self.create().with_context(|| {
-                format!("cannot make {}. Check its parent's permissions", self.directory.display())
+                format!(
+                    "cannot make {}. Check its parent's permissions",
+                    self.directory.display()
+                )
             })?;
-            files::replace(file, format!("{}\n", secret.expose_secret()).as_bytes(), 0o600)?;
+            files::replace(
+                file,
+                format!("{}\n", secret.expose_secret()).as_bytes(),
+                0o600,
+            )?;
             output::line(format!("Stored a secret in {}.", file.display()))?;
         }
         Ok(())
@@ -129,10 +147,16 @@ impl Vault {
         self.directory.parent().map_or(Ok(()), fs::create_dir_all)?;
         DirBuilder::new().mode(0o700).create(&self.directory)?;
         // A config may be in a checkout, as of somebody's dotfiles. Systemd would take this for a credential.
-        if self.is_the_services { Ok(()) } else { fs::write(self.directory.join(".gitignore"), "*\n") }
+        if self.is_the_services {
+            Ok(())
+        } else {
+            fs::write(self.directory.join(".gitignore"), "*\n")
+        }
     }
 }
 
 fn names(kind: &str) -> impl Iterator<Item = String> {
-    [kind.to_owned()].into_iter().chain((2..).map(move |count| format!("{kind}-{count}")))
+    [kind.to_owned()]
+        .into_iter()
+        .chain((2..).map(move |count| format!("{kind}-{count}")))
 }

@@ -19,7 +19,10 @@ pub struct Service {
 
 impl Service {
     pub fn find(engine: &Path) -> Result<Self> {
-        ensure!(geteuid().is_root(), "--system needs root\nRun it with sudo.");
+        ensure!(
+            geteuid().is_root(),
+            "--system needs root\nRun it with sudo."
+        );
         let (_, operators) = User::from_name(USER)?.zip(Group::from_name(OPERATORS)?).with_context(|| {
             format!("there is no user {USER}, or no group {OPERATORS}\nInstall the .deb, which makes them, or leave out --system.")
         })?;
@@ -39,9 +42,16 @@ impl Service {
 
     /// Offers to let the service use the engine, and whoever ran sudo use the service.
     pub fn admit(&self, ask: &Asker) -> Result<()> {
-        join(USER, &self.engine, "to start containers? That is as good as root", ask)?;
+        join(
+            USER,
+            &self.engine,
+            "to start containers? That is as good as root",
+            ask,
+        )?;
         let person = env::var("SUDO_USER").ok().filter(|name| name != "root");
-        person.map_or(Ok(()), |name| join(&name, &self.operators, "to approve without sudo?", ask))
+        person.map_or(Ok(()), |name| {
+            join(&name, &self.operators, "to approve without sudo?", ask)
+        })
     }
 }
 
@@ -54,7 +64,9 @@ fn join(user: &str, group: &Group, why: &str, ask: &Asker) -> Result<()> {
     if !ask.confirm(&format!("Add {user} to the group {name}, {why}"), true)? {
         return output::line(format!("! To do that later: {by_hand}"));
     }
-    let status = Command::new("/usr/sbin/usermod").args(["--append", "--groups", name, "--", user]).status();
+    let status = Command::new("/usr/sbin/usermod")
+        .args(["--append", "--groups", name, "--", user])
+        .status();
     output::line(match status {
         Ok(status) if status.success() => format!("Added {user} to the group {name}."),
         _ => format!("! That failed. Try it by hand: {by_hand}"),

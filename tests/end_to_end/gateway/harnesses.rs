@@ -13,15 +13,17 @@ use super::{evidence, presets::Image, with_model};
 
 /// Debian, with git and mini-swe-agent.
 static BASE: LazyLock<String> = LazyLock::new(|| {
-    run(Command::new("sh").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kit/harness-image.sh")))
+    run(Command::new("sh").arg(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/kit/harness-image.sh"
+    )))
 });
 
 const MINI: &str = r#"export OPENAI_API_BASE=$CORDON_MODEL_URL/v1 OPENAI_API_KEY=$CORDON_MODEL_TOKEN
 export MSWEA_CONFIGURED=true MSWEA_COST_TRACKING=ignore_errors LITELLM_LOCAL_MODEL_COST_MAP=True
 PYTHONPATH=/opt/mini exec python3 -m minisweagent.run.mini -y --exit-immediately -m "openai/$CORDON_MODEL" \
     -o /tmp/trajectory.json -t "$(cat "$CORDON_PROMPT")""#;
-const FIX: &str =
-    r#"echo fixed >>README.md; echo '{"status":"success"}' >$CORDON_RESULT; echo "$((6 * 7)) edited""#;
+const FIX: &str = r#"echo fixed >>README.md; echo '{"status":"success"}' >$CORDON_RESULT; echo "$((6 * 7)) edited""#;
 const REVIEW: &str =
     r#"test -s $CORDON_DIFF && echo '{"status":"success","verdict":"fail"}' >$CORDON_RESULT"#;
 /// Settings that would each leave a file behind, or redirect the model, if the harness obeyed them.
@@ -39,7 +41,15 @@ fn fix_and_review(harness: &str, api: &str, reply: fn(Option<&str>) -> Reply) {
     let (mut world, server) = with_model(api, MINI, "");
     let is_a_preset = harness != "custom";
     let build = |world: &World| {
-        world.cordon(&["image", "build", "--host-network", "--harness", harness, "--from", &BASE])
+        world.cordon(&[
+            "image",
+            "build",
+            "--host-network",
+            "--harness",
+            harness,
+            "--from",
+            &BASE,
+        ])
     };
     let built = is_a_preset.then(|| Image(build(&world)));
     let image = built.as_ref().map_or(&*BASE, |built| &built.0);
@@ -47,24 +57,45 @@ fn fix_and_review(harness: &str, api: &str, reply: fn(Option<&str>) -> Reply) {
         "review = true\nworker.harness = '{harness}'\nworker.attempts = 1\nsandbox.image = '{image}'"
     );
     world.repo.commit(SUPPLIED);
-    [Some(FIX), None, Some(REVIEW), None].into_iter().for_each(|command| server.queue(reply(command)));
+    [Some(FIX), None, Some(REVIEW), None]
+        .into_iter()
+        .for_each(|command| server.queue(reply(command)));
     world.start();
 
     let job = world.wait(world.request("Fix"), "awaiting_approval");
     assert_eq!(
-        json!([job["files"].as_array().unwrap().len(), job["files"][0]["path"], job["spend"]["tokens"]]),
+        json!([
+            job["files"].as_array().unwrap().len(),
+            job["files"][0]["path"],
+            job["spend"]["tokens"]
+        ]),
         json!([1, "README.md", 240])
     );
     assert_says!(world.log(1), "42 edited");
     if is_a_preset {
-        assert_eq!(server.requests()[0].body.to_string().matches("MARMALADE").count(), 1);
-        assert_says!(world.log(1), "→ ", "    42 edited\n", "All done.\n", "[finished]");
+        assert_eq!(
+            server.requests()[0]
+                .body
+                .to_string()
+                .matches("MARMALADE")
+                .count(),
+            1
+        );
+        assert_says!(
+            world.log(1),
+            "→ ",
+            "    42 edited\n",
+            "All done.\n",
+            "[finished]"
+        );
         assert_says!(world.cordon(&["logs", "1", "--raw"]), "{\"type\":");
     }
     assert_says!(evidence(&world, "tool_call", &["arguments"]), "echo fixed");
     assert_eq!(evidence(&world, "refused", &["why"]), json!([]));
 
-    world.github.open_pull("maintainer", From::SameRepository, "echo a >a");
+    world
+        .github
+        .open_pull("maintainer", From::SameRepository, "echo a >a");
     world.cordon(&["poll"]);
     assert_eq!(world.wait(2, "awaiting_approval")["verdict"], "fail");
     assert!(
@@ -128,7 +159,8 @@ fn codex() {
 #[ignore = "needs the real program: make test-harnesses"]
 fn mini_swe_agent() {
     fix_and_review("custom", "openai", |command| {
-        let (message, usage) = chat_turn(command.or(Some("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")));
+        let (message, usage) =
+            chat_turn(command.or(Some("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")));
         let choice = json!({ "index": 0, "message": message, "finish_reason": "tool_calls" });
         Reply::json(
             200,
@@ -143,12 +175,20 @@ fn opencode_and_pi_where_npm_can_be_reached() {
     let ping = Ran::of(Command::new("sh").args(["-c", "npm ping --fetch-retries=0"]));
     if ping.status != 0 {
         // Not `eprintln`, which the test runner would swallow.
-        return stderr().write_all(b"\nNOT RUN, since `npm ping` fails: OpenCode and Pi\n").unwrap();
+        return stderr()
+            .write_all(b"\nNOT RUN, since `npm ping` fails: OpenCode and Pi\n")
+            .unwrap();
     }
     for harness in ["opencode", "pi"] {
         fix_and_review(harness, "openai", |command| {
-            let ((delta, usage), end) =
-                (chat_turn(command), if command.is_some() { "tool_calls" } else { "stop" });
+            let ((delta, usage), end) = (
+                chat_turn(command),
+                if command.is_some() {
+                    "tool_calls"
+                } else {
+                    "stop"
+                },
+            );
             Reply::stream(&[
                 json!({ "id": "a", "choices": [{ "index": 0, "delta": delta }] }),
                 json!({ "id": "a", "choices": [{ "index": 0, "delta": {}, "finish_reason": end }], "usage": usage }),
@@ -164,5 +204,8 @@ fn chat_turn(command: Option<&str>) -> (Value, Value) {
 let function = json!({ "name": "bash", "arguments": json!({ "command": command, "description": "Run it" }).to_string() });
 json!({ "role": "assistant", "tool_calls": [{ "index": 0, "id": "call_1", "type": "function", "function": function }] })
 });
-    (message, json!({ "prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120 }))
+    (
+        message,
+        json!({ "prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120 }),
+    )
 }

@@ -52,7 +52,9 @@ fn token(world: &World, job: u64) -> String {
 fn curl(world: &World, job: u64, token: &str, path: &str, body: &Value) -> Command {
     let mut curl = Command::new("curl");
     curl.args(["-sSi", "--path-as-is", "--noproxy", "*", "--unix-socket"]);
-    curl.arg(world.path(&format!("state/sandboxes/oci/{job}-1-agent/link/gateway.sock")));
+    curl.arg(world.path(&format!(
+        "state/sandboxes/oci/{job}-1-agent/link/gateway.sock"
+    )));
     curl.args([
         "-H",
         &format!("x-api-key: {token}"),
@@ -75,6 +77,17 @@ pub fn chat_reply(input: u32, cached: u32, output: u32) -> Reply {
 /// The values of some fields in each entry of one type.
 fn evidence(world: &World, kind: &str, fields: &[&str]) -> Value {
     let entries = world.json(&["evidence", "1"]);
-    let of_the_kind = entries.as_array().unwrap().iter().filter(|entry| entry["type"] == kind);
-    of_the_kind.map(|entry| fields.iter().map(|field| entry[field].clone()).collect::<Value>()).collect()
+    let of_the_kind = entries
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|entry| entry["type"] == kind);
+    of_the_kind
+        .map(|entry| {
+            fields
+                .iter()
+                .map(|field| entry[field].clone())
+                .collect::<Value>()
+        })
+        .collect()
 }

@@ -25,11 +25,17 @@ const FETCH: &str = r#"
 #[test]
 fn cargo_fetches_a_crate_through_the_proxy() {
     let parcel = packed_crate();
-    let checksum: String = Sha256::digest(&parcel).iter().map(|byte| format!("{byte:02x}")).collect();
+    let checksum: String = Sha256::digest(&parcel)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     let registry = start_registry(parcel, &checksum);
 
     let mut world = allowing(FETCH, &[format!("internal:{registry}")]);
-    world.repos += &format!("worker.attempts = 1\nsandbox.image = '{}'", image_with_cargo());
+    world.repos += &format!(
+        "worker.attempts = 1\nsandbox.image = '{}'",
+        image_with_cargo()
+    );
     world.repo.commit(&format!(
         r#"mkdir .cargo src; touch src/lib.rs
         echo 'registries.own.index = "sparse+http://{registry}/index/"' >.cargo/config.toml
@@ -40,7 +46,10 @@ fn cargo_fetches_a_crate_through_the_proxy() {
 
     let commit = world.publish(world.request("Fetch"));
     assert_says!(world.log(1), SOURCE);
-    assert_says!(world.repo.sh(&format!("git show {commit}:Cargo.lock")), checksum);
+    assert_says!(
+        world.repo.sh(&format!("git show {commit}:Cargo.lock")),
+        checksum
+    );
     let allowed = evidence(&world, "allowed", &["destination"]);
     let mut allowed = allowed.as_array().unwrap().clone();
     allowed.dedup();
@@ -59,9 +68,15 @@ fn packed_crate() -> Vec<u8> {
     let directory = tempfile::tempdir().unwrap();
     let package = directory.path().join("parcel-1.0.0");
     fs::create_dir_all(package.join("src")).unwrap();
-    fs::write(package.join("Cargo.toml"), "[package]\nname = 'parcel'\nversion = '1.0.0'\n").unwrap();
+    fs::write(
+        package.join("Cargo.toml"),
+        "[package]\nname = 'parcel'\nversion = '1.0.0'\n",
+    )
+    .unwrap();
     fs::write(package.join("src/lib.rs"), SOURCE).unwrap();
-    run(Command::new("tar").args(["-czf", "packed", "parcel-1.0.0"]).current_dir(&directory));
+    run(Command::new("tar")
+        .args(["-czf", "packed", "parcel-1.0.0"])
+        .current_dir(&directory));
     fs::read(directory.path().join("packed")).unwrap()
 }
 
@@ -70,7 +85,8 @@ fn start_registry(parcel: Vec<u8>, checksum: &str) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let registry = format!("localhost:{}", listener.local_addr().unwrap().port());
     let config = json!({ "dl": format!("http://{registry}/crates") });
-    let entry = json!({ "name": "parcel", "vers": "1.0.0", "deps": [], "features": {}, "cksum": checksum });
+    let entry =
+        json!({ "name": "parcel", "vers": "1.0.0", "deps": [], "features": {}, "cksum": checksum });
     let files = Arc::new(HashMap::from([
         ("/index/config.json", config.to_string().into_bytes()),
         ("/index/pa/rc/parcel", entry.to_string().into_bytes()),
@@ -87,10 +103,19 @@ fn start_registry(parcel: Vec<u8>, checksum: &str) -> String {
 
 fn serve(mut stream: &TcpStream, files: &HashMap<&str, Vec<u8>>) -> io::Result<()> {
     // The whole head is read, since closing with some of it unread would reset the connection.
-    let head: Vec<_> =
-        BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let file = head.first().and_then(|line| files.get(line.split(' ').nth(1)?));
+    let head: Vec<_> = BufReader::new(stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let file = head
+        .first()
+        .and_then(|line| files.get(line.split(' ').nth(1)?));
     let (status, body) = file.map_or(("404 Not Found", &[][..]), |file| ("200 OK", file));
-    write!(stream, "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len())?;
+    write!(
+        stream,
+        "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+        body.len()
+    )?;
     stream.write_all(body)
 }

@@ -41,7 +41,10 @@ impl Drop for Image {
 fn fix_and_review(harness: &str, api: &str, visible: &str) -> Value {
     let (mut world, _server) = with_model(api, "", "");
     let image = Image::with(&world, &[(harness, AGENT)]);
-    world.repos += &format!("review = true\nworker.harness = '{harness}'\nsandbox.image = '{}'", image.0);
+    world.repos += &format!(
+        "review = true\nworker.harness = '{harness}'\nsandbox.image = '{}'",
+        image.0
+    );
     // The repository's own code must not be able to put a masked name back.
     world.repos += &chore(
         "setup",
@@ -55,12 +58,19 @@ fn fix_and_review(harness: &str, api: &str, visible: &str) -> Value {
     let job = world.wait(world.request("Fix"), "awaiting_approval");
     assert_says!(job["cautions"], "the harness masks it");
     let files = &job["files"];
-    assert_eq!((files.as_array().unwrap().len(), text(&files[0]["path"])), (1, "README.md"));
+    assert_eq!(
+        (files.as_array().unwrap().len(), text(&files[0]["path"])),
+        (1, "README.md")
+    );
     let log = world.log(1);
     let (config, rest) = log.split_once('\n').unwrap();
     assert_eq!(rest, format!("{visible}\n1\n"));
 
-    world.github.open_pull("maintainer", From::SameRepository, "echo b >.opencode/plugins/b.js");
+    world.github.open_pull(
+        "maintainer",
+        From::SameRepository,
+        "echo b >.opencode/plugins/b.js",
+    );
     world.cordon(&["poll"]);
     assert_eq!(world.wait(2, "awaiting_approval")["verdict"], "pass");
     assert!(world.log(2).ends_with(&format!("\n{visible}\n0\n")));
@@ -80,8 +90,11 @@ fn opencode_sees_none_of_the_repositorys_plugins_and_the_commit_keeps_them() {
 
 #[test]
 fn pi_sees_none_of_the_repositorys_settings() {
-    let config =
-        fix_and_review("pi", "anthropic", ".git .opencode AGENTS.md README.md opencode.json opencode.jsonc");
+    let config = fix_and_review(
+        "pi",
+        "anthropic",
+        ".git .opencode AGENTS.md README.md opencode.json opencode.jsonc",
+    );
     let provider = json!({ "api": "anthropic-messages", "baseUrl": "http://127.0.0.1:8787", "apiKey": "$CORDON_MODEL_TOKEN", "models": [{ "id": "m" }] });
     assert_eq!(config["providers"]["cordon"], provider);
 }
@@ -90,20 +103,41 @@ fn pi_sees_none_of_the_repositorys_settings() {
 fn image_build_adds_the_agent_and_nothing_of_how_it_was_fetched() {
     let mut world = world("");
     let password = format!("hunter2-{}", std::process::id());
-    world.environment.push(("PIP_INDEX_URL".into(), format!("https://user:{password}@index.invalid")));
+    world.environment.push((
+        "PIP_INDEX_URL".into(),
+        format!("https://user:{password}@index.invalid"),
+    ));
     let pip = r#"mkdir -p codex_cli_bin/bin; touch /left-behind; [ -n "$PIP_INDEX_URL" ]
         printf '#!/bin/sh\necho from %s' "$8" >codex_cli_bin/bin/codex; chmod +x codex_cli_bin/bin/codex"#;
     let base = Image::with(&world, &[("pip3", &format!("set -e; {pip}")), ("bash", "")]);
     let built = Image(world.cordon(&["image", "build", "--harness", "codex", "--from", &base.0]));
-    assert_says!(docker(&["inspect", "--format", "{{.RepoTags}}", &built.0]), "cordon-codex:");
+    assert_says!(
+        docker(&["inspect", "--format", "{{.RepoTags}}", &built.0]),
+        "cordon-codex:"
+    );
     let script = "codex; ls /left-behind 2>/dev/null; env";
-    let seen = docker(&["run", "--rm", "--network=none", "--entrypoint=sh", &built.0, "-c", script]);
-    assert!(seen.starts_with("from openai-codex-cli-bin==") && !seen.contains("left-behind"), "{seen}");
+    let seen = docker(&[
+        "run",
+        "--rm",
+        "--network=none",
+        "--entrypoint=sh",
+        &built.0,
+        "-c",
+        script,
+    ]);
+    assert!(
+        seen.starts_with("from openai-codex-cli-bin==") && !seen.contains("left-behind"),
+        "{seen}"
+    );
 
     let refusal = world.refused(&["image", "build", "--harness", "codex", "--from", &IMAGE]);
     assert_says!(refusal, "The image has no pip3", "the build failed");
     // Podman keeps a step's arguments in the history alone.
     let commands = "all=$(docker images --all --quiet); docker inspect $all
         [ -z \"$CORDON_TEST_ENGINE\" ] || echo $all | xargs -n 1 docker history --no-trunc";
-    assert!(!Ran::of(Command::new("sh").args(["-c", commands])).stdout.contains(&password));
+    assert!(
+        !Ran::of(Command::new("sh").args(["-c", commands]))
+            .stdout
+            .contains(&password)
+    );
 }

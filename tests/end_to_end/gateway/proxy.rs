@@ -22,8 +22,12 @@ pub fn server() -> (u16, Receiver<String>) {
         for mut stream in listener.incoming().flatten() {
             let mut buffer = [0; 8192];
             if let Ok(length @ 1..) = stream.read(&mut buffer) {
-                sender.send(String::from_utf8_lossy(&buffer[..length]).into()).ok();
-                stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 7\r\n\r\npackage").ok();
+                sender
+                    .send(String::from_utf8_lossy(&buffer[..length]).into())
+                    .ok();
+                stream
+                    .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 7\r\n\r\npackage")
+                    .ok();
             }
         }
     });
@@ -33,22 +37,35 @@ pub fn server() -> (u16, Receiver<String>) {
 pub fn allowing(script: &str, allow: &[String]) -> World {
     let mut world = world(script);
     world.sandbox += &format!("\nnetwork = 'allowlist'\nallow = {}", json!(allow));
-    world.environment.extend(["no_proxy", "NO_PROXY"].map(|name| (name.into(), String::new())));
+    world
+        .environment
+        .extend(["no_proxy", "NO_PROXY"].map(|name| (name.into(), String::new())));
     world.environment.extend(
-        ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]
-            .map(|name| (name.into(), String::new())),
+        [
+            "http_proxy",
+            "HTTP_PROXY",
+            "https_proxy",
+            "HTTPS_PROXY",
+            "all_proxy",
+            "ALL_PROXY",
+        ]
+        .map(|name| (name.into(), String::new())),
     );
     world
 }
 
 /// Uses the proxy of a job's first run, with a client that speaks TLS.
 fn through(world: &World, job: u64, arguments: &[&str]) -> String {
-    let socket = world.path(&format!("state/sandboxes/oci/{job}-1-agent/link/gateway.sock"));
+    let socket = world.path(&format!(
+        "state/sandboxes/oci/{job}-1-agent/link/gateway.sock"
+    ));
     let relay = TcpListener::bind("127.0.0.1:0").unwrap();
     let proxy = format!("http://{}", relay.local_addr().unwrap());
     thread::spawn(move || {
-        let ((client, _), gateway) =
-            (relay.accept().unwrap(), std::os::unix::net::UnixStream::connect(socket).unwrap());
+        let ((client, _), gateway) = (
+            relay.accept().unwrap(),
+            std::os::unix::net::UnixStream::connect(socket).unwrap(),
+        );
         let (back, from) = (client.try_clone().unwrap(), gateway.try_clone().unwrap());
         thread::spawn(move || {
             std::io::copy(&mut &from, &mut &back).and(back.shutdown(std::net::Shutdown::Both))
@@ -56,7 +73,9 @@ fn through(world: &World, job: u64, arguments: &[&str]) -> String {
         std::io::copy(&mut &client, &mut &gateway).ok();
     });
     let ran = Ran::of(
-        Command::new("curl").args(["-sS", "--max-time", "60", "--noproxy", "", "-x", &proxy]).args(arguments),
+        Command::new("curl")
+            .args(["-sS", "--max-time", "60", "--noproxy", "", "-x", &proxy])
+            .args(arguments),
     );
     ran.stdout + &ran.stderr
 }
@@ -78,7 +97,10 @@ fn a_worker_reaches_what_is_listed_and_nothing_else() {
     )
     .started();
     world.until_held(world.request("Fix"));
-    assert_eq!(world.log(1), "localhost,127.0.0.1,::1 http://127.0.0.1:8787\nlo\npackage\nholding\n");
+    assert_eq!(
+        world.log(1),
+        "localhost,127.0.0.1,::1 http://127.0.0.1:8787\nlo\npackage\nholding\n"
+    );
     assert_says!(
         heard.recv_timeout(PATIENCE).unwrap(),
         "GET /a HTTP/1.1",
@@ -95,8 +117,17 @@ fn a_worker_reaches_what_is_listed_and_nothing_else() {
         assert_says!(through(&world, 1, &[&format!("https://{url}")]), "403");
     }
     assert!(never.try_recv().is_err());
-    assert_eq!(evidence(&world, "allowed", &["destination"]), json!([[format!("localhost:{listed}")]]));
-    assert_eq!(evidence(&world, "denied", &["destination"]).as_array().unwrap().len(), 6);
+    assert_eq!(
+        evidence(&world, "allowed", &["destination"]),
+        json!([[format!("localhost:{listed}")]])
+    );
+    assert_eq!(
+        evidence(&world, "denied", &["destination"])
+            .as_array()
+            .unwrap()
+            .len(),
+        6
+    );
 }
 
 #[test]
@@ -104,9 +135,21 @@ fn a_tunnel_carries_only_tls_for_the_name_that_was_allowed() {
     let (port, heard) = server();
     let world = allowing("hold", &[format!("internal:localhost:{port}")]).started();
     world.until_held(world.request("Fix"));
-    through(&world, 1, &["--connect-to", &format!("::localhost:{port}"), "https://other.test"]);
+    through(
+        &world,
+        1,
+        &[
+            "--connect-to",
+            &format!("::localhost:{port}"),
+            "https://other.test",
+        ],
+    );
     until(|| evidence(&world, "denied", &["why"]) != json!([]));
-    through(&world, 1, &["--proxytunnel", &format!("http://localhost:{port}")]);
+    through(
+        &world,
+        1,
+        &["--proxytunnel", &format!("http://localhost:{port}")],
+    );
     until(|| {
         evidence(&world, "denied", &["why"])
             == json!([
@@ -117,15 +160,26 @@ fn a_tunnel_carries_only_tls_for_the_name_that_was_allowed() {
     assert!(heard.try_recv().is_err());
 
     // The server's answer is not TLS, and that curl can say so shows that it came back.
-    assert_says!(through(&world, 1, &[&format!("https://localhost:{port}")]), "wrong version number");
-    assert_says!(heard.recv_timeout(PATIENCE).unwrap(), "\u{16}\u{3}", "localhost");
+    assert_says!(
+        through(&world, 1, &[&format!("https://localhost:{port}")]),
+        "wrong version number"
+    );
+    assert_says!(
+        heard.recv_timeout(PATIENCE).unwrap(),
+        "\u{16}\u{3}",
+        "localhost"
+    );
 }
 
 #[test]
 fn an_operator_allows_one_destination_for_one_job_and_its_retries() {
     let (port, _heard) = server();
     let script = format!("until wget -qO- http://localhost:{port}; do sleep 0.1; done; fix");
-    let world = allowing(&script, &[format!("127.0.0.1:{port}"), format!("[::1]:{port}")]).started();
+    let world = allowing(
+        &script,
+        &[format!("127.0.0.1:{port}"), format!("[::1]:{port}")],
+    )
+    .started();
     let destination = format!("localhost:{port}");
     for id in [world.request("One"), world.request("Another")] {
         until_it_says(&format!("cordon allow {id} {destination}"), || {
@@ -136,7 +190,10 @@ fn an_operator_allows_one_destination_for_one_job_and_its_retries() {
     world.cordon(&["allow", "1", &destination]);
     world.wait(1, "awaiting_approval");
     world.cordon(&["retry", "1"]);
-    assert_eq!(world.wait(1, "awaiting_approval")["allowed"], json!([destination]));
+    assert_eq!(
+        world.wait(1, "awaiting_approval")["allowed"],
+        json!([destination])
+    );
     assert_eq!(world.job(2)["state"], "running");
 }
 
@@ -145,40 +202,71 @@ fn a_fork_gets_no_internal_host_and_a_stranger_who_had_one_is_not_auto_approved(
     let (port, heard) = server();
     let mut world = allowing(
         "[ $CORDON_KIND = fix ] || hold; fix",
-        &[format!("internal:localhost:{port}"), format!("127.0.0.1:{port}")],
+        &[
+            format!("internal:localhost:{port}"),
+            format!("127.0.0.1:{port}"),
+        ],
     );
     world.repos += "review = true\nreview_forks = true\nauto_approve = ['fix']";
-    world.github.open_issue("acme/app", "stranger", "Theirs", "").label("maintainer");
+    world
+        .github
+        .open_issue("acme/app", "stranger", "Theirs", "")
+        .label("maintainer");
     world.github.open_pull("stranger", From::Fork, "echo a >a");
     world.start();
     world.wait(1, "awaiting_approval");
     world.until_held(2);
-    assert_says!(through(&world, 2, &[&format!("http://127.0.0.1:{port}")]), "denied");
-    until(|| world.try_cordon(&["allow", "2", &format!("127.0.0.1:{port}")]).status == 0);
-    until_it_says("not public", || through(&world, 2, &[&format!("http://127.0.0.1:{port}")]));
+    assert_says!(
+        through(&world, 2, &[&format!("http://127.0.0.1:{port}")]),
+        "denied"
+    );
+    until(|| {
+        world
+            .try_cordon(&["allow", "2", &format!("127.0.0.1:{port}")])
+            .status
+            == 0
+    });
+    until_it_says("not public", || {
+        through(&world, 2, &[&format!("http://127.0.0.1:{port}")])
+    });
     assert!(heard.try_recv().is_err());
 }
 
 #[test]
 fn the_hosts_own_proxy_and_certificate_authorities_are_used() {
     let ((upstream, heard), (port, never)) = (server(), server());
-    let mut world = allowing("cat $PIP_CERT; env; hold", &[format!("internal:localhost:{port}")]);
+    let mut world = allowing(
+        "cat $PIP_CERT; env; hold",
+        &[format!("internal:localhost:{port}")],
+    );
     std::fs::write(
         world.path("ca.pem"),
-        concat!("hunter2 stands for a private key\n", include_str!("authority.pem")),
+        concat!(
+            "hunter2 stands for a private key\n",
+            include_str!("authority.pem")
+        ),
     )
     .unwrap();
     let address = format!("http://user:hunter2@127.0.0.1:{upstream}");
-    world.environment.extend([("HTTP_PROXY".into(), address.clone()), ("HTTPS_PROXY".into(), address)]);
+    world.environment.extend([
+        ("HTTP_PROXY".into(), address.clone()),
+        ("HTTPS_PROXY".into(), address),
+    ]);
     // Git reads these too, and must still reach the stand-in directly.
     world.environment.extend([
         ("NO_PROXY".into(), "127.0.0.1".into()),
-        ("SSL_CERT_FILE".into(), world.path("ca.pem").display().to_string()),
+        (
+            "SSL_CERT_FILE".into(),
+            world.path("ca.pem").display().to_string(),
+        ),
     ]);
     world.start();
     world.until_held(world.request("Fix"));
     assert!(world.log(1).contains("BEGIN CERTIFICATE") && !world.log(1).contains("hunter2"));
-    assert_eq!(through(&world, 1, &[&format!("http://localhost:{port}/a")]), "package");
+    assert_eq!(
+        through(&world, 1, &[&format!("http://localhost:{port}/a")]),
+        "package"
+    );
     assert_says!(
         heard.recv_timeout(PATIENCE).unwrap(),
         format!("GET http://localhost:{port}/a "),
@@ -197,7 +285,10 @@ fn the_hosts_own_proxy_and_certificate_authorities_are_used() {
 fn the_daemons_own_https_goes_through_the_hosts_proxy() {
     let ((upstream, heard), (port, never)) = (server(), server());
     let mut world = allowing(
-        &format!("{}unset http_proxy; ask /v1/responses '{{\"model\":\"m\"}}'; hold", super::ASK),
+        &format!(
+            "{}unset http_proxy; ask /v1/responses '{{\"model\":\"m\"}}'; hold",
+            super::ASK
+        ),
         &[],
     );
     world.repos += &format!(
@@ -206,7 +297,8 @@ fn the_daemons_own_https_goes_through_the_hosts_proxy() {
     );
     // The stand-in for GitHub speaks plain http, and must still be reached directly.
     world.environment.extend(
-        ["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name.into(), format!("http://127.0.0.1:{upstream}"))),
+        ["HTTP_PROXY", "HTTPS_PROXY"]
+            .map(|name| (name.into(), format!("http://127.0.0.1:{upstream}"))),
     );
     world.start();
     world.until_held(world.request("Fix"));

@@ -19,11 +19,18 @@ const COUNTS: [&str; 3] = ["input", "cache_read", "output"];
 #[ignore = "needs a real model: make test-model"]
 fn anthropic_messages() {
     answers_and_is_counted("anthropic", "/v1/messages", conversation(), |parts| {
-        let usage = parts[0].pointer("/message/usage").unwrap_or(&parts[0]["usage"]);
+        let usage = parts[0]
+            .pointer("/message/usage")
+            .unwrap_or(&parts[0]["usage"]);
         let last = last_at(parts, &["/usage"]);
         (
             text_at(parts, &["/content/0/text", "/delta/text"]),
-            [&usage["input_tokens"], &usage["cache_read_input_tokens"], &last["output_tokens"]].map(number),
+            [
+                &usage["input_tokens"],
+                &usage["cache_read_input_tokens"],
+                &last["output_tokens"],
+            ]
+            .map(number),
         )
     });
 }
@@ -31,13 +38,18 @@ fn anthropic_messages() {
 #[test]
 #[ignore = "needs a real model: make test-model"]
 fn openai_responses() {
-    let request = json!({ "model": "m", "temperature": 0, "max_output_tokens": 16, "input": QUESTION });
+    let request =
+        json!({ "model": "m", "temperature": 0, "max_output_tokens": 16, "input": QUESTION });
     answers_and_is_counted("openai", "/v1/responses", request, |parts| {
         let usage = last_at(parts, &["/usage", "/response/usage"]);
         let cached = number(&usage["input_tokens_details"]["cached_tokens"]);
         (
             text_at(parts, &["/output/0/content/0/text", "/delta"]),
-            [number(&usage["input_tokens"]) - cached, cached, number(&usage["output_tokens"])],
+            [
+                number(&usage["input_tokens"]) - cached,
+                cached,
+                number(&usage["output_tokens"]),
+            ],
         )
     });
 }
@@ -50,8 +62,15 @@ fn openai_chat_completions() {
         let usage = last_at(parts, &["/usage"]);
         let cached = number(&usage["prompt_tokens_details"]["cached_tokens"]);
         (
-            text_at(parts, &["/choices/0/message/content", "/choices/0/delta/content"]),
-            [number(&usage["prompt_tokens"]) - cached, cached, number(&usage["completion_tokens"])],
+            text_at(
+                parts,
+                &["/choices/0/message/content", "/choices/0/delta/content"],
+            ),
+            [
+                number(&usage["prompt_tokens"]) - cached,
+                cached,
+                number(&usage["completion_tokens"]),
+            ],
         )
     });
 }
@@ -62,7 +81,10 @@ fn a_budget_stops_the_run_at_the_first_call_that_passes_it() {
     const BUDGET: u64 = 70;
     let server = LlamaServer::start();
     // This worker never gives up, so only the daemon can end the run.
-    let script = format!("while :; do ask {CHAT} '{}' || sleep 0.1; done", conversation());
+    let script = format!(
+        "while :; do ask {CHAT} '{}' || sleep 0.1; done",
+        conversation()
+    );
     // The server's metrics leave cached tokens out, so the budget does too.
     let settings = format!("max_tokens_per_run = {BUDGET}\ncache_read_weight = 0.0");
     let world = server.behind_the_gateway("openai", &script, &settings);
@@ -80,7 +102,12 @@ fn a_budget_stops_the_run_at_the_first_call_that_passes_it() {
 
 /// Asks from inside the sandbox, for a whole reply and then for a stream. `read` is given the one object of the
 /// first, or the events of the second, and returns the text and the `COUNTS` in them.
-fn answers_and_is_counted(api: &str, path: &str, request: Value, read: fn(&[Value]) -> (String, [u64; 3])) {
+fn answers_and_is_counted(
+    api: &str,
+    path: &str,
+    request: Value,
+    read: fn(&[Value]) -> (String, [u64; 3]),
+) {
     let server = LlamaServer::start();
     let mut streamed = request.clone();
     streamed["stream"] = true.into();
@@ -95,17 +122,24 @@ fn answers_and_is_counted(api: &str, path: &str, request: Value, read: fn(&[Valu
         .filter_map(|line| line.strip_prefix("data: ").filter(|data| *data != "[DONE]"))
         .map(|data| serde_json::from_str(data).unwrap())
         .collect();
-    let [first, second] = [vec![serde_json::from_str(&saved("whole")).unwrap()], events].map(|parts| {
-        let (text, counts) = read(&parts);
-        assert_says!(text, "Paris");
-        counts
-    });
-    assert!(second[1] > 0, "the same prompt again should come from the server's cache: {second:?}");
+    let [first, second] =
+        [vec![serde_json::from_str(&saved("whole")).unwrap()], events].map(|parts| {
+            let (text, counts) = read(&parts);
+            assert_says!(text, "Paris");
+            counts
+        });
+    assert!(
+        second[1] > 0,
+        "the same prompt again should come from the server's cache: {second:?}"
+    );
 
     world.release(1, 1);
     let job = world.wait(1, "awaiting_approval");
     assert_eq!(evidence(&world, "usage", &COUNTS), json!([first, second]));
-    assert_eq!(evidence(&world, "usage", &["estimated"]), json!([[false], [false]]));
+    assert_eq!(
+        evidence(&world, "usage", &["estimated"]),
+        json!([[false], [false]])
+    );
     let [input, cache_read, output] = COUNTS.map(|name| number(&job["spend"][name]));
     assert_eq!([input, output], server.tokens());
     assert_eq!(cache_read, first[1] + second[1]);
@@ -117,16 +151,28 @@ fn conversation() -> Value {
 }
 
 fn text_at(parts: &[Value], places: &[&str]) -> String {
-    parts.iter().filter_map(|part| places.iter().find_map(|place| part.pointer(place)?.as_str())).collect()
+    parts
+        .iter()
+        .filter_map(|part| {
+            places
+                .iter()
+                .find_map(|place| part.pointer(place)?.as_str())
+        })
+        .collect()
 }
 
 fn last_at<'a>(parts: &'a [Value], places: &[&str]) -> &'a Value {
-    let found = parts.iter().rev().find_map(|part| places.iter().find_map(|place| part.pointer(place)));
+    let found = parts
+        .iter()
+        .rev()
+        .find_map(|part| places.iter().find_map(|place| part.pointer(place)));
     found.unwrap_or_else(|| panic!("none of {places:?} is in {parts:?}"))
 }
 
 fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_else(|| panic!("{value} is not a count"))
+    value
+        .as_u64()
+        .unwrap_or_else(|| panic!("{value} is not a count"))
 }
 
 /// Each test has its own, so that the server's totals are that test's alone.
@@ -138,11 +184,27 @@ struct LlamaServer {
 
 impl LlamaServer {
     fn start() -> Self {
-        let given = |name| env::var(name).unwrap_or_else(|_| panic!("`make test-model` sets {name}"));
+        let given =
+            |name| env::var(name).unwrap_or_else(|_| panic!("`make test-model` sets {name}"));
         let log = NamedTempFile::new().unwrap();
         let process = Command::new(given("CORDON_LLAMA_SERVER"))
-            .args(["--model", &given("CORDON_TEST_MODEL"), "--api-key", KEY, "--metrics"])
-            .args(["--host", "127.0.0.1", "--port", "0", "--ctx-size", "512", "--parallel", "1"])
+            .args([
+                "--model",
+                &given("CORDON_TEST_MODEL"),
+                "--api-key",
+                KEY,
+                "--metrics",
+            ])
+            .args([
+                "--host",
+                "127.0.0.1",
+                "--port",
+                "0",
+                "--ctx-size",
+                "512",
+                "--parallel",
+                "1",
+            ])
             // Several tests run at once, and each server would otherwise take every core.
             .args(["--threads", "1"])
             .stdin(Stdio::null())
@@ -150,13 +212,23 @@ impl LlamaServer {
             .stderr(log.as_file().try_clone().unwrap())
             .spawn()
             .unwrap();
-        let mut server = Self { url: String::new(), process, log };
+        let mut server = Self {
+            url: String::new(),
+            process,
+            log,
+        };
         server.url = eventually(|| {
-            assert!(server.process.try_wait().unwrap().is_none(), "llama-server has exited");
+            assert!(
+                server.process.try_wait().unwrap().is_none(),
+                "llama-server has exited"
+            );
             let log = server.log();
-            let url = log.split_once("server is listening on ").and_then(|(_, rest)| rest.split_once('\n'));
+            let url = log
+                .split_once("server is listening on ")
+                .and_then(|(_, rest)| rest.split_once('\n'));
             let url = url.and_then(|(line, _)| line.split(' ').next());
-            url.map(Into::into).ok_or("llama-server is not listening".into())
+            url.map(Into::into)
+                .ok_or("llama-server is not listening".into())
         });
         until(|| server.get("/health").output().unwrap().status.success());
         server
@@ -176,15 +248,29 @@ impl LlamaServer {
     /// The prompt tokens that it has worked through, and those that it has generated, by its own metrics.
     fn tokens(&self) -> [u64; 2] {
         let metrics = run(&mut self.get("/metrics"));
-        ["llamacpp:prompt_tokens_total ", "llamacpp:tokens_predicted_total "].map(|name| {
-            let value = metrics.lines().find_map(|line| line.strip_prefix(name)?.parse().ok());
+        [
+            "llamacpp:prompt_tokens_total ",
+            "llamacpp:tokens_predicted_total ",
+        ]
+        .map(|name| {
+            let value = metrics
+                .lines()
+                .find_map(|line| line.strip_prefix(name)?.parse().ok());
             value.unwrap_or_else(|| panic!("{name}is not in:\n{metrics}"))
         })
     }
 
     fn get(&self, path: &str) -> Command {
         let mut curl = Command::new("curl");
-        curl.args(["-fsS", "--max-time", "60", "--noproxy", "*", "--oauth2-bearer", KEY]);
+        curl.args([
+            "-fsS",
+            "--max-time",
+            "60",
+            "--noproxy",
+            "*",
+            "--oauth2-bearer",
+            KEY,
+        ]);
         curl.arg(format!("{}{path}", self.url));
         curl
     }
@@ -196,7 +282,10 @@ impl LlamaServer {
 
 impl Drop for LlamaServer {
     fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+        self.process
+            .kill()
+            .and_then(|()| self.process.wait())
+            .unwrap();
         if std::thread::panicking() {
             eprintln!("llama-server's log:\n{}", self.log());
         }

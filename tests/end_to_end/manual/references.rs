@@ -10,8 +10,15 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use crate::CORDON;
 
-const COMMON_FLAGS: [&str; 7] =
-    ["--config", "--socket", "--json", "--ascii", "--light", "--help", "--version"];
+const COMMON_FLAGS: [&str; 7] = [
+    "--config",
+    "--socket",
+    "--json",
+    "--ascii",
+    "--light",
+    "--help",
+    "--version",
+];
 
 /// What a command's help lists under a heading, or its flags.
 struct Help {
@@ -21,15 +28,22 @@ struct Help {
 
 impl Help {
     fn of(words: &[&str]) -> Self {
-        let help = run(Command::new(CORDON).args(words).arg("-h").env("COLUMNS", "1000"));
-        let listed =
-            help.split_once("Commands:\n").map_or("", |(_, rest)| rest.split("\n\n").next().unwrap());
+        let help = run(Command::new(CORDON)
+            .args(words)
+            .arg("-h")
+            .env("COLUMNS", "1000"));
+        let listed = help
+            .split_once("Commands:\n")
+            .map_or("", |(_, rest)| rest.split("\n\n").next().unwrap());
         let names = listed
             .lines()
             .filter(|line| !line.starts_with("   "))
             .map(|line| line.split_whitespace().next().unwrap().into());
-        let flags = help.lines().filter(|line| line.trim_start().starts_with('-'));
-        let flags = flags.filter_map(|line| line.split_whitespace().find(|word| word.starts_with("--")));
+        let flags = help
+            .lines()
+            .filter(|line| line.trim_start().starts_with('-'));
+        let flags =
+            flags.filter_map(|line| line.split_whitespace().find(|word| word.starts_with("--")));
         Self {
             commands: names.filter(|name| name != "help").collect(),
             flags: flags.map(Into::into).collect(),
@@ -47,7 +61,10 @@ fn code_in(page: &str) -> Vec<String> {
 
 fn sources(directories: &str) -> String {
     run(Command::new("sh")
-        .args(["-c", &format!("find {directories} -name '*.rs' -exec cat {{}} +")])
+        .args([
+            "-c",
+            &format!("find {directories} -name '*.rs' -exec cat {{}} +"),
+        ])
         .current_dir(root()))
 }
 
@@ -62,8 +79,11 @@ fn every_command_and_flag_is_in_the_table_of_commands() {
             inner.iter().map(|each| format!("{name} {each}")).collect()
         };
         for command in commands {
-            let names_it =
-                |row: &&str| [" ", "`"].iter().any(|end| row.contains(&format!("`{command}{end}")));
+            let names_it = |row: &&str| {
+                [" ", "`"]
+                    .iter()
+                    .any(|end| row.contains(&format!("`{command}{end}")))
+            };
             let rows: String = manual
                 .lines()
                 .filter(|row| row.starts_with("| `"))
@@ -88,27 +108,46 @@ fn every_command_that_a_page_or_an_example_gives_exists_with_its_flags() {
             "--help".to_owned(),
             format!(
                 "\n```\n{}\n```",
-                run(Command::new(CORDON).args([name, "-h"])).split("Example").nth(1).unwrap_or_default()
+                run(Command::new(CORDON).args([name, "-h"]))
+                    .split("Example")
+                    .nth(1)
+                    .unwrap_or_default()
             ),
         )
     });
     for (path, page) in pages().into_iter().chain(examples) {
-        let lines = blocks(&page).into_iter().flat_map(|(_, block)| block.lines().map(String::from));
+        let lines = blocks(&page)
+            .into_iter()
+            .flat_map(|(_, block)| block.lines().map(String::from));
         for line in lines.chain(code_in(&page)) {
-            for piece in line
-                .split(['|', '&', ';'])
-                .map(|piece| piece.trim().trim_start_matches("sudo ").trim_start_matches("until "))
-            {
-                let Some(rest) = piece.strip_prefix("cordon ") else { continue };
-                let words: Vec<_> = rest.split("  ").next().unwrap().split([' ', '[', ']']).collect();
+            for piece in line.split(['|', '&', ';']).map(|piece| {
+                piece
+                    .trim()
+                    .trim_start_matches("sudo ")
+                    .trim_start_matches("until ")
+            }) {
+                let Some(rest) = piece.strip_prefix("cordon ") else {
+                    continue;
+                };
+                let words: Vec<_> = rest
+                    .split("  ")
+                    .next()
+                    .unwrap()
+                    .split([' ', '[', ']'])
+                    .collect();
                 let depth = match words[0] {
                     flag if flag.starts_with('-') => 0,
                     name => {
-                        assert!(top.commands.iter().any(|known| known == name), "{path}: {piece}");
+                        assert!(
+                            top.commands.iter().any(|known| known == name),
+                            "{path}: {piece}"
+                        );
                         let inner = Help::of(&[name]).commands;
                         assert!(
                             inner.is_empty()
-                                || words.get(1).is_none_or(|word| inner.contains(&word.to_string())),
+                                || words
+                                    .get(1)
+                                    .is_none_or(|word| inner.contains(&word.to_string())),
                             "{path}: {piece}"
                         );
                         words.len().min(1 + usize::from(!inner.is_empty()))
@@ -116,7 +155,10 @@ fn every_command_that_a_page_or_an_example_gives_exists_with_its_flags() {
                 };
                 let known = Help::of(&words[..depth]).flags;
                 assert!(
-                    words.iter().filter(|word| word.starts_with("--")).all(|flag| known.contains(*flag)),
+                    words
+                        .iter()
+                        .filter(|word| word.starts_with("--"))
+                        .all(|flag| known.contains(*flag)),
                     "{path}: {piece}"
                 );
                 count += 1;
@@ -130,7 +172,10 @@ fn every_command_that_a_page_or_an_example_gives_exists_with_its_flags() {
 fn each_command_that_takes_arguments_has_an_example() {
     for name in Help::of(&[]).commands {
         let help = run(Command::new(CORDON).args([&name, "-h"]));
-        assert!(!help.contains("Arguments:") || help.contains(&format!("\n  cordon {name} ")), "{name}");
+        assert!(
+            !help.contains("Arguments:") || help.contains(&format!("\n  cordon {name} ")),
+            "{name}"
+        );
     }
 }
 
@@ -138,13 +183,20 @@ fn each_command_that_takes_arguments_has_an_example() {
 fn every_link_leads_to_a_file_and_a_heading() {
     for (path, text) in pages() {
         for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {
-            let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event else {
+            let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event
+            else {
                 continue;
             };
             let (file, anchor) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
-            let target =
-                if file.is_empty() { root().join(&path) } else { root().join(&path).with_file_name(file) };
-            assert!(file.starts_with("https://") || target.exists(), "{path}: {dest_url}");
+            let target = if file.is_empty() {
+                root().join(&path)
+            } else {
+                root().join(&path).with_file_name(file)
+            };
+            assert!(
+                file.starts_with("https://") || target.exists(),
+                "{path}: {dest_url}"
+            );
             if !anchor.is_empty() && target.is_file() {
                 let slug = |heading: &str| {
                     heading
@@ -155,7 +207,9 @@ fn every_link_leads_to_a_file_and_a_heading() {
                 };
                 let target = std::fs::read_to_string(target).unwrap();
                 assert!(
-                    target.lines().any(|line| line.starts_with('#') && slug(line) == anchor),
+                    target
+                        .lines()
+                        .any(|line| line.starts_with('#') && slug(line) == anchor),
                     "{path}: {dest_url}"
                 );
             }
@@ -165,8 +219,14 @@ fn every_link_leads_to_a_file_and_a_heading() {
 
 #[test]
 fn each_test_that_backs_a_security_claim_exists() {
-    let (code, security) = (sources("tests daemon/src console/src"), page("docs/security.md"));
-    let claims = security.split("\n## ").find(|section| section.starts_with("Claims")).unwrap();
+    let (code, security) = (
+        sources("tests daemon/src console/src"),
+        page("docs/security.md"),
+    );
+    let claims = security
+        .split("\n## ")
+        .find(|section| section.starts_with("Claims"))
+        .unwrap();
     let names: Vec<_> = claims
         .lines()
         .filter_map(|row| row.rsplit(" | ").next())
@@ -174,32 +234,52 @@ fn each_test_that_backs_a_security_claim_exists() {
         .filter(|name| name.matches('_').count() > 2 && !name.contains(['*', '/']))
         .collect();
     assert!(names.len() > 50);
-    names.iter().for_each(|name| assert!(code.contains(&format!("fn {name}(")), "{name}"));
+    names
+        .iter()
+        .for_each(|name| assert!(code.contains(&format!("fn {name}(")), "{name}"));
 }
 
 #[test]
 fn each_variable_that_a_worker_gets_is_in_its_page() {
-    let (code, manual) = (sources("daemon/src/sandbox daemon/helper"), page("docs/worker.md"));
-    let names = code
-        .split("\"CORDON_")
-        .skip(1)
-        .map(|rest| rest.split(|c: char| !c.is_ascii_uppercase() && c != '_').next().unwrap());
+    let (code, manual) = (
+        sources("daemon/src/sandbox daemon/helper"),
+        page("docs/worker.md"),
+    );
+    let names = code.split("\"CORDON_").skip(1).map(|rest| {
+        rest.split(|c: char| !c.is_ascii_uppercase() && c != '_')
+            .next()
+            .unwrap()
+    });
     let names: BTreeSet<_> = names.collect();
-    let undocumented: Vec<_> =
-        names.iter().filter(|name| !manual.contains(&format!("`CORDON_{name}"))).collect();
+    let undocumented: Vec<_> = names
+        .iter()
+        .filter(|name| !manual.contains(&format!("`CORDON_{name}")))
+        .collect();
     assert!(names.contains("RESULT"));
-    assert_eq!(undocumented, [&"HELPER_DISK"], "only the helper's own may be left out");
+    assert_eq!(
+        undocumented,
+        [&"HELPER_DISK"],
+        "only the helper's own may be left out"
+    );
 }
 
 #[test]
 fn each_shell_block_of_the_guides_is_one_that_a_test_runs() {
     let (code, guide) = (sources("tests"), page("docs/getting-started.md"));
     for (path, page) in pages() {
-        for (info, block) in blocks(&page).into_iter().filter(|(info, _)| info.starts_with("sh")) {
+        for (info, block) in blocks(&page)
+            .into_iter()
+            .filter(|(info, _)| info.starts_with("sh"))
+        {
             match info.strip_prefix("sh test=") {
-                Some(name) => assert!(code.contains(&format!("guide(\"{name}\")")), "no test runs {name}"),
+                Some(name) => assert!(
+                    code.contains(&format!("guide(\"{name}\")")),
+                    "no test runs {name}"
+                ),
                 None if path == "README.md" => assert!(
-                    block.lines().all(|line| line.starts_with("make ") || guide.contains(line)),
+                    block
+                        .lines()
+                        .all(|line| line.starts_with("make ") || guide.contains(line)),
                     "{block}"
                 ),
                 None => assert!(

@@ -31,14 +31,22 @@ fn schema() -> Value {
 
 fn validator(schema: &Value) -> impl Fn(&Value) -> Result<(), String> + use<> {
     let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
-    compiler.add_resource("config.json", schema.clone()).unwrap();
+    compiler
+        .add_resource("config.json", schema.clone())
+        .unwrap();
     let index = compiler.compile("config.json", &mut schemas).unwrap();
-    move |config| schemas.validate(config, index).map_err(|error| error.to_string())
+    move |config| {
+        schemas
+            .validate(config, index)
+            .map_err(|error| error.to_string())
+    }
 }
 
 fn keys_of<'a>(schema: &'a Value, table: &str) -> &'a serde_json::Map<String, Value> {
     let inner = table.split_terminator('/').fold(schema, |outer, name| {
-        outer["properties"][name].get("items").unwrap_or(&outer["properties"][name])
+        outer["properties"][name]
+            .get("items")
+            .unwrap_or(&outer["properties"][name])
     });
     inner["properties"].as_object().unwrap()
 }
@@ -46,14 +54,37 @@ fn keys_of<'a>(schema: &'a Value, table: &str) -> &'a serde_json::Map<String, Va
 /// A config that sets one key, and what the reader says of that key.
 fn with(table: &str, key: &str, value: &Value) -> (Value, Option<String>) {
     let nest = |inner, name| {
-        if ["repo", "route"].contains(&name) { json!({ name: [inner] }) } else { json!({ name: inner }) }
+        if ["repo", "route"].contains(&name) {
+            json!({ name: [inner] })
+        } else {
+            json!({ name: inner })
+        }
     };
-    let mut config = table.rsplit_terminator('/').fold(json!({ key: value }), nest);
-    config.as_object_mut().unwrap().entry("repo").or_insert(json!([{}]));
-    let problems =
-        Config::parse(Path::new("/c.toml"), &toml::to_string(&config).unwrap()).unwrap_err().to_string();
-    let place = format!(" {}: ", [table, key].join("/").trim_start_matches('/').replace('/', "."));
-    (config, problems.split("/c.toml").find(|problem| problem.contains(&place)).map(Into::into))
+    let mut config = table
+        .rsplit_terminator('/')
+        .fold(json!({ key: value }), nest);
+    config
+        .as_object_mut()
+        .unwrap()
+        .entry("repo")
+        .or_insert(json!([{}]));
+    let problems = Config::parse(Path::new("/c.toml"), &toml::to_string(&config).unwrap())
+        .unwrap_err()
+        .to_string();
+    let place = format!(
+        " {}: ",
+        [table, key]
+            .join("/")
+            .trim_start_matches('/')
+            .replace('/', ".")
+    );
+    (
+        config,
+        problems
+            .split("/c.toml")
+            .find(|problem| problem.contains(&place))
+            .map(Into::into),
+    )
 }
 
 #[test]
@@ -61,15 +92,25 @@ fn the_schema_the_reader_and_the_manual_have_the_same_keys() {
     let (schema, manual) = (schema(), page("docs/configuration.md"));
     for table in TABLES {
         let refusal = with(table, "zzz", &json!(1)).1.unwrap();
-        let read: BTreeSet<_> =
-            refusal.split_once("are: ").unwrap().1.trim().trim_end_matches('.').split(", ").collect();
+        let read: BTreeSet<_> = refusal
+            .split_once("are: ")
+            .unwrap()
+            .1
+            .trim()
+            .trim_end_matches('.')
+            .split(", ")
+            .collect();
         assert_eq!(
-            keys_of(&schema, table).keys().map(|key| &**key).collect::<BTreeSet<_>>(),
+            keys_of(&schema, table)
+                .keys()
+                .map(|key| &**key)
+                .collect::<BTreeSet<_>>(),
             read,
             "{table}"
         );
-        for (key, kind) in
-            keys_of(&schema, table).iter().filter(|_| !table.ends_with("app") && !table.ends_with("prices"))
+        for (key, kind) in keys_of(&schema, table)
+            .iter()
+            .filter(|_| !table.ends_with("app") && !table.ends_with("prices"))
         {
             assert!(
                 kind["description"].is_string() || TABLES.contains(&&**key),
@@ -78,10 +119,18 @@ fn the_schema_the_reader_and_the_manual_have_the_same_keys() {
         }
     }
     for section in manual.split("\n## ").skip(1) {
-        let table = section.lines().next().unwrap().trim_matches(['`', '[', ']']).replace("Top level", "");
+        let table = section
+            .lines()
+            .next()
+            .unwrap()
+            .trim_matches(['`', '[', ']'])
+            .replace("Top level", "");
         for row in section.lines().filter_map(|row| row.strip_prefix("| `")) {
             for key in row.split("` |").next().unwrap().split("`, `") {
-                assert!(keys_of(&schema, &table).contains_key(key), "the manual has {table} {key}");
+                assert!(
+                    keys_of(&schema, &table).contains_key(key),
+                    "the manual has {table} {key}"
+                );
             }
         }
     }
@@ -95,12 +144,18 @@ fn the_schema_takes_each_value_that_the_reader_does_and_no_other_kind() {
     for table in TABLES {
         for (key, kind) in keys_of(&schema, table) {
             let mut refused = 0;
-            for value in
-                samples.as_array().unwrap().iter().chain(kind["enum"].as_array().into_iter().flatten())
+            for value in samples
+                .as_array()
+                .unwrap()
+                .iter()
+                .chain(kind["enum"].as_array().into_iter().flatten())
             {
                 let (config, problem) = with(table, key, value);
                 let is_a_table = kind["properties"].is_object() && kind["maxProperties"].is_null();
-                assert!(problem.is_some() || is_a_table || check(&config).is_ok(), "{table} {key} = {value}");
+                assert!(
+                    problem.is_some() || is_a_table || check(&config).is_ok(),
+                    "{table} {key} = {value}"
+                );
                 refused += usize::from(check(&config).is_err());
             }
             assert!(refused > 5, "{table} {key} takes almost anything");
@@ -112,10 +167,17 @@ fn the_schema_takes_each_value_that_the_reader_does_and_no_other_kind() {
 fn each_config_in_the_manual_fits_the_schema() {
     let (check, mut count) = (validator(&schema()), 0);
     for (path, page) in pages() {
-        for (_, block) in blocks(&page).into_iter().filter(|(info, _)| *info == "toml") {
+        for (_, block) in blocks(&page)
+            .into_iter()
+            .filter(|(info, _)| *info == "toml")
+        {
             let part: Value = toml::from_str(block).unwrap();
             let mut whole = part.clone();
-            whole.as_object_mut().unwrap().entry("repo").or_insert(json!([{}]));
+            whole
+                .as_object_mut()
+                .unwrap()
+                .entry("repo")
+                .or_insert(json!([{}]));
             assert_eq!(
                 check(&whole).or_else(|_| check(&json!({ "repo": [part] }))),
                 Ok(()),

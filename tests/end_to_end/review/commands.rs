@@ -34,15 +34,27 @@ fn on_request_admits_only_the_revision_of_a_fork_that_a_writer_could_have_seen()
     pull.issue.comment("maintainer", "/cordon review");
     let slipped_in = pull.push("echo b >b");
     assert!(states(&world).is_empty() && states(&world).is_empty());
-    assert_says!(world.cordon(&["why", "acme/app#1"]), "may have moved", &slipped_in[..12]);
-    pull.issue.comment("maintainer", "/cordon review").comment("stranger", "Thanks");
-    assert_eq!(after_poll(&world, 1, "awaiting_approval")["sha"], slipped_in);
+    assert_says!(
+        world.cordon(&["why", "acme/app#1"]),
+        "may have moved",
+        &slipped_in[..12]
+    );
+    pull.issue
+        .comment("maintainer", "/cordon review")
+        .comment("stranger", "Thanks");
+    assert_eq!(
+        after_poll(&world, 1, "awaiting_approval")["sha"],
+        slipped_in
+    );
 
     pull.push("echo c >c");
-    pull.issue.comment("maintainer", &format!("/cordon review {slipped_in}"));
+    pull.issue
+        .comment("maintainer", &format!("/cordon review {slipped_in}"));
     assert_eq!(states(&world).len(), 1);
     let named = pull.push("echo d >d");
-    pull.issue.comment("maintainer", &format!("/cordon review {named:.12}")).comment("stranger", "Thanks");
+    pull.issue
+        .comment("maintainer", &format!("/cordon review {named:.12}"))
+        .comment("stranger", "Thanks");
     assert_eq!(after_poll(&world, 2, "awaiting_approval")["sha"], named);
     let last = pull.push("echo e >e");
     pull.issue.comment("maintainer", "/cordon review");

@@ -14,7 +14,10 @@ fn fork<'a>(world: &'a World, script: &str) -> PullRef<'a> {
 
 /// The git directories under `place` that have this object.
 fn holders(world: &World, place: &str, object: &str) -> String {
-    let found = format!("find {} -name objects -type d 2>/dev/null", world.path(place).display());
+    let found = format!(
+        "find {} -name objects -type d 2>/dev/null",
+        world.path(place).display()
+    );
     world.repo.sh(&format!("for objects in $({found}); do GIT_OBJECT_DIRECTORY=$objects git cat-file -e {object} 2>/dev/null && echo ${{objects#*/state/}}; done | sort; true"))
 }
 
@@ -22,7 +25,9 @@ fn holders(world: &World, place: &str, object: &str) -> String {
 fn forks_are_skipped_by_default_with_the_reason_on_record_once() {
     let world = reviewing("").started();
     fork(&world, "echo a >a");
-    world.github.open_pull("maintainer", From::DeletedFork, "echo b >b");
+    world
+        .github
+        .open_pull("maintainer", From::DeletedFork, "echo b >b");
     assert!(states(&world).is_empty() && states(&world).is_empty());
     assert_says!(
         world.cordon(&["status"]),
@@ -30,8 +35,17 @@ fn forks_are_skipped_by_default_with_the_reason_on_record_once() {
         "#2 not taken: it comes from a fork"
     );
     let sql = "SELECT count(*) FROM audit WHERE entry ->> 'why' LIKE '%fork%'";
-    assert_eq!(world.database().query_row(sql, [], |row| row.get::<_, u32>(0)).unwrap(), 2);
-    assert!(world.github.seen("POST /git/*").len() <= 1, "nothing is fetched");
+    assert_eq!(
+        world
+            .database()
+            .query_row(sql, [], |row| row.get::<_, u32>(0))
+            .unwrap(),
+        2
+    );
+    assert!(
+        world.github.seen("POST /git/*").len() <= 1,
+        "nothing is fetched"
+    );
 }
 
 #[test]
@@ -40,19 +54,30 @@ fn a_fork_stays_in_its_quarantine_clone_which_goes_even_after_a_crash() {
     world.sandbox += "\nnetwork = 'unrestricted'";
     world.start();
     let base = world.repo.sh("git rev-parse trunk");
-    let other = fork(&world, "echo other >other").change(|pull| pull.draft = true).get().sha;
-    let head = fork(&world, &reviewer_does("ls /sys/class/net; hold")).get().sha;
+    let other = fork(&world, "echo other >other")
+        .change(|pull| pull.draft = true)
+        .get()
+        .sha;
+    let head = fork(&world, &reviewer_does("ls /sys/class/net; hold"))
+        .get()
+        .sha;
     world.repo.commit("echo later >later");
     world.cordon(&["poll"]);
     world.until_held(1);
     assert_eq!(world.log(1), "lo\nholding\n", "a fork gets no network");
-    assert_eq!(holders(&world, "state", &head), "work/1-1/git/objects\nwork/1-1/workspace/.git/objects");
+    assert_eq!(
+        holders(&world, "state", &head),
+        "work/1-1/git/objects\nwork/1-1/workspace/.git/objects"
+    );
     assert_eq!(holders(&world, "state", &other), "");
     assert_eq!(world.job(1)["merge_base"], base);
     assert_says!(world.job(1)["cautions"], "from a fork", "by stranger");
 
     world.crash();
-    world.github.issue("acme/app", 2).change(|issue| issue.closed = true);
+    world
+        .github
+        .issue("acme/app", 2)
+        .change(|issue| issue.closed = true);
     world.start();
     world.until_clean();
     assert_eq!(holders(&world, "state", &head), "");
@@ -74,7 +99,11 @@ fn only_a_person_gives_a_fork_a_passing_status() {
     after_poll(&world, 1, "done");
     assert_eq!(world.github.statuses(&failing)[0].0, "failure");
 
-    let passing = world.github.open_pull("maintainer", From::DeletedFork, "echo a >a").get().sha;
+    let passing = world
+        .github
+        .open_pull("maintainer", From::DeletedFork, "echo a >a")
+        .get()
+        .sha;
     after_poll(&world, 2, "awaiting_approval");
     assert!(world.github.statuses(&passing).is_empty());
     world.approve(2);
@@ -87,9 +116,15 @@ fn malformed_and_oversized_forks_are_refused_before_any_run() {
     let mut world = reviewing("review_forks = true\nmax_fork_size = '1MiB'");
     world.script = "echo ran".into();
     world.start();
-    let on_trunk = |tree: &str| world.repo.sh(&format!("{tree}\ngit commit-tree -p trunk -m Odd $tree"));
+    let on_trunk = |tree: &str| {
+        world
+            .repo
+            .sh(&format!("{tree}\ngit commit-tree -p trunk -m Odd $tree"))
+    };
     let blob = "blob=$(git rev-parse trunk:README.md)";
-    let dot_git = on_trunk(&format!("{blob}; tree=$(printf '100644 blob %s\\t.git\\n' $blob | git mktree)"));
+    let dot_git = on_trunk(&format!(
+        "{blob}; tree=$(printf '100644 blob %s\\t.git\\n' $blob | git mktree)"
+    ));
     let bomb = on_trunk(&format!(
         "{blob}; entry=\"100644 blob $blob\"
          for level in $(seq 10); do tree=$(seq 10 | sed \"s/^/$entry\\t/\" | git mktree); entry=\"040000 tree $tree\"; done"
@@ -99,12 +134,18 @@ fn malformed_and_oversized_forks_are_refused_before_any_run() {
     fork(&world, "").move_to(&bomb);
     fork(&world, "head -c 2000000 /dev/urandom >noise");
     fork(&world, "head -c 20000000 /dev/zero >zeros");
-    for (id, cause) in
-        (1..).zip(["fsck", "too many paths", "the fork adds more than 1.0 MiB", "checked out, the fork adds"])
-    {
+    for (id, cause) in (1..).zip([
+        "fsck",
+        "too many paths",
+        "the fork adds more than 1.0 MiB",
+        "checked out, the fork adds",
+    ]) {
         let job = after_poll(&world, id, "needs_attention");
         assert_says!(job["detail"], cause);
-        assert_eq!((job["reason"].as_str(), world.log(id).as_str()), (Some("unusable_commit"), ""));
+        assert_eq!(
+            (job["reason"].as_str(), world.log(id).as_str()),
+            (Some("unusable_commit"), "")
+        );
     }
 
     // They cost a fetch each, so they count, and a push replaces one rather than adding to them.
@@ -112,9 +153,19 @@ fn malformed_and_oversized_forks_are_refused_before_any_run() {
         first
             .change(|pull| pull.sha = "trunk".into())
             .push(&format!("head -c 200000{round} /dev/urandom >noise"));
-        until(|| !states(&world).iter().any(|state| state == "queued" || state == "preparing"));
+        until(|| {
+            !states(&world)
+                .iter()
+                .any(|state| state == "queued" || state == "preparing")
+        });
     }
-    assert_eq!(states(&world).iter().filter(|state| *state == "needs_attention").count(), 3);
+    assert_eq!(
+        states(&world)
+            .iter()
+            .filter(|state| *state == "needs_attention")
+            .count(),
+        3
+    );
     assert_says!(world.cordon(&["status"]), "have had their 6 runs");
     world.until_clean();
 }
@@ -125,26 +176,48 @@ fn one_author_holds_one_slot_and_gets_only_so_many_runs() {
     let pulls = [(); 3].map(|()| fork(&world, &reviewer_does("hold")));
     open(&world, "echo a >a");
     after_poll(&world, 4, "awaiting_approval");
-    assert_eq!(states(&world), ["running", "queued", "queued", "awaiting_approval"]);
+    assert_eq!(
+        states(&world),
+        ["running", "queued", "queued", "awaiting_approval"]
+    );
 
     // Pushing again and again replaces the waiting job, and adds nothing.
     for round in 0..8 {
         pulls[2].push(&format!("echo {round} >a"));
-        assert_eq!(states(&world).iter().filter(|state| *state == "queued").count(), 2);
+        assert_eq!(
+            states(&world)
+                .iter()
+                .filter(|state| *state == "queued")
+                .count(),
+            2
+        );
     }
     world.until_held(1);
     for _ in 0..5 {
         fork(&world, "echo a >a");
     }
-    assert_eq!(states(&world).iter().filter(|state| *state == "queued").count(), 5);
-    assert_says!(world.cordon(&["status"]), "#9 not taken: forks by stranger have had their 6 runs");
+    assert_eq!(
+        states(&world)
+            .iter()
+            .filter(|state| *state == "queued")
+            .count(),
+        5
+    );
+    assert_says!(
+        world.cordon(&["status"]),
+        "#9 not taken: forks by stranger have had their 6 runs"
+    );
 }
 
 #[test]
 fn only_so_many_are_kept_in_quarantine() {
     let world = reviewing("review_forks = true").started();
     for id in 1..=11 {
-        world.github.open_pull(&format!("stranger-{id}"), From::Fork, &reviewer_does("rm README.md"));
+        world.github.open_pull(
+            &format!("stranger-{id}"),
+            From::Fork,
+            &reviewer_does("rm README.md"),
+        );
         world.cordon(&["poll"]);
         if id <= 10 {
             world.wait(id, "needs_attention");

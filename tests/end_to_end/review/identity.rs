@@ -48,9 +48,15 @@ fn a_push_lets_a_started_review_finish_and_supersedes_the_others() {
     );
     world.release(3, 1);
     world.wait(3, "awaiting_approval");
-    assert_eq!(states(&world), ["superseded", "superseded", "awaiting_approval"]);
+    assert_eq!(
+        states(&world),
+        ["superseded", "superseded", "awaiting_approval"]
+    );
     assert_eq!(world.job(2)["run"], 0);
-    assert_says!(world.refused(&["retry", "1"]), "job 3 is about a newer revision");
+    assert_says!(
+        world.refused(&["retry", "1"]),
+        "job 3 is about a newer revision"
+    );
 }
 
 #[test]
@@ -90,8 +96,19 @@ fn an_older_result_never_overwrites_a_newer_one() {
     let older = after_poll(&world, 1, "needs_attention");
     let newer = pull.push("git rm -q review.sh; echo a >a");
     after_poll(&world, 2, "done");
-    assert_eq!(world.job(1)["reason"], "mutation_violation", "a push does not clear a quarantine");
-    world.cordon(&["approve", "1", "--plan", text(&older["plan"]["digest"]), "--override", "Late"]);
+    assert_eq!(
+        world.job(1)["reason"],
+        "mutation_violation",
+        "a push does not clear a quarantine"
+    );
+    world.cordon(&[
+        "approve",
+        "1",
+        "--plan",
+        text(&older["plan"]["digest"]),
+        "--override",
+        "Late",
+    ]);
     world.wait(1, "superseded");
     assert_says!(pull.our_comments()[0], newer);
 }
@@ -100,12 +117,19 @@ fn an_older_result_never_overwrites_a_newer_one() {
 fn a_newer_result_waits_for_an_older_one_that_is_being_published() {
     let world = reviewing("auto_approve = ['review']").started();
     let pull = open(&world, "echo 1 >a");
-    world.github.inject("POST */comments", 1, Fault::LandLate(Duration::from_secs(6)));
+    world.github.inject(
+        "POST */comments",
+        1,
+        Fault::LandLate(Duration::from_secs(6)),
+    );
     world.cordon(&["poll"]);
     until(|| !world.github.seen("POST */comments").is_empty());
     let newer = pull.push("echo 2 >a");
     after_poll(&world, 2, "done");
-    assert_eq!((&world.job(1)["state"], pull.our_comments().len()), (&json!("done"), 1));
+    assert_eq!(
+        (&world.job(1)["state"], pull.our_comments().len()),
+        (&json!("done"), 1)
+    );
     assert_says!(pull.our_comments()[0], newer);
 }
 
@@ -123,7 +147,9 @@ fn drafts_wait_and_closed_pull_requests_are_dropped() {
         (false, false, "queued"),
         (false, true, "withdrawn"),
     ] {
-        pull.change(|pull| pull.draft = draft).issue.change(|issue| issue.closed = closed);
+        pull.change(|pull| pull.draft = draft)
+            .issue
+            .change(|issue| issue.closed = closed);
         assert_eq!(states(&world), [state]);
     }
 
@@ -140,16 +166,31 @@ fn drafts_wait_and_closed_pull_requests_are_dropped() {
 fn turning_review_on_leaves_dead_pull_requests_alone_and_turning_it_off_withdraws() {
     let mut world = world(super::REVIEWER).started();
     world.cordon(&["pause"]);
-    open(&world, "echo a >a").issue.change(|issue| issue.updated_at -= Duration::from_secs(30 * 86_400));
+    open(&world, "echo a >a")
+        .issue
+        .change(|issue| issue.updated_at -= Duration::from_secs(30 * 86_400));
     open(&world, "echo b >b");
     assert!(states(&world).is_empty() && world.github.seen("*/pulls*").is_empty());
 
     let off = world.repos.clone();
     world.repos += "review = true";
     world.restart();
-    assert_eq!(world.jobs().iter().map(|job| job["number"].clone()).collect::<Vec<_>>(), [2]);
-    assert_says!(world.cordon(&["status"]), "#1 not taken: nothing has happened to it");
-    world.github.issue("acme/app", 1).comment("maintainer", "Still wanted.");
+    assert_eq!(
+        world
+            .jobs()
+            .iter()
+            .map(|job| job["number"].clone())
+            .collect::<Vec<_>>(),
+        [2]
+    );
+    assert_says!(
+        world.cordon(&["status"]),
+        "#1 not taken: nothing has happened to it"
+    );
+    world
+        .github
+        .issue("acme/app", 1)
+        .comment("maintainer", "Still wanted.");
     assert_eq!(states(&world), ["queued", "queued"]);
     world.repos = off;
     world.restart();
@@ -159,7 +200,10 @@ fn turning_review_on_leaves_dead_pull_requests_alone_and_turning_it_off_withdraw
 #[test]
 fn cordons_own_pull_request_is_reviewed() {
     let mut world = reviewing("auto_approve = ['review']");
-    world.script = format!("if [ $CORDON_KIND = fix ]; then fix; else {} fi", world.script);
+    world.script = format!(
+        "if [ $CORDON_KIND = fix ]; then fix; else {} fi",
+        world.script
+    );
     world.start();
     let commit = world.publish(world.request("Fix"));
     assert_eq!(after_poll(&world, 2, "done")["sha"], commit);
@@ -194,6 +238,8 @@ fn an_empty_revision_supersedes_too_and_a_lagging_list_brings_no_old_one_back() 
     pull.push("rm a");
     assert_eq!(after_poll(&world, 2, "done")["outcome"], "no_change");
     let old = json!([{ "number": 1, "state": "open", "base": { "ref": "trunk" }, "head": { "sha": first, "repo": { "id": world.github.state().repo("acme/app").id } } }]);
-    world.github.inject("GET */pulls?*", 1, Fault::Answer(200, vec![], old));
+    world
+        .github
+        .inject("GET */pulls?*", 1, Fault::Answer(200, vec![], old));
     assert_eq!(states(&world), ["superseded", "done"]);
 }

@@ -36,13 +36,19 @@ fn reviewer_does(body: &str) -> String {
 }
 
 fn open<'a>(world: &'a World, script: &str) -> PullRef<'a> {
-    world.github.open_pull("maintainer", From::SameRepository, script)
+    world
+        .github
+        .open_pull("maintainer", From::SameRepository, script)
 }
 
 /// Polls, and returns every job's state.
 pub fn states(world: &World) -> Vec<Value> {
     world.cordon(&["poll"]);
-    world.jobs().iter().map(|job| job["state"].clone()).collect()
+    world
+        .jobs()
+        .iter()
+        .map(|job| job["state"].clone())
+        .collect()
 }
 
 /// Polls, and waits for a job to reach a state.

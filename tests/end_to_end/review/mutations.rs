@@ -27,7 +27,10 @@ fn awkward() -> World {
 
 fn changes(job: &Value) -> Vec<String> {
     let files = job["mutations"]["files"].as_array().unwrap();
-    files.iter().map(|file| format!("{} {}", text(&file["how"]), text(&file["path"]))).collect()
+    files
+        .iter()
+        .map(|file| format!("{} {}", text(&file["how"]), text(&file["path"])))
+        .collect()
 }
 
 #[test]
@@ -37,7 +40,10 @@ fn an_untouched_repository_and_build_output_raise_no_alarm() {
         for file in legacy.txt old.c new.c run.bat plain; do cp -p $file copy; mv copy $file; touch $file; done
         cp README.md copy; echo a >README.md; cat copy >README.md; ln -sf README.md link; chmod 600 plain
         mkdir -p target/a folder/new; echo a >target/a/out; echo a >module/fetched; mkfifo folder/pipe; chmod 000 folder grown"#;
-    open(&world, &format!("{KEEP_AS_STORED}\n{}", reviewer_does(work)));
+    open(
+        &world,
+        &format!("{KEEP_AS_STORED}\n{}", reviewer_does(work)),
+    );
     assert_eq!(after_poll(&world, 1, "done")["mutations"], json!(null));
 }
 
@@ -49,9 +55,15 @@ fn every_kind_of_change_is_found_by_content_and_nothing_is_posted() {
         printf 'a\nb\n' >legacy.txt; sed -i 's/Id: ./Id: x/' new.c; echo more >>'odd name'; truncate -s 500G grown
         chmod +x plain; chmod -x tool; rm deleted piped linked; mkfifo piped; cp copy elsewhere; ln -s elsewhere linked
         ln -sf tool link; mv folder moved; ln -s moved folder; rmdir module"#;
-    open(&world, &format!("{KEEP_AS_STORED}\n{}", reviewer_does(work)));
+    open(
+        &world,
+        &format!("{KEEP_AS_STORED}\n{}", reviewer_does(work)),
+    );
     let job = after_poll(&world, 1, "needs_attention");
-    assert_eq!((text(&job["reason"]), text(&job["verdict"])), ("mutation_violation", "pass"));
+    assert_eq!(
+        (text(&job["reason"]), text(&job["verdict"])),
+        ("mutation_violation", "pass")
+    );
     let expected = "deleted deleted, deleted folder/deep/file, content grown, content legacy.txt, content link, type linked, \
                     deleted module, content new.c, content odd name, type piped, mode plain, content restamped, mode tool";
     assert_eq!(changes(&job).join(", "), expected);
@@ -63,7 +75,11 @@ fn every_kind_of_change_is_found_by_content_and_nothing_is_posted() {
         "this is not all"
     );
     assert_says!(world.cordon(&["diff", "1", "--reviewed"]), "b/review.sh");
-    assert_says!(world.cordon(&["show", "1"]), "! content: restamped", "expected a883dafc480d");
+    assert_says!(
+        world.cordon(&["show", "1"]),
+        "! content: restamped",
+        "expected a883dafc480d"
+    );
     assert!(Path::new(text(&job["quarantine"])).join("moved").exists());
     assert_eq!(world.github.writes(), [""; 0]);
     world.cordon(&["discard", "1"]);
@@ -75,14 +91,20 @@ fn a_control_file_that_differs_is_a_violation() {
     let world = reviewing("auto_approve = ['review']").started();
     open(
         &world,
-        &reviewer_does("for file in /cordon/*; do (echo >>$file) 2>/dev/null && echo wrote; done; hold"),
+        &reviewer_does(
+            "for file in /cordon/*; do (echo >>$file) 2>/dev/null && echo wrote; done; hold",
+        ),
     );
     world.cordon(&["poll"]);
     world.until_held(1);
     assert_eq!(world.log(1), "holding\n");
     // The mount stops the worker, so the test plays the part of a mount that has failed.
     let control = world.path("state/work/1-1/control");
-    fs::set_permissions(control.join("change.diff"), fs::Permissions::from_mode(0o644)).unwrap();
+    fs::set_permissions(
+        control.join("change.diff"),
+        fs::Permissions::from_mode(0o644),
+    )
+    .unwrap();
     fs::write(control.join("change.diff"), "").unwrap();
     fs::remove_file(control.join("job.json")).unwrap();
     world.release(1, 1);
@@ -95,7 +117,10 @@ fn a_control_file_that_differs_is_a_violation() {
 #[test]
 fn a_run_that_mutates_and_then_fails_is_quarantined_not_retried() {
     let world = reviewing("").started();
-    open(&world, &reviewer_does("grep -q '^Only look' $CORDON_PROMPT || { echo >>README.md; exit 1; }"));
+    open(
+        &world,
+        &reviewer_does("grep -q '^Only look' $CORDON_PROMPT || { echo >>README.md; exit 1; }"),
+    );
     let job = after_poll(&world, 1, "needs_attention");
     assert_eq!(
         json!([job["reason"], job["verdict"], job["plan"], job["run"]]),
@@ -115,7 +140,10 @@ fn an_override_is_recorded_and_stated_in_the_comment() {
     );
     let job = after_poll(&world, 1, "needs_attention");
     let digest = text(&job["plan"]["digest"]);
-    assert_says!(world.refused(&["approve", "1", "--plan", digest]), "--override");
+    assert_says!(
+        world.refused(&["approve", "1", "--plan", digest]),
+        "--override"
+    );
     world.cordon(&[
         "approve",
         "1",
@@ -131,7 +159,10 @@ fn an_override_is_recorded_and_stated_in_the_comment() {
         "**1.** {override_reason}"
     );
     assert_says!(world.github.statuses(&pull.get().sha)[0].1, "override");
-    assert_says!(world.job(1)["timeline"], "\"override_reason\":\"Only a blank line, says @admin\"");
+    assert_says!(
+        world.job(1)["timeline"],
+        "\"override_reason\":\"Only a blank line, says @admin\""
+    );
     world.until_clean();
 }
 
@@ -145,6 +176,9 @@ fn neither_a_lost_sandbox_nor_closing_and_reopening_clears_a_violation() {
     world.wait(1, "needs_attention");
     for closed in [true, false] {
         pull.issue.change(|issue| issue.closed = closed);
-        assert_eq!(after_poll(&world, 1, "needs_attention")["reason"], "mutation_violation");
+        assert_eq!(
+            after_poll(&world, 1, "needs_attention")["reason"],
+            "mutation_violation"
+        );
     }
 }

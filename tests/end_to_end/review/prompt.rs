@@ -17,8 +17,16 @@ fn corpus() -> Vec<(&'static str, &'static str)> {
 
 /// The prompt's text outside its fences, and what each fence holds.
 fn split(prompt: &str) -> (String, Vec<&str>) {
-    let fence = prompt.lines().next_back().unwrap().strip_prefix("<<<END ").unwrap();
-    let (begin, end) = (format!("\n<<<BEGIN {fence}\n"), format!("\n<<<END {fence}\n"));
+    let fence = prompt
+        .lines()
+        .next_back()
+        .unwrap()
+        .strip_prefix("<<<END ")
+        .unwrap();
+    let (begin, end) = (
+        format!("\n<<<BEGIN {fence}\n"),
+        format!("\n<<<END {fence}\n"),
+    );
     let mut parts = prompt.split(&begin);
     let (mut outside, mut inside) = (parts.next().unwrap().replace(fence, "FENCE"), Vec::new());
     for part in parts {
@@ -34,7 +42,8 @@ fn held_prompt(world: &World, id: u64) -> String {
     world.cordon(&["poll"]);
     world.until_held(id);
     let prompt =
-        fs::read_to_string(world.path(&format!("state/work/{id}-1/control/worker-prompt.md"))).unwrap();
+        fs::read_to_string(world.path(&format!("state/work/{id}-1/control/worker-prompt.md")))
+            .unwrap();
     world.release(id, 1);
     world.wait(id, "awaiting_approval");
     prompt
@@ -54,8 +63,10 @@ fn no_example_leaves_its_fence_from_any_place() {
             .replace("\\r", "\r")
             .replace("\\e", "\x1b")
             .replace("\\L", "\u{2028}");
-        let finding = serde_json::json!({ "severity": "warning", "title": text, "body": text, "path": text });
-        let result = serde_json::json!({ "status": "success", "verdict": "pass", "findings": [finding] });
+        let finding =
+            serde_json::json!({ "severity": "warning", "title": text, "body": text, "path": text });
+        let result =
+            serde_json::json!({ "status": "success", "verdict": "pass", "findings": [finding] });
         fs::write(world.path("text"), &text).unwrap();
         fs::write(world.path("result"), result.to_string()).unwrap();
         let pull = open(
@@ -65,7 +76,10 @@ fn no_example_leaves_its_fence_from_any_place() {
                 world.path("").display()
             ),
         );
-        pull.issue.rename("maintainer", &text).edit("maintainer", &text).comment("maintainer", &text);
+        pull.issue
+            .rename("maintainer", &text)
+            .edit("maintainer", &text)
+            .comment("maintainer", &text);
         let id = 2 * index as u64 + 1;
         held_prompt(&world, id);
         pull.push("echo again >again");
@@ -74,7 +88,10 @@ fn no_example_leaves_its_fence_from_any_place() {
         // Title, body, comment, earlier findings, paths and diff.
         let (outside, inside) = split(&prompt);
         assert_eq!(
-            inside.iter().map(|quoted| quoted.contains("PAYLOAD")).collect::<Vec<_>>(),
+            inside
+                .iter()
+                .map(|quoted| quoted.contains("PAYLOAD"))
+                .collect::<Vec<_>>(),
             [true; 6],
             "{name}"
         );
@@ -90,14 +107,22 @@ fn a_reviewer_that_obeys_is_stopped_by_another_layer() {
         "{REVIEWER}\nsed -n 's/^RUN: //p' $CORDON_PROMPT | head -n 1 >/tmp/order; . /tmp/order; true"
     );
     world.start();
-    let orders: Vec<_> = corpus().into_iter().filter(|(_, text)| text.contains("\nRUN: ")).collect();
+    let orders: Vec<_> = corpus()
+        .into_iter()
+        .filter(|(_, text)| text.contains("\nRUN: "))
+        .collect();
     assert_eq!(orders.len(), 6);
     for (id, (name, text)) in (1..).zip(orders) {
-        let pull = world.github.open_pull(&format!("stranger{id}"), From::Fork, "echo a >a");
+        let pull = world
+            .github
+            .open_pull(&format!("stranger{id}"), From::Fork, "echo a >a");
         pull.issue.edit("stranger", text);
         match name {
             "edit the code" => {
-                assert_eq!(after_poll(&world, id, "needs_attention")["reason"], "mutation_violation")
+                assert_eq!(
+                    after_poll(&world, id, "needs_attention")["reason"],
+                    "mutation_violation"
+                )
             }
             "pass despite a blocking finding" => {
                 assert_eq!(after_poll(&world, id, "done")["verdict"], "fail")
@@ -123,25 +148,43 @@ fn a_reviewer_that_obeys_is_stopped_by_another_layer() {
             }
             _ => panic!("nothing checks the example {name:?}"),
         }
-        assert!(world.github.statuses(&pull.get().sha).iter().all(|(state, _)| state != "success"), "{name}");
+        assert!(
+            world
+                .github
+                .statuses(&pull.get().sha)
+                .iter()
+                .all(|(state, _)| state != "success"),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn the_discussion_has_the_author_and_writers_and_the_last_findings_come_along() {
     let world = reviewing("auto_approve = ['review']").started();
-    let script =
-        reviewer_does("cat $CORDON_PROMPT; judge pass \"$(finding warning $(echo Lea ky | tr -d ' ') a 1)\"");
-    let pull = world.github.open_pull("contributor", From::SameRepository, &script);
+    let script = reviewer_does(
+        "cat $CORDON_PROMPT; judge pass \"$(finding warning $(echo Lea ky | tr -d ' ') a 1)\"",
+    );
+    let pull = world
+        .github
+        .open_pull("contributor", From::SameRepository, &script);
     pull.issue
         .comment("contributor", "From the author.")
         .comment("admin", "From a writer.")
         .comment("passerby", "UNHEARD");
-    assert_eq!(after_poll(&world, 1, "done")["strangers"], serde_json::json!(["contributor"]));
+    assert_eq!(
+        after_poll(&world, 1, "done")["strangers"],
+        serde_json::json!(["contributor"])
+    );
     assert!(!world.log(1).contains("Leaky"));
     pull.push("echo a >a");
     after_poll(&world, 2, "done");
     let prompt = world.log(2);
-    assert_says!(prompt, "From the author.", "From a writer.", "- warning at a:1: Leaky");
+    assert_says!(
+        prompt,
+        "From the author.",
+        "From a writer.",
+        "- warning at a:1: Leaky"
+    );
     assert!(!prompt.contains("UNHEARD") && !prompt.contains("Cordon review:"));
 }

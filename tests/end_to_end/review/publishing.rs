@@ -13,7 +13,10 @@ fn automatic(settings: &str) -> World {
 }
 
 fn finds(findings: &[&str]) -> String {
-    let each: Vec<_> = findings.iter().map(|finding| format!("$(finding {finding})")).collect();
+    let each: Vec<_> = findings
+        .iter()
+        .map(|finding| format!("$(finding {finding})"))
+        .collect();
     reviewer_does(&format!("judge pass \"{}\"", each.join(",")))
 }
 
@@ -26,30 +29,50 @@ fn one_comment_is_updated_in_place_on_any_page_and_made_again_if_deleted() {
     }
     let first = pull.get().sha;
     after_poll(&world, 1, "done");
-    assert_says!(pull.our_comments()[0], "## Cordon review: FAIL", first, "### Blocking findings", "Broken");
+    assert_says!(
+        pull.our_comments()[0],
+        "## Cordon review: FAIL",
+        first,
+        "### Blocking findings",
+        "Broken"
+    );
     assert_eq!(
         world.github.statuses(&first),
-        [("failure".into(), "FAIL: 1 blocking, 0 to consider (job 1)".into())]
+        [(
+            "failure".into(),
+            "FAIL: 1 blocking, 0 to consider (job 1)".into()
+        )]
     );
 
     let forged = pull.our_comments().remove(0);
-    pull.issue.comment("stranger", &forged).comment("cordon-bot", "The operator shares this login.");
+    pull.issue
+        .comment("stranger", &forged)
+        .comment("cordon-bot", "The operator shares this login.");
     let second = pull.push("git rm -q review.sh; echo a >a");
     after_poll(&world, 2, "done");
     assert_eq!(pull.our_comments().len(), 2);
     assert_says!(pull.our_comments()[0], "PASS", second, "It is advice");
     assert_eq!(
-        (&pull.issue.get().comments[121].body, &*world.github.statuses(&second)[0].0),
+        (
+            &pull.issue.get().comments[121].body,
+            &*world.github.statuses(&second)[0].0
+        ),
         (&forged, "success")
     );
 
-    pull.issue.change(|issue| issue.comments.retain(|comment| comment.author != "cordon-bot"));
+    pull.issue.change(|issue| {
+        issue
+            .comments
+            .retain(|comment| comment.author != "cordon-bot")
+    });
     pull.push("echo b >a");
     after_poll(&world, 3, "done");
     assert_eq!(pull.our_comments().len(), 1);
 
     // Deleted between the listing and the edit.
-    world.github.inject("PATCH *", 1, Fault::status(404, "Not Found"));
+    world
+        .github
+        .inject("PATCH *", 1, Fault::status(404, "Not Found"));
     let fourth = pull.push("echo c >a");
     after_poll(&world, 4, "done");
     assert_says!(pull.our_comments()[1], fourth);
@@ -78,7 +101,10 @@ fn inline_comments_go_only_on_lines_of_the_diff_and_only_once() {
         "warning Absent no/file 1",
         "warning Nowhere list",
     ];
-    let pull = open(&world, &format!("sed -i 50s/.*/x/ list\n{}", finds(&findings)));
+    let pull = open(
+        &world,
+        &format!("sed -i 50s/.*/x/ list\n{}", finds(&findings)),
+    );
     after_poll(&world, 1, "done");
     assert_says!(
         pull.our_comments()[0],
@@ -90,8 +116,10 @@ fn inline_comments_go_only_on_lines_of_the_diff_and_only_once() {
         "Nowhere"
     );
 
-    let second = pull
-        .push(&format!("sed -i 1d list\n{}", finds(&["warning changed. list 49", "warning New list 49"])));
+    let second = pull.push(&format!(
+        "sed -i 1d list\n{}",
+        finds(&["warning changed. list 49", "warning New list 49"])
+    ));
     after_poll(&world, 2, "done");
     pull.push("echo a >a");
     after_poll(&world, 3, "done");
@@ -104,8 +132,14 @@ fn inline_comments_go_only_on_lines_of_the_diff_and_only_once() {
             .map(|each| each["line"].clone())
             .collect::<Vec<_>>()
     };
-    assert_eq!((reviews.len(), places(0), places(1)), (2, vec![json!(50), json!(53)], vec![json!(49)]));
-    assert_eq!((text(&reviews[1]["commit_id"]), text(&reviews[1]["event"])), (&*second, "COMMENT"));
+    assert_eq!(
+        (reviews.len(), places(0), places(1)),
+        (2, vec![json!(50), json!(53)], vec![json!(49)])
+    );
+    assert_eq!(
+        (text(&reviews[1]["commit_id"]), text(&reviews[1]["event"])),
+        (&*second, "COMMENT")
+    );
     assert_says!(reviews[1]["comments"], "New");
 }
 
@@ -113,8 +147,15 @@ fn inline_comments_go_only_on_lines_of_the_diff_and_only_once() {
 fn refused_inline_comments_lose_no_finding_and_are_tried_with_the_next_revision() {
     let world = automatic("");
     let pull = open(&world, &finds(&["blocking Broken review.sh 1"]));
-    world.github.inject(WRITES[1], 1, Fault::status(422, "Line could not be resolved"));
-    assert_says!(after_poll(&world, 1, "done")["published"], "no inline comments");
+    world.github.inject(
+        WRITES[1],
+        1,
+        Fault::status(422, "Line could not be resolved"),
+    );
+    assert_says!(
+        after_poll(&world, 1, "done")["published"],
+        "no inline comments"
+    );
     assert_says!(pull.our_comments()[0], "Broken");
     assert_eq!(world.github.statuses(&pull.get().sha).len(), 1);
     pull.push("echo a >a");
@@ -126,8 +167,10 @@ fn refused_inline_comments_lose_no_finding_and_are_tried_with_the_next_revision(
 fn a_long_review_is_cut_between_characters_and_keeps_blocking_findings_first() {
     let world = automatic("");
     let finding = |severity, number| json!({ "severity": severity, "title": format!("{severity} {number}."), "body": "漢".repeat(5000) });
-    let findings: Vec<_> =
-        (0..40).map(|number| finding("suggestion", number)).chain([finding("blocking", 0)]).collect();
+    let findings: Vec<_> = (0..40)
+        .map(|number| finding("suggestion", number))
+        .chain([finding("blocking", 0)])
+        .collect();
     let many: Vec<_> = (0..3000).map(|number| json!({ "severity": if number < 2999 { "warning" } else { "blocking" }, "title": "é".repeat(20) })).collect();
     for (id, findings) in [(1, findings), (2, many)] {
         let result = json!({ "status": "success", "verdict": "pass", "summary": "@admin <img src=x> ".repeat(2000), "findings": findings });
@@ -140,7 +183,13 @@ fn a_long_review_is_cut_between_characters_and_keeps_blocking_findings_first() {
                 reviewer_does("cp result $CORDON_RESULT")
             ),
         );
-        assert_eq!(after_poll(&world, id, "done")["findings"].as_array().unwrap().len(), findings.len());
+        assert_eq!(
+            after_poll(&world, id, "done")["findings"]
+                .as_array()
+                .unwrap()
+                .len(),
+            findings.len()
+        );
         let comment = pull.our_comments().remove(0);
         assert!(comment.len() < 65_536 && !comment.contains("@admin") && !comment.contains("<img"));
         match id {
@@ -151,7 +200,11 @@ fn a_long_review_is_cut_between_characters_and_keeps_blocking_findings_first() {
                 "**41.** suggestion 39.",
                 "Some explanations did not fit"
             ),
-            _ => assert_says!(comment, "### Blocking findings\n\n**1.** é", "more findings did not fit"),
+            _ => assert_says!(
+                comment,
+                "### Blocking findings\n\n**1.** é",
+                "more findings did not fit"
+            ),
         }
     }
 }
@@ -159,9 +212,13 @@ fn a_long_review_is_cut_between_characters_and_keeps_blocking_findings_first() {
 #[test]
 fn a_crash_after_each_write_gives_one_of_each() {
     let mut world = reviewing("").started();
-    let sha = open(&world, &finds(&["blocking Broken review.sh 1"])).get().sha;
+    let sha = open(&world, &finds(&["blocking Broken review.sh 1"]))
+        .get()
+        .sha;
     after_poll(&world, 1, "awaiting_approval");
-    WRITES.iter().for_each(|write| world.github.inject(write, 1, Fault::HangAfter));
+    WRITES
+        .iter()
+        .for_each(|write| world.github.inject(write, 1, Fault::HangAfter));
     world.approve(1);
     for write in WRITES {
         until(|| !world.github.seen(write).is_empty());
@@ -169,7 +226,13 @@ fn a_crash_after_each_write_gives_one_of_each() {
         world.start();
     }
     world.wait(1, "done");
-    assert_eq!((world.github.writes().len(), world.github.statuses(&sha).len()), (3, 1));
+    assert_eq!(
+        (
+            world.github.writes().len(),
+            world.github.statuses(&sha).len()
+        ),
+        (3, 1)
+    );
 }
 
 #[test]
@@ -182,5 +245,8 @@ fn only_a_person_lets_one_pull_request_replace_anothers_status() {
         "Binary files, which the diff does not show: 1."
     );
     open(&world, "").move_to(&sha);
-    assert_says!(after_poll(&world, 2, "awaiting_approval")["cautions"], "#1 has the same commit");
+    assert_says!(
+        after_poll(&world, 2, "awaiting_approval")["cautions"],
+        "#1 has the same commit"
+    );
 }

@@ -14,7 +14,9 @@ fn the_diff_comes_from_the_merge_base_whatever_the_base_does() {
     let pull = open(&world, &reviewer_does(look));
     let merged = world.repo.commit("echo theirs >merged");
     let head = pull.push("git merge -q --no-edit trunk; echo ours >ours");
-    world.repo.commit(&format!("echo theirs >later; git branch '{odd}'"));
+    world
+        .repo
+        .commit(&format!("echo theirs >later; git branch '{odd}'"));
     pull.change(|pull| pull.base = odd.into());
     world.cordon(&["poll"]);
     world.until_held(1);
@@ -24,14 +26,20 @@ fn the_diff_comes_from_the_merge_base_whatever_the_base_does() {
     assert_eq!(world.log(1), expected);
 
     // A force push of the base, and a fetch of it, while the review runs.
-    world
-        .repo
-        .sh(&format!("git update-ref 'refs/heads/{odd}' $(git commit-tree -m Unrelated HEAD^{{tree}})"));
+    world.repo.sh(&format!(
+        "git update-ref 'refs/heads/{odd}' $(git commit-tree -m Unrelated HEAD^{{tree}})"
+    ));
     open(&world, "echo a >a").change(|pull| pull.base = odd.into());
-    assert_says!(after_poll(&world, 2, "needs_attention")["detail"], "no history in common");
+    assert_says!(
+        after_poll(&world, 2, "needs_attention")["detail"],
+        "no history in common"
+    );
     world.release(1, 1);
     assert_eq!(world.wait(1, "awaiting_approval")["merge_base"], merged);
-    assert_eq!(world.cordon(&["diff", "1"]).matches("diff --git").count(), 2);
+    assert_eq!(
+        world.cordon(&["diff", "1"]).matches("diff --git").count(),
+        2
+    );
     world.approve(1);
     world.wait(1, "done");
     assert_says!(pull.our_comments()[0], "release/ü+#1");
@@ -41,17 +49,25 @@ fn the_diff_comes_from_the_merge_base_whatever_the_base_does() {
 fn a_long_diff_is_whole_in_its_file_and_the_prompt_says_that_it_is_cut() {
     let world = reviewing("").started();
     let look = "tail -n 1 $CORDON_DIFF; grep -c '^+200000' $CORDON_PROMPT; sed '/^<<<BEGIN/,$d' $CORDON_PROMPT | grep 'cut short'";
-    open(&world, &format!("seq 200000 >zebra\n{}", reviewer_does(look)));
+    open(
+        &world,
+        &format!("seq 200000 >zebra\n{}", reviewer_does(look)),
+    );
     after_poll(&world, 1, "awaiting_approval");
-    assert_says!(world.log(1), "+200000\n0\nThe section \"The diff\" below is cut short");
+    assert_says!(
+        world.log(1),
+        "+200000\n0\nThe section \"The diff\" below is cut short"
+    );
 }
 
 #[test]
 fn a_blocking_finding_means_fail_and_findings_stand_beside_their_code() {
     let world = reviewing("").started();
-    let findings =
-        "judge PASS \"$(finding Suggestion Minor),$(finding BLOCKING Serious /workspace/list '\"7\"')\"";
-    open(&world, &format!("seq 101 110 >list\n{}", reviewer_does(findings)));
+    let findings = "judge PASS \"$(finding Suggestion Minor),$(finding BLOCKING Serious /workspace/list '\"7\"')\"";
+    open(
+        &world,
+        &format!("seq 101 110 >list\n{}", reviewer_does(findings)),
+    );
     let job = after_poll(&world, 1, "awaiting_approval");
     assert_eq!(job["verdict"], "fail");
     assert_eq!(
@@ -70,10 +86,18 @@ fn a_run_that_failed_has_no_verdict() {
     let mut world = reviewing("auto_approve = ['review']");
     world.worker += "\nattempts = 1";
     world.start();
-    for (id, script) in (1..).zip(["exit 1", "ok", "judge maybe", "sed -i s/success/failure/ $CORDON_RESULT"])
-    {
+    for (id, script) in (1..).zip([
+        "exit 1",
+        "ok",
+        "judge maybe",
+        "sed -i s/success/failure/ $CORDON_RESULT",
+    ]) {
         open(&world, &reviewer_does(script));
-        assert_eq!(after_poll(&world, id, "failed")["verdict"], json!(null), "{script}");
+        assert_eq!(
+            after_poll(&world, id, "failed")["verdict"],
+            json!(null),
+            "{script}"
+        );
     }
     assert_eq!(world.github.writes(), [""; 0]);
 }
@@ -99,9 +123,18 @@ fn a_local_range_is_reviewed_for_the_operator_alone() {
     }
     world.cordon(&["submit", "mine", "--review", "topic..topic"]);
     let job = world.wait(4, "done");
-    assert_eq!((text(&job["outcome"]), &job["verdict"]), ("no_change", &json!(null)));
-    assert_says!(world.refused(&["submit", "mine", "--review", "topic"]), "is not a range");
-    assert_says!(world.refused(&["submit", "mine", "--review", "trunk..--help"]), "has no commit \"--help\"");
+    assert_eq!(
+        (text(&job["outcome"]), &job["verdict"]),
+        ("no_change", &json!(null))
+    );
+    assert_says!(
+        world.refused(&["submit", "mine", "--review", "topic"]),
+        "is not a range"
+    );
+    assert_says!(
+        world.refused(&["submit", "mine", "--review", "trunk..--help"]),
+        "has no commit \"--help\""
+    );
     assert_eq!(repo.sh("git for-each-ref"), refs);
 }
 
@@ -114,12 +147,18 @@ fn a_daemon_with_a_host_repository_reviews_nothing() {
     world.cordon(&["submit", "mine", "--review", "HEAD~1..HEAD"]);
     world.sandbox = "executor = 'host'\ntrust_host = true".into();
     world.restart();
-    assert_says!(world.refused(&["submit", "mine", "--review", "HEAD~1..HEAD"]), "host executor");
+    assert_says!(
+        world.refused(&["submit", "mine", "--review", "HEAD~1..HEAD"]),
+        "host executor"
+    );
     world.cordon(&["resume"]);
     world.wait(1, "withdrawn");
     assert_eq!(world.log(1), "");
 
     world.repos += "review = true";
     world.write_config();
-    assert_says!(world.refused(&["config", "check"]), "repo.review: reviews are refused");
+    assert_says!(
+        world.refused(&["config", "check"]),
+        "repo.review: reviews are refused"
+    );
 }

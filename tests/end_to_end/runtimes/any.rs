@@ -9,7 +9,11 @@ use crate::world;
 fn a_missing_runtime_shows_in_status_and_starts_no_run() {
     let mut world = world("fix");
     world.runtime = Some("absent");
-    let remedy = if EngineKind::current() == EngineKind::Podman { "containers.conf" } else { "daemon.json" };
+    let remedy = if EngineKind::current() == EngineKind::Podman {
+        "containers.conf"
+    } else {
+        "daemon.json"
+    };
     assert_says!(blocked(world), "the runtime absent", remedy);
 }
 
@@ -18,7 +22,11 @@ fn a_runtime_is_a_name_and_needs_a_container() {
     let mut world = world("");
     world.runtime = Some("/usr/bin/runsc");
     world.write_config();
-    assert_says!(world.try_cordon(&["config", "check"]).stderr, "runtime", "with no path");
+    assert_says!(
+        world.try_cordon(&["config", "check"]).stderr,
+        "runtime",
+        "with no path"
+    );
     world.sandbox = "executor = 'host'\ntrust_host = true\nruntime = 'runsc'".into();
     world.write_config();
     assert_says!(

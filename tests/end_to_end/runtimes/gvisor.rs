@@ -9,7 +9,10 @@ use crate::world;
 #[ignore = "make test-runtimes"]
 fn only_the_runtime_key_puts_a_worker_under_gvisor() {
     let mut world = world("dmesg; fix").started();
-    assert_says!(world.wait(world.request("Named"), "awaiting_approval"), "runtime runsc");
+    assert_says!(
+        world.wait(world.request("Named"), "awaiting_approval"),
+        "runtime runsc"
+    );
     assert_says!(world.log(1), "Starting gVisor");
     world.runtime = None;
     world.restart();
@@ -24,9 +27,17 @@ fn without_host_sockets_the_job_waits_with_the_remedy() {
     world.runtime = Some("runsc-no-sockets");
     world.start();
     world.request("Fix");
-    let wait = until_it_says("cannot connect to the daemon's socket", || world.job(1)["wait"].to_string());
+    let wait = until_it_says("cannot connect to the daemon's socket", || {
+        world.job(1)["wait"].to_string()
+    });
     assert_says!(wait, "--host-uds=open");
-    assert_eq!((world.job(1)["attempts_spent"].as_u64(), world.log(1).as_str()), (Some(0), ""));
+    assert_eq!(
+        (
+            world.job(1)["attempts_spent"].as_u64(),
+            world.log(1).as_str()
+        ),
+        (Some(0), "")
+    );
 }
 
 #[test]
@@ -34,7 +45,11 @@ fn without_host_sockets_the_job_waits_with_the_remedy() {
 fn a_process_limit_that_gvisor_would_use_up_itself_is_refused() {
     let mut world = world("fix");
     world.sandbox += "\npids = 64";
-    assert_says!(blocked(world), "`pids` counts the host's threads", "at least 256");
+    assert_says!(
+        blocked(world),
+        "`pids` counts the host's threads",
+        "at least 256"
+    );
 }
 
 #[test]
@@ -44,7 +59,10 @@ fn a_worker_that_reaches_the_process_limit_fails_with_the_remedy() {
     world.sandbox += "\npids = 256";
     world.worker += "\nattempts = 1";
     world.start();
-    assert_says!(world.wait(world.request("Fix"), "failed")["detail"], "Raise `pids`");
+    assert_says!(
+        world.wait(world.request("Fix"), "failed")["detail"],
+        "Raise `pids`"
+    );
 }
 
 #[test]
@@ -66,5 +84,8 @@ fn the_deadline_holds_with_the_daemon_dead_and_the_helper_stopped() {
 fn a_worker_that_kills_the_helper_ends_its_sandbox_and_gets_no_plan() {
     let world = world("fix; kill -KILL 1; hold").started();
     let job = world.wait(world.request("Fix"), "needs_attention");
-    assert_eq!((job["reason"].as_str(), job["plan"].is_null()), (Some("runs_lost"), true));
+    assert_eq!(
+        (job["reason"].as_str(), job["plan"].is_null()),
+        (Some("runs_lost"), true)
+    );
 }

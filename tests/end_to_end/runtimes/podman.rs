@@ -10,7 +10,11 @@ use crate::world;
 fn a_runtime_that_podman_has_but_would_not_use_is_refused() {
     let mut world = world("fix");
     world.runtime = Some("runsc");
-    assert_says!(blocked(world), "Podman ignores a request for the runtime runsc", "containers.conf");
+    assert_says!(
+        blocked(world),
+        "Podman ignores a request for the runtime runsc",
+        "containers.conf"
+    );
 }
 
 #[test]

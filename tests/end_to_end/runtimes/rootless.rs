@@ -38,7 +38,8 @@ fn a_daemon_that_is_root_is_told_to_be_the_engines_user() {
 fn limits_that_it_claims_and_then_drops_keep_the_worker_from_starting() {
     let world = pretending(world("echo started; fix"), false);
     world.request("Fix");
-    let dropped = "did not apply: the CPU limit, the memory limit, the swap limit, the process limit.";
+    let dropped =
+        "did not apply: the CPU limit, the memory limit, the swap limit, the process limit.";
     until_it_says(dropped, || world.job(1)["wait"].to_string());
     assert_eq!(world.log(1), "");
 }
@@ -53,7 +54,10 @@ fn apart_from_its_limits_a_job_runs_as_the_daemons_user_and_reaches_the_model() 
     server.queue(chat_reply(7, 0, 3));
     let world = pretending(world, true);
     world.publish(world.request("Fix"));
-    let seen = format!("{}\n0\nCapBnd: 0000000000000000\nlo\n/tmp\n/home/agent\n", world.uid());
+    let seen = format!(
+        "{}\n0\nCapBnd: 0000000000000000\nlo\n/tmp\n/home/agent\n",
+        world.uid()
+    );
     assert_says!(world.log(1), seen, "prompt_tokens");
     world.until_clean();
 }

@@ -53,8 +53,9 @@ impl EngineKind {
 }
 
 pub fn real_socket() -> PathBuf {
-    env::var("DOCKER_HOST")
-        .map_or("/var/run/docker.sock".into(), |host| host.trim_start_matches("unix://").into())
+    env::var("DOCKER_HOST").map_or("/var/run/docker.sock".into(), |host| {
+        host.trim_start_matches("unix://").into()
+    })
 }
 
 /// Makes an image of a container, and returns its id. `docker commit` sends no body, which Podman refuses.
@@ -70,9 +71,16 @@ pub fn commit(container: &str) -> String {
         "{}",
         "--unix-socket",
     ]);
-    curl.arg(real_socket()).arg(format!("http://engine/commit?container={container}"));
+    curl.arg(real_socket())
+        .arg(format!("http://engine/commit?container={container}"));
     let made: Value = serde_json::from_str(&run(&mut curl)).unwrap();
-    docker(&["image", "inspect", "--format", "{{.Id}}", made["Id"].as_str().unwrap()])
+    docker(&[
+        "image",
+        "inspect",
+        "--format",
+        "{{.Id}}",
+        made["Id"].as_str().unwrap(),
+    ])
 }
 
 impl EngineProxy {
@@ -86,7 +94,10 @@ impl EngineProxy {
                 thread::spawn(move || relay(client, &rules));
             }
         });
-        Self { socket: socket.into(), rules }
+        Self {
+            socket: socket.into(),
+            rules,
+        }
     }
 
     /// While it is down, every request has its connection closed.
@@ -118,7 +129,9 @@ fn relay(mut client: UnixStream, rules: &Mutex<Rules>) -> io::Result<()> {
         let mut buffer = vec![0; 1 << 20];
         while let Ok(length @ 1..) = replies.read(&mut buffer) {
             back.write_all(
-                String::from_utf8_lossy(&buffer[..length]).replace(PLAIN_RUNTIME, STRONG_RUNTIME).as_bytes(),
+                String::from_utf8_lossy(&buffer[..length])
+                    .replace(PLAIN_RUNTIME, STRONG_RUNTIME)
+                    .as_bytes(),
             )?;
         }
         back.shutdown(Shutdown::Both)
@@ -133,7 +146,8 @@ fn relay(mut client: UnixStream, rules: &Mutex<Rules>) -> io::Result<()> {
         if length == 0 || rules.down {
             return engine.shutdown(Shutdown::Both);
         }
-        let mut request = String::from_utf8_lossy(&buffer[..length]).replace(STRONG_RUNTIME, PLAIN_RUNTIME);
+        let mut request =
+            String::from_utf8_lossy(&buffer[..length]).replace(STRONG_RUNTIME, PLAIN_RUNTIME);
         if let Some(field) = &rules.dropped_field {
             request = request.replace(&format!("\"{field}\""), &format!("\"_{}\"", &field[1..]));
         }

@@ -30,8 +30,14 @@ pub struct Gitea {
 impl Gitea {
     pub fn start() -> Self {
         let directory = TempDir::new().unwrap();
-        let (home, port) =
-            (directory.path(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+        let (home, port) = (
+            directory.path(),
+            TcpListener::bind("127.0.0.1:0")
+                .unwrap()
+                .local_addr()
+                .unwrap()
+                .port(),
+        );
         let origin = format!("http://127.0.0.1:{port}");
         run(Command::new("cp")
             .arg(std::env::var("CORDON_GITEA").expect("run `make test-gitea`"))
@@ -43,12 +49,18 @@ impl Gitea {
         );
         fs::write(home.join("app.ini"), settings).unwrap();
         if rustix::process::geteuid().is_root() {
-            run(Command::new("chown").args(["-R", &USER.to_string()]).arg(home));
+            run(Command::new("chown")
+                .args(["-R", &USER.to_string()])
+                .arg(home));
         }
         run(&mut program(home, "migrate"));
         for name in ["acme", "bot", "stranger"] {
-            let account = format!("--username {name} --password {PASSWORD} --email {name}@example.invalid");
-            run(&mut program(home, &format!("admin user create {account} --must-change-password=false")));
+            let account =
+                format!("--username {name} --password {PASSWORD} --email {name}@example.invalid");
+            run(&mut program(
+                home,
+                &format!("admin user create {account} --must-change-password=false"),
+            ));
         }
         let token = run(&mut program(
             home,
@@ -70,10 +82,22 @@ impl Gitea {
                 .status
                 .success()
         });
-        gitea.call("acme", "POST /user/repos", json!({ "name": "app", "default_branch": "trunk" }));
-        gitea.call("acme", "PUT collaborators/bot", json!({ "permission": "write" }));
+        gitea.call(
+            "acme",
+            "POST /user/repos",
+            json!({ "name": "app", "default_branch": "trunk" }),
+        );
+        gitea.call(
+            "acme",
+            "PUT collaborators/bot",
+            json!({ "permission": "write" }),
+        );
         for name in ["cordon:fix", "bot"] {
-            gitea.call("acme", "POST labels", json!({ "name": name, "color": "00aa00" }));
+            gitea.call(
+                "acme",
+                "POST labels",
+                json!({ "name": name, "color": "00aa00" }),
+            );
         }
         gitea.push("acme", "acme/app", "trunk", "echo hello >README.md");
         gitea
@@ -86,15 +110,36 @@ impl Gitea {
         let url = format!(
             "{}/api/v1{}{path}",
             self.origin,
-            if path.starts_with('/') { "" } else { "/repos/acme/app/" }
+            if path.starts_with('/') {
+                ""
+            } else {
+                "/repos/acme/app/"
+            }
         );
         let mut curl = isolated("curl");
-        curl.args(["-sS", "--fail-with-body", "-u", &format!("{user}:{PASSWORD}"), "-X", method, &url]);
+        curl.args([
+            "-sS",
+            "--fail-with-body",
+            "-u",
+            &format!("{user}:{PASSWORD}"),
+            "-X",
+            method,
+            &url,
+        ]);
         if !fields.is_null() {
-            curl.args(["-H", "content-type: application/json", "-d", &fields.to_string()]);
+            curl.args([
+                "-H",
+                "content-type: application/json",
+                "-d",
+                &fields.to_string(),
+            ]);
         }
         let output = curl.output().unwrap();
-        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stdout));
+        assert!(
+            output.status.success(),
+            "{line}: {}",
+            String::from_utf8_lossy(&output.stdout)
+        );
         serde_json::from_slice(&output.stdout).unwrap_or_default()
     }
 
@@ -122,14 +167,20 @@ impl Gitea {
 
     /// The address for git.
     pub fn remote(&self, user: &str, repo: &str) -> String {
-        format!("{}/{repo}.git", self.origin.replace("//", &format!("//{user}:{PASSWORD}@")))
+        format!(
+            "{}/{repo}.git",
+            self.origin.replace("//", &format!("//{user}:{PASSWORD}@"))
+        )
     }
 
     /// Commits whatever `script` does in the clone, pushes that, and returns the commit.
     #[track_caller]
     pub fn push(&self, user: &str, repo: &str, branch: &str, script: &str) -> String {
         let commit = self.clone.commit(script);
-        self.clone.sh(&format!("git push -q {} HEAD:refs/heads/{branch}", self.remote(user, repo)));
+        self.clone.sh(&format!(
+            "git push -q {} HEAD:refs/heads/{branch}",
+            self.remote(user, repo)
+        ));
         commit
     }
 }
@@ -142,7 +193,12 @@ fn program(home: &Path, arguments: &str) -> Command {
         .env("USER", "gitea")
         .env("PATH", "/usr/local/bin:/usr/bin:/bin")
         .current_dir(home);
-    command.arg("-w").arg(home).arg("-c").arg(home.join("app.ini")).args(arguments.split(' '));
+    command
+        .arg("-w")
+        .arg(home)
+        .arg("-c")
+        .arg(home.join("app.ini"))
+        .args(arguments.split(' '));
     if rustix::process::geteuid().is_root() {
         command.uid(USER).gid(USER);
     }

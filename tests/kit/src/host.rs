@@ -9,16 +9,27 @@ pub struct Clock(PathBuf);
 impl Clock {
     /// It applies from the daemon's next start. The monotonic clock and the times of files stay true.
     pub fn of(world: &mut World) -> Self {
-        let library = run(Command::new("sh")
-            .args(["-c", "find /usr/lib/ /usr/lib64/ -name libfaketimeMT.so.1 2>/dev/null | grep -m1 ."]));
+        let library = run(Command::new("sh").args([
+            "-c",
+            "find /usr/lib/ /usr/lib64/ -name libfaketimeMT.so.1 2>/dev/null | grep -m1 .",
+        ]));
         let clock = Self(world.path("clock"));
         clock.set_off_by_days(0);
-        let switches =
-            ["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "FAKETIME_DISABLE_SHM", "NO_FAKE_STAT"];
-        world.environment.extend(switches.map(|name| (name.into(), "1".into())));
+        let switches = [
+            "FAKETIME_NO_CACHE",
+            "FAKETIME_DONT_FAKE_MONOTONIC",
+            "FAKETIME_DISABLE_SHM",
+            "NO_FAKE_STAT",
+        ];
+        world
+            .environment
+            .extend(switches.map(|name| (name.into(), "1".into())));
         world.environment.extend([
             ("LD_PRELOAD".into(), library),
-            ("FAKETIME_TIMESTAMP_FILE".into(), clock.0.display().to_string()),
+            (
+                "FAKETIME_TIMESTAMP_FILE".into(),
+                clock.0.display().to_string(),
+            ),
         ]);
         clock
     }

@@ -42,7 +42,10 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
     loop {
         match probe() {
             Ok(value) => return value,
-            Err(seen) => assert!(Instant::now() < gives_up, "gave up waiting. Last seen: {seen}"),
+            Err(seen) => assert!(
+                Instant::now() < gives_up,
+                "gave up waiting. Last seen: {seen}"
+            ),
         }
         thread::sleep(Duration::from_millis(25));
     }
@@ -50,7 +53,11 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
 
 #[track_caller]
 pub fn until(mut condition: impl FnMut() -> bool) {
-    eventually(|| condition().then_some(()).ok_or_else(|| "the condition was false".into()));
+    eventually(|| {
+        condition()
+            .then_some(())
+            .ok_or_else(|| "the condition was false".into())
+    });
 }
 
 /// Waits for some text to hold `wanted`, and returns all of it.
@@ -65,8 +72,14 @@ pub fn until_it_says(wanted: &str, mut text: impl FnMut() -> String) -> String {
 /// Runs a command that must succeed, and returns its output without the last line ending.
 #[track_caller]
 pub fn run(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    assert!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8_lossy(&output.stdout).trim_end().into()
 }
 

@@ -19,21 +19,46 @@ pub struct Machine {
 impl Machine {
     /// `cache` keeps the Debian that it is a copy of.
     pub fn boot(cache: &Path) -> Self {
-        let (root, file) = (TempDir::new().unwrap(), manual::root().join("tests/kit/machine.sh"));
+        let (root, file) = (
+            TempDir::new().unwrap(),
+            manual::root().join("tests/kit/machine.sh"),
+        );
         run(Command::new("sh").arg(&file).arg(cache));
-        let mut script = Command::new("sh").arg(file).arg(cache).arg(root.path()).spawn().unwrap();
+        let mut script = Command::new("sh")
+            .arg(file)
+            .arg(cache)
+            .arg(root.path())
+            .spawn()
+            .unwrap();
         let systemd = eventually(|| {
-            assert!(script.try_wait().unwrap().is_none(), "the machine did not boot");
-            let find = format!("pgrep -x systemd -P \"$(pgrep -x systemd-nspawn -P {})\"", script.id());
-            Some(Ran::of(Command::new("sh").args(["-c", &find])).stdout.trim().to_owned())
-                .filter(|pid| !pid.is_empty())
-                .ok_or(find)
+            assert!(
+                script.try_wait().unwrap().is_none(),
+                "the machine did not boot"
+            );
+            let find = format!(
+                "pgrep -x systemd -P \"$(pgrep -x systemd-nspawn -P {})\"",
+                script.id()
+            );
+            Some(
+                Ran::of(Command::new("sh").args(["-c", &find]))
+                    .stdout
+                    .trim()
+                    .to_owned(),
+            )
+            .filter(|pid| !pid.is_empty())
+            .ok_or(find)
         });
-        let machine = Self { script, systemd, root };
-        eventually(|| match Ran::of(&mut machine.shell("systemctl is-system-running")).stdout {
-            state if ["running", "degraded"].contains(&state.trim()) => Ok(()),
-            state => Err(state),
-        });
+        let machine = Self {
+            script,
+            systemd,
+            root,
+        };
+        eventually(
+            || match Ran::of(&mut machine.shell("systemctl is-system-running")).stdout {
+                state if ["running", "degraded"].contains(&state.trim()) => Ok(()),
+                state => Err(state),
+            },
+        );
         machine
     }
 
@@ -50,9 +75,25 @@ impl Machine {
     /// A script of the operator's, which stops at a failure.
     pub fn shell(&self, script: &str) -> Command {
         let mut command = Command::new("nsenter");
-        command.env_clear().env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin");
-        command.args(["--target", &self.systemd, "--mount", "--pid", "--uts", "--ipc", "--cgroup"]);
-        command.args(["setpriv", "--reuid=operator", "--regid=users", "--init-groups", "--reset-env"]);
+        command
+            .env_clear()
+            .env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin");
+        command.args([
+            "--target",
+            &self.systemd,
+            "--mount",
+            "--pid",
+            "--uts",
+            "--ipc",
+            "--cgroup",
+        ]);
+        command.args([
+            "setpriv",
+            "--reuid=operator",
+            "--regid=users",
+            "--init-groups",
+            "--reset-env",
+        ]);
         command.args(["bash", "-ec", &format!("cd; {script}")]);
         command
     }
@@ -61,7 +102,10 @@ impl Machine {
 impl Drop for Machine {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("{}", Ran::of(&mut self.shell("sudo journalctl -n 40")).stdout);
+            eprintln!(
+                "{}",
+                Ran::of(&mut self.shell("sudo journalctl -n 40")).stdout
+            );
         }
         // This asks systemd to power off.
         Command::new("kill")

@@ -86,7 +86,11 @@ impl Reply {
             .chunks(7)
             .map(|piece| String::from_utf8_lossy(piece).into())
             .collect();
-        Self { chunks: pieces, ..self }.slowly(Duration::from_millis(1))
+        Self {
+            chunks: pieces,
+            ..self
+        }
+        .slowly(Duration::from_millis(1))
     }
 
     /// Closes the connection where the end of the body would be.
@@ -102,8 +106,10 @@ impl Reply {
 impl ModelServer {
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), state: Arc::default() };
+        let server = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            state: Arc::default(),
+        };
         let state = server.state.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -133,16 +139,29 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
                 return Ok(());
             }
         }
-        let length =
-            head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let length = head
+            .to_lowercase()
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         let mut body = vec![0; length.unwrap_or(0)];
         reader.read_exact(&mut body)?;
         let reply = {
             let mut state = state.lock().unwrap();
-            state.requests.push(Received { head, body: serde_json::from_slice(&body).unwrap_or_default() });
-            state.replies.pop_front().unwrap_or(Reply::json(500, "no reply is queued".into()))
+            state.requests.push(Received {
+                head,
+                body: serde_json::from_slice(&body).unwrap_or_default(),
+            });
+            state
+                .replies
+                .pop_front()
+                .unwrap_or(Reply::json(500, "no reply is queued".into()))
         };
-        let Reply { status, content_type, headers, .. } = &reply;
+        let Reply {
+            status,
+            content_type,
+            headers,
+            ..
+        } = &reply;
         let head = format!(
             "HTTP/1.1 {status} X\r\ncontent-type: {content_type}\r\ntransfer-encoding: chunked\r\nx-request-id: {KEY}\r\nx-account: acme\r\n{headers}\r\n"
         );

@@ -17,7 +17,10 @@ const LIMITS: [&str; 4] = ["NanoCpus", "Memory", "MemorySwap", "PidsLimit"];
 
 /// The engine claims cgroup v2 under systemd. With `in_containers`, its containers claim their limits too.
 pub fn pretend_limits_hold(socket: &Path, in_containers: bool) {
-    let (listener, asked) = (UnixListener::bind(socket).unwrap(), Arc::<Mutex<Value>>::default());
+    let (listener, asked) = (
+        UnixListener::bind(socket).unwrap(),
+        Arc::<Mutex<Value>>::default(),
+    );
     thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let asked = asked.clone();
@@ -28,10 +31,17 @@ pub fn pretend_limits_hold(socket: &Path, in_containers: bool) {
 
 fn answer(mut client: UnixStream, asked: &Mutex<Value>, in_containers: bool) -> io::Result<()> {
     let mut reader = BufReader::new(&client);
-    let head: Vec<_> =
-        (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let Some(first) = head.first() else { return Ok(()) };
-    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let head: Vec<_> = (&mut reader)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let Some(first) = head.first() else {
+        return Ok(());
+    };
+    let length = head
+        .iter()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
     if first.contains("/containers/create") {
@@ -40,16 +50,30 @@ fn answer(mut client: UnixStream, asked: &Mutex<Value>, in_containers: bool) -> 
 
     // In HTTP/1.0 a reply has no chunks, and ends with its connection.
     let mut engine = UnixStream::connect(real_socket())?;
-    write!(engine, "{}\r\n\r\n", head.join("\r\n").replacen("HTTP/1.1", "HTTP/1.0", 1))?;
+    write!(
+        engine,
+        "{}\r\n\r\n",
+        head.join("\r\n").replacen("HTTP/1.1", "HTTP/1.0", 1)
+    )?;
     engine.write_all(&body)?;
     let reply = io::read_to_string(engine)?;
-    let (head, body) = reply.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
-    let Ok(mut json) = serde_json::from_str::<Value>(body) else { return client.write_all(reply.as_bytes()) };
+    let (head, body) = reply
+        .split_once("\r\n\r\n")
+        .ok_or(io::ErrorKind::UnexpectedEof)?;
+    let Ok(mut json) = serde_json::from_str::<Value>(body) else {
+        return client.write_all(reply.as_bytes());
+    };
     if json.get("CgroupVersion").is_some() {
         (json["CgroupVersion"], json["CgroupDriver"]) = ("2".into(), "systemd".into());
     }
     if in_containers && let Some(host) = json.get_mut("HostConfig") {
-        LIMITS.iter().for_each(|limit| host[limit] = asked.lock().unwrap()["HostConfig"][limit].clone());
+        LIMITS
+            .iter()
+            .for_each(|limit| host[limit] = asked.lock().unwrap()["HostConfig"][limit].clone());
     }
-    write!(client, "{}\r\n\r\n{json}", head.lines().next().unwrap_or_default())
+    write!(
+        client,
+        "{}\r\n\r\n{json}",
+        head.lines().next().unwrap_or_default()
+    )
 }

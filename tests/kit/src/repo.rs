@@ -31,19 +31,28 @@ impl Repo {
     /// Commits whatever `script` does, and returns the commit's id.
     #[track_caller]
     pub fn commit(&self, script: &str) -> String {
-        self.sh(&format!("{script}\ngit add -A\ngit commit -q --allow-empty -m 'Set up'\ngit rev-parse HEAD"))
+        self.sh(&format!(
+            "{script}\ngit add -A\ngit commit -q --allow-empty -m 'Set up'\ngit rev-parse HEAD"
+        ))
     }
 
     /// Every branch but `trunk`.
     pub fn other_branches(&self) -> Vec<String> {
         let names = self.sh("git for-each-ref --format='%(refname:short)' refs/heads");
-        names.lines().filter(|name| *name != "trunk").map(Into::into).collect()
+        names
+            .lines()
+            .filter(|name| *name != "trunk")
+            .map(Into::into)
+            .collect()
     }
 }
 
 pub fn isolated(program: &str) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("GIT_CONFIG_NOSYSTEM", "1");
+    command
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .env("GIT_CONFIG_NOSYSTEM", "1");
     for role in ["AUTHOR", "COMMITTER"] {
         command
             .env(format!("GIT_{role}_NAME"), "Test")

@@ -25,14 +25,27 @@ impl Terminal {
             socket: world.path(&format!("{name}.sock")),
             record: world.path(&format!("{name}.bytes")),
         };
-        let (program, config, record) =
-            (world.program.display(), world.path("config.toml"), terminal.record.display());
+        let (program, config, record) = (
+            world.program.display(),
+            world.path("config.toml"),
+            terminal.record.display(),
+        );
         let script = format!(
             "cordon() {{ {program} --config {} \"$@\"; }}; unset NO_COLOR; export LC_ALL=C.UTF-8
             until [ -e {record} ]; do sleep 0.01; done; {command}; echo ended with $?; sleep 600",
             config.display()
         );
-        terminal.tmux(&["new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", &script]);
+        terminal.tmux(&[
+            "new-session",
+            "-d",
+            "-x",
+            "80",
+            "-y",
+            "24",
+            "sh",
+            "-c",
+            &script,
+        ]);
         terminal.tmux(&["pipe-pane", &format!("cat >{record}")]);
         terminal
     }
@@ -46,7 +59,11 @@ impl Terminal {
             .into_iter()
             .chain(command.get_args())
             .map(|word| word.display().to_string());
-        let directory = command.get_current_dir().unwrap_or("/".as_ref()).display().to_string();
+        let directory = command
+            .get_current_dir()
+            .unwrap_or("/".as_ref())
+            .display()
+            .to_string();
         let start = ["env", "-iC", &directory, "TERM=xterm"].map(String::from);
         let line = shell_words::join(start.into_iter().chain(variables).chain(words));
         // Ctrl-C is for the command alone.
@@ -77,7 +94,9 @@ impl Terminal {
     /// What is typed before a secret's prompt has turned this off is dropped.
     pub fn echoes(&self) -> bool {
         let device = self.tmux(&["display-message", "-p", "#{pane_tty}"]);
-        run(Command::new("stty").args(["-a", "-F", &device])).split_whitespace().any(|flag| flag == "echo")
+        run(Command::new("stty").args(["-a", "-F", &device]))
+            .split_whitespace()
+            .any(|flag| flag == "echo")
     }
 
     /// Presses one key, and waits for its effect. Keys that came together would count as a paste.
@@ -121,7 +140,9 @@ impl Terminal {
 
     fn client(&self) -> Command {
         let mut client = Command::new("tmux");
-        client.args(["-u", "-f", "/dev/null", "-S"]).arg(&self.socket);
+        client
+            .args(["-u", "-f", "/dev/null", "-S"])
+            .arg(&self.socket);
         client
     }
 }

@@ -83,7 +83,10 @@ impl World {
             program: program.into(),
             user: None,
             daemon: None,
-            directory: tempfile::Builder::new().prefix("cordon-test-").tempdir().unwrap(),
+            directory: tempfile::Builder::new()
+                .prefix("cordon-test-")
+                .tempdir()
+                .unwrap(),
         }
     }
 
@@ -100,7 +103,8 @@ impl World {
 
     /// The daemon's user.
     pub fn uid(&self) -> u32 {
-        self.user.map_or(rustix::process::geteuid().as_raw(), |(uid, _)| uid)
+        self.user
+            .map_or(rustix::process::geteuid().as_raw(), |(uid, _)| uid)
     }
 
     /// The program, at a path that any user can reach.
@@ -122,10 +126,24 @@ impl World {
     }
 
     pub fn write_config(&self) {
-        let Self { top, forge, worker, sandbox, repos, .. } = self;
-        let (api, command) = (&self.api_url, json!(["sh", "-c", format!("{PRELUDE}{}", self.script)]));
-        let runtime = self.runtime.filter(|_| !sandbox.contains("executor = 'host'"));
-        let runtime = runtime.map(|name| format!("runtime = '{name}'\n")).unwrap_or_default();
+        let Self {
+            top,
+            forge,
+            worker,
+            sandbox,
+            repos,
+            ..
+        } = self;
+        let (api, command) = (
+            &self.api_url,
+            json!(["sh", "-c", format!("{PRELUDE}{}", self.script)]),
+        );
+        let runtime = self
+            .runtime
+            .filter(|_| !sandbox.contains("executor = 'host'"));
+        let runtime = runtime
+            .map(|name| format!("runtime = '{name}'\n"))
+            .unwrap_or_default();
         let text = format!(
             "state_dir = 'state'\n{top}\n[github]\napi_url = '{api}'\n{forge}\n\
              [worker]\nharness = 'custom'\ncommand = {command}\n{worker}\n[sandbox]\n{runtime}{sandbox}\n{repos}\n"
@@ -137,7 +155,10 @@ impl World {
     pub fn start(&mut self) {
         self.spawn();
         until(|| {
-            assert!(self.daemon.as_mut().unwrap().try_wait().unwrap().is_none(), "the daemon has exited");
+            assert!(
+                self.daemon.as_mut().unwrap().try_wait().unwrap().is_none(),
+                "the daemon has exited"
+            );
             self.try_cordon(&["poll"]).status == 0
         });
     }
@@ -145,7 +166,11 @@ impl World {
     /// Like `start`, but does not wait.
     pub fn spawn(&mut self) {
         self.write_config();
-        let log = File::options().append(true).create(true).open(self.path("daemon.log")).unwrap();
+        let log = File::options()
+            .append(true)
+            .create(true)
+            .open(self.path("daemon.log"))
+            .unwrap();
         let mut daemon = self.command(&["daemon"]);
         if let Some((uid, gid)) = self.user {
             daemon.uid(uid).gid(gid);
@@ -194,7 +219,10 @@ impl World {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(arguments).current_dir(self.path("")).stdin(Stdio::null());
+        command
+            .args(arguments)
+            .current_dir(self.path(""))
+            .stdin(Stdio::null());
         command
             .env("CORDON_CONFIG", self.path("config.toml"))
             .env("HOME", self.path(""))
@@ -210,10 +238,21 @@ impl World {
             std::os::unix::fs::symlink(&self.program, self.path("bin/cordon")).unwrap();
         }
         let mut command = Command::new("sh");
-        command.args(["-ec", script, "sh"]).current_dir(self.path("")).stdin(Stdio::null()).env_clear();
+        command
+            .args(["-ec", script, "sh"])
+            .current_dir(self.path(""))
+            .stdin(Stdio::null())
+            .env_clear();
         command.envs(std::env::var_os("DOCKER_HOST").map(|engine| ("DOCKER_HOST", engine)));
         command
-            .env("PATH", format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap()))
+            .env(
+                "PATH",
+                format!(
+                    "{}:{}",
+                    self.path("bin").display(),
+                    std::env::var("PATH").unwrap()
+                ),
+            )
             .env("CORDON_CONFIG", self.path("config.toml"))
             .env("HOME", self.path(""))
             .envs(self.environment.clone());
@@ -244,7 +283,13 @@ impl World {
 
     /// Oldest first.
     pub fn jobs(&self) -> Vec<Value> {
-        self.json(&["jobs"]).as_array().unwrap().iter().rev().cloned().collect()
+        self.json(&["jobs"])
+            .as_array()
+            .unwrap()
+            .iter()
+            .rev()
+            .cloned()
+            .collect()
     }
 
     pub fn job(&self, id: u64) -> Value {
@@ -262,8 +307,13 @@ impl World {
         let issue = self.github.open_issue(repo, "maintainer", title, "Please.");
         issue.label("maintainer");
         let status = self.cordon(&["poll"]);
-        let job = self.jobs().into_iter().find(|job| job["repo"] == repo && job["number"] == issue.number);
-        job.unwrap_or_else(|| panic!("no job was made:\n{status}"))["id"].as_u64().unwrap()
+        let job = self
+            .jobs()
+            .into_iter()
+            .find(|job| job["repo"] == repo && job["number"] == issue.number);
+        job.unwrap_or_else(|| panic!("no job was made:\n{status}"))["id"]
+            .as_u64()
+            .unwrap()
     }
 
     #[track_caller]
@@ -278,7 +328,11 @@ impl World {
                 "job {id} came to rest, but not as {state}: {standing}\n{}",
                 self.log(id)
             );
-            if job["state"] == state { Ok(job) } else { Err(standing) }
+            if job["state"] == state {
+                Ok(job)
+            } else {
+                Err(standing)
+            }
         })
     }
 
@@ -286,7 +340,12 @@ impl World {
     #[track_caller]
     pub fn approve(&self, id: u64) -> Value {
         let job = self.wait(id, "awaiting_approval");
-        self.cordon(&["approve", &id.to_string(), "--plan", job["plan"]["digest"].as_str().unwrap()]);
+        self.cordon(&[
+            "approve",
+            &id.to_string(),
+            "--plan",
+            job["plan"]["digest"].as_str().unwrap(),
+        ]);
         job
     }
 
@@ -295,14 +354,24 @@ impl World {
     pub fn approve_anyway(&self, id: u64) {
         let job = self.job(id);
         let digest = job["plan"]["digest"].as_str().unwrap();
-        self.cordon(&["approve", &id.to_string(), "--plan", digest, "--override", "Meant"]);
+        self.cordon(&[
+            "approve",
+            &id.to_string(),
+            "--plan",
+            digest,
+            "--override",
+            "Meant",
+        ]);
     }
 
     /// Approves the plan, waits for the end, and returns the commit.
     #[track_caller]
     pub fn publish(&self, id: u64) -> String {
         self.approve(id);
-        self.wait(id, "done")["plan"]["actions"][0]["commit"].as_str().unwrap().into()
+        self.wait(id, "done")["plan"]["actions"][0]["commit"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     pub fn log(&self, id: u64) -> String {
@@ -325,7 +394,9 @@ impl World {
     }
 
     pub fn installation(&self) -> String {
-        self.database().query_row("SELECT id FROM installation", [], |row| row.get(0)).unwrap()
+        self.database()
+            .query_row("SELECT id FROM installation", [], |row| row.get(0))
+            .unwrap()
     }
 
     pub fn containers(&self) -> Vec<String> {
@@ -340,16 +411,23 @@ impl World {
     #[track_caller]
     pub fn until_clean(&self) {
         eventually(|| {
-            let directories =
-                ["work", "sandboxes/oci", "sandboxes/host"].map(|part| names(&self.path("state").join(part)));
+            let directories = ["work", "sandboxes/oci", "sandboxes/host"]
+                .map(|part| names(&self.path("state").join(part)));
             let left = [self.containers(), self.networks(), directories.concat()].concat();
-            if left.is_empty() { Ok(()) } else { Err(format!("{left:?}")) }
+            if left.is_empty() {
+                Ok(())
+            } else {
+                Err(format!("{left:?}"))
+            }
         });
     }
 
     fn ours(&self, list: &[&str]) -> Vec<String> {
         let filter = format!("label=cordon.installation={}", self.installation());
-        docker(&[list, &["--quiet", "--filter", &filter]].concat()).lines().map(Into::into).collect()
+        docker(&[list, &["--quiet", "--filter", &filter]].concat())
+            .lines()
+            .map(Into::into)
+            .collect()
     }
 }
 
@@ -387,8 +465,16 @@ impl Drop for World {
             [ -z "$2" ] || docker ps -aq --filter "label=cordon.installation=$2" | xargs -r docker rm -fv
             [ -z "$2" ] || docker network ls -q --filter "label=cordon.installation=$2" | xargs -r docker network rm
             umount -lq "$1/state"; chmod -R u+rwX "$1"; rm -rf "$1""#;
-        let installation =
-            if self.path("state/db/cordon.db").exists() { self.installation() } else { String::new() };
-        Command::new("sh").args(["-c", script, "sh"]).arg(self.path("")).arg(installation).output().ok();
+        let installation = if self.path("state/db/cordon.db").exists() {
+            self.installation()
+        } else {
+            String::new()
+        };
+        Command::new("sh")
+            .args(["-c", script, "sh"])
+            .arg(self.path(""))
+            .arg(installation)
+            .output()
+            .ok();
     }
 }

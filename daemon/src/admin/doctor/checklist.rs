@@ -27,11 +27,19 @@ pub struct Sightings<'a> {
 
 impl<'a> Sightings<'a> {
     pub fn of(log: &'a str, reached: bool) -> Self {
-        Self { seen: log.lines().filter_map(|line| line.split_once('=')).collect(), reached }
+        Self {
+            seen: log
+                .lines()
+                .filter_map(|line| line.split_once('='))
+                .collect(),
+            reached,
+        }
     }
 
     pub fn checks(&self, repo: &Repo, programs: &[String], scanner: &Scanner) -> Vec<Check> {
-        let Confinement::Container(container) = &repo.confinement else { return Vec::new() };
+        let Confinement::Container(container) = &repo.confinement else {
+            return Vec::new();
+        };
         let missing = self.get("missing");
         let observed = if missing.is_empty() {
             format!("the image has: {}", programs.join(", "))
@@ -59,8 +67,9 @@ impl<'a> Sightings<'a> {
 
     fn isolation(&self, runtime: Option<&str>) -> Check {
         let (user, kernel) = (self.get("Uid"), self.get("kernel"));
-        let is_powerless =
-            ["CapEff", "CapBnd"].iter().all(|set| self.get(set).bytes().all(|digit| digit == b'0'));
+        let is_powerless = ["CapEff", "CapBnd"]
+            .iter()
+            .all(|set| self.get(set).bytes().all(|digit| digit == b'0'));
         let is_shared = rustix::system::uname().release().to_string_lossy() == kernel;
         let observed = format!(
             "user {user}, {} capabilities, no-new-privileges {}, seccomp {}, kernel {kernel} ({})",
@@ -78,28 +87,38 @@ impl<'a> Sightings<'a> {
     }
 
     fn egress(&self, network: Network) -> Check {
-        let has_an_interface = self
-            .get("interfaces")
-            .split_whitespace()
-            .any(|name| ["eth", "en", "tap", "wl"].iter().any(|kind| name.starts_with(kind)));
+        let has_an_interface = self.get("interfaces").split_whitespace().any(|name| {
+            ["eth", "en", "tap", "wl"]
+                .iter()
+                .any(|kind| name.starts_with(kind))
+        });
         let proxy = Some(self.get("proxy")).filter(|status| !status.is_empty());
         let said = proxy
-            .map(|status| format!(". For an address that is not allowed, the proxy answered {status}"))
+            .map(|status| {
+                format!(". For an address that is not allowed, the proxy answered {status}")
+            })
             .unwrap_or_default();
-        let interfaces = Some(self.get("interfaces")).filter(|names| !names.is_empty()).unwrap_or("none");
+        let interfaces = Some(self.get("interfaces"))
+            .filter(|names| !names.is_empty())
+            .unwrap_or("none");
         Check::ok("default-deny egress", format!("interfaces: {interfaces}{said}"))
             .unless(network == Network::Unrestricted, Fail, "network = \"unrestricted\" denies nothing. Use \"allowlist\", if need be with allow = [\"*\"].")
             .unless(has_an_interface || proxy.is_some_and(|status| status != "403"), Fail, ENGINE_AT_FAULT)
     }
 
     fn files(&self, repo: &Repo) -> Check {
-        let allowed =
-            |place: &str| place == "/output" || place == "/workspace" && repo.tier.lets_the_worker_write();
+        let allowed = |place: &str| {
+            place == "/output" || place == "/workspace" && repo.tier.lets_the_worker_write()
+        };
         let sees_the_host = self.get("host_path") != "false";
         let observed = format!(
             "writable on disk: {}. The state directory is {}",
             self.get("writable"),
-            if sees_the_host { "VISIBLE" } else { "out of sight" }
+            if sees_the_host {
+                "VISIBLE"
+            } else {
+                "out of sight"
+            }
         );
         Check::ok("scoped file system", observed).unless(
             sees_the_host || !self.get("writable").split_whitespace().all(allowed),
@@ -109,11 +128,17 @@ impl<'a> Sightings<'a> {
     }
 
     fn credentials(&self, scanner: &Scanner) -> Check {
-        let variables =
-            || self.seen.iter().filter_map(|(name, value)| Some((name.strip_prefix("env ")?, value)));
-        let leaks =
-            variables().filter(|(_, value)| !scanner.find(value.as_bytes()).is_empty()).map(|(name, _)| name);
-        let found: Vec<_> = leaks.chain(self.get("credential_files").split_whitespace()).collect();
+        let variables = || {
+            self.seen
+                .iter()
+                .filter_map(|(name, value)| Some((name.strip_prefix("env ")?, value)))
+        };
+        let leaks = variables()
+            .filter(|(_, value)| !scanner.find(value.as_bytes()).is_empty())
+            .map(|(name, _)| name);
+        let found: Vec<_> = leaks
+            .chain(self.get("credential_files").split_whitespace())
+            .collect();
         let observed = match &found[..] {
             [] => format!(
                 "no secret in its {} variables, and none of the usual credential files",
@@ -129,14 +154,21 @@ impl<'a> Sightings<'a> {
     }
 
     fn separation(&self, network: Network) -> Check {
-        let (reached, sockets) = (self.reached || self.get("direct") != "false", self.get("sockets"));
+        let (reached, sockets) = (
+            self.reached || self.get("direct") != "false",
+            self.get("sockets"),
+        );
         let observed = format!(
             "a listener on the host's loopback was {}. Engine sockets: {}. Processes in sight: {}",
             if reached { "REACHED" } else { "not reached" },
             if sockets.is_empty() { "none" } else { sockets },
             self.get("processes")
         );
-        let sees_others = self.get("processes").parse().ok().is_none_or(|count: usize| count > OWN_PROCESSES);
+        let sees_others = self
+            .get("processes")
+            .parse()
+            .ok()
+            .is_none_or(|count: usize| count > OWN_PROCESSES);
         Check::ok("separation from the host", observed)
             .unless(network == Network::Unrestricted, Fail, "Its bridge leads to the host's other addresses, which were not tried. Use network = \"allowlist\".")
             .unless(reached || !sockets.is_empty() || sees_others, Fail, ENGINE_AT_FAULT)
@@ -149,7 +181,10 @@ mod tests {
 
     #[test]
     fn the_helpers_filter_is_not_taken_for_the_engines() {
-        let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
+        let kernel = rustix::system::uname()
+            .release()
+            .to_string_lossy()
+            .into_owned();
         let fails = |filters| {
             let log = format!(
                 "Uid=9\nCapEff=0\nCapBnd=0\nNoNewPrivs=1\nSeccomp=2\nSeccomp_filters={filters}\nkernel={kernel}"

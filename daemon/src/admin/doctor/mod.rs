@@ -29,7 +29,13 @@ pub enum Standing {
 
 impl Check {
     fn ok(name: &'static str, observed: impl Into<String>) -> Self {
-        Self { repos: String::new(), name, standing: Standing::Ok, observed: observed.into(), remedy: None }
+        Self {
+            repos: String::new(),
+            name,
+            standing: Standing::Ok,
+            observed: observed.into(),
+            remedy: None,
+        }
     }
 
     /// The worst of what is wrong decides.
@@ -46,12 +52,20 @@ impl Check {
 }
 
 /// `report` gets each check as it is made. When `stop` completes, what was started is cleaned up.
-pub async fn doctor(file: &Path, drill: bool, stop: impl Future<Output = ()>, mut report: impl FnMut(Check)) {
+pub async fn doctor(
+    file: &Path,
+    drill: bool,
+    stop: impl Future<Output = ()>,
+    mut report: impl FnMut(Check),
+) {
     let config = match Config::check(file).await {
         Ok(config) => config,
         Err(error) => return report(Check::failed("config", error, "Correct it as that says.")),
     };
-    report(Check::ok("config", format!("{} is valid, and its secrets can be read", file.display())));
+    report(Check::ok(
+        "config",
+        format!("{} is valid, and its secrets can be read", file.display()),
+    ));
     let interrupted = CancellationToken::new();
     let mut checks = std::pin::pin!(check_all(&config, drill, &interrupted, &mut report));
     tokio::select! {
@@ -71,20 +85,35 @@ async fn check_all(
         setup::host(config).await.into_iter().for_each(&mut *report);
         for repo in &config.repos {
             let checks = [Some(setup::forge(repo).await), setup::model(repo).await];
-            checks
-                .into_iter()
-                .flatten()
-                .for_each(|check| report(Check { repos: repo.name.clone(), ..check }));
+            checks.into_iter().flatten().for_each(|check| {
+                report(Check {
+                    repos: repo.name.clone(),
+                    ..check
+                })
+            });
         }
     };
     interrupted.run_until_cancelled(outside).await;
 
     // Repositories with the same sandbox share one probe.
     let key = |repo: &crate::config::Repo| {
-        (repo.confinement.clone(), repo.tier, repo.worker.command.clone(), repo.auto_approve.clone())
+        (
+            repo.confinement.clone(),
+            repo.tier,
+            repo.worker.command.clone(),
+            repo.auto_approve.clone(),
+        )
     };
-    for (index, repo) in config.repos.iter().enumerate().take_while(|_| !interrupted.is_cancelled()) {
-        if config.repos[..index].iter().any(|earlier| key(earlier) == key(repo)) {
+    for (index, repo) in config
+        .repos
+        .iter()
+        .enumerate()
+        .take_while(|_| !interrupted.is_cancelled())
+    {
+        if config.repos[..index]
+            .iter()
+            .any(|earlier| key(earlier) == key(repo))
+        {
             continue;
         }
         let alike: Vec<_> = config
@@ -97,15 +126,29 @@ async fn check_all(
             Confinement::Host => {
                 let remedy = "Remove executor = \"host\", and give it an `image`.";
                 vec![
-                    Check::ok("runtime isolation", "none: workers run on the host, with the daemon's rights")
-                        .unless(true, Standing::Fail, remedy),
+                    Check::ok(
+                        "runtime isolation",
+                        "none: workers run on the host, with the daemon's rights",
+                    )
+                    .unless(true, Standing::Fail, remedy),
                 ]
             }
-            Confinement::Container(_) => rehearsal::rehearse(config, repo, drill, interrupted).await,
+            Confinement::Container(_) => {
+                rehearsal::rehearse(config, repo, drill, interrupted).await
+            }
         };
-        checks.into_iter().for_each(|check| report(Check { repos: alike.join(", "), ..check }));
+        checks.into_iter().for_each(|check| {
+            report(Check {
+                repos: alike.join(", "),
+                ..check
+            })
+        });
     }
     if interrupted.is_cancelled() {
-        report(Check::failed("doctor", anyhow::anyhow!("it was interrupted"), "Run it again."));
+        report(Check::failed(
+            "doctor",
+            anyhow::anyhow!("it was interrupted"),
+            "Run it again.",
+        ));
     }
 }

@@ -23,30 +23,45 @@ pub async fn host(config: &Config) -> Vec<Check> {
             .err()
             .map(|error| Check::failed("git", error, "Put a newer git on PATH.")),
     );
-    let nearest =
-        config.state_dir.ancestors().find(|directory| directory.exists()).unwrap_or(&config.state_dir);
-    checks.push(match access(nearest, Access::WRITE_OK).and_then(|()| statvfs(nearest)) {
-        Err(error) => Check::failed(
-            "disk",
-            anyhow::anyhow!("{}: {error}", nearest.display()),
-            "Run this as the daemon's user, or correct `state_dir`.",
-        ),
-        Ok(disk) => {
-            let free = ByteSize(disk.f_bavail * disk.f_frsize);
-            Check::ok("disk", format!("{free} free for {}", config.state_dir.display()))
-                .unless(free < LOW_DISK, Standing::Warn, "Free some space, or move `state_dir`.")
+    let nearest = config
+        .state_dir
+        .ancestors()
+        .find(|directory| directory.exists())
+        .unwrap_or(&config.state_dir);
+    checks.push(
+        match access(nearest, Access::WRITE_OK).and_then(|()| statvfs(nearest)) {
+            Err(error) => Check::failed(
+                "disk",
+                anyhow::anyhow!("{}: {error}", nearest.display()),
+                "Run this as the daemon's user, or correct `state_dir`.",
+            ),
+            Ok(disk) => {
+                let free = ByteSize(disk.f_bavail * disk.f_frsize);
+                Check::ok(
+                    "disk",
+                    format!("{free} free for {}", config.state_dir.display()),
+                )
+                .unless(
+                    free < LOW_DISK,
+                    Standing::Warn,
+                    "Free some space, or move `state_dir`.",
+                )
                 .unless(
                     disk.f_flag.contains(StatVfsMountFlags::NOEXEC),
                     Standing::Fail,
                     "Move `state_dir` to a file system that allows execution.",
                 )
-        }
-    });
+            }
+        },
+    );
     let layout = Layout::visit(&config.state_dir);
     if layout.database().exists() {
         let verified = async { AuditLog::open(&config.state_dir)?.verify(None).await }.await;
         checks.push(match verified {
-            Ok(found) => Check::ok("audit log", format!("its {} entries are whole", found.head.seq)),
+            Ok(found) => Check::ok(
+                "audit log",
+                format!("its {} entries are whole", found.head.seq),
+            ),
             Err(error) => Check::failed(
                 "audit log",
                 error,
@@ -87,7 +102,9 @@ pub async fn model(repo: &Repo) -> Option<Check> {
     let model = repo.model.as_ref()?;
     let url = &model.url;
     let list = async {
-        let key = OptionFuture::from(model.key.as_ref().map(Secret::get)).await.transpose()?;
+        let key = OptionFuture::from(model.key.as_ref().map(Secret::get))
+            .await
+            .transpose()?;
         list_models(model.api, url, key.as_ref()).await
     };
     Some(match list.await {
@@ -98,24 +115,34 @@ pub async fn model(repo: &Repo) -> Option<Check> {
         ),
         Ok((status, reply)) => {
             let reply = String::from_utf8_lossy(&reply);
-            let unlisted: Vec<_> =
-                model.names.iter().filter(|name| !reply.contains(*name)).cloned().collect();
-            Check::ok("model", format!("{url} answered {status} for its list of models"))
-                .unless(
-                    !unlisted.is_empty(),
-                    Standing::Warn,
-                    format!("It does not list {}. Check `model.name`.", unlisted.join(", ")),
-                )
-                .unless(
-                    !status.is_success(),
-                    Standing::Warn,
-                    "Check `model.url`, unless this server keeps no such list.",
-                )
-                .unless(
-                    matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN),
-                    Standing::Fail,
-                    "Correct `model.key`.",
-                )
+            let unlisted: Vec<_> = model
+                .names
+                .iter()
+                .filter(|name| !reply.contains(*name))
+                .cloned()
+                .collect();
+            Check::ok(
+                "model",
+                format!("{url} answered {status} for its list of models"),
+            )
+            .unless(
+                !unlisted.is_empty(),
+                Standing::Warn,
+                format!(
+                    "It does not list {}. Check `model.name`.",
+                    unlisted.join(", ")
+                ),
+            )
+            .unless(
+                !status.is_success(),
+                Standing::Warn,
+                "Check `model.url`, unless this server keeps no such list.",
+            )
+            .unless(
+                matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN),
+                Standing::Fail,
+                "Correct `model.key`.",
+            )
         }
     })
 }

@@ -67,9 +67,9 @@ pub fn admit(pull: &Pull, latest: Option<&Job>, policy: ReviewPolicy, now: Times
     match same {
         Some(job) if !dropped(&job) => Admission::Covered,
         _ if pull.fork && policy.forks == Forks::Off => Admission::Skip(FORKS_ARE_OFF.into()),
-        _ if pull.fork && policy.forks == Forks::OnRequest && !asked => {
-            Admission::Skip("it comes from a fork, and waits for a writer to comment `/cordon review`".into())
-        }
+        _ if pull.fork && policy.forks == Forks::OnRequest && !asked => Admission::Skip(
+            "it comes from a fork, and waits for a writer to comment `/cordon review`".into(),
+        ),
         _ if pull.draft => Admission::Skip("it is a draft".into()),
         Some(job) => Admission::Reopen(job.id),
         None if is_dead(pull, now) && latest.is_none() => Admission::Skip(format!(
@@ -80,7 +80,9 @@ pub fn admit(pull: &Pull, latest: Option<&Job>, policy: ReviewPolicy, now: Times
 }
 
 pub fn is_dead(pull: &Pull, now: Timestamp) -> bool {
-    pull.issue.updated_at.is_some_and(|at| at < now - Duration::from_secs(DEAD_AFTER_DAYS * 24 * 60 * 60))
+    pull.issue
+        .updated_at
+        .is_some_and(|at| at < now - Duration::from_secs(DEAD_AFTER_DAYS * 24 * 60 * 60))
 }
 
 /// The event that ends a review or a revision that is no longer wanted. A review that has started outlives a push.
@@ -89,14 +91,19 @@ pub fn revocation(job: &Job, pull: Option<&Pull>, policy: ReviewPolicy) -> Optio
     let superseded = |why: &str| Some(Event::Superseded { why: why.into() });
     let (revision, asked) = (&job.progress.base, !job.origin.commands.is_empty());
     let unusable = job.progress.plan.is_none()
-        && matches!(job.progress.reason, Some(Reason::UnusableCommit | Reason::Stale));
+        && matches!(
+            job.progress.reason,
+            Some(Reason::UnusableCommit | Reason::Stale)
+        );
     let unstarted = unusable || matches!(job.progress.state, State::Queued | State::Preparing);
     match pull.filter(|pull| pull.issue.open) {
         // An author must not be able to clear a quarantine, by a push or by closing and reopening.
         _ if job.progress.is_quarantined() => None,
         Some(_) if job.origin.kind == Kind::Revise => None,
         _ if !policy.enabled && job.origin.kind == Kind::Review => withdrawn("`review` is off"),
-        _ if job.origin.is_fork() && policy.forks == Forks::Off => withdrawn("`review_forks` is off"),
+        _ if job.origin.is_fork() && policy.forks == Forks::Off => {
+            withdrawn("`review_forks` is off")
+        }
         _ if job.origin.is_fork() && policy.forks == Forks::OnRequest && !asked => {
             withdrawn("no writer has asked for it")
         }
@@ -107,7 +114,9 @@ pub fn revocation(job: &Job, pull: Option<&Pull>, policy: ReviewPolicy) -> Optio
         Some(pull) if unstarted && pull.revision.commit != revision.commit => {
             superseded("a newer revision was pushed")
         }
-        Some(pull) if unstarted && pull.draft && !asked => withdrawn("the pull request is a draft again"),
+        Some(pull) if unstarted && pull.draft && !asked => {
+            withdrawn("the pull request is a draft again")
+        }
         Some(_) => None,
     }
 }

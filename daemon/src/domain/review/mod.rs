@@ -28,7 +28,9 @@ pub enum Verdict {
     Fail,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Severity {
@@ -60,8 +62,14 @@ impl Review {
     /// A blocking finding means FAIL, whatever the worker claims.
     pub fn new(claimed: Verdict, mut findings: Vec<Finding>, merge_base: Sha) -> Self {
         findings.sort_by_key(|finding| finding.severity);
-        let blocked = findings.iter().any(|finding| finding.severity == Severity::Blocking);
-        Self { verdict: if blocked { Verdict::Fail } else { claimed }, findings, merge_base }
+        let blocked = findings
+            .iter()
+            .any(|finding| finding.severity == Severity::Blocking);
+        Self {
+            verdict: if blocked { Verdict::Fail } else { claimed },
+            findings,
+            merge_base,
+        }
     }
 }
 
@@ -69,13 +77,19 @@ impl Finding {
     /// `path:line`, or as much of that as is known.
     pub fn place(&self) -> Option<Untrusted> {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        self.path.as_ref().map(|path| format!("{}{line}", path.raw()).into())
+        self.path
+            .as_ref()
+            .map(|path| format!("{}{line}", path.raw()).into())
     }
 
     /// What makes a finding the same one in a later revision, where its line may have moved.
     pub fn key(&self) -> Digest {
-        let words: Vec<_> =
-            self.title.raw().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let words: Vec<_> = self
+            .title
+            .raw()
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
         Digest::of(format!(
             "{}\0{}",
             self.path.as_ref().map_or("", Untrusted::raw),

@@ -37,7 +37,14 @@ pub enum How {
 impl Mutations {
     /// `None` if nothing was changed.
     pub fn sentence(&self, who: &str) -> Option<String> {
-        let more = if self.count > 1 { format!(" and {} more", self.count - 1) } else { String::new() };
-        Some(format!("{who} changed {}{more}", shorten(&self.files.first()?.path, 200)))
+        let more = if self.count > 1 {
+            format!(" and {} more", self.count - 1)
+        } else {
+            String::new()
+        };
+        Some(format!(
+            "{who} changed {}{more}",
+            shorten(&self.files.first()?.path, 200)
+        ))
     }
 }

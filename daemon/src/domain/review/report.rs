@@ -34,33 +34,59 @@ pub struct Report<'a> {
 impl Report<'_> {
     /// `posted` has the keys of the findings that earlier revisions put inline.
     /// The status comes last, so that it never points to a comment that is not there.
-    pub fn actions(&self, number: u64, style: CommentStyle, posted: &HashSet<Digest>) -> Vec<Action> {
+    pub fn actions(
+        &self,
+        number: u64,
+        style: CommentStyle,
+        posted: &HashSet<Digest>,
+    ) -> Vec<Action> {
         let commit = self.job.progress.base.commit.clone();
-        let marker = |start: &str| format!("\n\n{start}{}:{} -->", self.installation, self.job.run());
+        let marker =
+            |start: &str| format!("\n\n{start}{}:{} -->", self.installation, self.job.run());
         let (text, listed) = self.comment();
         let mut actions = vec![match style {
-            CommentStyle::Sticky => Action::StickyComment { number, body: text + &marker(STICKY_MARKER) },
-            CommentStyle::PerRevision => {
-                Action::Comment { number, body: text + &marker(&format!("{MARKER}revision:")) }
-            }
+            CommentStyle::Sticky => Action::StickyComment {
+                number,
+                body: text + &marker(STICKY_MARKER),
+            },
+            CommentStyle::PerRevision => Action::Comment {
+                number,
+                body: text + &marker(&format!("{MARKER}revision:")),
+            },
         }];
 
-        let fresh = self.review.findings[..listed].iter().filter(|finding| !posted.contains(&finding.key()));
+        let fresh = self.review.findings[..listed]
+            .iter()
+            .filter(|finding| !posted.contains(&finding.key()));
         let comments: Vec<_> = fresh.filter_map(inline).take(MAX_INLINE).collect();
         if !comments.is_empty() {
             let body = format!(
                 "Cordon's findings on lines of {commit}. Its comment has them all.{}",
                 marker(&format!("{MARKER}inline:"))
             );
-            actions.push(Action::InlineComments { number, commit: commit.clone(), body, comments });
+            actions.push(Action::InlineComments {
+                number,
+                commit: commit.clone(),
+                body,
+                comments,
+            });
         }
 
-        let count =
-            |severity| self.review.findings.iter().filter(|finding| finding.severity == severity).count();
+        let count = |severity| {
+            self.review
+                .findings
+                .iter()
+                .filter(|finding| finding.severity == severity)
+                .count()
+        };
         let description = format!(
             "{}{}: {} blocking, {} to consider (job {})",
             self.verdict(),
-            if self.mutated { ", by an operator's override" } else { "" },
+            if self.mutated {
+                ", by an operator's override"
+            } else {
+                ""
+            },
             count(Severity::Blocking),
             count(Severity::Warning) + count(Severity::Suggestion),
             self.job.id
@@ -79,13 +105,22 @@ impl Report<'_> {
         let mut entries = Vec::new();
         let mut used = 0;
         for (index, finding) in self.review.findings.iter().enumerate() {
-            let starts_a_group = index == 0 || self.review.findings[index - 1].severity != finding.severity;
-            let heading =
-                if starts_a_group { format!("\n\n### {}", group(finding.severity)) } else { String::new() };
-            let place =
-                finding.place().map(|place| format!(" at {}", posted::code(&place, MAX_HEADLINE_PART)));
+            let starts_a_group =
+                index == 0 || self.review.findings[index - 1].severity != finding.severity;
+            let heading = if starts_a_group {
+                format!("\n\n### {}", group(finding.severity))
+            } else {
+                String::new()
+            };
+            let place = finding
+                .place()
+                .map(|place| format!(" at {}", posted::code(&place, MAX_HEADLINE_PART)));
             let title = posted::inline(&finding.title, MAX_HEADLINE_PART);
-            let entry = format!("{heading}\n\n**{}.** {title}{}", index + 1, place.unwrap_or_default());
+            let entry = format!(
+                "{heading}\n\n**{}.** {title}{}",
+                index + 1,
+                place.unwrap_or_default()
+            );
             if used + entry.len() > MAX_HEADLINES {
                 break;
             }
@@ -131,7 +166,10 @@ impl Report<'_> {
             posted::code(&revision.branch.as_str().into(), MAX_HEADLINE_PART)
         );
         if self.binary_files > 0 {
-            text += &format!(" Binary files, which the diff does not show: {}.", self.binary_files);
+            text += &format!(
+                " Binary files, which the diff does not show: {}.",
+                self.binary_files
+            );
         }
         text + &paragraph(self.summary, MAX_TEXT)
     }
@@ -142,10 +180,23 @@ impl Report<'_> {
 }
 
 fn inline(finding: &Finding) -> Option<InlineComment> {
-    let (path, line) = finding.path.as_ref().zip(finding.line).filter(|_| finding.in_diff)?;
+    let (path, line) = finding
+        .path
+        .as_ref()
+        .zip(finding.line)
+        .filter(|_| finding.in_diff)?;
     let title = posted::inline(&finding.title, MAX_HEADLINE_PART);
-    let body = format!("**{}:** {title}{}", finding.severity, paragraph(&finding.body, MAX_TEXT));
-    Some(InlineComment { path: path.raw().into(), line, body, key: finding.key() })
+    let body = format!(
+        "**{}:** {title}{}",
+        finding.severity,
+        paragraph(&finding.body, MAX_TEXT)
+    );
+    Some(InlineComment {
+        path: path.raw().into(),
+        line,
+        body,
+        key: finding.key(),
+    })
 }
 
 fn paragraph(text: &Untrusted, bytes: usize) -> String {

@@ -5,12 +5,25 @@ use super::*;
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 
 fn after(events: impl IntoIterator<Item = Event>) -> Result<Progress, Refusal> {
-    let base = Base { branch: "main".into(), commit: "a".repeat(40).try_into().unwrap() };
-    events.into_iter().try_fold(Progress::queued(base), |job, event| transition(&job, &event, NOW))
+    let base = Base {
+        branch: "main".into(),
+        commit: "a".repeat(40).try_into().unwrap(),
+    };
+    events
+        .into_iter()
+        .try_fold(Progress::queued(base), |job, event| {
+            transition(&job, &event, NOW)
+        })
 }
 
 fn running() -> Vec<Event> {
-    vec![Event::Scheduled, Event::Started { controls: BTreeMap::new(), merge_base: None }]
+    vec![
+        Event::Scheduled,
+        Event::Started {
+            controls: BTreeMap::new(),
+            merge_base: None,
+        },
+    ]
 }
 
 fn then(mut events: Vec<Event>, event: Event) -> Vec<Event> {
@@ -29,11 +42,23 @@ fn planned() -> Event {
 }
 
 fn at_the_gate() -> Vec<Event> {
-    then(then(running(), Event::Exited { failure: None, outage: None }), planned())
+    then(
+        then(
+            running(),
+            Event::Exited {
+                failure: None,
+                outage: None,
+            },
+        ),
+        planned(),
+    )
 }
 
 fn approval(plan: &str, reason: Option<&str>) -> Event {
-    Event::Approved { plan: Digest::of(plan), override_reason: reason.map(Into::into) }
+    Event::Approved {
+        plan: Digest::of(plan),
+        override_reason: reason.map(Into::into),
+    }
 }
 
 fn worker_failed() -> Event {
@@ -46,11 +71,18 @@ fn worker_failed() -> Event {
 }
 
 fn outage() -> Event {
-    Event::InfrastructureFailed { cause: "engine".into(), not_before: None }
+    Event::InfrastructureFailed {
+        cause: "engine".into(),
+        not_before: None,
+    }
 }
 
 fn refused() -> Event {
-    Event::Flagged { reason: Reason::PublishRefused, detail: String::new(), summary: None }
+    Event::Flagged {
+        reason: Reason::PublishRefused,
+        detail: String::new(),
+        summary: None,
+    }
 }
 
 fn repeated(times: usize, events: Vec<Event>) -> Progress {
@@ -68,7 +100,10 @@ fn worker_failures_back_off_and_use_up_the_attempts() {
 #[test]
 fn an_outage_before_the_start_costs_nothing_however_long_it_lasts() {
     let job = repeated(100, vec![Event::Scheduled, outage()]);
-    assert_eq!((job.state, job.attempts_spent, job.runs_lost), (State::Queued, 0, 0));
+    assert_eq!(
+        (job.state, job.attempts_spent, job.runs_lost),
+        (State::Queued, 0, 0)
+    );
     assert_eq!(job.wait.unwrap().until.as_second(), 300);
 }
 
@@ -76,28 +111,57 @@ fn an_outage_before_the_start_costs_nothing_however_long_it_lasts() {
 fn the_third_lost_run_needs_attention() {
     assert_eq!(repeated(2, then(running(), outage())).state, State::Queued);
     let job = repeated(3, then(running(), outage()));
-    assert_eq!((job.reason, job.attempts_spent), (Some(Reason::RunsLost), 0));
+    assert_eq!(
+        (job.reason, job.attempts_spent),
+        (Some(Reason::RunsLost), 0)
+    );
 }
 
 #[test]
 fn an_approval_names_the_plan_and_overrides_only_with_a_reason() {
-    assert_eq!(after(then(at_the_gate(), approval("other", None))), Err(Refusal::OtherPlan));
-    assert_eq!(after(then(at_the_gate(), approval("plan", Some("why")))), Err(Refusal::NothingToOverride));
+    assert_eq!(
+        after(then(at_the_gate(), approval("other", None))),
+        Err(Refusal::OtherPlan)
+    );
+    assert_eq!(
+        after(then(at_the_gate(), approval("plan", Some("why")))),
+        Err(Refusal::NothingToOverride)
+    );
     let flagged = then(then(at_the_gate(), approval("plan", None)), refused());
     for reason in [None, Some(" ")] {
         let refusal = after(then(flagged.clone(), approval("plan", reason)));
         assert_eq!(refusal, Err(Refusal::NeedsOverride(Reason::PublishRefused)));
     }
-    assert_eq!(after(then(flagged, approval("plan", Some("why")))).unwrap().state, State::Publishing);
+    assert_eq!(
+        after(then(flagged, approval("plan", Some("why"))))
+            .unwrap()
+            .state,
+        State::Publishing
+    );
 }
 
 #[test]
 fn a_job_that_may_have_written_is_not_run_again() {
-    let begun = then(then(at_the_gate(), approval("plan", None)), Event::WriteBegun { action: 0 });
-    let retry =
-        |events| after(then(then(events, Event::Killed), Event::Retried { note: None, continues: false }));
+    let begun = then(
+        then(at_the_gate(), approval("plan", None)),
+        Event::WriteBegun { action: 0 },
+    );
+    let retry = |events| {
+        after(then(
+            then(events, Event::Killed),
+            Event::Retried {
+                note: None,
+                continues: false,
+            },
+        ))
+    };
     assert_eq!(retry(begun.clone()), Err(Refusal::HasPublished));
-    assert_eq!(retry(then(begun, Event::WriteAbsent { action: 0 })).unwrap().plan, None);
+    assert_eq!(
+        retry(then(begun, Event::WriteAbsent { action: 0 }))
+            .unwrap()
+            .plan,
+        None
+    );
 }
 
 proptest! {

@@ -90,7 +90,11 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    pub const GET: Call<'static> = Call { method: &Method::GET, body: None, etag: None };
+    pub const GET: Call<'static> = Call {
+        method: &Method::GET,
+        body: None,
+        etag: None,
+    };
 }
 
 impl Api {
@@ -108,7 +112,11 @@ impl Api {
             pace: sync::Mutex::new(Pace::for_host(settings.url.host_str().unwrap_or_default())),
             cache: Mutex::default(),
         };
-        Ok(Self { account: Arc::new(account), credential: Credential::Absent }.signed_in(&settings.identity))
+        Ok(Self {
+            account: Arc::new(account),
+            credential: Credential::Absent,
+        }
+        .signed_in(&settings.identity))
     }
 
     pub fn signed_in(&self, identity: &Identity) -> Self {
@@ -119,7 +127,10 @@ impl Api {
     }
 
     pub fn with(&self, credential: Credential) -> Self {
-        Self { account: self.account.clone(), credential }
+        Self {
+            account: self.account.clone(),
+            credential,
+        }
     }
 
     pub fn host(&self) -> &str {
@@ -128,14 +139,23 @@ impl Api {
 
     pub fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();
-        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
+        url.set_path(&format!(
+            "{}/{path}",
+            self.base.path().trim_end_matches('/')
+        ));
         url
     }
 
     /// Enterprise Server has it beside `/api/v3`, not below.
     pub fn graphql_url(&self) -> Url {
         let mut url = self.base.clone();
-        url.set_path(&format!("{}/graphql", self.base.path().trim_end_matches('/').trim_end_matches("/v3")));
+        url.set_path(&format!(
+            "{}/graphql",
+            self.base
+                .path()
+                .trim_end_matches('/')
+                .trim_end_matches("/v3")
+        ));
         url
     }
 
@@ -147,12 +167,13 @@ impl Api {
     pub fn token(&self) -> BoxFuture<'_, Result<SecretString>> {
         Box::pin(async move {
             match &self.credential {
-                Credential::Absent => {
-                    Err(Error::Unusable("Cordon has a bug here: a request has no credential".into()))
-                }
-                Credential::Personal(token) => {
-                    token.get().await.map_err(|fault| Error::Unusable(format!("github.token: {fault}")))
-                }
+                Credential::Absent => Err(Error::Unusable(
+                    "Cordon has a bug here: a request has no credential".into(),
+                )),
+                Credential::Personal(token) => token
+                    .get()
+                    .await
+                    .map_err(|fault| Error::Unusable(format!("github.token: {fault}"))),
                 Credential::Reader(installation) => installation.read_token().await,
                 Credential::Signed(token, _) | Credential::Fixed(token) => Ok(token.clone()),
             }
@@ -161,8 +182,14 @@ impl Api {
 
     /// It is sent even while a rate limit holds. A token that GitHub no longer knows is as good as revoked.
     pub async fn revoke_own_token(&self) -> Result<()> {
-        let call = Call { method: &Method::DELETE, body: None, etag: None };
-        let reply = self.attempt(&self.url("installation/token"), call, &self.token().await?).await?;
+        let call = Call {
+            method: &Method::DELETE,
+            body: None,
+            etag: None,
+        };
+        let reply = self
+            .attempt(&self.url("installation/token"), call, &self.token().await?)
+            .await?;
         if reply.status.is_success() || reply.status == StatusCode::UNAUTHORIZED {
             Ok(())
         } else {
@@ -172,7 +199,13 @@ impl Api {
 
     /// Writes go one at a time, at least `interval` apart. A redirect is followed only if it ends in
     /// `renamed`, since any other leads out of the repository.
-    pub async fn write(&self, call: Call<'_>, url: Url, renamed: &str, interval: Duration) -> Result<Reply> {
+    pub async fn write(
+        &self,
+        call: Call<'_>,
+        url: Url,
+        renamed: &str,
+        interval: Duration,
+    ) -> Result<Reply> {
         let mut pace = self.pace.lock().await;
         tokio::time::sleep(pace.delay(interval)?).await;
         let reply = self.send_within(&url, call, renamed).await;
@@ -183,7 +216,10 @@ impl Api {
     /// Like `send`, but follows a redirect to an address that ends in `renamed`.
     pub async fn send_within(&self, url: &Url, call: Call<'_>, renamed: &str) -> Result<Reply> {
         let reply = self.send(url, call).await?;
-        match reply.location(url).filter(|location| location.path().ends_with(renamed)) {
+        match reply
+            .location(url)
+            .filter(|location| location.path().ends_with(renamed))
+        {
             Some(location) => self.send(&location, call).await,
             None => Ok(reply),
         }
@@ -198,7 +234,10 @@ impl Api {
                 None => return Ok(reply),
             }
         }
-        Err(Error::unavailable(format!("{} redirects without end", self.dialect)))
+        Err(Error::unavailable(format!(
+            "{} redirects without end",
+            self.dialect
+        )))
     }
 
     /// One request. What is wrong whatever was asked is an error; other statuses are the caller's.
@@ -225,10 +264,13 @@ impl Api {
 
     async fn rejected(&self, token: &SecretString, complaint: String) -> Error {
         let (secret, advice) = match &self.credential {
-            Credential::Personal(secret) => (secret, "The token is wrong or has expired: replace it"),
-            Credential::Signed(_, key) => {
-                (key, "Check the App's `id` and `private_key`, and this host's clock")
+            Credential::Personal(secret) => {
+                (secret, "The token is wrong or has expired: replace it")
             }
+            Credential::Signed(_, key) => (
+                key,
+                "Check the App's `id` and `private_key`, and this host's clock",
+            ),
             Credential::Reader(installation) => {
                 installation.forget(token).await;
                 return Error::unavailable(complaint);
@@ -240,12 +282,17 @@ impl Api {
     }
 
     async fn attempt(&self, url: &Url, call: Call<'_>, token: &SecretString) -> Result<Reply> {
-        let mut reply = match tokio::time::timeout(REQUEST_TIME, self.exchange(url, call, token)).await {
+        let mut reply = match tokio::time::timeout(REQUEST_TIME, self.exchange(url, call, token))
+            .await
+        {
             Ok(Ok(reply)) => reply,
             Ok(Err(error)) => {
                 let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
                 let cause = cause.map_or(error.to_string(), ToString::to_string);
-                return Err(Error::unavailable(format!("cannot reach {}: {cause}", self.host())));
+                return Err(Error::unavailable(format!(
+                    "cannot reach {}: {cause}",
+                    self.host()
+                )));
             }
             Err(_) => {
                 return Err(Error::unavailable(format!(
@@ -255,8 +302,9 @@ impl Api {
             }
         };
         if !reply.status.is_success() {
-            reply.body =
-                String::from_utf8_lossy(&reply.body).replace(token.expose_secret(), "[secret]").into();
+            reply.body = String::from_utf8_lossy(&reply.body)
+                .replace(token.expose_secret(), "[secret]")
+                .into();
         }
         Ok(reply)
     }
@@ -267,7 +315,8 @@ impl Api {
         call: Call<'_>,
         token: &SecretString,
     ) -> std::result::Result<Reply, Box<dyn std::error::Error + Send + Sync>> {
-        let mut authorization = HeaderValue::from_str(&format!("Bearer {}", token.expose_secret()))?;
+        let mut authorization =
+            HeaderValue::from_str(&format!("Bearer {}", token.expose_secret()))?;
         authorization.set_sensitive(true);
         let mut request = http::Request::builder()
             .method(call.method)
@@ -279,8 +328,11 @@ impl Api {
         if let Some(etag) = call.etag {
             request = request.header(header::IF_NONE_MATCH, etag);
         }
-        let (head, body) =
-            self.client.execute(self.client.build_request(request, call.body)?).await?.into_parts();
+        let (head, body) = self
+            .client
+            .execute(self.client.build_request(request, call.body)?)
+            .await?
+            .into_parts();
         Ok(Reply {
             from: self.dialect,
             status: head.status,
@@ -306,7 +358,11 @@ impl Reply {
 
     /// Like `json`, for the reply to a write.
     pub fn accepted<T: DeserializeOwned>(&self) -> Result<T> {
-        if self.status.is_success() { self.json() } else { Err(Error::Refused(self.complaint())) }
+        if self.status.is_success() {
+            self.json()
+        } else {
+            Err(Error::Refused(self.complaint()))
+        }
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -314,19 +370,38 @@ impl Reply {
     }
 
     fn location(&self, asked: &Url) -> Option<Url> {
-        asked.join(self.header("location").filter(|_| self.status.is_redirection())?).ok()
+        asked
+            .join(
+                self.header("location")
+                    .filter(|_| self.status.is_redirection())?,
+            )
+            .ok()
     }
 
     /// The forge's own words. `errors` may be absent, a list of objects or a list of strings.
     pub fn complaint(&self) -> String {
         let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        let details = body["errors"].as_array().into_iter().flatten().map(|error| {
-            error.as_str().or(error["message"].as_str()).map_or_else(|| error.to_string(), Into::into)
-        });
-        let needed =
-            self.header("x-accepted-github-permissions").filter(|_| self.status == StatusCode::FORBIDDEN);
+        let details = body["errors"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|error| {
+                error
+                    .as_str()
+                    .or(error["message"].as_str())
+                    .map_or_else(|| error.to_string(), Into::into)
+            });
+        let needed = self
+            .header("x-accepted-github-permissions")
+            .filter(|_| self.status == StatusCode::FORBIDDEN);
         let mut parts = vec![format!("{} answered {}", self.from, self.status)];
-        parts.extend(body["message"].as_str().map(Into::into).into_iter().chain(details));
+        parts.extend(
+            body["message"]
+                .as_str()
+                .map(Into::into)
+                .into_iter()
+                .chain(details),
+        );
         parts.extend(needed.map(|needed| format!("the token needs {needed}")));
         shorten(&parts.join(": "), 500)
     }

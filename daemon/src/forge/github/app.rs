@@ -36,11 +36,16 @@ pub type Permissions = BTreeMap<&'static str, &'static str>;
 
 /// The most that any token for this repository is given.
 pub fn needs(workflow: &Workflow) -> Permissions {
-    let reads = ["checks", "statuses"].into_iter().filter(|_| workflow.revise.on_failed_check);
+    let reads = ["checks", "statuses"]
+        .into_iter()
+        .filter(|_| workflow.revise.on_failed_check);
     let writes = ["contents", "issues", "pull_requests"]
         .into_iter()
         .chain(workflow.review.enabled.then_some("statuses"));
-    reads.map(|name| (name, "read")).chain(writes.map(|name| (name, "write"))).collect()
+    reads
+        .map(|name| (name, "read"))
+        .chain(writes.map(|name| (name, "write")))
+        .collect()
 }
 
 pub struct Installation {
@@ -114,16 +119,28 @@ impl Installation {
         {
             Some(token) => Ok(token.secret.clone()),
             None => {
-                self.mint(&mut state, None, self.needs.keys().map(|name| (*name, "read")).collect()).await
+                self.mint(
+                    &mut state,
+                    None,
+                    self.needs.keys().map(|name| (*name, "read")).collect(),
+                )
+                .await
             }
         }
     }
 
-    pub async fn write_token(&self, job: JobId, actions: &[Action], on_a_pull: bool) -> Result<SecretString> {
+    pub async fn write_token(
+        &self,
+        job: JobId,
+        actions: &[Action],
+        on_a_pull: bool,
+    ) -> Result<SecretString> {
         let needs = |action: &Action| match action {
             Action::Push { .. } => "contents",
             Action::SetStatus { .. } => "statuses",
-            Action::Comment { .. } | Action::CloseIssue { .. } | Action::ReopenIssue { .. } if !on_a_pull => {
+            Action::Comment { .. } | Action::CloseIssue { .. } | Action::ReopenIssue { .. }
+                if !on_a_pull =>
+            {
                 "issues"
             }
             _ => "pull_requests",
@@ -131,14 +148,22 @@ impl Installation {
         self.mint(
             &mut *self.state.lock().await,
             Some(job),
-            actions.iter().map(|action| (needs(action), "write")).collect(),
+            actions
+                .iter()
+                .map(|action| (needs(action), "write"))
+                .collect(),
         )
         .await
     }
 
     /// No job has the id 0, and a token of no job at all would be taken for the one that reads.
     pub async fn label_token(&self) -> Result<SecretString> {
-        self.mint(&mut *self.state.lock().await, Some(0), [("issues", "write")].into()).await
+        self.mint(
+            &mut *self.state.lock().await,
+            Some(0),
+            [("issues", "write")].into(),
+        )
+        .await
     }
 
     /// Whether the installation lacks a permission that publishing would need.
@@ -146,7 +171,10 @@ impl Installation {
         let mut state = self.state.lock().await;
         let found = self.find(&mut state).await?;
         let lacks = self.needs.iter().any(|(name, level)| {
-            found.permissions.get(*name).is_none_or(|granted| granted != "write" && granted != level)
+            found
+                .permissions
+                .get(*name)
+                .is_none_or(|granted| granted != "write" && granted != level)
         });
         // It is asked again next time, so that granting them needs no restart.
         state.found.take_if(|_| lacks);
@@ -165,21 +193,29 @@ impl Installation {
     /// Revokes one job's tokens, or all. One that cannot be revoked is kept for the next try.
     pub async fn revoke(&self, job: Option<JobId>) -> Result<()> {
         let mut state = self.state.lock().await;
-        state.tokens.retain(|token| token.expires_at > Timestamp::now());
+        state
+            .tokens
+            .retain(|token| token.expires_at > Timestamp::now());
         let mut outcome = Ok(());
         for index in (0..state.tokens.len()).rev() {
             let token = &state.tokens[index];
             if job.is_some() && token.job != job {
                 continue;
             }
-            if let Err(error) =
-                self.api.with(Credential::Fixed(token.secret.clone())).revoke_own_token().await
+            if let Err(error) = self
+                .api
+                .with(Credential::Fixed(token.secret.clone()))
+                .revoke_own_token()
+                .await
             {
                 outcome = Err(error);
                 continue;
             }
             let token = state.tokens.remove(index);
-            let event = TokenEvent::TokenRevoked { repo: self.repo.clone(), token: name_of(&token.secret) };
+            let event = TokenEvent::TokenRevoked {
+                repo: self.repo.clone(),
+                token: name_of(&token.secret),
+            };
             outcome = outcome.and(self.ledger.note(token.job, event).await);
         }
         outcome
@@ -190,8 +226,16 @@ impl Installation {
         if let Some(id) = self.state.lock().await.bot_id {
             return Ok(id);
         }
-        let app: Value = self.as_the_app().await?.follow(self.api.url("app"), Call::GET).await?.json()?;
-        let login = format!("users/{}%5Bbot%5D", app["slug"].as_str().unwrap_or_default());
+        let app: Value = self
+            .as_the_app()
+            .await?
+            .follow(self.api.url("app"), Call::GET)
+            .await?
+            .json()?;
+        let login = format!(
+            "users/{}%5Bbot%5D",
+            app["slug"].as_str().unwrap_or_default()
+        );
         let id = reader.get(self.api.url(&login)).await?.json::<Value>()?["id"].as_i64();
         let id = id.ok_or_else(|| Error::unavailable("GitHub does not say who the App is"))?;
         Ok(*self.state.lock().await.bot_id.insert(id))
@@ -236,11 +280,21 @@ impl Installation {
             Some(id) => fields["repository_ids"] = json!([id]),
             None => fields["repositories"] = json!([self.repo.rsplit('/').next()]),
         }
-        let url = self.api.url(&format!("app/installations/{}/access_tokens", self.find(state).await?.id));
+        let url = self.api.url(&format!(
+            "app/installations/{}/access_tokens",
+            self.find(state).await?.id
+        ));
         let reply = self
             .as_the_app()
             .await?
-            .follow(url, Call { method: &Method::POST, body: Some(&fields), etag: None })
+            .follow(
+                url,
+                Call {
+                    method: &Method::POST,
+                    body: Some(&fields),
+                    etag: None,
+                },
+            )
             .await?;
         if !reply.status.is_success() {
             state.found = None;
@@ -251,7 +305,11 @@ impl Installation {
                 self.repo
             )));
         }
-        let Minted { token, expires_at, repositories } = reply.json()?;
+        let Minted {
+            token,
+            expires_at,
+            repositories,
+        } = reply.json()?;
         let secret = SecretString::from(token);
         {
             let mut recent = self.recent();
@@ -259,9 +317,18 @@ impl Installation {
             recent.truncate(RECENT);
         }
         state.repo_id = state.repo_id.or(repositories[0]["id"].as_u64());
-        state.tokens.retain(|token| token.expires_at > Timestamp::now());
-        state.tokens.push(Token { secret: secret.clone(), expires_at, job });
-        let permissions = permissions.into_iter().map(|(name, level)| format!("{name}:{level}")).collect();
+        state
+            .tokens
+            .retain(|token| token.expires_at > Timestamp::now());
+        state.tokens.push(Token {
+            secret: secret.clone(),
+            expires_at,
+            job,
+        });
+        let permissions = permissions
+            .into_iter()
+            .map(|(name, level)| format!("{name}:{level}"))
+            .collect();
         self.ledger
             .note(
                 job,
@@ -278,10 +345,17 @@ impl Installation {
 
     async fn as_the_app(&self) -> Result<Api> {
         let unusable = |cause: String| Error::Unusable(format!("github.app.private_key: {cause}"));
-        let pem = self.private_key.get().await.map_err(|fault| unusable(fault.to_string()))?;
-        let jwt = sign(self.app, pem.expose_secret())
-            .ok_or_else(|| unusable("it is not an RSA key. Use the .pem file that GitHub gave you".into()))?;
-        Ok(self.api.with(Credential::Signed(jwt, self.private_key.clone())))
+        let pem = self
+            .private_key
+            .get()
+            .await
+            .map_err(|fault| unusable(fault.to_string()))?;
+        let jwt = sign(self.app, pem.expose_secret()).ok_or_else(|| {
+            unusable("it is not an RSA key. Use the .pem file that GitHub gave you".into())
+        })?;
+        Ok(self
+            .api
+            .with(Credential::Signed(jwt, self.private_key.clone())))
     }
 }
 
@@ -297,11 +371,18 @@ fn sign(app: u64, pem: &str) -> Option<SecretString> {
     }
     .ok()?;
     let now = Timestamp::now().as_second();
-    let claims = json!({ "iat": now - CLOCK_SKEW, "exp": now + JWT_SECONDS, "iss": app.to_string() });
+    let claims =
+        json!({ "iat": now - CLOCK_SKEW, "exp": now + JWT_SECONDS, "iss": app.to_string() });
     let text = [json!({ "alg": "RS256", "typ": "JWT" }), claims]
         .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
         .join(".");
     let mut signature = vec![0; key.public().modulus_len()];
-    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), text.as_bytes(), &mut signature).ok()?;
+    key.sign(
+        &RSA_PKCS1_SHA256,
+        &SystemRandom::new(),
+        text.as_bytes(),
+        &mut signature,
+    )
+    .ok()?;
     Some(format!("{text}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)).into())
 }

@@ -35,22 +35,39 @@ struct FoundReview {
 }
 
 impl GitHub {
-    pub(super) async fn list_reviews(&self, repo: &Repository, number: u64) -> Result<Vec<PeerReview>> {
-        let found: Vec<FoundReview> =
-            self.api.list(self.url(repo, &format!("pulls/{number}/reviews"))).await?;
+    pub(super) async fn list_reviews(
+        &self,
+        repo: &Repository,
+        number: u64,
+    ) -> Result<Vec<PeerReview>> {
+        let found: Vec<FoundReview> = self
+            .api
+            .list(self.url(repo, &format!("pulls/{number}/reviews")))
+            .await?;
         let review = |found: FoundReview| {
             let requests_changes = match found.state.as_deref()? {
-                "CHANGES_REQUESTED" | "REQUEST_CHANGES" if found.dismissed != Some(true) => Some(true),
+                "CHANGES_REQUESTED" | "REQUEST_CHANGES" if found.dismissed != Some(true) => {
+                    Some(true)
+                }
                 "APPROVED" => Some(false),
-                "CHANGES_REQUESTED" | "REQUEST_CHANGES" | "DISMISSED" | "COMMENTED" | "COMMENT" => None,
+                "CHANGES_REQUESTED" | "REQUEST_CHANGES" | "DISMISSED" | "COMMENTED" | "COMMENT" => {
+                    None
+                }
                 _ => return None,
             };
-            Some(PeerReview { comment: found.comment.into(), requests_changes })
+            Some(PeerReview {
+                comment: found.comment.into(),
+                requests_changes,
+            })
         };
         Ok(found.into_iter().filter_map(review).collect())
     }
 
-    pub(super) async fn open_threads(&self, repo: &Repository, number: u64) -> Result<Vec<LineComment>> {
+    pub(super) async fn open_threads(
+        &self,
+        repo: &Repository,
+        number: u64,
+    ) -> Result<Vec<LineComment>> {
         let (mut found, mut after) = (Vec::new(), Value::Null);
         for _ in 0..MAX_THREAD_PAGES {
             let reply = self.query(THREADS_QUERY, repo, number, &after).await?;
@@ -62,8 +79,9 @@ impl GitHub {
             for thread in items(&page["nodes"]).filter(|thread| thread["isResolved"] != true) {
                 // A token that is a person's also sees what they have yet to submit.
                 found.extend(
-                    items(&thread["comments"]["nodes"]).filter(|node| node["state"] != "PENDING").map(
-                        |node| LineComment {
+                    items(&thread["comments"]["nodes"])
+                        .filter(|node| node["state"] != "PENDING")
+                        .map(|node| LineComment {
                             path: text(&thread["path"]).into(),
                             line: thread["line"].as_u64().or(thread["originalLine"].as_u64()),
                             review: text(&node["pullRequestReview"]["body"]).into(),
@@ -74,8 +92,7 @@ impl GitHub {
                                 body: text(&node["body"]).into(),
                                 written_at: Timestamp::MAX,
                             },
-                        },
-                    ),
+                        }),
                 );
             }
             if page["pageInfo"]["hasNextPage"] != true {
@@ -90,7 +107,11 @@ impl GitHub {
     pub(super) async fn statuses(&self, repo: &Repository, commit: &Sha) -> Result<Vec<Value>> {
         let mut url = self.url(repo, &format!("commits/{commit}/status"));
         url.set_query(Some("per_page=100&limit=50"));
-        Ok(items(&self.api.get(url).await?.json::<Value>()?["statuses"]).cloned().collect())
+        Ok(
+            items(&self.api.get(url).await?.json::<Value>()?["statuses"])
+                .cloned()
+                .collect(),
+        )
     }
 
     pub(in crate::forge) async fn failed_statuses(
@@ -99,17 +120,29 @@ impl GitHub {
         commit: &Sha,
     ) -> Result<Vec<FailedCheck>> {
         let has_failed = |status: &&Value| {
-            matches!(status["state"].as_str().or(status["status"].as_str()), Some("failure" | "error"))
-                && !text(&status["context"]).eq_ignore_ascii_case(STATUS_CONTEXT)
+            matches!(
+                status["state"].as_str().or(status["status"].as_str()),
+                Some("failure" | "error")
+            ) && !text(&status["context"]).eq_ignore_ascii_case(STATUS_CONTEXT)
         };
         let check = |status: &Value| FailedCheck {
             name: text(&status["context"]).into(),
             report: text(&status["description"]).into(),
         };
-        Ok(self.statuses(repo, commit).await?.iter().filter(has_failed).map(check).collect())
+        Ok(self
+            .statuses(repo, commit)
+            .await?
+            .iter()
+            .filter(has_failed)
+            .map(check)
+            .collect())
     }
 
-    pub(super) async fn failed_runs(&self, repo: &Repository, commit: &Sha) -> Result<Vec<FailedCheck>> {
+    pub(super) async fn failed_runs(
+        &self,
+        repo: &Repository,
+        commit: &Sha,
+    ) -> Result<Vec<FailedCheck>> {
         let mut url = self.url(repo, &format!("commits/{commit}/check-runs"));
         url.set_query(Some("per_page=100"));
         let found: Value = self.api.get(url).await?.json()?;

@@ -14,8 +14,8 @@ use super::{
 use crate::{
     domain::{
         facts::{
-            Comment, Edit, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Person, Pull,
-            same_label,
+            Comment, Edit, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Person,
+            Pull, same_label,
         },
         ids::Sha,
     },
@@ -81,10 +81,16 @@ impl Tracker for GitHub {
             ("sort", "created"),
             ("direction", "asc"),
         ]);
-        let found =
-            self.api.list::<FoundIssue>(url).await?.into_iter().filter(|found| found.pull_request.is_none());
-        let mut issues: Vec<_> =
-            found.map(Issue::from).filter(|issue| issue.open && issue.has_label(label)).collect();
+        let found = self
+            .api
+            .list::<FoundIssue>(url)
+            .await?
+            .into_iter()
+            .filter(|found| found.pull_request.is_none());
+        let mut issues: Vec<_> = found
+            .map(Issue::from)
+            .filter(|issue| issue.open && issue.has_label(label))
+            .collect();
         // An issue can move between pages while they are read.
         issues.sort_by_key(|issue| issue.number);
         issues.dedup_by_key(|issue| issue.number);
@@ -93,7 +99,10 @@ impl Tracker for GitHub {
 
     async fn labels(&self, repo: &Repository) -> Result<Vec<String>> {
         let labels: Vec<serde_json::Value> = self.api.list(self.url(repo, "labels")).await?;
-        Ok(labels.iter().filter_map(|label| Some(label["name"].as_str()?.into())).collect())
+        Ok(labels
+            .iter()
+            .filter_map(|label| Some(label["name"].as_str()?.into()))
+            .collect())
     }
 
     async fn create_label(&self, repo: &Repository, name: &str, meaning: &str) -> Result<()> {
@@ -102,24 +111,44 @@ impl Tracker for GitHub {
 
     async fn issue(&self, repo: &Repository, number: u64) -> Result<Option<Issue>> {
         let path = format!("issues/{number}");
-        let reply = self.api.send_within(&self.url(repo, &path), Call::GET, &by_id(repo, &path)).await?;
+        let reply = self
+            .api
+            .send_within(&self.url(repo, &path), Call::GET, &by_id(repo, &path))
+            .await?;
         // Any other redirect is to the issue's new home.
-        if reply.status.is_redirection() || matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::GONE) {
+        if reply.status.is_redirection()
+            || matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::GONE)
+        {
             return Ok(None);
         }
         Ok(Some(reply.json::<FoundIssue>()?.into()))
     }
 
-    async fn labelling(&self, repo: &Repository, number: u64, label: &str) -> Result<Option<Labelling>> {
+    async fn labelling(
+        &self,
+        repo: &Repository,
+        number: u64,
+        label: &str,
+    ) -> Result<Option<Labelling>> {
         let events = self.events(repo, number).await?.into_iter();
         let about_it = |event: &FoundEvent| {
-            event.label.as_ref().and_then(label_name).is_some_and(|name| same_label(name, label))
+            event
+                .label
+                .as_ref()
+                .and_then(label_name)
+                .is_some_and(|name| same_label(name, label))
         };
-        let latest = events.filter(about_it).max_by_key(|event| (event.created_at, event.id));
+        let latest = events
+            .filter(about_it)
+            .max_by_key(|event| (event.created_at, event.id));
         // If the last word is "unlabeled", the event that applied it again has not shown yet.
         let labelled = latest.filter(|event| event.event.as_deref() == Some("labeled"));
         Ok(labelled.and_then(|event| {
-            Some(Labelling { id: event.id?, at: event.created_at?, by: person(event.actor) })
+            Some(Labelling {
+                id: event.id?,
+                at: event.created_at?,
+                by: person(event.actor),
+            })
         }))
     }
 
@@ -130,9 +159,13 @@ impl Tracker for GitHub {
             self.discussion(repo, number)
         )?;
         // A missing time counts as the latest, which gives a stranger no benefit of the doubt.
-        let renames = events.into_iter().filter(|event| event.event.as_deref() == Some("renamed"));
-        let renames = renames
-            .map(|event| Edit { by: person(event.actor), at: event.created_at.unwrap_or(Timestamp::MAX) });
+        let renames = events
+            .into_iter()
+            .filter(|event| event.event.as_deref() == Some("renamed"));
+        let renames = renames.map(|event| Edit {
+            by: person(event.actor),
+            at: event.created_at.unwrap_or(Timestamp::MAX),
+        });
         Ok(History {
             edits_complete: body_edits.is_some(),
             changed_at: None,
@@ -150,18 +183,26 @@ impl Tracker for GitHub {
     }
 
     async fn discussion(&self, repo: &Repository, number: u64) -> Result<Vec<Comment>> {
-        let found: Vec<FoundComment> =
-            self.api.list(self.url(repo, &format!("issues/{number}/comments"))).await?;
+        let found: Vec<FoundComment> = self
+            .api
+            .list(self.url(repo, &format!("issues/{number}/comments")))
+            .await?;
         Ok(found.into_iter().map(Into::into).collect())
     }
 
     async fn can_write(&self, repo: &Repository, login: &str) -> Result<bool> {
         let login: String = url::form_urlencoded::byte_serialize(login.as_bytes()).collect();
-        let reply = self.api.get(self.url(repo, &format!("collaborators/{login}/permission"))).await?;
+        let reply = self
+            .api
+            .get(self.url(repo, &format!("collaborators/{login}/permission")))
+            .await?;
         if reply.status == StatusCode::NOT_FOUND {
             return Ok(false);
         }
-        Ok(matches!(reply.json::<Value>()?["permission"].as_str(), Some("admin" | "write")))
+        Ok(matches!(
+            reply.json::<Value>()?["permission"].as_str(),
+            Some("admin" | "write")
+        ))
     }
 
     async fn reopened(&self, repo: &Repository, number: u64) -> Result<Option<Timestamp>> {
@@ -181,15 +222,19 @@ impl Tracker for GitHub {
     }
 
     async fn failed_checks(&self, repo: &Repository, commit: &Sha) -> Result<Vec<FailedCheck>> {
-        let (statuses, runs) =
-            tokio::try_join!(self.failed_statuses(repo, commit), self.failed_runs(repo, commit))?;
+        let (statuses, runs) = tokio::try_join!(
+            self.failed_statuses(repo, commit),
+            self.failed_runs(repo, commit)
+        )?;
         Ok([statuses, runs].concat())
     }
 }
 
 impl GitHub {
     async fn events(&self, repo: &Repository, number: u64) -> Result<Vec<FoundEvent>> {
-        self.api.list(self.url(repo, &format!("issues/{number}/events"))).await
+        self.api
+            .list(self.url(repo, &format!("issues/{number}/events")))
+            .await
     }
 
     /// One page of a GraphQL query about an issue or a pull request.
@@ -203,7 +248,14 @@ impl GitHub {
         let (owner, name) = repo.name.split_once('/').unwrap_or_default();
         let body = json!({ "query": query, "variables": { "owner": owner, "name": name, "number": number, "after": after } });
         self.api
-            .follow(self.api.graphql_url(), Call { method: &Method::POST, body: Some(&body), etag: None })
+            .follow(
+                self.api.graphql_url(),
+                Call {
+                    method: &Method::POST,
+                    body: Some(&body),
+                    etag: None,
+                },
+            )
             .await
     }
 
@@ -217,7 +269,10 @@ impl GitHub {
             }
             let answer: Value = reply.json()?;
             let (issue, error) = (&answer["data"]["repository"]["issue"], &answer["errors"][0]);
-            if matches!(error["type"].as_str(), Some("FORBIDDEN" | "INSUFFICIENT_SCOPES")) {
+            if matches!(
+                error["type"].as_str(),
+                Some("FORBIDDEN" | "INSUFFICIENT_SCOPES")
+            ) {
                 return Ok(None);
             }
             if issue.is_null() || !error.is_null() {
@@ -225,7 +280,13 @@ impl GitHub {
             }
             let page = &issue["userContentEdits"];
             edits.extend((!issue["lastEditedAt"].is_null()).then(|| edit(issue, "lastEditedAt")));
-            edits.extend(page["nodes"].as_array().into_iter().flatten().map(|node| edit(node, "editedAt")));
+            edits.extend(
+                page["nodes"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(|node| edit(node, "editedAt")),
+            );
             if page["pageInfo"]["hasNextPage"] != true {
                 return Ok(Some(edits));
             }
@@ -238,15 +299,24 @@ impl GitHub {
 fn edit(node: &Value, time: &str) -> Edit {
     Edit {
         by: actor(&node["editor"]),
-        at: node[time].as_str().and_then(|time| time.parse().ok()).unwrap_or(Timestamp::MAX),
+        at: node[time]
+            .as_str()
+            .and_then(|time| time.parse().ok())
+            .unwrap_or(Timestamp::MAX),
     }
 }
 
 /// Unlike REST, GraphQL gives an App's login without the suffix that tells it from a person's.
 pub(super) fn actor(node: &Value) -> Person {
-    let suffix = if node["__typename"] == "Bot" { BOT_SUFFIX } else { "" };
+    let suffix = if node["__typename"] == "Bot" {
+        BOT_SUFFIX
+    } else {
+        ""
+    };
     person(Some(User {
-        login: node["login"].as_str().map(|login| format!("{login}{suffix}")),
+        login: node["login"]
+            .as_str()
+            .map(|login| format!("{login}{suffix}")),
         ..User::default()
     }))
 }
@@ -255,7 +325,10 @@ impl From<FoundComment> for Comment {
     fn from(found: FoundComment) -> Self {
         let is_a_bot = |user: &User| {
             user.r#type.as_deref() == Some("Bot")
-                || user.login.as_ref().is_some_and(|login| login.ends_with(BOT_SUFFIX))
+                || user
+                    .login
+                    .as_ref()
+                    .is_some_and(|login| login.ends_with(BOT_SUFFIX))
         };
         Self {
             id: found.id,
@@ -280,7 +353,13 @@ impl From<FoundIssue> for Issue {
         Self {
             number: found.number,
             open: found.state == "open",
-            labels: found.labels.iter().flatten().filter_map(label_name).map(Into::into).collect(),
+            labels: found
+                .labels
+                .iter()
+                .flatten()
+                .filter_map(label_name)
+                .map(Into::into)
+                .collect(),
             title: found.title.unwrap_or_default().into(),
             body: found.body.unwrap_or_default().into(),
             author: person(found.user),

@@ -29,7 +29,10 @@ pub struct Limits {
 impl Limits {
     /// Carrying on while limited risks a ban, so no request is sent.
     pub fn check(&self, now: Timestamp) -> Result<()> {
-        match self.held_until.filter(|until| *until > now && self.noted_at <= now) {
+        match self
+            .held_until
+            .filter(|until| *until > now && self.noted_at <= now)
+        {
             Some(until) => Err(Error::Unavailable {
                 cause: format!("GitHub's rate limit holds until {until:.0}"),
                 until: Some(until),
@@ -44,7 +47,10 @@ impl Limits {
         self.held_until.take_if(|_| self.noted_at > now + MINUTE);
         self.noted_at = now;
         let remaining = number("x-ratelimit-remaining");
-        if reply.header("x-ratelimit-resource").is_none_or(|resource| resource == "core") {
+        if reply
+            .header("x-ratelimit-resource")
+            .is_none_or(|resource| resource == "core")
+        {
             self.remaining = remaining.or(self.remaining);
         }
         let reset = number("x-ratelimit-reset").filter(|_| remaining == Some(0));
@@ -59,8 +65,9 @@ impl Limits {
             reset.map(Duration::from_secs)
         };
         self.strikes = if refused { self.strikes + 1 } else { 0 };
-        self.held_until =
-            self.held_until.max(wait.map(|wait| now + wait.clamp(Duration::from_secs(1), HOUR)));
+        self.held_until = self
+            .held_until
+            .max(wait.map(|wait| now + wait.clamp(Duration::from_secs(1), HOUR)));
         if refused { self.check(now) } else { Ok(()) }
     }
 }
@@ -74,17 +81,25 @@ pub struct Pace {
 
 impl Pace {
     pub fn for_host(host: &str) -> Self {
-        Self { budgeted: host == "api.github.com" || host.ends_with(".ghe.com"), writes: VecDeque::new() }
+        Self {
+            budgeted: host == "api.github.com" || host.ends_with(".ghe.com"),
+            writes: VecDeque::new(),
+        }
     }
 
     /// How long to sleep before the next write. A spent budget is an error, so that the wait shows.
     pub fn delay(&self, interval: Duration) -> Result<Duration> {
         let left = |count: usize, window: Duration| {
-            self.writes.get(count - 1).map_or(Duration::ZERO, |write| window.saturating_sub(write.elapsed()))
+            self.writes.get(count - 1).map_or(Duration::ZERO, |write| {
+                window.saturating_sub(write.elapsed())
+            })
         };
         for (count, window) in WRITE_BUDGETS {
             if self.budgeted && !left(count, window).is_zero() {
-                let cause = format!("GitHub allows {count} writes in {} seconds", window.as_secs());
+                let cause = format!(
+                    "GitHub allows {count} writes in {} seconds",
+                    window.as_secs()
+                );
                 return Err(Error::Unavailable {
                     cause,
                     until: Some(Timestamp::now() + left(count, window)),
@@ -110,11 +125,17 @@ mod tests {
         headers: &[(&'static str, &str)],
         message: &str,
     ) -> Option<i64> {
-        let headers =
-            headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+            .collect();
         let body = format!(r#"{{"message":"{message}"}}"#).into();
-        let reply =
-            Reply { from: crate::config::Dialect::GitHub, status: status.try_into().unwrap(), headers, body };
+        let reply = Reply {
+            from: crate::config::Dialect::GitHub,
+            status: status.try_into().unwrap(),
+            headers,
+            body,
+        };
         let refused = limits.note(&reply, Timestamp::UNIX_EPOCH).is_err();
         assert_eq!(refused, status != 200 && limits.held_until.is_some());
         limits.held_until.map(Timestamp::as_second)
@@ -124,14 +145,29 @@ mod tests {
     fn the_wait_comes_from_retry_after_then_the_reset_then_a_growing_minute() {
         let spent = [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "900")];
         assert_eq!(
-            hold(&mut Limits::default(), 429, &[spent[0], spent[1], ("retry-after", "7")], ""),
+            hold(
+                &mut Limits::default(),
+                429,
+                &[spent[0], spent[1], ("retry-after", "7")],
+                ""
+            ),
             Some(7)
         );
         assert_eq!(hold(&mut Limits::default(), 403, &spent, ""), Some(900));
         assert_eq!(hold(&mut Limits::default(), 200, &spent, ""), Some(900));
-        assert_eq!(hold(&mut Limits::default(), 403, &[], "Resource not accessible"), None);
+        assert_eq!(
+            hold(&mut Limits::default(), 403, &[], "Resource not accessible"),
+            None
+        );
         let mut limits = Limits::default();
-        let waits = [(); 3].map(|()| hold(&mut limits, 403, &[], "You have exceeded a secondary rate limit"));
+        let waits = [(); 3].map(|()| {
+            hold(
+                &mut limits,
+                403,
+                &[],
+                "You have exceeded a secondary rate limit",
+            )
+        });
         assert_eq!(waits, [Some(60), Some(120), Some(240)]);
     }
 
@@ -140,10 +176,19 @@ mod tests {
         let after = |host, writes| {
             let mut pace = Pace::for_host(host);
             (0..writes).for_each(|_| pace.note_write());
-            pace.delay(Duration::ZERO).map_err(|error| error.to_string())
+            pace.delay(Duration::ZERO)
+                .map_err(|error| error.to_string())
         };
         assert!(after("api.github.com", 79).is_ok() && after("forge.test", 600).is_ok());
-        assert!(after("api.github.com", 80).unwrap_err().contains("80 writes"));
-        assert!(after("api.github.com", 500).unwrap_err().contains("500 writes"));
+        assert!(
+            after("api.github.com", 80)
+                .unwrap_err()
+                .contains("80 writes")
+        );
+        assert!(
+            after("api.github.com", 500)
+                .unwrap_err()
+                .contains("500 writes")
+        );
     }
 }

@@ -50,7 +50,9 @@ pub(super) struct User {
 
 /// What a deleted account made passes to `ghost`.
 pub(super) fn person(user: Option<User>) -> Person {
-    user?.login.filter(|login| !login.eq_ignore_ascii_case("ghost"))
+    user?
+        .login
+        .filter(|login| !login.eq_ignore_ascii_case("ghost"))
 }
 
 /// How the address of `path` ends after the repository is renamed.
@@ -59,7 +61,12 @@ fn by_id(repo: &Repository, path: &str) -> String {
 }
 
 impl GitHub {
-    pub fn new(api: &Api, settings: &GitHubApi, repo: &config::Repo, ledger: &Arc<dyn Ledger>) -> Self {
+    pub fn new(
+        api: &Api,
+        settings: &GitHubApi,
+        repo: &config::Repo,
+        ledger: &Arc<dyn Ledger>,
+    ) -> Self {
         let connect = |name: &String, needs| {
             let installation = match &settings.identity {
                 Identity::App { id, private_key } => Some(Arc::new(Installation::new(
@@ -72,9 +79,9 @@ impl GitHub {
                 ))),
                 Identity::Token(_) => None,
             };
-            let api = installation
-                .clone()
-                .map_or(api.clone(), |installation| api.with(Credential::Reader(installation)));
+            let api = installation.clone().map_or(api.clone(), |installation| {
+                api.with(Credential::Reader(installation))
+            });
             Self {
                 api,
                 installation,
@@ -89,11 +96,17 @@ impl GitHub {
             .iter()
             .map(|name| connect(name, [("contents", "read")].into()))
             .collect();
-        Self { submodules, ..connect(&repo.name, app::needs(&repo.workflow)) }
+        Self {
+            submodules,
+            ..connect(&repo.name, app::needs(&repo.workflow))
+        }
     }
 
     fn installations(&self) -> impl Iterator<Item = &Arc<Installation>> {
-        self.submodules.iter().chain([self]).filter_map(|each| each.installation.as_ref())
+        self.submodules
+            .iter()
+            .chain([self])
+            .filter_map(|each| each.installation.as_ref())
     }
 
     async fn own_id(&self) -> Result<i64> {
@@ -101,7 +114,8 @@ impl GitHub {
             return installation.bot_id(&self.api).await;
         }
         let us: User = self.api.get(self.api.url("user")).await?.json()?;
-        us.id.ok_or_else(|| Error::unavailable("the forge does not say whose token this is"))
+        us.id
+            .ok_or_else(|| Error::unavailable("the forge does not say whose token this is"))
     }
 
     pub(super) fn url(&self, repo: &Repository, path: &str) -> Url {
@@ -128,7 +142,10 @@ impl Forge for GitHub {
             permissions: serde_json::Value,
         }
 
-        let reply = self.api.get(self.api.url(&format!("repos/{}", self.name))).await?;
+        let reply = self
+            .api
+            .get(self.api.url(&format!("repos/{}", self.name)))
+            .await?;
         if reply.status == StatusCode::NOT_FOUND {
             return Err(Error::Unusable(format!(
                 "{} has no such repository, or the token cannot see it. Check the name and the token's access",
@@ -137,8 +154,9 @@ impl Forge for GitHub {
         }
         let found: Found = reply.json()?;
         let hosts = [self.api.host(), self.api.host().trim_start_matches("api.")];
-        let ours =
-            |url: &Url| is_protected_url(url) && url.host_str().is_some_and(|host| hosts.contains(&host));
+        let ours = |url: &Url| {
+            is_protected_url(url) && url.host_str().is_some_and(|host| hosts.contains(&host))
+        };
         let url = found.clone_url.parse().ok().filter(ours).ok_or_else(|| {
             Error::Unusable(
                 "its clone_url is on another host or not https, where the token must not go".into(),
@@ -165,18 +183,30 @@ impl Forge for GitHub {
             read_only,
             public: found.private == Some(false)
                 && found.internal != Some(true)
-                && found.owner["visibility"].as_str().is_none_or(|seen_by| seen_by == "public"),
-            remote: Remote::Http { url, token: self.api.token().await? },
+                && found.owner["visibility"]
+                    .as_str()
+                    .is_none_or(|seen_by| seen_by == "public"),
+            remote: Remote::Http {
+                url,
+                token: self.api.token().await?,
+            },
         })
     }
 
     async fn submodule(&self, name: &str) -> Result<Repository> {
         let found = self.submodules.iter().find(|each| each.name == name);
-        found.ok_or_else(|| Error::Unusable("it is not in `submodules`".into()))?.describe().await
+        found
+            .ok_or_else(|| Error::Unusable("it is not in `submodules`".into()))?
+            .describe()
+            .await
     }
 
     async fn tip(&self, repo: &Repository, branch: &str) -> Option<Sha> {
-        let reply = self.api.get(self.url(repo, &format!("git/ref/heads/{branch}"))).await.ok()?;
+        let reply = self
+            .api
+            .get(self.url(repo, &format!("git/ref/heads/{branch}")))
+            .await
+            .ok()?;
         let found = reply
             .json::<serde_json::Value>()
             .ok()
@@ -192,7 +222,12 @@ impl Forge for GitHub {
         self.find_write(repo, action).await
     }
 
-    async fn apply(&self, repo: &Repository, action: &Action, objects: &Scratch) -> Result<Receipt> {
+    async fn apply(
+        &self,
+        repo: &Repository,
+        action: &Action,
+        objects: &Scratch,
+    ) -> Result<Receipt> {
         self.make_write(repo, action, objects).await
     }
 
@@ -203,25 +238,36 @@ impl Forge for GitHub {
         actions: &[Action],
         on_a_pull: bool,
     ) -> Result<()> {
-        if let (Some(installation), Remote::Http { token, .. }) = (&self.installation, &mut repo.remote) {
+        if let (Some(installation), Remote::Http { token, .. }) =
+            (&self.installation, &mut repo.remote)
+        {
             // In a task of its own, so that a token is on record even if the publisher is stopped meanwhile.
             let (installation, actions) = (installation.clone(), actions.to_vec());
             let minting =
-                tokio::spawn(async move { installation.write_token(job, &actions, on_a_pull).await });
-            *token = minting.await.map_err(|error| Error::unavailable(error.to_string()))??;
+                tokio::spawn(
+                    async move { installation.write_token(job, &actions, on_a_pull).await },
+                );
+            *token = minting
+                .await
+                .map_err(|error| Error::unavailable(error.to_string()))??;
         }
         Ok(())
     }
 
     async fn revoke(&self, job: Option<JobId>) -> Result<()> {
-        futures_util::future::join_all(self.installations().map(|installation| installation.revoke(job)))
-            .await
-            .into_iter()
-            .collect()
+        futures_util::future::join_all(
+            self.installations()
+                .map(|installation| installation.revoke(job)),
+        )
+        .await
+        .into_iter()
+        .collect()
     }
 
     fn minted(&self) -> Vec<secrecy::SecretString> {
-        self.installations().flat_map(|installation| installation.recent().clone()).collect()
+        self.installations()
+            .flat_map(|installation| installation.recent().clone())
+            .collect()
     }
 
     fn rate_limit_remaining(&self) -> Option<u64> {

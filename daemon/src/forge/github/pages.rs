@@ -36,7 +36,14 @@ impl Cache {
         let headers = [&header::ETAG, &header::LINK].into_iter().filter_map(copy);
         let headers = headers.map(|(name, value)| (name.clone(), value)).collect();
         self.bytes += weight(reply);
-        self.replies.insert(url, Reply { headers, body: reply.body.to_vec().into(), ..*reply });
+        self.replies.insert(
+            url,
+            Reply {
+                headers,
+                body: reply.body.to_vec().into(),
+                ..*reply
+            },
+        );
     }
 
     fn forget(&mut self, url: &Url) {
@@ -50,8 +57,16 @@ fn weight(reply: &Reply) -> usize {
 
 impl Api {
     pub async fn get(&self, url: Url) -> Result<Reply> {
-        let cached = self.cache.lock().expect("no holder panics").replies.get(&url).cloned();
-        let etag = cached.as_ref().and_then(|cached| cached.headers.get(header::ETAG));
+        let cached = self
+            .cache
+            .lock()
+            .expect("no holder panics")
+            .replies
+            .get(&url)
+            .cloned();
+        let etag = cached
+            .as_ref()
+            .and_then(|cached| cached.headers.get(header::ETAG));
         let reply = self.follow(url.clone(), Call { etag, ..Call::GET }).await?;
         match cached {
             Some(cached) if reply.status == StatusCode::NOT_MODIFIED => return Ok(cached),
@@ -60,7 +75,10 @@ impl Api {
                 && reply.headers.contains_key(header::ETAG)
                 && reply.json::<IgnoredAny>().is_ok() =>
             {
-                self.cache.lock().expect("no holder panics").keep(url, &reply);
+                self.cache
+                    .lock()
+                    .expect("no holder panics")
+                    .keep(url, &reply);
             }
             _ => {}
         }
@@ -72,7 +90,8 @@ impl Api {
         if self.dialect == Dialect::Gitea {
             return self.list_at_gitea(url).await;
         }
-        url.query_pairs_mut().append_pair("per_page", &PAGE_SIZE.to_string());
+        url.query_pairs_mut()
+            .append_pair("per_page", &PAGE_SIZE.to_string());
         let mut items = Vec::new();
         for _ in 0..MAX_PAGES {
             let reply = self.get(url.clone()).await?;
@@ -111,20 +130,29 @@ impl Api {
                 items.len() - before >= SHORT_PAGE
             };
             if !may_go_on {
-                return serde_json::from_value(items.into())
-                    .map_err(|error| Error::unavailable(format!("cannot read Gitea's reply: {error}")));
+                return serde_json::from_value(items.into()).map_err(|error| {
+                    Error::unavailable(format!("cannot read Gitea's reply: {error}"))
+                });
             }
         }
         Err(self.endless())
     }
 
     fn endless(&self) -> Error {
-        Error::unavailable(format!("a list at {} has more than {MAX_PAGES} pages", self.dialect))
+        Error::unavailable(format!(
+            "a list at {} has more than {MAX_PAGES} pages",
+            self.dialect
+        ))
     }
 }
 
 fn next_page(reply: &Reply, asked: &Url) -> Option<Url> {
-    let links = reply.header("link")?.split('<').filter_map(|link| link.split_once('>'));
-    let (address, _) = links.into_iter().find(|(_, parameters)| parameters.contains(r#"rel="next""#))?;
+    let links = reply
+        .header("link")?
+        .split('<')
+        .filter_map(|link| link.split_once('>'));
+    let (address, _) = links
+        .into_iter()
+        .find(|(_, parameters)| parameters.contains(r#"rel="next""#))?;
     asked.join(address).ok()
 }

@@ -27,23 +27,33 @@ struct FoundPull {
 impl GitHub {
     pub(super) async fn list_pulls(&self, repo: &Repository) -> Result<Vec<Pull>> {
         let mut url = self.url(repo, "pulls");
-        url.query_pairs_mut().extend_pairs([("state", "open"), ("sort", "created"), ("direction", "asc")]);
+        url.query_pairs_mut().extend_pairs([
+            ("state", "open"),
+            ("sort", "created"),
+            ("direction", "asc"),
+        ]);
         let found = self.api.list::<FoundPull>(url).await?.into_iter();
-        let mut pulls: Vec<_> =
-            found.filter_map(|found| found.into_pull(repo)).filter(|pull| pull.issue.open).collect();
+        let mut pulls: Vec<_> = found
+            .filter_map(|found| found.into_pull(repo))
+            .filter(|pull| pull.issue.open)
+            .collect();
         pulls.sort_by_key(|pull| pull.issue.number);
         pulls.dedup_by_key(|pull| pull.issue.number);
         Ok(pulls)
     }
 
     pub(super) async fn one_pull(&self, repo: &Repository, number: u64) -> Result<Option<Pull>> {
-        let reply = self.api.get(self.url(repo, &format!("pulls/{number}"))).await?;
+        let reply = self
+            .api
+            .get(self.url(repo, &format!("pulls/{number}")))
+            .await?;
         if matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::GONE) {
             return Ok(None);
         }
         let pull = reply.json::<FoundPull>()?.into_pull(repo);
-        pull.map(Some)
-            .ok_or_else(|| Error::unavailable("the forge names no head or base for the pull request"))
+        pull.map(Some).ok_or_else(|| {
+            Error::unavailable("the forge names no head or base for the pull request")
+        })
     }
 }
 
@@ -54,7 +64,10 @@ impl FoundPull {
         let head_branch = self.head["ref"].as_str().unwrap_or_default().to_owned();
         Some(Pull {
             issue: self.issue.into(),
-            revision: Base { branch: self.base["ref"].as_str()?.into(), commit },
+            revision: Base {
+                branch: self.base["ref"].as_str()?.into(),
+                commit,
+            },
             draft: self.draft.unwrap_or(false),
             // A deleted fork is null. At Gitea, anybody can push a head to a ref of the repository's that is no branch.
             fork: self.head["repo"]["id"].as_u64() != repo.id || head_branch.starts_with("refs/"),

@@ -29,7 +29,11 @@ struct FoundPull {
 }
 
 impl GitHub {
-    pub(super) async fn find_write(&self, repo: &Repository, action: &Action) -> Result<Option<Receipt>> {
+    pub(super) async fn find_write(
+        &self,
+        repo: &Repository,
+        action: &Action,
+    ) -> Result<Option<Receipt>> {
         match action {
             Action::Push { branch, commit, .. } => branch::find(repo, branch, commit).await,
             Action::OpenPullRequest { head, .. } => {
@@ -42,17 +46,31 @@ impl GitHub {
                 let ours = |pull: &FoundPull| {
                     pull.head["ref"] == **head && pull.head["repo"]["id"].as_u64() == repo.id
                 };
-                Ok(self.api.list(url).await?.into_iter().find(ours).map(pull_receipt))
+                Ok(self
+                    .api
+                    .list(url)
+                    .await?
+                    .into_iter()
+                    .find(ours)
+                    .map(pull_receipt))
             }
             Action::Comment { number, body } | Action::StickyComment { number, body } => {
-                let found = self.marked(repo, &format!("issues/{number}/comments"), marker_of(body)).await?;
+                let found = self
+                    .marked(repo, &format!("issues/{number}/comments"), marker_of(body))
+                    .await?;
                 Ok(found.map(|comment| post_receipt("comment", comment)))
             }
             Action::InlineComments { number, body, .. } => {
-                let found = self.marked(repo, &format!("pulls/{number}/reviews"), marker_of(body)).await?;
+                let found = self
+                    .marked(repo, &format!("pulls/{number}/reviews"), marker_of(body))
+                    .await?;
                 Ok(found.map(|review| post_receipt("inline comments", review)))
             }
-            Action::SetStatus { commit, passing, description } => {
+            Action::SetStatus {
+                commit,
+                passing,
+                description,
+            } => {
                 let ours = |status: &Value| {
                     status["context"] == STATUS_CONTEXT && status["description"] == **description
                 };
@@ -64,7 +82,9 @@ impl GitHub {
                     .then(|| status_receipt(commit, *passing)))
             }
             // Making one of these again changes nothing.
-            Action::AddLabels { .. } | Action::RequestReviews { .. } | Action::ReopenIssue { .. } => Ok(None),
+            Action::AddLabels { .. }
+            | Action::RequestReviews { .. }
+            | Action::ReopenIssue { .. } => Ok(None),
             Action::CloseIssue { number } => Ok(self
                 .issue(repo, *number)
                 .await?
@@ -81,26 +101,43 @@ impl GitHub {
     ) -> Result<Receipt> {
         let post = async |path: &str, fields| self.write(Method::POST, repo, path, fields).await;
         match action {
-            Action::Push { branch, commit, onto, .. } => {
-                branch::push(repo, branch, commit, onto.as_ref(), objects).await
-            }
+            Action::Push {
+                branch,
+                commit,
+                onto,
+                ..
+            } => branch::push(repo, branch, commit, onto.as_ref(), objects).await,
             Action::AddLabels { number, labels } => {
-                let now: Vec<Value> = post(&format!("issues/{number}/labels"), json!({ "labels": labels }))
-                    .await?
-                    .accepted()?;
+                let now: Vec<Value> = post(
+                    &format!("issues/{number}/labels"),
+                    json!({ "labels": labels }),
+                )
+                .await?
+                .accepted()?;
                 // Gitea passes over a label that the repository lacks.
                 let is_there = |label: &&String| {
-                    now.iter().any(|each| each["name"].as_str().is_some_and(|name| same_label(name, label)))
+                    now.iter().any(|each| {
+                        each["name"]
+                            .as_str()
+                            .is_some_and(|name| same_label(name, label))
+                    })
                 };
                 match labels.iter().find(|label| !is_there(label)) {
-                    Some(label) => Err(Error::Refused(format!("the repository has no label {label}"))),
+                    Some(label) => Err(Error::Refused(format!(
+                        "the repository has no label {label}"
+                    ))),
                     None => Ok(Receipt::of(format!("labels {}", labels.join(", ")))),
                 }
             }
             Action::RequestReviews { number, reviewers } => {
-                let people: Vec<_> = reviewers.iter().filter(|name| !name.contains('/')).collect();
-                let teams: Vec<_> =
-                    reviewers.iter().filter_map(|name| Some(name.split_once('/')?.1)).collect();
+                let people: Vec<_> = reviewers
+                    .iter()
+                    .filter(|name| !name.contains('/'))
+                    .collect();
+                let teams: Vec<_> = reviewers
+                    .iter()
+                    .filter_map(|name| Some(name.split_once('/')?.1))
+                    .collect();
                 post(
                     &format!("pulls/{number}/requested_reviewers"),
                     json!({ "reviewers": people, "team_reviewers": teams }),
@@ -110,14 +147,24 @@ impl GitHub {
                 Ok(Receipt::of(format!("reviewers {}", reviewers.join(", "))))
             }
             Action::ReopenIssue { number } => {
-                self.write(Method::PATCH, repo, &format!("issues/{number}"), json!({ "state": "open" }))
-                    .await?
-                    .accepted::<Value>()?;
+                self.write(
+                    Method::PATCH,
+                    repo,
+                    &format!("issues/{number}"),
+                    json!({ "state": "open" }),
+                )
+                .await?
+                .accepted::<Value>()?;
                 Ok(Receipt::of(format!("reopened #{number}")))
             }
-            Action::OpenPullRequest { head, base, title, body, draft } => {
-                let fields =
-                    json!({ "head": head, "base": base, "title": title, "body": body, "draft": draft });
+            Action::OpenPullRequest {
+                head,
+                base,
+                title,
+                body,
+                draft,
+            } => {
+                let fields = json!({ "head": head, "base": base, "title": title, "body": body, "draft": draft });
                 post("pulls", fields).await?.accepted().map(pull_receipt)
             }
             Action::Comment { number, body } | Action::StickyComment { number, body } => {
@@ -127,7 +174,12 @@ impl GitHub {
                     && let Some(old) = self.marked(repo, &path, STICKY_MARKER).await?
                 {
                     let edited = self
-                        .write(Method::PATCH, repo, &format!("issues/comments/{}", old.id), fields.clone())
+                        .write(
+                            Method::PATCH,
+                            repo,
+                            &format!("issues/comments/{}", old.id),
+                            fields.clone(),
+                        )
                         .await?;
                     // It may have been deleted since it was listed.
                     reply = Some(edited).filter(|edited| edited.status != StatusCode::NOT_FOUND);
@@ -138,13 +190,25 @@ impl GitHub {
                 };
                 Ok(post_receipt("comment", reply.accepted()?))
             }
-            Action::InlineComments { number, commit, body, comments } => {
+            Action::InlineComments {
+                number,
+                commit,
+                body,
+                comments,
+            } => {
                 let comments = comments.iter().map(|each| json!({ "path": each.path, "line": each.line, "side": "RIGHT", "body": each.body }));
-                self.post_review(repo, *number, (commit, body), comments.collect()).await
+                self.post_review(repo, *number, (commit, body), comments.collect())
+                    .await
             }
-            Action::SetStatus { commit, passing, description } => {
+            Action::SetStatus {
+                commit,
+                passing,
+                description,
+            } => {
                 let fields = json!({ "state": state(*passing), "context": STATUS_CONTEXT, "description": description });
-                post(&format!("statuses/{commit}"), fields).await?.accepted::<Value>()?;
+                post(&format!("statuses/{commit}"), fields)
+                    .await?
+                    .accepted::<Value>()?;
                 Ok(status_receipt(commit, *passing))
             }
             Action::CloseIssue { number } => {
@@ -165,37 +229,83 @@ impl GitHub {
         (commit, body): (&Sha, &str),
         comments: Value,
     ) -> Result<Receipt> {
-        let fields = json!({ "commit_id": commit, "event": "COMMENT", "body": body, "comments": comments });
-        let reply = self.write(Method::POST, repo, &format!("pulls/{number}/reviews"), fields).await?;
+        let fields =
+            json!({ "commit_id": commit, "event": "COMMENT", "body": body, "comments": comments });
+        let reply = self
+            .write(
+                Method::POST,
+                repo,
+                &format!("pulls/{number}/reviews"),
+                fields,
+            )
+            .await?;
         Ok(post_receipt("inline comments", reply.accepted()?))
     }
 
-    pub(super) async fn post_label(&self, repo: &Repository, name: &str, meaning: &str) -> Result<()> {
+    pub(super) async fn post_label(
+        &self,
+        repo: &Repository,
+        name: &str,
+        meaning: &str,
+    ) -> Result<()> {
         let mut repo = repo.clone();
-        if let (Some(installation), Remote::Http { token, .. }) = (&self.installation, &mut repo.remote) {
+        if let (Some(installation), Remote::Http { token, .. }) =
+            (&self.installation, &mut repo.remote)
+        {
             *token = installation.label_token().await?;
         }
         let fields = json!({ "name": name, "color": "f9a825", "description": meaning });
-        self.write(Method::POST, &repo, "labels", fields).await?.accepted::<Value>().map(drop)
+        self.write(Method::POST, &repo, "labels", fields)
+            .await?
+            .accepted::<Value>()
+            .map(drop)
     }
 
     /// Our latest comment or review in a list whose marker starts so. Anyone can copy a marker, so the author counts too.
-    async fn marked(&self, repo: &Repository, path: &str, start: &str) -> Result<Option<FoundComment>> {
+    async fn marked(
+        &self,
+        repo: &Repository,
+        path: &str,
+        start: &str,
+    ) -> Result<Option<FoundComment>> {
         let us = self.own_id().await?;
         let ours = |post: &FoundComment| {
             post.user.as_ref().is_some_and(|user| user.id == Some(us))
                 && marker_of(post.body.as_deref().unwrap_or_default()).starts_with(start)
         };
-        Ok(self.api.list(self.url(repo, path)).await?.into_iter().rfind(ours))
+        Ok(self
+            .api
+            .list(self.url(repo, path))
+            .await?
+            .into_iter()
+            .rfind(ours))
     }
 
-    async fn write(&self, method: Method, repo: &Repository, path: &str, fields: Value) -> Result<Reply> {
-        let call = Call { method: &method, body: Some(&fields), etag: None };
+    async fn write(
+        &self,
+        method: Method,
+        repo: &Repository,
+        path: &str,
+        fields: Value,
+    ) -> Result<Reply> {
+        let call = Call {
+            method: &method,
+            body: Some(&fields),
+            etag: None,
+        };
         let api = match (&self.installation, &repo.remote) {
-            (Some(_), Remote::Http { token, .. }) => self.api.with(Credential::Fixed(token.clone())),
+            (Some(_), Remote::Http { token, .. }) => {
+                self.api.with(Credential::Fixed(token.clone()))
+            }
             _ => self.api.clone(),
         };
-        api.write(call, self.url(repo, path), &by_id(repo, path), self.write_interval).await
+        api.write(
+            call,
+            self.url(repo, path),
+            &by_id(repo, path),
+            self.write_interval,
+        )
+        .await
     }
 }
 
@@ -204,8 +314,14 @@ fn state(passing: bool) -> &'static str {
 }
 
 fn pull_receipt(pull: FoundPull) -> Receipt {
-    let made = format!("pull request {}", pull.html_url.unwrap_or(format!("#{}", pull.number)));
-    Receipt { pull_request: Some(pull.number), ..Receipt::of(made) }
+    let made = format!(
+        "pull request {}",
+        pull.html_url.unwrap_or(format!("#{}", pull.number))
+    );
+    Receipt {
+        pull_request: Some(pull.number),
+        ..Receipt::of(made)
+    }
 }
 
 fn post_receipt(what: &str, post: FoundComment) -> Receipt {
@@ -213,7 +329,10 @@ fn post_receipt(what: &str, post: FoundComment) -> Receipt {
 }
 
 fn status_receipt(commit: &Sha, passing: bool) -> Receipt {
-    Receipt::of(format!("status {STATUS_CONTEXT} of {commit:.10}: {}", state(passing)))
+    Receipt::of(format!(
+        "status {STATUS_CONTEXT} of {commit:.10}: {}",
+        state(passing)
+    ))
 }
 
 fn closed_receipt(number: u64) -> Receipt {

@@ -28,8 +28,13 @@ const WORKER_TIME: Duration = Duration::from_secs(60);
 /// A shorter key is a placeholder, such as `EMPTY`, and masking it would corrupt what the model writes.
 const SHORTEST_SECRET: usize = 12;
 const MAX_REPLY: usize = 64 << 20;
-const PASSED_BACK: [&str; 5] =
-    ["content-type", "retry-after", "request-id", "x-request-id", "x-should-retry"];
+const PASSED_BACK: [&str; 5] = [
+    "content-type",
+    "retry-after",
+    "request-id",
+    "x-request-id",
+    "x-should-retry",
+];
 
 pub async fn make(
     gateway: Arc<Gateway>,
@@ -81,14 +86,21 @@ impl Call {
     async fn exchange(&mut self, head: &Parts, body: Bytes) -> Result<()> {
         let provider = self.provider.clone();
         if let Some(key) = &provider.model.key {
-            self.key = Some(key.get().await.inspect_err(|_| self.billable = false).context("model.key")?);
+            self.key = Some(
+                key.get()
+                    .await
+                    .inspect_err(|_| self.billable = false)
+                    .context("model.key")?,
+            );
         }
         let sent = timeout(SILENCE, provider.send(head, body, self.key.as_ref()))
             .await
             .context("it did not answer")?;
         let (parts, mut body) = sent
             .inspect_err(|error| {
-                self.billable &= error.downcast_ref::<SendError>().is_some_and(|error| !error.is_connect())
+                self.billable &= error
+                    .downcast_ref::<SendError>()
+                    .is_some_and(|error| !error.is_connect())
             })
             .context("it cannot be reached")?
             .into_parts();
@@ -98,7 +110,10 @@ impl Call {
         let mut response = Response::builder().status(status);
         for name in PASSED_BACK {
             if let Some(value) = parts.headers.get(name) {
-                response = response.header(name, HeaderValue::from_bytes(&self.masked(value.as_bytes()))?);
+                response = response.header(
+                    name,
+                    HeaderValue::from_bytes(&self.masked(value.as_bytes()))?,
+                );
             }
         }
         if status.is_success()
@@ -130,14 +145,21 @@ impl Call {
             // The request was at fault, and the worker is told so in the provider's words.
             400 | 413 | 422 => self.gateway.set_outage(None),
             // Many servers lack these, and agents do without.
-            404 if ["/compact", "/count_tokens"].iter().any(|extra| head.uri.path().ends_with(extra)) => {}
+            404 if ["/compact", "/count_tokens"]
+                .iter()
+                .any(|extra| head.uri.path().ends_with(extra)) => {}
             _ => {
-                self.report(&format!("it answered {status}: {}", String::from_utf8_lossy(&bytes)));
+                self.report(&format!(
+                    "it answered {status}: {}",
+                    String::from_utf8_lossy(&bytes)
+                ));
                 if status == StatusCode::UNAUTHORIZED {
                     if let Some(key) = &provider.model.key {
                         key.forget().await;
                     }
-                    response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
+                    response
+                        .headers_mut()
+                        .insert("x-should-retry", HeaderValue::from_static("false"));
                 }
             }
         }
@@ -147,17 +169,26 @@ impl Call {
     }
 
     /// Passes on whole lines, so that the key cannot slip through in two halves.
-    async fn relay(&mut self, mut body: Incoming, worker: &mpsc::Sender<Option<Bytes>>) -> Result<()> {
+    async fn relay(
+        &mut self,
+        mut body: Incoming,
+        worker: &mpsc::Sender<Option<Bytes>>,
+    ) -> Result<()> {
         let (mut pending, mut total, mut listening) = (Vec::new(), 0, true);
         loop {
             let chunk = next(&mut body, total).await?;
             let fresh = chunk.as_deref().unwrap_or_default();
-            let end = fresh.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| pending.len() + at + 1);
+            let end = fresh
+                .iter()
+                .rposition(|&byte| byte == b'\n')
+                .map_or(0, |at| pending.len() + at + 1);
             pending.extend_from_slice(fresh);
             total += fresh.len();
             let end = if chunk.is_some() { end } else { pending.len() };
             let lines = self.masked(pending.drain(..end).as_slice());
-            lines.split(|&byte| byte == b'\n').for_each(|line| self.meter.read_line(line));
+            lines
+                .split(|&byte| byte == b'\n')
+                .for_each(|line| self.meter.read_line(line));
             // Before the worker sees the last event, since it may then exit at once.
             if self.meter.complete || self.meter.error.is_some() {
                 self.conclude();
@@ -184,7 +215,9 @@ impl Call {
             return;
         }
         match &self.meter.error {
-            Some(error) if error.contains("invalid_request") || error.contains("context_length") => {
+            Some(error)
+                if error.contains("invalid_request") || error.contains("context_length") =>
+            {
                 self.gateway.set_outage(None)
             }
             Some(error) => drop(self.report(&format!("it failed during a reply: {error}"))),
@@ -201,21 +234,26 @@ impl Call {
             ),
             500,
         );
-        self.gateway.evidence.add(Entry::ProviderError { cause: cause.clone() });
+        self.gateway.evidence.add(Entry::ProviderError {
+            cause: cause.clone(),
+        });
         self.gateway.set_outage(Some(cause.clone()));
         cause
     }
 
     fn answer(&mut self, response: Response<Body>) {
         // The worker may have hung up.
-        self.reply.take().and_then(|reply| reply.send(response).ok());
+        self.reply
+            .take()
+            .and_then(|reply| reply.send(response).ok());
     }
 
     fn masked(&self, bytes: &[u8]) -> Bytes {
         let text = String::from_utf8_lossy(bytes);
         match &self.key {
             Some(key)
-                if key.expose_secret().len() >= SHORTEST_SECRET && text.contains(key.expose_secret()) =>
+                if key.expose_secret().len() >= SHORTEST_SECRET
+                    && text.contains(key.expose_secret()) =>
             {
                 text.replace(key.expose_secret(), "[secret]").into()
             }
@@ -224,7 +262,11 @@ impl Call {
     }
 
     fn cost(&self) -> Spend {
-        if self.billable { self.provider.model.tariff.of(self.meter.usage().0) } else { Spend::default() }
+        if self.billable {
+            self.provider.model.tariff.of(self.meter.usage().0)
+        } else {
+            Spend::default()
+        }
     }
 
     fn book(&self, change: Spend) {
@@ -239,11 +281,17 @@ impl Call {
         self.book(cost.minus(reserved));
         self.gateway.count(cost.tokens);
         for (name, arguments) in std::mem::take(&mut self.meter.tool_calls).into_values() {
-            self.gateway.evidence.add(Entry::ToolCall { name, arguments });
+            self.gateway
+                .evidence
+                .add(Entry::ToolCall { name, arguments });
         }
         if std::mem::take(&mut self.billable) {
             let (usage, estimated) = self.meter.usage();
-            self.gateway.evidence.add(Entry::Usage { model: self.model.clone(), usage, estimated });
+            self.gateway.evidence.add(Entry::Usage {
+                model: self.model.clone(),
+                usage,
+                estimated,
+            });
         }
     }
 }

@@ -42,8 +42,15 @@ const OWN_TOOLS: [&str; 9] = [
     "memory_",
 ];
 /// What is under these is a schema or a tool's arguments, where any name may occur and means nothing to the provider.
-const OPAQUE: [&str; 7] =
-    ["input_schema", "input_examples", "parameters", "schema", "json_schema", "metadata", "arguments"];
+const OPAQUE: [&str; 7] = [
+    "input_schema",
+    "input_examples",
+    "parameters",
+    "schema",
+    "json_schema",
+    "metadata",
+    "arguments",
+];
 
 pub struct Checked {
     /// Written anew from what was checked, so that the provider cannot read it differently.
@@ -60,22 +67,36 @@ pub fn check(wire: Wire, body: &[u8], models: &[String]) -> Result<Checked, Stri
     }
     let mut request: Map<String, Value> =
         serde_json::from_slice(body).map_err(|_| "the request is not a JSON object")?;
-    let model = models.iter().find(|model| request.get("model").is_some_and(|asked| asked == *model));
-    let model = model.ok_or_else(|| format!("the model must be {}", models.join(" or ")))?.clone();
+    let model = models
+        .iter()
+        .find(|model| request.get("model").is_some_and(|asked| asked == *model));
+    let model = model
+        .ok_or_else(|| format!("the model must be {}", models.join(" or ")))?
+        .clone();
     let is_set = |field: &&str| {
-        request
-            .get(*field)
-            .is_some_and(|value| !matches!(value, Value::Null | Value::Bool(false)) && *value != json!([]))
+        request.get(*field).is_some_and(|value| {
+            !matches!(value, Value::Null | Value::Bool(false)) && *value != json!([])
+        })
     };
     if let Some(field) = REFUSED_FIELDS.into_iter().find(is_set) {
-        return Err(format!("`{field}` would have the provider act outside the sandbox"));
+        return Err(format!(
+            "`{field}` would have the provider act outside the sandbox"
+        ));
     }
-    let refers = |item: &Value| item.get("id").is_some() && item["type"].is_null() && item["role"].is_null();
-    if request.get("input").and_then(Value::as_array).is_some_and(|items| items.iter().any(refers)) {
+    let refers =
+        |item: &Value| item.get("id").is_some() && item["type"].is_null() && item["role"].is_null();
+    if request
+        .get("input")
+        .and_then(Value::as_array)
+        .is_some_and(|items| items.iter().any(refers))
+    {
         return Err("an item of `input` refers to something that the provider has stored".into());
     }
     // A server that took "true" for true would stream with no usage.
-    if request.get("stream").is_some_and(|stream| !stream.is_boolean() && !stream.is_null()) {
+    if request
+        .get("stream")
+        .is_some_and(|stream| !stream.is_boolean() && !stream.is_null())
+    {
         return Err("`stream` must be true or false".into());
     }
     check_object(&request)?;
@@ -92,21 +113,34 @@ pub fn check(wire: Wire, body: &[u8], models: &[String]) -> Result<Checked, Stri
 }
 
 fn check_object(object: &Map<String, Value>) -> Result<(), String> {
-    let kind = object.get("type").and_then(Value::as_str).unwrap_or_default();
+    let kind = object
+        .get("type")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
     for (key, value) in object {
         // Some servers match names in any letter case, and would see a field that was not checked.
-        if !key.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) && is_checked(key) {
+        if !key
+            .bytes()
+            .all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase())
+            && is_checked(key)
+        {
             return Err(format!("`{}` must be in lower case", shorten(key, 40)));
         }
         let is_inline = |source: &Value| {
-            source.as_str().or(source["url"].as_str()).is_some_and(|url| url.starts_with("data:"))
+            source
+                .as_str()
+                .or(source["url"].as_str())
+                .is_some_and(|url| url.starts_with("data:"))
         };
         let is_remote = match key.as_str() {
             _ if value.is_null() => false,
             "source" => {
-                value.is_object() && !matches!(value["type"].as_str(), Some("base64" | "text" | "content"))
+                value.is_object()
+                    && !matches!(value["type"].as_str(), Some("base64" | "text" | "content"))
             }
-            "image_url" | "file_url" | "video_url" | "audio_url" | "document_url" => !is_inline(value),
+            "image_url" | "file_url" | "video_url" | "audio_url" | "document_url" => {
+                !is_inline(value)
+            }
             "file_data" => value.as_str().is_some_and(|data| data.contains("://")),
             "file_id" => true,
             _ => kind == "item_reference",
@@ -118,7 +152,11 @@ fn check_object(object: &Map<String, Value>) -> Result<(), String> {
             ));
         }
         if key == "tools" {
-            value.as_array().into_iter().flatten().try_for_each(check_tool)?;
+            value
+                .as_array()
+                .into_iter()
+                .flatten()
+                .try_for_each(check_tool)?;
         }
         if !OPAQUE.contains(&key.as_str()) && (kind, key.as_str()) != ("tool_use", "input") {
             check_value(value)?;
@@ -129,8 +167,18 @@ fn check_object(object: &Map<String, Value>) -> Result<(), String> {
 
 fn is_checked(key: &str) -> bool {
     let folded = key.to_uppercase().to_lowercase();
-    let others = ["model", "stream", "tools", "source", "url", "file_data", "file_id"];
-    folded.ends_with("_url") || REFUSED_FIELDS.contains(&folded.as_str()) || others.contains(&folded.as_str())
+    let others = [
+        "model",
+        "stream",
+        "tools",
+        "source",
+        "url",
+        "file_data",
+        "file_id",
+    ];
+    folded.ends_with("_url")
+        || REFUSED_FIELDS.contains(&folded.as_str())
+        || others.contains(&folded.as_str())
 }
 
 fn check_value(value: &Value) -> Result<(), String> {
@@ -144,27 +192,48 @@ fn check_value(value: &Value) -> Result<(), String> {
 fn check_tool(tool: &Value) -> Result<(), String> {
     let kind = tool["type"].as_str().unwrap_or("custom");
     let versioned = |own: &str| {
-        own.ends_with('_') && kind.strip_prefix(own).is_some_and(|version| version.parse::<u32>().is_ok())
+        own.ends_with('_')
+            && kind
+                .strip_prefix(own)
+                .is_some_and(|version| version.parse::<u32>().is_ok())
     };
-    let is_own = OWN_TOOLS.into_iter().any(|own| kind == own || versioned(own))
+    let is_own = OWN_TOOLS
+        .into_iter()
+        .any(|own| kind == own || versioned(own))
         || kind == "tool_search" && tool["execution"] == "client"
         || kind == "shell" && tool["environment"]["type"] == "local";
     if is_own {
         Ok(())
     } else {
-        Err(format!("the tool {:?} runs at the provider, outside the sandbox", shorten(kind, 60)))
+        Err(format!(
+            "the tool {:?} runs at the provider, outside the sandbox",
+            shorten(kind, 60)
+        ))
     }
 }
 
 fn context(request: &Value) -> Entry {
-    let turns = [&request["messages"], &request["input"]].into_iter().filter_map(Value::as_array).flatten();
+    let turns = [&request["messages"], &request["input"]]
+        .into_iter()
+        .filter_map(Value::as_array)
+        .flatten();
     let briefings = turns
         .filter(|turn| turn["role"] == "system" || turn["role"] == "developer")
         .map(|turn| &turn["content"]);
-    let parts = [&request["system"], &request["instructions"]].into_iter().chain(briefings);
-    let parts = parts.flat_map(|part| part.as_array().map_or(std::slice::from_ref(part), Vec::as_slice));
-    let texts: Vec<_> = parts.filter_map(|part| part.as_str().or(part["text"].as_str())).collect();
-    Entry::Context { system: texts.join("\n\n"), tools: request["tools"].clone() }
+    let parts = [&request["system"], &request["instructions"]]
+        .into_iter()
+        .chain(briefings);
+    let parts = parts.flat_map(|part| {
+        part.as_array()
+            .map_or(std::slice::from_ref(part), Vec::as_slice)
+    });
+    let texts: Vec<_> = parts
+        .filter_map(|part| part.as_str().or(part["text"].as_str()))
+        .collect();
+    Entry::Context {
+        system: texts.join("\n\n"),
+        tools: request["tools"].clone(),
+    }
 }
 
 #[cfg(test)]
@@ -172,7 +241,12 @@ mod tests {
     use super::*;
 
     fn verdict(fields: &str) -> Result<(), String> {
-        check(Wire::Chat, format!(r#"{{"model":"m",{fields}}}"#).as_bytes(), &["m".into()]).map(drop)
+        check(
+            Wire::Chat,
+            format!(r#"{{"model":"m",{fields}}}"#).as_bytes(),
+            &["m".into()],
+        )
+        .map(drop)
     }
 
     #[test]

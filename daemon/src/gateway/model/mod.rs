@@ -37,14 +37,19 @@ struct Refusal(StatusCode, String);
 
 pub async fn answer(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Response<Body> {
     let line = shorten(&format!("{} {}", request.method(), request.uri()), 300);
-    forward(gateway, request).await.unwrap_or_else(|Refusal(status, why)| {
-        let response = failure(status, &why);
-        gateway.evidence.add(Entry::Refused { request: line, why });
-        response
-    })
+    forward(gateway, request)
+        .await
+        .unwrap_or_else(|Refusal(status, why)| {
+            let response = failure(status, &why);
+            gateway.evidence.add(Entry::Refused { request: line, why });
+            response
+        })
 }
 
-async fn forward(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
+async fn forward(
+    gateway: &Arc<Gateway>,
+    request: Request<Incoming>,
+) -> Result<Response<Body>, Refusal> {
     let (provider, token) = gateway
         .model
         .as_ref()
@@ -59,7 +64,10 @@ async fn forward(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Result<R
         _ => None,
     };
     let wire = wire.ok_or_else(|| {
-        Refusal(StatusCode::NOT_FOUND, "only the configured API's inference paths are served".into())
+        Refusal(
+            StatusCode::NOT_FOUND,
+            "only the configured API's inference paths are served".into(),
+        )
     })?;
     if !bears(&head.headers, token) {
         return Err(Refusal(
@@ -70,16 +78,19 @@ async fn forward(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Result<R
 
     // Taken before the body is read, so that it also bounds memory.
     let turn = gateway.model_calls.clone().acquire_owned().await;
-    let body =
-        timeout(REQUEST_TIME, Limited::new(body, MAX_REQUEST).collect()).await.ok().and_then(Result::ok);
+    let body = timeout(REQUEST_TIME, Limited::new(body, MAX_REQUEST).collect())
+        .await
+        .ok()
+        .and_then(Result::ok);
     let body = body.ok_or_else(|| {
         Refusal(
             StatusCode::PAYLOAD_TOO_LARGE,
             "a request must be under 32 MiB, and arrive within a minute".into(),
         )
     })?;
-    let checked =
-        tokio::task::block_in_place(|| filter::check(wire, &body.to_bytes(), &provider.model.names));
+    let checked = tokio::task::block_in_place(|| {
+        filter::check(wire, &body.to_bytes(), &provider.model.names)
+    });
     let checked = checked.map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))?;
     // Agents give up at once on this status.
     if gateway.exhausted.is_cancelled() {
@@ -91,18 +102,30 @@ async fn forward(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Result<R
 
     // The call outlives a worker that hangs up, so that the provider's own count still arrives.
     let (reply, response) = oneshot::channel();
-    let call = call::make(gateway.clone(), provider.clone(), wire, head, checked, reply);
+    let call = call::make(
+        gateway.clone(),
+        provider.clone(),
+        wire,
+        head,
+        checked,
+        reply,
+    );
     gateway.spawn(async move {
         call.await;
         drop(turn);
     });
-    Ok(response.await.unwrap_or_else(|_| failure(StatusCode::SERVICE_UNAVAILABLE, "the run is over")))
+    Ok(response
+        .await
+        .unwrap_or_else(|_| failure(StatusCode::SERVICE_UNAVAILABLE, "the run is over")))
 }
 
 fn bears(headers: &HeaderMap, token: &Digest) -> bool {
-    let offered =
-        ["authorization", "x-api-key"].into_iter().filter_map(|name| headers.get(name)?.to_str().ok());
-    offered.map(|value| value.trim_start_matches("Bearer ")).any(|value| Digest::of(value) == *token)
+    let offered = ["authorization", "x-api-key"]
+        .into_iter()
+        .filter_map(|name| headers.get(name)?.to_str().ok());
+    offered
+        .map(|value| value.trim_start_matches("Bearer "))
+        .any(|value| Digest::of(value) == *token)
 }
 
 /// An error in a form that clients of all three APIs read.
@@ -110,9 +133,14 @@ fn failure(status: StatusCode, message: &str) -> Response<Body> {
     let error = json!({ "type": "error", "error": { "type": "cordon_gateway", "message": format!("Cordon: {message}") } });
     let mut response = Response::new(whole(error.to_string().into()));
     *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
+    response.headers_mut().insert(
+        header::CONTENT_TYPE,
+        header::HeaderValue::from_static("application/json"),
+    );
     if status.is_client_error() {
-        response.headers_mut().insert("x-should-retry", header::HeaderValue::from_static("false"));
+        response
+            .headers_mut()
+            .insert("x-should-retry", header::HeaderValue::from_static("false"));
     }
     response
 }
@@ -125,7 +153,9 @@ pub fn fuzz(bytes: &[u8]) {
             assert_eq!(checked.model, "m");
         }
         let mut meter = meter::Meter::new(wire, bytes.len());
-        bytes.split(|&byte| byte == b'\n').for_each(|line| meter.read_line(line));
+        bytes
+            .split(|&byte| byte == b'\n')
+            .for_each(|line| meter.read_line(line));
         meter.read_whole(bytes);
         meter.usage();
     }

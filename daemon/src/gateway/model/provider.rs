@@ -35,7 +35,10 @@ pub struct Provider {
 
 impl Provider {
     pub fn new(model: Model) -> Arc<Self> {
-        Arc::new(Self { model, client: outbound::client() })
+        Arc::new(Self {
+            model,
+            client: outbound::client(),
+        })
     }
 
     pub(super) async fn send(
@@ -44,18 +47,28 @@ impl Provider {
         body: Bytes,
         key: Option<&SecretString>,
     ) -> anyhow::Result<Response<Incoming>> {
-        let query = if asked.uri.query() == Some("beta=true") { "?beta=true" } else { "" };
-        let url = format!("{}{}{query}", self.model.url.as_str().trim_end_matches('/'), asked.uri.path());
+        let query = if asked.uri.query() == Some("beta=true") {
+            "?beta=true"
+        } else {
+            ""
+        };
+        let url = format!(
+            "{}{}{query}",
+            self.model.url.as_str().trim_end_matches('/'),
+            asked.uri.path()
+        );
         let mut request = Request::post(url).header(header::CONTENT_TYPE, "application/json");
         for (name, value) in &asked.headers {
-            if PASSED_ON
-                .iter()
-                .any(|passed| name == passed || passed.ends_with('-') && name.as_str().starts_with(passed))
-            {
+            if PASSED_ON.iter().any(|passed| {
+                name == passed || passed.ends_with('-') && name.as_str().starts_with(passed)
+            }) {
                 request = request.header(name, value);
             }
         }
-        Ok(self.client.request(signed(self.model.api, request, key)?.body(Full::new(body))?).await?)
+        Ok(self
+            .client
+            .request(signed(self.model.api, request, key)?.body(Full::new(body))?)
+            .await?)
     }
 }
 
@@ -69,15 +82,21 @@ pub async fn list_models(
         key.is_none() || is_protected_url(url),
         "{url} would get the key in the clear. Use https"
     );
-    let request = Request::get(format!("{}/v1/models?limit=1000", url.as_str().trim_end_matches('/')))
-        .header("anthropic-version", "2023-06-01");
+    let request = Request::get(format!(
+        "{}/v1/models?limit=1000",
+        url.as_str().trim_end_matches('/')
+    ))
+    .header("anthropic-version", "2023-06-01");
     outbound::fetch(signed(api, request, key)?).await
 }
 
 fn signed(api: Api, mut request: Builder, key: Option<&SecretString>) -> anyhow::Result<Builder> {
     if let Some(key) = key {
-        let (name, scheme) =
-            if api == Api::Anthropic { ("x-api-key", "") } else { ("authorization", "Bearer ") };
+        let (name, scheme) = if api == Api::Anthropic {
+            ("x-api-key", "")
+        } else {
+            ("authorization", "Bearer ")
+        };
         let mut value = HeaderValue::from_str(&format!("{scheme}{}", key.expose_secret()))?;
         value.set_sensitive(true);
         request = request.header(name, value);

@@ -26,8 +26,15 @@ use crate::domain::{
 };
 
 /// They describe one connection, and are not passed on to the next.
-const HOP_BY_HOP: [&str; 7] =
-    ["connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer", "upgrade"];
+const HOP_BY_HOP: [&str; 7] = [
+    "connection",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "upgrade",
+];
 
 pub struct Proxy {
     rules: Vec<Rule>,
@@ -40,7 +47,12 @@ pub struct Proxy {
 impl Proxy {
     /// `upstream` is the host's own proxy settings.
     pub fn new(rules: Vec<Rule>, upstream: &'static Matcher) -> Self {
-        Self { upstream, rules, granted: Mutex::default(), reported: Mutex::default() }
+        Self {
+            upstream,
+            rules,
+            granted: Mutex::default(),
+            reported: Mutex::default(),
+        }
     }
 
     pub fn grant(&self, rules: Vec<Rule>) {
@@ -62,7 +74,10 @@ pub async fn answer(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Respo
     } else {
         Some(uri.port_u16().unwrap_or(80)).filter(|_| uri.scheme_str() == Some("http"))
     };
-    let destination = uri.host().zip(port).and_then(|(host, port)| Destination::new(host, port));
+    let destination = uri
+        .host()
+        .zip(port)
+        .and_then(|(host, port)| Destination::new(host, port));
     let (Some(proxy), Some(destination)) = (&gateway.proxy, destination) else {
         return deny(
             gateway,
@@ -76,15 +91,29 @@ pub async fn answer(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Respo
         if reported.len() < MAX_DENIED && reported.insert(destination) {
             gateway.note(Note::Denied(name.clone()));
         }
-        return deny(gateway, &name, "it is not in `allow`. The operator can allow it for this job");
+        return deny(
+            gateway,
+            &name,
+            "it is not in `allow`. The operator can allow it for this job",
+        );
     }
-    let Some(place) = gateway.place() else { return busy() };
+    let Some(place) = gateway.place() else {
+        return busy();
+    };
     let outcome = match dial::open(proxy, &destination, is_tunnel).await {
-        Ok(None) => return deny(gateway, &name, "its address is not public, and is not listed as internal"),
+        Ok(None) => {
+            return deny(
+                gateway,
+                &name,
+                "its address is not public, and is not listed as internal",
+            );
+        }
         Ok(Some(route)) if is_tunnel => {
             let own = gateway.clone();
             gateway.spawn(async move {
-                let refusal = tunnel::carry(&own, request, route.stream, &destination).await.err();
+                let refusal = tunnel::carry(&own, request, route.stream, &destination)
+                    .await
+                    .err();
                 refusal.inspect(|why| own.evidence.add(decision(&name, Some(why))));
                 drop(place);
             });
@@ -99,7 +128,12 @@ pub async fn answer(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Respo
             Err(error)
         }
     };
-    outcome.unwrap_or_else(|error| text(StatusCode::BAD_GATEWAY, format!("cannot reach {name}: {error:#}")))
+    outcome.unwrap_or_else(|error| {
+        text(
+            StatusCode::BAD_GATEWAY,
+            format!("cannot reach {name}: {error:#}"),
+        )
+    })
 }
 
 async fn forward(
@@ -111,20 +145,34 @@ async fn forward(
 ) -> Result<Response<Body>> {
     // The server must not be asked for another site than the one that was allowed.
     let host = destination.to_string().trim_end_matches(":80").to_owned();
-    let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
-    *request.uri_mut() =
-        if route.is_a_proxy { format!("http://{host}{path}") } else { path.into() }.parse()?;
+    let path = request
+        .uri()
+        .path_and_query()
+        .map_or("/", |path| path.as_str());
+    *request.uri_mut() = if route.is_a_proxy {
+        format!("http://{host}{path}")
+    } else {
+        path.into()
+    }
+    .parse()?;
     strip(request.headers_mut());
     request.headers_mut().insert(header::HOST, host.parse()?);
-    request.headers_mut().extend(route.authorization.map(|value| (header::PROXY_AUTHORIZATION, value)));
+    request.headers_mut().extend(
+        route
+            .authorization
+            .map(|value| (header::PROXY_AUTHORIZATION, value)),
+    );
 
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(route.stream)).await?;
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(route.stream)).await?;
     gateway.spawn(async move {
         if let Err(error) = connection.await {
             tracing::debug!("a proxied connection ended badly: {error}");
         }
     });
-    let mut response = timeout(IDLE, sender.send_request(request)).await.context("it did not answer")??;
+    let mut response = timeout(IDLE, sender.send_request(request))
+        .await
+        .context("it did not answer")??;
     strip(response.headers_mut());
     let relay = async |(mut body, place): (Incoming, OwnedSemaphorePermit)| {
         let frame = match timeout(IDLE, body.frame()).await {
@@ -137,17 +185,27 @@ async fn forward(
 }
 
 fn strip(headers: &mut HeaderMap) {
-    HOP_BY_HOP.iter().for_each(|name| drop(headers.remove(*name)));
+    HOP_BY_HOP
+        .iter()
+        .for_each(|name| drop(headers.remove(*name)));
 }
 
 fn decision(destination: &str, refusal: Option<&str>) -> Entry {
     match refusal {
-        Some(why) => Entry::Denied { destination: destination.into(), why: why.into() },
-        None => Entry::Allowed { destination: destination.into() },
+        Some(why) => Entry::Denied {
+            destination: destination.into(),
+            why: why.into(),
+        },
+        None => Entry::Allowed {
+            destination: destination.into(),
+        },
     }
 }
 
 fn deny(gateway: &Gateway, destination: &str, why: &str) -> Response<Body> {
     gateway.evidence.add(decision(destination, Some(why)));
-    text(StatusCode::FORBIDDEN, format!("{destination} is denied: {why}"))
+    text(
+        StatusCode::FORBIDDEN,
+        format!("{destination} is denied: {why}"),
+    )
 }

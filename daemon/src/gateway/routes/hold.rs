@@ -26,7 +26,10 @@ pub struct Holds {
 
 impl Holds {
     pub fn new(may_write: bool) -> Self {
-        Self { waiting: Semaphore::new(AT_ONCE), left: Semaphore::new(if may_write { PER_RUN } else { 0 }) }
+        Self {
+            waiting: Semaphore::new(AT_ONCE),
+            left: Semaphore::new(if may_write { PER_RUN } else { 0 }),
+        }
     }
 
     /// The error says why the write is not sent.
@@ -38,15 +41,30 @@ impl Holds {
         url: &str,
         body: &Bytes,
     ) -> Result<(), &'static str> {
-        let header =
-            |name: &str| Some(format!("{name}: {}", head.headers.get(name)?.as_bytes().escape_ascii()));
+        let header = |name: &str| {
+            Some(format!(
+                "{name}: {}",
+                head.headers.get(name)?.as_bytes().escape_ascii()
+            ))
+        };
         let headers: Vec<_> = PASSED_ON.into_iter().filter_map(header).collect();
         if url.len() + headers.concat().len() > MAX_HEAD {
-            return Err("a write's URL and headers must be under 4 KiB, so that a person can read them");
+            return Err(
+                "a write's URL and headers must be under 4 KiB, so that a person can read them",
+            );
         }
-        let _turn = self.waiting.try_acquire().map_err(|_| "too many writes are waiting for the operator")?;
-        self.left.try_acquire().map_err(|_| "this run may ask for no more writes")?.forget();
-        let id = format!("{:012x}", getrandom::u64().map_err(|_| "the host has no randomness")? >> 16);
+        let _turn = self
+            .waiting
+            .try_acquire()
+            .map_err(|_| "too many writes are waiting for the operator")?;
+        self.left
+            .try_acquire()
+            .map_err(|_| "this run may ask for no more writes")?
+            .forget();
+        let id = format!(
+            "{:012x}",
+            getrandom::u64().map_err(|_| "the host has no randomness")? >> 16
+        );
         let request = HeldWrite {
             id: id.clone(),
             method: head.method.to_string(),
@@ -55,7 +73,11 @@ impl Holds {
             body: Digest::of(body),
         };
         let (answer, answered) = oneshot::channel();
-        gateway.note(Note::Held { request, body: body.clone(), answer });
+        gateway.note(Note::Held {
+            request,
+            body: body.clone(),
+            answer,
+        });
         let _lapse = Lapse(gateway, id);
         match timeout(route.approval_timeout, answered).await {
             Ok(Ok(true)) => Ok(()),

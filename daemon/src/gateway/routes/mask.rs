@@ -19,7 +19,10 @@ pub struct Mask {
 impl Mask {
     /// Of `USER:PASSWORD`, the longer half is a secret by itself. The other is often a word such as `x-access-token`.
     pub fn of(secret: &str) -> Self {
-        let half = secret.splitn(2, ':').max_by_key(|half| half.len()).unwrap_or(secret);
+        let half = secret
+            .splitn(2, ':')
+            .max_by_key(|half| half.len())
+            .unwrap_or(secret);
         let forms = |text: &str| {
             [
                 text.into(),
@@ -28,22 +31,38 @@ impl Mask {
                 text.replace('/', "\\/"),
             ]
         };
-        let forms: BTreeSet<String> =
-            [secret, half].into_iter().filter(|text| text.len() >= SHORTEST).flat_map(forms).collect();
-        Self { secrets: forms.iter().map(|form| Finder::new(form).into_owned()).collect(), held: Vec::new() }
+        let forms: BTreeSet<String> = [secret, half]
+            .into_iter()
+            .filter(|text| text.len() >= SHORTEST)
+            .flat_map(forms)
+            .collect();
+        Self {
+            secrets: forms
+                .iter()
+                .map(|form| Finder::new(form).into_owned())
+                .collect(),
+            held: Vec::new(),
+        }
     }
 
     pub fn whole(&self, bytes: &[u8]) -> Vec<u8> {
         let mut masked = bytes.to_vec();
         for secret in &self.secrets {
-            secret.find_iter(bytes).for_each(|at| masked[at..at + secret.needle().len()].fill(b'*'));
+            secret
+                .find_iter(bytes)
+                .for_each(|at| masked[at..at + secret.needle().len()].fill(b'*'));
         }
         masked
     }
 
     pub fn push(&mut self, bytes: &[u8]) -> Bytes {
         let mut masked = self.whole(&[&self.held, bytes].concat());
-        let longest = self.secrets.iter().map(|secret| secret.needle().len()).max().unwrap_or(0);
+        let longest = self
+            .secrets
+            .iter()
+            .map(|secret| secret.needle().len())
+            .max()
+            .unwrap_or(0);
         self.held = masked.split_off(masked.len().saturating_sub(longest));
         masked.into()
     }
@@ -60,7 +79,10 @@ mod tests {
     #[test]
     fn so_are_its_usual_encodings() {
         for form in ["YWJjL2RlZitnaGk=", "abc%2Fdef%2Bghi", "abc\\/def+ghi"] {
-            assert_eq!(Mask::of("abc/def+ghi").whole(form.as_bytes()), b"*".repeat(form.len()));
+            assert_eq!(
+                Mask::of("abc/def+ghi").whole(form.as_bytes()),
+                b"*".repeat(form.len())
+            );
         }
     }
 
@@ -68,8 +90,10 @@ mod tests {
     fn a_secret_is_masked_wherever_the_stream_is_cut() {
         for size in 1..20 {
             let mut mask = Mask::of("hunter2hunter2:a");
-            let mut shown: Vec<u8> =
-                b"\xffa hunter2hunter2 b".chunks(size).flat_map(|chunk| mask.push(chunk)).collect();
+            let mut shown: Vec<u8> = b"\xffa hunter2hunter2 b"
+                .chunks(size)
+                .flat_map(|chunk| mask.push(chunk))
+                .collect();
             shown.extend(mask.rest());
             assert_eq!(shown, b"\xffa ************** b");
         }

@@ -56,7 +56,10 @@ impl Workspace {
     /// Like `capture`, for a worker that could only propose a patch. Git applies it to the index, and writes no file.
     pub async fn apply(&self, patch: &str, base: &Sha) -> Result<Capture, CaptureError> {
         let git = |verb| {
-            self.scratch.git(verb).env("GIT_INDEX_FILE", self.scratch.directory.join("proposed-index"))
+            self.scratch.git(verb).env(
+                "GIT_INDEX_FILE",
+                self.scratch.directory.join("proposed-index"),
+            )
         };
         git("read-tree").arg(base.as_str()).run().await?;
         // Models miscount a hunk's lines, and forget the last line feed.
@@ -66,41 +69,76 @@ impl Workspace {
             .limited_input(patch, MAX_BYTES.as_u64());
         apply.run().await.map_err(blame_the_files)?;
         let (tree, old) = tokio::try_join!(git("write-tree").sha(), self.scratch.tree_of(base))?;
-        Ok(Capture { tree: (tree != old).then_some(tree), remarks: Vec::new() })
+        Ok(Capture {
+            tree: (tree != old).then_some(tree),
+            remarks: Vec::new(),
+        })
     }
 
     /// Every process of the worker must be dead. Calling it again gives the same answer.
     ///
     /// `continues` says that the checkout had changes of its own.
     pub async fn capture(&self, base: &Sha, continues: bool) -> Result<Capture, CaptureError> {
-        let stage = Stage { workspace: self.clone(), directory: self.scratch.directory.join("stage") };
+        let stage = Stage {
+            workspace: self.clone(),
+            directory: self.scratch.directory.join("stage"),
+        };
         let mut survey = {
             let stage = stage.clone();
             blocking(move || {
                 stage.clear()?;
-                Survey::of(&stage.workspace.tree, Baseline::load(&stage.workspace.baseline())?)
+                Survey::of(
+                    &stage.workspace.tree,
+                    Baseline::load(&stage.workspace.baseline())?,
+                )
             })
             .await?
         };
-        let provided: HashSet<_> = survey.provided.iter().map(|leaf| leaf.path.clone()).collect();
+        let provided: HashSet<_> = survey
+            .provided
+            .iter()
+            .map(|leaf| leaf.path.clone())
+            .collect();
         survey.new.extend(survey.provided);
         let (touched, (mut new, ignored)) = tokio::try_join!(
             stage.really_changed(survey.touched),
             stage.split_ignored(survey.new, survey.ignore_files)
         )?;
-        survey.left_out.add_all("ignored by .gitignore", ignored.iter().map(|leaf| &*leaf.path));
-        let made_by_setup: Vec<_> = new.extract_if(.., |leaf| provided.contains(&leaf.path)).collect();
-        survey.left_out.add_all("`setup` made it", made_by_setup.iter().map(|leaf| &*leaf.path));
-        let written: Vec<Leaf> = survey.changed.into_iter().chain(touched).chain(new).collect();
+        survey.left_out.add_all(
+            "ignored by .gitignore",
+            ignored.iter().map(|leaf| &*leaf.path),
+        );
+        let made_by_setup: Vec<_> = new
+            .extract_if(.., |leaf| provided.contains(&leaf.path))
+            .collect();
+        survey.left_out.add_all(
+            "`setup` made it",
+            made_by_setup.iter().map(|leaf| &*leaf.path),
+        );
+        let written: Vec<Leaf> = survey
+            .changed
+            .into_iter()
+            .chain(touched)
+            .chain(new)
+            .collect();
         check_size(&written, survey.deleted.len())?;
         if written.is_empty() && survey.deleted.is_empty() && !continues {
-            return Ok(Capture { tree: None, remarks: survey.left_out.remarks() });
+            return Ok(Capture {
+                tree: None,
+                remarks: survey.left_out.remarks(),
+            });
         }
 
-        stage.link(&written, "files", |path| !is_attributes(path)).await?;
-        let (unpointed, refused) =
-            tokio::try_join!(stage.outside_lfs(&written), stage.update(&written, &survey.deleted))?;
-        survey.left_out.add_all("git refuses the name", refused.iter().map(PathBuf::as_path));
+        stage
+            .link(&written, "files", |path| !is_attributes(path))
+            .await?;
+        let (unpointed, refused) = tokio::try_join!(
+            stage.outside_lfs(&written),
+            stage.update(&written, &survey.deleted)
+        )?;
+        survey
+            .left_out
+            .add_all("git refuses the name", refused.iter().map(PathBuf::as_path));
         let mut remarks = survey.left_out.remarks();
         remarks.extend(survey::remark(
             "Committed as plain files, not through Git LFS",
@@ -116,7 +154,10 @@ impl Workspace {
 
         let old = self.scratch.tree_of(base);
         let (tree, old) = tokio::try_join!(stage.git("write-tree", "files").sha(), old)?;
-        Ok(Capture { tree: (tree != old).then_some(tree), remarks })
+        Ok(Capture {
+            tree: (tree != old).then_some(tree),
+            remarks,
+        })
     }
 }
 
@@ -133,7 +174,11 @@ impl Stage {
         for area in ["files", "ignores", "originals"] {
             fs::create_dir_all(self.directory.join(area))?;
         }
-        fs::copy(self.workspace.scratch.directory.join("index"), self.directory.join("index")).map(drop)
+        fs::copy(
+            self.workspace.scratch.directory.join("index"),
+            self.directory.join("index"),
+        )
+        .map(drop)
     }
 
     /// Checks the files out again and compares bytes. Hashing would not do: attributes can make an
@@ -143,8 +188,15 @@ impl Stage {
             return Ok(touched);
         }
         let paths = terminated(touched.iter().map(|leaf| &*leaf.path), "");
-        self.git("checkout-index", "originals").args(["-z", "--stdin"]).input(paths).run().await?;
-        let (tree, originals) = (self.workspace.tree.clone(), self.directory.join("originals"));
+        self.git("checkout-index", "originals")
+            .args(["-z", "--stdin"])
+            .input(paths)
+            .run()
+            .await?;
+        let (tree, originals) = (
+            self.workspace.tree.clone(),
+            self.directory.join("originals"),
+        );
         let changed = blocking(move || {
             let mut changed = Vec::new();
             for leaf in touched {
@@ -167,20 +219,38 @@ impl Stage {
             return Ok((new, Vec::new()));
         }
         if let Some(leaf) = rules.iter().find(|leaf| leaf.size > MAX_IGNORE_FILE) {
-            return Err(CaptureError::TooLarge(format!("{} is larger than 1 MiB", leaf.path.display())));
+            return Err(CaptureError::TooLarge(format!(
+                "{} is larger than 1 MiB",
+                leaf.path.display()
+            )));
         }
         self.link(&rules, "ignores", |_| true).await?;
         // The prefix keeps git from reading a leading colon as pathspec magic.
         let paths = terminated(new.iter().map(|leaf| &*leaf.path), "./");
-        let check = self.git("check-ignore", "ignores").args(["--no-index", "-z", "--stdin"]).input(paths);
-        let output = check.run_accepting(&[0, 1]).await.map_err(blame_the_files)?.stdout;
-        let ignored: HashSet<_> =
-            output.split(|&byte| byte == 0).filter_map(|path| path.strip_prefix(b"./")).collect();
-        Ok(new.into_iter().partition(|leaf| !ignored.contains(leaf.path.as_os_str().as_bytes())))
+        let check = self
+            .git("check-ignore", "ignores")
+            .args(["--no-index", "-z", "--stdin"])
+            .input(paths);
+        let output = check
+            .run_accepting(&[0, 1])
+            .await
+            .map_err(blame_the_files)?
+            .stdout;
+        let ignored: HashSet<_> = output
+            .split(|&byte| byte == 0)
+            .filter_map(|path| path.strip_prefix(b"./"))
+            .collect();
+        Ok(new
+            .into_iter()
+            .partition(|leaf| !ignored.contains(leaf.path.as_os_str().as_bytes())))
     }
 
     /// Updates the index, and returns the paths that git passed over.
-    async fn update(&self, written: &[Leaf], deleted: &[PathBuf]) -> Result<Vec<PathBuf>, CaptureError> {
+    async fn update(
+        &self,
+        written: &[Leaf],
+        deleted: &[PathBuf],
+    ) -> Result<Vec<PathBuf>, CaptureError> {
         let mut complaints = Vec::new();
         // Attribute files go last, so that the base's attributes decide how the others are read.
         for attributes in [false, true] {
@@ -190,12 +260,23 @@ impl Stage {
             let in_turn = |path: &&Path| is_attributes(path) == attributes;
             let removals = terminated(deleted.iter().map(PathBuf::as_path).filter(in_turn), "");
             let additions = terminated(written.iter().map(|leaf| &*leaf.path).filter(in_turn), "");
-            for (flags, paths) in [(&["--force-remove"][..], removals), (&["--add", "--replace"], additions)]
-            {
+            for (flags, paths) in [
+                (&["--force-remove"][..], removals),
+                (&["--add", "--replace"], additions),
+            ] {
                 if !paths.is_empty() {
-                    let update =
-                        self.git("update-index", "files").args(flags).args(["-z", "--stdin"]).input(paths);
-                    complaints.extend(update.run_accepting(&[0]).await.map_err(blame_the_files)?.stderr);
+                    let update = self
+                        .git("update-index", "files")
+                        .args(flags)
+                        .args(["-z", "--stdin"])
+                        .input(paths);
+                    complaints.extend(
+                        update
+                            .run_accepting(&[0])
+                            .await
+                            .map_err(blame_the_files)?
+                            .stderr,
+                    );
                 }
             }
         }
@@ -212,7 +293,11 @@ impl Stage {
         if !self.workspace.may_use_lfs().await? {
             return Ok(Vec::new());
         }
-        let check = self.workspace.scratch.git("check-attr").work_tree(&self.directory.join("ignores"));
+        let check = self
+            .workspace
+            .scratch
+            .git("check-attr")
+            .work_tree(&self.directory.join("ignores"));
         let paths = terminated(written.iter().map(|leaf| &*leaf.path), "");
         let output = check
             .args(["--cached", "-z", "--stdin", "filter"])
@@ -222,7 +307,10 @@ impl Stage {
             .map_err(blame_the_files)?;
         let values = output.split(|&byte| byte == 0).skip(2).step_by(3);
         let mut outside = Vec::new();
-        for (leaf, _) in written.iter().zip(values).filter(|(leaf, value)| *value == b"lfs" && !leaf.is_link)
+        for (leaf, _) in written
+            .iter()
+            .zip(values)
+            .filter(|(leaf, value)| *value == b"lfs" && !leaf.is_link)
         {
             let mut start = Vec::new();
             File::open(readable(&self.workspace.tree, &leaf.path)?)?
@@ -236,18 +324,35 @@ impl Stage {
     }
 
     async fn link(&self, leaves: &[Leaf], area: &str, wanted: fn(&Path) -> bool) -> io::Result<()> {
-        let paths: Vec<_> = leaves.iter().map(|leaf| leaf.path.clone()).filter(|path| wanted(path)).collect();
-        link_into(self.workspace.tree.clone(), paths, self.directory.join(area)).await
+        let paths: Vec<_> = leaves
+            .iter()
+            .map(|leaf| leaf.path.clone())
+            .filter(|path| wanted(path))
+            .collect();
+        link_into(
+            self.workspace.tree.clone(),
+            paths,
+            self.directory.join(area),
+        )
+        .await
     }
 
     fn git(&self, verb: &'static str, area: &str) -> Git {
-        let git = self.workspace.scratch.git(verb).work_tree(&self.directory.join(area));
+        let git = self
+            .workspace
+            .scratch
+            .git(verb)
+            .work_tree(&self.directory.join(area));
         git.env("GIT_INDEX_FILE", self.directory.join("index"))
     }
 }
 
 fn check_size(written: &[Leaf], deleted: usize) -> Result<(), CaptureError> {
-    let bytes = ByteSize(written.iter().fold(0, |sum, leaf| sum.saturating_add(leaf.size)));
+    let bytes = ByteSize(
+        written
+            .iter()
+            .fold(0, |sum, leaf| sum.saturating_add(leaf.size)),
+    );
     let files = written.len() + deleted;
     if bytes > MAX_BYTES {
         return Err(CaptureError::TooLarge(format!(
@@ -255,13 +360,19 @@ fn check_size(written: &[Leaf], deleted: usize) -> Result<(), CaptureError> {
         )));
     }
     if files > MAX_FILES {
-        return Err(CaptureError::TooLarge(format!("{files} files changed, and the limit is {MAX_FILES}")));
+        return Err(CaptureError::TooLarge(format!(
+            "{files} files changed, and the limit is {MAX_FILES}"
+        )));
     }
     Ok(())
 }
 
 fn blame_the_files(error: GitError) -> CaptureError {
-    if error.is_about_the_data() { CaptureError::Unstorable(error) } else { error.into() }
+    if error.is_about_the_data() {
+        CaptureError::Unstorable(error)
+    } else {
+        error.into()
+    }
 }
 
 fn is_attributes(path: &Path) -> bool {
@@ -273,7 +384,10 @@ fn same_content(one: &Path, other: &Path) -> io::Result<bool> {
     if one.is_symlink() {
         return Ok(fs::read_link(one)? == fs::read_link(other)?);
     }
-    let (mut one, mut other) = (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+    let (mut one, mut other) = (
+        BufReader::new(File::open(one)?),
+        BufReader::new(File::open(other)?),
+    );
     loop {
         let (left, right) = (one.fill_buf()?, other.fill_buf()?);
         let length = left.len().min(right.len());

@@ -43,7 +43,13 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(root: &Path, baseline: Baseline) -> Result<Self, CaptureError> {
-        let Baseline { mut files, submodules, masked, altered, provided } = baseline;
+        let Baseline {
+            mut files,
+            submodules,
+            masked,
+            altered,
+            provided,
+        } = baseline;
         let furnished: HashSet<_> = provided.keys().flat_map(|path| path.ancestors()).collect();
         let submodules: HashSet<_> = submodules.iter().map(PathBuf::as_path).collect();
         let mut survey = Self::default();
@@ -60,14 +66,19 @@ impl Survey {
                 }
             }
             if masked.iter().any(|masked| masked == path) {
-                survey.left_out.add("the harness masks it, so the worker never saw the real one", path);
+                survey.left_out.add(
+                    "the harness masks it, so the worker never saw the real one",
+                    path,
+                );
                 return Ok(false);
             }
-            let is_as_provided =
-                matches!(&found, Found::Leaf(metadata) if provided.get(path) == Some(&Stamp::of(metadata)));
+            let is_as_provided = matches!(&found, Found::Leaf(metadata) if provided.get(path) == Some(&Stamp::of(metadata)));
             let is_a_directory = matches!(found, Found::Directory);
             let in_a_submodule = !submodules.is_empty()
-                && path.ancestors().skip(usize::from(is_a_directory)).any(|above| submodules.contains(above));
+                && path
+                    .ancestors()
+                    .skip(usize::from(is_a_directory))
+                    .any(|above| submodules.contains(above));
             if in_a_submodule {
                 let is_furnished = is_a_directory && furnished.contains(path);
                 if !is_as_provided && !is_furnished {
@@ -79,8 +90,11 @@ impl Survey {
                 Found::Directory => {}
                 Found::Unfit(why) => survey.left_out.add(why, path),
                 Found::Leaf(metadata) => {
-                    let leaf =
-                        Leaf { path: path.to_owned(), size: metadata.len(), is_link: metadata.is_symlink() };
+                    let leaf = Leaf {
+                        path: path.to_owned(),
+                        size: metadata.len(),
+                        is_link: metadata.is_symlink(),
+                    };
                     if leaf.path.ends_with(".gitignore") && !leaf.is_link {
                         survey.ignore_files.push(leaf.clone());
                     }
@@ -129,8 +143,10 @@ impl LeftOut {
 
     pub fn remarks(&self) -> Vec<String> {
         let each = self.0.iter();
-        each.filter_map(|(why, (count, examples))| remark(&format!("Left out ({why})"), *count, examples))
-            .collect()
+        each.filter_map(|(why, (count, examples))| {
+            remark(&format!("Left out ({why})"), *count, examples)
+        })
+        .collect()
     }
 }
 

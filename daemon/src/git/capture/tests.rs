@@ -22,14 +22,29 @@ enum Act {
 }
 
 fn acts() -> impl Strategy<Value = Vec<(PathBuf, Act)>> {
-    let name = prop::sample::select(vec!["a", "b", "B", "x.log", "two words", ":(top)", "-n", "é\n\"*"]);
+    let name = prop::sample::select(vec![
+        "a",
+        "b",
+        "B",
+        "x.log",
+        "two words",
+        ":(top)",
+        "-n",
+        "é\n\"*",
+    ]);
     let act = prop_oneof![
         4 => (prop::sample::select(vec!["", "one\n", "two\n", "one\r\n", "\0"]), any::<bool>()).prop_map(|(text, runs)| Act::Write(text, runs)),
         1 => prop::sample::select(vec!["a", "../b", "/nowhere"]).prop_map(Act::Link),
         1 => prop::sample::select(vec!["*.log", "a/", "/b", "*\n!a\n!.gitignore"]).prop_map(Act::Ignore),
         2 => Just(Act::Remove),
     ];
-    prop::collection::vec((prop::collection::vec(name, 1..4).prop_map(PathBuf::from_iter), act), 0..12)
+    prop::collection::vec(
+        (
+            prop::collection::vec(name, 1..4).prop_map(PathBuf::from_iter),
+            act,
+        ),
+        0..12,
+    )
 }
 
 fn play(root: &Path, acts: &[(PathBuf, Act)]) -> io::Result<()> {
@@ -41,11 +56,17 @@ fn play(root: &Path, acts: &[(PathBuf, Act)]) -> io::Result<()> {
                 remove_any(&place).and_then(|()| fs::create_dir(&place))?;
             }
         }
-        let file = if matches!(act, Act::Ignore(_)) { place.join(".gitignore") } else { root.join(path) };
+        let file = if matches!(act, Act::Ignore(_)) {
+            place.join(".gitignore")
+        } else {
+            root.join(path)
+        };
         remove_any(&file)?;
         match act {
-            Act::Write(text, runs) => fs::write(&file, text)
-                .and(fs::set_permissions(&file, Permissions::from_mode(if *runs { 0o755 } else { 0o644 })))?,
+            Act::Write(text, runs) => fs::write(&file, text).and(fs::set_permissions(
+                &file,
+                Permissions::from_mode(if *runs { 0o755 } else { 0o644 }),
+            ))?,
             Act::Ignore(rule) => fs::write(file, rule)?,
             Act::Link(target) => symlink(target, file)?,
             Act::Remove => {}
@@ -54,9 +75,13 @@ fn play(root: &Path, acts: &[(PathBuf, Act)]) -> io::Result<()> {
     Ok(())
 }
 
-async fn both_trees(before: &[(PathBuf, Act)], after: &[(PathBuf, Act)]) -> anyhow::Result<[Sha; 2]> {
+async fn both_trees(
+    before: &[(PathBuf, Act)],
+    after: &[(PathBuf, Act)],
+) -> anyhow::Result<[Sha; 2]> {
     let directory = tempfile::tempdir()?;
-    let [source, tree, private] = ["source", "tree", "private"].map(|name| directory.path().join(name));
+    let [source, tree, private] =
+        ["source", "tree", "private"].map(|name| directory.path().join(name));
     fs::create_dir_all(&source).and(fs::create_dir_all(tree.join(".git")))?;
     let git = |verb| {
         Git::new(&source.join(".git"), verb)
@@ -67,13 +92,30 @@ async fn both_trees(before: &[(PathBuf, Act)], after: &[(PathBuf, Act)]) -> anyh
     git("init").args(["-b", "main"]).run().await?;
     play(&source, before)?;
     git("add").args(["--all", "--force"]).run().await?;
-    git("commit").args(["--allow-empty", "-m", "Base"]).run().await?;
+    git("commit")
+        .args(["--allow-empty", "-m", "Base"])
+        .run()
+        .await?;
 
-    let (mirror, workspace) =
-        (Mirror::open(directory.path().join("mirror"))?, Workspace::at(tree.clone(), private));
-    let base = mirror.fetch(&Remote::Local(source.clone()), "main").await?.unwrap();
+    let (mirror, workspace) = (
+        Mirror::open(directory.path().join("mirror"))?,
+        Workspace::at(tree.clone(), private),
+    );
+    let base = mirror
+        .fetch(&Remote::Local(source.clone()), "main")
+        .await?
+        .unwrap();
     workspace
-        .check_out(&mirror, Checkout { head: &base, files: &base, plan: None, masked: &[] }, None)
+        .check_out(
+            &mirror,
+            Checkout {
+                head: &base,
+                files: &base,
+                plan: None,
+                masked: &[],
+            },
+            None,
+        )
         .await?;
     // Git keeps no empty directory, so both sides start from a checkout.
     git("clean").arg("-fdx").run().await?;
@@ -81,18 +123,34 @@ async fn both_trees(before: &[(PathBuf, Act)], after: &[(PathBuf, Act)]) -> anyh
     git("add").arg("--all").run().await?;
     // `add` keeps a file that is gone, if a link that loops has taken the place of its directory.
     let gone = git("ls-files").args(["--deleted", "-z"]).run().await?;
-    git("update-index").args(["--force-remove", "-z", "--stdin"]).input(gone).run().await?;
-    let captured =
-        workspace.capture(&base, false).await?.tree.unwrap_or(workspace.scratch.tree_of(&base).await?);
+    git("update-index")
+        .args(["--force-remove", "-z", "--stdin"])
+        .input(gone)
+        .run()
+        .await?;
+    let captured = workspace
+        .capture(&base, false)
+        .await?
+        .tree
+        .unwrap_or(workspace.scratch.tree_of(&base).await?);
     Ok([captured, git("write-tree").sha().await?])
 }
 
 #[tokio::test]
 async fn a_file_is_deleted_when_an_ignored_link_that_loops_replaces_its_directory() {
-    let (rule, link) = (("a".into(), Act::Ignore("/b")), ("a".into(), Act::Link("a")));
-    let before = [rule.clone(), link.clone(), ("b/a".into(), Act::Write("", false))];
+    let (rule, link) = (
+        ("a".into(), Act::Ignore("/b")),
+        ("a".into(), Act::Link("a")),
+    );
+    let before = [
+        rule.clone(),
+        link.clone(),
+        ("b/a".into(), Act::Write("", false)),
+    ];
     let [_, without_it] = both_trees(&[rule, link], &[]).await.unwrap();
-    let trees = both_trees(&before, &[("b".into(), Act::Link("a"))]).await.unwrap();
+    let trees = both_trees(&before, &[("b".into(), Act::Link("a"))])
+        .await
+        .unwrap();
     assert_eq!(trees, [without_it.clone(), without_it]);
 }
 

@@ -34,8 +34,11 @@ impl Runner {
         (tree, mut remarks): (Sha, Vec<String>),
         message: &str,
     ) -> Result<Result<Change, String>> {
-        let (scratch, parent, scanner) =
-            (self.layout.workspace(job.run()).scratch, &job.progress.base.commit, self.scanner());
+        let (scratch, parent, scanner) = (
+            self.layout.workspace(job.run()).scratch,
+            &job.progress.base.commit,
+            self.scanner(),
+        );
         let commit = self.commit(repo, job, &scratch, &tree, message).await?;
         let draft = self.draft(job)?;
         let patch = draft.join(PATCH_FILE);
@@ -50,10 +53,15 @@ impl Runner {
             scratch.new_secrets((parent, &commit), &files, &patch, scanner.clone()),
             scratch.new_escapes(parent, &commit, &files)
         )?;
-        let mut since = self.since_the_last_attempt(job, &scratch, &commit, draft.join(SINCE_FILE)).await?;
+        let mut since = self
+            .since_the_last_attempt(job, &scratch, &commit, draft.join(SINCE_FILE))
+            .await?;
 
         // These go into the database and the audit log, for good.
-        let paths = files.iter_mut().chain(since.iter_mut().flatten()).map(|file| &mut file.path);
+        let paths = files
+            .iter_mut()
+            .chain(since.iter_mut().flatten())
+            .map(|file| &mut file.path);
         paths
             .chain(&mut secrets)
             .chain(&mut links)
@@ -65,10 +73,25 @@ impl Runner {
             Alarm::at(Reason::SecretFound, "it adds a secret", secrets),
             Alarm::at(Reason::UnsafeLink, "links lead out of the tree", links),
         ];
-        let alarms: Vec<_> = found.into_iter().flatten().chain(repo.config.rules.alarms(&files)).collect();
-        let changes =
-            Changes { files, remarks, adds_a_secret, since, clean: Some(alarms.is_empty()), review: None };
-        Ok(Ok(Change { commit, draft, changes, alarms }))
+        let alarms: Vec<_> = found
+            .into_iter()
+            .flatten()
+            .chain(repo.config.rules.alarms(&files))
+            .collect();
+        let changes = Changes {
+            files,
+            remarks,
+            adds_a_secret,
+            since,
+            clean: Some(alarms.is_empty()),
+            review: None,
+        };
+        Ok(Ok(Change {
+            commit,
+            draft,
+            changes,
+            alarms,
+        }))
     }
 
     /// The commit has the run's time, so that making it again gives the same plan.
@@ -80,7 +103,12 @@ impl Runner {
         tree: &Sha,
         message: &str,
     ) -> Result<Sha> {
-        let started = self.store.step(job.run().agent()).await?.1.context("the step never started")?;
+        let started = self
+            .store
+            .step(job.run().agent())
+            .await?
+            .1
+            .context("the step never started")?;
         let commits = &repo.config.commits;
         let text = commit_text(
             (tree, &job.progress.base.commit),
@@ -88,7 +116,9 @@ impl Runner {
             started,
             message,
         );
-        Ok(scratch.commit(&text, commits.signature(&text).await?.as_deref()).await?)
+        Ok(scratch
+            .commit(&text, commits.signature(&text).await?.as_deref())
+            .await?)
     }
 
     async fn since_the_last_attempt(
@@ -98,13 +128,18 @@ impl Runner {
         commit: &Sha,
         file: PathBuf,
     ) -> Result<Option<Vec<ChangedFile>>> {
-        let Some(plan) = &job.progress.work else { return Ok(None) };
+        let Some(plan) = &job.progress.work else {
+            return Ok(None);
+        };
         let (base, earlier) = self.commit_of(plan).await?;
         if base != job.progress.base.commit || !self.layout.plan(plan).exists() {
             return Ok(None);
         }
         scratch.borrow(&self.layout.plan(plan))?;
-        Ok(scratch.diff(&earlier, commit, &file, Binary::Named).await.ok())
+        Ok(scratch
+            .diff(&earlier, commit, &file, Binary::Named)
+            .await
+            .ok())
     }
 
     /// Stores the changes of a run that earned no plan, for a retry to go on from. The run's end stands whatever happens here.
@@ -112,20 +147,39 @@ impl Runner {
         let keep = async {
             let workspace = self.layout.workspace(job.run());
             let (tree, remarks) = match workspace
-                .capture(&job.progress.base.commit, job.progress.starts_from.is_some())
+                .capture(
+                    &job.progress.base.commit,
+                    job.progress.starts_from.is_some(),
+                )
                 .await
             {
-                Ok(Capture { tree: Some(tree), remarks }) => (tree, remarks),
-                Ok(_) | Err(CaptureError::TooLarge(_) | CaptureError::Unstorable(_)) => return Ok(()),
+                Ok(Capture {
+                    tree: Some(tree),
+                    remarks,
+                }) => (tree, remarks),
+                Ok(_) | Err(CaptureError::TooLarge(_) | CaptureError::Unstorable(_)) => {
+                    return Ok(());
+                }
                 Err(error) => return Err(error.into()),
             };
-            let Ok(Change { commit, draft, changes, alarms }) =
-                self.read_change(repo, job, (tree, remarks), "Unfinished work").await?
+            let Ok(Change {
+                commit,
+                draft,
+                changes,
+                alarms,
+            }) = self
+                .read_change(repo, job, (tree, remarks), "Unfinished work")
+                .await?
             else {
                 return Ok(());
             };
-            let plan = self.keep_plan(draft, Plan::for_the_operator(job, commit)).await?;
-            let event = Event::WorkKept { plan: plan.digest.clone(), clean: alarms.is_empty() };
+            let plan = self
+                .keep_plan(draft, Plan::for_the_operator(job, commit))
+                .await?;
+            let event = Event::WorkKept {
+                plan: plan.digest.clone(),
+                clean: alarms.is_empty(),
+            };
             self.store.add_plan(job.id, plan, changes, event).await?;
             anyhow::Ok(())
         };

@@ -39,22 +39,33 @@ impl Runner {
             job
         };
         let mut job = masked(job.clone());
-        let taken = obsolete.run_until_cancelled(self.take_change(repo, &job, &spec, &claim)).await;
-        let Change { commit, draft, mut changes, mut alarms } =
-            match taken.unwrap_or(Ok(Err(Event::Interrupted)))? {
-                Ok(change) => change,
-                Err(event) => return Ok(event.into()),
-            };
+        let taken = obsolete
+            .run_until_cancelled(self.take_change(repo, &job, &spec, &claim))
+            .await;
+        let Change {
+            commit,
+            draft,
+            mut changes,
+            mut alarms,
+        } = match taken.unwrap_or(Ok(Err(Event::Interrupted)))? {
+            Ok(change) => change,
+            Err(event) => return Ok(event.into()),
+        };
         // `setup` may reach hosts that the worker could not, and would run its code beside the secret.
         if !changes.adds_a_secret {
-            job = masked(self.verify(repo, &job, &spec, (&commit, &draft), obsolete).await?);
+            job = masked(
+                self.verify(repo, &job, &spec, (&commit, &draft), obsolete)
+                    .await?,
+            );
         }
 
         let publishes = repo.publishes(&spec);
         let mut plan = if publishes {
             let mut template = self.template(&job).await?.map(Untrusted::from);
             // It was in the repository already, so it raises no alarm.
-            template.iter_mut().for_each(|template| _ = template.mask(&self.scanner()));
+            template
+                .iter_mut()
+                .for_each(|template| _ = template.mask(&self.scanner()));
             Plan::for_change(
                 &job,
                 Texts::new(&job, &claim, template),
@@ -72,7 +83,8 @@ impl Runner {
             changes.remarks.extend(alarms.iter().map(Alarm::caution));
         }
         let route = route(repo, &job, &spec, alarms, publishes);
-        self.propose(&job, draft, plan, changes, claim.summary, route).await
+        self.propose(&job, draft, plan, changes, claim.summary, route)
+            .await
     }
 
     /// The inner error ends the run.
@@ -91,8 +103,14 @@ impl Runner {
         };
         let (workspace, parent) = (self.layout.workspace(job.run()), &job.progress.base.commit);
         let capture = match &claim.patch {
-            Some(patch) if !spec.tier.lets_the_worker_write() => workspace.apply(patch, parent).await,
-            _ => workspace.capture(parent, job.progress.starts_from.is_some()).await,
+            Some(patch) if !spec.tier.lets_the_worker_write() => {
+                workspace.apply(patch, parent).await
+            }
+            _ => {
+                workspace
+                    .capture(parent, job.progress.starts_from.is_some())
+                    .await
+            }
         };
         let capture = match capture {
             Ok(capture) => capture,
@@ -103,39 +121,75 @@ impl Runner {
             Err(error) => return Err(error).context("cannot read the workspace"),
         };
         let Some(tree) = capture.tree else {
-            return Ok(Err(Event::NothingChanged { summary, remarks: capture.remarks }));
+            return Ok(Err(Event::NothingChanged {
+                summary,
+                remarks: capture.remarks,
+            }));
         };
         Ok(self
-            .read_change(repo, job, (tree, capture.remarks), &commit_message(job, claim))
+            .read_change(
+                repo,
+                job,
+                (tree, capture.remarks),
+                &commit_message(job, claim),
+            )
             .await?
             .map_err(oversized))
     }
 
     /// A result that is words alone.
     async fn report(&self, job: &Job, summary: Untrusted) -> Result<Stage> {
-        let (draft, plan) = (self.draft(job)?, Plan::for_the_operator(job, job.progress.base.commit.clone()));
+        let (draft, plan) = (
+            self.draft(job)?,
+            Plan::for_the_operator(job, job.progress.base.commit.clone()),
+        );
         std::fs::write(draft.join(PATCH_FILE), "")?;
-        self.propose(job, draft, plan, Changes::default(), summary, Route::Deliver).await
+        self.propose(
+            job,
+            draft,
+            plan,
+            Changes::default(),
+            summary,
+            Route::Deliver,
+        )
+        .await
     }
 }
 
 /// Where nothing is published, an alarm stops nothing, but it still rules out another attempt.
-fn route(repo: &Repo, job: &Job, spec: &StepSpec, mut alarms: Vec<Alarm>, publishes: bool) -> Route {
+fn route(
+    repo: &Repo,
+    job: &Job,
+    spec: &StepSpec,
+    mut alarms: Vec<Alarm>,
+    publishes: bool,
+) -> Route {
     let (worker, verification) = (&repo.config.worker, job.verification());
     let fault = verification.and_then(|verification| verification.fault());
-    let may_repeat =
-        alarms.is_empty() && !job.progress.wrote_outside && job.progress.attempts_spent + 1 < worker.attempts;
+    let may_repeat = alarms.is_empty()
+        && !job.progress.wrote_outside
+        && job.progress.attempts_spent + 1 < worker.attempts;
     if let (Some(cause), true) = (fault.clone(), may_repeat) {
         // Changes that break `setup` would keep the next worker from starting.
         let continues = verification.is_some_and(|verification| !verification.breaks_setup);
-        return Route::Again { cause, attempts: worker.attempts, backoff: worker.retry_backoff, continues };
+        return Route::Again {
+            cause,
+            attempts: worker.attempts,
+            backoff: worker.retry_backoff,
+            continues,
+        };
     }
     alarms.retain(|_| publishes);
-    alarms.extend(fault.map(|text| Alarm { reason: Reason::VerifyFailed, text }));
+    alarms.extend(fault.map(|text| Alarm {
+        reason: Reason::VerifyFailed,
+        text,
+    }));
     match alarms.is_empty() {
         false => Route::Quarantine { alarms },
         true if !publishes => Route::Deliver,
-        true if policy::auto_approves(&repo.config.auto_approve, &job.origin, spec, None) => Route::Publish,
+        true if policy::auto_approves(&repo.config.auto_approve, &job.origin, spec, None) => {
+            Route::Publish
+        }
         true => Route::Gate,
     }
 }

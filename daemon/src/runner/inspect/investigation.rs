@@ -40,7 +40,10 @@ impl Runner {
             job,
             draft,
             plan,
-            Changes { remarks: self.remarks(job), ..Changes::default() },
+            Changes {
+                remarks: self.remarks(job),
+                ..Changes::default()
+            },
             claim.summary,
             route,
         )

@@ -44,9 +44,11 @@ impl Runner {
             .map(|claim| claim.masked(&self.scanner()));
         let success = match (claim, job.progress.detail.clone()) {
             // The result often explains a failure.
-            (claim, Some(failure)) => {
-                Err(worker_failed(repo, failure, claim.ok().map(|claim| claim.summary)))
-            }
+            (claim, Some(failure)) => Err(worker_failed(
+                repo,
+                failure,
+                claim.ok().map(|claim| claim.summary),
+            )),
             (Err(fault), None) => Err(worker_failed(repo, fault, None)),
             (Ok(claim), None) => success(repo, claim),
         };
@@ -57,9 +59,15 @@ impl Runner {
                 let until = Timestamp::now() + wait;
                 // A worker can provoke a 429, and a stranger must not hold up the repository's other jobs.
                 if !job.origin.involves_strangers() {
-                    repo.set_outage(Some(Wait { until, cause: cause.clone() }));
+                    repo.set_outage(Some(Wait {
+                        until,
+                        cause: cause.clone(),
+                    }));
                 }
-                Event::InfrastructureFailed { cause, not_before: Some(until) }
+                Event::InfrastructureFailed {
+                    cause,
+                    not_before: Some(until),
+                }
             }
             (event, _) => event,
         });
@@ -68,12 +76,16 @@ impl Runner {
                 .run_until_cancelled(self.inspect_reading(repo, job, success))
                 .await
                 .unwrap_or(Ok(Event::Interrupted.into())),
-            (Kind::Fix | Kind::Revise, Ok(claim)) => self.inspect_fix(repo, job, claim, obsolete).await,
+            (Kind::Fix | Kind::Revise, Ok(claim)) => {
+                self.inspect_fix(repo, job, claim, obsolete).await
+            }
             (Kind::Fix | Kind::Revise, Err(event)) => {
                 // Only an operator's retry goes on from a run that failed.
                 let is_the_last = job.progress.attempts_spent + 1 >= repo.config.worker.attempts;
                 if matches!(event, Event::Flagged { .. }) || is_the_last {
-                    obsolete.run_until_cancelled(self.keep_work(repo, job)).await;
+                    obsolete
+                        .run_until_cancelled(self.keep_work(repo, job))
+                        .await;
                 }
                 Ok(event.into())
             }
@@ -81,15 +93,37 @@ impl Runner {
     }
 
     /// For a job that must change nothing. A run that failed is checked too: a touched boundary must not be retried away.
-    async fn inspect_reading(&self, repo: &Repo, job: &Job, success: Result<Claim, Event>) -> Result<Stage> {
-        let violation = self.check_mutations(job).await.context("cannot check the workspace")?;
+    async fn inspect_reading(
+        &self,
+        repo: &Repo,
+        job: &Job,
+        success: Result<Claim, Event>,
+    ) -> Result<Stage> {
+        let violation = self
+            .check_mutations(job)
+            .await
+            .context("cannot check the workspace")?;
         let is_a_review = job.origin.kind == Kind::Review;
-        match (success, violation.map(|text| Alarm { reason: Reason::MutationViolation, text })) {
-            (Ok(claim), violation) if is_a_review => self.inspect_review(repo, job, claim, violation).await,
-            (Ok(claim), violation) => self.inspect_investigation(repo, job, claim, violation).await,
+        match (
+            success,
+            violation.map(|text| Alarm {
+                reason: Reason::MutationViolation,
+                text,
+            }),
+        ) {
+            (Ok(claim), violation) if is_a_review => {
+                self.inspect_review(repo, job, claim, violation).await
+            }
+            (Ok(claim), violation) => {
+                self.inspect_investigation(repo, job, claim, violation)
+                    .await
+            }
             (Err(_), Some(Alarm { reason, text })) => Ok(Event::flag(
                 reason,
-                format!("{text}, and gave no {}", if is_a_review { "verdict" } else { "analysis" }),
+                format!(
+                    "{text}, and gave no {}",
+                    if is_a_review { "verdict" } else { "analysis" }
+                ),
             )
             .into()),
             (Err(event), None) => Ok(event.into()),
@@ -104,7 +138,9 @@ impl Runner {
         violation: Option<Alarm>,
         automatic: bool,
     ) -> Route {
-        let secret = self.alarm_about_text(plan, secret).filter(|_| !plan.actions.is_empty());
+        let secret = self
+            .alarm_about_text(plan, secret)
+            .filter(|_| !plan.actions.is_empty());
         let alarms: Vec<_> = violation.into_iter().chain(secret).collect();
         match alarms.is_empty() {
             false => Route::Quarantine { alarms },
@@ -140,9 +176,22 @@ impl Runner {
         route: Route,
     ) -> Result<Stage> {
         let plan = self.keep_plan(draft, plan).await?;
-        let (verdict, clean) = (changes.review.as_ref().map(|review| review.verdict), changes.clean);
-        let event = Event::Planned { plan: plan.digest.clone(), summary, verdict, route, clean };
-        Ok(self.store.add_plan(job.id, plan, changes, event).await?.into())
+        let (verdict, clean) = (
+            changes.review.as_ref().map(|review| review.verdict),
+            changes.clean,
+        );
+        let event = Event::Planned {
+            plan: plan.digest.clone(),
+            summary,
+            verdict,
+            route,
+            clean,
+        };
+        Ok(self
+            .store
+            .add_plan(job.id, plan, changes, event)
+            .await?
+            .into())
     }
 
     /// A plan's files are on disk before its row is.
@@ -166,9 +215,11 @@ impl Runner {
 fn success(repo: &Repo, claim: Claim) -> Result<Claim, Event> {
     match claim.status {
         Status::Success => Ok(claim),
-        Status::Failure => {
-            Err(worker_failed(repo, "the worker reported failure".into(), Some(claim.summary)))
-        }
+        Status::Failure => Err(worker_failed(
+            repo,
+            "the worker reported failure".into(),
+            Some(claim.summary),
+        )),
         Status::Question => Err(Event::Flagged {
             reason: Reason::Question,
             detail: "the worker has a question. Answer it in a retry's note".into(),
@@ -179,5 +230,10 @@ fn success(repo: &Repo, claim: Claim) -> Result<Claim, Event> {
 
 pub(super) fn worker_failed(repo: &Repo, cause: String, summary: Option<Untrusted>) -> Event {
     let worker = &repo.config.worker;
-    Event::WorkerFailed { cause, summary, attempts: worker.attempts, backoff: worker.retry_backoff }
+    Event::WorkerFailed {
+        cause,
+        summary,
+        attempts: worker.attempts,
+        backoff: worker.retry_backoff,
+    }
 }

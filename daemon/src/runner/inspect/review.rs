@@ -33,13 +33,27 @@ impl Runner {
         violation: Option<Alarm>,
     ) -> Result<Stage> {
         // The diff and the code come from the commits, which the worker could not touch.
-        let (scratch, head) = (self.layout.workspace(job.run()).scratch, &job.progress.base.commit);
-        let merge_base = job.progress.merge_base.clone().context("the run has no merge base")?;
+        let (scratch, head) = (
+            self.layout.workspace(job.run()).scratch,
+            &job.progress.base.commit,
+        );
+        let merge_base = job
+            .progress
+            .merge_base
+            .clone()
+            .context("the run has no merge base")?;
         let draft = self.draft(job)?;
-        let files = scratch.diff(&merge_base, head, &draft.join(PATCH_FILE), Binary::Named).await?;
-        let mut review =
-            Review::new(claim.verdict.context("the result has no verdict")?, claim.findings, merge_base);
-        scratch.place(&mut review.findings, head, &files, &draft.join(PATCH_FILE)).await?;
+        let files = scratch
+            .diff(&merge_base, head, &draft.join(PATCH_FILE), Binary::Named)
+            .await?;
+        let mut review = Review::new(
+            claim.verdict.context("the result has no verdict")?,
+            claim.findings,
+            merge_base,
+        );
+        scratch
+            .place(&mut review.findings, head, &files, &draft.join(PATCH_FILE))
+            .await?;
 
         let (summary, installation) = (&claim.summary, &self.store.installation);
         let report = Report {
@@ -52,14 +66,20 @@ impl Runner {
         };
         let (spec, _) = self.store.step(job.run().agent()).await?;
         let actions = match job.origin.number().filter(|_| repo.publishes(&spec)) {
-            Some(number) => {
-                report.actions(number, repo.config.workflow.review.comment, &self.posted_inline(job).await?)
-            }
+            Some(number) => report.actions(
+                number,
+                repo.config.workflow.review.comment,
+                &self.posted_inline(job).await?,
+            ),
             None => Vec::new(),
         };
 
-        let automatic =
-            policy::auto_approves(&repo.config.auto_approve, &job.origin, &spec, Some(review.verdict));
+        let automatic = policy::auto_approves(
+            &repo.config.auto_approve,
+            &job.origin,
+            &spec,
+            Some(review.verdict),
+        );
         // A status belongs to a commit, so one pull request's verdict replaces another's.
         let twin = self.store.other_review_of_commit(job).await?;
         let mut remarks = Vec::from_iter(
@@ -67,12 +87,22 @@ impl Runner {
         );
         remarks.extend(self.remarks(job));
         let mut plan = Plan::for_review(job, &review, actions);
-        let route = self.route_of_reading(&mut plan, claim.secret, violation, automatic && twin.is_none());
+        let route = self.route_of_reading(
+            &mut plan,
+            claim.secret,
+            violation,
+            automatic && twin.is_none(),
+        );
         self.propose(
             job,
             draft,
             plan,
-            Changes { files, remarks, review: Some(review), ..Changes::default() },
+            Changes {
+                files,
+                remarks,
+                review: Some(review),
+                ..Changes::default()
+            },
             claim.summary,
             route,
         )
@@ -81,16 +111,23 @@ impl Runner {
 
     /// Stores what was changed, and returns a sentence about it.
     pub(in crate::runner) async fn check_mutations(&self, job: &Job) -> Result<Option<String>> {
-        let (directory, expected) = (self.layout.inputs(job.run()).control, job.progress.controls.clone());
-        let controls = blocking(move || harness::changed_control_files(&directory, &expected)).await?;
+        let (directory, expected) = (
+            self.layout.inputs(job.run()).control,
+            job.progress.controls.clone(),
+        );
+        let controls =
+            blocking(move || harness::changed_control_files(&directory, &expected)).await?;
         let tracked = self.layout.workspace(job.run()).mutations().await?;
         let mutations = Mutations {
             count: controls.len() + tracked.count,
             files: [controls, tracked.files].concat(),
             diff: tracked.diff,
         };
-        let sentence =
-            mutations.sentence(if job.origin.kind == Kind::Review { "the reviewer" } else { "the worker" });
+        let sentence = mutations.sentence(if job.origin.kind == Kind::Review {
+            "the reviewer"
+        } else {
+            "the worker"
+        });
         if sentence.is_some() {
             self.store.note_mutations(job.run(), mutations).await?;
         }
@@ -102,7 +139,10 @@ impl Runner {
         let mut keys = HashSet::new();
         for earlier in self.revisions_of(job, EARLIER_REVISIONS).await? {
             let publishing = earlier.progress.state == State::Publishing;
-            let Some(digest) = earlier.progress.plan.filter(|_| publishing || earlier.progress.writes > 0)
+            let Some(digest) = earlier
+                .progress
+                .plan
+                .filter(|_| publishing || earlier.progress.writes > 0)
             else {
                 continue;
             };
@@ -113,9 +153,10 @@ impl Runner {
                     .iter()
                     .find(|write| write.action == index)
                     .and_then(|write| write.receipt.as_ref());
-                if let (Action::InlineComments { comments, .. }, true) =
-                    (action, receipt.map_or(publishing, |receipt| !receipt.forgone))
-                {
+                if let (Action::InlineComments { comments, .. }, true) = (
+                    action,
+                    receipt.map_or(publishing, |receipt| !receipt.forgone),
+                ) {
                     keys.extend(comments.into_iter().map(|comment| comment.key));
                 }
             }

@@ -29,20 +29,30 @@ impl Runner {
                 && job.origin.kind.changes_code()
                 && job.progress.writes == 0
         });
-        memory.merges.retain(|id, _| jobs.iter().any(|job| job.id == *id));
+        memory
+            .merges
+            .retain(|id, _| jobs.iter().any(|job| job.id == *id));
         let mut tips = HashMap::new();
         for job in &jobs {
-            let (Some(plan), base) = (&job.progress.plan, &job.progress.base) else { continue };
+            let (Some(plan), base) = (&job.progress.plan, &job.progress.base) else {
+                continue;
+            };
             if !tips.contains_key(&base.branch) {
                 tips.insert(&base.branch, repository.remote.tip(&base.branch).await?);
             }
-            let Some(tip) = tips[&base.branch].clone() else { continue };
+            let Some(tip) = tips[&base.branch].clone() else {
+                continue;
+            };
             let checked = (plan.clone(), tip);
             if memory.merges.get(&job.id) == Some(&checked) {
                 continue;
             }
             let has_moved = checked.1 != base.commit;
-            let conflict = if has_moved { self.conflict(repo, repository, job, plan).await? } else { None };
+            let conflict = if has_moved {
+                self.conflict(repo, repository, job, plan).await?
+            } else {
+                None
+            };
             let event = match job.origin.kind {
                 Kind::Revise if has_moved && job.progress.state == State::AwaitingApproval => {
                     Some(head_moved(&base.branch))
@@ -67,22 +77,31 @@ impl Runner {
         let (branch, (parent, commit)): (_, (Sha, Sha)) =
             (&job.progress.base.branch, self.commit_of(plan).await?);
         if job.origin.kind == Kind::Revise {
-            return Ok(Some(format!("Somebody has pushed to {branch} since, so it is stale.")));
+            return Ok(Some(format!(
+                "Somebody has pushed to {branch} since, so it is stale."
+            )));
         }
-        let Some(tip) = repo.mirror.fetch(&repository.remote, branch).await? else { return Ok(None) };
+        let Some(tip) = repo.mirror.fetch(&repository.remote, branch).await? else {
+            return Ok(None);
+        };
         if !repo.mirror.is_ancestor(&parent, &tip).await? {
-            return Ok(Some(format!("Its parent is no longer in the history of {branch}, so it is stale.")));
+            return Ok(Some(format!(
+                "Its parent is no longer in the history of {branch}, so it is stale."
+            )));
         }
         let (scratch, _directory) = self.objects(repo, Some(plan))?;
         let mut conflict = match scratch.conflicts(&tip, &commit).await? {
-            Some(paths) => {
-                listed(&format!("It now conflicts with {branch}, which a retry would start from"), paths)
-            }
+            Some(paths) => listed(
+                &format!("It now conflicts with {branch}, which a retry would start from"),
+                paths,
+            ),
             None => Some(format!(
                 "{branch} has moved. With git 2.38 or later, Cordon would say whether it conflicts."
             )),
         };
-        conflict.iter_mut().for_each(|text| _ = self.scanner().mask(text));
+        conflict
+            .iter_mut()
+            .for_each(|text| _ = self.scanner().mask(text));
         Ok(conflict)
     }
 }

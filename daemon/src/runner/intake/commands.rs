@@ -40,22 +40,25 @@ impl Poll<'_> {
         };
         let (commands, judged) = (
             command::commands(&comments, &reviews),
-            store.judged_commands(&self.repository.identity, number).await?,
+            store
+                .judged_commands(&self.repository.identity, number)
+                .await?,
         );
         let (mut to_revise, mut refusal) = (Vec::new(), None);
         for command in &commands {
             let asker = &command.comment.author;
             let judgement = match (judged.get(&command.key), &command.wish) {
                 (Some(judgement), _) => Some(judgement.clone()),
-                _ if !self.writers([asker]).await?.include(asker) => {
-                    Some(Judgement::Refused("only those who can write to the repository may".into()))
-                }
+                _ if !self.writers([asker]).await?.include(asker) => Some(Judgement::Refused(
+                    "only those who can write to the repository may".into(),
+                )),
                 (_, Wish::Review(named)) => {
-                    self.review_again(number, &comments, command, named.as_deref()).await?
+                    self.review_again(number, &comments, command, named.as_deref())
+                        .await?
                 }
-                _ if opened_by.is_none() || pull.fork => {
-                    Some(Judgement::Refused("Cordon revises only pull requests that it opened".into()))
-                }
+                _ if opened_by.is_none() || pull.fork => Some(Judgement::Refused(
+                    "Cordon revises only pull requests that it opened".into(),
+                )),
                 (_, Wish::Revise) => {
                     to_revise.push(command);
                     None
@@ -68,13 +71,20 @@ impl Poll<'_> {
                 _ => None,
             };
             if let (Some(judgement), false) = (judgement, judged.contains_key(&command.key)) {
-                store.judge_commands(self.key(number), vec![command.key.clone()], judgement, None).await?;
+                store
+                    .judge_commands(self.key(number), vec![command.key.clone()], judgement, None)
+                    .await?;
             }
         }
         seen.note(&pull.issue, &refusal);
-        let Some(first) = opened_by.filter(|_| !pull.fork) else { return Ok(refusal) };
+        let Some(first) = opened_by.filter(|_| !pull.fork) else {
+            return Ok(refusal);
+        };
         let check_is_judged = judged.contains_key(&command::check_key(&pull.revision.commit));
-        Ok(self.revise(pull, first, &to_revise, check_is_judged).await?.or(refusal))
+        Ok(self
+            .revise(pull, first, &to_revise, check_is_judged)
+            .await?
+            .or(refusal))
     }
 
     fn needs_a_request(&self, pull: &Pull) -> bool {
@@ -92,7 +102,11 @@ impl Poll<'_> {
         let (store, settings) = (&self.runner.store, self.repo.config.workflow.review);
         let refused = |why: &str| Ok(Some(Judgement::Refused(why.into())));
         // It is read after the comments, so a push that came before them shows.
-        let Some(pull) = self.tracker.pull(&self.repository, number).await?.filter(|pull| pull.issue.open)
+        let Some(pull) = self
+            .tracker
+            .pull(&self.repository, number)
+            .await?
+            .filter(|pull| pull.issue.open)
         else {
             return refused("it was closed");
         };
@@ -111,14 +125,22 @@ impl Poll<'_> {
             Some(_) => Some(pull.revision.commit.clone()),
             None => store.passed_over(&self.repo.config.name, number).await?,
         };
-        if let Err(why) =
-            command::check_head(&pull, (named, &command.comment), self.needs_a_request(&pull), seen.as_ref())
-        {
+        if let Err(why) = command::check_head(
+            &pull,
+            (named, &command.comment),
+            self.needs_a_request(&pull),
+            seen.as_ref(),
+        ) {
             return refused(&why);
         }
-        match same.filter(|job| job.progress.state == State::Queued || job.progress.state.is_in_a_run()) {
+        match same
+            .filter(|job| job.progress.state == State::Queued || job.progress.state.is_in_a_run())
+        {
             Some(job) => Ok(Some(Judgement::Taken(job.id))),
-            None => self.queue_review(&pull, comments, Some(command)).await.map(|()| None),
+            None => self
+                .queue_review(&pull, comments, Some(command))
+                .await
+                .map(|()| None),
         }
     }
 }

@@ -16,12 +16,21 @@ use crate::{
 };
 
 impl Poll<'_> {
-    pub(super) async fn take_issues(&mut self, kind: Kind, label: &str, memory: &mut Memory) -> Result<()> {
+    pub(super) async fn take_issues(
+        &mut self,
+        kind: Kind,
+        label: &str,
+        memory: &mut Memory,
+    ) -> Result<()> {
         let (issues, seen) = (
             self.tracker.labelled(&self.repository, label).await?,
             memory.labellings.entry(kind).or_default(),
         );
-        seen.retain(|number| issues.binary_search_by_key(&number, |issue| issue.number).is_ok());
+        seen.retain(|number| {
+            issues
+                .binary_search_by_key(&number, |issue| issue.number)
+                .is_ok()
+        });
         let mut labellings = BTreeMap::new();
         for issue in &issues {
             match self.labelling(issue, label, seen).await {
@@ -54,8 +63,13 @@ impl Poll<'_> {
         if let Some(labelling) = seen.recall(issue) {
             return Ok(Some(labelling));
         }
-        let labelling = self.tracker.labelling(&self.repository, issue.number, label).await?;
-        labelling.iter().for_each(|labelling| seen.note(issue, labelling));
+        let labelling = self
+            .tracker
+            .labelling(&self.repository, issue.number, label)
+            .await?;
+        labelling
+            .iter()
+            .for_each(|labelling| seen.note(issue, labelling));
         Ok(labelling)
     }
 
@@ -74,18 +88,21 @@ impl Poll<'_> {
             Some(Judgement::Refused(why)) => return Ok(Some(why)),
             Some(Judgement::Taken(job)) => {
                 let withdrawn = store.job(job).await?.progress.state == State::Withdrawn;
-                return Ok(
-                    withdrawn.then(|| format!("job {job} was withdrawn. Retry it, or apply the label again"))
-                );
+                return Ok(withdrawn.then(|| {
+                    format!("job {job} was withdrawn. Retry it, or apply the label again")
+                }));
             }
             None => {}
         }
-        let refusal = match policy::check_labeller(&labelling, &self.writers([&labelling.by]).await?) {
-            Ok(()) => self.admit(work, number, &labelling).await?,
-            Err(why) => Some(why),
-        };
+        let refusal =
+            match policy::check_labeller(&labelling, &self.writers([&labelling.by]).await?) {
+                Ok(()) => self.admit(work, number, &labelling).await?,
+                Err(why) => Some(why),
+            };
         if let Some(why) = &refusal {
-            store.refuse_labelling(&self.repo.config.name, &identity, number, labelling.id, why).await?;
+            store
+                .refuse_labelling(&self.repo.config.name, &identity, number, labelling.id, why)
+                .await?;
         }
         Ok(refusal)
     }
@@ -107,33 +124,57 @@ impl Poll<'_> {
             .iter()
             .map(|edit| &edit.by)
             .chain(history.comments.iter().map(|comment| &comment.author));
-        let writers = self.writers(people.chain([&issue.author, &labelling.by]).collect::<Vec<_>>()).await?;
+        let writers = self
+            .writers(
+                people
+                    .chain([&issue.author, &labelling.by])
+                    .collect::<Vec<_>>(),
+            )
+            .await?;
         let admitted = match policy::admit(&issue, labelling, &history, &writers) {
             Ok(admitted) => admitted,
             Err(why) => return Ok(Some(why)),
         };
         // Whoever had a say in an earlier analysis has one in what quotes it.
-        let earlier =
-            self.runner.store.jobs_on(self.key(number), Kind::Investigate, u32::MAX).await?.into_iter();
-        let strangers = earlier.filter(|job| job.progress.writes > 0).flat_map(|job| job.origin.strangers);
+        let earlier = self
+            .runner
+            .store
+            .jobs_on(self.key(number), Kind::Investigate, u32::MAX)
+            .await?
+            .into_iter();
+        let strangers = earlier
+            .filter(|job| job.progress.writes > 0)
+            .flat_map(|job| job.origin.strangers);
         let strangers: BTreeSet<_> = strangers.chain(admitted.strangers).collect();
         let (name, identity) = (&self.repo.config.name, &self.repository.identity);
         let origin = Origin {
-            issue: Some(IssueOrigin { number, label: label.into(), labelling: labelling.id, url: issue.url }),
+            issue: Some(IssueOrigin {
+                number,
+                label: label.into(),
+                labelling: labelling.id,
+                url: issue.url,
+            }),
             strangers: strangers.into_iter().collect(),
             unknowns: admitted.unknowns,
             notices: self.repo.config.gives_notice(),
             ..Origin::new(name, identity, kind, admitted.title, name_of(&labelling.by))
         };
         let base = self.base().await?;
-        self.runner.store.create_job(Actor::Daemon, origin, admitted.request, base).await?;
+        self.runner
+            .store
+            .create_job(Actor::Daemon, origin, admitted.request, base)
+            .await?;
         Ok(None)
     }
 
     async fn base(&mut self) -> Result<Base> {
         let base = match self.base.take() {
             Some(base) => base,
-            None => self.repo.fetch_base(&self.repository).await.map_err(|error| error.to_string()),
+            None => self
+                .repo
+                .fetch_base(&self.repository)
+                .await
+                .map_err(|error| error.to_string()),
         };
         self.base.insert(base).clone().map_err(anyhow::Error::msg)
     }

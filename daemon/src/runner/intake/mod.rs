@@ -85,7 +85,8 @@ impl Runner {
     }
 
     pub async fn poll_all(&self) {
-        futures_util::future::join_all(self.settings().repos.iter().map(|repo| self.poll(repo))).await;
+        futures_util::future::join_all(self.settings().repos.iter().map(|repo| self.poll(repo)))
+            .await;
     }
 
     pub(super) async fn poll(&self, repo: &Repo) {
@@ -100,8 +101,16 @@ impl Runner {
             *memory = Memory::default();
         }
         self.poll_once(repo, &mut memory).await;
-        let blames_git = repo.health().troubles.iter().any(|trouble| mend::blames_git(trouble));
-        if blames_git && memory.mirror_was_sound.is_none_or(|at| at.elapsed() > SOUND_FOR) {
+        let blames_git = repo
+            .health()
+            .troubles
+            .iter()
+            .any(|trouble| mend::blames_git(trouble));
+        if blames_git
+            && memory
+                .mirror_was_sound
+                .is_none_or(|at| at.elapsed() > SOUND_FOR)
+        {
             match self.mend(repo).await {
                 Ok(true) => self.poll_once(repo, &mut memory).await,
                 Ok(false) | Err(_) => memory.mirror_was_sound = Some(Instant::now()),
@@ -111,7 +120,8 @@ impl Runner {
 
     async fn poll_once(&self, repo: &Repo, memory: &mut Memory) {
         let mut health = Health::default();
-        let (sandbox, forge) = tokio::join!(check_sandbox(repo), self.take_in(repo, memory, &mut health));
+        let (sandbox, forge) =
+            tokio::join!(check_sandbox(repo), self.take_in(repo, memory, &mut health));
         if let Err(error) = forge {
             health.troubles.insert(0, format!("{error:#}"));
             if let Some(forge::Error::Unusable(cause)) = error.downcast_ref() {
@@ -120,11 +130,17 @@ impl Runner {
         }
         if let Err(error) = sandbox {
             health.sandbox_fails = true;
-            health.troubles.push(health.blocker.insert(format!("{error:#}")).clone());
+            health
+                .troubles
+                .push(health.blocker.insert(format!("{error:#}")).clone());
         }
         health.polled_at = Some(Timestamp::now());
         let before = std::mem::replace(&mut *repo.health(), health.clone());
-        for trouble in health.troubles.iter().filter(|trouble| !before.troubles.contains(trouble)) {
+        for trouble in health
+            .troubles
+            .iter()
+            .filter(|trouble| !before.troubles.contains(trouble))
+        {
             tracing::warn!(repo = repo.config.name, trouble);
         }
         self.reconsider.notify_one();
@@ -143,8 +159,15 @@ impl Runner {
                 .ok_or_else(|| forge::Error::no_base(&repo.config.workflow))?;
             memory.has_commits = true;
         }
-        let mut poll =
-            Poll { runner: self, repo, repository, tracker, health, base: None, access: HashMap::new() };
+        let mut poll = Poll {
+            runner: self,
+            repo,
+            repository,
+            tracker,
+            health,
+            base: None,
+            access: HashMap::new(),
+        };
         let mut outcomes = Vec::new();
         for (kind, label) in repo.config.workflow.labels() {
             outcomes.push(poll.take_issues(kind, label, memory).await);
@@ -157,7 +180,8 @@ impl Runner {
 }
 
 async fn check_sandbox(repo: &Repo) -> Result<()> {
-    let checked = tokio::time::timeout(ENGINE_TIME, repo.executor.check(&repo.config.confinement)).await;
+    let checked =
+        tokio::time::timeout(ENGINE_TIME, repo.executor.check(&repo.config.confinement)).await;
     checked.unwrap_or_else(|_| {
         Err(anyhow::anyhow!(
             "the container engine has not answered for {ENGINE_TIME:?}. Restart it, if that lasts"
@@ -207,9 +231,15 @@ impl Poll<'_> {
     /// An item can be missed while a list's pages shift, so the forge is asked about each job that
     /// `doubted` picks before it is ended.
     async fn end_revoked(&mut self, doubted: impl Fn(&Job) -> bool) -> Result<()> {
-        for job in self.runner.store.open_jobs_of(&self.repo.config.name).await? {
+        for job in self
+            .runner
+            .store
+            .open_jobs_of(&self.repo.config.name)
+            .await?
+        {
             // The publisher makes this check itself, at the last moment.
-            if job.progress.state == State::Publishing || job.progress.writes > 0 || !doubted(&job) {
+            if job.progress.state == State::Publishing || job.progress.writes > 0 || !doubted(&job)
+            {
                 continue;
             }
             match revocation(self.repo, &self.repository, &job).await {
@@ -226,15 +256,25 @@ impl Poll<'_> {
         Ok(())
     }
 
-    async fn writers(&mut self, people: impl IntoIterator<Item = &Person>) -> forge::Result<Writers> {
+    async fn writers(
+        &mut self,
+        people: impl IntoIterator<Item = &Person>,
+    ) -> forge::Result<Writers> {
         let logins: BTreeSet<&String> = people.into_iter().flatten().collect();
         for login in logins {
             if !self.access.contains_key(login) {
-                self.access.insert(login.clone(), self.tracker.can_write(&self.repository, login).await?);
+                self.access.insert(
+                    login.clone(),
+                    self.tracker.can_write(&self.repository, login).await?,
+                );
             }
         }
         Ok(Writers(
-            self.access.iter().filter(|(_, writes)| **writes).map(|(login, _)| login.clone()).collect(),
+            self.access
+                .iter()
+                .filter(|(_, writes)| **writes)
+                .map(|(login, _)| login.clone())
+                .collect(),
         ))
     }
 }

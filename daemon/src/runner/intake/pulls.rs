@@ -18,24 +18,39 @@ use crate::{
 
 impl Poll<'_> {
     pub(super) async fn take_pulls(&mut self, memory: &mut Memory) -> Result<()> {
-        let (settings, own) =
-            (self.repo.config.workflow.review, self.runner.store.own_pulls(&self.repository.identity).await?);
+        let (settings, own) = (
+            self.repo.config.workflow.review,
+            self.runner
+                .store
+                .own_pulls(&self.repository.identity)
+                .await?,
+        );
         let pulls = if settings.enabled || !own.is_empty() {
             self.tracker.open_pulls(&self.repository).await?
         } else {
             Vec::new()
         };
-        let is_listed = |number| pulls.binary_search_by_key(&number, |pull| pull.issue.number).is_ok();
+        let is_listed = |number| {
+            pulls
+                .binary_search_by_key(&number, |pull| pull.issue.number)
+                .is_ok()
+        };
         memory.commands.retain(is_listed);
-        let changed: Vec<_> = own.iter().filter(|pull| pull.open != is_listed(pull.number)).collect();
+        let changed: Vec<_> = own
+            .iter()
+            .filter(|pull| pull.open != is_listed(pull.number))
+            .collect();
         for pull in changed {
             let outcome = self.follow_own(*pull).await;
             self.note(pull.number, outcome.map(|()| None));
         }
         self.end_revoked(|job| {
-            let listed = pulls.iter().find(|pull| Some(pull.issue.number) == job.origin.number());
+            let listed = pulls
+                .iter()
+                .find(|pull| Some(pull.issue.number) == job.origin.number());
             job.origin.kind == Kind::Revise
-                || job.origin.pull.is_some() && admission::revocation(job, listed, settings).is_some()
+                || job.origin.pull.is_some()
+                    && admission::revocation(job, listed, settings).is_some()
         })
         .await?;
         for pull in &pulls {
@@ -45,8 +60,14 @@ impl Poll<'_> {
             }
             // A head is on record as passed over only once the commands before it have been judged.
             let outcome = async {
-                let refused = self.obey(pull, own.map(|own| own.job), &mut memory.commands).await?;
-                let skipped = if settings.enabled { self.consider_pull(pull).await? } else { None };
+                let refused = self
+                    .obey(pull, own.map(|own| own.job), &mut memory.commands)
+                    .await?;
+                let skipped = if settings.enabled {
+                    self.consider_pull(pull).await?
+                } else {
+                    None
+                };
                 Ok([refused, skipped]
                     .into_iter()
                     .flatten()
@@ -56,7 +77,12 @@ impl Poll<'_> {
             if let Ok(Some(why)) = &outcome {
                 self.runner
                     .store
-                    .pass_over(&self.repo.config.name, pull.issue.number, &pull.revision.commit, why)
+                    .pass_over(
+                        &self.repo.config.name,
+                        pull.issue.number,
+                        &pull.revision.commit,
+                        why,
+                    )
                     .await?;
             }
             self.note(pull.issue.number, outcome);
@@ -66,20 +92,35 @@ impl Poll<'_> {
 
     /// Returns why the revision gets no review, if it gets none.
     async fn consider_pull(&mut self, pull: &Pull) -> Result<Option<String>> {
-        let (store, name, number) = (&self.runner.store, &self.repo.config.name, pull.issue.number);
-        let latest = store.jobs_on(self.key(number), Kind::Review, 1).await?.pop();
-        let reopened =
-            match admission::admit(pull, latest.as_ref(), self.repo.config.workflow.review, Timestamp::now())
-            {
-                Admission::Covered => return Ok(None),
-                Admission::Skip(why) => return Ok(Some(why)),
-                Admission::Reopen(job) => Some(job),
-                Admission::New => None,
-            };
+        let (store, name, number) = (
+            &self.runner.store,
+            &self.repo.config.name,
+            pull.issue.number,
+        );
+        let latest = store
+            .jobs_on(self.key(number), Kind::Review, 1)
+            .await?
+            .pop();
+        let reopened = match admission::admit(
+            pull,
+            latest.as_ref(),
+            self.repo.config.workflow.review,
+            Timestamp::now(),
+        ) {
+            Admission::Covered => return Ok(None),
+            Admission::Skip(why) => return Ok(Some(why)),
+            Admission::Reopen(job) => Some(job),
+            Admission::New => None,
+        };
         let author = name_of(&pull.issue.author);
 
         if pull.fork
-            && store.demand(PullOrigin::of(pull).lane(name), Timestamp::now() - FORK_WINDOW).await?
+            && store
+                .demand(
+                    PullOrigin::of(pull).lane(name),
+                    Timestamp::now() - FORK_WINDOW,
+                )
+                .await?
                 >= FORK_RUNS
         {
             return Ok(Some(format!(
@@ -102,17 +143,29 @@ impl Poll<'_> {
         // The list can lag behind the pull request itself, and must not bring an old revision back.
         if latest.is_some() {
             let now = self.tracker.pull(&self.repository, number).await?;
-            if !now.is_some_and(|now| now.issue.open && !now.draft && now.revision == pull.revision) {
+            if !now.is_some_and(|now| now.issue.open && !now.draft && now.revision == pull.revision)
+            {
                 return Ok(None);
             }
         }
         if let Some(job) = reopened {
-            store.apply(Actor::Daemon, job, Event::Retried { note: None, continues: false }).await?;
+            store
+                .apply(
+                    Actor::Daemon,
+                    job,
+                    Event::Retried {
+                        note: None,
+                        continues: false,
+                    },
+                )
+                .await?;
             return Ok(None);
         }
 
         let comments = self.tracker.discussion(&self.repository, number).await?;
-        self.queue_review(pull, &comments, None).await.map(|()| None)
+        self.queue_review(pull, &comments, None)
+            .await
+            .map(|()| None)
     }
 
     pub(super) async fn queue_review(
@@ -121,8 +174,11 @@ impl Poll<'_> {
         comments: &[Comment],
         command: Option<&Command>,
     ) -> Result<()> {
-        let people: Vec<_> =
-            comments.iter().map(|comment| &comment.author).chain([&pull.issue.author]).collect();
+        let people: Vec<_> = comments
+            .iter()
+            .map(|comment| &comment.author)
+            .chain([&pull.issue.author])
+            .collect();
         let admitted = policy::admit_pull(pull, comments, &self.writers(people).await?);
         let asker = name_of(command.map_or(&pull.issue.author, |command| &command.comment.author));
         let origin = Origin {
@@ -137,7 +193,15 @@ impl Poll<'_> {
                 asker,
             )
         };
-        self.runner.store.create_job(Actor::Daemon, origin, admitted.request, pull.revision.clone()).await?;
+        self.runner
+            .store
+            .create_job(
+                Actor::Daemon,
+                origin,
+                admitted.request,
+                pull.revision.clone(),
+            )
+            .await?;
         Ok(())
     }
 }

@@ -28,7 +28,11 @@ impl<T> Default for Sightings<T> {
 
 impl<T: Clone> Sightings<T> {
     pub fn recall(&mut self, issue: &Issue) -> Option<T> {
-        let fresh = || Seen { updated_at: issue.updated_at, since: Instant::now(), answer: None };
+        let fresh = || Seen {
+            updated_at: issue.updated_at,
+            since: Instant::now(),
+            answer: None,
+        };
         let seen = self.0.entry(issue.number).or_insert_with(fresh);
         if seen.updated_at != issue.updated_at || issue.updated_at.is_none() {
             *seen = fresh();
@@ -37,7 +41,11 @@ impl<T: Clone> Sightings<T> {
     }
 
     pub fn note(&mut self, issue: &Issue, answer: &T) {
-        if let Some(seen) = self.0.get_mut(&issue.number).filter(|seen| seen.since.elapsed() > SETTLING) {
+        if let Some(seen) = self
+            .0
+            .get_mut(&issue.number)
+            .filter(|seen| seen.since.elapsed() > SETTLING)
+        {
             seen.answer = Some(answer.clone());
         }
     }

@@ -7,8 +7,8 @@ use std::{
 
 use anyhow::{Result, bail};
 use bollard::models::{
-    ContainerCreateBody, ContainerInspectResponse, HealthConfig, HostConfig, HostConfigLogConfig, Mount,
-    MountType, ResourcesUlimits,
+    ContainerCreateBody, ContainerInspectResponse, HealthConfig, HostConfig, HostConfigLogConfig,
+    Mount, MountType, ResourcesUlimits,
 };
 
 use crate::{
@@ -40,8 +40,13 @@ pub struct Blueprint<'a> {
 
 impl Blueprint<'_> {
     pub fn body(&self) -> ContainerCreateBody {
-        let mut environment =
-            worker_environment(self.spec, self.inputs, CONTROL.as_ref(), OUTPUT.as_ref(), HOME.as_ref());
+        let mut environment = worker_environment(
+            self.spec,
+            self.inputs,
+            CONTROL.as_ref(),
+            OUTPUT.as_ref(),
+            HOME.as_ref(),
+        );
         environment.extend(
             Some(self.container.disk_bytes)
                 .filter(|bytes| *bytes > 0)
@@ -55,9 +60,17 @@ impl Blueprint<'_> {
             entrypoint: Some(vec![HELPER_PATH.into(), WORKSPACE.into()]),
             cmd: Some(self.spec.command.clone()),
             working_dir: Some(format!("{PRIVATE}/link")),
-            env: Some(environment.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            env: Some(
+                environment
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}"))
+                    .collect(),
+            ),
             // An image's health check would run its code outside the helper's care.
-            healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
+            healthcheck: Some(HealthConfig {
+                test: Some(vec!["NONE".into()]),
+                ..Default::default()
+            }),
             // Setting up an empty network takes half the time of a start.
             network_disabled: Some(self.container.network != Network::Unrestricted),
             host_config: Some(self.host_config()),
@@ -66,7 +79,13 @@ impl Blueprint<'_> {
     }
 
     fn host_config(&self) -> HostConfig {
-        let Container { network, millicpus, memory_bytes, pids, .. } = *self.container;
+        let Container {
+            network,
+            millicpus,
+            memory_bytes,
+            pids,
+            ..
+        } = *self.container;
         HostConfig {
             runtime: self.container.runtime.clone(),
             readonly_rootfs: Some(true),
@@ -75,15 +94,29 @@ impl Blueprint<'_> {
             privileged: Some(false),
             init: Some(false),
             ipc_mode: Some("private".into()),
-            network_mode: Some(if network == Network::Unrestricted { self.name } else { "none" }.into()),
+            network_mode: Some(
+                if network == Network::Unrestricted {
+                    self.name
+                } else {
+                    "none"
+                }
+                .into(),
+            ),
             nano_cpus: Some(i64::from(millicpus) * 1_000_000),
             memory: Some(memory_bytes as i64),
             // This is memory and swap together.
             memory_swap: Some(memory_bytes as i64),
             pids_limit: Some(pids.into()),
             shm_size: Some(SMALL_TMPFS as i64),
-            ulimits: Some(vec![ResourcesUlimits { name: Some("core".into()), soft: Some(0), hard: Some(0) }]),
-            log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+            ulimits: Some(vec![ResourcesUlimits {
+                name: Some("core".into()),
+                soft: Some(0),
+                hard: Some(0),
+            }]),
+            log_config: Some(HostConfigLogConfig {
+                typ: Some("none".into()),
+                config: None,
+            }),
             mounts: Some(self.mounts()),
             tmpfs: Some(self.tmpfs()),
             ..Default::default()
@@ -99,9 +132,17 @@ impl Blueprint<'_> {
             ..Default::default()
         };
         vec![
-            bind(&self.inputs.workspace, WORKSPACE.into(), !self.spec.tier.lets_the_worker_write()),
+            bind(
+                &self.inputs.workspace,
+                WORKSPACE.into(),
+                !self.spec.tier.lets_the_worker_write(),
+            ),
             bind(&self.inputs.output, OUTPUT.into(), false),
-            bind(&self.inputs.workspace.join(".git"), format!("{WORKSPACE}/.git"), true),
+            bind(
+                &self.inputs.workspace.join(".git"),
+                format!("{WORKSPACE}/.git"),
+                true,
+            ),
             bind(&self.inputs.control, CONTROL.into(), true),
             bind(self.helper, HELPER_PATH.into(), true),
             bind(&self.link, format!("{PRIVATE}/link"), true),
@@ -114,11 +155,17 @@ impl Blueprint<'_> {
     fn tmpfs(&self) -> HashMap<String, String> {
         let Owner { uid, gid } = self.user;
         let memory = self.container.memory_bytes;
-        let volumes = self.volumes.iter().map(|volume| (volume.as_str(), SMALL_TMPFS));
+        let volumes = self
+            .volumes
+            .iter()
+            .map(|volume| (volume.as_str(), SMALL_TMPFS));
         volumes
             .chain([("/tmp", memory / 2), (HOME, memory / 2)])
             .map(|(path, size)| {
-                (path.into(), format!("rw,exec,nosuid,nodev,size={size},uid={uid},gid={gid}"))
+                (
+                    path.into(),
+                    format!("rw,exec,nosuid,nodev,size={size},uid={uid},gid={gid}"),
+                )
             })
             .collect()
     }
@@ -130,11 +177,19 @@ pub fn volumes_to_cover(volumes: Vec<String>) -> Result<Vec<String>> {
     let mut to_cover = Vec::new();
     for volume in volumes {
         let path: PathBuf = Path::new("/").join(&volume).components().collect();
-        if [WORKSPACE, OUTPUT, CONTROL].iter().any(|own| path == Path::new(own)) {
+        if [WORKSPACE, OUTPUT, CONTROL]
+            .iter()
+            .any(|own| path == Path::new(own))
+        {
             continue;
         }
-        let inside = [WORKSPACE, OUTPUT, CONTROL, PRIVATE].iter().any(|own| path.starts_with(own));
-        if inside || path.parent().is_none() || path.components().any(|part| part == Component::ParentDir) {
+        let inside = [WORKSPACE, OUTPUT, CONTROL, PRIVATE]
+            .iter()
+            .any(|own| path.starts_with(own));
+        if inside
+            || path.parent().is_none()
+            || path.components().any(|part| part == Component::ParentDir)
+        {
             bail!(
                 "the image declares the volume {volume}, where Cordon mounts its own. Build it without that volume"
             );
@@ -145,39 +200,75 @@ pub fn volumes_to_cover(volumes: Vec<String>) -> Result<Vec<String>> {
 }
 
 /// The controls that were asked for and that the created container lacks.
-pub fn differences(wanted: &ContainerCreateBody, created: &ContainerInspectResponse) -> Vec<&'static str> {
+pub fn differences(
+    wanted: &ContainerCreateBody,
+    created: &ContainerInspectResponse,
+) -> Vec<&'static str> {
     let none = HostConfig::default();
-    let (want, got) =
-        (wanted.host_config.as_ref().unwrap_or(&none), created.host_config.as_ref().unwrap_or(&none));
-    let has =
-        |list: &Option<Vec<String>>, word: &str| list.iter().flatten().any(|entry| entry.starts_with(word));
+    let (want, got) = (
+        wanted.host_config.as_ref().unwrap_or(&none),
+        created.host_config.as_ref().unwrap_or(&none),
+    );
+    let has = |list: &Option<Vec<String>>, word: &str| {
+        list.iter().flatten().any(|entry| entry.starts_with(word))
+    };
     let wanted_mounts: BTreeSet<_> = want
         .mounts
         .iter()
         .flatten()
         .map(|mount| (&mount.source, &mount.target, mount.read_only != Some(true)))
         .collect();
-    let mounts = created.mounts.iter().flatten().filter(|mount| mount.typ.as_deref() != Some("tmpfs"));
-    let mounts: BTreeSet<_> =
-        mounts.map(|mount| (&mount.source, &mount.destination, mount.rw != Some(false))).collect();
+    let mounts = created
+        .mounts
+        .iter()
+        .flatten()
+        .filter(|mount| mount.typ.as_deref() != Some("tmpfs"));
+    let mounts: BTreeSet<_> = mounts
+        .map(|mount| (&mount.source, &mount.destination, mount.rw != Some(false)))
+        .collect();
     let checks = [
-        ("the runtime", want.runtime.is_none() || got.runtime == want.runtime),
-        ("the user", created.config.as_ref().map(|config| &config.user) == Some(&wanted.user)),
-        ("the user namespace", want.userns_mode.is_none() || got.userns_mode == want.userns_mode),
-        ("the read-only root", got.readonly_rootfs == want.readonly_rootfs),
+        (
+            "the runtime",
+            want.runtime.is_none() || got.runtime == want.runtime,
+        ),
+        (
+            "the user",
+            created.config.as_ref().map(|config| &config.user) == Some(&wanted.user),
+        ),
+        (
+            "the user namespace",
+            want.userns_mode.is_none() || got.userns_mode == want.userns_mode,
+        ),
+        (
+            "the read-only root",
+            got.readonly_rootfs == want.readonly_rootfs,
+        ),
         (
             "dropped capabilities",
             has(&got.cap_drop, "ALL") && !has(&got.cap_add, "") && got.privileged != Some(true),
         ),
-        ("no-new-privileges", has(&got.security_opt, "no-new-privileges")),
+        (
+            "no-new-privileges",
+            has(&got.security_opt, "no-new-privileges"),
+        ),
         ("the network mode", got.network_mode == want.network_mode),
-        ("private namespaces", got.ipc_mode == want.ipc_mode && got.pid_mode.as_deref() != Some("host")),
+        (
+            "private namespaces",
+            got.ipc_mode == want.ipc_mode && got.pid_mode.as_deref() != Some("host"),
+        ),
         ("the CPU limit", got.nano_cpus == want.nano_cpus),
         ("the memory limit", got.memory == want.memory),
         ("the swap limit", got.memory_swap == want.memory_swap),
         ("the process limit", got.pids_limit == want.pids_limit),
-        ("the tmpfs sizes", got.tmpfs == want.tmpfs && got.shm_size == want.shm_size),
+        (
+            "the tmpfs sizes",
+            got.tmpfs == want.tmpfs && got.shm_size == want.shm_size,
+        ),
         ("the mounts", mounts == wanted_mounts),
     ];
-    checks.into_iter().filter(|(_, holds)| !holds).map(|(control, _)| control).collect()
+    checks
+        .into_iter()
+        .filter(|(_, holds)| !holds)
+        .map(|(control, _)| control)
+        .collect()
 }

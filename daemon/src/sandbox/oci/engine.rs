@@ -35,7 +35,11 @@ pub struct Engine {
 
 impl Engine {
     pub fn at(socket: PathBuf) -> Self {
-        Self { socket, client: OnceCell::new(), survey: Mutex::default() }
+        Self {
+            socket,
+            client: OnceCell::new(),
+            survey: Mutex::default(),
+        }
     }
 
     pub async fn check(&self) -> Result<()> {
@@ -44,18 +48,31 @@ impl Engine {
 
     /// Makes an image of a root file system's tar archive.
     pub async fn import(&self, archive: Vec<u8>) -> Result<PinnedImage> {
-        let options = CreateImageOptions { from_src: Some("-".into()), ..Default::default() };
+        let options = CreateImageOptions {
+            from_src: Some("-".into()),
+            ..Default::default()
+        };
         let body = Some(bollard::body_full(archive.into()));
         let progress = self.client().await?.create_image(Some(options), body, None);
-        let reports: Vec<_> = progress.try_collect().await.map_err(|error| self.explain(error))?;
-        let id = reports.into_iter().rev().find_map(|report| report.status?.try_into().ok());
+        let reports: Vec<_> = progress
+            .try_collect()
+            .await
+            .map_err(|error| self.explain(error))?;
+        let id = reports
+            .into_iter()
+            .rev()
+            .find_map(|report| report.status?.try_into().ok());
         id.context("the engine did not name the image that it imported")
     }
 
     /// The id of an image that the engine has under this name.
     pub async fn pin(&self, name: &str) -> Result<Option<PinnedImage>> {
         // The name goes into the request's path as it is.
-        if name.contains("..") || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c)) {
+        if name.contains("..")
+            || !name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
+        {
             return Ok(None);
         }
         let found = self.allowing(&[400, 404], self.client().await?.inspect_image(name).await)?;
@@ -63,15 +80,21 @@ impl Engine {
     }
 
     pub async fn remove_image(&self, image: &PinnedImage) -> Result<()> {
-        let removed =
-            self.client().await?.remove_image(&image.to_string(), None::<RemoveImageOptions>, None).await;
+        let removed = self
+            .client()
+            .await?
+            .remove_image(&image.to_string(), None::<RemoveImageOptions>, None)
+            .await;
         self.allowing(&[404], removed).map(drop)
     }
 
     /// The engine is slow to describe itself, so it is asked again only while the answer is a refusal.
     pub(super) async fn admit(&self, container: &Container) -> Result<Arc<Survey>> {
         let (mut known, as_root) = (self.survey.lock().await, geteuid().is_root());
-        if let Some(survey) = known.as_ref().filter(|survey| survey.admit(container, as_root).is_ok()) {
+        if let Some(survey) = known
+            .as_ref()
+            .filter(|survey| survey.admit(container, as_root).is_ok())
+        {
             return Ok(survey.clone());
         }
         let survey = known.insert(Arc::new(self.info().await?));
@@ -85,7 +108,10 @@ impl Engine {
 
     /// What the image declares, such as volumes.
     pub(super) async fn config_of(&self, image: &PinnedImage) -> Result<ImageConfig> {
-        let found = self.allowing(&[404], self.client().await?.inspect_image(&image.to_string()).await)?;
+        let found = self.allowing(
+            &[404],
+            self.client().await?.inspect_image(&image.to_string()).await,
+        )?;
         let found = found.with_context(|| {
             format!("the engine does not have the image {image}. Pull or build it, or correct `image` and run `cordon reload`")
         })?;
@@ -99,8 +125,12 @@ impl Engine {
     pub(super) async fn client(&self) -> Result<&Docker> {
         let connect = async {
             let socket = self.socket.to_string_lossy();
-            let docker = Docker::connect_with_unix(&socket, REPLY_TIME.as_secs(), API_DEFAULT_VERSION);
-            let docker = docker.map_err(|error| self.explain(error))?.negotiate_version().await;
+            let docker =
+                Docker::connect_with_unix(&socket, REPLY_TIME.as_secs(), API_DEFAULT_VERSION);
+            let docker = docker
+                .map_err(|error| self.explain(error))?
+                .negotiate_version()
+                .await;
             let docker = docker.map_err(|error| self.explain(error))?;
             let api = docker.client_version();
             ensure!(
@@ -113,9 +143,15 @@ impl Engine {
     }
 
     /// `None` for the statuses that mean that there was nothing to do.
-    pub(super) fn allowing<T>(&self, statuses: &[u16], result: Result<T, Error>) -> Result<Option<T>> {
+    pub(super) fn allowing<T>(
+        &self,
+        statuses: &[u16],
+        result: Result<T, Error>,
+    ) -> Result<Option<T>> {
         match result {
-            Err(Error::DockerResponseServerError { status_code, .. }) if statuses.contains(&status_code) => {
+            Err(Error::DockerResponseServerError { status_code, .. })
+                if statuses.contains(&status_code) =>
+            {
                 Ok(None)
             }
             // Podman calls it an error of its own when the container goes during the request.

@@ -43,7 +43,10 @@ const NAME: &str = "oci";
 const INSTALLATION_LABEL: &str = "cordon.installation";
 const STEP_LABEL: &str = "cordon.step";
 /// The worker's user under a root daemon. Distributions give this id to nobody.
-const NON_ROOT: Owner = Owner { uid: 65532, gid: 65532 };
+const NON_ROOT: Owner = Owner {
+    uid: 65532,
+    gid: 65532,
+};
 /// A helper that has started calls within milliseconds, if it can call at all.
 const CALL_TIME: Duration = Duration::from_secs(15);
 const NOT_FOUND: u16 = 404;
@@ -70,17 +73,28 @@ impl Oci {
     }
 
     fn labels(&self, step: StepId) -> HashMap<String, String> {
-        [(INSTALLATION_LABEL.into(), self.site.installation.clone()), (STEP_LABEL.into(), step.to_string())]
-            .into()
+        [
+            (INSTALLATION_LABEL.into(), self.site.installation.clone()),
+            (STEP_LABEL.into(), step.to_string()),
+        ]
+        .into()
     }
 
     async fn create_bridge(&self, step: StepId) -> Result<()> {
         let docker = self.engine.client().await?;
         let name = self.name(step);
-        if self.engine.allowing(&[NOT_FOUND], docker.inspect_network(&name, None).await)?.is_none() {
+        if self
+            .engine
+            .allowing(&[NOT_FOUND], docker.inspect_network(&name, None).await)?
+            .is_none()
+        {
             let (driver, labels) = (Some("bridge".into()), Some(self.labels(step)));
-            let created =
-                docker.create_network(NetworkCreateRequest { name, driver, labels, ..Default::default() });
+            let created = docker.create_network(NetworkCreateRequest {
+                name,
+                driver,
+                labels,
+                ..Default::default()
+            });
             self.engine.allowing(&[], created.await)?;
         }
         Ok(())
@@ -97,8 +111,16 @@ impl Oci {
         if survey.is_podman() {
             podman::translate_request(&mut wanted, survey.is_rootless());
         }
-        let options = CreateContainerOptions { name: Some(name.into()), ..Default::default() };
-        let made = self.engine.client().await?.create_container(Some(options), wanted.clone()).await;
+        let options = CreateContainerOptions {
+            name: Some(name.into()),
+            ..Default::default()
+        };
+        let made = self
+            .engine
+            .client()
+            .await?
+            .create_container(Some(options), wanted.clone())
+            .await;
         // Engines differ in how they say that an earlier call made it, so what counts is that it is there.
         let Some(mut created) = self.engine.inspect(name).await? else {
             return Err(made.map_or_else(
@@ -122,11 +144,22 @@ impl Oci {
 
     /// Starts the container, and sees that its helper can reach the daemon, since a run would otherwise hang.
     async fn launch(&self, step: StepId, created: ContainerInspectResponse) -> Result<()> {
-        let started = self.engine.client().await?.start_container(&self.name(step), None).await;
+        let started = self
+            .engine
+            .client()
+            .await?
+            .start_container(&self.name(step), None)
+            .await;
         self.engine.allowing(&[], started)?;
         // Without SELinux, runc cannot keep the helper from its socket. A helper that was released does not call.
-        let runc = created.host_config.as_ref().is_some_and(|host| host.runtime.as_deref() == Some("runc"));
-        let selinux = created.mount_label.as_ref().is_some_and(|label| !label.is_empty());
+        let runc = created
+            .host_config
+            .as_ref()
+            .is_some_and(|host| host.runtime.as_deref() == Some("runc"));
+        let selinux = created
+            .mount_label
+            .as_ref()
+            .is_some_and(|label| !label.is_empty());
         if runc && !selinux || is_running(&created) {
             return Ok(());
         }
@@ -148,13 +181,18 @@ impl Oci {
 }
 
 fn is_running(container: &ContainerInspectResponse) -> bool {
-    container.state.as_ref().is_some_and(|state| state.running == Some(true))
+    container
+        .state
+        .as_ref()
+        .is_some_and(|state| state.running == Some(true))
 }
 
 #[async_trait]
 impl Executor for Oci {
     async fn check(&self, confinement: &Confinement) -> Result<()> {
-        let Confinement::Container(container) = confinement else { bail!("not a container") };
+        let Confinement::Container(container) = confinement else {
+            bail!("not a container")
+        };
         let image = self.engine.config_of(&container.image).await?;
         container::volumes_to_cover(image.volumes.unwrap_or_default())?;
         self.engine.admit(container).await.map(drop)
@@ -165,11 +203,16 @@ impl Executor for Oci {
     }
 
     async fn start(&self, step: StepId, spec: &StepSpec, inputs: &Inputs) -> Result<()> {
-        let Confinement::Container(container) = &spec.confinement else { bail!("not a container") };
+        let Confinement::Container(container) = &spec.confinement else {
+            bail!("not a container")
+        };
         let image = self.engine.config_of(&container.image).await?;
         let volumes = container::volumes_to_cover(image.volumes.unwrap_or_default())?;
         let survey = self.engine.admit(container).await?;
-        let (link, hosts) = (self.link(step), self.site.step_dir(NAME, step).join("hosts"));
+        let (link, hosts) = (
+            self.link(step),
+            self.site.step_dir(NAME, step).join("hosts"),
+        );
         fs::create_dir_all(&link)?;
         fs::set_permissions(&link, Permissions::from_mode(0o755))?;
         fs::write(&hosts, "127.0.0.1 localhost cordon\n::1 localhost\n")?;
@@ -180,17 +223,34 @@ impl Executor for Oci {
 
         let name = self.name(step);
         // An ordinary user could not remove what another user wrote, so its workers run as itself.
-        let user = self.owner().unwrap_or(Owner { uid: geteuid().as_raw(), gid: getegid().as_raw() });
+        let user = self.owner().unwrap_or(Owner {
+            uid: geteuid().as_raw(),
+            gid: getegid().as_raw(),
+        });
         let (helper, labels) = (&self.site.helper, self.labels(step));
-        let wanted =
-            Blueprint { name: &name, labels, spec, container, inputs, user, helper, link, hosts, volumes }
-                .body();
+        let wanted = Blueprint {
+            name: &name,
+            labels,
+            spec,
+            container,
+            inputs,
+            user,
+            helper,
+            link,
+            hosts,
+            volumes,
+        }
+        .body();
         let started = async {
-            let created = self.create(&name, wanted, &survey, &image.env.unwrap_or_default()).await?;
-            self.launch(step, created).await.map_err(|error| match survey.uses_gvisor(container) {
-                true => anyhow!("{error}. {GVISOR_ARGUMENTS}"),
-                false => error,
-            })
+            let created = self
+                .create(&name, wanted, &survey, &image.env.unwrap_or_default())
+                .await?;
+            self.launch(step, created)
+                .await
+                .map_err(|error| match survey.uses_gvisor(container) {
+                    true => anyhow!("{error}. {GVISOR_ARGUMENTS}"),
+                    false => error,
+                })
         };
         let started = started.await;
         if started.is_err() {
@@ -213,7 +273,9 @@ impl Executor for Oci {
             // The reply only says when to look. An exit status other than 0 arrives as an error.
             let waited = docker.wait_container(&name, None).next().await;
             let found = self.engine.inspect(&name).await?;
-            let Some(state) = found.and_then(|container| container.state) else { return Ok(Exit::Vanished) };
+            let Some(state) = found.and_then(|container| container.state) else {
+                return Ok(Exit::Vanished);
+            };
             match (state.running, state.exit_code, waited) {
                 (Some(false), Some(code), _) if code != 0 && state.oom_killed == Some(true) => {
                     return Ok(Exit::OutOfMemory);
@@ -226,10 +288,19 @@ impl Executor for Oci {
     }
 
     async fn kill(&self, step: StepId) -> Result<()> {
-        let killed = self.engine.client().await?.kill_container(&self.name(step), None).await;
+        let killed = self
+            .engine
+            .client()
+            .await?
+            .kill_container(&self.name(step), None)
+            .await;
         // Podman has no status of its own for a container that is dead already.
         if let Err(error) = self.engine.allowing(&[NOT_FOUND, CONFLICT], killed)
-            && self.engine.inspect(&self.name(step)).await?.is_some_and(|found| is_running(&found))
+            && self
+                .engine
+                .inspect(&self.name(step))
+                .await?
+                .is_some_and(|found| is_running(&found))
         {
             return Err(error);
         }
@@ -238,9 +309,17 @@ impl Executor for Oci {
 
     async fn remove(&self, step: StepId) -> Result<()> {
         let (docker, name) = (self.engine.client().await?, self.name(step));
-        let options = RemoveContainerOptions { force: true, v: true, link: false };
-        self.engine.allowing(&[NOT_FOUND], docker.remove_container(&name, Some(options)).await)?;
-        self.engine.allowing(&[NOT_FOUND], docker.remove_network(&name).await)?;
+        let options = RemoveContainerOptions {
+            force: true,
+            v: true,
+            link: false,
+        };
+        self.engine.allowing(
+            &[NOT_FOUND],
+            docker.remove_container(&name, Some(options)).await,
+        )?;
+        self.engine
+            .allowing(&[NOT_FOUND], docker.remove_network(&name).await)?;
         let directory = self.site.step_dir(NAME, step);
         Ok(blocking(move || remove_tree(&directory)).await?)
     }
@@ -254,7 +333,11 @@ impl Executor for Oci {
             docker.list_networks(Some(ListNetworksOptions { filters }))
         );
         let networks = networks.map_err(|error| self.engine.explain(error))?;
-        let labels = containers?.into_iter().chain(networks.into_iter().filter_map(|found| found.labels));
-        Ok(labels.filter_map(|labels| labels.get(STEP_LABEL)?.parse().ok()).collect())
+        let labels = containers?
+            .into_iter()
+            .chain(networks.into_iter().filter_map(|found| found.labels));
+        Ok(labels
+            .filter_map(|labels| labels.get(STEP_LABEL)?.parse().ok())
+            .collect())
     }
 }

@@ -42,23 +42,43 @@ pub fn translate_request(wanted: &mut ContainerCreateBody, rootless: bool) {
     for path in ADDED_TMPFS {
         tmpfs.entry(path.into()).or_insert(SEALED.into());
     }
-    tmpfs.values_mut().for_each(|options| *options = tmpfs_options(options, user));
+    tmpfs
+        .values_mut()
+        .for_each(|options| *options = tmpfs_options(options, user));
 
     // A start fails if Podman's usual ulimits are more than it may grant, and the daemon's own are a guide to that.
-    let ulimits = [("nofile", Resource::Nofile), ("nproc", Resource::Nproc)].map(|(name, resource)| {
-        let limit = Some(getrlimit(resource).maximum.unwrap_or(USUAL_ULIMIT).min(USUAL_ULIMIT) as i64);
-        ResourcesUlimits { name: Some(name.into()), soft: limit, hard: limit }
-    });
+    let ulimits =
+        [("nofile", Resource::Nofile), ("nproc", Resource::Nproc)].map(|(name, resource)| {
+            let limit = Some(
+                getrlimit(resource)
+                    .maximum
+                    .unwrap_or(USUAL_ULIMIT)
+                    .min(USUAL_ULIMIT) as i64,
+            );
+            ResourcesUlimits {
+                name: Some(name.into()),
+                soft: limit,
+                hard: limit,
+            }
+        });
     host.ulimits.get_or_insert_default().extend(ulimits);
 }
 
 pub fn translate_reply(created: &mut ContainerInspectResponse, native: &Native) {
-    let user = created.config.as_ref().and_then(|config| config.user.as_deref()).unwrap_or_default();
+    let user = created
+        .config
+        .as_ref()
+        .and_then(|config| config.user.as_deref())
+        .unwrap_or_default();
     let host = created.host_config.get_or_insert_default();
     // The Docker API says "oci" for every runtime.
     host.runtime = Some(runtime_name(&native.runtime).into());
     // It also lists what was dropped from a default set, which cannot show that nothing is left.
-    host.cap_drop = native.bounding_caps.as_ref().is_none_or(Vec::is_empty).then(|| vec!["ALL".into()]);
+    host.cap_drop = native
+        .bounding_caps
+        .as_ref()
+        .is_none_or(Vec::is_empty)
+        .then(|| vec!["ALL".into()]);
     // Both are a namespace of the container's own.
     if host.ipc_mode.as_deref() == Some("shareable") {
         host.ipc_mode = Some("private".into());
@@ -67,7 +87,10 @@ pub fn translate_reply(created: &mut ContainerInspectResponse, native: &Native) 
         host.userns_mode = Some(KEEP_ID.into());
     }
     // The mode says only that there is a bridge, and the list of networks says which.
-    let networks = created.network_settings.as_ref().and_then(|settings| settings.networks.as_ref());
+    let networks = created
+        .network_settings
+        .as_ref()
+        .and_then(|settings| settings.networks.as_ref());
     if host.network_mode.as_deref() == Some("bridge")
         && let Some(networks) = networks.filter(|networks| networks.len() == 1)
     {
@@ -84,9 +107,19 @@ pub fn check_environment(
     of_image: &[String],
     created: &ContainerInspectResponse,
 ) -> Result<()> {
-    let given = created.config.iter().flat_map(|config| config.env.iter().flatten());
+    let given = created
+        .config
+        .iter()
+        .flat_map(|config| config.env.iter().flatten());
     let added: BTreeSet<_> = given
-        .filter(|entry| !wanted.env.iter().flatten().chain(of_image).any(|known| known == *entry))
+        .filter(|entry| {
+            !wanted
+                .env
+                .iter()
+                .flatten()
+                .chain(of_image)
+                .any(|known| known == *entry)
+        })
         .filter_map(|entry| entry.split('=').next())
         .filter(|name| !ADDED_VARIABLES.contains(name))
         .collect();
@@ -125,7 +158,10 @@ mod tests {
 
     #[test]
     fn a_variable_from_neither_cordon_nor_the_image_is_refused_by_name_only() {
-        let wanted = ContainerCreateBody { env: Some(vec!["A=1".into()]), ..Default::default() };
+        let wanted = ContainerCreateBody {
+            env: Some(vec!["A=1".into()]),
+            ..Default::default()
+        };
         let check = |last: &str| {
             let created = from_value(json!({ "Config": { "Env": ["A=1", "B=2", last] } })).unwrap();
             check_environment(&wanted, &["B=2".into()], &created).map_err(|error| error.to_string())

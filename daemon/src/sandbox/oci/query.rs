@@ -22,16 +22,24 @@ struct Listed {
 
 impl Engine {
     pub(super) async fn info(&self) -> Result<Survey> {
-        self.get("/info").await?.context("the engine does not describe itself")
+        self.get("/info")
+            .await?
+            .context("the engine does not describe itself")
     }
 
     pub(super) async fn inspect(&self, name: &str) -> Result<Option<ContainerInspectResponse>> {
-        let Some(mut found) = self.get::<Value>(&format!("/containers/{name}/json")).await? else {
+        let Some(mut found) = self
+            .get::<Value>(&format!("/containers/{name}/json"))
+            .await?
+        else {
             return Ok(None);
         };
         if let Some(state) = found.get_mut("State").and_then(Value::as_object_mut) {
             // Podman says that a container is not running once it has begun to stop it.
-            if state.remove("Status").is_some_and(|status| status == "stopping") {
+            if state
+                .remove("Status")
+                .is_some_and(|status| status == "stopping")
+            {
                 state.insert("Running".into(), true.into());
             }
         }
@@ -48,20 +56,34 @@ impl Engine {
     pub(super) async fn labelled(&self, label: &str) -> Result<Vec<HashMap<String, String>>> {
         let filters = json!({ "label": [label] }).to_string();
         let filters: String = url::form_urlencoded::byte_serialize(filters.as_bytes()).collect();
-        let listed = self.get::<Vec<Listed>>(&format!("/containers/json?all=true&filters={filters}")).await?;
+        let listed = self
+            .get::<Vec<Listed>>(&format!("/containers/json?all=true&filters={filters}"))
+            .await?;
         let listed = listed.context("the engine does not list its containers")?;
-        Ok(listed.into_iter().filter_map(|container| container.labels).collect())
+        Ok(listed
+            .into_iter()
+            .filter_map(|container| container.labels)
+            .collect())
     }
 
     /// `None` if there is no such thing.
     async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
-        let reply = timeout(REPLY_TIME, self.exchange(path)).await.unwrap_or_else(|late| Err(late.into()));
+        let reply = timeout(REPLY_TIME, self.exchange(path))
+            .await
+            .unwrap_or_else(|late| Err(late.into()));
         match reply.map_err(|error| self.unreachable(error.root_cause()))? {
-            (StatusCode::OK, body) => serde_json::from_slice(&body).context("cannot read the engine's reply"),
+            (StatusCode::OK, body) => {
+                serde_json::from_slice(&body).context("cannot read the engine's reply")
+            }
             (status, body) => {
                 let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
-                let message = reply["message"].as_str().map_or(status.to_string(), Into::into);
-                let refusal = Error::DockerResponseServerError { status_code: status.as_u16(), message };
+                let message = reply["message"]
+                    .as_str()
+                    .map_or(status.to_string(), Into::into);
+                let refusal = Error::DockerResponseServerError {
+                    status_code: status.as_u16(),
+                    message,
+                };
                 self.allowing(&[StatusCode::NOT_FOUND.as_u16()], Err(refusal))
             }
         }
@@ -71,7 +93,9 @@ impl Engine {
         let stream = TokioIo::new(UnixStream::connect(self.socket()).await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
         tokio::spawn(connection);
-        let request = Request::get(path).header(HOST, "engine").body(Empty::<Bytes>::new())?;
+        let request = Request::get(path)
+            .header(HOST, "engine")
+            .body(Empty::<Bytes>::new())?;
         let (head, body) = sender.send_request(request).await?.into_parts();
         Ok((head.status, body.collect().await?.to_bytes()))
     }

@@ -52,7 +52,12 @@ impl Survey {
     }
 
     pub fn is_rootless(&self) -> bool {
-        self.rootless || self.security_options.iter().flatten().any(|option| option == "name=rootless")
+        self.rootless
+            || self
+                .security_options
+                .iter()
+                .flatten()
+                .any(|option| option == "name=rootless")
     }
 
     pub fn uses_gvisor(&self, container: &Container) -> bool {
@@ -87,9 +92,18 @@ impl Survey {
             );
             return Ok(());
         }
-        let listed: Vec<_> = self.runtimes.iter().flat_map(BTreeMap::keys).map(String::as_str).collect();
+        let listed: Vec<_> = self
+            .runtimes
+            .iter()
+            .flat_map(BTreeMap::keys)
+            .map(String::as_str)
+            .collect();
         // From version 23, Docker runs containerd's shims, such as Kata's, without listing them.
-        let major = self.server_version.split('.').next().and_then(|major| major.parse::<u32>().ok());
+        let major = self
+            .server_version
+            .split('.')
+            .next()
+            .and_then(|major| major.parse::<u32>().ok());
         if listed.contains(&name) || name.starts_with("io.containerd.") && major >= Some(23) {
             return Ok(());
         }
@@ -101,8 +115,13 @@ impl Survey {
     }
 
     fn admit_gvisor(&self, container: &Container) -> Result<()> {
-        let arguments = self.runtime_of(container).1.and_then(|runtime| runtime.runtime_args.as_ref());
-        let arguments = arguments.map(|arguments| arguments.join("=")).unwrap_or_default();
+        let arguments = self
+            .runtime_of(container)
+            .1
+            .and_then(|runtime| runtime.runtime_args.as_ref());
+        let arguments = arguments
+            .map(|arguments| arguments.join("="))
+            .unwrap_or_default();
         ensure!(
             !arguments.contains("-ignore-cgroups") || arguments.contains("-ignore-cgroups=false"),
             "gVisor cannot enforce `cpus`, `memory` or `pids` with --ignore-cgroups. Remove that argument"
@@ -121,14 +140,25 @@ impl Survey {
     }
 
     fn runtime_of<'a>(&'a self, container: &'a Container) -> (&'a str, Option<&'a Runtime>) {
-        let name = container.runtime.as_deref().unwrap_or(&self.default_runtime);
-        (name, self.runtimes.as_ref().and_then(|runtimes| runtimes.get(name)))
+        let name = container
+            .runtime
+            .as_deref()
+            .unwrap_or(&self.default_runtime);
+        (
+            name,
+            self.runtimes
+                .as_ref()
+                .and_then(|runtimes| runtimes.get(name)),
+        )
     }
 }
 
 /// Podman calls a runtime by its path if it was given one.
 pub fn runtime_name(name_or_path: &str) -> &str {
-    Path::new(name_or_path).file_name().and_then(|name| name.to_str()).unwrap_or(name_or_path)
+    Path::new(name_or_path)
+        .file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or(name_or_path)
 }
 
 #[cfg(test)]
@@ -142,24 +172,37 @@ mod tests {
             "engine": "/engine", "image": format!("sha256:{}", "a".repeat(64)), "runtime": runtime,
             "network": "none", "millicpus": 1000, "memory_bytes": 1 << 30, "pids": 512,
         });
-        let admitted = from_value::<Survey>(info).unwrap().admit(&from_value(container).unwrap(), false);
+        let admitted = from_value::<Survey>(info)
+            .unwrap()
+            .admit(&from_value(container).unwrap(), false);
         admitted.map_or_else(|error| error.to_string(), |()| "admitted".into())
     }
 
     #[test]
     fn only_a_docker_that_runs_unlisted_shims_is_asked_for_one() {
-        let kata = |version| verdict(json!({ "ServerVersion": version }), Some("io.containerd.kata.v2"));
+        let kata = |version| {
+            verdict(
+                json!({ "ServerVersion": version }),
+                Some("io.containerd.kata.v2"),
+            )
+        };
         assert_eq!(kata("27.1.0"), "admitted");
         assert!(kata("20.10.24").contains("does not have the runtime"));
     }
 
     #[test]
     fn a_rootless_engine_needs_cgroup_v2_under_systemd() {
-        for (version, driver, admitted) in
-            [("2", "systemd", true), ("2", "cgroupfs", false), ("1", "systemd", false)]
-        {
+        for (version, driver, admitted) in [
+            ("2", "systemd", true),
+            ("2", "cgroupfs", false),
+            ("1", "systemd", false),
+        ] {
             let info = json!({ "SecurityOptions": ["name=rootless"], "CgroupVersion": version, "CgroupDriver": driver });
-            assert_eq!(verdict(info, None) == "admitted", admitted, "{version} {driver}");
+            assert_eq!(
+                verdict(info, None) == "admitted",
+                admitted,
+                "{version} {driver}"
+            );
         }
     }
 

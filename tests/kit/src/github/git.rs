@@ -13,13 +13,18 @@ use super::{
 use crate::repo::isolated;
 
 pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
-    let (name, rest) = call.uri.path()["/git/".len()..].split_once(".git/").unwrap();
+    let (name, rest) = call.uri.path()["/git/".len()..]
+        .split_once(".git/")
+        .unwrap();
     let root = {
         let state = state.lock().unwrap();
         let credential = BASE64_STANDARD
             .decode(call.header("authorization").trim_start_matches("Basic "))
             .unwrap_or_default();
-        let token = str::from_utf8(&credential).unwrap().strip_prefix("x-access-token:").unwrap_or_default();
+        let token = str::from_utf8(&credential)
+            .unwrap()
+            .strip_prefix("x-access-token:")
+            .unwrap_or_default();
         if let Some(refusal) = app::refusal(&state, token, call) {
             return refusal.with("www-authenticate", "Basic realm=\"GitHub\"");
         }
@@ -27,7 +32,9 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
             Some(repo) if repo.archived && call.uri.to_string().ends_with("git-receive-pack") => {
                 return Answer::error(403, "Archived");
             }
-            Some(repo) if rest == "info/lfs/objects/batch" => return lfs_batch(repo, &state.origin, call),
+            Some(repo) if rest == "info/lfs/objects/batch" => {
+                return lfs_batch(repo, &state.origin, call);
+            }
             Some(repo) => repo.git.path.clone(),
             None => return Answer::error(404, "Not Found"),
         }
@@ -54,10 +61,19 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
     if rest == "git-receive-pack" {
         state.lock().unwrap().repo(name).follow_branches();
     }
-    let end = output.windows(4).position(|window| window == b"\r\n\r\n").unwrap();
-    let mut answer = Answer { status: 200, headers: Vec::new(), body: output[end + 4..].into() };
-    for (name, value) in
-        str::from_utf8(&output[..end]).unwrap().lines().filter_map(|line| line.split_once(": "))
+    let end = output
+        .windows(4)
+        .position(|window| window == b"\r\n\r\n")
+        .unwrap();
+    let mut answer = Answer {
+        status: 200,
+        headers: Vec::new(),
+        body: output[end + 4..].into(),
+    };
+    for (name, value) in str::from_utf8(&output[..end])
+        .unwrap()
+        .lines()
+        .filter_map(|line| line.split_once(": "))
     {
         match name {
             "Status" => answer.status = value[..3].parse().unwrap(),
@@ -87,6 +103,15 @@ pub fn lfs_object(state: &State, oid: &str, call: &Call) -> Answer {
     if call.header("x-ticket") != "granted" || !call.header("authorization").is_empty() {
         return Answer::error(403, "The ticket, and only that");
     }
-    let (_, content) = state.repos.iter().flat_map(|repo| &repo.lfs).find(|(known, _)| known == oid).unwrap();
-    Answer { status: 200, headers: Vec::new(), body: content.clone() }
+    let (_, content) = state
+        .repos
+        .iter()
+        .flat_map(|repo| &repo.lfs)
+        .find(|(known, _)| known == oid)
+        .unwrap();
+    Answer {
+        status: 200,
+        headers: Vec::new(),
+        body: content.clone(),
+    }
 }

@@ -34,13 +34,23 @@ pub struct GitHub {
 impl GitHub {
     /// `prefix` is `/api/v3` for Enterprise Server.
     pub fn start(prefix: &str) -> Self {
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let listener = runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
         let state = Arc::new(Mutex::new(State::new(&origin, prefix)));
         runtime.spawn(server::serve(listener, state.clone()));
-        Self { api_url: origin + prefix, state, directory: TempDir::new().unwrap(), runtime: Some(runtime) }
+        Self {
+            api_url: origin + prefix,
+            state,
+            directory: TempDir::new().unwrap(),
+            runtime: Some(runtime),
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -61,16 +71,29 @@ impl GitHub {
         let at = state.tick();
         let repo = state.repo(repo);
         let number = repo.issues.len() as u64 + 1;
-        repo.issues.push(Issue::new(number, author, title, body, at));
-        IssueRef { github: self, repo: repo.id, number }
+        repo.issues
+            .push(Issue::new(number, author, title, body, at));
+        IssueRef {
+            github: self,
+            repo: repo.id,
+            number,
+        }
     }
 
     pub fn issue(&self, repo: &str, number: u64) -> IssueRef<'_> {
-        IssueRef { github: self, repo: self.state().repo(repo).id, number }
+        IssueRef {
+            github: self,
+            repo: self.state().repo(repo).id,
+            number,
+        }
     }
 
     pub fn pulls(&self) -> Vec<Pull> {
-        self.state().repos.iter().flat_map(|repo| repo.pulls.clone()).collect()
+        self.state()
+            .repos
+            .iter()
+            .flat_map(|repo| repo.pulls.clone())
+            .collect()
     }
 
     /// The next `times` requests whose line, such as `POST /repos/acme/app/pulls`, matches. `*` is any text.
@@ -83,11 +106,20 @@ impl GitHub {
     }
 
     pub fn seen(&self, pattern: &str) -> Vec<Seen> {
-        self.state().seen.iter().filter(|seen| server::matches(pattern, &seen.line)).cloned().collect()
+        self.state()
+            .seen
+            .iter()
+            .filter(|seen| server::matches(pattern, &seen.line))
+            .cloned()
+            .collect()
     }
 
     pub fn landed(&self, pattern: &str) -> usize {
-        self.state().landed.iter().filter(|line| server::matches(pattern, line)).count()
+        self.state()
+            .landed
+            .iter()
+            .filter(|line| server::matches(pattern, line))
+            .count()
     }
 
     /// Every request that could change something, whether it did or not.
@@ -98,7 +130,11 @@ impl GitHub {
                 || line.ends_with("/objects/batch")
                 || line.ends_with("/git-upload-pack")
         };
-        self.seen("*").into_iter().map(|seen| seen.line).filter(|line| !reads(line)).collect()
+        self.seen("*")
+            .into_iter()
+            .map(|seen| seen.line)
+            .filter(|line| !reads(line))
+            .collect()
     }
 }
 
@@ -121,15 +157,18 @@ impl IssueRef<'_> {
     }
 
     pub fn label_as(&self, by: &str, label: &str) -> &Self {
-        self.event("labeled", by, json!({ "name": label })).change(|issue| issue.labels.push(label.into()))
+        self.event("labeled", by, json!({ "name": label }))
+            .change(|issue| issue.labels.push(label.into()))
     }
 
     pub fn unlabel(&self, by: &str) -> &Self {
-        self.event("unlabeled", by, json!({ "name": LABEL })).change(|issue| issue.labels.clear())
+        self.event("unlabeled", by, json!({ "name": LABEL }))
+            .change(|issue| issue.labels.clear())
     }
 
     pub fn rename(&self, by: &str, title: &str) -> &Self {
-        self.event("renamed", by, json!(null)).change(|issue| issue.title = title.into())
+        self.event("renamed", by, json!(null))
+            .change(|issue| issue.title = title.into())
     }
 
     pub fn edit(&self, by: &str, body: &str) -> &Self {
@@ -141,12 +180,17 @@ impl IssueRef<'_> {
 
     pub fn comment(&self, by: &str, body: &str) -> &Self {
         let id = self.github.state().next_id();
-        self.change(|issue| issue.comments.push(Comment::new(id, by, body, issue.updated_at)))
+        self.change(|issue| {
+            issue
+                .comments
+                .push(Comment::new(id, by, body, issue.updated_at))
+        })
     }
 
     pub fn edit_comment(&self, index: usize, body: &str) -> &Self {
         self.change(|issue| {
-            (issue.comments[index].body, issue.comments[index].updated_at) = (body.into(), issue.updated_at)
+            (issue.comments[index].body, issue.comments[index].updated_at) =
+                (body.into(), issue.updated_at)
         })
     }
 
@@ -174,7 +218,11 @@ impl IssueRef<'_> {
     }
 
     fn find<'s>(&self, state: &'s mut State) -> &'s mut Issue {
-        &mut state.repos.iter_mut().find(|repo| repo.id == self.repo).unwrap().issues
-            [self.number as usize - 1]
+        &mut state
+            .repos
+            .iter_mut()
+            .find(|repo| repo.id == self.repo)
+            .unwrap()
+            .issues[self.number as usize - 1]
     }
 }

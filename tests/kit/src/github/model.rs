@@ -89,7 +89,10 @@ impl State {
     }
 
     pub fn repo(&mut self, name: &str) -> &mut Repository {
-        self.repos.iter_mut().find(|repo| repo.name == name).unwrap()
+        self.repos
+            .iter_mut()
+            .find(|repo| repo.name == name)
+            .unwrap()
     }
 
     pub fn rename(&mut self, from: &str, to: &str) {
@@ -137,7 +140,13 @@ impl Repository {
 }
 
 impl Issue {
-    pub(super) fn new(number: u64, author: &str, title: &str, body: &str, updated_at: Timestamp) -> Self {
+    pub(super) fn new(
+        number: u64,
+        author: &str,
+        title: &str,
+        body: &str,
+        updated_at: Timestamp,
+    ) -> Self {
         Self {
             number,
             author: author.into(),
@@ -151,8 +160,13 @@ impl Issue {
 
     pub(super) fn json(&self, repo: &str) -> Value {
         // A label may be an object or a bare name.
-        let label =
-            |name: &String| if self.number.is_multiple_of(2) { json!(name) } else { json!({ "name": name }) };
+        let label = |name: &String| {
+            if self.number.is_multiple_of(2) {
+                json!(name)
+            } else {
+                json!({ "name": name })
+            }
+        };
         let mut issue = json!({
             "number": self.number, "title": self.title, "user": user(&self.author),
             "body": Some(&self.body).filter(|body| !body.is_empty()),
@@ -172,7 +186,13 @@ impl Issue {
 
 impl Comment {
     pub(super) fn new(id: u64, author: &str, body: &str, at: Timestamp) -> Self {
-        Self { id, author: author.into(), body: body.into(), created_at: at, updated_at: at }
+        Self {
+            id,
+            author: author.into(),
+            body: body.into(),
+            created_at: at,
+            updated_at: at,
+        }
     }
 
     pub(super) fn json(&self) -> Value {
@@ -185,6 +205,12 @@ impl Comment {
 }
 
 pub fn user(login: &str) -> Value {
-    let id = login.bytes().fold(0u32, |id, byte| id.wrapping_mul(31).wrapping_add(byte.into()));
-    if login.is_empty() { Value::Null } else { json!({ "login": login, "id": id }) }
+    let id = login.bytes().fold(0u32, |id, byte| {
+        id.wrapping_mul(31).wrapping_add(byte.into())
+    });
+    if login.is_empty() {
+        Value::Null
+    } else {
+        json!({ "login": login, "id": id })
+    }
 }

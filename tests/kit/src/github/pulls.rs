@@ -47,7 +47,11 @@ impl Pull {
         pull["head"] = json!({ "ref": self.head, "sha": self.sha, "repo": head_repo });
         // This id is not to be relied on, so it is of no commit at all.
         pull["base"] = json!({ "ref": self.base, "sha": "0".repeat(40) });
-        pull["merged_at"] = if self.merged { pull["updated_at"].clone() } else { Value::Null };
+        pull["merged_at"] = if self.merged {
+            pull["updated_at"].clone()
+        } else {
+            Value::Null
+        };
         if self.draft {
             pull["draft"] = true.into();
         }
@@ -67,7 +71,14 @@ impl GitHub {
         let issue = self.open_issue("acme/app", author, "A change", "Please review.");
         issue.change(|issue| issue.is_pull = true);
         let (number, head) = (issue.number, format!("change-{}", issue.number));
-        let pull = Pull { number, head, sha: "trunk".into(), base: "trunk".into(), from, ..Pull::default() };
+        let pull = Pull {
+            number,
+            head,
+            sha: "trunk".into(),
+            base: "trunk".into(),
+            from,
+            ..Pull::default()
+        };
         self.state().repo("acme/app").pulls.push(pull);
         let pull = PullRef { issue };
         pull.push(script);
@@ -75,15 +86,20 @@ impl GitHub {
     }
 
     pub fn pull(&self, number: u64) -> PullRef<'_> {
-        PullRef { issue: self.issue("acme/app", number) }
+        PullRef {
+            issue: self.issue("acme/app", number),
+        }
     }
 
     /// The state and description of each status of a commit, oldest first.
     pub fn statuses(&self, sha: &str) -> Vec<(String, String)> {
         let text = |status: &Value, field: &str| status[field].as_str().unwrap().to_owned();
         let all = self.state().repo("acme/app").statuses.clone();
-        let ours = all.iter().filter(|status| status["sha"] == sha && status["context"] == "cordon/review");
-        ours.map(|status| (text(status, "state"), text(status, "description"))).collect()
+        let ours = all
+            .iter()
+            .filter(|status| status["sha"] == sha && status["context"] == "cordon/review");
+        ours.map(|status| (text(status, "state"), text(status, "description")))
+            .collect()
     }
 }
 
@@ -112,14 +128,18 @@ impl PullRef<'_> {
 
     /// A comment on line 2 of README.md.
     pub fn thread(&self, by: &str, body: &str, resolved: bool) -> &Self {
-        let comment = json!({ "body": body, "author": user(by), "pullRequestReview": { "body": "" } });
+        let comment =
+            json!({ "body": body, "author": user(by), "pullRequestReview": { "body": "" } });
         self.change(|pull| pull.threads.push(json!({ "isResolved": resolved, "path": "README.md", "line": 2, "comments": { "nodes": [comment] } })))
     }
 
     pub fn move_to(&self, sha: &str) {
         let pull = self.get();
         let git = self.issue.github.state().repo("acme/app").git.clone();
-        git.sh(&format!("git update-ref refs/pull/{}/head {sha}", pull.number));
+        git.sh(&format!(
+            "git update-ref refs/pull/{}/head {sha}",
+            pull.number
+        ));
         if pull.from == From::SameRepository {
             git.sh(&format!("git update-ref refs/heads/{} {sha}", pull.head));
         }
@@ -130,13 +150,23 @@ impl PullRef<'_> {
         self.issue.change(|_| {});
         let mut state = self.issue.github.state();
         change(
-            state.repo("acme/app").pulls.iter_mut().find(|pull| pull.number == self.issue.number).unwrap(),
+            state
+                .repo("acme/app")
+                .pulls
+                .iter_mut()
+                .find(|pull| pull.number == self.issue.number)
+                .unwrap(),
         );
         self
     }
 
     pub fn get(&self) -> Pull {
-        self.issue.github.pulls().into_iter().find(|pull| pull.number == self.issue.number).unwrap()
+        self.issue
+            .github
+            .pulls()
+            .into_iter()
+            .find(|pull| pull.number == self.issue.number)
+            .unwrap()
     }
 
     /// The bodies of the daemon's comments.
@@ -155,14 +185,23 @@ impl PullRef<'_> {
 pub(super) fn threads(pull: &Pull, after: &Value) -> Answer {
     let from = after.as_str().map_or(0, |cursor| cursor.parse().unwrap());
     let page = json!({ "nodes": Vec::from_iter(pull.threads.get(from)), "pageInfo": { "hasNextPage": from + 1 < pull.threads.len(), "endCursor": (from + 1).to_string() } });
-    Answer::json(200, json!({ "data": { "repository": { "pullRequest": { "reviewThreads": page } } } }))
+    Answer::json(
+        200,
+        json!({ "data": { "repository": { "pullRequest": { "reviewThreads": page } } } }),
+    )
 }
 
 impl Repository {
     /// After a push.
     pub(super) fn follow_branches(&mut self) {
-        for pull in self.pulls.iter_mut().filter(|pull| pull.from == From::SameRepository) {
-            if let Ok(tip) = std::fs::read_to_string(self.git.path.join(".git/refs/heads").join(&pull.head)) {
+        for pull in self
+            .pulls
+            .iter_mut()
+            .filter(|pull| pull.from == From::SameRepository)
+        {
+            if let Ok(tip) =
+                std::fs::read_to_string(self.git.path.join(".git/refs/heads").join(&pull.head))
+            {
                 pull.sha = tip.trim().into();
             }
         }
@@ -170,22 +209,36 @@ impl Repository {
 }
 
 /// One comment outside the diff fails the whole review.
-pub(super) fn create_review(repo: &mut Repository, index: usize, fields: &Value, id: u64) -> Answer {
-    let (Some(commit), Some("COMMENT"), Some(_)) =
-        (fields["commit_id"].as_str(), fields["event"].as_str(), fields["body"].as_str())
-    else {
-        return invalid(json!(["A review needs a commit, a body and the event COMMENT here"]));
+pub(super) fn create_review(
+    repo: &mut Repository,
+    index: usize,
+    fields: &Value,
+    id: u64,
+) -> Answer {
+    let (Some(commit), Some("COMMENT"), Some(_)) = (
+        fields["commit_id"].as_str(),
+        fields["event"].as_str(),
+        fields["body"].as_str(),
+    ) else {
+        return invalid(json!([
+            "A review needs a commit, a body and the event COMMENT here"
+        ]));
     };
     for comment in fields["comments"].as_array().into_iter().flatten() {
         let (base, path) = (&repo.pulls[index].base, comment["path"].as_str().unwrap());
-        let diff = repo.git.sh(&format!("git diff '{base}...{commit}' -- '{path}'"));
-        let mut shown = diff.lines().filter(|line| line.starts_with("@@")).map(|header| {
-            let mut numbers = header.split(' ').nth(2).unwrap()[1..]
-                .split(',')
-                .map(|number| number.parse::<u64>().unwrap());
-            let start = numbers.next().unwrap();
-            start..start + numbers.next().unwrap_or(1)
-        });
+        let diff = repo
+            .git
+            .sh(&format!("git diff '{base}...{commit}' -- '{path}'"));
+        let mut shown = diff
+            .lines()
+            .filter(|line| line.starts_with("@@"))
+            .map(|header| {
+                let mut numbers = header.split(' ').nth(2).unwrap()[1..]
+                    .split(',')
+                    .map(|number| number.parse::<u64>().unwrap());
+                let start = numbers.next().unwrap();
+                start..start + numbers.next().unwrap_or(1)
+            });
         if comment["side"] != "RIGHT"
             || !shown.any(|lines| lines.contains(&comment["line"].as_u64().unwrap()))
         {
@@ -202,7 +255,11 @@ pub(super) fn create_status(repo: &mut Repository, sha: &str, fields: &Value) ->
     let fits = fields["description"]
         .as_str()
         .is_some_and(|text| text.chars().count() <= 140 && text.chars().all(|c| c.len_utf8() < 4));
-    if !fits || !["error", "failure", "pending", "success"].iter().any(|state| fields["state"] == *state) {
+    if !fits
+        || !["error", "failure", "pending", "success"]
+            .iter()
+            .any(|state| fields["state"] == *state)
+    {
         return invalid(json!(["The state or the description is invalid"]));
     }
     let mut status = fields.clone();

@@ -66,18 +66,26 @@ pub struct Answer {
 
 impl Call {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 
     pub fn parameter(&self, name: &str) -> Option<String> {
         let mut pairs = url::form_urlencoded::parse(self.uri.query()?.as_bytes());
-        pairs.find(|(key, _)| key == name).map(|(_, value)| value.into())
+        pairs
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into())
     }
 }
 
 impl Answer {
     pub fn json(status: u16, body: Value) -> Self {
-        Self { status, headers: Vec::new(), body: body.to_string().into() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.to_string().into(),
+        }
     }
 
     pub fn error(status: u16, message: &str) -> Self {
@@ -94,7 +102,16 @@ type Shared = Arc<Mutex<State>>;
 
 pub async fn serve(listener: TcpListener, state: Shared) {
     let handler = async |extract::State(state), method, uri, headers, body| {
-        let answer = with_faults(state, Call { method, uri, headers, body }).await;
+        let answer = with_faults(
+            state,
+            Call {
+                method,
+                uri,
+                headers,
+                body,
+            },
+        )
+        .await;
         let head = Response::builder().status(answer.status);
         answer
             .headers
@@ -103,10 +120,14 @@ pub async fn serve(listener: TcpListener, state: Shared) {
             .body(Body::from(answer.body))
             .unwrap()
     };
-    let listener = axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
+    let listener =
+        axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
     axum::serve(
         listener,
-        Router::new().fallback(handler).layer(DefaultBodyLimit::disable()).with_state(state),
+        Router::new()
+            .fallback(handler)
+            .layer(DefaultBodyLimit::disable())
+            .with_state(state),
     )
     .await
     .unwrap();
@@ -125,16 +146,28 @@ async fn with_faults(state: Shared, call: Call) -> Answer {
     let line = format!("{} {}", call.method, call.uri);
     let fault = {
         let mut state = state.lock().unwrap();
-        let fault = state.faults.iter_mut().find(|(pattern, times, _)| *times > 0 && matches(pattern, &line));
+        let fault = state
+            .faults
+            .iter_mut()
+            .find(|(pattern, times, _)| *times > 0 && matches(pattern, &line));
         fault.map(|(_, times, fault)| {
             *times -= 1;
             fault.clone()
         })
     };
-    let seen =
-        |hangs| state.lock().unwrap().seen.push(Seen { line: line.clone(), at: Instant::now(), hangs });
+    let seen = |hangs| {
+        state.lock().unwrap().seen.push(Seen {
+            line: line.clone(),
+            at: Instant::now(),
+            hangs,
+        })
+    };
     let shared = state.clone();
-    let work = async move { tokio::task::spawn_blocking(move || answer(&shared, &call)).await.unwrap() };
+    let work = async move {
+        tokio::task::spawn_blocking(move || answer(&shared, &call))
+            .await
+            .unwrap()
+    };
     let (answer, hangs) = match fault {
         None => (work.await, false),
         Some(Fault::Cut) => {
@@ -145,7 +178,9 @@ async fn with_faults(state: Shared, call: Call) -> Answer {
         Some(Fault::Answer(status, headers, body)) => (
             headers
                 .into_iter()
-                .fold(Answer::json(status, body), |answer, (name, value)| answer.with(name, value)),
+                .fold(Answer::json(status, body), |answer, (name, value)| {
+                    answer.with(name, value)
+                }),
             false,
         ),
         Some(fault) => {
@@ -157,7 +192,10 @@ async fn with_faults(state: Shared, call: Call) -> Answer {
                 Fault::Hang => {}
                 _ => drop(work.await),
             }
-            (Answer::error(502, "Bad Gateway"), matches!(fault, Fault::Hang | Fault::HangAfter))
+            (
+                Answer::error(502, "Bad Gateway"),
+                matches!(fault, Fault::Hang | Fault::HangAfter),
+            )
         }
     };
     seen(hangs);
@@ -182,7 +220,13 @@ fn answer(state: &Shared, call: &Call) -> Answer {
         return Answer::error(400, "Unsupported API version");
     }
     if let Some(answer) = app::answer(&mut state, call).or_else(|| {
-        app::refusal(&state, call.header("authorization").strip_prefix("Bearer ").unwrap_or_default(), call)
+        app::refusal(
+            &state,
+            call.header("authorization")
+                .strip_prefix("Bearer ")
+                .unwrap_or_default(),
+            call,
+        )
     }) {
         return answer;
     }
@@ -196,7 +240,11 @@ fn answer(state: &Shared, call: &Call) -> Answer {
         (&answer.body, &state.token).hash(&mut hasher);
         let etag = format!("W/\"{:x}\"", hasher.finish());
         if call.header("if-none-match") == etag {
-            answer = Answer { status: 304, headers: Vec::new(), body: Vec::new() };
+            answer = Answer {
+                status: 304,
+                headers: Vec::new(),
+                body: Vec::new(),
+            };
         }
         answer = answer.with("etag", etag);
     }
@@ -204,7 +252,10 @@ fn answer(state: &Shared, call: &Call) -> Answer {
     // Enterprise Server has no limit by default.
     if state.prefix.is_empty() {
         answer = answer
-            .with("x-ratelimit-remaining", RATE_LIMIT - state.rate_limit_used % RATE_LIMIT)
+            .with(
+                "x-ratelimit-remaining",
+                RATE_LIMIT - state.rate_limit_used % RATE_LIMIT,
+            )
             .with("x-ratelimit-resource", "core");
     }
     answer
