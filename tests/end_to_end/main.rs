@@ -11,6 +11,7 @@ mod commands;
 mod console;
 mod contents;
 mod conventions;
+mod defects;
 mod demo;
 mod doctor;
 mod faults;
