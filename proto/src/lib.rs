@@ -1,18 +1,12 @@
-//! `cordon.v1` and its client: all that the console and the daemon share.
+//! The `cordon.v1` API and its client, which is all that the console and the daemon share.
 
+mod accessors;
 mod client;
-mod names;
+pub mod v1;
+mod values;
 
-pub use client::{Client, ConnectError, connect, cursor, list_jobs};
+pub use client::{Client, ConnectError, REVISION, connect, cursor, list_jobs};
+pub use values::{JobKind, NodeKind, Outcome, Reason, Verdict};
 
-/// The generated messages and services.
-#[allow(clippy::large_enum_variant, reason = "generated code")]
-pub mod v1 {
-    tonic::include_proto!("cordon.v1");
-}
-
-/// Goes up when `cordon.v1` gains something. Nothing is ever taken away.
-pub const REVISION: u32 = 8;
-
-/// The encoded schema, for reflection.
+/// The encoded schema, which the daemon serves for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
