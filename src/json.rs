@@ -2,11 +2,14 @@
 
 use cordon_console::text::decoded;
 use cordon_proto::v1::{
-    Action, DaemonStatus, Finding, InlineComments, Job, JobDetail, SetStatus, Spend, action::Write,
+    Action, ChangedFile, DaemonStatus, Entry, Finding, HeldWrite, InlineComment, Job, JobDetail,
+    Mutation, Mutations, Plan, Progress, RepoStatus, RequestComment, Run, Skipped, Spend,
+    Verification, Wait, action::Write,
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+/// Returns a job as `cordon jobs` lists it, and as commands that change a job print it.
 pub fn job(job: &Job) -> Value {
     json!({
         "id": job.id,
@@ -25,9 +28,9 @@ pub fn job(job: &Job) -> Value {
         "fork": job.fork,
         "denied": job.denied,
         "allowed": job.allowed,
-        "held": each(&job.held, |held| json!({ "id": held.id, "method": held.method, "url": held.url, "headers": held.headers, "body": held.body.as_deref().map(decoded) })),
-        "wait": job.wait.as_ref().map(|wait| json!({ "cause": wait.cause, "until": wait.until.map(time) })),
-        "plan": job.plan.as_ref().map(|plan| json!({ "digest": plan.digest, "actions": each(&plan.actions, action) })),
+        "held": array(&job.held, held_write),
+        "wait": job.wait.as_ref().map(wait),
+        "plan": job.plan.as_ref().map(plan),
         "run": job.run,
         "step": job.step,
         "attempts_spent": job.attempts_spent,
@@ -39,68 +42,28 @@ pub fn job(job: &Job) -> Value {
     })
 }
 
-pub fn detail(detail: &JobDetail, of: &Job) -> Value {
+/// Returns a job as `cordon show` prints it: every field of [`job`], followed by the detail.
+pub fn job_with_detail(of: &Job, detail: &JobDetail) -> Value {
     let mut value = job(of);
     value["body"] = json!(detail.body);
-    value["comments"] = each(
-        &detail.comments,
-        |comment| json!({ "author": comment.author, "body": comment.body }),
-    );
+    value["comments"] = array(&detail.comments, request_comment);
     value["summary"] = json!(detail.summary);
-    value["verification"] = json!(detail.verification.as_ref().map(|found| {
-        json!({ "command": found.command, "passed": found.failure.is_none(), "failure": found.failure, "fails_on_base": found.fails_on_base, "step": found.step })
-}));
+    value["verification"] = json!(detail.verification.as_ref().map(verification));
     value["cautions"] = json!(detail.cautions);
     value["published"] = json!(detail.published);
     value["override_reason"] = json!(detail.override_reason);
     value["spend"] = json!(detail.spend.map(spend));
     value["quarantine"] = json!(detail.quarantine);
-    value["files"] = each(&detail.files, |file| {
-        json!({ "path": file.path, "old_path": file.old_path, "change": file.change, "added": file.added, "removed": file.removed,
-            "old_mode": file.old_mode, "new_mode": file.new_mode, "invisible": file.invisible })
-    });
-    value["runs"] = each(
-        &detail.runs,
-        |run| json!({ "run": run.number, "started_at": time(run.started_at), "sandbox": run.sandbox, "steps": run.steps, "spend": run.spend.map(spend) }),
-    );
-    value["findings"] = each(&detail.findings, |finding| {
-        let Finding {
-            severity,
-            title,
-            body,
-            path,
-            line,
-            ..
-        } = finding;
-        json!({ "severity": severity, "title": title, "body": body, "path": path, "line": line })
-    });
-    value["mutations"] = json!(detail.mutations.as_ref().map(|mutations| {
-        let files = each(&mutations.files, |file| {
-            json!({ "path": file.path, "how": file.how, "expected": file.expected, "found": file.found })
-        });
-        json!({ "files": files, "count": mutations.count, "diff": mutations.diff })
-    }));
-    value["timeline"] = each(&detail.timeline, |entry| {
-        serde_json::from_str(&entry.json).unwrap_or_default()
-    });
+    value["files"] = array(&detail.files, changed_file);
+    value["runs"] = array(&detail.runs, run);
+    value["findings"] = array(&detail.findings, finding);
+    value["mutations"] = json!(detail.mutations.as_ref().map(mutations));
+    value["timeline"] = array(&detail.timeline, audit_entry);
     value
 }
 
+/// Returns the daemon's status, with that of each repository.
 pub fn status(status: &DaemonStatus) -> Value {
-    let repos = each(&status.repos, |repo| {
-        json!({
-            "name": repo.name,
-            "forge": repo.forge,
-            "executor": repo.executor,
-            "paused": repo.paused,
-            "polled_at": repo.polled_at.map(time),
-            "cloning": repo.cloning.as_ref().map(|now| json!({ "phase": now.phase, "percent": now.percent })),
-            "troubles": repo.troubles,
-            "skipped": each(&repo.skipped, |skipped| json!({ "number": skipped.number, "why": skipped.why })),
-            "rate_limit_remaining": repo.rate_limit_remaining,
-            "policy": repo.policy.iter().map(|setting| (&setting.key, &*setting.value)).collect::<Value>(),
-        })
-    });
     json!({
         "version": status.version,
         "paused": status.paused,
@@ -114,69 +77,204 @@ pub fn status(status: &DaemonStatus) -> Value {
         "troubles": status.troubles,
         "read_only": status.read_only,
         "stopped": status.stopped,
-        "repos": repos,
+        "repos": array(&status.repos, repo),
     })
 }
 
-fn spend(
-    Spend {
-        input,
-        cache_read,
-        output,
-        tokens,
-        microdollars,
-    }: Spend,
-) -> Value {
-    let dollars = microdollars.map(|money| money as f64 / 1e6);
-    json!({ "input": input, "cache_read": cache_read, "output": output, "tokens": tokens, "dollars": dollars })
+/// Returns one repository's status and policy.
+pub fn repo(repo: &RepoStatus) -> Value {
+    let policy: Value = repo
+        .policy
+        .iter()
+        .map(|setting| (&setting.key, setting.value.as_str()))
+        .collect();
+
+    json!({
+        "name": repo.name,
+        "forge": repo.forge,
+        "executor": repo.executor,
+        "paused": repo.paused,
+        "polled_at": repo.polled_at.map(time),
+        "cloning": repo.cloning.as_ref().map(clone_progress),
+        "troubles": repo.troubles,
+        "skipped": array(&repo.skipped, skipped),
+        "rate_limit_remaining": repo.rate_limit_remaining,
+        "policy": policy,
+    })
+}
+
+/// Returns what an audit entry records, or `null` if its text is not JSON.
+pub fn audit_entry(entry: &Entry) -> Value {
+    serde_json::from_str(&entry.json).unwrap_or_default()
+}
+
+/// Returns an array of what `convert` makes of each item.
+pub fn array<T>(items: &[T], convert: impl Fn(&T) -> Value) -> Value {
+    items.iter().map(convert).collect()
+}
+
+fn held_write(held: &HeldWrite) -> Value {
+    json!({
+        "id": held.id,
+        "method": held.method,
+        "url": held.url,
+        "headers": held.headers,
+        "body": held.body.as_deref().map(decoded),
+    })
+}
+
+fn wait(wait: &Wait) -> Value {
+    json!({ "cause": wait.cause, "until": wait.until.map(time) })
+}
+
+fn plan(plan: &Plan) -> Value {
+    json!({ "digest": plan.digest, "actions": array(&plan.actions, action) })
 }
 
 fn action(action: &Action) -> Value {
     match &action.write {
-        Some(Write::Push(push)) => {
-            json!({ "type": "push", "branch": push.branch, "commit": push.commit, "message": push.message, "onto": push.onto })
-        }
-        Some(Write::OpenPullRequest(pull)) => {
-            json!({ "type": "open_pull_request", "head": pull.head, "base": pull.base, "title": pull.title, "body": pull.body, "draft": pull.draft })
-        }
-        Some(Write::Comment(comment)) => {
-            json!({ "type": "comment", "number": comment.number, "body": comment.body })
-        }
-        Some(Write::AddLabels(labels)) => json!({ "type": "add_labels", "labels": labels.names }),
-        Some(Write::RequestReviews(reviewers)) => {
-            json!({ "type": "request_reviews", "reviewers": reviewers.names })
-        }
-        Some(Write::CloseIssue(close)) => json!({ "type": "close_issue", "number": close.number }),
-        Some(Write::StickyComment(comment)) => {
-            json!({ "type": "sticky_comment", "number": comment.number, "body": comment.body })
-        }
-        Some(Write::InlineComments(InlineComments {
-            number,
-            commit,
-            body,
-            comments,
-        })) => {
-            let comments = each(
-                comments,
-                |each| json!({ "path": each.path, "line": each.line, "body": each.body }),
-            );
-            json!({ "type": "inline_comments", "number": number, "commit": commit, "body": body, "comments": comments })
-        }
-        Some(Write::SetStatus(SetStatus {
-            commit,
-            passing,
-            description,
-        })) => {
-            json!({ "type": "set_status", "commit": commit, "passing": passing, "description": description })
-        }
+        Some(Write::Push(push)) => json!({
+            "type": "push",
+            "branch": push.branch,
+            "commit": push.commit,
+            "message": push.message,
+            "onto": push.onto,
+        }),
+        Some(Write::OpenPullRequest(pull)) => json!({
+            "type": "open_pull_request",
+            "head": pull.head,
+            "base": pull.base,
+            "title": pull.title,
+            "body": pull.body,
+            "draft": pull.draft,
+        }),
+        Some(Write::Comment(comment)) => json!({
+            "type": "comment",
+            "number": comment.number,
+            "body": comment.body,
+        }),
+        Some(Write::AddLabels(labels)) => json!({
+            "type": "add_labels",
+            "labels": labels.names,
+        }),
+        Some(Write::RequestReviews(reviewers)) => json!({
+            "type": "request_reviews",
+            "reviewers": reviewers.names,
+        }),
+        Some(Write::CloseIssue(close)) => json!({
+            "type": "close_issue",
+            "number": close.number,
+        }),
+        Some(Write::StickyComment(comment)) => json!({
+            "type": "sticky_comment",
+            "number": comment.number,
+            "body": comment.body,
+        }),
+        Some(Write::InlineComments(review)) => json!({
+            "type": "inline_comments",
+            "number": review.number,
+            "commit": review.commit,
+            "body": review.body,
+            "comments": array(&review.comments, inline_comment),
+        }),
+        Some(Write::SetStatus(status)) => json!({
+            "type": "set_status",
+            "commit": status.commit,
+            "passing": status.passing,
+            "description": status.description,
+        }),
+        // A newer daemon has planned a write that this program does not know.
         None => json!({ "type": "unknown" }),
     }
 }
 
-fn each<T>(items: &[T], convert: impl Fn(&T) -> Value) -> Value {
-    items.iter().map(convert).collect()
+fn inline_comment(comment: &InlineComment) -> Value {
+    json!({ "path": comment.path, "line": comment.line, "body": comment.body })
 }
 
+fn request_comment(comment: &RequestComment) -> Value {
+    json!({ "author": comment.author, "body": comment.body })
+}
+
+fn verification(verification: &Verification) -> Value {
+    json!({
+        "command": verification.command,
+        "passed": verification.failure.is_none(),
+        "failure": verification.failure,
+        "fails_on_base": verification.fails_on_base,
+        "step": verification.step,
+    })
+}
+
+fn changed_file(file: &ChangedFile) -> Value {
+    json!({
+        "path": file.path,
+        "old_path": file.old_path,
+        "change": file.change,
+        "added": file.added,
+        "removed": file.removed,
+        "old_mode": file.old_mode,
+        "new_mode": file.new_mode,
+        "invisible": file.invisible,
+    })
+}
+
+fn run(run: &Run) -> Value {
+    json!({
+        "run": run.number,
+        "started_at": time(run.started_at),
+        "sandbox": run.sandbox,
+        "steps": run.steps,
+        "spend": run.spend.map(spend),
+    })
+}
+
+fn finding(finding: &Finding) -> Value {
+    json!({
+        "severity": finding.severity,
+        "title": finding.title,
+        "body": finding.body,
+        "path": finding.path,
+        "line": finding.line,
+    })
+}
+
+fn mutations(mutations: &Mutations) -> Value {
+    json!({
+        "files": array(&mutations.files, mutation),
+        "count": mutations.count,
+        "diff": mutations.diff,
+    })
+}
+
+fn mutation(file: &Mutation) -> Value {
+    json!({
+        "path": file.path,
+        "how": file.how,
+        "expected": file.expected,
+        "found": file.found,
+    })
+}
+
+fn clone_progress(progress: &Progress) -> Value {
+    json!({ "phase": progress.phase, "percent": progress.percent })
+}
+
+fn skipped(skipped: &Skipped) -> Value {
+    json!({ "number": skipped.number, "why": skipped.why })
+}
+
+fn spend(spend: Spend) -> Value {
+    json!({
+        "input": spend.input,
+        "cache_read": spend.cache_read,
+        "output": spend.output,
+        "tokens": spend.tokens,
+        "dollars": spend.microdollars.map(|money| money as f64 / 1e6),
+    })
+}
+
+/// Formats milliseconds since the Unix epoch as RFC 3339, in UTC.
 fn time(milliseconds: i64) -> String {
     Timestamp::from_millisecond(milliseconds)
         .unwrap_or_default()

@@ -1,4 +1,6 @@
-//! Printing. Whatever goes through here is safe for a terminal, and a closed pipe is no panic.
+//! Prints to standard output.
+//!
+//! Text is escaped here, so it is safe for a terminal. A closed pipe is an error and not a panic.
 
 use std::{
     env,
@@ -6,10 +8,7 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{
-    Args,
-    builder::styling::{AnsiColor, Style},
-};
+use clap::builder::styling::{AnsiColor, Style};
 use cordon_console::{
     describe::{Line, Tone},
     text::{is_unsafe, visible},
@@ -17,62 +16,64 @@ use cordon_console::{
 use cordon_proto::v1::{Job, State};
 use serde_json::Value;
 
-#[derive(Args, Clone, Copy, Default)]
+/// The `--json` flag, which every command that prints data takes.
+#[derive(clap::Args, Clone, Copy, Default)]
 pub struct Format {
-    /// Print JSON
+    /// Print JSON instead of text
     #[arg(long)]
     pub json: bool,
 }
 
 impl Format {
-    /// The answer to a command that changed a job.
-    pub fn job(self, job: &Job) -> Result<()> {
+    /// Prints where a job stands, as the answer to a command that changed the job.
+    pub fn print_job(self, job: &Job) -> Result<()> {
         if self.json {
             return json(&crate::json::job(job));
         }
-        let wait = job
-            .wait
-            .as_ref()
-            .map(|wait| format!(": {}", wait.cause))
-            .unwrap_or_default();
-        let more = if job.state() == State::Publishing {
-            format!(" `cordon show {}` says how it goes.", job.id)
-        } else {
-            String::new()
+
+        let id = job.id;
+        let state = job.state().name();
+        let mut text = match &job.wait {
+            Some(wait) => format!("Job {id} is {state}: {}.", wait.cause),
+            None => format!("Job {id} is {state}."),
         };
-        line(format!(
-            "Job {} is {}{wait}.{more}",
-            job.id,
-            job.state().name()
-        ))
+        if job.state() == State::Publishing {
+            text += &format!(" Run `cordon show {id}` to see the result.");
+        }
+        line(text)
     }
 }
 
+/// Prints one line. Control characters in the text are made visible, line feeds included.
 pub fn line(text: impl AsRef<str>) -> Result<()> {
-    Ok(writeln!(
-        io::stdout(),
-        "{}",
-        visible(text.as_ref()).trim_end()
-    )?)
+    let text = visible(text.as_ref());
+    Ok(writeln!(io::stdout(), "{}", text.trim_end())?)
 }
 
-/// In colour, on a terminal that takes it.
+/// Prints an empty line.
+pub fn blank_line() -> Result<()> {
+    line("")
+}
+
+/// Prints lines that the console's `describe` has made, in colour if the terminal takes colour.
 pub fn lines(lines: &[Line]) -> Result<()> {
-    let has_colour = io::stdout().is_terminal()
-        && env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
-        && env::var_os("TERM").is_some_and(|name| name != "dumb");
-    lines.iter().try_for_each(|each| {
+    let has_colour = has_colour();
+    for line in lines {
         let style = if has_colour {
-            style(each.tone)
+            style(line.tone)
         } else {
             Style::new()
         };
-        Ok(writeln!(
-            io::stdout(),
-            "{style}{}{style:#}",
-            visible(&format!("{}{}", each.margin(true), each.text())).trim_end()
-        )?)
-    })
+        let text = visible(&format!("{}{}", line.margin(true), line.text()));
+        writeln!(io::stdout(), "{style}{}{style:#}", text.trim_end())?;
+    }
+    Ok(())
+}
+
+fn has_colour() -> bool {
+    let is_turned_off = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let is_supported = env::var_os("TERM").is_some_and(|name| name != "dumb");
+    io::stdout().is_terminal() && is_supported && !is_turned_off
 }
 
 fn style(tone: Tone) -> Style {
@@ -85,37 +86,50 @@ fn style(tone: Tone) -> Style {
     }
 }
 
-/// The terminal's width, if the output is one.
+/// Returns the terminal's width, or `None` if standard output is not a terminal.
 pub fn columns() -> Option<usize> {
     terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into())
 }
 
+/// Prints a value as indented JSON.
 pub fn json(value: &Value) -> Result<()> {
-    escaped(&format!("{value:#}\n"))
+    bytes(escape_json(&format!("{value:#}\n")).as_bytes())
 }
 
+/// Prints a value as JSON on a single line, for output that is read as a stream.
 pub fn json_line(value: &Value) -> Result<()> {
-    escaped(&format!("{value}\n"))
+    bytes(escape_json(&format!("{value}\n")).as_bytes())
 }
 
-/// JSON allows C1 and bidi controls as they are. Escaped, they parse the same and do no harm.
-fn escaped(json: &str) -> Result<()> {
-    let mut text = String::new();
-    for c in json.chars() {
-        if c != '\n' && is_unsafe(c) {
-            text.extend(
-                c.encode_utf16(&mut [0; 2])
-                    .iter()
-                    .map(|unit| format!("\\u{unit:04x}")),
-            );
-        } else {
-            text.push(c);
+/// Escapes the C1 and bidi controls, which JSON allows as they are. The result parses to the same
+/// value, and does no harm on a terminal.
+fn escape_json(json: &str) -> String {
+    let mut escaped = String::new();
+    for character in json.chars() {
+        if character == '\n' || !is_unsafe(character) {
+            escaped.push(character);
+            continue;
+        }
+        for unit in character.encode_utf16(&mut [0; 2]) {
+            escaped += &format!("\\u{unit:04x}");
         }
     }
-    bytes(text.as_bytes())
+    escaped
 }
 
-/// For what the caller has made safe, or what must stay exact.
+/// Prints a patch or a file's content, escaped if standard output is a terminal.
+///
+/// A file or a pipe gets the exact bytes, so that `git apply` can take them.
+pub fn content(content: &[u8]) -> Result<()> {
+    if !io::stdout().is_terminal() {
+        return bytes(content);
+    }
+    let text = String::from_utf8_lossy(content);
+    let lines: Vec<_> = text.split('\n').map(visible).collect();
+    bytes(lines.join("\n").as_bytes())
+}
+
+/// Prints bytes with no escaping. The caller must know that they are safe for a terminal.
 pub fn bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout();
     stdout.write_all(bytes)?;

@@ -1,4 +1,4 @@
-//! Progress bars, on standard error if that is a terminal.
+//! Draws progress bars on standard error, if that is a terminal.
 
 use std::{
     io::{self, Write},
@@ -13,100 +13,111 @@ use tonic::Status;
 
 const TICK: Duration = Duration::from_millis(200);
 
-/// Shows the daemon's clones for as long as `work` takes.
-pub async fn with_clones<T>(client: Client, work: impl Future<Output = T>) -> T {
-    if ProgressBar::no_length().is_hidden() {
+/// Awaits `work`, and meanwhile draws a bar whenever the daemon is cloning a repository.
+pub async fn with_clone_bar<T>(client: Client, work: impl Future<Output = T>) -> T {
+    let can_draw = !ProgressBar::no_length().is_hidden();
+    if !can_draw {
         return work.await;
     }
+
     let mut work = pin!(work);
     tokio::select! {
         outcome = &mut work => outcome,
-        // If the daemon has gone, `work` says so.
-        _ = show_clones(client) => work.await,
+        // If the daemon has gone, `work` reports that.
+        _ = draw_clones(client) => work.await,
     }
 }
 
-async fn show_clones(mut client: Client) -> Result<(), Status> {
-    let (mut statuses, mut shown) = (
-        client.watch_status(GetStatusRequest {}).await?.into_inner(),
-        None,
-    );
+async fn draw_clones(mut client: Client) -> Result<(), Status> {
+    let mut statuses = client.watch_status(GetStatusRequest {}).await?.into_inner();
+    let mut shown = None;
+
     while let Some(status) = statuses.message().await? {
-        match status
+        let cloning = status
             .repos
             .into_iter()
-            .find_map(|repo| Some((repo.name, repo.cloning?)))
-        {
-            Some((name, now)) => {
-                let bar = shown.get_or_insert_with(|| bar("{percent:>3}%"));
-                bar.set_prefix(format!("Cloning {}", visible(&name)));
-                bar.set_message(visible(&now.phase));
-                bar.set_length(100);
-                bar.set_position(now.percent.into());
-            }
-            None => shown = None,
-        }
+            .find_map(|repo| Some((repo.name, repo.cloning?)));
+        let Some((repo, progress)) = cloning else {
+            shown = None;
+            continue;
+        };
+
+        let bar = shown.get_or_insert_with(|| new_bar("{percent:>3}%"));
+        bar.set_prefix(format!("Cloning {}", visible(&repo)));
+        bar.set_message(visible(&progress.phase));
+        bar.set_length(100);
+        bar.set_position(progress.percent.into());
     }
     Ok(())
 }
 
-/// A builder's output: as a bar with its latest line, or else as it comes.
-pub struct Build {
+/// Shows the output of an image's build.
+///
+/// A terminal gets a bar with the latest line. Anything else gets the output as it comes.
+pub struct BuildProgress {
     bar: ProgressBar,
     decoder: Decoder,
-    unseen: String,
+    unprinted: String,
 }
 
-impl Build {
+impl BuildProgress {
+    /// Draws the bar, which stays on the screen until this value is dropped.
     pub fn start() -> Self {
-        let bar = bar("{pos}/{len}").with_prefix("Building");
         Self {
-            bar,
+            bar: new_bar("{pos}/{len}").with_prefix("Building"),
             decoder: Decoder::default(),
-            unseen: String::new(),
+            unprinted: String::new(),
         }
     }
 
-    pub fn tell(&mut self, output: &str) {
+    /// Takes the next piece of the engine's output, and updates the bar.
+    pub fn push(&mut self, output: &str) {
         let text = self.decoder.push(output.as_bytes());
-        self.unseen += &text;
+        self.unprinted += &text;
+
         for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
-            if let Some((step, steps)) = step(line) {
+            if let Some((step, steps)) = parse_step(line) {
                 self.bar.set_length(steps);
                 self.bar.set_position(step);
             }
             self.bar.set_message(line.replace('\t', " "));
         }
+
         if self.bar.is_hidden() {
-            self.print();
+            self.print_output();
         }
     }
 
-    /// Prints the output that the bar stood for.
-    pub fn print(&mut self) {
+    /// Removes the bar, and prints the output that the bar stood for.
+    pub fn print_output(&mut self) {
         self.bar.finish_and_clear();
+
         // The build is worth finishing, even if nobody can watch it.
-        io::stderr()
-            .write_all(std::mem::take(&mut self.unseen).as_bytes())
-            .ok();
+        io::stderr().write_all(self.unprinted.as_bytes()).ok();
+        self.unprinted.clear();
     }
 }
 
-/// Docker writes `Step 2/9 : …`, and Podman `[1/2] STEP 2/9: …`.
-fn step(line: &str) -> Option<(u64, u64)> {
-    let rest = line
-        .strip_prefix("Step ")
-        .or(line.split_once("STEP ").map(|(_, rest)| rest))?;
-    let (step, steps) = rest.split([' ', ':']).next()?.split_once('/')?;
+/// Returns the number of a build step and the count of steps, if the line announces one.
+///
+/// Docker writes `Step 2/9 : …`, and Podman writes `[1/2] STEP 2/9: …`.
+fn parse_step(line: &str) -> Option<(u64, u64)> {
+    let rest = match line.strip_prefix("Step ") {
+        Some(rest) => rest,
+        None => line.split_once("STEP ")?.1,
+    };
+    let fraction = rest.split([' ', ':']).next()?;
+    let (step, steps) = fraction.split_once('/')?;
     Some((step.parse().ok()?, steps.parse().ok()?))
 }
 
-/// It leaves the screen when it is dropped.
-fn bar(count: &str) -> ProgressBar {
+/// Returns a bar that leaves the screen when it is dropped. `count` is the template of its number.
+fn new_bar(count: &str) -> ProgressBar {
     let template = format!("{{prefix}} [{{bar:20}}] {count} {{elapsed}} {{wide_msg}}");
     let style = ProgressStyle::with_template(&template)
         .expect("the template is valid")
         .progress_chars("=> ");
+
     let bar = ProgressBar::new(1)
         .with_style(style)
         .with_finish(ProgressFinish::AndClear);
@@ -120,8 +131,8 @@ mod tests {
 
     #[test]
     fn a_step_is_read_in_the_words_of_either_engine() {
-        assert_eq!(step("Step 2/17 : ARG STAGE"), Some((2, 17)));
-        assert_eq!(step("[1/2] STEP 3/6: USER 0"), Some((3, 6)));
-        assert_eq!(step("Step by step, 1/2 is done"), None);
+        assert_eq!(parse_step("Step 2/17 : ARG STAGE"), Some((2, 17)));
+        assert_eq!(parse_step("[1/2] STEP 3/6: USER 0"), Some((3, 6)));
+        assert_eq!(parse_step("Step by step, 1/2 is done"), None);
     }
 }

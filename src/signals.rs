@@ -1,12 +1,16 @@
-//! Being asked to stop.
+//! Catches the signals that ask the program to stop, or the daemon to reload.
 
 use std::io;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// Catches the signals from now on. The future completes at the first of them.
+/// Returns a future that completes at the first SIGINT, SIGTERM, SIGQUIT or SIGHUP.
+///
+/// The signals are caught from this call on, and not only once the future is awaited.
 pub fn stop() -> io::Result<impl Future<Output = ()>> {
-    let (stop, mut hang_up) = (stop_a_service()?, hang_up()?);
+    let stop = stop_a_service()?;
+    let mut hang_up = hang_up()?;
+
     Ok(async move {
         tokio::select! {
             () = stop => {}
@@ -15,11 +19,12 @@ pub fn stop() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-/// Like `stop`, but for SIGHUP, which tells a service to reload.
+/// Returns a future like that of [`stop`], but leaves out SIGHUP, which tells a service to reload.
 pub fn stop_a_service() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut quit = signal(SignalKind::quit())?;
+
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -29,6 +34,7 @@ pub fn stop_a_service() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
+/// Returns a stream of each SIGHUP from now on. The signal then no longer ends the process.
 pub fn hang_up() -> io::Result<Signal> {
     signal(SignalKind::hangup())
 }

@@ -1,48 +1,50 @@
+//! `cordon answer` sends or refuses a write that the gateway holds.
+
 use anyhow::Result;
 use cordon_proto::{Client, v1::AnswerRequest};
 
-use super::OneJob;
-use crate::output;
+use crate::{arguments::OneJob, output};
 
+/// Send or deny a worker's request that is waiting for your permission
+///
+/// A credential route lets a worker call a service with a secret that the worker never sees. When
+/// the worker tries to write to that service, Cordon holds the request until you answer. Read the
+/// request with `cordon show` first.
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("answer").required(true)))]
+#[command(
+    group(clap::ArgGroup::new("answer").required(true)),
+    after_help = "Example:\n  cordon answer 12 REQUEST --deny"
+)]
 pub struct Args {
     #[command(flatten)]
     which: OneJob,
-    /// The request's id, from `cordon show`
+    /// The id of the waiting request, which `cordon show` prints
     request: String,
-    /// Send it, once
+    /// Send the request, once
     #[arg(long, group = "answer")]
     send: bool,
-    /// Refuse it
+    /// Refuse the request
     #[arg(long, group = "answer")]
     deny: bool,
 }
 
-pub async fn run(
-    Args {
-        which,
-        request,
-        send,
-        ..
-    }: Args,
-    mut client: Client,
-) -> Result<()> {
-    let id = which.job.id(&mut client).await?;
-    let job = client
-        .answer(AnswerRequest {
-            job: id,
-            request,
-            send,
-        })
-        .await?
-        .into_inner();
-    match (which.format.json, send) {
-        (true, _) => which.format.job(&job),
-        (_, true) => output::line(format!(
-            "The request is on its way. `cordon evidence {}` has the reply.",
-            job.id
-        )),
-        (_, false) => output::line("The request is denied."),
+/// Gives the daemon the answer. It does not wait for the service's reply to a request that is sent.
+pub async fn run(args: Args, mut client: Client) -> Result<()> {
+    let request = AnswerRequest {
+        job: args.which.job.id(&mut client).await?,
+        request: args.request,
+        send: args.send,
+    };
+    let job = client.answer(request).await?.into_inner();
+
+    if args.which.format.json {
+        return args.which.format.print_job(&job);
     }
+    if !args.send {
+        return output::line("The request is denied.");
+    }
+    output::line(format!(
+        "The request is on its way. Run `cordon evidence {}` to see the reply.",
+        job.id
+    ))
 }

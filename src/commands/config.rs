@@ -1,88 +1,111 @@
-use anyhow::{Result, ensure};
-use cordon_daemon::config::{self, Config};
+//! `cordon config` checks and explains the config file. It needs no daemon.
+
+use anyhow::{Result, bail};
+use cordon_daemon::config::{self, Config, Repo};
 use serde_json::{Value, json};
 
 use crate::{
+    json,
+    locations::Locations,
     output::{self, Format},
-    places::Places,
 };
 
+/// Check the config file, or print what it means
 #[derive(clap::Subcommand)]
+#[command(after_help = "Examples:\n  cordon config check\n  cordon config show acme/app")]
 pub enum Command {
-    /// Check the config, and that its secrets can be read
+    /// Check that the config is valid, and that each secret it names can be read
     Check(Format),
-    /// Print each repository's policy, with its overrides applied and no secret
+    /// Print the settings that apply to each repository, without any secret
+    #[command(after_help = "Example:\n  cordon config show acme/app")]
     Show {
-        /// Only this one
+        /// The name of one repository in the config [default: every repository]
         repo: Option<String>,
         #[command(flatten)]
         format: Format,
     },
-    /// Print a JSON Schema of the config, for an editor
+    /// Print a JSON Schema with which an editor can check and complete the config
     #[command(after_help = "Example:\n  cordon config schema >~/.config/cordon/schema.json")]
     Schema,
 }
 
-pub async fn run(command: Command, places: &Places) -> Result<()> {
+/// Runs one of the config commands on the file, which may differ from what the daemon has loaded.
+pub async fn run(command: Command, locations: &Locations) -> Result<()> {
     match command {
-        Command::Check(format) => check(format, places).await,
-        Command::Show { repo, format } => show(repo, format, places),
+        Command::Check(format) => check(format, locations).await,
+        Command::Show { repo, format } => show(repo.as_deref(), format, locations),
         Command::Schema => output::json(&config::schema()),
     }
 }
 
-fn show(name: Option<String>, format: Format, places: &Places) -> Result<()> {
-    let config = Config::load(&places.config())?;
-    let repos: Vec<_> = config
-        .repos
-        .iter()
-        .filter(|repo| {
-            name.as_ref()
-                .is_none_or(|name| repo.name.eq_ignore_ascii_case(name))
-        })
-        .collect();
-    let known: Vec<_> = config.repos.iter().map(|repo| &*repo.name).collect();
-    ensure!(
-        !repos.is_empty(),
-        "the config has no repository {}\nIt has: {}.",
-        name.unwrap_or_default(),
-        known.join(", ")
-    );
-    if format.json {
-        return output::json(&repos.iter().map(|repo| json!({ "name": repo.name, "policy": repo.summary().into_iter().collect::<Value>() })).collect());
-    }
-    repos.iter().try_for_each(|repo| {
-        output::line(&repo.name)?;
-        repo.summary()
-            .iter()
-            .try_for_each(|(key, value)| output::line(format!("  {key:<20}{value}")))
-    })
-}
+async fn check(format: Format, locations: &Locations) -> Result<()> {
+    let config = Config::check(&locations.config()).await?;
 
-async fn check(format: Format, places: &Places) -> Result<()> {
-    let config = Config::check(&places.config()).await?;
     if format.json {
-        let repos = config.repos.iter().map(
-            |repo| json!({ "name": repo.name, "forge": repo.forge(), "executor": repo.executor() }),
-        );
-        return output::json(
-            &json!({ "file": config.file.to_string_lossy(), "repos": repos.collect::<Value>() }),
-        );
+        let repos = json::array(&config.repos, |repo| {
+            json!({
+                "name": repo.name,
+                "forge": repo.forge(),
+                "executor": repo.executor(),
+            })
+        });
+        return output::json(&json!({ "file": config.file.to_string_lossy(), "repos": repos }));
     }
+
     output::line(format!(
-        "{} is valid. `cordon doctor` tries the engine, the image, the forge and the model.",
+        "{} is valid. Run `cordon doctor` to test the engine, the image, the forge and the model.",
         config.file.display()
     ))?;
-    config.repos.iter().try_for_each(|repo| {
-        let sandbox = if repo.is_unconfined() {
+    for repo in &config.repos {
+        let place = if repo.is_unconfined() {
             "UNCONFINED on the host"
         } else {
             "in containers"
         };
         output::line(format!(
-            "  {} ({}): workers run {sandbox}",
+            "  {} ({}): workers run {place}",
             repo.name,
             repo.forge()
-        ))
-    })
+        ))?;
+    }
+    Ok(())
+}
+
+fn show(name: Option<&str>, format: Format, locations: &Locations) -> Result<()> {
+    let config = Config::load(&locations.config())?;
+    let repos = select(&config, name)?;
+
+    if format.json {
+        return output::json(&json::array(&repos, |repo| {
+            let policy: Value = repo.summary().into_iter().collect();
+            json!({ "name": repo.name, "policy": policy })
+        }));
+    }
+
+    for repo in repos {
+        output::line(&repo.name)?;
+        for (key, value) in repo.summary() {
+            output::line(format!("  {key:<20}{value}"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns the repository with this name, or every repository if no name is given.
+fn select<'a>(config: &'a Config, name: Option<&str>) -> Result<Vec<&'a Repo>> {
+    let selected: Vec<_> = config
+        .repos
+        .iter()
+        .filter(|repo| name.is_none_or(|name| repo.name.eq_ignore_ascii_case(name)))
+        .collect();
+
+    if selected.is_empty() {
+        let known: Vec<_> = config.repos.iter().map(|repo| &*repo.name).collect();
+        bail!(
+            "the config has no repository {}\nIt has: {}.",
+            name.unwrap_or_default(),
+            known.join(", ")
+        );
+    }
+    Ok(selected)
 }

@@ -1,13 +1,20 @@
+//! `cordon daemon` sets up logging and runs the daemon.
+
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use cordon_daemon::{Daemon, config::Config};
 
-use crate::{places::Places, signals};
+use crate::{locations::Locations, signals};
 
+/// Run the daemon, which takes requests, runs jobs and publishes what you approve
+///
+/// The daemon stays in the foreground and logs to standard error. Most other commands need it to be
+/// running. Ctrl-C or SIGTERM stops it, and SIGHUP makes it read its config again.
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cordon daemon --log-format json")]
 pub struct Args {
-    /// How it logs to standard error
+    /// The format of the daemon's log
     #[arg(
         long,
         value_enum,
@@ -20,27 +27,37 @@ pub struct Args {
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum LogFormat {
+    /// Lines for a person to read
     #[default]
     Text,
-    /// An object on each line
+    /// One JSON object on each line
     Json,
 }
 
-pub async fn run(args: Args, places: &Places) -> Result<()> {
-    let (stop, hang_up) = (signals::stop_a_service()?, signals::hang_up()?);
-    let config = Config::load(&places.config())?;
-    // The level is fixed: the HTTP libraries' debug output is no place to trust with a token.
-    let log = tracing_subscriber::fmt()
+/// Runs the daemon until a signal stops it.
+pub async fn run(args: Args, locations: &Locations) -> Result<()> {
+    let stop = signals::stop_a_service()?;
+    let hang_up = signals::hang_up()?;
+    let config = Config::load(&locations.config())?;
+    start_logging(args.log_format);
+
+    let socket = locations
+        .named_socket()
+        .map(std::path::absolute)
+        .transpose()?;
+    let daemon = Daemon::start(config, socket).await?;
+    daemon.run_as_a_service(stop, hang_up).await
+}
+
+fn start_logging(format: LogFormat) {
+    // The level is fixed, because the HTTP libraries' debug output could contain a token.
+    let subscriber = tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .with_target(false)
         .log_internal_errors(false);
-    match args.log_format {
-        LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).init(),
-        LogFormat::Json => log.json().flatten_event(true).init(),
+
+    match format {
+        LogFormat::Text => subscriber.with_ansi(io::stderr().is_terminal()).init(),
+        LogFormat::Json => subscriber.json().flatten_event(true).init(),
     }
-    let socket = places.named_socket().map(std::path::absolute).transpose()?;
-    Daemon::start(config, socket)
-        .await?
-        .run_as_a_service(stop, hang_up)
-        .await
 }

@@ -1,89 +1,73 @@
+//! `cordon diff` prints a job's patch.
+
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Context, Result};
-use cordon_console::text::visible;
+use anyhow::{Result, bail};
 use cordon_proto::{Client, v1::ReadDiffRequest};
 use serde_json::json;
 
-use super::OneJob;
 use crate::{
-    calls::{gather, load},
-    output,
+    arguments::OneJob,
+    calls::{load_job, read_diff},
+    output::{self, Format},
 };
 
+/// Print the change that a job made or reviewed, as a patch
+///
+/// A pipe or a file gets a patch that `git apply` accepts. If the change adds a secret, the secret
+/// is overwritten with * and you get a warning.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cordon diff 12 | git apply\n  cordon diff 12 --since-last")]
 pub struct Args {
     #[command(flatten)]
     which: OneJob,
-    /// For a review in quarantine, print the reviewed change rather than what the reviewer changed
+    /// For a review in quarantine, print the change under review instead of what the reviewer
+    /// changed
     #[arg(long)]
     reviewed: bool,
-    /// Print what changed since the attempt before this one
+    /// Print only what differs from the job's previous attempt
     #[arg(long)]
     since_last: bool,
 }
 
-pub async fn run(
-    Args {
-        which: args,
-        reviewed,
-        since_last,
-    }: Args,
-    mut client: Client,
-) -> Result<()> {
-    let id = args.job.id(&mut client).await?;
-    let (job, detail) = load(&mut client, id).await?;
-    if let Some(mutations) = detail
-        .mutations
-        .filter(|_| detail.quarantine.is_some() && !reviewed)
-    {
-        let json = || output::json(&json!({ "plan": null, "patch": mutations.diff }));
-        return if args.format.json {
-            json()
-        } else {
-            print(mutations.diff.as_bytes())
-        };
+/// Prints the plan's patch or, for a review in quarantine, what the reviewer changed.
+pub async fn run(args: Args, mut client: Client) -> Result<()> {
+    let format = args.which.format;
+    let id = args.which.job.id(&mut client).await?;
+    let (job, detail) = load_job(&mut client, id).await?;
+
+    let wants_mutations = detail.quarantine.is_some() && !args.reviewed;
+    if wants_mutations && let Some(mutations) = &detail.mutations {
+        return print(format, None, mutations.diff.as_bytes());
     }
-    let missing = || {
-        format!(
-            "job {} has no plan, so no diff: it is {}\n`cordon show {0}` says more.",
-            job.id,
+
+    let Some(plan) = &job.plan else {
+        bail!(
+            "job {id} has no plan, so no diff: it is {}\n\
+             Run `cordon show {id}` to see where the job stands.",
             job.standing()
-        )
+        );
     };
-    let plan = job.plan.as_ref().with_context(missing)?.digest.clone();
-    let patch = gather(
-        client
-            .read_diff(ReadDiffRequest {
-                plan: plan.clone(),
-                since_last,
-                applicable: !io::stdout().is_terminal(),
-                ..Default::default()
-            })
-            .await?
-            .into_inner(),
-    )
-    .await?;
+    let request = ReadDiffRequest {
+        plan: plan.digest.clone(),
+        since_last: args.since_last,
+        applicable: !io::stdout().is_terminal(),
+        ..Default::default()
+    };
+    let patch = read_diff(&mut client, request).await?;
+
     if detail.adds_a_secret {
         writeln!(
             io::stderr(),
             "warning: the change adds a secret, which is overwritten with * here"
         )?;
     }
-    if args.format.json {
-        return output::json(&json!({ "plan": plan, "patch": String::from_utf8_lossy(&patch) }));
-    }
-    print(&patch)
+    print(format, Some(&plan.digest), &patch)
 }
 
-/// A file or a pipe gets the exact bytes, so that `git apply` can take them.
-pub fn print(patch: &[u8]) -> Result<()> {
-    if !io::stdout().is_terminal() {
-        return output::bytes(patch);
+fn print(format: Format, plan: Option<&str>, patch: &[u8]) -> Result<()> {
+    if format.json {
+        return output::json(&json!({ "plan": plan, "patch": String::from_utf8_lossy(patch) }));
     }
-    let lines: Vec<_> = String::from_utf8_lossy(patch)
-        .split('\n')
-        .map(visible)
-        .collect();
-    output::bytes(lines.join("\n").as_bytes())
+    output::content(patch)
 }

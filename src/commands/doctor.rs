@@ -1,3 +1,5 @@
+//! `cordon doctor` tests the set-up, and prints each result as it comes.
+
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -6,76 +8,123 @@ use cordon_daemon::admin::{self, Check, Standing};
 use serde_json::{Value, json};
 
 use crate::{
+    json,
+    locations::Locations,
     output::{self, Format},
-    places::Places,
     signals,
 };
 
+const STANDING_WIDTH: usize = 6;
+const NAME_WIDTH: usize = 26;
+/// The column at which a check's text starts.
+const INDENT: usize = STANDING_WIDTH + NAME_WIDTH;
+/// The text is never wrapped narrower than this, however narrow the terminal is.
+const MIN_TEXT_WIDTH: usize = 28;
+
+/// Test your set-up, and say how to fix whatever is wrong
+///
+/// This tries the config, the container engine, the image, the forge and the model. It also starts
+/// a real sandbox, to check that the sandbox is confined. It needs no daemon.
 #[derive(clap::Args, Default)]
+#[command(after_help = "Examples:\n  cordon doctor\n  cordon doctor --drill")]
 pub struct Args {
-    /// Also rehearse stop-all and a rebuild, on a throwaway run, and time them
+    /// Also practise an emergency stop and a rebuild on a throwaway run, and time them
     #[arg(long)]
     drill: bool,
     #[command(flatten)]
     format: Format,
 }
 
-pub async fn run(args: Args, places: &Places) -> Result<()> {
-    examine(&places.config(), args).await
+/// Tests the set-up that the usual config file describes.
+pub async fn run(args: Args, locations: &Locations) -> Result<()> {
+    examine(&locations.config(), args).await
 }
 
-pub async fn examine(config: &Path, Args { drill, format }: Args) -> Result<()> {
-    let (mut checks, mut printed): (Vec<Check>, _) = (Vec::new(), Ok(()));
-    admin::doctor(config, drill, signals::stop()?, |check| {
-        if !format.json && printed.is_ok() {
+/// Tests the set-up that `config` describes, and prints the results. It fails if any check fails.
+pub async fn examine(config: &Path, args: Args) -> Result<()> {
+    let mut checks: Vec<Check> = Vec::new();
+    // A closed pipe must not end the checks early, because they have a sandbox to clean up.
+    let mut printed = Ok(());
+    let on_check = |check: Check| {
+        if !args.format.json && printed.is_ok() {
             printed = print(&check, checks.last());
         }
         checks.push(check);
-    })
-    .await;
+    };
+    admin::doctor(config, args.drill, signals::stop()?, on_check).await;
     printed?;
-    if format.json {
-        let one = |check: &Check| json!({ "repos": check.repos, "check": check.name, "standing": check.standing.to_string(), "observed": check.observed, "remedy": check.remedy });
-        output::json(&checks.iter().map(one).collect::<Value>())?;
+
+    if args.format.json {
+        output::json(&json::array(&checks, check_json))?;
     }
+
     let failed = checks
         .iter()
         .filter(|check| check.standing == Standing::Fail)
         .count();
     ensure!(
         failed == 0,
-        "{failed} of {} checks failed\nEach has its remedy above.",
+        "{failed} of {} checks failed\n\
+         Each failure above says how to fix it. Then run `cordon doctor` again.",
         checks.len()
     );
     Ok(())
 }
 
-fn print(check: &Check, before: Option<&Check>) -> Result<()> {
-    if before.is_some_and(|before| before.repos != check.repos) {
-        output::line("")?;
+fn check_json(check: &Check) -> Value {
+    json!({
+        "repos": check.repos,
+        "check": check.name,
+        "standing": check.standing.to_string(),
+        "observed": check.observed,
+        "remedy": check.remedy,
+    })
+}
+
+/// Prints one check, under a heading if it is about other repositories than the previous check.
+fn print(check: &Check, previous: Option<&Check>) -> Result<()> {
+    if previous.is_some_and(|previous| previous.repos != check.repos) {
+        output::blank_line()?;
         output::line(&check.repos)?;
     }
+
     let standing = if check.standing == Standing::Fail {
         "FAIL".into()
     } else {
         check.standing.to_string()
     };
-    let width = output::columns().map_or(usize::MAX, |columns| columns.saturating_sub(32).max(28));
-    let mut lead = format!("{standing:<6}{:<26}", check.name);
-    for line in check
-        .observed
-        .lines()
-        .map(String::from)
-        .chain(check.remedy.iter().map(|remedy| format!("-> {remedy}")))
-    {
-        let line = visible(&line);
-        let mut rest = &*line;
-        while let row = wrap(rest, width)
-            && !row.is_empty()
-        {
-            output::line(format!("{:<32}{row}", std::mem::take(&mut lead)))?;
+    // Only the first row has the label.
+    let mut label = format!("{standing:<STANDING_WIDTH$}{:<NAME_WIDTH$}", check.name);
+    for row in text_rows(check) {
+        output::line(format!("{label:<INDENT$}{row}"))?;
+        label.clear();
+    }
+    Ok(())
+}
+
+/// Returns what a check observed and then its remedy, wrapped to fit beside the label.
+fn text_rows(check: &Check) -> Vec<String> {
+    let width = match output::columns() {
+        Some(columns) => columns.saturating_sub(INDENT).max(MIN_TEXT_WIDTH),
+        None => usize::MAX,
+    };
+
+    let mut lines: Vec<_> = check.observed.lines().map(visible).collect();
+    if let Some(remedy) = &check.remedy {
+        lines.push(visible(&format!("-> {remedy}")));
+    }
+
+    let mut rows = Vec::new();
+    for line in &lines {
+        let mut rest = line.as_str();
+        loop {
+            let row = wrap(rest, width);
+            if row.is_empty() {
+                break;
+            }
+            rows.push(row.to_owned());
             rest = &rest[row.len()..];
         }
     }
-    Ok(())
+    rows
 }

@@ -1,52 +1,77 @@
-use anyhow::{Context, Result};
-use cordon_proto::{Client, v1::WatchRequest};
+//! `cordon events` follows the audit log.
+
+use anyhow::{Context, Result, bail};
+use cordon_proto::{
+    Client,
+    v1::{Entry, Job, WatchRequest},
+};
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::output::{self, Format};
+use crate::{
+    json,
+    output::{self, Format},
+};
 
+/// Print each event as it happens, such as a job that starts or ends
+///
+/// With --json, each line has the event, its cursor and its job. The job is shown as it is when the
+/// line is printed, which may be later than the event.
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  cordon events --json | jq -c 'select(.entry.state == \"done\")'")]
 pub struct Args {
-    /// Start after the event with this cursor [default: now]
+    /// Start after the event with this cursor. Use 0 to start at the first event [default: start
+    /// now]
     #[arg(long, value_name = "CURSOR")]
     after: Option<u64>,
     #[command(flatten)]
     format: Format,
 }
 
-/// The job is as it is when the event is read, which may be later than the event.
-pub async fn run(Args { after, format }: Args, mut client: Client) -> Result<()> {
-    let mut cursor = match after {
+/// Prints events until the daemon stops, and then fails with the cursor from which to go on.
+pub async fn run(args: Args, mut client: Client) -> Result<()> {
+    let mut cursor = match args.after {
         Some(cursor) => cursor,
         None => cordon_proto::cursor(&mut client).await?,
     };
     let mut changes = client.watch(WatchRequest { cursor }).await?.into_inner();
-    loop {
-        let change = changes.message().await.ok().flatten();
-        let change = change.with_context(|| {
-            format!("the daemon has stopped\nGo on with --after {cursor}, to miss nothing.")
-        })?;
+
+    while let Ok(Some(change)) = changes.message().await {
         let entry = change.entry.context("the daemon sent no entry")?;
         cursor = entry.cursor;
-        let said: Value = serde_json::from_str(&entry.json).unwrap_or_default();
-        if format.json {
-            output::json_line(
-                &json!({ "cursor": cursor, "event": entry.event, "entry": said, "job": change.job.as_ref().map(crate::json::job) }),
-            )?;
-            continue;
+
+        if args.format.json {
+            print_json(&entry, change.job.as_ref())?;
+        } else {
+            print_text(&entry, change.job.as_ref())?;
         }
-        let job = change
-            .job
-            .map(|job| format!("job {} ({}) ", job.id, job.source()))
-            .unwrap_or_default();
-        let state = said["state"]
-            .as_str()
-            .map(|state| format!(": {state}"))
-            .unwrap_or_default();
-        output::line(format!(
-            "{}  {job}{}{state}",
-            Timestamp::from_millisecond(entry.at)?.strftime("%F %T UTC"),
-            entry.event.replace('_', " ")
-        ))?;
     }
+    bail!(
+        "the daemon has stopped\n\
+         Once it is running again, pass --after {cursor} so that you miss no event."
+    )
+}
+
+fn print_json(entry: &Entry, job: Option<&Job>) -> Result<()> {
+    output::json_line(&json!({
+        "cursor": entry.cursor,
+        "event": entry.event,
+        "entry": json::audit_entry(entry),
+        "job": job.map(json::job),
+    }))
+}
+
+fn print_text(entry: &Entry, job: Option<&Job>) -> Result<()> {
+    let time = Timestamp::from_millisecond(entry.at)?.strftime("%F %T UTC");
+
+    let mut text = format!("{time}  ");
+    if let Some(job) = job {
+        text += &format!("job {} ({}) ", job.id, job.source());
+    }
+    text += &entry.event.replace('_', " ");
+    if let Some(state) = json::audit_entry(entry)["state"].as_str() {
+        text += &format!(": {state}");
+    }
+    output::line(text)
 }

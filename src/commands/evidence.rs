@@ -1,46 +1,54 @@
+//! `cordon evidence` prints what the gateway recorded during one step of a run.
+
 use anyhow::Result;
 use cordon_console::describe;
 use cordon_proto::{Client, v1::ReadLogRequest};
 use serde_json::Value;
 
-use super::OneJob;
-use crate::{calls::gather, output};
+use crate::{arguments::OneJob, calls::read_log, output};
 
+/// Print a run's tool calls, token counts and network requests
+///
+/// These come from the gateway, through which the sandbox reaches the model and the network. They
+/// do not depend on what the worker says about itself.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cordon evidence 12\n  cordon evidence 12 --step setup")]
 pub struct Args {
     #[command(flatten)]
     which: OneJob,
-    /// An earlier run [default: the latest]
+    /// The number of the run to print, counting from 1 [default: the latest run]
     #[arg(long, value_name = "N")]
     run: Option<u32>,
-    /// Another step than the agent, such as setup or verify
+    /// The step of the run to print, such as setup or verify [default: agent]
     #[arg(long, value_name = "NAME")]
     step: Option<String>,
 }
 
-pub async fn run(Args { which, run, step }: Args, mut client: Client) -> Result<()> {
-    let id = which.job.id(&mut client).await?;
+/// Prints the evidence that has been written so far. It does not wait for a running job.
+pub async fn run(args: Args, mut client: Client) -> Result<()> {
     let request = ReadLogRequest {
-        job: id,
-        run,
-        step,
+        job: args.which.job.id(&mut client).await?,
+        run: args.run,
+        step: args.step,
         evidence: true,
         ..Default::default()
     };
-    let bytes = gather(client.read_log(request).await?.into_inner()).await?;
+    let evidence = read_log(&mut client, request).await?;
+
     // The last line of a running job's evidence may be half written.
-    let mut lines = bytes
+    let whole_lines = evidence
         .split_inclusive(|&byte| byte == b'\n')
         .filter(|line| line.ends_with(b"\n"));
-    if which.format.json {
-        return output::json(
-            &lines
-                .filter_map(|line| serde_json::from_slice::<Value>(line).ok())
-                .collect(),
-        );
+
+    if args.which.format.json {
+        let records = whole_lines.filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+        return output::json(&records.collect());
     }
-    if bytes.is_empty() {
+    if evidence.is_empty() {
         return output::line("The gateway saw nothing of this run.");
     }
-    lines.try_for_each(|line| output::lines(&describe::evidence(line, true)))
+    for line in whole_lines {
+        output::lines(&describe::evidence(line, true))?;
+    }
+    Ok(())
 }

@@ -1,4 +1,9 @@
-use std::io::{self, Write};
+//! `cordon image` builds an image that has a coding agent in it.
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+};
 
 use anyhow::{Result, anyhow};
 use cordon_daemon::{
@@ -8,68 +13,89 @@ use cordon_daemon::{
 use serde_json::json;
 
 use crate::{
+    locations::Locations,
     output::{self, Format},
-    places::Places,
-    progress,
+    progress::BuildProgress,
 };
 
+/// The values of `--harness`: the coding agents that Cordon can add to an image.
 pub const PRESETS: [&str; 4] = ["claude-code", "codex", "opencode", "pi"];
 
+const EXAMPLE: &str = "Example:
+  cordon image build --harness codex --from docker.io/library/rust:1";
+
+/// Build the container image in which a coding agent runs
 #[derive(clap::Subcommand)]
+#[command(after_help = EXAMPLE)]
 pub enum Command {
-    /// Add a coding agent to an image, and print the id for the config
-    Build(Args),
+    /// Add a coding agent to an image, and print the new image's id for your config
+    #[command(after_help = EXAMPLE)]
+    Build(BuildArgs),
 }
 
+/// The arguments of `cordon image build`.
 #[derive(clap::Args)]
-pub struct Args {
-    /// The agent
+pub struct BuildArgs {
+    /// The coding agent to install
     #[arg(long, value_name = "NAME", value_parser = PRESETS)]
     harness: String,
-    /// Your own toolchain image [default: Debian with git]
+    /// The image to start from, which should have your project's toolchain [default: Debian with
+    /// git]
     #[arg(long, value_name = "IMAGE")]
     from: Option<String>,
-    /// Download from this host's network, for a proxy or mirror that a container cannot reach
+    /// Build on this host's network. Use this if downloads go through a proxy or a mirror that a
+    /// container cannot reach
     #[arg(long)]
     host_network: bool,
     #[command(flatten)]
     format: Format,
 }
 
-/// Standard output gets the id alone.
-pub async fn run(Command::Build(args): Command, places: &Places) -> Result<()> {
-    // A config is not valid until it has its image, so there may be none yet.
-    let configured = Config::load(&places.config()).ok().and_then(|config| {
-        config
-            .repos
-            .iter()
-            .find_map(|repo| repo.confinement.engine())
-    });
-    let engine = Engine::at(
-        configured
-            .map_or_else(config::default_engine, Ok)
-            .map_err(|cause| anyhow!(cause))?,
-    );
+/// Builds the image. Standard output gets its id alone, so that a script can capture the id.
+pub async fn run(command: Command, locations: &Locations) -> Result<()> {
+    let Command::Build(args) = command;
+    let engine = Engine::at(engine_socket(locations)?);
     let recipe = Recipe {
         harness: args.harness.parse()?,
         from: args.from,
         host_network: args.host_network,
     };
     let image = build(&engine, recipe).await?;
+
+    let harness = args.harness;
     if args.format.json {
-        return output::json(&json!({ "image": image.to_string(), "harness": args.harness }));
+        return output::json(&json!({ "image": image.to_string(), "harness": harness }));
     }
     let advice = format!(
-        "\nFor the config:\n[worker]\nharness = \"{}\"\n[sandbox]\nimage = \"{image}\"\n",
-        args.harness
+        "\nPut these lines in your config:\n\
+         [worker]\n\
+         harness = \"{harness}\"\n\
+         [sandbox]\n\
+         image = \"{image}\"\n"
     );
     writeln!(io::stderr(), "{advice}").ok();
     output::line(image.to_string())
 }
 
+/// Builds an image with a progress bar. If the build fails, the engine's whole output is printed.
 pub async fn build(engine: &Engine, recipe: Recipe) -> Result<PinnedImage> {
-    let mut progress = progress::Build::start();
-    admin::build_image(engine, recipe, |output| progress.tell(output))
-        .await
-        .inspect_err(|_| progress.print())
+    let mut progress = BuildProgress::start();
+    let built = admin::build_image(engine, recipe, |output| progress.push(output)).await;
+    if built.is_err() {
+        progress.print_output();
+    }
+    built
+}
+
+/// Returns the socket of the first engine in the config, or else that of the default engine.
+fn engine_socket(locations: &Locations) -> Result<PathBuf> {
+    // A config is not valid until it has its image, so there may be none yet.
+    if let Ok(config) = Config::load(&locations.config()) {
+        for repo in &config.repos {
+            if let Some(socket) = repo.confinement.engine() {
+                return Ok(socket);
+            }
+        }
+    }
+    config::default_engine().map_err(|cause| anyhow!(cause))
 }

@@ -1,11 +1,23 @@
+//! `cordon replan` makes a job's plan again, under the current config.
+
 use anyhow::Result;
 use cordon_proto::{Client, v1::JobRequest};
 
-use super::Jobs;
+use crate::arguments::SeveralJobs;
 
-pub async fn run(args: Jobs, client: Client) -> Result<()> {
-    args.each(client, async |client, job| {
-        client.replan(JobRequest { job }).await
-    })
-    .await
+/// Make a job's plan again with the current config, without running the agent again
+///
+/// Use this after you have changed how Cordon publishes, such as the commit's author or its signing
+/// key. Run `cordon reload` first, so that the daemon has the new config.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cordon replan 12")]
+pub struct Args {
+    #[command(flatten)]
+    which: SeveralJobs,
+}
+
+/// Replans each job, and fails at the end if the daemon refused any.
+pub async fn run(args: Args, client: Client) -> Result<()> {
+    let replan = async |client: &mut Client, job| client.replan(JobRequest { job }).await;
+    args.which.decide_each(client, replan).await
 }

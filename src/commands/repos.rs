@@ -1,3 +1,5 @@
+//! `cordon repos` describes each repository, as the running daemon sees it.
+
 use anyhow::Result;
 use cordon_console::describe;
 use cordon_proto::{Client, v1::GetStatusRequest};
@@ -8,14 +10,28 @@ use crate::{
     output::{self, Format},
 };
 
-pub async fn run(format: Format, mut client: Client) -> Result<()> {
-    let status = client.get_status(GetStatusRequest {}).await?.into_inner();
-    if format.json {
-        return output::json(&json::status(&status)["repos"]);
+/// Show each repository's settings and problems, and the requests that got no job
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    format: Format,
+}
+
+/// Prints each repository with the policy that the daemon has loaded.
+pub async fn run(args: Args, mut client: Client) -> Result<()> {
+    let repos = client
+        .get_status(GetStatusRequest {})
+        .await?
+        .into_inner()
+        .repos;
+
+    if args.format.json {
+        return output::json(&json::array(&repos, json::repo));
     }
-    status.repos.iter().try_for_each(|repo| {
+    for repo in &repos {
         output::line(status::headline(repo))?;
         output::lines(&describe::repo(repo))?;
-        output::line("")
-    })
+        output::blank_line()?;
+    }
+    Ok(())
 }

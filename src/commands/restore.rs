@@ -1,22 +1,31 @@
+//! `cordon restore` fills the state directory from a backup.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
-use cordon_daemon::{admin, config::find_state};
+use cordon_daemon::admin;
 
-use crate::{output, places::Places};
+use crate::{locations::Locations, output};
 
+/// Restore a backup into an empty state directory
+///
+/// The state directory is the one that your config names. The queue is paused afterwards, so that
+/// you can look at the jobs before any of them runs.
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cordon restore cordon.tar")]
 pub struct Args {
     /// An archive that `cordon backup` made
     file: PathBuf,
 }
 
-pub async fn run(Args { file }: Args, places: &Places) -> Result<()> {
-    let state = find_state(&places.config())?.0;
-    let head = admin::restore(&state, &file).await?;
+/// Restores the archive, and prints the head of its audit log and the steps to take next.
+pub async fn run(args: Args, locations: &Locations) -> Result<()> {
+    let state_dir = locations.state_dir()?;
+    let head = admin::restore(&state_dir, &args.file).await?;
+
     output::line(format!(
         "Restored {} up to audit entry {}:{}.",
-        state.display(),
+        state_dir.display(),
         head.seq,
         head.hash
     ))?;

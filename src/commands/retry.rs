@@ -1,37 +1,38 @@
+//! `cordon retry` queues jobs for another run.
+
 use anyhow::Result;
 use cordon_proto::{Client, v1::RetryRequest};
 
-use super::Jobs;
+use crate::arguments::SeveralJobs;
 
+/// Run a job again, with a fresh set of attempts
+///
+/// A fix starts over from the branch as it is now, unless you pass --continue. To answer a
+/// question that the worker has asked, pass your answer as --note.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  cordon retry 12
+  cordon retry 12 --continue --note \"Keep the old flag working\"")]
 pub struct Args {
     #[command(flatten)]
-    which: Jobs,
-    /// What the worker should know this time
+    which: SeveralJobs,
+    /// Add this text to the worker's prompt, such as a hint or the answer to its question
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     note: Option<String>,
-    /// Go on from the last attempt's changes, at its base [default: start clean, from today's base]
+    /// Keep the last attempt's changes and its base commit, instead of starting over
     #[arg(long = "continue")]
     continue_work: bool,
 }
 
-pub async fn run(
-    Args {
-        which,
-        note,
-        continue_work,
-    }: Args,
-    client: Client,
-) -> Result<()> {
-    which
-        .each(client, async |client, job| {
-            client
-                .retry(RetryRequest {
-                    job,
-                    note: note.clone(),
-                    continue_work,
-                })
-                .await
-        })
-        .await
+/// Queues each job again, and fails at the end if the daemon refused any.
+pub async fn run(args: Args, client: Client) -> Result<()> {
+    let retry = async |client: &mut Client, job| {
+        let request = RetryRequest {
+            job,
+            note: args.note.clone(),
+            continue_work: args.continue_work,
+        };
+        client.retry(request).await
+    };
+    args.which.decide_each(client, retry).await
 }

@@ -1,81 +1,109 @@
+//! `cordon show` describes one job, and lists the commands that apply to it.
+
 use anyhow::Result;
-use cordon_console::describe;
-use cordon_proto::{Client, v1::Decision};
+use cordon_console::describe::{self, Line};
+use cordon_proto::{
+    Client,
+    v1::{Decision, Job, JobDetail},
+};
 
-use super::OneJob;
-use crate::{calls::load, json, output};
+use crate::{
+    arguments::OneJob,
+    calls::{AGENT_STEP, load_job},
+    json, output,
+};
 
-pub async fn run(args: OneJob, mut client: Client) -> Result<()> {
-    let id = args.job.id(&mut client).await?;
-    let (job, detail) = load(&mut client, id).await?;
-    if args.format.json {
-        return output::json(&json::detail(&detail, &job));
+/// Show a job, the plan that it would publish, and what you can do next
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cordon show 12\n  cordon show acme/app#7")]
+pub struct Args {
+    #[command(flatten)]
+    which: OneJob,
+}
+
+/// Prints the job's summary, and then each further section that the job has.
+pub async fn run(args: Args, mut client: Client) -> Result<()> {
+    let id = args.which.job.id(&mut client).await?;
+    let (job, detail) = load_job(&mut client, id).await?;
+    if args.which.format.json {
+        return output::json(&json::job_with_detail(&job, &detail));
     }
-    let id = job.id;
+
     output::line(format!("Job {id}"))?;
     output::lines(&describe::summary(&detail, &job))?;
     if job.quarantined || detail.mutations.is_some() {
-        output::line("")?;
-        output::lines(&describe::quarantine(&detail, &job))?;
+        print_section(&describe::quarantine(&detail, &job))?;
     }
     if job.verdict.is_some() {
-        output::line("")?;
-        output::lines(&describe::review(&detail, &job))?;
+        print_section(&describe::review(&detail, &job))?;
     }
     if job.plan.is_some() {
-        output::line("")?;
-        output::lines(&describe::plan(&detail, &job))?;
+        print_section(&describe::plan(&detail, &job))?;
     }
+
     if job.run > 0 || !job.decisions.is_empty() {
-        output::line("")?;
+        output::blank_line()?;
         output::line("You can")?;
     }
-    if job.run > 0 {
-        output::line(format!("  cordon logs {id}"))?;
+    for command in next_commands(&job, &detail) {
+        output::line(format!("  cordon {command}"))?;
     }
-    for step in detail
-        .runs
-        .last()
-        .iter()
-        .flat_map(|run| &run.steps)
-        .filter(|step| *step != "agent")
-    {
-        output::line(format!("  cordon logs {id} --step {step}"))?;
+    Ok(())
+}
+
+fn print_section(lines: &[Line]) -> Result<()> {
+    output::blank_line()?;
+    output::lines(lines)
+}
+
+/// Returns the commands that work on the job in its current state, without the leading `cordon`.
+fn next_commands(job: &Job, detail: &JobDetail) -> Vec<String> {
+    let id = job.id;
+    let mut commands = Vec::new();
+
+    if job.run > 0 {
+        commands.push(format!("logs {id}"));
+    }
+    if let Some(run) = detail.runs.last() {
+        for step in run.steps.iter().filter(|step| *step != AGENT_STEP) {
+            commands.push(format!("logs {id} --step {step}"));
+        }
     }
     if detail.since_last.is_some() {
-        output::line(format!("  cordon diff {id} --since-last"))?;
+        commands.push(format!("diff {id} --since-last"));
     }
-    job.held.iter().try_for_each(|held| {
-        output::line(format!("  cordon answer {id} {} --send | --deny", held.id))
-    })?;
+    for held in &job.held {
+        commands.push(format!("answer {id} {} --send | --deny", held.id));
+    }
     if job.quarantined {
-        output::line(format!("  cordon browse {id} [PATH]"))?;
+        commands.push(format!("browse {id} [PATH]"));
     }
-    job.decisions()
-        .try_for_each(|decision| match (decision, &job.plan) {
-            (Decision::Approve, Some(plan)) => {
-                let reason = if job.reason.is_some() {
-                    " --override REASON"
-                } else {
-                    ""
-                };
-                output::line(format!("  cordon diff {id}"))?;
-                output::line(format!(
-                    "  cordon approve {id} --plan {}{reason}",
-                    plan.digest
-                ))
+
+    for decision in job.decisions() {
+        commands.extend(decision_commands(job, decision));
+    }
+    commands
+}
+
+/// Returns the commands with which an operator takes a decision that the daemon offers.
+fn decision_commands(job: &Job, decision: Decision) -> Vec<String> {
+    let id = job.id;
+    let digest = job.plan.as_ref().map(|plan| &plan.digest);
+
+    match (decision, digest) {
+        (Decision::Approve, Some(digest)) => {
+            let mut approve = format!("approve {id} --plan {digest}");
+            if job.attention_reason().is_some() {
+                approve += " --override REASON";
             }
-            (Decision::Edit, Some(plan)) => output::line(format!(
-                "  cordon edit {id} --plan {} --message TEXT",
-                plan.digest
-            )),
-            (Decision::Retry, _) => output::line(format!("  cordon retry {id} [--note TEXT]")),
-            (Decision::Continue, _) => {
-                output::line(format!("  cordon retry {id} --continue [--note TEXT]"))
-            }
-            (Decision::Replan, _) => output::line(format!("  cordon replan {id}")),
-            (Decision::Discard, _) => output::line(format!("  cordon discard {id}")),
-            (Decision::Kill, _) => output::line(format!("  cordon kill {id}")),
-            _ => Ok(()),
-        })
+            vec![format!("diff {id}"), approve]
+        }
+        (Decision::Edit, Some(digest)) => vec![format!("edit {id} --plan {digest} --message TEXT")],
+        (Decision::Retry, _) => vec![format!("retry {id} [--note TEXT]")],
+        (Decision::Continue, _) => vec![format!("retry {id} --continue [--note TEXT]")],
+        (Decision::Replan, _) => vec![format!("replan {id}")],
+        (Decision::Discard, _) => vec![format!("discard {id}")],
+        (Decision::Kill, _) => vec![format!("kill {id}")],
+        (Decision::Approve | Decision::Edit, None) | (Decision::Unspecified, _) => Vec::new(),
+    }
 }

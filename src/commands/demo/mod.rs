@@ -1,6 +1,9 @@
-//! `cordon demo`: a real daemon and real containers, on a sample repository with a scripted worker.
+//! `cordon demo` runs a real daemon and real containers, on a sample repository with a scripted
+//! worker.
 
+mod headless;
 mod image;
+mod requests;
 mod sample;
 
 use std::{
@@ -10,84 +13,81 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use cordon_console::{Look, describe};
+use cordon_console::Look;
 use cordon_daemon::{
     Daemon,
     admin::Engine,
     config::{self, Config},
 };
-use cordon_proto::{
-    Client,
-    v1::{ApproveRequest, State, SubmitRequest, action::Write},
-};
+use cordon_proto::{Client, v1::Job};
 use serde_json::json;
 
-use crate::{
-    calls::{load, wait_for},
-    commands::{diff, logs},
-    names::JobName,
-    output::{self, Format},
-    signals,
-};
+use crate::{calls::wait_for_job, output, signals};
 
 const WORKER: &str = include_str!("../../../assets/demo/worker.sh");
-const DISCOUNT: (&str, &str) = (
-    "The total ignores the discount",
-    "`sh till.sh 10 250 750` prints 1000. It should be 900.",
-);
-const SLOW: (&str, &str) = (
-    "Check the rounding of 600 baskets",
-    "This one is slow: watch its log, or kill it.",
-);
-/// The last is the newest, so the console opens on it.
-const REQUESTS: [(&str, &str); 3] = [
-    ("Accept other currencies", "Not everybody pays in cents."),
-    ("Typo in the README", "\"recieve\""),
-    DISCOUNT,
-];
+/// The sample repository's directory, beside the config.
+const REPO_DIRECTORY: &str = "till";
 
+/// Try Cordon on a sample repository, with no key or network
+///
+/// The demo starts a daemon of its own, queues some jobs and opens the console. A script stands in
+/// for the coding agent. The demo removes everything that it made when you quit.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cordon demo\n  cordon demo --headless")]
 pub struct Args {
-    /// Take a fix from request to branch, run the reviews, and print each step
+    /// Open no console. Instead take a fix from request to branch, run the reviews, and print each
+    /// step
     #[arg(long)]
     headless: bool,
-    /// Run the scripted worker on this host, with no container around it
+    /// Run the scripted worker on this host with no sandbox, if you have no container engine
     #[arg(long)]
     host: bool,
 }
 
+/// Runs the demo, and then removes its directory, its containers and its image.
 pub async fn run(args: Args, look: Look) -> Result<()> {
     ensure!(
         args.headless || io::stdout().is_terminal(),
         "the demo's console needs a terminal\nUse `cordon demo --headless`."
     );
-    // Caught from here on, so that an interrupted demo cleans up too.
+
+    // Signals are caught from here on, so that an interrupted demo cleans up too.
     let stop = signals::stop()?;
     if args.host {
-        return play(&args, look, "executor = 'host'\ntrust_host = true", stop).await;
+        let sandbox = "executor = 'host'\ntrust_host = true";
+        return run_daemon(&args, look, sandbox, stop).await;
     }
-    let no_engine = |cause| {
+
+    let engine = find_engine().await?;
+    let image = engine.import(image::archive()?).await?;
+    let sandbox = format!("image = '{image}'\nmemory = '256MiB'");
+
+    let outcome = run_daemon(&args, look, &sandbox, stop).await;
+    let removed = engine.remove_image(&image).await;
+    outcome?;
+    removed
+}
+
+async fn find_engine() -> Result<Engine> {
+    let suggest_the_host = |cause: String| {
         anyhow!(
-            "{cause}\nOr run the demo's scripted worker on this host, with no sandbox: `cordon demo --host`."
+            "{cause}\nOr run the demo's scripted worker on this host, with no sandbox: \
+             `cordon demo --host`."
         )
     };
-    let engine = Engine::at(config::default_engine().map_err(no_engine)?);
+
+    let engine = Engine::at(config::default_engine().map_err(suggest_the_host)?);
     engine
         .check()
         .await
-        .map_err(|error| no_engine(format!("{error:#}")))?;
-    let image = engine.import(image::archive()?).await?;
-    let played = play(
-        &args,
-        look,
-        &format!("image = '{image}'\nmemory = '256MiB'"),
-        stop,
-    )
-    .await;
-    played.and(engine.remove_image(&image).await)
+        .map_err(|error| suggest_the_host(format!("{error:#}")))?;
+    Ok(engine)
 }
 
-async fn play(
+/// Runs a daemon in a temporary directory for as long as the demo lasts, or until `stop`.
+///
+/// `sandbox` is the text of the config's `[sandbox]` table.
+async fn run_daemon(
     args: &Args,
     look: Look,
     sandbox: &str,
@@ -97,166 +97,80 @@ async fn play(
         .prefix("cordon-demo-")
         .tempdir()
         .context("cannot make a temporary directory. Check TMPDIR")?;
-    let (repo, file) = (
-        directory.path().join("till"),
-        directory.path().join("config.toml"),
-    );
+    let repo = directory.path().join(REPO_DIRECTORY);
     sample::create(&repo)?;
-    let command = json!(["sh", "-c", WORKER]);
-    let text = format!(
-        "state_dir = 'state'\nworkers = 3\n[worker]\nharness = 'custom'\ncommand = {command}\n[sandbox]\n{sandbox}\n\
-         [[repo]]\nname = 'demo/till'\npath = 'till'\n"
-    );
-    fs::write(&file, text)?;
-    let config = Config::load(&file)?;
+    let config = write_config(directory.path(), sandbox)?;
 
     let daemon = Daemon::start(config.clone(), None).await?;
     let mut outcome = Ok(());
-    let operator = async {
-        let session = async {
-            let client = cordon_proto::connect(&config.socket).await?;
-            if args.headless {
-                headless(client, &repo, args.host).await
-            } else {
-                console(client, &config.socket, args.host, look).await
-            }
+    let until_the_demo_ends = async {
+        outcome = tokio::select! {
+            ended = demonstrate(args, look, &config.socket, &repo) => ended,
+            () = stop => Err(anyhow!("the demo was interrupted")),
         };
-        tokio::select! {
-            ended = session => outcome = ended,
-            () = stop => outcome = Err(anyhow!("the demo was interrupted")),
-        }
     };
-    let ran = daemon.run_for_the_last_time(operator).await;
-    outcome.and(ran).and(
-        directory
-            .close()
-            .context("cannot remove the demo's directory"),
-    )
+    let ran = daemon.run_for_the_last_time(until_the_demo_ends).await;
+    let removed = directory.close();
+
+    outcome?;
+    ran?;
+    removed.context("cannot remove the demo's directory")
 }
 
-async fn console(mut client: Client, socket: &Path, on_host: bool, look: Look) -> Result<()> {
-    submit(&mut client, SLOW, None).await?;
-    // Reviews never run on the host.
-    for branch in sample::BRANCHES.iter().filter(|_| !on_host) {
-        submit(
-            &mut client,
-            (branch.title, ""),
-            Some(format!("main..{}", branch.name)),
-        )
-        .await?;
+fn write_config(directory: &Path, sandbox: &str) -> Result<Config> {
+    let command = json!(["sh", "-c", WORKER]);
+    let name = requests::REPO;
+    let text = format!(
+        "state_dir = 'state'\n\
+         workers = 3\n\
+         [worker]\n\
+         harness = 'custom'\n\
+         command = {command}\n\
+         [sandbox]\n\
+         {sandbox}\n\
+         [[repo]]\n\
+         name = '{name}'\n\
+         path = '{REPO_DIRECTORY}'\n"
+    );
+
+    let file = directory.join("config.toml");
+    fs::write(&file, text)?;
+    Ok(Config::load(&file)?)
+}
+
+async fn demonstrate(args: &Args, look: Look, socket: &Path, repo: &Path) -> Result<()> {
+    let client = cordon_proto::connect(socket).await?;
+    if args.headless {
+        return headless::run(client, repo, args.host).await;
     }
-    let mut last = 0;
-    for request in REQUESTS {
-        last = submit(&mut client, request, None).await?;
-    }
-    output::line("Starting the sample jobs…")?;
-    wait_for(&mut client, last, |job| {
-        !job.is_under_way() || job.wait.as_ref().is_some_and(|wait| wait.until.is_some())
-    })
-    .await?;
+
+    queue_sample_jobs(client, args.host).await?;
     cordon_console::run(socket, look).await
 }
 
-async fn headless(mut client: Client, repo: &Path, on_host: bool) -> Result<()> {
-    let step = |text: String| output::line("").and_then(|()| output::line(format!("== {text}")));
-    output::line(format!(
-        "== Submitting \"{}\" for a sample repository",
-        DISCOUNT.0
-    ))?;
-    let id = submit(&mut client, DISCOUNT, None).await?;
-    let started = wait_for(&mut client, id, |job| {
-        job.run > 0 && job.state() != State::Preparing
-    })
-    .await?;
-    if let Some(wait) = started.wait {
-        anyhow::bail!("the job cannot run: {}", wait.cause);
-    }
+/// Queues every sample job, and returns once the console has something to show.
+async fn queue_sample_jobs(mut client: Client, on_host: bool) -> Result<()> {
+    requests::SLOW.submit(&mut client).await?;
 
-    let place = if on_host {
-        "UNCONFINED on this host"
-    } else {
-        "in a container with no network"
-    };
-    step(format!("A scripted worker runs {place}"))?;
-    logs::run(
-        logs::Args {
-            job: JobName::Id(id),
-            follow: true,
-            run: None,
-            step: None,
-            raw: false,
-            format: Format::default(),
-        },
-        client.clone(),
-    )
-    .await?;
-    let (job, detail) = load(&mut client, id).await?;
-    let plan = job
-        .plan
-        .clone()
-        .with_context(|| format!("the job is {}: {}", job.standing(), job.detail()))?;
-    step("The job awaits approval. Nothing has been written yet".into())?;
-    output::lines(&describe::plan(&detail, &job))?;
-
-    step("Approving that plan".into())?;
-    client
-        .approve(ApproveRequest {
-            job: id,
-            plan: plan.digest,
-            override_reason: None,
-        })
-        .await?;
-    let job = wait_for(&mut client, id, |job| {
-        job.state() != State::Publishing || job.wait.is_some()
-    })
-    .await?;
-    ensure!(
-        job.state() == State::Done,
-        "the job is {}: {}",
-        job.standing(),
-        job.detail()
-    );
-    for action in plan.actions {
-        if let Some(Write::Push(push)) = action.write {
-            output::line(format!("The repository now has the branch {}", push.branch))?;
-            step(format!("git diff main {}", push.branch))?;
-            diff::print(&sample::git(repo, &["diff", "main", &push.branch])?)?;
+    // Reviews never run on the host.
+    if !on_host {
+        for branch in &sample::BRANCHES {
+            requests::submit_review(&mut client, branch).await?;
         }
     }
 
-    for branch in sample::BRANCHES.iter().filter(|_| !on_host) {
-        step(format!("A scripted review of \"{}\"", branch.title))?;
-        let id = submit(
-            &mut client,
-            (branch.title, ""),
-            Some(format!("main..{}", branch.name)),
-        )
-        .await?;
-        wait_for(&mut client, id, |job| {
-            !job.is_under_way() || job.wait.is_some()
-        })
-        .await?;
-        let (job, detail) = load(&mut client, id).await?;
-        output::lines(&describe::review(&detail, &job))?;
-        output::line(format!(
-            "The job is {}{}",
-            job.standing(),
-            job.detail.map(|why| format!(": {why}")).unwrap_or_default()
-        ))?;
-    }
+    requests::CURRENCIES.submit(&mut client).await?;
+    requests::TYPO.submit(&mut client).await?;
+    // This job is the newest, so the console opens on it.
+    let newest = requests::DISCOUNT.submit(&mut client).await?;
+
+    output::line("Starting the sample jobs…")?;
+    wait_for_job(&mut client, newest, has_finished_or_stalled).await?;
     Ok(())
 }
 
-async fn submit(
-    client: &mut Client,
-    (title, body): (&str, &str),
-    review: Option<String>,
-) -> Result<u64> {
-    let request = SubmitRequest {
-        repo: "demo/till".into(),
-        title: title.into(),
-        body: body.into(),
-        review,
-    };
-    Ok(client.submit(request).await?.get_ref().id)
+/// Returns whether the job has finished its run, or is waiting to try again after a failure.
+fn has_finished_or_stalled(job: &Job) -> bool {
+    let is_backing_off = job.wait.as_ref().is_some_and(|wait| wait.until.is_some());
+    !job.is_under_way() || is_backing_off
 }

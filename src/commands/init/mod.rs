@@ -25,7 +25,7 @@ use draft::Draft;
 use project::Home;
 use secret::Vault;
 
-use crate::{commands::doctor, output, places::Places};
+use crate::{commands::doctor, locations::Locations, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,8 +51,8 @@ pub struct Args {
     model: model::Args,
 }
 
-pub async fn run(args: Args, places: &Places) -> Result<()> {
-    let (file, ask) = (file(&args, places)?, Asker::new(args.yes)?);
+pub async fn run(args: Args, locations: &Locations) -> Result<()> {
+    let (file, ask) = (file(&args, locations)?, Asker::new(args.yes)?);
     let socket = config::default_engine()
         .map_err(|cause| anyhow!("{cause}\nUnset it, or name a socket."))?;
     let engine = Engine::at(socket.clone());
@@ -127,13 +127,13 @@ pub async fn run(args: Args, places: &Places) -> Result<()> {
     next_steps(&draft, &config, &vault.variables).and(examined)
 }
 
-fn file(args: &Args, places: &Places) -> Result<PathBuf> {
+fn file(args: &Args, locations: &Locations) -> Result<PathBuf> {
     let usual = if args.system {
         config::SYSTEM_FILE.into()
     } else {
         config::own_file()
     };
-    let file = places
+    let file = locations
         .named_config()
         .map_or(Ok(usual.clone()), std::path::absolute)?;
     ensure!(
