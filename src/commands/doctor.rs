@@ -65,7 +65,7 @@ pub async fn examine(config: &Path, args: Args) -> Result<()> {
     ensure!(
         failed == 0,
         "{failed} of {} checks failed\n\
-         Each failure above says how to fix it. Then run `cordon doctor` again.",
+         Each failure above says how to fix it.",
         checks.len()
     );
     Ok(())

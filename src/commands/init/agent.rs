@@ -1,42 +1,58 @@
-//! The worker, and its image.
+//! Chooses the worker, and finds or builds the image in which it runs.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use cordon_daemon::{
     admin::{self, Engine, Harness, PinnedImage, Recipe},
     config::Api,
 };
 
 use super::{
-    ask::{Asker, warn},
+    ask::{Asker, Question, warn},
     project::Project,
 };
 use crate::{commands::image, output};
 
-const FROM: (&str, &str) = ("The toolchain image to add the agent to", "--from");
+const COMMAND: Question = Question {
+    text: "Its command",
+    flag: "--command",
+};
+const BASE_IMAGE: Question = Question {
+    text: "The toolchain image to add the agent to",
+    flag: "--from",
+};
+const EXISTING_IMAGE: Question = Question {
+    text: "The image that has it",
+    flag: "--image",
+};
 
+/// The flags that choose the worker and its image.
 #[derive(clap::Args)]
 #[group(id = "agent")]
 pub struct Args {
-    /// The agent [default: the one for the model's key that is in the environment]
+    /// The coding agent to use [default: one that suits the model key in your environment]
     #[arg(long, value_name = "NAME", value_parser = image::PRESETS, conflicts_with = "command")]
     harness: Option<String>,
-    /// A worker of your own instead, with its arguments
+    /// Run your own program as the worker. Put the command and its arguments in one pair of quotes
     #[arg(long, value_name = "WORDS")]
     command: Option<String>,
-    /// The toolchain image to add the agent to [default: by the project's language]
+    /// The image to add the agent to, which should have your project's toolchain [default: the
+    /// official image for the project's language]
     #[arg(long, value_name = "IMAGE", conflicts_with_all = ["image", "command"])]
     from: Option<String>,
-    /// An image on the engine that has the worker already, by its name or id
+    /// Build nothing, and use the image with this name or id. The container engine must have the
+    /// image, and the image must have the worker
     #[arg(long, value_name = "IMAGE")]
     image: Option<String>,
-    /// Build on this host's network, for a proxy or mirror that a container cannot reach
+    /// Build on this host's network. Use this if downloads go through a proxy or a mirror that a
+    /// container cannot reach
     #[arg(long, conflicts_with_all = ["image", "command"])]
     host_network: bool,
 }
 
+/// The worker that the operator has chosen.
 pub struct Agent {
     pub harness: Harness,
-    /// Of a custom worker.
+    /// The command and its arguments. Only a custom worker has them.
     pub command: Option<Vec<String>>,
     image: Image,
 }
@@ -46,7 +62,9 @@ enum Image {
     ToBuild(Recipe),
 }
 
-/// `api` is the one that the operator has a key for, if that is known.
+/// Settles the worker and where its image comes from. It builds nothing yet.
+///
+/// `api` is the API that the operator has a key for, if that is known.
 pub async fn choose(
     args: Args,
     api: Option<Api>,
@@ -57,44 +75,26 @@ pub async fn choose(
     let harness = match args.harness {
         Some(name) => name.parse()?,
         None if args.command.is_some() => Harness::Custom,
-        None => {
-            let mut choices = vec![
-                ("Claude Code".into(), Harness::ClaudeCode),
-                ("Codex".into(), Harness::Codex),
-                ("OpenCode".into(), Harness::Opencode),
-                ("Pi".into(), Harness::Pi),
-                ("A worker of your own".into(), Harness::Custom),
-            ];
-            choices.swap(0, usize::from(api == Some(Api::OpenAi)));
-            ask.choose("Which agent?", choices)?
-        }
+        None => ask_for_harness(api, ask)?,
     };
+
     let is_custom = harness == Harness::Custom;
-    let command = is_custom.then(|| {
-        ask.text(("Its command", "--command"), args.command, None, |text| {
-            let words = shell_words::split(text)?;
-            ensure!(!words.is_empty(), "it is empty");
-            Ok(words)
-        })
-    });
-    let command = command.transpose()?;
-    let image = if is_custom || args.image.is_some() {
-        Image::Ready(existing(args.image, ask, engine).await?)
+    let command = if is_custom {
+        Some(ask.parsed(COMMAND, args.command, None, parse_command)?)
     } else {
-        let language = project.languages.first();
-        if let (Some(language), None) = (language, &args.from) {
-            output::line(format!("The project is in {}.", language.name))?;
-        }
-        let suggestion = language.map_or(admin::PLAIN_IMAGE, |language| language.image);
-        let from = ask.text(FROM, args.from, Some(suggestion.into()), |name| {
-            Ok(name.to_owned())
-        })?;
+        None
+    };
+
+    let image = if is_custom || args.image.is_some() {
+        Image::Ready(find_existing_image(args.image, ask, engine).await?)
+    } else {
         Image::ToBuild(Recipe {
             harness,
-            from: Some(from),
+            from: Some(choose_base_image(args.from, project, ask)?),
             host_network: args.host_network,
         })
     };
+
     Ok(Agent {
         harness,
         command,
@@ -102,41 +102,85 @@ pub async fn choose(
     })
 }
 
-async fn existing(given: Option<String>, ask: &Asker, engine: &Engine) -> Result<PinnedImage> {
+fn ask_for_harness(api: Option<Api>, ask: &Asker) -> Result<Harness> {
+    let mut choices = vec![
+        ("Claude Code".into(), Harness::ClaudeCode),
+        ("Codex".into(), Harness::Codex),
+        ("OpenCode".into(), Harness::Opencode),
+        ("Pi".into(), Harness::Pi),
+        ("A worker of your own".into(), Harness::Custom),
+    ];
+    // The first choice is the suggestion, so somebody with an OpenAI key sees Codex first.
+    if api == Some(Api::OpenAi) {
+        choices.swap(0, 1);
+    }
+    ask.choose("Which agent?", choices)
+}
+
+fn parse_command(text: &str) -> Result<Vec<String>> {
+    let words = shell_words::split(text)?;
+    ensure!(!words.is_empty(), "the command is empty");
+    Ok(words)
+}
+
+fn choose_base_image(given: Option<String>, project: &Project, ask: &Asker) -> Result<String> {
+    let language = project.languages.first();
+    if let Some(language) = language
+        && given.is_none()
+    {
+        output::line(format!("The project is in {}.", language.name))?;
+    }
+
+    let suggestion = language.map_or(admin::PLAIN_IMAGE, |language| language.image);
+    ask.text(BASE_IMAGE, given, Some(suggestion.into()))
+}
+
+/// Returns an image that the engine has. A person who names a missing image is asked again.
+async fn find_existing_image(
+    given: Option<String>,
+    ask: &Asker,
+    engine: &Engine,
+) -> Result<PinnedImage> {
+    const MISSING: &str =
+        "the engine has no such image. Pull or build it: `docker images` lists what is there";
+
     loop {
-        let name = ask.text(
-            ("The image that has it", "--image"),
-            given.clone(),
-            None,
-            |name| Ok(name.to_owned()),
-        )?;
-        let absent =
-            "the engine has no such image. Pull or build it: `docker images` lists what is there";
-        match engine.pin(&name).await? {
-            None if given.is_none() => output::line(format!("  {absent}."))?,
-            found => return found.context(absent).context("--image"),
+        let name = ask.text(EXISTING_IMAGE, given.clone(), None)?;
+        if let Some(image) = engine.pin(&name).await? {
+            return Ok(image);
         }
+
+        if given.is_some() {
+            bail!("{}: {MISSING}", EXISTING_IMAGE.flag);
+        }
+        output::line(format!("  {MISSING}."))?;
     }
 }
 
 impl Agent {
+    /// Returns the worker's image, and first builds it if that is needed.
+    ///
+    /// If a build fails, a person can change the base image or the network and try again.
     pub async fn image(&self, engine: &Engine, ask: &Asker) -> Result<PinnedImage> {
         let mut recipe = match &self.image {
             Image::Ready(image) => return Ok(image.clone()),
             Image::ToBuild(recipe) => recipe.clone(),
         };
+
         loop {
             output::line(format!(
                 "Adding {} to the image. A first download takes a few minutes.",
                 self.harness
             ))?;
             match image::build(engine, recipe.clone()).await {
+                Ok(image) => return Ok(image),
                 Err(error) if ask.is_interactive() => warn(&error)?,
-                built => return built,
+                Err(error) => return Err(error),
             }
-            recipe.from = Some(ask.text(FROM, None, recipe.from, |name| Ok(name.to_owned()))?);
+
+            recipe.from = Some(ask.text(BASE_IMAGE, None, recipe.from)?);
             recipe.host_network = ask.confirm(
-                "Build on this host's network, as for a mirror of its own?",
+                "Build on this host's network, to reach a local proxy or mirror?",
                 recipe.host_network,
             )?;
         }

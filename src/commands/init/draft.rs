@@ -1,6 +1,6 @@
-//! The answers, and the config that they make.
+//! Turns the operator's answers into the text of a config file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toml::Value;
 
@@ -11,187 +11,175 @@ use super::{
     system,
 };
 
-/// Stands in until the image is built.
-pub const NO_IMAGE: &str =
+/// An image id that lets a config be validated before its real image has been built.
+pub const PLACEHOLDER_IMAGE: &str =
     "sha256:0000000000000000000000000000000000000000000000000000000000000000";
 
+const INTRODUCTION: &str = "# Cordon's config. The manual's configuration.md has every key.\n\
+                            # After a change, run `cordon config check`, then `cordon reload`.";
+
+/// Every answer that goes into the config, apart from the image.
 pub struct Draft {
+    /// The config is for the package's service, and not for a daemon that the operator starts.
     pub is_a_service: bool,
+    /// The container engine's socket.
     pub engine: PathBuf,
     pub project: Project,
-    /// Its line under `[github]`.
+    /// The identity's line under `[github]`. A repository on disk has none.
     pub identity: Option<String>,
     pub agent: Agent,
+    /// This is `None` for a custom worker that calls no model.
     pub model: Option<Model>,
 }
 
 impl Draft {
+    /// Returns the whole config file, with comments, for workers that run in `image`.
     pub fn text(&self, image: &str) -> String {
-        let intro = "# Cordon's config. The manual's configuration.md has every key.\n\
-                     # After a change, run `cordon config check`, then `cordon reload`.";
         let sections = [
-            vec![intro.into()],
-            self.service(),
-            self.forge(),
-            self.worker(),
-            self.model(),
-            self.sandbox(image),
-            self.repo(),
+            vec![INTRODUCTION.into()],
+            self.service_section(),
+            self.forge_section(),
+            self.worker_section(),
+            self.model_section(),
+            self.sandbox_section(image),
+            self.repo_section(),
         ];
-        let sections = sections
+
+        let paragraphs: Vec<_> = sections
             .iter()
             .filter(|lines| !lines.is_empty())
-            .map(|lines| lines.join("\n") + "\n");
-        sections.collect::<Vec<_>>().join("\n")
+            .map(|lines| lines.join("\n") + "\n")
+            .collect();
+        paragraphs.join("\n")
     }
 
-    fn service(&self) -> Vec<String> {
-        let lines = [
+    fn service_section(&self) -> Vec<String> {
+        if !self.is_a_service {
+            return Vec::new();
+        }
+        vec![
             key("state_dir", "/var/lib/cordon"),
             key("socket", "/run/cordon/cordon.sock"),
             "# Who may approve, besides root.".into(),
-            key("operators", vec![format!("@{}", system::OPERATORS)]),
-        ];
-        lines.into_iter().filter(|_| self.is_a_service).collect()
+            key("operators", vec![format!("@{}", system::OPERATORS_GROUP)]),
+        ]
     }
 
-    fn forge(&self) -> Vec<String> {
+    fn forge_section(&self) -> Vec<String> {
         match (&self.project.home, &self.identity) {
-            (Home::Forge(forge), Some(identity)) => github(forge, identity),
+            (Home::Forge(forge), Some(identity)) => github_table(forge, identity),
             _ => Vec::new(),
         }
     }
 
-    fn worker(&self) -> Vec<String> {
-        let command = self
-            .agent
-            .command
-            .clone()
-            .map(|words| key("command", words));
-        [
+    fn worker_section(&self) -> Vec<String> {
+        let mut lines = vec![
             "[worker]".into(),
             key("harness", self.agent.harness.to_string()),
-        ]
-        .into_iter()
-        .chain(command)
-        .collect()
+        ];
+        if let Some(command) = &self.agent.command {
+            lines.push(key("command", command.clone()));
+        }
+        lines
     }
 
-    fn model(&self) -> Vec<String> {
+    fn model_section(&self) -> Vec<String> {
         let Some(model) = &self.model else {
             return Vec::new();
         };
+
         let mut lines = vec![
             "[model]".into(),
             key("api", model.api.to_string()),
-            key("url", &*model.url),
-            key("name", &*model.name),
+            key("url", model.url.as_str()),
+            key("name", model.name.as_str()),
         ];
-        lines.extend(
-            model
-                .key
-                .iter()
-                .map(|secret| format!("key = {secret}   # never enters a sandbox")),
-        );
+        if let Some(reference) = &model.key {
+            lines.push(format!("key = {reference}   # never enters a sandbox"));
+        }
         lines.push("max_tokens_per_day = 50_000_000".into());
         lines
     }
 
-    fn sandbox(&self, image: &str) -> Vec<String> {
+    fn sandbox_section(&self, image: &str) -> Vec<String> {
         let mut lines = vec![
             "[sandbox]".into(),
             key("engine", format!("unix://{}", self.engine.display())),
             key("image", image),
         ];
-        let sets: Vec<_> = self
-            .project
-            .languages
-            .iter()
-            .map(|language| language.allow)
-            .collect();
-        lines.extend(match sets.is_empty() {
-            true => [
-                "# Workers reach no host. To let them fetch packages:",
-                "# network = \"allowlist\"",
-                "# allow = [\"@debian\"]",
-            ]
-            .map(Into::into),
-            false => [
-                "# All that workers can reach.".into(),
-                key("network", "allowlist"),
-                key("allow", sets),
-            ],
-        });
+
+        let languages = &self.project.languages;
+        let registries: Vec<_> = languages.iter().map(|language| language.allow).collect();
+        if registries.is_empty() {
+            lines.push("# Workers reach no host. To let them fetch packages:".into());
+            lines.push("# network = \"allowlist\"".into());
+            lines.push("# allow = [\"@debian\"]".into());
+        } else {
+            lines.push("# Workers can reach these hosts, and no others.".into());
+            lines.push(key("network", "allowlist"));
+            lines.push(key("allow", registries));
+        }
         lines
     }
 
-    fn repo(&self) -> Vec<String> {
+    fn repo_section(&self) -> Vec<String> {
         let mut lines = vec!["[[repo]]".into()];
-        lines.extend(match &self.project.home {
+        match &self.project.home {
             Home::Forge(forge) => {
-                vec![
-                    key("name", &*forge.name),
-                    "# review = true   # also review its pull requests".into(),
-                ]
+                lines.push(key("name", forge.name.as_str()));
+                lines.push("# review = true   # also review its pull requests".into());
             }
             Home::Disk(path) => {
-                // A directory's name may have more in it than a repository's may.
-                let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-                let name = path
-                    .file_name()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .replace(|c| !is_plain(c), "-");
-                vec![key("name", name), key("path", &*path.to_string_lossy())]
+                lines.push(key("name", repo_name_for(path)));
+                lines.push(key("path", &*path.to_string_lossy()));
             }
-        });
+        }
+
         let language = self.project.languages.first();
-        // A worker of the operator's own may be in an image with no toolchain.
-        let off = if self.agent.command.is_some() {
-            "# "
-        } else {
-            ""
-        };
-        lines.extend(
-            language
-                .and_then(|language| language.setup)
-                .map(|setup| format!("{off}setup = {setup}")),
-        );
+        if let Some(setup) = language.and_then(|language| language.setup) {
+            // A custom worker's image may have no toolchain, so its `setup` is only a suggestion.
+            let is_custom = self.agent.command.is_some();
+            let comment_mark = if is_custom { "# " } else { "" };
+            lines.push(format!("{comment_mark}setup = {setup}"));
+        }
+
+        let verify = language.map_or(r#"["make", "test"]"#, |language| language.verify);
         lines.push("# Your tests, run on each commit before you see it.".into());
-        lines.push(format!(
-            "# verify = {}",
-            language.map_or(r#"["make", "test"]"#, |language| language.verify)
-        ));
+        lines.push(format!("# verify = {verify}"));
         lines
     }
 }
 
-/// The least config that names this repository and this identity.
-pub fn for_a_trial(forge: &Forge, identity: &str) -> String {
-    let unused = format!(
-        "worker = {{ harness = 'custom', command = ['true'] }}\nsandbox.image = '{NO_IMAGE}'"
-    );
-    [
-        vec![unused],
-        github(forge, identity),
-        vec!["[[repo]]".into(), key("name", &*forge.name)],
-    ]
-    .concat()
-    .join("\n")
+/// Returns the smallest valid config with this repository and identity, for testing the identity.
+pub fn trial_config(forge: &Forge, identity: &str) -> String {
+    // A config must have a worker and an image, though the trial uses neither.
+    let mut lines = vec![
+        "worker = { harness = 'custom', command = ['true'] }".into(),
+        format!("sandbox.image = '{PLACEHOLDER_IMAGE}'"),
+    ];
+    lines.extend(github_table(forge, identity));
+    lines.push("[[repo]]".into());
+    lines.push(key("name", forge.name.as_str()));
+    lines.join("\n")
 }
 
-fn github(forge: &Forge, identity: &str) -> Vec<String> {
-    let api = forge
-        .api_url
-        .as_ref()
-        .map(|url| key("api_url", url.as_str()));
-    ["[github]".into()]
-        .into_iter()
-        .chain(api)
-        .chain([identity.into()])
-        .collect()
+fn github_table(forge: &Forge, identity: &str) -> Vec<String> {
+    let mut lines = vec!["[github]".into()];
+    if let Some(url) = &forge.api_url {
+        lines.push(key("api_url", url.as_str()));
+    }
+    lines.push(identity.into());
+    lines
 }
 
+/// Returns a directory's name, with a hyphen for each character that a repository's may not have.
+fn repo_name_for(directory: &Path) -> String {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let name = directory.file_name().unwrap_or_default().to_string_lossy();
+    name.replace(|c| !is_allowed(c), "-")
+}
+
+/// Returns a line of TOML that sets one key.
 fn key(name: &str, value: impl Into<Value>) -> String {
     format!("{name} = {}", value.into())
 }

@@ -1,4 +1,4 @@
-//! The paths that people type, and writing without losing what was there.
+//! Reads the paths that people type, and writes files without losing what was there.
 
 use std::{
     fs::{self, Permissions},
@@ -9,49 +9,63 @@ use std::{
 
 use anyhow::{Context, Result};
 use cordon_daemon::config;
+use tempfile::NamedTempFile;
 
 use crate::output;
 
-pub fn path(text: &str) -> Result<PathBuf> {
+/// Returns the absolute form of a path that a person typed. A leading `~` is their home directory.
+pub fn absolute_path(text: &str) -> Result<PathBuf> {
     Ok(std::path::absolute(config::expand_home(text)?)?)
 }
 
-/// What was there, if it differs, stays under the first free name of `FILE.old`, `FILE.old.2` and so on.
+/// Writes a file atomically, with no more permissions than `mode`.
+///
+/// If the file had other content, that is kept under the first free name of `FILE.old`,
+/// `FILE.old.2` and so on.
 pub fn replace(file: &Path, content: &[u8], mode: u32) -> Result<()> {
-    let write = || {
-        // A link stays one, and a file that its owner has closed stays so.
-        let file = &file.canonicalize().unwrap_or(file.into());
-        let mode = file
-            .metadata()
-            .map_or(mode, |old| old.permissions().mode() & mode);
-        let directory = file.parent().context("it is no file")?;
-        fs::create_dir_all(directory)?;
-        let mut new = tempfile::NamedTempFile::new_in(directory)?;
-        new.write_all(content)?;
-        new.as_file()
-            .set_permissions(Permissions::from_mode(mode))?;
-        new.as_file().sync_all()?;
-        if file.exists() && !fs::read(file).is_ok_and(|old| old == content) {
-            let name = |count| {
-                file.with_added_extension(if count == 1 {
-                    "old".into()
-                } else {
-                    format!("old.{count}")
-                })
-            };
-            let old = (1..)
-                .map(name)
-                .find(|old| !old.exists())
-                .context("no name is free")?;
-            fs::hard_link(file, &old)?;
-            output::line(format!("Kept the old one as {}.", old.display()))?;
-        }
-        anyhow::Ok(new.persist(file).map(drop)?)
-    };
-    write().with_context(|| {
+    // If the file is a symbolic link, its target is replaced and the link stays.
+    let target = file.canonicalize().unwrap_or(file.into());
+
+    write_atomically(&target, content, mode).with_context(|| {
         format!(
             "cannot write {}. Check its directory's permissions",
             file.display()
         )
     })
+}
+
+fn write_atomically(file: &Path, content: &[u8], mut mode: u32) -> Result<()> {
+    // A file that its owner has made private stays private.
+    if let Ok(old) = file.metadata() {
+        mode &= old.permissions().mode();
+    }
+
+    let directory = file.parent().context("that path does not name a file")?;
+    fs::create_dir_all(directory)?;
+
+    let mut new = NamedTempFile::new_in(directory)?;
+    new.write_all(content)?;
+    new.as_file()
+        .set_permissions(Permissions::from_mode(mode))?;
+    new.as_file().sync_all()?;
+
+    let is_unchanged = fs::read(file).is_ok_and(|old| old == content);
+    if file.exists() && !is_unchanged {
+        let backup = free_backup_path(file);
+        fs::hard_link(file, &backup)?;
+        output::line(format!("Kept the old one as {}.", backup.display()))?;
+    }
+
+    new.persist(file)?;
+    Ok(())
+}
+
+fn free_backup_path(file: &Path) -> PathBuf {
+    let mut path = file.with_added_extension("old");
+    let mut count = 1;
+    while path.exists() {
+        count += 1;
+        path = file.with_added_extension(format!("old.{count}"));
+    }
+    path
 }

@@ -1,4 +1,4 @@
-//! Who Cordon is on the forge.
+//! Chooses and tests the account or App as which Cordon acts on the forge.
 
 use std::path::Path;
 
@@ -10,149 +10,174 @@ use cordon_daemon::{
 use url::Url;
 
 use super::{
-    ask::{Asker, warn},
+    ask::{Asker, Question, warn},
     draft, files,
     project::Forge,
     secret::{Source, Vault},
 };
 use crate::output;
 
-const TOKEN: &str = "forge-token";
-const DRAWBACKS: [&str; 4] = [
+/// The names under which the vault stores these secrets.
+const TOKEN_FILE: &str = "forge-token";
+const APP_KEY_FILE: &str = "app-key";
+
+const APP_ID: Question = Question {
+    text: "The App ID",
+    flag: "--app",
+};
+const APP_KEY: Question = Question {
+    text: "The private key's file",
+    flag: "--app-key",
+};
+
+const GH_LOGIN_WARNING: [&str; 4] = [
     "! With your own login, Cordon can write to all that you can, at all times.",
     "  Its pull requests are yours: you cannot approve them, and nobody can tell",
     "  them from your own. It shares your rate limit, and revoking it logs you out.",
     "  Move to an App or a bot's token once you have tried Cordon.",
 ];
 
+/// The flags that choose Cordon's identity. At most one kind of identity may be given.
 #[derive(clap::Args, Default)]
 #[group(id = "identity")]
 pub struct Args {
-    /// A GitHub App's id. Its tokens write only after an approval
+    /// Act as the GitHub App with this id. An App gets a token that can write only after you
+    /// approve a plan
     #[arg(long, value_name = "ID", requires = "app_key", group = "who")]
     app: Option<u64>,
-    /// The App's private key
+    /// The file that holds the App's private key
     #[arg(long, value_name = "FILE", requires = "app")]
     app_key: Option<String>,
-    /// The variable that holds a bot's token
+    /// Act as a bot account, whose token is in the environment variable with this name
     #[arg(long, value_name = "NAME", group = "who")]
     token_env: Option<String>,
-    /// The file that holds it
+    /// Act as a bot account, whose token is in this file
     #[arg(long, value_name = "FILE", group = "who")]
     token_file: Option<String>,
-    /// Act as yourself, with the login of `gh`
+    /// Act as yourself, with all your rights, by using your login in GitHub's `gh` program
     #[arg(long, group = "who")]
     gh: bool,
 }
 
+impl Args {
+    /// Returns whether none of these flags was given.
+    pub fn is_empty(&self) -> bool {
+        self.app.is_none() && self.token_env.is_none() && self.token_file.is_none() && !self.gh
+    }
+}
+
+/// An identity, with all that the config needs to say about it.
 enum Identity {
     App {
         id: u64,
         key: Source,
     },
     Token(Source),
-    /// The command that prints the token.
+    /// The operator's own login, with the command that prints its token.
     Gh(Vec<String>),
 }
 
-enum Way {
+/// A kind of identity that the operator can pick. It may need more questions.
+enum Method {
     App,
     NewToken,
-    Token(Source),
+    ExistingToken(Source),
     Gh,
 }
 
-impl Args {
-    pub fn is_empty(&self) -> bool {
-        self.app.is_none() && self.token_env.is_none() && self.token_file.is_none() && !self.gh
+/// What a person can do after the forge has refused an identity.
+enum Recovery {
+    TryAgain,
+    ChooseAnother,
+    GoOn,
+}
+
+/// Returns the line for `[github]`, once the forge has accepted the identity.
+///
+/// If the forge refuses it, a person may still choose to go on with it.
+pub async fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -> Result<String> {
+    let mut identity = ask_for_identity(args, forge, ask, vault)?;
+
+    while let Err(error) = identity.test(forge, vault).await {
+        let error = error.context(format!("that identity does not work for {}", forge.name));
+        ensure!(ask.is_interactive(), "{error:#}\nNothing was written.");
+        warn(&error)?;
+
+        let choices = vec![
+            ("Try again: I have fixed that".into(), Recovery::TryAgain),
+            ("Give another identity".into(), Recovery::ChooseAnother),
+            ("Go on all the same".into(), Recovery::GoOn),
+        ];
+        match ask.choose("What now?", choices)? {
+            Recovery::TryAgain => {}
+            Recovery::ChooseAnother => {
+                identity = ask_for_identity(Args::default(), forge, ask, vault)?;
+            }
+            Recovery::GoOn => break,
+        }
     }
+    identity.config_line(vault)
 }
 
 impl Identity {
-    /// For `[github]`.
-    fn line(&self, vault: &mut Vault) -> Result<String> {
-        Ok(match self {
+    /// Returns the line for `[github]`, and tells the vault about the secret that the line names.
+    fn config_line(&self, vault: &mut Vault) -> Result<String> {
+        match self {
             Self::App { id, key } => {
-                format!(
-                    "app = {{ id = {id}, private_key = {} }}",
-                    vault.refer("app-key", key)?
-                )
+                let key = vault.reference(APP_KEY_FILE, key)?;
+                Ok(format!("app = {{ id = {id}, private_key = {key} }}"))
             }
-            Self::Token(source) => format!("token = {}", vault.refer(TOKEN, source)?),
-            Self::Gh(command) => format!(
-                "token = {{ command = {} }}",
-                toml::Value::from(command.clone())
-            ),
-        })
-    }
-}
-
-/// Returns the line for `[github]`, once the forge has taken it or a person goes on all the same.
-pub async fn settle(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -> Result<String> {
-    enum Next {
-        Again,
-        Another,
-        Onward,
-    }
-
-    let mut identity = choose(args, forge, ask, vault)?;
-    while let Err(error) = try_it(forge, &identity, vault.clone()).await {
-        let error = error.context(format!("that does not work for {}", forge.name));
-        ensure!(ask.is_interactive(), "{error:#}\nNothing was written.");
-        warn(&error)?;
-        let choices = vec![
-            ("Try again: I have mended that".into(), Next::Again),
-            ("Give another identity".into(), Next::Another),
-            ("Go on all the same".into(), Next::Onward),
-        ];
-        match ask.choose("What now?", choices)? {
-            Next::Again => {}
-            Next::Another => identity = choose(Args::default(), forge, ask, vault)?,
-            Next::Onward => break,
+            Self::Token(source) => Ok(format!("token = {}", vault.reference(TOKEN_FILE, source)?)),
+            Self::Gh(command) => {
+                let command = toml::Value::from(command.clone());
+                Ok(format!("token = {{ command = {command} }}"))
+            }
         }
     }
-    identity.line(vault)
-}
 
-/// Its secret is not stored yet, so the config that is made for the trial is told what that is.
-async fn try_it(forge: &Forge, identity: &Identity, mut vault: Vault) -> Result<()> {
-    let text = draft::for_a_trial(forge, &identity.line(&mut vault)?);
-    let repo = Config::parse(Path::new("config.toml"), &text)?
-        .repos
-        .remove(0);
-    if let (Identity::App { key: source, .. } | Identity::Token(source), Some(secret)) =
-        (identity, repo.secrets().next())
-    {
-        secret.assume(source.read()?).await;
+    /// Fails unless this identity can read the repository and write to it.
+    async fn test(&self, forge: &Forge, vault: &Vault) -> Result<()> {
+        // A copy of the vault is used, so that the secret of a refused identity is never stored.
+        let line = self.config_line(&mut vault.clone())?;
+        let text = draft::trial_config(forge, &line);
+        let mut config = Config::parse(Path::new("config.toml"), &text)?;
+        let repo = config.repos.remove(0);
+
+        // The secret is not stored yet, so the trial's config is told its value.
+        if let Self::App { key: source, .. } | Self::Token(source) = self
+            && let Some(secret) = repo.secrets().next()
+        {
+            secret.assume(source.read()?).await;
+        }
+
+        let (_base_branch, why_read_only) = admin::try_forge(&repo).await?;
+        match why_read_only {
+            Some(cause) => bail!(cause),
+            None => Ok(()),
+        }
     }
-    admin::try_forge(&repo)
-        .await?
-        .1
-        .map_or(Ok(()), |cause| bail!(cause))
 }
 
-fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Identity> {
-    let is_github = forge.dialect() == Dialect::GitHub;
-    let way = match Source::of_flags(args.token_env, args.token_file)? {
-        Some(source) => Way::Token(source),
-        None if args.app.is_some() => Way::App,
-        None if args.gh => Way::Gh,
-        None => ask.choose(
-            &format!("Who is Cordon on {}?", forge.dialect()),
-            ways(forge, ask, vault)?,
-        )?,
+fn ask_for_identity(args: Args, forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Identity> {
+    let method = match Source::from_flags(args.token_env, args.token_file)? {
+        Some(source) => Method::ExistingToken(source),
+        None if args.app.is_some() => Method::App,
+        None if args.gh => Method::Gh,
+        None if ask.is_interactive() => ask_for_method(forge, ask, vault)?,
+        None => Method::ExistingToken(require_usual_token(forge)?),
     };
-    match way {
-        Way::App | Way::Gh if !is_github => {
+
+    match method {
+        Method::App | Method::Gh if !forge.is_github() => {
             bail!("Gitea has no Apps, and no `gh`\nPass --token-env or --token-file.")
         }
-        Way::App => app(args.app, args.app_key, forge, ask),
-        Way::Gh => gh(forge, vault),
-        Way::NewToken => new_token(forge, ask).map(Identity::Token),
-        Way::Token(source) => {
+        Method::App => ask_for_app(args.app, args.app_key, forge, ask),
+        Method::Gh => gh_login(forge, vault),
+        Method::NewToken => ask_for_new_token(forge, ask).map(Identity::Token),
+        Method::ExistingToken(source) => {
             source.read()?;
             output::line(format!(
-                "Cordon acts as the owner of the token in {}, best a bot.",
+                "Cordon acts as the owner of the token in {}, who should be a bot.",
                 source.place()
             ))?;
             Ok(Identity::Token(source))
@@ -160,118 +185,127 @@ fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Ident
     }
 }
 
-/// A variable is suggested only for the kind of forge that it is known for, since its token is sent there.
-fn ways(forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Vec<(String, Way)>> {
-    let is_github = forge.dialect() == Dialect::GitHub;
-    let variables: &[&str] = match &forge.api_url {
-        None => &["GITHUB_TOKEN", "GH_TOKEN"],
-        Some(_) if is_github => &["GH_ENTERPRISE_TOKEN"],
-        Some(_) => &["GITEA_TOKEN", "FORGEJO_TOKEN"],
+fn ask_for_method(forge: &Forge, ask: &Asker, vault: &Vault) -> Result<Method> {
+    let existing_token = |source: Source| {
+        let label = format!("The token in {}", source.place());
+        (label, Method::ExistingToken(source))
     };
-    let at_hand = |source: Source| {
-        (
-            format!("The token in {}", source.place()),
-            Way::Token(source),
-        )
-    };
-    let found = Source::in_environment(variables).map(at_hand);
-    if !ask.is_interactive() {
-        let flags = if is_github {
-            "--app and --app-key, --token-env, --token-file or --gh"
-        } else {
-            "--token-env or --token-file"
-        };
-        return Ok(vec![found.with_context(|| {
-            format!(
-                "Cordon has no identity on the forge, and {} is not set\nPass {flags}.",
-                variables[0]
-            )
-        })?]);
+    let mut choices = Vec::new();
+
+    if forge.is_github() {
+        let label = "An App of its own, which can write only after an approval";
+        choices.push((label.into(), Method::App));
     }
-    let has_gh = is_github && !vault.is_the_services && which::which("gh").is_ok();
-    let ways = [
-        is_github.then(|| {
-            (
-                "An App of its own, which can write only after an approval".into(),
-                Way::App,
-            )
-        }),
-        found,
-        Some((
-            "A bot's account, with a token that you make now".into(),
-            Way::NewToken,
-        )),
-        vault.earlier(TOKEN).map(at_hand),
-        has_gh.then(|| {
-            (
-                "You, by your `gh` login: quick, but with all your rights".into(),
-                Way::Gh,
-            )
-        }),
-    ];
-    Ok(ways.into_iter().flatten().collect())
+    if let Some(source) = Source::in_environment(token_variables(forge)) {
+        choices.push(existing_token(source));
+    }
+    let label = "A bot's account, with a token that you make now";
+    choices.push((label.into(), Method::NewToken));
+    if let Some(source) = vault.stored_earlier(TOKEN_FILE) {
+        choices.push(existing_token(source));
+    }
+    if forge.is_github() && !vault.is_for_the_service && which::which("gh").is_ok() {
+        let label = "You, by your `gh` login: quick, but with all your rights";
+        choices.push((label.into(), Method::Gh));
+    }
+
+    ask.choose(&format!("Who is Cordon on {}?", forge.dialect()), choices)
 }
 
-fn app(id: Option<u64>, key: Option<String>, forge: &Forge, ask: &Asker) -> Result<Identity> {
-    if id.is_none() {
-        let (site, (owner, _)) = (
-            forge.website(),
-            forge.name.split_once('/').unwrap_or_default(),
-        );
-        let form = format!(
-            "settings/apps/new?name=cordon-{owner}&url={site}/{}&public=false&webhook_active=false\
-             &contents=write&issues=write&pull_requests=write&statuses=write",
-            forge.name
-        );
-        [
-            format!("1. Create it from this form. If {owner} is an organisation, put"),
-            format!("   organizations/{owner}/ before settings/."),
-            format!("   {site}/{form}"),
-            "2. On its page, generate a private key, and copy that file to this host.".into(),
-            format!("3. Under Install App, install it on {}.", forge.name),
-        ]
-        .iter()
-        .try_for_each(output::line)?;
+/// Returns the token in the forge's usual variable, which is all that `--yes` can suggest.
+fn require_usual_token(forge: &Forge) -> Result<Source> {
+    let variables = token_variables(forge);
+    let flags = if forge.is_github() {
+        "--app and --app-key, --token-env, --token-file or --gh"
+    } else {
+        "--token-env or --token-file"
+    };
+
+    Source::in_environment(variables).with_context(|| {
+        format!(
+            "Cordon has no identity on the forge, and {} is not set\nPass {flags}.",
+            variables[0]
+        )
+    })
+}
+
+/// Returns the variables that usually hold a token for this kind of forge.
+///
+/// A token is sent to the forge, so a variable that is meant for another kind is never suggested.
+fn token_variables(forge: &Forge) -> &'static [&'static str] {
+    match forge.api_url {
+        None => &["GITHUB_TOKEN", "GH_TOKEN"],
+        Some(_) if forge.is_github() => &["GH_ENTERPRISE_TOKEN"],
+        Some(_) => &["GITEA_TOKEN", "FORGEJO_TOKEN"],
     }
-    let id: u64 = ask.text(
-        ("The App ID", "--app"),
-        id.map(|id| id.to_string()),
-        None,
-        |id| {
-            id.parse()
-                .ok()
-                .context("it is the number at the top of the App's page")
-        },
-    )?;
-    let key = ask.text(("The private key's file", "--app-key"), key, None, |file| {
-        let source = Source::File(files::path(file)?);
-        source.read().map(|_| source)
+}
+
+fn ask_for_app(
+    id: Option<u64>,
+    key_file: Option<String>,
+    forge: &Forge,
+    ask: &Asker,
+) -> Result<Identity> {
+    if id.is_none() {
+        explain_how_to_create_an_app(forge)?;
+    }
+
+    let id = ask.parsed(APP_ID, id.map(|id| id.to_string()), None, |text| {
+        let id = text.parse::<u64>().ok();
+        id.context("the App ID is the number at the top of the App's page")
+    })?;
+    let key = ask.parsed(APP_KEY, key_file, None, |file| {
+        let source = Source::File(files::absolute_path(file)?);
+        source.read()?;
+        Ok(source)
     })?;
     Ok(Identity::App { id, key })
 }
 
-fn new_token(forge: &Forge, ask: &Asker) -> Result<Source> {
-    let (page, rights) = match forge.dialect() {
-        Dialect::GitHub => (
-            "settings/tokens/new?scopes=repo&description=Cordon",
-            "the scope repo, and not workflow",
-        ),
-        Dialect::Gitea => (
-            "user/settings/applications",
-            "write on repository and issue, and read on user",
-        ),
-    };
-    let role = if forge.dialect() == Dialect::Gitea {
-        " (in an organisation, admin)"
-    } else {
-        ""
-    };
+fn explain_how_to_create_an_app(forge: &Forge) -> Result<()> {
+    let site = forge.website();
+    let repo = &forge.name;
+    let (owner, _) = repo.split_once('/').unwrap_or_default();
+    let form = format!(
+        "{site}/settings/apps/new?name=cordon-{owner}&url={site}/{repo}\
+         &public=false&webhook_active=false\
+         &contents=write&issues=write&pull_requests=write&statuses=write"
+    );
+
+    let lines = [
+        format!("1. Create it from this form. If {owner} is an organisation, put"),
+        format!("   organizations/{owner}/ before settings/."),
+        format!("   {form}"),
+        "2. On its page, generate a private key, and copy that file to this host.".into(),
+        format!("3. Under Install App, install it on {repo}."),
+    ];
+    lines.iter().try_for_each(output::line)
+}
+
+fn ask_for_new_token(forge: &Forge, ask: &Asker) -> Result<Source> {
+    let role;
+    let rights;
+    let page;
+    match forge.dialect() {
+        Dialect::GitHub => {
+            role = "";
+            rights = "the scope repo, and not workflow";
+            page = "settings/tokens/new?scopes=repo&description=Cordon";
+        }
+        Dialect::Gitea => {
+            role = " (in an organisation, admin)";
+            rights = "write on repository and issue, and read on user";
+            page = "user/settings/applications";
+        }
+    }
+
     output::line(format!(
         "1. Make an account for Cordon, with write access to {}{role}.",
         forge.name
     ))?;
     output::line(format!("2. As that account, make a token with {rights}:"))?;
     output::line(format!("   {}/{page}", forge.website()))?;
+
     loop {
         if let Some(token) = ask.secret("Paste the token")? {
             return Ok(Source::Typed(token));
@@ -279,22 +313,16 @@ fn new_token(forge: &Forge, ask: &Asker) -> Result<Source> {
     }
 }
 
-fn gh(forge: &Forge, vault: &Vault) -> Result<Identity> {
+fn gh_login(forge: &Forge, vault: &Vault) -> Result<Identity> {
     ensure!(
-        !vault.is_the_services,
-        "the service has no `gh` login\nGive it an App or a token."
+        !vault.is_for_the_service,
+        "the service has no `gh` login\n\
+         Pass --app and --app-key, --token-env or --token-file instead."
     );
-    DRAWBACKS.iter().try_for_each(output::line)?;
+    GH_LOGIN_WARNING.iter().try_for_each(output::line)?;
+
     let site: Url = forge.website().parse()?;
-    Ok(Identity::Gh(
-        [
-            "gh",
-            "auth",
-            "token",
-            "--hostname",
-            site.host_str().unwrap_or_default(),
-        ]
-        .map(Into::into)
-        .into(),
-    ))
+    let host = site.host_str().unwrap_or_default();
+    let command = ["gh", "auth", "token", "--hostname", host];
+    Ok(Identity::Gh(command.map(String::from).to_vec()))
 }

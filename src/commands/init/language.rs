@@ -1,22 +1,28 @@
-//! What a project's language suggests.
+//! Recognises a project's language, and suggests settings for it.
 
 use std::path::Path;
 
+/// A language, with the settings that `init` suggests for a project in it.
 pub struct Language {
     pub name: &'static str,
-    signs: &'static [&'static str],
+    /// A project is in this language if its top directory has any of these files.
+    marker_files: &'static [&'static str],
+    /// The official image with the language's toolchain.
     pub image: &'static str,
+    /// The set of hosts, for the config's `allow`, from which the language fetches packages.
     pub allow: &'static str,
-    /// For an image whose cache is on its read-only root: a `setup` moves that.
+    /// The `setup` command, as TOML. It is needed where the image keeps its package cache on the
+    /// read-only root, because a `setup` step moves that cache.
     pub setup: Option<&'static str>,
+    /// The command that runs the tests, as TOML.
     pub verify: &'static str,
 }
 
-/// A `package.json` often only serves another language's project, so it comes last.
+/// A `package.json` often only serves a project in another language, so JavaScript comes last.
 static LANGUAGES: [Language; 4] = [
     Language {
         name: "Rust",
-        signs: &["Cargo.toml"],
+        marker_files: &["Cargo.toml"],
         image: "docker.io/library/rust:1",
         allow: "@crates",
         setup: Some(r#"["cargo", "fetch"]"#),
@@ -24,7 +30,7 @@ static LANGUAGES: [Language; 4] = [
     },
     Language {
         name: "Go",
-        signs: &["go.mod"],
+        marker_files: &["go.mod"],
         image: "docker.io/library/golang:1",
         allow: "@go",
         setup: Some(r#"["go", "mod", "download"]"#),
@@ -32,7 +38,7 @@ static LANGUAGES: [Language; 4] = [
     },
     Language {
         name: "Python",
-        signs: &["pyproject.toml", "setup.py", "requirements.txt"],
+        marker_files: &["pyproject.toml", "setup.py", "requirements.txt"],
         image: "docker.io/library/python:3",
         allow: "@pypi",
         setup: None,
@@ -40,7 +46,7 @@ static LANGUAGES: [Language; 4] = [
     },
     Language {
         name: "JavaScript",
-        signs: &["package.json"],
+        marker_files: &["package.json"],
         image: "docker.io/library/node:lts",
         allow: "@npm",
         setup: None,
@@ -49,16 +55,17 @@ static LANGUAGES: [Language; 4] = [
 ];
 
 impl Language {
-    /// The first is the one that the image is for.
-    pub fn of(checkout: &Path) -> Vec<&'static Self> {
+    /// Returns the languages of a checkout. The first is the main one, which decides the image.
+    pub fn detect(checkout: &Path) -> Vec<&'static Self> {
         LANGUAGES
             .iter()
-            .filter(|language| {
-                language
-                    .signs
-                    .iter()
-                    .any(|sign| checkout.join(sign).is_file())
-            })
+            .filter(|language| language.is_used_in(checkout))
             .collect()
+    }
+
+    fn is_used_in(&self, checkout: &Path) -> bool {
+        self.marker_files
+            .iter()
+            .any(|file| checkout.join(file).is_file())
     }
 }

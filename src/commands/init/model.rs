@@ -1,4 +1,4 @@
-//! The model, and its key.
+//! Chooses the model, its server and its key.
 
 use std::env;
 
@@ -10,169 +10,220 @@ use cordon_daemon::{
 use url::Url;
 
 use super::{
-    ask::{Asker, warn},
+    ask::{Asker, Question, warn},
     secret::{Source, Vault},
 };
 use crate::output;
 
-const KEY: &str = "model-key";
-const SERVER: (&str, &str) = ("The model's server", "--model-url");
+/// The name under which the vault stores the key.
+const KEY_FILE: &str = "model-key";
 const APIS: [Api; 2] = [Api::Anthropic, Api::OpenAi];
+/// How many of a server's models are offered as choices.
 const MAX_OFFERED: usize = 12;
 
+const SERVER: Question = Question {
+    text: "The model's server",
+    flag: "--model-url",
+};
+const NAME: Question = Question {
+    text: "The model's name",
+    flag: "--model",
+};
+
+/// The flags that choose the model.
 #[derive(clap::Args)]
 #[group(id = "provider")]
 pub struct Args {
-    /// Its name
+    /// The model's name, as its server knows it
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// What its server speaks [default: by the agent, and the key that is in the environment]
+    /// The API that the model's server speaks [default: one that suits the agent, and the key in
+    /// your environment]
     #[arg(long, value_name = "API", value_parser = ["anthropic", "openai"])]
     model_api: Option<String>,
-    /// Its server [default: ANTHROPIC_BASE_URL or OPENAI_BASE_URL, else the maker's]
+    /// The address of the model's server [default: ANTHROPIC_BASE_URL or OPENAI_BASE_URL, or else
+    /// Anthropic's or OpenAI's own server]
     #[arg(long, value_name = "URL")]
     model_url: Option<String>,
-    /// The variable that holds the key [default: ANTHROPIC_API_KEY or OPENAI_API_KEY, unless you name the server]
+    /// The name of the environment variable that holds the model's key [default: ANTHROPIC_API_KEY
+    /// or OPENAI_API_KEY, unless you name the server]
     #[arg(long, value_name = "NAME", conflicts_with = "model_key_file")]
     model_key_env: Option<String>,
-    /// The file that holds the key
+    /// The file that holds the model's key
     #[arg(long, value_name = "FILE")]
     model_key_file: Option<String>,
 }
 
-pub struct Model {
-    pub api: Api,
-    pub url: String,
-    pub name: String,
-    /// As the config has it.
-    pub key: Option<String>,
-}
-
 impl Args {
-    /// The one that is named, or whose key is in the environment.
+    /// Returns the API that `--model-api` names, or else one whose key is in the environment.
     pub fn api(&self) -> Option<Api> {
         let named = self.model_api.as_ref().and_then(|api| api.parse().ok());
-        named.or(APIS.into_iter().find(|api| usual_key(*api).is_some()))
+        named.or_else(|| APIS.into_iter().find(|api| usual_key(*api).is_some()))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.model.is_none()
+            && self.model_api.is_none()
+            && self.model_url.is_none()
+            && self.model_key_env.is_none()
+            && self.model_key_file.is_none()
     }
 }
 
-/// `None` for a custom worker that calls no model.
+/// The values for the config's `[model]` table.
+pub struct Model {
+    pub api: Api,
+    /// The server's address, with no slash at its end.
+    pub url: String,
+    pub name: String,
+    /// The TOML that says where the key is, such as `{ env = "NAME" }`. It is not the key itself.
+    pub key: Option<String>,
+}
+
+/// A model's server, with its key if it needs one.
+struct Server {
+    url: Url,
+    key: Option<Source>,
+}
+
+/// Settles the model. Returns `None` for a custom worker that calls no model.
 pub async fn choose(
     args: Args,
     harness: Harness,
     ask: &Asker,
     vault: &mut Vault,
 ) -> Result<Option<Model>> {
-    let preset = Preset::of(harness);
-    let is_asked_for = [
-        &args.model,
-        &args.model_api,
-        &args.model_url,
-        &args.model_key_env,
-        &args.model_key_file,
-    ]
-    .iter()
-    .any(|flag| flag.is_some());
-    if preset.is_none() && !is_asked_for && !ask.confirm("Does it call a model?", false)? {
+    let may_need_no_model = Preset::of(harness).is_none() && args.is_empty();
+    if may_need_no_model && !ask.confirm("Does the worker call a model?", false)? {
         return Ok(None);
     }
-    let apis = preset.map_or(APIS.into(), |preset| preset.apis);
-    let api = match args.api().filter(|api| apis.contains(api)) {
-        Some(api) => api,
-        None => {
-            ensure!(
-                args.model_api.is_none(),
-                "{harness} does not speak that --model-api\nLeave it out, or choose another --harness."
-            );
-            ask.choose(
-                "Which API does the model speak?",
-                apis.into_iter().map(|api| (api.to_string(), api)).collect(),
-            )?
-        }
-    };
-    let (mut url, mut key) = server(&args, api, ask, vault)?;
-    let mut offered = Vec::new();
-    while args.model.is_none() && ask.is_interactive() {
-        match admin::offered_models(api, &url, key.as_ref().map(Source::read).transpose()?).await {
-            Ok(names) => offered.extend(
-                names
-                    .into_iter()
-                    .take(MAX_OFFERED)
-                    .map(|name| (name.clone(), Some(name))),
-            ),
-            Err(error) => {
-                warn(&error.context(format!("cannot list the models of {url}")))?;
-                if ask.confirm("Give the server and the key again?", true)? {
-                    url = ask.text(SERVER, None, Some(url.into()), read_url)?;
-                    key = typed_key(&url, ask)?;
-                    continue;
-                }
-            }
-        }
-        break;
+
+    let api = choose_api(&args, harness, ask)?;
+    let mut server = choose_server(&args, api, ask, vault)?;
+
+    let mut name = args.model;
+    if name.is_none() && ask.is_interactive() {
+        let offered = list_models(api, &mut server, ask).await?;
+        name = pick_model(offered, ask)?;
     }
-    offered.push(("Another".into(), args.model));
-    let name = ask.text(
-        ("The model's name", "--model"),
-        ask.choose("Which model?", offered)?,
-        None,
-        |name| Ok(name.to_owned()),
-    )?;
-    let key = key.map(|source| vault.refer(KEY, &source)).transpose()?;
+    let name = ask.text(NAME, name, None)?;
+
+    let key = match &server.key {
+        Some(source) => Some(vault.reference(KEY_FILE, source)?),
+        None => None,
+    };
     Ok(Some(Model {
         api,
-        url: url.as_str().trim_end_matches('/').into(),
+        url: server.url.as_str().trim_end_matches('/').into(),
         name,
         key,
     }))
 }
 
-/// A key in the environment is only for the server that it was set for.
-fn server(args: &Args, api: Api, ask: &Asker, vault: &Vault) -> Result<(Url, Option<Source>)> {
-    let usual = env::var(format!("{}_BASE_URL", api.to_string().to_uppercase()))
-        .ok()
-        .filter(|url| !url.is_empty());
-    let usual = usual.unwrap_or(format!("https://api.{api}.com"));
-    let named_key = Source::of_flags(args.model_key_env.clone(), args.model_key_file.clone())?;
-    let (url, key) = match (&args.model_url, named_key, usual_key(api)) {
-        (None, None, Some(found)) => (read_url(&usual).context("the model's server")?, Some(found)),
-        (named, key, _) => (ask.text(SERVER, named.clone(), Some(usual), read_url)?, key),
-    };
-    let key = match (key, vault.earlier(KEY)) {
-        (Some(source), _) => {
-            source.read()?;
-            output::line(format!("The key for {url} is in {}.", source.place()))?;
-            Some(source)
-        }
-        _ if !ask.is_interactive() => {
-            let remedy = format!(
-                "Set {}, or pass --model-key-env or --model-key-file.",
-                key_variable(api)
-            );
-            ensure!(args.model_url.is_some(), "no model key was found\n{remedy}");
-            None
-        }
-        (_, Some(kept))
-            if ask.confirm(&format!("Use the key in {} there?", kept.place()), true)? =>
-        {
-            Some(kept)
-        }
-        _ => typed_key(&url, ask)?,
-    };
-    Ok((url, key))
+fn choose_api(args: &Args, harness: Harness, ask: &Asker) -> Result<Api> {
+    let spoken = Preset::of(harness).map_or(APIS.into(), |preset| preset.apis);
+    if let Some(api) = args.api()
+        && spoken.contains(&api)
+    {
+        return Ok(api);
+    }
+
+    ensure!(
+        args.model_api.is_none(),
+        "{harness} does not speak that --model-api\n\
+         Leave out --model-api, or choose another --harness."
+    );
+    let choices = spoken.into_iter().map(|api| (api.to_string(), api));
+    ask.choose("Which API does the model speak?", choices.collect())
 }
 
-fn typed_key(url: &Url, ask: &Asker) -> Result<Option<Source>> {
-    Ok(ask
-        .secret(&format!(
-            "Paste the key for {}, if it needs one",
-            url.authority()
-        ))?
-        .map(Source::Typed))
+fn choose_server(args: &Args, api: Api, ask: &Asker, vault: &Vault) -> Result<Server> {
+    let mut key = Source::from_flags(args.model_key_env.clone(), args.model_key_file.clone())?;
+
+    // The usual key is meant for the usual server, so it is never sent to one that was named.
+    let nothing_is_named = args.model_url.is_none() && key.is_none();
+    let url = if nothing_is_named && let Some(found) = usual_key(api) {
+        key = Some(found);
+        parse_url(&usual_url(api)).context("the model's server")?
+    } else {
+        let given = args.model_url.clone();
+        ask.parsed(SERVER, given, Some(usual_url(api)), parse_url)?
+    };
+
+    if let Some(source) = &key {
+        source.read()?;
+        output::line(format!("The key for {url} is in {}.", source.place()))?;
+    } else if ask.is_interactive() {
+        key = ask_for_key(&url, ask, vault)?;
+    } else {
+        // A server that the operator has named may need no key.
+        ensure!(
+            args.model_url.is_some(),
+            "no model key was found\nSet {}, or pass --model-key-env or --model-key-file.",
+            key_variable(api)
+        );
+    }
+    Ok(Server { url, key })
 }
 
-fn read_url(text: &str) -> Result<Url> {
+/// Offers the key that an earlier `init` has stored, and otherwise asks for a key.
+fn ask_for_key(url: &Url, ask: &Asker, vault: &Vault) -> Result<Option<Source>> {
+    if let Some(stored) = vault.stored_earlier(KEY_FILE) {
+        let question = format!("Use the key in {} there?", stored.place());
+        if ask.confirm(&question, true)? {
+            return Ok(Some(stored));
+        }
+    }
+    ask_to_paste_key(url, ask)
+}
+
+fn ask_to_paste_key(url: &Url, ask: &Asker) -> Result<Option<Source>> {
+    let question = format!("Paste the key for {}, if it needs one", url.authority());
+    Ok(ask.secret(&question)?.map(Source::Typed))
+}
+
+/// Returns the models that the server offers.
+///
+/// If the server does not answer, a person can correct `server`, or go on with an empty list.
+async fn list_models(api: Api, server: &mut Server, ask: &Asker) -> Result<Vec<String>> {
+    loop {
+        let key = server.key.as_ref().map(Source::read).transpose()?;
+        let error = match admin::offered_models(api, &server.url, key).await {
+            Ok(names) => return Ok(names),
+            Err(error) => error,
+        };
+
+        warn(&error.context(format!("cannot list the models of {}", server.url)))?;
+        if !ask.confirm("Give the server and the key again?", true)? {
+            return Ok(Vec::new());
+        }
+        server.url = ask.parsed(SERVER, None, Some(server.url.to_string()), parse_url)?;
+        server.key = ask_to_paste_key(&server.url, ask)?;
+    }
+}
+
+/// Returns the model that a person picks, or `None` if they want one that is not listed.
+fn pick_model(offered: Vec<String>, ask: &Asker) -> Result<Option<String>> {
+    let mut choices: Vec<_> = offered
+        .into_iter()
+        .take(MAX_OFFERED)
+        .map(|name| (name.clone(), Some(name)))
+        .collect();
+    choices.push(("Another".into(), None));
+    ask.choose("Which model?", choices)
+}
+
+fn parse_url(text: &str) -> Result<Url> {
     Ok(config::model_url(text)?)
+}
+
+/// Returns the server in the API's usual variable, or else the server of the API's maker.
+fn usual_url(api: Api) -> String {
+    let variable = format!("{}_BASE_URL", api.to_string().to_uppercase());
+    match env::var(variable) {
+        Ok(url) if !url.is_empty() => url,
+        _ => format!("https://api.{api}.com"),
+    }
 }
 
 fn usual_key(api: Api) -> Option<Source> {

@@ -1,149 +1,121 @@
-//! The repository, and where it lives.
+//! Finds the repository to set up, and the forge that hosts it.
 
-use std::{
-    env,
-    os::unix::process::CommandExt,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use cordon_daemon::{
     admin,
-    config::{Address, Dialect, is_protected_url},
+    config::{Dialect, is_protected_url},
 };
-use nix::unistd::geteuid;
 use url::Url;
 
-use super::{ask::Asker, files, language::Language};
+use super::{
+    ask::{Asker, Question},
+    language::Language,
+    remote::{self, GITHUB, Hosted, RepoName},
+};
 use crate::output;
 
-const GITHUB: &str = "github.com";
 const GITHUB_API: &str = "api.github.com";
-/// What follows a repository's name in the address of one of its pages.
-const PAGES: [&str; 8] = [
-    "issues", "pull", "pulls", "src", "tree", "blob", "commit", "commits",
-];
 
+const REPO: Question = Question {
+    text: "Repository",
+    flag: "--repo",
+};
+const API_URL: Question = Question {
+    text: "The forge's API (Gitea's ends in /api/v1)",
+    flag: "--api-url",
+};
+
+/// The flags that name the repository and its forge.
 #[derive(clap::Args)]
 #[group(id = "project")]
 pub struct Args {
-    /// OWNER/NAME, its URL, or a path such as . to work with no forge [default: this directory's origin]
+    /// The repository, as OWNER/NAME or a URL. Give a path such as . to work on disk, with no forge
+    /// [default: the origin of the checkout that you are in]
     #[arg(long, value_name = "REPO")]
     repo: Option<String>,
-    /// The API of GitHub Enterprise Server, Gitea or Forgejo [default: found from the repository's URL]
+    /// The address of the API, for GitHub Enterprise Server, Gitea or Forgejo [default: found from
+    /// the repository's URL]
     #[arg(long, value_name = "URL")]
     api_url: Option<String>,
 }
 
+/// The repository that Cordon is being set up for.
 pub struct Project {
     pub home: Home,
-    /// Known only where it is checked out.
+    /// The main language comes first. The list is empty unless `init` can see a checkout.
     pub languages: Vec<&'static Language>,
 }
 
+/// The place where a repository lives.
 pub enum Home {
     Forge(Forge),
+    /// A directory on this machine, which is used with no forge.
     Disk(PathBuf),
 }
 
+/// A repository on GitHub, Gitea or Forgejo.
 pub struct Forge {
+    /// The repository, as `OWNER/NAME`.
     pub name: String,
-    /// `None` for github.com.
+    /// This is `None` for github.com.
     pub api_url: Option<Url>,
 }
 
-/// What the operator wrote.
-#[derive(PartialEq)]
-enum Named {
-    /// With the forge's website, if they gave an address.
-    Hosted(String, Option<Url>),
-    Path(PathBuf),
-}
-
 impl Forge {
+    /// Returns which API the forge speaks, judging by the API's address.
     pub fn dialect(&self) -> Dialect {
         self.api_url.as_ref().map_or(Dialect::GitHub, Dialect::of)
     }
 
-    /// It ends with no slash.
+    /// Returns whether the forge is github.com or a GitHub Enterprise Server.
+    pub fn is_github(&self) -> bool {
+        self.dialect() == Dialect::GitHub
+    }
+
+    /// Returns the address of the forge's website, with no slash at its end.
     pub fn website(&self) -> String {
-        match &self.api_url {
-            Some(api) => api
-                .as_str()
-                .trim_end_matches('/')
-                .trim_end_matches("/api/v1")
-                .trim_end_matches("/api/v3")
-                .replacen("//api.", "//", 1),
-            None => format!("https://{GITHUB}"),
-        }
+        let Some(api) = &self.api_url else {
+            return format!("https://{GITHUB}");
+        };
+        api.as_str()
+            .trim_end_matches('/')
+            .trim_end_matches("/api/v1")
+            .trim_end_matches("/api/v3")
+            .replacen("//api.", "//", 1)
     }
 }
 
+/// Settles the repository, and suggests the one that the current directory is a checkout of.
 pub async fn find(args: Args, ask: &Asker) -> Result<Project> {
-    let top = git(Path::new("."), &["rev-parse", "--show-toplevel"]).map(PathBuf::from);
-    let origin = top
-        .as_ref()
-        .and_then(|top| hosted(&address(&git(top, &["remote", "get-url", "origin"])?)?).ok());
-    // The remote's own text may have a password in it.
-    let suggestion = match &origin {
-        Some(Named::Hosted(name, Some(site))) => Some(format!("{site}{name}")),
-        _ => top.as_ref().map(|top| top.to_string_lossy().into()),
-    };
-    let (name, site) = match ask.text(("Repository", "--repo"), args.repo, suggestion, read)? {
-        Named::Path(path) => {
+    let checkout = Checkout::current();
+    let suggestion = checkout.as_ref().map(Checkout::suggestion);
+
+    let mut repo = match ask.parsed(REPO, args.repo, suggestion, RepoName::parse)? {
+        RepoName::Hosted(repo) => repo,
+        RepoName::Path(path) => {
             ensure!(
                 args.api_url.is_none(),
                 "a repository on disk has no API\nLeave out --api-url."
             );
-            output::line(format!(
-                "{} is used as it is, with no forge: results become its branches.",
-                path.display()
-            ))?;
-            return Ok(Project {
-                languages: Language::of(&path),
-                home: Home::Disk(path),
-            });
-        }
-        Named::Hosted(name, site) => (name, site),
-    };
-    let here = match origin {
-        Some(Named::Hosted(ours, at))
-            if ours.eq_ignore_ascii_case(&name) && (site.is_none() || site == at) =>
-        {
-            at
-        }
-        _ => None,
-    };
-    let languages = top
-        .filter(|_| here.is_some())
-        .map(|top| Language::of(&top))
-        .unwrap_or_default();
-    let api_url = match (
-        args.api_url,
-        site.or(here).filter(|site| site.host_str() != Some(GITHUB)),
-    ) {
-        (None, None) => None,
-        (None, Some(site)) if admin::is_gitea(&site).await => Some(api(&format!("{site}api/v1"))?),
-        (given, site) => {
-            // It may be any server, and a token would go there, so only a person may take this guess.
-            let guess = site
-                .filter(|_| ask.is_interactive())
-                .map(|site| format!("{site}api/v3"));
-            let question = "The forge's API (Gitea's ends in /api/v1)";
-            let url = ask.text((question, "--api-url"), given, guess, api)?;
-            let is_a_website = url.path() == "/"
-                && url.host_str() != Some(GITHUB_API)
-                && admin::is_gitea(&url).await;
-            Some(if is_a_website {
-                url.join("api/v1")?
-            } else {
-                url
-            })
+            return on_disk(path);
         }
     };
+
+    // A checkout of the same repository shows its languages, and which forge it is on.
+    let mut languages = Vec::new();
+    if let Some(checkout) = checkout
+        && let Some(origin) = checkout.origin
+        && repo.may_be(&origin)
+    {
+        languages = Language::detect(&checkout.top);
+        repo.website = origin.website;
+    }
+
+    let api_url = find_api(args.api_url, repo.website, ask).await?;
     let forge = Forge {
-        name,
+        name: repo.name,
         api_url: api_url.filter(|api| api.host_str() != Some(GITHUB_API)),
     };
     output::line(format!(
@@ -152,148 +124,86 @@ pub async fn find(args: Args, ask: &Asker) -> Result<Project> {
         forge.dialect(),
         forge.website()
     ))?;
+
     Ok(Project {
         home: Home::Forge(forge),
         languages,
     })
 }
 
-fn read(text: &str) -> Result<Named> {
-    if text.starts_with(['.', '/', '~']) {
-        let path = files::path(text)?;
-        let top = git(&path, &["rev-parse", "--show-toplevel"])
-            .or_else(|| git(&path, &["rev-parse", "--absolute-git-dir"]));
-        return Ok(Named::Path(
-            top.with_context(|| format!("{} is no git repository of yours", path.display()))?
-                .into(),
-        ));
-    }
-    match address(text) {
-        Some(address) => hosted(&address),
-        None if text.split('/').filter(|part| !part.is_empty()).count() == 2 => {
-            Ok(Named::Hosted(text.trim_matches('/').into(), None))
+fn on_disk(path: PathBuf) -> Result<Project> {
+    output::line(format!(
+        "{} is used as it is, with no forge: results become its branches.",
+        path.display()
+    ))?;
+    Ok(Project {
+        languages: Language::detect(&path),
+        home: Home::Disk(path),
+    })
+}
+
+/// Returns the address of the forge's API, or `None` if nothing points away from github.com.
+async fn find_api(given: Option<String>, website: Option<Url>, ask: &Asker) -> Result<Option<Url>> {
+    let website = website.filter(|website| website.host_str() != Some(GITHUB));
+
+    let mut guess = None;
+    if given.is_none() {
+        let Some(website) = website else {
+            return Ok(None);
+        };
+        if admin::is_gitea(&website).await {
+            return Ok(Some(parse_api_url(&format!("{website}api/v1"))?));
         }
-        None => anyhow::bail!(
-            "that names no repository\nWrite OWNER/NAME, its URL, or a path that starts with . or /."
+        // It may be any server, and a token would go there, so only a person may take this guess.
+        if ask.is_interactive() {
+            guess = Some(format!("{website}api/v3"));
+        }
+    }
+    let url = ask.parsed(API_URL, given, guess, parse_api_url)?;
+
+    // People often give a Gitea's website in place of its API.
+    let may_be_a_website = url.path() == "/" && url.host_str() != Some(GITHUB_API);
+    if may_be_a_website && admin::is_gitea(&url).await {
+        return Ok(Some(url.join("api/v1")?));
+    }
+    Ok(Some(url))
+}
+
+fn parse_api_url(text: &str) -> Result<Url> {
+    match text.parse() {
+        Ok(url) if is_protected_url(&url) => Ok(url),
+        _ => bail!(
+            "the forge's API must be https, or http on loopback, since a token is sent there\n\
+             Pass such an address as --api-url."
         ),
     }
 }
 
-/// A forge may live below a path, so the name is the last two parts.
-fn hosted(Address { url, host, path }: &Address) -> Result<Named> {
-    let parts: Vec<_> = path.trim_end_matches(".git").split('/').collect();
-    let (below, name) = parts
-        .split_last_chunk::<2>()
-        .filter(|(below, _)| !host.is_empty() && (host != GITHUB || below.is_empty()))
-        .filter(|_| !parts.iter().skip(2).any(|part| PAGES.contains(part)))
-        .context("that is not the address of a repository\nIt must end in OWNER/NAME.")?;
-    let origin = match url.scheme() {
-        "http" | "https" if host != GITHUB => url.origin().ascii_serialization(),
-        _ => format!("https://{host}"),
-    };
-    let below: String = below.iter().map(|part| format!("{part}/")).collect();
-    Ok(Named::Hosted(
-        name.join("/"),
-        Some(format!("{origin}/{below}").parse()?),
-    ))
+/// The git checkout in which `init` was run.
+struct Checkout {
+    /// The checkout's top directory.
+    top: PathBuf,
+    /// The remote `origin`, if there is one and it is on a forge.
+    origin: Option<Hosted>,
 }
 
-/// People with two accounts on github.com give it an alias in their SSH config. Another forge's website
-/// may be on a different host from its SSH server, so no other alias is followed.
-fn address(text: &str) -> Option<Address> {
-    let mut address = Address::parse(text)?;
-    if address.url.scheme() == "ssh"
-        && ssh_server(&address.url)
-            .is_some_and(|server| [GITHUB, "ssh.github.com"].contains(&&*server))
-    {
-        address.host = GITHUB.into();
+impl Checkout {
+    fn current() -> Option<Self> {
+        let top = remote::top_of_checkout(Path::new("."))?;
+        Some(Self {
+            origin: remote::origin(&top),
+            top,
+        })
     }
-    Some(address)
-}
 
-fn ssh_server(url: &Url) -> Option<String> {
-    let mut ssh = Command::new("ssh");
-    ssh.arg("-G");
-    if !url.username().is_empty() {
-        ssh.args(["-l", url.username()]);
-    }
-    // Under sudo, the config that counts is that of whoever ran it.
-    let id = |name| {
-        env::var(name)
-            .ok()?
-            .parse()
-            .ok()
-            .filter(|_| geteuid().is_root())
-    };
-    if let Some((user, group)) = id("SUDO_UID").zip(id("SUDO_GID")) {
-        ssh.uid(user).gid(group);
-    }
-    let settings = printed(ssh.args(["--", url.host_str()?]))?;
-    settings
-        .lines()
-        .find_map(|line| line.strip_prefix("hostname "))
-        .map(Into::into)
-}
-
-fn api(text: &str) -> Result<Url> {
-    text.parse().ok().filter(is_protected_url).context(
-        "the forge's API must be https, or http on loopback, since a token is sent there\nPass such an --api-url.",
-    )
-}
-
-/// Only ever asks about the operator's own checkout.
-fn git(directory: &Path, arguments: &[&str]) -> Option<String> {
-    printed(Command::new("git").arg("-C").arg(directory).args(arguments))
-}
-
-fn printed(command: &mut Command) -> Option<String> {
-    let output = command.output().ok()?;
-    output.status.success().then(|| {
-        String::from_utf8_lossy(&output.stdout)
-            .trim_end_matches('\n')
-            .into()
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_address_gives_the_name_and_the_website_and_never_its_password() {
-        for (text, site) in [
-            ("git@github.com:acme/app.git", "https://github.com/"),
-            (
-                "https://me:hunter2@www.github.com/acme/app/",
-                "https://github.com/",
-            ),
-            (
-                "ssh://git@ssh.github.com:443/acme/app",
-                "https://github.com/",
-            ),
-            (
-                "ssh://git@forge.test:2222/acme/app.git",
-                "https://forge.test/",
-            ),
-            (
-                "https://hunter2@forge.test:8443/git/acme/app.git",
-                "https://forge.test:8443/git/",
-            ),
-        ] {
-            assert!(
-                hosted(&Address::parse(text).unwrap()).unwrap()
-                    == Named::Hosted("acme/app".into(), site.parse().ok()),
-                "{text}"
-            );
+    /// Returns the origin's address, or else the checkout's path.
+    fn suggestion(&self) -> String {
+        // The address is built anew, because the remote's own text may have a password in it.
+        if let Some(origin) = &self.origin
+            && let Some(website) = &origin.website
+        {
+            return format!("{website}{}", origin.name);
         }
-        for text in [
-            "app",
-            "https://github.com/acme",
-            "https://github.com/acme/app/issues/1",
-            "http://forge.test/acme/app/issues/1",
-            "file:///srv/app",
-        ] {
-            assert!(read(text).is_err(), "{text}");
-        }
+        self.top.to_string_lossy().into()
     }
 }

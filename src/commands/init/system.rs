@@ -1,74 +1,106 @@
-//! The accounts of the package's service.
+//! Checks and sets up the accounts of the service that the package installs.
 
 use std::{env, os::unix::fs::MetadataExt, path::Path, process::Command};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{Group, User, geteuid};
 
 use super::ask::Asker;
 use crate::output;
 
-pub const OPERATORS: &str = "cordon-operators";
-const USER: &str = "cordon";
+/// The group whose members may use the service's console and approve plans.
+pub const OPERATORS_GROUP: &str = "cordon-operators";
+const SERVICE_USER: &str = "cordon";
+const GROUP_READ_WRITE: u32 = 0o060;
 
+/// The two groups on which the package's service depends.
 pub struct Service {
     operators: Group,
-    /// The one that may use the engine.
-    engine: Group,
+    /// The group that may use the container engine's socket.
+    engine_users: Group,
 }
 
 impl Service {
-    pub fn find(engine: &Path) -> Result<Self> {
+    /// Looks the groups up. It fails unless the caller is root, the package is installed, and
+    /// some group other than root's may use the engine's socket.
+    pub fn find(engine_socket: &Path) -> Result<Self> {
         ensure!(
             geteuid().is_root(),
-            "--system needs root\nRun it with sudo."
+            "--system needs root\nRun this command again with sudo."
         );
-        let (_, operators) = User::from_name(USER)?.zip(Group::from_name(OPERATORS)?).with_context(|| {
-            format!("there is no user {USER}, or no group {OPERATORS}\nInstall the .deb, which makes them, or leave out --system.")
-        })?;
-        let socket = engine.metadata().with_context(|| {
-            format!("there is no container engine at {}\nInstall and start Docker, or name a socket in DOCKER_HOST.", engine.display())
-        })?;
-        let group = Group::from_gid(socket.gid().into())?
-            .filter(|_| socket.gid() != 0 && socket.mode() & 0o060 == 0o060);
-        let engine = group.with_context(|| {
-            format!(
-                "only root may use {}, and the service is not root\nGive that socket a group. For Podman, set SocketGroup= with `systemctl edit podman.socket`.",
-                engine.display()
-            )
-        })?;
-        Ok(Self { operators, engine })
+
+        let user = User::from_name(SERVICE_USER)?;
+        let operators = match Group::from_name(OPERATORS_GROUP)? {
+            Some(operators) if user.is_some() => operators,
+            _ => bail!(
+                "there is no user {SERVICE_USER}, or no group {OPERATORS_GROUP}\n\
+                 Install the .deb, which makes them, or leave out --system."
+            ),
+        };
+
+        Ok(Self {
+            operators,
+            engine_users: group_of_socket(engine_socket)?,
+        })
     }
 
-    /// Offers to let the service use the engine, and whoever ran sudo use the service.
-    pub fn admit(&self, ask: &Asker) -> Result<()> {
-        join(
-            USER,
-            &self.engine,
-            "to start containers? That is as good as root",
-            ask,
-        )?;
-        let person = env::var("SUDO_USER").ok().filter(|name| name != "root");
-        person.map_or(Ok(()), |name| {
-            join(&name, &self.operators, "to approve without sudo?", ask)
-        })
+    /// Offers to let the service use the engine, and to let whoever ran sudo use the service.
+    pub fn offer_group_memberships(&self, ask: &Asker) -> Result<()> {
+        let purpose = "to start containers? That is as good as root";
+        offer_to_join(SERVICE_USER, &self.engine_users, purpose, ask)?;
+
+        if let Ok(person) = env::var("SUDO_USER")
+            && person != "root"
+        {
+            offer_to_join(&person, &self.operators, "to approve without sudo?", ask)?;
+        }
+        Ok(())
     }
 }
 
-fn join(user: &str, group: &Group, why: &str, ask: &Asker) -> Result<()> {
-    let name = &group.name;
+/// Returns the group that may use the engine's socket. Root's own group does not count.
+fn group_of_socket(socket: &Path) -> Result<Group> {
+    let metadata = socket.metadata().with_context(|| {
+        format!(
+            "there is no container engine at {}\n\
+             Install and start Docker, or name a socket in DOCKER_HOST.",
+            socket.display()
+        )
+    })?;
+
+    let is_roots = metadata.gid() == 0;
+    let is_open_to_its_group = metadata.mode() & GROUP_READ_WRITE == GROUP_READ_WRITE;
+    match Group::from_gid(metadata.gid().into())? {
+        Some(group) if is_open_to_its_group && !is_roots => Ok(group),
+        _ => bail!(
+            "only root may use {}, and the service is not root\n\
+             Give that socket a group. For Podman, set SocketGroup= with \
+             `systemctl edit podman.socket`.",
+            socket.display()
+        ),
+    }
+}
+
+/// Offers to add a user to a group. `purpose` ends the question.
+///
+/// If the offer is declined or `usermod` fails, it prints the command to run by hand.
+fn offer_to_join(user: &str, group: &Group, purpose: &str, ask: &Asker) -> Result<()> {
     if group.mem.iter().any(|member| member == user) {
         return Ok(());
     }
+
+    let name = &group.name;
     let by_hand = format!("sudo usermod --append --groups {name} {user}");
-    if !ask.confirm(&format!("Add {user} to the group {name}, {why}"), true)? {
+    if !ask.confirm(&format!("Add {user} to the group {name}, {purpose}"), true)? {
         return output::line(format!("! To do that later: {by_hand}"));
     }
+
     let status = Command::new("/usr/sbin/usermod")
         .args(["--append", "--groups", name, "--", user])
         .status();
-    output::line(match status {
-        Ok(status) if status.success() => format!("Added {user} to the group {name}."),
-        _ => format!("! That failed. Try it by hand: {by_hand}"),
-    })
+    if status.is_ok_and(|status| status.success()) {
+        output::line(format!("Added {user} to the group {name}."))
+    } else {
+        output::line(format!("! That failed. Try it by hand: {by_hand}"))
+    }
 }
