@@ -9,13 +9,13 @@ use std::fmt;
 macro_rules! wire_enum {
     (
         $(#[$enum_doc:meta])*
-        pub enum $name:ident {
+        $visibility:vis enum $name:ident {
             $($(#[$variant_doc:meta])* $variant:ident = $spelling:literal,)+
         }
     ) => {
         $(#[$enum_doc])*
         #[derive(Clone, Debug, PartialEq, Eq)]
-        pub enum $name {
+        $visibility enum $name {
             $($(#[$variant_doc])* $variant,)+
             /// A value from a newer daemon. Escape it before it reaches a terminal.
             Unknown(String),
