@@ -43,9 +43,10 @@ test-gitea: deps
 	program=$${CORDON_GITEA:-$$($(GITEA))} && \
 	CORDON_GITEA=$$program $(CARGO) test --locked --test end_to_end -- --ignored gitea::
 
-# Downloads real coding agents, and drives each through a fix and a review. Making the base image needs root.
+# Downloads real coding agents, and drives each through a fix and a review. It needs npm's registry,
+# and making the base image needs root.
 test-harnesses: deps
-	@scripts/deps pip3 debootstrap
+	@scripts/deps pip3 npm debootstrap
 	$(CARGO) test --locked --test end_to_end -- --ignored harnesses
 
 # Downloads llama.cpp and a small model into target/model, and puts them behind the gateway.

@@ -1,10 +1,6 @@
 //! The makers' own programs, in real containers, against a scripted model. `make test-harnesses` runs these.
 
-use std::{
-    io::{Write, stderr},
-    process::Command,
-    sync::LazyLock,
-};
+use std::{process::Command, sync::LazyLock};
 
 use cordon_testkit::{Ran, World, assert_says, github::From, model::Reply, run};
 use serde_json::{Value, json};
@@ -173,12 +169,11 @@ fn mini_swe_agent() {
 #[ignore = "needs the real programs: make test-harnesses"]
 fn opencode_and_pi_where_npm_can_be_reached() {
     let ping = Ran::of(Command::new("sh").args(["-c", "npm ping --fetch-retries=0"]));
-    if ping.status != 0 {
-        // Not `eprintln`, which the test runner would swallow.
-        return stderr()
-            .write_all(b"\nNOT RUN, since `npm ping` fails: OpenCode and Pi\n")
-            .unwrap();
-    }
+    assert_eq!(
+        ping.status, 0,
+        "OpenCode and Pi come from npm's registry, and `npm ping` failed: {}",
+        ping.stderr
+    );
     for harness in ["opencode", "pi"] {
         fix_and_review(harness, "openai", |command| {
             let ((delta, usage), end) = (
