@@ -1,4 +1,4 @@
-//! The console with much to show, beside itself with little.
+//! Compares the console when it has much to show with the console when it has little.
 
 use std::{
     cell::Cell,
@@ -14,9 +14,11 @@ use crate::{CORDON, compare, console_terminal::Console};
 
 const MANY_JOBS: u64 = 100_000;
 const FEW_JOBS: u64 = 100;
-/// Enough to cross the row at which the list asks for its next page.
+/// How many rows to move down. It is enough to cross the row at which the list asks for its next
+/// page.
 const STEPS: u64 = 51;
-/// Ages are shown in minutes, so a shorter watch could miss their being drawn again.
+/// How long to watch an idle console. Ages are shown in minutes, so a shorter watch could miss the
+/// frame that draws them again.
 const IDLE: Duration = Duration::from_secs(70);
 
 const FILES: usize = 10;
@@ -35,13 +37,13 @@ const WAITING: &str = "The newest";
 const LAST_OF_THE_LOG: &str = "This is the last line.";
 const ENTER: &str = "\r";
 
+/// Times the console's screens and keys, and reports its output when idle and its peak memory.
 pub fn measure() {
-    let (many, few, files) = (
-        with_jobs(MANY_JOBS),
-        with_jobs(FEW_JOBS),
-        with_large_files(),
-    );
+    let many = with_jobs(MANY_JOBS);
+    let few = with_jobs(FEW_JOBS);
+    let files = with_large_files();
     let peak = Cell::new(0);
+
     let inbox = |world| {
         let mut console = Console::start(world, &peak);
         let time = console.shows(WAITING) - console.started;
@@ -62,7 +64,8 @@ pub fn measure() {
     };
     let log = |job: u64| diff(job).0.press("2", LAST_OF_THE_LOG);
 
-    // These are left alone while the rest is timed. The last holds the whole diff, and a full window of the log.
+    // Three consoles stay idle while the rest is timed. One of them holds the whole diff, and a
+    // full window of the log.
     let mut reader = diff(3).0;
     reader.press(
         "G",
@@ -70,7 +73,8 @@ pub fn measure() {
     );
     reader.press("2", LAST_OF_THE_LOG);
     reader.press("g", "Line 0 ");
-    let (idle, idle_since) = ([inbox(&many).0, list(&many).0, reader], Instant::now());
+    let idle = [inbox(&many).0, list(&many).0, reader];
+    let idle_since = Instant::now();
 
     let scaling = |name: &str, time: &dyn Fn(bool) -> Duration| {
         compare(
@@ -83,10 +87,8 @@ pub fn measure() {
     scaling("First frame", &|is_large| inbox(world(is_large)).1);
     scaling("Open Jobs", &|is_large| list(world(is_large)).1);
     scaling("Move a row", &|is_large| {
-        let (mut console, newest) = (
-            list(world(is_large)).0,
-            if is_large { MANY_JOBS } else { FEW_JOBS },
-        );
+        let mut console = list(world(is_large)).0;
+        let newest = if is_large { MANY_JOBS } else { FEW_JOBS };
         (1..=STEPS)
             .map(|step| console.press("j", &format!("> {} ", newest - step)))
             .sum::<Duration>()
@@ -126,13 +128,16 @@ pub fn measure() {
     );
 }
 
-/// The first job is published and the last awaits approval. Those between are copies of the first.
+/// Starts a world with `count` jobs. The first job is published, the last awaits approval, and
+/// those between are copies of the first.
 pub fn with_jobs(count: u64) -> World {
     let mut world = World::new(CORDON, "fix").started();
     world.publish(world.request(OLDEST));
     world.until_clean();
     world.stop();
-    // The copies share the first job's plan, and break the audit log's chain, which the console does not check.
+
+    // The copies share the first job's plan. They break the audit log's chain, which the console
+    // does not check.
     let copy = format!(
         "BEGIN;
          CREATE TEMP TABLE copies AS WITH RECURSIVE ids (n) AS
@@ -141,12 +146,15 @@ pub fn with_jobs(count: u64) -> World {
              json_replace(origin, '$.title', 'Copy ' || n, '$.issue.number', 1000 + n),
              progress, created_at, updated_at, lane FROM copies CROSS JOIN jobs WHERE id = 1;
          INSERT INTO requests SELECT n, request FROM copies CROSS JOIN requests WHERE job = 1;
-         INSERT INTO steps SELECT n, run, step, spec, started_at FROM copies CROSS JOIN steps WHERE job = 1;
-         INSERT INTO audit (job, entry, hash) SELECT n, entry, hash FROM copies CROSS JOIN audit WHERE job = 1;
+         INSERT INTO steps SELECT n, run, step, spec, started_at
+             FROM copies CROSS JOIN steps WHERE job = 1;
+         INSERT INTO audit (job, entry, hash) SELECT n, entry, hash
+             FROM copies CROSS JOIN audit WHERE job = 1;
          COMMIT;"
     );
     world.database().execute_batch(&copy).unwrap();
     world.start();
+
     world
         .github
         .open_issue("acme/app", "maintainer", WAITING, "")
@@ -157,7 +165,8 @@ pub fn with_jobs(count: u64) -> World {
     world
 }
 
-/// Job 1 has a small log and a small diff, job 2 a large log, and job 3 a large log and a large diff.
+/// Starts a world with three jobs. Job 1 has a small log and a small diff, job 2 has a large log,
+/// and job 3 has a large log and a large diff.
 fn with_large_files() -> World {
     let mut world = World::new(CORDON, WORKER);
     for file in 0..FILES {
@@ -165,6 +174,7 @@ fn with_large_files() -> World {
         let text: String = (0..LINES_IN_A_FILE).map(line).collect();
         fs::write(world.repo.path.join(format!("part{file}.rs")), text).unwrap();
     }
+
     world.repo.commit("git config gc.auto 0");
     world.start();
     for title in [WAITING, "A large log", "Large in both"] {
@@ -180,11 +190,12 @@ fn with_large_files() -> World {
             writeln!(file, "Line {line:<9} of what a worker might print here.").unwrap();
         }
         writeln!(file, "{LAST_OF_THE_LOG}").unwrap();
+
         // Otherwise the kernel would write it out while the console is being timed.
         file.into_inner().unwrap().sync_all().unwrap();
     }
-    fs::remove_file(log(3))
-        .and_then(|()| fs::hard_link(log(2), log(3)))
-        .unwrap();
+
+    fs::remove_file(log(3)).unwrap();
+    fs::hard_link(log(2), log(3)).unwrap();
     world
 }

@@ -7,7 +7,7 @@ use std::{
     process::Child,
     sync::{
         Arc,
-        mpsc::{self, Receiver},
+        mpsc::{self, Receiver, Sender},
     },
     thread,
     time::{Duration, Instant},
@@ -24,37 +24,31 @@ const COLUMNS: u16 = 80;
 /// ratatui resets all attributes once, after a frame's last cell.
 const END_OF_FRAME: &[u8] = b"\x1b[0m";
 
+/// A running console, whose screen is emulated so that a benchmark can wait for text.
 pub struct Console<'a> {
+    /// When the process was started.
     pub started: Instant,
     process: Child,
     pty: Arc<Pty>,
-    /// Each ends where a frame does. They are timed as they are read, so that emulating them is not counted.
+    /// The console's output, cut at the end of each frame. A frame is timed as it is read, so that
+    /// the time to emulate it is not counted.
     frames: Receiver<(Instant, Vec<u8>)>,
     emulator: vt100::Parser,
     peak_bytes: &'a Cell<u64>,
 }
 
 impl<'a> Console<'a> {
-    /// When it is dropped, it raises `peak_bytes` to the most that it had resident.
+    /// Starts the console. When it is dropped, it raises `peak_bytes` to the most memory that it
+    /// had resident.
     pub fn start(world: &World, peak_bytes: &'a Cell<u64>) -> Self {
         let (pty, other_end) = blocking::open().unwrap();
         pty.resize(Size::new(ROWS, COLUMNS)).unwrap();
-        let (pty, (sender, frames)) = (Arc::new(pty), mpsc::channel());
+        let pty = Arc::new(pty);
+
+        let (sender, frames) = mpsc::channel();
         let source = pty.clone();
-        thread::spawn(move || {
-            let (mut buffer, mut frame) = (vec![0; 1 << 16], Vec::new());
-            while let Ok(length @ 1..) = (&*source).read(&mut buffer) {
-                let at = Instant::now();
-                for &byte in &buffer[..length] {
-                    frame.push(byte);
-                    if frame.ends_with(END_OF_FRAME)
-                        && sender.send((at, std::mem::take(&mut frame))).is_err()
-                    {
-                        return;
-                    }
-                }
-            }
-        });
+        thread::spawn(move || read_frames(&source, &sender));
+
         let command = Command::from(world.command(&[]))
             .env("LC_ALL", "C.UTF-8")
             .env_remove("NO_COLOR");
@@ -71,7 +65,7 @@ impl<'a> Console<'a> {
         }
     }
 
-    /// The time from the key to the end of the first frame that shows the text.
+    /// Presses a key, and returns the time until the end of the first frame that shows `text`.
     #[track_caller]
     pub fn press(&mut self, key: &str, text: &str) -> Duration {
         assert!(
@@ -79,11 +73,13 @@ impl<'a> Console<'a> {
             "{text:?} was there before the key:\n{}",
             self.screen()
         );
+
         let start = Instant::now();
         (&*self.pty).write_all(key.as_bytes()).unwrap();
         self.shows(text) - start
     }
 
+    /// Waits for a frame that shows `text`, and returns when that frame arrived.
     #[track_caller]
     pub fn shows(&mut self, text: &str) -> Instant {
         let gives_up = Instant::now() + PATIENCE;
@@ -99,12 +95,13 @@ impl<'a> Console<'a> {
         }
     }
 
-    /// The bytes of the frames that nothing has waited for.
+    /// Returns the size in bytes of the frames that nothing has waited for.
     pub fn unread(&self) -> usize {
         self.frames.try_iter().map(|(_, frame)| frame.len()).sum()
     }
 
-    /// Runs of spaces become one, since the widths of columns depend on what is in them.
+    /// Returns the screen's text. Runs of spaces become one, since the width of a column depends on
+    /// what is in it.
     fn screen(&self) -> String {
         let squeezed = |row: String| row.split_whitespace().collect::<Vec<_>>().join(" ") + "\n";
         self.emulator
@@ -112,6 +109,25 @@ impl<'a> Console<'a> {
             .rows(0, COLUMNS)
             .map(squeezed)
             .collect()
+    }
+}
+
+/// Sends each frame with the time at which it arrived, until the console or the receiver is gone.
+fn read_frames(mut pty: &Pty, frames: &Sender<(Instant, Vec<u8>)>) {
+    let mut buffer = vec![0; 1 << 16];
+    let mut frame = Vec::new();
+
+    while let Ok(length @ 1..) = pty.read(&mut buffer) {
+        let at = Instant::now();
+        for &byte in &buffer[..length] {
+            frame.push(byte);
+            if frame.ends_with(END_OF_FRAME) {
+                let sent = frames.send((at, std::mem::take(&mut frame)));
+                if sent.is_err() {
+                    return;
+                }
+            }
+        }
     }
 }
 

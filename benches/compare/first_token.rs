@@ -16,30 +16,34 @@ use crate::{CORDON, compare};
 
 const CALLS: usize = 101;
 
-/// The host executor has the same relay as a container, on a port that this process can reach.
+/// Times the first event through the gateway and straight from the server. It uses the host
+/// executor, which has the same relay as a container, on a port that this process can reach.
 pub fn measure() {
-    let (mut world, server) = (
-        World::new(CORDON, "echo $CORDON_MODEL_URL $CORDON_MODEL_TOKEN; hold"),
-        ModelServer::start(),
-    );
+    let mut world = World::new(CORDON, "echo $CORDON_MODEL_URL $CORDON_MODEL_TOKEN; hold");
+    let server = ModelServer::start();
     world.sandbox = format!(
-        "executor = 'host'\ntrust_host = true\n[model]\napi = 'openai'\nurl = '{}'\nname = 'm'\nmax_tokens_per_run = 1_000_000_000",
+        "executor = 'host'\ntrust_host = true\n[model]\napi = 'openai'\nurl = '{}'\nname = 'm'\n\
+         max_tokens_per_run = 1_000_000_000",
         server.url
     );
     world.start();
+
     world.until_held(world.request("Measure"));
     let log = world.log(1);
     let (url, token) = log.lines().next().unwrap().split_once(' ').unwrap();
 
-    let body = json!({ "model": "m", "stream": true, "messages": [{ "role": "user", "content": "word ".repeat(4000) }] }).to_string();
+    let message = json!({ "role": "user", "content": "word ".repeat(4000) });
+    let body = json!({ "model": "m", "stream": true, "messages": [message] }).to_string();
     let request = format!(
-        "POST /v1/chat/completions HTTP/1.1\r\nhost: a\r\nx-api-key: {token}\r\ncontent-length: {}\r\n\r\n{body}",
+        "POST /v1/chat/completions HTTP/1.1\r\nhost: a\r\nx-api-key: {token}\r\n\
+         content-length: {}\r\n\r\n{body}",
         body.len()
     );
     let events = [
         json!({ "choices": [{ "delta": { "content": "FIRST" } }] }),
         json!("[DONE]"),
     ];
+
     let median = |url: &str| {
         let mut stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
         stream.set_nodelay(true).unwrap();
@@ -56,6 +60,7 @@ pub fn measure() {
         times.sort();
         times[CALLS / 2]
     };
+
     compare(
         "First streamed token, 20 kB request",
         || median(url),

@@ -1,4 +1,4 @@
-//! A worker that prints a gigabyte, beside the engine's own log.
+//! Compares the log of a worker that prints a gigabyte with the engine's own log.
 
 use std::process::Command;
 
@@ -9,9 +9,11 @@ use crate::{CORDON, compare_in, memory, report, timed};
 const PRINT: &str = "yes $(seq -s '' 54) | head -c";
 const MUCH: &str = "1000000000";
 
+/// Times both logs, and reports how much the daemon's peak memory grows.
 pub fn measure() {
     let mut world = World::new(CORDON, &format!("{PRINT} $title; ok")).started();
     let pid = world.pid().unwrap();
+
     let cordon = |bytes| timed(|| drop(world.wait(world.request(bytes), "done")));
     let engine = || {
         let mut container = String::new();
@@ -31,6 +33,7 @@ pub fn measure() {
         docker(&["rm", "--volumes", &container]);
         time
     };
+
     cordon("1000");
     let before = memory(pid, "VmHWM");
     compare_in(1, "A worker prints 1 GB", || cordon(MUCH), engine);

@@ -1,4 +1,4 @@
-//! What the daemon takes of its host, when idle and after much work.
+//! What the daemon uses of its host, when idle and after much work.
 
 use std::{fs, thread, time::Duration};
 
@@ -7,14 +7,16 @@ use cordon_testkit::{Repo, World};
 use crate::{CORDON, await_done, disk_usage, memory, report};
 
 const REPOS: usize = 100;
-/// Three polls.
+/// How long to watch the idle daemon, which is enough for three polls.
 const IDLE: Duration = Duration::from_secs(91);
 const JOBS: u64 = 2000;
 const BATCH: u64 = 250;
 
+/// Reports the requests, memory and processor time that a hundred idle repositories cost.
 pub fn idle() {
     let mut world = World::new(CORDON, "fix");
-    (world.top, world.repos) = Default::default();
+    world.top.clear();
+    world.repos.clear();
     for index in 0..REPOS {
         world
             .github
@@ -22,26 +24,29 @@ pub fn idle() {
             .commit("");
         world.repos += &format!("[[repo]]\nname = 'acme/app-{index}'\nreview = true\n");
     }
+
     world.start();
     let pid = world.pid().unwrap();
     let spent = || {
         let requests = world.github.seen("GET *").len();
         (world.github.state().rate_limit_used, requests, ticks(pid))
     };
-    let before = spent();
+
+    let (counted_before, requests_before, ticks_before) = spent();
     thread::sleep(IDLE);
-    let after = spent();
-    let share = (after.2 - before.2) as f64 / IDLE.as_secs_f64();
+    let (counted, requests, ticks) = spent();
+
+    let share = (ticks - ticks_before) as f64 / IDLE.as_secs_f64();
     let figures = format!(
         "{} of {} requests counted, {:.1} MB, {share:.2}% of a core",
-        after.0 - before.0,
-        after.1 - before.1,
+        counted - counted_before,
+        requests - requests_before,
         memory(pid, "VmRSS")
     );
     report(&format!("{REPOS} idle repositories"), figures);
 }
 
-/// Hundredths of a second, its children's too.
+/// Returns the processor time of a process and its children, in hundredths of a second.
 fn ticks(pid: u32) -> u64 {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     stat.split(' ')
@@ -51,6 +56,8 @@ fn ticks(pid: u32) -> u64 {
         .sum()
 }
 
+/// Runs many jobs, and reports memory, descriptors, containers and disk after each batch. A leak
+/// shows as a figure that keeps growing.
 pub fn in_a_row() {
     let mut world = World::new(CORDON, "seq 10000; fix");
     Repo::create(&world.path("app")).commit("echo hello >README.md");
@@ -58,10 +65,14 @@ pub fn in_a_row() {
     world.repos = "[[repo]]\npath = 'app'\ntier = 1".into();
     world.start();
     let pid = world.pid().unwrap();
+
     for done in (BATCH..=JOBS).step_by(BATCH as usize) {
-        (0..BATCH).for_each(|_| drop(world.cordon(&["submit", "app", "Fix"])));
+        for _ in 0..BATCH {
+            world.cordon(&["submit", "app", "Fix"]);
+        }
         await_done(&world, done);
         world.until_clean();
+
         let figures = format!(
             "{:.1} MB, {} descriptors, {} containers, {:.1} MB of files, {:.1} MB of database",
             memory(pid, "VmRSS"),

@@ -1,4 +1,5 @@
-//! Cordon with much, beside itself with little.
+//! Compares Cordon when it has many jobs, files, commits or pull requests with Cordon when it has
+//! few.
 
 use std::{cell::RefCell, fs};
 
@@ -15,6 +16,7 @@ use crate::{
     timed,
 };
 
+/// Times start-up, `status` and `jobs` with many finished jobs and with few.
 pub fn finished_jobs() {
     let [many, few] = [100_000, 100].map(|count| RefCell::new(with_jobs(count)));
     let start = |world: &RefCell<World>| {
@@ -30,6 +32,7 @@ pub fn finished_jobs() {
         || start(&many),
         || start(&few),
     );
+
     for command in [&["status"][..], &["jobs", "--limit", "100"]] {
         let run = |world: &RefCell<World>| timed(|| drop(world.borrow().cordon(command)));
         compare(
@@ -40,6 +43,7 @@ pub fn finished_jobs() {
     }
 }
 
+/// Times one job in a large repository and in a small one, by files and then by commits.
 pub fn repository() {
     let [many, few] = [10_000, 1000].map(|files| ready(|repo| fill(repo, files)));
     compare(
@@ -47,6 +51,7 @@ pub fn repository() {
         || one_job(&many),
         || one_job(&few),
     );
+
     let [many, few] = [20_000, 2000].map(|commits| ready(|repo| lengthen(repo, commits)));
     compare(
         "A job, 20000 commits to 2000",
@@ -55,6 +60,7 @@ pub fn repository() {
     );
 }
 
+/// Gives a repository 200 files and a history of this many commits.
 fn lengthen(repo: &Repo, commits: usize) {
     fill(repo, 200);
     let commit = |index: usize| {
@@ -64,7 +70,8 @@ fn lengthen(repo: &Repo, commits: usize) {
             ""
         };
         format!(
-            "commit refs/heads/trunk\ncommitter Test <> {index} +0000\ndata 0\n{parent}M 644 inline changes/{}\ndata <<END\n{index}\nEND\n",
+            "commit refs/heads/trunk\ncommitter Test <> {index} +0000\ndata 0\n\
+             {parent}M 644 inline changes/{}\ndata <<END\n{index}\nEND\n",
             index % 20
         )
     };
@@ -76,13 +83,15 @@ fn lengthen(repo: &Repo, commits: usize) {
     repo.sh("git fast-import --quiet <.git/commits; git repack -adfq");
 }
 
-/// Each has its review in the queue, which is paused.
+/// Times a poll with many open pull requests and with few. The review of each waits in the queue,
+/// which is paused.
 pub fn open_pulls() {
     let [many, few] = [900, 90].map(|count| {
         let mut world = World::new(CORDON, "ok");
         world.repos += "review = true";
         world.start();
         world.cordon(&["pause"]);
+
         let first = world
             .github
             .open_pull("maintainer", From::SameRepository, "echo a >a")
@@ -99,6 +108,7 @@ pub fn open_pulls() {
         }
         world
     });
+
     let poll = |world: &World| timed(|| drop(world.cordon(&["poll"])));
     compare(
         "A poll, 900 open pull requests to 90",

@@ -1,4 +1,5 @@
-//! Cordon beside the simplest thing that does the same work. `docs/performance.md` has the method.
+//! Times Cordon beside the simplest thing that does the same work. `docs/performance.md` explains
+//! the method.
 
 mod console;
 mod console_terminal;
@@ -47,13 +48,15 @@ const BENCHMARKS: [(&str, fn()); 14] = [
     ("console", console::measure),
 ];
 
-/// An argument chooses the benchmarks that have it in their names.
+/// Runs the benchmarks that have one of the arguments in their names, or all of them if there is no
+/// argument.
 fn main() -> ExitCode {
     // Cargo adds this flag to the arguments.
     let arguments: Vec<_> = env::args()
         .skip(1)
         .filter(|argument| argument != "--bench")
         .collect();
+
     if let [flag, way, proxy, origin] = &arguments[..]
         && flag == proxy_throughput::CLIENT
     {
@@ -63,6 +66,7 @@ fn main() -> ExitCode {
         );
         return ExitCode::SUCCESS;
     }
+
     let is_chosen =
         |name: &str| arguments.is_empty() || arguments.iter().any(|part| name.contains(part));
     let chosen: Vec<_> = BENCHMARKS
@@ -76,20 +80,25 @@ fn main() -> ExitCode {
         );
         return ExitCode::FAILURE;
     }
+
     println!(
         "{:<44}{:>12}{:>12}   ratio (quartiles)",
         "Median", "Cordon", "baseline"
     );
-    chosen.iter().for_each(|(_, measure)| measure());
+    for (_, measure) in chosen {
+        measure();
+    }
     ExitCode::SUCCESS
 }
 
-/// Runs both in each round, taking turns to go first, after one round to warm up.
+/// Prints the median times of Cordon and of the baseline, and their ratio. Each round runs both,
+/// and they take turns to go first. One more round comes first to warm up.
 fn compare(name: &str, cordon: impl Fn() -> Duration, baseline: impl Fn() -> Duration) {
     compare_in(ROUNDS, name, cordon, baseline);
 }
 
-/// For work that takes so long that it needs no warming up.
+/// Does what `compare` does, in a given number of rounds. Fewer rounds than usual are for work that
+/// takes so long that it needs no warming up.
 fn compare_in(
     rounds: usize,
     name: &str,
@@ -108,12 +117,14 @@ fn compare_in(
         round(ROUNDS);
     }
     let rounds: Vec<_> = (0..rounds).map(round).collect();
+
     let quartiles = |value: fn(&(f64, f64)) -> f64| {
         let mut values: Vec<_> = rounds.iter().map(value).collect();
         values.sort_by(f64::total_cmp);
         [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
     };
-    let ([_, ours, _], [_, theirs, _]) = (quartiles(|round| round.0), quartiles(|round| round.1));
+    let [_, ours, _] = quartiles(|round| round.0);
+    let [_, theirs, _] = quartiles(|round| round.1);
     let [low, ratio, high] = quartiles(|round| round.0 / round.1);
     println!(
         "{name:<44}{:>9.2} ms{:>9.2} ms   {ratio:.2} ({low:.2} to {high:.2})",
@@ -132,33 +143,29 @@ fn report(name: &str, figure: String) {
     println!("{name:<44}{figure}");
 }
 
-/// A field of a process's status, such as `VmRSS`, in megabytes.
+/// Returns a field of a process's status, such as `VmRSS`, in megabytes.
 fn memory(pid: u32, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-    line.split_whitespace()
-        .nth(1)
-        .unwrap()
-        .parse::<f64>()
-        .unwrap()
-        * 1024.0
-        / 1e6
+    let kibibytes: f64 = line.split_whitespace().nth(1).unwrap().parse().unwrap();
+    kibibytes * 1024.0 / 1e6
 }
 
-/// In megabytes. What vanishes meanwhile is passed over.
+/// Returns the size of a directory in megabytes, by `du` with `options`. Files that vanish during
+/// the count are skipped.
 fn disk_usage(directory: &Path, options: &str) -> f64 {
     let script = format!("du -sB1 {options} . 2>/dev/null | cut -f1");
-    run(Command::new("sh")
+    let bytes = run(Command::new("sh")
         .args(["-c", &script])
-        .current_dir(directory))
-    .parse::<f64>()
-    .unwrap()
-        / 1e6
+        .current_dir(directory));
+    bytes.parse::<f64>().unwrap() / 1e6
 }
 
-/// Asks the database, which costs less than a command would.
+/// Waits until this many jobs are done. It asks the database, which disturbs the daemon less than a
+/// command would.
 fn await_done(world: &World, jobs: u64) {
-    let (database, mut done) = (world.database(), 0);
+    let database = world.database();
+    let mut done = 0;
     while done < jobs {
         let before = done;
         until(|| {
@@ -174,7 +181,7 @@ fn await_done(world: &World, jobs: u64) {
     }
 }
 
-/// Files of about 3 kB, a hundred to a directory, each with its own content.
+/// Commits files of about 3 kB, a hundred to a directory, each with its own content.
 fn fill(repo: &Repo, files: usize) {
     for index in 1..files {
         let directory = repo.path.join(format!("part{}", index / 100));
@@ -191,6 +198,7 @@ fn fill(repo: &Repo, files: usize) {
         )
         .unwrap();
     }
+
     repo.commit("git config gc.auto 0");
     repo.sh("git repack -adq");
 }

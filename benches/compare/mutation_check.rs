@@ -1,4 +1,4 @@
-//! The check that a reviewer changed nothing.
+//! Compares the check that a reviewer changed nothing with `sha256sum` on the same files.
 
 use std::time::{Duration, Instant};
 
@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use crate::{CORDON, compare, fill};
 
+/// Times both in a repository with this many files.
 pub fn measure(files: usize) {
     let mut world = World::new(
         CORDON,
@@ -15,11 +16,13 @@ pub fn measure(files: usize) {
     fill(&world.repo, files);
     world.repos += "review = true";
     world.start();
+
     let pull = world
         .github
         .open_pull("maintainer", From::SameRepository, "");
 
-    // All of `inspecting` is timed, by the audit log. It also holds the diff, and the plan's sync to disk.
+    // The audit log gives the time of all of `inspecting`. Besides the check, that stage makes the
+    // diff and syncs the plan to disk.
     let cordon = || {
         pull.push("echo more >>README.md");
         world.cordon(&["poll"]);
@@ -36,6 +39,7 @@ pub fn measure(files: usize) {
         };
         Duration::try_from(time_of("planned").duration_since(time_of("exited"))).unwrap()
     };
+
     let list = world.path("files");
     world
         .repo
@@ -48,5 +52,6 @@ pub fn measure(files: usize) {
         ));
         start.elapsed()
     };
+
     compare(&format!("Mutation check, {files} files"), cordon, sha256sum);
 }

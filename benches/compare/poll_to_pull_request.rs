@@ -1,4 +1,4 @@
-//! From a poll to an open pull request, with a worker that adds one line.
+//! The time from a poll to an open pull request, with a worker that adds one line.
 
 use std::time::{Duration, Instant};
 
@@ -8,6 +8,7 @@ use crate::{CORDON, compare, fill, report};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/compare/bare.sh");
 
+/// Times Cordon and the bare script in a repository with this many files.
 pub fn measure(files: usize) {
     let world = ready(|repo| fill(repo, files));
     let clone = bare_clone(&world, "clone.git");
@@ -24,7 +25,8 @@ pub fn measure(files: usize) {
     profile(&world);
 }
 
-/// Where the jobs spent their time on average, by the audit log. The writes go on past the pull request.
+/// Reports where the jobs spent their time on average, by the audit log. The last stage goes on
+/// after the pull request is open.
 fn profile(world: &World) {
     let events = [
         "created",
@@ -34,13 +36,15 @@ fn profile(world: &World) {
         "write_begun",
         "published",
     ];
-    let sql = "SELECT avg(at - 1.7e9) FROM (SELECT min(unixepoch(entry ->> 'at', 'subsec')) AS at FROM audit WHERE entry ->> 'event' = ? GROUP BY job)";
+    let sql = "SELECT avg(at - 1.7e9) FROM (SELECT min(unixepoch(entry ->> 'at', \
+               'subsec')) AS at FROM audit WHERE entry ->> 'event' = ? GROUP BY job)";
     let times = events.map(|event| {
         world
             .database()
             .query_row(sql, [event], |row| row.get::<_, f64>(0))
             .unwrap()
     });
+
     let stages = [
         "preparing",
         "running",
@@ -59,6 +63,7 @@ fn profile(world: &World) {
     );
 }
 
+/// Starts a world that approves its own fixes, after `prepare` has filled the repository.
 pub fn ready(prepare: impl FnOnce(&Repo)) -> World {
     let mut world = World::new(CORDON, r#"echo "$title" >>README.md; ok"#);
     prepare(&world.repo);
@@ -67,6 +72,7 @@ pub fn ready(prepare: impl FnOnce(&Repo)) -> World {
     world.started()
 }
 
+/// Times one job from the poll to the pull request, and then leaves the world as it was.
 pub fn one_job(world: &World) -> Duration {
     let time = until_a_pull_request(world, |name| {
         world
@@ -77,7 +83,8 @@ pub fn one_job(world: &World) -> Duration {
     });
     world.wait(world.jobs().len() as u64, "done");
     world.until_clean();
-    // It is merged, as it were, so that each round finds the same.
+
+    // The pull request is marked as merged, so that each round starts with none open.
     world
         .github
         .issue("acme/app", world.github.pulls().pop().unwrap().number)
@@ -93,25 +100,25 @@ pub fn one_job(world: &World) -> Duration {
     time
 }
 
+/// Makes the baseline's own clone, which pushes to the stand-in over HTTP as Cordon does.
 pub fn bare_clone(world: &World, name: &str) -> Repo {
-    let (clone, api) = (
-        Repo {
-            path: world.path(name),
-        },
-        &world.github.api_url,
-    );
+    let clone = Repo {
+        path: world.path(name),
+    };
+    let api = &world.github.api_url;
     world.repo.sh(&format!(
         "git clone -q --bare --no-local . {}",
         clone.path.display()
     ));
     clone.sh(&format!(
         "git config remote.origin.url {api}/git/acme/app.git
-         git config http.extraHeader \"Authorization: Basic $(printf x-access-token:{TOKEN} | base64 -w0)\""
+         git config http.extraHeader \"Authorization: Basic $(printf x-access-token:{TOKEN} | \
+             base64 -w0)\""
     ));
     clone
 }
 
-/// The baseline's command.
+/// Returns the command with which the baseline does one job on `branch`.
 pub fn bare(world: &World, branch: &str) -> String {
     format!(
         "sh {SCRIPT} {branch} {} {} {TOKEN}",
@@ -119,7 +126,8 @@ pub fn bare(world: &World, branch: &str) -> String {
     )
 }
 
-/// The clock stops when the stand-in has made the pull request. Cleaning up is timed for neither.
+/// Starts `work`, and returns the time until the stand-in has made a pull request. Cleaning up is
+/// not timed, for Cordon or for the baseline.
 fn until_a_pull_request(world: &World, work: impl FnOnce(&str)) -> Duration {
     let count = world.github.pulls().len();
     let start = Instant::now();

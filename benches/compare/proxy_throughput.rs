@@ -1,4 +1,5 @@
-//! A large download through the helper's relay and the egress proxy, and through socat and tinyproxy.
+//! Compares a large download through the helper's relay and the egress proxy with the same download
+//! through socat and tinyproxy.
 
 use std::{
     env, fs,
@@ -19,38 +20,43 @@ use crate::{CORDON, compare};
 pub const CLIENT: &str = "--download";
 
 const MEBIBYTES: usize = 256;
-/// Its buffer is as large as that of Cordon's tunnel, so that its default of 8 KiB does not hold it back.
+/// Gives socat a buffer as large as that of Cordon's tunnel, so that its default of 8 KiB does not
+/// hold the baseline back.
 const SOCAT: [&str; 2] = ["-b", "131072"];
 const CORDON_RELAY: &str = "127.0.0.1:8787";
 const SOCAT_PORT: u16 = 8888;
 const TLS_HANDSHAKE: u8 = 0x16;
 
-/// One container has the client and both relays, so both sides have the same limits.
+/// Times plain HTTP and a tunnel. One container has the client and both relays, so Cordon and the
+/// baseline have the same limits.
 pub fn measure() {
     let origin = start_origin();
     let relay = format!(
-        "socat -d -d {} TCP-LISTEN:{SOCAT_PORT},bind=127.0.0.1,fork UNIX-CONNECT:$output/baseline.sock 2>/tmp/socat &
+        "socat -d -d {} TCP-LISTEN:{SOCAT_PORT},bind=127.0.0.1,fork \
+         UNIX-CONNECT:$output/baseline.sock 2>/tmp/socat &
         until grep -q listening /tmp/socat; do sleep 0.05; done; hold",
         SOCAT.join(" ")
     );
-    let (program, image) = (env::current_exe().unwrap(), Image::build());
+    let program = env::current_exe().unwrap();
+    let image = Image::build();
+
     let mut world = World::new(CORDON, &relay);
     world.sandbox = format!(
         "image = '{}'\nnetwork = 'allowlist'\nallow = ['internal:{origin}']",
         image.0
     );
+
     // Neither side may pass the download on to a proxy of the host's.
     world
         .environment
         .extend(["no_proxy", "NO_PROXY"].map(|name| (name.into(), "localhost,127.0.0.1".into())));
     world.start();
+
     world.until_held(world.request("Measure"));
     let (tinyproxy, _processes) = start_baseline(&world);
 
-    let (container, name) = (
-        &world.containers()[0],
-        program.file_name().unwrap().to_str().unwrap(),
-    );
+    let container = &world.containers()[0];
+    let name = program.file_name().unwrap().to_str().unwrap();
     for (way, label) in [("plain", "HTTP"), ("tunnel", "CONNECT")] {
         let inside = |proxy: &str| {
             let nanoseconds = docker(&["exec", container, name, CLIENT, way, proxy, &origin]);
@@ -61,7 +67,9 @@ pub fn measure() {
             || inside(CORDON_RELAY),
             || inside(&format!("127.0.0.1:{SOCAT_PORT}")),
         );
-        // The baseline above has one hop more than Cordon, so this one, with one fewer, bounds it from below.
+
+        // The baseline above has one hop more than Cordon. This one has one hop fewer, so it is a
+        // lower bound.
         compare(
             &format!("{MEBIBYTES} MiB by {label}, tinyproxy alone"),
             || inside(CORDON_RELAY),
@@ -71,10 +79,12 @@ pub fn measure() {
     world.stop();
 }
 
-/// The client times itself, so that starting it is not counted.
+/// Downloads through `proxy`, and returns the time that it took. The client times itself, so that
+/// starting it is not counted.
 pub fn download(way: &str, proxy: &str, origin: &str) -> Duration {
     let hello = client_hello();
     let mut buffer = vec![0; 1 << 20];
+
     let start = Instant::now();
     let mut stream = &TcpStream::connect(proxy).unwrap();
     stream
@@ -88,12 +98,15 @@ pub fn download(way: &str, proxy: &str, origin: &str) -> Duration {
     stream
         .write_all(format!("{request} HTTP/1.1\r\nhost: {origin}\r\n\r\n").as_bytes())
         .unwrap();
+
     let mut reader = BufReader::new(stream);
     let head = read_head(&mut reader);
     assert_eq!(head[0].split(' ').nth(1), Some("200"), "{head:?}");
+
     if way == "tunnel" {
         stream.write_all(&hello).unwrap();
     }
+
     let mut left = MEBIBYTES << 20;
     while left > 0 {
         let length = reader.read(&mut buffer).unwrap();
@@ -103,7 +116,8 @@ pub fn download(way: &str, proxy: &str, origin: &str) -> Duration {
     start.elapsed()
 }
 
-/// Cordon wants a tunnel to start with this. The rest is not encrypted, since that would time the cipher.
+/// Returns a TLS ClientHello, with which Cordon requires a tunnel to start. The rest of the
+/// download is not encrypted, since that would time the cipher.
 #[allow(
     deprecated,
     reason = "ring has no post-quantum key exchange, and no key is ever exchanged here"
@@ -127,7 +141,8 @@ fn read_head(reader: impl BufRead) -> Vec<String> {
         .collect()
 }
 
-/// Returns the host and port of a server that answers a request, or a ClientHello, with the download.
+/// Starts a server that answers a request, or a ClientHello, with the download. Returns its host
+/// and port.
 fn start_origin() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let origin = format!("localhost:{}", listener.local_addr().unwrap().port());
@@ -159,13 +174,15 @@ fn send_download(mut stream: &TcpStream) -> io::Result<()> {
             .as_bytes(),
         )?;
     }
+
     let mebibyte = vec![b'x'; 1 << 20];
     (0..MEBIBYTES).try_for_each(|_| stream.write_all(&mebibyte))
 }
 
-/// Returns tinyproxy's address. It cannot listen on a Unix socket, so a second socat does that for it.
+/// Starts tinyproxy, and returns its address. It cannot listen on a Unix socket, so a second socat
+/// does that for it.
 fn start_baseline(world: &World) -> (String, [Process; 2]) {
-    // It cannot choose a port either.
+    // tinyproxy cannot choose a free port for itself.
     let address = TcpListener::bind("127.0.0.1:0")
         .unwrap()
         .local_addr()
@@ -180,16 +197,19 @@ fn start_baseline(world: &World) -> (String, [Process; 2]) {
     )
     .unwrap();
     let tinyproxy = Process::start(Command::new("tinyproxy").args(["-d", "-c"]).arg(config));
+
     let socket = world.path("state/work/1-1/output/baseline.sock");
     let ends = [
         format!("UNIX-LISTEN:{},mode=666,fork", socket.display()),
         format!("TCP:{address}"),
     ];
     let socat = Process::start(Command::new("socat").args(SOCAT).args(ends));
+
     until(|| socket.exists() && TcpStream::connect(address).is_ok());
     (address.to_string(), [tinyproxy, socat])
 }
 
+/// A child process that is killed when this is dropped.
 struct Process(Child);
 
 impl Process {
@@ -208,7 +228,8 @@ impl Drop for Process {
     }
 }
 
-/// It holds socat and this program. That changes with each build, so the image is not kept.
+/// An image with socat and this program. The program changes with each build, so the image is
+/// removed when this is dropped.
 struct Image(String);
 
 impl Image {
@@ -223,11 +244,8 @@ impl Image {
 
 impl Drop for Image {
     fn drop(&mut self) {
-        if !Command::new("docker")
-            .args(["rmi", &self.0])
-            .output()
-            .is_ok_and(|ran| ran.status.success())
-        {
+        let removal = Command::new("docker").args(["rmi", &self.0]).output();
+        if !removal.is_ok_and(|ran| ran.status.success()) {
             eprintln!("The image {} could not be removed.", self.0);
         }
     }

@@ -1,4 +1,4 @@
-//! Many jobs at once, beside the bare script under `xargs`.
+//! Compares many jobs at once with the bare script under `xargs`.
 
 use crate::{
     await_done, compare_in, fill,
@@ -8,6 +8,7 @@ use crate::{
 
 const JOBS: u64 = 200;
 
+/// Times a whole batch of jobs, four at a time.
 pub fn measure() {
     let cordon = || {
         let world = ready(|repo| fill(repo, 200));
@@ -23,7 +24,8 @@ pub fn measure() {
             world.until_clean();
         })
     };
-    // Each of the four has a clone of its own, since they would trip over each other's locks in one.
+
+    // Each of the four scripts has its own clone, since they would contend for git's locks in one.
     let script = || {
         let mut world = ready(|repo| fill(repo, 200));
         world.stop();
@@ -40,5 +42,6 @@ pub fn measure() {
         assert_eq!(world.github.pulls().len() as u64, JOBS);
         time
     };
+
     compare_in(3, &format!("{JOBS} jobs, 4 at a time"), cordon, script);
 }
