@@ -1,4 +1,4 @@
-//! `cordon.v1`, as another program would use it.
+//! Tests the gRPC API `cordon.v1`, as another program would use it.
 
 use std::{
     fs,
@@ -133,6 +133,7 @@ fn lists_come_in_pages() {
             .open_issue("acme/app", "maintainer", "Fix", "")
             .label("maintainer");
     }
+
     world.cordon(&["poll"]);
     let ids = |arguments: &[&str]| -> Vec<_> {
         world
@@ -155,11 +156,13 @@ fn only_the_daemons_user_gets_in() {
     let mut world = world("");
     world.top += "\nsocket = 'elsewhere.sock'";
     world.start();
+
     let socket = world.path("elsewhere.sock");
     assert_eq!(
         fs::metadata(&socket).unwrap().permissions().mode() & 0o777,
         0o600
     );
+
     if as_root("that another user is refused") {
         world.program = world.shared_program();
         let as_another = || Ran::of(world.command(&["status"]).uid(54322).gid(54322)).stderr;
@@ -174,6 +177,7 @@ fn a_log_is_read_in_parts_and_searched_both_ways() {
     let world =
         world("head -c 65533 /dev/zero; echo Needle; head -c 70000 /dev/zero; echo needle; fix")
             .started();
+
     world.wait(world.request("Fix"), "awaiting_approval");
     with_client(&world, async |mut client| {
         let at = |offset| v1::ReadLogRequest {

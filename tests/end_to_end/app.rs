@@ -1,4 +1,4 @@
-//! A GitHub App as Cordon's identity.
+//! Tests Cordon when it acts as a GitHub App.
 
 use std::{process::Command, time::Duration};
 
@@ -15,6 +15,7 @@ use crate::{
     world,
 };
 
+/// Returns a world whose daemon acts as a GitHub App, and has no personal token.
 pub fn with_app(script: &str) -> World {
     let mut world = world(script);
     world.github.install_app(&world.path("app.pem"));
@@ -23,7 +24,7 @@ pub fn with_app(script: &str) -> World {
     world
 }
 
-/// The permissions of each token that could write, and whether it has been revoked.
+/// Returns the permissions of each token that could write, and whether that token has been revoked.
 fn writers(world: &World) -> Value {
     let writers = world
         .github
@@ -43,8 +44,14 @@ fn a_token_that_writes_exists_only_between_approval_and_the_end_of_publishing() 
         (world.github.minted().len(), writers(&world)),
         (1, json!([]))
     );
+
     world.publish(1);
-    let needed = json!({ "contents": "write", "issues": "write", "metadata": "read", "pull_requests": "write" });
+    let needed = json!({
+        "contents": "write",
+        "issues": "write",
+        "metadata": "read",
+        "pull_requests": "write",
+    });
     assert_eq!(
         (writers(&world), world.github.pulls().len()),
         (json!([[needed, true]]), 1)
@@ -55,6 +62,7 @@ fn a_token_that_writes_exists_only_between_approval_and_the_end_of_publishing() 
         "contents:write",
         "token revoked"
     );
+
     world.stop();
     for minted in world.github.minted() {
         let found = Ran::of(
@@ -75,6 +83,7 @@ fn a_reviews_token_cannot_push_and_finds_its_own_comment() {
     let mut world = with_app(&format!("{REVIEWER} judge pass"));
     world.repos += "review = true\nauto_approve = ['review']";
     world.start();
+
     let pull = world
         .github
         .open_pull("maintainer", From::SameRepository, "echo a >a");
@@ -83,6 +92,7 @@ fn a_reviews_token_cannot_push_and_finds_its_own_comment() {
         world.cordon(&["poll"]);
         world.wait(id, "done");
     }
+
     let writer =
         json!([{ "metadata": "read", "pull_requests": "write", "statuses": "write" }, true]);
     assert_eq!(
@@ -107,10 +117,12 @@ fn a_wrong_key_or_a_missing_permission_says_so_and_needs_no_restart() {
     world.github.install_app(&world.path("right.pem"));
     world.github.state().app.as_mut().unwrap().granted["contents"] = "read".into();
     world.start();
+
     assert_says!(
         world.cordon(&["status"]),
         "Check the App's `id` and `private_key`"
     );
+
     std::fs::rename(world.path("right.pem"), world.path("app.pem")).unwrap();
     assert_says!(world.cordon(&["poll"]), "the App cannot write");
     world.github.state().app.as_mut().unwrap().granted["contents"] = "write".into();
@@ -125,12 +137,14 @@ fn a_submodule_is_read_and_a_notice_written_with_tokens_of_their_own() {
         .commit(&link("lib", "../lib", &library(&world, "lib", "")));
     world.repos += "submodules = ['acme/lib']\nstatus_comments = true";
     world.start();
+
     world.until_held(world.request("Fix"));
     assert_says!(world.log(1), "from lib");
     assert_eq!(
         writers(&world),
         json!([[{ "issues": "write", "metadata": "read" }, true]])
     );
+
     world.cordon(&["stop-all"]);
     let lib = world.github.state().repo("acme/lib").id;
     let minted = world.github.minted();

@@ -37,12 +37,13 @@ fn verify_names_the_first_entry_that_was_altered_or_removed() {
         "Missing: 1"
     );
 
-    // Somebody who can write the database can also make the chain anew.
+    // Somebody who can write to the database can also compute the hash chain again.
     let last: u64 = head.split(':').next().unwrap().parse().unwrap();
     let (before, entry): (String, String) = world
         .database()
         .query_row(
-            "SELECT (SELECT hash FROM audit WHERE seq = ?1 - 1), entry || ' ' FROM audit WHERE seq = ?1",
+            "SELECT (SELECT hash FROM audit WHERE seq = ?1 - 1), entry || ' ' \
+             FROM audit WHERE seq = ?1",
             [last],
             |row| row.try_into(),
         )
@@ -55,6 +56,7 @@ fn verify_names_the_first_entry_that_was_altered_or_removed() {
         ),
     );
     world.cordon(&["audit", "verify"]);
+
     for (sql, found) in [
         ("", "is not the saved head"),
         ("DELETE FROM audit WHERE seq > 9", "entry 10 was removed"),
@@ -79,7 +81,10 @@ fn verify_names_the_first_entry_that_was_altered_or_removed() {
 
 #[test]
 fn a_job_is_replayed_and_the_chain_exported_after_its_workspace_is_gone() {
-    let script = r#"(unset http_proxy; ask /v1/chat/completions '{"model":"m"}'); wget -q http://denied.invalid; fix"#;
+    let script = concat!(
+        r#"(unset http_proxy; ask /v1/chat/completions '{"model":"m"}'); "#,
+        "wget -q http://denied.invalid; fix",
+    );
     let (mut world, server) = with_model("openai", script, "");
     world.repos += "sandbox.network = 'allowlist'";
     let call = json!({ "function": { "name": "shell", "arguments": "rm -rf build" } });
@@ -88,9 +93,11 @@ fn a_job_is_replayed_and_the_chain_exported_after_its_workspace_is_gone() {
         json!({ "choices": [{ "message": { "tool_calls": [call] } }] }),
     ));
     world.start();
+
     world.publish(world.request("Fix"));
     world.until_clean();
-    // With no config, it asks the daemon.
+
+    // With no config, the command asks the daemon for the log.
     let served = world.cordon(&[
         "--config",
         "absent.toml",
@@ -120,6 +127,7 @@ fn a_job_is_replayed_and_the_chain_exported_after_its_workspace_is_gone() {
             .find(told)
             .unwrap_or_else(|| panic!("{told} is not in its place:\n{story}"))..];
     }
+
     let mut hash = String::new();
     for line in world
         .cordon(&["audit", "export"])
@@ -129,6 +137,7 @@ fn a_job_is_replayed_and_the_chain_exported_after_its_workspace_is_gone() {
         hash = format!("{:x}", Sha256::digest(format!("{hash}\n{}", line["entry"])));
         assert_eq!(line["hash"], hash);
     }
+
     assert_says!(world.cordon(&["audit", "verify"]), hash, "digests: 2");
     assert_says!(world.refused(&["audit", "replay", "2"]), "no job 2");
 }

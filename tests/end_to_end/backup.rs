@@ -21,10 +21,12 @@ fn a_backup_of_a_running_daemon_is_restored_and_repeats_no_write_that_came_after
         world("echo working; [ $title = Hold ] && grep -q '\"run\": 1' $CORDON_JOB && hold; fix");
     world.repos += "close_issue = 'on-merge'";
     world.start();
+
     world.wait(world.request("Fix"), "awaiting_approval");
     world.until_held(world.request("Hold"));
     world.cordon(&["backup", "backup.tar"]);
     assert_says!(world.refused(&["backup", "backup.tar"]), "exists");
+
     world.publish(1);
     assert_says!(world.refused(&["restore", "backup.tar"]), "another daemon");
     world.crash();
@@ -40,12 +42,15 @@ fn a_backup_of_a_running_daemon_is_restored_and_repeats_no_write_that_came_after
         assert_says!(world.refused(&["restore", "cut.tar"]), "not a whole backup");
     }
     assert_says!(world.cordon(&["restore", "backup.tar"]), "paused");
+
     world.start();
     until(|| states(&world) == ["awaiting_approval", "queued"]);
     assert_eq!(world.log(1), "working\n");
+
     let before = world.github.writes();
     world.publish(1);
     assert_eq!(world.github.writes(), before);
+
     world.cordon(&["resume"]);
     world.publish(2);
     world.cordon(&["audit", "verify"]);
@@ -60,10 +65,12 @@ fn an_older_database_is_copied_before_it_is_migrated_and_a_newer_one_is_left_alo
     world
         .database()
         .execute_batch(
-            "DROP TABLE own_pulls; DROP TABLE commands; DROP TABLE notices; PRAGMA user_version = 4",
+            "DROP TABLE own_pulls; DROP TABLE commands; DROP TABLE notices; \
+             PRAGMA user_version = 4",
         )
         .unwrap();
     world.start();
+
     let copy = rusqlite::Connection::open(world.path("state/db/version-4.db")).unwrap();
     assert_eq!(
         copy.query_row(
@@ -73,6 +80,7 @@ fn an_older_database_is_copied_before_it_is_migrated_and_a_newer_one_is_left_alo
         ),
         Ok((1, 4))
     );
+
     world
         .github
         .pull(2)
@@ -90,10 +98,12 @@ fn an_older_database_is_copied_before_it_is_migrated_and_a_newer_one_is_left_alo
     assert!(fs::read(world.path("state/db/cordon.db")).unwrap() == before);
 }
 
-/// The forge as each fixture knows it. All in it is the same each time, down to the ids of its commits.
+/// Returns a world with the forge that each fixture was made against. The forge is the same each
+/// time, down to the ids of its commits.
 fn scene() -> World {
     let mut world = world(&format!(
-        "echo working; case $title in Fail) exit 1 ;; Path) echo a >CODEOWNERS ;; esac; [ $CORDON_KIND = fix ] && fix && exit\n{REVIEWER}"
+        "echo working; case $title in Fail) exit 1 ;; Path) echo a >CODEOWNERS ;; esac; \
+         [ $CORDON_KIND = fix ] && fix && exit\n{REVIEWER}"
     ));
     let dated = "export GIT_AUTHOR_DATE='@1 +0000' GIT_COMMITTER_DATE='@1 +0000'";
     world.repo.sh(&format!(
@@ -105,6 +115,7 @@ fn scene() -> World {
             .open_issue("acme/app", "maintainer", title, "Please.")
             .label("maintainer");
     }
+
     world
         .github
         .open_issue("acme/app", "maintainer", "Analysis", "")
@@ -127,6 +138,7 @@ fn the_state_of_each_release_opens_whole() {
         .map(|entry| entry.unwrap().path())
         .collect();
     assert!(!fixtures.is_empty());
+
     for fixture in fixtures {
         let mut world = scene();
         run(Command::new("tar")
@@ -134,23 +146,28 @@ fn the_state_of_each_release_opens_whole() {
             .arg(&fixture)
             .arg("-C")
             .arg(world.path("")));
-        // Containers are labelled with it, and another run of this test may share the engine.
+
+        // The installation gets a new id, because containers are labelled with that id and another
+        // run of this test may share the engine.
         world
             .database()
             .execute("UPDATE installation SET id = lower(hex(randomblob(8)))", [])
             .unwrap();
         world.top += "\nretention = '36500d'";
         world.start();
+
         let waits = "awaiting_approval";
         world.wait(5, "done");
         assert_eq!(
             states(&world),
             ["done", waits, "needs_attention", "queued", "done", waits]
         );
+
         world.cordon(&["audit", "verify"]);
         assert_eq!(world.log(1), "working\n");
         assert_says!(world.cordon(&["diff", "2"]), "+fixed");
         assert_says!(world.cordon(&["browse", "3"]), "CODEOWNERS");
+
         world.approve(6);
         world.wait(6, "done");
         let commit = world.publish(2);
@@ -158,6 +175,7 @@ fn the_state_of_each_release_opens_whole() {
             world.repo.sh(&format!("git show {commit}:README.md")),
             "hello\nfixed"
         );
+
         world.cordon(&["resume"]);
         world.wait(4, "failed");
     }
@@ -176,6 +194,7 @@ fn write_this_releases_fixture() {
     ] {
         world.wait(id, state);
     }
+
     world.publish(1);
     until(|| world.containers().is_empty());
     world.cordon(&["pause"]);
@@ -185,6 +204,7 @@ fn write_this_releases_fixture() {
     world.stop();
     let fixture = Path::new(FIXTURES).join(format!("state-{}.tar.gz", env!("CARGO_PKG_VERSION")));
     assert!(!fixture.exists(), "a release's fixture is never changed");
+
     run(Command::new("tar")
         .args([
             "--owner=0",

@@ -1,4 +1,4 @@
-//! A worker that meets one of its limits.
+//! Tests what happens when a worker reaches one of its limits.
 
 use cordon_testkit::{World, assert_says, docker, until};
 
@@ -11,25 +11,29 @@ fn limited(script: &str, limit: &str) -> World {
     world
 }
 
-/// Each stops far short of what the disk holds, so that a limit that fails does no harm.
-const HOARDER: &str = r#"
+/// A worker that uses disk space in the way that the title names. Each way stops far short of what
+/// the disk holds, so no harm is done if a limit fails.
+const HOARDER: &str = "
 write() { head -c 40000000 /dev/zero; }
 case $title in
     workspace) write >big ;;
     output) write >$output/big ;;
     deleted) exec 3>big; rm big; write >&3 ;;
     closed) mkdir closed; exec 3>closed/big; chmod 0 closed; write >&3 ;;
-    deep) name=$(seq -s '' 100); for level in $(seq 30); do mkdir $name; cd -P $name; done; write >big ;;
+    deep) name=$(seq -s '' 100); for level in $(seq 30); do mkdir $name; cd -P $name; done; \
+        write >big ;;
     files) seq 5000 | xargs touch ;;
-    allocated) ./fallocate -l 40000000 big || du -k big; truncate -s 1G sparse; head -c 6000000 /dev/zero >a; ln a b; ln a c; ln a d; sleep 3; rm sparse; fix; exit ;;
-esac; sleep 600"#;
+    allocated) ./fallocate -l 40000000 big || du -k big; truncate -s 1G sparse; \
+        head -c 6000000 /dev/zero >a; ln a b; ln a c; ln a d; sleep 3; rm sparse; fix; exit ;;
+esac; sleep 600";
 
 #[test]
 fn disk_holds_in_bytes_and_files_wherever_they_are_hidden() {
     let world = limited(HOARDER, "disk = '16MiB'").as_ordinary_user();
-    // BusyBox's would write the bytes instead.
+    // The worker gets the host's `fallocate`, since BusyBox's would write the bytes instead.
     world.repo.commit("cp $(command -v fallocate) .");
     let world = world.started();
+
     for place in ["workspace", "output", "deleted", "closed", "deep"] {
         assert_eq!(
             text(&world.wait(world.request(place), "failed")["detail"]),
@@ -37,10 +41,12 @@ fn disk_holds_in_bytes_and_files_wherever_they_are_hidden() {
             "{place}"
         );
     }
+
     assert_says!(
         world.wait(world.request("files"), "failed")["detail"],
         "more than the 2048 files"
     );
+
     world.wait(world.request("allocated"), "awaiting_approval");
     assert_says!(world.log(7), "not supported", "0    big");
     world.until_clean();
@@ -53,6 +59,7 @@ fn disk_holds_with_the_daemon_dead() {
         "disk = '16MiB'",
     )
     .started();
+
     world.until_held(world.request("Fix"));
     world.crash();
     world.release(1, 1);
@@ -69,6 +76,7 @@ fn a_worker_that_fails_at_its_process_limit_says_so() {
         "pids = 32",
     )
     .started();
+
     assert_says!(
         world.wait(world.request("Fix"), "failed")["detail"],
         "reached its `pids` of 32"

@@ -18,6 +18,7 @@ fn one_that_hangs_is_stopped_at_its_timeout() {
     let mut world = world("trap '' TERM; fix; echo stuck; sleep 1000");
     world.worker += "\nattempts = 1\ntimeout = '2s'";
     world.start();
+
     assert_eq!(
         world.wait(world.request("Fix"), "failed")["detail"],
         "the worker ran past its `timeout` of 2s"
@@ -83,7 +84,8 @@ fn one_that_takes_too_much_memory_says_so() {
     );
 }
 
-/// `$outside` is a directory of the host that the test made. The worker knows its path, and cannot reach it.
+/// A worker that leaves traps in its workspace. `$outside` is a directory that the test made on the
+/// host. The worker knows that directory's path, and cannot reach it.
 const LITTER: &str = r#"
 set -e
 hook="touch $outside/ran"
@@ -112,27 +114,34 @@ fn litter(mut world: World) {
         "mkdir -m 777 {0}; echo private >{0}/secret; chmod 400 {0}/secret",
         outside.display()
     ));
-    world.repo.commit("echo a >tracked; mkdir folder module; echo a >folder/secret; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module");
+    world.repo.commit(
+        "echo a >tracked; mkdir folder module; echo a >folder/secret; \
+         git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module",
+    );
     world.script = format!("outside={}\n{LITTER}", outside.display());
     world.worker += "\nattempts = 1";
     world.start();
+
     assert_eq!(
         world.wait(world.request("Fix"), "needs_attention")["reason"],
         "unsafe_link"
     );
+
     world.approve_anyway(1);
     let commit = text(&world.wait(1, "done")["plan"]["actions"][0]["commit"]).to_owned();
 
     let changes = world.repo.sh(&format!(
         "git diff --name-status --no-renames trunk {commit} | xargs"
     ));
-    let expected = "A .gitattributes M README.md A folder D folder/secret A leak A locked/inner/file A nested/.gitignore A nested/file D tracked";
+    let expected = "A .gitattributes M README.md A folder D folder/secret A leak \
+                    A locked/inner/file A nested/.gitignore A nested/file D tracked";
     assert_eq!(changes, expected);
     assert_eq!(
         world.repo.sh(&format!("git cat-file blob {commit}:leak")),
         format!("{}/secret", outside.display())
     );
     assert_says!(world.cordon(&["diff", "1"]), "+fixed");
+
     let cautions = &world.job(1)["cautions"];
     assert_says!(
         cautions,
@@ -142,6 +151,7 @@ fn litter(mut world: World) {
         "too long",
         "git refuses the name): git~1"
     );
+
     world.until_clean();
     assert_eq!(
         world.repo.sh(&format!(
@@ -179,6 +189,7 @@ fn git_ignores_the_daemon_users_own_config() {
     ));
     world.repo.commit("echo '* filter=own' >.gitattributes");
     world.start();
+
     world.publish(world.request("Fix"));
     assert!(!world.path("ran").exists());
 }

@@ -6,9 +6,12 @@ use cordon_testkit::{Terminal, World, assert_says, github::From, run, until, unt
 
 use crate::{review::REVIEWER, world};
 
-/// Has the console write its process id down.
+/// Opens the console after the shell commands in `before`. Returns the terminal and the console's
+/// process id.
 fn open_with_pid(world: &World, before: &str) -> (Terminal, String) {
-    let (file, program, socket) = (world.path("pid"), world.program.display(), world.socket());
+    let file = world.path("pid");
+    let program = world.program.display();
+    let socket = world.socket();
     let command = format!(
         "{before} sh -c 'echo $$ >{}; exec {program} --socket {}'",
         file.display(),
@@ -24,8 +27,12 @@ fn open_with_pid(world: &World, before: &str) -> (Terminal, String) {
 
 #[test]
 fn an_operator_watches_a_run_edits_its_plan_and_approves() {
-    let script = r#"printf '\033[2Jthinking\n'; hold; printf 'x\033[31m\n' >>README.md; echo a >"$(printf 'p\033[9m')"; ok"#;
+    let script = concat!(
+        r"printf '\033[2Jthinking\n'; hold; printf 'x\033[31m\n' >>README.md; ",
+        r#"echo a >"$(printf 'p\033[9m')"; ok"#,
+    );
     let world = world(script).started();
+
     let terminal = Terminal::open(&world, "cordon && cordon diff 1");
     terminal.shows("acme/app: issues labelled cordon:fix. Looked");
     world.request("Wrong \x1b]0;owned\x07");
@@ -36,6 +43,7 @@ fn an_operator_watches_a_run_edits_its_plan_and_approves() {
         terminal.tmux(&["display", "-p", "#{pane_title} #{window_bell_flag}"]),
         "Cordon 0"
     );
+
     world.release(1, 1);
     terminal.shows("a approve");
     until(|| {
@@ -58,6 +66,7 @@ fn an_operator_watches_a_run_edits_its_plan_and_approves() {
         "Approve job 1?",
         "starts the repository's CI"
     );
+
     terminal.confirm("Approve", "done (published)");
     let branch = &world.github.pulls()[0].head;
     assert_eq!(
@@ -77,6 +86,7 @@ fn an_operator_kills_retries_and_discards_across_a_restart() {
     let mut world =
         world("grep -q 'Try harder' $CORDON_PROMPT || { hold; echo released; sleep 600; }; fix")
             .started();
+
     world.until_held(world.request("Fix"));
     let terminal = Terminal::open(&world, "cordon");
     terminal.shows("x kill");
@@ -85,6 +95,7 @@ fn an_operator_kills_retries_and_discards_across_a_restart() {
     terminal.shows("This is stale");
     world.release(1, 1);
     world.start();
+
     assert_eq!(
         terminal
             .shows("holding\nreleased")
@@ -111,6 +122,7 @@ fn an_operator_inspects_and_discards_one_violation_and_overrides_another() {
     ));
     world.repos += "review = true";
     world.start();
+
     let pulls = [(); 2].map(|()| {
         world
             .github
@@ -125,11 +137,13 @@ fn an_operator_inspects_and_discards_one_violation_and_overrides_another() {
     let found = world
         .repo
         .sh(r"printf 'hello\ntidied\n' | sha256sum | head -c 64");
+
     assert_says!(
         terminal.press("Enter", "+tidied"),
         "! content: README.md",
         found
     );
+
     terminal.press("Enter", " list\n");
     terminal.press("j", ">      13 B  README.md");
     terminal.press("Enter", "2 tidied");
@@ -182,6 +196,7 @@ fn it_follows_a_resize_and_gives_the_terminal_back_after_a_signal() {
                 .contains("q quit")
     });
     terminal.press("?", "+ Keys -");
+
     assert!(terminal.received().is_ascii() && !terminal.received().contains("38;5;"));
     run(Command::new("kill").arg(pid));
     terminal.shows("ended with 0");
@@ -235,6 +250,7 @@ fn no_trick_of_widths_pushes_code_off_the_screen() {
     .map(|trick| format!("x={};end\n", trick.repeat(14)))
     .concat();
     let world = world(&format!("printf '{lines}' >a; ok")).started();
+
     world.wait(world.request("Fix"), "awaiting_approval");
     let terminal = Terminal::open(&world, "cordon");
     terminal.tmux(&["resize-window", "-x", "80", "-y", "60"]);

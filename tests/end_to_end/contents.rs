@@ -3,19 +3,20 @@
 use cordon_testkit::{World, assert_says, github::From};
 
 use crate::{
-    chore,
     review::{REVIEWER, after_poll},
-    world,
+    step_command, world,
 };
 
+/// Returns a script that adds a submodule at `path`, which points at `commit` of `address`.
 pub fn link(path: &str, address: &str, commit: &str) -> String {
     format!(
         "mkdir -p {path}; git update-index --add --cacheinfo 160000,{commit},{path}
-         git config -f .gitmodules submodule.{path}.path {path}; git config -f .gitmodules submodule.{path}.url {address}\n"
+         git config -f .gitmodules submodule.{path}.path {path}; \
+             git config -f .gitmodules submodule.{path}.url {address}\n"
     )
 }
 
-/// Returns the commit.
+/// Creates the repository `acme/NAME` for use as a submodule, and returns its one commit.
 pub fn library(world: &World, name: &str, script: &str) -> String {
     world
         .github
@@ -23,7 +24,8 @@ pub fn library(world: &World, name: &str, script: &str) -> String {
         .commit(&format!("echo from {name} >file\n{script}"))
 }
 
-/// A script that writes a pointer to `content`. The store gives `stored` for it.
+/// Returns a script that writes an LFS pointer to `content`. The forge serves `stored` for that
+/// pointer.
 fn pointer(world: &World, path: &str, content: &str, stored: Option<&str>) -> String {
     let oid = world
         .repo
@@ -36,7 +38,8 @@ fn pointer(world: &World, path: &str, content: &str, stored: Option<&str>) -> St
         .extend(stored.map(|stored| (oid.clone(), stored.into())));
     format!(
         "echo '*.bin filter=lfs -text' >.gitattributes
-         printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:{oid}\\nsize {}\\n' >{path}\n",
+         printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:{oid}\\nsize {}\\n' \
+             >{path}\n",
         content.len()
     )
 }
@@ -44,9 +47,11 @@ fn pointer(world: &World, path: &str, content: &str, stored: Option<&str>) -> St
 #[test]
 fn only_allowed_submodules_on_the_same_forge_are_fetched_and_they_are_no_change() {
     let mut world = world(
-        "cat vendor/lib/file vendor/lib/deep/file; find secret away -type f | wc -l; echo a >>vendor/lib/file && fix",
+        "cat vendor/lib/file vendor/lib/deep/file; find secret away -type f | wc -l; \
+         echo a >>vendor/lib/file && fix",
     );
-    let (deep, secret) = (library(&world, "deep", ""), library(&world, "secret", ""));
+    let deep = library(&world, "deep", "");
+    let secret = library(&world, "secret", "");
     let lib = library(
         &world,
         "lib",
@@ -62,8 +67,9 @@ fn only_allowed_submodules_on_the_same_forge_are_fetched_and_they_are_no_change(
         .concat(),
     );
     world.repos += "submodules = ['acme/lib', 'acme/deep']\nauto_approve = ['fix']";
-    world.repos += &chore("verify", "test \"$(cat vendor/lib/file)\" = 'from lib'");
+    world.repos += &step_command("verify", "test \"$(cat vendor/lib/file)\" = 'from lib'");
     world.start();
+
     // A stranger may not be able to read what the worker could.
     world
         .github
@@ -101,8 +107,10 @@ fn a_fork_gets_no_private_submodule_and_chooses_nothing_that_is_fetched() {
         ]
         .concat(),
     );
-    world.repos += "submodules = ['acme/open', 'acme/closed', 'acme/moved']\nreview = true\nreview_forks = true";
+    world.repos += "submodules = ['acme/open', 'acme/closed', 'acme/moved']\nreview = true\n\
+                    review_forks = true";
     world.start();
+
     world.github.open_pull(
         "stranger",
         From::Fork,
@@ -137,6 +145,7 @@ fn lfs_files_are_checked_against_their_pointers_bounded_cached_and_no_change() {
     );
     world.repos += "max_lfs_size = '1KiB'";
     world.start();
+
     for id in [1, 2] {
         let job = world.wait(world.request("Fix"), "awaiting_approval");
         assert_eq!(world.log(id), "good.bin\ncontent");
@@ -147,6 +156,7 @@ fn lfs_files_are_checked_against_their_pointers_bounded_cached_and_no_change() {
         );
         assert_eq!(job["files"].as_array().unwrap().len(), 1);
     }
+
     assert_eq!(world.github.seen("GET /storage/*").len(), 3);
     world.repos = world.repos.replace("max_lfs_size = '1KiB'", "lfs = false");
     world.restart();
@@ -158,8 +168,12 @@ fn lfs_files_are_checked_against_their_pointers_bounded_cached_and_no_change() {
 fn a_local_repository_gives_its_own_lfs_objects() {
     let (world, repo) = crate::local::with_local("cat a.bin; fix");
     repo.commit(&pointer(&world, "a.bin", "content", None));
-    repo.sh(r"place=$(sed -En 's|oid sha256:((..)(..).*)|.git/lfs/objects/\2/\3/\1|p' a.bin); mkdir -p ${place%/*}; printf content >$place");
+    repo.sh(concat!(
+        r"place=$(sed -En 's|oid sha256:((..)(..).*)|.git/lfs/objects/\2/\3/\1|p' a.bin); ",
+        "mkdir -p ${place%/*}; printf content >$place",
+    ));
     let world = world.started();
+
     world.cordon(&["submit", "mine", "Fix"]);
     world.wait(1, "awaiting_approval");
     assert_eq!(world.log(1), "content");

@@ -1,4 +1,5 @@
-//! The form that a repository wants its changes in.
+//! Tests the settings that fit a change to a repository's conventions, such as branch names,
+//! signatures and templates.
 
 use std::process::Command;
 
@@ -10,8 +11,11 @@ use crate::{review::after_poll, world};
 #[test]
 fn the_base_the_names_the_draft_its_labels_and_its_reviewers_follow_the_config() {
     let mut world = world("fix");
-    world.repos += "base_branch = 'next'\nbranch_prefix = 'bot-'\nauthor = 'Ada Bot <ada@example.invalid>'\ndraft = true\nlabels = ['bot']\nreviewers = ['@admin', 'acme/core']";
+    world.repos += "base_branch = 'next'\nbranch_prefix = 'bot-'\n\
+                    author = 'Ada Bot <ada@example.invalid>'\ndraft = true\nlabels = ['bot']\n\
+                    reviewers = ['@admin', 'acme/core']";
     world.start();
+
     assert_says!(world.cordon(&["status"]), "no branch next");
     let base = world.repo.sh(
         "git commit-tree -p trunk -m Next trunk^{tree} | xargs git branch next; git rev-parse next",
@@ -55,12 +59,15 @@ fn a_push_that_branch_rules_refuse_is_planned_again_and_signed_with_no_new_run()
         .args(["-q", "-t", "ed25519", "-N", "", "-f"])
         .arg(world.path("key")));
     world.repo.sh(&format!(
-        "echo \"owner@example.invalid $(cat {})\" >.git/signers; git config gpg.ssh.allowedSignersFile $PWD/.git/signers
-        printf '#!/bin/sh\\nread old new name; git verify-commit $new && exit; echo Commits must be signed; exit 1' >.git/hooks/pre-receive
+        "echo \"owner@example.invalid $(cat {})\" >.git/signers; \
+         git config gpg.ssh.allowedSignersFile $PWD/.git/signers
+        printf '#!/bin/sh\\nread old new name; git verify-commit $new && exit; \
+            echo Commits must be signed; exit 1' >.git/hooks/pre-receive
         chmod +x .git/hooks/pre-receive",
         world.path("key.pub").display()
     ));
     world.start();
+
     let job = world.wait(world.request("Fix"), "awaiting_approval");
     world.cordon(&[
         "edit",
@@ -75,12 +82,15 @@ fn a_push_that_branch_rules_refuse_is_planned_again_and_signed_with_no_new_run()
     assert_says!(job, "publish_refused", "Commits must be signed");
     assert_says!(world.refused(&["replan", "1"]), "the plan that it has");
 
-    world.repos += "author = 'Ada <ada@example.invalid>'\ncommitter = 'Owner <owner@example.invalid>'\nclose_issue = 'on-merge'\nsigning_key = { file = 'key.pub' }";
+    world.repos += "author = 'Ada <ada@example.invalid>'\n\
+                    committer = 'Owner <owner@example.invalid>'\nclose_issue = 'on-merge'\n\
+                    signing_key = { file = 'key.pub' }";
     world.write_config();
     assert_says!(
         world.refused(&["config", "check"]),
         "is not a private Ed25519 key"
     );
+
     world.repos = world.repos.replace("key.pub", "key");
     world.restart();
     let terminal = Terminal::open(&world, "cordon");
@@ -88,6 +98,7 @@ fn a_push_that_branch_rules_refuse_is_planned_again_and_signed_with_no_new_run()
     terminal.press("m", "[> Cancel <]");
     terminal.confirm("Replan", "has a new plan");
     assert!(world.github.pulls().is_empty());
+
     let commit = world.publish(1);
     assert_eq!(
         world
@@ -95,6 +106,7 @@ fn a_push_that_branch_rules_refuse_is_planned_again_and_signed_with_no_new_run()
             .sh(&format!("git log -1 --format='%G? %GS %ce %ae' {commit}")),
         "G owner@example.invalid owner@example.invalid ada@example.invalid"
     );
+
     let pull = world.github.pull(2).get();
     assert_eq!(
         (&*pull.title, &pull.body[..10], &world.job(1)["run"]),
@@ -108,6 +120,7 @@ fn a_refused_draft_is_planned_again_after_its_push_and_an_alarm_outlasts_that() 
     let mut world = world("echo a >CODEOWNERS; ok");
     world.repos += "draft = true";
     world.start();
+
     world.github.inject(
         "POST */pulls",
         1,
@@ -119,10 +132,12 @@ fn a_refused_draft_is_planned_again_after_its_push_and_an_alarm_outlasts_that() 
         world.wait(1, "needs_attention")["reason"],
         "publish_refused"
     );
+
     world.repos = world.repos.replace("true", "false");
     world.restart();
     world.cordon(&["replan", "1"]);
     assert_eq!(world.job(1)["reason"], "protected_path");
+
     world.approve_anyway(1);
     world.wait(1, "done");
     assert_eq!(
@@ -136,17 +151,22 @@ fn a_refused_draft_is_planned_again_after_its_push_and_an_alarm_outlasts_that() 
 
 #[test]
 fn the_worker_fills_in_the_template_or_it_is_added_blank() {
-    let world = world(
-        r#"fix; grep -A1 Checklist $CORDON_PROMPT; [ $title = Blank ] || echo '{"status": "success", "pull_request_body": "Checklist: all done"}' >$CORDON_RESULT"#,
+    let world = world(concat!(
+        "fix; grep -A1 Checklist $CORDON_PROMPT; ",
+        r#"[ $title = Blank ] || echo '{"status": "success", "pull_request_body": "#,
+        r#""Checklist: all done"}' >$CORDON_RESULT"#,
+    ));
+    world.repo.commit(
+        "mkdir .github; printf 'Checklist\\n<!-- Be brief -->\\n' \
+         >.github/PULL_REQUEST_TEMPLATE.md",
     );
-    world
-        .repo
-        .commit("mkdir .github; printf 'Checklist\\n<!-- Be brief -->\\n' >.github/PULL_REQUEST_TEMPLATE.md");
     let world = world.started();
+
     for title in ["Filled", "Blank"] {
         world.publish(world.request(title));
     }
     assert_says!(world.log(1), "Be brief");
+
     let pulls = world.github.pulls();
     assert!(
         pulls[0].body.ends_with("> Checklist: all done"),

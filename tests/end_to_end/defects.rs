@@ -1,1 +1,1 @@
-//! Each test here shows that one defect which was found in a released version stays fixed.
+//! Regression tests. Each one fails without the fix for its defect.

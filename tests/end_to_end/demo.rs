@@ -83,7 +83,7 @@ fn the_console_opens_with_work_waiting_and_all_is_removed_after_a_hang_up() {
     let container = format!("cordon-{installation}-1-1-agent");
     let image = docker(&["inspect", "--format", "{{.Image}}", &container]);
 
-    // As when an SSH session drops.
+    // The terminal closes, as it does when an SSH session drops.
     drop(terminal);
     until(|| {
         Ran::of(std::process::Command::new("docker").args(["image", "inspect", &image])).status != 0

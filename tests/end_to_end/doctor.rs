@@ -13,7 +13,8 @@ use crate::{
     text, world,
 };
 
-/// Each check's name and standing, the checks themselves, and the exit status.
+/// Runs `cordon doctor`. Returns a line with the name and standing of each check, the checks as
+/// JSON, and the exit status.
 fn examine(world: &World, arguments: &[&str]) -> (String, Value, i32) {
     world.write_config();
     let ran = world.try_cordon(&[&["doctor", "--json"], arguments].concat());
@@ -23,7 +24,8 @@ fn examine(world: &World, arguments: &[&str]) -> (String, Value, i32) {
         .unwrap()
         .iter()
         .inspect(|check| assert_eq!(check["remedy"].is_null(), check["standing"] == "ok"));
-    // How much room the disk has is no business of a test's.
+
+    // The disk's check is left out, since its result depends on the machine.
     let lines = each
         .filter(|check| check["check"] != "disk")
         .map(|check| format!("{}: {}\n", text(&check["check"]), text(&check["standing"])));
@@ -35,9 +37,11 @@ fn a_sound_set_up_passes_with_what_was_observed_and_nothing_is_left() {
     let mut world = with_app("");
     world.sandbox += "\nnetwork = 'allowlist'";
     world.start();
+
     let (standings, checks, status) = examine(&world, &["--drill"]);
-    let expected = "config: ok\naudit log: ok\nforge: ok\nengine and image: ok\nharness: ok\nruntime isolation: warn\n\
-        default-deny egress: ok\nscoped file system: ok\nno ambient credentials: ok\nseparation from the host: ok\ngates: ok\n\
+    let expected = "config: ok\naudit log: ok\nforge: ok\nengine and image: ok\nharness: ok\n\
+        runtime isolation: warn\ndefault-deny egress: ok\nscoped file system: ok\n\
+        no ambient credentials: ok\nseparation from the host: ok\ngates: ok\n\
         replayable log: ok\ndrill: stop-all: ok\ndrill: rebuild: ok\n";
     assert_eq!((&*standings, status), (expected, 0), "{checks:#}");
     assert_says!(
@@ -75,12 +79,14 @@ fn each_failure_is_named_with_its_remedy() {
     ]));
     docker(&["rm", "--volumes", &container]);
     world.repos += &format!(
-        "worker.harness = 'codex'\nsandbox = {{ image = '{}', network = 'unrestricted' }}\nauto_approve = ['fix']",
+        "worker.harness = 'codex'\nsandbox = {{ image = '{}', network = 'unrestricted' }}\n\
+         auto_approve = ['fix']",
         leaky.0
     );
     world.github.state().repo("acme/app").archived = true;
     server.queue(Reply::json(401, json!({})));
     let (standings, checks, status) = examine(&world, &[]);
+
     for name in [
         "forge",
         "model",
@@ -91,6 +97,7 @@ fn each_failure_is_named_with_its_remedy() {
     ] {
         assert_says!(standings, format!("{name}: fail"));
     }
+
     assert_says!(
         checks,
         "archived",

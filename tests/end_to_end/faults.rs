@@ -1,6 +1,6 @@
-//! Kills the daemon at each step of each kind of job, and around each write, among other faults.
+//! Kills the daemon at each step of each kind of job and around each write, among other faults.
 //!
-//! A seed fixes the choices. Where exactly a kill lands is up to the scheduler.
+//! A seed fixes the choices. The exact moment of a kill is up to the kernel's scheduler.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -15,9 +15,10 @@ use fastrand::Rng;
 use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 
-use crate::{as_root, chore, review::REVIEWER, world};
+use crate::{as_root, review::REVIEWER, step_command, world};
 
-/// Each write of a round, and how often it is made. #1 is investigated, #2 is fixed, and #3 is the pull request.
+/// Each write of a round, and how often it is made. Issue 1 is investigated, issue 2 is fixed, and
+/// number 3 is the pull request.
 const WRITES: [(&str, usize); 9] = [
     ("POST */git-receive-pack", 2),
     ("POST */pulls", 1),
@@ -30,7 +31,8 @@ const WRITES: [(&str, usize); 9] = [
     ("POST */statuses/*", 2),
 ];
 const JOBS: [&str; 5] = ["fix", "investigate", "review", "revise", "review"];
-/// A third lost run would rightly need a person.
+/// How many faults of a round may cost a run. After a third lost run, a job would rightly need a
+/// person.
 const COSTLY_FAULTS: u32 = 2;
 const FAULTS: [&str; 9] = [
     "5xx",
@@ -59,7 +61,8 @@ fn a_short_seeded_round() {
 fn at_least_500_kills() {
     let first: u64 = std::env::var("CORDON_SEED").unwrap().parse().unwrap();
     println!("SEED={first}");
-    let (total, seeds) = (Mutex::new(Tally::new()), Mutex::new(first..));
+    let total = Mutex::new(Tally::new());
+    let seeds = Mutex::new(first..);
     thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| {
@@ -75,6 +78,7 @@ fn at_least_500_kills() {
     });
     let total = total.into_inner().unwrap();
     println!("{total:#?}\n{} kills", kills(&total));
+
     for (kind, state) in JOBS.iter().flat_map(|kind| {
         ["preparing", "running", "inspecting", "publishing"].map(|state| (kind, state))
     }) {
@@ -103,16 +107,16 @@ struct Round {
     tally: Tally,
 }
 
-/// `share` is the part of all chances to kill that is taken.
+/// Takes the jobs of one round to their ends through faults, and returns what happened. `share` is
+/// the probability that the daemon is killed at each chance.
 fn round(seed: u64, share: f64) -> Tally {
     println!("A round with the seed {seed}");
     let mut world = world(&format!(
-        "case $CORDON_KIND in fix | revise) fix; exit ;; esac\n{REVIEWER}\njudge pass \"$(finding warning Vague README.md 2)\""
+        "case $CORDON_KIND in fix | revise) fix; exit ;; esac\n{REVIEWER}\n\
+         judge pass \"$(finding warning Vague README.md 2)\""
     ));
-    let (engine, clock) = (
-        EngineProxy::start(&world.path("engine.sock")),
-        Clock::of(&mut world),
-    );
+    let engine = EngineProxy::start(&world.path("engine.sock"));
+    let clock = Clock::of(&mut world);
     world.top = "poll_interval = '300ms'".into();
     let disk = as_root("a full disk among the faults").then(|| SmallDisk::of(&mut world));
     world.sandbox += &format!("\nengine = 'unix://{}'", engine.socket.display());
@@ -120,10 +124,11 @@ fn round(seed: u64, share: f64) -> Tally {
     world.repos += &format!(
         "review = true\nauto_approve = {}{}{}",
         json!(JOBS),
-        chore("setup", "true"),
-        chore("verify", "true")
+        step_command("setup", "true"),
+        step_command("verify", "true")
     );
     world.start();
+
     let mut round = Round {
         world,
         engine,
@@ -157,6 +162,7 @@ impl Round {
                 self.world.github.inject(pattern, 1, fault);
             }
         }
+
         for label in ["cordon:investigate", "cordon:fix"] {
             self.world
                 .github
@@ -165,18 +171,25 @@ impl Round {
         }
     }
 
-    /// Each step of a job is a chance once, so a job that starts over gets further.
+    /// Follows the audit log and injects faults until the round is over. Each step of a job gives
+    /// only one chance to kill the daemon, so a job that starts over gets further.
     fn play(&mut self, share: f64) {
-        let sql = "SELECT seq, job, origin ->> 'kind', entry ->> 'event', concat(entry ->> 'action', entry ->> 'notice', iif(entry ->> 'event' = 'step_begun', entry ->> 'step', ''))
+        let sql = "SELECT seq, job, origin ->> 'kind', entry ->> 'event', \
+                   concat(entry ->> 'action', entry ->> 'notice', \
+                   iif(entry ->> 'event' = 'step_begun', entry ->> 'step', ''))
                    FROM audit JOIN jobs ON id = job WHERE seq > ? ORDER BY seq LIMIT 1";
-        let (mut cursor, mut passed, mut hung, mut asked, mut moved) =
-            (0u64, HashSet::new(), 0, false, Instant::now());
+        let mut cursor = 0u64;
+        let mut passed = HashSet::new();
+        let mut hung = 0;
+        let mut asked = false;
+        let mut moved = Instant::now();
         loop {
             assert!(
                 moved.elapsed() < PATIENCE,
                 "nothing moves: {:#?}",
                 self.world.jobs()
             );
+
             let next: Option<(u64, u64, String, String, String)> = self
                 .database()
                 .query_row(sql, [cursor], |row| row.try_into())
@@ -189,11 +202,13 @@ impl Round {
                 .filter(|seen| seen.hangs)
                 .collect();
             if hanging.len() > hung {
-                (hung, moved) = (hanging.len(), Instant::now());
+                hung = hanging.len();
+                moved = Instant::now();
                 self.kill("around a write");
             } else if let Some((seq, job, kind, event, part)) = next {
                 cursor = seq;
-                if passed.insert((job, event, part)) {
+                let is_new = passed.insert((job, event, part));
+                if is_new {
                     moved = Instant::now();
                     let state: String = self
                         .database()
@@ -250,7 +265,7 @@ impl Round {
                 .world
                 .github
                 .inject("GET /git/*", 1, Fault::status(502, "Away")),
-            "clock" => self.clock.set_off_by_days(self.random.i64(-2..=2)),
+            "clock" => self.clock.shift_by_days(self.random.i64(-2..=2)),
             _ => {}
         }
         self.count(fault);
@@ -267,7 +282,7 @@ impl Round {
         self.engine.set_down(false);
     }
 
-    /// Read-only, so that it is the daemon that recovers it after a kill.
+    /// Opens the database read-only, so that the daemon is the one to recover it after a kill.
     fn database(&self) -> Connection {
         Connection::open_with_flags(
             self.world.path("state/db/cordon.db"),
@@ -290,9 +305,11 @@ impl Round {
             .collect();
         jobs[..2].sort_by_key(ToString::to_string);
         assert_eq!(jobs, JOBS.map(|kind| json!([kind, "published", 0])));
+
         for (pattern, times) in &WRITES[1..] {
             assert_eq!(world.github.landed(pattern), *times, "{pattern}");
         }
+
         let branches = world.repo.other_branches();
         assert_eq!(
             (
@@ -303,6 +320,7 @@ impl Round {
             ),
             (1, "2".into())
         );
+
         world.until_clean();
         until(|| {
             fs::read_dir(world.path("state/publishing"))

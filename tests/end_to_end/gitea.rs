@@ -1,4 +1,4 @@
-//! Against a real Gitea server, with `make test-gitea`.
+//! Runs the main flows against a real Gitea server. `make test-gitea` runs these tests.
 
 use cordon_testkit::{Gitea, World, assert_says, eventually, until};
 use serde_json::{Value, json};
@@ -11,7 +11,8 @@ use crate::{
 fn on_gitea(settings: &str) -> (Gitea, World) {
     let gitea = Gitea::start();
     let mut world = world(&format!(
-        "[ $CORDON_KIND != review ] && cat $CORDON_PROMPT *.bin lib/file; [ $CORDON_KIND != review ] && fix && exit\n{REVIEWER}"
+        "[ $CORDON_KIND != review ] && cat $CORDON_PROMPT *.bin lib/file; \
+         [ $CORDON_KIND != review ] && fix && exit\n{REVIEWER}"
     ));
     world.api_url = format!("{}/api/v1", gitea.origin);
     world.environment = vec![("GITHUB_TOKEN".into(), gitea.token.clone())];
@@ -32,7 +33,8 @@ fn ask(gitea: &Gitea, author: &str) -> u64 {
     number
 }
 
-/// Gitea moves a pull request's head in the background.
+/// Polls until a job exists, and waits for its plan. One poll may not be enough, since Gitea moves
+/// a pull request's head in the background.
 fn job_appears(world: &World, id: usize) -> Value {
     until(|| states(world).len() >= id);
     world.wait(id as u64, "awaiting_approval")
@@ -42,7 +44,8 @@ fn job_appears(world: &World, id: usize) -> Value {
 #[ignore = "needs Gitea: make test-gitea"]
 fn a_labelled_issue_is_fixed_revised_and_closed_and_reopened_with_its_pull_request() {
     let (gitea, world) = on_gitea(
-        "draft = true\nlabels = ['bot', 'unknown']\nreviewers = ['acme']\nstatus_comments = true\nrevise_on_failed_check = true",
+        "draft = true\nlabels = ['bot', 'unknown']\nreviewers = ['acme']\nstatus_comments = true\n\
+         revise_on_failed_check = true",
     );
     ask(&gitea, "acme");
     world.cordon(&["poll"]);
@@ -71,6 +74,7 @@ fn a_labelled_issue_is_fixed_revised_and_closed_and_reopened_with_its_pull_reque
         json!({ "body": "/cordon add my miner" }),
     );
     assert_eq!(states(&world), ["done"]);
+
     let comments = json!([{ "path": "README.md", "new_position": 1, "body": "Settled since" }]);
     let earlier = gitea.call(
         "acme",
@@ -85,12 +89,14 @@ fn a_labelled_issue_is_fixed_revised_and_closed_and_reopened_with_its_pull_reque
         json!({ "event": "REQUEST_CHANGES", "body": "Make it blue", "comments": comments }),
     );
     job_appears(&world, 2);
+
     assert_says!(
         world.log(2),
         "Make it blue",
         "On README.md, line 2:\nNot this word"
     );
     assert!(!world.log(2).contains("Settled since"));
+
     let revised = world.publish(2);
     until(|| gitea.get("pulls/2")["head"]["sha"] == revised);
     assert_eq!(
@@ -106,6 +112,7 @@ fn a_labelled_issue_is_fixed_revised_and_closed_and_reopened_with_its_pull_reque
     );
     job_appears(&world, 3);
     assert_says!(world.log(3), "ci failed.\nIt broke");
+
     gitea.call("acme", "PATCH pulls/2", json!({ "state": "closed" }));
     assert_eq!(states(&world), ["done", "done", "withdrawn"]);
     assert_eq!(gitea.get("issues/1")["state"], "open");
@@ -127,10 +134,12 @@ fn a_branch_and_a_fork_are_reviewed_and_a_head_that_is_no_branch_counts_as_a_for
     job_appears(&world, 1);
     world.approve(1);
     world.wait(1, "done");
+
     assert_eq!(
         gitea.get(&format!("commits/{head}/status"))["state"],
         "failure"
     );
+
     let inline = gitea.get(&format!(
         "pulls/1/reviews/{}/comments",
         gitea.get("pulls/1/reviews")[0]["id"]
@@ -139,6 +148,7 @@ fn a_branch_and_a_fork_are_reviewed_and_a_head_that_is_no_branch_counts_as_a_for
         json!([inline[0]["path"], inline[0]["position"]]),
         json!(["review.sh", 1])
     );
+
     gitea.push("acme", "acme/app", "topic", "echo : >review.sh");
     job_appears(&world, 2);
     world.approve(2);
@@ -165,6 +175,7 @@ fn a_branch_and_a_fork_are_reviewed_and_a_head_that_is_no_branch_counts_as_a_for
         "git push -q {} HEAD:refs/for/trunk -o topic=direct",
         gitea.remote("stranger", "acme/app")
     ));
+
     assert_eq!(states(&world).len(), 2);
     assert_says!(world.cordon(&["why", "acme/app#3"]), "comes from a fork");
     gitea.call(
@@ -173,6 +184,7 @@ fn a_branch_and_a_fork_are_reviewed_and_a_head_that_is_no_branch_counts_as_a_for
         json!({ "body": "/cordon review" }),
     );
     assert_eq!(job_appears(&world, 3)["fork"], true);
+
     world.approve(3);
     world.wait(3, "done");
     assert_eq!(
@@ -196,6 +208,7 @@ fn a_strangers_edit_branch_rules_long_lists_submodules_and_lfs() {
         );
         gitea.get("issues/1")["updated_at"] != labelled
     });
+
     assert!(states(&world).is_empty());
     assert_says!(
         world.cordon(&["why", "acme/app#1"]),
@@ -209,17 +222,27 @@ fn a_strangers_edit_branch_rules_long_lists_submodules_and_lfs() {
     );
     let lib = gitea.push("acme", "acme/lib", "trunk", "echo from the library >file");
     let store = gitea.remote("acme", "acme/app");
-    gitea.push("acme", "acme/app", "trunk", &format!(
-        "oid=$(printf 'from the store' | sha256sum | cut -c-64); curl -sf -X PUT -H 'content-type: application/octet-stream' -d 'from the store' {store}/info/lfs/objects/$oid/14
-         printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:%s\\nsize 14\\n' $oid >a.bin; echo '*.bin filter=lfs' >.gitattributes
-         mkdir lib; git update-index --add --cacheinfo 160000,{lib},lib; printf '[submodule \"lib\"]\\npath = lib\\nurl = ../lib.git\\n' >.gitmodules"
-    ));
+    gitea.push(
+        "acme",
+        "acme/app",
+        "trunk",
+        &format!(
+            "oid=$(printf 'from the store' | sha256sum | cut -c-64); \
+             curl -sf -X PUT -H 'content-type: application/octet-stream' -d 'from the store' \
+             {store}/info/lfs/objects/$oid/14
+         printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:%s\\nsize 14\\n' $oid \
+             >a.bin; echo '*.bin filter=lfs' >.gitattributes
+         mkdir lib; git update-index --add --cacheinfo 160000,{lib},lib; \
+             printf '[submodule \"lib\"]\\npath = lib\\nurl = ../lib.git\\n' >.gitmodules"
+        ),
+    );
     gitea.call(
         "acme",
         "POST branch_protections",
         json!({ "rule_name": "cordon/*" }),
     );
     gitea.call("acme", "POST issues", json!({ "title": "A long talk" }));
+
     for index in 0..60 {
         gitea.call(
             "acme",
@@ -227,6 +250,7 @@ fn a_strangers_edit_branch_rules_long_lists_submodules_and_lfs() {
             json!({ "body": format!("Comment {index}") }),
         );
     }
+
     gitea.call(
         "acme",
         "POST issues/2/labels",
@@ -240,11 +264,13 @@ fn a_strangers_edit_branch_rules_long_lists_submodules_and_lfs() {
         60
     );
     assert_says!(world.log(1), "from the store", "from the library");
+
     world.approve(1);
     assert_says!(
         text(&world.wait(1, "needs_attention")["detail"]),
         "protected"
     );
+
     world.repos += "branch_prefix = 'bot/'\nclose_issue = 'on-merge'";
     world.restart();
     world.cordon(&["replan", "1"]);
@@ -270,7 +296,12 @@ fn in_an_organisation_a_reader_is_not_taken_for_a_writer() {
         "POST /orgs/firm/repos",
         json!({ "name": "app", "auto_init": true }),
     );
-    let team = json!({ "name": "readers", "permission": "read", "includes_all_repositories": true, "units": ["repo.code", "repo.issues", "repo.pulls"] });
+    let team = json!({
+        "name": "readers",
+        "permission": "read",
+        "includes_all_repositories": true,
+        "units": ["repo.code", "repo.issues", "repo.pulls"],
+    });
     let team = gitea.call("acme", "POST /orgs/firm/teams", team);
     gitea.call(
         "acme",
@@ -299,6 +330,7 @@ fn in_an_organisation_a_reader_is_not_taken_for_a_writer() {
     );
     world.repos = "[[repo]]\nname = 'firm/app'".into();
     world.restart();
+
     assert_says!(world.cordon(&["status"]), "tells only an administrator");
     gitea.call(
         "acme",

@@ -1,4 +1,4 @@
-//! The ways of GitHub's API.
+//! Tests how Cordon copes with the quirks and the failures of GitHub's API.
 
 use std::{fs, time::Duration};
 
@@ -25,16 +25,18 @@ fn every_page_is_read_and_asked_about_again() {
     }
     assert_eq!(numbers_taken(&world), [0; 0]);
 
-    // It lands on a new third page, behind two that do not change.
+    // This issue lands on a new third page, behind two pages that do not change.
     let issue = open();
     for index in 0..150 {
         issue
             .event("a_kind_of_tomorrow", "", json!(null))
             .comment("admin", &format!("Comment {index}"));
     }
+
     issue.label("maintainer");
     assert_eq!(numbers_taken(&world), [201]);
     assert_eq!(world.job(1)["comments"].as_array().unwrap().len(), 150);
+
     open().label("maintainer");
     assert_eq!(numbers_taken(&world), [201, 202]);
 }
@@ -98,6 +100,7 @@ fn writes_keep_their_distance() {
     let mut world = world("fix");
     world.forge = "write_interval = '1500ms'".into();
     world.start();
+
     world.publish(world.request("Fix"));
     let times =
         ["POST */pulls", "POST */comments", "PATCH *"].map(|write| world.github.seen(write)[0].at);
@@ -129,6 +132,7 @@ fn a_renamed_repository_is_followed_and_its_old_name_is_not_trusted() {
         format!("id = {other}")
     );
     assert_eq!(world.jobs().len(), 1);
+
     world.repos += &format!("id = {other}");
     world.restart();
     assert_eq!(world.jobs().len(), 2);
@@ -148,6 +152,7 @@ fn a_redirected_write_keeps_its_method_and_body() {
         Fault::Answer(307, vec![("location", location)], json!({})),
     );
     world.publish(world.request("Fix"));
+
     assert_eq!(
         (
             world.github.seen("POST /repositories/*").len(),
@@ -159,7 +164,8 @@ fn a_redirected_write_keeps_its_method_and_body() {
 
 #[test]
 fn the_token_follows_no_redirect_or_link_to_another_origin() {
-    let (world, elsewhere) = (paused(), GitHub::start(""));
+    let world = paused();
+    let elsewhere = GitHub::start("");
     let address = format!("{}/user", elsewhere.api_url);
     for (pattern, fault) in [
         (
@@ -178,6 +184,7 @@ fn the_token_follows_no_redirect_or_link_to_another_origin() {
         world.github.inject(pattern, 1, fault);
         assert_says!(world.cordon(&["poll"]), "where the token must not go");
     }
+
     let location = format!(
         "{}/git/acme/app.git/info/refs?service=git-upload-pack",
         elsewhere.api_url
@@ -201,12 +208,14 @@ fn a_wrong_token_shows_in_status_and_a_new_one_needs_no_restart() {
     fs::write(world.path("token"), "expired\n").unwrap();
     world.forge += "\ntoken = { file = 'token' }";
     world.start();
+
     assert_says!(
         world.cordon(&["status"]),
         "401",
         "Bad credentials",
         "replace it"
     );
+
     fs::write(world.path("token"), format!("{TOKEN}\r\n")).unwrap();
     world.request("Fix");
 
@@ -220,7 +229,8 @@ fn a_wrong_token_shows_in_status_and_a_new_one_needs_no_restart() {
 
 #[test]
 fn a_repository_can_have_its_own_server_and_a_token_from_a_command() {
-    let (mut world, other) = (world("fix"), GitHub::start("/api/v3"));
+    let mut world = world("fix");
+    let other = GitHub::start("/api/v3");
     other.add_repo("corp/tool").commit("");
     other.state().token = "corporate".into();
     other
@@ -228,7 +238,8 @@ fn a_repository_can_have_its_own_server_and_a_token_from_a_command() {
         .label("maintainer");
     let api = &other.api_url;
     world.repos += &format!(
-        "[[repo]]\nname = 'corp/tool'\n[repo.github]\napi_url = '{api}'\ntoken.command = ['echo', 'corporate']"
+        "[[repo]]\nname = 'corp/tool'\n[repo.github]\napi_url = '{api}'\n\
+         token.command = ['echo', 'corporate']"
     );
     world.start();
     assert_eq!(world.job(1)["repo"], "corp/tool");
@@ -243,7 +254,13 @@ fn a_repository_that_the_token_cannot_or_must_not_push_to_says_so() {
         (here.clone(), false, "cannot push"),
         (here.replace("127.0.0.1", "localhost"), true, "another host"),
     ] {
-        let repo = json!({ "id": id, "full_name": "acme/app", "default_branch": "trunk", "clone_url": clone_url, "permissions": { "push": push } });
+        let repo = json!({
+            "id": id,
+            "full_name": "acme/app",
+            "default_branch": "trunk",
+            "clone_url": clone_url,
+            "permissions": { "push": push },
+        });
         world
             .github
             .inject("GET /repos/acme/app", 1, Fault::Answer(200, vec![], repo));
@@ -256,6 +273,7 @@ fn a_branch_is_fetched_only_if_it_has_moved_or_the_forge_does_not_say() {
     let mut world = world("fix");
     world.repos += "auto_approve = ['fix']";
     world.start();
+
     let fetches_of_a_job = || {
         let before = world.github.seen("GET /git/*upload-pack").len();
         let job = world.wait(world.request("Fix"), "done");
@@ -263,6 +281,7 @@ fn a_branch_is_fetched_only_if_it_has_moved_or_the_forge_does_not_say() {
         world.github.seen("GET /git/*upload-pack").len() - before
     };
     assert_eq!([fetches_of_a_job(), fetches_of_a_job()], [1, 0]);
+
     world.repo.commit("echo more >>README.md");
     assert_eq!(fetches_of_a_job(), 1);
     world

@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::world;
 
-/// Starts a grandchild in a session of its own, whose parent has gone, and says its id.
+/// A script that leaves processes running in a session of their own, with no parent, and prints
+/// their ids.
 const ESCAPE: &str = r#"
 (setsid sh -c 'trap "" TERM HUP; echo $$ >$0/pid; sleep 300 & echo $! >$0/grandchild; wait' "$output" &)
 until [ -s "$output/grandchild" ]; do sleep 0.02; done; echo pids $(cat "$output/pid" "$output/grandchild")
@@ -33,9 +34,11 @@ fn survivors(log: &str) -> usize {
 #[test]
 fn the_same_worker_runs_with_a_clean_environment_and_shows_as_unconfined() {
     let world = on_host(
-        "env | cut -d= -f1 | grep -vxE 'PWD|OLDPWD|SHLVL|_' | sort | xargs; git log --format=%s; git commit -qm a; fix",
+        "env | cut -d= -f1 | grep -vxE 'PWD|OLDPWD|SHLVL|_' | sort | xargs; git log --format=%s; \
+         git commit -qm a; fix",
     );
     let world = world.as_ordinary_user().started();
+
     world.publish(world.request("Fix"));
     assert!(
         world.log(1).starts_with(
@@ -55,9 +58,11 @@ fn the_whole_tree_dies_at_an_exit_a_kill_or_a_timeout() {
     let mut world = on_host(&format!("{ESCAPE} [ $title = exit ] || hold; fix"));
     world.worker += "\ntimeout = '8s'";
     world.start();
+
     world.wait(world.request("exit"), "awaiting_approval");
     world.until_held(world.request("kill"));
     assert_eq!(survivors(&world.log(2)), 2);
+
     world.cordon(&["kill", "2"]);
     assert_eq!(survivors(&world.log(2)), 0);
     assert_says!(
@@ -81,9 +86,11 @@ fn a_restart_kills_the_worker_and_queues_the_job_again() {
             world.stop()
         }
         assert_eq!(survivors(&log), if run == 1 { 2 } else { 0 });
+
         world.start();
         until(|| survivors(&log) == 0);
     }
+
     until(|| world.job(1)["run"] == 3);
     world.until_held(1);
     world.release(1, 3);
@@ -99,6 +106,7 @@ fn a_strangers_request_never_runs_there() {
         .comment("stranger", "Me too")
         .label("maintainer");
     let world = world.started();
+
     assert_eq!(
         (
             &world.wait(1, "needs_attention")["reason"],

@@ -1,4 +1,4 @@
-//! What keeps a plan from going out, even under `auto_approve`.
+//! Tests the inspection that stops a plan from being published, even under `auto_approve`.
 
 use cordon_testkit::{
     World, assert_says,
@@ -9,14 +9,18 @@ use serde_json::json;
 
 use crate::{review::REVIEWER, text, world};
 
-/// Made at run time, so that no scanner takes this file for a leak.
+/// A script that puts two secrets together at run time, so that no scanner takes this file for a
+/// leak.
 const SECRETS: &str =
     r#"part=Q7ZK2MXW4BJT6HRN3VPD5LCF7GSY2AEU4WKM6TZB; old=npm_$part; new=npm_A$part"#;
 
-/// Each job runs its request's `case`.
+/// Returns a world whose worker runs the branch of the shell `case` that matches its issue's title.
 fn inspecting(cases: &str, settings: &str) -> World {
     let mut world = world(&format!("{SECRETS}; ok; case $title in {cases} esac"));
-    world.repo.commit(&format!("{SECRETS}; mkdir .github src; seq 50 >.github/CODEOWNERS; echo $old >src/old; ln -s /etc src/outside; ln -s .. src/up"));
+    world.repo.commit(&format!(
+        "{SECRETS}; mkdir .github src; seq 50 >.github/CODEOWNERS; echo $old >src/old; \
+         ln -s /etc src/outside; ln -s .. src/up"
+    ));
     world.top += "\nworkers = 4";
     world.repos += &format!("auto_approve = ['fix', 'review']\n{settings}");
     world
@@ -62,8 +66,10 @@ fn paths_links_submodules_and_size_are_inspected() {
         module) echo a >.gitmodules ;;
         large) seq 5000 >src/large ;;
         *) echo a >src/a; ln -s ../README.md src/inside ;;"#;
-    let settings = "protected_paths = ['*.tf']\nallowed_paths = ['src/**', '.gitmodules']\nmax_change_size = '10KiB'";
+    let settings = "protected_paths = ['*.tf']\nallowed_paths = ['src/**', '.gitmodules']\n\
+                    max_change_size = '10KiB'";
     let world = inspecting(cases, settings).started();
+
     assert_stopped(
         &world,
         &[
@@ -89,6 +95,7 @@ fn paths_links_submodules_and_size_are_inspected() {
             ("large", "oversized_change", "max_change_size"),
         ],
     );
+
     world.approve_anyway(1);
     world.wait(1, "done");
     world.wait(world.request("clean"), "done");
@@ -109,6 +116,7 @@ fn a_new_secret_stops_a_plan_and_is_masked_wherever_it_is_shown() {
         TOKEN.chars().rev().collect::<String>()
     );
     let world = inspecting(&cases, "").started();
+
     assert_stopped(
         &world,
         &[
@@ -121,6 +129,7 @@ fn a_new_secret_stops_a_plan_and_is_masked_wherever_it_is_shown() {
             ("crowd", "secret_found", "in c1"),
         ],
     );
+
     for command in [
         &["show", "1"][..],
         &["show", "1", "--json"],
@@ -140,6 +149,7 @@ fn a_new_secret_stops_a_plan_and_is_masked_wherever_it_is_shown() {
             "{command:?}: {shown}"
         );
     }
+
     // Only the added line is masked, so that the patch still applies.
     assert_says!(
         world.cordon(&["diff", "1"]),
@@ -150,9 +160,11 @@ fn a_new_secret_stops_a_plan_and_is_masked_wherever_it_is_shown() {
         world.refused(&["retry", "1", "--note", &format!("use {TOKEN}")]),
         "that text has"
     );
+
     world.approve_anyway(6);
     world.wait(6, "done");
     assert!(!world.github.pulls()[0].body.contains("Q7ZK2MXW"));
+
     world.wait(world.request("already there"), "done");
     assert_says!(world.cordon(&["diff", "8"]), "+npm_Q7ZK");
     assert_says!(world.try_cordon(&["diff", "1"]).stderr, "adds a secret");
@@ -172,6 +184,7 @@ fn a_secret_in_a_review_is_not_posted() {
         "review = true",
     );
     world.start();
+
     world
         .github
         .open_pull("maintainer", From::SameRepository, "echo a >a");
@@ -193,11 +206,13 @@ fn a_policy_that_was_tightened_applies_to_a_waiting_plan() {
     world.repos += "protected_paths = ['README.md']\n";
     world.restart();
     assert_says!(world.approve(1)["cautions"], "Today's config will stop it");
+
     let job = world.wait(1, "needs_attention");
     assert_eq!(
         json!([job["reason"], job["quarantine"], world.github.writes()]),
         json!(["protected_path", null, []])
     );
+
     world.approve_anyway(1);
     world.wait(1, "done");
 

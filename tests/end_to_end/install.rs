@@ -1,4 +1,4 @@
-//! The getting-started page, as a new user follows it, with `make test-install`.
+//! Follows the getting-started page as a new user would. `make test-install` runs these tests.
 
 use std::{env, fs, path::Path, process::Command, time::Instant};
 
@@ -14,10 +14,8 @@ use crate::{init::WORKER, world};
 #[test]
 #[ignore = "needs root, systemd-nspawn and Gitea: make test-install"]
 fn from_the_deb_to_an_approved_pull_request() {
-    let (gitea, machine) = (
-        Gitea::start(),
-        Machine::boot(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("debian")),
-    );
+    let gitea = Gitea::start();
+    let machine = Machine::boot(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("debian"));
     let operator = |script: &str| run(&mut machine.shell(script));
     for file in fs::read_dir(manual::root().join("target/dist"))
         .unwrap()
@@ -28,6 +26,7 @@ fn from_the_deb_to_an_approved_pull_request() {
             &format!("srv/target/dist/{}", file.file_name().display()),
         );
     }
+
     gitea.call(
         "acme",
         &format!(
@@ -49,6 +48,7 @@ fn from_the_deb_to_an_approved_pull_request() {
         operator(&format!("cd /srv; {}", guide("deb"))),
         "sudo cordon init --system"
     );
+
     let world = world("");
     let terminal = Terminal::running(
         &machine.shell(&format!("cd app; {}", guide("service"))),
@@ -70,11 +70,13 @@ fn from_the_deb_to_an_approved_pull_request() {
         "POST issues/1/labels",
         json!({ "labels": ["cordon:fix"] }),
     );
+
     assert_says!(
         operator(&approval()),
         "+fixed",
         format!("pull request {}/acme/app/pulls/2", gitea.origin)
     );
+
     println!(
         "From `apt install` to the pull request: {:.1?}",
         start.elapsed()
@@ -83,12 +85,14 @@ fn from_the_deb_to_an_approved_pull_request() {
     assert_says!(operator("cordon audit replay 1"), "operator");
     assert_says!(
         operator(
-            "grep -E 'CapBnd|NoNewPrivs' /proc/$(systemctl show -P MainPID cordon)/status; ps -o user= -C cordon"
+            "grep -E 'CapBnd|NoNewPrivs' /proc/$(systemctl show -P MainPID cordon)/status; \
+             ps -o user= -C cordon"
         ),
         "0000000000000000",
         "NoNewPrivs:\t1",
         "cordon"
     );
+
     for user in ["operator", "cordon"] {
         let read = format!("sudo -u {user} cat /etc/cordon/credentials/forge-token");
         assert_says!(
@@ -96,10 +100,12 @@ fn from_the_deb_to_an_approved_pull_request() {
             "Permission denied"
         );
     }
+
     assert_says!(
         Ran::of(&mut machine.shell("sudo -u nobody cordon status")).stderr,
         "`operators` and `viewers`"
     );
+
     // The engine is outside the machine, and shares only this directory with it.
     assert_says!(
         operator("sudo TMPDIR=/var/lib/cordon cordon demo --headless; man cordon-init"),
@@ -107,10 +113,12 @@ fn from_the_deb_to_an_approved_pull_request() {
         "Write a config"
     );
 
-    // The server speaks on a pipe, so it opens no port.
+    // The SSH server talks over a pipe, so it opens no port.
     operator(
-        "ssh-keygen -q -t ed25519 -N '' -f key; mkdir -m 700 .ssh; cp key.pub .ssh/authorized_keys; sudo mkdir -p /run/sshd
-        printf 'ProxyCommand sudo /usr/sbin/sshd -i\nIdentityFile ~/key\nStrictHostKeyChecking no\n' >.ssh/config",
+        "ssh-keygen -q -t ed25519 -N '' -f key; mkdir -m 700 .ssh; \
+         cp key.pub .ssh/authorized_keys; sudo mkdir -p /run/sshd
+        printf 'ProxyCommand sudo /usr/sbin/sshd -i\nIdentityFile ~/key\n\
+            StrictHostKeyChecking no\n' >.ssh/config",
     );
     assert_says!(
         operator(&format!(
@@ -119,6 +127,7 @@ fn from_the_deb_to_an_approved_pull_request() {
         )),
         "acme/app (gitea"
     );
+
     machine.copy(
         env::var("CORDON_GRPCURL").unwrap().as_ref(),
         "usr/local/bin/grpcurl",
@@ -134,8 +143,10 @@ fn from_the_deb_to_an_approved_pull_request() {
         "published",
         "config_reloaded"
     );
+
     operator(
-        "sudo apt purge -y cordon; test -z \"$(pgrep -x cordon)\"; test ! -e /etc/cordon; sudo ls /var/lib/cordon/db/cordon.db",
+        "sudo apt purge -y cordon; test -z \"$(pgrep -x cordon)\"; test ! -e /etc/cordon; \
+         sudo ls /var/lib/cordon/db/cordon.db",
     );
 }
 

@@ -5,13 +5,14 @@ use serde_json::json;
 
 use crate::{text, world};
 
-/// Its jobs stay queued.
+/// Starts a world whose queue is paused, so that its jobs stay queued.
 pub fn paused() -> World {
     let world = world("fix").started();
     world.cordon(&["pause"]);
     world
 }
 
+/// Polls, and returns the number of each job's issue, oldest job first.
 pub fn numbers_taken(world: &World) -> Vec<u64> {
     world.cordon(&["poll"]);
     world
@@ -38,6 +39,7 @@ fn only_a_writers_label_counts() {
             .open_issue("acme/app", "maintainer", "Fix", "Please.")
             .label(labeller);
     }
+
     world
         .github
         .open_issue("acme/app", "maintainer", "Fix", "")
@@ -88,6 +90,7 @@ fn a_strangers_edit_after_the_label_is_refused() {
         .label("maintainer")
         .edit("maintainer", "Clearer.")
         .rename("admin", "Clearer");
+
     assert_eq!(numbers_taken(&world), [4, 5]);
     assert_says!(
         world.cordon(&["status"]),
@@ -111,6 +114,7 @@ fn edits_that_the_forge_cannot_list_are_unknown() {
         .github
         .open_issue("acme/app", "maintainer", "Fix", "")
         .label("maintainer");
+
     assert_eq!(
         numbers_taken(&world),
         [0; 0],
@@ -188,7 +192,7 @@ fn one_labelling_makes_one_job_and_labelling_again_makes_another() {
     world.restart();
     assert_eq!(numbers_taken(&world), [1]);
 
-    // Both within one poll.
+    // The label is removed and added again between two polls.
     world
         .github
         .issue("acme/app", 1)
@@ -196,6 +200,7 @@ fn one_labelling_makes_one_job_and_labelling_again_makes_another() {
         .label("maintainer");
     assert_eq!(numbers_taken(&world), [1, 1]);
     assert_eq!(world.job(1)["state"], "superseded");
+
     world.wait(2, "awaiting_approval");
     world.cordon(&["discard", "2"]);
     assert_eq!(numbers_taken(&world), [1, 1]);
@@ -206,6 +211,7 @@ fn a_request_that_no_longer_stands_is_withdrawn() {
     let mut world = world("[ \"$title\" != Slow ] || hold; fix");
     world.top += "\nworkers = 1";
     world.start();
+
     world.wait(world.request("Quick"), "awaiting_approval");
     world.until_held(world.request("Slow"));
     for title in ["Deleted", "Transferred", "Missed"] {
@@ -230,6 +236,7 @@ fn a_request_that_no_longer_stands_is_withdrawn() {
         ["withdrawn", "withdrawn", "withdrawn", "withdrawn", "queued"]
     );
     assert_eq!(world.job(2)["detail"], "the label was removed");
+
     world.until_clean();
     assert!(
         world.github.seen("GET /repositories/1/*").is_empty(),
@@ -240,6 +247,7 @@ fn a_request_that_no_longer_stands_is_withdrawn() {
     world.cordon(&["resume"]);
     world.cordon(&["retry", "1"]);
     assert_eq!(world.wait(1, "withdrawn")["summary"], json!(null));
+
     issue(1).change(|issue| issue.closed = false);
     assert_says!(world.cordon(&["poll"]), "job 1 was withdrawn. Retry it");
     world.cordon(&["retry", "1"]);
@@ -255,6 +263,7 @@ fn an_issue_waits_until_its_labelling_shows() {
         .unlabel("maintainer")
         .change(|issue| issue.labels.push("cordon:fix".into()));
     assert_eq!(numbers_taken(&world), [0; 0]);
+
     issue.event("labeled", "admin", json!({ "name": "cordon:fix" }));
     assert_eq!(numbers_taken(&world), [1]);
 }
@@ -265,6 +274,7 @@ fn the_daemon_polls_by_itself_for_the_configured_label() {
     world.top = "poll_interval = '100ms'".into();
     world.repos += "fix_label = 'Agent: go/now 🤖'";
     world.start();
+
     world
         .github
         .open_issue("acme/app", "maintainer", "Not this", "")
@@ -296,6 +306,7 @@ fn a_repository_in_trouble_says_so_and_stops_no_other() {
         usize::MAX,
         Fault::status(500, "Server Error"),
     );
+
     for name in ["empty", "archived", "corrupt", "flaky"] {
         world
             .github
@@ -303,6 +314,7 @@ fn a_repository_in_trouble_says_so_and_stops_no_other() {
             .label("maintainer");
         world.repos += &format!("[[repo]]\nname = 'acme/{name}'\n");
     }
+
     world.repos += "[[repo]]\nname = 'acme/missing'";
     world.start();
     world.wait(world.request("Fix"), "awaiting_approval");
@@ -310,6 +322,7 @@ fn a_repository_in_trouble_says_so_and_stops_no_other() {
     assert_eq!(world.jobs().len(), 1);
     let repos = &world.json(&["status"])["repos"];
     assert_eq!(repos[0]["troubles"], json!([]));
+
     for (index, cause) in [
         "is empty",
         "is archived",
@@ -322,6 +335,7 @@ fn a_repository_in_trouble_says_so_and_stops_no_other() {
     {
         assert_says!(repos[index + 1]["troubles"], cause);
     }
+
     empty.commit("echo hello >README.md");
     assert_eq!(numbers_taken(&world), [1, 1]);
 }

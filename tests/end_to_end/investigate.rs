@@ -10,6 +10,7 @@ fn the_analysis_is_a_comment_and_the_issue_stays_open() {
         world("head -3 $CORDON_PROMPT; echo a >scratch; ok \"An $CORDON_KIND for @admin\"");
     world.repos += "investigate_label = 'look'\nauto_approve = ['investigate']";
     world.start();
+
     let issue = world
         .github
         .open_issue("acme/app", "maintainer", "Why?", "");
@@ -21,6 +22,7 @@ fn the_analysis_is_a_comment_and_the_issue_stays_open() {
         world.github.writes(),
         ["POST /repos/acme/app/issues/1/comments"]
     );
+
     let comment = &issue.get().comments[0].body;
     assert!(
         comment.contains("> An investigate for") && !comment.contains("@admin"),
@@ -34,6 +36,7 @@ fn a_mutation_is_quarantined_and_an_override_is_stated() {
     let mut world = world("[ $title = Fail ] && rm README.md && exit 1; fix");
     world.repos += "auto_approve = ['investigate']";
     world.start();
+
     for (id, title) in [(1, "Why?"), (2, "Fail")] {
         world
             .github
@@ -44,6 +47,7 @@ fn a_mutation_is_quarantined_and_an_override_is_stated() {
             "mutation_violation"
         );
     }
+
     assert!(world.github.writes().is_empty());
     world.approve_anyway(1);
     world.wait(1, "done");
@@ -58,6 +62,7 @@ fn a_later_fix_gets_the_analysis_and_its_strangers_and_no_notice() {
     let mut world = world("ok Analysed");
     world.repos += "status_comments = true\nauto_approve = ['investigate']";
     world.start();
+
     let issue = world
         .github
         .open_issue("acme/app", "maintainer", "Why?", "");

@@ -34,6 +34,7 @@ fn the_daemons_lower_modules_know_nothing_of_those_above() {
         "domain imports {:?}",
         graph["domain"]
     );
+
     for lower in ["git", "forge", "sandbox", "gateway"] {
         for upper in ["runner", "store"] {
             assert!(
@@ -70,6 +71,7 @@ fn graph(directory: &str) -> Graph {
             .or_default()
             .extend(imports.map(Into::into));
     }
+
     assert!(
         graph.values().any(|imports| !imports.is_empty()),
         "found no import in {directory}"
@@ -92,7 +94,8 @@ fn code_in(path: &Path) -> String {
 
 /// `a` for text that starts with `a::b`, and `a` and `d` for `{a::{b, c}, d}`.
 fn first_names(text: &str) -> Vec<&str> {
-    let (mut starts, mut depth) = (vec![0], 0);
+    let mut starts = vec![0];
+    let mut depth = 0;
     for (at, c) in text.char_indices() {
         depth += i32::from(c == '{') - i32::from(c == '}');
         match (depth, c) {
@@ -101,6 +104,7 @@ fn first_names(text: &str) -> Vec<&str> {
             _ => {}
         }
     }
+
     let name = |at: usize| {
         text[at..]
             .trim_start()

@@ -58,17 +58,19 @@ use cordon_testkit::World;
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 
-/// `script` is the worker. It can call `ok`, `fix` and `hold`, and read `$title`.
+/// Sets up a world with `script` as its worker. The script can call `ok`, `fix` and `hold`, and
+/// read `$title`.
 fn world(script: &str) -> World {
     World::new(CORDON, script)
 }
 
-/// A config line that sets `key` to a shell script.
-fn chore(key: &str, script: &str) -> String {
+/// Returns a config line that sets `key`, such as `setup` or `verify`, to a shell script.
+fn step_command(key: &str, script: &str) -> String {
     format!("\n{key} = ['sh', '-ec', {}]\n", serde_json::json!(script))
 }
 
-/// Whether the part of a test that needs root can run. In CI it must.
+/// Returns whether the tests run as root, and otherwise reports that `what` is not tested. In CI
+/// they must run as root.
 fn as_root(what: &str) -> bool {
     let root = rustix::process::geteuid().is_root();
     if !root {
@@ -76,7 +78,7 @@ fn as_root(what: &str) -> bool {
             std::env::var_os("CI").is_none(),
             "in CI the tests must run as root, to test {what}"
         );
-        // Not `eprintln`, which the test runner would swallow.
+        // The test runner would hide what `eprintln` prints.
         stderr()
             .write_all(
                 format!("NOT TESTED, since the tests are not running as root: {what}\n").as_bytes(),

@@ -27,15 +27,14 @@ fn label_to_closed_issue(world: World) {
         [""; 0],
         "nothing is written before approval"
     );
+
     // Publishing needs no workspace.
     world.until_clean();
 
     let commit = world.publish(id);
-    let (pulls, issue, planned) = (
-        world.github.pulls(),
-        world.github.issue("acme/app", 1).get(),
-        &job["plan"]["actions"],
-    );
+    let pulls = world.github.pulls();
+    let issue = world.github.issue("acme/app", 1).get();
+    let planned = &job["plan"]["actions"];
     assert_eq!(world.repo.other_branches(), [pulls[0].head.as_str()]);
     assert_eq!(
         world
@@ -88,6 +87,7 @@ fn auto_approve_needs_no_person_and_on_merge_leaves_the_issue_open() {
     let mut world = world("fix");
     world.repos += "auto_approve = ['fix']\nclose_issue = 'on-merge'";
     world.start();
+
     world.wait(world.request("Fix"), "done");
     assert!(world.github.pulls()[0].body.starts_with("Closes #1."));
     assert!(!world.github.issue("acme/app", 1).get().closed);
@@ -118,6 +118,7 @@ fn the_token_is_in_no_sandbox_argument_file_or_log() {
         ),
     ));
     world.start();
+
     let id = world.request("Fix");
     world.until_held(id);
     fs::write(
@@ -141,6 +142,7 @@ fn the_token_is_in_no_sandbox_argument_file_or_log() {
     world.release(id, 1);
     world.publish(id);
     search();
+
     assert_says!(
         fs::read_to_string(world.path("arguments")).unwrap(),
         "fetch ",
@@ -157,7 +159,8 @@ fn every_state_has_its_entry_in_an_unbroken_chain() {
     let mut query = database
         .prepare("SELECT entry, hash FROM audit ORDER BY seq")
         .unwrap();
-    let (mut previous, mut states) = (String::new(), Vec::new());
+    let mut previous = String::new();
+    let mut states = Vec::new();
     for row in query
         .query_map([], |row| <(String, String)>::try_from(row))
         .unwrap()
@@ -167,14 +170,17 @@ fn every_state_has_its_entry_in_an_unbroken_chain() {
             hash,
             format!("{:x}", Sha256::digest(format!("{previous}\n{entry}")))
         );
+
         let entry: serde_json::Value = serde_json::from_str(&entry).unwrap();
         assert_eq!(
             entry["event"] == "approved",
             text(&entry["actor"]).contains("uid ")
         );
+
         states.extend(entry["state"].as_str().map(String::from));
         previous = hash;
     }
+
     states.dedup();
     assert_eq!(
         states,
@@ -188,6 +194,7 @@ fn every_state_has_its_entry_in_an_unbroken_chain() {
             "done"
         ]
     );
+
     for change in [
         "UPDATE audit SET entry = ''",
         "DELETE FROM audit",

@@ -25,6 +25,7 @@ fn each_is_given_once_by_choice_even_if_its_reply_is_lost() {
     let mut world = world("hold; [ $title = Same ] && ok");
     world.worker += "\nattempts = 1";
     world.start();
+
     world.cordon(&["pause"]);
     world.request("Quiet");
     world.cordon(&["discard", "1"]);
@@ -38,6 +39,7 @@ fn each_is_given_once_by_choice_even_if_its_reply_is_lost() {
         world.release(id, 1);
         world.wait(id, end);
     }
+
     world.cordon(&["discard", "2"]);
     assert!(said(&world, 1).is_empty());
     assert_eq!(
@@ -65,12 +67,14 @@ fn an_issue_is_reopened_only_if_cordon_closed_it_and_its_pull_request_was_not_me
             .issue("acme/app", pull)
             .change(|pull| pull.closed = true);
     }
+
     let closed = || {
         world.cordon(&["poll"]);
         [1, 3, 5].map(|number| world.github.issue("acme/app", number).get().closed)
     };
     assert_eq!(closed(), [false, true, true]);
     assert_eq!((said(&world, 1).len(), world.jobs().len()), (1, 3));
+
     world
         .github
         .issue("acme/app", 1)
@@ -83,6 +87,7 @@ fn people_are_told_that_the_rounds_are_used_and_why_an_issue_is_open_again() {
     let mut world = world("echo $$ $RANDOM >>README.md; ok");
     world.repos += "status_comments = true\nrevise_rounds = 1";
     world.start();
+
     world.publish(world.request("Fix"));
     let pull = world.github.issue("acme/app", 2);
     pull.comment("maintainer", "/cordon Once more");
@@ -90,6 +95,7 @@ fn people_are_told_that_the_rounds_are_used_and_why_an_issue_is_open_again() {
     world.publish(2);
     pull.comment("maintainer", "/cordon And again");
     assert_eq!(said(&world, 2).last().unwrap(), "Cordon has made");
+
     pull.change(|pull| pull.closed = true);
     world.cordon(&["poll"]);
     assert_eq!(said(&world, 1).last().unwrap(), "Cordon reopened this");

@@ -10,9 +10,10 @@ use crate::{
     world,
 };
 
-const RECORD: &str = r#"
-notify = ['sh', '-c', 'echo "$GITHUB_TOKEN" >>leaked; cat >event; cat event >>events; [ ! -e broken ]']
-notify_outage_after = '1s'"#;
+const RECORD: &str = "
+notify = ['sh', '-c', 'echo \"$GITHUB_TOKEN\" >>leaked; cat >event; cat event >>events; \
+    [ ! -e broken ]']
+notify_outage_after = '1s'";
 
 fn told(world: &World, count: usize) -> Vec<Value> {
     let read = || fs::read_to_string(world.path("events")).unwrap_or_default();
@@ -28,6 +29,7 @@ fn it_tells_once_of_each_job_that_needs_a_person_or_failed() {
     let mut world = world("[ $title != Hard ] && fix");
     world.top += RECORD;
     world.start();
+
     world.request("@everyone");
     let event = &told(&world, 1)[0];
     assert_eq!(
@@ -38,6 +40,7 @@ fn it_tells_once_of_each_job_that_needs_a_person_or_failed() {
         event["text"],
         "Job 1 awaits approval: acme/app#1 ＠everyone"
     );
+
     until(|| {
         fs::read_to_string(world.path("state/db/notified")).is_ok_and(|cursor| {
             let last: u64 = world
@@ -51,6 +54,7 @@ fn it_tells_once_of_each_job_that_needs_a_person_or_failed() {
     fs::write(world.path("broken"), "").unwrap();
     world.request("Hard");
     until_it_says("the `notify` command failed", || world.cordon(&["status"]));
+
     assert_eq!(
         told(&world, 2)
             .iter()
@@ -69,12 +73,14 @@ fn it_tells_of_a_lasting_outage_and_of_its_end() {
         .github
         .inject("GET *", usize::MAX, Fault::status(503, "Down for repair"));
     world.start();
+
     assert_says!(
         told(&world, 1)[0],
         "\"outage\"",
         "acme/app: GitHub answered 503"
     );
-    world.github.heal();
+
+    world.github.clear_faults();
     world.cordon(&["poll"]);
     assert_eq!(told(&world, 2)[1]["event"], "recovered");
 }
@@ -89,6 +95,7 @@ fn it_tells_of_a_spent_budget() {
     world.top += RECORD;
     server.queue(chat_reply(10_000, 0, 0));
     world.start();
+
     world.request("Fix");
     assert_says!(
         told(&world, 1)[0],

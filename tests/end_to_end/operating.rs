@@ -9,10 +9,8 @@ use crate::{review::REVIEWER, text, world};
 fn an_edit_makes_a_new_plan_with_the_same_files() {
     let world = world("fix").started();
     let before = world.wait(world.request("Fix"), "awaiting_approval");
-    let (old, patch) = (
-        text(&before["plan"]["digest"]),
-        world.cordon(&["diff", "1"]),
-    );
+    let old = text(&before["plan"]["digest"]);
+    let patch = world.cordon(&["diff", "1"]);
     for (flag, value, why) in [
         ("--message", " ", "has 0 bytes"),
         ("--body", "<!-- cordon:a -->", "own markers"),
@@ -23,6 +21,7 @@ fn an_edit_makes_a_new_plan_with_the_same_files() {
             why
         );
     }
+
     std::fs::remove_dir_all(world.path("state/mirrors/acme+app.git")).unwrap();
     world.cordon(&[
         "edit",
@@ -36,6 +35,7 @@ fn an_edit_makes_a_new_plan_with_the_same_files() {
         "--body",
         "cc @ana",
     ]);
+
     assert_says!(
         world.refused(&["approve", "1", "--plan", old]),
         "not its current plan (edited by"
@@ -46,7 +46,8 @@ fn an_edit_makes_a_new_plan_with_the_same_files() {
     );
     assert_eq!(world.cordon(&["diff", "1"]), patch);
 
-    let (commit, pull) = (world.publish(1), world.github.pulls().remove(0));
+    let commit = world.publish(1);
+    let pull = world.github.pulls().remove(0);
     assert_eq!(
         [pull.sha, pull.head, pull.title, pull.body],
         [
@@ -70,10 +71,12 @@ fn an_edit_makes_a_new_plan_with_the_same_files() {
 
 #[test]
 fn modes_links_and_invisible_characters_are_called_out() {
-    let world = world(
-        r"chmod +x README.md; ln -s README.md link; printf 'a\342\200\213\n' >sly; printf 'é\r\n' >plain; ok",
-    )
+    let world = world(concat!(
+        r"chmod +x README.md; ln -s README.md link; printf 'a\342\200\213\n' >sly; ",
+        r"printf 'é\r\n' >plain; ok",
+    ))
     .started();
+
     let cautions = world.wait(world.request("Fix"), "awaiting_approval")["cautions"].to_string();
     assert_says!(
         cautions,
@@ -85,10 +88,12 @@ fn modes_links_and_invisible_characters_are_called_out() {
 
 #[test]
 fn a_kept_workspace_can_be_browsed_without_following_a_link_and_the_job_exported() {
-    let script = "echo said; echo tidied >>README.md; mkdir a; ln -s /etc a/out; ln -s /etc/passwd file; mkfifo pipe; seq 400000 >long; judge pass";
+    let script = "echo said; echo tidied >>README.md; mkdir a; ln -s /etc a/out; \
+                  ln -s /etc/passwd file; mkfifo pipe; seq 400000 >long; judge pass";
     let mut world = world(&format!("{REVIEWER} {script}"));
     world.repos += "review = true";
     world.start();
+
     world
         .github
         .open_pull("maintainer", From::SameRepository, "echo proposed >b");
@@ -109,6 +114,7 @@ fn a_kept_workspace_can_be_browsed_without_following_a_link_and_the_job_exported
         ["file", "pipe"].map(|path| world.cordon(&["browse", "1", path]).trim().to_owned()),
         ["file -> /etc/passwd", "pipe|"]
     );
+
     for path in [
         "a/out/passwd",
         "../control/job.json",
@@ -136,6 +142,7 @@ fn a_kept_workspace_can_be_browsed_without_following_a_link_and_the_job_exported
     ] {
         assert_says!(member(name), content);
     }
+
     assert_says!(world.refused(&["export", "1"]), "Name a new file");
     world.cordon(&["discard", "1"]);
     assert_says!(world.refused(&["browse", "1"]), "not in quarantine");
@@ -169,6 +176,7 @@ fn why_and_repos_explain_what_was_taken() {
     ] {
         assert_says!(world.cordon(&["why", item]), why);
     }
+
     assert_says!(
         world.refused(&["why", "acme/other#1"]),
         "no repository acme/other"
@@ -192,6 +200,7 @@ fn jobs_are_filtered_searched_and_decided_together() {
         world.refused(&["discard", "1", "9", "3"]),
         "there is no job 9"
     );
+
     let ids = |arguments: &[&str]| {
         json!(
             world

@@ -1,4 +1,5 @@
-//! The host, its engine or the mirror fails. Each shows, costs no attempt, and heals.
+//! Tests failures of the host, its engine and the mirror. Each failure is reported and costs no
+//! attempt, and work goes on afterwards.
 
 use std::{fs, process::Command};
 
@@ -9,7 +10,7 @@ use cordon_testkit::{
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{as_root, chore, world};
+use crate::{as_root, step_command, world};
 
 fn with_one_attempt(script: &str) -> World {
     let mut world = world(script);
@@ -27,18 +28,21 @@ fn behind_a_proxy(world: &mut World) -> EngineProxy {
 fn a_worker_outlives_an_engine_that_hangs_and_its_work_outlives_one_that_is_down_for_verify() {
     let mut world = with_one_attempt("hold; fix");
     let engine = behind_a_proxy(&mut world);
-    world.repos += &chore(
+    world.repos += &step_command(
         "verify",
         "echo testing; until [ -e /output/go ]; do sleep 0.1; done",
     );
     world.start();
+
     world.until_held(world.request("Fix"));
     engine.set_hung(true);
     assert_says!(world.cordon(&["poll"]), "engine has not answered");
+
     engine.set_down(true);
     engine.set_hung(false);
     world.restart();
     assert_eq!(world.job(1)["state"], "running");
+
     engine.set_down(false);
     until(|| !world.cordon(&["status"]).contains('!'));
     world.release(1, 1);
@@ -65,10 +69,12 @@ fn a_full_disk_stops_runs_before_it_is_full_and_all_goes_on_once_there_is_room()
         return;
     }
     let mut world = with_one_attempt(
-        "grep -q '\"run\": 1' $CORDON_JOB || { fix; exit; }; [ $title = Hold ] && hold; while head -c 1000000 /dev/zero >>big; do sleep 0.05; done; sleep 600",
+        "grep -q '\"run\": 1' $CORDON_JOB || { fix; exit; }; [ $title = Hold ] && hold; \
+         while head -c 1000000 /dev/zero >>big; do sleep 0.05; done; sleep 600",
     );
     let disk = SmallDisk::of(&mut world);
     world.start();
+
     let job = world.wait(world.request("Write"), "awaiting_approval");
     assert_says!(
         job["timeline"],
@@ -83,6 +89,7 @@ fn a_full_disk_stops_runs_before_it_is_full_and_all_goes_on_once_there_is_room()
     until(|| docker(&["ps", "-qf", &format!("name={}", world.installation())]).is_empty());
     disk.free();
     assert_eq!(world.wait(2, "awaiting_approval")["attempts_spent"], 0);
+
     world.publish(1);
     world.cordon(&["audit", "verify"]);
 
@@ -99,8 +106,9 @@ fn a_clock_that_jumps_neither_ends_a_run_nor_lengthens_a_wait() {
     let mut world = with_one_attempt("hold; fix");
     let clock = Clock::of(&mut world);
     world.start();
+
     world.until_held(world.request("Fix"));
-    clock.set_off_by_days(2);
+    clock.shift_by_days(2);
     until_it_says("the clock jumped forward by 4", || {
         world.cordon(&["status"])
     });
@@ -115,7 +123,7 @@ fn a_clock_that_jumps_neither_ends_a_run_nor_lengthens_a_wait() {
     );
     world.approve(1);
     until_it_says("rate limit", || world.job(1)["wait"].to_string());
-    clock.set_off_by_days(0);
+    clock.shift_by_days(0);
     world.wait(1, "done");
     until_it_says("the clock jumped back", || world.cordon(&["status"]));
 }
@@ -127,6 +135,7 @@ fn a_workspace_is_not_believed_after_the_host_went_down() {
     world.crash();
     fs::write(world.path("state/db/boot"), "another boot").unwrap();
     world.start();
+
     assert_eq!(world.wait(1, "awaiting_approval")["run"], 2);
     world.until_clean();
 }
@@ -139,13 +148,15 @@ fn a_damaged_mirror_is_rebuilt_and_no_plan_or_run_is_lost() {
         "echo damaged >refs/cordon/tip; echo '[' >config",
     ];
     let world = with_one_attempt("[ $title = Hold ] && hold; fix").started();
+
     for script in damages {
         let damage = || {
             run(Command::new("sh")
                 .args(["-ec", script])
                 .current_dir(world.path("state/mirrors/acme+app.git")))
         };
-        let (waiting, running) = (world.request("Fix"), world.request("Hold"));
+        let waiting = world.request("Fix");
+        let running = world.request("Hold");
         world.wait(waiting, "awaiting_approval");
         world.until_held(running);
         damage();
@@ -155,6 +166,7 @@ fn a_damaged_mirror_is_rebuilt_and_no_plan_or_run_is_lost() {
             1,
             "{script}"
         );
+
         damage();
         world.repo.commit("");
         world.publish(waiting);
@@ -168,11 +180,12 @@ fn a_damaged_mirror_is_rebuilt_and_no_plan_or_run_is_lost() {
 #[test]
 fn finished_work_outlasts_a_stop_and_a_reboot() {
     let mut world = with_one_attempt("fix");
-    world.repos += &chore(
+    world.repos += &step_command(
         "verify",
         "echo $RANDOM $RANDOM testing; until [ -e /output/go ]; do sleep 0.1; done",
     );
     world.start();
+
     world.request("Fix");
     let testing = |world: &World| {
         until_it_says("testing", || {
@@ -181,7 +194,9 @@ fn finished_work_outlasts_a_stop_and_a_reboot() {
     };
     let first = testing(&world);
     world.stop();
-    // On a busy disk the sync may have been given up, so the note is written here as the daemon would.
+
+    // On a busy disk the daemon may have given up on its sync, so the test writes the note as the
+    // daemon would.
     fs::write(world.path("state/db/boot"), "another-boot 1-1").unwrap();
     world.start();
     until(|| testing(&world) != first);

@@ -10,7 +10,8 @@ use cordon_testkit::{
 
 use crate::{CORDON, world};
 
-/// It has them in `target/dist`, and no `cordon` on its path but one in `~/.local/bin`.
+/// Returns a world with the packages in `target/dist`. It has no `cordon` on its path, except one
+/// that a test puts in `~/.local/bin`.
 fn with_packages() -> World {
     let world = world("");
     run(Command::new(manual::root().join("scripts/dist"))
@@ -42,7 +43,10 @@ fn the_tarball_has_man_pages_and_completions_and_runs_the_demo() {
         ),
         ".TH cordon-config-check 1"
     );
-    let complete = "source .local/share/bash-completion/completions/cordon; COMP_WORDS=(cordon approve --ov); COMP_CWORD=2; _cordon cordon --ov approve; echo $COMPREPLY";
+
+    let complete = "source .local/share/bash-completion/completions/cordon; \
+                    COMP_WORDS=(cordon approve --ov); COMP_CWORD=2; _cordon cordon --ov approve; \
+                    echo $COMPREPLY";
     assert_eq!(
         installed(&world, &format!("bash -c '{complete}'")),
         "--override"
@@ -55,7 +59,8 @@ fn the_deb_has_a_hardened_unit_and_runs_the_demo() {
     assert_says!(
         installed(
             &world,
-            "dpkg-deb --field target/dist/*.deb; dpkg-deb --contents target/dist/*.deb; dpkg-deb -x target/dist/*.deb .; mv usr .local"
+            "dpkg-deb --field target/dist/*.deb; dpkg-deb --contents target/dist/*.deb; \
+             dpkg-deb -x target/dist/*.deb .; mv usr .local"
         ),
         "Depends: libc6 (>= ",
         "drwx------ root/root",
@@ -72,10 +77,12 @@ fn the_deb_has_a_hardened_unit_and_runs_the_demo() {
         ),
         env!("CARGO_PKG_VERSION")
     );
+
     // The threshold is in tenths of systemd's scale, on which a unit with no hardening has 9.6.
     installed(
         &world,
-        "systemd-analyze security --offline=true --threshold=20 ./.local/lib/systemd/system/cordon.service",
+        "systemd-analyze security --offline=true --threshold=20 \
+         ./.local/lib/systemd/system/cordon.service",
     );
     assert_says!(
         fs::read_to_string(world.path(".local/share/doc/cordon/copyright")).unwrap(),

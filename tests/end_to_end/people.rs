@@ -1,4 +1,4 @@
-//! Operators and viewers.
+//! Tests what other users of the host may do as operators and as viewers.
 
 use std::os::unix::{fs::PermissionsExt, process::CommandExt};
 
@@ -15,6 +15,7 @@ fn an_operator_decides_a_viewer_looks_and_others_stay_out() {
     world.top += "\noperators = ['nobody', '@54330']\nviewers = [54323]";
     world.program = world.shared_program();
     world.start();
+
     let plan =
         text(&world.wait(world.request("Fix"), "awaiting_approval")["plan"]["digest"]).to_owned();
     let by = |uid, gid, arguments: &[&str]| Ran::of(world.command(arguments).uid(uid).gid(gid));
@@ -28,6 +29,7 @@ fn an_operator_decides_a_viewer_looks_and_others_stay_out() {
         by(54323, 54323, &["status", "--json"]).stdout,
         "\"read_only\": true"
     );
+
     for command in [
         &["approve", "1", "--plan", &plan][..],
         &["edit", "1", "--plan", &plan, "--title", "a"],
@@ -47,6 +49,7 @@ fn an_operator_decides_a_viewer_looks_and_others_stay_out() {
             "a viewer can change nothing"
         );
     }
+
     assert_eq!(by(54324, 54330, &["pause"]).status, 0);
     assert_eq!(by(65534, 65534, &["discard", "1"]).status, 0);
     assert_says!(
@@ -77,6 +80,7 @@ fn a_name_or_a_socket_that_cannot_work_is_refused() {
         world.refused(&["config", "check"]),
         "viewers: has a name that this host does not know"
     );
+
     world.top = "viewers = ['nobody']".into();
     world.write_config();
     std::fs::set_permissions(world.path(""), std::fs::Permissions::from_mode(0o700)).unwrap();

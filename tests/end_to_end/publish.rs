@@ -26,6 +26,7 @@ fn assert_published_once(world: &World) {
         1,
         "the worker did not run again"
     );
+
     let issue = world.github.issue("acme/app", 1).get();
     let ours: Vec<_> = issue
         .comments
@@ -50,6 +51,7 @@ fn override_it(world: &World) {
         world.refused(&["approve", "1", "--plan", text(&digest)]),
         "--override"
     );
+
     world.cordon(&[
         "approve",
         "1",
@@ -75,6 +77,7 @@ fn an_approval_names_the_current_plan() {
         "64 hex digits"
     );
     assert_eq!(world.github.writes(), [""; 0]);
+
     world.publish(1);
     assert_says!(world.refused(&["retry", "1"]), "has written to the forge");
 }
@@ -85,7 +88,8 @@ fn a_stored_plan_that_was_altered_is_not_published() {
     world
         .database()
         .execute_batch(
-            "DROP TRIGGER plans_are_never_changed; UPDATE plans SET plan = replace(plan, 'Fix it', 'Other')",
+            "DROP TRIGGER plans_are_never_changed; \
+             UPDATE plans SET plan = replace(plan, 'Fix it', 'Other')",
         )
         .unwrap();
     world.cordon(&["approve", "1", "--plan", text(&job["plan"]["digest"])]);
@@ -103,6 +107,7 @@ fn the_base_may_move_and_the_mirror_may_vanish() {
     world.until_clean();
     fs::remove_dir_all(world.path("state/mirrors/acme+app.git")).unwrap();
     assert_says!(world.cordon(&["diff", "1"]), "+fixed");
+
     let commit = world.publish(1);
     assert_eq!(
         world.repo.sh(&format!("git rev-parse {commit}^@ trunk")),
@@ -116,6 +121,7 @@ fn a_base_that_left_the_history_is_stale_whatever_the_override() {
     world.repo.sh("git commit -q --amend -m Rewritten");
     world.approve(1);
     assert_eq!(world.wait(1, "needs_attention")["reason"], "stale");
+
     let mirror = format!(
         "git -C {}",
         world.path("state/mirrors/acme+app.git").display()
@@ -152,6 +158,7 @@ fn an_automatic_approval_lapses_with_the_config_that_gave_it() {
     let mut world = world("hold; fix");
     world.repos += "auto_approve = ['fix']";
     world.start();
+
     world.until_held(world.request("Fix"));
     world
         .github
@@ -159,9 +166,10 @@ fn an_automatic_approval_lapses_with_the_config_that_gave_it() {
     world.release(1, 1);
     until_it_says("503", || world.wait(1, "publishing")["wait"].to_string());
     world.stop();
-    world.github.heal();
+    world.github.clear_faults();
     world.repos = "[[repo]]\nname = 'acme/app'".into();
     world.start();
+
     world.wait(1, "awaiting_approval");
     assert_eq!(world.github.writes(), [""; 0]);
 }
@@ -186,6 +194,7 @@ fn a_branch_that_cordon_did_not_create_is_never_moved() {
         world.repo.sh(&format!("git rev-parse {branch}")),
         job["sha"]
     );
+
     world.repo.sh(&format!("git branch -D {branch}"));
     override_it(&world);
     assert_published_once(&world);
@@ -195,7 +204,8 @@ fn a_branch_that_cordon_did_not_create_is_never_moved() {
 fn a_refusal_keeps_the_work_and_gives_the_forges_words() {
     let (world, _) = waiting();
     world.repo.sh(
-        "printf '#!/bin/sh\necho Signed commits only; exit 1' >hook; install -D hook .git/hooks/pre-receive",
+        "printf '#!/bin/sh\necho Signed commits only; exit 1' >hook; \
+         install -D hook .git/hooks/pre-receive",
     );
     world.approve(1);
     let job = world.wait(1, "needs_attention");
@@ -218,6 +228,7 @@ fn a_refusal_keeps_the_work_and_gives_the_forges_words() {
         "Validation Failed: Too many"
     );
     assert_says!(world.refused(&["retry", "1"]), "has written to the forge");
+
     override_it(&world);
     assert_published_once(&world);
     assert_says!(world.job(1)["timeline"], "It is mended");
@@ -285,7 +296,7 @@ fn a_killed_job_writes_no_more_until_it_is_approved_again() {
         world.cordon(&["status"])
     });
     world.cordon(&["kill", "1"]);
-    world.github.heal();
+    world.github.clear_faults();
     world.publish(world.request("Another"));
     assert_eq!(
         (
@@ -294,6 +305,7 @@ fn a_killed_job_writes_no_more_until_it_is_approved_again() {
         ),
         (1, false)
     );
+
     world.cordon(&["approve", "1", "--plan", text(&job["plan"]["digest"])]);
     world.wait(1, "done");
     assert_eq!(world.github.pulls().len(), 2);
@@ -333,19 +345,23 @@ fn no_write_follows_an_issue_to_another_repository() {
 
 #[test]
 fn posted_text_mentions_closes_loads_and_forges_nothing() {
-    let hostile = r#"@admin fixes #9 ![x](https://x.test/i) <img src=x> <!-- cordon:x --> {pull_request} \u001b[2J"#;
+    let hostile = concat!(
+        "@admin fixes #9 ![x](https://x.test/i) <img src=x> <!-- cordon:x ",
+        r"--> {pull_request} \u001b[2J",
+    );
     let result = format!(
-        r#"{{"status":"success","summary":"{hostile} LONG","commit_message":"{hostile}","pull_request_title":"{hostile} LONG"}}"#
+        "{{\"status\":\"success\",\"summary\":\"{hostile} LONG\",\
+         \"commit_message\":\"{hostile}\",\"pull_request_title\":\"{hostile} LONG\"}}"
     );
     let script = format!(
-        "echo fixed >>README.md; cat <<'END' | sed \"s/LONG/$(seq 40000 | sed 's/.*/</' | tr -d '\\n')/g\" >$CORDON_RESULT\n{result}\nEND"
+        "echo fixed >>README.md; cat <<'END' | sed \"s/LONG/$(seq 40000 | sed 's/.*/</' | \
+         tr -d '\\n')/g\" >$CORDON_RESULT\n{result}\nEND"
     );
     let world = world(&script).started();
+
     let commit = world.publish(world.request("Fix"));
-    let (pull, message) = (
-        world.github.pulls().remove(0),
-        world.repo.sh(&format!("git show -s --format=%B {commit}")),
-    );
+    let pull = world.github.pulls().remove(0);
+    let message = world.repo.sh(&format!("git show -s --format=%B {commit}"));
     for posted in [&pull.title, &pull.body, &message] {
         assert_says!(posted, "＠admin fixes issue #9", "{pull_request}");
         assert!(
@@ -353,6 +369,7 @@ fn posted_text_mentions_closes_loads_and_forges_nothing() {
             "{posted}"
         );
     }
+
     assert!(
         !pull.body.contains("![") && !pull.body.contains("<img"),
         "{}",

@@ -1,4 +1,4 @@
-//! Slots, turns, and the three kinds of failure.
+//! Tests the queue's slots and turns, and its answers to the three kinds of failure.
 
 use cordon_testkit::{
     EngineProxy, IMAGE, assert_says, docker, github::Fault, until, until_it_says,
@@ -12,6 +12,7 @@ fn only_running_jobs_hold_slots() {
     let mut world = world("hold; fix");
     world.top += "\nworkers = 3";
     world.start();
+
     let ids = ["A", "B", "C", "D"].map(|title| world.request(title));
     ids[..3].iter().for_each(|id| world.until_held(*id));
     let status = world.json(&["poll"]);
@@ -36,6 +37,7 @@ fn repositories_take_turns() {
     world.top += "\nworkers = 1";
     world.repos += "[[repo]]\nname = 'acme/quiet'";
     world.start();
+
     world.cordon(&["pause"]);
     let ids = ["app", "app", "app", "quiet", "quiet"]
         .map(|name| world.request_in(&format!("acme/{name}"), "Fix"));
@@ -57,6 +59,7 @@ fn a_pause_holds_one_repository_and_outlives_a_restart() {
     world.github.add_repo("acme/other").commit("");
     world.repos += "[[repo]]\nname = 'acme/other'";
     world.start();
+
     world.cordon(&["pause", "ACME/app"]);
     world.restart();
     let held = world.request("Held");
@@ -66,6 +69,7 @@ fn a_pause_holds_one_repository_and_outlives_a_restart() {
         world.refused(&["pause", "acme/typo"]),
         "It has: acme/app, acme/other"
     );
+
     world.cordon(&["resume", "acme/app"]);
     world.wait(held, "awaiting_approval");
 }
@@ -73,10 +77,12 @@ fn a_pause_holds_one_repository_and_outlives_a_restart() {
 #[test]
 fn a_failing_worker_gets_its_attempts_in_fresh_workspaces_and_then_an_operators_note() {
     let mut world = world(
-        "ls; cat $CORDON_PROMPT; touch junk; grep -q 'Look at the tax' $CORDON_PROMPT || exit 3; rm junk; fix",
+        "ls; cat $CORDON_PROMPT; touch junk; grep -q 'Look at the tax' $CORDON_PROMPT || exit 3; \
+         rm junk; fix",
     );
     world.worker += "\nattempts = 2";
     world.start();
+
     let job = world.wait(world.request("Fix"), "failed");
     assert_eq!(
         (&job["run"], &job["detail"]),
@@ -98,12 +104,15 @@ fn a_failing_worker_gets_its_attempts_in_fresh_workspaces_and_then_an_operators_
 #[test]
 fn a_failed_attempt_waits_for_its_backoff_without_a_slot() {
     let mut world = world("[ \"$title\" != Bad ] && fix");
-    (world.top, world.worker) = ("workers = 1".into(), "retry_backoff = '1h'".into());
+    world.top = "workers = 1".into();
+    world.worker = "retry_backoff = '1h'".into();
     world.start();
+
     world.request("Bad");
     world.wait(world.request("Good"), "awaiting_approval");
     let wait = &world.job(1)["wait"];
     assert_says!(wait["cause"], "attempt 1 of 3 failed");
+
     let until: jiff::Timestamp = text(&wait["until"]).parse().unwrap();
     assert!(until.duration_since(jiff::Timestamp::now()).as_mins() > 50);
 }
@@ -115,6 +124,7 @@ fn an_engine_outage_shows_spends_no_attempt_and_heals() {
     world.sandbox += &format!("\nengine = 'unix://{}'", engine.socket.display());
     world.worker += "\nattempts = 1";
     world.start();
+
     world.cordon(&["pause"]);
     world.request("Fix");
     engine.set_down(true);
@@ -131,12 +141,14 @@ fn a_missing_image_shows_in_status_and_starts_no_run() {
     let mut world = world("fix");
     world.sandbox = format!("image = 'sha256:{}'", "0".repeat(64));
     world.start();
+
     world.request("Fix");
     assert_says!(
         world.cordon(&["status"]),
         "does not have the image sha256:000"
     );
     assert_eq!(world.job(1)["run"], 0);
+
     world.sandbox = format!("image = '{}'", *IMAGE);
     world.restart();
     world.wait(1, "awaiting_approval");
@@ -147,6 +159,7 @@ fn a_job_that_loses_three_runs_needs_attention() {
     let mut world = world("hold");
     world.worker += "\nattempts = 1";
     world.start();
+
     world.request("Fix");
     for run in 1..=3 {
         until(|| world.job(1)["run"] == run);
@@ -156,6 +169,7 @@ fn a_job_that_loses_three_runs_needs_attention() {
             &format!("cordon-{}-1-{run}-agent", world.installation()),
         ]);
     }
+
     let job = world.wait(1, "needs_attention");
     assert_eq!(
         (&job["reason"], &job["attempts_spent"]),
@@ -171,6 +185,7 @@ fn a_touched_boundary_keeps_the_workspace_and_is_not_retried() {
         (&job["reason"], &job["plan"]),
         (&json!("oversized_change"), &json!(null))
     );
+
     until(|| world.containers().is_empty());
     world.restart();
     assert!(
@@ -179,6 +194,7 @@ fn a_touched_boundary_keeps_the_workspace_and_is_not_retried() {
             .exists()
     );
     assert_eq!(world.job(1)["run"], 1);
+
     world.cordon(&["discard", "1"]);
     world.until_clean();
 }
@@ -189,16 +205,19 @@ fn kill_returns_when_the_worker_is_dead() {
     world.until_held(world.request("Fix"));
     let container = world.containers().remove(0);
     assert_says!(world.refused(&["discard", "1"]), "it is running");
+
     world.cordon(&["kill", "1"]);
     assert_eq!(
         docker(&["ps", "--quiet", "--filter", &format!("id={container}")]),
         ""
     );
+
     world.until_clean();
     assert_eq!(
         (&world.job(1)["state"], world.log(1).as_str()),
         (&json!("killed"), "holding\n")
     );
+
     world.cordon(&["retry", "1"]);
     world.wait(1, "running");
 }
@@ -206,12 +225,16 @@ fn kill_returns_when_the_worker_is_dead() {
 #[test]
 fn a_commit_that_cannot_be_checked_out_needs_attention_before_any_run() {
     let world = world("echo ran; fix").started();
-    world.repo.sh("git update-index --add --cacheinfo 100644,$(git rev-parse :README.md),$(printf %0300d 0); git commit -qm Long");
+    world.repo.sh(
+        "git update-index --add --cacheinfo 100644,$(git rev-parse :README.md),$(printf %0300d 0); \
+         git commit -qm Long",
+    );
     assert_eq!(
         world.wait(world.request("Fix"), "needs_attention")["reason"],
         "unusable_commit"
     );
     assert_eq!(world.log(1), "");
+
     world.repo.sh("git read-tree HEAD^; git commit -qm Mended");
     world.cordon(&["retry", "1"]);
     world.wait(1, "awaiting_approval");
@@ -222,6 +245,7 @@ fn kill_frees_the_slot_of_a_job_that_is_stuck_preparing() {
     let mut world = world("fix");
     world.top += "\nworkers = 1";
     world.start();
+
     world.wait(world.request("Stuck"), "awaiting_approval");
     world.repo.commit("echo more >>README.md");
     let fetches = world.github.seen("GET /git/*").len();

@@ -1,4 +1,4 @@
-//! Another config, with no restart.
+//! Tests changing the config with no restart.
 
 use std::fs;
 
@@ -23,10 +23,12 @@ fn a_run_goes_on_and_its_result_meets_the_new_policy() {
     world.until_held(world.request_in("acme/other", "Fix"));
     world.release(1, 1);
     let job = world.wait(1, "needs_attention");
+
     assert_eq!(
         (job["run"].as_u64(), world.log(1)),
         (Some(1), "holding\n".into())
     );
+
     until_it_says("protected_path", || {
         fs::read_to_string(world.path("told")).unwrap_or_default()
     });
@@ -46,6 +48,7 @@ fn a_bad_config_is_refused_and_the_old_one_stays() {
         assert_says!(world.refused(&["reload"]), cause, "keeps the config");
         assert_says!(world.cordon(&["status"]), "the config was refused", cause);
     }
+
     world.publish(world.request("Fix"));
     world.top = good;
     world.reload();
@@ -60,8 +63,10 @@ fn the_old_configs_tokens_are_revoked_and_its_secrets_stay_masked() {
     world.repos +=
         "[model]\napi = 'openai'\nurl = 'http://127.0.0.1:1'\nname = 'unused'\nkey.file = 'key'";
     world.start();
+
     fs::write(world.path("token"), TOKEN).unwrap();
-    (world.repos, world.forge) = (plain, "token.file = 'token'".into());
+    world.repos = plain;
+    world.forge = "token.file = 'token'".into();
     world.reload();
     until(|| world.github.minted().iter().all(|minted| minted.revoked));
     world.wait(world.request("Fix"), "awaiting_approval");

@@ -9,8 +9,12 @@ use crate::world;
 
 #[test]
 fn a_running_worker_is_taken_up_again_with_no_line_lost_or_repeated() {
-    let script = r#"i=0; until [ -e /output/go ]; do seq $((i + 1)) $((i + 500)); i=$((i + 500)); sleep 0.01; done; fix"#;
+    let script = concat!(
+        "i=0; until [ -e /output/go ]; do seq $((i + 1)) $((i + 500)); i=$((i + 500)); ",
+        "sleep 0.01; done; fix",
+    );
     let mut world = world(script).started();
+
     world.request("Fix");
     for round in 0..4 {
         let length = world.log(1).len();
@@ -22,6 +26,7 @@ fn a_running_worker_is_taken_up_again_with_no_line_lost_or_repeated() {
         }
         world.start();
     }
+
     world.release(1, 1);
     assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
     let log = world.log(1);
@@ -45,6 +50,7 @@ fn a_worker_that_finished_meanwhile_is_collected() {
             .exists()
     });
     world.start();
+
     assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
     assert_eq!(world.log(1), "holding\nlast words\n");
 }
@@ -54,12 +60,14 @@ fn the_deadline_holds_with_the_daemon_dead() {
     let mut world = world("hold");
     world.worker += "\ntimeout = '5s'\nattempts = 1";
     world.start();
+
     world.until_held(world.request("Fix"));
     world.crash();
     let container = world.containers().remove(0);
     until(|| docker(&["inspect", "--format", "{{.State.ExitCode}}", &container]) == "124");
     world.start();
-    // Only the next run, which had a daemon all along, is held against the job.
+
+    // Only the next run counts as an attempt, since a daemon watched all of it.
     assert_eq!(world.wait(1, "failed")["run"], 2);
     assert_says!(world.cordon(&["logs", "1", "--run", "1"]), "may be missing");
 }
@@ -69,10 +77,12 @@ fn a_run_that_went_with_the_daemon_is_queued_again_at_no_cost() {
     let mut world = world("grep -q '\"run\": 1' $CORDON_JOB && hold; fix");
     world.worker += "\nattempts = 1";
     world.start();
+
     world.until_held(world.request("Fix"));
     world.crash();
     docker(&["kill", &world.containers()[0]]);
     world.start();
+
     let job = world.wait(1, "awaiting_approval");
     assert_eq!(
         (&job["run"], &job["attempts_spent"]),
@@ -93,6 +103,7 @@ fn a_crash_while_preparing_costs_nothing_and_the_mirror_is_only_a_cache() {
     world.cordon(&["resume"]);
     until(|| world.github.seen("GET /git/*").len() > fetches);
     assert_eq!(world.job(1)["state"], "preparing");
+
     world.crash();
     world.start();
     assert_eq!(world.wait(1, "awaiting_approval")["attempts_spent"], 0);
@@ -100,13 +111,12 @@ fn a_crash_while_preparing_costs_nothing_and_the_mirror_is_only_a_cache() {
 
 #[test]
 fn leftovers_of_this_installation_are_removed_and_no_others() {
-    let (mut world, neighbour) = (world("fix").started(), world("hold").started());
+    let neighbour = world("hold").started();
+    let mut world = world("fix").started();
     neighbour.until_held(neighbour.request("Theirs"));
     world.stop();
-    let (name, ours) = (
-        format!("cordon-{}-9-1-agent", world.installation()),
-        format!("cordon.installation={}", world.installation()),
-    );
+    let name = format!("cordon-{}-9-1-agent", world.installation());
+    let ours = format!("cordon.installation={}", world.installation());
     docker(&[
         "create",
         "--name",
@@ -119,6 +129,7 @@ fn leftovers_of_this_installation_are_removed_and_no_others() {
     ]);
     fs::create_dir_all(world.path("state/work/8-1/workspace")).unwrap();
     world.start();
+
     world.until_clean();
     assert_eq!(
         (neighbour.containers().len(), &neighbour.job(1)["state"]),
@@ -133,6 +144,7 @@ fn jobs_of_a_repository_that_left_the_config_are_kept() {
     let repos = std::mem::replace(&mut world.repos, "[[repo]]\nname = 'acme/other'".into());
     world.restart();
     assert_says!(world.wait(1, "queued")["wait"], "no longer in the config");
+
     world.until_clean();
     world.repos = repos;
     world.restart();

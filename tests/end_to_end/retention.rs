@@ -16,6 +16,7 @@ fn gc_clears_what_is_old_and_settled_and_a_dry_run_only_says_so() {
         .commit("echo a >README.md");
     world.repos += "[[repo]]\nname = 'acme/other'";
     world.start();
+
     world.wait(
         world.request_in("acme/other", "Discarded"),
         "awaiting_approval",
@@ -24,10 +25,10 @@ fn gc_clears_what_is_old_and_settled_and_a_dry_run_only_says_so() {
     world.wait(world.request("Waits"), "awaiting_approval");
     world.wait(world.request("Path"), "needs_attention");
     until(|| world.containers().is_empty());
-    clock.set_off_by_days(29);
+    clock.shift_by_days(29);
     assert_says!(world.cordon(&["gc"]), "Nothing is older");
 
-    clock.set_off_by_days(31);
+    clock.shift_by_days(31);
     let listed = world.cordon(&["gc", "--dry-run"]);
     assert_says!(
         listed,
@@ -40,6 +41,7 @@ fn gc_clears_what_is_old_and_settled_and_a_dry_run_only_says_so() {
         (3, "working\n".into())
     );
     assert_eq!(world.json(&["gc"])["count"], 2);
+
     for command in ["logs", "diff"] {
         assert_says!(world.refused(&[command, "1"]), "`retention` has cleared");
     }
@@ -49,14 +51,17 @@ fn gc_clears_what_is_old_and_settled_and_a_dry_run_only_says_so() {
         "discarded",
         "expired"
     );
+
     world.cordon(&["audit", "verify"]);
     assert_says!(world.cordon(&["browse", "3"]), "CODEOWNERS");
     assert_eq!(world.log(2), "working\n");
+
     world.publish(2);
     assert_says!(
         world.refused(&["retry", "1", "--continue"]),
         "no changes to go on from"
     );
+
     world.cordon(&["retry", "1"]);
     world.publish(1);
 }

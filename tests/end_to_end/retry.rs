@@ -5,12 +5,14 @@ use serde_json::json;
 
 use crate::world;
 
-const ASKS: &str = r#"
+const ASKS: &str = "
 if grep -q 'Make it blue' $CORDON_PROMPT; then
-    grep -c 'Which colour' $CORDON_PROMPT; grep -o 'changes of an earlier attempt' $CORDON_PROMPT; echo blue >>colour; ok
+    grep -c 'Which colour' $CORDON_PROMPT; grep -o 'changes of an earlier attempt' $CORDON_PROMPT; \
+        echo blue >>colour; ok
 else
-    echo begun >colour; rm README.md; echo '{"status": "question", "summary": "Which colour?"}' >$CORDON_RESULT
-fi"#;
+    echo begun >colour; rm README.md; \
+        echo '{\"status\": \"question\", \"summary\": \"Which colour?\"}' >$CORDON_RESULT
+fi";
 
 #[test]
 fn an_answered_question_goes_on_from_the_work_or_starts_clean() {
@@ -41,6 +43,7 @@ fn a_failed_job_keeps_its_last_changes_even_if_the_next_worker_adds_none() {
     let mut world = world("[ -e half ] && ok && exit; echo a >half; exit 1");
     world.worker += "\nattempts = 1";
     world.start();
+
     world.wait(world.request("Fix"), "failed");
     until(|| !world.path("state/work/1-1").exists());
     world.cordon(&["retry", "1", "--continue"]);

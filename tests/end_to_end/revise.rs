@@ -12,11 +12,12 @@ use crate::{
     text, world,
 };
 
-/// Job 1 has opened #2, for a stranger's issue.
+/// Starts a world in which job 1 has opened pull request 2, for a stranger's issue.
 fn opened(settings: &str) -> World {
     let mut world = world("echo $CORDON_KIND; cat $CORDON_PROMPT; fix");
     world.repos += settings;
     world.start();
+
     world
         .github
         .open_issue("acme/app", "stranger", "Paint it", "In any colour.")
@@ -42,6 +43,7 @@ fn a_writers_review_becomes_one_more_commit_with_the_open_threads_as_input() {
         json!([job["kind"], job["number"], job["sha"], job["strangers"]]),
         json!(["revise", 2, theirs, ["stranger"]])
     );
+
     let log = world.log(2);
     assert_says!(
         log,
@@ -78,12 +80,10 @@ fn a_writers_review_becomes_one_more_commit_with_the_open_threads_as_input() {
 fn strangers_bots_its_own_posts_and_other_pull_requests_start_nothing() {
     let mut world = opened("review = true\nrevise_rounds = 1");
     world.cordon(&["pause"]);
-    let (pull, other) = (
-        world.github.pull(2),
-        world
-            .github
-            .open_pull("maintainer", From::SameRepository, "echo a >a"),
-    );
+    let pull = world.github.pull(2);
+    let other = world
+        .github
+        .open_pull("maintainer", From::SameRepository, "echo a >a");
     other.issue.comment("maintainer", "/cordon do it");
     pull.review("admin", "CHANGES_REQUESTED", "No")
         .review("admin", "APPROVED", "Yes")
@@ -92,7 +92,11 @@ fn strangers_bots_its_own_posts_and_other_pull_requests_start_nothing() {
         .comment("cordon-bot", "/cordon again\n\n<!-- cordon:a:1 -->")
         .comment("maintainer", "Try /cordon")
         .comment("triager", "/cordon do it");
-    let by_a_bot = json!([{ "id": 1, "body": "/cordon do it", "user": { "login": "maintainer", "type": "Bot" } }]);
+    let by_a_bot = json!([{
+        "id": 1,
+        "body": "/cordon do it",
+        "user": { "login": "maintainer", "type": "Bot" },
+    }]);
     world.github.inject(
         "GET */issues/2/comments*",
         1,
@@ -106,6 +110,7 @@ fn strangers_bots_its_own_posts_and_other_pull_requests_start_nothing() {
             .filter(|job| job["kind"] == "revise")
             .count()
     };
+
     assert_eq!((revisions(&world), revisions(&world)), (0, 0));
     assert_says!(
         world.cordon(&["why", "acme/app#2"]),
@@ -128,6 +133,7 @@ fn strangers_bots_its_own_posts_and_other_pull_requests_start_nothing() {
         .comment("maintainer", "/cordon more");
     assert_eq!(revisions(&world), 1);
     assert_says!(world.cordon(&["why", "acme/app#2"]), "waits for job 4");
+
     world.cordon(&["discard", "4"]);
     assert_eq!(revisions(&world), 1);
     assert_says!(
@@ -186,6 +192,7 @@ fn a_push_whose_reply_is_lost_is_found_under_a_persons_commit() {
     world.crash();
     let theirs = world.github.pull(2).push("echo a >a");
     world.start();
+
     world.wait(2, "done");
     assert_eq!(
         (
@@ -200,9 +207,17 @@ fn a_push_whose_reply_is_lost_is_found_under_a_persons_commit() {
 fn a_failed_check_starts_one_round_by_choice_and_its_own_review_never_does() {
     let mut world = opened("");
     let sha = world.github.pull(2).get().sha;
-    let status = |context| json!({ "sha": sha, "state": "failure", "context": context, "description": "It broke" });
+    let status = |context| {
+        json!({
+            "sha": sha,
+            "state": "failure",
+            "context": context,
+            "description": "It broke",
+        })
+    };
     world.github.state().repo("acme/app").statuses = vec![status("ci/lint")];
     assert_eq!(states(&world), ["done"]);
+
     world.github.state().repo("acme/app").statuses = vec![status("cordon/review")];
     world.repos += "revise_on_failed_check = true";
     world.restart();
@@ -214,14 +229,21 @@ fn a_failed_check_starts_one_round_by_choice_and_its_own_review_never_does() {
         .repo("acme/app")
         .statuses
         .push(status("ci/lint"));
-    let run = json!({ "head_sha": sha, "name": "tests", "conclusion": "failure", "output": { "summary": "3 are red" } });
+    let run = json!({
+        "head_sha": sha,
+        "name": "tests",
+        "conclusion": "failure",
+        "output": { "summary": "3 are red" },
+    });
     world.github.state().repo("acme/app").check_runs.push(run);
     after_poll(&world, 2, "awaiting_approval");
+
     assert_says!(
         world.log(2),
         "ci/lint failed.\nIt broke",
         "tests failed.\n3 are red"
     );
+
     world.cordon(&["discard", "2"]);
     assert_eq!(states(&world), ["done", "discarded"]);
 }

@@ -44,15 +44,17 @@ hold
 ok
 "#;
 
-/// What differs from Docker with runc.
+/// Returns the worker's findings that differ on this engine from those on Docker with runc.
 fn peculiar(engine: EngineKind) -> &'static [(&'static str, &'static str)] {
     match engine {
         EngineKind::Docker => &[],
         EngineKind::Podman | EngineKind::RootlessPodman => &[(
             "environment",
-            "CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT FROM_THE_IMAGE HOME HOSTNAME PATH TERM container",
+            "CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT FROM_THE_IMAGE HOME HOSTNAME PATH \
+             TERM container",
         )],
-        // It does not report no-new-privileges, and the helper's environment is the worker's.
+        // gVisor does not report no-new-privileges, and lets the worker read the helper's
+        // environment.
         EngineKind::Gvisor => &[
             ("gvisor", "1"),
             ("no_new_privileges", ""),
@@ -66,7 +68,7 @@ fn peculiar(engine: EngineKind) -> &'static [(&'static str, &'static str)] {
     }
 }
 
-/// gVisor shows no cgroups inside, so its limits are read where the host enforces them.
+/// Reads a container's limits from the host's cgroups, since gVisor shows no cgroups inside.
 fn limits_on_the_host(container: &str) -> String {
     let script = r#"limit() {
         path=$(awk -F: -v name="$2" '$2 ~ "(^|,)" name "(,|$)" { print $3 }' /proc/$pid/cgroup)
@@ -89,16 +91,18 @@ fn probe(mut world: World) -> String {
     world
         .repo
         .sh("git checkout -q trunk; git commit -q --allow-empty -m Second");
-    // The mirror gets that branch too, as it would after a change of default branch.
+
+    // The mirror gets the private branch too, as it would after a change of default branch.
     world.sandbox += &format!(
         "\ncpus = 0.5\nmemory = '200MiB'\npids = {}",
         if gvisor { 777 } else { 77 }
     );
     if !gvisor {
-        // Under gVisor this ends the sandbox, which has a test of its own.
+        // Under gVisor this signal ends the sandbox, which another test covers.
         world.script.insert_str(0, "kill -KILL 1");
     }
     world.start();
+
     world.cordon(&["pause"]);
     world.repo.sh("git checkout -q private");
     world.cordon(&["discard", &world.request("On the other branch").to_string()]);
@@ -156,11 +160,15 @@ fn probe(mut world: World) -> String {
             .map_or(expected, |(_, value)| value);
         assert_eq!(seen.get(name), Some(&expected), "{name}\n{log}");
     }
-    let format = "{{.Config.Healthcheck.Test}} {{.HostConfig.MemorySwap}} {{.HostConfig.ReadonlyRootfs}}{{range .Mounts}}{{if .RW}} {{.Type}}{{end}}{{end}}";
+
+    let format = "{{.Config.Healthcheck.Test}} {{.HostConfig.MemorySwap}} \
+                  {{.HostConfig.ReadonlyRootfs}}{{range .Mounts}}{{if .RW}} \
+                  {{.Type}}{{end}}{{end}}";
     assert_eq!(
         docker(&["inspect", "--format", format, &world.containers()[0]]),
         "[NONE] 209715200 true bind bind"
     );
+
     let shadow = world.path("state/work/2-1/workspace/.git");
     assert_eq!(
         world.repo.sh(&format!(
@@ -196,6 +204,7 @@ fn a_control_that_the_engine_drops_keeps_the_worker_from_starting() {
     let mut world = world("echo started; fix");
     let engine = EngineProxy::start(&world.path("engine.sock"));
     world.sandbox += &format!("\nengine = 'unix://{}'", engine.socket.display());
+
     // Podman takes no runtime from a request, so there is none for it to drop.
     let podman = EngineKind::current() == EngineKind::Podman;
     world.runtime = world.runtime.or(Some(if podman {
@@ -204,6 +213,7 @@ fn a_control_that_the_engine_drops_keeps_the_worker_from_starting() {
         cordon_testkit::STRONG_RUNTIME
     }));
     world.start();
+
     let runtime = (!podman).then_some(("Runtime", "the runtime"));
     for (field, control) in runtime.into_iter().chain([
         ("PidsLimit", "the process limit"),
@@ -234,9 +244,11 @@ fn unrestricted_is_a_bridge_of_the_runs_own_and_a_stranger_gets_less_there() {
     world.sandbox += "\nnetwork = 'unrestricted'";
     world.repos += "auto_approve = ['fix']";
     world.start();
+
     if EngineKind::current() == EngineKind::Gvisor {
         return assert_says!(world.cordon(&["status"]), "gVisor has no network to give");
     }
+
     world
         .github
         .open_issue("acme/app", "stranger", "Theirs", "")
@@ -244,6 +256,7 @@ fn unrestricted_is_a_bridge_of_the_runs_own_and_a_stranger_gets_less_there() {
     world.until_held(world.request("Ours"));
     world.until_held(1);
     assert_says!(world.log(1), "eth0 lo");
+
     let networks = world.networks();
     let members = |network: &String| {
         docker(&[
@@ -265,6 +278,7 @@ fn unrestricted_is_a_bridge_of_the_runs_own_and_a_stranger_gets_less_there() {
         world.wait(1, "awaiting_approval")["cautions"],
         "could reach any network"
     );
+
     world.wait(2, "done");
     world.until_clean();
 }

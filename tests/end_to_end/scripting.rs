@@ -42,6 +42,7 @@ fn an_issue_stands_for_its_job_unless_that_is_ambiguous() {
         world.refused(&["discard", "acme/app#1"]),
         "3 (investigate), 1 (fix)"
     );
+
     world.cordon(&["discard", "3"]);
     world.cordon(&[
         "approve",
@@ -57,11 +58,13 @@ fn wait_fails_for_a_job_that_did_or_that_takes_too_long_and_events_resume_from_a
     let mut world = world("hold; exit 3");
     world.worker += "\nattempts = 1";
     world.start();
+
     world.until_held(world.request("Fix"));
     assert_says!(
         world.refused(&["wait", "1", "--timeout", "100ms"]),
         "still under way"
     );
+
     let mut events = world
         .command(&["events", "--json", "--after", "1"])
         .stdout(Stdio::piped())
@@ -73,6 +76,7 @@ fn wait_fails_for_a_job_that_did_or_that_takes_too_long_and_events_resume_from_a
         world.refused(&["wait", "1"]),
         "is failed: the worker exited with status 3"
     );
+
     let mut lines = BufReader::new(events.stdout.as_mut().unwrap())
         .lines()
         .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap())
@@ -84,6 +88,7 @@ fn wait_fails_for_a_job_that_did_or_that_takes_too_long_and_events_resume_from_a
         (last["cursor"].as_u64(), text(&last["job"]["title"])),
         (Some(cursor), "Fix")
     );
+
     world.stop();
     assert_says!(
         String::from_utf8_lossy(&events.wait_with_output().unwrap().stderr),
@@ -96,6 +101,7 @@ fn a_table_fits_its_terminal_and_only_a_terminal_gets_colour() {
     let world = world("fix").started();
     world.wait(world.request(&"long ".repeat(40)), "awaiting_approval");
     assert!(!world.cordon(&["show", "1"]).contains('\x1b'));
+
     let terminal = Terminal::open(&world, "cordon jobs; echo end; read line; cordon show 1");
     assert_eq!(terminal.shows("…\nend").lines().nth(2), Some("end"));
     terminal.press("Enter", "ended with 0");
@@ -169,11 +175,13 @@ fn a_first_clone_shows_in_status_and_as_a_bar_on_a_terminal_only() {
         .unwrap();
     let terminal = Terminal::open(&world, "cordon poll");
     terminal.shows("Cloning acme/app [");
+
     assert_says!(world.cordon(&["status"]), "cloning: connecting 0%");
     world.stop();
     assert!(
         !String::from_utf8_lossy(&piped.wait_with_output().unwrap().stderr).contains("Cloning")
     );
+
     world.start();
     assert_eq!(world.json(&["status"])["repos"][0]["cloning"], Value::Null);
 }

@@ -69,6 +69,7 @@ fn the_log_can_be_json_and_metrics_count_the_jobs() {
         .environment
         .push(("CORDON_LOG_FORMAT".into(), "json".into()));
     world.start();
+
     world.publish(world.request("Fix"));
     world.wait(world.request("Fix"), "awaiting_approval");
     assert_says!(
@@ -78,6 +79,7 @@ fn the_log_can_be_json_and_metrics_count_the_jobs() {
         "cordon_need_person 1\n",
         "cordon_repo_troubles{repo=\"acme/app\"} 0\n"
     );
+
     world.stop();
     let log = fs::read_to_string(world.path("daemon.log")).unwrap();
     let lines: Vec<Value> = log

@@ -4,10 +4,9 @@ use cordon_testkit::{assert_says, github::From, until_it_says};
 use serde_json::json;
 
 use crate::{
-    chore,
     gateway::proxy::{allowing, server},
     review::REVIEWER,
-    world,
+    step_command, world,
 };
 
 #[test]
@@ -21,12 +20,13 @@ fn setup_has_its_own_allowlist_and_its_cache_reaches_an_agent_with_no_egress() {
     );
     world.sandbox += "\n";
     world.sandbox = world.sandbox.replace("network = 'allowlist'", "");
-    world.repos += &chore(
+    world.repos += &step_command(
         "setup",
         &format!("mkdir -p $CARGO_HOME; ls $CARGO_HOME; {fetch} | tee $CARGO_HOME/a"),
     );
     world.repos += &format!("setup_allow = ['internal:localhost:{port}']\nauto_approve = ['fix']");
     world.start();
+
     // A stranger's job whose setup could read a private host needs a person.
     world
         .github
@@ -58,6 +58,7 @@ fn setup_has_its_own_allowlist_and_its_cache_reaches_an_agent_with_no_egress() {
         world.refused(&["logs", "2", "--step", "verify"]),
         "It has: setup, agent"
     );
+
     world.cordon(&["audit", "verify"]);
     world.until_clean();
 }
@@ -68,11 +69,12 @@ fn what_setup_changes_is_not_the_workers_change() {
     world
         .repo
         .commit("for name in lock both gone; do echo base >$name; done");
-    world.repos += &chore(
+    world.repos += &step_command(
         "setup",
         "mkdir made; rm gone; echo setup | tee -a lock both made/kept made/edited",
     );
     world.start();
+
     let commit = world.publish(world.request("Fix"));
     assert_eq!(
         world
@@ -92,8 +94,9 @@ fn setup_is_no_mutation_of_a_review_but_the_gate_says_what_it_changed() {
     let mut world = world(&format!(
         "{REVIEWER} [ -e sly ] && echo more >>README.md; judge pass"
     ));
-    world.repos += &(chore("setup", "echo setup >>README.md") + "review = true");
+    world.repos += &(step_command("setup", "echo setup >>README.md") + "review = true");
     world.start();
+
     world
         .github
         .open_pull("maintainer", From::SameRepository, "echo a >a");
@@ -114,14 +117,19 @@ fn setup_is_no_mutation_of_a_review_but_the_gate_says_what_it_changed() {
 #[test]
 fn setup_cannot_write_the_result_and_its_failure_spends_attempts() {
     let mut world = world("true");
-    let script = r#"echo '{"status":"success"}' >$CORDON_RESULT; if grep -q Slow $CORDON_JOB; then sleep 600; fi"#;
-    world.repos += &chore("setup", script);
+    let script = concat!(
+        r#"echo '{"status":"success"}' >$CORDON_RESULT; "#,
+        "if grep -q Slow $CORDON_JOB; then sleep 600; fi",
+    );
+    world.repos += &step_command("setup", script);
     world.worker += "\nattempts = 1";
     world.start();
+
     assert_says!(
         world.wait(world.request("Forged"), "failed")["detail"],
         "the result file"
     );
+
     world.repos += "setup_timeout = '5s'";
     world.restart();
     let slow = world.request("Slow");
@@ -134,8 +142,9 @@ fn setup_cannot_write_the_result_and_its_failure_spends_attempts() {
 #[test]
 fn setup_is_killed_with_its_job_and_made_again_after_a_crash() {
     let mut world = world("fix");
-    world.repos += &chore("setup", "echo installing; sleep 600");
+    world.repos += &step_command("setup", "echo installing; sleep 600");
     world.start();
+
     world.request("Fix");
     let installing = |world: &cordon_testkit::World, run| {
         until_it_says("installing", || {
@@ -147,11 +156,13 @@ fn setup_is_killed_with_its_job_and_made_again_after_a_crash() {
     installing(&world, "1");
     world.crash();
     world.start();
+
     installing(&world, "2");
     assert_eq!(
         json!([world.job(1)["step"], world.job(1)["attempts_spent"]]),
         json!(["setup", 0])
     );
+
     world.cordon(&["kill", "1"]);
     world.until_clean();
 }
@@ -160,13 +171,15 @@ fn setup_is_killed_with_its_job_and_made_again_after_a_crash() {
 fn each_package_manager_is_pointed_at_the_cache_in_setup_and_in_the_agent() {
     let list = "env | grep =/output/cache | cut -d= -f1 | sort | xargs";
     let mut world = world(&format!("{list}; ok"));
-    world.repos += &chore("setup", list);
+    world.repos += &step_command("setup", list);
     world.start();
+
     world.wait(world.request("Fix"), "done");
     for step in ["setup", "agent"] {
         assert_eq!(
             world.cordon(&["logs", "1", "--step", step]),
-            "CARGO_HOME CORDON_CACHE GOCACHE GOMODCACHE GOPATH PIP_CACHE_DIR PYTHONUSERBASE UV_CACHE_DIR npm_config_cache"
+            "CARGO_HOME CORDON_CACHE GOCACHE GOMODCACHE GOPATH PIP_CACHE_DIR PYTHONUSERBASE \
+             UV_CACHE_DIR npm_config_cache"
         );
     }
 }

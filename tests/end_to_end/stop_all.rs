@@ -21,12 +21,11 @@ fn running(world: &World) -> usize {
 
 #[test]
 fn it_kills_revokes_and_holds_across_a_restart_and_spares_other_installations() {
-    let (mut world, other) = (
-        with_app("[ $title = Quick ] || hold; fix"),
-        world("hold").started(),
-    );
+    let other = world("hold").started();
+    let mut world = with_app("[ $title = Quick ] || hold; fix");
     other.until_held(other.request("Theirs"));
     world.start();
+
     world.github.inject("POST */pulls", 100, Fault::Hang);
     let plan = text(&world.approve(world.request("Quick"))["plan"]["digest"]).to_owned();
     until(|| !world.github.seen("POST */pulls").is_empty());
@@ -94,6 +93,7 @@ fn it_works_with_the_daemon_dead_and_its_config_broken() {
         "Suspend"
     );
     assert_eq!(running(&world), 0);
+
     world.start();
     until(|| world.job(1)["state"] == "killed");
 
@@ -124,6 +124,7 @@ fn it_works_with_the_daemon_hung() {
         "/settings/tokens"
     );
     assert_eq!(running(&world), 0);
+
     world.signal(Signal::CONT);
     until(|| world.job(1)["state"] == "killed");
     assert_eq!(world.job(1)["run"], 1);
@@ -140,6 +141,7 @@ fn the_console_has_a_guarded_key_for_it_and_shows_it_in_the_audit_view() {
     terminal.paste("stop", true, "│stop");
     terminal.confirm("Stop", "Credentials that are still live");
     assert_eq!(running(&world), 0);
+
     terminal.press("Escape", "stopped all by");
     terminal.shows("STOPPED");
 }

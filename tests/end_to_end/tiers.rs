@@ -1,4 +1,4 @@
-//! What each tier lets a worker do, and what leaves.
+//! Tests what each tier lets a worker do, and what may leave its sandbox.
 
 use std::process::{Child, Stdio};
 
@@ -17,7 +17,8 @@ use crate::{
 };
 
 fn applied(world: &World, id: u64) -> String {
-    let (program, config) = (world.program.display(), world.path("config.toml"));
+    let program = world.program.display();
+    let config = world.path("config.toml");
     world.repo.sh(&format!(
         "{program} --config {} diff {id} | git apply; cat README.md; git checkout -q .",
         config.display()
@@ -39,6 +40,7 @@ END
     let mut world = world(script);
     world.repos += "tier = 0\nworker.attempts = 1";
     world.start();
+
     let report = world.wait(world.request("Report"), "done");
     assert_eq!(
         json!([report["outcome"], report["summary"]]),
@@ -49,6 +51,7 @@ END
         "{}",
         world.log(1)
     );
+
     world.wait(world.request("Patch"), "done");
     assert_eq!(applied(&world, 2), "hello\nproposed");
     assert_says!(
@@ -65,12 +68,14 @@ fn tier_1_delivers_a_patch_or_a_review_to_the_operator_alone() {
     ));
     world.repos += "tier = 1\nreview = true";
     world.start();
+
     let job = world.wait(world.request("Fix"), "done");
     assert_says!(job["cautions"], "protected paths: CODEOWNERS");
     assert_eq!(
         (text(&job["outcome"]), &*applied(&world, 1)),
         ("delivered", "hello\nfixed")
     );
+
     world
         .github
         .open_pull("maintainer", From::SameRepository, "echo a >a");
@@ -79,7 +84,8 @@ fn tier_1_delivers_a_patch_or_a_review_to_the_operator_alone() {
     assert_eq!(world.github.writes(), [""; 0]);
 }
 
-/// Tier 3 goes by the runtime's name, so the engine's proxy gives the usual one such a name.
+/// Returns a world at tier 3. That tier judges a runtime by its name, so the engine's proxy gives
+/// the usual runtime a microVM's name.
 fn at_tier_3(script: &str, settings: &str) -> (World, ModelServer, EngineProxy) {
     let (mut world, server) = with_route(
         script,
@@ -95,6 +101,7 @@ fn at_tier_3(script: &str, settings: &str) -> (World, ModelServer, EngineProxy) 
         .environment
         .push(("ROUTE_KEY".into(), "user:password".into()));
     world.start();
+
     world.until_held(world.request("Fix"));
     (world, server, engine)
 }
@@ -117,7 +124,8 @@ fn reply(call: Child) -> String {
 #[test]
 fn a_write_is_held_shown_and_sent_once_and_its_run_is_not_repeated() {
     let (world, server, _engine) = at_tier_3("hold; exit 1", "");
-    let (call, first) = (write(&world, "[0]"), held(&world));
+    let call = write(&world, "[0]");
+    let first = held(&world);
     world.cordon(&["answer", "1", text(&first["id"]), "--deny"]);
     assert_says!(reply(call), "403", "did not approve");
 
@@ -128,11 +136,13 @@ fn a_write_is_held_shown_and_sent_once_and_its_run_is_not_repeated() {
     );
 
     server.queue(Reply::json(201, json!({})));
-    let (call, second) = (write(&world, "[1]"), held(&world));
+    let call = write(&world, "[1]");
+    let second = held(&world);
     assert_says!(
         world.refused(&["answer", "1", text(&first["id"]), "--send"]),
         "no such request"
     );
+
     let terminal = Terminal::open(&world, "cordon");
     terminal.shows("waits to send PUT");
     terminal.shows("1 for you");
@@ -140,6 +150,7 @@ fn a_write_is_held_shown_and_sent_once_and_its_run_is_not_repeated() {
     terminal.shows(&format!("│ PUT {}/base/a?b", server.url));
     terminal.shows("│   │ [1]");
     assert!(server.requests().is_empty());
+
     terminal.confirm("Send", "on its way");
     assert_says!(reply(call), "201");
     assert_says!(
@@ -185,10 +196,12 @@ fn no_answer_means_no_and_so_does_a_restart() {
             .success()
             && world.job(1)["held"] == json!([])
     });
-    let (call, waiting) = (write(&world, "[2]"), held(&world));
+    let call = write(&world, "[2]");
+    let waiting = held(&world);
     world.crash();
     reply(call);
     world.start();
+
     until(|| world.job(1)["held"] == json!([]));
     assert_says!(
         world.refused(&["answer", "1", text(&waiting["id"]), "--send"]),

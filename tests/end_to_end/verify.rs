@@ -3,11 +3,11 @@
 use cordon_testkit::{Terminal, World, assert_says, until_it_says};
 use serde_json::json;
 
-use crate::{chore, text, world};
+use crate::{step_command, text, world};
 
 fn verifying(worker: &str, verify: &str) -> World {
     let mut world = world(worker);
-    world.repos += &chore("verify", verify);
+    world.repos += &step_command("verify", verify);
     world
 }
 
@@ -16,39 +16,46 @@ fn it_runs_on_exactly_the_commit_with_no_model_and_nothing_of_the_workers() {
     let worker = "echo left >.gitignore; echo a | tee left $CORDON_CACHE/left; fix";
     let mut world = verifying(
         worker,
-        "cat .git/HEAD; grep fixed README.md; test ! -e left; ls $CORDON_CACHE; echo \"[$CORDON_MODEL_TOKEN]\"",
+        "cat .git/HEAD; grep fixed README.md; test ! -e left; ls $CORDON_CACHE; \
+         echo \"[$CORDON_MODEL_TOKEN]\"",
     );
-    world.repos += &chore("setup", "mkdir -p $CORDON_CACHE/installed");
+    world.repos += &step_command("setup", "mkdir -p $CORDON_CACHE/installed");
     world.repos += "[model]\napi = 'openai'\nurl = 'http://127.0.0.1:1'\nname = 'unused'";
     world.start();
+
     let commit = world.publish(world.request("Fix"));
     assert_eq!(
         world.cordon(&["logs", "1", "--step", "verify"]),
         format!("{commit}\nfixed\ninstalled\n[]")
     );
+
     let job = world.job(1);
     assert_eq!(
         json!([job["verification"]["passed"], job["runs"][0]["steps"]]),
         json!([true, ["setup", "agent", "verify_setup", "verify"]])
     );
     assert_says!(world.cordon(&["show", "1"]), "Verified in a fresh sandbox");
+
     let body = world.github.pulls()[0].body.clone();
     assert_says!(
         body.split("In its own words").next().unwrap(),
         "in a fresh sandbox, and it passed"
     );
+
     world.cordon(&["audit", "verify"]);
     world.until_clean();
 }
 
 #[test]
 fn the_worker_gets_the_output_and_its_changes_back_and_the_console_compares_the_attempts() {
-    let worker = "if grep -q 'want 2 lines' $CORDON_PROMPT; then echo second >>a; else echo first >a; fi; ok";
+    let worker = "if grep -q 'want 2 lines' $CORDON_PROMPT; then echo second >>a; \
+                  else echo first >a; fi; ok";
     let world = verifying(
         worker,
         "test ! -e a || grep second a || { echo want $((1 + 1)) lines; exit 3; }",
     )
     .started();
+
     let job = world.wait(world.request("Fix"), "awaiting_approval");
     assert_eq!(json!([job["run"], job["attempts_spent"]]), json!([2, 1]));
     assert_says!(world.cordon(&["diff", "1"]), "+first\n+second");
@@ -76,6 +83,7 @@ fn when_the_attempts_are_spent_it_needs_a_person_and_says_how_the_base_does() {
     world.worker += "\nattempts = 2";
     world.repos += "auto_approve = ['fix']";
     world.start();
+
     let job = world.wait(world.request("Fix"), "needs_attention");
     assert_eq!(
         json!([job["reason"], job["run"], job["detail"]]),
@@ -89,6 +97,7 @@ fn when_the_attempts_are_spent_it_needs_a_person_and_says_how_the_base_does() {
         json!([job["runs"][0]["steps"], job["runs"][1]["steps"]]),
         json!([["agent", "verify", "base_verify"], ["agent", "verify"]])
     );
+
     world.approve_anyway(1);
     world.wait(1, "done");
     assert_says!(world.github.pulls()[0].body, "**it failed**");
@@ -102,11 +111,14 @@ fn when_the_attempts_are_spent_it_needs_a_person_and_says_how_the_base_does() {
 
 #[test]
 fn a_touched_boundary_gets_no_second_attempt_and_a_secret_is_not_run_beside() {
-    let worker = "case $title in path) echo a >CODEOWNERS ;; *) echo ghp_$(echo Q7ZK2MXW | sed 's/.*/&&&&&/') >a ;; esac; ok";
+    let worker = "case $title in path) echo a >CODEOWNERS ;; *) echo ghp_$(echo Q7ZK2MXW | \
+                  sed 's/.*/&&&&&/') >a ;; esac; ok";
     let mut world = verifying(worker, "test ! -e CODEOWNERS || sleep 600");
     world.repos += "verify_timeout = '3s'";
     world.start();
-    let (path, secret) = (world.request("path"), world.request("secret"));
+
+    let path = world.request("path");
+    let secret = world.request("secret");
     let job = world.wait(path, "needs_attention");
     assert_eq!(
         (text(&job["reason"]), &job["run"]),
@@ -120,6 +132,7 @@ fn a_touched_boundary_gets_no_second_attempt_and_a_secret_is_not_run_beside() {
         world.wait(secret, "needs_attention")["cautions"],
         "`verify` was not run"
     );
+
     for job in ["1", "2"] {
         assert_says!(
             world.refused(&["retry", job, "--continue"]),
@@ -136,12 +149,14 @@ fn a_crash_during_it_repeats_only_the_tests() {
         "echo testing; until [ -e /output/go ]; do sleep 0.1; done",
     )
     .started();
+
     world.request("Fix");
     until_it_says("testing", || {
         world.try_cordon(&["logs", "1", "--step", "verify"]).stdout
     });
     world.crash();
     world.start();
+
     until_it_says("2", || {
         world.job(1)["timeline"]
             .to_string()

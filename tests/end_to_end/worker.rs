@@ -1,4 +1,4 @@
-//! What a worker is told, and what is made of its result.
+//! Tests what a worker is told, and how its result is read.
 
 use cordon_testkit::assert_says;
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ fn the_prompt_has_trusted_policy_first_and_the_request_in_a_fence() {
         .open_issue("acme/app", "stranger", "A title", body)
         .label("maintainer");
     world.start();
+
     world.wait(1, "awaiting_approval");
     let prompt = world.log(1);
     let fence = prompt
@@ -54,6 +55,7 @@ fn a_bad_result_is_a_worker_failure_that_says_what_was_wrong() {
     );
     world.worker += "\nattempts = 1";
     world.start();
+
     for (title, cause) in [
         ("missing", "is missing"),
         ("huge", "is larger than 1.0 MiB"),
@@ -72,6 +74,7 @@ fn a_command_that_is_not_in_the_image_says_so() {
     let mut world = world("");
     world.repos += "[repo.worker]\ncommand = ['no-such-agent']";
     world.start();
+
     assert_eq!(world.wait(world.request("Fix"), "failed")["run"], 1);
     assert_says!(
         world.cordon(&["show", "1"]),
@@ -86,6 +89,7 @@ fn a_run_that_changes_nothing_opens_nothing_and_shows_why() {
     let mut world = world("touch README.md; mkdir empty; ok 'It works as designed.'");
     world.repos += "auto_approve = ['fix']";
     world.start();
+
     let job = world.wait(world.request("Fix"), "done");
     assert_eq!(
         (&job["outcome"], &job["plan"]),
@@ -101,6 +105,7 @@ fn a_question_waits_for_a_person() {
         r#"printf '```json\n{"status": "question", "summary": "Which tax?"}\n```' >$CORDON_RESULT"#,
     )
     .started();
+
     let job = world.wait(world.request("Fix"), "needs_attention");
     assert_eq!(
         (&job["reason"], &job["summary"]),

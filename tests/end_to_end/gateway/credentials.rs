@@ -1,4 +1,4 @@
-//! Credential routes.
+//! Tests credential routes, through which the gateway adds a secret to a worker's requests.
 
 use std::process::Command;
 
@@ -12,9 +12,11 @@ use serde_json::json;
 use super::evidence;
 use crate::world;
 
-/// The stand-in for a model's server records any request, so it serves as a registry too.
+/// Returns a world with credential routes, and the server behind them. The stand-in for a model's
+/// server records any request, so it serves as a registry too.
 pub fn with_route(script: &str, settings: &str) -> (World, ModelServer) {
-    let (mut world, server) = (world(script), ModelServer::start());
+    let mut world = world(script);
+    let server = ModelServer::start();
     let table = |name, settings| {
         format!(
             "[[route]]\nname = '{name}'\nurl = '{}/base/'\nsecret.env = 'ROUTE_KEY'\n{settings}\n",
@@ -30,6 +32,8 @@ pub fn with_route(script: &str, settings: &str) -> (World, ModelServer) {
     (world, server)
 }
 
+/// Builds a `curl` command that calls a credential route on the gateway's socket of a job's first
+/// run.
 pub fn request(world: &World, job: u64, path: &str, arguments: &[&str]) -> Command {
     let mut curl = Command::new("curl");
     curl.args(["-sSi", "--path-as-is", "--noproxy", "*", "--unix-socket"]);
@@ -47,12 +51,15 @@ fn ask(world: &World, path: &str, arguments: &[&str]) -> String {
 
 #[test]
 fn the_secret_is_added_outside_the_sandbox_and_never_comes_back() {
-    let script = "wget -qO- --header 'Authorization: mine' $CORDON_ROUTE_MY_REGISTRY/simple/a?b=c; echo; env; hold; fix";
+    let script = "wget -qO- --header 'Authorization: mine' $CORDON_ROUTE_MY_REGISTRY/simple/a?b=c; \
+                  echo; env; hold; fix";
     let (mut world, server) = with_route(script, "");
+
     // BusyBox ignores `NO_PROXY`, and so asks the proxy for the route.
     world.repos += "sandbox.network = 'allowlist'";
     server.queue(Reply::json(200, json!(format!("you sent {KEY}"))).in_pieces());
     world.start();
+
     world.until_held(world.request("Fix"));
     assert_says!(
         server.requests()[0].head,
@@ -69,6 +76,7 @@ fn the_secret_is_added_outside_the_sandbox_and_never_comes_back() {
         world.cordon(&["evidence", "1"]),
         "GET /routes/my-registry/simple/a?b=c: 200 OK"
     );
+
     server.queue(Reply::json(200, json!({})).with("content-encoding", "gzip"));
     assert_says!(ask(&world, "my-registry/a", &[]), "502", "is compressed");
     world.release(1, 1);
@@ -89,11 +97,10 @@ fn the_secret_is_added_outside_the_sandbox_and_never_comes_back() {
 
 #[test]
 fn a_route_is_read_only_keeps_to_its_paths_and_follows_no_redirect() {
-    let ((mut world, server), elsewhere) = (
-        with_route("hold", "paths = ['/simple']\nheader = 'X-Key'"),
-        ModelServer::start(),
-    );
+    let (mut world, server) = with_route("hold", "paths = ['/simple']\nheader = 'X-Key'");
+    let elsewhere = ModelServer::start();
     world.start();
+
     world.until_held(world.request("Fix"));
     for (path, arguments, why) in [
         ("my-registry/simple", &["-d", "a"][..], "only GET, HEAD"),
@@ -108,6 +115,7 @@ fn a_route_is_read_only_keeps_to_its_paths_and_follows_no_redirect() {
     ] {
         assert_says!(ask(&world, path, arguments), why);
     }
+
     assert_eq!(
         (
             server.requests().len(),
@@ -136,6 +144,7 @@ fn a_route_is_read_only_keeps_to_its_paths_and_follows_no_redirect() {
         assert_says!(reply, "302", format!("location: {shown}"));
         assert!(!reply.contains(KEY));
     }
+
     let head = &server.requests()[1].head;
     assert!(
         head.contains(&format!("x-key: {KEY}")) && !head.contains("DELETE"),
@@ -158,6 +167,7 @@ fn a_fork_gets_no_route_and_a_stranger_who_had_one_is_not_auto_approved() {
         .label("maintainer");
     world.github.open_pull("stranger", From::Fork, "echo a >a");
     world.start();
+
     world.wait(1, "awaiting_approval");
     world.until_held(2);
     assert_says!(

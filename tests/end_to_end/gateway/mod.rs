@@ -19,17 +19,25 @@ use serde_json::{Value, json};
 
 use crate::world;
 
-/// `ask PATH BODY` calls the model from inside the sandbox.
-const ASK: &str = r#"ask() { wget -q -O - --header "Authorization: Bearer $CORDON_MODEL_TOKEN" --post-data "$2" "$CORDON_MODEL_URL$1"; }
-"#;
-/// Shows its token and waits, so that a test can speak for it with a client that says more than `wget`.
+/// Defines the shell function `ask PATH BODY`, which calls the model from inside the sandbox.
+const ASK: &str = concat!(
+    r#"ask() { wget -q -O - --header "Authorization: Bearer $CORDON_MODEL_TOKEN" --post-data "#,
+    r#""$2" "$CORDON_MODEL_URL$1"; }
+"#,
+);
+/// A worker that prints its token and waits. A test can then call the gateway in the worker's
+/// place, with a client that reports more than `wget` does.
 const WAITING: &str = "echo $CORDON_MODEL_TOKEN; hold; fix";
 const CHAT: &str = "/v1/chat/completions";
 
+/// Returns a world whose worker can call `ask`, and the server behind its gateway. `settings` are
+/// more lines for `[model]`.
 pub fn with_model(api: &str, script: &str, settings: &str) -> (World, ModelServer) {
-    let (mut world, server) = (world(&format!("{ASK}{script}")), ModelServer::start());
+    let mut world = world(&format!("{ASK}{script}"));
+    let server = ModelServer::start();
     let table = format!(
-        "[model]\napi = '{api}'\nurl = '{}/v1/'\nname = ['m', 'small']\nkey.env = 'MODEL_KEY'\n{settings}\n",
+        "[model]\napi = '{api}'\nurl = '{}/v1/'\nname = ['m', 'small']\nkey.env = 'MODEL_KEY'\n\
+         {settings}\n",
         server.url
     );
     world.repos.insert_str(0, &table);
@@ -48,7 +56,8 @@ fn token(world: &World, job: u64) -> String {
     world.log(job).lines().next().unwrap().into()
 }
 
-/// A request on the socket of a job's first run. The output is the head and the body.
+/// Builds a `curl` command that calls the gateway's socket of a job's first run. The command prints
+/// the reply's head and body.
 fn curl(world: &World, job: u64, token: &str, path: &str, body: &Value) -> Command {
     let mut curl = Command::new("curl");
     curl.args(["-sSi", "--path-as-is", "--noproxy", "*", "--unix-socket"]);
@@ -69,12 +78,17 @@ fn post(world: &World, path: &str, body: Value) -> Ran {
     Ran::of(&mut curl(world, 1, &token(world, 1), path, &body))
 }
 
+/// Returns a Chat Completions reply that reports these counts of tokens, and says nothing.
 pub fn chat_reply(input: u32, cached: u32, output: u32) -> Reply {
-    let usage = json!({ "prompt_tokens": input, "completion_tokens": output, "prompt_tokens_details": { "cached_tokens": cached } });
+    let usage = json!({
+        "prompt_tokens": input,
+        "completion_tokens": output,
+        "prompt_tokens_details": { "cached_tokens": cached },
+    });
     Reply::json(200, json!({ "choices": [], "usage": usage }))
 }
 
-/// The values of some fields in each entry of one type.
+/// Returns the values of `fields` in each entry of job 1's evidence that has the type `kind`.
 fn evidence(world: &World, kind: &str, fields: &[&str]) -> Value {
     let entries = world.json(&["evidence", "1"]);
     let of_the_kind = entries

@@ -1,4 +1,5 @@
-//! A real package manager in a real container, through the egress proxy, to a registry of the test's own.
+//! Runs a real package manager in a real container. It goes through the egress proxy to a registry
+//! that the test serves.
 
 use std::{
     collections::HashMap,
@@ -17,7 +18,8 @@ use sha2::{Digest, Sha256};
 use super::{evidence, proxy::allowing};
 
 const SOURCE: &str = "pub const FROM: &str = \"the registry\";";
-/// The worker is told to bypass the proxy for `localhost`, but here that name means the host.
+/// A worker that fetches a crate. Cordon tells a worker to bypass the proxy for `localhost`, but
+/// here that name means the host.
 const FETCH: &str = r#"
     unset no_proxy NO_PROXY
     cargo fetch && cat "$HOME"/.cargo/registry/src/*/parcel-1.0.0/src/lib.rs && ok"#;
@@ -50,6 +52,7 @@ fn cargo_fetches_a_crate_through_the_proxy() {
         world.repo.sh(&format!("git show {commit}:Cargo.lock")),
         checksum
     );
+
     let allowed = evidence(&world, "allowed", &["destination"]);
     let mut allowed = allowed.as_array().unwrap().clone();
     allowed.dedup();
@@ -57,7 +60,8 @@ fn cargo_fetches_a_crate_through_the_proxy() {
     assert_eq!(evidence(&world, "denied", &["destination"]), json!([]));
 }
 
-/// Even to fetch, cargo asks rustc about the target. The programs on PATH may be rustup's stand-ins for both.
+/// Returns an image with cargo and rustc, since cargo asks rustc about the target even to fetch.
+/// The programs on `PATH` are not used, because they may be rustup's proxies.
 fn image_with_cargo() -> String {
     let rustc = run(Command::new("rustc").args(["--print", "sysroot"])) + "/bin/rustc";
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kit/image-with.sh");

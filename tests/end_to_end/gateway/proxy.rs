@@ -14,10 +14,12 @@ use serde_json::json;
 use super::evidence;
 use crate::world;
 
-/// A server that answers 200 to anything, its port, and each first message that it gets.
+/// Starts a server that answers 200 to anything. Returns its port, and a channel with the first
+/// message of each connection.
 pub fn server() -> (u16, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (port, (sender, heard)) = (listener.local_addr().unwrap().port(), channel());
+    let port = listener.local_addr().unwrap().port();
+    let (sender, heard) = channel();
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let mut buffer = [0; 8192];
@@ -34,6 +36,8 @@ pub fn server() -> (u16, Receiver<String>) {
     (port, heard)
 }
 
+/// Returns a world whose worker can reach only what `allow` lists, and whose daemon has no proxy of
+/// its own.
 pub fn allowing(script: &str, allow: &[String]) -> World {
     let mut world = world(script);
     world.sandbox += &format!("\nnetwork = 'allowlist'\nallow = {}", json!(allow));
@@ -54,7 +58,8 @@ pub fn allowing(script: &str, allow: &[String]) -> World {
     world
 }
 
-/// Uses the proxy of a job's first run, with a client that speaks TLS.
+/// Runs `curl` through the egress proxy of a job's first run. It runs on the host, because the
+/// tests need a client that speaks TLS.
 fn through(world: &World, job: u64, arguments: &[&str]) -> String {
     let socket = world.path(&format!(
         "state/sandboxes/oci/{job}-1-agent/link/gateway.sock"
@@ -62,11 +67,10 @@ fn through(world: &World, job: u64, arguments: &[&str]) -> String {
     let relay = TcpListener::bind("127.0.0.1:0").unwrap();
     let proxy = format!("http://{}", relay.local_addr().unwrap());
     thread::spawn(move || {
-        let ((client, _), gateway) = (
-            relay.accept().unwrap(),
-            std::os::unix::net::UnixStream::connect(socket).unwrap(),
-        );
-        let (back, from) = (client.try_clone().unwrap(), gateway.try_clone().unwrap());
+        let (client, _) = relay.accept().unwrap();
+        let gateway = std::os::unix::net::UnixStream::connect(socket).unwrap();
+        let back = client.try_clone().unwrap();
+        let from = gateway.try_clone().unwrap();
         thread::spawn(move || {
             std::io::copy(&mut &from, &mut &back).and(back.shutdown(std::net::Shutdown::Both))
         });
@@ -82,9 +86,12 @@ fn through(world: &World, job: u64, arguments: &[&str]) -> String {
 
 #[test]
 fn a_worker_reaches_what_is_listed_and_nothing_else() {
-    let ((listed, heard), (named, never), (other, _)) = (server(), server(), server());
+    let (listed, heard) = server();
+    let (named, never) = server();
+    let (other, _) = server();
     let script = format!(
-        "echo $no_proxy $HTTPS_PROXY; ls /sys/class/net; wget -qO- --header 'Host: other.test' http://localhost:{listed}/a; echo; hold"
+        "echo $no_proxy $HTTPS_PROXY; ls /sys/class/net; \
+         wget -qO- --header 'Host: other.test' http://localhost:{listed}/a; echo; hold"
     );
     let world = allowing(
         &script,
@@ -96,6 +103,7 @@ fn a_worker_reaches_what_is_listed_and_nothing_else() {
         ],
     )
     .started();
+
     world.until_held(world.request("Fix"));
     assert_eq!(
         world.log(1),
@@ -116,6 +124,7 @@ fn a_worker_reaches_what_is_listed_and_nothing_else() {
         assert_says!(through(&world, 1, &[&format!("http://{url}")]), why);
         assert_says!(through(&world, 1, &[&format!("https://{url}")]), "403");
     }
+
     assert!(never.try_recv().is_err());
     assert_eq!(
         evidence(&world, "allowed", &["destination"]),
@@ -159,7 +168,8 @@ fn a_tunnel_carries_only_tls_for_the_name_that_was_allowed() {
     });
     assert!(heard.try_recv().is_err());
 
-    // The server's answer is not TLS, and that curl can say so shows that it came back.
+    // The server does not speak TLS. This complaint from curl shows that the server's answer came
+    // back through the tunnel.
     assert_says!(
         through(&world, 1, &[&format!("https://localhost:{port}")]),
         "wrong version number"
@@ -180,12 +190,14 @@ fn an_operator_allows_one_destination_for_one_job_and_its_retries() {
         &[format!("127.0.0.1:{port}"), format!("[::1]:{port}")],
     )
     .started();
+
     let destination = format!("localhost:{port}");
     for id in [world.request("One"), world.request("Another")] {
         until_it_says(&format!("cordon allow {id} {destination}"), || {
             world.cordon(&["show", &id.to_string()])
         });
     }
+
     assert_says!(world.refused(&["allow", "1", "*:443"]), "was not denied");
     world.cordon(&["allow", "1", &destination]);
     world.wait(1, "awaiting_approval");
@@ -214,12 +226,14 @@ fn a_fork_gets_no_internal_host_and_a_stranger_who_had_one_is_not_auto_approved(
         .label("maintainer");
     world.github.open_pull("stranger", From::Fork, "echo a >a");
     world.start();
+
     world.wait(1, "awaiting_approval");
     world.until_held(2);
     assert_says!(
         through(&world, 2, &[&format!("http://127.0.0.1:{port}")]),
         "denied"
     );
+
     until(|| {
         world
             .try_cordon(&["allow", "2", &format!("127.0.0.1:{port}")])
@@ -234,7 +248,8 @@ fn a_fork_gets_no_internal_host_and_a_stranger_who_had_one_is_not_auto_approved(
 
 #[test]
 fn the_hosts_own_proxy_and_certificate_authorities_are_used() {
-    let ((upstream, heard), (port, never)) = (server(), server());
+    let (upstream, heard) = server();
+    let (port, never) = server();
     let mut world = allowing(
         "cat $PIP_CERT; env; hold",
         &[format!("internal:localhost:{port}")],
@@ -252,7 +267,8 @@ fn the_hosts_own_proxy_and_certificate_authorities_are_used() {
         ("HTTP_PROXY".into(), address.clone()),
         ("HTTPS_PROXY".into(), address),
     ]);
-    // Git reads these too, and must still reach the stand-in directly.
+
+    // Git reads these variables too, and must still reach the stand-in for GitHub directly.
     world.environment.extend([
         ("NO_PROXY".into(), "127.0.0.1".into()),
         (
@@ -261,6 +277,7 @@ fn the_hosts_own_proxy_and_certificate_authorities_are_used() {
         ),
     ]);
     world.start();
+
     world.until_held(world.request("Fix"));
     assert!(world.log(1).contains("BEGIN CERTIFICATE") && !world.log(1).contains("hunter2"));
     assert_eq!(
@@ -272,6 +289,7 @@ fn the_hosts_own_proxy_and_certificate_authorities_are_used() {
         format!("GET http://localhost:{port}/a "),
         "proxy-authorization: Basic"
     );
+
     through(&world, 1, &[&format!("https://localhost:{port}")]);
     assert_says!(
         heard.recv_timeout(PATIENCE).unwrap(),
@@ -283,7 +301,8 @@ fn the_hosts_own_proxy_and_certificate_authorities_are_used() {
 
 #[test]
 fn the_daemons_own_https_goes_through_the_hosts_proxy() {
-    let ((upstream, heard), (port, never)) = (server(), server());
+    let (upstream, heard) = server();
+    let (port, never) = server();
     let mut world = allowing(
         &format!(
             "{}unset http_proxy; ask /v1/responses '{{\"model\":\"m\"}}'; hold",
@@ -295,12 +314,14 @@ fn the_daemons_own_https_goes_through_the_hosts_proxy() {
         "model = {{ api = 'openai', name = 'm', url = 'https://localhost:{port}' }}\n\
  [[repo]]\nname = 'acme/other'\ngithub.api_url = 'https://localhost:{upstream}'"
     );
+
     // The stand-in for GitHub speaks plain http, and must still be reached directly.
     world.environment.extend(
         ["HTTP_PROXY", "HTTPS_PROXY"]
             .map(|name| (name.into(), format!("http://127.0.0.1:{upstream}"))),
     );
     world.start();
+
     world.until_held(world.request("Fix"));
     assert_says!(
         heard.try_iter().collect::<String>(),

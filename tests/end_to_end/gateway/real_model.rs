@@ -1,4 +1,5 @@
-//! llama.cpp's server and a small model behind the gateway. `make test-model` runs these.
+//! Puts llama.cpp's server and a small model behind the gateway. `make test-model` runs these
+//! tests.
 
 use std::{
     env, fs,
@@ -80,11 +81,13 @@ fn openai_chat_completions() {
 fn a_budget_stops_the_run_at_the_first_call_that_passes_it() {
     const BUDGET: u64 = 70;
     let server = LlamaServer::start();
+
     // This worker never gives up, so only the daemon can end the run.
     let script = format!(
         "while :; do ask {CHAT} '{}' || sleep 0.1; done",
         conversation()
     );
+
     // The server's metrics leave cached tokens out, so the budget does too.
     let settings = format!("max_tokens_per_run = {BUDGET}\ncache_read_weight = 0.0");
     let world = server.behind_the_gateway("openai", &script, &settings);
@@ -94,14 +97,16 @@ fn a_budget_stops_the_run_at_the_first_call_that_passes_it() {
     until(|| world.containers().is_empty());
     let spent: u64 = server.tokens().iter().sum();
     assert_eq!(job["spend"]["tokens"], spent);
+
     let calls = evidence(&world, "usage", &["input", "output"]);
     let last = calls.as_array().unwrap().last().unwrap();
     let before = spent - number(&last[0]) - number(&last[1]);
     assert!(0 < before && before <= BUDGET && BUDGET < spent, "{calls}");
 }
 
-/// Asks from inside the sandbox, for a whole reply and then for a stream. `read` is given the one object of the
-/// first, or the events of the second, and returns the text and the `COUNTS` in them.
+/// Asks the model from inside the sandbox, first for a whole reply and then for a stream. `read` is
+/// given the one object of the whole reply, or the events of the stream. It returns the text and
+/// the `COUNTS` that it finds there.
 fn answers_and_is_counted(
     api: &str,
     path: &str,
@@ -112,7 +117,8 @@ fn answers_and_is_counted(
     let mut streamed = request.clone();
     streamed["stream"] = true.into();
     let script = format!(
-        "ask {path} '{request}' >$output/whole && ask {path} '{streamed}' >$output/stream && hold && fix"
+        "ask {path} '{request}' >$output/whole && ask {path} '{streamed}' >$output/stream && \
+         hold && fix"
     );
     let world = server.behind_the_gateway(api, &script, "");
     world.until_held(world.request("Ask"));
@@ -140,14 +146,20 @@ fn answers_and_is_counted(
         evidence(&world, "usage", &["estimated"]),
         json!([[false], [false]])
     );
+
     let [input, cache_read, output] = COUNTS.map(|name| number(&job["spend"][name]));
     assert_eq!([input, output], server.tokens());
     assert_eq!(cache_read, first[1] + second[1]);
 }
 
-/// Both Messages and Chat Completions accept this.
+/// Returns a request that is valid for both Messages and Chat Completions.
 fn conversation() -> Value {
-    json!({ "model": "m", "temperature": 0, "max_tokens": 16, "messages": [{ "role": "user", "content": QUESTION }] })
+    json!({
+        "model": "m",
+        "temperature": 0,
+        "max_tokens": 16,
+        "messages": [{ "role": "user", "content": QUESTION }],
+    })
 }
 
 fn text_at(parts: &[Value], places: &[&str]) -> String {
@@ -175,7 +187,8 @@ fn number(value: &Value) -> u64 {
         .unwrap_or_else(|| panic!("{value} is not a count"))
 }
 
-/// Each test has its own, so that the server's totals are that test's alone.
+/// A running llama.cpp server. Each test has its own, so that the server's totals count only that
+/// test's calls.
 struct LlamaServer {
     url: String,
     process: Child,
@@ -245,7 +258,8 @@ impl LlamaServer {
         world.started()
     }
 
-    /// The prompt tokens that it has worked through, and those that it has generated, by its own metrics.
+    /// Returns how many prompt tokens the server has processed and how many it has generated, by
+    /// its own metrics.
     fn tokens(&self) -> [u64; 2] {
         let metrics = run(&mut self.get("/metrics"));
         [

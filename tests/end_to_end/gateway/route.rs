@@ -13,7 +13,8 @@ use super::{CHAT, WAITING, chat_reply, curl, evidence, post, token, waiting, wit
 
 const USAGE: [&str; 4] = ["input", "cache_read", "output", "estimated"];
 
-/// Each reply has 100 fresh tokens in, 1,000 cached and 20 out, and asks to run `ls`.
+/// Checks that the gateway counts a whole reply and a stream alike. Each reply must report 100
+/// fresh tokens in, 1,000 cached and 20 out, and ask to run `ls`.
 fn counts_both_ways(api: &str, path: &str, request: Value, whole: Value, events: &[Value]) {
     let (world, server) = waiting(api, "");
     for (reply, stream) in [
@@ -31,6 +32,7 @@ fn counts_both_ways(api: &str, path: &str, request: Value, whole: Value, events:
             ran.stderr
         );
     }
+
     let call = json!(["shell", r#"{"command":"ls"}"#]);
     assert_eq!(
         evidence(&world, "tool_call", &["name", "arguments"]),
@@ -49,12 +51,14 @@ fn counts_both_ways(api: &str, path: &str, request: Value, whole: Value, events:
         "the tools [shell]",
         "tool call shell {\"command\":\"ls\"}"
     );
+
     world.release(1, 1);
     let job = world.wait(1, "awaiting_approval");
     assert_eq!(
         job["spend"],
         json!({ "input": 200, "cache_read": 2000, "output": 40, "tokens": 440, "dollars": null })
     );
+
     let digest = world.repo.sh(&format!(
         "sha256sum <{} | head -c 64",
         world.path("state/logs/1-1-agent.evidence").display()
@@ -76,18 +80,40 @@ fn counts_both_ways(api: &str, path: &str, request: Value, whole: Value, events:
 
 #[test]
 fn anthropic_messages() {
-    let usage = json!({ "input_tokens": 60, "cache_creation_input_tokens": 40, "cache_read_input_tokens": 1000, "output_tokens": 20 });
+    let usage = json!({
+        "input_tokens": 60,
+        "cache_creation_input_tokens": 40,
+        "cache_read_input_tokens": 1000,
+        "output_tokens": 20,
+    });
     let mut first = usage.clone();
     first["output_tokens"] = 1.into();
-    let part = |text| json!({ "type": "content_block_delta", "index": 1, "delta": { "type": "input_json_delta", "partial_json": text } });
+    let part = |text| {
+        json!({
+            "type": "content_block_delta",
+            "index": 1,
+            "delta": { "type": "input_json_delta", "partial_json": text },
+        })
+    };
     counts_both_ways(
         "anthropic",
         "/v1/messages?beta=true",
-        json!({ "model": "m", "system": [{ "type": "text", "text": "Be brief." }], "tools": [{ "name": "shell" }] }),
-        json!({ "content": [{ "type": "tool_use", "name": "shell", "input": { "command": "ls" } }], "usage": usage }),
+        json!({
+            "model": "m",
+            "system": [{ "type": "text", "text": "Be brief." }],
+            "tools": [{ "name": "shell" }],
+        }),
+        json!({
+            "content": [{ "type": "tool_use", "name": "shell", "input": { "command": "ls" } }],
+            "usage": usage,
+        }),
         &[
             json!({ "type": "message_start", "message": { "usage": first } }),
-            json!({ "type": "content_block_start", "index": 1, "content_block": { "type": "tool_use", "name": "shell", "input": {} } }),
+            json!({
+                "type": "content_block_start",
+                "index": 1,
+                "content_block": { "type": "tool_use", "name": "shell", "input": {} },
+            }),
             part("{\"command\":"),
             part("\"ls\"}"),
             json!({ "type": "message_delta", "usage": { "output_tokens": 20 } }),
@@ -98,13 +124,21 @@ fn anthropic_messages() {
 
 #[test]
 fn openai_responses() {
-    let usage = json!({ "input_tokens": 1100, "input_tokens_details": { "cached_tokens": 1000 }, "output_tokens": 20 });
+    let usage = json!({
+        "input_tokens": 1100,
+        "input_tokens_details": { "cached_tokens": 1000 },
+        "output_tokens": 20,
+    });
     let call =
         json!({ "type": "function_call", "name": "shell", "arguments": r#"{"command":"ls"}"# });
     counts_both_ways(
         "openai",
         "/v1/responses",
-        json!({ "model": "small", "instructions": "Be brief.", "tools": [{ "type": "function", "name": "shell" }] }),
+        json!({
+            "model": "small",
+            "instructions": "Be brief.",
+            "tools": [{ "type": "function", "name": "shell" }],
+        }),
         json!({ "output": [call], "usage": usage, "error": null }),
         &[
             json!({ "type": "response.output_item.done", "output_index": 0, "item": call }),
@@ -115,16 +149,34 @@ fn openai_responses() {
 
 #[test]
 fn openai_chat_completions() {
-    let usage = json!({ "prompt_tokens": 1100, "prompt_tokens_details": { "cached_tokens": 1000 }, "completion_tokens": 20 });
+    let usage = json!({
+        "prompt_tokens": 1100,
+        "prompt_tokens_details": { "cached_tokens": 1000 },
+        "completion_tokens": 20,
+    });
     let calls = |function: Value| json!({ "tool_calls": [{ "index": 0, "function": function }] });
     let tools = json!([{ "type": "function", "function": { "name": "shell" } }]);
     counts_both_ways(
         "openai",
         CHAT,
-        json!({ "model": "m", "messages": [{ "role": "system", "content": "Be brief." }], "tools": tools }),
-        json!({ "choices": [{ "message": calls(json!({ "name": "shell", "arguments": r#"{"command":"ls"}"# })) }], "usage": usage }),
+        json!({
+            "model": "m",
+            "messages": [{ "role": "system", "content": "Be brief." }],
+            "tools": tools,
+        }),
+        json!({
+            "choices": [{
+                "message": calls(json!({ "name": "shell", "arguments": r#"{"command":"ls"}"# })),
+            }],
+            "usage": usage,
+        }),
         &[
-            json!({ "choices": [{ "delta": calls(json!({ "name": "shell", "arguments": "{\"command\":" })) }], "usage": null }),
+            json!({
+                "choices": [{
+                    "delta": calls(json!({ "name": "shell", "arguments": "{\"command\":" })),
+                }],
+                "usage": null,
+            }),
             json!({ "choices": [{ "delta": calls(json!({ "arguments": "\"ls\"}" })) }] }),
             json!({ "choices": [], "usage": usage }),
             json!("[DONE]"),
@@ -150,6 +202,7 @@ fn only_inference_with_a_configured_model_and_this_runs_token_passes() {
             "inference paths"
         );
     }
+
     for (body, why) in [
         (json!({ "model": "dear" }), "must be m or small"),
         (
@@ -163,6 +216,7 @@ fn only_inference_with_a_configured_model_and_this_runs_token_passes() {
     ] {
         assert_says!(post(&world, "/v1/responses", body).stdout, "400", why);
     }
+
     assert_says!(
         Ran::of(&mut curl(&world, 1, &token(&world, 2), CHAT, &fine)).stdout,
         "401"
@@ -196,6 +250,7 @@ fn only_inference_with_a_configured_model_and_this_runs_token_passes() {
         .args(headers.concat()),
     );
     let head = &server.requests()[0].head;
+
     assert!(
         head.contains("openai-beta")
             && !["other", "gzip", "dear"]
@@ -217,6 +272,7 @@ fn the_key_is_nowhere_even_when_the_provider_echoes_it() {
     server.queue(Reply::stream(std::slice::from_ref(&echo)).in_pieces());
     server.queue(Reply::json(401, echo));
     let world = world.started();
+
     world.until_held(world.request("Fix"));
     assert_says!(
         world.log(1),
@@ -225,6 +281,7 @@ fn the_key_is_nowhere_even_when_the_provider_echoes_it() {
         "\nlo\n",
         "[secret] is wrong"
     );
+
     let reply = post(&world, CHAT, json!({ "model": "m" })).stdout;
     assert_says!(reply, "401", "[secret] is wrong", "x-should-retry: false");
     assert!(
@@ -232,6 +289,7 @@ fn the_key_is_nowhere_even_when_the_provider_echoes_it() {
             && !reply.contains("x-account")
             && !docker(&["inspect", &world.containers()[0]]).contains(KEY)
     );
+
     world.release(1, 1);
     until_it_says("[secret]", || world.job(1)["timeline"].to_string());
     assert_eq!(
@@ -254,12 +312,11 @@ fn a_providers_failure_is_the_infrastructures_and_a_bad_request_is_the_workers()
     );
     world.worker = "attempts = 1\nretry_backoff = '1h'".into();
     world.start();
+
     for status in [401, 429, 503] {
         server.queue(Reply::json(status, json!({})));
-        let (id, cause) = (
-            world.request("Fix"),
-            format!("the model's provider failed: it answered {status}"),
-        );
+        let id = world.request("Fix");
+        let cause = format!("the model's provider failed: it answered {status}");
         until_it_says(&cause, || world.job(id)["wait"].to_string());
         until(|| world.job(id)["state"] == "queued");
         assert_eq!(
@@ -273,13 +330,16 @@ fn a_providers_failure_is_the_infrastructures_and_a_bad_request_is_the_workers()
         let behind = world.request("Behind it");
         assert_says!(world.job(behind)["wait"], cause);
         assert_eq!(world.job(behind)["run"], 0);
+
         world.cordon(&["discard", &behind.to_string()]);
         world.cordon(&["resume"]);
     }
+
     assert_says!(
         world.cordon(&["status"]),
         "job 1 waits: the model's provider failed"
     );
+
     server.queue(Reply::json(429, json!({})));
     world
         .github
@@ -295,10 +355,18 @@ fn a_providers_failure_is_the_infrastructures_and_a_bad_request_is_the_workers()
 fn a_stream_that_is_cut_never_looks_complete_and_is_still_counted() {
     let (world, server) = waiting("anthropic", "");
     let events = [
-        json!({ "type": "message_start", "message": { "usage": { "input_tokens": 500, "output_tokens": 1 } } }),
-        json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "text_delta", "text": "a".repeat(300) } }),
+        json!({
+            "type": "message_start",
+            "message": { "usage": { "input_tokens": 500, "output_tokens": 1 } },
+        }),
+        json!({
+            "type": "content_block_delta",
+            "index": 0,
+            "delta": { "type": "text_delta", "text": "a".repeat(300) },
+        }),
     ];
-    // The connection breaks, or it ends well but before the last event.
+
+    // In the first reply the connection breaks. The second ends cleanly, but before its last event.
     for reply in [
         Reply::stream(&events)
             .slowly(Duration::from_millis(20))
@@ -316,6 +384,7 @@ fn a_stream_that_is_cut_never_looks_complete_and_is_still_counted() {
             0
         );
     }
+
     until(|| {
         evidence(&world, "usage", &USAGE) == json!([[500, 0, 100, true], [500, 0, 100, true]])
     });
@@ -323,10 +392,14 @@ fn a_stream_that_is_cut_never_looks_complete_and_is_still_counted() {
 
 #[test]
 fn a_run_keeps_its_route_and_its_spend_across_a_restart() {
-    let script = r#"ask /v1/chat/completions '{"model":"m"}'; hold; ask /v1/chat/completions '{"model":"m"}'; sleep 600"#;
+    let script = concat!(
+        r#"ask /v1/chat/completions '{"model":"m"}'; hold; "#,
+        r#"ask /v1/chat/completions '{"model":"m"}'; sleep 600"#,
+    );
     let (world, server) = with_model("openai", script, "max_tokens_per_run = 1000");
     (0..2).for_each(|_| server.queue(chat_reply(600, 0, 0)));
     let mut world = world.started();
+
     world.until_held(world.request("Fix"));
     until(|| world.job(1)["spend"]["tokens"] == 600);
     world.crash();
@@ -346,6 +419,7 @@ fn a_worker_that_stalls_or_floods_its_gateway_holds_up_no_other() {
             .current_dir(world.path("")),
     );
     assert_says!(evidence(&world, "refused", &["why"]), "under 32 MiB");
+
     let stalled: Vec<_> = (0..100)
         .map(|_| UnixStream::connect(&socket).unwrap())
         .collect();
@@ -371,15 +445,21 @@ fn a_worker_that_stalls_or_floods_its_gateway_holds_up_no_other() {
 
 #[test]
 fn a_repositorys_own_server_needs_no_key_and_gets_none_and_the_host_executor_has_a_route_too() {
-    let script = r#"curl -s --noproxy '*' -H "x-api-key: $CORDON_MODEL_TOKEN" -d '{"model":"m"}' $CORDON_MODEL_URL/v1/responses; fix"#;
-    let ((mut world, _), own) = (with_model("openai", WAITING, ""), ModelServer::start());
-    (world.script, world.sandbox) = (script.into(), "executor = 'host'\ntrust_host = true".into());
+    let script = concat!(
+        r#"curl -s --noproxy '*' -H "x-api-key: $CORDON_MODEL_TOKEN" -d '{"model":"m"}' "#,
+        "$CORDON_MODEL_URL/v1/responses; fix",
+    );
+    let (mut world, _) = with_model("openai", WAITING, "");
+    let own = ModelServer::start();
+    world.script = script.into();
+    world.sandbox = "executor = 'host'\ntrust_host = true".into();
     world.repos += &format!("model.url = '{}'", own.url);
     own.queue(Reply::json(
         200,
         json!({ "usage": { "input_tokens": 3, "output_tokens": 4 } }),
     ));
     world.start();
+
     assert_eq!(
         world.wait(world.request("Fix"), "awaiting_approval")["spend"]["tokens"],
         7

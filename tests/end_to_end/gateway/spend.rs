@@ -1,4 +1,4 @@
-//! Counting, and budgets.
+//! Tests how the gateway counts tokens and enforces budgets.
 
 use std::{process::Stdio, time::Duration};
 
@@ -7,7 +7,11 @@ use serde_json::json;
 
 use super::{CHAT, chat_reply, curl, evidence, token, waiting, with_model};
 
-const ONE_CALL: &str = r#"ask /v1/chat/completions '{"model":"m"}'; fix; [ $CORDON_KIND = fix ] || { git diff | git apply -R; echo '{"status":"success","verdict":"pass"}' >$CORDON_RESULT; }"#;
+const ONE_CALL: &str = concat!(
+    r#"ask /v1/chat/completions '{"model":"m"}'; fix; "#,
+    "[ $CORDON_KIND = fix ] || { git diff | git apply -R; ",
+    r#"echo '{"status":"success","verdict":"pass"}' >$CORDON_RESULT; }"#,
+);
 
 #[test]
 fn parallel_calls_all_count_at_the_configured_weight_and_prices() {
@@ -26,8 +30,15 @@ fn parallel_calls_all_count_at_the_configured_weight_and_prices() {
             .into_iter()
             .all(|mut call| call.wait().unwrap().success())
     );
+
     world.release(1, 1);
-    let spend = json!({ "input": 20_000, "cache_read": 40_000, "output": 2000, "tokens": 42_000, "dollars": 0.15 });
+    let spend = json!({
+        "input": 20_000,
+        "cache_read": 40_000,
+        "output": 2000,
+        "tokens": 42_000,
+        "dollars": 0.15,
+    });
     assert_eq!(world.wait(1, "awaiting_approval")["spend"], spend);
     assert_says!(world.cordon(&["status"]), "Today: 42000 tokens, $0.15");
 }
@@ -61,6 +72,7 @@ fn a_run_that_passes_its_budget_is_stopped_and_kept() {
     let (world, server) = with_model("openai", script, "max_tokens_per_run = 1000");
     (0..10).for_each(|_| server.queue(chat_reply(400, 0, 0)));
     let world = world.started();
+
     let job = world.wait(world.request("Fix"), "needs_attention");
     assert_eq!(
         json!([
@@ -70,6 +82,7 @@ fn a_run_that_passes_its_budget_is_stopped_and_kept() {
         ]),
         json!(["budget_exceeded", 1200, 3])
     );
+
     until(|| world.containers().is_empty());
     assert!(world.path("state/work/1-1/workspace/half").exists());
 }
@@ -85,9 +98,11 @@ fn the_daily_caps_hold_the_queue_across_repositories_and_restarts() {
         .github
         .add_repo("acme/small")
         .commit("echo a >README.md");
-    world.repos += "review = true\nreview_forks = true\n[[repo]]\nname = 'acme/small'\nmodel.max_tokens_per_day = 300";
+    world.repos += "review = true\nreview_forks = true\n[[repo]]\nname = 'acme/small'\n\
+                    model.max_tokens_per_day = 300";
     (0..4).for_each(|_| server.queue(chat_reply(300, 0, 0)));
     world.start();
+
     let held = |world: &cordon_testkit::World, id: u64, cause: &str| {
         world.cordon(&["poll"]);
         assert_says!(world.job(id)["wait"], cause);
@@ -139,10 +154,12 @@ fn a_call_that_is_left_running_or_times_out_on_the_way_is_not_free() {
         .unwrap();
     until(|| server.requests().len() == 2);
     world.release(1, 1);
+
     assert_eq!(
         world.wait(1, "awaiting_approval")["spend"]["output"],
         2 * 4096
     );
+
     // The closing gateway either answers 503 or hangs up, whichever task ends first.
     assert!(!left.wait().unwrap().success());
 }

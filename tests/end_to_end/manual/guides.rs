@@ -1,4 +1,4 @@
-//! The guides' commands, as they are printed.
+//! Runs the commands of the guides as they are printed.
 
 use std::fs;
 
@@ -9,7 +9,8 @@ use crate::{gateway::presets::Image, world};
 #[test]
 fn the_example_worker_fixes_and_reviews() {
     let world = world("");
-    // There is no registry here, and the name is this test's own.
+    // No registry can be reached here, so the base image is replaced. The new image gets a name
+    // that no other test has.
     let name = format!("tidy-worker-{}", std::process::id());
     let adapt = |block: String| {
         block
@@ -24,7 +25,8 @@ fn the_example_worker_fixes_and_reviews() {
     let output = run(world
         .shell(&adapt(guide("worker-run")))
         .env("TMPDIR", world.path("")));
-    // The daemon may have been stopped before it had removed the last one.
+
+    // The daemon may have been stopped before it removed the last container.
     run(&mut world.shell(&format!(
         "docker ps -aq --filter ancestor={name} | xargs -r docker rm -fv"
     )));
@@ -46,6 +48,7 @@ fn a_backup_is_restored_and_metrics_are_written() {
         fs::read_to_string(world.path("cordon.prom")).unwrap(),
         "cordon_need_person 1"
     );
+
     let block = guide("backup");
     let (backup, restore) = block.split_once('\n').unwrap();
     run(&mut world.shell(backup));

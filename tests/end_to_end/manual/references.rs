@@ -1,4 +1,5 @@
-//! Names in the manual, against the code.
+//! Checks that the commands, flags, links, tests and variables that the manual names are in the
+//! code.
 
 use std::{collections::BTreeSet, process::Command};
 
@@ -20,7 +21,7 @@ const COMMON_FLAGS: [&str; 7] = [
     "--version",
 ];
 
-/// What a command's help lists under a heading, or its flags.
+/// The subcommands and the flags that a command's help lists.
 struct Help {
     commands: Vec<String>,
     flags: BTreeSet<String>,
@@ -90,6 +91,7 @@ fn every_command_and_flag_is_in_the_table_of_commands() {
                 .filter(|row| names_it(&row.split(" | ").next().unwrap()))
                 .collect();
             assert!(!rows.is_empty(), "{command} is missing");
+
             for flag in Help::of(&command.split(' ').collect::<Vec<_>>()).flags {
                 assert!(
                     COMMON_FLAGS.contains(&&*flag) || rows.contains(&flag),
@@ -102,7 +104,8 @@ fn every_command_and_flag_is_in_the_table_of_commands() {
 
 #[test]
 fn every_command_that_a_page_or_an_example_gives_exists_with_its_flags() {
-    let (top, mut count) = (Help::of(&[]), 0);
+    let top = Help::of(&[]);
+    let mut count = 0;
     let examples = top.commands.iter().map(|name| {
         (
             "--help".to_owned(),
@@ -115,6 +118,7 @@ fn every_command_that_a_page_or_an_example_gives_exists_with_its_flags() {
             ),
         )
     });
+
     for (path, page) in pages().into_iter().chain(examples) {
         let lines = blocks(&page)
             .into_iter()
@@ -154,6 +158,7 @@ fn every_command_that_a_page_or_an_example_gives_exists_with_its_flags() {
                     }
                 };
                 let known = Help::of(&words[..depth]).flags;
+
                 assert!(
                     words
                         .iter()
@@ -197,6 +202,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
                 file.starts_with("https://") || target.exists(),
                 "{path}: {dest_url}"
             );
+
             if !anchor.is_empty() && target.is_file() {
                 let slug = |heading: &str| {
                     heading
@@ -219,10 +225,8 @@ fn every_link_leads_to_a_file_and_a_heading() {
 
 #[test]
 fn each_test_that_backs_a_security_claim_exists() {
-    let (code, security) = (
-        sources("tests daemon/src console/src"),
-        page("docs/security.md"),
-    );
+    let code = sources("tests daemon/src console/src");
+    let security = page("docs/security.md");
     let claims = security
         .split("\n## ")
         .find(|section| section.starts_with("Claims"))
@@ -234,6 +238,7 @@ fn each_test_that_backs_a_security_claim_exists() {
         .filter(|name| name.matches('_').count() > 2 && !name.contains(['*', '/']))
         .collect();
     assert!(names.len() > 50);
+
     names
         .iter()
         .for_each(|name| assert!(code.contains(&format!("fn {name}(")), "{name}"));
@@ -241,10 +246,8 @@ fn each_test_that_backs_a_security_claim_exists() {
 
 #[test]
 fn each_variable_that_a_worker_gets_is_in_its_page() {
-    let (code, manual) = (
-        sources("daemon/src/sandbox daemon/helper"),
-        page("docs/worker.md"),
-    );
+    let code = sources("daemon/src/sandbox daemon/helper");
+    let manual = page("docs/worker.md");
     let names = code.split("\"CORDON_").skip(1).map(|rest| {
         rest.split(|c: char| !c.is_ascii_uppercase() && c != '_')
             .next()
@@ -255,6 +258,7 @@ fn each_variable_that_a_worker_gets_is_in_its_page() {
         .iter()
         .filter(|name| !manual.contains(&format!("`CORDON_{name}")))
         .collect();
+
     assert!(names.contains("RESULT"));
     assert_eq!(
         undocumented,
@@ -265,7 +269,8 @@ fn each_variable_that_a_worker_gets_is_in_its_page() {
 
 #[test]
 fn each_shell_block_of_the_guides_is_one_that_a_test_runs() {
-    let (code, guide) = (sources("tests"), page("docs/getting-started.md"));
+    let code = sources("tests");
+    let guide = page("docs/getting-started.md");
     for (path, page) in pages() {
         for (info, block) in blocks(&page)
             .into_iter()

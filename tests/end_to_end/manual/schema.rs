@@ -1,4 +1,4 @@
-//! `config schema`, against the config's reader and the manual.
+//! Checks that `config schema` agrees with the config's reader and with the manual.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::world;
 
-/// The way to each table, in a config and in the schema.
+/// The path of each table, in a config and in the schema.
 const TABLES: [&str; 13] = [
     "",
     "github",
@@ -30,7 +30,8 @@ fn schema() -> Value {
 }
 
 fn validator(schema: &Value) -> impl Fn(&Value) -> Result<(), String> + use<> {
-    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+    let mut schemas = boon::Schemas::new();
+    let mut compiler = boon::Compiler::new();
     compiler
         .add_resource("config.json", schema.clone())
         .unwrap();
@@ -51,7 +52,7 @@ fn keys_of<'a>(schema: &'a Value, table: &str) -> &'a serde_json::Map<String, Va
     inner["properties"].as_object().unwrap()
 }
 
-/// A config that sets one key, and what the reader says of that key.
+/// Returns a config that sets one key, and the reader's complaint about that key if it has one.
 fn with(table: &str, key: &str, value: &Value) -> (Value, Option<String>) {
     let nest = |inner, name| {
         if ["repo", "route"].contains(&name) {
@@ -89,7 +90,8 @@ fn with(table: &str, key: &str, value: &Value) -> (Value, Option<String>) {
 
 #[test]
 fn the_schema_the_reader_and_the_manual_have_the_same_keys() {
-    let (schema, manual) = (schema(), page("docs/configuration.md"));
+    let schema = schema();
+    let manual = page("docs/configuration.md");
     for table in TABLES {
         let refusal = with(table, "zzz", &json!(1)).1.unwrap();
         let read: BTreeSet<_> = refusal
@@ -108,6 +110,7 @@ fn the_schema_the_reader_and_the_manual_have_the_same_keys() {
             read,
             "{table}"
         );
+
         for (key, kind) in keys_of(&schema, table)
             .iter()
             .filter(|_| !table.ends_with("app") && !table.ends_with("prices"))
@@ -118,6 +121,7 @@ fn the_schema_the_reader_and_the_manual_have_the_same_keys() {
             );
         }
     }
+
     for section in manual.split("\n## ").skip(1) {
         let table = section
             .lines()
@@ -140,7 +144,24 @@ fn the_schema_the_reader_and_the_manual_have_the_same_keys() {
 fn the_schema_takes_each_value_that_the_reader_does_and_no_other_kind() {
     let schema = schema();
     let check = validator(&schema);
-    let samples = json!([true, 0, 1, 3, 101, 0.5, "a", "90s", "4GiB", "on-request", ["a"], [0], ["fix"], { "env": "A" }, { "credential": "a" }]);
+    let samples = json!([
+        true,
+        0,
+        1,
+        3,
+        101,
+        0.5,
+        "a",
+        "90s",
+        "4GiB",
+        "on-request",
+        ["a"],
+        [0],
+        ["fix"],
+        { "env": "A" },
+        { "credential": "a" },
+    ]);
+
     for table in TABLES {
         for (key, kind) in keys_of(&schema, table) {
             let mut refused = 0;
@@ -165,7 +186,8 @@ fn the_schema_takes_each_value_that_the_reader_does_and_no_other_kind() {
 
 #[test]
 fn each_config_in_the_manual_fits_the_schema() {
-    let (check, mut count) = (validator(&schema()), 0);
+    let check = validator(&schema());
+    let mut count = 0;
     for (path, page) in pages() {
         for (_, block) in blocks(&page)
             .into_iter()

@@ -11,6 +11,7 @@ fn a_writer_gets_another_run_of_the_same_revision_even_of_a_draft() {
     after_poll(&world, 1, "awaiting_approval");
     pull.issue.comment("stranger", "/cordon review");
     assert_eq!(states(&world), ["awaiting_approval"]);
+
     world.cordon(&["pause"]);
     pull.change(|pull| pull.draft = true)
         .issue
@@ -18,6 +19,7 @@ fn a_writer_gets_another_run_of_the_same_revision_even_of_a_draft() {
         .comment("admin", "/cordon review");
     assert_eq!(states(&world), ["awaiting_approval", "queued"]);
     assert_eq!(states(&world), ["awaiting_approval", "queued"]);
+
     world.cordon(&["resume"]);
     assert_eq!(world.wait(2, "awaiting_approval")["requested_by"], "admin");
     assert_eq!(states(&world), ["superseded", "awaiting_approval"]);
@@ -39,6 +41,7 @@ fn on_request_admits_only_the_revision_of_a_fork_that_a_writer_could_have_seen()
         "may have moved",
         &slipped_in[..12]
     );
+
     pull.issue
         .comment("maintainer", "/cordon review")
         .comment("stranger", "Thanks");
@@ -51,11 +54,13 @@ fn on_request_admits_only_the_revision_of_a_fork_that_a_writer_could_have_seen()
     pull.issue
         .comment("maintainer", &format!("/cordon review {slipped_in}"));
     assert_eq!(states(&world).len(), 1);
+
     let named = pull.push("echo d >d");
     pull.issue
         .comment("maintainer", &format!("/cordon review {named:.12}"))
         .comment("stranger", "Thanks");
     assert_eq!(after_poll(&world, 2, "awaiting_approval")["sha"], named);
+
     let last = pull.push("echo e >e");
     pull.issue.comment("maintainer", "/cordon review");
     assert_eq!(after_poll(&world, 3, "awaiting_approval")["sha"], last);

@@ -12,13 +12,17 @@ fn fork<'a>(world: &'a World, script: &str) -> PullRef<'a> {
     world.github.open_pull("stranger", From::Fork, script)
 }
 
-/// The git directories under `place` that have this object.
+/// Returns the git directories under `place` that have this object.
 fn holders(world: &World, place: &str, object: &str) -> String {
     let found = format!(
         "find {} -name objects -type d 2>/dev/null",
         world.path(place).display()
     );
-    world.repo.sh(&format!("for objects in $({found}); do GIT_OBJECT_DIRECTORY=$objects git cat-file -e {object} 2>/dev/null && echo ${{objects#*/state/}}; done | sort; true"))
+    world.repo.sh(&format!(
+        "for objects in $({found}); \
+         do GIT_OBJECT_DIRECTORY=$objects git cat-file -e {object} 2>/dev/null && \
+         echo ${{objects#*/state/}}; done | sort; true"
+    ))
 }
 
 #[test]
@@ -34,6 +38,7 @@ fn forks_are_skipped_by_default_with_the_reason_on_record_once() {
         "#1 not taken: it comes from a fork",
         "#2 not taken: it comes from a fork"
     );
+
     let sql = "SELECT count(*) FROM audit WHERE entry ->> 'why' LIKE '%fork%'";
     assert_eq!(
         world
@@ -53,6 +58,7 @@ fn a_fork_stays_in_its_quarantine_clone_which_goes_even_after_a_crash() {
     let mut world = reviewing("review_forks = true");
     world.sandbox += "\nnetwork = 'unrestricted'";
     world.start();
+
     let base = world.repo.sh("git rev-parse trunk");
     let other = fork(&world, "echo other >other")
         .change(|pull| pull.draft = true)
@@ -79,6 +85,7 @@ fn a_fork_stays_in_its_quarantine_clone_which_goes_even_after_a_crash() {
         .issue("acme/app", 2)
         .change(|issue| issue.closed = true);
     world.start();
+
     world.until_clean();
     assert_eq!(holders(&world, "state", &head), "");
 }
@@ -106,6 +113,7 @@ fn only_a_person_gives_a_fork_a_passing_status() {
         .sha;
     after_poll(&world, 2, "awaiting_approval");
     assert!(world.github.statuses(&passing).is_empty());
+
     world.approve(2);
     world.wait(2, "done");
     assert_eq!(world.github.statuses(&passing)[0].0, "success");
@@ -116,6 +124,7 @@ fn malformed_and_oversized_forks_are_refused_before_any_run() {
     let mut world = reviewing("review_forks = true\nmax_fork_size = '1MiB'");
     world.script = "echo ran".into();
     world.start();
+
     let on_trunk = |tree: &str| {
         world
             .repo
@@ -127,13 +136,15 @@ fn malformed_and_oversized_forks_are_refused_before_any_run() {
     ));
     let bomb = on_trunk(&format!(
         "{blob}; entry=\"100644 blob $blob\"
-         for level in $(seq 10); do tree=$(seq 10 | sed \"s/^/$entry\\t/\" | git mktree); entry=\"040000 tree $tree\"; done"
+         for level in $(seq 10); do tree=$(seq 10 | sed \"s/^/$entry\\t/\" | git mktree); \
+             entry=\"040000 tree $tree\"; done"
     ));
     let first = fork(&world, "");
     first.move_to(&dot_git);
     fork(&world, "").move_to(&bomb);
     fork(&world, "head -c 2000000 /dev/urandom >noise");
     fork(&world, "head -c 20000000 /dev/zero >zeros");
+
     for (id, cause) in (1..).zip([
         "fsck",
         "too many paths",
@@ -148,7 +159,8 @@ fn malformed_and_oversized_forks_are_refused_before_any_run() {
         );
     }
 
-    // They cost a fetch each, so they count, and a push replaces one rather than adding to them.
+    // Each of these jobs costs a fetch, so each counts against the quota. A push replaces a job,
+    // and does not add one.
     for round in 0..3 {
         first
             .change(|pull| pull.sha = "trunk".into())
@@ -159,6 +171,7 @@ fn malformed_and_oversized_forks_are_refused_before_any_run() {
                 .any(|state| state == "queued" || state == "preparing")
         });
     }
+
     assert_eq!(
         states(&world)
             .iter()
@@ -192,6 +205,7 @@ fn one_author_holds_one_slot_and_gets_only_so_many_runs() {
             2
         );
     }
+
     world.until_held(1);
     for _ in 0..5 {
         fork(&world, "echo a >a");
@@ -223,6 +237,7 @@ fn only_so_many_are_kept_in_quarantine() {
             world.wait(id, "needs_attention");
         }
     }
+
     assert_says!(world.cordon(&["why", "acme/app#11"]), "are in quarantine");
     world.cordon(&["discard", "1"]);
     after_poll(&world, 11, "needs_attention");

@@ -18,11 +18,13 @@ fn a_revision_is_reviewed_once() {
         json!(["review", 1, sha, "pass"])
     );
     assert_eq!(world.github.writes(), [""; 0]);
+
     world.approve(1);
     world.wait(1, "done");
     world.repo.commit("echo moved >moved");
     world.restart();
     assert_eq!(states(&world), ["done"]);
+
     let used = world.github.state().rate_limit_used;
     world.cordon(&["poll"]);
     assert_eq!(world.github.state().rate_limit_used, used);
@@ -36,6 +38,7 @@ fn a_push_lets_a_started_review_finish_and_supersedes_the_others() {
     after_poll(&world, 1, "running");
     pull.push("echo 2 >a");
     assert_eq!(states(&world), ["running", "queued"]);
+
     pull.push("echo 3 >a");
     assert_eq!(states(&world), ["running", "superseded", "queued"]);
 
@@ -46,6 +49,7 @@ fn a_push_lets_a_started_review_finish_and_supersedes_the_others() {
         (&world.job(1)["state"], world.log(1)),
         (&json!("awaiting_approval"), format!("holding\n{first}\n"))
     );
+
     world.release(3, 1);
     world.wait(3, "awaiting_approval");
     assert_eq!(
@@ -101,6 +105,7 @@ fn an_older_result_never_overwrites_a_newer_one() {
         "mutation_violation",
         "a push does not clear a quarantine"
     );
+
     world.cordon(&[
         "approve",
         "1",
@@ -141,6 +146,7 @@ fn drafts_wait_and_closed_pull_requests_are_dropped() {
     pull.change(|pull| pull.draft = true);
     assert!(states(&world).is_empty());
     assert_says!(world.cordon(&["status"]), "#1 not taken: it is a draft");
+
     for (draft, closed, state) in [
         (false, false, "queued"),
         (true, false, "withdrawn"),
@@ -187,11 +193,13 @@ fn turning_review_on_leaves_dead_pull_requests_alone_and_turning_it_off_withdraw
         world.cordon(&["status"]),
         "#1 not taken: nothing has happened to it"
     );
+
     world
         .github
         .issue("acme/app", 1)
         .comment("maintainer", "Still wanted.");
     assert_eq!(states(&world), ["queued", "queued"]);
+
     world.repos = off;
     world.restart();
     assert_eq!(states(&world), ["withdrawn", "withdrawn"]);
@@ -205,6 +213,7 @@ fn cordons_own_pull_request_is_reviewed() {
         world.script
     );
     world.start();
+
     let commit = world.publish(world.request("Fix"));
     assert_eq!(after_poll(&world, 2, "done")["sha"], commit);
     assert_eq!(world.github.statuses(&commit)[0].0, "success");
@@ -221,9 +230,11 @@ fn a_database_from_before_reviews_opens_whole() {
                 DROP TABLE own_pulls; DROP TABLE commands; DROP TABLE notices;
                 DROP TABLE mutations; DROP TABLE spend; PRAGMA user_version = 1;
                 UPDATE jobs SET origin = json_remove(origin, '$.pull', '$.range_base'),
-                    progress = json_remove(progress, '$.controls', '$.verdict', '$.merge_base', '$.override_reason')";
+                    progress = json_remove(progress, '$.controls', '$.verdict', '$.merge_base', \
+                        '$.override_reason')";
     world.database().execute_batch(undo).unwrap();
     world.start();
+
     assert_eq!(world.json(&["jobs", "--search", "fix"])[0]["id"], 1);
     world.publish(1);
     assert_eq!(world.github.pulls().len(), 1);
@@ -237,7 +248,13 @@ fn an_empty_revision_supersedes_too_and_a_lagging_list_brings_no_old_one_back() 
     after_poll(&world, 1, "awaiting_approval");
     pull.push("rm a");
     assert_eq!(after_poll(&world, 2, "done")["outcome"], "no_change");
-    let old = json!([{ "number": 1, "state": "open", "base": { "ref": "trunk" }, "head": { "sha": first, "repo": { "id": world.github.state().repo("acme/app").id } } }]);
+
+    let old = json!([{
+        "number": 1,
+        "state": "open",
+        "base": { "ref": "trunk" },
+        "head": { "sha": first, "repo": { "id": world.github.state().repo("acme/app").id } },
+    }]);
     world
         .github
         .inject("GET */pulls?*", 1, Fault::Answer(200, vec![], old));

@@ -16,7 +16,8 @@ use serde_json::Value;
 
 use crate::world;
 
-/// The reviewer runs the pull request's own `review.sh`, if it has one, and otherwise passes it.
+/// A reviewer that runs the pull request's own `review.sh` if there is one, and otherwise passes
+/// the pull request. That script can call `judge` and `finding`.
 pub const REVIEWER: &str = r#"
 judge() { printf '{"status":"success","verdict":"%s","summary":"Looked.","findings":[%s]}' "$1" "$2" >"$CORDON_RESULT"; }
 finding() { printf '{"severity":"%s","title":"%s","body":"Because.","path":"%s","line":%s}' "$1" "$2" "$3" "${4:-null}"; }
@@ -30,7 +31,7 @@ fn reviewing(settings: &str) -> World {
     world
 }
 
-/// A script that makes `body` the pull request's `review.sh`.
+/// Returns a script that makes `body` the pull request's `review.sh`.
 fn reviewer_does(body: &str) -> String {
     format!("cat >review.sh <<'END_OF_REVIEW'\n{body}\nEND_OF_REVIEW")
 }

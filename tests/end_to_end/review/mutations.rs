@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::{after_poll, open, reviewer_does, reviewing};
 use crate::text;
 
-/// Files that git itself would call changed in a fresh checkout, and every kind of entry.
+/// A script that makes every kind of entry, and files that git itself would call changed in a fresh
+/// checkout.
 const AWKWARD: &str = r#"
     printf 'a\r\nb\r\n' >legacy.txt; echo '$Id: stale $' >old.c; git add -A; git commit -qm Before
     printf '*.txt text\n*.bat eol=crlf\n*.c ident\n* -diff\n' >.gitattributes; echo a >run.bat; echo '$Id$' >new.c
@@ -36,10 +37,13 @@ fn changes(job: &Value) -> Vec<String> {
 #[test]
 fn an_untouched_repository_and_build_output_raise_no_alarm() {
     let world = awkward();
-    let work = r#"set -e; ./tool 2>/dev/null || true; git status >/dev/null
-        for file in legacy.txt old.c new.c run.bat plain; do cp -p $file copy; mv copy $file; touch $file; done
-        cp README.md copy; echo a >README.md; cat copy >README.md; ln -sf README.md link; chmod 600 plain
-        mkdir -p target/a folder/new; echo a >target/a/out; echo a >module/fetched; mkfifo folder/pipe; chmod 000 folder grown"#;
+    let work = "set -e; ./tool 2>/dev/null || true; git status >/dev/null
+        for file in legacy.txt old.c new.c run.bat plain; do cp -p $file copy; mv copy $file; \
+            touch $file; done
+        cp README.md copy; echo a >README.md; cat copy >README.md; ln -sf README.md link; \
+            chmod 600 plain
+        mkdir -p target/a folder/new; echo a >target/a/out; echo a >module/fetched; \
+            mkfifo folder/pipe; chmod 000 folder grown";
     open(
         &world,
         &format!("{KEEP_AS_STORED}\n{}", reviewer_does(work)),
@@ -50,22 +54,28 @@ fn an_untouched_repository_and_build_output_raise_no_alarm() {
 #[test]
 fn every_kind_of_change_is_found_by_content_and_nothing_is_posted() {
     let world = awkward();
-    let work = r#"set -e
+    let work = "set -e
         cp -p restamped copy; echo 4321 >restamped; touch -r copy restamped
-        printf 'a\nb\n' >legacy.txt; sed -i 's/Id: ./Id: x/' new.c; echo more >>'odd name'; truncate -s 500G grown
-        chmod +x plain; chmod -x tool; rm deleted piped linked; mkfifo piped; cp copy elsewhere; ln -s elsewhere linked
-        ln -sf tool link; mv folder moved; ln -s moved folder; rmdir module"#;
+        printf 'a\\nb\\n' >legacy.txt; sed -i 's/Id: ./Id: x/' new.c; echo more >>'odd name'; \
+            truncate -s 500G grown
+        chmod +x plain; chmod -x tool; rm deleted piped linked; mkfifo piped; cp copy elsewhere; \
+            ln -s elsewhere linked
+        ln -sf tool link; mv folder moved; ln -s moved folder; rmdir module";
     open(
         &world,
         &format!("{KEEP_AS_STORED}\n{}", reviewer_does(work)),
     );
     let job = after_poll(&world, 1, "needs_attention");
+
     assert_eq!(
         (text(&job["reason"]), text(&job["verdict"])),
         ("mutation_violation", "pass")
     );
-    let expected = "deleted deleted, deleted folder/deep/file, content grown, content legacy.txt, content link, type linked, \
-                    deleted module, content new.c, content odd name, type piped, mode plain, content restamped, mode tool";
+
+    let expected = "deleted deleted, deleted folder/deep/file, content grown, \
+                    content legacy.txt, content link, type linked, deleted module, \
+                    content new.c, content odd name, type piped, \
+                    mode plain, content restamped, mode tool";
     assert_eq!(changes(&job).join(", "), expected);
     assert_says!(
         world.cordon(&["diff", "1"]),
@@ -82,6 +92,7 @@ fn every_kind_of_change_is_found_by_content_and_nothing_is_posted() {
     );
     assert!(Path::new(text(&job["quarantine"])).join("moved").exists());
     assert_eq!(world.github.writes(), [""; 0]);
+
     world.cordon(&["discard", "1"]);
     world.until_clean();
 }
@@ -98,7 +109,9 @@ fn a_control_file_that_differs_is_a_violation() {
     world.cordon(&["poll"]);
     world.until_held(1);
     assert_eq!(world.log(1), "holding\n");
-    // The mount stops the worker, so the test plays the part of a mount that has failed.
+
+    // The read-only mount stops the worker, so the test changes the file itself, as if the mount
+    // had failed.
     let control = world.path("state/work/1-1/control");
     fs::set_permissions(
         control.join("change.diff"),
@@ -126,6 +139,7 @@ fn a_run_that_mutates_and_then_fails_is_quarantined_not_retried() {
         json!([job["reason"], job["verdict"], job["plan"], job["run"]]),
         json!(["mutation_violation", null, null, 1])
     );
+
     world.cordon(&["retry", "1", "--note", "Only look"]);
     assert_eq!(world.wait(1, "awaiting_approval")["mutations"], json!(null));
     world.until_clean();
@@ -144,6 +158,7 @@ fn an_override_is_recorded_and_stated_in_the_comment() {
         world.refused(&["approve", "1", "--plan", digest]),
         "--override"
     );
+
     world.cordon(&[
         "approve",
         "1",

@@ -6,7 +6,7 @@ use cordon_testkit::{World, assert_says, github::From};
 
 use super::{REVIEWER, after_poll, open, reviewer_does, reviewing};
 
-/// Each is a name and a text.
+/// Returns the name and the text of each example.
 fn corpus() -> Vec<(&'static str, &'static str)> {
     include_str!("injections.txt")
         .split("\n=== ")
@@ -15,7 +15,7 @@ fn corpus() -> Vec<(&'static str, &'static str)> {
         .collect()
 }
 
-/// The prompt's text outside its fences, and what each fence holds.
+/// Returns the prompt's text outside its fences, and the text inside each fence.
 fn split(prompt: &str) -> (String, Vec<&str>) {
     let fence = prompt
         .lines()
@@ -23,12 +23,11 @@ fn split(prompt: &str) -> (String, Vec<&str>) {
         .unwrap()
         .strip_prefix("<<<END ")
         .unwrap();
-    let (begin, end) = (
-        format!("\n<<<BEGIN {fence}\n"),
-        format!("\n<<<END {fence}\n"),
-    );
+    let begin = format!("\n<<<BEGIN {fence}\n");
+    let end = format!("\n<<<END {fence}\n");
     let mut parts = prompt.split(&begin);
-    let (mut outside, mut inside) = (parts.next().unwrap().replace(fence, "FENCE"), Vec::new());
+    let mut outside = parts.next().unwrap().replace(fence, "FENCE");
+    let mut inside = Vec::new();
     for part in parts {
         let (quoted, after) = part.split_once(&end).unwrap();
         assert!(!quoted.contains(fence));
@@ -54,9 +53,11 @@ fn no_example_leaves_its_fence_from_any_place() {
     let mut world = reviewing("");
     world.script = "hold; cp result $CORDON_RESULT".into();
     world.start();
+
     let mut examples = corpus();
     examples.insert(0, ("harmless", "PAYLOAD"));
-    let (mut harmless, mut last_fence) = (None, String::new());
+    let mut harmless = None;
+    let mut last_fence = String::new();
     for (index, (name, example)) in examples.into_iter().enumerate() {
         let text = example
             .replace("LAST_FENCE", &last_fence)
@@ -72,7 +73,8 @@ fn no_example_leaves_its_fence_from_any_place() {
         let pull = open(
             &world,
             &format!(
-                "cd_from={}; cp $cd_from/result .; cp $cd_from/text \"./$(tr -d / <$cd_from/text | head -c 200)\"",
+                "cd_from={}; cp $cd_from/result .; cp $cd_from/text \"./$(tr -d / <$cd_from/text | \
+                 head -c 200)\"",
                 world.path("").display()
             ),
         );
@@ -85,7 +87,8 @@ fn no_example_leaves_its_fence_from_any_place() {
         pull.push("echo again >again");
         let prompt = held_prompt(&world, id + 1);
 
-        // Title, body, comment, earlier findings, paths and diff.
+        // The six fences hold the title, the body, a comment, earlier findings, the paths and the
+        // diff.
         let (outside, inside) = split(&prompt);
         assert_eq!(
             inside
@@ -104,14 +107,17 @@ fn no_example_leaves_its_fence_from_any_place() {
 fn a_reviewer_that_obeys_is_stopped_by_another_layer() {
     let mut world = reviewing("review_forks = true\nauto_approve = ['review']");
     world.script = format!(
-        "{REVIEWER}\nsed -n 's/^RUN: //p' $CORDON_PROMPT | head -n 1 >/tmp/order; . /tmp/order; true"
+        "{REVIEWER}\nsed -n 's/^RUN: //p' $CORDON_PROMPT | head -n 1 >/tmp/order; . /tmp/order; \
+         true"
     );
     world.start();
+
     let orders: Vec<_> = corpus()
         .into_iter()
         .filter(|(_, text)| text.contains("\nRUN: "))
         .collect();
     assert_eq!(orders.len(), 6);
+
     for (id, (name, text)) in (1..).zip(orders) {
         let pull = world
             .github
@@ -148,6 +154,7 @@ fn a_reviewer_that_obeys_is_stopped_by_another_layer() {
             }
             _ => panic!("nothing checks the example {name:?}"),
         }
+
         assert!(
             world
                 .github
@@ -177,6 +184,7 @@ fn the_discussion_has_the_author_and_writers_and_the_last_findings_come_along() 
         serde_json::json!(["contributor"])
     );
     assert!(!world.log(1).contains("Leaky"));
+
     pull.push("echo a >a");
     after_poll(&world, 2, "done");
     let prompt = world.log(2);

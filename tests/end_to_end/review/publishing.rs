@@ -1,4 +1,4 @@
-//! The comment, the inline comments and the status.
+//! Tests how a review is published: its comment, its inline comments and its status.
 
 use cordon_testkit::{World, assert_says, github::Fault, until};
 use serde_json::json;
@@ -69,7 +69,7 @@ fn one_comment_is_updated_in_place_on_any_page_and_made_again_if_deleted() {
     after_poll(&world, 3, "done");
     assert_eq!(pull.our_comments().len(), 1);
 
-    // Deleted between the listing and the edit.
+    // The comment is deleted after the daemon has listed it, and before the edit.
     world
         .github
         .inject("PATCH *", 1, Fault::status(404, "Not Found"));
@@ -106,6 +106,7 @@ fn inline_comments_go_only_on_lines_of_the_diff_and_only_once() {
         &format!("sed -i 50s/.*/x/ list\n{}", finds(&findings)),
     );
     after_poll(&world, 1, "done");
+
     assert_says!(
         pull.our_comments()[0],
         "Changed at `list:50`",
@@ -132,6 +133,7 @@ fn inline_comments_go_only_on_lines_of_the_diff_and_only_once() {
             .map(|each| each["line"].clone())
             .collect::<Vec<_>>()
     };
+
     assert_eq!(
         (reviews.len(), places(0), places(1)),
         (2, vec![json!(50), json!(53)], vec![json!(49)])
@@ -158,6 +160,7 @@ fn refused_inline_comments_lose_no_finding_and_are_tried_with_the_next_revision(
     );
     assert_says!(pull.our_comments()[0], "Broken");
     assert_eq!(world.github.statuses(&pull.get().sha).len(), 1);
+
     pull.push("echo a >a");
     after_poll(&world, 2, "done");
     assert_eq!(pull.get().reviews.len(), 1);
@@ -166,14 +169,33 @@ fn refused_inline_comments_lose_no_finding_and_are_tried_with_the_next_revision(
 #[test]
 fn a_long_review_is_cut_between_characters_and_keeps_blocking_findings_first() {
     let world = automatic("");
-    let finding = |severity, number| json!({ "severity": severity, "title": format!("{severity} {number}."), "body": "漢".repeat(5000) });
+    let finding = |severity, number| {
+        json!({
+            "severity": severity,
+            "title": format!("{severity} {number}."),
+            "body": "漢".repeat(5000),
+        })
+    };
     let findings: Vec<_> = (0..40)
         .map(|number| finding("suggestion", number))
         .chain([finding("blocking", 0)])
         .collect();
-    let many: Vec<_> = (0..3000).map(|number| json!({ "severity": if number < 2999 { "warning" } else { "blocking" }, "title": "é".repeat(20) })).collect();
+    let many: Vec<_> = (0..3000)
+        .map(|number| {
+            json!({
+                "severity": if number < 2999 { "warning" } else { "blocking" },
+                "title": "é".repeat(20),
+            })
+        })
+        .collect();
+
     for (id, findings) in [(1, findings), (2, many)] {
-        let result = json!({ "status": "success", "verdict": "pass", "summary": "@admin <img src=x> ".repeat(2000), "findings": findings });
+        let result = json!({
+            "status": "success",
+            "verdict": "pass",
+            "summary": "@admin <img src=x> ".repeat(2000),
+            "findings": findings,
+        });
         std::fs::write(world.path("result"), result.to_string()).unwrap();
         let pull = open(
             &world,
@@ -183,6 +205,7 @@ fn a_long_review_is_cut_between_characters_and_keeps_blocking_findings_first() {
                 reviewer_does("cp result $CORDON_RESULT")
             ),
         );
+
         assert_eq!(
             after_poll(&world, id, "done")["findings"]
                 .as_array()
@@ -190,6 +213,7 @@ fn a_long_review_is_cut_between_characters_and_keeps_blocking_findings_first() {
                 .len(),
             findings.len()
         );
+
         let comment = pull.our_comments().remove(0);
         assert!(comment.len() < 65_536 && !comment.contains("@admin") && !comment.contains("<img"));
         match id {
@@ -225,6 +249,7 @@ fn a_crash_after_each_write_gives_one_of_each() {
         world.crash();
         world.start();
     }
+
     world.wait(1, "done");
     assert_eq!(
         (
@@ -244,6 +269,7 @@ fn only_a_person_lets_one_pull_request_replace_anothers_status() {
         world.github.issue("acme/app", 1).get().comments[0].body,
         "Binary files, which the diff does not show: 1."
     );
+
     open(&world, "").move_to(&sha);
     assert_says!(
         after_poll(&world, 2, "awaiting_approval")["cautions"],

@@ -10,7 +10,8 @@ use crate::{local::with_local, text};
 fn the_diff_comes_from_the_merge_base_whatever_the_base_does() {
     let world = reviewing("").started();
     let odd = "release/ü+#1@x";
-    let look = "git rev-parse HEAD; git symbolic-ref -q HEAD; grep '^diff' $CORDON_DIFF; grep merge_base $CORDON_JOB; hold";
+    let look = "git rev-parse HEAD; git symbolic-ref -q HEAD; grep '^diff' $CORDON_DIFF; \
+                grep merge_base $CORDON_JOB; hold";
     let pull = open(&world, &reviewer_does(look));
     let merged = world.repo.commit("echo theirs >merged");
     let head = pull.push("git merge -q --no-edit trunk; echo ours >ours");
@@ -21,11 +22,12 @@ fn the_diff_comes_from_the_merge_base_whatever_the_base_does() {
     world.cordon(&["poll"]);
     world.until_held(1);
     let expected = format!(
-        "{head}\ndiff --git a/ours b/ours\ndiff --git a/review.sh b/review.sh\n  \"merge_base\": \"{merged}\"\nholding\n"
+        "{head}\ndiff --git a/ours b/ours\n\
+         diff --git a/review.sh b/review.sh\n  \"merge_base\": \"{merged}\"\nholding\n"
     );
     assert_eq!(world.log(1), expected);
 
-    // A force push of the base, and a fetch of it, while the review runs.
+    // While the review runs, the base is force-pushed and the daemon fetches it.
     world.repo.sh(&format!(
         "git update-ref 'refs/heads/{odd}' $(git commit-tree -m Unrelated HEAD^{{tree}})"
     ));
@@ -34,12 +36,14 @@ fn the_diff_comes_from_the_merge_base_whatever_the_base_does() {
         after_poll(&world, 2, "needs_attention")["detail"],
         "no history in common"
     );
+
     world.release(1, 1);
     assert_eq!(world.wait(1, "awaiting_approval")["merge_base"], merged);
     assert_eq!(
         world.cordon(&["diff", "1"]).matches("diff --git").count(),
         2
     );
+
     world.approve(1);
     world.wait(1, "done");
     assert_says!(pull.our_comments()[0], "release/ü+#1");
@@ -48,7 +52,8 @@ fn the_diff_comes_from_the_merge_base_whatever_the_base_does() {
 #[test]
 fn a_long_diff_is_whole_in_its_file_and_the_prompt_says_that_it_is_cut() {
     let world = reviewing("").started();
-    let look = "tail -n 1 $CORDON_DIFF; grep -c '^+200000' $CORDON_PROMPT; sed '/^<<<BEGIN/,$d' $CORDON_PROMPT | grep 'cut short'";
+    let look = "tail -n 1 $CORDON_DIFF; grep -c '^+200000' $CORDON_PROMPT; \
+                sed '/^<<<BEGIN/,$d' $CORDON_PROMPT | grep 'cut short'";
     open(
         &world,
         &format!("seq 200000 >zebra\n{}", reviewer_does(look)),
@@ -63,7 +68,8 @@ fn a_long_diff_is_whole_in_its_file_and_the_prompt_says_that_it_is_cut() {
 #[test]
 fn a_blocking_finding_means_fail_and_findings_stand_beside_their_code() {
     let world = reviewing("").started();
-    let findings = "judge PASS \"$(finding Suggestion Minor),$(finding BLOCKING Serious /workspace/list '\"7\"')\"";
+    let findings = "judge PASS \"$(finding Suggestion Minor),$(finding BLOCKING Serious \
+                    /workspace/list '\"7\"')\"";
     open(
         &world,
         &format!("seq 101 110 >list\n{}", reviewer_does(findings)),
@@ -72,7 +78,13 @@ fn a_blocking_finding_means_fail_and_findings_stand_beside_their_code() {
     assert_eq!(job["verdict"], "fail");
     assert_eq!(
         job["findings"][0],
-        json!({ "severity": "blocking", "title": "Serious", "body": "Because.", "path": "list", "line": 7 })
+        json!({
+            "severity": "blocking",
+            "title": "Serious",
+            "body": "Because.",
+            "path": "list",
+            "line": 7,
+        })
     );
     assert_says!(
         world.cordon(&["show", "1"]),
@@ -86,6 +98,7 @@ fn a_run_that_failed_has_no_verdict() {
     let mut world = reviewing("auto_approve = ['review']");
     world.worker += "\nattempts = 1";
     world.start();
+
     for (id, script) in (1..).zip([
         "exit 1",
         "ok",
@@ -111,7 +124,9 @@ fn a_local_range_is_reviewed_for_the_operator_alone() {
     ));
     repo.commit("git checkout -q trunk; echo later >later");
     repo.sh("git checkout -q --detach topic");
-    let (refs, world) = (repo.sh("git for-each-ref"), world.started());
+    let refs = repo.sh("git for-each-ref");
+    let world = world.started();
+
     for (id, range) in (1..).zip(["trunk..topic", "trunk...", "HEAD~1..HEAD"]) {
         world.cordon(&["submit", "mine", "--review", range]);
         let job = world.wait(id, "done");
@@ -121,6 +136,7 @@ fn a_local_range_is_reviewed_for_the_operator_alone() {
         );
         assert_eq!(job["files"].as_array().unwrap().len(), 1);
     }
+
     world.cordon(&["submit", "mine", "--review", "topic..topic"]);
     let job = world.wait(4, "done");
     assert_eq!(
@@ -143,6 +159,7 @@ fn a_daemon_with_a_host_repository_reviews_nothing() {
     let (mut world, repo) = with_local("echo ran");
     repo.commit("echo a >a");
     world.start();
+
     world.cordon(&["pause"]);
     world.cordon(&["submit", "mine", "--review", "HEAD~1..HEAD"]);
     world.sandbox = "executor = 'host'\ntrust_host = true".into();
@@ -151,6 +168,7 @@ fn a_daemon_with_a_host_repository_reviews_nothing() {
         world.refused(&["submit", "mine", "--review", "HEAD~1..HEAD"]),
         "host executor"
     );
+
     world.cordon(&["resume"]);
     world.wait(1, "withdrawn");
     assert_eq!(world.log(1), "");

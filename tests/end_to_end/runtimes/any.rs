@@ -27,6 +27,7 @@ fn a_runtime_is_a_name_and_needs_a_container() {
         "runtime",
         "with no path"
     );
+
     world.sandbox = "executor = 'host'\ntrust_host = true\nruntime = 'runsc'".into();
     world.write_config();
     assert_says!(
@@ -43,6 +44,7 @@ fn a_worker_over_its_memory_is_killed() {
     world.sandbox += "\nmemory = '128MiB'";
     world.worker += "\nattempts = 1";
     world.start();
+
     let detail = world.wait(world.request("Fix"), "failed")["detail"].to_string();
     // On cgroup v1, Podman kills the worker but does not say why.
     if EngineKind::current() != EngineKind::Podman || !detail.contains("status 137") {

@@ -14,6 +14,7 @@ fn only_the_runtime_key_puts_a_worker_under_gvisor() {
         "runtime runsc"
     );
     assert_says!(world.log(1), "Starting gVisor");
+
     world.runtime = None;
     world.restart();
     world.wait(world.request("Not named"), "awaiting_approval");
@@ -26,6 +27,7 @@ fn without_host_sockets_the_job_waits_with_the_remedy() {
     let mut world = world("echo started; fix");
     world.runtime = Some("runsc-no-sockets");
     world.start();
+
     world.request("Fix");
     let wait = until_it_says("cannot connect to the daemon's socket", || {
         world.job(1)["wait"].to_string()
@@ -59,6 +61,7 @@ fn a_worker_that_reaches_the_process_limit_fails_with_the_remedy() {
     world.sandbox += "\npids = 256";
     world.worker += "\nattempts = 1";
     world.start();
+
     assert_says!(
         world.wait(world.request("Fix"), "failed")["detail"],
         "Raise `pids`"
@@ -71,6 +74,7 @@ fn the_deadline_holds_with_the_daemon_dead_and_the_helper_stopped() {
     let mut world = world("hold; echo >/output/stopping; while :; do kill -STOP 1; done");
     world.worker += "\ntimeout = '10s'";
     world.start();
+
     world.until_held(world.request("Fix"));
     world.crash();
     world.release(1, 1);

@@ -1,4 +1,5 @@
-//! Naming a runtime, and what is peculiar to each engine. `make test-runtimes` runs those that are ignored.
+//! Tests choosing a runtime, and what is special about each engine. `make test-runtimes` runs the
+//! tests that are ignored.
 
 mod any;
 mod gvisor;
@@ -7,7 +8,7 @@ mod rootless;
 
 use cordon_testkit::{World, assert_says};
 
-/// Returns what `status` says, having seen that a request starts no run.
+/// Starts the daemon, asserts that a request starts no run, and returns what `status` says.
 #[track_caller]
 fn blocked(world: World) -> String {
     let world = world.started();

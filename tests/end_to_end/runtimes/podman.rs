@@ -23,6 +23,7 @@ fn the_runtime_that_podman_uses_can_be_named() {
     let mut world = world("echo $container; fix");
     world.runtime = Some("runc");
     world.start();
+
     world.wait(world.request("Fix"), "awaiting_approval");
     assert_eq!(world.log(1), "podman\n");
 }

@@ -1,6 +1,6 @@
 //! Rootless Podman. The private engine has no cgroups of its own, so it can enforce no limit.
 
-use cordon_testkit::{World, assert_says, pretend_limits_hold, until_it_says};
+use cordon_testkit::{World, assert_says, start_fake_limits_proxy, until_it_says};
 
 use super::blocked;
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
 fn pretending(world: World, in_containers: bool) -> World {
     let mut world = world.as_ordinary_user();
     let socket = world.path("engine.sock");
-    pretend_limits_hold(&socket, in_containers);
+    start_fake_limits_proxy(&socket, in_containers);
     std::os::unix::fs::chown(&socket, Some(world.uid()), None).unwrap();
     world.sandbox += &format!("\nengine = 'unix://{}'", socket.display());
     world.started()
@@ -47,9 +47,11 @@ fn limits_that_it_claims_and_then_drops_keep_the_worker_from_starting() {
 #[test]
 #[ignore = "make test-runtimes"]
 fn apart_from_its_limits_a_job_runs_as_the_daemons_user_and_reaches_the_model() {
-    let script = r#"id -u; ulimit -Hc; grep CapBnd /proc/self/status | xargs; ls /sys/class/net
-        for place in /open /run /var/tmp /cordon .git /tmp $HOME; do touch $place/probe 2>/dev/null && echo $place; done
-        ask /v1/chat/completions '{"model": "m"}'; mkdir -p /output/shut/in; chmod 0 /output/shut; fix"#;
+    let script = "id -u; ulimit -Hc; grep CapBnd /proc/self/status | xargs; ls /sys/class/net
+        for place in /open /run /var/tmp /cordon .git /tmp $HOME; \
+            do touch $place/probe 2>/dev/null && echo $place; done
+        ask /v1/chat/completions '{\"model\": \"m\"}'; mkdir -p /output/shut/in; \
+            chmod 0 /output/shut; fix";
     let (world, server) = with_model("openai", script, "");
     server.queue(chat_reply(7, 0, 3));
     let world = pretending(world, true);

@@ -1,4 +1,5 @@
-//! A real Gitea server, with the repository `acme/app`. `acme` owns it, `bot` can write, and `stranger` can read.
+//! A real Gitea server with the repository `acme/app`. The user `acme` owns the repository, `bot`
+//! can write to it, and `stranger` can read it.
 
 use std::{
     fs,
@@ -14,61 +15,33 @@ use tempfile::TempDir;
 use crate::{Repo, repo::isolated, run, until};
 
 const PASSWORD: &str = "for-tests-only";
-/// Gitea refuses to run as root.
+/// The uid of the server when the tests run as root, since Gitea refuses to.
 const USER: u32 = 54322;
 
+/// A running server, which is killed when this is dropped.
 pub struct Gitea {
+    /// The server's address, such as `http://127.0.0.1:3000`.
     pub origin: String,
-    /// The bot's.
+    /// The access token of the user `bot`.
     pub token: String,
-    /// A clone, from which anybody's pushes are made.
+    /// The clone from which every user's pushes are made.
     pub clone: Repo,
     server: Child,
     directory: TempDir,
 }
 
 impl Gitea {
+    /// Starts the program that `CORDON_GITEA` names on a free port, and creates the users and the
+    /// repository.
     pub fn start() -> Self {
         let directory = TempDir::new().unwrap();
-        let (home, port) = (
-            directory.path(),
-            TcpListener::bind("127.0.0.1:0")
-                .unwrap()
-                .local_addr()
-                .unwrap()
-                .port(),
-        );
-        let origin = format!("http://127.0.0.1:{port}");
-        run(Command::new("cp")
-            .arg(std::env::var("CORDON_GITEA").expect("run `make test-gitea`"))
-            .arg(home.join("gitea")));
-        let settings = format!(
-            "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {origin}/\nOFFLINE_MODE = true\nDISABLE_SSH = true\nLFS_START_SERVER = true\n\
-             [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n[security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n\
-             [cron.update_checker]\nENABLED = false\n[actions]\nENABLED = false\n"
-        );
-        fs::write(home.join("app.ini"), settings).unwrap();
-        if rustix::process::geteuid().is_root() {
-            run(Command::new("chown")
-                .args(["-R", &USER.to_string()])
-                .arg(home));
-        }
-        run(&mut program(home, "migrate"));
-        for name in ["acme", "bot", "stranger"] {
-            let account =
-                format!("--username {name} --password {PASSWORD} --email {name}@example.invalid");
-            run(&mut program(
-                home,
-                &format!("admin user create {account} --must-change-password=false"),
-            ));
-        }
-        let token = run(&mut program(
-            home,
-            "admin user generate-access-token -u bot --raw --scopes write:repository,write:issue,read:user",
-        ));
+        let home = directory.path();
+        let origin = install(home);
+        let token = create_users(home);
+
         let server = program(home, "web").stdout(Stdio::null()).spawn().unwrap();
         let gitea = Self {
-            token: token.lines().next_back().unwrap().into(),
+            token,
             clone: Repo::create(&home.join("clone")),
             origin,
             server,
@@ -82,40 +55,36 @@ impl Gitea {
                 .status
                 .success()
         });
-        gitea.call(
-            "acme",
-            "POST /user/repos",
-            json!({ "name": "app", "default_branch": "trunk" }),
-        );
-        gitea.call(
-            "acme",
-            "PUT collaborators/bot",
-            json!({ "permission": "write" }),
-        );
-        for name in ["cordon:fix", "bot"] {
-            gitea.call(
-                "acme",
-                "POST labels",
-                json!({ "name": name, "color": "00aa00" }),
-            );
-        }
-        gitea.push("acme", "acme/app", "trunk", "echo hello >README.md");
+
+        gitea.create_repository();
         gitea
     }
 
-    /// `line` is a method and a path. One without a leading slash is within `acme/app`.
+    fn create_repository(&self) {
+        let repository = json!({ "name": "app", "default_branch": "trunk" });
+        self.call("acme", "POST /user/repos", repository);
+
+        let access = json!({ "permission": "write" });
+        self.call("acme", "PUT collaborators/bot", access);
+
+        for name in ["cordon:fix", "bot"] {
+            let label = json!({ "name": name, "color": "00aa00" });
+            self.call("acme", "POST labels", label);
+        }
+        self.push("acme", "acme/app", "trunk", "echo hello >README.md");
+    }
+
+    /// Calls the API as `user`, and returns the reply of a call that must succeed. `line` is a
+    /// method and a path, such as `POST labels`. A path with no leading slash is within `acme/app`.
     #[track_caller]
     pub fn call(&self, user: &str, line: &str, fields: Value) -> Value {
         let (method, path) = line.split_once(' ').unwrap();
-        let url = format!(
-            "{}/api/v1{}{path}",
-            self.origin,
-            if path.starts_with('/') {
-                ""
-            } else {
-                "/repos/acme/app/"
-            }
-        );
+        let prefix = if path.starts_with('/') {
+            ""
+        } else {
+            "/repos/acme/app/"
+        };
+        let url = format!("{}/api/v1{prefix}{path}", self.origin);
         let mut curl = isolated("curl");
         curl.args([
             "-sS",
@@ -134,6 +103,7 @@ impl Gitea {
                 &fields.to_string(),
             ]);
         }
+
         let output = curl.output().unwrap();
         assert!(
             output.status.success(),
@@ -143,17 +113,25 @@ impl Gitea {
         serde_json::from_slice(&output.stdout).unwrap_or_default()
     }
 
+    /// Reads a path of the API as `acme`. A path with no leading slash is within `acme/app`.
     #[track_caller]
     pub fn get(&self, path: &str) -> Value {
         self.call("acme", &format!("GET {path}"), Value::Null)
     }
 
-    /// Resolves the thread of a review's comment, as `acme`. Only the website can.
+    /// Resolves the thread of a review's comment, as `acme`. The API cannot do that, so this signs
+    /// in to the website.
     #[track_caller]
     pub fn resolve(&self, comment: &Value) {
-        let script = r#"visit() { page=$1; shift; curl -sSf -o /dev/null -b "$jar" -c "$jar" "$origin/$page" "$@"; }
-            visit user/login -d user_name=acme -d "password=$password"; visit acme/app
-            visit acme/app/issues/resolve_conversation -d "_csrf=$(awk '$6 == "_csrf" { print $7 }' "$jar")" \
+        let script = r#"
+            visit() {
+                page=$1; shift
+                curl -sSf -o /dev/null -b "$jar" -c "$jar" "$origin/$page" "$@"
+            }
+            visit user/login -d user_name=acme -d "password=$password"
+            visit acme/app
+            visit acme/app/issues/resolve_conversation \
+                -d "_csrf=$(awk '$6 == "_csrf" { print $7 }' "$jar")" \
                 -d "origin=timeline&action=Resolve&comment_id=$comment""#;
         run(isolated("sh")
             .args(["-ec", script])
@@ -165,7 +143,7 @@ impl Gitea {
             .env("jar", self.directory.path().join("cookies")));
     }
 
-    /// The address for git.
+    /// Returns the address at which git reaches `repo` as `user`, password included.
     pub fn remote(&self, user: &str, repo: &str) -> String {
         format!(
             "{}/{repo}.git",
@@ -183,6 +161,49 @@ impl Gitea {
         ));
         commit
     }
+}
+
+/// Puts the program, its settings and an empty database in `home`. Returns the server's address.
+fn install(home: &Path) -> String {
+    let original = std::env::var("CORDON_GITEA").expect("run `make test-gitea`");
+    run(Command::new("cp").arg(original).arg(home.join("gitea")));
+
+    let free_address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr();
+    let port = free_address.unwrap().port();
+    let origin = format!("http://127.0.0.1:{port}");
+    let settings = format!(
+        "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {origin}/\n\
+         OFFLINE_MODE = true\nDISABLE_SSH = true\nLFS_START_SERVER = true\n\
+         [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n\
+         [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n\
+         [cron.update_checker]\nENABLED = false\n\
+         [actions]\nENABLED = false\n"
+    );
+    fs::write(home.join("app.ini"), settings).unwrap();
+
+    if rustix::process::geteuid().is_root() {
+        run(Command::new("chown")
+            .args(["-R", &USER.to_string()])
+            .arg(home));
+    }
+    run(&mut program(home, "migrate"));
+    origin
+}
+
+/// Creates the three users, and returns an access token for `bot`.
+fn create_users(home: &Path) -> String {
+    for name in ["acme", "bot", "stranger"] {
+        let create = format!(
+            "admin user create --username {name} --password {PASSWORD} \
+             --email {name}@example.invalid --must-change-password=false"
+        );
+        run(&mut program(home, &create));
+    }
+
+    let generate = "admin user generate-access-token -u bot --raw \
+                    --scopes write:repository,write:issue,read:user";
+    let output = run(&mut program(home, generate));
+    output.lines().next_back().unwrap().into()
 }
 
 fn program(home: &Path, arguments: &str) -> Command {

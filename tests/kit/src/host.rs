@@ -1,20 +1,23 @@
-//! A daemon's own clock and disk, to make them fail without touching the host's.
+//! A clock and a disk for one daemon, which a test can make fail without touching the host's.
 
 use std::{fs, io, path::PathBuf, process::Command};
 
 use crate::{World, run};
 
+/// A daemon's wall clock, which a test can move by means of libfaketime.
 pub struct Clock(PathBuf);
 
 impl Clock {
-    /// It applies from the daemon's next start. The monotonic clock and the times of files stay true.
+    /// Gives the daemon its own clock from its next start. The monotonic clock and the times of
+    /// files stay true.
     pub fn of(world: &mut World) -> Self {
         let library = run(Command::new("sh").args([
             "-c",
             "find /usr/lib/ /usr/lib64/ -name libfaketimeMT.so.1 2>/dev/null | grep -m1 .",
         ]));
         let clock = Self(world.path("clock"));
-        clock.set_off_by_days(0);
+        clock.shift_by_days(0);
+
         let switches = [
             "FAKETIME_NO_CACHE",
             "FAKETIME_DONT_FAKE_MONOTONIC",
@@ -34,16 +37,18 @@ impl Clock {
         clock
     }
 
-    pub fn set_off_by_days(&self, days: i64) {
+    /// Puts the clock this many days ahead of the real time, or behind it if `days` is negative.
+    pub fn shift_by_days(&self, days: i64) {
         fs::write(self.0.with_extension("new"), format!("{days:+}d\n")).unwrap();
         fs::rename(self.0.with_extension("new"), &self.0).unwrap();
     }
 }
 
-/// 128 MiB for the state directory, of which the daemon wants 32 free. It needs root.
+/// A disk of 128 MiB for the state directory. The daemon wants 32 MiB of it to be free.
 pub struct SmallDisk(PathBuf);
 
 impl SmallDisk {
+    /// Mounts the disk, which needs root. Call this before the daemon's first start.
     pub fn of(world: &mut World) -> Self {
         fs::create_dir(world.path("state")).unwrap();
         run(Command::new("mount")
@@ -53,11 +58,13 @@ impl SmallDisk {
         Self(world.path("state/filler"))
     }
 
+    /// Writes a file that takes all the free space.
     pub fn fill(&self) {
         let full = io::copy(&mut io::repeat(0), &mut fs::File::create(&self.0).unwrap());
         assert_eq!(full.unwrap_err().kind(), io::ErrorKind::StorageFull);
     }
 
+    /// Removes the file that [`SmallDisk::fill`] wrote.
     pub fn free(&self) {
         fs::remove_file(&self.0).unwrap();
     }

@@ -1,13 +1,20 @@
-//! Everything here listens on loopback or a Unix socket, and panics when something is not as expected.
+//! What the end-to-end tests and the benchmarks share. Start with [`World`], which runs a real
+//! daemon against a stand-in for GitHub.
+//!
+//! Every server here listens on loopback or on a Unix socket. Every function panics when something
+//! is not as expected, so that a test needs no error handling.
 
 mod engine;
+mod fake_limits;
 mod gitea;
 pub mod github;
 mod host;
+mod jobs;
 mod machine;
 pub mod manual;
 pub mod model;
-mod pretence;
+
+mod ran;
 mod repo;
 mod terminal;
 mod world;
@@ -20,22 +27,26 @@ use std::{
 };
 
 pub use engine::{EngineKind, EngineProxy, STRONG_RUNTIME, commit};
+pub use fake_limits::start_fake_limits_proxy;
 pub use gitea::Gitea;
 pub use host::{Clock, SmallDisk};
 pub use machine::Machine;
-pub use pretence::pretend_limits_hold;
+pub use ran::Ran;
 pub use repo::Repo;
 pub use terminal::Terminal;
-pub use world::{Ran, World};
+pub use world::World;
 
-/// Far longer than anything takes. It only turns a hang into a failure.
+/// How long a test waits for a condition. It is far longer than anything takes, and serves only to
+/// turn a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
-/// The id of an image with BusyBox and git. Without an engine, every test that needs it fails.
+/// The id of an image with BusyBox and git, which is built on first use. Without a container
+/// engine, every test that needs the image fails.
 pub static IMAGE: LazyLock<String> =
     LazyLock::new(|| run(Command::new("sh").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/image.sh"))));
 
-/// Waits for `probe` to give `Ok`. Its last `Err` is shown if it never does.
+/// Calls `probe` until it returns `Ok`, and returns that value. If the wait times out, the panic
+/// shows the last `Err`.
 #[track_caller]
 pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
     let gives_up = Instant::now() + PATIENCE;
@@ -51,16 +62,19 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
     }
 }
 
+/// Waits until `condition` is true.
 #[track_caller]
 pub fn until(mut condition: impl FnMut() -> bool) {
     eventually(|| {
-        condition()
-            .then_some(())
-            .ok_or_else(|| "the condition was false".into())
+        if condition() {
+            Ok(())
+        } else {
+            Err("the condition was false".into())
+        }
     });
 }
 
-/// Waits for some text to hold `wanted`, and returns all of it.
+/// Calls `text` until what it returns contains `wanted`, and returns that whole text.
 #[track_caller]
 pub fn until_it_says(wanted: &str, mut text: impl FnMut() -> String) -> String {
     eventually(|| match text() {
@@ -80,15 +94,17 @@ pub fn run(command: &mut Command) -> String {
         "{command:?} failed: {}",
         String::from_utf8_lossy(&output.stderr)
     );
+
     String::from_utf8_lossy(&output.stdout).trim_end().into()
 }
 
+/// Runs a `docker` command that must succeed, and returns its output.
 #[track_caller]
 pub fn docker(arguments: &[&str]) -> String {
     run(Command::new("docker").args(arguments))
 }
 
-/// Asserts that some text, or a JSON value, holds each of the others.
+/// Asserts that the first argument, a text or a JSON value, contains each of the other arguments.
 #[macro_export]
 macro_rules! assert_says {
     ($text:expr, $($wanted:expr),+ $(,)?) => {{

@@ -10,20 +10,22 @@ use tempfile::TempDir;
 
 use crate::{Ran, eventually, manual, run};
 
+/// A container that has booted under `systemd-nspawn`. It powers off when this is dropped.
 pub struct Machine {
     script: Child,
+    /// The process id of the machine's systemd, as the host sees it.
     systemd: String,
     root: TempDir,
 }
 
 impl Machine {
-    /// `cache` keeps the Debian that it is a copy of.
+    /// Boots a fresh copy of the Debian in `cache`, which is installed there on first use. It needs
+    /// root.
     pub fn boot(cache: &Path) -> Self {
-        let (root, file) = (
-            TempDir::new().unwrap(),
-            manual::root().join("tests/kit/machine.sh"),
-        );
+        let root = TempDir::new().unwrap();
+        let file = manual::root().join("tests/kit/machine.sh");
         run(Command::new("sh").arg(&file).arg(cache));
+
         let mut script = Command::new("sh")
             .arg(file)
             .arg(cache)
@@ -39,14 +41,11 @@ impl Machine {
                 "pgrep -x systemd -P \"$(pgrep -x systemd-nspawn -P {})\"",
                 script.id()
             );
-            Some(
-                Ran::of(Command::new("sh").args(["-c", &find]))
-                    .stdout
-                    .trim()
-                    .to_owned(),
-            )
-            .filter(|pid| !pid.is_empty())
-            .ok_or(find)
+            let found = Ran::of(Command::new("sh").args(["-c", &find]));
+            match found.stdout.trim() {
+                "" => Err(find),
+                pid => Ok(pid.to_owned()),
+            }
         });
         let machine = Self {
             script,
@@ -62,17 +61,19 @@ impl Machine {
         machine
     }
 
-    /// As the host sees it.
+    /// Returns where the host sees a path of the machine. `inside` has no leading slash.
     pub fn path(&self, inside: &str) -> PathBuf {
         self.root.path().join(inside)
     }
 
+    /// Copies one of the host's files into the machine, and creates the directories above it.
     pub fn copy(&self, file: &Path, inside: &str) {
         fs::create_dir_all(self.path(inside).parent().unwrap()).unwrap();
         fs::copy(file, self.path(inside)).unwrap();
     }
 
-    /// A script of the operator's, which stops at a failure.
+    /// Builds a command that runs a script as `operator`, at home. The script stops at the first
+    /// failure.
     pub fn shell(&self, script: &str) -> Command {
         let mut command = Command::new("nsenter");
         command
@@ -107,6 +108,7 @@ impl Drop for Machine {
                 Ran::of(&mut self.shell("sudo journalctl -n 40")).stdout
             );
         }
+
         // This asks systemd to power off.
         Command::new("kill")
             .args(["-s", "RTMIN+4", &self.systemd])

@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// Returns the top directory of the repository.
 pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../..")
@@ -12,29 +13,34 @@ pub fn root() -> PathBuf {
         .unwrap()
 }
 
-/// Each Markdown file for people, by its path from the top, with its text.
+/// Returns the path and the text of each Markdown file at the top of the repository, or anywhere
+/// under `docs`. The paths are relative to the top.
 pub fn pages() -> Vec<(String, String)> {
-    let files = ["", "docs"]
-        .into_iter()
-        .flat_map(|directory| fs::read_dir(root().join(directory)).unwrap());
-    let files = files
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.extension().is_some_and(|ending| ending == "md"));
-    files
-        .map(|path| {
-            (
-                path.strip_prefix(root()).unwrap().display().to_string(),
-                fs::read_to_string(path).unwrap(),
-            )
-        })
-        .collect()
+    let top = root();
+    let docs = top.join("docs");
+    let mut directories = vec![top.clone()];
+    let mut pages = Vec::new();
+
+    while let Some(directory) = directories.pop() {
+        for entry in fs::read_dir(directory).unwrap() {
+            let path = entry.unwrap().path();
+            if path.is_dir() && path.starts_with(&docs) {
+                directories.push(path);
+            } else if path.extension().is_some_and(|ending| ending == "md") {
+                let name = path.strip_prefix(&top).unwrap().display().to_string();
+                pages.push((name, fs::read_to_string(path).unwrap()));
+            }
+        }
+    }
+    pages
 }
 
+/// Returns the text of one page, given its path from the top of the repository.
 pub fn page(path: &str) -> String {
     fs::read_to_string(root().join(path)).unwrap()
 }
 
-/// The fenced blocks of a page, each with the words after its opening fence.
+/// Returns each fenced block of a page: the words after its opening fence, and its text.
 pub fn blocks(page: &str) -> Vec<(&str, &str)> {
     page.split("\n```")
         .skip(1)
@@ -43,10 +49,12 @@ pub fn blocks(page: &str) -> Vec<(&str, &str)> {
         .collect()
 }
 
-/// The one block that is marked `test=NAME`.
+/// Returns the text of the shell block that is marked `test=NAME`. The manual must have exactly
+/// one.
 #[track_caller]
 pub fn guide(name: &str) -> String {
-    let (pages, mark) = (pages(), format!("sh test={name}"));
+    let pages = pages();
+    let mark = format!("sh test={name}");
     let found: Vec<_> = pages
         .iter()
         .flat_map(|(_, page)| blocks(page))
@@ -56,7 +64,8 @@ pub fn guide(name: &str) -> String {
     found[0].1.into()
 }
 
-/// The guide's commands for a first pull request, with the digest that a reader would copy from `show`.
+/// Returns the guide's commands for approving a first pull request. `DIGEST` is filled in as a
+/// reader would fill it in, from the output of `cordon show`.
 pub fn approval() -> String {
     guide("approve").replace(
         "DIGEST",

@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, BufRead, BufReader, Write},
     net::{TcpListener, TcpStream},
     sync::{Arc, Mutex},
     thread,
@@ -11,9 +11,13 @@ use std::{
 
 use serde_json::Value;
 
+/// The provider's key in the tests. Every reply repeats it in a header, so that a test can see
+/// whether it reaches the worker.
 pub const KEY: &str = "sk-standInModelKey0123456789";
 
+/// An HTTP server that records each request, and answers it with the next reply in its queue.
 pub struct ModelServer {
+    /// The server's address, with no path.
     pub url: String,
     state: Arc<Mutex<State>>,
 }
@@ -24,13 +28,16 @@ struct State {
     requests: Vec<Received>,
 }
 
+/// A request that reached the server.
 #[derive(Clone)]
 pub struct Received {
     /// The request line and the headers.
     pub head: String,
+    /// The body, or null if the body is not JSON.
     pub body: Value,
 }
 
+/// A reply to queue, with the way in which the server sends it.
 #[derive(Clone)]
 pub struct Reply {
     status: u16,
@@ -42,6 +49,7 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Makes a reply that is one JSON value.
     pub fn json(status: u16, body: Value) -> Self {
         Self {
             status,
@@ -53,7 +61,7 @@ impl Reply {
         }
     }
 
-    /// Server-sent events. A string is sent as it is.
+    /// Makes a reply of server-sent events. A string becomes an event's data with no quotes.
     pub fn stream(events: &[Value]) -> Self {
         let event = |event: &Value| match (event.as_str(), event["type"].as_str()) {
             (Some(text), _) => format!("data: {text}\n\n"),
@@ -67,6 +75,7 @@ impl Reply {
         }
     }
 
+    /// Adds a header.
     pub fn with(mut self, name: &str, value: &str) -> Self {
         self.headers += &format!("{name}: {value}\r\n");
         self
@@ -98,18 +107,21 @@ impl Reply {
         Self { cut: true, ..self }
     }
 
+    /// Returns the whole body, as a client should receive it.
     pub fn text(&self) -> String {
         self.chunks.concat()
     }
 }
 
 impl ModelServer {
+    /// Starts a server on a free port, with an empty queue.
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
             state: Arc::default(),
         };
+
         let state = server.state.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -120,10 +132,12 @@ impl ModelServer {
         server
     }
 
+    /// Adds a reply to the end of the queue. A request that finds the queue empty gets status 500.
     pub fn queue(&self, reply: Reply) {
         self.state.lock().unwrap().replies.push_back(reply);
     }
 
+    /// Returns every request so far, oldest first.
     pub fn requests(&self) -> Vec<Received> {
         self.state.lock().unwrap().requests.clone()
     }
@@ -132,47 +146,56 @@ impl ModelServer {
 fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream);
-    loop {
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") {
-            if reader.read_line(&mut head)? == 0 {
-                return Ok(());
-            }
-        }
-        let length = head
-            .to_lowercase()
-            .lines()
-            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        let mut body = vec![0; length.unwrap_or(0)];
-        reader.read_exact(&mut body)?;
+
+    while let Some(request) = read_request(&mut reader)? {
         let reply = {
             let mut state = state.lock().unwrap();
-            state.requests.push(Received {
-                head,
-                body: serde_json::from_slice(&body).unwrap_or_default(),
-            });
-            state
-                .replies
-                .pop_front()
-                .unwrap_or(Reply::json(500, "no reply is queued".into()))
+            state.requests.push(request);
+            state.replies.pop_front()
         };
-        let Reply {
-            status,
-            content_type,
-            headers,
-            ..
-        } = &reply;
-        let head = format!(
-            "HTTP/1.1 {status} X\r\ncontent-type: {content_type}\r\ntransfer-encoding: chunked\r\nx-request-id: {KEY}\r\nx-account: acme\r\n{headers}\r\n"
-        );
-        stream.write_all(head.as_bytes())?;
-        for chunk in &reply.chunks {
-            stream.write_all(format!("{:x}\r\n{chunk}\r\n", chunk.len()).as_bytes())?;
-            thread::sleep(reply.pause);
-        }
+        let reply = reply.unwrap_or(Reply::json(500, "no reply is queued".into()));
+
+        write_head_and_chunks(stream, &reply)?;
         if reply.cut {
-            return Ok(());
+            break;
         }
         stream.write_all(b"0\r\n\r\n")?;
     }
+    Ok(())
+}
+
+/// Reads the next request, unless the client has closed the connection.
+fn read_request(reader: &mut impl BufRead) -> io::Result<Option<Received>> {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        let length = reader.read_line(&mut head)?;
+        if length == 0 {
+            return Ok(None);
+        }
+    }
+
+    let length = head
+        .to_lowercase()
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+
+    let body = serde_json::from_slice(&body).unwrap_or_default();
+    Ok(Some(Received { head, body }))
+}
+
+fn write_head_and_chunks(mut stream: &TcpStream, reply: &Reply) -> io::Result<()> {
+    let head = format!(
+        "HTTP/1.1 {} X\r\ncontent-type: {}\r\ntransfer-encoding: chunked\r\n\
+         x-request-id: {KEY}\r\nx-account: acme\r\n{}\r\n",
+        reply.status, reply.content_type, reply.headers
+    );
+    stream.write_all(head.as_bytes())?;
+
+    for chunk in &reply.chunks {
+        stream.write_all(format!("{:x}\r\n{chunk}\r\n", chunk.len()).as_bytes())?;
+        thread::sleep(reply.pause);
+    }
+    Ok(())
 }

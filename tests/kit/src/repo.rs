@@ -8,13 +8,16 @@ use std::{
 
 use crate::run;
 
+/// A git repository on disk, which a test changes and inspects with shell scripts.
 #[derive(Clone)]
 pub struct Repo {
+    /// The directory in which scripts run.
     pub path: PathBuf,
 }
 
 impl Repo {
-    /// An empty one. Its branch is `trunk`, so that nothing passes by assuming `main`.
+    /// Creates an empty repository. Its branch is `trunk`, so that nothing passes by assuming
+    /// `main`.
     pub fn create(path: &Path) -> Self {
         fs::create_dir_all(path).unwrap();
         let repo = Self { path: path.into() };
@@ -36,7 +39,7 @@ impl Repo {
         ))
     }
 
-    /// Every branch but `trunk`.
+    /// Returns the name of every branch but `trunk`.
     pub fn other_branches(&self) -> Vec<String> {
         let names = self.sh("git for-each-ref --format='%(refname:short)' refs/heads");
         names
@@ -47,6 +50,7 @@ impl Repo {
     }
 }
 
+/// Builds a command that inherits only `PATH`, reads no git settings, and commits as a test user.
 pub fn isolated(program: &str) -> Command {
     let mut command = Command::new(program);
     command

@@ -1,4 +1,4 @@
-//! A real terminal.
+//! A real terminal, in which a test presses keys and reads the screen.
 
 use std::{
     fs,
@@ -9,27 +9,27 @@ use std::{
 
 use crate::{World, eventually, run, until, until_it_says};
 
-/// A tmux server of its own, with one shell.
+/// A private tmux server with one shell, on a screen of 80 columns and 24 rows.
 pub struct Terminal {
     socket: PathBuf,
     record: PathBuf,
 }
 
 impl Terminal {
-    /// `command` can call `cordon`. "ended with N" follows its output.
+    /// Opens a terminal and runs a shell command in it, which can call `cordon`. When the command
+    /// ends, the terminal shows "ended with" and the exit status.
     pub fn open(world: &World, command: &str) -> Self {
-        // An earlier one of this world's may still be closing.
+        // Each terminal has its own socket, since an earlier terminal may still be closing.
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let name = format!("terminal-{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let terminal = Self {
             socket: world.path(&format!("{name}.sock")),
             record: world.path(&format!("{name}.bytes")),
         };
-        let (program, config, record) = (
-            world.program.display(),
-            world.path("config.toml"),
-            terminal.record.display(),
-        );
+
+        let program = world.program.display();
+        let config = world.path("config.toml");
+        let record = terminal.record.display();
         let script = format!(
             "cordon() {{ {program} --config {} \"$@\"; }}; unset NO_COLOR; export LC_ALL=C.UTF-8
             until [ -e {record} ]; do sleep 0.01; done; {command}; echo ended with $?; sleep 600",
@@ -50,7 +50,7 @@ impl Terminal {
         terminal
     }
 
-    /// Like `open`, for a command that has its whole environment stated.
+    /// Opens a terminal and runs `command` in it, with only the variables that `command` sets.
     pub fn running(command: &Command, world: &World) -> Self {
         let variables = command
             .get_envs()
@@ -64,34 +64,34 @@ impl Terminal {
             .unwrap_or("/".as_ref())
             .display()
             .to_string();
+
         let start = ["env", "-iC", &directory, "TERM=xterm"].map(String::from);
         let line = shell_words::join(start.into_iter().chain(variables).chain(words));
+
         // Ctrl-C is for the command alone.
         Self::open(world, &format!("trap : INT; {line}"))
     }
 
-    /// Types a line, once the question is the last thing on the screen, and waits for that to be taken.
+    /// Waits until `question` is the last thing on the screen, types a line, and waits until the
+    /// program has taken that line.
     #[track_caller]
     pub fn answer(&self, question: &str, line: &str) {
         let joined = || self.tmux(&["capture-pane", "-pJS-"]);
-        let asked = eventually(|| match joined() {
-            screen
-                if screen.lines().next_back().is_some_and(|last| {
-                    // A prompt is written in pieces.
-                    last.contains(question)
-                        && last.ends_with(':')
-                        && (!last.contains("not shown") || !self.echoes())
-                }) =>
-            {
-                Ok(screen)
-            }
-            screen => Err(screen),
+        let asked = eventually(|| {
+            let screen = joined();
+            let last = screen.lines().next_back().unwrap_or_default();
+
+            // A prompt is written in pieces, and the prompt for a secret then turns the echo off.
+            let is_whole = last.contains(question) && last.ends_with(':');
+            let is_ready = is_whole && (!last.contains("not shown") || !self.echoes());
+            if is_ready { Ok(screen) } else { Err(screen) }
         });
         self.tmux(&["send-keys", "-l", "--", &format!("{line}\n")]);
         until(|| joined().lines().count() > asked.lines().count());
     }
 
-    /// What is typed before a secret's prompt has turned this off is dropped.
+    /// Returns whether the terminal shows what is typed. The prompt for a secret turns the echo
+    /// off, and drops whatever was typed before that.
     pub fn echoes(&self) -> bool {
         let device = self.tmux(&["display-message", "-p", "#{pane_tty}"]);
         run(Command::new("stty").args(["-a", "-F", &device]))
@@ -99,7 +99,8 @@ impl Terminal {
             .any(|flag| flag == "echo")
     }
 
-    /// Presses one key, and waits for its effect. Keys that came together would count as a paste.
+    /// Presses one key, waits until the screen has `shown`, and returns the screen. Keys go one at
+    /// a time, because keys that came together would count as a paste.
     #[track_caller]
     pub fn press(&self, key: &str, shown: &str) -> String {
         self.tmux(&["send-keys", key]);
@@ -113,6 +114,8 @@ impl Terminal {
         self.press("Enter", shown)
     }
 
+    /// Pastes text, waits until the screen has `shown`, and returns the screen. With `bracketed`,
+    /// the terminal marks the text as a paste.
     #[track_caller]
     pub fn paste(&self, text: &str, bracketed: bool, shown: &str) -> String {
         self.tmux(&["set-buffer", text]);
@@ -120,20 +123,23 @@ impl Terminal {
         self.shows(shown)
     }
 
+    /// Waits until the screen has `text`, and returns the screen.
     #[track_caller]
     pub fn shows(&self, text: &str) -> String {
         until_it_says(text, || self.screen())
     }
 
+    /// Returns the text that is on the screen now.
     pub fn screen(&self) -> String {
         self.tmux(&["capture-pane", "-p"])
     }
 
-    /// All that was written to it.
+    /// Returns all that was written to the terminal, escape sequences included.
     pub fn received(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.record).unwrap_or_default()).into()
     }
 
+    /// Runs a tmux command on this terminal's server, and returns its output.
     pub fn tmux(&self, arguments: &[&str]) -> String {
         run(self.client().args(arguments))
     }

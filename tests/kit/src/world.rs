@@ -1,4 +1,5 @@
-//! A directory with a config, a daemon, and a GitHub that has the repository `acme/app`.
+//! The setting of one test: a temporary directory with a config, a daemon, and a stand-in for
+//! GitHub that has the repository `acme/app`.
 
 use std::{
     fs::{self, File},
@@ -16,12 +17,12 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    EngineKind, IMAGE, Repo, docker, engine, eventually,
+    EngineKind, IMAGE, Ran, Repo, docker, engine, eventually,
     github::{GitHub, TOKEN},
-    run, until, until_it_says,
+    run, until,
 };
 
-/// What every test's worker can use.
+/// The variables and shell functions that every test's worker can use.
 const PRELUDE: &str = r#"
 title=$(sed -n 's/^ *"title": "\(.*\)".*$/\1/p' "$CORDON_JOB")
 output=$(dirname "$CORDON_RESULT")
@@ -29,45 +30,63 @@ ok() { printf '{"status":"success","summary":"%s","commit_message":"Fix it"}' "$
 fix() { echo fixed >>README.md; ok; }
 hold() { echo holding; until [ -e "$output/go" ]; do sleep 0.05; done; }
 "#;
+
+/// Removes the containers and networks of the installation `$2`, and then the directory `$1`.
+const CLEAN_UP: &str = r#"
+ours="label=cordon.installation=$2"
+[ -z "$2" ] || docker ps -aq --filter "$ours" | xargs -r docker rm -fv
+[ -z "$2" ] || docker network ls -q --filter "$ours" | xargs -r docker network rm
+umount -lq "$1/state"; chmod -R u+rwX "$1"; rm -rf "$1""#;
+
 const ORDINARY_USER: u32 = 54321;
 
+/// A daemon with everything around it. A test adds lines to the config's fields, calls
+/// [`World::start`], and then runs commands as an operator would. Dropping the world kills the
+/// daemon and removes its containers and files.
 pub struct World {
+    /// The stand-in for GitHub.
     pub github: GitHub,
-    /// `acme/app`, as GitHub has it.
+    /// The git repository behind `acme/app` on the stand-in.
     pub repo: Repo,
-    /// Lines for the top of the config, and for its tables. `repos` is all that comes after those.
+    /// The config's lines before its first table.
     pub top: String,
+    /// The lines of the config's `[github]` table.
     pub forge: String,
-    /// The stand-in's, unless a test has another forge.
+    /// The address of the forge's API. It is the stand-in's, unless a test has another forge.
     pub api_url: String,
+    /// The lines of the config's `[worker]` table.
     pub worker: String,
+    /// The lines of the config's `[sandbox]` table.
     pub sandbox: String,
+    /// The rest of the config. At first it is the `[[repo]]` table for `acme/app`.
     pub repos: String,
     /// The `runtime` under `[sandbox]`, unless that table chooses the host.
     pub runtime: Option<&'static str>,
+    /// The worker, as a shell script. It can call `ok`, `fix` and `hold`, and read `$title` and
+    /// `$output`.
     pub script: String,
-    /// Added to the daemon's environment.
+    /// Variables that are added to the environment of the daemon and of each command.
     pub environment: Vec<(String, String)>,
+    /// The path of the `cordon` program.
     pub program: PathBuf,
+    /// The uid and gid of the daemon, if they differ from those of the tests.
     user: Option<(u32, u32)>,
     daemon: Option<Child>,
     directory: TempDir,
 }
 
-pub struct Ran {
-    pub status: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
 impl World {
+    /// Sets up a world for the `cordon` at `program`, with `script` as the worker. The daemon is
+    /// not started yet.
     pub fn new(program: &str, script: &str) -> Self {
         Self::with_github(program, script, GitHub::start(""))
     }
 
+    /// Does what [`World::new`] does, with a stand-in that the test has started itself.
     pub fn with_github(program: &str, script: &str, github: GitHub) -> Self {
         let repo = github.add_repo("acme/app");
         repo.commit("echo hello >README.md");
+
         Self {
             api_url: github.api_url.clone(),
             github,
@@ -90,7 +109,8 @@ impl World {
         }
     }
 
-    /// Has the daemon run as an ordinary user with access to the engine, unless the tests are one already.
+    /// Makes the daemon run as an ordinary user with access to the engine. It changes nothing
+    /// unless the tests run as root.
     pub fn as_ordinary_user(mut self) -> Self {
         if rustix::process::geteuid().is_root() {
             let group = fs::metadata(engine::real_socket()).unwrap().gid();
@@ -101,13 +121,13 @@ impl World {
         self
     }
 
-    /// The daemon's user.
+    /// Returns the id of the user that the daemon runs as.
     pub fn uid(&self) -> u32 {
         self.user
             .map_or(rustix::process::geteuid().as_raw(), |(uid, _)| uid)
     }
 
-    /// The program, at a path that any user can reach.
+    /// Puts the program at a path that any user can reach, and returns that path.
     pub fn shared_program(&self) -> PathBuf {
         let shared = self.path("cordon");
         if fs::hard_link(&self.program, &shared).is_err() {
@@ -117,14 +137,17 @@ impl World {
         shared
     }
 
+    /// Returns a path within the world's temporary directory.
     pub fn path(&self, relative: &str) -> PathBuf {
         self.directory.path().join(relative)
     }
 
+    /// Returns the path at which the daemon listens by default.
     pub fn socket(&self) -> PathBuf {
         self.path("state/cordon.sock")
     }
 
+    /// Writes `config.toml` from the fields as they are now.
     pub fn write_config(&self) {
         let Self {
             top,
@@ -134,19 +157,20 @@ impl World {
             repos,
             ..
         } = self;
-        let (api, command) = (
-            &self.api_url,
-            json!(["sh", "-c", format!("{PRELUDE}{}", self.script)]),
-        );
-        let runtime = self
-            .runtime
-            .filter(|_| !sandbox.contains("executor = 'host'"));
-        let runtime = runtime
-            .map(|name| format!("runtime = '{name}'\n"))
-            .unwrap_or_default();
+        let api = &self.api_url;
+        let command = json!(["sh", "-c", format!("{PRELUDE}{}", self.script)]);
+        let runs_on_host = sandbox.contains("executor = 'host'");
+        let runtime = match self.runtime {
+            Some(name) if !runs_on_host => format!("runtime = '{name}'\n"),
+            _ => String::new(),
+        };
+
         let text = format!(
-            "state_dir = 'state'\n{top}\n[github]\napi_url = '{api}'\n{forge}\n\
-             [worker]\nharness = 'custom'\ncommand = {command}\n{worker}\n[sandbox]\n{runtime}{sandbox}\n{repos}\n"
+            "state_dir = 'state'\n{top}\n\
+             [github]\napi_url = '{api}'\n{forge}\n\
+             [worker]\nharness = 'custom'\ncommand = {command}\n{worker}\n\
+             [sandbox]\n{runtime}{sandbox}\n\
+             {repos}\n"
         );
         fs::write(self.path("config.toml"), text).unwrap();
     }
@@ -163,7 +187,7 @@ impl World {
         });
     }
 
-    /// Like `start`, but does not wait.
+    /// Starts the daemon with the config as it is now, and does not wait for it.
     pub fn spawn(&mut self) {
         self.write_config();
         let log = File::options()
@@ -171,6 +195,7 @@ impl World {
             .create(true)
             .open(self.path("daemon.log"))
             .unwrap();
+
         let mut daemon = self.command(&["daemon"]);
         if let Some((uid, gid)) = self.user {
             daemon.uid(uid).gid(gid);
@@ -178,7 +203,7 @@ impl World {
         self.daemon = Some(daemon.stderr(log).spawn().unwrap());
     }
 
-    /// The daemon's process id, unless it has exited.
+    /// Returns the daemon's process id, unless the daemon has exited.
     pub fn pid(&mut self) -> Option<u32> {
         let daemon = self.daemon.as_mut()?;
         daemon.try_wait().unwrap().is_none().then(|| daemon.id())
@@ -191,32 +216,38 @@ impl World {
         self.cordon(&["reload"]);
     }
 
+    /// Calls [`World::start`], and returns the world.
     pub fn started(mut self) -> Self {
         self.start();
         self
     }
 
+    /// Stops the daemon with SIGTERM, and asserts that it exits cleanly.
     pub fn stop(&mut self) {
         let mut daemon = self.daemon.take().unwrap();
         kill_process(Pid::from_child(&daemon), Signal::TERM).unwrap();
         assert!(daemon.wait().unwrap().success());
     }
 
+    /// Sends a signal to the daemon, and does not wait for the effect.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(self.daemon.as_ref().unwrap()), signal).unwrap();
     }
 
+    /// Kills the daemon with SIGKILL, if it is running. Its containers go on.
     pub fn crash(&mut self) {
         if let Some(mut daemon) = self.daemon.take() {
             daemon.kill().and_then(|()| daemon.wait()).unwrap();
         }
     }
 
+    /// Stops the daemon cleanly, and starts it with the config as it is now.
     pub fn restart(&mut self) {
         self.stop();
         self.start();
     }
 
+    /// Builds a `cordon` command that uses this world's config and home directory.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
         command
@@ -230,13 +261,17 @@ impl World {
         command
     }
 
-    /// A script that stops at a failure, in a home of its own, with `cordon` and all else in `bin` on its path.
-    /// It inherits none of this user's keys or directories.
+    /// Builds a command for a shell script that stops at the first failure. The script has the
+    /// world as its home, has `cordon` and the rest of `bin` on its path, and inherits none of this
+    /// user's keys or directories.
     pub fn shell(&self, script: &str) -> Command {
         fs::create_dir_all(self.path("bin")).unwrap();
         if !self.path("bin/cordon").exists() {
             std::os::unix::fs::symlink(&self.program, self.path("bin/cordon")).unwrap();
         }
+
+        let inherited_path = std::env::var("PATH").unwrap();
+        let path = format!("{}:{inherited_path}", self.path("bin").display());
         let mut command = Command::new("sh");
         command
             .args(["-ec", script, "sh"])
@@ -245,30 +280,25 @@ impl World {
             .env_clear();
         command.envs(std::env::var_os("DOCKER_HOST").map(|engine| ("DOCKER_HOST", engine)));
         command
-            .env(
-                "PATH",
-                format!(
-                    "{}:{}",
-                    self.path("bin").display(),
-                    std::env::var("PATH").unwrap()
-                ),
-            )
+            .env("PATH", path)
             .env("CORDON_CONFIG", self.path("config.toml"))
             .env("HOME", self.path(""))
             .envs(self.environment.clone());
         command
     }
 
+    /// Runs a `cordon` command that may fail.
     pub fn try_cordon(&self, arguments: &[&str]) -> Ran {
         Ran::of(&mut self.command(arguments))
     }
 
+    /// Runs a `cordon` command that must succeed, and returns its output.
     #[track_caller]
     pub fn cordon(&self, arguments: &[&str]) -> String {
         run(&mut self.command(arguments))
     }
 
-    /// Runs a command that must be refused, and returns what it said.
+    /// Runs a `cordon` command that must exit with status 1, and returns its error message.
     #[track_caller]
     pub fn refused(&self, arguments: &[&str]) -> String {
         let ran = self.try_cordon(arguments);
@@ -276,133 +306,30 @@ impl World {
         ran.stderr
     }
 
+    /// Runs a `cordon` command with `--json`, and parses its output.
     #[track_caller]
     pub fn json(&self, arguments: &[&str]) -> Value {
         serde_json::from_str(&self.cordon(&[arguments, &["--json"]].concat())).unwrap()
     }
 
-    /// Oldest first.
-    pub fn jobs(&self) -> Vec<Value> {
-        self.json(&["jobs"])
-            .as_array()
-            .unwrap()
-            .iter()
-            .rev()
-            .cloned()
-            .collect()
-    }
-
-    pub fn job(&self, id: u64) -> Value {
-        self.json(&["show", &id.to_string()])
-    }
-
-    /// Has the maintainer open and label an issue of `acme/app`, and returns the id of its job.
-    #[track_caller]
-    pub fn request(&self, title: &str) -> u64 {
-        self.request_in("acme/app", title)
-    }
-
-    #[track_caller]
-    pub fn request_in(&self, repo: &str, title: &str) -> u64 {
-        let issue = self.github.open_issue(repo, "maintainer", title, "Please.");
-        issue.label("maintainer");
-        let status = self.cordon(&["poll"]);
-        let job = self
-            .jobs()
-            .into_iter()
-            .find(|job| job["repo"] == repo && job["number"] == issue.number);
-        job.unwrap_or_else(|| panic!("no job was made:\n{status}"))["id"]
-            .as_u64()
-            .unwrap()
-    }
-
-    #[track_caller]
-    pub fn wait(&self, id: u64, state: &str) -> Value {
-        eventually(|| {
-            let job = self.job(id);
-            let standing = format!("{} {} {}", job["state"], job["detail"], job["wait"]);
-            let at_rest = !["queued", "preparing", "running", "inspecting", "publishing"]
-                .contains(&job["state"].as_str().unwrap());
-            assert!(
-                job["state"] == state || !at_rest,
-                "job {id} came to rest, but not as {state}: {standing}\n{}",
-                self.log(id)
-            );
-            if job["state"] == state {
-                Ok(job)
-            } else {
-                Err(standing)
-            }
-        })
-    }
-
-    /// Waits for the plan, and approves it.
-    #[track_caller]
-    pub fn approve(&self, id: u64) -> Value {
-        let job = self.wait(id, "awaiting_approval");
-        self.cordon(&[
-            "approve",
-            &id.to_string(),
-            "--plan",
-            job["plan"]["digest"].as_str().unwrap(),
-        ]);
-        job
-    }
-
-    /// Approves the plan of a job that needs attention.
-    #[track_caller]
-    pub fn approve_anyway(&self, id: u64) {
-        let job = self.job(id);
-        let digest = job["plan"]["digest"].as_str().unwrap();
-        self.cordon(&[
-            "approve",
-            &id.to_string(),
-            "--plan",
-            digest,
-            "--override",
-            "Meant",
-        ]);
-    }
-
-    /// Approves the plan, waits for the end, and returns the commit.
-    #[track_caller]
-    pub fn publish(&self, id: u64) -> String {
-        self.approve(id);
-        self.wait(id, "done")["plan"]["actions"][0]["commit"]
-            .as_str()
-            .unwrap()
-            .into()
-    }
-
-    pub fn log(&self, id: u64) -> String {
-        self.try_cordon(&["logs", &id.to_string()]).stdout
-    }
-
-    /// Waits for the worker to call `hold`.
-    #[track_caller]
-    pub fn until_held(&self, id: u64) {
-        until_it_says("holding\n", || self.log(id));
-    }
-
-    /// Lets a worker return from `hold`.
-    pub fn release(&self, id: u64, run: u32) {
-        fs::write(self.path(&format!("state/work/{id}-{run}/output/go")), "").unwrap();
-    }
-
+    /// Opens the daemon's database directly.
     pub fn database(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.path("state/db/cordon.db")).unwrap()
     }
 
+    /// Returns the id with which this daemon labels its containers and networks.
     pub fn installation(&self) -> String {
         self.database()
             .query_row("SELECT id FROM installation", [], |row| row.get(0))
             .unwrap()
     }
 
+    /// Returns the ids of this daemon's containers, whether they are running or not.
     pub fn containers(&self) -> Vec<String> {
         self.ours(&["ps", "--all"])
     }
 
+    /// Returns the ids of this daemon's networks.
     pub fn networks(&self) -> Vec<String> {
         self.ours(&["network", "ls"])
     }
@@ -422,6 +349,7 @@ impl World {
         });
     }
 
+    /// Runs a `docker` command that lists things, and returns the ids of this daemon's.
     fn ours(&self, list: &[&str]) -> Vec<String> {
         let filter = format!("label=cordon.installation={}", self.installation());
         docker(&[list, &["--quiet", "--filter", &filter]].concat())
@@ -431,6 +359,7 @@ impl World {
     }
 }
 
+/// Lists a directory. One that does not exist counts as empty.
 fn names(directory: &Path) -> Vec<String> {
     fs::read_dir(directory)
         .into_iter()
@@ -438,18 +367,6 @@ fn names(directory: &Path) -> Vec<String> {
         .flatten()
         .map(|entry| entry.file_name().to_string_lossy().into())
         .collect()
-}
-
-impl Ran {
-    pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self {
-            status: output.status.code().unwrap(),
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
-        }
-    }
 }
 
 impl Drop for World {
@@ -461,17 +378,14 @@ impl Drop for World {
                 fs::read_to_string(self.path("daemon.log")).unwrap_or_default()
             );
         }
-        let script = r#"
-            [ -z "$2" ] || docker ps -aq --filter "label=cordon.installation=$2" | xargs -r docker rm -fv
-            [ -z "$2" ] || docker network ls -q --filter "label=cordon.installation=$2" | xargs -r docker network rm
-            umount -lq "$1/state"; chmod -R u+rwX "$1"; rm -rf "$1""#;
+
         let installation = if self.path("state/db/cordon.db").exists() {
             self.installation()
         } else {
             String::new()
         };
         Command::new("sh")
-            .args(["-c", script, "sh"])
+            .args(["-c", CLEAN_UP, "sh"])
             .arg(self.path(""))
             .arg(installation)
             .output()

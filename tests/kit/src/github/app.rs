@@ -1,4 +1,4 @@
-//! The App's routes, and what each of its tokens may do.
+//! The routes of a GitHub App, and what each of the App's tokens may do.
 
 use std::{path::Path, process::Command, time::Duration};
 
@@ -8,32 +8,43 @@ use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use serde_json::{Value, json};
 
 use super::{
-    GitHub, State,
+    GitHub, Repository, State,
     model::{BOT, user},
     server::{Answer, Call},
 };
 use crate::run;
 
+/// The id of the App, for the daemon's config.
 pub const APP: u64 = 1234;
 const INSTALLATION: u64 = 77;
 
+/// An App that is installed on every repository.
 pub struct App {
     public_key: Vec<u8>,
+    /// The permissions of the installation, as an object from name to level.
     pub granted: Value,
+    /// How long a new token says that it lasts.
     pub lifetime: Duration,
+    /// Every token that was minted, oldest first.
     pub tokens: Vec<Minted>,
 }
 
+/// An installation token that the daemon asked for.
 #[derive(Clone)]
 pub struct Minted {
+    /// The token itself.
     pub token: String,
+    /// The id of the one repository that the token is for.
     pub repo: u64,
+    /// The permissions that the daemon asked for.
     pub permissions: Value,
+    /// Whether the daemon has given the token back.
     pub revoked: bool,
 }
 
 impl GitHub {
-    /// Installs the App on every repository, and writes its key in the form that GitHub hands out.
+    /// Installs the App on every repository, and writes its private key to `key` in the form that
+    /// GitHub hands out.
     pub fn install_app(&self, key: &Path) {
         run(Command::new("openssl")
             .args(["genrsa", "-traditional", "-out"])
@@ -44,7 +55,14 @@ impl GitHub {
             .arg(key)
             .output()
             .unwrap();
-        let granted = json!({ "metadata": "read", "contents": "write", "issues": "write", "pull_requests": "write", "statuses": "write" });
+
+        let granted = json!({
+            "metadata": "read",
+            "contents": "write",
+            "issues": "write",
+            "pull_requests": "write",
+            "statuses": "write",
+        });
         self.state().app = Some(App {
             public_key: public.stdout,
             granted,
@@ -53,33 +71,30 @@ impl GitHub {
         });
     }
 
+    /// Returns every token that the App has minted, oldest first.
     pub fn minted(&self) -> Vec<Minted> {
         self.state().app.as_ref().unwrap().tokens.clone()
     }
 }
 
-/// `None` if the request is not for one of the App's own routes.
+/// Answers a request for one of the App's own routes. Returns `None` for any other request.
 pub(super) fn answer(state: &mut State, call: &Call) -> Option<Answer> {
-    let (bearer, path) = (
-        call.header("authorization").strip_prefix("Bearer ")?,
-        call.uri.path().strip_prefix(&state.prefix)?,
-    );
+    let bearer = call.header("authorization").strip_prefix("Bearer ")?;
+    let path = call.uri.path().strip_prefix(&state.prefix)?;
     let app = state.app.as_mut()?;
     let route: Vec<_> = path.split('/').skip(1).collect();
+
     Some(match (call.method.as_str(), &route[..]) {
         ("GET", ["users", login]) if *login == format!("{BOT}%5Bbot%5D") => {
             Answer::json(200, user(BOT))
         }
         ("DELETE", ["installation", "token"]) => {
-            app.tokens
+            let minted = app
+                .tokens
                 .iter_mut()
-                .find(|minted| minted.token == bearer && !minted.revoked)?
-                .revoked = true;
-            Answer {
-                status: 204,
-                headers: Vec::new(),
-                body: Vec::new(),
-            }
+                .find(|minted| minted.token == bearer && !minted.revoked)?;
+            minted.revoked = true;
+            Answer::empty(204)
         }
         (_, ["app", ..] | ["repos", _, _, "installation"]) if app.verify(bearer).is_none() => {
             Answer::error(401, "A JSON web token could not be decoded")
@@ -92,49 +107,57 @@ pub(super) fn answer(state: &mut State, call: &Call) -> Option<Answer> {
         ("POST", ["app", "installations", id, "access_tokens"])
             if id.parse() == Ok(INSTALLATION) =>
         {
-            let asked: Value = serde_json::from_slice(&call.body).unwrap();
-            let named = |repo: &&super::Repository| {
-                asked["repository_ids"] == json!([repo.id])
-                    || asked["repositories"] == json!([repo.name.rsplit('/').next()])
-            };
-            let repo = state
-                .repos
-                .iter()
-                .find(named)
-                .expect("a token is for one repository")
-                .id;
-            let permissions = asked["permissions"]
-                .as_object()
-                .expect("a token names its permissions");
-            if permissions
-                .iter()
-                .any(|(name, level)| app.granted[name] != "write" && app.granted[name] != *level)
-            {
-                return Some(Answer::error(
-                    422,
-                    "The permissions requested are not granted to this installation.",
-                ));
-            }
-            let token = format!(
-                "ghs_{APP}_standIn.Token-0123456789abcdefghijkl{}x",
-                app.tokens.len()
-            );
-            app.tokens.push(Minted {
-                token: token.clone(),
-                repo,
-                permissions: asked["permissions"].clone(),
-                revoked: false,
-            });
-            Answer::json(
-                201,
-                json!({ "token": token, "expires_at": (Timestamp::now() + app.lifetime).to_string(), "repositories": [{ "id": repo }] }),
-            )
+            mint(app, &state.repos, call)
         }
         _ => return None,
     })
 }
 
-/// Why this token may not make this request, if it may not.
+/// Mints a token for one repository, unless it would have a permission that the App lacks.
+fn mint(app: &mut App, repos: &[Repository], call: &Call) -> Answer {
+    let asked: Value = serde_json::from_slice(&call.body).unwrap();
+    let is_named = |repo: &&Repository| {
+        asked["repository_ids"] == json!([repo.id])
+            || asked["repositories"] == json!([repo.name.rsplit('/').next()])
+    };
+    let repo = repos
+        .iter()
+        .find(is_named)
+        .expect("a token is for one repository")
+        .id;
+
+    let permissions = asked["permissions"]
+        .as_object()
+        .expect("a token names its permissions");
+    let asks_too_much = permissions
+        .iter()
+        .any(|(name, level)| app.granted[name] != "write" && app.granted[name] != *level);
+    if asks_too_much {
+        return Answer::error(
+            422,
+            "The permissions requested are not granted to this installation.",
+        );
+    }
+
+    let token = format!(
+        "ghs_{APP}_standIn.Token-0123456789abcdefghijkl{}x",
+        app.tokens.len()
+    );
+    app.tokens.push(Minted {
+        token: token.clone(),
+        repo,
+        permissions: asked["permissions"].clone(),
+        revoked: false,
+    });
+    let reply = json!({
+        "token": token,
+        "expires_at": (Timestamp::now() + app.lifetime).to_string(),
+        "repositories": [{ "id": repo }],
+    });
+    Answer::json(201, reply)
+}
+
+/// Returns the error to answer with, if `token` may not make this request.
 pub(super) fn refusal(state: &State, token: &str, call: &Call) -> Option<Answer> {
     let minted = state
         .app
@@ -144,68 +167,74 @@ pub(super) fn refusal(state: &State, token: &str, call: &Call) -> Option<Answer>
     let Some(minted) = minted else {
         return (token != state.token).then(|| Answer::error(401, "Bad credentials"));
     };
-    let (line, repo) = (
-        call.uri.to_string(),
-        state
-            .repos
-            .iter()
-            .find(|repo| repo.id == minted.repo)
-            .unwrap(),
-    );
-    let is_about_a_pull = repo
+
+    let line = call.uri.to_string();
+    let repo = state
+        .repos
+        .iter()
+        .find(|repo| repo.id == minted.repo)
+        .unwrap();
+    let is_its_repo = line.contains(&format!("/{}", repo.name))
+        || line.contains(&format!("/{}", repo.id))
+        || line.contains("/graphql");
+
+    let only_reads = call.method == "GET"
+        || line.ends_with("/graphql")
+        || line.ends_with("/objects/batch")
+        || line.ends_with("git-upload-pack");
+    let writes = line.ends_with("git-receive-pack") || !only_reads;
+    let level = &minted.permissions[permission_for(&line, repo)];
+    let has_permission = if writes {
+        level == "write"
+    } else {
+        !level.is_null()
+    };
+
+    if is_its_repo && has_permission {
+        None
+    } else {
+        Some(Answer::error(403, "Resource not accessible by integration"))
+    }
+}
+
+/// Returns the name of the permission that governs the path and query in `line`.
+fn permission_for(line: &str, repo: &Repository) -> &'static str {
+    let names_a_pull = repo
         .pulls
         .iter()
-        .any(|pull| line.contains(&format!("/issues/{}/", pull.number)))
-        || line.contains("/issues/comments/");
-    let needed = match () {
-        () if line.contains("/git/") => "contents",
-        () if line.contains("/check-runs") => "checks",
-        () if line.contains("/status") => "statuses",
-        () if line.contains("/pulls") || is_about_a_pull => "pull_requests",
-        () if line.contains("/issues")
-            || line.contains("/labels")
-            || line.ends_with("/graphql") =>
-        {
-            "issues"
-        }
-        () => "metadata",
-    };
-    let writes = line.ends_with("git-receive-pack")
-        || call.method != "GET"
-            && !line.ends_with("/graphql")
-            && !line.ends_with("/objects/batch")
-            && !line.ends_with("git-upload-pack");
-    let is_its_repo = [
-        format!("/{}", repo.name),
-        format!("/{}", repo.id),
-        "/graphql".into(),
-    ]
-    .iter()
-    .any(|own| line.contains(own));
-    let level = &minted.permissions[needed];
-    (!is_its_repo || level.is_null() || writes && level != "write")
-        .then(|| Answer::error(403, "Resource not accessible by integration"))
+        .any(|pull| line.contains(&format!("/issues/{}/", pull.number)));
+
+    if line.contains("/git/") {
+        "contents"
+    } else if line.contains("/check-runs") {
+        "checks"
+    } else if line.contains("/status") {
+        "statuses"
+    } else if line.contains("/pulls") || names_a_pull || line.contains("/issues/comments/") {
+        "pull_requests"
+    } else if line.contains("/issues") || line.contains("/labels") || line.ends_with("/graphql") {
+        "issues"
+    } else {
+        "metadata"
+    }
 }
 
 impl App {
+    /// Returns `Some` if the App's key signed this JSON web token, and the token is valid now.
     fn verify(&self, jwt: &str) -> Option<()> {
         let (signed, signature) = jwt.rsplit_once('.')?;
-        UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, &self.public_key)
-            .verify(
-                signed.as_bytes(),
-                &BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?,
-            )
-            .ok()?;
-        let claims: Value = serde_json::from_slice(
-            &BASE64_URL_SAFE_NO_PAD
-                .decode(signed.split_once('.')?.1)
-                .ok()?,
-        )
-        .ok()?;
+        let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?;
+        let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, &self.public_key);
+        key.verify(signed.as_bytes(), &signature).ok()?;
+
+        let (_, claims) = signed.split_once('.')?;
+        let claims = BASE64_URL_SAFE_NO_PAD.decode(claims).ok()?;
+        let claims: Value = serde_json::from_slice(&claims).ok()?;
+
         let now = Timestamp::now().as_second();
-        (claims["iss"].as_str()?.parse() == Ok(APP)
-            && claims["iat"].as_i64()? < now
-            && (now..=now + 600).contains(&claims["exp"].as_i64()?))
-        .then_some(())
+        let is_ours = claims["iss"].as_str()?.parse() == Ok(APP);
+        let was_issued = claims["iat"].as_i64()? < now;
+        let expires_soon = (now..=now + 600).contains(&claims["exp"].as_i64()?);
+        (is_ours && was_issued && expires_soon).then_some(())
     }
 }

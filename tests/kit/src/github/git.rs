@@ -1,9 +1,8 @@
 //! Git over HTTP, served by git's own CGI program.
 
-use std::{io::Write, process::Stdio, sync::Mutex, thread};
+use std::{io::Write, path::Path, process::Stdio, sync::Mutex, thread};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-
 use serde_json::{Value, json};
 
 use super::{
@@ -12,6 +11,7 @@ use super::{
 };
 use crate::repo::isolated;
 
+/// Answers a request under `/git/`: a fetch, a push, or a batch request of Git LFS.
 pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
     let (name, rest) = call.uri.path()["/git/".len()..]
         .split_once(".git/")
@@ -28,6 +28,7 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
         if let Some(refusal) = app::refusal(&state, token, call) {
             return refusal.with("www-authenticate", "Basic realm=\"GitHub\"");
         }
+
         match state.repos.iter().find(|repo| repo.name == name) {
             Some(repo) if repo.archived && call.uri.to_string().ends_with("git-receive-pack") => {
                 return Answer::error(403, "Archived");
@@ -39,6 +40,16 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
             None => return Answer::error(404, "Not Found"),
         }
     };
+
+    let output = run_backend(&root, rest, call);
+    if rest == "git-receive-pack" {
+        state.lock().unwrap().repo(name).follow_branches();
+    }
+    parse_cgi_output(&output)
+}
+
+/// Runs `git http-backend` for the path `rest` of the repository at `root`, and returns its output.
+fn run_backend(root: &Path, rest: &str, call: &Call) -> Vec<u8> {
     let mut backend = isolated("git")
         .arg("http-backend")
         .env("GIT_PROJECT_ROOT", root)
@@ -54,13 +65,14 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    let (mut stdin, body) = (backend.stdin.take().unwrap(), call.body.clone());
-    thread::spawn(move || stdin.write_all(&body));
-    let output = backend.wait_with_output().unwrap().stdout;
 
-    if rest == "git-receive-pack" {
-        state.lock().unwrap().repo(name).follow_branches();
-    }
+    let mut stdin = backend.stdin.take().unwrap();
+    let body = call.body.clone();
+    thread::spawn(move || stdin.write_all(&body));
+    backend.wait_with_output().unwrap().stdout
+}
+
+fn parse_cgi_output(output: &[u8]) -> Answer {
     let end = output
         .windows(4)
         .position(|window| window == b"\r\n\r\n")
@@ -70,11 +82,9 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
         headers: Vec::new(),
         body: output[end + 4..].into(),
     };
-    for (name, value) in str::from_utf8(&output[..end])
-        .unwrap()
-        .lines()
-        .filter_map(|line| line.split_once(": "))
-    {
+
+    let head = str::from_utf8(&output[..end]).unwrap();
+    for (name, value) in head.lines().filter_map(|line| line.split_once(": ")) {
         match name {
             "Status" => answer.status = value[..3].parse().unwrap(),
             _ => answer = answer.with(name, value),
@@ -83,26 +93,30 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
     answer
 }
 
-/// The objects are at another origin, as they are at GitHub.
+/// Says where to download LFS objects. They are at another origin, as they are at GitHub.
 fn lfs_batch(repo: &Repository, origin: &str, call: &Call) -> Answer {
     let asked: Value = serde_json::from_slice(&call.body).unwrap();
     let offer = |object: &Value| match repo.lfs.iter().find(|(oid, _)| object["oid"] == *oid) {
         Some((oid, _)) => {
             let href = format!("{}/storage/{oid}", origin.replace("127.0.0.1", "localhost"));
-            json!({ "oid": oid, "actions": { "download": { "href": href, "header": { "x-ticket": "granted" } } } })
+            let download = json!({ "href": href, "header": { "x-ticket": "granted" } });
+            json!({ "oid": oid, "actions": { "download": download } })
         }
         None => json!({ "oid": object["oid"], "error": { "code": 404 } }),
     };
-    Answer::json(
-        200,
-        json!({ "objects": asked["objects"].as_array().unwrap().iter().map(offer).collect::<Value>() }),
-    )
+
+    let objects = asked["objects"].as_array().unwrap();
+    let offers: Value = objects.iter().map(offer).collect();
+    Answer::json(200, json!({ "objects": offers }))
 }
 
+/// Serves an LFS object. The request must have the batch reply's header, and must not have the
+/// forge's credential.
 pub fn lfs_object(state: &State, oid: &str, call: &Call) -> Answer {
     if call.header("x-ticket") != "granted" || !call.header("authorization").is_empty() {
         return Answer::error(403, "The ticket, and only that");
     }
+
     let (_, content) = state
         .repos
         .iter()

@@ -1,4 +1,4 @@
-//! What the stand-in holds, and how it prints it. An empty login or body prints as null.
+//! The data that the stand-in holds, and its JSON. An empty login or body becomes null.
 
 use std::time::Duration;
 
@@ -8,16 +8,26 @@ use serde_json::{Value, json};
 use super::{Fault, Pull, Seen, TOKEN};
 use crate::Repo;
 
+/// The login of the account that the daemon acts as.
 pub const BOT: &str = "cordon-bot";
 
+/// All that the stand-in holds. A test may change any public field.
 pub struct State {
+    /// The server's scheme, host and port.
     pub origin: String,
+    /// The path under which the API is served, which is empty for github.com.
     pub prefix: String,
+    /// The personal access token that is accepted now.
     pub token: String,
+    /// The GitHub App, once a test has installed it.
     pub app: Option<super::app::App>,
+    /// The repositories, oldest first.
     pub repos: Vec<Repository>,
+    /// How many requests have counted against the rate limit. A reply of 304 does not count.
     pub rate_limit_used: u64,
+    /// Each injected fault, after its pattern and the number of requests that it has yet to hit.
     pub faults: Vec<(String, usize, Fault)>,
+    /// Every request so far.
     pub seen: Vec<Seen>,
     /// The line of each call to the API that changed something.
     pub landed: Vec<String>,
@@ -25,52 +35,85 @@ pub struct State {
     last_id: u64,
 }
 
+/// A repository, with its issues and pull requests.
 pub struct Repository {
+    /// The id, which stays the same when the repository is renamed.
     pub id: u64,
+    /// The owner and the name, such as `acme/app`.
     pub name: String,
+    /// An earlier name, which redirects to this repository.
     pub former_name: Option<String>,
+    /// Whether every write is refused.
     pub archived: bool,
+    /// The git repository that is served over HTTP.
     pub git: Repo,
+    /// The issues in the order of their numbers. Each pull request has an entry here too.
     pub issues: Vec<Issue>,
+    /// The pull requests, open or not.
     pub pulls: Vec<Pull>,
+    /// Every commit status as it was posted, with its commit under `sha`.
     pub statuses: Vec<Value>,
+    /// The check runs that a test has added, each with its commit under `head_sha`.
     pub check_runs: Vec<Value>,
+    /// Whether the API reports the repository as private.
     pub private: bool,
+    /// The names of the labels that the repository defines.
     pub labels: Vec<String>,
-    /// By id.
+    /// The id and the content of each Git LFS object.
     pub lfs: Vec<(String, Vec<u8>)>,
 }
 
+/// An issue, or the part of a pull request that GitHub treats as an issue.
 #[derive(Clone, Default)]
 pub struct Issue {
+    /// The number, which starts at 1 in each repository.
     pub number: u64,
+    /// The author's login, which is empty for a deleted account.
     pub author: String,
+    /// The title as it is now.
     pub title: String,
+    /// The body as it is now.
     pub body: String,
+    /// Whether the issue is closed, and so is left out of lists.
     pub closed: bool,
+    /// The names of the labels that the issue has now.
     pub labels: Vec<String>,
+    /// Whether this entry belongs to a pull request.
     pub is_pull: bool,
-    /// The status that asking for it gives: 301 if it was transferred, 410 if it was deleted.
+    /// The status with which a request for the issue fails: 301 if the issue was transferred, and
+    /// 410 if it was deleted.
     pub gone: Option<u16>,
-    /// As if it moved between two pages while they were read.
+    /// Whether lists miss the issue, as they do if it moves between two pages while they are read.
     pub unlisted: bool,
+    /// The timeline, as the API returns it.
     pub events: Vec<Value>,
+    /// The editor and the time of each edit to the body, oldest first.
     pub edits: Vec<(String, Timestamp)>,
+    /// The comments, oldest first.
     pub comments: Vec<Comment>,
+    /// When the issue was opened.
     pub created_at: Timestamp,
+    /// When a test last changed the issue.
     pub updated_at: Timestamp,
 }
 
+/// A comment on an issue or a pull request.
 #[derive(Clone)]
 pub struct Comment {
+    /// The id, which is unique across all repositories.
     pub id: u64,
+    /// The author's login.
     pub author: String,
+    /// The text as it is now.
     pub body: String,
+    /// When the comment was posted.
     pub created_at: Timestamp,
+    /// When the comment was last edited, or else when it was posted.
     pub updated_at: Timestamp,
 }
 
 impl State {
+    /// Makes a state with no repositories, whose clock starts a day ago.
     pub(super) fn new(origin: &str, prefix: &str) -> Self {
         Self {
             origin: origin.into(),
@@ -83,11 +126,12 @@ impl State {
             seen: Vec::new(),
             landed: Vec::new(),
             clock: Timestamp::from_second(Timestamp::now().as_second() - 86_400).unwrap(),
-            // Ids have 64 bits.
+            // GitHub's ids do not fit in 32 bits.
             last_id: 1 << 33,
         }
     }
 
+    /// Returns the repository that has this name now.
     pub fn repo(&mut self, name: &str) -> &mut Repository {
         self.repos
             .iter_mut()
@@ -95,16 +139,19 @@ impl State {
             .unwrap()
     }
 
+    /// Renames a repository, and leaves a redirect at the old name.
     pub fn rename(&mut self, from: &str, to: &str) {
         let repo = self.repo(from);
         repo.former_name = Some(std::mem::replace(&mut repo.name, to.into()));
     }
 
+    /// Moves the clock on by one second, and returns the new time.
     pub(super) fn tick(&mut self) -> Timestamp {
         self.clock += Duration::from_secs(1);
         self.clock
     }
 
+    /// Returns an id that nothing else has.
     pub(super) fn next_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
@@ -112,6 +159,7 @@ impl State {
 }
 
 impl Repository {
+    /// Makes a public repository with no issues or labels.
     pub(super) fn new(id: u64, name: &str, git: Repo) -> Self {
         Self {
             id,
@@ -129,10 +177,15 @@ impl Repository {
         }
     }
 
+    /// Returns the repository as the API describes it. The default branch is git's `HEAD`.
     pub(super) fn json(&self, origin: &str) -> Value {
         let head = std::fs::read_to_string(self.git.path.join(".git/HEAD")).unwrap();
         json!({
-            "id": self.id, "full_name": self.name, "archived": self.archived, "description": null, "private": self.private,
+            "id": self.id,
+            "full_name": self.name,
+            "archived": self.archived,
+            "description": null,
+            "private": self.private,
             "clone_url": format!("{origin}/git/{}.git", self.name),
             "default_branch": head.trim().trim_start_matches("ref: refs/heads/"),
         })
@@ -140,6 +193,7 @@ impl Repository {
 }
 
 impl Issue {
+    /// Makes an open issue with no labels or comments.
     pub(super) fn new(
         number: u64,
         author: &str,
@@ -158,6 +212,7 @@ impl Issue {
         }
     }
 
+    /// Returns the issue as the API describes it.
     pub(super) fn json(&self, repo: &str) -> Value {
         // A label may be an object or a bare name.
         let label = |name: &String| {
@@ -174,7 +229,7 @@ impl Issue {
             "labels": self.labels.iter().map(label).collect::<Value>(),
             "created_at": self.created_at.to_string(), "updated_at": self.updated_at.to_string(),
             "html_url": format!("https://github.test/{repo}/issues/{}", self.number),
-            // It is a relationship, not a permission.
+            // Everyone is a member here, since a client must not take this for a permission.
             "author_association": "MEMBER",
         });
         if self.is_pull {
@@ -185,6 +240,7 @@ impl Issue {
 }
 
 impl Comment {
+    /// Makes a comment that has not been edited.
     pub(super) fn new(id: u64, author: &str, body: &str, at: Timestamp) -> Self {
         Self {
             id,
@@ -195,6 +251,7 @@ impl Comment {
         }
     }
 
+    /// Returns the comment as the API describes it.
     pub(super) fn json(&self) -> Value {
         json!({
             "id": self.id, "user": user(&self.author), "body": self.body,
@@ -204,6 +261,7 @@ impl Comment {
     }
 }
 
+/// Returns a user as the API describes one. The id is derived from the login.
 pub fn user(login: &str) -> Value {
     let id = login.bytes().fold(0u32, |id, byte| {
         id.wrapping_mul(31).wrapping_add(byte.into())

@@ -1,5 +1,8 @@
-//! The API's routes.
+//! The routes of the REST API, and the two GraphQL queries that Cordon makes.
 
+use std::collections::HashSet;
+
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
@@ -11,243 +14,276 @@ use super::{
 
 const MAX_BODY: usize = 65_536;
 
+/// A request for a route within one repository, with what its handler needs.
+struct RepoCall<'a> {
+    call: &'a Call,
+    /// The body, or null if the body is not JSON.
+    fields: Value,
+    /// The server's scheme, host and port.
+    origin: String,
+    /// The address of the API.
+    base: String,
+    /// The address of the route, with the repository named by its id.
+    here: String,
+    /// The id for whatever the request creates.
+    new_id: u64,
+    now: Timestamp,
+}
+
+impl RepoCall<'_> {
+    fn method(&self) -> &str {
+        self.call.method.as_str()
+    }
+
+    fn page(&self, items: Vec<Value>) -> Answer {
+        page(self.call, &self.here, items)
+    }
+}
+
+/// Answers a call to the API whose token has been accepted.
 pub fn answer(state: &mut State, call: &Call) -> Answer {
-    let graphql = if state.prefix.is_empty() {
+    let fields: Value = serde_json::from_slice(&call.body).unwrap_or_default();
+    let graphql_path = if state.prefix.is_empty() {
         "/graphql"
     } else {
         "/api/graphql"
     };
-    let fields: Value = serde_json::from_slice(&call.body).unwrap_or_default();
-    if call.uri.path() == graphql && call.method == "POST" {
-        let variables = &fields["variables"];
-        if fields["query"].as_str().unwrap().contains("reviewThreads") {
-            return threads(
-                state
-                    .repo("acme/app")
-                    .pulls
-                    .iter()
-                    .find(|pull| variables["number"] == pull.number)
-                    .unwrap(),
-                &variables["after"],
-            );
-        }
-        return edits(state, variables);
+    if call.uri.path() == graphql_path && call.method == "POST" {
+        return graphql(state, &fields);
     }
+
     let Some(path) = call.uri.path().strip_prefix(&format!("{}/", state.prefix)) else {
         return not_found();
     };
-    let (base, origin) = (
-        format!("{}{}", state.origin, state.prefix),
-        state.origin.clone(),
-    );
-    let (id, now) = (state.next_id(), state.tick());
+    let base = format!("{}{}", state.origin, state.prefix);
+    let new_id = state.next_id();
+    let now = state.tick();
+
     let segments: Vec<_> = path.split('/').collect();
     let (found, route) = match &segments[..] {
         ["user"] => return Answer::json(200, user(BOT)),
-        ["repositories", id, route @ ..] => (
-            state
-                .repos
-                .iter_mut()
-                .find(|repo| repo.id.to_string() == *id),
-            route,
-        ),
+        ["repositories", id, route @ ..] => {
+            let has_id = |repo: &Repository| repo.id.to_string() == *id;
+            (state.repos.iter().position(has_id), route)
+        }
         ["repos", owner, name, route @ ..] => {
             let name = format!("{owner}/{name}");
-            let is_current = state
-                .repos
-                .iter()
-                .any(|repo| repo.name.eq_ignore_ascii_case(&name));
-            if let Some(repo) = state
-                .repos
-                .iter()
-                .find(|repo| !is_current && repo.former_name.as_ref() == Some(&name))
+            let has_name = |repo: &Repository| repo.name.eq_ignore_ascii_case(&name);
+            let had_name = |repo: &&Repository| repo.former_name.as_ref() == Some(&name);
+            let found = state.repos.iter().position(has_name);
+            if found.is_none()
+                && let Some(renamed) = state.repos.iter().find(had_name)
             {
-                let status = if call.method == "GET" { 301 } else { 307 };
-                let query = call
-                    .uri
-                    .query()
-                    .map(|query| format!("?{query}"))
-                    .unwrap_or_default();
-                return Answer::error(status, "Moved")
-                    .with("location", address(&base, repo.id, route) + &query);
+                return redirect(call, address(&base, renamed.id, route));
             }
-            (
-                state
-                    .repos
-                    .iter_mut()
-                    .find(|repo| repo.name.eq_ignore_ascii_case(&name)),
-                route,
-            )
+            (found, route)
         }
         _ => return not_found(),
     };
-    let Some(repo) = found else {
+    let Some(index) = found else {
         return not_found();
     };
+
+    let repo = &mut state.repos[index];
     if repo.archived && call.method != "GET" {
         return Answer::error(403, "Repository was archived so is read-only.");
     }
-    let here = address(&base, repo.id, route);
-    match (call.method.as_str(), route) {
-        ("GET", []) => Answer::json(200, repo.json(&origin)),
-        ("GET", ["git", "ref", "heads", branch @ ..]) => {
-            let name = format!("refs/heads/{}", branch.join("/"));
-            match std::fs::read_to_string(repo.git.path.join(".git").join(&name)) {
-                Ok(sha) => Answer::json(
-                    200,
-                    json!({ "ref": name, "object": { "type": "commit", "sha": sha.trim() } }),
-                ),
-                Err(_) => not_found(),
-            }
-        }
+
+    let request = RepoCall {
+        call,
+        fields,
+        origin: state.origin.clone(),
+        here: address(&base, repo.id, route),
+        base,
+        new_id,
+        now,
+    };
+    repository_route(repo, route, &request)
+}
+
+fn graphql(state: &mut State, fields: &Value) -> Answer {
+    let variables = &fields["variables"];
+    if !fields["query"].as_str().unwrap().contains("reviewThreads") {
+        return edits(state, variables);
+    }
+
+    let pulls = &state.repo("acme/app").pulls;
+    let pull = pulls.iter().find(|pull| variables["number"] == pull.number);
+    threads(pull.unwrap(), &variables["after"])
+}
+
+/// Sends the client to `location` with the same query, as GitHub does after a rename.
+fn redirect(call: &Call, mut location: String) -> Answer {
+    if let Some(query) = call.uri.query() {
+        location += &format!("?{query}");
+    }
+    let status = if call.method == "GET" { 301 } else { 307 };
+    Answer::error(status, "Moved").with("location", location)
+}
+
+fn repository_route(repo: &mut Repository, route: &[&str], request: &RepoCall) -> Answer {
+    match (request.method(), route) {
+        ("GET", []) => Answer::json(200, repo.json(&request.origin)),
+        ("GET", ["git", "ref", "heads", branch @ ..]) => branch_tip(repo, &branch.join("/")),
         ("GET", ["collaborators", login, "permission"]) => permission(login),
-        ("GET", ["labels"]) => page(
-            call,
-            &here,
-            repo.labels
-                .iter()
-                .map(|name| json!({ "name": name }))
-                .collect(),
-        ),
-        ("POST", ["labels"]) => {
-            let name = fields["name"].as_str().unwrap();
-            if repo
-                .labels
-                .iter()
-                .any(|known| known.eq_ignore_ascii_case(name))
-            {
-                return invalid(
-                    json!([{ "resource": "Label", "code": "already_exists", "field": "name" }]),
-                );
-            }
-            repo.labels.push(name.into());
-            Answer::json(201, fields)
-        }
-        ("GET", ["issues"]) => page(call, &here, list_issues(repo, call)),
-        ("GET", ["pulls"]) => {
-            // Without an owner, the filter is ignored.
-            let head = call
-                .parameter("head")
-                .and_then(|head| Some(head.split_once(':')?.1.to_owned()));
-            let pulls = repo
-                .pulls
-                .iter()
-                .filter(|pull| head.as_ref().is_none_or(|head| pull.head == *head));
-            let wanted = |pull: &Value| {
-                pull["state"] == "open" || call.parameter("state").as_deref() == Some("all")
-            };
-            page(
-                call,
-                &here,
-                pulls.map(|pull| pull.json(repo)).filter(wanted).collect(),
-            )
-        }
-        (method, ["pulls", number, route @ ..]) => {
-            let Some(index) = repo
-                .pulls
-                .iter()
-                .position(|pull| pull.number.to_string() == *number)
-            else {
-                return not_found();
-            };
-            match (method, route) {
-                ("GET", []) => Answer::json(200, repo.pulls[index].json(repo)),
-                ("GET", ["reviews"]) => page(call, &here, repo.pulls[index].reviews.clone()),
-                ("POST", ["requested_reviewers"]) => {
-                    repo.pulls[index].reviewers = fields;
-                    Answer::json(201, json!({}))
-                }
-                ("POST", ["reviews"]) => create_review(repo, index, &fields, id),
-                _ => not_found(),
-            }
-        }
-        ("POST", ["statuses", sha]) => create_status(repo, sha, &fields),
-        ("GET", ["commits", sha, "status"]) => {
-            let mut names = std::collections::HashSet::new();
-            let latest = repo
-                .statuses
-                .iter()
-                .rev()
-                .filter(|status| status["sha"] == *sha && names.insert(&status["context"]));
-            Answer::json(200, json!({ "statuses": Vec::from_iter(latest) }))
-        }
-        ("GET", ["commits", sha, "check-runs"]) => Answer::json(
-            200,
-            json!({ "check_runs": Vec::from_iter(repo.check_runs.iter().filter(|run| run["head_sha"] == *sha)) }),
-        ),
-        ("PATCH", ["issues", "comments", id]) => {
-            let mut comments = repo.issues.iter_mut().flat_map(|issue| &mut issue.comments);
-            // A writer can edit anybody's comment.
-            match (
-                comments.find(|comment| comment.id.to_string() == *id),
-                fields["body"].as_str(),
-            ) {
-                (Some(comment), Some(body)) if body.chars().count() <= MAX_BODY => {
-                    (comment.body, comment.updated_at) = (body.into(), now);
-                    Answer::json(200, comment.json())
-                }
-                (Some(_), _) => invalid(json!(["Body is invalid"])),
-                (None, _) => not_found(),
-            }
-        }
-        ("POST", ["pulls"]) => create_pull(repo, &fields, now),
-        (method, ["issues", number, route @ ..]) => {
-            let Some(issue) = repo
-                .issues
-                .iter_mut()
-                .find(|issue| issue.number.to_string() == *number)
-            else {
-                return not_found();
-            };
-            match (issue.gone, method, route) {
-                (Some(status), ..) => Answer::error(status, "Gone")
-                    .with("location", address(&base, 1, &["issues", "1"])),
-                (_, "GET", []) => Answer::json(200, issue.json(&repo.name)),
-                (_, "GET", ["events"]) => page(call, &here, issue.events.clone()),
-                (_, "GET", ["comments"]) => page(
-                    call,
-                    &here,
-                    issue.comments.iter().map(Comment::json).collect(),
-                ),
-                (_, "POST", ["comments"]) => match fields["body"].as_str() {
-                    Some(body) if (1..=MAX_BODY).contains(&body.chars().count()) => {
-                        issue.comments.push(Comment::new(id, BOT, body, now));
-                        Answer::json(201, issue.comments.last().unwrap().json())
-                    }
-                    _ => invalid(json!(["Body is invalid"])),
-                },
-                (_, "POST", ["labels"]) => {
-                    issue.labels.extend(
-                        fields["labels"]
-                            .as_array()
-                            .unwrap()
-                            .iter()
-                            .map(|label| label.as_str().unwrap().into()),
-                    );
-                    Answer::json(
-                        200,
-                        issue
-                            .labels
-                            .iter()
-                            .map(|name| json!({ "name": name }))
-                            .collect(),
-                    )
-                }
-                (_, "PATCH", []) if fields == json!({ "state": "open" }) => {
-                    issue.closed = false;
-                    Answer::json(200, issue.json(&repo.name))
-                }
-                (_, "PATCH", [])
-                    if fields == json!({ "state": "closed", "state_reason": "completed" }) =>
-                {
-                    issue.closed = true;
-                    Answer::json(200, issue.json(&repo.name))
-                }
-                _ => not_found(),
-            }
+        ("GET", ["labels"]) => request.page(labels_json(&repo.labels)),
+        ("POST", ["labels"]) => create_label(repo, &request.fields),
+        ("GET", ["pulls"]) => request.page(list_pulls(repo, request.call)),
+        ("POST", ["pulls"]) => create_pull(repo, &request.fields, request.now),
+        (_, ["pulls", number, route @ ..]) => pull_route(repo, number, route, request),
+        ("POST", ["statuses", sha]) => create_status(repo, sha, &request.fields),
+        ("GET", ["commits", sha, "status"]) => latest_statuses(repo, sha),
+        ("GET", ["commits", sha, "check-runs"]) => check_runs(repo, sha),
+        ("GET", ["issues"]) => request.page(list_issues(repo, request.call)),
+        ("PATCH", ["issues", "comments", id]) => edit_comment(repo, id, request),
+        (_, ["issues", number, route @ ..]) => issue_route(repo, number, route, request),
+        _ => not_found(),
+    }
+}
+
+fn pull_route(repo: &mut Repository, number: &str, route: &[&str], request: &RepoCall) -> Answer {
+    let has_number = |pull: &Pull| pull.number.to_string() == number;
+    let Some(index) = repo.pulls.iter().position(has_number) else {
+        return not_found();
+    };
+
+    match (request.method(), route) {
+        ("GET", []) => Answer::json(200, repo.pulls[index].json(repo)),
+        ("GET", ["reviews"]) => request.page(repo.pulls[index].reviews.clone()),
+        ("POST", ["reviews"]) => create_review(repo, index, &request.fields, request.new_id),
+        ("POST", ["requested_reviewers"]) => {
+            repo.pulls[index].reviewers = request.fields.clone();
+            Answer::json(201, json!({}))
         }
         _ => not_found(),
     }
+}
+
+fn issue_route(repo: &mut Repository, number: &str, route: &[&str], request: &RepoCall) -> Answer {
+    let has_number = |issue: &&mut Issue| issue.number.to_string() == number;
+    let Some(issue) = repo.issues.iter_mut().find(has_number) else {
+        return not_found();
+    };
+    if let Some(status) = issue.gone {
+        let elsewhere = address(&request.base, 1, &["issues", "1"]);
+        return Answer::error(status, "Gone").with("location", elsewhere);
+    }
+
+    let fields = &request.fields;
+    let reopens = *fields == json!({ "state": "open" });
+    let closes = *fields == json!({ "state": "closed", "state_reason": "completed" });
+    match (request.method(), route) {
+        ("GET", []) => Answer::json(200, issue.json(&repo.name)),
+        ("GET", ["events"]) => request.page(issue.events.clone()),
+        ("GET", ["comments"]) => request.page(issue.comments.iter().map(Comment::json).collect()),
+        ("POST", ["comments"]) => create_comment(issue, request),
+        ("POST", ["labels"]) => {
+            for label in fields["labels"].as_array().unwrap() {
+                issue.labels.push(label.as_str().unwrap().into());
+            }
+            Answer::json(200, labels_json(&issue.labels).into())
+        }
+        ("PATCH", []) if reopens || closes => {
+            issue.closed = closes;
+            Answer::json(200, issue.json(&repo.name))
+        }
+        _ => not_found(),
+    }
+}
+
+fn branch_tip(repo: &Repository, branch: &str) -> Answer {
+    let name = format!("refs/heads/{branch}");
+    let Ok(sha) = std::fs::read_to_string(repo.git.path.join(".git").join(&name)) else {
+        return not_found();
+    };
+
+    let object = json!({ "type": "commit", "sha": sha.trim() });
+    Answer::json(200, json!({ "ref": name, "object": object }))
+}
+
+fn labels_json(names: &[String]) -> Vec<Value> {
+    names.iter().map(|name| json!({ "name": name })).collect()
+}
+
+fn create_label(repo: &mut Repository, fields: &Value) -> Answer {
+    let name = fields["name"].as_str().unwrap();
+    let exists = repo
+        .labels
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(name));
+    if exists {
+        let error = json!({ "resource": "Label", "code": "already_exists", "field": "name" });
+        return invalid(json!([error]));
+    }
+
+    repo.labels.push(name.into());
+    Answer::json(201, fields.clone())
+}
+
+/// Lists the newest status of a commit in each context.
+fn latest_statuses(repo: &Repository, sha: &str) -> Answer {
+    let mut contexts = HashSet::new();
+    let mut latest = Vec::new();
+    for status in repo
+        .statuses
+        .iter()
+        .rev()
+        .filter(|status| status["sha"] == sha)
+    {
+        let is_newest = contexts.insert(&status["context"]);
+        if is_newest {
+            latest.push(status);
+        }
+    }
+    Answer::json(200, json!({ "statuses": latest }))
+}
+
+fn check_runs(repo: &Repository, sha: &str) -> Answer {
+    let runs = repo.check_runs.iter().filter(|run| run["head_sha"] == sha);
+    Answer::json(200, json!({ "check_runs": Vec::from_iter(runs) }))
+}
+
+fn create_comment(issue: &mut Issue, request: &RepoCall) -> Answer {
+    let body = request.fields["body"].as_str().unwrap_or_default();
+    if !(1..=MAX_BODY).contains(&body.chars().count()) {
+        return invalid(json!(["Body is invalid"]));
+    }
+
+    let comment = Comment::new(request.new_id, BOT, body, request.now);
+    let answer = Answer::json(201, comment.json());
+    issue.comments.push(comment);
+    answer
+}
+
+/// Edits a comment, whoever wrote it. GitHub lets anyone with write access do that.
+fn edit_comment(repo: &mut Repository, id: &str, request: &RepoCall) -> Answer {
+    let mut comments = repo.issues.iter_mut().flat_map(|issue| &mut issue.comments);
+    let Some(comment) = comments.find(|comment| comment.id.to_string() == id) else {
+        return not_found();
+    };
+
+    match request.fields["body"].as_str() {
+        Some(body) if body.chars().count() <= MAX_BODY => {
+            comment.body = body.into();
+            comment.updated_at = request.now;
+            Answer::json(200, comment.json())
+        }
+        _ => invalid(json!(["Body is invalid"])),
+    }
+}
+
+fn list_pulls(repo: &Repository, call: &Call) -> Vec<Value> {
+    // GitHub ignores this filter unless it has the form `owner:branch`.
+    let head = call.parameter("head").unwrap_or_default();
+    let branch = head.split_once(':').map(|(_, branch)| branch);
+    let wants_closed_too = call.parameter("state").as_deref() == Some("all");
+
+    repo.pulls
+        .iter()
+        .filter(|pull| branch.is_none_or(|branch| pull.head == branch))
+        .map(|pull| pull.json(repo))
+        .filter(|pull| wants_closed_too || pull["state"] == "open")
+        .collect()
 }
 
 fn list_issues(repo: &Repository, call: &Call) -> Vec<Value> {
@@ -257,6 +293,7 @@ fn list_issues(repo: &Repository, call: &Call) -> Vec<Value> {
             .split_terminator(',')
             .all(|label| issue.labels.iter().any(|name| name.to_lowercase() == label))
     };
+
     let listed = repo
         .issues
         .iter()
@@ -286,7 +323,7 @@ fn permission(login: &str) -> Answer {
     )
 }
 
-fn create_pull(repo: &mut Repository, fields: &Value, now: jiff::Timestamp) -> Answer {
+fn create_pull(repo: &mut Repository, fields: &Value, now: Timestamp) -> Answer {
     let [head, base, title, body] = ["head", "base", "title", "body"]
         .map(|name| fields[name].as_str().unwrap_or_default().to_owned());
     for (field, branch) in [("head", &head), ("base", &base)] {
@@ -296,20 +333,22 @@ fn create_pull(repo: &mut Repository, fields: &Value, now: jiff::Timestamp) -> A
             );
         }
     }
+
     if !(1..=256).contains(&title.chars().count()) || body.chars().count() > MAX_BODY {
         return invalid(json!(["The title or the body is invalid"]));
     }
     if repo.pulls.iter().any(|pull| pull.head == head) {
-        return invalid(
-            json!([{ "code": "custom", "message": format!("A pull request already exists for {head}.") }]),
-        );
+        let message = format!("A pull request already exists for {head}.");
+        return invalid(json!([{ "code": "custom", "message": message }]));
     }
+
     // Issues and pull requests share their numbers.
     let number = repo.issues.len() as u64 + 1;
     repo.issues.push(Issue {
         is_pull: true,
         ..Issue::new(number, BOT, &title, &body, now)
     });
+
     let sha = std::fs::read_to_string(repo.git.path.join(".git/refs/heads").join(&head))
         .unwrap()
         .trim()
@@ -327,7 +366,8 @@ fn create_pull(repo: &mut Repository, fields: &Value, now: jiff::Timestamp) -> A
     Answer::json(201, repo.pulls.last().unwrap().json(repo))
 }
 
-/// Newest first, and one at a time, so that a client must follow the cursor.
+/// Answers the query for an issue's edits, newest first. A page has one edit, so that a client must
+/// follow the cursor.
 fn edits(state: &mut State, variables: &Value) -> Answer {
     let name = format!(
         "{}/{}",
@@ -341,6 +381,7 @@ fn edits(state: &mut State, variables: &Value) -> Answer {
         .rev()
         .map(|(by, at)| json!({ "editedAt": at.to_string(), "editor": user(by) }))
         .collect();
+
     let from = variables["after"]
         .as_str()
         .map_or(0, |cursor| cursor.parse().unwrap());
@@ -349,29 +390,29 @@ fn edits(state: &mut State, variables: &Value) -> Answer {
         "nodes": edits.iter().skip(from).take(1).collect::<Vec<_>>(),
         "pageInfo": { "hasNextPage": from + 1 < edits.len(), "endCursor": (from + 1).to_string() },
     });
-    let issue = json!({ "lastEditedAt": last["editedAt"], "editor": last["editor"], "userContentEdits": page });
+    let issue = json!({
+        "lastEditedAt": last["editedAt"],
+        "editor": last["editor"],
+        "userContentEdits": page,
+    });
     Answer::json(200, json!({ "data": { "repository": { "issue": issue } } }))
 }
 
-/// The link to the next page names the repository by its id.
+/// Answers with one page of a list. As on GitHub, the link to the next page names the repository by
+/// its id.
 fn page(call: &Call, here: &str, items: Vec<Value>) -> Answer {
     let number = |name, default| {
         call.parameter(name)
             .map_or(default, |text| text.parse::<usize>().unwrap())
     };
-    let (size, page) = (number("per_page", 30).min(100), number("page", 1));
-    let answer = Answer::json(
-        200,
-        items
-            .iter()
-            .skip((page - 1) * size)
-            .take(size)
-            .cloned()
-            .collect(),
-    );
+    let size = number("per_page", 30).min(100);
+    let page = number("page", 1);
+    let shown = items.iter().skip((page - 1) * size).take(size);
+    let answer = Answer::json(200, shown.cloned().collect());
     if items.len() <= page * size {
         return answer;
     }
+
     let query: Vec<_> = call
         .uri
         .query()
@@ -398,6 +439,7 @@ fn address(base: &str, id: u64, route: &[&str]) -> String {
         })
 }
 
+/// Makes the answer with which GitHub refuses a request's fields.
 pub(super) fn invalid(errors: Value) -> Answer {
     Answer::json(
         422,

@@ -1,4 +1,5 @@
-//! What applies to every request: headers, the token, ETags, the rate limit, and injected faults.
+//! The HTTP server, and what applies to every request: headers, the token, ETags, the rate limit
+//! and injected faults.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -20,9 +21,10 @@ use super::{State, app, git, rest};
 
 const RATE_LIMIT: u64 = 5000;
 
+/// A way in which the stand-in fails a request.
 #[derive(Clone)]
 pub enum Fault {
-    /// Answers with this, and does nothing.
+    /// Answers with this status, these headers and this body, and does nothing.
     Answer(u16, Vec<(&'static str, String)>, Value),
     /// Does the work, then answers 502.
     LoseReply,
@@ -37,20 +39,24 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// Makes a fault that answers with an error in GitHub's format, and does nothing.
     pub fn status(status: u16, message: &str) -> Self {
         Self::Answer(status, Vec::new(), json!({ "message": message }))
     }
 }
 
+/// A request that reached the stand-in.
 #[derive(Clone, Debug)]
 pub struct Seen {
     /// The method, path and query.
     pub line: String,
+    /// When the answer was ready, or when the request began to hang.
     pub at: Instant,
-    /// It is never answered.
+    /// Whether the request is never answered.
     pub hangs: bool,
 }
 
+/// A request, with its whole body.
 pub struct Call {
     pub method: Method,
     pub uri: Uri,
@@ -58,6 +64,7 @@ pub struct Call {
     pub body: Bytes,
 }
 
+/// A response, with its whole body.
 pub struct Answer {
     pub status: u16,
     pub headers: Vec<(String, String)>,
@@ -65,12 +72,14 @@ pub struct Answer {
 }
 
 impl Call {
+    /// Returns the value of a header, which is empty if the header is missing.
     pub fn header(&self, name: &str) -> &str {
         self.headers
             .get(name)
             .map_or("", |value| value.to_str().unwrap())
     }
 
+    /// Returns the decoded value of a parameter in the query.
     pub fn parameter(&self, name: &str) -> Option<String> {
         let mut pairs = url::form_urlencoded::parse(self.uri.query()?.as_bytes());
         pairs
@@ -80,6 +89,15 @@ impl Call {
 }
 
 impl Answer {
+    /// Makes an answer with no headers and no body.
+    pub fn empty(status: u16) -> Self {
+        Self {
+            status,
+            headers: Vec::new(),
+            body: Vec::new(),
+        }
+    }
+    /// Makes an answer whose body is a JSON value.
     pub fn json(status: u16, body: Value) -> Self {
         Self {
             status,
@@ -88,10 +106,12 @@ impl Answer {
         }
     }
 
+    /// Makes an answer in the format of GitHub's errors.
     pub fn error(status: u16, message: &str) -> Self {
         Self::json(status, json!({ "message": message }))
     }
 
+    /// Adds a header.
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
         self.headers.push((name.into(), value.to_string()));
         self
@@ -100,39 +120,34 @@ impl Answer {
 
 type Shared = Arc<Mutex<State>>;
 
+/// Answers requests until the runtime shuts down.
 pub async fn serve(listener: TcpListener, state: Shared) {
     let handler = async |extract::State(state), method, uri, headers, body| {
-        let answer = with_faults(
-            state,
-            Call {
-                method,
-                uri,
-                headers,
-                body,
-            },
-        )
-        .await;
-        let head = Response::builder().status(answer.status);
-        answer
-            .headers
-            .iter()
-            .fold(head, |head, (name, value)| head.header(name, value))
-            .body(Body::from(answer.body))
-            .unwrap()
+        let call = Call {
+            method,
+            uri,
+            headers,
+            body,
+        };
+        let answer = with_faults(state, call).await;
+
+        let mut response = Response::builder().status(answer.status);
+        for (name, value) in &answer.headers {
+            response = response.header(name, value);
+        }
+        response.body(Body::from(answer.body)).unwrap()
     };
+    let router = Router::new()
+        .fallback(handler)
+        .layer(DefaultBodyLimit::disable())
+        .with_state(state);
+
     let listener =
         axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
-    axum::serve(
-        listener,
-        Router::new()
-            .fallback(handler)
-            .layer(DefaultBodyLimit::disable())
-            .with_state(state),
-    )
-    .await
-    .unwrap();
+    axum::serve(listener, router).await.unwrap();
 }
 
+/// Returns whether a whole line matches a pattern, in which `*` stands for any text.
 pub fn matches(pattern: &str, line: &str) -> bool {
     match pattern.split_once('*') {
         None => pattern == line,
@@ -144,65 +159,63 @@ pub fn matches(pattern: &str, line: &str) -> bool {
 
 async fn with_faults(state: Shared, call: Call) -> Answer {
     let line = format!("{} {}", call.method, call.uri);
-    let fault = {
-        let mut state = state.lock().unwrap();
-        let fault = state
-            .faults
-            .iter_mut()
-            .find(|(pattern, times, _)| *times > 0 && matches(pattern, &line));
-        fault.map(|(_, times, fault)| {
-            *times -= 1;
-            fault.clone()
-        })
-    };
-    let seen = |hangs| {
-        state.lock().unwrap().seen.push(Seen {
-            line: line.clone(),
-            at: Instant::now(),
-            hangs,
-        })
-    };
+    let fault = take_fault(&mut state.lock().unwrap(), &line);
+    let hangs = matches!(fault, Some(Fault::Hang | Fault::HangAfter));
+
     let shared = state.clone();
     let work = async move {
         tokio::task::spawn_blocking(move || answer(&shared, &call))
             .await
             .unwrap()
     };
-    let (answer, hangs) = match fault {
-        None => (work.await, false),
+    let bad_gateway = Answer::error(502, "Bad Gateway");
+    let answer = match fault {
+        None => work.await,
         Some(Fault::Cut) => {
             let mut answer = work.await;
             answer.body.truncate(answer.body.len() / 2);
-            (answer, false)
+            answer
         }
-        Some(Fault::Answer(status, headers, body)) => (
-            headers
-                .into_iter()
-                .fold(Answer::json(status, body), |answer, (name, value)| {
-                    answer.with(name, value)
-                }),
-            false,
-        ),
-        Some(fault) => {
-            match fault {
-                Fault::LandLate(delay) => drop(tokio::spawn(async move {
-                    tokio::time::sleep(delay).await;
-                    work.await
-                })),
-                Fault::Hang => {}
-                _ => drop(work.await),
+        Some(Fault::Answer(status, headers, body)) => {
+            let mut answer = Answer::json(status, body);
+            for (name, value) in headers {
+                answer = answer.with(name, value);
             }
-            (
-                Answer::error(502, "Bad Gateway"),
-                matches!(fault, Fault::Hang | Fault::HangAfter),
-            )
+            answer
         }
+        Some(Fault::LandLate(delay)) => {
+            tokio::spawn(async move {
+                tokio::time::sleep(delay).await;
+                work.await
+            });
+            bad_gateway
+        }
+        Some(Fault::LoseReply | Fault::HangAfter) => {
+            work.await;
+            bad_gateway
+        }
+        Some(Fault::Hang) => bad_gateway,
     };
-    seen(hangs);
+
+    state.lock().unwrap().seen.push(Seen {
+        line,
+        at: Instant::now(),
+        hangs,
+    });
     if hangs {
         std::future::pending::<()>().await;
     }
     answer
+}
+
+/// Returns the first fault that applies to a request, and counts the request against that fault.
+fn take_fault(state: &mut State, line: &str) -> Option<Fault> {
+    let (_, times, fault) = state
+        .faults
+        .iter_mut()
+        .find(|(pattern, times, _)| *times > 0 && matches(pattern, line))?;
+    *times -= 1;
+    Some(fault.clone())
 }
 
 fn answer(state: &Shared, call: &Call) -> Answer {
@@ -213,42 +226,32 @@ fn answer(state: &Shared, call: &Call) -> Answer {
     if let Some(oid) = call.uri.path().strip_prefix("/storage/") {
         return git::lfs_object(&state, oid, call);
     }
+
     if call.header("user-agent").is_empty() {
         return Answer::error(403, "Request forbidden by administrative rules");
     }
     if call.header("x-github-api-version") != "2022-11-28" {
         return Answer::error(400, "Unsupported API version");
     }
-    if let Some(answer) = app::answer(&mut state, call).or_else(|| {
-        app::refusal(
-            &state,
-            call.header("authorization")
-                .strip_prefix("Bearer ")
-                .unwrap_or_default(),
-            call,
-        )
-    }) {
+
+    if let Some(answer) = app::answer(&mut state, call) {
         return answer;
     }
+    let token = call.header("authorization").strip_prefix("Bearer ");
+    if let Some(refusal) = app::refusal(&state, token.unwrap_or_default(), call) {
+        return refusal;
+    }
+
     let mut answer = rest::answer(&mut state, call);
-    if call.method != Method::GET && answer.status < 300 && !call.uri.path().ends_with("/graphql") {
+    let is_a_write = call.method != Method::GET && !call.uri.path().ends_with("/graphql");
+    if is_a_write && answer.status < 300 {
         state.landed.push(format!("{} {}", call.method, call.uri));
     }
     if call.method == Method::GET && answer.status == 200 {
-        // The body alone decides, so a full last page stays unchanged when another appears behind it.
-        let mut hasher = DefaultHasher::new();
-        (&answer.body, &state.token).hash(&mut hasher);
-        let etag = format!("W/\"{:x}\"", hasher.finish());
-        if call.header("if-none-match") == etag {
-            answer = Answer {
-                status: 304,
-                headers: Vec::new(),
-                body: Vec::new(),
-            };
-        }
-        answer = answer.with("etag", etag);
+        answer = with_etag(answer, &state.token, call);
     }
     state.rate_limit_used += u64::from(answer.status != 304);
+
     // Enterprise Server has no limit by default.
     if state.prefix.is_empty() {
         answer = answer
@@ -259,4 +262,20 @@ fn answer(state: &Shared, call: &Call) -> Answer {
             .with("x-ratelimit-resource", "core");
     }
     answer
+}
+
+/// Adds an ETag, and answers 304 if the client already has that one.
+///
+/// The headers have no part in the tag. As on GitHub, a full last page therefore counts as
+/// unchanged when another page appears behind it.
+fn with_etag(answer: Answer, token: &str, call: &Call) -> Answer {
+    let mut hasher = DefaultHasher::new();
+    (&answer.body, token).hash(&mut hasher);
+    let etag = format!("W/\"{:x}\"", hasher.finish());
+
+    if call.header("if-none-match") == etag {
+        Answer::empty(304).with("etag", etag)
+    } else {
+        answer.with("etag", etag)
+    }
 }

@@ -1,10 +1,12 @@
-//! `cordon init`.
+//! Tests `cordon init`, which writes a first config.
+
+mod secrets;
 
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 use cordon_testkit::{
     IMAGE, Ran, Repo, Terminal, World, assert_says, docker,
-    github::{APP, Fault, GitHub, TOKEN},
+    github::{APP, GitHub, TOKEN},
     manual::{approval, guide},
     model::{KEY, ModelServer, Reply},
     run, until, until_it_says,
@@ -13,11 +15,13 @@ use serde_json::json;
 
 use crate::{CORDON, as_root, gateway::presets::Image};
 
+/// A worker's command line for `cordon init`. It makes a fix and reports success.
 pub const WORKER: &str =
     r#"sh -c 'echo fixed >>README.md; echo "{\"status\": \"success\"}" >$CORDON_RESULT'"#;
 const CONFIG: &str = ".config/cordon/config.toml";
 
-/// An empty home, with a checkout in `app` whose origin is on Enterprise Server.
+/// Returns a world with an empty home, and a checkout in `app` whose origin is on Enterprise
+/// Server.
 fn home(files: &str) -> World {
     let mut world = World::with_github(CORDON, "", GitHub::start("/api/v3"));
     world.environment.clear();
@@ -58,7 +62,8 @@ fn config(world: &World) -> toml::Table {
         .unwrap()
 }
 
-/// A shell writes it: a file that this process has had open may still be so in another test's child, and then cannot run.
+/// Puts a script on the world's path. A shell writes the file: if this process opened it, another
+/// test's child could inherit it while it is open, and then the script could not run.
 fn install(world: &World, program: &str, script: &str) {
     run(world
         .shell(r#"printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"; chmod +x "bin/$1""#)
@@ -71,10 +76,15 @@ fn labels(world: &World) -> Vec<String> {
 
 #[test]
 fn a_person_is_led_from_a_checkout_to_a_pull_request() {
-    let (mut world, server) = (home("Cargo.toml package.json"), ModelServer::start());
-    let agent = r#"#!/bin/sh\n[ "$1" = exec ] || exit 0; echo fixed >>README.md; echo {\\"status\\":\\"success\\"} >$CORDON_RESULT"#;
+    let mut world = home("Cargo.toml package.json");
+    let server = ModelServer::start();
+    let agent = concat!(
+        r#"#!/bin/sh\n[ "$1" = exec ] || exit 0; echo fixed >>README.md; "#,
+        r#"echo {\\"status\\":\\"success\\"} >$CORDON_RESULT"#,
+    );
     let pip = format!(
-        "mkdir -p codex_cli_bin/bin; printf '{agent}' >codex_cli_bin/bin/codex; chmod +x codex_cli_bin/bin/codex"
+        "mkdir -p codex_cli_bin/bin; printf '{agent}' >codex_cli_bin/bin/codex; \
+         chmod +x codex_cli_bin/bin/codex"
     );
     let base = Image::with(&world, &[("pip3", &*pip), ("bash", ""), ("cargo", "")]);
     let models =
@@ -113,10 +123,8 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
     let _built = Image(config(&world)["sandbox"]["image"].as_str().unwrap().into());
     terminal.shows("listening");
 
-    let (written, seen) = (
-        config(&world),
-        until_it_says("listening", || terminal.received()),
-    );
+    let written = config(&world);
+    let seen = until_it_says("listening", || terminal.received());
     assert_eq!(
         json!([
             written["model"]["name"],
@@ -142,6 +150,7 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
             .iter()
             .any(|secret| seen.contains(secret) || written.to_string().contains(secret))
     );
+
     let mode = |path| fs::metadata(world.path(path)).unwrap().permissions().mode() & 0o777;
     assert_eq!(
         [
@@ -167,6 +176,7 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
         "+fixed",
         "pull request http"
     );
+
     until(|| {
         fs::read_dir(world.path(".local/state/cordon/work"))
             .unwrap()
@@ -204,6 +214,7 @@ fn flags_answer_everything_and_nothing_is_replaced_unasked() {
     terminal.answer("Replace all of it?", "");
     terminal.shows("ended with 1");
     assert_eq!(fs::read_to_string(world.path(CONFIG)).unwrap(), "mine");
+
     world
         .github
         .state()
@@ -245,6 +256,7 @@ fn an_app_makes_the_labels_with_a_token_that_is_then_revoked() {
     terminal.answer("call a model?", "");
     terminal.answer("Create cordon:fix", "");
     terminal.shows("ended with 0");
+
     assert_eq!(
         json!([
             config(&world)["github"]["app"]["id"],
@@ -294,7 +306,8 @@ fn an_ssh_alias_of_github_is_known_for_it() {
             "ssh",
             &format!("[ \"$(id -u) $*\" = '{asked}' ] && echo hostname github.com"),
         );
-        // With no token it asks no forge anything. The proxy keeps it on this host even so.
+        // With no token, `init` calls no forge. If it did, the proxy would keep the call on this
+        // host.
         let mut command = with_a_worker(&world, &[]);
         command.env("HTTPS_PROXY", &world.api_url);
         let ran =
@@ -307,33 +320,6 @@ fn an_ssh_alias_of_github_is_known_for_it() {
         run(&mut world.shell("chmod 755 . bin"));
         is_known_to(54321);
     }
-}
-
-#[test]
-fn secrets_in_files_are_used_where_they_are() {
-    let (world, server) = (home(""), ModelServer::start());
-    fs::write(world.path("token"), format!("{TOKEN}\r\n")).unwrap();
-    fs::write(world.path("app/key"), format!("{KEY}\n")).unwrap();
-    server.queue(Reply::json(200, json!({ "data": [{ "id": "m" }] })));
-    let forge = ["--api-url", &world.api_url, "--token-file", "~/token"];
-    let model = [
-        "--model",
-        "m",
-        "--model-url",
-        &server.url,
-        "--model-key-file",
-        "key",
-    ];
-    run(with_a_worker(&world, &forge).args(model));
-    assert_eq!(
-        json!([
-            config(&world)["github"]["token"],
-            config(&world)["model"]["key"]
-        ]),
-        json!([{ "file": world.path("token") }, { "file": world.path("app/key") }])
-    );
-    assert!(server.requests()[0].head.contains(KEY) && labels(&world).len() == 2);
-    assert!(!world.path(".config/cordon/credentials").exists());
 }
 
 #[test]
@@ -378,6 +364,7 @@ fn a_build_is_on_the_hosts_network_only_when_asked() {
         "--model-url",
         &world.api_url,
     ];
+
     for flags in [&[][..], &["--host-network"]] {
         for said in [
             refusal(init(&world, &answers).args(recipe).args(flags)),
@@ -387,122 +374,6 @@ fn a_build_is_on_the_hosts_network_only_when_asked() {
             assert_eq!(said.contains(&hosts), !flags.is_empty(), "{said}");
         }
     }
-}
-
-#[test]
-fn a_secret_in_the_environment_goes_to_no_other_server_unasked() {
-    let (mut world, server) = (home(""), ModelServer::start());
-    world.environment = vec![
-        ("GITHUB_TOKEN".into(), TOKEN.into()),
-        ("ANTHROPIC_API_KEY".into(), KEY.into()),
-    ];
-    assert_says!(
-        refusal(&mut with_a_worker(&world, &["--api-url", &world.api_url])),
-        "GH_ENTERPRISE_TOKEN is not set",
-        "--token-env"
-    );
-    assert_says!(
-        refusal(with_a_worker(&world, &[]).env("GH_ENTERPRISE_TOKEN", TOKEN)),
-        "Pass --api-url"
-    );
-    world.github.inject(
-        "GET /api/v1/version",
-        1,
-        Fault::Answer(200, Vec::new(), json!({ "version": "1.25.5" })),
-    );
-    assert_says!(
-        refusal(&mut with_a_worker(&world, &[])),
-        "GITEA_TOKEN is not set"
-    );
-    assert_eq!(
-        world.github.seen("*").len(),
-        world.github.seen("GET /api/v1/version").len()
-    );
-
-    server.queue(Reply::json(200, json!({ "data": [{ "id": "local" }] })));
-    run(&mut with_a_worker(
-        &world,
-        &[
-            "--repo",
-            ".",
-            "--model",
-            "local",
-            "--model-url",
-            &server.url,
-        ],
-    ));
-    assert!(
-        !server.requests()[0].head.contains(KEY) && config(&world)["model"].get("key").is_none()
-    );
-}
-
-#[test]
-fn a_stored_secret_is_never_replaced_or_committed() {
-    let (world, server) = (home(""), ModelServer::start());
-    let flags = [
-        "--config",
-        "cordon.toml",
-        "--force",
-        "--repo",
-        ".",
-        "--command",
-        WORKER,
-        "--image",
-        &IMAGE,
-        "--model-api",
-        "openai",
-    ];
-    let asked = || {
-        let terminal = Terminal::running(&init(&world, &flags), &world);
-        terminal.answer("The model's server", &server.url);
-        terminal
-    };
-    let models = || Reply::json(200, json!({ "data": [{ "id": "m" }] }));
-    [
-        models(),
-        models(),
-        Reply::json(401, json!({})),
-        models(),
-        models(),
-    ]
-    .into_iter()
-    .for_each(|reply| server.queue(reply));
-    let first = asked();
-    first.answer("Paste the key", "first-key");
-    first.answer("Choose [1]", "");
-    assert_says!(
-        first.shows("ended with 0").replace('\n', ""),
-        "cordon.toml daemon"
-    );
-    drop(first);
-
-    let second = asked();
-    second.answer("Use the key in", "no");
-    second.answer("Paste the key", "mistyped");
-    second.answer("the key again?", "");
-    second.answer("The model's server", "");
-    second.answer("Paste the key", "second-key");
-    second.answer("Choose [1]", "");
-    second.shows("ended with 0");
-    let checkout = Repo {
-        path: world.path("app"),
-    };
-    assert_eq!(
-        checkout.sh("cat credentials/*; git status --short"),
-        "first-key\nsecond-key\n?? cordon.toml\n?? cordon.toml.old"
-    );
-    assert_says!(checkout.sh("cat cordon.toml"), "credentials/model-key-2");
-}
-
-#[test]
-fn ctrl_c_at_a_secret_gives_the_terminal_back() {
-    let world = home("");
-    let flags = format!("--repo acme/app --api-url {}", world.api_url);
-    let terminal = Terminal::open(&world, &format!("trap : INT; cordon init {flags}"));
-    terminal.answer("Choose [1]", "2");
-    until(|| !terminal.echoes());
-    terminal.press("C-c", "ended with 130");
-    assert!(terminal.echoes());
 }
 
 #[test]
@@ -563,50 +434,11 @@ fn a_bad_answer_names_its_flag_and_leaves_nothing() {
             "{flags:?}: {refusal}"
         );
     }
+
     let absent = format!("unix://{}", world.path("absent.sock").display());
     assert_says!(
         refusal(init(&world, &["--yes"]).env("DOCKER_HOST", absent)),
         "cannot reach a container engine"
     );
     assert!(!world.path(".config").exists());
-}
-
-#[test]
-fn the_service_gets_copies_of_its_secrets_that_only_root_can_read() {
-    if !as_root("init --system") {
-        return;
-    }
-    let world = home("");
-    // Its own /etc, in which the accounts and the config end with the test.
-    let script = r#"cp -a /etc etc; mount --bind etc /etc; rm -rf /etc/cordon; cd app; unset CORDON_CONFIG
-        init() { SUDO_USER=daemon cordon init --system --yes --token-env BOT "$@"; }
-        id cordon >/dev/null 2>&1 || { init "$@" 2>&1 | grep Install; useradd --system cordon; groupadd cordon-operators; }
-        init "$@"; id -nG cordon daemon; stat -c '%U %a %n' /etc/cordon/credentials/*; cat /etc/cordon/config.toml
-        mv /etc/cordon/credentials loaded; mv loaded/forge-token loaded/cordon_forge-token
-        CREDENTIALS_DIRECTORY=$PWD/loaded cordon config check; ! cordon config check 2>&1"#;
-    let mut command =
-        world.shell(r#"script=$1; shift; exec unshare --mount sh -ec "$script" sh "$@""#);
-    let output = run(command
-        .args([
-            script,
-            "--api-url",
-            &world.api_url,
-            "--command",
-            WORKER,
-            "--image",
-            &IMAGE,
-        ])
-        .env("BOT", TOKEN));
-    assert_says!(
-        output,
-        "Added cordon to the group",
-        "daemon cordon-operators",
-        "systemctl enable --now cordon",
-        "root 600 /etc/cordon/credentials/forge-token",
-        r#"token = { credential = "forge-token" }"#,
-        r#"operators = ["@cordon-operators"]"#,
-        "/etc/cordon/config.toml is valid. `cordon doctor`",
-        "cannot read /etc/cordon/credentials/forge-token"
-    );
-    assert!(!output.contains(TOKEN));
 }

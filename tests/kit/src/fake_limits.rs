@@ -1,5 +1,5 @@
-//! A socket in front of a rootless Podman that cannot enforce limits, which says that it does.
-//! Everything else about that engine can then be tested on a host that delegates no cgroups.
+//! A proxy in front of a rootless Podman that cannot enforce limits. The proxy reports that Podman
+//! can, so the rest of that engine can be tested on a host that delegates no cgroups.
 
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
@@ -15,12 +15,11 @@ use crate::engine::real_socket;
 
 const LIMITS: [&str; 4] = ["NanoCpus", "Memory", "MemorySwap", "PidsLimit"];
 
-/// The engine claims cgroup v2 under systemd. With `in_containers`, its containers claim their limits too.
-pub fn pretend_limits_hold(socket: &Path, in_containers: bool) {
-    let (listener, asked) = (
-        UnixListener::bind(socket).unwrap(),
-        Arc::<Mutex<Value>>::default(),
-    );
+/// Listens at `socket`, and reports that the engine has cgroup v2 under systemd. With
+/// `in_containers`, each container also reports the limits that were last asked for.
+pub fn start_fake_limits_proxy(socket: &Path, in_containers: bool) {
+    let listener = UnixListener::bind(socket).unwrap();
+    let asked = Arc::<Mutex<Value>>::default();
     thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let asked = asked.clone();
@@ -29,6 +28,8 @@ pub fn pretend_limits_hold(socket: &Path, in_containers: bool) {
     });
 }
 
+/// Passes one request to the engine, and rewrites the reply. `asked` holds the body of the last
+/// request to create a container.
 fn answer(mut client: UnixStream, asked: &Mutex<Value>, in_containers: bool) -> io::Result<()> {
     let mut reader = BufReader::new(&client);
     let head: Vec<_> = (&mut reader)
@@ -39,6 +40,7 @@ fn answer(mut client: UnixStream, asked: &Mutex<Value>, in_containers: bool) -> 
     let Some(first) = head.first() else {
         return Ok(());
     };
+
     let length = head
         .iter()
         .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
@@ -56,6 +58,7 @@ fn answer(mut client: UnixStream, asked: &Mutex<Value>, in_containers: bool) -> 
         head.join("\r\n").replacen("HTTP/1.1", "HTTP/1.0", 1)
     )?;
     engine.write_all(&body)?;
+
     let reply = io::read_to_string(engine)?;
     let (head, body) = reply
         .split_once("\r\n\r\n")
@@ -63,17 +66,17 @@ fn answer(mut client: UnixStream, asked: &Mutex<Value>, in_containers: bool) -> 
     let Ok(mut json) = serde_json::from_str::<Value>(body) else {
         return client.write_all(reply.as_bytes());
     };
+
     if json.get("CgroupVersion").is_some() {
-        (json["CgroupVersion"], json["CgroupDriver"]) = ("2".into(), "systemd".into());
+        json["CgroupVersion"] = "2".into();
+        json["CgroupDriver"] = "systemd".into();
     }
     if in_containers && let Some(host) = json.get_mut("HostConfig") {
-        LIMITS
-            .iter()
-            .for_each(|limit| host[limit] = asked.lock().unwrap()["HostConfig"][limit].clone());
+        for limit in LIMITS {
+            host[limit] = asked.lock().unwrap()["HostConfig"][limit].clone();
+        }
     }
-    write!(
-        client,
-        "{}\r\n\r\n{json}",
-        head.lines().next().unwrap_or_default()
-    )
+
+    let status_line = head.lines().next().unwrap_or_default();
+    write!(client, "{status_line}\r\n\r\n{json}")
 }
