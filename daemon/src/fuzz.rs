@@ -5,15 +5,15 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 use crate::{
     config,
     domain::{
-        claim::Claim,
-        command,
-        egress::{Destination, Rule},
-        hidden,
         job::Kind,
-        posted, route,
+        plan::worker_result::WorkerResult,
+        policy::{
+            command,
+            egress::{Destination, Rule},
+            route, submodule,
+        },
         sandbox::{Harness, PinnedImage},
-        secrets::Scanner,
-        submodule,
+        text::{hidden, posted, secrets::Scanner},
     },
     gateway, git,
     harness::events::Narrator,
@@ -28,7 +28,7 @@ pub const TARGETS: [(&str, Target); 8] = [
     ("claim", |bytes| {
         [Kind::Fix, Kind::Review]
             .into_iter()
-            .for_each(|kind| drop(Claim::parse(bytes, kind)))
+            .for_each(|kind| drop(WorkerResult::parse(bytes, kind)))
     }),
     ("markdown", markdown),
     ("addresses", addresses),

@@ -3,23 +3,18 @@
 pub mod admin;
 pub mod config;
 mod domain;
-mod files;
 mod forge;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gateway;
 mod git;
 mod harness;
-mod hold;
-mod incident;
-mod kept;
-mod layout;
-mod outbound;
-mod process;
+mod os;
 mod rpc;
 mod runner;
 mod sandbox;
 mod service;
+mod state;
 mod store;
 
 use std::{path::PathBuf, sync::Arc};
@@ -27,8 +22,8 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Context, Result};
 use config::Config;
 use futures_util::FutureExt;
-use layout::Layout;
 use runner::Runner;
+use state::layout::Layout;
 use store::Store;
 use tokio_util::sync::CancellationToken;
 

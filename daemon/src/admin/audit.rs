@@ -2,7 +2,9 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     path::Path,
     str::FromStr,
@@ -15,9 +17,9 @@ use serde_json::Value;
 use crate::{
     domain::{
         ids::{Digest, RunId, StepId},
-        secrets::Scanner,
+        text::secrets::Scanner,
     },
-    layout::Layout,
+    state::layout::Layout,
     store::{Entry, Store, Stretch, link},
 };
 
@@ -42,7 +44,7 @@ pub struct Verified {
 
 impl AuditLog {
     pub fn open(state_dir: &Path) -> Result<Self> {
-        let layout = Layout::visit(state_dir);
+        let layout = Layout::offline(state_dir);
         let store = Store::visit(&layout.database()).with_context(|| {
             format!(
                 "cannot read {}. Run this as the daemon's user or as root, with its config",

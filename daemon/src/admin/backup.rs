@@ -1,8 +1,12 @@
 //! A state directory as one tar archive: the database, the plans and the logs. Mirrors and workspaces are left out.
 
 use std::{
-    fs::{self, File},
-    io::{self, BufReader, BufWriter, Read},
+    fs::{
+        File, {self},
+    },
+    io::{
+        BufReader, BufWriter, Read, {self},
+    },
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -14,9 +18,11 @@ use tempfile::NamedTempFile;
 
 use super::{AuditLog, Head};
 use crate::{
-    files::{Owner, names_in, remove_tree, sync_tree},
-    layout::Layout,
-    store::{self, Actor, Selection, Store},
+    os::files::{Owner, names_in, remove_tree, sync_tree},
+    state::layout::Layout,
+    store::{
+        Actor, Selection, Store, {self},
+    },
 };
 
 const DATABASE: &str = "db/cordon.db";
@@ -93,7 +99,7 @@ pub async fn restore(state_dir: &Path, file: &Path) -> Result<Head> {
         .await
         .with_context(|| format!("{} is not a whole backup", file.display()))?;
 
-    let staged = Layout::visit(draft.path());
+    let staged = Layout::offline(draft.path());
     let store = Store::open(&staged.database())?;
     store
         .note(Actor::Daemon, json!({ "event": "restored" }))

@@ -5,7 +5,7 @@ use std::{collections::HashMap, env};
 use anyhow::{Context, Result};
 
 use super::{Engine, Harness, PinnedImage};
-use crate::{config::Preset, outbound};
+use crate::{config::Preset, os::outbound};
 
 const CONTAINERFILE: &str = include_str!("../../../assets/image/Containerfile");
 const DOWNLOAD: &str = include_str!("../../../assets/image/download.sh");

@@ -8,12 +8,12 @@ use secrecy::SecretString;
 use serde_json::Value;
 use url::Url;
 
-use super::visit::at_the_forge;
+use super::offline::at_the_forge;
 use crate::{
     config::{Api, Repo},
     domain::{facts::same_label, job::Kind},
     gateway::list_models,
-    outbound,
+    os::outbound,
 };
 
 /// It sends no credential. `site` ends with a slash.

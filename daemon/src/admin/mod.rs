@@ -5,19 +5,19 @@ mod backup;
 mod doctor;
 mod image;
 mod init;
+mod offline;
 mod stop;
-mod visit;
 
 pub use audit::{AuditLog, Head, masked};
 pub use backup::{back_up, restore};
 pub use doctor::{Check, Standing, doctor};
 pub use image::{PLAIN_IMAGE, Recipe, build_image};
 pub use init::{create_labels, is_gitea, offered_models};
+pub use offline::try_forge;
 pub use stop::{hold, kill_workers};
-pub use visit::try_forge;
 
 pub use crate::{
     domain::sandbox::{Harness, PinnedImage},
-    incident::StopReport,
     sandbox::Engine,
+    state::stop_report::StopReport,
 };

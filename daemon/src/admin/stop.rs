@@ -8,22 +8,22 @@ use jiff::Timestamp;
 use super::StopReport;
 use crate::{
     config::{Config, default_engine},
-    domain::token,
-    layout::Layout,
+    domain::job::token,
     sandbox::Executors,
+    state::layout::Layout,
     store::Store,
 };
 
 pub fn hold(state_dir: &Path) -> Result<()> {
-    Layout::visit(state_dir)
-        .hold()
+    Layout::offline(state_dir)
+        .stop_file()
         .set()
         .with_context(|| format!("cannot write to {}", state_dir.display()))
 }
 
 /// A config that cannot be read does not keep the workers alive.
 pub async fn kill_workers(state_dir: &Path, config: &Path) -> Result<StopReport> {
-    let layout = Layout::visit(state_dir);
+    let layout = Layout::offline(state_dir);
     let store = Store::visit(&layout.database())
         .with_context(|| format!("cannot open {}", layout.database().display()))?;
     let (repos, mut failures) = match Config::load(config) {

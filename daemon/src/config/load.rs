@@ -7,7 +7,9 @@ use bytesize::ByteSize;
 use super::{
     Config, ConfigError, Notify, People, Repo, Secret,
     locate::places,
-    reader::{self, Problem, Reader, read},
+    reader::{
+        Problem, Reader, read, {self},
+    },
     repo, values,
 };
 

@@ -1,7 +1,6 @@
 //! The operator's config: the only source of policy.
 
 mod address;
-mod chores;
 mod commits;
 mod github;
 mod load;
@@ -15,6 +14,7 @@ mod route;
 mod sandbox;
 mod schema;
 mod secret;
+mod step_commands;
 mod summary;
 mod values;
 mod worker;
@@ -31,7 +31,7 @@ pub use model::{Api, Model, model_url};
 pub use people::{People, Role};
 pub use preset::Preset;
 pub use reader::ConfigError;
-pub use route::{Auth, Route};
+pub use route::{Auth, CredentialRoute};
 pub use schema::schema;
 pub use secret::{CREDENTIALS, Secret};
 use url::Url;
@@ -39,10 +39,10 @@ pub use values::{expand_home, is_protected_url};
 pub use workflow::Workflow;
 
 use crate::domain::{
-    inspection::Rules,
     job::Kind,
-    sandbox::{Chore, Confinement, Harness},
-    tier::Tier,
+    plan::inspection::Rules,
+    policy::tier::Tier,
+    sandbox::{Confinement, Harness, StepCommand},
 };
 
 #[derive(Clone, Debug)]
@@ -77,10 +77,10 @@ pub struct Repo {
     pub rules: Rules,
     pub worker: Worker,
     pub model: Option<Model>,
-    pub routes: Vec<Route>,
+    pub routes: Vec<CredentialRoute>,
     pub confinement: Confinement,
-    pub setup: Option<Chore>,
-    pub verify: Option<Chore>,
+    pub setup: Option<StepCommand>,
+    pub verify: Option<StepCommand>,
     pub workflow: Workflow,
     pub commits: Commits,
     pub auto_approve: Vec<Kind>,

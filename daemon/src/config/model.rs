@@ -8,7 +8,7 @@ use super::{
     reader::{Fault, Set, Table, fault},
     values,
 };
-use crate::domain::spend::{Budget, Prices, Tariff};
+use crate::domain::policy::spend::{Budget, Prices, Tariff};
 
 #[derive(Clone, Debug)]
 pub struct Model {

@@ -5,22 +5,27 @@ use toml::de::DeValue;
 
 use super::{
     Commits, Dialect, Identity, Repo, Secret, Source,
-    address::{self, Address, name},
-    chores,
+    address::{
+        Address, name, {self},
+    },
     github::GitHubKeys,
     model::ModelKeys,
     reader::{Fault, Place, Set, Table, fault},
-    route::{self, Route},
+    route::{
+        CredentialRoute, {self},
+    },
     sandbox::SandboxKeys,
-    values,
+    step_commands, values,
     worker::WorkerKeys,
     workflow::{Workflow, not_local},
 };
 use crate::domain::{
-    inspection::Rules,
-    paths::Patterns,
-    route::is_a_write,
-    tier::{Tier, Wishes},
+    plan::inspection::Rules,
+    policy::{
+        paths::Patterns,
+        route::is_a_write,
+        tier::{Tier, TierRequest},
+    },
 };
 
 pub fn read_all(top: &mut Table<'_>, secrets: &mut Vec<Secret>) -> Vec<Repo> {
@@ -107,7 +112,7 @@ fn check_tier(repo: &Repo) -> impl Iterator<Item = Fault> {
         .iter()
         .flat_map(|route| &route.scope.methods)
         .any(|method| is_a_write(method));
-    let wishes = Wishes {
+    let wishes = TierRequest {
         confinement: &repo.confinement,
         routes_write,
         auto_approves: !repo.auto_approve.is_empty(),
@@ -166,7 +171,7 @@ struct Shared {
     worker: WorkerKeys,
     sandbox: SandboxKeys,
     model: ModelKeys,
-    routes: Vec<Route>,
+    routes: Vec<CredentialRoute>,
 }
 
 fn read_one(
@@ -219,8 +224,8 @@ fn read_one(
     let mut confinement = SandboxKeys::read(table.table("sandbox"), &shared.sandbox).resolve(table);
     let routes = route::chosen(table, &shared.routes, confinement.as_mut());
     let (setup, verify) = (
-        chores::setup(table, confinement.as_ref()),
-        chores::verify(table, confinement.as_ref()),
+        step_commands::setup(table, confinement.as_ref()),
+        step_commands::verify(table, confinement.as_ref()),
     );
     let key = model.as_ref().and_then(|model| model.key.as_ref());
     secrets.extend(

@@ -12,7 +12,7 @@ use super::{
     values,
 };
 use crate::domain::{
-    route::{Scope, is_plain_path},
+    policy::route::{Scope, is_plain_path},
     sandbox::Confinement,
 };
 
@@ -27,7 +27,7 @@ const METHODS: [Method; 6] = [
 
 /// A service that workers reach through the gateway, which adds its secret.
 #[derive(Clone, Debug)]
-pub struct Route {
+pub struct CredentialRoute {
     pub name: String,
     pub url: Url,
     pub secret: Secret,
@@ -49,8 +49,8 @@ pub enum Auth {
     Plain,
 }
 
-pub fn read_all(top: &mut Table<'_>) -> Vec<Route> {
-    let mut routes: Vec<Route> = Vec::new();
+pub fn read_all(top: &mut Table<'_>) -> Vec<CredentialRoute> {
+    let mut routes: Vec<CredentialRoute> = Vec::new();
     for mut table in top.tables("route") {
         match read_one(&mut table) {
             Some(route) if routes.iter().any(|other| other.name == route.name) => {
@@ -71,9 +71,9 @@ pub fn read_all(top: &mut Table<'_>) -> Vec<Route> {
 /// A repository gets only the routes that it names.
 pub fn chosen(
     repo: &mut Table<'_>,
-    all: &[Route],
+    all: &[CredentialRoute],
     confinement: Option<&mut Confinement>,
-) -> Vec<Route> {
+) -> Vec<CredentialRoute> {
     let is_broken = ["route.name", "route.url", "route.secret"]
         .iter()
         .any(|key| repo.has_refused(key));
@@ -106,7 +106,7 @@ pub fn chosen(
     routes
 }
 
-fn read_one(table: &mut Table<'_>) -> Option<Route> {
+fn read_one(table: &mut Table<'_>) -> Option<CredentialRoute> {
     let (name, url, secret) = (
         table.value("name", name),
         table.value("url", url),
@@ -152,7 +152,7 @@ fn read_one(table: &mut Table<'_>) -> Option<Route> {
         methods: methods.unwrap_or_else(|| vec!["GET".into(), "HEAD".into()]),
         paths: paths.unwrap_or_else(|| vec!["/".into()]),
     };
-    Some(Route {
+    Some(CredentialRoute {
         name: name?,
         url: url?,
         secret: secret?,

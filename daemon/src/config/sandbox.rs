@@ -11,7 +11,7 @@ use super::{
     values,
 };
 use crate::domain::{
-    egress::{BadRule, Rule, SETS},
+    policy::egress::{BadRule, Rule, SETS},
     sandbox::{Confinement, Container, Network, PinnedImage},
 };
 

@@ -11,7 +11,7 @@ use strum::VariantNames;
 use super::{Api, Auth, sandbox::Executor};
 use crate::domain::{
     job::Kind,
-    proposal::CloseIssue,
+    plan::proposal::CloseIssue,
     review::admission::CommentStyle,
     sandbox::{Harness, Network},
 };

@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 use jiff::SignedDuration;
 
-use super::{Identity, Repo, Route, Source};
+use super::{CredentialRoute, Identity, Repo, Source};
 use crate::domain::sandbox::Confinement;
 
 impl Repo {
@@ -129,7 +129,7 @@ impl Repo {
             ]);
         }
         let routes = self.routes.iter().map(
-            |Route {
+            |CredentialRoute {
                  name, url, scope, ..
              }| {
                 format!(

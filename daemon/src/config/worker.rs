@@ -8,7 +8,7 @@ use super::{
     reader::{Table, fault},
     values,
 };
-use crate::domain::{sandbox::Harness, tier::Tier};
+use crate::domain::{policy::tier::Tier, sandbox::Harness};
 
 #[derive(Default)]
 pub struct WorkerKeys {

@@ -9,10 +9,10 @@ use super::{
     values,
 };
 use crate::domain::{
-    command::RevisePolicy,
     facts::same_label,
     job::Kind,
-    proposal::{CloseIssue, Conventions},
+    plan::proposal::{CloseIssue, Conventions},
+    policy::command::RevisePolicy,
     review::admission::{CommentStyle, Forks, ReviewPolicy},
 };
 

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{job::Base, request::Untrusted};
+use super::{job::Base, text::untrusted::Untrusted};
 
 /// The login of whoever did something, or `None` if the forge no longer knows.
 pub type Person = Option<String>;

@@ -4,7 +4,11 @@ use std::{fmt, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{egress::Rule, ids::Digest, job::Kind, tier::Tier};
+use super::{
+    ids::Digest,
+    job::Kind,
+    policy::{egress::Rule, tier::Tier},
+};
 
 /// A step's sandbox. It is stored before anything is created.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,9 +25,9 @@ pub struct StepSpec {
     pub model: Option<String>,
     /// The agent's spec fixes these for the whole run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub setup: Option<Chore>,
+    pub setup: Option<StepCommand>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub verify: Option<Chore>,
+    pub verify: Option<StepCommand>,
     /// Package managers keep their files in the output directory, where they outlast the step.
     #[serde(default)]
     pub caches: bool,
@@ -34,7 +38,7 @@ pub struct StepSpec {
 
 /// A command of the operator's, which runs in a sandbox of its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Chore {
+pub struct StepCommand {
     pub command: Vec<String>,
     pub timeout: Duration,
     pub confinement: Confinement,
@@ -42,8 +46,8 @@ pub struct Chore {
 
 impl StepSpec {
     /// It has no model, and cannot write on a route.
-    pub fn for_chore(&self, chore: &Chore) -> Self {
-        let Chore {
+    pub fn for_command(&self, chore: &StepCommand) -> Self {
+        let StepCommand {
             command,
             timeout,
             confinement,

@@ -3,7 +3,7 @@
 use super::{Error, Repository, Result};
 use crate::{
     domain::{ids::Sha, plan::Receipt},
-    git::Scratch,
+    git::PrivateGitDir,
 };
 
 pub async fn find(repo: &Repository, branch: &str, commit: &Sha) -> Result<Option<Receipt>> {
@@ -15,7 +15,7 @@ pub async fn push(
     branch: &str,
     commit: &Sha,
     onto: Option<&Sha>,
-    objects: &Scratch,
+    objects: &PrivateGitDir,
 ) -> Result<Receipt> {
     repo.remote
         .push(objects, branch, commit, onto)

@@ -23,7 +23,7 @@ use crate::{
         ids::Sha,
         plan::{Action, Receipt},
     },
-    git::Scratch,
+    git::PrivateGitDir,
 };
 
 pub struct Gitea(pub GitHub);
@@ -66,7 +66,7 @@ impl Forge for Gitea {
         &self,
         repo: &Repository,
         action: &Action,
-        objects: &Scratch,
+        objects: &PrivateGitDir,
     ) -> Result<Receipt> {
         match action.clone() {
             Action::OpenPullRequest {

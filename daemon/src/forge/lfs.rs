@@ -3,7 +3,9 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fs,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     path::Path,
     time::Duration,
 };
@@ -22,9 +24,13 @@ use super::{Error, Result};
 use crate::{
     config::is_protected_url,
     domain::ids::Digest,
-    files::blocking,
     git::{Pointer, Remote},
-    outbound::{self, Client},
+    os::{
+        files::blocking,
+        outbound::{
+            Client, {self},
+        },
+    },
 };
 
 const BATCH: usize = 100;

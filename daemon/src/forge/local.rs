@@ -8,7 +8,7 @@ use rustix::process::geteuid;
 use super::{Error, Forge, Repository, Result, Tracker, branch};
 use crate::{
     domain::plan::{Action, Receipt},
-    git::{GitError, Remote, Scratch},
+    git::{GitError, PrivateGitDir, Remote},
 };
 
 pub struct Local {
@@ -72,7 +72,7 @@ impl Forge for Local {
         &self,
         repo: &Repository,
         action: &Action,
-        objects: &Scratch,
+        objects: &PrivateGitDir,
     ) -> Result<Receipt> {
         match action {
             Action::Push {

@@ -12,14 +12,16 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use crate::{
-    config::{self, Dialect, Source, Workflow},
+    config::{
+        Dialect, Source, Workflow, {self},
+    },
     domain::{
         facts::{Comment, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull},
         ids::{JobId, Sha},
+        job::token::TokenEvent,
         plan::{Action, Receipt},
-        token::TokenEvent,
     },
-    git::{GitError, Remote, Scratch},
+    git::{GitError, PrivateGitDir, Remote},
 };
 
 #[async_trait]
@@ -41,8 +43,12 @@ pub trait Forge: Send + Sync {
     /// Looks for a write that may have been made.
     async fn find(&self, repo: &Repository, action: &Action) -> Result<Option<Receipt>>;
     /// Makes a write once. `objects` holds the plan's commit.
-    async fn apply(&self, repo: &Repository, action: &Action, objects: &Scratch)
-    -> Result<Receipt>;
+    async fn apply(
+        &self,
+        repo: &Repository,
+        action: &Action,
+        objects: &PrivateGitDir,
+    ) -> Result<Receipt>;
     /// Gives `repo` a credential for these writes, where the usual one only reads. `on_a_pull` is where comments go.
     async fn authorize(
         &self,

@@ -3,7 +3,9 @@
 use std::{
     collections::{HashMap, HashSet},
     fs::File,
-    io::{self, BufRead, BufReader, Write},
+    io::{
+        BufRead, BufReader, Write, {self},
+    },
     path::{Path, PathBuf},
     sync::Mutex,
 };
@@ -12,7 +14,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::domain::{ids::Digest, spend::Usage};
+use crate::domain::{ids::Digest, policy::spend::Usage};
 
 /// For each kind of entry, so that a flood of one kind cannot push out another.
 const MAX_BYTES: u64 = 16 << 20;

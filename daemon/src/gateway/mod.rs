@@ -31,7 +31,11 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    domain::{held::HeldWrite, ids::Digest, route::ROUTES_PATH, spend::Spend},
+    domain::{
+        ids::Digest,
+        job::held_write::HeldWrite,
+        policy::{route::ROUTES_PATH, spend::Spend},
+    },
     sandbox::wire::GATEWAY_PORT,
 };
 

@@ -4,7 +4,9 @@ use std::{
     collections::HashMap,
     ffi::OsStr,
     fmt,
-    fs::{self, File, Metadata},
+    fs::{
+        File, Metadata, {self},
+    },
     io,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
@@ -13,7 +15,7 @@ use std::{
 };
 
 use super::walk::{Found, readable, walk};
-use crate::{domain::ids::Digest, files::Owner};
+use crate::{domain::ids::Digest, os::files::Owner};
 
 const MASKED: &str = "masked";
 const PROVIDED: &str = "provided";

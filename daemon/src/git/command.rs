@@ -19,10 +19,12 @@ use tokio::{
     sync::watch,
 };
 
-use super::progress::{self, Progress};
+use super::progress::{
+    Progress, {self},
+};
 use crate::{
-    domain::{ids::Sha, request::shorten},
-    process::ProcessGroup,
+    domain::{ids::Sha, text::shorten::shorten},
+    os::process::ProcessGroup,
 };
 
 const DEADLINE: Duration = Duration::from_secs(10 * 60);

@@ -3,20 +3,22 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{
+        BufRead, BufReader, Read, {self},
+    },
     path::Path,
     sync::Arc,
 };
 
-use super::{Scratch, command::GitError, patch::sections_for};
+use super::{PrivateGitDir, command::GitError, patch::sections_for};
 use crate::{
     domain::{
         ids::Sha,
-        paths::escapes,
         plan::ChangedFile,
-        secrets::{LONGEST, Scanner},
+        policy::paths::escapes,
+        text::secrets::{LONGEST, Scanner},
     },
-    files::blocking,
+    os::files::blocking,
 };
 
 const BLOCK: usize = 1 << 20;
@@ -28,7 +30,7 @@ const MAX_TARGET: u64 = 4096;
 /// A file's index, what kind of secret it is, and a line of the secret.
 type Found = (usize, &'static str, Vec<u8>);
 
-impl Scratch {
+impl PrivateGitDir {
     /// Each secret that `commit` adds and that was nowhere in `parent`, as "WHAT in PATH". `patch` is their diff.
     pub async fn new_secrets(
         &self,

@@ -2,7 +2,9 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    fs::{self, File, Metadata},
+    fs::{
+        File, Metadata, {self},
+    },
     io,
     path::{Path, PathBuf},
     thread,
@@ -19,7 +21,7 @@ use crate::{
         ids::Digest,
         review::mutation::{How, Mutation, Mutations},
     },
-    files::{allow_owner, blocking, remove_tree},
+    os::files::{allow_owner, blocking, remove_tree},
 };
 
 const MAX_LISTED: usize = 1000;

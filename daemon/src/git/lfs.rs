@@ -2,14 +2,16 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 use super::{Mirror, Workspace, command::GitError, walk::terminated};
-use crate::{domain::ids::Digest, files::blocking};
+use crate::{domain::ids::Digest, os::files::blocking};
 
 pub(super) const POINTER_START: &str = "version https://git-lfs.github.com/spec/";
 const MAX_POINTER: u64 = 1024;

@@ -10,12 +10,12 @@ use tokio::sync::{Mutex, watch};
 use super::{
     Remote,
     command::{Git, GitError, sentence},
+    private_dir::create_git_dir,
     progress::Progress,
-    scratch::create_git_dir,
 };
 use crate::{
     domain::ids::{JobId, Sha},
-    files::{blocking, names_in, remove_any},
+    os::files::{blocking, names_in, remove_any},
 };
 
 /// One name for any branch, since `a` and a later `a/b` cannot both be refs.
@@ -240,13 +240,13 @@ fn pin_name(job: JobId) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::git::Scratch;
+    use crate::git::PrivateGitDir;
 
     #[tokio::test]
     async fn a_clone_passes_on_gits_own_reports_until_it_ends() {
         let directory = tempfile::tempdir().unwrap();
         let [source, mirror] = ["source", "mirror"].map(|name| directory.path().join(name));
-        Scratch::rehearsal(source.clone()).await.unwrap();
+        PrivateGitDir::rehearsal(source.clone()).await.unwrap();
         let mirror = Mirror::open(mirror).unwrap();
         mirror
             .fetch(&Remote::Local(source), "main")

@@ -7,28 +7,28 @@ mod baseline;
 mod capture;
 mod command;
 mod contents;
+mod fork_clone;
 mod integrity;
 mod lfs;
 mod mirror;
 mod patch;
 mod places;
+mod private_dir;
 mod progress;
-mod quarantine;
 mod remote;
-mod scratch;
 mod submodules;
 mod walk;
 mod workspace;
 
 pub use capture::{Capture, CaptureError};
 pub use command::{GitError, check_installed};
+pub use fork_clone::Fetched;
 pub use lfs::Pointer;
 pub use mirror::Mirror;
 pub use patch::Binary;
+pub use private_dir::{PrivateGitDir, commit_text};
 pub use progress::Progress;
-pub use quarantine::Fetched;
 pub use remote::Remote;
-pub use scratch::{Scratch, commit_text};
 pub use workspace::{Checkout, Workspace};
 
 #[cfg(any(test, fuzzing))]

@@ -2,20 +2,22 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader},
+    io::{
+        BufRead, BufReader, {self},
+    },
     path::Path,
     sync::LazyLock,
 };
 
 use regex::bytes::Regex;
 
-use super::{Scratch, command::GitError};
+use super::{PrivateGitDir, command::GitError};
 use crate::{
     domain::{
         ids::Sha,
         plan::{Change, ChangedFile},
     },
-    files::blocking,
+    os::files::blocking,
 };
 
 /// A longer line is read in pieces.
@@ -29,7 +31,7 @@ pub enum Binary {
     Named,
 }
 
-impl Scratch {
+impl PrivateGitDir {
     /// Writes a patch to `file`, and lists its files.
     pub async fn diff(
         &self,

@@ -3,20 +3,22 @@
 use std::{
     collections::BTreeMap,
     fs::File,
-    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
+    io::{
+        BufRead, BufReader, Read, Seek, SeekFrom, {self},
+    },
     ops::Range,
     path::Path,
 };
 
-use super::{Scratch, command::GitError};
+use super::{PrivateGitDir, command::GitError};
 use crate::{
     domain::{
         ids::Sha,
         plan::ChangedFile,
-        request::shorten,
         review::{Excerpt, Finding},
+        text::shorten::shorten,
     },
-    files::blocking,
+    os::files::blocking,
 };
 
 /// Findings after this many get no excerpt and no inline comment.
@@ -25,7 +27,7 @@ const MAX_FILE: u64 = 4 << 20;
 const CONTEXT: u32 = 2;
 const MAX_LINE: usize = 300;
 
-impl Scratch {
+impl PrivateGitDir {
     /// Fills in each finding's `code` and `in_diff`. `patch` is the file that `files` describe.
     pub async fn place(
         &self,

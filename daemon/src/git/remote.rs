@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::{
-    Scratch,
+    PrivateGitDir,
     command::{Git, GitError, sentence},
 };
 use crate::domain::ids::Sha;
@@ -68,7 +68,7 @@ impl Remote {
     /// Moves `branch` if it is at `onto`, or without that creates it. The inner error is the remote's refusal.
     pub async fn push(
         &self,
-        from: &Scratch,
+        from: &PrivateGitDir,
         branch: &str,
         commit: &Sha,
         onto: Option<&Sha>,

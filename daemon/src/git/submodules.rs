@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, fs, path::Path};
 
-use super::{Mirror, Scratch, Workspace, command::GitError, walk::walk};
+use super::{Mirror, PrivateGitDir, Workspace, command::GitError, walk::walk};
 use crate::{
     domain::ids::{Digest, Sha},
-    files::{Owner, blocking},
+    os::files::{Owner, blocking},
 };
 
 pub struct Submodule {
@@ -19,7 +19,7 @@ impl Workspace {
     /// Those of the commit that `scratch` has, and that is checked out at `prefix`. That is empty, or ends with a slash.
     pub async fn submodules(
         &self,
-        scratch: &Scratch,
+        scratch: &PrivateGitDir,
         commit: &Sha,
         prefix: &str,
     ) -> Result<Vec<Submodule>, GitError> {
@@ -75,7 +75,7 @@ impl Workspace {
         submodule: &Submodule,
         mirror: &Mirror,
         owner: Option<Owner>,
-    ) -> Result<Option<Scratch>, GitError> {
+    ) -> Result<Option<PrivateGitDir>, GitError> {
         let place = self.tree.join(&submodule.path);
         if !is_vacant(&place) {
             return Ok(None);
@@ -85,7 +85,7 @@ impl Workspace {
             .directory
             .join("modules")
             .join(Digest::of(&submodule.path).as_str());
-        let scratch = Scratch::create(private, mirror, None)?;
+        let scratch = PrivateGitDir::create(private, mirror, None)?;
         scratch
             .git("read-tree")
             .work_tree(&place)

@@ -3,13 +3,15 @@
 //! Paths can be trusted between two calls only because nothing else is running in the tree.
 
 use std::{
-    fs::{self, DirEntry, Metadata},
+    fs::{
+        DirEntry, Metadata, {self},
+    },
     io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use crate::files::{allow_owner, blocking};
+use crate::os::files::{allow_owner, blocking};
 
 /// Leaves room for the state directory within the system's limit of 4,096 bytes.
 const MAX_PATH: usize = 2048;

@@ -1,22 +1,24 @@
 //! A fresh checkout for one run, with its read-only shadow of git's metadata.
 
 use std::{
-    fs::{self, Permissions},
+    fs::{
+        Permissions, {self},
+    },
     io,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use super::{
-    Mirror, Scratch,
+    Mirror, PrivateGitDir,
     baseline::Baseline,
     command::{Git, GitError},
-    scratch::{copy_shallow, create_git_dir},
+    private_dir::{copy_shallow, create_git_dir},
     walk::{Found, walk},
 };
 use crate::{
     domain::ids::Sha,
-    files::{Owner, allow_owner, blocking, remove_any},
+    os::files::{Owner, allow_owner, blocking, remove_any},
 };
 
 /// Inode numbers and owners differ inside a container, and git would read every file to be sure.
@@ -27,7 +29,7 @@ pub struct Workspace {
     /// What the worker gets.
     pub(super) tree: PathBuf,
     /// Never shown to the worker.
-    pub scratch: Scratch,
+    pub scratch: PrivateGitDir,
 }
 
 /// What a workspace is filled with.
@@ -47,7 +49,7 @@ impl Workspace {
     pub fn at(tree: PathBuf, private: PathBuf) -> Self {
         Self {
             tree,
-            scratch: Scratch { directory: private },
+            scratch: PrivateGitDir { directory: private },
         }
     }
 
@@ -64,7 +66,7 @@ impl Workspace {
             plan,
             masked,
         } = checkout;
-        let scratch = Scratch::create(self.scratch.directory.clone(), mirror, plan)?;
+        let scratch = PrivateGitDir::create(self.scratch.directory.clone(), mirror, plan)?;
         let shadow = self.tree.join(".git");
         create_git_dir(&shadow, commit.as_str(), SHADOW_CONFIG)?;
         copy_shallow(&scratch.directory, &shadow)?;

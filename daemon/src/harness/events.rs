@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::domain::{request::shorten, sandbox::Harness};
+use crate::domain::{sandbox::Harness, text::shorten::shorten};
 
 /// A longer line is passed through as it is.
 const MAX_LINE: usize = 4 << 20;

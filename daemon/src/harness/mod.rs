@@ -2,8 +2,12 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File, Permissions},
-    io::{self, Read},
+    fs::{
+        File, Permissions, {self},
+    },
+    io::{
+        Read, {self},
+    },
     os::unix::fs::PermissionsExt,
     path::Path,
 };
@@ -13,12 +17,12 @@ use serde_json::json;
 
 use crate::{
     domain::{
-        claim::Claim,
         ids::{Digest, Sha},
         job::{Job, Kind},
+        plan::worker_result::WorkerResult,
         review::mutation::{How, Mutation},
     },
-    files::{Unreadable, names_in, open_left_file},
+    os::files::{Unreadable, names_in, open_left_file},
     sandbox::{JOB_FILE, PROMPT_FILE, RESULT_FILE},
 };
 
@@ -83,12 +87,12 @@ pub fn changed_control_files(
 }
 
 /// The inner error is the worker's fault, and says what was wrong.
-pub fn read_claim(output: &Path, kind: Kind) -> io::Result<Result<Claim, String>> {
+pub fn read_claim(output: &Path, kind: Kind) -> io::Result<Result<WorkerResult, String>> {
     let claim = match open_left_file(output, RESULT_FILE, MAX_RESULT) {
         Ok(mut file) => {
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;
-            Claim::parse(&bytes, kind)
+            WorkerResult::parse(&bytes, kind)
         }
         Err(Unreadable::Io(error)) => return Err(error),
         Err(fault) => Err(fault.to_string()),

@@ -2,16 +2,18 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     path::Path,
 };
 
 use crate::domain::{
     ids::Digest,
-    job::{Job, Kind},
+    job::{Job, Kind, request::Request},
     plan::ChangedFile,
-    request::{Request, Untrusted, shorten},
     review::Review,
+    text::{shorten::shorten, untrusted::Untrusted},
 };
 
 const FIX: &str = include_str!("../../../assets/prompts/fix.md");

@@ -2,23 +2,32 @@
 
 use std::fmt::Display;
 
-use cordon_proto::v1::{self, action::Write};
+use cordon_proto::v1::{
+    action::Write,
+    {self},
+};
 use tonic::Status;
 
 use crate::{
     domain::{
-        gate::{self, Decision},
-        held::HeldWrite,
-        job::{Job, Reason, State},
+        job::{
+            Job, Reason, State,
+            gate::{
+                Decision, {self},
+            },
+            held_write::HeldWrite,
+            transition::Refusal,
+        },
         plan::{Action, ChangedFile, SealedPlan},
-        request::shorten,
+        policy::spend::Spend,
         review::{Finding, mutation::Mutations},
-        spend::Spend,
-        transition::Refusal,
+        text::shorten::shorten,
     },
-    incident::StopReport,
     runner::DecisionError,
-    store::{self, Entry},
+    state::stop_report::StopReport,
+    store::{
+        Entry, {self},
+    },
 };
 
 /// `hold` is what keeps a queued job's repository from running.

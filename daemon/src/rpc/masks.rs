@@ -4,7 +4,7 @@ use std::{fs::File, io, ops::Range, os::unix::fs::FileExt};
 
 use cordon_proto::v1;
 
-use crate::domain::secrets::{LONGEST, Scanner};
+use crate::domain::text::secrets::{LONGEST, Scanner};
 
 /// Stands in for the rest of a secret that is only half written.
 const COMPLETION: &str = "ABCDEFGHJKLMNPQR";

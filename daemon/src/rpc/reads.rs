@@ -8,13 +8,18 @@ use std::{
     sync::Arc,
 };
 
-use cordon_proto::v1::{self, search_request::Source};
+use cordon_proto::v1::{
+    search_request::Source,
+    {self},
+};
 use memchr::memmem;
 use strum::VariantNames;
 use tonic::Status;
 
 use super::{
-    masks::{self, Masking},
+    masks::{
+        Masking, {self},
+    },
     streams::{Sink, Stream, TICK, produce},
 };
 use crate::{
@@ -22,12 +27,14 @@ use crate::{
         ids::{Digest, RunId, Step, StepId},
         job::State,
         sandbox::Harness,
-        secrets::Scanner,
+        text::secrets::Scanner,
     },
-    files::blocking,
-    kept,
-    layout::{PATCH_FILE, SINCE_FILE},
+    os::files::blocking,
     runner::Runner,
+    state::{
+        layout::{PATCH_FILE, SINCE_FILE},
+        quarantine,
+    },
 };
 
 const CHUNK: u64 = 64 << 10;
@@ -143,7 +150,7 @@ pub async fn browse(
     let root = runner.layout.inputs(job.run()).workspace;
     let scanner = runner.scanner();
     let found = blocking(move || {
-        kept::read(&root, &request.path, request.offset, |file, range| {
+        quarantine::read(&root, &request.path, request.offset, |file, range| {
             masks::read(&scanner, file, range, Masking::All)
         })
     })
@@ -154,7 +161,7 @@ pub async fn browse(
         ))
     })?;
     let scanner = runner.scanner();
-    let node = |kept::Node {
+    let node = |quarantine::Node {
                     mut name,
                     kind,
                     size,

@@ -4,7 +4,10 @@ use std::{cmp::Reverse, sync::Arc};
 
 use cordon_proto::{
     REVISION,
-    v1::{self, cordon_server::Cordon},
+    v1::{
+        cordon_server::Cordon,
+        {self},
+    },
 };
 use futures_util::future::try_join_all;
 use tonic::{Request, Response, Status};
@@ -13,11 +16,13 @@ use super::{
     access::{is_viewer, operator},
     convert::internal,
     masks, metrics, reads,
-    streams::{self, Stream},
+    streams::{
+        Stream, {self},
+    },
     views,
 };
 use crate::{
-    domain::{edit::Edit, job::Job},
+    domain::{job::Job, plan::edit::Edit},
     runner::{Garbage, Runner},
     store::Stretch,
 };

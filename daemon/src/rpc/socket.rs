@@ -1,7 +1,9 @@
 //! The socket's file.
 
 use std::{
-    fs::{self, Permissions},
+    fs::{
+        Permissions, {self},
+    },
     io,
     os::unix::{
         fs::{FileTypeExt, PermissionsExt},

@@ -7,14 +7,15 @@ use tonic::Status;
 use super::{convert, masks};
 use crate::{
     domain::{
-        gate,
         ids::{JobId, RunId, Step},
-        job::{Job, State},
+        job::{Job, State, gate},
         plan::Changes,
-        spend::Spend,
+        policy::spend::Spend,
     },
     runner::Runner,
-    store::{self, Selection},
+    store::{
+        Selection, {self},
+    },
 };
 
 const MAX_PAGE: u32 = 200;

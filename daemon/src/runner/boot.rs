@@ -1,14 +1,18 @@
 //! Learns whether the host went down since the last daemon, and which work outlasted that.
 
 use std::{
-    fs::{self, File},
-    io::{self, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        Write, {self},
+    },
 };
 
 use super::Runner;
 use crate::{
-    domain::{job::State, transition::Event},
-    files::blocking,
+    domain::job::{State, transition::Event},
+    os::files::blocking,
     store,
 };
 

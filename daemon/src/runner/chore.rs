@@ -1,7 +1,9 @@
 //! Runs `setup` or `verify`, each in a sandbox of its own. A daemon that restarts makes it again from the start.
 
 use std::{
-    fs::{self, Permissions},
+    fs::{
+        Permissions, {self},
+    },
     io,
     os::unix::fs::PermissionsExt,
 };
@@ -14,10 +16,9 @@ use crate::{
     domain::{
         ids::Step,
         job::Job,
-        sandbox::{Chore, StepSpec},
+        sandbox::{StepCommand, StepSpec},
     },
-    files::remove_any,
-    outbound,
+    os::{files::remove_any, outbound},
     sandbox::{CA_FILE, Inputs},
 };
 
@@ -28,10 +29,10 @@ impl Runner {
         repo: &Repo,
         job: &Job,
         agent: &StepSpec,
-        (step, chore): (Step, &Chore),
+        (step, chore): (Step, &StepCommand),
         obsolete: &CancellationToken,
     ) -> Result<Option<String>> {
-        let (step, spec) = (job.run().step(step), agent.for_chore(chore));
+        let (step, spec) = (job.run().step(step), agent.for_command(chore));
         ensure!(
             !self.is_stopped() && !obsolete.is_cancelled(),
             "the run was interrupted"
@@ -40,7 +41,7 @@ impl Runner {
         remove_any(&self.layout.log(step))?;
         self.executors
             .of(&spec.confinement)
-            .start(step, &spec, &self.layout.site(step).inputs())
+            .start(step, &spec, &self.layout.run_dirs(step).inputs())
             .await?;
         ensure!(
             !self.is_stopped() && !obsolete.is_cancelled(),

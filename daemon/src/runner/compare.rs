@@ -8,12 +8,11 @@ use super::{Repo, Runner, revocation::revocation};
 use crate::{
     domain::{
         ids::Sha,
-        job::{Job, Kind, Reason, State},
+        job::{Job, Kind, Reason, State, transition::Event},
         plan::ChangedFile,
         review::Review,
-        transition::Event,
     },
-    git::{Binary, Fetched, GitError, Scratch},
+    git::{Binary, Fetched, GitError, PrivateGitDir},
     sandbox::DIFF_FILE,
 };
 
@@ -70,7 +69,8 @@ impl Runner {
         {
             return stale("its commit");
         }
-        let scratch = Scratch::create(self.layout.private_git(job.run()), &repo.mirror, None)?;
+        let scratch =
+            PrivateGitDir::create(self.layout.private_git(job.run()), &repo.mirror, None)?;
         if job.origin.is_fork() {
             match scratch
                 .fetch_untrusted(

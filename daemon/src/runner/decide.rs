@@ -7,10 +7,14 @@ use crate::{
     config::Source,
     domain::{
         ids::{Digest, JobId},
-        job::Job,
-        transition::{Event, Refusal},
+        job::{
+            Job,
+            transition::{Event, Refusal},
+        },
     },
-    store::{self, Actor},
+    store::{
+        Actor, {self},
+    },
 };
 
 pub(super) const MAX_TITLE: usize = 1 << 10;

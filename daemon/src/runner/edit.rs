@@ -10,14 +10,14 @@ use super::{
 };
 use crate::{
     domain::{
-        edit::Edit,
         ids::{Digest, JobId, Sha},
-        job::Job,
-        plan::{Plan, SealedPlan},
-        proposal::Texts,
-        transition::{Event, Refusal},
+        job::{
+            Job,
+            transition::{Event, Refusal},
+        },
+        plan::{Plan, SealedPlan, edit::Edit, proposal::Texts},
     },
-    layout::{PATCH_FILE, SINCE_FILE},
+    state::layout::{PATCH_FILE, SINCE_FILE},
     store::Actor,
 };
 

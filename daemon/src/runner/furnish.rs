@@ -3,7 +3,9 @@
 use std::{
     collections::VecDeque,
     fs::File,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
 };
 
 use anyhow::{Context, Result};
@@ -11,10 +13,15 @@ use bytesize::ByteSize;
 
 use super::{Repo, Runner};
 use crate::{
-    domain::{ids::Sha, inspection::listed, job::Job, sandbox::StepSpec, submodule::name_on_forge},
-    files::Owner,
-    forge::{self, Repository},
+    domain::{
+        ids::Sha, job::Job, plan::inspection::listed, policy::submodule::name_on_forge,
+        sandbox::StepSpec,
+    },
+    forge::{
+        Repository, {self},
+    },
     git::{Checkout, Remote, Workspace},
+    os::files::Owner,
 };
 
 /// Nested ones count, so a cycle ends too.

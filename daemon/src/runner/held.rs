@@ -11,12 +11,16 @@ use tokio::sync::oneshot;
 use super::{Runner, decide::Result};
 use crate::{
     domain::{
-        held::HeldWrite,
         ids::JobId,
-        job::Job,
-        transition::{Event, Refusal},
+        job::{
+            Job,
+            held_write::HeldWrite,
+            transition::{Event, Refusal},
+        },
     },
-    store::{self, Actor},
+    store::{
+        Actor, {self},
+    },
 };
 
 type Requests = HashMap<(JobId, String), (Bytes, oneshot::Sender<bool>)>;

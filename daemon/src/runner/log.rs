@@ -13,9 +13,9 @@ use crate::{
         ids::{Digest, StepId},
         sandbox::Harness,
     },
-    files::blocking,
     harness::events::Narrator,
-    layout::Layout,
+    os::files::blocking,
+    state::layout::Layout,
 };
 
 const HEAD: u64 = 32 << 20;

@@ -5,10 +5,7 @@ use serde_json::json;
 
 use super::{Repo, Runner, publish::LEFT_THE_HISTORY, stage::Stage};
 use crate::{
-    domain::{
-        job::{Job, Reason},
-        transition::Event,
-    },
+    domain::job::{Job, Reason, transition::Event},
     store::Actor,
 };
 

@@ -58,11 +58,11 @@ use crate::{
     domain::{
         ids::{Digest, JobId, RunId, StepId},
         sandbox::Confinement,
-        secrets::Scanner,
+        text::secrets::Scanner,
     },
-    git::{Mirror, Scratch},
-    layout::Layout,
+    git::{Mirror, PrivateGitDir},
     sandbox::Executors,
+    state::layout::Layout,
     store::Store,
 };
 
@@ -211,13 +211,17 @@ impl Runner {
     }
 
     /// A git directory with the mirror's objects and a plan's, which lasts as long as the directory that is returned with it.
-    fn objects(&self, repo: &Repo, plan: Option<&Digest>) -> std::io::Result<(Scratch, TempDir)> {
+    fn objects(
+        &self,
+        repo: &Repo,
+        plan: Option<&Digest>,
+    ) -> std::io::Result<(PrivateGitDir, TempDir)> {
         let (directory, plan) = (
             tempfile::tempdir_in(self.layout.publishing())?,
             plan.map(|plan| self.layout.plan(plan)),
         );
         Ok((
-            Scratch::create(directory.path().join("git"), &repo.mirror, plan.as_deref())?,
+            PrivateGitDir::create(directory.path().join("git"), &repo.mirror, plan.as_deref())?,
             directory,
         ))
     }

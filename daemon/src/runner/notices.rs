@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::{Repo, Runner, publish::LANDING_TIME};
 use crate::{
-    domain::{job::State, notice::Notice},
+    domain::job::{State, notice::Notice},
     forge,
     store::Pending,
 };

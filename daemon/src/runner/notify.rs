@@ -18,11 +18,10 @@ use crate::{
     config::Notify,
     domain::{
         job::{Job, State},
-        posted,
-        request::shorten,
         review::admission::Forks,
+        text::{posted, shorten::shorten},
     },
-    process::ProcessGroup,
+    os::process::ProcessGroup,
     store::Entry,
 };
 

@@ -12,17 +12,16 @@ use crate::{
     config::Preset,
     domain::{
         ids::{Digest, Sha, Step},
-        job::{Base, Job, Kind, Reason},
+        job::{Base, Job, Kind, Reason, transition::Event},
         policy,
         sandbox::{Harness, StepSpec},
-        transition::Event,
     },
-    files::{allow_owner, blocking, remove_any},
-    git::{Checkout, GitError, Scratch},
+    git::{Checkout, GitError, PrivateGitDir},
     harness::{
-        self,
         prompt::{Background, Policy},
+        {self},
     },
+    os::files::{allow_owner, blocking, remove_any},
     sandbox::RESULT_FILE,
     store::Actor,
 };
@@ -232,7 +231,7 @@ impl Runner {
                 return Ok(Err(event));
             }
             let (scratch, base) = (
-                Scratch::create(self.layout.private_git(job.run()), &repo.mirror, None)?,
+                PrivateGitDir::create(self.layout.private_git(job.run()), &repo.mirror, None)?,
                 &job.progress.base.commit,
             );
             // A preset reads nothing that the repository supplies, so its notes come through the prompt.

@@ -10,12 +10,13 @@ use super::{Repo, Runner, revocation::revocation};
 use crate::{
     domain::{
         ids::JobId,
-        job::{Approval, Job, Kind, Reason},
+        job::{Approval, Job, Kind, Reason, transition::Event},
         plan::{Action, ApprovedPlan, Receipt},
         policy,
-        transition::Event,
     },
-    forge::{self, Repository},
+    forge::{
+        Repository, {self},
+    },
 };
 
 /// GitHub ends a request after 10 seconds. Until then, a write that is not there may still appear.

@@ -12,14 +12,14 @@ use super::{Runner, Task};
 use crate::{
     domain::{
         ids::JobId,
-        job::{Job, Origin, State, Wait},
+        job::{Job, Origin, State, Wait, transition::Event, turns::Turns},
         policy,
-        queue::Turns,
-        sandbox::{Chore, StepSpec},
-        spend::DaySpend,
-        transition::Event,
+        policy::spend::DaySpend,
+        sandbox::{StepCommand, StepSpec},
     },
-    store::{self, Pauses},
+    store::{
+        Pauses, {self},
+    },
 };
 
 /// Also bounds the harm of a clock that jumps.
@@ -117,7 +117,7 @@ impl Runner {
             let Some(repo) = self.repo(&job.origin.repo) else {
                 break;
             };
-            let confined = |chore: &Chore| Chore {
+            let confined = |chore: &StepCommand| StepCommand {
                 confinement: policy::confinement_for(&job.origin, &chore.confinement),
                 ..chore.clone()
             };

@@ -11,13 +11,17 @@ use tokio_util::sync::CancellationToken;
 
 use super::intake::Memory;
 use crate::{
-    config::{self, Source},
+    config::{
+        Source, {self},
+    },
     domain::{
         ids::Sha,
         job::{Base, Job, Wait},
         sandbox::StepSpec,
     },
-    forge::{self, Forge, Repository},
+    forge::{
+        Forge, Repository, {self},
+    },
     gateway::{Provider, Service},
     git::{GitError, Mirror, Progress},
     sandbox::Executor,

@@ -17,10 +17,12 @@ use super::Runner;
 use crate::{
     domain::{
         ids::{JobId, StepId},
-        transition::Event,
+        job::transition::Event,
     },
-    files::{blocking, names_in, remove_any},
-    store::{self, Actor},
+    os::files::{blocking, names_in, remove_any},
+    store::{
+        Actor, {self},
+    },
 };
 
 const INTERVAL: Duration = Duration::from_hours(1);

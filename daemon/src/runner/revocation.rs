@@ -3,13 +3,14 @@
 use super::Repo;
 use crate::{
     domain::{
-        command,
-        job::{Job, Kind},
+        job::{Job, Kind, transition::Event},
         policy,
+        policy::command,
         review::admission,
-        transition::Event,
     },
-    forge::{self, Repository},
+    forge::{
+        Repository, {self},
+    },
 };
 
 /// The event that ends `job`, if the forge says that its request no longer stands.

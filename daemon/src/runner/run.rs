@@ -13,9 +13,8 @@ use super::{Repo, Runner, log::Log, session::Closing, stage::Stage};
 use crate::{
     domain::{
         ids::{Step, StepId},
-        job::{Job, Reason},
+        job::{Job, Reason, transition::Event},
         sandbox::{Confinement, Container, StepSpec},
-        transition::Event,
     },
     sandbox::{Executor, Exit, Frame, wire},
     store::Actor,

@@ -9,13 +9,11 @@ use super::{Repo, Runner};
 use crate::{
     domain::{
         ids::{Digest, RunId, StepId},
-        job::Job,
+        job::{Job, transition::Event},
         sandbox::StepSpec,
-        transition::Event,
     },
-    files::blocking,
     gateway::{Evidence, Gateway, Note, Proxy, Routes},
-    outbound::HOST_PROXY,
+    os::{files::blocking, outbound::HOST_PROXY},
     sandbox::Executor,
     store,
 };

@@ -13,8 +13,8 @@ use crate::{
     config::Config,
     forge,
     git::Mirror,
-    layout::Layout,
     sandbox::Executors,
+    state::layout::Layout,
     store::{Actor, Store},
 };
 
@@ -44,7 +44,7 @@ impl Settings {
     ) -> Result<Self> {
         let ledger: Arc<dyn forge::Ledger> = Arc::new(Books {
             store: store.clone(),
-            hold: layout.hold(),
+            hold: layout.stop_file(),
         });
         let mut open = |directory: PathBuf| {
             if !mirrors.contains_key(&directory) {

@@ -6,12 +6,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::Runner;
 use crate::{
-    domain::{
-        job::{Job, Reason, State},
-        transition::Event,
-    },
+    domain::job::{Job, Reason, State, transition::Event},
     forge,
-    store::{self, Actor},
+    store::{
+        Actor, {self},
+    },
 };
 
 /// How a stage of a run ended.

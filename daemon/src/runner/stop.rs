@@ -12,11 +12,14 @@ use super::{Runner, Task};
 use crate::{
     domain::{
         ids::JobId,
-        token::{self, TokenEvent},
+        job::token::{
+            TokenEvent, {self},
+        },
     },
-    forge::{self, Ledger},
-    hold::Hold,
-    incident::StopReport,
+    forge::{
+        Ledger, {self},
+    },
+    state::{stop_file::StopFile, stop_report::StopReport},
     store::{Actor, Store},
 };
 
@@ -26,7 +29,7 @@ const WIND_DOWN: Duration = Duration::from_secs(10);
 
 impl Runner {
     pub fn is_stopped(&self) -> bool {
-        *self.stopping.borrow() || self.layout.hold().is_set()
+        *self.stopping.borrow() || self.layout.stop_file().is_set()
     }
 
     /// Each step is tried, whatever became of the one before it.
@@ -34,7 +37,7 @@ impl Runner {
         let _turn = self.stop_turn.lock().await;
         let mut failures = Vec::from_iter(
             self.layout
-                .hold()
+                .stop_file()
                 .set()
                 .err()
                 .map(|error| format!("the hold will not outlive a restart: {error}")),
@@ -98,7 +101,7 @@ impl Runner {
             self.store
                 .note(actor, json!({ "event": "stop_lifted" }))
                 .await?;
-            self.layout.hold().lift()?;
+            self.layout.stop_file().lift()?;
             self.stopping.send_replace(false);
         }
         Ok(())
@@ -106,7 +109,7 @@ impl Runner {
 
     /// Finishes a stop that began while the daemon was dead or hung.
     pub(super) async fn obey_hold(&self) {
-        let is_new = || !*self.stopping.borrow() && self.layout.hold().is_set();
+        let is_new = || !*self.stopping.borrow() && self.layout.stop_file().is_set();
         if is_new() {
             drop(self.stop_turn.lock().await);
         }
@@ -138,7 +141,7 @@ impl Runner {
 
 pub(super) struct Books {
     pub store: Store,
-    pub hold: Hold,
+    pub hold: StopFile,
 }
 
 #[async_trait]

@@ -8,8 +8,7 @@ use crate::{
     config::Source,
     domain::{
         ids::Sha,
-        job::{Base, Job, Kind, Origin},
-        request::Request,
+        job::{Base, Job, Kind, Origin, request::Request},
     },
     forge::Repository,
     store::Actor,

@@ -11,9 +11,14 @@ use futures_util::future::join_all;
 
 use super::Runner;
 use crate::{
-    domain::{ids::RunId, job::State, transition::Event},
-    files::{blocking, names_in, remove_tree},
-    store::{self, Actor},
+    domain::{
+        ids::RunId,
+        job::{State, transition::Event},
+    },
+    os::files::{blocking, names_in, remove_tree},
+    store::{
+        Actor, {self},
+    },
 };
 
 const SOON: Duration = Duration::from_secs(3);

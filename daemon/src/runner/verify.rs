@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek, SeekFrom},
+    io::{
+        Read, Seek, SeekFrom, {self},
+    },
     path::Path,
 };
 
@@ -13,13 +15,11 @@ use super::{Repo, Runner};
 use crate::{
     domain::{
         ids::{Sha, Step, StepId},
-        job::Job,
+        job::{Job, transition::Event, verification::Verification},
         sandbox::StepSpec,
-        transition::Event,
-        verification::Verification,
     },
-    files::{blocking, remove_tree},
     git::Checkout,
+    os::files::{blocking, remove_tree},
     store::Actor,
 };
 
@@ -101,7 +101,7 @@ impl Runner {
     ) -> Result<Option<(Step, String)>> {
         let (executor, site) = (
             self.executors.of(&spec.confinement),
-            self.layout.site(job.run().step(steps[1])),
+            self.layout.run_dirs(job.run().step(steps[1])),
         );
         let clear = async || {
             for step in steps {

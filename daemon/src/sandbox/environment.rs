@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{CA_FILE, DIFF_FILE, Inputs, JOB_FILE, PROMPT_FILE, RESULT_FILE, wire};
-use crate::domain::{job::Kind, route::ROUTES_PATH, sandbox::StepSpec};
+use crate::domain::{job::Kind, policy::route::ROUTES_PATH, sandbox::StepSpec};
 
 /// Where package managers keep what they fetch, within the output directory.
 const CACHES: [(&str, &str); 9] = [

@@ -4,8 +4,12 @@
 pub mod wire;
 
 use std::{
-    fs::{self, File, Permissions},
-    io::{self, Write},
+    fs::{
+        File, Permissions, {self},
+    },
+    io::{
+        Write, {self},
+    },
     os::{fd::AsRawFd, unix::fs::PermissionsExt},
     path::{Path, PathBuf},
     time::Duration,

@@ -6,8 +6,12 @@
 use std::{
     collections::HashMap,
     env,
-    fs::{self, File, TryLockError},
-    io::{self, Write},
+    fs::{
+        File, TryLockError, {self},
+    },
+    io::{
+        Write, {self},
+    },
     process::Stdio,
     sync::Mutex,
     time::Duration,
@@ -22,26 +26,27 @@ use tokio::{
 };
 
 use super::{
-    Attachment, Executor, Exit, Inputs, Site, environment::worker_environment, helper::listen, wire,
+    Attachment, Executor, Exit, Inputs, Installation, environment::worker_environment,
+    helper::listen, wire,
 };
 use crate::{
     domain::{
         ids::StepId,
         sandbox::{Confinement, StepSpec},
     },
-    files::{Owner, blocking, names_in, remove_tree},
+    os::files::{Owner, blocking, names_in, remove_tree},
 };
 
 const NAME: &str = "host";
 const KILL_TIME: Duration = Duration::from_secs(10);
 
 pub struct Host {
-    site: Site,
+    site: Installation,
     children: Mutex<HashMap<StepId, Child>>,
 }
 
 impl Host {
-    pub fn new(site: Site) -> Self {
+    pub fn new(site: Installation) -> Self {
         Self {
             site,
             children: Mutex::default(),

@@ -25,7 +25,7 @@ use crate::{
         ids::StepId,
         sandbox::{Confinement, StepSpec},
     },
-    files::Owner,
+    os::files::Owner,
 };
 
 const KILL_TIME: Duration = Duration::from_secs(15);
@@ -83,19 +83,19 @@ pub enum Exit {
 
 /// The executors in use: one for the host, and one for each engine.
 pub struct Executors {
-    site: Site,
+    site: Installation,
     by_engine: Mutex<HashMap<Option<PathBuf>, Arc<dyn Executor>>>,
 }
 
 /// What the executors of one installation share.
 #[derive(Clone)]
-struct Site {
+struct Installation {
     installation: String,
     directory: PathBuf,
     helper: PathBuf,
 }
 
-impl Site {
+impl Installation {
     fn step_dir(&self, executor: &str, step: StepId) -> PathBuf {
         self.directory.join(executor).join(step.to_string())
     }
@@ -104,7 +104,7 @@ impl Site {
 impl Executors {
     pub fn new(directory: PathBuf, installation: String) -> io::Result<Self> {
         let helper = helper::install(&directory)?;
-        let site = Site {
+        let site = Installation {
             installation,
             directory,
             helper,

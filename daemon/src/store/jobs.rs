@@ -11,10 +11,12 @@ use super::{
 };
 use crate::domain::{
     ids::{Digest, JobId},
-    job::{Base, Job, Kind, Origin, Progress, State},
-    notice::Notice,
-    request::Request,
-    transition::{Event, transition},
+    job::{
+        Base, Job, Kind, Origin, Progress, State,
+        notice::Notice,
+        request::Request,
+        transition::{Event, transition},
+    },
 };
 
 const HOLDING: &str = "SELECT count(*) FROM jobs WHERE state = 'running' AND json_array_length(progress, '$.held') > 0";

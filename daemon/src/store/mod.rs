@@ -26,7 +26,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::domain::{
     ids::{JobId, StepId},
-    transition::Refusal,
+    job::transition::Refusal,
 };
 
 #[derive(Debug, thiserror::Error)]

@@ -5,7 +5,10 @@ use rusqlite::{Transaction, params, types::Type};
 use serde_json::json;
 
 use super::{Actor, Result, Store, audit, rows};
-use crate::domain::{ids::JobId, job::Job, notice::Notice};
+use crate::domain::{
+    ids::JobId,
+    job::{Job, notice::Notice},
+};
 
 #[derive(Clone, Copy)]
 pub struct Pending {

@@ -6,10 +6,9 @@ use serde_json::json;
 use super::{Actor, Result, Store, audit, jobs, json_column, pulls, rows, to_json};
 use crate::domain::{
     ids::{Digest, JobId},
-    job::Job,
+    job::{Job, transition::Event},
     plan::{ChangedFile, Changes, Plan, Receipt, SealedPlan},
-    request::shorten,
-    transition::Event,
+    text::shorten::shorten,
 };
 
 /// The digest beside them covers the rest.

@@ -6,7 +6,10 @@ use rusqlite::{Transaction, params};
 use serde_json::json;
 
 use super::{Actor, Judgement, Result, Store, audit, notices, repos::judgement, rows};
-use crate::domain::{ids::JobId, job::Job, notice::Notice};
+use crate::domain::{
+    ids::JobId,
+    job::{Job, notice::Notice},
+};
 
 #[derive(Clone, Copy)]
 pub struct OwnPull {

@@ -7,9 +7,8 @@ use serde_json::json;
 use super::{Actor, Result, Store, audit, jobs, json_column, rows, to_json};
 use crate::domain::{
     ids::{Digest, RunId, Sha},
-    job::{Job, Kind, State},
+    job::{Job, Kind, State, transition::Event},
     review::mutation::Mutations,
-    transition::Event,
 };
 
 impl Store {

@@ -1,7 +1,9 @@
 //! The database's version, and copies of it.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     path::Path,
 };
 

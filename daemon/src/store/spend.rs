@@ -8,7 +8,7 @@ use super::{Actor, Result, Store, audit, rows};
 use crate::domain::{
     ids::{Digest, JobId, StepId},
     job::Job,
-    spend::{DaySpend, Spend},
+    policy::spend::{DaySpend, Spend},
 };
 
 const SUMS: &str = "sum(input), sum(cache_read), sum(output), sum(tokens), sum(microdollars)";

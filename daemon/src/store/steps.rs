@@ -9,9 +9,8 @@ use serde_json::json;
 use super::{Actor, Error, Result, Store, audit, jobs, json_column, rows, time_column, to_json};
 use crate::domain::{
     ids::{Digest, JobId, RunId, Sha, StepId},
-    job::Job,
+    job::{Job, transition::Event},
     sandbox::StepSpec,
-    transition::Event,
 };
 
 const ONE_STEP: &str = "job = ?1 AND run = ?2 AND step = ?3";

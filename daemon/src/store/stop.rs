@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Actor, Result, Store, audit, jobs, rows};
-use crate::domain::{ids::JobId, job::State, token::TokenEvent, transition::Event};
+use crate::domain::{
+    ids::JobId,
+    job::{State, token::TokenEvent, transition::Event},
+};
 
 /// Twice as long as a minted token lives.
 const TOKEN_MEMORY: Duration = Duration::from_secs(2 * 60 * 60);

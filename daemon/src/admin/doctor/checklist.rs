@@ -9,9 +9,9 @@ use super::{
 use crate::{
     config::Repo,
     domain::{
+        policy::tier::is_strong,
         sandbox::{Confinement, Network},
-        secrets::Scanner,
-        tier::is_strong,
+        text::secrets::Scanner,
     },
 };
 

@@ -1,7 +1,7 @@
 //! `cordon doctor`: checks the set-up, and shows what a worker can really do on this host.
 
 mod checklist;
-mod rehearsal;
+mod probe_run;
 mod setup;
 
 use std::path::Path;
@@ -134,7 +134,7 @@ async fn check_all(
                 ]
             }
             Confinement::Container(_) => {
-                rehearsal::rehearse(config, repo, drill, interrupted).await
+                probe_run::rehearse(config, repo, drill, interrupted).await
             }
         };
         checks.into_iter().for_each(|check| {

@@ -11,7 +11,7 @@ use crate::{
     config::{Config, Identity, Repo, Secret, Source},
     gateway::list_models,
     git,
-    layout::Layout,
+    state::layout::Layout,
 };
 
 const LOW_DISK: ByteSize = ByteSize::gib(5);
@@ -54,7 +54,7 @@ pub async fn host(config: &Config) -> Vec<Check> {
             }
         },
     );
-    let layout = Layout::visit(&config.state_dir);
+    let layout = Layout::offline(&config.state_dir);
     if layout.database().exists() {
         let verified = async { AuditLog::open(&config.state_dir)?.verify(None).await }.await;
         checks.push(match verified {
@@ -69,7 +69,7 @@ pub async fn host(config: &Config) -> Vec<Check> {
             ),
         });
     }
-    checks.extend(layout.hold().is_set().then(|| {
+    checks.extend(layout.stop_file().is_set().then(|| {
         Check::ok("queue", "`stop-all` holds it").unless(
             true,
             Standing::Warn,

@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use crate::domain::{
     facts::Pull,
     ids::JobId,
-    job::{Job, Kind, Reason, State},
-    transition::Event,
+    job::{Job, Kind, Reason, State, transition::Event},
 };
 
 /// A pull request that was never reviewed is left alone if nothing has happened to it for this long.

@@ -9,7 +9,7 @@ use strum::{Display, EnumString};
 
 use super::{
     ids::{Digest, Sha},
-    request::Untrusted,
+    text::untrusted::Untrusted,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

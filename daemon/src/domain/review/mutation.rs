@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{ids::Digest, request::shorten};
+use crate::domain::{ids::Digest, text::shorten::shorten};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Mutations {

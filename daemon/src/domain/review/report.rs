@@ -7,8 +7,7 @@ use crate::domain::{
     ids::Digest,
     job::Job,
     plan::{Action, InlineComment, MARKER, OVERRIDE_SLOT, STICKY_MARKER},
-    posted,
-    request::Untrusted,
+    text::{posted, untrusted::Untrusted},
 };
 
 /// GitHub takes 65,536 characters. The rest is room for the marker and an override's reason.

@@ -15,7 +15,9 @@ use octocrab::{AuthState, Octocrab, OctocrabBuilder};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::{self, Semaphore};
+use tokio::sync::{
+    Semaphore, {self},
+};
 use url::Url;
 
 use super::{
@@ -25,9 +27,9 @@ use super::{
 };
 use crate::{
     config::{Dialect, GitHubApi, Identity, Secret},
-    domain::request::shorten,
+    domain::text::shorten::shorten,
     forge::{Error, Result},
-    outbound,
+    os::outbound,
 };
 
 const VERSION: &str = "2022-11-28";

@@ -20,8 +20,8 @@ use crate::{
     config::{Secret, Workflow},
     domain::{
         ids::{Digest, JobId},
+        job::token::TokenEvent,
         plan::Action,
-        token::TokenEvent,
     },
     forge::{Error, Ledger, Result},
 };

@@ -22,13 +22,15 @@ use url::Url;
 
 use super::{Error, Forge, Ledger, Repository, Result, Tracker};
 use crate::{
-    config::{self, GitHubApi, Identity, is_protected_url},
+    config::{
+        GitHubApi, Identity, is_protected_url, {self},
+    },
     domain::{
         facts::Person,
         ids::{JobId, Sha},
         plan::{Action, Receipt},
     },
-    git::{Remote, Scratch},
+    git::{PrivateGitDir, Remote},
 };
 
 pub struct GitHub {
@@ -226,7 +228,7 @@ impl Forge for GitHub {
         &self,
         repo: &Repository,
         action: &Action,
-        objects: &Scratch,
+        objects: &PrivateGitDir,
     ) -> Result<Receipt> {
         self.make_write(repo, action, objects).await
     }

@@ -17,7 +17,7 @@ use crate::{
         plan::{Action, Receipt, STATUS_CONTEXT, STICKY_MARKER, marker_of},
     },
     forge::{Error, Repository, Result, Tracker, branch},
-    git::{Remote, Scratch},
+    git::{PrivateGitDir, Remote},
 };
 
 #[derive(Deserialize)]
@@ -97,7 +97,7 @@ impl GitHub {
         &self,
         repo: &Repository,
         action: &Action,
-        objects: &Scratch,
+        objects: &PrivateGitDir,
     ) -> Result<Receipt> {
         let post = async |path: &str, fields| self.write(Method::POST, repo, path, fields).await;
         match action {

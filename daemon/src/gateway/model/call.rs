@@ -18,7 +18,7 @@ use tokio::{
 
 use super::{Provider, Wire, failure, filter::Checked, meter::Meter};
 use crate::{
-    domain::{request::shorten, spend::Spend},
+    domain::{policy::spend::Spend, text::shorten::shorten},
     gateway::{Body, Gateway, Note, evidence::Entry, whole},
 };
 

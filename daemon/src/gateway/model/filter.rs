@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
 use super::{Wire, meter::text_bytes};
-use crate::{domain::request::shorten, gateway::evidence::Entry};
+use crate::{domain::text::shorten::shorten, gateway::evidence::Entry};
 
 /// Parsed JSON takes many times the room of its text when it is all punctuation.
 const MAX_VALUES: usize = 500_000;

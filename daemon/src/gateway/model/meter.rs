@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::Wire;
-use crate::domain::spend::Usage;
+use crate::domain::policy::spend::Usage;
 
 /// A low figure, so that a guess errs toward more tokens.
 const BYTES_PER_TOKEN: usize = 3;

@@ -17,7 +17,7 @@ use tokio::{sync::oneshot, time::timeout};
 use super::{Body, Gateway, evidence::Entry, whole};
 use crate::{
     config::Api,
-    domain::{ids::Digest, request::shorten},
+    domain::{ids::Digest, text::shorten::shorten},
 };
 
 const MAX_REQUEST: usize = 32 << 20;

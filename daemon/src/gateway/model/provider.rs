@@ -14,7 +14,7 @@ use url::Url;
 
 use crate::{
     config::{Api, Model, is_protected_url},
-    outbound,
+    os::outbound,
 };
 
 /// The worker's headers that are passed on. Any that names an account or a project is left out.

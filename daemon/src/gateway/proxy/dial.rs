@@ -11,12 +11,12 @@ use tokio::{
 };
 
 use super::Proxy;
-use crate::domain::egress::{Destination, may_reach};
+use crate::domain::policy::egress::{Destination, may_reach};
 
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 const MAX_HEAD: usize = 16 << 10;
 
-pub struct Route {
+pub struct Upstream {
     pub stream: TcpStream,
     /// The stream is to the host's own proxy, which wants whole URLs and this credential.
     pub is_a_proxy: bool,
@@ -28,7 +28,7 @@ pub async fn open(
     proxy: &Proxy,
     destination: &Destination,
     is_tunnel: bool,
-) -> Result<Option<Route>> {
+) -> Result<Option<Upstream>> {
     let connect = async {
         let uri: Uri = format!(
             "{}://{destination}",
@@ -63,7 +63,7 @@ pub async fn open(
         let Some(upstream) = upstream else {
             let stream = TcpStream::connect(&addresses[..]).await?;
             stream.set_nodelay(true)?;
-            return Ok(Some(Route {
+            return Ok(Some(Upstream {
                 stream,
                 is_a_proxy: false,
                 authorization: None,
@@ -86,7 +86,7 @@ pub async fn open(
         if is_tunnel {
             ask_for_tunnel(&mut stream, destination, upstream.basic_auth()).await?;
         }
-        Ok(Some(Route {
+        Ok(Some(Upstream {
             stream,
             is_a_proxy: true,
             authorization: upstream.basic_auth().cloned(),

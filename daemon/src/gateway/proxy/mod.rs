@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use dial::Route;
+use dial::Upstream;
 use futures_util::stream;
 use http::{HeaderMap, Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, StreamBody};
@@ -20,9 +20,9 @@ use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
 use super::{Body, Gateway, IDLE, Note, busy, evidence::Entry, text, whole};
 use crate::domain::{
-    egress::{Destination, Rule},
     job::MAX_DENIED,
-    request::shorten,
+    policy::egress::{Destination, Rule},
+    text::shorten::shorten,
 };
 
 /// They describe one connection, and are not passed on to the next.
@@ -139,7 +139,7 @@ pub async fn answer(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Respo
 async fn forward(
     gateway: &Gateway,
     mut request: Request<Incoming>,
-    route: Route,
+    route: Upstream,
     destination: &Destination,
     place: OwnedSemaphorePermit,
 ) -> Result<Response<Body>> {

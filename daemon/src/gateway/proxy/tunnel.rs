@@ -17,7 +17,7 @@ use tokio::{
 };
 
 use super::{Gateway, IDLE, decision};
-use crate::domain::egress::Destination;
+use crate::domain::policy::egress::Destination;
 
 const HELLO_TIME: Duration = Duration::from_secs(30);
 const MAX_HELLO: usize = 64 << 10;

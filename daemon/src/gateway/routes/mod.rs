@@ -1,6 +1,6 @@
 //! Credential routes: a request for a named service gets its secret here, and the reply loses it.
 
-mod hold;
+mod approvals;
 mod mask;
 
 use std::{io, sync::Arc, time::Duration};
@@ -19,12 +19,12 @@ use url::Url;
 
 use super::{Body, Gateway, IDLE, busy, evidence::Entry, text};
 use crate::{
-    config::{Auth, Route},
+    config::{Auth, CredentialRoute},
     domain::{
-        request::shorten,
-        route::{ROUTES_PATH, is_a_write},
+        policy::route::{ROUTES_PATH, is_a_write},
+        text::shorten::shorten,
     },
-    outbound,
+    os::outbound,
 };
 
 const MAX_BODY: usize = 1 << 20;
@@ -49,20 +49,20 @@ const PASSED_BACK: [&str; 6] = [
 /// Those of one run.
 pub struct Routes {
     services: Vec<Arc<Service>>,
-    holds: hold::Holds,
+    holds: approvals::WriteApprovals,
 }
 
 impl Routes {
     pub fn new(services: Vec<Arc<Service>>, may_write: bool) -> Self {
         Self {
             services,
-            holds: hold::Holds::new(may_write),
+            holds: approvals::WriteApprovals::new(may_write),
         }
     }
 }
 
 pub struct Service {
-    pub route: Route,
+    pub route: CredentialRoute,
     client: outbound::Client<Full<Bytes>>,
 }
 
@@ -169,7 +169,7 @@ impl Drop for Record<'_> {
 }
 
 impl Service {
-    pub fn new(route: Route) -> Arc<Self> {
+    pub fn new(route: CredentialRoute) -> Arc<Self> {
         Arc::new(Self {
             route,
             client: outbound::client(),

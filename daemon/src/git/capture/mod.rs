@@ -6,8 +6,12 @@ mod tests;
 
 use std::{
     collections::HashSet,
-    fs::{self, File},
-    io::{self, BufRead, BufReader, Read},
+    fs::{
+        File, {self},
+    },
+    io::{
+        BufRead, BufReader, Read, {self},
+    },
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -24,7 +28,7 @@ use super::{
 };
 use crate::{
     domain::ids::Sha,
-    files::{blocking, remove_tree},
+    os::files::{blocking, remove_tree},
 };
 
 /// Of changed files, by apparent size: git reads every byte of a sparse file.

@@ -7,7 +7,7 @@ use std::{
 
 use super::CaptureError;
 use crate::{
-    domain::inspection::{EXAMPLES, counted},
+    domain::plan::inspection::{EXAMPLES, counted},
     git::{
         baseline::{Baseline, Stamp, digest},
         walk::{Found, readable, walk},

@@ -9,8 +9,8 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::{
-    files::remove_any,
     git::{Checkout, Mirror, Remote},
+    os::files::remove_any,
 };
 
 #[derive(Clone, Debug)]

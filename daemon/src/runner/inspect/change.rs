@@ -7,14 +7,12 @@ use anyhow::{Context, Result};
 use crate::{
     domain::{
         ids::Sha,
-        inspection::Alarm,
-        job::{Job, Reason},
-        plan::{ChangedFile, Changes, Plan},
-        transition::Event,
+        job::{Job, Reason, transition::Event},
+        plan::{ChangedFile, Changes, Plan, inspection::Alarm},
     },
-    git::{Binary, Capture, CaptureError, GitError, Scratch, commit_text},
-    layout::{PATCH_FILE, SINCE_FILE},
+    git::{Binary, Capture, CaptureError, GitError, PrivateGitDir, commit_text},
     runner::{Repo, Runner},
+    state::layout::{PATCH_FILE, SINCE_FILE},
 };
 
 pub struct Change {
@@ -99,7 +97,7 @@ impl Runner {
         &self,
         repo: &Repo,
         job: &Job,
-        scratch: &Scratch,
+        scratch: &PrivateGitDir,
         tree: &Sha,
         message: &str,
     ) -> Result<Sha> {
@@ -124,7 +122,7 @@ impl Runner {
     async fn since_the_last_attempt(
         &self,
         job: &Job,
-        scratch: &Scratch,
+        scratch: &PrivateGitDir,
         commit: &Sha,
         file: PathBuf,
     ) -> Result<Option<Vec<ChangedFile>>> {

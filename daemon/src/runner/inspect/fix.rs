@@ -6,19 +6,23 @@ use tokio_util::sync::CancellationToken;
 use super::{change::Change, worker_failed};
 use crate::{
     domain::{
-        claim::Claim,
-        inspection::Alarm,
-        job::{Job, Reason},
-        plan::{Changes, Plan},
+        job::{
+            Job, Reason,
+            transition::{Event, PlanDestination},
+        },
+        plan::{
+            Changes, Plan,
+            inspection::Alarm,
+            proposal::{Texts, commit_message},
+            worker_result::WorkerResult,
+        },
         policy,
-        proposal::{Texts, commit_message},
-        request::Untrusted,
         sandbox::StepSpec,
-        transition::{Event, Route},
+        text::untrusted::Untrusted,
     },
     git::CaptureError,
-    layout::PATCH_FILE,
     runner::{Repo, Runner, stage::Stage},
+    state::layout::PATCH_FILE,
 };
 
 impl Runner {
@@ -26,7 +30,7 @@ impl Runner {
         &self,
         repo: &Repo,
         job: &Job,
-        claim: Claim,
+        claim: WorkerResult,
         obsolete: &CancellationToken,
     ) -> Result<Stage> {
         let (spec, _) = self.store.step(job.run().agent()).await?;
@@ -93,7 +97,7 @@ impl Runner {
         repo: &Repo,
         job: &Job,
         spec: &StepSpec,
-        claim: &Claim,
+        claim: &WorkerResult,
     ) -> Result<Result<Change, Event>> {
         let summary = claim.summary.clone();
         let oversized = |detail| Event::Flagged {
@@ -150,7 +154,7 @@ impl Runner {
             plan,
             Changes::default(),
             summary,
-            Route::Deliver,
+            PlanDestination::Deliver,
         )
         .await
     }
@@ -163,7 +167,7 @@ fn route(
     spec: &StepSpec,
     mut alarms: Vec<Alarm>,
     publishes: bool,
-) -> Route {
+) -> PlanDestination {
     let (worker, verification) = (&repo.config.worker, job.verification());
     let fault = verification.and_then(|verification| verification.fault());
     let may_repeat = alarms.is_empty()
@@ -172,7 +176,7 @@ fn route(
     if let (Some(cause), true) = (fault.clone(), may_repeat) {
         // Changes that break `setup` would keep the next worker from starting.
         let continues = verification.is_some_and(|verification| !verification.breaks_setup);
-        return Route::Again {
+        return PlanDestination::Again {
             cause,
             attempts: worker.attempts,
             backoff: worker.retry_backoff,
@@ -185,11 +189,11 @@ fn route(
         text,
     }));
     match alarms.is_empty() {
-        false => Route::Quarantine { alarms },
-        true if !publishes => Route::Deliver,
+        false => PlanDestination::Quarantine { alarms },
+        true if !publishes => PlanDestination::Deliver,
         true if policy::auto_approves(&repo.config.auto_approve, &job.origin, spec, None) => {
-            Route::Publish
+            PlanDestination::Publish
         }
-        true => Route::Gate,
+        true => PlanDestination::Gate,
     }
 }

@@ -4,14 +4,12 @@ use anyhow::Result;
 
 use crate::{
     domain::{
-        claim::Claim,
-        inspection::Alarm,
         job::Job,
-        plan::{Changes, Plan},
+        plan::{Changes, Plan, inspection::Alarm, worker_result::WorkerResult},
         policy,
     },
-    layout::PATCH_FILE,
     runner::{Repo, Runner, stage::Stage},
+    state::layout::PATCH_FILE,
 };
 
 impl Runner {
@@ -19,7 +17,7 @@ impl Runner {
         &self,
         repo: &Repo,
         job: &Job,
-        claim: Claim,
+        claim: WorkerResult,
         violation: Option<Alarm>,
     ) -> Result<Stage> {
         let ((spec, _), draft) = (self.store.step(job.run().agent()).await?, self.draft(job)?);

@@ -6,7 +6,9 @@ mod investigation;
 mod review;
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     path::PathBuf,
 };
@@ -18,15 +20,19 @@ use tokio_util::sync::CancellationToken;
 use super::{Repo, Runner, stage::Stage};
 use crate::{
     domain::{
-        claim::{Claim, Status},
-        inspection::Alarm,
-        job::{Job, Kind, Reason, Wait},
-        plan::{Changes, Plan, SealedPlan},
-        request::Untrusted,
-        transition::{Event, Route},
+        job::{
+            Job, Kind, Reason, Wait,
+            transition::{Event, PlanDestination},
+        },
+        plan::{
+            Changes, Plan, SealedPlan,
+            inspection::Alarm,
+            worker_result::{Status, WorkerResult},
+        },
+        text::untrusted::Untrusted,
     },
-    files::{blocking, remove_tree, sync_tree},
     harness,
+    os::files::{blocking, remove_tree, sync_tree},
 };
 
 /// How many times `retry_backoff` a job waits after its provider has failed.
@@ -97,7 +103,7 @@ impl Runner {
         &self,
         repo: &Repo,
         job: &Job,
-        success: Result<Claim, Event>,
+        success: Result<WorkerResult, Event>,
     ) -> Result<Stage> {
         let violation = self
             .check_mutations(job)
@@ -137,16 +143,16 @@ impl Runner {
         secret: Option<&str>,
         violation: Option<Alarm>,
         automatic: bool,
-    ) -> Route {
+    ) -> PlanDestination {
         let secret = self
             .alarm_about_text(plan, secret)
             .filter(|_| !plan.actions.is_empty());
         let alarms: Vec<_> = violation.into_iter().chain(secret).collect();
         match alarms.is_empty() {
-            false => Route::Quarantine { alarms },
-            true if plan.actions.is_empty() => Route::Deliver,
-            true if automatic => Route::Publish,
-            true => Route::Gate,
+            false => PlanDestination::Quarantine { alarms },
+            true if plan.actions.is_empty() => PlanDestination::Deliver,
+            true if automatic => PlanDestination::Publish,
+            true => PlanDestination::Gate,
         }
     }
 
@@ -173,7 +179,7 @@ impl Runner {
         plan: Plan,
         changes: Changes,
         summary: Untrusted,
-        route: Route,
+        route: PlanDestination,
     ) -> Result<Stage> {
         let plan = self.keep_plan(draft, plan).await?;
         let (verdict, clean) = (
@@ -212,7 +218,7 @@ impl Runner {
 }
 
 /// The error is the event that ends a run that claims no success.
-fn success(repo: &Repo, claim: Claim) -> Result<Claim, Event> {
+fn success(repo: &Repo, claim: WorkerResult) -> Result<WorkerResult, Event> {
     match claim.status {
         Status::Success => Ok(claim),
         Status::Failure => Err(worker_failed(

@@ -6,19 +6,17 @@ use anyhow::{Context, Result};
 
 use crate::{
     domain::{
-        claim::Claim,
         ids::Digest,
-        inspection::Alarm,
         job::{Job, Kind, State},
-        plan::{Action, Changes, Plan},
+        plan::{Action, Changes, Plan, inspection::Alarm, worker_result::WorkerResult},
         policy,
         review::{Review, mutation::Mutations, report::Report},
     },
-    files::blocking,
     git::Binary,
     harness,
-    layout::PATCH_FILE,
+    os::files::blocking,
     runner::{Repo, Runner, stage::Stage},
+    state::layout::PATCH_FILE,
 };
 
 /// How far back inline comments are remembered.
@@ -29,7 +27,7 @@ impl Runner {
         &self,
         repo: &Repo,
         job: &Job,
-        claim: Claim,
+        claim: WorkerResult,
         violation: Option<Alarm>,
     ) -> Result<Stage> {
         // The diff and the code come from the commits, which the worker could not touch.

@@ -8,9 +8,8 @@ use super::Memory;
 use crate::{
     domain::{
         ids::{Digest, Sha},
-        inspection::listed,
-        job::{Job, Kind, State},
-        transition::Event,
+        job::{Job, Kind, State, transition::Event},
+        plan::inspection::listed,
     },
     forge::Repository,
     runner::{Repo, Runner, publish::head_moved},

@@ -6,11 +6,15 @@ use jiff::Timestamp;
 use super::{Poll, Sightings};
 use crate::{
     domain::{
-        command::{self, Command, Wish},
         facts::{Comment, Pull, name_of},
         ids::JobId,
         job::{Kind, State},
-        review::admission::{self, FORKS_ARE_OFF, Forks},
+        policy::command::{
+            Command, CommandKind, {self},
+        },
+        review::admission::{
+            FORKS_ARE_OFF, Forks, {self},
+        },
     },
     store::Judgement,
 };
@@ -52,14 +56,14 @@ impl Poll<'_> {
                 _ if !self.writers([asker]).await?.include(asker) => Some(Judgement::Refused(
                     "only those who can write to the repository may".into(),
                 )),
-                (_, Wish::Review(named)) => {
+                (_, CommandKind::Review(named)) => {
                     self.review_again(number, &comments, command, named.as_deref())
                         .await?
                 }
                 _ if opened_by.is_none() || pull.fork => Some(Judgement::Refused(
                     "Cordon revises only pull requests that it opened".into(),
                 )),
-                (_, Wish::Revise) => {
+                (_, CommandKind::Revise) => {
                     to_revise.push(command);
                     None
                 }

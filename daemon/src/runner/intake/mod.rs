@@ -27,7 +27,9 @@ use crate::{
         job::{Base, Job, Kind, State},
         policy::Writers,
     },
-    forge::{self, Repository, Tracker},
+    forge::{
+        Repository, Tracker, {self},
+    },
 };
 
 const ENGINE_TIME: Duration = Duration::from_secs(20);

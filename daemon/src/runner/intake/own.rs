@@ -5,11 +5,12 @@ use anyhow::Result;
 use super::Poll;
 use crate::{
     domain::{
-        command::{self, Command},
         facts::{Pull, name_of},
         ids::JobId,
-        job::{Base, Job, Kind, Origin, PullOrigin},
-        notice::Notice,
+        job::{Base, Job, Kind, Origin, PullOrigin, notice::Notice},
+        policy::command::{
+            Command, {self},
+        },
     },
     store::{Actor, Judgement, OwnPull},
 };

@@ -6,12 +6,13 @@ use jiff::Timestamp;
 use super::{Memory, Poll};
 use crate::{
     domain::{
-        command::Command,
         facts::{Comment, Pull, name_of},
-        job::{Kind, Origin, PullOrigin, State},
+        job::{Kind, Origin, PullOrigin, State, transition::Event},
         policy,
-        review::admission::{self, Admission, FORK_RUNS, FORK_WINDOW, FORKS_IN_QUARANTINE},
-        transition::Event,
+        policy::command::Command,
+        review::admission::{
+            Admission, FORK_RUNS, FORK_WINDOW, FORKS_IN_QUARANTINE, {self},
+        },
     },
     store::Actor,
 };

@@ -13,7 +13,7 @@ use bollard::models::{
 
 use crate::{
     domain::sandbox::{Container, Network, StepSpec},
-    files::Owner,
+    os::files::Owner,
     sandbox::{HELPER_PATH, Inputs, environment::worker_environment, wire},
 };
 

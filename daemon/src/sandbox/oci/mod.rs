@@ -9,7 +9,9 @@ mod survey;
 
 use std::{
     collections::HashMap,
-    fs::{self, Permissions},
+    fs::{
+        Permissions, {self},
+    },
     io,
     os::unix::fs::PermissionsExt,
     path::PathBuf,
@@ -30,13 +32,13 @@ use rustix::process::{getegid, geteuid};
 use survey::{GVISOR_ARGUMENTS, Survey};
 use tokio::net::UnixListener;
 
-use super::{Attachment, Executor, Exit, Inputs, Site, helper::listen, wire};
+use super::{Attachment, Executor, Exit, Inputs, Installation, helper::listen, wire};
 use crate::{
     domain::{
         ids::StepId,
         sandbox::{Confinement, Network, StepSpec},
     },
-    files::{Owner, blocking, remove_tree},
+    os::files::{Owner, blocking, remove_tree},
 };
 
 const NAME: &str = "oci";
@@ -53,12 +55,12 @@ const NOT_FOUND: u16 = 404;
 const CONFLICT: u16 = 409;
 
 pub struct Oci {
-    site: Site,
+    site: Installation,
     engine: Engine,
 }
 
 impl Oci {
-    pub(super) fn new(site: Site, engine: Engine) -> Self {
+    pub(super) fn new(site: Installation, engine: Engine) -> Self {
         Self { site, engine }
     }
 
