@@ -179,10 +179,13 @@ impl Writer {
 /// Applies inside code too: a squash merge turns a pull request's text into a commit message.
 fn defuse(text: &str) -> String {
     static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[^A-Za-z0-9])@([A-Za-z0-9])"));
+    // Gitea has GitHub's words for closing an issue, and more words for reopening one.
     static KEYWORD: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)close[sd]?|fix(e[sd])?|resolve[sd]?"));
-    static REFERENCE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)^((</?code>|[^a-z0-9])+\S*?)?(#|gh-|/issues/|/pull/)[0-9]"));
+        LazyLock::new(|| pattern(r"(?i)close[sd]?|fix(e[sd])?|resolve[sd]?|reopen(s|ed)?"));
+    // On Gitea, `!12` and `/pulls/12` also name number 12, even if that is an issue.
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)^((</?code>|[^a-z0-9])+\S*?)?(#|!|gh-|/issues/|/pulls?/)[0-9]")
+    });
     static SKIP_CI: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)\[((skip|no)[ -](ci|actions)|(ci|actions)[ -]skip)\]"));
     static TRAILER: LazyLock<Regex> =
@@ -238,6 +241,26 @@ mod tests {
             ("fi\u{200b}x #6 @\u{202e}ana\x1b", "fix issue #6 ＠ana"),
         ] {
             assert_eq!(plain(&text.into(), 100), posted);
+        }
+    }
+
+    #[test]
+    fn giteas_keywords_and_references_do_not_act_either() {
+        for (text, posted) in [
+            ("Reopens #3", "Reopens issue #3"),
+            ("reopen: o/r#3", "reopen issue: o/r#3"),
+            ("(reopened !3)", "(reopened issue !3)"),
+            ("Closes !12", "Closes issue !12"),
+            ("Fixes o/r!12", "Fixes issue o/r!12"),
+            (
+                "Closes https://git.test/o/r/pulls/12",
+                "Closes issue https://git.test/o/r/pulls/12",
+            ),
+            ("Fixed! 12 tests pass", "Fixed! 12 tests pass"),
+            ("Reopen the file #2", "Reopen the file #2"),
+        ] {
+            assert_eq!(plain(&text.into(), 100), posted);
+            assert_eq!(quoted(&text.into(), 100), format!("> {posted}"));
         }
     }
 
