@@ -33,17 +33,20 @@ pub async fn kill_workers(state_dir: &Path, config: &Path) -> Result<StopReport>
             vec![format!("the config's credentials are not listed: {error}")],
         ),
     };
-    let mut engines = store.engines_in_use().await?;
-    engines.extend(repos.iter().filter_map(|repo| repo.confinement.engine()));
-    engines.extend(
-        default_engine()
-            .ok()
-            .filter(|engine| repos.is_empty() && engine.exists()),
-    );
     let executors = Executors::new(layout.sandboxes(), store.installation.clone())?;
-    engines
-        .into_iter()
-        .for_each(|engine| drop(executors.at(Some(engine))));
+    let in_use = store.confinements_in_use().await?;
+    for confinement in in_use
+        .iter()
+        .chain(repos.iter().map(|repo| &repo.confinement))
+    {
+        executors.of(confinement);
+    }
+    if repos.is_empty()
+        && let Ok(socket) = default_engine()
+        && socket.exists()
+    {
+        executors.at(Some(socket));
+    }
     let (workers, faults) = executors.kill_all().await;
     failures.extend(faults);
     let credentials = StopReport::credentials(

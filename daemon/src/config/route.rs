@@ -94,8 +94,8 @@ pub fn chosen(
     };
     let routes: Vec<_> = set.value.into_iter().flatten().collect();
     match confinement {
-        Some(Confinement::Container(container)) => {
-            container.routes = routes.iter().map(|route| route.name.clone()).collect()
+        Some(Confinement::Isolated(sandbox)) => {
+            sandbox.reach.routes = routes.iter().map(|route| route.name.clone()).collect()
         }
         Some(Confinement::Host) if !routes.is_empty() => {
             let cause = "on the host, any user could reach these routes";

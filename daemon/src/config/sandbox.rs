@@ -12,7 +12,7 @@ use super::{
 };
 use crate::domain::{
     policy::egress::{BadRule, Rule, SETS},
-    sandbox::{Confinement, Container, Network, PinnedImage},
+    sandbox::{Backend, Confinement, Limits, Network, PinnedImage, Reach, Sandbox},
 };
 
 #[derive(Clone, Copy, PartialEq, strum::EnumString, strum::VariantNames)]
@@ -139,21 +139,25 @@ impl SandboxKeys {
                 PathBuf::new()
             });
         let cpus = thread::available_parallelism().map_or(1, |cpus| cpus.get().min(2)) as u32;
-        Some(Confinement::Container(Container {
-            engine,
+        let network = self.network.unwrap_or(Network::None);
+        let allow = self.allow.filter(|_| network == Network::Allowlist);
+        Some(Confinement::Isolated(Sandbox {
+            backend: Backend::Oci {
+                socket: engine,
+                runtime: self.runtime,
+            },
             image,
-            runtime: self.runtime,
-            network: self.network.unwrap_or(Network::None),
-            allow: self
-                .allow
-                .filter(|_| self.network == Some(Network::Allowlist))
-                .map(|allow| allow.value)
-                .unwrap_or_default(),
-            routes: Vec::new(),
-            millicpus: self.millicpus.unwrap_or(cpus * 1000),
-            memory_bytes: self.memory_bytes.unwrap_or(ByteSize::gib(4).as_u64()),
-            pids: self.pids.unwrap_or(512),
-            disk_bytes: self.disk_bytes.unwrap_or(ByteSize::gib(10).as_u64()),
+            reach: Reach {
+                network,
+                allow: allow.map(|allow| allow.value).unwrap_or_default(),
+                routes: Vec::new(),
+            },
+            limits: Limits {
+                millicpus: self.millicpus.unwrap_or(cpus * 1000),
+                memory_bytes: self.memory_bytes.unwrap_or(ByteSize::gib(4).as_u64()),
+                pids: self.pids.unwrap_or(512),
+                disk_bytes: self.disk_bytes.unwrap_or(ByteSize::gib(10).as_u64()),
+            },
         }))
     }
 }

@@ -23,13 +23,13 @@ pub fn setup(table: &mut Table<'_>, confinement: Option<&Confinement>) -> Option
     });
     if let (
         Some(StepCommand {
-            confinement: Confinement::Container(container),
+            confinement: Confinement::Isolated(sandbox),
             ..
         }),
         Some(allow),
     ) = (&mut setup, allow)
     {
-        (container.network, container.allow) = (Network::Allowlist, allow);
+        (sandbox.reach.network, sandbox.reach.allow) = (Network::Allowlist, allow);
     }
     setup
 }

@@ -122,10 +122,10 @@ impl Repo {
             ),
             ("sandbox", self.confinement.to_string()),
         ]);
-        if let Confinement::Container(container) = &self.confinement {
+        if let Confinement::Isolated(sandbox) = &self.confinement {
             settings.extend([
-                ("pids", container.pids.to_string()),
-                ("disk", ByteSize(container.disk_bytes).to_string()),
+                ("pids", sandbox.limits.pids.to_string()),
+                ("disk", ByteSize(sandbox.limits.disk_bytes).to_string()),
             ]);
         }
         let routes = self.routes.iter().map(

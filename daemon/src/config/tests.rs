@@ -56,17 +56,21 @@ fn a_repository_overrides_key_by_key() {
     let config = parse(&text).unwrap();
     assert_eq!(config.socket, Path::new("/etc/state/cordon.sock"));
     let settings = |repo: &Repo| {
-        let Confinement::Container(container) = &repo.confinement else {
+        let Confinement::Isolated(sandbox) = &repo.confinement else {
             panic!("not a container")
         };
         assert_eq!(
-            (container.network, container.pids, &*repo.worker.command[0]),
+            (
+                sandbox.reach.network,
+                sandbox.limits.pids,
+                &*repo.worker.command[0]
+            ),
             (Network::None, 512, "work")
         );
         (
             repo.name.clone(),
             repo.worker.attempts,
-            container.memory_bytes,
+            sandbox.limits.memory_bytes,
         )
     };
     assert_eq!(settings(&config.repos[0]), ("acme/app".into(), 5, 1 << 30));

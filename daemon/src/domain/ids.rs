@@ -47,6 +47,48 @@ pub enum Step {
     BaseVerify,
 }
 
+/// An issue or a pull request. Some forges number the two apart, so a number alone is not enough.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Issue(u64),
+    Pull(u64),
+}
+
+/// The name of one forge, such as `github:api.github.com`. A login means one person on one forge.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ForgeId(String);
+
+impl ForgeId {
+    /// Returns the id of the server at `host`, which runs `software`.
+    pub fn of_server(software: &str, host: &str) -> Self {
+        Self(format!("{}:{host}", software.to_lowercase()))
+    }
+
+    /// Returns the id that all repositories on the daemon's own disk share.
+    pub fn local() -> Self {
+        Self("local".into())
+    }
+
+    /// Returns the identity of the repository that has this number on the server.
+    pub fn repository(&self, number: u64) -> String {
+        format!("{self}/{number}")
+    }
+
+    /// Returns the forge of the repository that has this identity.
+    pub fn of_repository(identity: &str) -> Self {
+        match identity.rsplit_once('/') {
+            Some((server, _)) if !identity.starts_with("local:") => Self(server.into()),
+            _ => Self::local(),
+        }
+    }
+}
+
+impl fmt::Display for ForgeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{text:?} is not {expected}")]
 pub struct BadId {

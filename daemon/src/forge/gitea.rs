@@ -20,7 +20,7 @@ use crate::{
             Comment, Edit, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull,
             same_label,
         },
-        ids::Sha,
+        ids::{ForgeId, Sha},
         plan::{Action, Receipt},
     },
     git::PrivateGitDir,
@@ -62,6 +62,10 @@ impl Gitea {
 
 #[async_trait]
 impl Forge for Gitea {
+    fn id(&self) -> ForgeId {
+        self.0.id()
+    }
+
     async fn apply(
         &self,
         repo: &Repository,

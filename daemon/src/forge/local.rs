@@ -7,7 +7,10 @@ use rustix::process::geteuid;
 
 use super::{Error, Forge, Repository, Result, Tracker, branch};
 use crate::{
-    domain::plan::{Action, Receipt},
+    domain::{
+        ids::ForgeId,
+        plan::{Action, Receipt},
+    },
     git::{GitError, PrivateGitDir, Remote},
 };
 
@@ -23,6 +26,10 @@ impl Local {
 
 #[async_trait]
 impl Forge for Local {
+    fn id(&self) -> ForgeId {
+        ForgeId::local()
+    }
+
     async fn describe(&self) -> Result<Repository> {
         let unusable = |cause: String| Error::Unusable(format!("{}: {cause}", self.path.display()));
         let found = self

@@ -17,7 +17,7 @@ use crate::{
     },
     domain::{
         facts::{Comment, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull},
-        ids::{JobId, Sha},
+        ids::{ForgeId, JobId, Sha, Subject},
         job::token::TokenEvent,
         plan::{Action, Receipt},
     },
@@ -26,6 +26,15 @@ use crate::{
 
 #[async_trait]
 pub trait Forge: Send + Sync {
+    /// Returns the name of this forge. Every repository on one server has the same id.
+    fn id(&self) -> ForgeId;
+    /// Returns the text that links to an issue or a pull request on this forge, such as `#12`.
+    fn reference(&self, subject: Subject) -> String {
+        match subject {
+            Subject::Issue(number) | Subject::Pull(number) => format!("#{number}"),
+        }
+    }
+
     /// The repository as it is now. The other methods take what this returns.
     async fn describe(&self) -> Result<Repository>;
     /// One of the repositories that the config allows as submodules.

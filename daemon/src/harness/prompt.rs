@@ -65,7 +65,11 @@ pub fn task(job: &Job, request: &Request, config: Policy<'_>, background: Backgr
     }
     prompt.trust(
         "Where you start",
-        job.progress.starts_from.as_ref().map(|_| CONTINUING),
+        job.progress
+            .next_run
+            .starts_from
+            .as_ref()
+            .map(|_| CONTINUING),
     );
     let verify = config.verify.map(|command| {
         format!(
@@ -150,7 +154,7 @@ fn about(policy: &str, job: &Job, request: &Request, config: Policy<'_>) -> Prom
     prompt.trust("The operator's instructions", config.instructions);
     prompt.trust(
         "The operator's note on this attempt",
-        job.progress.note.as_deref(),
+        job.progress.next_run.note.as_deref(),
     );
     prompt.quote("The request's title", &job.origin.title);
     prompt.quote("The request's body", &request.body);
@@ -166,14 +170,14 @@ fn about(policy: &str, job: &Job, request: &Request, config: Policy<'_>) -> Prom
             &format!("{} wrote:\n{}", comment.author, comment.body.raw()).into(),
         );
     }
-    if let Some(failure) = &job.progress.last_failure {
-        let heading = match job.progress.starts_from {
+    if let Some(failure) = &job.progress.next_run.last_failure {
+        let heading = match job.progress.next_run.starts_from {
             Some(_) => "Why the last attempt failed",
             None => "Why the last attempt failed. Its changes were dropped",
         };
         prompt.quote(heading, failure);
     }
-    if let Some(question) = &job.progress.question {
+    if let Some(question) = &job.progress.next_run.question {
         prompt.quote(
             "What an earlier attempt asked. The operator's note is the answer",
             question,

@@ -44,6 +44,7 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         .map(|decision| v1::Decision::from(decision).into())
         .collect();
     let question = progress
+        .latest_run
         .summary
         .as_ref()
         .filter(|_| progress.reason == Some(Reason::Question))
@@ -67,9 +68,15 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         fork: origin.is_fork(),
         quarantined,
         question,
-        step: progress.step.map(|step| step.to_string()),
-        verdict: progress.verdict.map(|verdict| verdict.to_string()),
-        merge_base: progress.merge_base.map(|commit| commit.to_string()),
+        step: progress.latest_run.step.map(|step| step.to_string()),
+        verdict: progress
+            .latest_run
+            .verdict
+            .map(|verdict| verdict.to_string()),
+        merge_base: progress
+            .latest_run
+            .merge_base
+            .map(|commit| commit.to_string()),
         repo: origin.repo,
         kind: origin.kind.to_string(),
         title: origin.title.raw().into(),
@@ -87,9 +94,10 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
             .map(|cause| v1::Wait { cause, until: None })
             .or(wait),
         plan,
-        denied: progress.denied,
-        allowed: progress.allowed,
+        denied: progress.gateway.denied,
+        allowed: progress.gateway.allowed,
         held: progress
+            .gateway
             .held
             .into_iter()
             .map(
@@ -109,7 +117,7 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
             )
             .collect(),
         run: progress.run,
-        attempts_spent: progress.attempts_spent,
+        attempts_spent: progress.counts.attempts_spent,
         requested_by: origin.requested_by,
         strangers: origin.strangers,
         created_at: created_at.as_millisecond(),

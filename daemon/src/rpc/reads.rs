@@ -60,7 +60,7 @@ pub async fn log(
                 let job = runner.store.job(step.run.job).await?;
                 let unfinished = match step.step {
                     Step::Agent => matches!(job.progress.state, State::Preparing | State::Running),
-                    other => job.progress.step == Some(other),
+                    other => job.progress.latest_run.step == Some(other),
                 };
                 open_logs.borrow_and_update().contains(&step) || job.run() == step.run && unfinished
             };
@@ -206,7 +206,7 @@ async fn find_log(
             run.job
         )));
     }
-    if run.number <= job.progress.expired_runs {
+    if run.number <= job.progress.counts.expired_runs {
         return Err(expired("the files of that run"));
     }
     let unknown = |_| {

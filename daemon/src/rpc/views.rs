@@ -121,7 +121,7 @@ pub async fn page(
             page.next = page.jobs.last().map(|job| job.id);
             break;
         }
-        let brief = found.progress.plan.clone().filter(|_| request.brief);
+        let brief = found.progress.gate.plan.clone().filter(|_| request.brief);
         let job = match brief {
             Some(digest) => v1::Job {
                 plan: Some(v1::Plan {
@@ -142,7 +142,7 @@ pub async fn page(
 }
 
 pub async fn job(runner: &Runner, job: Job) -> Result<v1::Job, Status> {
-    let plan = match job.progress.plan.clone() {
+    let plan = match job.progress.gate.plan.clone() {
         Some(digest) => runner.store.plan(digest).await?,
         None => None,
     };
@@ -161,7 +161,7 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
     let store = &runner.store;
     let found = store.job(id).await?;
     let (request, progress) = (store.request(id).await?, &found.progress);
-    let (changes, writes) = match &progress.plan {
+    let (changes, writes) = match &progress.gate.plan {
         Some(plan) => (
             store.changes_of(plan.clone()).await?,
             store.writes(plan.clone()).await?,
@@ -183,7 +183,7 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
             .rules
             .alarms(&changes.files)
             .into_iter()
-            .filter(|alarm| !progress.alarms.contains(alarm));
+            .filter(|alarm| !progress.gate.alarms.contains(alarm));
         cautions.splice(
             ..0,
             new.map(|alarm| format!("Today's config will stop it: {}.", alarm.text)),
@@ -220,6 +220,7 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
             })
             .collect(),
         summary: progress
+            .latest_run
             .summary
             .as_ref()
             .map(|summary| summary.raw().into()),
@@ -230,7 +231,7 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         cautions,
         adds_a_secret: changes.adds_a_secret,
         spend: store.spend_of(id, None).await?.map(Into::into),
-        override_reason: progress.override_reason.clone(),
+        override_reason: progress.gate.override_reason.clone(),
         verification: found.verification().map(|verification| v1::Verification {
             command: verification.command.clone(),
             failure: verification.fault(),

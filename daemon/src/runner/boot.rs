@@ -11,7 +11,7 @@ use std::{
 
 use super::Runner;
 use crate::{
-    domain::job::{State, transition::Event},
+    domain::job::{Event, State},
     os::files::blocking,
     store,
 };

@@ -8,7 +8,7 @@ use super::{Repo, Runner, revocation::revocation};
 use crate::{
     domain::{
         ids::Sha,
-        job::{Job, Kind, Reason, State, transition::Event},
+        job::{Event, Job, Kind, Reason, State},
         plan::ChangedFile,
         review::Review,
     },
@@ -36,7 +36,7 @@ impl Runner {
             return Ok(Err(Event::Withdrawn { why }));
         }
         let repository = repo.open(&self.store).await?;
-        if job.progress.renew_base
+        if job.progress.next_run.renew_base
             && let Some(event) = revocation(repo, &repository, job).await?
         {
             return Ok(Err(event));
@@ -157,7 +157,7 @@ impl Runner {
         let mut sound = earlier.filter(|earlier| {
             !earlier.progress.is_quarantined() && earlier.progress.state != State::Discarded
         });
-        let Some(plan) = sound.find_map(|earlier| earlier.progress.plan) else {
+        let Some(plan) = sound.find_map(|earlier| earlier.progress.gate.plan) else {
             return Ok(None);
         };
         Ok(self

@@ -7,10 +7,7 @@ use crate::{
     config::Source,
     domain::{
         ids::{Digest, JobId},
-        job::{
-            Job,
-            transition::{Event, Refusal},
-        },
+        job::{Event, Job, transition::Refusal},
     },
     store::{
         Actor, {self},

@@ -11,10 +11,7 @@ use super::{
 use crate::{
     domain::{
         ids::{Digest, JobId, Sha},
-        job::{
-            Job,
-            transition::{Event, Refusal},
-        },
+        job::{Event, Job, transition::Refusal},
         plan::{Plan, SealedPlan, edit::Edit, proposal::Texts},
     },
     state::layout::{PATCH_FILE, SINCE_FILE},
@@ -57,7 +54,7 @@ impl Runner {
     /// The branch, the commit's names and signature, and the pull request's settings follow the config. Its words stay.
     pub async fn replan(&self, actor: Actor, id: JobId) -> Result<Job> {
         let job = self.store.job(id).await?;
-        let Some(from) = job.progress.plan.clone() else {
+        let Some(from) = job.progress.gate.plan.clone() else {
             return Err(self.refusal(id, "replan", Refusal::NoPlan).await);
         };
         let (_, texts, commit) = self.current(&job, &from, "replan").await?;
@@ -99,7 +96,7 @@ impl Runner {
         digest: &Digest,
         decision: &'static str,
     ) -> Result<(Plan, Texts, Sha)> {
-        if job.progress.plan.as_ref() != Some(digest) {
+        if job.progress.gate.plan.as_ref() != Some(digest) {
             return Err(self.refusal(job.id, decision, Refusal::OtherPlan).await);
         }
         let plan = self.store.open_plan(digest.clone()).await?;

@@ -12,11 +12,7 @@ use super::{Runner, decide::Result};
 use crate::{
     domain::{
         ids::JobId,
-        job::{
-            Job,
-            held_write::HeldWrite,
-            transition::{Event, Refusal},
-        },
+        job::{Event, Job, held_write::HeldWrite, transition::Refusal},
     },
     store::{
         Actor, {self},

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Repo, Runner, publish::LEFT_THE_HISTORY, stage::Stage};
 use crate::{
-    domain::job::{Job, Reason, transition::Event},
+    domain::job::{Event, Job, Reason},
     store::Actor,
 };
 
@@ -44,7 +44,7 @@ impl Runner {
         // Something else may have emptied it, and a finished worker's files are read against it with no further fetch.
         let (base, is_fork) = (&job.progress.base, job.origin.is_fork());
         let needed = if is_fork {
-            job.progress.merge_base.as_ref()
+            job.progress.latest_run.merge_base.as_ref()
         } else {
             Some(&base.commit)
         };

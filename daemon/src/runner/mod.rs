@@ -146,8 +146,8 @@ impl Runner {
     pub async fn work(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<()> {
         let mut loops = JoinSet::new();
         let mut jobs = JoinSet::new();
-        for engine in self.store.engines_in_use().await? {
-            self.executors.at(Some(engine));
+        for confinement in self.store.confinements_in_use().await? {
+            self.executors.of(&confinement);
         }
         self.distrust_unsynced_work().await?;
         self.obey_hold().await;

@@ -256,7 +256,7 @@ fn about(job: &Job, entry: &Entry) -> Option<Value> {
     let (event, what) = match progress.state {
         State::AwaitingApproval => ("needs_person", "awaits approval"),
         State::NeedsAttention => ("needs_person", "needs attention"),
-        State::Running if !progress.held.is_empty() => {
+        State::Running if !progress.gateway.held.is_empty() => {
             ("needs_person", "waits to write through a route")
         }
         State::Failed => ("failed", "failed"),
@@ -278,7 +278,7 @@ fn about(job: &Job, entry: &Entry) -> Option<Value> {
         "job": {
             "id": job.id, "kind": origin.kind, "number": origin.number(), "title": origin.title,
             "url": origin.url(), "state": progress.state, "reason": progress.reason,
-            "detail": progress.detail, "verdict": progress.verdict,
+            "detail": progress.detail, "verdict": progress.latest_run.verdict,
         },
     }))
 }

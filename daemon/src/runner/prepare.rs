@@ -12,7 +12,7 @@ use crate::{
     config::Preset,
     domain::{
         ids::{Digest, Sha, Step},
-        job::{Base, Job, Kind, Reason, transition::Event},
+        job::{Base, Event, Job, Kind, Reason},
         policy,
         sandbox::{Harness, StepSpec},
     },
@@ -85,11 +85,12 @@ impl Runner {
         let (head, plan) = (
             &job.progress.base.commit,
             job.progress
+                .next_run
                 .starts_from
                 .as_ref()
                 .map(|plan| self.layout.plan(plan)),
         );
-        let files = match &job.progress.starts_from {
+        let files = match &job.progress.next_run.starts_from {
             Some(plan) => self.commit_of(plan).await?.1,
             None => head.clone(),
         };
@@ -242,6 +243,7 @@ impl Runner {
             let template = self.template(job).await?;
             let failed = job
                 .progress
+                .latest_run
                 .verification
                 .as_ref()
                 .filter(|verification| verification.failure.is_some());
@@ -301,12 +303,12 @@ impl Runner {
     /// Makes sure that the mirror has the job's base, or returns the event that ends the run.
     async fn fetch_base(&self, repo: &Repo, job: &mut Job) -> Result<Option<Event>> {
         let revises = job.origin.kind == Kind::Revise;
-        if job.progress.renew_base || revises {
+        if job.progress.next_run.renew_base || revises {
             let repository = repo.open(&self.store).await?;
             if let Some(event) = revocation(repo, &repository, job).await? {
                 return Ok(Some(event));
             }
-            let base = match job.progress.starts_from {
+            let base = match job.progress.next_run.starts_from {
                 Some(_) => job.progress.base.clone(),
                 None if revises => {
                     match repo

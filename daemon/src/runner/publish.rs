@@ -10,7 +10,7 @@ use super::{Repo, Runner, revocation::revocation};
 use crate::{
     domain::{
         ids::JobId,
-        job::{Approval, Job, Kind, Reason, transition::Event},
+        job::{Approval, Event, Job, Kind, Reason},
         plan::{Action, ApprovedPlan, Receipt},
         policy,
     },
@@ -46,7 +46,13 @@ impl Runner {
     async fn try_to_publish(&self, repo: &Repo, job: &Job) -> Result<Event> {
         let sealed = self
             .store
-            .plan(job.progress.plan.clone().context("the job has no plan")?)
+            .plan(
+                job.progress
+                    .gate
+                    .plan
+                    .clone()
+                    .context("the job has no plan")?,
+            )
             .await?;
         let Some(approved) = sealed.and_then(|sealed| ApprovedPlan::check(job, &sealed)) else {
             return Ok(Event::flag(
@@ -60,7 +66,7 @@ impl Runner {
         let revisions = self.revisions_of(job, u32::MAX).await?;
         if let Some(newer) = revisions
             .iter()
-            .find(|other| other.id > job.id && other.progress.writes > 0)
+            .find(|other| other.id > job.id && other.progress.gate.writes > 0)
         {
             return Ok(Event::Superseded {
                 why: format!("job {} has published a newer review", newer.id),
@@ -177,7 +183,7 @@ impl Publisher<'_> {
                 &self.repo.config.auto_approve,
                 &job.origin,
                 &spec,
-                job.progress.verdict,
+                job.progress.latest_run.verdict,
             ) {
                 return Ok(Some(Event::ApprovalLapsed));
             }
@@ -197,7 +203,7 @@ impl Publisher<'_> {
         let alarms = self.repo.config.rules.alarms(&changes.files);
         if alarms
             .iter()
-            .any(|alarm| !job.progress.alarms.contains(alarm))
+            .any(|alarm| !job.progress.gate.alarms.contains(alarm))
         {
             return Ok(Some(Event::Alarmed { alarms }));
         }
@@ -351,6 +357,9 @@ impl Publisher<'_> {
             .receipts
             .iter()
             .find_map(|receipt| receipt.pull_request);
-        Ok(action.filled(pull_request, self.job.progress.override_reason.as_deref()))
+        Ok(action.filled(
+            pull_request,
+            self.job.progress.gate.override_reason.as_deref(),
+        ))
     }
 }

@@ -12,7 +12,7 @@ use super::{Runner, Task};
 use crate::{
     domain::{
         ids::JobId,
-        job::{Job, Origin, State, Wait, transition::Event, turns::Turns},
+        job::{Event, Job, Origin, State, Wait, turns::Turns},
         policy,
         policy::spend::DaySpend,
         sandbox::{StepCommand, StepSpec},

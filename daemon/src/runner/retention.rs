@@ -17,7 +17,7 @@ use super::Runner;
 use crate::{
     domain::{
         ids::{JobId, StepId},
-        job::transition::Event,
+        job::Event,
     },
     os::files::{blocking, names_in, remove_any},
     store::{
@@ -118,7 +118,7 @@ impl Clearing<'_> {
             let is_due = job.progress.is_settled()
                 && job.updated_at < Timestamp::try_from(self.before)?
                 && !self.runner.tasks.borrow().contains_key(&id);
-            let is_on_record = self.dry_run || job.progress.expired_runs == job.progress.run;
+            let is_on_record = self.dry_run || job.progress.counts.expired_runs == job.progress.run;
             if is_due && (is_on_record || store.apply_if_unchanged(&job, Event::Expired).await?) {
                 self.take(format!("the logs and plans of job {id}"), paths)
                     .await?;

@@ -3,7 +3,7 @@
 use super::Repo;
 use crate::{
     domain::{
-        job::{Job, Kind, transition::Event},
+        job::{Event, Job, Kind},
         policy,
         policy::command,
         review::admission,

@@ -13,8 +13,8 @@ use super::{Repo, Runner, log::Log, session::Closing, stage::Stage};
 use crate::{
     domain::{
         ids::{Step, StepId},
-        job::{Job, Reason, transition::Event},
-        sandbox::{Confinement, Container, StepSpec},
+        job::{Event, Job, Reason},
+        sandbox::{Confinement, Sandbox, StepSpec},
     },
     sandbox::{Executor, Exit, Frame, wire},
     store::Actor,
@@ -168,8 +168,8 @@ impl Ending {
             Step::Verify | Step::BaseVerify => ("`verify`", "verify_timeout"),
             Step::Setup | Step::VerifySetup | Step::BaseSetup => ("`setup`", "setup_timeout"),
         };
-        let limit = |of: fn(&Container) -> u64| match &spec.confinement {
-            Confinement::Container(container) => of(container),
+        let limit = |of: fn(&Sandbox) -> u64| match &spec.confinement {
+            Confinement::Isolated(sandbox) => of(sandbox),
             Confinement::Host => 0,
         };
         Some(match self {
@@ -182,20 +182,20 @@ impl Ending {
             Self::OutOfMemory => {
                 format!(
                     "{who} ran out of memory (`memory` is {})",
-                    ByteSize(limit(|it| it.memory_bytes))
+                    ByteSize(limit(|it| it.limits.memory_bytes))
                 )
             }
             Self::OutOfDisk => format!(
                 "{who} filled its `disk` of {}",
-                ByteSize(limit(|it| it.disk_bytes))
+                ByteSize(limit(|it| it.limits.disk_bytes))
             ),
             Self::OutOfFiles => format!(
                 "{who} had more than the {} files that its `disk` allows",
-                limit(|it| it.disk_bytes / wire::BYTES_PER_FILE)
+                limit(|it| it.limits.disk_bytes / wire::BYTES_PER_FILE)
             ),
             Self::OutOfProcesses(status) => format!(
                 "{who} reached its `pids` of {}, and exited with status {status}",
-                limit(|it| it.pids.into())
+                limit(|it| it.limits.pids.into())
             ),
             Self::Crashed => format!(
                 "the sandbox ended with status {RUNTIME_CRASHED} before its log did. gVisor does that when it \

@@ -9,7 +9,7 @@ use super::{Repo, Runner};
 use crate::{
     domain::{
         ids::{Digest, RunId, StepId},
-        job::{Job, transition::Event},
+        job::{Event, Job},
         sandbox::StepSpec,
     },
     gateway::{Evidence, Gateway, Note, Proxy, Routes},
@@ -52,7 +52,7 @@ impl Runner {
         spec: &StepSpec,
     ) -> Result<Option<Session<'a>>> {
         // Their connections went with the last daemon.
-        for request in &job.progress.held {
+        for request in &job.progress.gateway.held {
             self.lapse(job, request.id.clone()).await?;
         }
         let run = job.run();
@@ -118,6 +118,7 @@ fn grant(gateway: &Gateway, job: &Job) {
     if let Some(proxy) = &gateway.proxy {
         proxy.grant(
             job.progress
+                .gateway
                 .allowed
                 .iter()
                 .filter_map(|destination| destination.parse().ok())

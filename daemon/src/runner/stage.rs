@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Runner;
 use crate::{
-    domain::job::{Job, Reason, State, transition::Event},
+    domain::job::{Event, Job, Reason, State},
     forge,
     store::{
         Actor, {self},

@@ -13,7 +13,7 @@ use super::Runner;
 use crate::{
     domain::{
         ids::RunId,
-        job::{State, transition::Event},
+        job::{Event, State},
     },
     os::files::{blocking, names_in, remove_tree},
     store::{

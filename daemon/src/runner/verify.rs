@@ -15,7 +15,7 @@ use super::{Repo, Runner};
 use crate::{
     domain::{
         ids::{Sha, Step, StepId},
-        job::{Job, transition::Event, verification::Verification},
+        job::{Event, Job, verification::Verification},
         sandbox::StepSpec,
     },
     git::Checkout,
@@ -55,6 +55,7 @@ impl Runner {
         let failed = trial([Step::VerifySetup, Step::Verify], commit).await?;
         let known = job
             .progress
+            .latest_run
             .verification
             .as_ref()
             .and_then(|earlier| earlier.fails_on_base);

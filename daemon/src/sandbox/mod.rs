@@ -23,7 +23,7 @@ use tokio::net::UnixListener;
 use crate::{
     domain::{
         ids::StepId,
-        sandbox::{Confinement, StepSpec},
+        sandbox::{Backend, Confinement, StepSpec},
     },
     os::files::Owner,
 };
@@ -122,7 +122,12 @@ impl Executors {
     }
 
     pub fn of(&self, confinement: &Confinement) -> Arc<dyn Executor> {
-        self.at(confinement.engine())
+        match confinement {
+            Confinement::Host => self.at(None),
+            Confinement::Isolated(sandbox) => match &sandbox.backend {
+                Backend::Oci { socket, .. } => self.at(Some(socket.clone())),
+            },
+        }
     }
 
     /// Without an engine, the host's.

@@ -12,10 +12,8 @@ use super::{
 use crate::domain::{
     ids::{Digest, JobId},
     job::{
-        Base, Job, Kind, Origin, Progress, State,
-        notice::Notice,
-        request::Request,
-        transition::{Event, transition},
+        Base, Event, Job, Kind, Origin, Progress, State, notice::Notice, request::Request,
+        transition::transition,
     },
 };
 
@@ -62,7 +60,7 @@ impl Store {
                 to_json(&origin)?,
                 to_json(&progress)?,
                 Timestamp::now().as_millisecond(),
-                origin.pull.as_ref().map(|pull| pull.lane(&origin.repo))
+                origin.lane()
             ];
             let id = transaction.query_row(insert, values, |row| row.get(0))?;
             let request = to_json(&request)?;

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{Actor, Result, Store, audit, jobs, json_column, pulls, rows, to_json};
 use crate::domain::{
     ids::{Digest, JobId},
-    job::{Job, transition::Event},
+    job::{Event, Job},
     plan::{ChangedFile, Changes, Plan, Receipt, SealedPlan},
     text::shorten::shorten,
 };

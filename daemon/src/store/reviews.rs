@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Actor, Result, Store, audit, jobs, json_column, rows, to_json};
 use crate::domain::{
     ids::{Digest, RunId, Sha},
-    job::{Job, Kind, State, transition::Event},
+    job::{Event, Job, Kind, State},
     review::mutation::Mutations,
 };
 

@@ -17,6 +17,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../../migrations/0003_spend.sql")),
     M::up(include_str!("../../../migrations/0004_search.sql")),
     M::up(include_str!("../../../migrations/0005_follow_ups.sql")),
+    M::up(include_str!("../../../migrations/0006_forge_lanes.sql")),
 ];
 
 /// Opens it for writing, at the latest version. One that is older is copied first.

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Actor, Error, Result, Store, audit, jobs, json_column, rows, time_column, to_json};
 use crate::domain::{
     ids::{Digest, JobId, RunId, Sha, StepId},
-    job::{Job, transition::Event},
+    job::{Event, Job},
     sandbox::StepSpec,
 };
 

@@ -1,6 +1,6 @@
 //! What `stop-all` records, and what it needs to know.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -8,7 +8,8 @@ use serde_json::json;
 use super::{Actor, Result, Store, audit, jobs, rows};
 use crate::domain::{
     ids::JobId,
-    job::{State, token::TokenEvent, transition::Event},
+    job::{Event, State, token::TokenEvent},
+    sandbox::Confinement,
 };
 
 /// Twice as long as a minted token lives.
@@ -53,18 +54,16 @@ impl Store {
         .await
     }
 
-    /// Each engine that an open job's run was given to, whatever the config says by now.
-    pub async fn engines_in_use(&self) -> Result<Vec<PathBuf>> {
+    /// Returns the confinement of each step of a job that is in a run.
+    ///
+    /// A sandbox of such a step may be on a backend that the config no longer names.
+    pub async fn confinements_in_use(&self) -> Result<Vec<Confinement>> {
         let sql = format!(
-            "SELECT DISTINCT spec ->> '$.confinement.engine' AS engine FROM jobs JOIN steps ON job = id
-             WHERE state IN ({}) AND engine NOT NULL",
+            "SELECT DISTINCT spec -> 'confinement' FROM jobs JOIN steps ON job = id
+             WHERE state IN ({})",
             jobs::listed(&State::IN_A_RUN)
         );
-        self.read(move |transaction| {
-            rows(transaction, &sql, [], |row| {
-                row.get::<_, String>(0).map(Into::into)
-            })
-        })
-        .await
+        self.read(move |transaction| rows(transaction, &sql, [], |row| super::json_column(row, 0)))
+            .await
     }
 }

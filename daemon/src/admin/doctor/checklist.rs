@@ -37,7 +37,7 @@ impl<'a> Sightings<'a> {
     }
 
     pub fn checks(&self, repo: &Repo, programs: &[String], scanner: &Scanner) -> Vec<Check> {
-        let Confinement::Container(container) = &repo.confinement else {
+        let Confinement::Isolated(sandbox) = &repo.confinement else {
             return Vec::new();
         };
         let missing = self.get("missing");
@@ -53,11 +53,11 @@ impl<'a> Sightings<'a> {
         );
         vec![
             harness,
-            self.isolation(container.runtime.as_deref()),
-            self.egress(container.network),
+            self.isolation(sandbox.backend.runtime()),
+            self.egress(sandbox.reach.network),
             self.files(repo),
             self.credentials(scanner),
-            self.separation(container.network),
+            self.separation(sandbox.reach.network),
         ]
     }
 

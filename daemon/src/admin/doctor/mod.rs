@@ -133,9 +133,7 @@ async fn check_all(
                     .unless(true, Standing::Fail, remedy),
                 ]
             }
-            Confinement::Container(_) => {
-                probe_run::rehearse(config, repo, drill, interrupted).await
-            }
+            Confinement::Isolated(_) => probe_run::rehearse(config, repo, drill, interrupted).await,
         };
         checks.into_iter().for_each(|check| {
             report(Check {

@@ -178,7 +178,7 @@ impl<'a> Rehearsal<'a> {
             })
             .await?;
         ensure!(
-            job.progress.plan.is_some(),
+            job.progress.gate.plan.is_some(),
             "the probe did not finish: {}",
             job.progress.detail.unwrap_or_default()
         );

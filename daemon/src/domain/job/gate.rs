@@ -1,9 +1,6 @@
 //! What an operator is told and offered at a job.
 
-use super::{
-    Job, Kind, Outcome, Progress, Reason, State,
-    transition::{Event, transition},
-};
+use super::{Event, Job, Kind, Outcome, Progress, Reason, State, transition::transition};
 use crate::domain::{
     ids::Digest,
     plan::{ChangedFile, Changes, inspection::Alarm},
@@ -28,6 +25,7 @@ type Test = fn(&ChangedFile) -> bool;
 pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
     // A stale plan would only be refused again, unless its branch is put back.
     let approval = job
+        .gate
         .plan
         .clone()
         .filter(|_| job.reason != Some(Reason::Stale))
@@ -41,6 +39,7 @@ pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
             )
         });
     let edit = job
+        .gate
         .plan
         .clone()
         .filter(|_| kind.changes_code())
@@ -54,6 +53,7 @@ pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
             )
         });
     let replan = job
+        .gate
         .plan
         .clone()
         .filter(|_| kind.changes_code() && job.reason == Some(Reason::PublishRefused))
@@ -99,17 +99,20 @@ pub fn cautions(job: &Job, ran_in: Option<&StepSpec>, changes: Option<&Changes>)
     let origin = &job.origin;
     let unsaid = job
         .progress
+        .gate
         .alarms
         .iter()
         .filter(|alarm| Some(&alarm.text) != job.progress.detail.as_ref());
     let mut cautions: Vec<_> = unsaid.map(Alarm::caution).collect();
     cautions.extend(
         job.progress
+            .gateway
             .wrote_outside
             .then(|| "The run wrote through a credential route.".into()),
     );
     cautions.extend(
         job.progress
+            .gate
             .conflict
             .clone()
             .filter(|_| State::AT_THE_GATE.contains(&job.progress.state)),
@@ -129,10 +132,13 @@ pub fn cautions(job: &Job, ran_in: Option<&StepSpec>, changes: Option<&Changes>)
     }
     match ran_in {
         Some(Confinement::Host) => cautions.push("The worker ran unconfined, on the host.".into()),
-        Some(Confinement::Container(container)) if container.network == Network::Unrestricted => {
-            cautions.push("The worker could reach any network that this host can.".into());
-        }
-        _ => {}
+        Some(Confinement::Isolated(sandbox)) => match sandbox.reach.network {
+            Network::Unrestricted => {
+                cautions.push("The worker could reach any network that this host can.".into());
+            }
+            Network::None | Network::Allowlist => {}
+        },
+        None => {}
     }
     if let Some(routes @ [_, ..]) = ran_in.map(Confinement::routes) {
         cautions.push(format!(
@@ -146,7 +152,7 @@ pub fn cautions(job: &Job, ran_in: Option<&StepSpec>, changes: Option<&Changes>)
             .iter()
             .map(|fact| format!("The forge could not say {fact}.")),
     );
-    if job.progress.verdict == Some(Verdict::Pass) {
+    if job.progress.latest_run.verdict == Some(Verdict::Pass) {
         cautions.push("A PASS is advice: the code under review can influence it.".into());
     }
     if let Some(changes) = changes {

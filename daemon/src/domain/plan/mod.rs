@@ -329,9 +329,9 @@ pub struct ApprovedPlan {
 impl ApprovedPlan {
     pub fn check(job: &Job, sealed: &SealedPlan) -> Option<Self> {
         let progress = &job.progress;
-        let named =
-            progress.state == State::Publishing && progress.plan.as_ref() == Some(&sealed.digest);
-        let approval = progress.approval.filter(|_| named)?;
+        let named = progress.state == State::Publishing
+            && progress.gate.plan.as_ref() == Some(&sealed.digest);
+        let approval = progress.gate.approval.filter(|_| named)?;
         Some(Self {
             digest: sealed.digest.clone(),
             plan: sealed.open()?,

@@ -5,9 +5,8 @@ use crate::domain::{
     facts::{Comment, FailedCheck, LineComment, PeerReview, Pull, name_of},
     ids::Sha,
     job::{
-        Job,
+        Event, Job,
         request::{Request, RequestComment},
-        transition::Event,
     },
     plan::is_our_post,
     text::{hidden::visible_text, shorten::shorten},

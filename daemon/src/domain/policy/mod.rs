@@ -13,14 +13,12 @@ use std::collections::{BTreeSet, HashSet};
 use super::{
     facts::{Comment, History, Issue, Labelling, Person, Pull, name_of},
     job::{
-        IssueOrigin, Kind, Origin,
+        Event, IssueOrigin, Kind, Origin,
         request::{Request, RequestComment},
-        transition::Event,
     },
     plan::{ANALYSIS_MARKER, is_our_post, marker_of},
-    policy::egress::Rule,
     review::Verdict,
-    sandbox::{Confinement, Container, Network, StepSpec},
+    sandbox::{Confinement, StepSpec},
     text::{
         hidden::{visible_line, visible_text},
         untrusted::Untrusted,
@@ -188,28 +186,29 @@ pub fn revocation(
     }
 }
 
+/// Returns false if the job involves a stranger and would run on the host.
 pub fn may_run(origin: &Origin, confinement: &Confinement) -> bool {
-    !origin.involves_strangers() || *confinement != Confinement::Host
+    match confinement {
+        Confinement::Host => !origin.involves_strangers(),
+        Confinement::Isolated(_) => true,
+    }
 }
 
-/// A fork's code reaches no more than public hosts on the allowlist, whatever the repository's own jobs get.
+/// Returns the confinement that this job gets, given the one in the config.
+///
+/// A fork's code reaches only the public hosts on the allowlist, whatever other jobs may reach.
 pub fn confinement_for(origin: &Origin, configured: &Confinement) -> Confinement {
-    match configured.clone() {
-        Confinement::Container(mut container) if origin.is_fork() => {
-            container.allow.retain(|rule| !rule.is_internal());
-            container.routes.clear();
-            let network = if container.network == Network::Unrestricted {
-                Network::None
-            } else {
-                container.network
-            };
-            Confinement::Container(Container {
-                network,
-                ..container
-            })
+    let mut confinement = configured.clone();
+    match &mut confinement {
+        Confinement::Isolated(sandbox) => {
+            if origin.is_fork() {
+                sandbox.reach.restrict_to_public();
+            }
         }
-        other => other,
+        // `may_run` keeps a fork off the host.
+        Confinement::Host => {}
     }
+    confinement
 }
 
 /// `ran_in` is the sandbox that the plan came from, whatever the config says by now.
@@ -219,13 +218,9 @@ pub fn auto_approves(
     ran_in: &StepSpec,
     verdict: Option<Verdict>,
 ) -> bool {
-    let is_public = |confinement: &Confinement| {
-        let Confinement::Container(container) = confinement else {
-            return false;
-        };
-        container.network != Network::Unrestricted
-            && !container.allow.iter().any(Rule::is_internal)
-            && container.routes.is_empty()
+    let is_public = |confinement: &Confinement| match confinement {
+        Confinement::Isolated(sandbox) => sandbox.reach.is_public(),
+        Confinement::Host => false,
     };
     let saw_nothing_private = ran_in.confinements().all(is_public) && !ran_in.submodules;
     // A fork's code can steer its reviewer, so only a person gives it a passing status.

@@ -43,14 +43,14 @@ pub type Objection = (&'static str, &'static str);
 
 impl Tier {
     pub fn objections(self, wishes: &TierRequest<'_>) -> Vec<Objection> {
-        let container = match wishes.confinement {
-            Confinement::Container(container) => Some(container),
+        let sandbox = match wishes.confinement {
+            Confinement::Isolated(sandbox) => Some(sandbox),
             Confinement::Host => None,
         };
-        let network = container.map(|container| container.network);
+        let network = sandbox.map(|sandbox| sandbox.reach.network);
         let rules = [
             (
-                container.is_none() && self != Self::Integrated,
+                sandbox.is_none() && self != Self::Integrated,
                 "sandbox.executor",
                 "The host executor is for tier 2 only.",
             ),
@@ -91,7 +91,7 @@ impl Tier {
             ),
             (
                 self == Self::Operator
-                    && container.is_some_and(|container| !is_strong(container.runtime.as_deref())),
+                    && sandbox.is_some_and(|sandbox| !is_strong(sandbox.backend.runtime())),
                 "sandbox.runtime",
                 "Tier 3 needs gVisor or a microVM: a runtime with runsc, gvisor, kata, firecracker or krun in its name.",
             ),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::domain::{
     facts::Pull,
     ids::JobId,
-    job::{Job, Kind, Reason, State, transition::Event},
+    job::{Event, Job, Kind, Reason, State},
 };
 
 /// A pull request that was never reviewed is left alone if nothing has happened to it for this long.
@@ -59,8 +59,8 @@ pub fn admit(pull: &Pull, latest: Option<&Job>, policy: ReviewPolicy, now: Times
     let same = latest.filter(|job| job.progress.base == pull.revision);
     let dropped = |job: &&Job| {
         matches!(job.progress.state, State::Withdrawn | State::Superseded)
-            && job.progress.writes == 0
-            && !job.progress.wrote_outside
+            && job.progress.gate.writes == 0
+            && !job.progress.gateway.wrote_outside
     };
     let asked = same.is_some_and(|job| !job.origin.commands.is_empty());
     match same {
@@ -89,7 +89,7 @@ pub fn revocation(job: &Job, pull: Option<&Pull>, policy: ReviewPolicy) -> Optio
     let withdrawn = |why: &str| Some(Event::Withdrawn { why: why.into() });
     let superseded = |why: &str| Some(Event::Superseded { why: why.into() });
     let (revision, asked) = (&job.progress.base, !job.origin.commands.is_empty());
-    let unusable = job.progress.plan.is_none()
+    let unusable = job.progress.gate.plan.is_none()
         && matches!(
             job.progress.reason,
             Some(Reason::UnusableCommit | Reason::Stale)

@@ -27,7 +27,7 @@ use crate::{
     },
     domain::{
         facts::Person,
-        ids::{JobId, Sha},
+        ids::{ForgeId, JobId, Sha},
         plan::{Action, Receipt},
     },
     git::{PrivateGitDir, Remote},
@@ -127,6 +127,10 @@ impl GitHub {
 
 #[async_trait]
 impl Forge for GitHub {
+    fn id(&self) -> ForgeId {
+        ForgeId::of_server(&self.api.dialect.to_string(), &self.api.host())
+    }
+
     async fn describe(&self) -> Result<Repository> {
         #[derive(Deserialize)]
         struct Found {
@@ -173,12 +177,7 @@ impl Forge for GitHub {
                 .then_some("the token's account cannot push. Give it write access")
         };
         Ok(Repository {
-            identity: format!(
-                "{}:{}/{}",
-                self.api.dialect.to_string().to_lowercase(),
-                self.api.host(),
-                found.id
-            ),
+            identity: self.id().repository(found.id),
             id: Some(found.id),
             name: found.full_name,
             default_branch: Some(found.default_branch.ok_or_else(Error::empty)?),

@@ -20,7 +20,7 @@ use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
 use super::{Body, Gateway, IDLE, Note, busy, evidence::Entry, text, whole};
 use crate::domain::{
-    job::MAX_DENIED,
+    job::transition::MAX_DENIED,
     policy::egress::{Destination, Rule},
     text::shorten::shorten,
 };

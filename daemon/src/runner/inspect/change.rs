@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use crate::{
     domain::{
         ids::Sha,
-        job::{Job, Reason, transition::Event},
+        job::{Event, Job, Reason},
         plan::{ChangedFile, Changes, Plan, inspection::Alarm},
     },
     git::{Binary, Capture, CaptureError, GitError, PrivateGitDir, commit_text},
@@ -126,7 +126,7 @@ impl Runner {
         commit: &Sha,
         file: PathBuf,
     ) -> Result<Option<Vec<ChangedFile>>> {
-        let Some(plan) = &job.progress.work else {
+        let Some(plan) = &job.progress.next_run.work else {
             return Ok(None);
         };
         let (base, earlier) = self.commit_of(plan).await?;
@@ -147,7 +147,7 @@ impl Runner {
             let (tree, remarks) = match workspace
                 .capture(
                     &job.progress.base.commit,
-                    job.progress.starts_from.is_some(),
+                    job.progress.next_run.starts_from.is_some(),
                 )
                 .await
             {

@@ -6,10 +6,7 @@ use tokio_util::sync::CancellationToken;
 use super::{change::Change, worker_failed};
 use crate::{
     domain::{
-        job::{
-            Job, Reason,
-            transition::{Event, PlanDestination},
-        },
+        job::{Event, Job, PlanDestination, Reason},
         plan::{
             Changes, Plan,
             inspection::Alarm,
@@ -112,7 +109,7 @@ impl Runner {
             }
             _ => {
                 workspace
-                    .capture(parent, job.progress.starts_from.is_some())
+                    .capture(parent, job.progress.next_run.starts_from.is_some())
                     .await
             }
         };
@@ -171,8 +168,8 @@ fn route(
     let (worker, verification) = (&repo.config.worker, job.verification());
     let fault = verification.and_then(|verification| verification.fault());
     let may_repeat = alarms.is_empty()
-        && !job.progress.wrote_outside
-        && job.progress.attempts_spent + 1 < worker.attempts;
+        && !job.progress.gateway.wrote_outside
+        && job.progress.counts.attempts_spent + 1 < worker.attempts;
     if let (Some(cause), true) = (fault.clone(), may_repeat) {
         // Changes that break `setup` would keep the next worker from starting.
         let continues = verification.is_some_and(|verification| !verification.breaks_setup);

@@ -20,10 +20,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Repo, Runner, stage::Stage};
 use crate::{
     domain::{
-        job::{
-            Job, Kind, Reason, Wait,
-            transition::{Event, PlanDestination},
-        },
+        job::{Event, Job, Kind, PlanDestination, Reason, Wait},
         plan::{
             Changes, Plan, SealedPlan,
             inspection::Alarm,
@@ -48,7 +45,7 @@ impl Runner {
         let claim = harness::read_claim(&self.layout.inputs(job.run()).output, job.origin.kind)
             .context("cannot read the result")?
             .map(|claim| claim.masked(&self.scanner()));
-        let success = match (claim, job.progress.detail.clone()) {
+        let success = match (claim, job.progress.latest_run.worker_failure.clone()) {
             // The result often explains a failure.
             (claim, Some(failure)) => Err(worker_failed(
                 repo,
@@ -58,25 +55,28 @@ impl Runner {
             (Err(fault), None) => Err(worker_failed(repo, fault, None)),
             (Ok(claim), None) => success(repo, claim),
         };
-        let success = success.map_err(|event| match (event, job.progress.outage.clone()) {
-            // Each such run counts as lost, so the wait must give the provider time to recover.
-            (Event::WorkerFailed { backoff, .. }, Some(cause)) => {
-                let wait = backoff * OUTAGE_BACKOFFS * (job.progress.runs_lost + 1);
-                let until = Timestamp::now() + wait;
-                // A worker can provoke a 429, and a stranger must not hold up the repository's other jobs.
-                if !job.origin.involves_strangers() {
-                    repo.set_outage(Some(Wait {
-                        until,
-                        cause: cause.clone(),
-                    }));
-                }
-                Event::InfrastructureFailed {
-                    cause,
-                    not_before: Some(until),
-                }
-            }
-            (event, _) => event,
-        });
+        let success =
+            success.map_err(
+                |event| match (event, job.progress.latest_run.outage.clone()) {
+                    // Each such run counts as lost, so the wait must give the provider time to recover.
+                    (Event::WorkerFailed { backoff, .. }, Some(cause)) => {
+                        let wait = backoff * OUTAGE_BACKOFFS * (job.progress.counts.runs_lost + 1);
+                        let until = Timestamp::now() + wait;
+                        // A worker can provoke a 429, and a stranger must not hold up the repository's other jobs.
+                        if !job.origin.involves_strangers() {
+                            repo.set_outage(Some(Wait {
+                                until,
+                                cause: cause.clone(),
+                            }));
+                        }
+                        Event::InfrastructureFailed {
+                            cause,
+                            not_before: Some(until),
+                        }
+                    }
+                    (event, _) => event,
+                },
+            );
         match (job.origin.kind, success) {
             (Kind::Review | Kind::Investigate, success) => obsolete
                 .run_until_cancelled(self.inspect_reading(repo, job, success))
@@ -87,7 +87,8 @@ impl Runner {
             }
             (Kind::Fix | Kind::Revise, Err(event)) => {
                 // Only an operator's retry goes on from a run that failed.
-                let is_the_last = job.progress.attempts_spent + 1 >= repo.config.worker.attempts;
+                let is_the_last =
+                    job.progress.counts.attempts_spent + 1 >= repo.config.worker.attempts;
                 if matches!(event, Event::Flagged { .. }) || is_the_last {
                     obsolete
                         .run_until_cancelled(self.keep_work(repo, job))
@@ -190,7 +191,7 @@ impl Runner {
             plan: plan.digest.clone(),
             summary,
             verdict,
-            route,
+            destination: route,
             clean,
         };
         Ok(self

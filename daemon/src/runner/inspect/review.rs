@@ -37,6 +37,7 @@ impl Runner {
         );
         let merge_base = job
             .progress
+            .latest_run
             .merge_base
             .clone()
             .context("the run has no merge base")?;
@@ -111,7 +112,7 @@ impl Runner {
     pub(in crate::runner) async fn check_mutations(&self, job: &Job) -> Result<Option<String>> {
         let (directory, expected) = (
             self.layout.inputs(job.run()).control,
-            job.progress.controls.clone(),
+            job.progress.latest_run.controls.clone(),
         );
         let controls =
             blocking(move || harness::changed_control_files(&directory, &expected)).await?;
@@ -139,8 +140,9 @@ impl Runner {
             let publishing = earlier.progress.state == State::Publishing;
             let Some(digest) = earlier
                 .progress
+                .gate
                 .plan
-                .filter(|_| publishing || earlier.progress.writes > 0)
+                .filter(|_| publishing || earlier.progress.gate.writes > 0)
             else {
                 continue;
             };

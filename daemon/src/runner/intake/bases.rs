@@ -8,7 +8,7 @@ use super::Memory;
 use crate::{
     domain::{
         ids::{Digest, Sha},
-        job::{Job, Kind, State, transition::Event},
+        job::{Event, Job, Kind, State},
         plan::inspection::listed,
     },
     forge::Repository,
@@ -26,14 +26,14 @@ impl Runner {
         jobs.retain(|job| {
             State::AT_THE_GATE.contains(&job.progress.state)
                 && job.origin.kind.changes_code()
-                && job.progress.writes == 0
+                && job.progress.gate.writes == 0
         });
         memory
             .merges
             .retain(|id, _| jobs.iter().any(|job| job.id == *id));
         let mut tips = HashMap::new();
         for job in &jobs {
-            let (Some(plan), base) = (&job.progress.plan, &job.progress.base) else {
+            let (Some(plan), base) = (&job.progress.gate.plan, &job.progress.base) else {
                 continue;
             };
             if !tips.contains_key(&base.branch) {
@@ -56,7 +56,8 @@ impl Runner {
                 Kind::Revise if has_moved && job.progress.state == State::AwaitingApproval => {
                     Some(head_moved(&base.branch))
                 }
-                _ => (conflict != job.progress.conflict).then_some(Event::BaseMoved { conflict }),
+                _ => (conflict != job.progress.gate.conflict)
+                    .then_some(Event::BaseMoved { conflict }),
             };
             if let Some(event) = event {
                 self.store.apply_if_unchanged(job, event).await?;

@@ -143,7 +143,7 @@ impl Poll<'_> {
             .await?
             .into_iter();
         let strangers = earlier
-            .filter(|job| job.progress.writes > 0)
+            .filter(|job| job.progress.gate.writes > 0)
             .flat_map(|job| job.origin.strangers);
         let strangers: BTreeSet<_> = strangers.chain(admitted.strangers).collect();
         let (name, identity) = (&self.repo.config.name, &self.repository.identity);

@@ -240,7 +240,9 @@ impl Poll<'_> {
             .await?
         {
             // The publisher makes this check itself, at the last moment.
-            if job.progress.state == State::Publishing || job.progress.writes > 0 || !doubted(&job)
+            if job.progress.state == State::Publishing
+                || job.progress.gate.writes > 0
+                || !doubted(&job)
             {
                 continue;
             }

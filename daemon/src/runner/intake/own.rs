@@ -155,12 +155,12 @@ impl Poll<'_> {
 
     /// If somebody has reopened it since, then closing it again was their decision.
     async fn is_closed_by(&self, job: &Job, issue: u64, pull: &Pull) -> Result<bool> {
-        let Some(plan) = job.progress.plan.clone() else {
+        let Some(plan) = job.progress.gate.plan.clone() else {
             return Ok(false);
         };
         let plan = self.runner.store.open_plan(plan).await?;
         Ok(plan.is_some_and(|plan| {
-            plan.closes_its_issue() && job.progress.writes as usize >= plan.actions.len()
+            plan.closes_its_issue() && job.progress.gate.writes as usize >= plan.actions.len()
         }) && self
             .tracker
             .issue(&self.repository, issue)

@@ -7,7 +7,7 @@ use super::{Memory, Poll};
 use crate::{
     domain::{
         facts::{Comment, Pull, name_of},
-        job::{Kind, Origin, PullOrigin, State, transition::Event},
+        job::{Event, Kind, Origin, PullOrigin, State},
         policy,
         policy::command::Command,
         review::admission::{
@@ -118,7 +118,7 @@ impl Poll<'_> {
         if pull.fork
             && store
                 .demand(
-                    PullOrigin::of(pull).lane(name),
+                    PullOrigin::of(pull).lane(&self.repo.forge.id(), name),
                     Timestamp::now() - FORK_WINDOW,
                 )
                 .await?

@@ -12,7 +12,7 @@ use bollard::models::{
 };
 
 use crate::{
-    domain::sandbox::{Container, Network, StepSpec},
+    domain::sandbox::{Limits, Network, Sandbox, StepSpec},
     os::files::Owner,
     sandbox::{HELPER_PATH, Inputs, environment::worker_environment, wire},
 };
@@ -28,7 +28,7 @@ pub struct Blueprint<'a> {
     pub name: &'a str,
     pub labels: HashMap<String, String>,
     pub spec: &'a StepSpec,
-    pub container: &'a Container,
+    pub container: &'a Sandbox,
     pub inputs: &'a Inputs,
     pub user: Owner,
     pub helper: &'a Path,
@@ -48,7 +48,7 @@ impl Blueprint<'_> {
             HOME.as_ref(),
         );
         environment.extend(
-            Some(self.container.disk_bytes)
+            Some(self.container.limits.disk_bytes)
                 .filter(|bytes| *bytes > 0)
                 .map(|bytes| (wire::DISK_VARIABLE.into(), bytes.to_string())),
         );
@@ -72,22 +72,22 @@ impl Blueprint<'_> {
                 ..Default::default()
             }),
             // Setting up an empty network takes half the time of a start.
-            network_disabled: Some(self.container.network != Network::Unrestricted),
+            network_disabled: Some(self.container.reach.network != Network::Unrestricted),
             host_config: Some(self.host_config()),
             ..Default::default()
         }
     }
 
     fn host_config(&self) -> HostConfig {
-        let Container {
-            network,
+        let network = self.container.reach.network;
+        let Limits {
             millicpus,
             memory_bytes,
             pids,
             ..
-        } = *self.container;
+        } = self.container.limits;
         HostConfig {
-            runtime: self.container.runtime.clone(),
+            runtime: self.container.backend.runtime().map(Into::into),
             readonly_rootfs: Some(true),
             cap_drop: Some(vec!["ALL".into()]),
             security_opt: Some(vec!["no-new-privileges".into()]),
@@ -154,7 +154,7 @@ impl Blueprint<'_> {
     /// What they hold counts as the container's memory.
     fn tmpfs(&self) -> HashMap<String, String> {
         let Owner { uid, gid } = self.user;
-        let memory = self.container.memory_bytes;
+        let memory = self.container.limits.memory_bytes;
         let volumes = self
             .volumes
             .iter()

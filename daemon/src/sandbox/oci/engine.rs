@@ -20,7 +20,7 @@ use rustix::process::geteuid;
 use tokio::sync::{Mutex, OnceCell};
 
 use super::survey::Survey;
-use crate::domain::sandbox::{Container, PinnedImage};
+use crate::domain::sandbox::{PinnedImage, Sandbox};
 
 const OLDEST_API: (usize, usize) = (1, 41);
 /// For the start of a reply. A stream may go on for longer.
@@ -89,7 +89,7 @@ impl Engine {
     }
 
     /// The engine is slow to describe itself, so it is asked again only while the answer is a refusal.
-    pub(super) async fn admit(&self, container: &Container) -> Result<Arc<Survey>> {
+    pub(super) async fn admit(&self, container: &Sandbox) -> Result<Arc<Survey>> {
         let (mut known, as_root) = (self.survey.lock().await, geteuid().is_root());
         if let Some(survey) = known
             .as_ref()

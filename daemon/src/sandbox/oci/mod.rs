@@ -192,7 +192,7 @@ fn is_running(container: &ContainerInspectResponse) -> bool {
 #[async_trait]
 impl Executor for Oci {
     async fn check(&self, confinement: &Confinement) -> Result<()> {
-        let Confinement::Container(container) = confinement else {
+        let Confinement::Isolated(container) = confinement else {
             bail!("not a container")
         };
         let image = self.engine.config_of(&container.image).await?;
@@ -205,7 +205,7 @@ impl Executor for Oci {
     }
 
     async fn start(&self, step: StepId, spec: &StepSpec, inputs: &Inputs) -> Result<()> {
-        let Confinement::Container(container) = &spec.confinement else {
+        let Confinement::Isolated(container) = &spec.confinement else {
             bail!("not a container")
         };
         let image = self.engine.config_of(&container.image).await?;
@@ -219,7 +219,7 @@ impl Executor for Oci {
         fs::set_permissions(&link, Permissions::from_mode(0o755))?;
         fs::write(&hosts, "127.0.0.1 localhost cordon\n::1 localhost\n")?;
         fs::set_permissions(&hosts, Permissions::from_mode(0o644))?;
-        if container.network == Network::Unrestricted {
+        if container.reach.network == Network::Unrestricted {
             self.create_bridge(step).await?;
         }
 

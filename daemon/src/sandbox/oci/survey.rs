@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 
-use crate::domain::sandbox::{Container, Network};
+use crate::domain::sandbox::{Network, Sandbox};
 
 /// gVisor's own threads count against the limit, and below this they leave no room for a worker.
 const GVISOR_LEAST_PIDS: u32 = 256;
@@ -34,11 +34,11 @@ struct Runtime {
 
 impl Survey {
     /// Refuses what is known to fail, or to go unenforced, before anything is created.
-    pub fn admit(&self, container: &Container, daemon_is_root: bool) -> Result<()> {
+    pub fn admit(&self, container: &Sandbox, daemon_is_root: bool) -> Result<()> {
         if self.is_rootless() {
             self.admit_rootless(daemon_is_root)?;
         }
-        if let Some(name) = &container.runtime {
+        if let Some(name) = container.backend.runtime() {
             self.admit_runtime(name)?;
         }
         if self.uses_gvisor(container) {
@@ -60,7 +60,7 @@ impl Survey {
                 .any(|option| option == "name=rootless")
     }
 
-    pub fn uses_gvisor(&self, container: &Container) -> bool {
+    pub fn uses_gvisor(&self, container: &Sandbox) -> bool {
         let (name, runtime) = self.runtime_of(container);
         name.contains("runsc") || runtime.is_some_and(|runtime| runtime.path.contains("runsc"))
     }
@@ -114,7 +114,7 @@ impl Survey {
         )
     }
 
-    fn admit_gvisor(&self, container: &Container) -> Result<()> {
+    fn admit_gvisor(&self, container: &Sandbox) -> Result<()> {
         let arguments = self
             .runtime_of(container)
             .1
@@ -127,23 +127,21 @@ impl Survey {
             "gVisor cannot enforce `cpus`, `memory` or `pids` with --ignore-cgroups. Remove that argument"
         );
         ensure!(
-            container.network != Network::Unrestricted || !arguments.contains("-network=none"),
+            container.reach.network != Network::Unrestricted
+                || !arguments.contains("-network=none"),
             "gVisor has no network to give with --network=none. Use network = \"allowlist\", or remove that argument"
         );
         ensure!(
-            container.pids >= GVISOR_LEAST_PIDS,
+            container.limits.pids >= GVISOR_LEAST_PIDS,
             "under gVisor `pids` counts the host's threads, about 8 for each process, so {} is too few. \
              Set it to at least {GVISOR_LEAST_PIDS}, or to 4096 for a real agent",
-            container.pids
+            container.limits.pids
         );
         Ok(())
     }
 
-    fn runtime_of<'a>(&'a self, container: &'a Container) -> (&'a str, Option<&'a Runtime>) {
-        let name = container
-            .runtime
-            .as_deref()
-            .unwrap_or(&self.default_runtime);
+    fn runtime_of<'a>(&'a self, container: &'a Sandbox) -> (&'a str, Option<&'a Runtime>) {
+        let name = container.backend.runtime().unwrap_or(&self.default_runtime);
         (
             name,
             self.runtimes
@@ -169,7 +167,7 @@ mod tests {
 
     fn verdict(info: Value, runtime: Option<&str>) -> String {
         let container = json!({
-            "engine": "/engine", "image": format!("sha256:{}", "a".repeat(64)), "runtime": runtime,
+            "executor": "oci", "engine": "/engine", "image": format!("sha256:{}", "a".repeat(64)), "runtime": runtime,
             "network": "none", "millicpus": 1000, "memory_bytes": 1 << 30, "pids": 512,
         });
         let admitted = from_value::<Survey>(info)

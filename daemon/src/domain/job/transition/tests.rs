@@ -1,6 +1,13 @@
-use proptest::prelude::*;
+use std::{collections::BTreeMap, time::Duration};
+
+use proptest::{prelude::*, sample::Index, test_runner::TestRunner};
 
 use super::*;
+use crate::domain::{
+    ids::Digest,
+    job::{Approval, Base, PlanDestination},
+    review::Verdict,
+};
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 
@@ -9,11 +16,8 @@ fn after(events: impl IntoIterator<Item = Event>) -> Result<Progress, Refusal> {
         branch: "main".into(),
         commit: "a".repeat(40).try_into().unwrap(),
     };
-    events
-        .into_iter()
-        .try_fold(Progress::queued(base), |job, event| {
-            transition(&job, &event, NOW)
-        })
+    let apply = |job, event| transition(&job, &event, NOW);
+    events.into_iter().try_fold(Progress::queued(base), apply)
 }
 
 fn running() -> Vec<Event> {
@@ -31,26 +35,27 @@ fn then(mut events: Vec<Event>, event: Event) -> Vec<Event> {
     events
 }
 
-fn planned() -> Event {
+fn exited(failure: Option<&str>) -> Event {
+    Event::Exited {
+        failure: failure.map(Into::into),
+        outage: None,
+    }
+}
+
+fn planned(destination: PlanDestination) -> Event {
     Event::Planned {
         plan: Digest::of("plan"),
         summary: "".into(),
         verdict: Some(Verdict::Pass),
-        route: PlanDestination::Gate,
+        destination,
         clean: None,
     }
 }
 
 fn at_the_gate() -> Vec<Event> {
     then(
-        then(
-            running(),
-            Event::Exited {
-                failure: None,
-                outage: None,
-            },
-        ),
-        planned(),
+        then(running(), exited(None)),
+        planned(PlanDestination::Gate),
     )
 }
 
@@ -77,11 +82,21 @@ fn outage() -> Event {
     }
 }
 
+fn delayed() -> Event {
+    Event::Delayed {
+        cause: "disk".into(),
+        not_before: None,
+    }
+}
+
 fn refused() -> Event {
-    Event::Flagged {
-        reason: Reason::PublishRefused,
-        detail: String::new(),
-        summary: None,
+    Event::flag(Reason::PublishRefused, "")
+}
+
+fn retried() -> Event {
+    Event::Retried {
+        note: None,
+        continues: false,
     }
 }
 
@@ -100,21 +115,29 @@ fn worker_failures_back_off_and_use_up_the_attempts() {
 #[test]
 fn an_outage_before_the_start_costs_nothing_however_long_it_lasts() {
     let job = repeated(100, vec![Event::Scheduled, outage()]);
-    assert_eq!(
-        (job.state, job.attempts_spent, job.runs_lost),
-        (State::Queued, 0, 0)
-    );
+    assert_eq!(job.state, State::Queued);
+    assert_eq!(job.counts.attempts_spent, 0);
+    assert_eq!(job.counts.runs_lost, 0);
     assert_eq!(job.wait.unwrap().until.as_second(), 300);
 }
 
 #[test]
 fn the_third_lost_run_needs_attention() {
     assert_eq!(repeated(2, then(running(), outage())).state, State::Queued);
+
     let job = repeated(3, then(running(), outage()));
-    assert_eq!(
-        (job.reason, job.attempts_spent),
-        (Some(Reason::RunsLost), 0)
-    );
+    assert_eq!(job.reason, Some(Reason::RunsLost));
+    assert_eq!(job.counts.attempts_spent, 0);
+}
+
+#[test]
+fn the_workers_failure_is_kept_for_the_inspection_and_no_longer() {
+    let inspecting = then(then(running(), exited(Some("exit 1"))), delayed());
+    let job = after(inspecting.clone()).unwrap();
+    assert_eq!(job.latest_run.worker_failure.as_deref(), Some("exit 1"));
+
+    let job = after(then(inspecting, worker_failed())).unwrap();
+    assert_eq!(job.latest_run.worker_failure, None);
 }
 
 #[test]
@@ -127,71 +150,136 @@ fn an_approval_names_the_plan_and_overrides_only_with_a_reason() {
         after(then(at_the_gate(), approval("plan", Some("why")))),
         Err(Refusal::NothingToOverride)
     );
+
     let flagged = then(then(at_the_gate(), approval("plan", None)), refused());
     for reason in [None, Some(" ")] {
         let refusal = after(then(flagged.clone(), approval("plan", reason)));
         assert_eq!(refusal, Err(Refusal::NeedsOverride(Reason::PublishRefused)));
     }
-    assert_eq!(
-        after(then(flagged, approval("plan", Some("why"))))
-            .unwrap()
-            .state,
-        State::Publishing
-    );
+
+    let overridden = after(then(flagged, approval("plan", Some("why"))));
+    assert_eq!(overridden.unwrap().state, State::Publishing);
 }
 
 #[test]
 fn a_job_that_may_have_written_is_not_run_again() {
-    let begun = then(
-        then(at_the_gate(), approval("plan", None)),
-        Event::WriteBegun { action: 0 },
-    );
-    let retry = |events| {
-        after(then(
-            then(events, Event::Killed),
-            Event::Retried {
-                note: None,
-                continues: false,
-            },
-        ))
-    };
+    let approved = then(at_the_gate(), approval("plan", None));
+    let begun = then(approved, Event::WriteBegun { action: 0 });
+    let retry = |events| after(then(then(events, Event::Killed), retried()));
     assert_eq!(retry(begun.clone()), Err(Refusal::HasPublished));
-    assert_eq!(
-        retry(then(begun, Event::WriteAbsent { action: 0 }))
-            .unwrap()
-            .plan,
-        None
-    );
+
+    let absent = then(begun, Event::WriteAbsent { action: 0 });
+    assert_eq!(retry(absent).unwrap().gate.plan, None);
 }
 
-proptest! {
-    #[test]
-    fn nothing_is_published_without_an_approval_of_the_current_plan(
-        events in prop::collection::vec(prop::sample::select([
-            at_the_gate(),
-            vec![approval("plan", None), approval("plan", Some("why")), approval("other", None)],
-            vec![worker_failed(), outage(), refused(), Event::Interrupted, Event::ApprovalLapsed],
-            vec![Event::Delayed { cause: "disk".into(), not_before: None }, Event::Expired],
-            vec![Event::WriteBegun { action: 0 }, Event::WriteAbsent { action: 0 }, Event::Withdrawn { why: String::new() }],
-            vec![Event::Replanned { from: Digest::of("plan"), plan: Digest::of("other") }],
-            vec![Event::Published, Event::Killed, Event::Discarded, Event::Retried { note: None, continues: false }],
-        ].concat()), 0..400)
-    ) {
+/// The events that take a job forward. A walk mostly chooses among the legal ones of these.
+fn forward_events() -> Vec<Event> {
+    let others = vec![
+        planned(PlanDestination::Publish),
+        approval("plan", None),
+        approval("plan", Some("why")),
+        approval("other", None),
+        Event::WriteBegun { action: 0 },
+        Event::Published,
+        retried(),
+    ];
+    [at_the_gate(), others].concat()
+}
+
+fn other_events() -> Vec<Event> {
+    vec![
+        worker_failed(),
+        outage(),
+        refused(),
+        delayed(),
+        Event::Interrupted,
+        Event::ApprovalLapsed,
+        Event::Expired,
+        Event::WriteAbsent { action: 0 },
+        Event::Withdrawn { why: String::new() },
+        Event::Replanned {
+            from: Digest::of("plan"),
+            plan: Digest::of("other"),
+        },
+        Event::Killed,
+        Event::Discarded,
+    ]
+}
+
+/// Chooses a legal step forward, or else any event at all.
+fn choose(job: &Progress, goes_forward: bool, index: Index) -> Event {
+    let mut events = forward_events();
+    events.retain(|event| transition(job, event, NOW).is_ok());
+    if !goes_forward || events.is_empty() {
+        events = [forward_events(), other_events()].concat();
+    }
+    index.get(&events).clone()
+}
+
+fn check_step(job: &Progress, event: &Event, next: &Progress) {
+    assert_eq!(next.reason.is_some(), next.state == State::NeedsAttention);
+    assert_eq!(next.outcome.is_some(), next.state == State::Done);
+    assert_eq!(next.latest_run.verdict.is_some(), next.gate.plan.is_some());
+    assert!(next.counts.attempts_spent <= 3 && next.run >= job.run);
+
+    let spent_an_attempt = next.counts.attempts_spent > job.counts.attempts_spent;
+    assert!(!spent_an_attempt || matches!(event, Event::WorkerFailed { .. }));
+    assert!(
+        job.gate.writes == 0 || next.state != State::Queued,
+        "what has written never runs again"
+    );
+    assert!(next.counts.expired_runs == job.counts.expired_runs || !job.state.is_open());
+}
+
+/// Returns the approval that `event` gives, if it gives one for the plan that is then published.
+fn approval_in(event: &Event, next: &Progress) -> Option<Approval> {
+    let (plan, approval) = match event {
+        Event::Approved { plan, .. } => (plan, Approval::ByAPerson),
+        Event::Planned {
+            plan,
+            destination: PlanDestination::Publish,
+            ..
+        } => (plan, Approval::Automatic),
+        _ => return None,
+    };
+    (next.gate.plan.as_ref() == Some(plan)).then_some(approval)
+}
+
+#[test]
+fn nothing_is_published_without_an_approval_of_the_current_plan() {
+    const WALKS: u32 = 256;
+    let approvals = std::cell::RefCell::new(Vec::new());
+    let walks = prop::collection::vec((prop::bool::weighted(0.6), any::<Index>()), 60);
+
+    let walk = |choices: Vec<(bool, Index)>| {
         let mut job = after([]).unwrap();
-        for event in events {
-            let Ok(next) = transition(&job, &event, NOW) else { continue };
+        for (goes_forward, index) in choices {
+            let event = choose(&job, goes_forward, index);
+            let Ok(next) = transition(&job, &event, NOW) else {
+                continue;
+            };
+            check_step(&job, &event, &next);
+
             if next.state == State::Publishing && job.state != State::Publishing {
-                let named = matches!(&event, Event::Approved { plan, .. } if Some(plan) == job.plan.as_ref());
-                prop_assert!(named);
+                let approval = approval_in(&event, &next);
+                prop_assert!(approval.is_some() && approval == next.gate.approval);
+                approvals.borrow_mut().extend(approval);
             }
-            prop_assert_eq!(next.reason.is_some(), next.state == State::NeedsAttention);
-            prop_assert_eq!(next.outcome.is_some(), next.state == State::Done);
-            prop_assert_eq!(next.verdict.is_some(), next.plan.is_some());
-            prop_assert!(next.attempts_spent <= 3 && next.run >= job.run);
-            prop_assert!(next.attempts_spent <= job.attempts_spent || matches!(event, Event::WorkerFailed { .. }), "only the worker's failure spends an attempt");
-            prop_assert!(job.writes == 0 || next.state != State::Queued, "what has written never runs again");
-            prop_assert!(next.expired_runs == job.expired_runs || !job.state.is_open());
             job = next;
         }
+        Ok(())
+    };
+    TestRunner::new(ProptestConfig::with_cases(WALKS))
+        .run(&walks, walk)
+        .unwrap();
+
+    // The property says nothing unless the walks get as far as publishing, in both ways.
+    for way in [Approval::Automatic, Approval::ByAPerson] {
+        let reached = approvals
+            .borrow()
+            .iter()
+            .filter(|each| **each == way)
+            .count();
+        assert!(reached >= WALKS as usize / 2, "{way:?}: {reached}");
     }
 }

@@ -1,0 +1,174 @@
+//! What can happen to a job.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{base::Base, held_write::HeldWrite, state::Reason, verification::Verification};
+use crate::domain::{
+    ids::{Digest, Sha, Step},
+    plan::inspection::Alarm,
+    review::Verdict,
+    text::untrusted::Untrusted,
+};
+
+/// Something that happened to a job. The audit log holds each event with these names.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// The job got a slot, and a new run begins.
+    Scheduled,
+    /// The run starts from this commit, which is the branch as it is now.
+    BaseRenewed { base: Base },
+    /// A step other than the agent begins.
+    StepBegun { step: Step },
+    /// The workspace is ready, and the agent is released.
+    Started {
+        controls: BTreeMap<String, Digest>,
+        merge_base: Option<Sha>,
+    },
+    /// Every process of the worker is dead.
+    Exited {
+        /// How the worker failed, unless it exited with status 0.
+        failure: Option<String>,
+        /// What was wrong with the model's provider, if anything was.
+        outage: Option<String>,
+    },
+    /// The checks have run.
+    Verified { verification: Verification },
+    /// The run earned no plan to approve, but its changes are stored for a retry.
+    WorkKept { plan: Digest, clean: bool },
+    /// The run earned a plan.
+    Planned {
+        plan: Digest,
+        summary: Untrusted,
+        verdict: Option<Verdict>,
+        #[serde(rename = "route")]
+        destination: PlanDestination,
+        /// For a plan that changes code: true if the change touched no boundary.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        clean: Option<bool>,
+    },
+    /// The worker succeeded and changed nothing, or there was nothing to review.
+    NothingChanged {
+        summary: Untrusted,
+        remarks: Vec<String>,
+    },
+
+    /// The run failed through the worker's fault, which spends an attempt.
+    WorkerFailed {
+        cause: String,
+        summary: Option<Untrusted>,
+        /// How many attempts the job has in all.
+        attempts: u32,
+        /// The wait after the first failure. It doubles with each further failure.
+        backoff: Duration,
+    },
+    /// Something outside the worker failed. No attempt is spent.
+    InfrastructureFailed {
+        cause: String,
+        not_before: Option<Timestamp>,
+    },
+    /// The infrastructure failed after the worker had finished. Its work is inspected again later.
+    Delayed {
+        cause: String,
+        not_before: Option<Timestamp>,
+    },
+    /// The run was cut short and cannot be adopted, for example because the daemon stopped.
+    Interrupted,
+    /// The job needs an operator's attention.
+    Flagged {
+        reason: Reason,
+        detail: String,
+        summary: Option<Untrusted>,
+    },
+
+    /// The proxy denied the worker a destination.
+    Denied { destination: String },
+    /// An operator allowed a destination that was denied.
+    Allowed { destination: String },
+    /// A write on a credential route waits for an operator.
+    WriteHeld { request: HeldWrite },
+    /// A held write got its answer. `approved` is also false if nobody answered in time.
+    WriteAnswered { id: String, approved: bool },
+    /// A held write was approved, but it was not sent, since the worker no longer waited for it.
+    WriteLapsed { id: String },
+
+    /// The branch that a waiting plan is for has moved.
+    BaseMoved { conflict: Option<String> },
+    /// An operator changed the text of a plan, which made a new plan.
+    Edited { from: Digest, plan: Digest },
+    /// An operator had the plan made again, under today's config.
+    Replanned { from: Digest, plan: Digest },
+    /// An operator approved the plan.
+    Approved {
+        plan: Digest,
+        override_reason: Option<String>,
+    },
+    /// The config approved the plan, but today's config no longer would.
+    ApprovalLapsed,
+    /// The config has become stricter since the plan was made. These are all its alarms now.
+    Alarmed { alarms: Vec<Alarm> },
+
+    /// A write to the forge is about to be made. `action` is its index in the plan.
+    WriteBegun { action: usize },
+    /// The forge has the write.
+    WriteLanded { action: usize, made: String },
+    /// The forge was asked, and does not have the write.
+    WriteAbsent { action: usize },
+    /// Every write of the plan was made.
+    Published,
+    /// A plan with no writes was approved.
+    Delivered,
+
+    /// The job is queued again.
+    Retried {
+        note: Option<String>,
+        /// The run starts from the latest changes, and not from today's base.
+        continues: bool,
+    },
+    /// An operator threw the job away.
+    Discarded,
+    /// An operator stopped the job.
+    Killed,
+    /// The request no longer stands.
+    Withdrawn { why: String },
+    /// A newer job takes this job's place.
+    Superseded { why: String },
+    /// Retention has cleared the job's logs and plans.
+    Expired,
+}
+
+/// Where a new plan goes.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanDestination {
+    /// The plan waits for an operator.
+    Gate,
+    /// `auto_approve` covers the plan.
+    Publish,
+    /// The plan has no writes, so it is only for the operator to read.
+    Deliver,
+    /// The plan raised at least one alarm. The most serious alarm is first.
+    Quarantine { alarms: Vec<Alarm> },
+    /// The plan failed a check. That spends an attempt, and the job runs again.
+    Again {
+        cause: String,
+        attempts: u32,
+        backoff: Duration,
+        /// The next attempt starts from this plan's changes.
+        continues: bool,
+    },
+}
+
+impl Event {
+    /// Returns the event that makes a job need attention, and keeps the summary that it has.
+    pub fn flag(reason: Reason, detail: impl Into<String>) -> Self {
+        Self::Flagged {
+            reason,
+            detail: detail.into(),
+            summary: None,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The changes that many events share: entering a state.
+
+use crate::domain::{
+    job::{
+        progress::Progress,
+        state::{Outcome, Reason, State},
+    },
+    plan::inspection::Alarm,
+};
+
+/// Moves the job to `state`, and clears all that described the state before.
+pub fn enter(job: &mut Progress, state: State) {
+    job.state = state;
+    job.reason = None;
+    job.outcome = None;
+    job.detail = None;
+    job.wait = None;
+    job.gateway.held.clear();
+    job.latest_run.step = None;
+    job.latest_run.worker_failure = None;
+}
+
+/// Moves the job to `state`, with a sentence that says why.
+pub fn enter_because(job: &mut Progress, state: State, detail: String) {
+    enter(job, state);
+    job.detail = Some(detail);
+}
+
+/// Ends the job well.
+pub fn finish(job: &mut Progress, outcome: Outcome) {
+    enter(job, State::Done);
+    job.outcome = Some(outcome);
+}
+
+/// Hands the job to an operator.
+pub fn need_attention(job: &mut Progress, reason: Reason, detail: String) {
+    enter_because(job, State::NeedsAttention, detail);
+    job.reason = Some(reason);
+}
+
+/// Hands the job to an operator because of `alarms`. The first alarm gives the reason.
+pub fn raise_alarms(job: &mut Progress, alarms: Vec<Alarm>) {
+    enter(job, State::NeedsAttention);
+    job.reason = alarms.first().map(|alarm| alarm.reason);
+    job.detail = alarms.first().map(|alarm| alarm.text.clone());
+    job.gate.alarms = alarms;
+    job.gate.approval = None;
+}

@@ -1,0 +1,230 @@
+//! Where a step runs, what it may use, and what it can reach.
+
+use std::{fmt, path::PathBuf};
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+use super::image::PinnedImage;
+use crate::domain::policy::egress::Rule;
+
+/// What stands between a step and the host.
+///
+/// The stored form is one flat object. Its `executor` field is `host`, or the name of a backend.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "executor", rename_all = "snake_case")]
+pub enum Confinement {
+    /// Nothing does: the step has all the rights of the daemon.
+    Host,
+    /// The step runs in a sandbox.
+    #[serde(untagged)]
+    Isolated(Sandbox),
+}
+
+/// The description of one sandbox, in terms that fit every backend.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sandbox {
+    #[serde(flatten)]
+    pub backend: Backend,
+    pub image: PinnedImage,
+    #[serde(flatten)]
+    pub reach: Reach,
+    #[serde(flatten)]
+    pub limits: Limits,
+}
+
+/// The technology that makes a sandbox, with its own settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "executor", rename_all = "snake_case")]
+pub enum Backend {
+    /// A container, made through the Docker API.
+    Oci {
+        /// The socket of the engine.
+        #[serde(rename = "engine")]
+        socket: PathBuf,
+        /// The engine's name for an OCI runtime. Without a name, the engine uses its default.
+        #[serde(default)]
+        runtime: Option<String>,
+    },
+}
+
+/// What a sandbox can reach outside itself. Policy reads this, and never the backend.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reach {
+    pub network: Network,
+    /// The rules of the proxy. The list is empty unless the network is an allowlist.
+    #[serde(default)]
+    pub allow: Vec<Rule>,
+    /// The names of the credential routes that the sandbox may use.
+    #[serde(default)]
+    pub routes: Vec<String>,
+}
+
+/// How much of the host a sandbox may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    /// Thousandths of one CPU.
+    pub millicpus: u32,
+    pub memory_bytes: u64,
+    /// The number of processes and threads.
+    pub pids: u32,
+    /// This is 0, which means no limit, in a spec that was stored before the limit existed.
+    #[serde(default)]
+    pub disk_bytes: u64,
+}
+
+/// The kind of network that a sandbox has.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Network {
+    /// The sandbox has only its loopback interface.
+    None,
+    /// The sandbox has no interface either, but it can use the gateway's proxy.
+    Allowlist,
+    /// The sandbox has a bridge network of its own.
+    Unrestricted,
+}
+
+impl Confinement {
+    /// Returns the sandbox, or `None` for a step on the host.
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        match self {
+            Self::Isolated(sandbox) => Some(sandbox),
+            Self::Host => None,
+        }
+    }
+
+    /// Returns the rules of the proxy, or `None` if the step has no proxy.
+    pub fn allowlist(&self) -> Option<&[Rule]> {
+        let reach = &self.sandbox()?.reach;
+        match reach.network {
+            Network::Allowlist => Some(&reach.allow),
+            Network::None | Network::Unrestricted => None,
+        }
+    }
+
+    /// Returns the socket of the container engine, if the step runs on one.
+    pub fn engine(&self) -> Option<PathBuf> {
+        match &self.sandbox()?.backend {
+            Backend::Oci { socket, .. } => Some(socket.clone()),
+        }
+    }
+
+    /// Returns the names of the step's credential routes. A step on the host has none.
+    pub fn routes(&self) -> &[String] {
+        self.sandbox().map_or(&[], |sandbox| &sandbox.reach.routes)
+    }
+}
+
+impl Backend {
+    /// Returns the name of the OCI runtime, if the config chose one.
+    pub fn runtime(&self) -> Option<&str> {
+        match self {
+            Self::Oci { runtime, .. } => runtime.as_deref(),
+        }
+    }
+}
+
+impl Reach {
+    /// Returns true if the sandbox can read only what anybody on the internet can read.
+    pub fn is_public(&self) -> bool {
+        let has_public_network = match self.network {
+            Network::None | Network::Allowlist => !self.allow.iter().any(Rule::is_internal),
+            Network::Unrestricted => false,
+        };
+        has_public_network && self.routes.is_empty()
+    }
+
+    /// Takes away all but the public hosts on the allowlist.
+    pub fn restrict_to_public(&mut self) {
+        self.allow.retain(|rule| !rule.is_internal());
+        self.routes.clear();
+        self.network = match self.network {
+            Network::Allowlist => Network::Allowlist,
+            Network::None | Network::Unrestricted => Network::None,
+        };
+    }
+}
+
+impl fmt::Display for Confinement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host => f.write_str("UNCONFINED, on the host"),
+            Self::Isolated(sandbox) => sandbox.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cpus = f64::from(self.limits.millicpus) / 1000.0;
+        let memory = ByteSize(self.limits.memory_bytes);
+        write!(f, "{}, {cpus} CPUs, {memory}", self.reach)?;
+
+        if let Some(runtime) = self.backend.runtime() {
+            write!(f, ", runtime {runtime}")?;
+        }
+        write!(f, ", image {}", self.image.abbreviated())
+    }
+}
+
+impl fmt::Display for Reach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.network {
+            Network::None => f.write_str("no network")?,
+            Network::Unrestricted => f.write_str("any network")?,
+            Network::Allowlist => {
+                let rules: Vec<_> = self.allow.iter().cloned().map(String::from).collect();
+                write!(f, "a proxy to [{}]", rules.join(", "))?;
+            }
+        }
+
+        for route in &self.routes {
+            write!(f, ", route {route}")?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json, to_value};
+
+    use super::*;
+
+    fn stored(executor: &str) -> Value {
+        json!({
+            "executor": executor,
+            "engine": "/run/docker.sock",
+            "image": format!("sha256:{}", "a".repeat(64)),
+            "runtime": "runsc",
+            "network": "allowlist",
+            "allow": ["example.com"],
+            "routes": ["registry"],
+            "millicpus": 1500,
+            "memory_bytes": 1 << 30,
+            "pids": 512,
+            "disk_bytes": 1 << 20,
+        })
+    }
+
+    #[test]
+    fn the_stored_form_is_one_flat_object() {
+        for stored in [stored("oci"), json!({ "executor": "host" })] {
+            let confinement: Confinement = from_value(stored.clone()).unwrap();
+            assert_eq!(
+                confinement == Confinement::Host,
+                stored["executor"] == "host"
+            );
+            assert_eq!(to_value(confinement).unwrap(), stored);
+        }
+    }
+
+    #[test]
+    fn an_unknown_backend_is_never_taken_for_another() {
+        assert!(from_value::<Confinement>(stored("microvm")).is_err());
+    }
+}

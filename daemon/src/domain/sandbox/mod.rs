@@ -1,0 +1,11 @@
+//! What can be asked of a sandbox.
+//!
+//! These types cannot express host networking, privilege or an extra mount.
+
+mod confinement;
+mod image;
+mod spec;
+
+pub use confinement::{Backend, Confinement, Limits, Network, Reach, Sandbox};
+pub use image::PinnedImage;
+pub use spec::{Harness, StepCommand, StepSpec};
