@@ -157,6 +157,9 @@ pub enum Error {
         cause: String,
         until: Option<Timestamp>,
     },
+    /// Git failed. Like `Unavailable`, this should pass, and a push may or may not have been made.
+    #[error(transparent)]
+    Git(#[from] GitError),
     /// It lasts until a person acts.
     #[error("{0}")]
     Unusable(String),
@@ -189,12 +192,6 @@ impl Error {
             "the repository is empty, or its HEAD names no branch. Give that branch a commit"
                 .into(),
         )
-    }
-}
-
-impl From<GitError> for Error {
-    fn from(error: GitError) -> Self {
-        Self::unavailable(error.to_string())
     }
 }
 

@@ -88,6 +88,20 @@ impl GitError {
         matches!(self, Self::Failed { message, .. } if message.contains(words))
     }
 
+    /// Returns true if a damaged mirror could have caused this error.
+    ///
+    /// Checking a mirror reads all of it, which is in vain if the network or the disk is at fault.
+    pub fn may_be_from_a_damaged_mirror(&self) -> bool {
+        const OTHER_CAUSES: [&str; 5] = [
+            "unable to access",
+            "could not read Username",
+            "RPC failed",
+            "early EOF",
+            "No space left",
+        ];
+        matches!(self, Self::Failed { .. }) && !OTHER_CAUSES.iter().any(|words| self.says(words))
+    }
+
     /// For a fetch of one commit.
     pub fn is_missing_commit(&self) -> bool {
         self.says("not our ref") || self.says("unadvertised object")

@@ -16,7 +16,10 @@ pub enum Fetched {
     Taken,
     /// The forge no longer has the commit.
     Missing,
+    /// The commit is past a limit. The text says which limit.
     Rejected(String),
+    /// Git cannot take the commit, or cannot read it.
+    Unusable(GitError),
 }
 
 impl PrivateGitDir {
@@ -57,7 +60,7 @@ impl PrivateGitDir {
                 return Ok(too_large("the fork adds", limit));
             }
             Err(error) if error.says("fsck error") || error.says("Out of memory") => {
-                return Ok(Fetched::Rejected(error.to_string()));
+                return Ok(Fetched::Unusable(error));
             }
             other => other?,
         };
@@ -68,7 +71,7 @@ impl PrivateGitDir {
             Err(GitError::TooMuchOutput(_)) => {
                 Ok(Fetched::Rejected("the fork adds too many paths".into()))
             }
-            Err(error) if error.is_about_the_data() => Ok(Fetched::Rejected(error.to_string())),
+            Err(error) if error.is_about_the_data() => Ok(Fetched::Unusable(error)),
             Ok((_, theirs)) if theirs.saturating_sub(bytes) > limit * EXPANSION => {
                 Ok(too_large("checked out, the fork adds", limit * EXPANSION))
             }

@@ -84,6 +84,7 @@ impl Runner {
                 Fetched::Taken => {}
                 Fetched::Missing => return stale("its commit"),
                 Fetched::Rejected(why) => return unusable(why),
+                Fetched::Unusable(error) => return unusable(error.to_string()),
             }
         }
 

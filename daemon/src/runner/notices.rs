@@ -66,7 +66,9 @@ impl Runner {
                 Ok(Some(receipt)) => return Ok(Some(Ok(receipt.made))),
                 Ok(None) if has_had_time => {}
                 Ok(None) => return Ok(None),
-                Err(error @ forge::Error::Unavailable { .. }) => return Err(error.into()),
+                Err(error @ (forge::Error::Unavailable { .. } | forge::Error::Git(_))) => {
+                    return Err(error.into());
+                }
                 Err(error) => return Ok(Some(Err(error.to_string()))),
             }
         }
