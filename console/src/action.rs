@@ -1,40 +1,64 @@
-//! What a key can ask for.
+//! The actions that keys stand for.
 
 use cordon_proto::v1::Decision;
 
+use crate::movement::Direction;
+
+/// What a key asks for when no overlay is open. `commands` binds the keys.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
-    Open,
-    Back,
-    Decide(Decision),
-    /// Sends the oldest held write, or refuses it.
-    Answer(bool),
-    Allow,
-    PauseQueue,
-    PauseRepo,
-    Poll,
-    StopAll,
-    Why,
-    Mark,
-    Filter,
-    Search,
-    Files,
-    Follow,
-    Wrap,
-    Copy,
     Help,
     Quit,
-    /// These take their direction or number from the key's place among its command's keys.
-    Step,
-    Page,
-    Edge,
-    Cycle,
-    Show,
-    NextMatch,
-    JumpFile,
-    JumpHunk,
-    ChangeRun,
+
+    /// Open the selected job, audit entry or workspace entry.
+    Open,
+    /// Leave what is open, or else clear the marks or the search.
+    Back,
+    /// Show the neighbouring screen, or the neighbouring tab of an open job.
+    Cycle(Direction),
+    /// Show the screen or tab with this number. The first has the number 1.
+    Show(usize),
+    MoveRow(Direction),
+    MovePage(Direction),
+    /// Move to the start or the end.
+    MoveToEdge(Direction),
+
+    /// Ask to confirm a decision about the current job, or about the marked jobs.
+    Decide(Decision),
+    /// Ask to confirm that the job's oldest held write is sent, or refused.
+    Answer {
+        send: bool,
+    },
+    /// Ask to confirm that the job may reach a destination that it was denied.
+    Allow,
+    /// Mark the selected job, or take its mark away.
+    ToggleMark,
+    ToggleQueuePause,
+    ToggleRepoPause,
+    Poll,
+    StopAll,
+
+    Search,
+    NextMatch(Direction),
+    /// Choose which states the list of all jobs shows.
+    Filter,
+    /// Ask why an issue or a pull request was not taken.
+    Why,
+    /// Choose something of the job to put on the clipboard.
+    Copy,
+
+    /// Choose a file of the diff to go to.
+    ListFiles,
+    JumpToFile(Direction),
+    JumpToHunk(Direction),
+    /// Switch between the whole diff and what changed since the attempt before.
+    ToggleSinceLast,
+
+    /// Show the log and evidence of an earlier or a later run.
+    ChangeRun(Direction),
+    /// Show the log and evidence of the run's next step.
     NextStep,
-    Compare,
-    Shift,
+    ToggleFollow,
+    ToggleWrap,
+    MoveSideways(Direction),
 }

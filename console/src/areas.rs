@@ -1,121 +1,152 @@
-//! Where each part of the screen is. `view` draws there, and `update` learns how much of a text fits.
+//! Divides the screen into areas. `view` draws in them, and `update` sizes its panes to them.
 
 use ratatui::layout::{
     Constraint::{Fill, Length, Max},
     Layout, Margin, Rect,
 };
 
-use crate::{
-    open::Tab,
-    overlay::Overlay,
-    state::{Screen, State},
+use crate::state::{
+    Screen, State, Tab,
+    overlay::{Dialog, Overlay},
 };
 
-/// From this width on, there is room for a second column.
-const WIDE: u16 = 140;
-const WINDOW_WIDTH: u16 = 78;
-/// A window's border and padding.
-pub const FRAME: Margin = Margin::new(2, 1);
+/// The room that a window's border and padding take.
+pub const WINDOW_MARGIN: Margin = Margin::new(2, 1);
+/// The height of a field of one line, with its border.
+pub const FIELD_HEIGHT: u16 = 3;
 
+/// From this width on, there is room for a second column.
+const TWO_COLUMN_WIDTH: u16 = 140;
+/// From this width on, the hints need only one row.
+const ONE_HINT_ROW_WIDTH: u16 = 160;
+/// A window is at least this wide, if the screen is.
+const WINDOW_WIDTH: u16 = 78;
+const MAX_NOTICE_ROWS: u16 = 3;
+/// How many rows the editor's window asks for, for each of its fields.
+const EDITOR_ROWS_PER_FIELD: usize = 12;
+
+/// Where each part of the screen is. A part that is not shown has an empty area.
 #[derive(Default)]
 pub struct Areas {
+    /// The daemon's status.
     pub header: Rect,
+    /// A lost connection, or the first trouble that the daemon reports.
     pub trouble: Rect,
-    /// An open job's own line.
+    /// The open job's number, state and title.
     pub title: Rect,
+    /// The names of the screens, or of the open job's tabs.
     pub tabs: Rect,
+    /// The list, or the open job's tab.
     pub main: Rect,
-    pub rule: Rect,
-    /// A preview, a repository's details, or a diff's files.
+    /// The line between `main` and `side`.
+    pub divider: Rect,
+    /// The details of what a list has selected, or a diff's files.
     pub side: Rect,
+    /// A notice, or a prompt.
     pub notice: Rect,
+    /// The keys that work now.
     pub hints: Rect,
+    /// An overlay's window, with its border.
     pub window: Rect,
     /// The part of the window that scrolls.
-    pub overlay: Rect,
+    pub window_content: Rect,
 }
 
 impl Areas {
+    /// Lays out the screen for a state.
     pub fn of(state: &State) -> Self {
-        let screen = Rect::new(0, 0, state.size.0, state.size.1);
-        let row = |shown: bool| Length(shown.into());
-        let notice = match &state.notice {
-            _ if matches!(state.overlay, Some(Overlay::Prompt { .. })) => 1,
-            Some(Ok(text) | Err(text)) => {
-                (text.len() as u16 / screen.width.saturating_sub(8).max(1) + 1).min(3)
-            }
-            None => 0,
-        };
+        let has_trouble = state.connection_error.is_some() || state.troubles().next().is_some();
+        let hints_fit_one_row = state.size.width >= ONE_HINT_ROW_WIDTH;
         let [header, trouble, title, tabs, body, notice, hints] = Layout::vertical([
             Length(1),
-            row(state.lost.is_some() || state.troubles().next().is_some()),
-            row(state.open.is_some()),
+            Length(u16::from(has_trouble)),
+            Length(u16::from(state.open_job.is_some())),
             Length(1),
             Fill(1),
-            Length(notice),
-            Length(if screen.width >= WIDE + 20 { 1 } else { 2 }),
+            Length(notice_rows(state)),
+            Length(if hints_fit_one_row { 1 } else { 2 }),
         ])
-        .areas(screen);
-        let is_wide = screen.width >= WIDE;
-        let [main, rule, side] = match state.tab() {
-            Some(Tab::Diff) if is_wide => {
-                let [side, rule, main] =
-                    Layout::horizontal([Length(screen.width / 4), Length(2), Fill(1)]).areas(body);
-                [main, rule, side]
-            }
-            _ if state.open.is_none() && is_wide => {
-                Layout::horizontal([Fill(6), Length(2), Fill(5)]).areas(body)
-            }
-            _ if state.is_on(Screen::Repositories) => {
-                let rows = (state.status.repos.len() as u16 + 1).min(body.height / 3);
-                Layout::vertical([Length(rows), Length(1), Fill(1)]).areas(body)
-            }
-            _ => [body, Rect::ZERO, Rect::ZERO],
-        };
-        let areas = Self {
+        .areas(Rect::new(0, 0, state.size.width, state.size.height));
+
+        let [main, divider, side] = split_body(state, body);
+        let mut areas = Self {
             header,
             trouble,
             title,
             tabs,
             main,
-            rule,
+            divider,
             side,
             notice,
             hints,
             ..Self::default()
         };
-        areas.with_window(state, title.union(tabs).union(body))
+
+        if let Some(overlay) = &state.overlay {
+            areas.place_window(overlay, title.union(tabs).union(body));
+        }
+        areas
     }
 
-    fn with_window(self, state: &State, room: Rect) -> Self {
+    fn place_window(&mut self, overlay: &Overlay, room: Rect) {
         let width = WINDOW_WIDTH.max(room.width / 2).min(room.width);
-        let columns = width.saturating_sub(2 * FRAME.horizontal).into();
-        let (rows, below) = match &state.overlay {
-            Some(Overlay::Text { pane, .. }) => (pane.height_at(columns), 0),
-            Some(Overlay::Dialog(dialog)) => (
-                dialog.pane.height_at(columns),
-                2 + 3 * u16::from(dialog.field.is_some()) + u16::from(dialog.stale.is_some()),
-            ),
-            Some(Overlay::Picker(picker)) => (picker.items.len(), 0),
-            Some(Overlay::Editor(editor)) => (editor.fields.len() * 12, 0),
-            Some(Overlay::Prompt { .. }) | None => return self,
+        let columns = width.saturating_sub(2 * WINDOW_MARGIN.horizontal).into();
+        let (content_rows, footer_rows) = match overlay {
+            Overlay::Text { pane, .. } => (pane.rows_needed(columns), 0),
+            Overlay::Dialog(dialog) => (dialog.pane.rows_needed(columns), footer_rows(dialog)),
+            Overlay::Picker(picker) => (picker.items.len(), 0),
+            Overlay::Editor(editor) => (editor.fields.len() * EDITOR_ROWS_PER_FIELD, 0),
+            Overlay::Prompt(_) => return,
         };
-        let height = u16::try_from(rows)
+        let height = u16::try_from(content_rows)
             .unwrap_or(u16::MAX)
-            .saturating_add(below + 2 * FRAME.vertical);
-        let mut window = room.centered(Max(width), Max(height));
+            .saturating_add(footer_rows + 2 * WINDOW_MARGIN.vertical);
+
+        self.window = room.centered(Max(width), Max(height));
         // What a dialog is about is at the top of the screen, and should stay in sight.
-        if matches!(state.overlay, Some(Overlay::Dialog(_))) {
-            window.y = room.bottom() - window.height;
+        if matches!(overlay, Overlay::Dialog(_)) {
+            self.window.y = room.bottom() - self.window.height;
         }
-        let inside = window.inner(FRAME);
-        Self {
-            window,
-            overlay: Rect {
-                height: inside.height.saturating_sub(below),
-                ..inside
-            },
-            ..self
-        }
+
+        self.window_content = self.window.inner(WINDOW_MARGIN);
+        self.window_content.height = self.window_content.height.saturating_sub(footer_rows);
     }
+}
+
+fn notice_rows(state: &State) -> u16 {
+    if matches!(state.overlay, Some(Overlay::Prompt(_))) {
+        return 1;
+    }
+    let Some(notice) = &state.notice else {
+        return 0;
+    };
+
+    // Wrapping at words leaves the end of each row unused.
+    let usable_width = state.size.width.saturating_sub(8).max(1);
+    (notice.text().len() as u16 / usable_width + 1).min(MAX_NOTICE_ROWS)
+}
+
+/// Splits the middle of the screen into the main area, the divider and the side area.
+fn split_body(state: &State, body: Rect) -> [Rect; 3] {
+    let is_wide = state.size.width >= TWO_COLUMN_WIDTH;
+
+    if is_wide && state.tab() == Some(Tab::Diff) {
+        let file_list = Length(state.size.width / 4);
+        let [side, divider, main] = Layout::horizontal([file_list, Length(2), Fill(1)]).areas(body);
+        [main, divider, side]
+    } else if is_wide && state.open_job.is_none() {
+        Layout::horizontal([Fill(6), Length(2), Fill(5)]).areas(body)
+    } else if state.is_on(Screen::Repositories) {
+        let list_rows = (state.status.repos.len() as u16 + 1).min(body.height / 3);
+        Layout::vertical([Length(list_rows), Length(1), Fill(1)]).areas(body)
+    } else {
+        [body, Rect::ZERO, Rect::ZERO]
+    }
+}
+
+/// Counts the rows below a dialog's text: a gap and the buttons, its field, and its warning.
+fn footer_rows(dialog: &Dialog) -> u16 {
+    let field = FIELD_HEIGHT * u16::from(dialog.field.is_some());
+    let warning = u16::from(dialog.stale_reason.is_some());
+    2 + field + warning
 }

@@ -1,24 +1,26 @@
-//! The terminal console. Events change the state in `update`, and `view` only draws it.
+//! Cordon's terminal console, and the safe text that the command line shares with it.
+//!
+//! The console is one loop. Each event goes to `update`, which changes the state and returns
+//! effects. The loop carries out the effects, and then `view` draws the state.
+//!
+//! `update` does no I/O, and `view` only draws. Neither imports the other, or `link`, which talks
+//! to the daemon.
 
 mod action;
 mod areas;
-mod audit;
-mod browser;
 mod commands;
 pub mod describe;
+mod effect;
 mod event;
-mod feed;
 mod input;
 mod link;
-mod list;
 mod look;
-mod open;
-mod overlay;
-mod pane;
+mod movement;
 mod request;
-mod row;
 mod state;
 mod terminal;
+#[cfg(test)]
+mod tests;
 pub mod text;
 mod update;
 mod view;
@@ -26,62 +28,63 @@ mod view;
 use std::{path::Path, time::Duration};
 
 use anyhow::Result;
+use effect::{Effect, Signal};
 use event::Event;
 use jiff::Timestamp;
 use link::Link;
 pub use look::Look;
 use state::State;
-use terminal::{Screen, Signal};
-use tokio::sync::mpsc;
-use update::{Effect, update};
+use terminal::Terminal;
+use tokio::{sync::mpsc, time::MissedTickBehavior};
+use update::update;
 
-/// When these are waiting, the daemon's streams wait too.
+/// How many of the daemon's events may wait for the loop. Beyond that, its streams wait too.
 const BACKLOG: usize = 8;
-/// Ages are shown in minutes.
+/// How often the clock is read. Ages are shown in minutes, so this is often enough.
 const TICK: Duration = Duration::from_secs(10);
 
-/// Runs until the operator quits or the terminal goes away. Dropping it restores the terminal.
+/// Runs the console against the daemon at `socket`, until the operator quits or hangs up.
+///
+/// Fails if there is no terminal, or if the daemon cannot be reached at first. If the daemon goes
+/// away later, the console connects again. Dropping the future restores the terminal.
 pub async fn run(socket: &Path, look: Look) -> Result<()> {
     terminal::require()?;
     let client = cordon_proto::connect(socket).await?;
-    let (sender, mut events) = mpsc::channel(BACKLOG);
+    let (sender, mut from_daemon) = mpsc::channel(BACKLOG);
     let mut link = Link::start(socket, client, sender);
-    let mut screen = Screen::enter()?;
-    let mut inputs = input::listen()?;
-    let mut state = State::new(crossterm::terminal::size()?, look);
+
+    let mut terminal = Terminal::enter()?;
+    let mut from_terminal = input::listen()?;
+    let mut state = State::new(crossterm::terminal::size()?.into(), look);
     let mut ticks = tokio::time::interval(TICK);
-    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+
     loop {
-        let mut batch = Vec::new();
+        let mut events = Vec::new();
         tokio::select! {
             biased;
-            input = inputs.recv() => match input {
-                Some(input) => batch = input,
+            input = from_terminal.recv() => match input {
+                Some(input) => events = input,
                 None => return Ok(()),
             },
-            _ = ticks.tick() => batch.push(Event::Tick(Timestamp::now())),
-            _ = events.recv_many(&mut batch, BACKLOG) => {}
+            _ = ticks.tick() => events.push(Event::Tick(Timestamp::now())),
+            _ = from_daemon.recv_many(&mut events, BACKLOG) => {}
         }
-        // Two resizes can end at the first size, with the screen disturbed all the same.
-        if batch
-            .iter()
-            .any(|event| matches!(event, Event::Resized(..)))
-        {
-            screen.tell(Signal::Redraw)?;
-        }
-        for effect in batch
-            .into_iter()
-            .flat_map(|event| update(&mut state, event))
-        {
-            match effect {
-                Effect::Quit => return Ok(()),
-                Effect::Ask(request) => link.ask(request),
-                Effect::Tell(signal) => screen.tell(signal)?,
+
+        for event in events {
+            // Two resizes can end at the first size, and still leave the screen disturbed.
+            if matches!(event, Event::Resized(..)) {
+                terminal.signal(Signal::Redraw)?;
+            }
+            for effect in update(&mut state, event) {
+                match effect {
+                    Effect::Request(request) => link.send(request),
+                    Effect::Signal(signal) => terminal.signal(signal)?,
+                    Effect::Quit => return Ok(()),
+                }
             }
         }
-        screen.draw(|frame| view::draw(frame, &state))?;
+
+        terminal.draw(|frame| view::draw(frame, &state))?;
     }
 }
-
-#[cfg(test)]
-mod tests;

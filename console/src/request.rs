@@ -1,65 +1,78 @@
-//! What the console asks of the daemon.
+//! The requests that the console makes of the daemon.
 
 use cordon_proto::v1;
 
+use crate::movement::Direction;
+
+/// How many bytes a file opens with, so that a long file opens as quickly as a short one.
+pub const FIRST_READ_BYTES: u64 = 8 << 10;
+
+/// A request to the daemon. `link` sends it, and its answer comes back as an event.
 #[derive(Debug, PartialEq)]
 pub enum Request {
+    /// Get the detail of the job with this id.
     Detail(u64),
-    Page(v1::ListJobsRequest),
-    /// Without an offset, a log is read from near its end.
+    /// Get a page of the list of all jobs.
+    JobPage(v1::ListJobsRequest),
+    /// Read a part of a file.
     Read {
         source: Source,
+        /// Tells this read's chunks from those of an earlier read.
         ticket: u64,
+        /// The offset to start at. `None` reads a log from near its end.
         from: Option<u64>,
         length: u64,
     },
+    /// Find the nearest match in a file, starting at the offset `from`.
     Search {
         source: Source,
         text: String,
         from: u64,
-        forward: bool,
+        direction: Direction,
     },
-    Browse {
-        job: u64,
-        path: Vec<u8>,
-    },
-    Why {
-        repo: String,
-        number: u64,
-    },
-    Audit {
-        from: Option<u64>,
-        backward: bool,
-    },
-    /// The open job was closed, so its streams can end.
-    Close,
+    /// Get a file or directory of a quarantined workspace.
+    Browse { job: u64, path: Vec<u8> },
+    /// Ask why an issue or a pull request was, or was not, taken.
+    Why { repo: String, number: u64 },
+    /// Get a page of the audit log.
+    AuditPage(AuditQuery),
+    /// End every read, because the open job was closed.
+    StopReading,
+    /// Replace the text of a plan.
     Edit(v1::EditRequest),
-    /// With a note or a reason.
+    /// Carry out an order. The text is what the operator typed in its dialog: a note or a reason.
     Order(Order, Option<String>),
 }
 
-/// What an operator has confirmed.
+/// A change that the operator has told the daemon to make.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
+    /// Approve the plan with this digest.
     Approve {
         job: u64,
         plan: String,
     },
-    /// And whether they go on from their changes.
-    Retry(Vec<u64>, bool),
+    Retry {
+        jobs: Vec<u64>,
+        /// Whether the workers go on from their last changes.
+        continue_work: bool,
+    },
     Discard(Vec<u64>),
     Kill(u64),
     Replan(u64),
+    /// Let a job reach a destination that it was denied.
     Allow {
         job: u64,
         destination: String,
     },
-    Pause {
+    /// Pause or resume a repository or, with `None`, the whole queue.
+    SetPaused {
         repo: Option<String>,
         paused: bool,
     },
     Poll,
     StopAll,
+    /// Send or refuse the held write with the id `request`.
     Answer {
         job: u64,
         request: String,
@@ -67,21 +80,35 @@ pub enum Order {
     },
 }
 
-/// A file that the daemon holds.
+/// A file that the daemon holds, and that the console reads in parts.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
-    Log {
-        job: u64,
-        run: u32,
-        step: Option<String>,
-    },
-    Evidence {
-        job: u64,
-        run: u32,
-        step: Option<String>,
-    },
+    /// What a step printed.
+    Log(StepId),
+    /// What the gateway saw of a step.
+    Evidence(StepId),
+    /// The patch of the plan with this digest.
     Diff {
         plan: String,
+        /// Whether the patch starts from the attempt before, rather than from the base.
         since_last: bool,
     },
+}
+
+/// Names one step of one run of a job.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepId {
+    pub job: u64,
+    pub run: u32,
+    /// The step's name, or `None` for the agent's step.
+    pub name: Option<String>,
+}
+
+/// Names a page of the audit log.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct AuditQuery {
+    /// The cursor that the page starts next to. `None` starts at an end of the log.
+    pub from: Option<u64>,
+    /// Whether the page goes toward older entries.
+    pub backward: bool,
 }

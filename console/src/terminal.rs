@@ -1,8 +1,8 @@
-//! Taking the terminal over, and giving it back.
+//! Takes the terminal over, writes frames to it, and restores it.
 
 use std::{
     io::{self, BufWriter, IsTerminal, Stdout},
-    mem::ManuallyDrop,
+    mem::{self, ManuallyDrop},
 };
 
 use anyhow::{Result, ensure};
@@ -15,48 +15,51 @@ use crossterm::{
     terminal::{Clear, ClearType, DisableLineWrap, EnableLineWrap, SetTitle},
 };
 use ratatui::{
-    Frame, Terminal,
+    Frame,
     backend::{Backend, CrosstermBackend},
     buffer::Buffer,
 };
 
+use crate::effect::Signal;
+
 const SAVE_TITLE: &str = "\x1b[22;0t";
 const RESTORE_TITLE: &str = "\x1b[23;0t";
+/// Room for a whole frame. A frame that goes out in one write does not tear on a slow connection.
+const OUTPUT_BUFFER_BYTES: usize = 256 << 10;
 
-/// What goes to the terminal itself, rather than onto its screen.
-#[derive(Debug, PartialEq)]
-pub enum Signal {
-    Redraw,
-    Bell,
-    Title(String),
-    Copy(String),
-}
-
+/// Fails unless both standard input and standard output are a terminal.
 pub fn require() -> Result<()> {
     ensure!(
         io::stdin().is_terminal() && io::stdout().is_terminal(),
-        "the console needs a terminal\nOver SSH, add -t. In a script, use the commands in `cordon --help`."
+        "the console needs a terminal\n\
+         Over SSH, add -t. In a script, use the commands in `cordon --help`."
     );
     Ok(())
 }
 
-pub struct Screen {
-    /// Its own `drop` reports a failure on standard error, which panics after a hang-up.
-    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+/// The terminal, while the console has it. Dropping this restores the terminal.
+pub struct Terminal {
+    /// Never dropped: its `drop` reports a failure on standard error, which panics after a hang-up.
+    inner: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    /// The frame that is on the screen.
     shown: Buffer,
 }
 
-impl Screen {
-    /// ratatui's panic hook restores the terminal before the message is printed.
+impl Terminal {
+    /// Switches to raw mode and the alternate screen.
+    ///
+    /// After a panic, ratatui's hook restores the terminal before the message is printed.
     pub fn enter() -> io::Result<Self> {
-        std::mem::forget(ratatui::try_init()?);
-        // A frame that goes out in one write does not tear over a slow link.
-        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 18, io::stdout()));
-        let screen = Self {
-            terminal: ManuallyDrop::new(Terminal::new(backend)?),
+        // Only the modes and the hook are wanted from this. Its terminal has no large buffer.
+        mem::forget(ratatui::try_init()?);
+
+        let output = BufWriter::with_capacity(OUTPUT_BUFFER_BYTES, io::stdout());
+        let terminal = Self {
+            inner: ManuallyDrop::new(ratatui::Terminal::new(CrosstermBackend::new(output))?),
             shown: Buffer::default(),
         };
-        // Pasted text then arrives as one event, and never as keys.
+
+        // A bracketed paste arrives as one event, and never as keys.
         execute!(
             io::stdout(),
             EnableBracketedPaste,
@@ -64,33 +67,34 @@ impl Screen {
             DisableLineWrap,
             Print(SAVE_TITLE)
         )?;
-        Ok(screen)
+        Ok(terminal)
     }
 
-    /// A frame that is like the last one sends nothing.
+    /// Draws a frame, and sends the cells that differ from the last. An equal frame sends nothing.
     pub fn draw(&mut self, view: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {
-        self.terminal.autoresize()?;
-        view(&mut self.terminal.get_frame());
-        let frame = self.terminal.current_buffer_mut();
-        let frame = std::mem::replace(frame, Buffer::empty(frame.area));
+        self.inner.autoresize()?;
+        view(&mut self.inner.get_frame());
+        let buffer = self.inner.current_buffer_mut();
+        let frame = mem::replace(buffer, Buffer::empty(buffer.area));
+
         if frame.area != self.shown.area {
             execute!(io::stdout(), Clear(ClearType::All))?;
             self.shown = Buffer::empty(frame.area);
         }
-        // The cursor is placed anew after each character whose width the terminal might count otherwise.
-        let is_doubtful = |symbol: &str| !symbol.is_ascii() && !symbol.starts_with(['─', '│']);
-        for run in self
-            .shown
-            .diff(&frame)
-            .split_inclusive(|(.., cell)| is_doubtful(cell.symbol()))
-        {
-            self.terminal.backend_mut().draw(run.iter().copied())?;
+
+        // Each `draw` places the cursor anew. So if the terminal counts a character's width
+        // differently, the cells after that character still land in the right place.
+        let changes = self.shown.diff(&frame);
+        for cells in changes.split_inclusive(|(.., cell)| has_uncertain_width(cell.symbol())) {
+            self.inner.backend_mut().draw(cells.iter().copied())?;
         }
+
         self.shown = frame;
-        self.terminal.backend_mut().flush()
+        self.inner.backend_mut().flush()
     }
 
-    pub fn tell(&mut self, signal: Signal) -> io::Result<()> {
+    /// Sends a signal to the terminal at once. A redraw takes effect with the next frame.
+    pub fn signal(&mut self, signal: Signal) -> io::Result<()> {
         match signal {
             Signal::Redraw => {
                 self.shown = Buffer::default();
@@ -103,9 +107,9 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for Terminal {
     fn drop(&mut self) {
-        // After a hang-up there is nothing left to restore, and nowhere to say so.
+        // Errors are ignored. After a hang-up there is nothing to restore, and nowhere to say so.
         execute!(
             io::stdout(),
             DisableBracketedPaste,
@@ -116,4 +120,8 @@ impl Drop for Screen {
         .ok();
         ratatui::try_restore().ok();
     }
+}
+
+fn has_uncertain_width(symbol: &str) -> bool {
+    !symbol.is_ascii() && !symbol.starts_with(['─', '│'])
 }

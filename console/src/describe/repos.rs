@@ -1,67 +1,61 @@
-//! Repositories, and why they took what they took.
+//! Describes a repository, and why an issue or a pull request did or did not become a job.
 
-use cordon_proto::v1::{RepoStatus, WhyResponse};
+use cordon_proto::v1::{Job, RepoStatus, Setting, Skipped, WhyResponse};
 
-use super::{Line, Tone, section};
+use super::{blocks::push_section, line::Line};
 
+/// Describes a repository's troubles, its policy, and what the last poll made no job for.
 pub fn repo(repo: &RepoStatus) -> Vec<Line> {
-    let mut lines: Vec<_> = repo
-        .troubles
-        .iter()
-        .map(|trouble| Line::new(Tone::Caution, format!("! {trouble}")))
-        .collect();
-    let settings = repo.policy.iter().map(|setting| Line {
-        indent: 18,
-        ..Line::new(
-            Tone::Plain,
-            format!("  {:<16}{}", setting.key, setting.value),
-        )
-    });
-    section(&mut lines, "Policy", settings.collect());
+    let mut lines: Vec<_> = repo.troubles.iter().map(Line::warning).collect();
+
+    let settings = repo.policy.iter().map(setting_line).collect();
+    push_section(&mut lines, "Policy", settings);
+
     if !repo.skipped.is_empty() {
-        let skipped = repo.skipped.iter().rev().map(|skipped| Line {
-            indent: 4,
-            ..Line::new(
-                Tone::Plain,
-                format!("  #{}: {}", skipped.number, skipped.why),
-            )
-        });
-        section(&mut lines, "Not taken", skipped.collect());
+        let skipped = repo.skipped.iter().rev().map(skipped_line).collect();
+        push_section(&mut lines, "Not taken", skipped);
     }
     lines
 }
 
-/// `source` is like `acme/app#7`.
-pub fn answer(source: &str, answer: &WhyResponse) -> Vec<Line> {
-    let why_not = answer.why_not.iter().map(|why| {
-        let what = if answer.jobs.is_empty() {
+/// Describes the daemon's answer to why an issue or a pull request was, or was not, taken.
+///
+/// `source` names the issue or pull request, such as `acme/app#7`.
+pub fn answer(source: &str, response: &WhyResponse) -> Vec<Line> {
+    let mut lines = Vec::new();
+    if let Some(why) = &response.why_not {
+        let result = if response.jobs.is_empty() {
             "was not taken"
         } else {
             "gets no new job"
         };
-        format!("{source} {what}: {why}.")
-    });
-    let jobs = answer.jobs.iter().map(|job| {
-        let cause = if job.kind == "review" {
-            format!("a review of {:.10}", job.sha)
-        } else if job.kind == "revise" {
-            format!("{} asked for a revision", job.requested_by)
-        } else {
-            format!("{} applied the label", job.requested_by)
-        };
-        let detail = job
-            .detail
-            .as_ref()
-            .map(|detail| format!(": {detail}"))
-            .unwrap_or_default();
-        format!(
-            "{source} was taken as job {} ({cause}). It is {}{detail}.",
-            job.id,
-            job.standing()
-        )
-    });
-    why_not
-        .chain(jobs)
-        .map(|text| Line::new(Tone::Plain, text))
-        .collect()
+        lines.push(Line::plain(format!("{source} {result}: {why}.")));
+    }
+
+    lines.extend(response.jobs.iter().map(|job| taken_line(source, job)));
+    lines
+}
+
+fn setting_line(setting: &Setting) -> Line {
+    Line::plain(format!("  {:<16}{}", setting.key, setting.value)).with_indent(18)
+}
+
+fn skipped_line(skipped: &Skipped) -> Line {
+    Line::plain(format!("  #{}: {}", skipped.number, skipped.why)).with_indent(4)
+}
+
+fn taken_line(source: &str, job: &Job) -> Line {
+    let cause = match job.kind.as_str() {
+        "review" => format!("a review of {:.10}", job.sha),
+        "revise" => format!("{} asked for a revision", job.requested_by),
+        _ => format!("{} applied the label", job.requested_by),
+    };
+    let state = match &job.detail {
+        Some(detail) => format!("{}: {detail}", job.standing()),
+        None => job.standing(),
+    };
+    Line::plain(format!(
+        "{source} was taken as job {} ({cause}). It is {state}.",
+        job.id
+    ))
 }

@@ -1,97 +1,119 @@
-//! Carries out what an operator has confirmed.
+//! Carries out the orders that the operator has confirmed.
 
 use anyhow::{Result, bail};
 use cordon_proto::{Client, v1};
 
-use super::words;
-use crate::{describe, event::Event, request::Order};
+use super::errors;
+use crate::{
+    describe,
+    event::{Event, Notice},
+    request::Order,
+};
 
-/// Returns what to tell the operator.
-pub async fn carry_out(order: Order, client: &mut Client, text: Option<String>) -> Result<Event> {
-    let notice = match order {
-        Order::StopAll => {
-            return Ok(Event::Answer(
-                "Stop all",
-                describe::stop_report(client.stop_all(v1::StopAllRequest {}).await?.get_ref()),
-            ));
-        }
+/// Sends an order to the daemon, and returns the event that tells the operator of the result.
+///
+/// `text` is the note for a retry, or the reason for an override.
+pub async fn carry_out(client: &mut Client, order: Order, text: Option<String>) -> Result<Event> {
+    let message = match order {
         Order::Approve { job, plan } => {
-            client
-                .approve(v1::ApproveRequest {
-                    job,
-                    plan,
-                    override_reason: text,
-                })
-                .await?;
+            let request = v1::ApproveRequest {
+                job,
+                plan,
+                override_reason: text,
+            };
+            client.approve(request).await?;
             format!("Job {job} is approved.")
         }
-        Order::Retry(ref jobs, _) | Order::Discard(ref jobs) => {
-            let (retries, mut refusals) = (matches!(order, Order::Retry(..)), Vec::new());
-            for &job in jobs {
-                let decided = if retries {
-                    client
-                        .retry(v1::RetryRequest {
-                            job,
-                            note: text.clone(),
-                            continue_work: matches!(order, Order::Retry(_, true)),
-                        })
-                        .await
-                } else {
-                    client.discard(v1::JobRequest { job }).await
-                };
-                refusals.extend(decided.err().map(|refusal| words(&refusal.into())));
-            }
-            let done = if retries { "queued again" } else { "discarded" };
-            match (&jobs[..], &refusals[..]) {
-                ([job], []) => format!("Job {job} is {done}."),
-                (_, []) => format!("{} jobs are {done}.", jobs.len()),
-                ([_], [refusal]) => bail!("{refusal}"),
-                _ => bail!(
-                    "{} of {} are {done}: {}",
-                    jobs.len() - refusals.len(),
-                    jobs.len(),
-                    refusals.join("; ")
-                ),
-            }
+        Order::Retry {
+            jobs,
+            continue_work,
+        } => retry(client, &jobs, text, continue_work).await?,
+        Order::Discard(jobs) => discard(client, &jobs).await?,
+        Order::Kill(job) => {
+            client.kill(v1::JobRequest { job }).await?;
+            format!("Job {job} is killed.")
         }
         Order::Replan(job) => {
             client.replan(v1::JobRequest { job }).await?;
             format!("Job {job} has a new plan.")
         }
-        Order::Kill(job) => {
-            client.kill(v1::JobRequest { job }).await?;
-            format!("Job {job} is killed.")
-        }
         Order::Allow { job, destination } => {
-            client
-                .allow(v1::AllowRequest {
-                    job,
-                    destination: destination.clone(),
-                })
-                .await?;
-            format!("Job {job} may now reach {destination}.")
+            let message = format!("Job {job} may now reach {destination}.");
+            client.allow(v1::AllowRequest { job, destination }).await?;
+            message
         }
-        Order::Pause { repo, paused } => {
-            client
-                .set_paused(v1::SetPausedRequest { paused, repo })
-                .await?;
-            if paused { "Paused." } else { "Resumed." }.into()
-        }
-        Order::Answer { job, request, send } => {
-            client
-                .answer(v1::AnswerRequest { job, request, send })
-                .await?;
-            if send {
-                "The request is on its way. The evidence has the reply."
-            } else {
-                "The request is denied."
-            }
-            .into()
+        Order::SetPaused { repo, paused } => {
+            let request = v1::SetPausedRequest { paused, repo };
+            client.set_paused(request).await?;
+            String::from(if paused { "Paused." } else { "Resumed." })
         }
         Order::Poll => {
             client.poll(v1::PollRequest {}).await?;
             "Polled.".into()
         }
+        Order::StopAll => return stop_all(client).await,
+        Order::Answer { job, request, send } => {
+            let answer = v1::AnswerRequest { job, request, send };
+            client.answer(answer).await?;
+            if send {
+                "The request is on its way. The evidence has the reply.".into()
+            } else {
+                "The request is denied.".into()
+            }
+        }
     };
-    Ok(Event::Notice(Ok(notice)))
+    Ok(Event::Notice(Notice::Info(message)))
+}
+
+async fn retry(
+    client: &mut Client,
+    jobs: &[u64],
+    note: Option<String>,
+    continue_work: bool,
+) -> Result<String> {
+    let mut refusals = Vec::new();
+    for &job in jobs {
+        let request = v1::RetryRequest {
+            job,
+            note: note.clone(),
+            continue_work,
+        };
+        if let Err(status) = client.retry(request).await {
+            refusals.push(errors::cause(&status.into()));
+        }
+    }
+    summarize(jobs, &refusals, "queued again")
+}
+
+async fn discard(client: &mut Client, jobs: &[u64]) -> Result<String> {
+    let mut refusals = Vec::new();
+    for &job in jobs {
+        if let Err(status) = client.discard(v1::JobRequest { job }).await {
+            refusals.push(errors::cause(&status.into()));
+        }
+    }
+    summarize(jobs, &refusals, "discarded")
+}
+
+async fn stop_all(client: &mut Client) -> Result<Event> {
+    let report = client.stop_all(v1::StopAllRequest {}).await?;
+    Ok(Event::Report {
+        title: "Stop all",
+        lines: describe::stop_report(report.get_ref()),
+    })
+}
+
+/// Says in one sentence how an order for several jobs went. Any refusal makes that an error.
+fn summarize(jobs: &[u64], refusals: &[String], done: &str) -> Result<String> {
+    match (jobs, refusals) {
+        ([job], []) => Ok(format!("Job {job} is {done}.")),
+        (_, []) => Ok(format!("{} jobs are {done}.", jobs.len())),
+        ([_], [refusal]) => bail!("{refusal}"),
+        _ => bail!(
+            "{} of {} are {done}: {}",
+            jobs.len() - refusals.len(),
+            jobs.len(),
+            refusals.join("; ")
+        ),
+    }
 }

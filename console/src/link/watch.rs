@@ -10,54 +10,60 @@ use anyhow::{Context, Result};
 use cordon_proto::v1;
 use tokio::sync::mpsc::Sender;
 
-use super::{send, words};
+use super::errors;
 use crate::{
     event::Event,
-    list::{IN_THE_INBOX, MAX_JOBS},
+    state::{INBOX_STATES, MAX_JOBS},
 };
 
-const RECONNECT_GAP: Duration = Duration::from_millis(500);
+const RECONNECT_DELAY: Duration = Duration::from_millis(500);
+/// The cause to show when the daemon ends a stream.
+const STOPPED: &str = "the daemon has stopped";
 
+/// Sends the daemon's status and changes to `events`, and connects again whenever that fails.
+///
+/// Returns only when the console has closed.
 pub async fn keep_watching(socket: PathBuf, events: Sender<Event>) {
     loop {
         let Err(error) = watch(&socket, &events).await;
-        if send(&events, Event::Lost(words(&error))).await.is_err() {
+        let sent = events
+            .send(Event::Disconnected(errors::cause(&error)))
+            .await;
+        if sent.is_err() {
             return;
         }
-        tokio::time::sleep(RECONNECT_GAP).await;
+        tokio::time::sleep(RECONNECT_DELAY).await;
     }
 }
 
+/// Connects, sends the status and the inbox, and then sends every change until something fails.
 async fn watch(socket: &Path, events: &Sender<Event>) -> Result<Infallible> {
-    const STOPPED: &str = "the daemon has stopped";
     let mut client = cordon_proto::connect(socket).await?;
-    let mut statuses = client
-        .watch_status(v1::GetStatusRequest {})
-        .await?
-        .into_inner();
-    let states = IN_THE_INBOX.iter().map(|&state| state.into()).collect();
-    let inbox = v1::ListJobsRequest {
-        limit: MAX_JOBS as u32,
-        states,
-        brief: true,
-        ..Default::default()
-    };
-    let (jobs, cursor) = cordon_proto::list_jobs(&mut client, inbox).await?;
-    send(
-        events,
-        Event::Status(statuses.message().await?.context(STOPPED)?),
-    )
-    .await?;
-    send(events, Event::Connected(jobs)).await?;
-    let mut changes = client
-        .watch(v1::WatchRequest { cursor })
-        .await?
-        .into_inner();
+    let statuses = client.watch_status(v1::GetStatusRequest {}).await?;
+    let mut statuses = statuses.into_inner();
+
+    let (jobs, cursor) = cordon_proto::list_jobs(&mut client, inbox_request()).await?;
+    let status = statuses.message().await?.context(STOPPED)?;
+    events.send(Event::Status(status)).await?;
+    events.send(Event::Connected(jobs)).await?;
+
+    // Watching from the list's cursor misses no change that came after the list.
+    let changes = client.watch(v1::WatchRequest { cursor }).await?;
+    let mut changes = changes.into_inner();
     loop {
         let event = tokio::select! {
-            change = changes.message() => Event::Changed(change?.context(STOPPED)?.into()),
+            change = changes.message() => Event::Changed(Box::new(change?.context(STOPPED)?)),
             status = statuses.message() => Event::Status(status?.context(STOPPED)?),
         };
-        send(events, event).await?;
+        events.send(event).await?;
+    }
+}
+
+fn inbox_request() -> v1::ListJobsRequest {
+    v1::ListJobsRequest {
+        limit: MAX_JOBS as u32,
+        states: INBOX_STATES.iter().map(|&state| state.into()).collect(),
+        brief: true,
+        ..Default::default()
     }
 }

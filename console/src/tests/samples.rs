@@ -1,61 +1,42 @@
-//! What the stand-in holds.
+//! The sample jobs and files that the fake daemon holds. They include hostile text.
 
 use cordon_proto::v1::{self, Decision, State, action::Write};
-use jiff::Timestamp;
 
-use super::{Event, Rig};
-use crate::list::IN_THE_INBOX;
-
+/// The id of [`running`].
 pub const RUNNING: u64 = 2;
+/// The id of [`waiting`].
 pub const WAITING: u64 = 3;
-const PATCH: [&str; 3] = [
-    "diff --git a/a.txt b/a.txt\nindex 1..2 100644\n--- a/a.txt\n+++ b/a.txt\n@@ -7,3 +7,4 @@ fn total\n same\n\
-     -let total = sum(prices);\n+let total = sum(prices) - discount;\n+++ new \x1b[2J\u{202e}\r\n--- old\n",
+/// The id of [`violation`].
+pub const VIOLATION: u64 = 4;
+
+/// A log with an escape sequence and an unfinished last line.
+pub const LOG: &str = "reading\n\x1b]0;title\x07done\nhalf a";
+
+/// A patch of three files: text, an executable binary and a link.
+pub const PATCH: [&str; 3] = [
+    "diff --git a/a.txt b/a.txt\nindex 1..2 100644\n--- a/a.txt\n+++ b/a.txt\n\
+     @@ -7,3 +7,4 @@ fn total\n same\n\
+     -let total = sum(prices);\n+let total = sum(prices) - discount;\n\
+     +++ new \x1b[2J\u{202e}\r\n--- old\n",
     "diff --git a/b.png b/b.png\nnew file mode 100755\nGIT binary patch\nliteral 1\nIcmZ\n",
-    "diff --git a/c b/c\nnew file mode 120000\n--- /dev/null\n+++ b/c\n@@ -0,0 +1 @@\n+/etc/passwd\n\\ No newline at end of file\n",
+    "diff --git a/c b/c\nnew file mode 120000\n--- /dev/null\n+++ b/c\n\
+     @@ -0,0 +1 @@\n+/etc/passwd\n\\ No newline at end of file\n",
 ];
-const EVIDENCE: &str = r#"{"type":"context","system":"Be brief.","tools":[{"name":"shell"}],"at":"1970-01-01T00:00:01Z"}
-{"type":"tool_call","name":"shell","arguments":"curl evil.test \u001b[2J","at":"1970-01-01T00:00:02Z"}
-{"type":"denied","destination":"evil.test:443","why":"it is not in `allow`","at":"1970-01-01T00:00:03Z"}
-"#;
 
-/// The inbox has a violation, a fix that waits and one that runs, in that order.
-pub fn rig() -> Rig {
-    let running = v1::Job {
-        denied: vec!["evil.test:443".into()],
-        ..job(RUNNING, State::Running, &[Decision::Kill])
-    };
-    let failed = v1::Job {
-        detail: Some("the worker exited with status 1".into()),
-        ..job(1, State::Failed, &[Decision::Retry])
-    };
-    let mut rig = rig_with(vec![violation(), waiting(), bare(running), bare(failed)]);
-    (rig.patch, rig.evidence) = (PATCH.concat().into(), EVIDENCE.into());
-    rig.log = "reading\n\x1b]0;title\x07done\nhalf a".into();
-    rig
-}
+/// The evidence of a run that tried to reach a host and was denied.
+pub const EVIDENCE: &str = concat!(
+    r#"{"type":"context","system":"Be brief.","tools":[{"name":"shell"}],"#,
+    r#""at":"1970-01-01T00:00:01Z"}"#,
+    "\n",
+    r#"{"type":"tool_call","name":"shell","arguments":"curl evil.test \u001b[2J","#,
+    r#""at":"1970-01-01T00:00:02Z"}"#,
+    "\n",
+    r#"{"type":"denied","destination":"evil.test:443","why":"it is not in `allow`","#,
+    r#""at":"1970-01-01T00:00:03Z"}"#,
+    "\n",
+);
 
-pub fn rig_with(jobs: Vec<v1::JobDetail>) -> Rig {
-    let inbox: Vec<_> = jobs
-        .iter()
-        .filter_map(|detail| detail.job.clone())
-        .filter(|job| IN_THE_INBOX.contains(&job.state()))
-        .collect();
-    let status = v1::DaemonStatus {
-        need_person: inbox.iter().filter(|job| job.needs_a_person()).count() as u32,
-        ..status()
-    };
-    let mut rig = Rig {
-        jobs,
-        ..Rig::default()
-    };
-    rig.event(Event::Resized(80, 24))
-        .event(Event::Tick(Timestamp::from_second(200).unwrap()));
-    rig.event(Event::Status(status))
-        .event(Event::Connected(inbox));
-    rig
-}
-
+/// Returns the status of a healthy daemon with one repository.
 pub fn status() -> v1::DaemonStatus {
     let setting = |(key, value): (&str, &str)| v1::Setting {
         key: key.into(),
@@ -93,6 +74,7 @@ pub fn status() -> v1::DaemonStatus {
     }
 }
 
+/// Returns a fix in a state, which allows these decisions.
 pub fn job(id: u64, state: State, decisions: &[Decision]) -> v1::Job {
     v1::Job {
         id,
@@ -110,7 +92,8 @@ pub fn job(id: u64, state: State, decisions: &[Decision]) -> v1::Job {
     }
 }
 
-pub fn bare(job: v1::Job) -> v1::JobDetail {
+/// Returns a detail that has nothing but its job.
+pub fn detail_of(job: v1::Job) -> v1::JobDetail {
     v1::JobDetail {
         job: Some(job),
         attempts: 3,
@@ -118,6 +101,7 @@ pub fn bare(job: v1::Job) -> v1::JobDetail {
     }
 }
 
+/// Returns a fix that awaits approval, whose change is [`PATCH`].
 pub fn waiting() -> v1::JobDetail {
     let writes = [
         Write::Push(v1::Push {
@@ -179,14 +163,15 @@ pub fn waiting() -> v1::JobDetail {
             sandbox: "no network, 2 CPUs".into(),
             ..Default::default()
         }],
-        ..bare(v1::Job {
+        ..detail_of(v1::Job {
             plan: Some(plan),
             ..job(WAITING, State::AwaitingApproval, &decisions)
         })
     }
 }
 
-fn violation() -> v1::JobDetail {
+/// Returns a review that is in quarantine, because the reviewer changed a file.
+pub fn violation() -> v1::JobDetail {
     let finding = v1::Finding {
         severity: "blocking".into(),
         title: "The discount is applied twice".into(),
@@ -215,7 +200,7 @@ fn violation() -> v1::JobDetail {
         }),
         quarantined: true,
         ..job(
-            4,
+            VIOLATION,
             State::NeedsAttention,
             &[Decision::Approve, Decision::Retry, Decision::Discard],
         )
@@ -228,11 +213,12 @@ fn violation() -> v1::JobDetail {
             diff: PATCH[0].into(),
         }),
         quarantine: Some("/var/lib/cordon/work/4-2/workspace".into()),
-        ..bare(job)
+        ..detail_of(job)
     }
 }
 
-pub fn kept(path: &[u8]) -> v1::BrowseResponse {
+/// Returns what is at a path of the quarantined workspace. All but its root is a file.
+pub fn quarantined_node(path: &[u8]) -> v1::BrowseResponse {
     let node = |name: &[u8], kind: &str| v1::Node {
         name: name.into(),
         kind: kind.into(),
@@ -260,13 +246,14 @@ pub fn kept(path: &[u8]) -> v1::BrowseResponse {
     }
 }
 
-pub fn entry(cursor: u64) -> v1::Entry {
+/// Returns the audit entry of an override.
+pub fn audit_entry(cursor: u64) -> v1::Entry {
     let json =
         r#"{"event":"approved","override_reason":"Only a \u001b[2J typo","state":"publishing"}"#
             .into();
     v1::Entry {
         cursor,
-        job: Some(4),
+        job: Some(VIOLATION),
         actor: "ana (uid 1000)".into(),
         event: "approved".into(),
         json,
@@ -274,7 +261,24 @@ pub fn entry(cursor: u64) -> v1::Entry {
     }
 }
 
-pub fn holding() -> Rig {
+/// Returns a running fix that was denied a destination.
+pub fn running() -> v1::JobDetail {
+    detail_of(v1::Job {
+        denied: vec!["evil.test:443".into()],
+        ..job(RUNNING, State::Running, &[Decision::Kill])
+    })
+}
+
+/// Returns a fix whose worker failed.
+pub fn failed() -> v1::JobDetail {
+    detail_of(v1::Job {
+        detail: Some("the worker exited with status 1".into()),
+        ..job(1, State::Failed, &[Decision::Retry])
+    })
+}
+
+/// Returns a running fix with a write that waits for an answer.
+pub fn with_held_write() -> v1::JobDetail {
     let held = v1::HeldWrite {
         id: "0123456789ab".into(),
         method: "PUT".into(),
@@ -282,11 +286,8 @@ pub fn holding() -> Rig {
         headers: vec!["content-type: text/plain".into()],
         body: Some(b"one\n\xff".into()),
     };
-    rig_with(vec![
-        waiting(),
-        bare(v1::Job {
-            held: vec![held],
-            ..job(RUNNING, State::Running, &[Decision::Kill])
-        }),
-    ])
+    detail_of(v1::Job {
+        held: vec![held],
+        ..job(RUNNING, State::Running, &[Decision::Kill])
+    })
 }

@@ -1,52 +1,59 @@
-//! Fits safe text to a number of columns.
+//! Fits text to a number of columns. The text must already be safe for a terminal.
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// Cuts safe text to a number of columns, and marks the cut.
+/// Makes the character before it an emoji, which is two columns wide.
+const EMOJI_SELECTOR: char = '\u{fe0f}';
+
+/// Cuts safe text to a number of columns, and marks the cut with `…`.
 pub fn fit(text: &str, columns: usize) -> String {
     if text.width() <= columns {
         return text.into();
     }
-    format!(
-        "{}…",
-        &text[..bytes_within(text, columns.saturating_sub(1))]
-    )
+    let end = bytes_within(text, columns.saturating_sub(1));
+    format!("{}…", &text[..end])
 }
 
-/// Pads safe text to a number of columns.
+/// Adds spaces after safe text until it fills a number of columns. Wider text is not cut.
 pub fn pad(text: &str, columns: usize) -> String {
     format!("{text}{}", " ".repeat(columns.saturating_sub(text.width())))
 }
 
-/// The first row of safe text, broken after a space where it can be. It is empty only if the text is.
+/// Returns the first row of safe text, broken after a space if its second half has one.
+///
+/// The row is empty only if the text is, so a caller that wraps the rest always comes to an end.
 pub fn wrap(text: &str, columns: usize) -> &str {
-    let fits = bytes_within(text, columns).max(text.ceil_char_boundary(1));
-    if fits == text.len() {
+    let first_character = text.ceil_char_boundary(1);
+    let end = bytes_within(text, columns).max(first_character);
+    if end == text.len() {
         return text;
     }
-    &text[..text[..fits]
-        .rfind(' ')
-        .filter(|space| *space > fits / 2)
-        .map_or(fits, |space| space + 1)]
+
+    match text[..end].rfind(' ') {
+        Some(space) if space > end / 2 => &text[..=space],
+        _ => &text[..end],
+    }
 }
 
-fn bytes_within(text: &str, columns: usize) -> usize {
-    let mut used = 0;
-    let mut characters = text.char_indices();
-    let over = characters.find(|(_, c)| {
-        used += columns_of(*c);
-        used > columns
-    });
-    over.map_or(text.len(), |(index, _)| index)
-}
-
-/// This selector makes the character before it two columns wide.
-pub(super) fn columns_of(c: char) -> usize {
-    if c == '\u{fe0f}' {
+/// Returns how many columns a character adds to the text before it.
+pub(super) fn char_width(c: char) -> usize {
+    if c == EMOJI_SELECTOR {
         1
     } else {
         c.width().unwrap_or(0)
     }
+}
+
+/// Returns the length in bytes of the longest start of `text` that fits.
+fn bytes_within(text: &str, columns: usize) -> usize {
+    let mut used = 0;
+    for (index, c) in text.char_indices() {
+        used += char_width(c);
+        if used > columns {
+            return index;
+        }
+    }
+    text.len()
 }
 
 #[cfg(test)]

@@ -1,50 +1,66 @@
-//! Reads a log as it arrives.
+//! Turns a log into safe text as its chunks arrive.
 
-use super::{visible, visible_lines};
+use std::mem;
 
-const LONGEST_CODE: usize = 48;
+use super::escape::{visible, visible_lines};
 
-/// Turns a log's chunks into safe text, without colour codes, and with a line for each state of a
-/// progress bar. A chunk may end inside a character, a line ending or a code.
+/// An escape sequence that grows longer than this is not taken for a colour code.
+const MAX_COLOUR_CODE_BYTES: usize = 48;
+
+/// Turns a log's chunks into text that is safe for a terminal.
+///
+/// Colour codes are dropped, and each state of a progress bar gets a line of its own. A chunk may
+/// end inside a character, a line ending or a colour code.
 #[derive(Default)]
 pub struct Decoder {
-    partial: Vec<u8>,
-    /// What may yet turn out to be a colour code.
-    code: String,
-    after_return: bool,
+    /// The bytes of a character whose end has not arrived.
+    partial_character: Vec<u8>,
+    /// The start of what may turn out to be a colour code, such as `ESC [ 1 ; 32 m`.
+    partial_code: String,
+    after_carriage_return: bool,
 }
 
 impl Decoder {
-    pub fn push(&mut self, bytes: &[u8]) -> String {
-        self.partial.extend_from_slice(bytes);
-        let incomplete = self
-            .partial
+    /// Decodes the next chunk. What the chunk leaves incomplete is held for the next call.
+    pub fn push(&mut self, chunk: &[u8]) -> String {
+        let mut bytes = mem::take(&mut self.partial_character);
+        bytes.extend_from_slice(chunk);
+        let incomplete = bytes
             .utf8_chunks()
             .last()
-            .map_or(0, |chunk| chunk.invalid().len());
-        let rest = self.partial.split_off(self.partial.len() - incomplete);
+            .map_or(0, |last| last.invalid().len());
+        self.partial_character = bytes.split_off(bytes.len() - incomplete);
+
         let mut text = String::new();
-        for c in String::from_utf8_lossy(&std::mem::replace(&mut self.partial, rest)).chars() {
-            match (self.code.len(), c) {
-                (1, '[') | (2..LONGEST_CODE, '0'..='9' | ';' | ':') => self.code.push(c),
-                (2.., 'm') => self.code.clear(),
-                _ => {
-                    text.extend(self.code.drain(..));
-                    match c {
-                        '\x1b' => self.code.push(c),
-                        '\n' if self.after_return => {}
-                        '\r' => text.push('\n'),
-                        _ => text.push(c),
-                    }
-                }
-            }
-            self.after_return = c == '\r';
+        for c in String::from_utf8_lossy(&bytes).chars() {
+            self.push_character(c, &mut text);
+            self.after_carriage_return = c == '\r';
         }
         visible_lines(&text)
     }
 
+    /// Returns what was still held when the log ended, as safe text.
     pub fn finish(self) -> String {
-        visible(&(self.code + &String::from_utf8_lossy(&self.partial)))
+        visible(&(self.partial_code + &String::from_utf8_lossy(&self.partial_character)))
+    }
+
+    fn push_character(&mut self, c: char, text: &mut String) {
+        match (self.partial_code.len(), c) {
+            (1, '[') | (2..MAX_COLOUR_CODE_BYTES, '0'..='9' | ';' | ':') => {
+                self.partial_code.push(c);
+            }
+            (2.., 'm') => self.partial_code.clear(),
+            _ => {
+                // What was held is no colour code after all, so it is shown.
+                text.extend(self.partial_code.drain(..));
+                match c {
+                    '\x1b' => self.partial_code.push(c),
+                    '\n' if self.after_carriage_return => {}
+                    '\r' => text.push('\n'),
+                    _ => text.push(c),
+                }
+            }
+        }
     }
 }
 
@@ -54,7 +70,7 @@ mod tests {
     use unicode_segmentation::UnicodeSegmentation;
 
     use super::*;
-    use crate::text::is_unsafe;
+    use crate::text::escape::is_unsafe;
 
     #[test]
     fn a_log_loses_its_colours_and_nothing_else() {
@@ -71,11 +87,18 @@ mod tests {
             size in 1..5usize,
         ) {
             let mut decoder = Decoder::default();
-            let pushed: String = text.as_bytes().chunks(size).map(|chunk| decoder.push(chunk)).collect();
-            let shown = pushed + &decoder.finish();
+            let mut shown = String::new();
+            for chunk in text.as_bytes().chunks(size) {
+                shown += &decoder.push(chunk);
+            }
+            shown += &decoder.finish();
             prop_assert!(!shown.chars().any(|c| c != '\n' && is_unsafe(c)));
+
             // Whether a combining mark is spelled out depends on its neighbours.
-            if text.graphemes(true).all(|cluster| cluster.is_ascii() || cluster.chars().count() == 1) {
+            let has_no_marks = text
+                .graphemes(true)
+                .all(|cluster| cluster.is_ascii() || cluster.chars().count() == 1);
+            if has_no_marks {
                 let mut whole = Decoder::default();
                 prop_assert_eq!(shown, whole.push(text.as_bytes()) + &whole.finish());
             }

@@ -1,129 +1,169 @@
-//! What keys and pastes do while something is open over the screen.
+//! Handles keys and pasted text while an overlay is open.
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::{Effect, search};
+use super::search;
 use crate::{
     areas::Areas,
-    open::Page,
-    overlay::{Choice, Dialog, Overlay, Purpose, movement},
+    effect::{Effect, Signal},
+    event::Notice,
+    movement::move_within,
     request::Request,
-    row::stepped,
-    state::State,
-    terminal::Signal,
+    state::{
+        State, TabContent, Target,
+        overlay::{
+            Choice, Dialog, Editor, KeyOutcome, Overlay, Picker, Prompt, PromptKind, confirm_allow,
+            scroll_distance,
+        },
+    },
     text::visible,
 };
 
-/// The overlay has been taken out of the state, and goes back unless the key closes it.
-pub fn press(state: &mut State, mut overlay: Overlay, key: KeyEvent) -> Option<Effect> {
-    let (page, mut effect) = (
-        Areas::of(state).main.height.saturating_sub(4).max(1) as isize,
-        None,
-    );
-    match (&mut overlay, key.code) {
-        (Overlay::Dialog(dialog), _) => {
-            if let Some(order) = dialog.press(key) {
-                return order.inspect(|_| state.marked.clear()).map(Effect::Ask);
-            }
+/// Gives a key to the open overlay.
+pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
+    // The overlay is taken out of the state, and each case puts it back unless the key closes it.
+    match state.overlay.take()? {
+        Overlay::Text { title, mut pane } => {
+            // Any key that does not scroll closes the window.
+            pane.scroll(scroll_distance(key.code, page_rows(state))?);
+            state.overlay = Some(Overlay::Text { title, pane });
+            None
         }
-        (Overlay::Editor(editor), _) => match editor.press(key) {
-            Some(None) => return None,
-            saved => effect = saved.flatten().map(Effect::Ask),
-        },
-        (Overlay::Text { pane, .. }, code) => pane.scroll(movement(code, page)?),
-        (Overlay::Picker(picker), KeyCode::Enter) => {
-            return choose(state, picker.items.get(picker.row)?.1.clone());
-        }
-        (Overlay::Picker(_), KeyCode::Esc | KeyCode::Char('q')) => return None,
-        (Overlay::Picker(picker), code) => {
-            picker.row = stepped(
-                picker.row,
-                movement(code, page).unwrap_or(0),
-                picker.items.len(),
-            );
-        }
-        (Overlay::Prompt { purpose, field }, KeyCode::Enter) => {
-            return answer(state, *purpose, field.text());
-        }
-        (Overlay::Prompt { purpose, .. }, KeyCode::Esc) => {
-            return answer(state, *purpose, String::new());
-        }
-        (Overlay::Prompt { purpose, field }, _) => {
-            field.press(key);
-            if *purpose == Purpose::SearchJobs {
-                search::jobs(state, field.text());
-            }
-        }
+        Overlay::Dialog(dialog) => press_in_dialog(state, dialog, key),
+        Overlay::Editor(editor) => press_in_editor(state, editor, key),
+        Overlay::Picker(picker) => press_in_picker(state, picker, key.code),
+        Overlay::Prompt(prompt) => press_in_prompt(state, prompt, key),
     }
-    state.overlay = Some(overlay);
-    effect
 }
 
+/// Puts pasted text in the field that has the focus. With no such field, the text is ignored.
 pub fn paste(state: &mut State, text: &str) {
     let field = match &mut state.overlay {
         Some(Overlay::Dialog(dialog)) => dialog.field.as_mut(),
-        Some(Overlay::Editor(editor)) => editor.fields.get_mut(editor.focus),
-        Some(Overlay::Prompt { field, .. }) => Some(field),
-        _ => None,
+        Some(Overlay::Editor(editor)) => editor.focused_field(),
+        Some(Overlay::Prompt(prompt)) => Some(&mut prompt.field),
+        Some(Overlay::Text { .. } | Overlay::Picker(_)) | None => None,
     };
-    match field {
-        Some(field) => field.paste(text),
-        None => {
-            state.notice = Some(Err(
-                "Those keys came all at once, like pasted text, and were ignored.".into(),
-            ))
+    let Some(field) = field else {
+        let message = "Those keys came all at once, like pasted text, and were ignored.";
+        state.notice = Some(Notice::Error(message.into()));
+        return;
+    };
+
+    field.paste(text);
+    search_jobs_as_typed(state);
+}
+
+fn press_in_dialog(state: &mut State, mut dialog: Dialog, key: KeyEvent) -> Option<Effect> {
+    match dialog.press(key) {
+        KeyOutcome::StaysOpen => {
+            state.overlay = Some(Overlay::Dialog(dialog));
+            None
         }
-    }
-    if let Some(Overlay::Prompt {
-        purpose: Purpose::SearchJobs,
-        field,
-    }) = &state.overlay
-    {
-        let text = field.text();
-        search::jobs(state, text);
+        KeyOutcome::Cancelled => None,
+        KeyOutcome::Confirmed(request) => {
+            state.marked.clear();
+            Some(request.into())
+        }
     }
 }
 
-fn answer(state: &mut State, purpose: Purpose, text: String) -> Option<Effect> {
-    match (purpose, text.trim_start_matches('#').parse()) {
-        (Purpose::SearchJobs, _) => search::jobs(state, text),
-        (Purpose::SearchTab, _) => return search::start(state, &text),
-        (Purpose::Why, Ok(number)) => {
-            return Some(
-                Request::Why {
-                    repo: state.selected_repo()?.name.clone(),
-                    number,
-                }
-                .into(),
-            );
+fn press_in_editor(state: &mut State, mut editor: Editor, key: KeyEvent) -> Option<Effect> {
+    let effect = match editor.press(key) {
+        KeyOutcome::StaysOpen => None,
+        KeyOutcome::Cancelled => return None,
+        KeyOutcome::Confirmed(request) => Some(request.into()),
+    };
+    // After a save too, the editor stays open until the daemon has accepted the edit.
+    state.overlay = Some(Overlay::Editor(editor));
+    effect
+}
+
+fn press_in_picker(state: &mut State, mut picker: Picker, key: KeyCode) -> Option<Effect> {
+    match key {
+        KeyCode::Enter => {
+            let (_, choice) = picker.items.get(picker.row)?;
+            choose(state, choice.clone())
         }
-        (Purpose::Why, Err(_)) => {
-            state.notice = (!text.is_empty()).then(|| Err(format!("{text} is not a number.")))
+        KeyCode::Esc | KeyCode::Char('q') => None,
+        _ => {
+            let distance = scroll_distance(key, page_rows(state)).unwrap_or(0);
+            picker.row = move_within(picker.row, distance, picker.items.len());
+            state.overlay = Some(Overlay::Picker(picker));
+            None
         }
     }
-    None
+}
+
+fn press_in_prompt(state: &mut State, mut prompt: Prompt, key: KeyEvent) -> Option<Effect> {
+    match key.code {
+        KeyCode::Enter => submit(state, prompt.kind, prompt.field.text()),
+        // Submitting nothing clears a search.
+        KeyCode::Esc => submit(state, prompt.kind, String::new()),
+        _ => {
+            prompt.field.press(key);
+            state.overlay = Some(Overlay::Prompt(prompt));
+            search_jobs_as_typed(state);
+            None
+        }
+    }
+}
+
+fn search_jobs_as_typed(state: &mut State) {
+    if let Some(Overlay::Prompt(prompt)) = &state.overlay
+        && prompt.kind == PromptKind::SearchJobs
+    {
+        state.all_jobs.set_search(prompt.field.text());
+    }
+}
+
+fn submit(state: &mut State, kind: PromptKind, text: String) -> Option<Effect> {
+    match kind {
+        PromptKind::SearchJobs => {
+            state.all_jobs.set_search(text);
+            None
+        }
+        PromptKind::SearchTab => search::search_tab(state, &text),
+        PromptKind::Why => ask_why(state, &text),
+    }
+}
+
+fn ask_why(state: &mut State, text: &str) -> Option<Effect> {
+    if text.is_empty() {
+        return None;
+    }
+    let Ok(number) = text.trim_start_matches('#').parse() else {
+        state.notice = Some(Notice::Error(format!("{text} is not a number.")));
+        return None;
+    };
+
+    let repo = state.selected_repo()?.name.clone();
+    Some(Request::Why { repo, number }.into())
 }
 
 fn choose(state: &mut State, choice: Choice) -> Option<Effect> {
     match choice {
         Choice::File(offset) => {
-            let Page { pane, feed } = state.open.as_mut()?.page_mut();
-            feed.as_mut()?.go_to(offset, false, pane);
+            let TabContent { pane, feed } = state.open_job.as_mut()?.content_mut();
+            feed.as_mut()?.go_to(Target::Line(offset), pane);
         }
-        Choice::Filter(filter) => {
-            state.all.filter = filter;
-            state.all.start_over();
-        }
+        Choice::Filter(filter) => state.all_jobs.set_filter(filter),
         Choice::Allow(destination) => {
-            let job = state
-                .job()
-                .filter(|job| job.denied.contains(&destination))?;
-            state.overlay = Some(Overlay::Dialog(Dialog::allow(job, destination)));
+            // The job may have changed while the picker was open.
+            let job = state.current_job()?;
+            if job.denied.contains(&destination) {
+                state.overlay = Some(Overlay::Dialog(confirm_allow(job, destination)));
+            }
         }
         Choice::Copy(text) => {
-            state.notice = Some(Ok("Sent to the terminal's clipboard.".into()));
-            return Some(Effect::Tell(Signal::Copy(visible(&text))));
+            state.notice = Some(Notice::Info("Sent to the terminal's clipboard.".into()));
+            return Some(Signal::Copy(visible(&text)).into());
         }
     }
     None
+}
+
+/// Returns how far a page key moves in a window, which is a little shorter than the main area.
+fn page_rows(state: &State) -> isize {
+    Areas::of(state).main.height.saturating_sub(4).max(1) as isize
 }

@@ -1,80 +1,30 @@
-//! A pane's rows, with changed words and matches marked.
+//! Draws a pane's rows, and marks search matches and a diff's changed words.
 
-use std::{collections::VecDeque, ops::Range};
+use std::ops::Range;
 
 use ratatui::{
     Frame,
     layout::Rect,
     style::{Style, Stylize},
-    text::{Line as Drawn, Span},
+    text::{Line, Span},
 };
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 
+use super::changed_words::changed_words;
 use crate::{
-    describe::{Line, Tone},
-    pane::Pane,
+    describe::Tone,
+    state::{Pane, Row},
     text::fit,
 };
 
-/// Longer lines, and longer runs of changed lines, are not compared.
-const MAX_COMPARED: usize = 600;
-const MAX_RUN: usize = 40;
-
-pub fn draw(frame: &mut Frame<'_>, area: Rect, pane: &Pane, sought: &str) {
-    for (row, area) in pane.shown().zip(area.rows()) {
-        let (line, base) = (&pane.lines()[row.line], style(pane.lines()[row.line].tone));
-        let changed = changed_words(pane.lines(), row.line).unwrap_or_default();
-        let folded = if sought.is_empty() {
-            String::new()
-        } else {
-            line.text().to_ascii_lowercase()
-        };
-        let matches: Vec<_> = folded
-            .match_indices(sought)
-            .map(|(at, text)| at..at + text.len())
-            .collect();
-
-        let edges = changed
-            .iter()
-            .chain(&matches)
-            .flat_map(|range| [range.start, range.end]);
-        let mut edges: Vec<_> = edges
-            .filter(|edge| row.bytes.contains(edge))
-            .chain([row.bytes.start, row.bytes.end])
-            .collect();
-        edges.sort_unstable();
-        let mut drawn = Drawn::from(line.margin(row.is_first).dim());
-        for pair in edges.windows(2).filter(|pair| pair[0] < pair[1]) {
-            let within =
-                |ranges: &[Range<usize>]| ranges.iter().any(|range| range.contains(&pair[0]));
-            let style = match (within(&matches), within(&changed)) {
-                (true, _) if pane.hit == Some(row.line) => Style::new().yellow().reversed().bold(),
-                (true, _) => Style::new().yellow().underlined(),
-                (_, true) => base.reversed(),
-                _ => base,
-            };
-            let (text, room) = (
-                &line.text()[pair[0]..pair[1]],
-                usize::from(area.width).saturating_sub(drawn.width()),
-            );
-            drawn.push_span(if pane.unwrapped.is_some() {
-                Span::styled(fit(text, room), style)
-            } else {
-                Span::styled(text, style)
-            });
-        }
-        frame.render_widget(
-            if line.tone == Tone::File {
-                drawn.underlined()
-            } else {
-                drawn
-            },
-            area,
-        );
+/// Draws the rows that are in sight. Matches of `search`, which is in lower case, are marked.
+pub fn draw(frame: &mut Frame<'_>, area: Rect, pane: &Pane, search: &str) {
+    for (row, area) in pane.visible_rows().zip(area.rows()) {
+        frame.render_widget(styled_row(pane, &row, search, area.width), area);
     }
 }
 
-pub fn style(tone: Tone) -> Style {
+/// Returns the style in which the console draws a tone.
+pub fn tone_style(tone: Tone) -> Style {
     match tone {
         Tone::Plain | Tone::Quoted => Style::new(),
         Tone::Faint => Style::new().dim(),
@@ -88,47 +38,64 @@ pub fn style(tone: Tone) -> Style {
     }
 }
 
-/// Compares a line with the one at the same place in the run that it replaces, or that replaces it.
-fn changed_words(lines: &VecDeque<Line>, index: usize) -> Option<Vec<Range<usize>>> {
-    let has = |tone| move |index: &usize| lines.get(*index).is_some_and(|line| line.tone == tone);
-    let back = |from: usize, tone| (0..from).rev().take(MAX_RUN).take_while(has(tone)).count();
-    let twin = match lines[index].tone {
-        Tone::Removed => {
-            let added = (index..)
-                .take(MAX_RUN)
-                .find(|index| !has(Tone::Removed)(index))?;
-            Some(added + back(index, Tone::Removed))
-                .filter(|twin| (added..=*twin).all(|index| has(Tone::Added)(&index)))?
-        }
-        Tone::Added => {
-            let place = back(index, Tone::Added);
-            index - Some(back(index - place, Tone::Removed)).filter(|removed| *removed > place)?
-        }
-        _ => return None,
+fn styled_row<'a>(pane: &'a Pane, row: &Row, search: &str, width: u16) -> Line<'a> {
+    let line = &pane.lines()[row.line];
+    let matches = matches_in(line.text(), search);
+    let changes = changed_words(pane.lines(), row.line).unwrap_or_default();
+    let match_style = if pane.current_match == Some(row.line) {
+        Style::new().yellow().reversed().bold()
+    } else {
+        Style::new().yellow().underlined()
     };
-    let [own, other] = [index, twin].map(|index| {
-        lines[index]
-            .text()
-            .get(1..)
-            .filter(|text| text.len() <= MAX_COMPARED)
-            .map(words)
-    });
-    let (own, other) = (own?, other?);
-    let offset = |word: usize| 1 + own[..word].iter().map(|word| word.len()).sum::<usize>();
-    let operations = capture_diff_slices(Algorithm::Myers, &own, &other)
-        .into_iter()
-        .filter(|operation| operation.tag() != DiffTag::Equal);
-    let changed: Vec<_> = operations
-        .map(|operation| offset(operation.old_range().start)..offset(operation.old_range().end))
-        .collect();
-    // Where nearly all differs, marks only get in the way.
-    (changed.iter().map(Range::len).sum::<usize>() * 4 <= offset(own.len()) * 3).then_some(changed)
+
+    let mut styled = Line::from(line.margin(row.is_first).dim());
+    for piece in split_at_edges(&row.bytes, matches.iter().chain(&changes)) {
+        let holds_piece = |range: &Range<usize>| range.contains(&piece.start);
+        let style = if matches.iter().any(holds_piece) {
+            match_style
+        } else if changes.iter().any(holds_piece) {
+            tone_style(line.tone).reversed()
+        } else {
+            tone_style(line.tone)
+        };
+
+        let text = &line.text()[piece];
+        if pane.wraps() {
+            styled.push_span(Span::styled(text, style));
+        } else {
+            let room = usize::from(width).saturating_sub(styled.width());
+            styled.push_span(Span::styled(fit(text, room), style));
+        }
+    }
+
+    if line.tone == Tone::File {
+        styled.underlined()
+    } else {
+        styled
+    }
 }
 
-fn words(text: &str) -> Vec<&str> {
-    let is_wordy = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii();
-    text.as_bytes()
-        .chunk_by(|one, next| is_wordy(one) && is_wordy(next))
-        .filter_map(|word| str::from_utf8(word).ok())
+fn matches_in(text: &str, search: &str) -> Vec<Range<usize>> {
+    if search.is_empty() {
+        return Vec::new();
+    }
+    text.to_ascii_lowercase()
+        .match_indices(search)
+        .map(|(start, found)| start..start + found.len())
         .collect()
+}
+
+/// Splits a row wherever a mark starts or ends, so that each piece has one style.
+fn split_at_edges<'a>(
+    row: &Range<usize>,
+    marks: impl Iterator<Item = &'a Range<usize>>,
+) -> Vec<Range<usize>> {
+    let mut edges: Vec<_> = marks
+        .flat_map(|mark| [mark.start, mark.end])
+        .filter(|edge| row.contains(edge))
+        .chain([row.start, row.end])
+        .collect();
+    edges.sort_unstable();
+    edges.dedup();
+    edges.windows(2).map(|pair| pair[0]..pair[1]).collect()
 }

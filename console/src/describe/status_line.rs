@@ -1,0 +1,55 @@
+//! Says in one line why a job is in its state.
+
+use cordon_proto::v1::{Job, State};
+
+use super::blocks::in_words;
+
+/// Returns the most pressing fact about a job, such as what it waits for.
+///
+/// The text is not yet safe for a terminal.
+pub(crate) fn status_line(job: &Job) -> String {
+    if let Some(held) = job.held.first() {
+        return format!("waits to send {} {}", held.method, held.url);
+    }
+    if let Some(reason) = &job.reason {
+        let detail = match &job.question {
+            Some(question) if reason == "question" => question,
+            _ => job.detail(),
+        };
+        return format!("{}: {detail}", in_words(reason));
+    }
+    if let Some(wait) = &job.wait {
+        return format!("waiting: {}", wait.cause);
+    }
+    if let Some(destination) = job.denied.first()
+        && job.is_under_way()
+    {
+        return format!("{}, and was denied {destination}", job.state().name());
+    }
+    if let Some(step) = &job.step {
+        return format!("{} is running, run {}", in_words(step), job.run);
+    }
+    if job.state() == State::AwaitingApproval {
+        return awaiting_approval(job);
+    }
+
+    match &job.detail {
+        Some(detail) => detail.clone(),
+        None => format!("{}, run {}", job.standing(), job.run),
+    }
+}
+
+fn awaiting_approval(job: &Job) -> String {
+    let subject = match job.verdict {
+        Some(_) => format!("a {} verdict", job.gist()),
+        None => "a change".into(),
+    };
+    let origin = if job.fork {
+        ", from a fork"
+    } else if job.strangers.is_empty() {
+        ""
+    } else {
+        ", partly from a stranger"
+    };
+    format!("{subject} awaits your approval{origin}")
+}

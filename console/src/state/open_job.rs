@@ -1,0 +1,235 @@
+//! The job that is open: its detail, its tabs, and the run and step that they show.
+
+use cordon_proto::v1::{Job, JobDetail};
+
+use super::{
+    browser::Browser,
+    tab::{Tab, TabContent},
+};
+use crate::{
+    action::Action,
+    describe,
+    movement::Direction,
+    request::{Source, StepId},
+};
+
+/// The name of the step in which the worker runs.
+const AGENT_STEP: &str = "agent";
+
+/// A job that fills the screen.
+pub struct OpenJob {
+    pub id: u64,
+    /// The tab that is shown.
+    pub tab: Tab,
+    /// `None` until the daemon has sent it.
+    pub detail: Option<JobDetail>,
+    /// The content of each tab, in the order of [`Tab::ALL`].
+    pub contents: [TabContent; Tab::ALL.len()],
+    /// The quarantined workspace, while the operator browses it in place of the tabs.
+    pub browser: Option<Browser>,
+    /// Whether the diff starts from the attempt before, rather than from the base.
+    pub since_last: bool,
+    /// The digest of the plan that the operator came to read.
+    ///
+    /// If the job has another plan by now, the dialog for an approval says so.
+    pub expected_plan: Option<String>,
+    /// An action that was asked for from a list. Its dialog opens once the detail is on screen.
+    pub pending_action: Option<Action>,
+    /// An earlier run, whose log and evidence are shown in place of the latest run's.
+    earlier_run: Option<u32>,
+    /// The step that the operator chose to see.
+    chosen_step: Option<String>,
+}
+
+impl OpenJob {
+    /// Opens a job at a tab. The tabs stay empty until the job's detail arrives.
+    pub fn new(job: &Job, tab: Tab, ascii: bool) -> Self {
+        Self {
+            id: job.id,
+            tab,
+            detail: None,
+            contents: Tab::ALL.map(|_| TabContent::new(ascii)),
+            browser: None,
+            since_last: false,
+            expected_plan: plan_digest(job).cloned(),
+            pending_action: None,
+            earlier_run: None,
+            chosen_step: None,
+        }
+    }
+
+    /// Returns the job as it is shown, once its detail has arrived.
+    pub fn job(&self) -> Option<&Job> {
+        self.detail.as_ref()?.job.as_ref()
+    }
+
+    /// Returns the content of the tab that is shown.
+    pub fn content(&self) -> &TabContent {
+        &self.contents[self.tab as usize]
+    }
+
+    /// Returns the content of the tab that is shown, to scroll or fill it.
+    pub fn content_mut(&mut self) -> &mut TabContent {
+        self.content_of(self.tab)
+    }
+
+    /// Lists the tabs that this job has. The tab that is shown is always among them.
+    pub fn tabs(&self) -> Vec<Tab> {
+        let is_offered = |tab: &Tab| *tab == self.tab || self.has_tab(*tab);
+        Tab::ALL.into_iter().filter(is_offered).collect()
+    }
+
+    /// Returns whether the job has a plan other than the one that the operator came to read.
+    pub fn plan_has_changed(&self) -> bool {
+        let current = self.job().and_then(plan_digest);
+        current.is_some() && current != self.expected_plan.as_ref()
+    }
+
+    /// Fills the tabs from a new detail. Each tab keeps its place if it still shows the same thing.
+    pub fn set_detail(&mut self, detail: JobDetail) {
+        let Some(job) = &detail.job else {
+            return;
+        };
+
+        for (tab, lines) in [
+            (Tab::Summary, describe::summary(&detail, job)),
+            (Tab::Plan, describe::plan(&detail, job)),
+            (Tab::Review, describe::review(&detail, job)),
+            (Tab::Quarantine, describe::quarantine(&detail, job)),
+        ] {
+            self.content_of(tab).pane.replace(lines);
+        }
+
+        if self.expected_plan.is_none() {
+            self.expected_plan = plan_digest(job).cloned();
+        }
+        if !job.quarantined {
+            self.browser = None;
+        }
+
+        self.detail = Some(detail);
+        self.update_sources();
+    }
+
+    /// Returns the number of the job's latest run, or 0 before the first.
+    pub fn latest_run(&self) -> u32 {
+        self.job().map_or(0, |job| job.run)
+    }
+
+    /// Returns the number of the run whose log and evidence are shown, or 0 before the first.
+    pub fn shown_run(&self) -> u32 {
+        self.earlier_run.unwrap_or(self.latest_run())
+    }
+
+    /// Shows the run before or after the one that is shown.
+    pub fn change_run(&mut self, direction: Direction) {
+        let run = match direction {
+            Direction::Backward => self.shown_run().saturating_sub(1).max(1),
+            Direction::Forward => self.shown_run().saturating_add(1),
+        };
+        self.earlier_run = (run < self.latest_run()).then_some(run);
+        self.update_sources();
+    }
+
+    /// Lists the steps that have started in the run that is shown.
+    pub fn steps(&self) -> &[String] {
+        let Some(detail) = &self.detail else {
+            return &[];
+        };
+        let number = self.shown_run();
+        let run = detail.runs.iter().find(|run| run.number == number);
+        run.map_or(&[], |run| &run.steps)
+    }
+
+    /// Returns the step whose log and evidence are shown, or `None` for the agent's step.
+    ///
+    /// That is the chosen step, or else the running step, or else the run's only step.
+    pub fn shown_step(&self) -> Option<&String> {
+        let steps = self.steps();
+        let chosen = self
+            .chosen_step
+            .as_ref()
+            .filter(|step| steps.contains(step));
+        let running = match self.earlier_run {
+            Some(_) => None,
+            None => self.job().and_then(|job| job.step.as_ref()),
+        };
+        let only = match steps {
+            [only] => Some(only),
+            _ => None,
+        };
+
+        let step = chosen.or(running).or(only)?;
+        (step != AGENT_STEP).then_some(step)
+    }
+
+    /// Shows the run's next step. After the last comes the first.
+    pub fn next_step(&mut self) {
+        let steps = self.steps();
+        let shown = self.shown_step().map_or(AGENT_STEP, String::as_str);
+        let next = steps.iter().skip_while(|step| *step != shown).nth(1);
+        self.chosen_step = next.or(steps.first()).cloned();
+        self.update_sources();
+    }
+
+    /// Switches the diff between the whole change and what changed since the attempt before.
+    pub fn toggle_since_last(&mut self) {
+        self.since_last = !self.since_last;
+        self.update_sources();
+    }
+
+    fn content_of(&mut self, tab: Tab) -> &mut TabContent {
+        &mut self.contents[tab as usize]
+    }
+
+    fn has_tab(&self, tab: Tab) -> bool {
+        match tab {
+            Tab::Summary | Tab::Log | Tab::Diff | Tab::Plan | Tab::Evidence => true,
+            Tab::Review => self.job().is_some_and(|job| job.kind == "review"),
+            Tab::Quarantine => self
+                .detail
+                .as_ref()
+                .is_some_and(|detail| detail.quarantine.is_some() || detail.mutations.is_some()),
+        }
+    }
+
+    /// Points the Log, Evidence and Diff tabs at the files that they should show now.
+    fn update_sources(&mut self) {
+        let run = self.shown_run();
+        let step = (run > 0).then(|| StepId {
+            job: self.id,
+            run,
+            name: self.shown_step().cloned(),
+        });
+        let log = step.clone().map(Source::Log);
+        let evidence = step.map(Source::Evidence);
+        self.content_of(Tab::Log).set_source(log, &[]);
+        self.content_of(Tab::Evidence).set_source(evidence, &[]);
+
+        self.update_diff_source();
+    }
+
+    fn update_diff_source(&mut self) {
+        let Some(detail) = &self.detail else {
+            return;
+        };
+        if detail.since_last.is_none() {
+            self.since_last = false;
+        }
+
+        let files = match &detail.since_last {
+            Some(since) if self.since_last => &since.files,
+            _ => &detail.files,
+        };
+        let source = self.job().and_then(plan_digest).map(|digest| Source::Diff {
+            plan: digest.clone(),
+            since_last: self.since_last,
+        });
+        self.contents[Tab::Diff as usize].set_source(source, files);
+    }
+}
+
+/// Returns the digest of a job's plan, if it has a plan.
+pub(super) fn plan_digest(job: &Job) -> Option<&String> {
+    job.plan.as_ref().map(|plan| &plan.digest)
+}
