@@ -102,6 +102,11 @@ impl GitError {
         matches!(self, Self::Failed { .. }) && !OTHER_CAUSES.iter().any(|words| self.says(words))
     }
 
+    /// Returns true if git found no repository at a remote's path.
+    pub fn is_not_a_repository(&self) -> bool {
+        self.says("does not appear to be")
+    }
+
     /// For a fetch of one commit.
     pub fn is_missing_commit(&self) -> bool {
         self.says("not our ref") || self.says("unadvertised object")
