@@ -1,7 +1,10 @@
 //! Describes why a job is in quarantine, and the entries of its workspace.
 
 use bytesize::ByteSize;
-use cordon_proto::v1::{Job, JobDetail, Mutations, Node};
+use cordon_proto::{
+    JobKind, NodeKind,
+    v1::{Job, JobDetail, Mutations, Node},
+};
 
 use super::{
     blocks::{field, in_words, push_section},
@@ -36,7 +39,7 @@ pub fn quarantine(detail: &JobDetail, job: &Job) -> Vec<Line> {
         let heading = "What the reviewer changed, with SHA-256 digests";
         push_section(&mut lines, heading, mutation_list(mutations));
     }
-    if job.kind != "review" && !detail.files.is_empty() {
+    if job.job_kind() != JobKind::Review && !detail.files.is_empty() {
         let heading = "The change, which the diff shows";
         push_section(&mut lines, heading, file_list(&detail.files));
     }
@@ -48,12 +51,12 @@ pub fn quarantine(detail: &JobDetail, job: &Job) -> Vec<Line> {
 /// The text is safe for a terminal.
 pub fn entry(node: &Node) -> String {
     let file_size = ByteSize(node.size).to_string();
-    let (size, suffix) = match node.kind.as_str() {
-        "directory" => (String::new(), "/".into()),
-        "link" => (String::new(), format!(" -> {}", decoded(&node.target))),
-        "other" => (String::new(), "|".into()),
-        "executable" => (file_size, "*".into()),
-        _ => (file_size, String::new()),
+    let (size, suffix) = match node.node_kind() {
+        NodeKind::Directory => (String::new(), "/".into()),
+        NodeKind::Link => (String::new(), format!(" -> {}", decoded(&node.target))),
+        NodeKind::Other => (String::new(), "|".into()),
+        NodeKind::Executable => (file_size, "*".into()),
+        NodeKind::File | NodeKind::Unknown(_) => (file_size, String::new()),
     };
     visible(&format!("{size:>10}  {}{suffix}", decoded(&node.name)))
 }

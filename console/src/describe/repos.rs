@@ -1,6 +1,9 @@
 //! Describes a repository, and why an issue or a pull request did or did not become a job.
 
-use cordon_proto::v1::{Job, RepoStatus, Setting, Skipped, WhyResponse};
+use cordon_proto::{
+    JobKind,
+    v1::{Job, RepoStatus, Setting, Skipped, WhyResponse},
+};
 
 use super::{blocks::push_section, line::Line};
 
@@ -45,10 +48,12 @@ fn skipped_line(skipped: &Skipped) -> Line {
 }
 
 fn taken_line(source: &str, job: &Job) -> Line {
-    let cause = match job.kind.as_str() {
-        "review" => format!("a review of {:.10}", job.sha),
-        "revise" => format!("{} asked for a revision", job.requested_by),
-        _ => format!("{} applied the label", job.requested_by),
+    let cause = match job.job_kind() {
+        JobKind::Review => format!("a review of {:.10}", job.sha),
+        JobKind::Revise => format!("{} asked for a revision", job.requested_by),
+        JobKind::Fix | JobKind::Investigate | JobKind::Unknown(_) => {
+            format!("{} applied the label", job.requested_by)
+        }
     };
     let state = match &job.detail {
         Some(detail) => format!("{}: {detail}", job.standing()),

@@ -1,6 +1,9 @@
 //! Describes a review: its verdict, and each finding beside its code.
 
-use cordon_proto::v1::{Finding, Job, JobDetail};
+use cordon_proto::{
+    Verdict,
+    v1::{Finding, Job, JobDetail},
+};
 
 use super::{
     blocks::{push_section, quote},
@@ -12,12 +15,14 @@ use super::{
 ///
 /// `job` is the job that `detail` holds.
 pub fn review(detail: &JobDetail, job: &Job) -> Vec<Line> {
-    let Some(verdict) = &job.verdict else {
+    let Some(verdict) = job.review_verdict() else {
         return vec![Line::plain("There is no verdict.")];
     };
 
-    let passed = verdict == "pass";
-    let tone = if passed { Tone::Good } else { Tone::Bad };
+    let tone = match verdict {
+        Verdict::Pass => Tone::Good,
+        Verdict::Fail | Verdict::Unknown(_) => Tone::Bad,
+    };
     let headline = format!("{} ({})", job.gist(), severity_counts(&detail.findings));
     let mut lines = vec![Line::new(tone, headline)];
 

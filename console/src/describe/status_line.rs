@@ -1,6 +1,9 @@
 //! Says in one line why a job is in its state.
 
-use cordon_proto::v1::{Job, State};
+use cordon_proto::{
+    Reason,
+    v1::{Job, State},
+};
 
 use super::blocks::in_words;
 
@@ -11,12 +14,12 @@ pub(crate) fn status_line(job: &Job) -> String {
     if let Some(held) = job.held.first() {
         return format!("waits to send {} {}", held.method, held.url);
     }
-    if let Some(reason) = &job.reason {
+    if let Some(reason) = job.attention_reason() {
         let detail = match &job.question {
-            Some(question) if reason == "question" => question,
+            Some(question) if reason == Reason::Question => question,
             _ => job.detail(),
         };
-        return format!("{}: {detail}", in_words(reason));
+        return format!("{}: {detail}", in_words(reason.as_str()));
     }
     if let Some(wait) = &job.wait {
         return format!("waiting: {}", wait.cause);

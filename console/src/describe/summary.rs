@@ -1,6 +1,9 @@
 //! Describes a job as a whole: its state, its request and its timeline.
 
-use cordon_proto::v1::{Job, JobDetail, Wait};
+use cordon_proto::{
+    JobKind,
+    v1::{Job, JobDetail, Wait},
+};
 
 use super::{
     audit::event_line,
@@ -75,7 +78,7 @@ fn request_fields(job: &Job) -> Vec<Line> {
         lines.push(field("Link", url));
     }
 
-    if job.kind == "review" {
+    if job.job_kind() == JobKind::Review {
         let mut commit = format!("{:.10} against {}", job.sha, job.branch);
         if let Some(merge_base) = &job.merge_base {
             commit += &format!(", from their merge base {merge_base:.10}");

@@ -1,6 +1,9 @@
 //! A read-only browser for the workspace of a job in quarantine.
 
-use cordon_proto::v1::{BrowseResponse, Node};
+use cordon_proto::{
+    NodeKind,
+    v1::{BrowseResponse, Node},
+};
 
 use super::pane::Pane;
 use crate::{describe::Line, movement::move_within, text::decoded};
@@ -78,11 +81,13 @@ impl Browser {
 
 /// Returns the text to show for a node, or `None` for a directory.
 fn content_lines(node: &Node, content: &[u8]) -> Option<Vec<Line>> {
-    let warning = match node.kind.as_str() {
-        "directory" => return None,
-        "link" => format!("A link to {}. It is not followed.", decoded(&node.target)),
-        "other" => "A pipe, socket or device. It is not opened.".into(),
-        _ => return Some(numbered_lines(content)),
+    let warning = match node.node_kind() {
+        NodeKind::Directory => return None,
+        NodeKind::Link => format!("A link to {}. It is not followed.", decoded(&node.target)),
+        NodeKind::Other => "A pipe, socket or device. It is not opened.".into(),
+        NodeKind::File | NodeKind::Executable | NodeKind::Unknown(_) => {
+            return Some(numbered_lines(content));
+        }
     };
     Some(vec![Line::warning(warning)])
 }

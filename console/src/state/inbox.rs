@@ -1,6 +1,9 @@
 //! The inbox: the jobs that need a person, most urgent first, and then the running jobs.
 
-use cordon_proto::v1::{Job, State};
+use cordon_proto::{
+    Reason,
+    v1::{Job, State},
+};
 
 use super::job_list::{JobList, MAX_JOBS};
 
@@ -72,15 +75,31 @@ fn urgency(job: &Job) -> Urgency {
     if !job.held.is_empty() {
         return Urgency::HeldWrite;
     }
-    match job.reason.as_deref() {
-        Some(
-            "mutation_violation" | "secret_found" | "protected_path" | "unsafe_link"
-            | "new_submodule",
-        ) => Urgency::BoundaryTouched,
-        Some("budget_exceeded" | "oversized_change" | "runs_lost") => Urgency::LimitReached,
-        Some("question") => Urgency::Question,
-        Some(_) => Urgency::OtherReason,
+    match job.attention_reason() {
+        Some(reason) => urgency_of(&reason),
         None if job.needs_a_person() => Urgency::AwaitingApproval,
         None => Urgency::Running,
+    }
+}
+
+fn urgency_of(reason: &Reason) -> Urgency {
+    match reason {
+        Reason::MutationViolation
+        | Reason::SecretFound
+        | Reason::ProtectedPath
+        | Reason::UnsafeLink
+        | Reason::NewSubmodule => Urgency::BoundaryTouched,
+        Reason::BudgetExceeded | Reason::OversizedChange | Reason::RunsLost => {
+            Urgency::LimitReached
+        }
+        Reason::StrangerOnHost
+        | Reason::UnusableCommit
+        | Reason::PublishRefused
+        | Reason::Stale
+        | Reason::TierLowered
+        | Reason::WroteOutside
+        | Reason::VerifyFailed
+        | Reason::Unknown(_) => Urgency::OtherReason,
+        Reason::Question => Urgency::Question,
     }
 }

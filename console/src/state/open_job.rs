@@ -1,6 +1,9 @@
 //! The job that is open: its detail, its tabs, and the run and step that they show.
 
-use cordon_proto::v1::{Job, JobDetail};
+use cordon_proto::{
+    JobKind,
+    v1::{Job, JobDetail},
+};
 
 use super::{
     browser::Browser,
@@ -185,7 +188,9 @@ impl OpenJob {
     fn has_tab(&self, tab: Tab) -> bool {
         match tab {
             Tab::Summary | Tab::Log | Tab::Diff | Tab::Plan | Tab::Evidence => true,
-            Tab::Review => self.job().is_some_and(|job| job.kind == "review"),
+            Tab::Review => self
+                .job()
+                .is_some_and(|job| job.job_kind() == JobKind::Review),
             Tab::Quarantine => self
                 .detail
                 .as_ref()

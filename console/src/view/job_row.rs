@@ -1,6 +1,9 @@
 //! Lays out a job as a row, for both the inbox and the list of all jobs.
 
-use cordon_proto::v1::{Job, State as JobState};
+use cordon_proto::{
+    Verdict,
+    v1::{Job, State as JobState},
+};
 use ratatui::{
     style::{Style, Stylize},
     text::{Line, Span},
@@ -81,11 +84,11 @@ pub fn state_style(job: &Job) -> Style {
 }
 
 fn verdict_style(job: &Job) -> Style {
-    match job.verdict.as_deref() {
+    match job.review_verdict() {
         // The verdict of a job that needs attention is in doubt.
         Some(_) if job.reason.is_some() => Style::new().yellow(),
-        Some("pass") => Style::new().green(),
-        Some(_) => Style::new().red(),
+        Some(Verdict::Pass) => Style::new().green(),
+        Some(Verdict::Fail | Verdict::Unknown(_)) => Style::new().red(),
         None => Style::new(),
     }
 }
