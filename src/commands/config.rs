@@ -53,7 +53,7 @@ async fn check(format: Format, locations: &Locations) -> Result<()> {
     }
 
     output::line(format!(
-        "{} is valid. Run `cordon doctor` to test the engine, the image, the forge and the model.",
+        "{} is valid. `cordon doctor` also tests the engine, the image, the forge and the model.",
         config.file.display()
     ))?;
     for repo in &config.repos {
