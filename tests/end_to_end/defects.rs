@@ -1,1 +1,67 @@
-//! Regression tests. Each one fails without the fix for its defect.
+//! Tests of defects that have been fixed. Each test fails without its fix.
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    os::{fd::AsRawFd, unix::net::UnixStream},
+    time::Duration,
+};
+
+use cordon_testkit::{World, docker, eventually};
+
+use crate::world;
+
+/// Connects to the socket for the log of job 1, as any process in its sandbox can.
+fn connect_to_the_log_socket(world: &World) -> UnixStream {
+    // The whole path is too long for a socket's address.
+    let directory = File::open(world.path("state/sandboxes/oci/1-1-agent/link")).unwrap();
+    let socket = format!("/proc/self/fd/{}/log.sock", directory.as_raw_fd());
+
+    let stream = eventually(|| UnixStream::connect(&socket).map_err(|error| error.to_string()));
+    stream
+        .set_read_timeout(Some(Duration::from_secs(10)))
+        .unwrap();
+    stream
+}
+
+#[test]
+fn after_a_restart_only_the_helper_can_write_the_log_and_its_ending() {
+    let mut world = world("hold; fix; echo last words");
+    world.worker += "\nattempts = 1";
+    world.start();
+    world.until_held(world.request("Fix"));
+
+    // With the container paused, the helper cannot be the first to call the new daemon.
+    world.crash();
+    let container = world.containers().remove(0);
+    docker(&["pause", &container]);
+    world.start();
+
+    let offset = 8u64.to_be_bytes();
+    let output = [&7u32.to_be_bytes()[..], b"forged\n"].concat();
+    let timed_out = [0, 0, 0, 0, 1];
+    let forgery = [&offset[..], &output, &timed_out].concat();
+    let hello_with_a_guessed_key = [&[2][..], &[0; 32]].concat();
+
+    for opening in [Vec::new(), hello_with_a_guessed_key] {
+        let mut stream = connect_to_the_log_socket(&world);
+        stream
+            .write_all(&[opening, forgery.clone()].concat())
+            .unwrap();
+
+        // The daemon hangs up, which can also show as an error.
+        let mut greeting = Vec::new();
+        stream.read_to_end(&mut greeting).ok();
+        assert_eq!(
+            greeting, [0u8; 0],
+            "the daemon took the caller for the helper"
+        );
+    }
+
+    // A caller that says nothing must not keep the helper out.
+    let _silent = connect_to_the_log_socket(&world);
+    docker(&["unpause", &container]);
+    world.release(1, 1);
+    assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
+    assert_eq!(world.log(1), "holding\nlast words\n");
+}

@@ -45,9 +45,15 @@ pub async fn kill_workers(state_dir: &Path, config: &Path) -> Result<StopReport>
         && let Ok(socket) = default_engine()
         && socket.exists()
     {
-        executors.at(Some(socket));
+        executors.of_backend(&crate::domain::sandbox::Backend::Oci {
+            socket,
+            runtime: None,
+        });
     }
-    let (workers, faults) = executors.kill_all().await;
+    let crate::sandbox::KillReport {
+        killed: workers,
+        failures: faults,
+    } = executors.kill_all().await;
     failures.extend(faults);
     let credentials = StopReport::credentials(
         repos.iter(),

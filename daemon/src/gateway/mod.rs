@@ -14,6 +14,7 @@ use std::{
 
 use bytes::Bytes;
 pub use evidence::Evidence;
+use futures_util::StreamExt;
 use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
@@ -24,10 +25,7 @@ pub use model::fuzz;
 pub use model::{Provider, list_models};
 pub use proxy::Proxy;
 pub use routes::{Routes, Service};
-use tokio::{
-    net::UnixListener,
-    sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
-};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
@@ -36,7 +34,7 @@ use crate::{
         job::held_write::HeldWrite,
         policy::{route::ROUTES_PATH, spend::Spend},
     },
-    sandbox::wire::GATEWAY_PORT,
+    sandbox::{Connections, GATEWAY_PORT},
 };
 
 /// More wait in the socket's queue.
@@ -80,8 +78,12 @@ pub enum Note {
         body: Bytes,
         answer: oneshot::Sender<bool>,
     },
-    /// Nobody waits for the answer to this write any more.
-    Lapsed(String),
+    /// The wait for the answer to a held write is over, however it ended.
+    WaitEnded {
+        id: String,
+        /// The gateway received an approval, and sends the write.
+        was_sent: bool,
+    },
 }
 
 struct Account {
@@ -121,11 +123,14 @@ impl Gateway {
     }
 
     /// Accepts connections until it fails or is dropped.
-    pub async fn serve(self: &Arc<Self>, listener: UnixListener) -> io::Result<Infallible> {
+    pub async fn serve(self: &Arc<Self>, mut connections: Connections) -> io::Result<Infallible> {
         let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         loop {
             let place = room.clone().acquire_owned().await;
-            let (stream, _) = listener.accept().await?;
+            let stream = connections
+                .next()
+                .await
+                .ok_or(io::ErrorKind::UnexpectedEof)??;
             let gateway = self.clone();
             self.spawn(async move {
                 let service = service_fn(|request| gateway.clone().answer(request));

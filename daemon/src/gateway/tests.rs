@@ -2,9 +2,10 @@ use hyper_util::client::proxy::matcher::Matcher;
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, UnixStream},
+    net::{TcpListener, UnixListener, UnixStream},
     time::Instant,
 };
+use tokio_stream::wrappers::UnixListenerStream;
 
 use super::{evidence::Entry, *};
 
@@ -28,7 +29,8 @@ async fn serving() -> (TempDir, TcpListener) {
         mpsc::unbounded_channel().0,
     );
     let listener = UnixListener::bind(directory.path().join("socket")).unwrap();
-    tokio::spawn(async move { gateway.serve(listener).await });
+    let connections = UnixListenerStream::new(listener).map(|stream| Ok(Box::new(stream?) as _));
+    tokio::spawn(async move { gateway.serve(connections.boxed()).await });
     (directory, server)
 }
 

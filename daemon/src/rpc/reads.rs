@@ -147,7 +147,7 @@ pub async fn browse(
         );
         return Err(Status::failed_precondition(cause));
     }
-    let root = runner.layout.inputs(job.run()).workspace;
+    let root = runner.layout.agent_dirs(job.run()).workspace();
     let scanner = runner.scanner();
     let found = blocking(move || {
         quarantine::read(&root, &request.path, request.offset, |file, range| {

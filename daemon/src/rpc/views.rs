@@ -210,7 +210,7 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         });
     }
     let comments = request.comments.into_iter();
-    let workspace = runner.layout.inputs(found.run()).workspace;
+    let workspace = runner.layout.agent_dirs(found.run()).workspace();
     let mut detail = v1::JobDetail {
         body: request.body.raw().into(),
         comments: comments

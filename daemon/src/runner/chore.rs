@@ -4,14 +4,13 @@ use std::{
     fs::{
         Permissions, {self},
     },
-    io,
     os::unix::fs::PermissionsExt,
 };
 
 use anyhow::{Context, Result, ensure};
 use tokio_util::sync::CancellationToken;
 
-use super::{Repo, Runner, run::Ending};
+use super::{Repo, Runner};
 use crate::{
     domain::{
         ids::Step,
@@ -19,7 +18,7 @@ use crate::{
         sandbox::{StepCommand, StepSpec},
     },
     os::{files::remove_any, outbound},
-    sandbox::{CA_FILE, Inputs},
+    sandbox::{CA_FILE, Ending, Volume},
 };
 
 impl Runner {
@@ -41,7 +40,7 @@ impl Runner {
         remove_any(&self.layout.log(step))?;
         self.executors
             .of(&spec.confinement)
-            .start(step, &spec, &self.layout.run_dirs(step).inputs())
+            .start(step, &spec, &self.layout.volume(step), None)
             .await?;
         ensure!(
             !self.is_stopped() && !obsolete.is_cancelled(),
@@ -59,33 +58,23 @@ impl Runner {
     }
 
     /// Makes the empty directories of a step's site.
-    pub(super) fn create_site(&self, inputs: &Inputs, spec: &StepSpec) -> Result<()> {
-        let create = || {
-            for directory in [
-                &inputs.workspace,
-                &inputs.workspace.join(".git"),
-                &inputs.control,
-                &inputs.output,
-            ] {
-                fs::create_dir_all(directory)?;
-                fs::set_permissions(directory, Permissions::from_mode(0o755))?;
-            }
-            let owner = self.executors.of(&spec.confinement).owner();
-            owner.map_or(io::Result::Ok(()), |owner| {
-                owner
-                    .take(&inputs.workspace)
-                    .and(owner.take(&inputs.output))
-            })
-        };
-        create().context("cannot create the workspace")?;
+    pub(super) async fn create_volume(&self, volume: &Volume, spec: &StepSpec) -> Result<()> {
+        self.executors
+            .of(&spec.confinement)
+            .create_volume(volume)
+            .await
+            .context("cannot create the workspace")?;
         // A proxy of the host's may open TLS, and the worker's tools must then trust it as the host does.
         if spec
             .confinements()
             .any(|confinement| confinement.allowlist().is_some())
             && let Some(authorities) = outbound::host_authorities()?
         {
-            fs::write(inputs.control.join(CA_FILE), authorities)?;
-            fs::set_permissions(inputs.control.join(CA_FILE), Permissions::from_mode(0o444))?;
+            fs::write(volume.dirs.control().join(CA_FILE), authorities)?;
+            fs::set_permissions(
+                volume.dirs.control().join(CA_FILE),
+                Permissions::from_mode(0o444),
+            )?;
         }
         Ok(())
     }

@@ -69,8 +69,11 @@ impl Runner {
         {
             return stale("its commit");
         }
-        let scratch =
-            PrivateGitDir::create(self.layout.private_git(job.run()), &repo.mirror, None)?;
+        let scratch = PrivateGitDir::create(
+            self.layout.agent_dirs(job.run()).private_git(),
+            &repo.mirror,
+            None,
+        )?;
         if job.origin.is_fork() {
             match scratch
                 .fetch_untrusted(
@@ -94,7 +97,7 @@ impl Runner {
                 revision.branch
             ));
         };
-        let patch = self.layout.inputs(job.run()).control.join(DIFF_FILE);
+        let patch = self.layout.agent_dirs(job.run()).control().join(DIFF_FILE);
         let files = match scratch
             .diff(&merge_base, &revision.commit, &patch, Binary::Named)
             .await

@@ -36,7 +36,11 @@ impl Runner {
         checkout: Checkout<'_>,
         by_a_fork: &[String],
     ) -> Result<Vec<String>> {
-        let owner = self.executors.of(&spec.confinement).owner();
+        let owner = self
+            .executors
+            .of(&spec.confinement)
+            .capabilities()
+            .file_owner;
         workspace.check_out(&repo.mirror, checkout, owner).await?;
         let mut furnisher = Furnisher {
             runner: self,

@@ -57,7 +57,6 @@ use crate::{
     config::Config,
     domain::{
         ids::{Digest, JobId, RunId, StepId},
-        sandbox::Confinement,
         text::secrets::Scanner,
     },
     git::{Mirror, PrivateGitDir},
@@ -183,11 +182,7 @@ impl Runner {
         {
             tracing::warn!("some minted tokens were not revoked. They expire within the hour");
         }
-        // Nothing would learn how these end.
-        let host = self.executors.of(&Confinement::Host);
-        for step in host.list().await? {
-            host.kill(step).await?;
-        }
+        self.executors.kill_unadoptable().await?;
         outcome
     }
 

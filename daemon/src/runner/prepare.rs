@@ -48,12 +48,12 @@ impl Runner {
             return Ok(Event::flag(Reason::StrangerOnHost, detail).into());
         }
         let executor = self.executors.of(&spec.confinement);
-        let (mut inputs, workspace) = (
-            self.layout.inputs(job.run()),
-            self.layout.workspace(job.run()),
+        let (volume, workspace) = (
+            self.layout.volume(step),
+            self.layout.agent_dirs(job.run()).checkout(),
         );
-        self.create_site(&inputs, &spec)?;
-        inputs.model_token = spec
+        self.create_volume(&volume, &spec).await?;
+        let token = spec
             .model
             .as_ref()
             .map(|_| self.mint_token(job.run()))
@@ -72,7 +72,7 @@ impl Runner {
         };
         let controls = {
             let (directory, job, merge_base) =
-                (inputs.control.clone(), job.clone(), merge_base.clone());
+                (volume.dirs.control(), job.clone(), merge_base.clone());
             blocking(move || {
                 harness::write_control_files(&directory, &job, merge_base.as_ref(), &prompt)
             })
@@ -114,7 +114,7 @@ impl Runner {
         // A start is never cut short, so that the sweep finds what it made.
         let start = async |now: bool| {
             if now {
-                executor.start(step, &spec, &inputs).await
+                executor.start(step, &spec, &volume, token.as_deref()).await
             } else {
                 Ok(())
             }
@@ -169,8 +169,8 @@ impl Runner {
             return Ok(Some(failure));
         }
         let (workspace, output) = (
-            self.layout.workspace(job.run()),
-            self.layout.inputs(job.run()).output,
+            self.layout.agent_dirs(job.run()).checkout(),
+            self.layout.agent_dirs(job.run()).output(),
         );
         // A result must be the worker's own.
         allow_owner(&output, &fs::symlink_metadata(&output)?, 0o700)?;
@@ -232,7 +232,11 @@ impl Runner {
                 return Ok(Err(event));
             }
             let (scratch, base) = (
-                PrivateGitDir::create(self.layout.private_git(job.run()), &repo.mirror, None)?,
+                PrivateGitDir::create(
+                    self.layout.agent_dirs(job.run()).private_git(),
+                    &repo.mirror,
+                    None,
+                )?,
                 &job.progress.base.commit,
             );
             // A preset reads nothing that the repository supplies, so its notes come through the prompt.
@@ -291,7 +295,8 @@ impl Runner {
         match (job.origin.kind, &job.origin.issue) {
             (Kind::Fix, Some(_)) => {
                 self.layout
-                    .workspace(job.run())
+                    .agent_dirs(job.run())
+                    .checkout()
                     .scratch
                     .template(&job.progress.base.commit)
                     .await

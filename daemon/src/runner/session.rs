@@ -14,7 +14,7 @@ use crate::{
     },
     gateway::{Evidence, Gateway, Note, Proxy, Routes},
     os::{files::blocking, outbound::HOST_PROXY},
-    sandbox::Executor,
+    sandbox::Connections,
     store,
 };
 
@@ -108,7 +108,7 @@ impl Runner {
                 body,
                 answer,
             } => self.hold_write(job, request, body, answer).await,
-            Note::Lapsed(id) => self.lapse(job, id).await,
+            Note::WaitEnded { id, .. } => self.lapse(job, id).await,
             Note::Denied(destination) => self.record(job, Event::Denied { destination }).await,
         }
     }
@@ -129,10 +129,7 @@ fn grant(gateway: &Gateway, job: &Job) {
 
 impl Session<'_> {
     /// Returns when the run has spent its budget.
-    pub async fn serve(&mut self, executor: &dyn Executor) -> Result<()> {
-        let listener = executor
-            .gateway(self.step)
-            .context("cannot open the gateway")?;
+    pub async fn serve(&mut self, listener: Connections) -> Result<()> {
         let keep_books = async {
             let mut changes = self.runner.store.changes();
             changes.mark_changed();

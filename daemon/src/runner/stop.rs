@@ -61,13 +61,22 @@ impl Runner {
                 .await
                 .is_ok();
             if starting {
-                outcome.1 = self.executors.kill_all().await.1;
+                outcome.failures = self.executors.kill_all().await.failures;
             }
             (outcome, closed)
         };
         let repos = self.repos_in_use();
         let revocations = join_all(repos.iter().map(|repo| repo.forge.revoke(None)));
-        let (((workers, faults), closed), revocations) = tokio::join!(workers, revocations);
+        let (
+            (
+                crate::sandbox::KillReport {
+                    killed: workers,
+                    failures: faults,
+                },
+                closed,
+            ),
+            revocations,
+        ) = tokio::join!(workers, revocations);
         failures.extend(faults);
         failures.extend((!closed).then(|| "a run has not wound up".into()));
         failures.extend(

@@ -1,10 +1,6 @@
 //! Removes the sandboxes, workspaces and pins that no job needs, whoever left them.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
@@ -86,8 +82,8 @@ impl Runner {
         }
         for executor in self.executors.all() {
             let strays = async {
-                for step in executor.list().await?.into_iter().collect::<HashSet<_>>() {
-                    if self.need_for(step.run).await? != Need::All {
+                for step in executor.list().await? {
+                    if self.need_for(step.step().run).await? != Need::All {
                         executor.remove(step).await?;
                     }
                 }
@@ -121,13 +117,16 @@ impl Runner {
             Need::All => return Ok(()),
             // The private git directory is no part of the evidence, and may be a fork's clone.
             Need::Files => {
-                let private = self.layout.private_git(run);
+                let private = self.layout.agent_dirs(run).private_git();
                 return Ok(blocking(move || remove_tree(&private)).await?);
             }
             Need::Nothing => {}
         }
         for (step, spec, _) in self.store.steps_of(run).await? {
-            self.executors.of(&spec.confinement).remove(step).await?;
+            self.executors
+                .of(&spec.confinement)
+                .remove(crate::sandbox::Resource::Step(step))
+                .await?;
         }
         let directory = self.layout.run(run);
         Ok(blocking(move || remove_tree(&directory)).await?)

@@ -102,19 +102,21 @@ impl Runner {
     ) -> Result<Option<(Step, String)>> {
         let (executor, site) = (
             self.executors.of(&spec.confinement),
-            self.layout.run_dirs(job.run().step(steps[1])),
+            self.layout.volume(job.run().step(steps[1])),
         );
         let clear = async || {
             for step in steps {
-                executor.remove(job.run().step(step)).await?;
+                executor
+                    .remove(crate::sandbox::Resource::Step(job.run().step(step)))
+                    .await?;
             }
-            let directory = site.0.clone();
+            let directory = site.dirs.root.clone();
             anyhow::Ok(blocking(move || remove_tree(&directory)).await?)
         };
         // An earlier daemon may have begun this.
         clear().await?;
-        self.create_site(&site.inputs(), spec)?;
-        self.check_out((repo, job, spec), &site.workspace(), checkout, &[])
+        self.create_volume(&site, spec).await?;
+        self.check_out((repo, job, spec), &site.dirs.checkout(), checkout, &[])
             .await
             .context("cannot check out the commit to verify")?;
         let mut failed = None;

@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::Runner;
-use crate::{domain::job::Job, sandbox::wire::BYTES_PER_FILE};
+use crate::{domain::job::Job, sandbox::BYTES_PER_FILE};
 
 const TICK: Duration = Duration::from_secs(1);
 /// While a worker could be filling the disk.

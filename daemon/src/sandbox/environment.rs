@@ -1,8 +1,10 @@
-//! The variables that a worker starts with.
+//! The variables that a worker starts with. `docs/worker.md` describes each of them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::{CA_FILE, DIFF_FILE, Inputs, JOB_FILE, PROMPT_FILE, RESULT_FILE, wire};
+use cordon_helper::GATEWAY_ADDRESS;
+
+use super::volume::{CA_FILE, DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs};
 use crate::domain::{job::Kind, policy::route::ROUTES_PATH, sandbox::StepSpec};
 
 /// Where package managers keep what they fetch, within the output directory.
@@ -18,65 +20,78 @@ const CACHES: [(&str, &str); 9] = [
     ("GOCACHE", "cache/go-build"),
 ];
 
-/// The worker's contract, given where the worker finds its directories.
+/// The names under which common tools look for a file of certificate authorities.
+const CA_VARIABLES: [&str; 7] = [
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",
+    "CARGO_HTTP_CAINFO",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+];
+
+/// The paths under which a worker sees its directories.
+pub struct WorkerPaths<'a> {
+    pub control: &'a Path,
+    pub output: &'a Path,
+    pub home: &'a Path,
+}
+
+/// Returns the variables of the worker's contract, as pairs of a name and a value.
 pub fn worker_environment(
     spec: &StepSpec,
-    inputs: &Inputs,
-    control: &Path,
-    output: &Path,
-    home: &Path,
+    dirs: &RunDirs,
+    paths: &WorkerPaths<'_>,
+    model_token: Option<&str>,
 ) -> Vec<(String, String)> {
-    let text = |path: PathBuf| path.to_string_lossy().into_owned();
-    let gateway = format!("http://{}", wire::GATEWAY_ADDRESS);
-    let mut variables = vec![
-        ("CORDON_KIND", spec.kind.to_string()),
-        ("CORDON_PROMPT", text(control.join(PROMPT_FILE))),
-        ("CORDON_JOB", text(control.join(JOB_FILE))),
-        ("CORDON_RESULT", text(output.join(RESULT_FILE))),
-        ("HOME", text(home.into())),
-    ];
-    variables.extend(
-        (spec.kind == Kind::Review).then(|| ("CORDON_DIFF", text(control.join(DIFF_FILE)))),
-    );
-    if let (Some(model), Some(token)) = (spec.model.clone(), inputs.model_token.clone()) {
-        variables.extend([
-            ("CORDON_MODEL_URL", gateway.clone()),
-            ("CORDON_MODEL_TOKEN", token),
-            ("CORDON_MODEL", model),
-        ]);
+    let mut variables = Vec::new();
+    let mut set = |name: &str, value: &str| variables.push((name.to_owned(), value.to_owned()));
+    let in_control = |file: &str| paths.control.join(file).display().to_string();
+    let in_output = |file: &str| paths.output.join(file).display().to_string();
+    let gateway = format!("http://{GATEWAY_ADDRESS}");
+
+    set("CORDON_KIND", &spec.kind.to_string());
+    set("CORDON_PROMPT", &in_control(PROMPT_FILE));
+    set("CORDON_JOB", &in_control(JOB_FILE));
+    set("CORDON_RESULT", &in_output(RESULT_FILE));
+    set("HOME", &paths.home.to_string_lossy());
+    if spec.kind == Kind::Review {
+        set("CORDON_DIFF", &in_control(DIFF_FILE));
     }
+
+    if let Some(model) = &spec.model
+        && let Some(token) = model_token
+    {
+        set("CORDON_MODEL_URL", &gateway);
+        set("CORDON_MODEL_TOKEN", token);
+        set("CORDON_MODEL", model);
+    }
+
     if spec.caches {
-        variables.extend(CACHES.map(|(name, place)| (name, text(output.join(place)))));
+        for (name, place) in CACHES {
+            set(name, &in_output(place));
+        }
     }
+
     if spec.confinement.allowlist().is_some() {
-        variables.extend(
-            ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]
-                .map(|name| (name, gateway.clone())),
-        );
-        variables
-            .extend(["NO_PROXY", "no_proxy"].map(|name| (name, "localhost,127.0.0.1,::1".into())));
+        for name in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
+            set(name, &gateway);
+        }
+        for name in ["NO_PROXY", "no_proxy"] {
+            set(name, "localhost,127.0.0.1,::1");
+        }
     }
-    if inputs.control.join(CA_FILE).exists() {
-        let names = [
-            "SSL_CERT_FILE",
-            "CURL_CA_BUNDLE",
-            "REQUESTS_CA_BUNDLE",
-            "PIP_CERT",
-            "CARGO_HTTP_CAINFO",
-            "GIT_SSL_CAINFO",
-            "NODE_EXTRA_CA_CERTS",
-        ];
-        variables.extend(names.map(|name| (name, text(control.join(CA_FILE)))));
+
+    if dirs.control().join(CA_FILE).exists() {
+        for name in CA_VARIABLES {
+            set(name, &in_control(CA_FILE));
+        }
     }
-    let routes = spec.confinement.routes().iter().map(|name| {
-        (
-            format!("CORDON_ROUTE_{}", name.to_uppercase().replace('-', "_")),
-            format!("{gateway}{ROUTES_PATH}{name}"),
-        )
-    });
+
+    for route in spec.confinement.routes() {
+        let name = format!("CORDON_ROUTE_{}", route.to_uppercase().replace('-', "_"));
+        set(&name, &format!("{gateway}{ROUTES_PATH}{route}"));
+    }
     variables
-        .into_iter()
-        .map(|(name, value)| (name.into(), value))
-        .chain(routes)
-        .collect()
 }

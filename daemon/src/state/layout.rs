@@ -13,9 +13,8 @@ use anyhow::{Context, Result, bail};
 use super::stop_file::StopFile;
 use crate::{
     domain::ids::{Digest, RunId, Step, StepId},
-    git::Workspace,
     os::files::remove_tree,
-    sandbox::Inputs,
+    sandbox::{RunDirs, Volume},
 };
 
 pub const PATCH_FILE: &str = "change.patch";
@@ -208,55 +207,29 @@ impl Layout {
         self.runs().join(run.to_string())
     }
 
-    /// What a step works in. It shares that with its `setup`, and with no other step.
-    pub fn run_dirs(&self, StepId { run, step }: StepId) -> RunDirs {
-        RunDirs(match step {
-            Step::Setup | Step::Agent => self.run(run),
-            Step::VerifySetup | Step::Verify => self.run(run).join("verify"),
-            Step::BaseSetup | Step::BaseVerify => self.run(run).join("base"),
-        })
+    /// Returns the volume that a step works in. A step shares it with its `setup` only.
+    pub fn volume(&self, step: StepId) -> Volume {
+        let run = self.run(step.run);
+        let (last_step, root) = match step.step {
+            Step::Setup | Step::Agent => (Step::Agent, run),
+            Step::VerifySetup | Step::Verify => (Step::Verify, run.join("verify")),
+            Step::BaseSetup | Step::BaseVerify => (Step::BaseVerify, run.join("base")),
+        };
+        Volume {
+            id: step.run.step(last_step),
+            dirs: RunDirs { root },
+        }
     }
 
-    pub fn inputs(&self, run: RunId) -> Inputs {
-        self.run_dirs(run.agent()).inputs()
-    }
-
-    /// For a fork, this is the quarantine clone.
-    pub fn private_git(&self, run: RunId) -> PathBuf {
-        self.run_dirs(run.agent()).private_git()
-    }
-
-    pub fn workspace(&self, run: RunId) -> Workspace {
-        self.run_dirs(run.agent()).workspace()
+    /// Returns the directories that a run's agent works in.
+    pub fn agent_dirs(&self, run: RunId) -> RunDirs {
+        self.volume(run.agent()).dirs
     }
 }
 
 /// What is free on the state directory's file system.
 pub struct Space {
     pub bytes: u64,
-    /// Some file systems have no limit.
+    /// The number of free inodes. Some file systems have no such limit.
     pub files: Option<u64>,
-}
-
-pub struct RunDirs(pub PathBuf);
-
-impl RunDirs {
-    pub fn inputs(&self) -> Inputs {
-        let [workspace, control, output] =
-            ["workspace", "control", "output"].map(|part| self.0.join(part));
-        Inputs {
-            workspace,
-            control,
-            output,
-            model_token: None,
-        }
-    }
-
-    pub fn workspace(&self) -> Workspace {
-        Workspace::at(self.inputs().workspace, self.private_git())
-    }
-
-    fn private_git(&self) -> PathBuf {
-        self.0.join("git")
-    }
 }

@@ -246,7 +246,7 @@ fn each_test_that_backs_a_security_claim_exists() {
 
 #[test]
 fn each_variable_that_a_worker_gets_is_in_its_page() {
-    let code = sources("daemon/src/sandbox daemon/helper");
+    let code = sources("daemon/src/sandbox helper/src");
     let manual = page("docs/worker.md");
     let names = code.split("\"CORDON_").skip(1).map(|rest| {
         rest.split(|c: char| !c.is_ascii_uppercase() && c != '_')

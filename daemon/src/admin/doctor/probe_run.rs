@@ -24,7 +24,7 @@ use crate::{
     git::PrivateGitDir,
     os::files::names_in,
     runner::Runner,
-    sandbox::{HELPER_PATH, wire},
+    sandbox::probe_command,
     state::layout::Layout,
     store::{Actor, Store},
 };
@@ -95,8 +95,6 @@ impl<'a> Rehearsal<'a> {
             ..real.clone()
         };
         let probe = [
-            HELPER_PATH.into(),
-            wire::PROBE.into(),
             listener.local_addr()?.port().to_string(),
             sample.to_string_lossy().into(),
         ];
@@ -107,7 +105,11 @@ impl<'a> Rehearsal<'a> {
             repo.rules.allowed,
         ) = (Harness::Custom, 1, PATIENCE, None);
         repo.workflow.base_branch = None;
-        repo.worker.command = probe.into_iter().chain(programs(real)).collect();
+        repo.worker.command = probe_command()
+            .into_iter()
+            .chain(probe)
+            .chain(programs(real))
+            .collect();
         let layout = Layout::claim(&directory.join("state"))?;
         let store = Store::open(&layout.database())?;
         let runner = Runner::new(

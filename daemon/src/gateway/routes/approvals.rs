@@ -78,9 +78,16 @@ impl WriteApprovals {
             body: body.clone(),
             answer,
         });
-        let _lapse = Lapse(gateway, id);
+        let mut wait = Wait {
+            gateway,
+            id,
+            was_sent: false,
+        };
         match timeout(route.approval_timeout, answered).await {
-            Ok(Ok(true)) => Ok(()),
+            Ok(Ok(true)) => {
+                wait.was_sent = true;
+                Ok(())
+            }
             Ok(Ok(false)) => Err("the operator did not approve this write"),
             Ok(Err(_)) => Err("a write with a secret in it is never sent"),
             Err(_) => Err("nobody approved this write in time"),
@@ -88,11 +95,18 @@ impl WriteApprovals {
     }
 }
 
-/// However the wait ends, the request is then no longer offered.
-struct Lapse<'a>(&'a Gateway, String);
+/// Tells the runner when the wait for an answer ends, also if the worker has hung up.
+struct Wait<'a> {
+    gateway: &'a Gateway,
+    id: String,
+    was_sent: bool,
+}
 
-impl Drop for Lapse<'_> {
+impl Drop for Wait<'_> {
     fn drop(&mut self) {
-        self.0.note(Note::Lapsed(std::mem::take(&mut self.1)));
+        self.gateway.note(Note::WaitEnded {
+            id: std::mem::take(&mut self.id),
+            was_sent: self.was_sent,
+        });
     }
 }

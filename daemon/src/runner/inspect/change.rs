@@ -33,7 +33,7 @@ impl Runner {
         message: &str,
     ) -> Result<Result<Change, String>> {
         let (scratch, parent, scanner) = (
-            self.layout.workspace(job.run()).scratch,
+            self.layout.agent_dirs(job.run()).checkout().scratch,
             &job.progress.base.commit,
             self.scanner(),
         );
@@ -143,7 +143,7 @@ impl Runner {
     /// Stores the changes of a run that earned no plan, for a retry to go on from. The run's end stands whatever happens here.
     pub(in crate::runner) async fn keep_work(&self, repo: &Repo, job: &Job) {
         let keep = async {
-            let workspace = self.layout.workspace(job.run());
+            let workspace = self.layout.agent_dirs(job.run()).checkout();
             let (tree, remarks) = match workspace
                 .capture(
                     &job.progress.base.commit,

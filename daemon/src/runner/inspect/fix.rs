@@ -102,7 +102,10 @@ impl Runner {
             detail,
             summary: Some(claim.summary.clone()),
         };
-        let (workspace, parent) = (self.layout.workspace(job.run()), &job.progress.base.commit);
+        let (workspace, parent) = (
+            self.layout.agent_dirs(job.run()).checkout(),
+            &job.progress.base.commit,
+        );
         let capture = match &claim.patch {
             Some(patch) if !spec.tier.lets_the_worker_write() => {
                 workspace.apply(patch, parent).await

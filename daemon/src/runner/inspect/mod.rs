@@ -42,9 +42,10 @@ impl Runner {
         job: &Job,
         obsolete: &CancellationToken,
     ) -> Result<Stage> {
-        let claim = harness::read_claim(&self.layout.inputs(job.run()).output, job.origin.kind)
-            .context("cannot read the result")?
-            .map(|claim| claim.masked(&self.scanner()));
+        let claim =
+            harness::read_claim(&self.layout.agent_dirs(job.run()).output(), job.origin.kind)
+                .context("cannot read the result")?
+                .map(|claim| claim.masked(&self.scanner()));
         let success = match (claim, job.progress.latest_run.worker_failure.clone()) {
             // The result often explains a failure.
             (claim, Some(failure)) => Err(worker_failed(

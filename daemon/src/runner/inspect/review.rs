@@ -32,7 +32,7 @@ impl Runner {
     ) -> Result<Stage> {
         // The diff and the code come from the commits, which the worker could not touch.
         let (scratch, head) = (
-            self.layout.workspace(job.run()).scratch,
+            self.layout.agent_dirs(job.run()).checkout().scratch,
             &job.progress.base.commit,
         );
         let merge_base = job
@@ -111,12 +111,17 @@ impl Runner {
     /// Stores what was changed, and returns a sentence about it.
     pub(in crate::runner) async fn check_mutations(&self, job: &Job) -> Result<Option<String>> {
         let (directory, expected) = (
-            self.layout.inputs(job.run()).control,
+            self.layout.agent_dirs(job.run()).control(),
             job.progress.latest_run.controls.clone(),
         );
         let controls =
             blocking(move || harness::changed_control_files(&directory, &expected)).await?;
-        let tracked = self.layout.workspace(job.run()).mutations().await?;
+        let tracked = self
+            .layout
+            .agent_dirs(job.run())
+            .checkout()
+            .mutations()
+            .await?;
         let mutations = Mutations {
             count: controls.len() + tracked.count,
             files: [controls, tracked.files].concat(),

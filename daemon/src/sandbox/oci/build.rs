@@ -1,6 +1,6 @@
-//! Building an image, and leaving nothing else of the build on the engine.
+//! Builds an image, and leaves nothing else of the build on the engine.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, future::ready};
 
 use anyhow::{Context, Result, anyhow};
 use bollard::{
@@ -9,11 +9,14 @@ use bollard::{
 };
 use futures_util::TryStreamExt;
 
-use super::Engine;
+use super::engine::{CONFLICT, Engine, NOT_FOUND};
 use crate::domain::sandbox::PinnedImage;
 
 impl Engine {
-    /// `context` is a tar archive with a `Dockerfile`. The image is tagged, so that `docker image prune` leaves it.
+    /// Builds an image from `context`, which is a tar archive with a `Dockerfile` in it.
+    ///
+    /// `report` gets the build's output as it comes. The image is tagged with `name`, so that
+    /// `docker image prune` leaves it.
     pub async fn build(
         &self,
         name: &str,
@@ -32,74 +35,82 @@ impl Engine {
             ..Default::default()
         };
         let docker = self.client().await?;
-        let (mut output, mut last) = (String::new(), None);
+
+        let mut output = String::new();
+        let mut last_id = None;
         let built = docker
             .build_image(options, None, Some(bollard::body_full(context.into())))
-            .try_for_each(|step| {
-                step.stream
-                    .inspect(|text| report(text))
-                    .inspect(|text| output += text);
-                last = step.aux.and_then(|built| built.id).or(last.take());
-                std::future::ready(Ok(()))
+            .try_for_each(|progress| {
+                if let Some(text) = progress.stream {
+                    report(&text);
+                    output += &text;
+                }
+                if let Some(id) = progress.aux.and_then(|image| image.id) {
+                    last_id = Some(id);
+                }
+                ready(Ok(()))
             })
             .await;
-        let id = last.filter(|_| built.is_ok()).unwrap_or_default();
-        let tag = id
+        let id = last_id.filter(|_| built.is_ok()).unwrap_or_default();
+        let short_id = id
             .trim_start_matches("sha256:")
             .get(..12)
             .unwrap_or_default();
 
-        // A step's image records the build's arguments, which may hold a password.
-        for step in steps(&output)
-            .into_iter()
-            .rev()
-            .filter(|step| !tag.starts_with(step))
-        {
-            let options = RemoveImageOptions {
-                noprune: true,
-                ..Default::default()
-            };
-            self.allowing(
-                &[404, 409],
-                docker.remove_image(step, Some(options), None).await,
-            )?;
+        // An intermediate image records the build's arguments, which may hold a password.
+        for made in images_made(&output).into_iter().rev() {
+            if !short_id.starts_with(made) {
+                let options = RemoveImageOptions {
+                    noprune: true,
+                    ..Default::default()
+                };
+                let removed = docker.remove_image(made, Some(options), None).await;
+                self.allowing(&[NOT_FOUND, CONFLICT], removed)?;
+            }
         }
+
         built.map_err(|error| match error {
-            Error::DockerStreamError { error } => anyhow!("the build failed: {error}\nIts output is above. Check the image in --from, and that a container can reach the registries."),
+            Error::DockerStreamError { error } => anyhow!(
+                "the build failed: {error}\nIts output is above. Check the image in --from, and \
+                 that a container can reach the registries."
+            ),
             other => self.explain(other),
         })?;
         let image = id
             .clone()
             .try_into()
             .context("the engine did not name the image that it built")?;
+
         let options = TagImageOptions {
             repo: Some(name.into()),
-            tag: Some(tag.into()),
+            tag: Some(short_id.into()),
         };
         self.allowing(&[], docker.tag_image(&id, Some(options)).await)?;
         Ok(image)
     }
 }
 
-/// The ids of the images that the build made, which are not those that its stages start from.
-/// Docker and Podman each have their own words for a step and its image.
-fn steps(output: &str) -> Vec<&str> {
-    let steps = output
+/// Returns the ids of the images that a build made. The images that it starts from are left out.
+///
+/// Docker and Podman each have their own words for an instruction and for its image.
+fn images_made(output: &str) -> Vec<&str> {
+    let starts_a_stage = |text: &str| {
+        text.lines()
+            .next()
+            .is_some_and(|line| line.contains(": FROM "))
+    };
+    let is_an_id =
+        |id: &str| (11..=12).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+
+    output
         .split("Step ")
         .flat_map(|part| part.split("STEP "))
-        .filter(|step| {
-            !step
-                .lines()
-                .next()
-                .is_some_and(|line| line.contains(": FROM "))
-        });
-    let ids = steps.filter_map(|step| {
-        step.lines()
-            .filter_map(|line| line.strip_prefix(" ---> ").or(line.strip_prefix("--> ")))
-            .next_back()
-    });
-    ids.filter(|id| {
-        (11..=12).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit())
-    })
-    .collect()
+        .filter(|instruction| !starts_a_stage(instruction))
+        .filter_map(|instruction| instruction.lines().rev().find_map(after_an_arrow))
+        .filter(|id| is_an_id(id))
+        .collect()
+}
+
+fn after_an_arrow(line: &str) -> Option<&str> {
+    line.strip_prefix(" ---> ").or(line.strip_prefix("--> "))
 }

@@ -1,118 +1,129 @@
-//! The one container that Cordon asks for, and the check that the engine made just that.
+//! The one container that Cordon asks for. No config can add a mount or a privilege to it.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::HashMap,
     path::{Component, Path, PathBuf},
 };
 
 use anyhow::{Result, bail};
 use bollard::models::{
-    ContainerCreateBody, ContainerInspectResponse, HealthConfig, HostConfig, HostConfigLogConfig,
-    Mount, MountType, ResourcesUlimits,
+    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType,
+    ResourcesUlimits,
 };
+use cordon_helper::{DISK_VARIABLE, PROBE, Role};
 
 use crate::{
-    domain::sandbox::{Limits, Network, Sandbox, StepSpec},
+    domain::sandbox::{Network, Sandbox, StepSpec},
     os::files::Owner,
-    sandbox::{HELPER_PATH, Inputs, environment::worker_environment, wire},
+    sandbox::{
+        environment::{WorkerPaths, worker_environment},
+        volume::RunDirs,
+    },
 };
 
 const WORKSPACE: &str = "/workspace";
 const OUTPUT: &str = "/output";
 const CONTROL: &str = "/cordon";
 const HOME: &str = "/home/agent";
+/// The directory for what only the helper needs.
 const PRIVATE: &str = "/.cordon";
+const HELPER: &str = "/.cordon/helper";
+const SOCKETS: &str = "/.cordon/link";
 const SMALL_TMPFS: u64 = 64 << 20;
 
-pub struct Blueprint<'a> {
+/// All that differs from one step's container to the next.
+pub struct ContainerRequest<'a> {
     pub name: &'a str,
     pub labels: HashMap<String, String>,
     pub spec: &'a StepSpec,
-    pub container: &'a Sandbox,
-    pub inputs: &'a Inputs,
+    pub sandbox: &'a Sandbox,
+    pub dirs: &'a RunDirs,
+    pub model_token: Option<&'a str>,
     pub user: Owner,
+    /// The helper's program, on the host.
     pub helper: &'a Path,
-    /// The directory of the sockets for the log and the gateway.
-    pub link: PathBuf,
+    /// The directory on the host that has the sockets for the log and the gateway.
+    pub sockets: PathBuf,
+    /// The file on the host that becomes `/etc/hosts`.
     pub hosts: PathBuf,
-    pub volumes: Vec<String>,
+    /// The paths from [`volumes_to_cover`].
+    pub image_volumes: Vec<String>,
 }
 
-impl Blueprint<'_> {
+impl ContainerRequest<'_> {
+    /// Returns the request in the form of the Docker API.
     pub fn body(&self) -> ContainerCreateBody {
-        let mut environment = worker_environment(
-            self.spec,
-            self.inputs,
-            CONTROL.as_ref(),
-            OUTPUT.as_ref(),
-            HOME.as_ref(),
-        );
-        environment.extend(
-            Some(self.container.limits.disk_bytes)
-                .filter(|bytes| *bytes > 0)
-                .map(|bytes| (wire::DISK_VARIABLE.into(), bytes.to_string())),
-        );
+        let entrypoint = [HELPER, Role::InSandbox.argument(), WORKSPACE];
         ContainerCreateBody {
-            image: Some(self.container.image.to_string()),
+            image: Some(self.sandbox.image.to_string()),
             labels: Some(self.labels.clone()),
             hostname: Some("cordon".into()),
             user: Some(format!("{}:{}", self.user.uid, self.user.gid)),
-            entrypoint: Some(vec![HELPER_PATH.into(), WORKSPACE.into()]),
+            entrypoint: Some(entrypoint.map(String::from).into()),
             cmd: Some(self.spec.command.clone()),
-            working_dir: Some(format!("{PRIVATE}/link")),
-            env: Some(
-                environment
-                    .iter()
-                    .map(|(name, value)| format!("{name}={value}"))
-                    .collect(),
-            ),
-            // An image's health check would run its code outside the helper's care.
+            working_dir: Some(SOCKETS.into()),
+            env: Some(self.environment()),
+            // An image's health check would run the image's code where the helper cannot see it.
             healthcheck: Some(HealthConfig {
                 test: Some(vec!["NONE".into()]),
                 ..Default::default()
             }),
-            // Setting up an empty network takes half the time of a start.
-            network_disabled: Some(self.container.reach.network != Network::Unrestricted),
+            // Setting up an empty network would take half the time of a start.
+            network_disabled: Some(self.network().is_none()),
             host_config: Some(self.host_config()),
             ..Default::default()
         }
     }
 
+    fn environment(&self) -> Vec<String> {
+        let paths = WorkerPaths {
+            control: CONTROL.as_ref(),
+            output: OUTPUT.as_ref(),
+            home: HOME.as_ref(),
+        };
+        let mut variables = worker_environment(self.spec, self.dirs, &paths, self.model_token);
+
+        let disk_bytes = self.sandbox.limits.disk_bytes;
+        if disk_bytes > 0 {
+            variables.push((DISK_VARIABLE.into(), disk_bytes.to_string()));
+        }
+        variables
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect()
+    }
+
+    /// Returns the name of the container's own network, if it has a network.
+    fn network(&self) -> Option<&str> {
+        match self.sandbox.reach.network {
+            Network::Unrestricted => Some(self.name),
+            Network::None | Network::Allowlist => None,
+        }
+    }
+
     fn host_config(&self) -> HostConfig {
-        let network = self.container.reach.network;
-        let Limits {
-            millicpus,
-            memory_bytes,
-            pids,
-            ..
-        } = self.container.limits;
+        let limits = self.sandbox.limits;
+        let no_core_dumps = ResourcesUlimits {
+            name: Some("core".into()),
+            soft: Some(0),
+            hard: Some(0),
+        };
         HostConfig {
-            runtime: self.container.backend.runtime().map(Into::into),
+            runtime: self.sandbox.backend.runtime().map(Into::into),
             readonly_rootfs: Some(true),
             cap_drop: Some(vec!["ALL".into()]),
             security_opt: Some(vec!["no-new-privileges".into()]),
             privileged: Some(false),
             init: Some(false),
             ipc_mode: Some("private".into()),
-            network_mode: Some(
-                if network == Network::Unrestricted {
-                    self.name
-                } else {
-                    "none"
-                }
-                .into(),
-            ),
-            nano_cpus: Some(i64::from(millicpus) * 1_000_000),
-            memory: Some(memory_bytes as i64),
-            // This is memory and swap together.
-            memory_swap: Some(memory_bytes as i64),
-            pids_limit: Some(pids.into()),
+            network_mode: Some(self.network().unwrap_or("none").into()),
+            nano_cpus: Some(i64::from(limits.millicpus) * 1_000_000),
+            memory: Some(limits.memory_bytes as i64),
+            // This limit is for memory and swap together, so it leaves no swap.
+            memory_swap: Some(limits.memory_bytes as i64),
+            pids_limit: Some(limits.pids.into()),
             shm_size: Some(SMALL_TMPFS as i64),
-            ulimits: Some(vec![ResourcesUlimits {
-                name: Some("core".into()),
-                soft: Some(0),
-                hard: Some(0),
-            }]),
+            ulimits: Some(vec![no_core_dumps]),
             log_config: Some(HostConfigLogConfig {
                 typ: Some("none".into()),
                 config: None,
@@ -124,74 +135,69 @@ impl Blueprint<'_> {
     }
 
     fn mounts(&self) -> Vec<Mount> {
-        let bind = |source: &Path, target: String, read_only| Mount {
+        let bind = |source: &Path, target: &str, is_writable: bool| Mount {
             typ: Some(MountType::BIND),
             source: Some(source.to_string_lossy().into()),
-            target: Some(target),
-            read_only: Some(read_only),
+            target: Some(target.into()),
+            read_only: Some(!is_writable),
             ..Default::default()
         };
+        let read_only = |source: &Path, target: &str| bind(source, target, false);
+
+        let workspace = self.dirs.workspace();
         vec![
             bind(
-                &self.inputs.workspace,
-                WORKSPACE.into(),
-                !self.spec.tier.lets_the_worker_write(),
+                &workspace,
+                WORKSPACE,
+                self.spec.tier.lets_the_worker_write(),
             ),
-            bind(&self.inputs.output, OUTPUT.into(), false),
-            bind(
-                &self.inputs.workspace.join(".git"),
-                format!("{WORKSPACE}/.git"),
-                true,
-            ),
-            bind(&self.inputs.control, CONTROL.into(), true),
-            bind(self.helper, HELPER_PATH.into(), true),
-            bind(&self.link, format!("{PRIVATE}/link"), true),
-            // Without a network the engine leaves this file empty, and `localhost` would not resolve.
-            bind(&self.hosts, "/etc/hosts".into(), true),
+            bind(&self.dirs.output(), OUTPUT, true),
+            read_only(&workspace.join(".git"), &format!("{WORKSPACE}/.git")),
+            read_only(&self.dirs.control(), CONTROL),
+            read_only(self.helper, HELPER),
+            read_only(&self.sockets, SOCKETS),
+            // With no network the engine leaves this file empty, and `localhost` would not resolve.
+            read_only(&self.hosts, "/etc/hosts"),
         ]
     }
 
-    /// What they hold counts as the container's memory.
+    /// What these file systems hold counts as the container's memory.
     fn tmpfs(&self) -> HashMap<String, String> {
         let Owner { uid, gid } = self.user;
-        let memory = self.container.limits.memory_bytes;
-        let volumes = self
-            .volumes
-            .iter()
-            .map(|volume| (volume.as_str(), SMALL_TMPFS));
-        volumes
-            .chain([("/tmp", memory / 2), (HOME, memory / 2)])
-            .map(|(path, size)| {
-                (
-                    path.into(),
-                    format!("rw,exec,nosuid,nodev,size={size},uid={uid},gid={gid}"),
-                )
-            })
-            .collect()
+        let options = |size: u64| format!("rw,exec,nosuid,nodev,size={size},uid={uid},gid={gid}");
+
+        let mut tmpfs = HashMap::new();
+        for path in &self.image_volumes {
+            tmpfs.insert(path.clone(), options(SMALL_TMPFS));
+        }
+        for path in ["/tmp", HOME] {
+            tmpfs.insert(path.into(), options(self.sandbox.limits.memory_bytes / 2));
+        }
+        tmpfs
     }
 }
 
-/// The engine would back each volume that an image declares with a writable directory of the host.
-/// A tmpfs in its place prevents that.
-pub fn volumes_to_cover(volumes: Vec<String>) -> Result<Vec<String>> {
+/// Returns the paths of an image's declared volumes that each need a tmpfs on top.
+///
+/// The engine would otherwise back each of them with a writable directory of the host.
+pub fn volumes_to_cover(declared: Vec<String>) -> Result<Vec<String>> {
+    const MOUNTED: [&str; 3] = [WORKSPACE, OUTPUT, CONTROL];
+
     let mut to_cover = Vec::new();
-    for volume in volumes {
+    for volume in declared {
         let path: PathBuf = Path::new("/").join(&volume).components().collect();
-        if [WORKSPACE, OUTPUT, CONTROL]
-            .iter()
-            .any(|own| path == Path::new(own))
-        {
+        if MOUNTED.iter().any(|own| path == Path::new(own)) {
             continue;
         }
-        let inside = [WORKSPACE, OUTPUT, CONTROL, PRIVATE]
-            .iter()
-            .any(|own| path.starts_with(own));
-        if inside
-            || path.parent().is_none()
-            || path.components().any(|part| part == Component::ParentDir)
-        {
+
+        let is_inside_ours =
+            path.starts_with(PRIVATE) || MOUNTED.iter().any(|own| path.starts_with(own));
+        let is_the_root = path.parent().is_none();
+        let leads_upwards = path.components().any(|part| part == Component::ParentDir);
+        if is_inside_ours || is_the_root || leads_upwards {
             bail!(
-                "the image declares the volume {volume}, where Cordon mounts its own. Build it without that volume"
+                "the image declares the volume {volume}, where Cordon mounts its own. Build it \
+                 without that volume"
             );
         }
         to_cover.push(path.to_string_lossy().into());
@@ -199,76 +205,7 @@ pub fn volumes_to_cover(volumes: Vec<String>) -> Result<Vec<String>> {
     Ok(to_cover)
 }
 
-/// The controls that were asked for and that the created container lacks.
-pub fn differences(
-    wanted: &ContainerCreateBody,
-    created: &ContainerInspectResponse,
-) -> Vec<&'static str> {
-    let none = HostConfig::default();
-    let (want, got) = (
-        wanted.host_config.as_ref().unwrap_or(&none),
-        created.host_config.as_ref().unwrap_or(&none),
-    );
-    let has = |list: &Option<Vec<String>>, word: &str| {
-        list.iter().flatten().any(|entry| entry.starts_with(word))
-    };
-    let wanted_mounts: BTreeSet<_> = want
-        .mounts
-        .iter()
-        .flatten()
-        .map(|mount| (&mount.source, &mount.target, mount.read_only != Some(true)))
-        .collect();
-    let mounts = created
-        .mounts
-        .iter()
-        .flatten()
-        .filter(|mount| mount.typ.as_deref() != Some("tmpfs"));
-    let mounts: BTreeSet<_> = mounts
-        .map(|mount| (&mount.source, &mount.destination, mount.rw != Some(false)))
-        .collect();
-    let checks = [
-        (
-            "the runtime",
-            want.runtime.is_none() || got.runtime == want.runtime,
-        ),
-        (
-            "the user",
-            created.config.as_ref().map(|config| &config.user) == Some(&wanted.user),
-        ),
-        (
-            "the user namespace",
-            want.userns_mode.is_none() || got.userns_mode == want.userns_mode,
-        ),
-        (
-            "the read-only root",
-            got.readonly_rootfs == want.readonly_rootfs,
-        ),
-        (
-            "dropped capabilities",
-            has(&got.cap_drop, "ALL") && !has(&got.cap_add, "") && got.privileged != Some(true),
-        ),
-        (
-            "no-new-privileges",
-            has(&got.security_opt, "no-new-privileges"),
-        ),
-        ("the network mode", got.network_mode == want.network_mode),
-        (
-            "private namespaces",
-            got.ipc_mode == want.ipc_mode && got.pid_mode.as_deref() != Some("host"),
-        ),
-        ("the CPU limit", got.nano_cpus == want.nano_cpus),
-        ("the memory limit", got.memory == want.memory),
-        ("the swap limit", got.memory_swap == want.memory_swap),
-        ("the process limit", got.pids_limit == want.pids_limit),
-        (
-            "the tmpfs sizes",
-            got.tmpfs == want.tmpfs && got.shm_size == want.shm_size,
-        ),
-        ("the mounts", mounts == wanted_mounts),
-    ];
-    checks
-        .into_iter()
-        .filter(|(_, holds)| !holds)
-        .map(|(control, _)| control)
-        .collect()
+/// Returns the start of the worker command that runs the probe of `cordon doctor` in a sandbox.
+pub fn probe_command() -> Vec<String> {
+    vec![HELPER.into(), PROBE.into()]
 }

@@ -1,5 +1,6 @@
-//! Podman's dialect of the Docker API. A request is translated into it and the created container out
-//! of it, so that one check serves both engines.
+//! Translates to and from Podman's dialect of the Docker API.
+//!
+//! One request, and one check of the created container, then serve both engines.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +9,7 @@ use bollard::models::{ContainerCreateBody, ContainerInspectResponse, ResourcesUl
 use rustix::process::{Resource, getrlimit};
 use serde::Deserialize;
 
-use super::survey::runtime_name;
+use super::engine_info::runtime_name;
 
 /// Under a read-only root, Podman makes each of these a writable tmpfs of no stated size.
 const ADDED_TMPFS: [&str; 2] = ["/run", "/var/tmp"];
@@ -19,7 +20,9 @@ const ADDED_VARIABLES: [&str; 5] = ["PATH", "TERM", "HOME", "HOSTNAME", "contain
 const USUAL_ULIMIT: u64 = 1 << 20;
 const KEEP_ID: &str = "keep-id";
 
-/// What only Podman's own API tells about a container. An empty set of capabilities is `null` there.
+/// What only Podman's own API tells about a container.
+///
+/// An empty set of capabilities is `null` there.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Native {
@@ -30,23 +33,27 @@ pub struct Native {
     bounding_caps: Option<Vec<String>>,
 }
 
+/// Changes a request so that Podman makes the container that Docker would make.
 pub fn translate_request(wanted: &mut ContainerCreateBody, rootless: bool) {
-    // Podman stops a container before it removes it, and would wait for a helper that ignores SIGTERM.
+    // Podman stops a container before it removes it. It would wait for the helper, which ignores
+    // SIGTERM.
     wanted.stop_signal = Some("SIGKILL".into());
     let user = wanted.user.as_deref().unwrap_or_default();
     let host = wanted.host_config.get_or_insert_default();
-    // Otherwise the worker's files would belong to a subordinate id, which the daemon cannot clean up.
+    // The worker's files would otherwise belong to a subordinate id, which the daemon cannot
+    // clean up.
     host.userns_mode = rootless.then(|| KEEP_ID.into());
 
     let tmpfs = host.tmpfs.get_or_insert_default();
     for path in ADDED_TMPFS {
         tmpfs.entry(path.into()).or_insert(SEALED.into());
     }
-    tmpfs
-        .values_mut()
-        .for_each(|options| *options = tmpfs_options(options, user));
+    for options in tmpfs.values_mut() {
+        *options = tmpfs_options(options, user);
+    }
 
-    // A start fails if Podman's usual ulimits are more than it may grant, and the daemon's own are a guide to that.
+    // A start fails if Podman's usual ulimits are more than Podman may grant. The daemon's own
+    // limits are a guide to what it may grant.
     let ulimits =
         [("nofile", Resource::Nofile), ("nproc", Resource::Nproc)].map(|(name, resource)| {
             let limit = Some(
@@ -64,6 +71,7 @@ pub fn translate_request(wanted: &mut ContainerCreateBody, rootless: bool) {
     host.ulimits.get_or_insert_default().extend(ulimits);
 }
 
+/// Changes Podman's description of a container into what Docker would say about it.
 pub fn translate_reply(created: &mut ContainerInspectResponse, native: &Native) {
     let user = created
         .config
@@ -71,21 +79,26 @@ pub fn translate_reply(created: &mut ContainerInspectResponse, native: &Native) 
         .and_then(|config| config.user.as_deref())
         .unwrap_or_default();
     let host = created.host_config.get_or_insert_default();
+
     // The Docker API says "oci" for every runtime.
     host.runtime = Some(runtime_name(&native.runtime).into());
-    // It also lists what was dropped from a default set, which cannot show that nothing is left.
+
+    // The Docker API also lists what was dropped from a default set, which cannot show that nothing
+    // is left.
     host.cap_drop = native
         .bounding_caps
         .as_ref()
         .is_none_or(Vec::is_empty)
         .then(|| vec!["ALL".into()]);
-    // Both are a namespace of the container's own.
+
+    // Each of these modes means a namespace of the container's own.
     if host.ipc_mode.as_deref() == Some("shareable") {
         host.ipc_mode = Some("private".into());
     }
     if host.userns_mode.as_deref() == Some("private") {
         host.userns_mode = Some(KEEP_ID.into());
     }
+
     // The mode says only that there is a bridge, and the list of networks says which.
     let networks = created
         .network_settings
@@ -96,11 +109,14 @@ pub fn translate_reply(created: &mut ContainerInspectResponse, native: &Native) 
     {
         host.network_mode = networks.keys().next().cloned();
     }
+
     for options in host.tmpfs.iter_mut().flat_map(|tmpfs| tmpfs.values_mut()) {
         *options = tmpfs_options(options, user);
     }
 }
 
+/// Returns an error if Podman added a variable to the container.
+///
 /// Podman can be set to pass on its own environment, or its proxy's address and password.
 pub fn check_environment(
     wanted: &ContainerCreateBody,
@@ -125,15 +141,17 @@ pub fn check_environment(
         .collect();
     ensure!(
         added.is_empty(),
-        "Podman added {} to the worker's environment. Under [containers] in containers.conf, remove `env` and \
-         `env_host`, and set http_proxy = false",
+        "Podman added {} to the worker's environment. Under [containers] in containers.conf, \
+         remove `env` and `env_host`, and set http_proxy = false",
         Vec::from_iter(added).join(", ")
     );
     Ok(())
 }
 
-/// One spelling for options that mean the same. Podman takes `U` for the container's user and refuses
-/// `uid=`, and it fills a tmpfs from the image unless it is told not to.
+/// Returns one spelling for all tmpfs options that mean the same.
+///
+/// Podman refuses `uid=`, and takes `U` for the container's user. It also fills a tmpfs from the
+/// image, unless it is told not to.
 fn tmpfs_options(options: &str, user: &str) -> String {
     let (uid, gid) = user.split_once(':').unwrap_or_default();
     let mut options: BTreeSet<_> = options

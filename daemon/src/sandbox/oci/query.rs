@@ -1,4 +1,6 @@
-//! The replies that bollard cannot read: its types lack Podman's states, and Podman's own API.
+//! The requests whose replies bollard cannot read.
+//!
+//! Its types lack Podman's states, and it does not know Podman's own API.
 
 use std::collections::HashMap;
 
@@ -12,7 +14,11 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::{net::UnixStream, time::timeout};
 
-use super::{Engine, engine::REPLY_TIME, podman::Native, survey::Survey};
+use super::{
+    engine::{Engine, REPLY_TIME},
+    engine_info::EngineInfo,
+    podman::Native,
+};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -21,12 +27,14 @@ struct Listed {
 }
 
 impl Engine {
-    pub(super) async fn info(&self) -> Result<Survey> {
+    /// Asks the engine about itself. The engine can take a second to answer.
+    pub(super) async fn info(&self) -> Result<EngineInfo> {
         self.get("/info")
             .await?
             .context("the engine does not describe itself")
     }
 
+    /// Returns the description of a container, or `None` if the container does not exist.
     pub(super) async fn inspect(&self, name: &str) -> Result<Option<ContainerInspectResponse>> {
         let Some(mut found) = self
             .get::<Value>(&format!("/containers/{name}/json"))
@@ -34,28 +42,32 @@ impl Engine {
         else {
             return Ok(None);
         };
+
         if let Some(state) = found.get_mut("State").and_then(Value::as_object_mut) {
             // Podman says that a container is not running once it has begun to stop it.
-            if state
-                .remove("Status")
-                .is_some_and(|status| status == "stopping")
-            {
+            let status = state.remove("Status");
+            if status.is_some_and(|status| status == "stopping") {
                 state.insert("Running".into(), true.into());
             }
         }
         serde_json::from_value(found).context("cannot read the engine's description of a container")
     }
 
+    /// Returns what only Podman's own API tells about a container.
     pub(super) async fn inspect_natively(&self, name: &str) -> Result<Native> {
         self.get(&format!("/v4.0.0/libpod/containers/{name}/json"))
             .await?
             .context("Podman lost the container")
     }
 
-    /// The labels of each container, running or not, that has `label`.
-    pub(super) async fn labelled(&self, label: &str) -> Result<Vec<HashMap<String, String>>> {
+    /// Returns the labels of each container that has `label`, whether it runs or not.
+    pub(super) async fn labels_of_containers_with(
+        &self,
+        label: &str,
+    ) -> Result<Vec<HashMap<String, String>>> {
         let filters = json!({ "label": [label] }).to_string();
         let filters: String = url::form_urlencoded::byte_serialize(filters.as_bytes()).collect();
+
         let listed = self
             .get::<Vec<Listed>>(&format!("/containers/json?all=true&filters={filters}"))
             .await?;
@@ -66,7 +78,7 @@ impl Engine {
             .collect())
     }
 
-    /// `None` if there is no such thing.
+    /// Returns the JSON at `path`, or `None` if the engine has no such thing.
     async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
         let reply = timeout(REPLY_TIME, self.exchange(path))
             .await
@@ -93,6 +105,7 @@ impl Engine {
         let stream = TokioIo::new(UnixStream::connect(self.socket()).await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
         tokio::spawn(connection);
+
         let request = Request::get(path)
             .header(HOST, "engine")
             .body(Empty::<Bytes>::new())?;

@@ -1,6 +1,7 @@
-//! Refuses the calls that take disk space without writing it, which no measuring could keep up with.
+//! Refuses the system calls that take disk space without writing it.
 //!
-//! Programs take the errors to mean an old kernel or file system, and write instead.
+//! No measuring could keep up with those calls. A program takes the errors to mean an old kernel
+//! or file system, and writes its data instead.
 
 #![allow(
     unsafe_code,
@@ -12,12 +13,13 @@ use std::{
     io,
 };
 
-/// The audit architecture, and its numbers for `fallocate` and `ioctl`: the native one, then its 32-bit kin.
+/// For each architecture: its audit number, and its numbers for `fallocate` and `ioctl`.
+/// The native architecture is first, and its 32-bit form is second.
 #[cfg(target_arch = "x86_64")]
 const ARCHITECTURES: [[u32; 3]; 2] = [[0xc000_003e, 285, 16], [0x4000_0003, 324, 54]];
 #[cfg(target_arch = "aarch64")]
 const ARCHITECTURES: [[u32; 3]; 2] = [[0xc000_00b7, 47, 29], [0x4000_0028, 352, 54]];
-/// It can allocate too.
+/// An io_uring can allocate space too.
 const IO_URING_SETUP: u32 = 425;
 /// Marks a call of the x32 interface, which has other numbers.
 const X32: u32 = 0x4000_0000;
@@ -52,11 +54,12 @@ unsafe extern "C" {
     fn prctl(option: c_int, ...) -> c_int;
 }
 
-/// For this thread, and all that it starts.
+/// Installs the filter for this thread, and for every thread and process that it starts.
 pub fn install() -> io::Result<()> {
     let plain = |operation, operand| Instruction(operation, 0, 0, operand);
     let refuse = |test, operand, error| [Instruction(test, 0, 1, operand), plain(RETURN, error)];
     let mut program = vec![plain(LOAD, ARCHITECTURE)];
+
     for [architecture, fallocate, ioctl] in ARCHITECTURES {
         let mut rules = vec![plain(LOAD, NUMBER)];
         rules.extend(refuse(IF_AT_LEAST, X32, NO_SUCH_CALL));
@@ -78,14 +81,11 @@ pub fn install() -> io::Result<()> {
         program.extend(rules);
     }
     program.push(plain(RETURN, NO_SUCH_CALL));
-    // SAFETY: the kernel copies the program, which has as many instructions as is said, before the call returns.
-    match unsafe {
-        prctl(
-            PR_SET_SECCOMP,
-            SECCOMP_MODE_FILTER,
-            &Program(program.len() as u16, program.as_ptr()),
-        )
-    } {
+
+    let filter = Program(program.len() as u16, program.as_ptr());
+    // SAFETY: `filter` has the program's true length, and the kernel copies the program before the
+    // call returns.
+    match unsafe { prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
     }

@@ -1,4 +1,4 @@
-//! Reaping and killing the worker's processes.
+//! Reaps and kills the worker's processes.
 
 #![allow(unsafe_code, reason = "the standard library has none of these calls")]
 
@@ -10,18 +10,21 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
+use cordon_helper::Role;
+
 const PR_SET_DUMPABLE: c_int = 4;
 const PR_SET_CHILD_SUBREAPER: c_int = 36;
 const SIGKILL: c_int = 9;
 const SIGTERM: c_int = 15;
-/// HUP, INT, QUIT, USR1, USR2 and TERM: what a careless `pkill` sends.
+/// HUP, INT, QUIT, USR1, USR2 and TERM, which are what a careless `pkill` sends.
 const USUAL_SIGNALS: [c_int; 6] = [1, 2, 3, 10, 12, SIGTERM];
 const RLIMIT_CORE: c_int = 4;
+/// As a process id, this means every process that the caller can reach.
 const ANY: c_int = -1;
 
-// SAFETY: these are the C library's signatures. `kill` takes numbers only, `waitpid` writes one
-// integer through a reference, `setrlimit` reads two of 64 bits at most, and the handler that `signal`
-// takes is a function that lives for ever.
+// SAFETY: these are the C library's signatures. `kill` takes only numbers. `waitpid` writes one
+// integer through a reference. `setrlimit` reads two integers of at most 64 bits. The handler that
+// `signal` takes is a function, which lives for ever.
 unsafe extern "C" {
     fn prctl(option: c_int, ...) -> c_int;
     fn signal(signal: c_int, handler: extern "C" fn(c_int)) -> usize;
@@ -32,8 +35,17 @@ unsafe extern "C" {
 
 static STOP: AtomicBool = AtomicBool::new(false);
 
-/// Adopts every orphan, and keeps the worker, which has the same user, from freezing us with ptrace.
-pub fn take_charge() -> io::Result<()> {
+/// Makes the helper the parent of every orphan, and closes its memory to the worker.
+///
+/// The worker has the same user id. It could otherwise read the helper's key, or freeze the helper
+/// with ptrace.
+pub fn take_charge(role: Role) -> io::Result<()> {
+    // In that role the helper kills every process that it can reach, which would be a disaster
+    // anywhere but in a process namespace of its own.
+    if role == Role::InSandbox && process::id() != 1 {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+
     for (option, value) in [(PR_SET_DUMPABLE, 0 as c_ulong), (PR_SET_CHILD_SUBREAPER, 1)] {
         // SAFETY: both options take one integer and touch no memory.
         if unsafe { prctl(option, value) } != 0 {
@@ -43,7 +55,7 @@ pub fn take_charge() -> io::Result<()> {
     Ok(())
 }
 
-/// The engine is asked for this too, but rootless Podman ignores ulimits.
+/// Turns core dumps off. The engine is asked for this too, but rootless Podman ignores ulimits.
 pub fn forbid_core_dumps() -> io::Result<()> {
     match setrlimit(RLIMIT_CORE, &[0, 0]) {
         0 => Ok(()),
@@ -51,40 +63,44 @@ pub fn forbid_core_dumps() -> io::Result<()> {
     }
 }
 
-/// On the host, SIGTERM is how the daemon kills a run. In a container the engine does that, and PID 1 is
-/// deaf to the worker's signals. Under gVisor that takes a handler, which the worker does not inherit.
-pub fn catch_termination() {
+/// Sets up the helper's answer to signals. The worker does not inherit the handlers.
+pub fn catch_termination(role: Role) {
     extern "C" fn note(_: c_int) {
         STOP.store(true, Ordering::SeqCst);
     }
-    extern "C" fn overlook(_: c_int) {}
-    if process::id() != 1 {
-        // SAFETY: the handler only stores to an atomic, which is allowed during a signal.
-        unsafe { signal(SIGTERM, note) };
-        return;
-    }
-    for number in USUAL_SIGNALS {
-        // SAFETY: the handler does nothing.
-        unsafe { signal(number, overlook) };
+    extern "C" fn ignore(_: c_int) {}
+
+    match role {
+        // On the host, the daemon kills a run by sending SIGTERM.
+        Role::OnHost => {
+            // SAFETY: the handler only stores to an atomic, which is allowed during a signal.
+            unsafe { signal(SIGTERM, note) };
+        }
+        // Linux shields a sandbox's first process from the worker's signals. gVisor does not.
+        Role::InSandbox => {
+            for number in USUAL_SIGNALS {
+                // SAFETY: the handler does nothing.
+                unsafe { signal(number, ignore) };
+            }
+        }
     }
 }
 
-/// Whether the container has met its process limit, under either version of cgroups.
-pub fn were_refused() -> bool {
-    let mut counts = [
+/// Returns true if the sandbox was ever refused a process, under either version of cgroups.
+pub fn met_their_limit() -> bool {
+    const COUNTERS: [&str; 2] = [
         "/sys/fs/cgroup/pids.events",
         "/sys/fs/cgroup/pids/pids.events",
-    ]
-    .into_iter()
-    .filter_map(|file| fs::read_to_string(file).ok());
-    process::id() == 1
-        && counts.any(|counts| {
-            counts
-                .lines()
-                .any(|line| line.starts_with("max ") && line != "max 0")
-        })
+    ];
+
+    let counts_a_refusal = |line: &str| line.starts_with("max ") && line != "max 0";
+    COUNTERS
+        .into_iter()
+        .filter_map(|file| fs::read_to_string(file).ok())
+        .any(|counts| counts.lines().any(counts_a_refusal))
 }
 
+/// Returns true if the daemon has sent SIGTERM. That happens only on the host.
 pub fn told_to_stop() -> bool {
     STOP.load(Ordering::SeqCst)
 }
@@ -101,21 +117,26 @@ pub fn reap_until(worker: u32) -> io::Result<i32> {
     }
 }
 
-/// The children of a killed process become ours, so this ends only when the whole tree is gone.
-pub fn kill_and_reap_all() {
-    kill_all();
+/// Kills the worker's processes, and returns when the whole tree is gone.
+pub fn kill_and_reap_all(role: Role) {
+    kill_all(role);
+    // The children of a killed process become the helper's own children.
     while reap().is_ok() {
-        kill_all();
+        kill_all(role);
     }
 }
 
-pub fn kill_all() {
-    if process::id() == 1 {
-        kill(ANY, SIGKILL);
-        return;
-    }
-    for child in children() {
-        kill(child, SIGKILL);
+/// Sends SIGKILL to the worker's processes. On the host that reaches only the helper's children.
+pub fn kill_all(role: Role) {
+    match role {
+        Role::InSandbox => {
+            kill(ANY, SIGKILL);
+        }
+        Role::OnHost => {
+            for child in children() {
+                kill(child, SIGKILL);
+            }
+        }
     }
 }
 

@@ -7,14 +7,17 @@ use serde::Deserialize;
 
 use crate::domain::sandbox::{Network, Sandbox};
 
-/// gVisor's own threads count against the limit, and below this they leave no room for a worker.
+/// gVisor's own threads count against the process limit. A lower limit leaves no room for a worker.
 const GVISOR_LEAST_PIDS: u32 = 256;
-pub const GVISOR_ARGUMENTS: &str = r#"gVisor needs "runtimeArgs": ["--network=none", "--host-uds=open"] in Docker's daemon.json (docs/runtimes.md)"#;
 
-/// The reply to `/info`. bollard's type for it lacks the fields that tell Podman from Docker.
+/// The advice that is added when a sandbox under gVisor does not start.
+pub const GVISOR_ARGUMENTS: &str = "gVisor needs \"runtimeArgs\": [\"--network=none\", \
+    \"--host-uds=open\"] in Docker's daemon.json (docs/runtimes.md)";
+
+/// The engine's reply to `/info`. bollard's type lacks the fields that tell Podman from Docker.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
-pub struct Survey {
+pub struct EngineInfo {
     buildah_version: Option<String>,
     rootless: bool,
     server_version: String,
@@ -32,25 +35,27 @@ struct Runtime {
     runtime_args: Option<Vec<String>>,
 }
 
-impl Survey {
-    /// Refuses what is known to fail, or to go unenforced, before anything is created.
-    pub fn admit(&self, container: &Sandbox, daemon_is_root: bool) -> Result<()> {
+impl EngineInfo {
+    /// Returns an error if the engine is known to fail on this sandbox, or to drop its limits.
+    pub fn check(&self, sandbox: &Sandbox, daemon_is_root: bool) -> Result<()> {
         if self.is_rootless() {
-            self.admit_rootless(daemon_is_root)?;
+            self.check_rootless(daemon_is_root)?;
         }
-        if let Some(name) = container.backend.runtime() {
-            self.admit_runtime(name)?;
+        if let Some(name) = sandbox.backend.runtime() {
+            self.check_runtime(name)?;
         }
-        if self.uses_gvisor(container) {
-            self.admit_gvisor(container)?;
+        if self.uses_gvisor(sandbox) {
+            self.check_gvisor(sandbox)?;
         }
         Ok(())
     }
 
+    /// Returns true for Podman, whose requests and replies need translating.
     pub fn is_podman(&self) -> bool {
         self.buildah_version.is_some()
     }
 
+    /// Returns true if the engine itself runs as an ordinary user.
     pub fn is_rootless(&self) -> bool {
         self.rootless
             || self
@@ -60,12 +65,13 @@ impl Survey {
                 .any(|option| option == "name=rootless")
     }
 
-    pub fn uses_gvisor(&self, container: &Sandbox) -> bool {
-        let (name, runtime) = self.runtime_of(container);
+    /// Returns true if the sandbox's runtime is gVisor, under any name.
+    pub fn uses_gvisor(&self, sandbox: &Sandbox) -> bool {
+        let (name, runtime) = self.runtime_of(sandbox);
         name.contains("runsc") || runtime.is_some_and(|runtime| runtime.path.contains("runsc"))
     }
 
-    fn admit_rootless(&self, daemon_is_root: bool) -> Result<()> {
+    fn check_rootless(&self, daemon_is_root: bool) -> Result<()> {
         ensure!(
             !daemon_is_root,
             "the engine is rootless, so it cannot reach the files of a daemon that is root. \
@@ -74,20 +80,20 @@ impl Survey {
         // Podman claims every limit here, and then drops them without a warning.
         ensure!(
             self.cgroup_version == "2" && self.cgroup_driver == "systemd",
-            "a rootless engine cannot enforce `cpus`, `memory` or `pids` on cgroup v{} with the {} driver. \
-             Give it cgroup v2 under systemd, or use a rootful engine (docs/runtimes.md)",
+            "a rootless engine cannot enforce `cpus`, `memory` or `pids` on cgroup v{} with the {} \
+             driver. Give it cgroup v2 under systemd, or use a rootful engine (docs/runtimes.md)",
             self.cgroup_version,
             self.cgroup_driver
         );
         Ok(())
     }
 
-    fn admit_runtime(&self, name: &str) -> Result<()> {
+    fn check_runtime(&self, name: &str) -> Result<()> {
         if self.is_podman() {
             ensure!(
                 runtime_name(&self.default_runtime) == name,
-                "Podman ignores a request for the runtime {name}, and would use {}. Set runtime = \"{name}\" \
-                 under [engine] in containers.conf, and restart Podman's service",
+                "Podman ignores a request for the runtime {name}, and would use {}. Set runtime = \
+                 \"{name}\" under [engine] in containers.conf, and restart Podman's service",
                 self.default_runtime
             );
             return Ok(());
@@ -98,25 +104,29 @@ impl Survey {
             .flat_map(BTreeMap::keys)
             .map(String::as_str)
             .collect();
+
         // From version 23, Docker runs containerd's shims, such as Kata's, without listing them.
         let major = self
             .server_version
             .split('.')
             .next()
             .and_then(|major| major.parse::<u32>().ok());
-        if listed.contains(&name) || name.starts_with("io.containerd.") && major >= Some(23) {
+        let runs_as_a_shim = name.starts_with("io.containerd.") && major >= Some(23);
+
+        if listed.contains(&name) || runs_as_a_shim {
             return Ok(());
         }
         bail!(
-            "the engine does not have the runtime {name}, only {}. Install it and add it to \"runtimes\" in \
-             Docker's daemon.json (docs/runtimes.md), or correct `runtime` and run `cordon reload`",
+            "the engine does not have the runtime {name}, only {}. Install it and add it to \
+             \"runtimes\" in Docker's daemon.json (docs/runtimes.md), or correct `runtime` and run \
+             `cordon reload`",
             listed.join(", ")
         )
     }
 
-    fn admit_gvisor(&self, container: &Sandbox) -> Result<()> {
+    fn check_gvisor(&self, sandbox: &Sandbox) -> Result<()> {
         let arguments = self
-            .runtime_of(container)
+            .runtime_of(sandbox)
             .1
             .and_then(|runtime| runtime.runtime_args.as_ref());
         let arguments = arguments
@@ -124,24 +134,25 @@ impl Survey {
             .unwrap_or_default();
         ensure!(
             !arguments.contains("-ignore-cgroups") || arguments.contains("-ignore-cgroups=false"),
-            "gVisor cannot enforce `cpus`, `memory` or `pids` with --ignore-cgroups. Remove that argument"
+            "gVisor cannot enforce `cpus`, `memory` or `pids` with --ignore-cgroups. Remove that \
+             argument"
         );
         ensure!(
-            container.reach.network != Network::Unrestricted
-                || !arguments.contains("-network=none"),
-            "gVisor has no network to give with --network=none. Use network = \"allowlist\", or remove that argument"
+            sandbox.reach.network != Network::Unrestricted || !arguments.contains("-network=none"),
+            "gVisor has no network to give with --network=none. Use network = \"allowlist\", or \
+             remove that argument"
         );
         ensure!(
-            container.limits.pids >= GVISOR_LEAST_PIDS,
-            "under gVisor `pids` counts the host's threads, about 8 for each process, so {} is too few. \
-             Set it to at least {GVISOR_LEAST_PIDS}, or to 4096 for a real agent",
-            container.limits.pids
+            sandbox.limits.pids >= GVISOR_LEAST_PIDS,
+            "under gVisor `pids` counts the host's threads, about 8 for each process, so {} is too \
+             few. Set it to at least {GVISOR_LEAST_PIDS}, or to 4096 for a real agent",
+            sandbox.limits.pids
         );
         Ok(())
     }
 
-    fn runtime_of<'a>(&'a self, container: &'a Sandbox) -> (&'a str, Option<&'a Runtime>) {
-        let name = container.backend.runtime().unwrap_or(&self.default_runtime);
+    fn runtime_of<'a>(&'a self, sandbox: &'a Sandbox) -> (&'a str, Option<&'a Runtime>) {
+        let name = sandbox.backend.runtime().unwrap_or(&self.default_runtime);
         (
             name,
             self.runtimes
@@ -151,7 +162,7 @@ impl Survey {
     }
 }
 
-/// Podman calls a runtime by its path if it was given one.
+/// Returns a runtime's plain name. Podman calls a runtime by its path, if it was given a path.
 pub fn runtime_name(name_or_path: &str) -> &str {
     Path::new(name_or_path)
         .file_name()
@@ -166,13 +177,14 @@ mod tests {
     use super::*;
 
     fn verdict(info: Value, runtime: Option<&str>) -> String {
-        let container = json!({
-            "executor": "oci", "engine": "/engine", "image": format!("sha256:{}", "a".repeat(64)), "runtime": runtime,
+        let sandbox = json!({
+            "executor": "oci", "engine": "/engine",
+            "image": format!("sha256:{}", "a".repeat(64)), "runtime": runtime,
             "network": "none", "millicpus": 1000, "memory_bytes": 1 << 30, "pids": 512,
         });
-        let admitted = from_value::<Survey>(info)
+        let admitted = from_value::<EngineInfo>(info)
             .unwrap()
-            .admit(&from_value(container).unwrap(), false);
+            .check(&from_value(sandbox).unwrap(), false);
         admitted.map_or_else(|error| error.to_string(), |()| "admitted".into())
     }
 
@@ -195,7 +207,11 @@ mod tests {
             ("2", "cgroupfs", false),
             ("1", "systemd", false),
         ] {
-            let info = json!({ "SecurityOptions": ["name=rootless"], "CgroupVersion": version, "CgroupDriver": driver });
+            let info = json!({
+                "SecurityOptions": ["name=rootless"],
+                "CgroupVersion": version,
+                "CgroupDriver": driver,
+            });
             assert_eq!(
                 verdict(info, None) == "admitted",
                 admitted,

@@ -27,8 +27,8 @@ struct Event {
     rest: [c_int; 13],
 }
 
-// SAFETY: these are the C library's signatures. A `timer_t` is as wide as a pointer, and an `itimerspec`
-// is two pairs of seconds and nanoseconds: the interval, then the first expiry.
+// SAFETY: these are the C library's signatures. A `timer_t` is as wide as a pointer. An
+// `itimerspec` is two pairs of seconds and nanoseconds: the interval, and then the first expiry.
 unsafe extern "C" {
     safe fn timer_create(clock: c_int, event: &Event, timer: &mut usize) -> c_int;
     fn timer_settime(
@@ -39,39 +39,31 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
-/// Wakes the helper each second. A worker can stop it again at once, so it also dies after `last`,
-/// and the sandbox with it.
+/// Sets one timer that wakes the helper each second, and another that kills it after `last`.
+///
+/// A worker can stop the helper again as soon as it wakes. Killing the helper ends the sandbox.
 pub fn set(last: Duration) -> io::Result<()> {
     repeat(SIGCONT, Duration::from_secs(1))?;
     repeat(SIGKILL, last)
 }
 
 fn repeat(signal: c_int, period: Duration) -> io::Result<()> {
-    let (event, mut timer) = (
-        Event {
-            value: 0,
-            signal,
-            notify: SIGEV_SIGNAL,
-            rest: [0; 13],
-        },
-        0,
-    );
-    let (seconds, nanoseconds) = (
-        period.as_secs().try_into().unwrap_or(c_long::MAX),
-        period.subsec_nanos() as c_long,
-    );
+    let event = Event {
+        value: 0,
+        signal,
+        notify: SIGEV_SIGNAL,
+        rest: [0; 13],
+    };
+    let mut timer = 0;
     if timer_create(CLOCK_MONOTONIC, &event, &mut timer) != 0 {
         return Err(io::Error::last_os_error());
     }
+
+    let seconds = period.as_secs().try_into().unwrap_or(c_long::MAX);
+    let nanoseconds = period.subsec_nanos() as c_long;
+    let times = [seconds, nanoseconds, seconds, nanoseconds];
     // SAFETY: the timer was just created.
-    match unsafe {
-        timer_settime(
-            timer,
-            0,
-            &[seconds, nanoseconds, seconds, nanoseconds],
-            None,
-        )
-    } {
+    match unsafe { timer_settime(timer, 0, &times, None) } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
     }

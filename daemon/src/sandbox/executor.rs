@@ -1,0 +1,104 @@
+//! What every way to run a step must be able to do.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use super::{ending::Exit, link::Link, volume::Volume};
+use crate::{
+    domain::{
+        ids::StepId,
+        sandbox::{Confinement, StepSpec},
+    },
+    os::files::Owner,
+};
+
+/// Runs steps on one backend.
+///
+/// A step goes through the methods in the order in which they stand here. Every method may be
+/// called again with the same arguments, and may be cancelled. Every error is the infrastructure's
+/// fault, and never the worker's.
+#[async_trait]
+pub trait Executor: Send + Sync {
+    /// Returns the facts about this executor that its callers must adapt to.
+    fn capabilities(&self) -> Capabilities;
+
+    /// Returns an error if a step with this confinement could not start now.
+    async fn check(&self, confinement: &Confinement) -> Result<()>;
+
+    /// Makes an empty volume, and the directories on the host that the daemon fills for it.
+    async fn create_volume(&self, volume: &Volume) -> Result<()>;
+
+    /// Starts the step's sandbox. The worker waits for `connect`, so the volume may still be empty.
+    ///
+    /// The worker gets `model_token`, which opens the step's model route and nothing else.
+    async fn start(
+        &self,
+        step: StepId,
+        spec: &StepSpec,
+        volume: &Volume,
+        model_token: Option<&str>,
+    ) -> Result<()>;
+
+    /// Makes the volume hold what its directories on the host hold.
+    ///
+    /// An executor that mounts those directories has nothing to do.
+    async fn upload(&self, volume: &Volume) -> Result<()>;
+
+    /// Returns the link to a step that has been started. Its log continues from `cursor`.
+    ///
+    /// Opening the log for the first time releases the worker, which may then run for `time`.
+    async fn connect(&self, step: StepId, cursor: u64, time: Duration) -> Result<Link>;
+
+    /// Waits until every process of the step is dead, and says how the sandbox exited.
+    async fn wait(&self, step: StepId) -> Result<(Exit, Dead)>;
+
+    /// Kills the step, and returns when every process of the step is dead.
+    async fn kill(&self, step: StepId) -> Result<Dead>;
+
+    /// Makes the volume's directories on the host hold what the step left in the volume.
+    ///
+    /// An executor that mounts those directories has nothing to do.
+    async fn download(&self, volume: &Volume, dead: Dead) -> Result<()>;
+
+    /// Removes all that the executor made for a step or a volume. A step is killed first.
+    ///
+    /// A volume's directories on the host stay, since they may be in quarantine.
+    async fn remove(&self, resource: Resource) -> Result<()>;
+
+    /// Returns what this installation has on the backend, each thing once.
+    async fn list(&self) -> Result<Vec<Resource>>;
+}
+
+/// The ways in which executors differ for their callers.
+#[derive(Clone, Copy, Debug)]
+pub struct Capabilities {
+    /// The user who must own the worker's files on the host, if that is not the daemon's user.
+    pub file_owner: Option<Owner>,
+    /// A later daemon can adopt a running step, and learn how it ends.
+    pub adopts_steps: bool,
+}
+
+/// Something that an executor made, and must remove in the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Resource {
+    Step(StepId),
+    /// A volume is named after the last step that works in it.
+    Volume(StepId),
+}
+
+impl Resource {
+    /// Returns the step that the resource is named after.
+    pub fn step(self) -> StepId {
+        match self {
+            Self::Step(step) | Self::Volume(step) => step,
+        }
+    }
+}
+
+/// Proof that no process of a step runs any more. Only an executor can make this.
+///
+/// The host may read a workspace only then, since a live worker could swap a file for a link.
+#[derive(Debug)]
+pub struct Dead(pub(super) ());

@@ -1,0 +1,59 @@
+//! What all executors of one state directory share.
+
+use std::{
+    fs::{self, Permissions},
+    io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use crate::domain::ids::{Digest, StepId};
+
+const HELPER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cordon-helper"));
+
+/// One state directory, as its executors see it.
+#[derive(Clone)]
+pub struct Installation {
+    /// Tells this installation's sandboxes from others on the same backend.
+    pub id: String,
+    /// The path of the helper's program.
+    pub helper: PathBuf,
+    directory: PathBuf,
+}
+
+impl Installation {
+    /// Writes the helper into `directory`, unless it is there already.
+    pub fn new(directory: PathBuf, id: String) -> io::Result<Self> {
+        Ok(Self {
+            id,
+            helper: install_helper(&directory)?,
+            directory,
+        })
+    }
+
+    /// Returns the directory that holds a directory for each step of the named executor.
+    pub fn executor_dir(&self, executor: &str) -> PathBuf {
+        self.directory.join(executor)
+    }
+
+    /// Returns the directory for an executor's own files about one step.
+    pub fn step_dir(&self, executor: &str, step: StepId) -> PathBuf {
+        self.executor_dir(executor).join(step.to_string())
+    }
+}
+
+/// The file is named after its content, so an upgrade leaves the helpers of running steps alone.
+fn install_helper(directory: &Path) -> io::Result<PathBuf> {
+    let path = directory.join(format!("helper-{:.16}", Digest::of(HELPER)));
+    if fs::read(&path).is_ok_and(|found| found == HELPER) {
+        return Ok(path);
+    }
+
+    fs::create_dir_all(directory)?;
+    let mut file = tempfile::NamedTempFile::new_in(directory)?;
+    file.write_all(HELPER)?;
+    file.as_file()
+        .set_permissions(Permissions::from_mode(0o555))?;
+    file.persist(&path)?;
+    Ok(path)
+}
