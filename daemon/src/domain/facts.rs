@@ -2,15 +2,17 @@
 
 use jiff::Timestamp;
 
-use super::{job::Base, text::untrusted::Untrusted};
+use super::{job::base::Base, text::untrusted::Untrusted};
 
 /// The login of whoever did something, or `None` if the forge no longer knows.
 pub type Person = Option<String>;
 
+/// Returns the person's login, or words that stand in for a deleted account.
 pub fn name_of(person: &Person) -> &str {
     person.as_deref().unwrap_or("a deleted account")
 }
 
+/// An issue, or the part of a pull request that is like an issue.
 #[derive(Clone, Debug)]
 pub struct Issue {
     pub number: u64,
@@ -20,29 +22,33 @@ pub struct Issue {
     pub body: Untrusted,
     pub author: Person,
     pub url: Option<String>,
+    /// When the issue last changed in any way.
     pub updated_at: Option<Timestamp>,
 }
 
 impl Issue {
+    /// Returns true if the issue has `label`, in upper or lower case.
     pub fn has_label(&self, label: &str) -> bool {
         self.labels.iter().any(|name| same_label(name, label))
     }
 }
 
+/// A pull request, open or closed.
 #[derive(Clone, Debug)]
 pub struct Pull {
-    /// What it has in common with an issue.
+    /// What the pull request has in common with an issue.
     pub issue: Issue,
-    /// Its head, and its base branch.
+    /// The head commit, and the branch that it would be merged into.
     pub revision: Base,
     pub draft: bool,
-    /// Also if the fork was deleted.
+    /// The head is in a fork, or in a fork that was deleted.
     pub fork: bool,
     pub head_branch: String,
     pub merged: bool,
     pub opened_at: Option<Timestamp>,
 }
 
+/// Returns true if two names mean the same label. Case does not matter.
 pub fn same_label(one: &str, other: &str) -> bool {
     one.to_lowercase() == other.to_lowercase()
 }
@@ -50,44 +56,48 @@ pub fn same_label(one: &str, other: &str) -> bool {
 /// The latest time that a label was applied.
 #[derive(Clone, Debug)]
 pub struct Labelling {
+    /// The id of the event. A later labelling has a higher id.
     pub id: u64,
     pub by: Person,
     pub at: Timestamp,
 }
 
+/// An issue's edits and comments.
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    /// Changes to the title or the body.
+    /// The changes to the title or the body.
     pub edits: Vec<Edit>,
     /// False if the forge could not say who edited the body.
     pub edits_complete: bool,
-    /// Where it never says: when the issue last changed in any way.
+    /// When the issue last changed in any way. Only a forge that never lists edits gives this.
     pub changed_at: Option<Timestamp>,
-    /// Oldest first.
+    /// The comments, oldest first.
     pub comments: Vec<Comment>,
 }
 
+/// A change to an issue's title or body.
 #[derive(Clone, Debug)]
 pub struct Edit {
     pub by: Person,
     pub at: Timestamp,
 }
 
+/// A comment on an issue or a pull request, or the text of a review.
 #[derive(Clone, Debug)]
 pub struct Comment {
     pub id: u64,
     pub by_a_bot: bool,
     pub author: Person,
     pub body: Untrusted,
-    /// When it was made or last edited.
+    /// When the comment was made or last edited.
     pub written_at: Timestamp,
 }
 
-/// What somebody said of a pull request as a whole.
+/// A review on the forge: what somebody said of a pull request as a whole.
 #[derive(Clone, Debug)]
 pub struct PeerReview {
     pub comment: Comment,
-    /// `None` if it only comments.
+    /// True if the review requests changes, and false if it approves. `None` if it only comments.
     pub requests_changes: Option<bool>,
 }
 
@@ -97,12 +107,14 @@ pub struct LineComment {
     pub path: String,
     pub line: Option<u64>,
     pub comment: Comment,
-    /// The text of the review that it came with.
+    /// The text of the review that the comment came with.
     pub review: Untrusted,
 }
 
+/// A check of the forge's CI that failed on a commit.
 #[derive(Clone, Debug)]
 pub struct FailedCheck {
     pub name: String,
+    /// What the check says about its failure.
     pub report: Untrusted,
 }

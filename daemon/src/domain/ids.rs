@@ -5,6 +5,7 @@ use std::{fmt, io, str::FromStr};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+/// The number of a job. A later job has a higher number.
 pub type JobId = u64;
 
 /// One attempt at a job. Written `JOB-RUN`.
@@ -34,16 +35,21 @@ pub struct StepId {
     strum::EnumString,
     strum::VariantNames,
 )]
+/// What a step does. A step's name has no hyphen, since a `StepId` is split at its last hyphen.
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Step {
+    /// Runs `setup` in the workspace, before the agent.
     Setup,
+    /// Runs the coding agent.
     Agent,
-    /// These two run on the plan's commit.
+    /// Runs `setup` on the plan's commit.
     VerifySetup,
+    /// Runs `verify` on the plan's commit.
     Verify,
-    /// And these on its parent, if that fails.
+    /// Runs `setup` on the commit's parent, after the commit has failed.
     BaseSetup,
+    /// Runs `verify` on the commit's parent, after the commit has failed.
     BaseVerify,
 }
 
@@ -89,6 +95,7 @@ impl fmt::Display for ForgeId {
     }
 }
 
+/// The error for text that does not have the form of an id.
 #[derive(Debug, thiserror::Error)]
 #[error("{text:?} is not {expected}")]
 pub struct BadId {
@@ -96,11 +103,22 @@ pub struct BadId {
     expected: &'static str,
 }
 
+impl BadId {
+    fn new(text: &str, expected: &'static str) -> Self {
+        Self {
+            text: text.into(),
+            expected,
+        }
+    }
+}
+
 impl RunId {
+    /// Returns the id of the step in which this run's agent works.
     pub fn agent(self) -> StepId {
         self.step(Step::Agent)
     }
 
+    /// Returns the id of `step` within this run.
     pub fn step(self, step: Step) -> StepId {
         StepId { run: self, step }
     }
@@ -116,17 +134,12 @@ impl FromStr for RunId {
     type Err = BadId;
 
     fn from_str(text: &str) -> Result<Self, BadId> {
-        text.split_once('-')
-            .and_then(|(job, number)| {
-                Some(Self {
-                    job: job.parse().ok()?,
-                    number: number.parse().ok()?,
-                })
-            })
-            .ok_or_else(|| BadId {
-                text: text.into(),
-                expected: "the name of a run",
-            })
+        let bad_id = || BadId::new(text, "the name of a run");
+        let (job, number) = text.split_once('-').ok_or_else(bad_id)?;
+        Ok(Self {
+            job: job.parse().map_err(|_| bad_id())?,
+            number: number.parse().map_err(|_| bad_id())?,
+        })
     }
 }
 
@@ -140,20 +153,16 @@ impl FromStr for StepId {
     type Err = BadId;
 
     fn from_str(text: &str) -> Result<Self, BadId> {
-        text.rsplit_once('-')
-            .and_then(|(run, step)| {
-                Some(Self {
-                    run: run.parse().ok()?,
-                    step: step.parse().ok()?,
-                })
-            })
-            .ok_or_else(|| BadId {
-                text: text.into(),
-                expected: "the name of a step",
-            })
+        let bad_id = || BadId::new(text, "the name of a step");
+        let (run, step) = text.rsplit_once('-').ok_or_else(bad_id)?;
+        Ok(Self {
+            run: run.parse().map_err(|_| bad_id())?,
+            step: step.parse().map_err(|_| bad_id())?,
+        })
     }
 }
 
+/// Defines an id that is a fixed number of hex digits.
 macro_rules! hex_id {
     ($(#[$doc:meta])* $name:ident, $digits:literal, $expected:literal) => {
         $(#[$doc])*
@@ -162,6 +171,7 @@ macro_rules! hex_id {
         pub struct $name(String);
 
         impl $name {
+            /// Returns all the hex digits, in lower case.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -197,10 +207,12 @@ hex_id!(
 );
 
 impl Digest {
+    /// Returns the SHA-256 digest of `bytes`.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(hex::encode(Sha256::digest(bytes)))
     }
 
+    /// Returns the digest of all that `reader` gives, without holding it in memory.
     pub fn of_reader(mut reader: impl io::Read) -> io::Result<Self> {
         let mut hasher = Sha256::new();
         io::copy(&mut reader, &mut hasher)?;

@@ -9,7 +9,7 @@ use super::{base::Base, held_write::HeldWrite, state::Reason, verification::Veri
 use crate::domain::{
     ids::{Digest, Sha, Step},
     plan::inspection::Alarm,
-    review::Verdict,
+    review::finding::Verdict,
     text::untrusted::Untrusted,
 };
 

@@ -1,28 +1,38 @@
-//! The writes that are in no plan. Each is fixed here, and holds no outside word.
+//! The writes to a forge that are in no plan. Their text is fixed, and has no outside word.
 
 use strum::{Display, EnumString};
 
-use super::{Outcome, Progress, State};
+use super::{
+    progress::Progress,
+    state::{Outcome, State},
+};
 use crate::domain::{
     ids::JobId,
-    plan::{Action, MARKER},
+    plan::{action::Action, marker::MARKER},
 };
 
+/// Something that Cordon tells people on the forge about a job, with no approval.
 #[derive(Clone, Copy, Debug, PartialEq, Display, EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Notice {
+    /// Cordon has made a job of the request.
     Taken,
+    /// Every attempt failed.
     Failed,
+    /// An operator threw the job away.
     Discarded,
+    /// The worker changed nothing.
     NoChange,
+    /// The pull request has had all the revisions that the config allows.
     RoundsUsed,
-    /// The one that is no comment.
+    /// Reopens the issue. This is the only notice that is not a comment.
     Reopen,
+    /// Says why the issue was reopened.
     Reopened,
 }
 
 impl Notice {
-    /// For a job that has just come to this state.
+    /// Returns the notice for a job that has just come to its state, if that state has one.
     pub fn of(progress: &Progress) -> Option<Self> {
         match (progress.state, progress.outcome) {
             (State::Failed, _) => Some(Self::Failed),
@@ -32,7 +42,9 @@ impl Notice {
         }
     }
 
-    /// `id` tells it from the installation's other notices.
+    /// Returns the write that gives the notice on issue or pull request `number`.
+    ///
+    /// `id` tells the notice from the installation's other notices.
     pub fn action(self, job: JobId, number: u64, (installation, id): (&str, u64)) -> Action {
         let text = match self {
             Self::Reopen => return Action::ReopenIssue { number },
@@ -45,9 +57,9 @@ impl Notice {
                 "reopened this issue, since its pull request was closed without being merged"
             }
         };
-        Action::Comment {
-            number,
-            body: format!("Cordon {text} (job {job}).\n\n{MARKER}notice:{installation}:{id} -->"),
-        }
+
+        let marker = format!("{MARKER}notice:{installation}:{id} -->");
+        let body = format!("Cordon {text} (job {job}).\n\n{marker}");
+        Action::Comment { number, body }
     }
 }

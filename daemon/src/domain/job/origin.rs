@@ -18,25 +18,26 @@ pub struct Origin {
     pub kind: Kind,
     pub title: Untrusted,
     pub requested_by: String,
-    /// For a job that a label asked for.
+    /// The issue, if a label asked for the job.
     pub issue: Option<IssueOrigin>,
-    /// For a review or a revision of a pull request.
+    /// The pull request, if the job reviews or revises one.
     pub pull: Option<PullOrigin>,
     /// For a submitted review: the commit that its range starts at.
     pub range_base: Option<Sha>,
-    /// Those without write access who wrote part of the request.
+    /// The people without write access who wrote part of the request.
     pub strangers: Vec<String>,
-    /// What the forge could not tell us about the request.
+    /// What the forge could not say about the request.
     pub unknowns: Vec<String>,
-    /// The keys of the comments, reviews and checks that asked for it.
+    /// The keys of the comments, reviews and checks that asked for the job.
     #[serde(default)]
     pub commands: Vec<String>,
-    /// People on the forge are told how it fares.
+    /// People on the forge get notices about the job.
     #[serde(default)]
     pub notices: bool,
 }
 
 impl Origin {
+    /// Returns the origin of a job that has no issue, no pull request and no strangers.
     pub fn new(
         repo: &str,
         repo_identity: &str,
@@ -60,11 +61,11 @@ impl Origin {
         }
     }
 
+    /// Returns the number of the issue or pull request that the job is about.
     pub fn number(&self) -> Option<u64> {
-        self.issue
-            .as_ref()
-            .map(|issue| issue.number)
-            .or(self.pull.as_ref().map(|pull| pull.number))
+        match self.subject()? {
+            Subject::Issue(number) | Subject::Pull(number) => Some(number),
+        }
     }
 
     /// Returns the issue or pull request that the job is about. Submitted work has neither.
@@ -82,33 +83,41 @@ impl Origin {
         Some(self.pull.as_ref()?.lane(&forge, &self.repo))
     }
 
+    /// Returns the web address of the issue or pull request, if the forge gave one.
     pub fn url(&self) -> Option<&str> {
-        self.issue
-            .as_ref()
-            .map(|issue| &issue.url)
-            .or(self.pull.as_ref().map(|pull| &pull.url))?
-            .as_deref()
+        match (&self.issue, &self.pull) {
+            (Some(issue), _) => issue.url.as_deref(),
+            (None, Some(pull)) => pull.url.as_deref(),
+            (None, None) => None,
+        }
     }
 
+    /// Returns true if the job is about a pull request from a fork.
     pub fn is_fork(&self) -> bool {
         self.pull.as_ref().is_some_and(|pull| pull.fork)
     }
 
-    /// Nobody knows who can push to a fork, so its code is a stranger's whoever opened the pull request.
+    /// Returns true if someone without write access may have written the request or the code.
+    ///
+    /// Nobody knows who can push to a fork. So a fork's code is a stranger's, whoever opened the
+    /// pull request.
     pub fn involves_strangers(&self) -> bool {
         !self.strangers.is_empty() || self.is_fork()
     }
 }
 
+/// The pull request that a job is about.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PullOrigin {
     pub number: u64,
     pub author: String,
+    /// The head is in a fork, or in a fork that was deleted.
     pub fork: bool,
     pub url: Option<String>,
 }
 
 impl PullOrigin {
+    /// Returns what a job keeps of `pull`.
     pub fn of(pull: &Pull) -> Self {
         Self {
             number: pull.issue.number,
@@ -134,6 +143,7 @@ impl PullOrigin {
     }
 }
 
+/// The issue whose label asked for a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct IssueOrigin {
     pub number: u64,

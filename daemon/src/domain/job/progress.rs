@@ -17,7 +17,7 @@ use super::{
 use crate::domain::{
     ids::{Digest, Sha, Step},
     plan::inspection::Alarm,
-    review::Verdict,
+    review::finding::Verdict,
     text::untrusted::Untrusted,
 };
 

@@ -5,16 +5,19 @@ use jiff::Timestamp;
 use super::{origin::Origin, progress::Progress, verification::Verification};
 use crate::domain::ids::{JobId, RunId};
 
+/// One piece of work that Cordon was asked to do.
 #[derive(Clone, Debug)]
 pub struct Job {
     pub id: JobId,
     pub origin: Origin,
     pub progress: Progress,
     pub created_at: Timestamp,
+    /// When the progress last changed.
     pub updated_at: Timestamp,
 }
 
 impl Job {
+    /// Returns the id of the latest run. Its number is 0 before the first run.
     pub fn run(&self) -> RunId {
         RunId {
             job: self.id,
@@ -22,21 +25,20 @@ impl Job {
         }
     }
 
-    /// When it may go on, if that is still to come. A wait that began in the future is over: the clock was set back.
+    /// Returns the time at which the job may go on, if that time is still to come.
     pub fn waits_until(&self, now: Timestamp) -> Option<Timestamp> {
-        self.progress
-            .wait
-            .as_ref()
-            .map(|wait| wait.until)
-            .filter(|until| *until > now && self.updated_at <= now)
+        let until = self.progress.wait.as_ref()?.until;
+        // A wait that began in the future is over, or it could last as long as the clock was off.
+        let clock_was_set_back = self.updated_at > now;
+        if until <= now || clock_was_set_back {
+            return None;
+        }
+        Some(until)
     }
 
-    /// Of the latest run.
+    /// Returns the result of the checks, if it is the latest run's and not an earlier run's.
     pub fn verification(&self) -> Option<&Verification> {
-        self.progress
-            .latest_run
-            .verification
-            .as_ref()
-            .filter(|verification| verification.step.run == self.run())
+        let verification = self.progress.latest_run.verification.as_ref();
+        verification.filter(|verification| verification.step.run == self.run())
     }
 }

@@ -1,18 +1,22 @@
-//! Whose turn it is.
+//! Decides which repository's job gets the next free slot.
 
 use std::collections::HashMap;
 
-use super::Job;
+use super::record::Job;
 
-/// Shares the worker slots between repositories.
+/// Shares the worker slots fairly between repositories.
 #[derive(Default)]
 pub struct Turns {
-    last: HashMap<String, u64>,
-    count: u64,
+    /// The number of each repository's latest turn.
+    latest_turn: HashMap<String, u64>,
+    turns_given: u64,
 }
 
 impl Turns {
-    /// Picks the repository that holds the fewest slots, then the one that was served longest ago.
+    /// Picks the next of the `ready` jobs, and counts that as a turn for its repository.
+    ///
+    /// The repository that holds the fewest slots goes first, and then the one whose turn was
+    /// longest ago. Within a repository, the oldest job goes first.
     pub fn next<'a>(
         &mut self,
         ready: &'a [Job],
@@ -20,10 +24,13 @@ impl Turns {
     ) -> Option<&'a Job> {
         let job = ready.iter().min_by_key(|job| {
             let repo = &job.origin.repo;
-            (slots_held(repo), self.last.get(repo).copied(), job.id)
+            let latest_turn = self.latest_turn.get(repo).copied();
+            (slots_held(repo), latest_turn, job.id)
         })?;
-        self.count += 1;
-        self.last.insert(job.origin.repo.clone(), self.count);
+
+        self.turns_given += 1;
+        let repo = job.origin.repo.clone();
+        self.latest_turn.insert(repo, self.turns_given);
         Some(job)
     }
 }

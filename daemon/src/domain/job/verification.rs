@@ -1,4 +1,4 @@
-//! What the operator's test command made of a commit.
+//! The result of running the operator's test command on a commit.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,14 +6,16 @@ use crate::domain::{ids::StepId, text::posted};
 
 const MAX_COMMAND: usize = 200;
 
+/// What the checks showed about a plan's commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verification {
+    /// The config's `verify` command.
     pub command: String,
-    /// Such as "`verify` exited with status 1".
+    /// How the commit failed, such as "`verify` exited with status 1". `None` if it passed.
     pub failure: Option<String>,
-    /// The step that decided it.
+    /// The step that decided the result.
     pub step: StepId,
-    /// It is tried there only after a failure.
+    /// Whether the base commit fails too. The base is tried only after a failure.
     pub fails_on_base: Option<bool>,
     /// `setup` fails with the change, and not without it.
     #[serde(default)]
@@ -21,22 +23,24 @@ pub struct Verification {
 }
 
 impl Verification {
-    /// `None` if it passed.
+    /// Returns how the commit failed and how the base did, or `None` if the commit passed.
     pub fn fault(&self) -> Option<String> {
-        let base = match self.fails_on_base {
+        let failure = self.failure.as_ref()?;
+        let on_base = match self.fails_on_base {
             Some(true) => ". It fails on the base commit too",
             Some(false) => ". It passes on the base commit",
             None => "",
         };
-        Some(format!("{}{base}", self.failure.as_ref()?))
+        Some(format!("{failure}{on_base}"))
     }
 
-    /// For a post.
+    /// Returns the result as a paragraph of Markdown, for a post on the forge.
     pub fn paragraph(&self) -> String {
-        let outcome = self.fault().map_or("it passed".into(), |fault| {
-            format!("**it failed**: {fault}")
-        });
         let command = posted::code(&self.command.as_str().into(), MAX_COMMAND);
+        let outcome = match self.fault() {
+            Some(fault) => format!("**it failed**: {fault}"),
+            None => "it passed".into(),
+        };
         format!("Cordon ran {command} on this change, in a fresh sandbox, and {outcome}.")
     }
 }

@@ -1,4 +1,4 @@
-//! The worker's result file. A model writes it, so its form is read leniently.
+//! Reads the worker's result file. A model writes the file, so its form is read leniently.
 
 use std::str::FromStr;
 
@@ -6,13 +6,14 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::domain::{
-    job::Kind,
-    review::{Finding, Verdict},
-    text::{secrets::Scanner, shorten::shorten, untrusted::Untrusted},
+    job::kind::Kind,
+    review::finding::{Finding, Verdict},
+    text::{secrets::scanner::Scanner, shorten::shorten, untrusted::Untrusted},
 };
 
 const MAX_SUMMARY: usize = 64 << 10;
 const MAX_PATH: usize = 4096;
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// What the worker says about its run. Nothing here is evidence.
 #[derive(Debug)]
@@ -23,23 +24,26 @@ pub struct WorkerResult {
     pub pull_request_title: Untrusted,
     /// The repository's template, filled in.
     pub pull_request_body: Untrusted,
-    /// A review that succeeded has one.
+    /// The verdict of a review that succeeded.
     pub verdict: Option<Verdict>,
     pub findings: Vec<Finding>,
-    /// What a worker that cannot write proposes.
+    /// The change that a worker proposes if it cannot write to its workspace.
     pub patch: Option<String>,
-    /// The kind of secret that was in its text, and is now masked.
+    /// The kind of secret that was in the result's text, and is now masked.
     pub secret: Option<&'static str>,
 }
 
+/// How the worker says that its run ended.
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
 #[strum(ascii_case_insensitive)]
 pub enum Status {
     Success,
     Failure,
+    /// The worker needs an answer from the operator. The summary has the question.
     Question,
 }
 
+/// The fields of every result. A `Value` field that has the wrong type is ignored.
 #[derive(Deserialize)]
 struct Fields {
     status: String,
@@ -52,7 +56,8 @@ struct Fields {
     patch: Value,
 }
 
-#[derive(Default, Deserialize)]
+/// The fields that are read only from a review that succeeded.
+#[derive(Deserialize)]
 struct ReviewFields {
     verdict: Option<String>,
     findings: Option<Vec<FindingFields>>,
@@ -69,143 +74,164 @@ struct FindingFields {
 }
 
 impl WorkerResult {
-    /// So no secret in its text is stored or posted, whatever the operator then decides.
+    /// Parses the result of a job of this `kind`. An error completes "the result file …".
+    pub fn parse(bytes: &[u8], kind: Kind) -> Result<Self, String> {
+        let json = json_object(bytes)?;
+        let fields: Fields = deserialize(json)?;
+        let has_a_summary = !fields.summary.as_deref().is_none_or(is_blank);
+
+        let mut result = Self::from_fields(fields)?;
+        if result.status != Status::Success {
+            return Ok(result);
+        }
+
+        match kind {
+            Kind::Review => result.add_review(deserialize(json)?)?,
+            Kind::Investigate if !has_a_summary => {
+                return Err("has no analysis in its summary".into());
+            }
+            Kind::Investigate | Kind::Fix | Kind::Revise => {}
+        }
+        Ok(result)
+    }
+
+    /// Masks the secrets in the result's texts, and notes the kind of one in `secret`.
+    ///
+    /// So no secret is stored or posted, whatever the operator then decides.
     pub fn masked(mut self, scanner: &Scanner) -> Self {
-        let findings = self.findings.iter_mut().flat_map(|finding| {
-            [&mut finding.title, &mut finding.body]
-                .into_iter()
-                .chain(&mut finding.path)
-        });
-        for text in [
+        let mut texts = vec![
             &mut self.summary,
             &mut self.commit_message,
             &mut self.pull_request_title,
             &mut self.pull_request_body,
-        ]
-        .into_iter()
-        .chain(findings)
-        {
-            self.secret = text.mask(scanner).or(self.secret);
+        ];
+        for finding in &mut self.findings {
+            texts.push(&mut finding.title);
+            texts.push(&mut finding.body);
+            texts.extend(&mut finding.path);
+        }
+
+        for text in texts {
+            if let Some(secret) = text.mask(scanner) {
+                self.secret = Some(secret);
+            }
         }
         self
     }
 
-    /// The error completes the sentence "the result file …".
-    pub fn parse(bytes: &[u8], kind: Kind) -> Result<Self, String> {
-        let text = str::from_utf8(bytes).map_err(|error| format!("is not UTF-8: {error}"))?;
-        let json = unfence(text.trim_start_matches('\u{feff}').trim());
-        if !json.starts_with('{') {
-            return Err(if json.is_empty() {
-                "is empty"
-            } else {
-                "is not a JSON object"
-            }
-            .into());
-        }
-        let fields: Fields = read(json)?;
-        let status = word(&fields.status, "status", "success, failure or question")?;
-        let is_a_review = kind == Kind::Review && status == Status::Success;
-        let review: ReviewFields = if is_a_review {
-            read(json)?
-        } else {
-            ReviewFields::default()
-        };
-        if is_a_review && review.verdict.is_none() {
-            return Err("has no verdict".into());
-        }
-        if kind == Kind::Investigate
-            && status == Status::Success
-            && fields
-                .summary
-                .as_deref()
-                .is_none_or(|summary| summary.trim().is_empty())
-        {
-            return Err("has no analysis in its summary".into());
-        }
+    fn from_fields(fields: Fields) -> Result<Self, String> {
+        let summary = fields.summary.unwrap_or_default();
+        let body = fields.pull_request_body.as_str().unwrap_or_default();
+        let patch = fields.patch.as_str().filter(|patch| !is_blank(patch));
+
         Ok(Self {
-            status,
-            secret: None,
-            patch: fields
-                .patch
-                .as_str()
-                .filter(|patch| !patch.trim().is_empty())
-                .map(Into::into),
-            summary: shorten(&fields.summary.unwrap_or_default(), MAX_SUMMARY).into(),
+            status: parse_word(&fields.status, "status", "success, failure or question")?,
+            summary: shorten(&summary, MAX_SUMMARY).into(),
             commit_message: fields.commit_message.unwrap_or_default().into(),
             pull_request_title: fields.pull_request_title.unwrap_or_default().into(),
-            pull_request_body: shorten(
-                fields.pull_request_body.as_str().unwrap_or_default(),
-                MAX_SUMMARY,
-            )
-            .into(),
-            verdict: review
-                .verdict
-                .map(|verdict| word(&verdict, "verdict", "pass or fail"))
-                .transpose()?,
-            findings: review
-                .findings
-                .into_iter()
-                .flatten()
-                .map(finding)
-                .collect::<Result<_, _>>()?,
+            pull_request_body: shorten(body, MAX_SUMMARY).into(),
+            verdict: None,
+            findings: Vec::new(),
+            patch: patch.map(Into::into),
+            secret: None,
         })
+    }
+
+    fn add_review(&mut self, review: ReviewFields) -> Result<(), String> {
+        let verdict = review.verdict.ok_or("has no verdict")?;
+        self.verdict = Some(parse_word(&verdict, "verdict", "pass or fail")?);
+
+        for fields in review.findings.unwrap_or_default() {
+            self.findings.push(parse_finding(fields)?);
+        }
+        Ok(())
     }
 }
 
-fn finding(fields: FindingFields) -> Result<Finding, String> {
+fn parse_finding(fields: FindingFields) -> Result<Finding, String> {
     let body = fields.body.unwrap_or_default();
-    let title = fields.title.filter(|title| !title.trim().is_empty());
-    let title = title
-        .or_else(|| body.trim().lines().next().map(Into::into))
-        .ok_or("has a finding with no title or body")?;
-    let path = fields.path.as_deref().map(|path| {
-        path.trim_start_matches("/workspace/")
-            .trim_start_matches("./")
-    });
-    let path =
-        path.filter(|path| !path.is_empty() && path.len() <= MAX_PATH && !path.contains('\0'));
-    let line = fields
-        .line
-        .as_u64()
-        .or_else(|| fields.line.as_str()?.trim().parse().ok());
+    let title = match fields.title.as_deref() {
+        Some(title) if !is_blank(title) => Some(title),
+        _ => body.trim().lines().next(),
+    };
+    let title = title.ok_or("has a finding with no title or body")?;
+
+    let choices = "blocking, warning or suggestion";
+    let severity = parse_word(&fields.severity, "severity", choices)?;
+
+    let path = fields.path.as_deref().and_then(relative_path);
+    let line = match path {
+        Some(_) => line_number(&fields.line),
+        None => None,
+    };
+
     Ok(Finding {
-        severity: word(
-            &fields.severity,
-            "severity",
-            "blocking, warning or suggestion",
-        )?,
+        severity,
         title: title.into(),
         body: body.into(),
         path: path.map(Into::into),
-        line: line
-            .and_then(|line| line.try_into().ok())
-            .filter(|line| *line > 0 && path.is_some()),
+        line,
         code: None,
         in_diff: false,
     })
 }
 
-fn read<T: DeserializeOwned>(json: &str) -> Result<T, String> {
+/// Returns `path` relative to the workspace, or `None` if no file could have that path.
+fn relative_path(path: &str) -> Option<&str> {
+    let path = path
+        .trim_start_matches("/workspace/")
+        .trim_start_matches("./");
+    let is_possible = !path.is_empty() && path.len() <= MAX_PATH && !path.contains('\0');
+    is_possible.then_some(path)
+}
+
+/// Reads a line's number, which models also write as a string. Lines count from 1.
+fn line_number(value: &Value) -> Option<u32> {
+    let number = match value {
+        Value::String(text) => text.trim().parse().ok()?,
+        other => other.as_u64()?,
+    };
+    u32::try_from(number).ok().filter(|line| *line > 0)
+}
+
+/// Returns the JSON text of the file, without what a model may have put around it.
+fn json_object(bytes: &[u8]) -> Result<&str, String> {
+    let text = str::from_utf8(bytes).map_err(|error| format!("is not UTF-8: {error}"))?;
+    let json = strip_code_fence(text.trim_start_matches(BYTE_ORDER_MARK).trim());
+
+    if json.is_empty() {
+        return Err("is empty".into());
+    }
+    if !json.starts_with('{') {
+        return Err("is not a JSON object".into());
+    }
+    Ok(json)
+}
+
+fn strip_code_fence(text: &str) -> &str {
+    let Some(mark @ ('`' | '~')) = text.chars().next() else {
+        return text;
+    };
+    let is_in_language_name = |c: char| c.is_ascii_alphanumeric() || c == ' ';
+    text.trim_matches(mark)
+        .trim_start_matches(is_in_language_name)
+        .trim()
+}
+
+fn deserialize<T: DeserializeOwned>(json: &str) -> Result<T, String> {
     serde_json::from_str(json)
         .map_err(|error| format!("is malformed: {}", shorten(&error.to_string(), 300)))
 }
 
-fn word<T: FromStr>(text: &str, field: &str, choices: &str) -> Result<T, String> {
+fn parse_word<T: FromStr>(text: &str, field: &str, choices: &str) -> Result<T, String> {
     text.trim().parse().map_err(|_| {
-        format!(
-            "has the {field} {:?}, which is not {choices}",
-            shorten(text, 40)
-        )
+        let word = shorten(text, 40);
+        format!("has the {field} {word:?}, which is not {choices}")
     })
 }
 
-fn unfence(text: &str) -> &str {
-    let Some(mark) = ['`', '~'].into_iter().find(|&mark| text.starts_with(mark)) else {
-        return text;
-    };
-    text.trim_matches(mark)
-        .trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == ' ')
-        .trim()
+fn is_blank(text: &str) -> bool {
+    text.trim().is_empty()
 }
 
 #[cfg(test)]
@@ -216,16 +242,14 @@ mod tests {
     fn the_forms_that_models_write_are_read() {
         for text in [
             r#"{"status":"success","summary":"ok"}"#,
-            "\u{feff}{\"status\":\"SUCCESS\",\"summary\":\"ok\",\"extra\":[1],\"commit_message\":null}\r\n",
+            "\u{feff}{\"status\":\"SUCCESS\",\"summary\":\"ok\",\
+             \"extra\":[1],\"commit_message\":null}\r\n",
             "```json\r\n{\"status\":\" Success\",\"summary\":\"ok\"}\r\n```\n",
             "~~~\n{\"status\":\"success\",\"summary\":\"ok\"}\n~~~",
         ] {
-            let claim = WorkerResult::parse(text.as_bytes(), Kind::Fix).unwrap();
-            assert_eq!(
-                (claim.status, claim.summary.raw()),
-                (Status::Success, "ok"),
-                "{text}"
-            );
+            let result = WorkerResult::parse(text.as_bytes(), Kind::Fix).unwrap();
+            assert_eq!(result.status, Status::Success, "{text}");
+            assert_eq!(result.summary.raw(), "ok", "{text}");
         }
     }
 
@@ -239,9 +263,13 @@ mod tests {
             (b"{\"status\":\"done\"}", "\"done\""),
             (b"{\"status\":\"success\",}", "line 1"),
             (br#"{"status":"success"}"#, "has no verdict"),
-            (br#"{"status":"success","verdict":"lgtm"}"#, "not pass or fail"),
             (
-                br#"{"status":"success","verdict":"pass","findings":[{"severity":"critical","title":"a"}]}"#,
+                br#"{"status":"success","verdict":"lgtm"}"#,
+                "not pass or fail",
+            ),
+            (
+                br#"{"status":"success","verdict":"pass",
+                    "findings":[{"severity":"critical","title":"a"}]}"#,
                 "\"critical\"",
             ),
         ] {

@@ -2,26 +2,36 @@
 
 use url::Url;
 
-/// `parent` is the clone address of the repository that has the submodule. `None` if it is on another host.
+/// Returns the `owner/name` that `address` means, or `None` if the address is on another host.
+///
+/// `parent` is the clone address of the repository that has the submodule.
 pub fn name_on_forge(address: &str, parent: &Url) -> Option<String> {
-    let url = match address.split_once(':') {
-        _ if address.starts_with("../") => {
-            Url::parse(&format!("{parent}/")).ok()?.join(address).ok()?
-        }
-        Some((host, path)) if !path.starts_with("//") => {
-            Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).ok()?
-        }
-        _ => Url::parse(address).ok()?,
-    };
-    let mut parts = url
-        .path()
-        .trim_end_matches('/')
-        .trim_end_matches(".git")
-        .rsplit('/');
-    let (name, owner) = (parts.next()?, parts.next()?);
-    url.host_str()?
-        .eq_ignore_ascii_case(parent.host_str()?)
-        .then(|| format!("{owner}/{name}"))
+    let url = resolve(address, parent)?;
+    let is_on_the_forge = url.host_str()?.eq_ignore_ascii_case(parent.host_str()?);
+    if !is_on_the_forge {
+        return None;
+    }
+
+    let path = url.path().trim_end_matches('/').trim_end_matches(".git");
+    let mut segments = path.rsplit('/');
+    let name = segments.next()?;
+    let owner = segments.next()?;
+    Some(format!("{owner}/{name}"))
+}
+
+/// Reads git's three forms of an address: relative to the parent, `host:path`, and a URL.
+fn resolve(address: &str, parent: &Url) -> Option<Url> {
+    if address.starts_with("../") {
+        let directory = Url::parse(&format!("{parent}/")).ok()?;
+        return directory.join(address).ok();
+    }
+    if let Some((host, path)) = address.split_once(':')
+        && !path.starts_with("//")
+    {
+        let path = path.trim_start_matches('/');
+        return Url::parse(&format!("ssh://{host}/{path}")).ok();
+    }
+    Url::parse(address).ok()
 }
 
 #[cfg(test)]

@@ -2,210 +2,260 @@
 
 use std::collections::HashSet;
 
-use super::{Finding, Review, Severity, Verdict, admission::CommentStyle};
+use super::{
+    admission::CommentStyle,
+    finding::{Finding, Review, Severity, Verdict},
+};
 use crate::domain::{
-    ids::Digest,
-    job::Job,
-    plan::{Action, InlineComment, MARKER, OVERRIDE_SLOT, STICKY_MARKER},
+    ids::{Digest, Sha},
+    job::record::Job,
+    plan::{
+        action::{Action, InlineComment, OVERRIDE_SLOT},
+        marker::{MARKER, STICKY_MARKER},
+    },
     text::{posted, untrusted::Untrusted},
 };
 
 /// GitHub takes 65,536 characters. The rest is room for the marker and an override's reason.
 const MAX_COMMENT: usize = 60_000;
-/// Of the findings' first lines, so that some room is left for their explanations.
+/// The limit for all headlines together, which leaves some room for the explanations.
 const MAX_HEADLINES: usize = 40_000;
+/// The limit for the summary, and for one explanation.
 const MAX_TEXT: usize = 6_000;
+/// The limit for a title, a path or a branch's name.
 const MAX_HEADLINE_PART: usize = 300;
 /// With less room than this, an explanation is left out.
-const SHORTEST_BODY: usize = 100;
-const MAX_INLINE: usize = 30;
+const SHORTEST_EXPLANATION: usize = 100;
+const MAX_INLINE_COMMENTS: usize = 30;
 
+/// A review, with all else that its posts say.
 pub struct Report<'a> {
     pub job: &'a Job,
     pub review: &'a Review,
+    /// What the reviewer says about the change as a whole.
     pub summary: &'a Untrusted,
-    /// The reviewer changed files, so this can be published only with an override.
+    /// The reviewer changed files, so the report can be published only with an override.
     pub mutated: bool,
+    /// How many changed files the diff does not show.
     pub binary_files: usize,
+    /// The installation's name, which goes into the markers.
     pub installation: &'a str,
 }
 
 impl Report<'_> {
-    /// `posted` has the keys of the findings that earlier revisions put inline.
-    /// The status comes last, so that it never points to a comment that is not there.
+    /// Returns the writes that publish the review on pull request `number`.
+    ///
+    /// `posted` has the keys of the findings that earlier reviews put on lines.
     pub fn actions(
         &self,
         number: u64,
         style: CommentStyle,
         posted: &HashSet<Digest>,
     ) -> Vec<Action> {
-        let commit = self.job.progress.base.commit.clone();
-        let marker =
-            |start: &str| format!("\n\n{start}{}:{} -->", self.installation, self.job.run());
-        let (text, listed) = self.comment();
-        let mut actions = vec![match style {
-            CommentStyle::Sticky => Action::StickyComment {
-                number,
-                body: text + &marker(STICKY_MARKER),
-            },
-            CommentStyle::PerRevision => Action::Comment {
-                number,
-                body: text + &marker(&format!("{MARKER}revision:")),
-            },
-        }];
+        let headlines = self.headlines();
+        let listed = &self.review.findings[..headlines.len()];
 
-        let fresh = self.review.findings[..listed]
-            .iter()
-            .filter(|finding| !posted.contains(&finding.key()));
-        let comments: Vec<_> = fresh.filter_map(inline).take(MAX_INLINE).collect();
-        if !comments.is_empty() {
-            let body = format!(
-                "Cordon's findings on lines of {commit}. Its comment has them all.{}",
-                marker(&format!("{MARKER}inline:"))
-            );
-            actions.push(Action::InlineComments {
-                number,
-                commit: commit.clone(),
-                body,
-                comments,
-            });
-        }
-
-        let count = |severity| {
-            self.review
-                .findings
-                .iter()
-                .filter(|finding| finding.severity == severity)
-                .count()
-        };
-        let description = format!(
-            "{}{}: {} blocking, {} to consider (job {})",
-            self.verdict(),
-            if self.mutated {
-                ", by an operator's override"
-            } else {
-                ""
-            },
-            count(Severity::Blocking),
-            count(Severity::Warning) + count(Severity::Suggestion),
-            self.job.id
-        );
-        actions.push(Action::SetStatus {
-            commit,
-            passing: self.review.verdict == Verdict::Pass,
-            description,
-        });
+        let mut actions = vec![self.comment(number, style, &headlines)];
+        actions.extend(self.inline_comments(number, listed, posted));
+        // The status comes last, so that it never points to a comment that is not there.
+        actions.push(self.status());
         actions
     }
 
-    /// The comment, and how many findings it lists. Every first line goes in before any explanation does.
-    fn comment(&self) -> (String, usize) {
-        let mut text = self.preamble();
-        let mut entries = Vec::new();
-        let mut used = 0;
-        for (index, finding) in self.review.findings.iter().enumerate() {
-            let starts_a_group =
-                index == 0 || self.review.findings[index - 1].severity != finding.severity;
-            let heading = if starts_a_group {
-                format!("\n\n### {}", group(finding.severity))
-            } else {
-                String::new()
-            };
-            let place = finding
-                .place()
-                .map(|place| format!(" at {}", posted::code(&place, MAX_HEADLINE_PART)));
-            let title = posted::inline(&finding.title, MAX_HEADLINE_PART);
-            let entry = format!(
-                "{heading}\n\n**{}.** {title}{}",
-                index + 1,
-                place.unwrap_or_default()
-            );
-            if used + entry.len() > MAX_HEADLINES {
-                break;
-            }
-            used += entry.len();
-            entries.push(entry);
+    fn comment(&self, number: u64, style: CommentStyle, headlines: &[String]) -> Action {
+        let text = self.text(headlines);
+        match style {
+            CommentStyle::Sticky => Action::StickyComment {
+                number,
+                body: text + &self.marker(STICKY_MARKER),
+            },
+            CommentStyle::PerRevision => Action::Comment {
+                number,
+                body: text + &self.marker(&format!("{MARKER}revision:")),
+            },
+        }
+    }
+
+    fn inline_comments(
+        &self,
+        number: u64,
+        findings: &[Finding],
+        posted: &HashSet<Digest>,
+    ) -> Option<Action> {
+        let comments: Vec<_> = findings
+            .iter()
+            .filter(|finding| !posted.contains(&finding.key()))
+            .filter_map(inline_comment)
+            .take(MAX_INLINE_COMMENTS)
+            .collect();
+        if comments.is_empty() {
+            return None;
         }
 
-        let mut room = MAX_COMMENT.saturating_sub(text.len() + used);
-        let mut cut = false;
-        for (entry, finding) in entries.iter().zip(&self.review.findings) {
-            let body = if room < SHORTEST_BODY {
+        let commit = self.commit().clone();
+        let marker = self.marker(&format!("{MARKER}inline:"));
+        let body =
+            format!("Cordon's findings on lines of {commit}. Its comment has them all.{marker}");
+        Some(Action::InlineComments {
+            number,
+            commit,
+            body,
+            comments,
+        })
+    }
+
+    fn status(&self) -> Action {
+        let blocking = self.count(Severity::Blocking);
+        let others = self.count(Severity::Warning) + self.count(Severity::Suggestion);
+        let job = self.job.id;
+
+        let mut description = self.verdict();
+        if self.mutated {
+            description += ", by an operator's override";
+        }
+        description += &format!(": {blocking} blocking, {others} to consider (job {job})");
+
+        Action::SetStatus {
+            commit: self.commit().clone(),
+            passing: self.review.verdict == Verdict::Pass,
+            description,
+        }
+    }
+
+    /// Returns the headline of each finding, for as many findings as fit.
+    fn headlines(&self) -> Vec<String> {
+        let mut headlines = Vec::new();
+        let mut bytes = 0;
+        let mut current_group = None;
+
+        for (index, finding) in self.review.findings.iter().enumerate() {
+            let mut headline = String::new();
+            if current_group != Some(finding.severity) {
+                headline += &format!("\n\n### {}", group_heading(finding.severity));
+            }
+            current_group = Some(finding.severity);
+
+            let title = posted::inline(&finding.title, MAX_HEADLINE_PART);
+            headline += &format!("\n\n**{}.** {title}", index + 1);
+            if let Some(place) = finding.place() {
+                headline += &format!(" at {}", posted::code(&place, MAX_HEADLINE_PART));
+            }
+
+            bytes += headline.len();
+            if bytes > MAX_HEADLINES {
+                break;
+            }
+            headlines.push(headline);
+        }
+        headlines
+    }
+
+    /// Returns the comment's text. The explanations share the room that the headlines leave.
+    fn text(&self, headlines: &[String]) -> String {
+        let mut text = self.preamble();
+        let headline_bytes: usize = headlines.iter().map(String::len).sum();
+        let mut room = MAX_COMMENT.saturating_sub(text.len() + headline_bytes);
+        let mut lost_an_explanation = false;
+
+        for (headline, finding) in headlines.iter().zip(&self.review.findings) {
+            let explanation = if room < SHORTEST_EXPLANATION {
                 String::new()
             } else {
                 paragraph(&finding.body, room.min(MAX_TEXT))
             };
-            cut |= body.is_empty() && !finding.body.raw().trim().is_empty();
-            room = room.saturating_sub(body.len());
-            text += &format!("{entry}{body}");
+            if explanation.is_empty() && !finding.body.raw().trim().is_empty() {
+                lost_an_explanation = true;
+            }
+
+            room = room.saturating_sub(explanation.len());
+            text += headline;
+            text += &explanation;
         }
-        let unlisted = self.review.findings.len() - entries.len();
+
+        let unlisted = self.review.findings.len() - headlines.len();
         if unlisted > 0 {
             text += &format!("\n\n{unlisted} more findings did not fit. The operator has them.");
-        } else if cut {
+        } else if lost_an_explanation {
             text += "\n\nSome explanations did not fit. The operator has them.";
         }
-        (text, entries.len())
+        text
     }
 
-    /// The slot comes before any outside text, so the first thing that looks like it is the real one.
     fn preamble(&self) -> String {
-        let revision = &self.job.progress.base;
         let mut text = format!("## Cordon review: {}", self.verdict());
+
+        // The slot comes before any outside text, so its first occurrence is the real one.
         if self.mutated {
             text += &format!(
                 "\n\n**The reviewer changed files that it must leave alone.** \
-                 An operator published its review all the same, and gave this reason: {OVERRIDE_SLOT}"
+                 An operator published its review all the same, \
+                 and gave this reason: {OVERRIDE_SLOT}"
             );
         }
+
+        let commit = self.commit();
+        let branch = self.job.progress.base.branch.as_str();
+        let branch = posted::code(&branch.into(), MAX_HEADLINE_PART);
         text += &format!(
-            "\n\nThis is a coding agent's review of {}, compared with {}. \
-             It is advice: the code under review can influence it.",
-            revision.commit,
-            posted::code(&revision.branch.as_str().into(), MAX_HEADLINE_PART)
+            "\n\nThis is a coding agent's review of {commit}, compared with {branch}. \
+             It is advice: the code under review can influence it."
         );
         if self.binary_files > 0 {
-            text += &format!(
-                " Binary files, which the diff does not show: {}.",
-                self.binary_files
-            );
+            let count = self.binary_files;
+            text += &format!(" Binary files, which the diff does not show: {count}.");
         }
+
         text + &paragraph(self.summary, MAX_TEXT)
+    }
+
+    fn marker(&self, start: &str) -> String {
+        format!("\n\n{start}{}:{} -->", self.installation, self.job.run())
+    }
+
+    fn commit(&self) -> &Sha {
+        &self.job.progress.base.commit
     }
 
     fn verdict(&self) -> String {
         self.review.verdict.to_string().to_uppercase()
     }
+
+    fn count(&self, severity: Severity) -> usize {
+        let findings = self.review.findings.iter();
+        findings
+            .filter(|finding| finding.severity == severity)
+            .count()
+    }
 }
 
-fn inline(finding: &Finding) -> Option<InlineComment> {
-    let (path, line) = finding
-        .path
-        .as_ref()
-        .zip(finding.line)
-        .filter(|_| finding.in_diff)?;
+/// Returns the finding as a comment on its line, or `None` if the diff does not show that line.
+fn inline_comment(finding: &Finding) -> Option<InlineComment> {
+    if !finding.in_diff {
+        return None;
+    }
+    let path = finding.path.as_ref()?;
+    let line = finding.line?;
+
     let title = posted::inline(&finding.title, MAX_HEADLINE_PART);
-    let body = format!(
-        "**{}:** {title}{}",
-        finding.severity,
-        paragraph(&finding.body, MAX_TEXT)
-    );
+    let explanation = paragraph(&finding.body, MAX_TEXT);
     Some(InlineComment {
         path: path.raw().into(),
         line,
-        body,
+        body: format!("**{}:** {title}{explanation}", finding.severity),
         key: finding.key(),
     })
 }
 
+/// Returns a quote of `text` as a paragraph to append, or nothing if the text is blank.
 fn paragraph(text: &Untrusted, bytes: usize) -> String {
-    Some(posted::quoted(text, bytes))
-        .filter(|quote| !quote.is_empty())
-        .map(|quote| format!("\n\n{quote}"))
-        .unwrap_or_default()
+    let quote = posted::quoted(text, bytes);
+    if quote.is_empty() {
+        return String::new();
+    }
+    format!("\n\n{quote}")
 }
 
-fn group(severity: Severity) -> &'static str {
+fn group_heading(severity: Severity) -> &'static str {
     match severity {
         Severity::Blocking => "Blocking findings",
         Severity::Warning => "Warnings",

@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 use super::image::PinnedImage;
-use crate::domain::policy::egress::Rule;
+use crate::domain::policy::egress::rule::Rule;
 
 /// What stands between a step and the host.
 ///

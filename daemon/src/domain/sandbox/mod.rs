@@ -2,9 +2,9 @@
 //!
 //! These types cannot express host networking, privilege or an extra mount.
 
-mod confinement;
+pub(super) mod confinement;
 mod image;
-mod spec;
+pub(super) mod spec;
 
 pub use confinement::{Backend, Confinement, Limits, Network, Reach, Sandbox};
 pub use image::PinnedImage;

@@ -2,13 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{printable::printable, secrets::Scanner};
+use super::{printable::printable, secrets::scanner::Scanner};
 
 /// Text from an issue or a worker. It has no `Display`, so it cannot slip into a prompt or a post.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Untrusted(String);
 
 impl Untrusted {
+    /// Masks the secrets in the text. Returns the kind of the first secret, if there was one.
+    ///
     /// Posting drops invisible characters, so a secret that they break up counts too.
     pub fn mask(&mut self, scanner: &Scanner) -> Option<&'static str> {
         let mut posted = printable(&self.0);
@@ -17,7 +19,7 @@ impl Untrusted {
         Some(what)
     }
 
-    /// The text as it came, for code that fences or escapes it.
+    /// Returns the text as it came. The caller must fence or escape it.
     pub fn raw(&self) -> &str {
         &self.0
     }

@@ -17,7 +17,7 @@ use crate::domain::{
         state::{Outcome, Reason, State},
     },
     plan::inspection::Alarm,
-    review::Verdict,
+    review::finding::Verdict,
 };
 
 /// Sends the job where its new plan goes.

@@ -5,8 +5,8 @@ use proptest::{prelude::*, sample::Index, test_runner::TestRunner};
 use super::*;
 use crate::domain::{
     ids::Digest,
-    job::{Approval, Base, PlanDestination},
-    review::Verdict,
+    job::{base::Base, event::PlanDestination, progress::Approval},
+    review::finding::Verdict,
 };
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;

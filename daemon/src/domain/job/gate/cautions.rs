@@ -1,0 +1,144 @@
+//! What an operator should know before approving a plan.
+
+use crate::domain::{
+    job::{
+        origin::Origin,
+        progress::Progress,
+        record::Job,
+        state::{Outcome, State},
+    },
+    plan::changes::{ChangedFile, Changes},
+    review::finding::Verdict,
+    sandbox::{
+        confinement::{Confinement, Network},
+        spec::StepSpec,
+    },
+};
+
+/// Returns the sentences to show beside a job's plan, most serious first.
+///
+/// `ran_in` is the spec of the latest run, and `changes` describes the plan's commit.
+pub fn cautions(job: &Job, ran_in: Option<&StepSpec>, changes: Option<&Changes>) -> Vec<String> {
+    let mut cautions = about_progress(&job.progress);
+
+    let has_a_check = ran_in.is_some_and(|spec| spec.verify.is_some());
+    if has_a_check && changes.is_some() && job.verification().is_none() {
+        cautions.push("`verify` was not run.".into());
+    }
+
+    cautions.extend(about_strangers(&job.origin));
+    if let Some(spec) = ran_in {
+        cautions.extend(about_confinement(&spec.confinement));
+    }
+    for fact in &job.origin.unknowns {
+        cautions.push(format!("The forge could not say {fact}."));
+    }
+    if job.progress.latest_run.verdict == Some(Verdict::Pass) {
+        cautions.push("A PASS is advice: the code under review can influence it.".into());
+    }
+
+    if let Some(changes) = changes {
+        if pushes_to_a_forge(job) {
+            cautions.push("The push starts the repository's CI on the worker's code.".into());
+        }
+        cautions.extend(about_files(&changes.files));
+        cautions.extend(changes.remarks.iter().cloned());
+    }
+    cautions
+}
+
+fn about_progress(progress: &Progress) -> Vec<String> {
+    let mut cautions = Vec::new();
+
+    for alarm in &progress.gate.alarms {
+        let is_shown_as_detail = progress.detail.as_ref() == Some(&alarm.text);
+        if !is_shown_as_detail {
+            cautions.push(alarm.caution());
+        }
+    }
+    if progress.gateway.wrote_outside {
+        cautions.push("The run wrote through a credential route.".into());
+    }
+    if let Some(conflict) = &progress.gate.conflict
+        && State::AT_THE_GATE.contains(&progress.state)
+    {
+        cautions.push(conflict.clone());
+    }
+    cautions
+}
+
+fn about_strangers(origin: &Origin) -> Vec<String> {
+    let mut cautions = Vec::new();
+
+    if !origin.strangers.is_empty() {
+        let strangers = origin.strangers.join(", ");
+        cautions.push(format!(
+            "Part of the request was written without write access, by {strangers}."
+        ));
+    }
+    if origin.is_fork() {
+        cautions.push("The code comes from a fork.".into());
+    }
+    cautions
+}
+
+fn about_confinement(confinement: &Confinement) -> Vec<String> {
+    let mut cautions = Vec::new();
+
+    match confinement {
+        Confinement::Host => cautions.push("The worker ran unconfined, on the host.".into()),
+        Confinement::Isolated(sandbox) => match sandbox.reach.network {
+            Network::Unrestricted => {
+                cautions.push("The worker could reach any network that this host can.".into());
+            }
+            Network::None | Network::Allowlist => {}
+        },
+    }
+
+    if !confinement.routes().is_empty() {
+        let routes = confinement.routes().join(", ");
+        cautions.push(format!(
+            "The worker could read from {routes}, and put that into its work."
+        ));
+    }
+    cautions
+}
+
+/// Names the changes that are easy to miss in a diff.
+fn about_files(files: &[ChangedFile]) -> Vec<String> {
+    let mut cautions = Vec::new();
+
+    let what = "The diff cannot show what is in binary files";
+    cautions.extend(name_files(what, files, ChangedFile::is_unreadable));
+
+    let what = "Invisible characters are added to";
+    cautions.extend(name_files(what, files, |file| file.invisible));
+
+    let what = "Symbolic links are made or changed";
+    cautions.extend(name_files(what, files, ChangedFile::is_symlink));
+
+    let what = "Files become executable";
+    cautions.extend(name_files(what, files, ChangedFile::becomes_executable));
+
+    cautions
+}
+
+/// Returns a line that names the first file that `applies` to, and counts the others.
+fn name_files(
+    what: &str,
+    files: &[ChangedFile],
+    applies: impl Fn(&ChangedFile) -> bool,
+) -> Option<String> {
+    let mut files = files.iter().filter(|file| applies(file));
+    let first = files.next()?;
+    match files.count() {
+        0 => Some(format!("{what}: {}", first.path)),
+        more => Some(format!("{what}: {} and {more} more", first.path)),
+    }
+}
+
+fn pushes_to_a_forge(job: &Job) -> bool {
+    job.origin.kind.changes_code()
+        && job.origin.number().is_some()
+        && job.progress.outcome != Some(Outcome::Delivered)
+}

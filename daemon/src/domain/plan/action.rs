@@ -1,0 +1,146 @@
+//! The writes that Cordon can make to a forge.
+//!
+//! A plan's digest covers the JSON of these types, so the order of their fields must not change.
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::{
+    ids::{Digest, Sha},
+    text::posted,
+};
+
+/// Stands for the number of the pull request, in the one text that holds no outside words.
+pub(super) const PULL_REQUEST_SLOT: &str = "{pull_request}";
+/// Stands for the reason that an operator gave to override a mutation violation.
+pub const OVERRIDE_SLOT: &str = "{override_reason}";
+/// The name of a review's commit status.
+pub const STATUS_CONTEXT: &str = "cordon/review";
+const MAX_OVERRIDE_REASON: usize = 4000;
+
+/// One write to a forge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Action {
+    /// Pushes one commit to a branch.
+    Push {
+        branch: String,
+        commit: Sha,
+        message: String,
+        /// The tip that the branch must have. Without one, the branch must not exist.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        onto: Option<Sha>,
+    },
+    /// Opens a pull request from the branch `head` to the branch `base`.
+    OpenPullRequest {
+        head: String,
+        base: String,
+        title: String,
+        body: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        draft: bool,
+    },
+    /// Labels the pull request that the plan opens. `number` is 0 until `filled` sets it.
+    AddLabels { number: u64, labels: Vec<String> },
+    /// Asks people to review that pull request. `number` is 0 until `filled` sets it.
+    RequestReviews { number: u64, reviewers: Vec<String> },
+    /// Adds a comment. The last line of `body` is a marker, by which the comment is found again.
+    Comment { number: u64, body: String },
+    /// Closes the issue that asked for the job.
+    CloseIssue { number: u64 },
+    /// Reopens an issue. Only a notice does this, and never a plan.
+    ReopenIssue { number: u64 },
+    /// Replaces the text of the comment that an earlier review made, if that is still there.
+    StickyComment { number: u64, body: String },
+    /// Comments on lines, in a review that neither approves nor requests changes.
+    InlineComments {
+        number: u64,
+        commit: Sha,
+        body: String,
+        comments: Vec<InlineComment>,
+    },
+    /// Sets the commit status that is named `STATUS_CONTEXT`.
+    SetStatus {
+        commit: Sha,
+        passing: bool,
+        description: String,
+    },
+}
+
+/// A finding, as a comment on one line of a diff.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InlineComment {
+    pub path: String,
+    pub line: u32,
+    pub body: String,
+    /// The finding's key, which keeps a later review from posting the finding again.
+    pub key: Digest,
+}
+
+impl Action {
+    /// Returns true if the forge would accept this write twice.
+    ///
+    /// A forge refuses a second branch or pull request by itself.
+    pub fn could_be_doubled(&self) -> bool {
+        match self {
+            Self::Comment { .. } | Self::StickyComment { .. } | Self::InlineComments { .. } => true,
+
+            Self::Push { .. }
+            | Self::OpenPullRequest { .. }
+            | Self::AddLabels { .. }
+            | Self::RequestReviews { .. }
+            | Self::CloseIssue { .. }
+            | Self::ReopenIssue { .. }
+            | Self::SetStatus { .. } => false,
+        }
+    }
+
+    /// Returns true if the rest of a plan goes on when the forge refuses this write.
+    ///
+    /// One line that the forge cannot place fails all inline comments. Nothing is lost then, since
+    /// the review's comment has every finding.
+    pub fn can_be_forgone(&self) -> bool {
+        matches!(
+            self,
+            Self::InlineComments { .. } | Self::AddLabels { .. } | Self::RequestReviews { .. }
+        )
+    }
+
+    /// Fills in the only two things that a plan leaves open.
+    ///
+    /// A slot comes before any outside text, so only its first occurrence is replaced.
+    pub fn filled(mut self, pull_request: Option<u64>, override_reason: Option<&str>) -> Self {
+        if let Self::AddLabels { number, .. } | Self::RequestReviews { number, .. } = &mut self {
+            *number = pull_request.unwrap_or_default();
+        }
+
+        if let Self::Comment { body, .. } | Self::StickyComment { body, .. } = &mut self {
+            if let Some(number) = pull_request {
+                *body = body.replacen(PULL_REQUEST_SLOT, &number.to_string(), 1);
+            }
+            if let Some(reason) = override_reason {
+                let reason = posted::inline(&reason.into(), MAX_OVERRIDE_REASON);
+                *body = body.replacen(OVERRIDE_SLOT, &reason, 1);
+            }
+        }
+        self
+    }
+
+    /// Returns the texts of this write that were rendered from a worker's Markdown.
+    pub(super) fn rendered_texts(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::OpenPullRequest { title, body, .. } => vec![title, body],
+            Self::Comment { body, .. } | Self::StickyComment { body, .. } => vec![body],
+            Self::InlineComments { comments, .. } => comments
+                .iter_mut()
+                .map(|comment| &mut comment.body)
+                .collect(),
+
+            Self::Push { .. }
+            | Self::AddLabels { .. }
+            | Self::RequestReviews { .. }
+            | Self::ReopenIssue { .. }
+            | Self::CloseIssue { .. }
+            | Self::SetStatus { .. } => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Makes the plans of a fix, a revision and an investigation.
+
+mod change;
+mod conventions;
+mod investigation;
+mod texts;
+
+pub use conventions::{CloseIssue, Conventions};
+pub use texts::{Texts, commit_message};

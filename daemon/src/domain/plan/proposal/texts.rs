@@ -1,0 +1,132 @@
+//! Writes the commit message, the title and the description of a change.
+
+use crate::domain::{
+    job::{kind::Kind, record::Job},
+    plan::{action::Action, marker::marker_of, record::Plan, worker_result::WorkerResult},
+    text::{hidden::visible_text, posted, untrusted::Untrusted},
+};
+
+/// The line that introduces what a worker wrote.
+pub(super) const OWN_WORDS: &str = "In its own words, which Cordon has not checked:";
+const UNFILLED_TEMPLATE: &str = "The repository's template, which it did not fill in:";
+const MAX_TITLE: usize = 160;
+const MAX_MESSAGE: usize = 8 << 10;
+const MAX_SUMMARY: usize = 16 << 10;
+
+/// The words of a change, ready to post. They outlast a change of conventions.
+#[derive(Default)]
+pub struct Texts {
+    /// The commit message.
+    pub message: String,
+    /// The title of a fix's pull request.
+    pub(super) title: String,
+    /// The text of a fix's pull request, or of a revision's comment.
+    pub(super) body: String,
+}
+
+impl Texts {
+    /// Writes the texts from a worker's result. `template` is the repository's, for pull requests.
+    pub fn new(job: &Job, result: &WorkerResult, template: Option<Untrusted>) -> Self {
+        Self {
+            message: commit_message(job, result),
+            title: title(job, result),
+            body: body(job, result, template),
+        }
+    }
+
+    /// Reads the texts back from a plan, with an operator's edits.
+    ///
+    /// Returns `None` if the plan pushes nothing.
+    pub fn of(job: &Job, plan: &Plan) -> Option<Self> {
+        let Some(Action::Push { message, .. }) = plan.actions.first() else {
+            return None;
+        };
+        let mut texts = Self {
+            message: message.clone(),
+            ..Self::default()
+        };
+
+        match plan.actions.get(1) {
+            Some(Action::OpenPullRequest { title, body, .. }) => {
+                texts.title = title.clone();
+                texts.body = body.clone();
+            }
+            Some(Action::Comment { body, .. }) => {
+                let without_marker = body.strip_suffix(marker_of(body))?;
+                texts.body = without_marker.trim_end().into();
+            }
+            _ => {}
+        }
+
+        // The old conventions put the keyword there. The next plan follows its own conventions.
+        if !plan.closes_its_issue() {
+            texts.replace_keyword(job, "Closes", "For");
+        }
+        Some(texts)
+    }
+
+    /// Changes the word before the issue's number, if the body starts with `from` and that number.
+    pub(super) fn replace_keyword(&mut self, job: &Job, from: &str, to: &str) {
+        let number = job.origin.number().unwrap_or_default();
+        if self.body.starts_with(&format!("{from} #{number}.")) {
+            self.body = self.body.replacen(from, to, 1);
+        }
+    }
+}
+
+/// Returns the worker's commit message, made safe to post. The title stands in for a blank message.
+pub fn commit_message(job: &Job, result: &WorkerResult) -> String {
+    let message = posted::plain(&result.commit_message, MAX_MESSAGE);
+    if message.is_empty() {
+        return title(job, result);
+    }
+    message
+}
+
+/// Returns `lead` and a quote of `text` as paragraphs to append, or nothing if the text is blank.
+pub(super) fn section(lead: &str, text: &Untrusted, bytes: usize) -> String {
+    let quote = posted::quoted(text, bytes);
+    if quote.is_empty() {
+        return String::new();
+    }
+    format!("\n\n{lead}\n\n{quote}")
+}
+
+fn title(job: &Job, result: &WorkerResult) -> String {
+    let candidates = [
+        &result.pull_request_title,
+        &result.commit_message,
+        &job.origin.title,
+    ];
+    candidates
+        .into_iter()
+        .map(|text| posted::one_line(text, MAX_TITLE))
+        .find(|title| !title.is_empty())
+        .unwrap_or_else(|| format!("Cordon job {}", job.id))
+}
+
+fn body(job: &Job, result: &WorkerResult, template: Option<Untrusted>) -> String {
+    let is_a_fix = job.origin.kind == Kind::Fix;
+    let mut body = match job.origin.number() {
+        Some(number) if is_a_fix => {
+            format!("For #{number}. A coding agent wrote this change in a Cordon run.")
+        }
+        _ => "Cordon pushed a revision, which a coding agent wrote.".into(),
+    };
+
+    if let Some(verification) = job.verification() {
+        body += &format!("\n\n{}", verification.paragraph());
+    }
+
+    let wrote_a_body = is_a_fix && !result.pull_request_body.raw().trim().is_empty();
+    if wrote_a_body {
+        body += &section(OWN_WORDS, &result.pull_request_body, MAX_SUMMARY);
+        return body;
+    }
+
+    body += &section(OWN_WORDS, &result.summary, MAX_SUMMARY);
+    if let Some(template) = template {
+        body += &section(UNFILLED_TEMPLATE, &visible_text(&template), MAX_SUMMARY);
+    }
+    body
+}

@@ -1,0 +1,107 @@
+//! What a review found.
+//!
+//! A plan's digest covers the JSON of these types, so the order of their fields must not change.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+use crate::domain::{
+    ids::{Digest, Sha},
+    text::untrusted::Untrusted,
+};
+
+/// The whole result of a review, which may be more than is posted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Review {
+    pub verdict: Verdict,
+    /// The findings, most severe first.
+    pub findings: Vec<Finding>,
+    /// The commit that the reviewed diff starts from.
+    pub merge_base: Sha,
+}
+
+/// Whether the reviewed change is fit to merge. It is advice, since the change can influence it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Verdict {
+    Pass,
+    Fail,
+}
+
+/// How much a finding matters. The most severe sorts first.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Severity {
+    /// The finding makes the review fail.
+    Blocking,
+    Warning,
+    Suggestion,
+}
+
+/// One problem that a reviewer reports.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub severity: Severity,
+    pub title: Untrusted,
+    pub body: Untrusted,
+    pub path: Option<Untrusted>,
+    /// The line, counted from 1. Only a finding with a path has one.
+    pub line: Option<u32>,
+    /// The code around the line. It is read from the commit, and does not come from the worker.
+    pub code: Option<Excerpt>,
+    /// The diff shows the line, so a comment can be put there.
+    pub in_diff: bool,
+}
+
+/// A few consecutive lines of a file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub first_line: u32,
+    pub lines: Vec<String>,
+}
+
+impl Review {
+    /// Returns the review. A blocking finding makes it fail, whatever verdict the worker `stated`.
+    pub fn new(stated: Verdict, mut findings: Vec<Finding>, merge_base: Sha) -> Self {
+        findings.sort_by_key(|finding| finding.severity);
+
+        let is_blocked = findings
+            .iter()
+            .any(|finding| finding.severity == Severity::Blocking);
+        Self {
+            verdict: if is_blocked { Verdict::Fail } else { stated },
+            findings,
+            merge_base,
+        }
+    }
+}
+
+impl Finding {
+    /// Returns `path:line`, or as much of that as is known.
+    pub fn place(&self) -> Option<Untrusted> {
+        let path = self.path.as_ref()?;
+        match self.line {
+            Some(line) => Some(format!("{}:{line}", path.raw()).into()),
+            None => Some(path.clone()),
+        }
+    }
+
+    /// Returns a key by which the finding is known again in a later revision.
+    ///
+    /// The key covers the path and the words of the title. It leaves out the line, which may move.
+    pub fn key(&self) -> Digest {
+        let path = self.path.as_ref().map_or("", Untrusted::raw);
+        let words: Vec<_> = self
+            .title
+            .raw()
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
+        let title = words.join(" ").to_lowercase();
+        Digest::of(format!("{path}\0{title}"))
+    }
+}
