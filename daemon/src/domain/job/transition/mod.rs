@@ -169,11 +169,14 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
             detail,
             summary,
         } => {
-            need_attention(job, reason, detail);
-            job.gate.approval = None;
-            if summary.is_some() {
-                job.latest_run.summary = summary;
+            // A plan that goes stale at the gate keeps all that its run recorded.
+            if job.state != State::AwaitingApproval {
+                job.gate.approval = None;
+                if summary.is_some() {
+                    job.latest_run.summary = summary;
+                }
             }
+            need_attention(job, reason, detail);
         }
 
         Event::Denied { destination } => gateway::deny(&mut job.gateway, destination),
