@@ -1,217 +1,109 @@
-//! GitHub and GitHub Enterprise Server.
+//! GitHub and GitHub Enterprise Server. The requests that other forges take too are in `rest`.
 
-mod api;
+mod account;
 mod app;
-mod feedback;
-mod issues;
-mod limits;
-mod pages;
-mod pulls;
-mod writes;
+mod check_runs;
+mod connection;
+mod events;
+mod graphql;
 
 use std::{sync::Arc, time::Duration};
 
-pub use api::Api;
-use api::Credential;
-use app::Installation;
+pub use account::open_account;
+use app::{installation::Installation, permissions};
 use async_trait::async_trait;
+use connection::Connection;
+use futures_util::future::join_all;
 use http::StatusCode;
-pub(super) use issues::FoundComment;
-use serde::Deserialize;
-use url::Url;
+use jiff::Timestamp;
+use secrecy::SecretString;
+use serde_json::{Value, json};
 
-use super::{Error, Forge, Ledger, Repository, Result, Tracker};
 use crate::{
-    config::{
-        GitHubApi, Identity, is_protected_url, {self},
-    },
+    config::{GitHubApi, Repo},
     domain::{
-        facts::Person,
+        facts::{Comment, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull},
         ids::{ForgeId, JobId, Sha},
-        plan::{Action, Receipt},
+        plan::{Action, InlineComment, Receipt},
+    },
+    forge::{
+        error::{Error, Result},
+        ledger::Ledger,
+        repository::Repository,
+        rest::{
+            account::Account,
+            client::Client,
+            issues,
+            json::text,
+            people, pulls, statuses,
+            writer::Writer,
+            writes::{self, NewPull, RestForge},
+        },
+        traits::{Forge, Tracker},
     },
     git::{PrivateGitDir, Remote},
 };
 
+/// The forge of one repository on GitHub.
 pub struct GitHub {
-    pub(super) api: Api,
-    installation: Option<Arc<Installation>>,
-    /// As the config has it.
-    name: String,
+    main: Connection,
+    /// Each submodule has its own connection, since an App's token is for one repository.
+    submodules: Vec<Connection>,
     write_interval: Duration,
-    submodules: Vec<Self>,
-}
-
-/// Replies are read into structs of our own, since real ones lack fields that the schema requires.
-#[derive(Default, Deserialize)]
-pub(super) struct User {
-    id: Option<i64>,
-    login: Option<String>,
-    r#type: Option<String>,
-}
-
-/// What a deleted account made passes to `ghost`.
-pub(super) fn person(user: Option<User>) -> Person {
-    user?
-        .login
-        .filter(|login| !login.eq_ignore_ascii_case("ghost"))
-}
-
-/// How the address of `path` ends after the repository is renamed.
-fn by_id(repo: &Repository, path: &str) -> String {
-    format!("/repositories/{}/{path}", repo.id.unwrap_or_default())
 }
 
 impl GitHub {
+    /// Returns the forge of `repo`. If `api` names an App, its tokens are recorded in `ledger`.
     pub fn new(
-        api: &Api,
-        settings: &GitHubApi,
-        repo: &config::Repo,
+        account: &Arc<Account>,
+        api: &GitHubApi,
+        repo: &Repo,
         ledger: &Arc<dyn Ledger>,
     ) -> Self {
-        let connect = |name: &String, needs| {
-            let installation = match &settings.identity {
-                Identity::App { id, private_key } => Some(Arc::new(Installation::new(
-                    api.clone(),
-                    *id,
-                    private_key.clone(),
-                    name.clone(),
-                    needs,
-                    ledger.clone(),
-                ))),
-                Identity::Token(_) => None,
-            };
-            let api = installation.clone().map_or(api.clone(), |installation| {
-                api.with(Credential::Reader(installation))
-            });
-            Self {
-                api,
-                installation,
-                name: name.clone(),
-                write_interval: settings.write_interval,
-                submodules: Vec::new(),
-            }
-        };
-        let submodules = repo
-            .workflow
-            .submodules
-            .iter()
-            .map(|name| connect(name, [("contents", "read")].into()))
-            .collect();
+        let connect =
+            |name: &str, needs| Connection::new(account, &api.identity, name, needs, ledger);
+        let submodules = repo.workflow.submodules.iter();
+
         Self {
-            submodules,
-            ..connect(&repo.name, app::needs(&repo.workflow))
+            main: connect(&repo.name, permissions::for_workflow(&repo.workflow)),
+            submodules: submodules
+                .map(|name| connect(name, permissions::for_submodule()))
+                .collect(),
+            write_interval: api.write_interval,
         }
     }
 
     fn installations(&self) -> impl Iterator<Item = &Arc<Installation>> {
-        self.submodules
-            .iter()
-            .chain([self])
-            .filter_map(|each| each.installation.as_ref())
-    }
-
-    async fn own_id(&self) -> Result<i64> {
-        if let Some(installation) = &self.installation {
-            return installation.bot_id(&self.api).await;
-        }
-        let us: User = self.api.get(self.api.url("user")).await?.json()?;
-        us.id
-            .ok_or_else(|| Error::unavailable("the forge does not say whose token this is"))
-    }
-
-    pub(super) fn url(&self, repo: &Repository, path: &str) -> Url {
-        self.api.url(&format!("repos/{}/{path}", repo.name))
+        let connections = self.submodules.iter().chain([&self.main]);
+        connections.filter_map(|connection| connection.installation.as_ref())
     }
 }
 
 #[async_trait]
 impl Forge for GitHub {
     fn id(&self) -> ForgeId {
-        ForgeId::of_server(&self.api.dialect.to_string(), &self.api.host())
+        self.reader().account.forge_id()
     }
 
     async fn describe(&self) -> Result<Repository> {
-        #[derive(Deserialize)]
-        struct Found {
-            id: u64,
-            full_name: String,
-            clone_url: String,
-            default_branch: Option<String>,
-            archived: Option<bool>,
-            private: Option<bool>,
-            /// At Gitea: it is not private itself, but its owner is.
-            internal: Option<bool>,
-            #[serde(default)]
-            owner: serde_json::Value,
-            #[serde(default)]
-            permissions: serde_json::Value,
-        }
-
-        let reply = self
-            .api
-            .get(self.api.url(&format!("repos/{}", self.name)))
-            .await?;
-        if reply.status == StatusCode::NOT_FOUND {
-            return Err(Error::Unusable(format!(
-                "{} has no such repository, or the token cannot see it. Check the name and the token's access",
-                self.api.dialect
-            )));
-        }
-        let found: Found = reply.json()?;
-        let hosts = [self.api.host(), self.api.host().trim_start_matches("api.")];
-        let ours = |url: &Url| {
-            is_protected_url(url) && url.host_str().is_some_and(|host| hosts.contains(&host))
-        };
-        let url = found.clone_url.parse().ok().filter(ours).ok_or_else(|| {
-            Error::Unusable(
-                "its clone_url is on another host or not https, where the token must not go".into(),
-            )
-        })?;
-        let read_only = if found.archived == Some(true) {
-            Some("the repository is archived. Unarchive it, or take it out of the config")
-        } else if let Some(installation) = &self.installation {
-            installation.lacks_permissions().await?.then_some("the App cannot write. Give it write access to contents, issues, pull requests and, for reviews, commit statuses. `revise_on_failed_check` reads checks and statuses")
-        } else {
-            (found.permissions["push"] == false)
-                .then_some("the token's account cannot push. Give it write access")
-        };
-        Ok(Repository {
-            identity: self.id().repository(found.id),
-            id: Some(found.id),
-            name: found.full_name,
-            default_branch: Some(found.default_branch.ok_or_else(Error::empty)?),
-            read_only,
-            public: found.private == Some(false)
-                && found.internal != Some(true)
-                && found.owner["visibility"]
-                    .as_str()
-                    .is_none_or(|seen_by| seen_by == "public"),
-            remote: Remote::Http {
-                url,
-                token: self.api.token().await?,
-            },
-        })
+        self.main.describe().await
     }
 
     async fn submodule(&self, name: &str) -> Result<Repository> {
-        let found = self.submodules.iter().find(|each| each.name == name);
-        found
-            .ok_or_else(|| Error::Unusable("it is not in `submodules`".into()))?
-            .describe()
-            .await
+        match self.submodules.iter().find(|allowed| allowed.name == name) {
+            Some(submodule) => submodule.describe().await,
+            None => Err(Error::unlisted_submodule(name)),
+        }
     }
 
     async fn tip(&self, repo: &Repository, branch: &str) -> Option<Sha> {
-        let reply = self
-            .api
-            .get(self.url(repo, &format!("git/ref/heads/{branch}")))
-            .await
-            .ok()?;
-        let found = reply
-            .json::<serde_json::Value>()
-            .ok()
-            .filter(|found| found["ref"] == format!("refs/heads/{branch}"))?;
+        let client = self.reader();
+        let url = client.repo_url(repo, &format!("git/ref/heads/{branch}"));
+        let found: Value = client.get(url).await.ok()?.json().ok()?;
+
+        if found["ref"] != format!("refs/heads/{branch}") {
+            return None;
+        }
         found["object"]["sha"].as_str()?.to_owned().try_into().ok()
     }
 
@@ -220,7 +112,7 @@ impl Forge for GitHub {
     }
 
     async fn find(&self, repo: &Repository, action: &Action) -> Result<Option<Receipt>> {
-        self.find_write(repo, action).await
+        writes::find(self, repo, action).await
     }
 
     async fn apply(
@@ -229,7 +121,7 @@ impl Forge for GitHub {
         action: &Action,
         objects: &PrivateGitDir,
     ) -> Result<Receipt> {
-        self.make_write(repo, action, objects).await
+        writes::apply(self, repo, action, objects).await
     }
 
     async fn authorize(
@@ -239,39 +131,160 @@ impl Forge for GitHub {
         actions: &[Action],
         on_a_pull: bool,
     ) -> Result<()> {
-        if let (Some(installation), Remote::Http { token, .. }) =
-            (&self.installation, &mut repo.remote)
-        {
-            // In a task of its own, so that a token is on record even if the publisher is stopped meanwhile.
-            let (installation, actions) = (installation.clone(), actions.to_vec());
-            let minting =
-                tokio::spawn(
-                    async move { installation.write_token(job, &actions, on_a_pull).await },
-                );
-            *token = minting
-                .await
-                .map_err(|error| Error::unavailable(error.to_string()))??;
-        }
+        let Some(installation) = self.main.installation.clone() else {
+            return Ok(());
+        };
+        let Remote::Http { token, .. } = &mut repo.remote else {
+            return Ok(());
+        };
+
+        // A task of its own records the token even if the publisher is stopped meanwhile.
+        let needs = permissions::for_actions(actions, on_a_pull);
+        let minting = tokio::spawn(async move { installation.write_token(job, needs).await });
+        *token = minting
+            .await
+            .map_err(|error| Error::unavailable(error.to_string()))??;
         Ok(())
     }
 
     async fn revoke(&self, job: Option<JobId>) -> Result<()> {
-        futures_util::future::join_all(
-            self.installations()
-                .map(|installation| installation.revoke(job)),
-        )
-        .await
-        .into_iter()
-        .collect()
+        let revocations = self
+            .installations()
+            .map(|installation| installation.revoke(job));
+
+        join_all(revocations).await.into_iter().collect()
     }
 
-    fn minted(&self) -> Vec<secrecy::SecretString> {
+    fn minted(&self) -> Vec<SecretString> {
         self.installations()
-            .flat_map(|installation| installation.recent().clone())
+            .flat_map(|installation| installation.recent_tokens())
             .collect()
     }
 
     fn rate_limit_remaining(&self) -> Option<u64> {
-        self.api.limits().remaining
+        self.reader().account.rate_limit_remaining()
+    }
+}
+
+#[async_trait]
+impl RestForge for GitHub {
+    fn reader(&self) -> &Client {
+        &self.main.client
+    }
+
+    fn writer<'a>(&self, repo: &'a Repository) -> Writer<'a> {
+        Writer {
+            client: self.main.writing_client(repo),
+            repo,
+            interval: self.write_interval,
+        }
+    }
+
+    async fn own_id(&self) -> Result<i64> {
+        match &self.main.installation {
+            Some(installation) => installation.bot_id(self.reader()).await,
+            None => people::own_id(self.reader()).await,
+        }
+    }
+
+    fn mark_as_draft(&self, pull: &mut NewPull) {
+        pull.draft = true;
+    }
+
+    fn inline_comment_fields(&self, comment: &InlineComment) -> Value {
+        json!({ "path": comment.path, "line": comment.line, "side": "RIGHT", "body": comment.body })
+    }
+}
+
+#[async_trait]
+impl Tracker for GitHub {
+    async fn labelled(&self, repo: &Repository, label: &str) -> Result<Vec<Issue>> {
+        issues::labelled(self.reader(), repo, label).await
+    }
+
+    async fn labels(&self, repo: &Repository) -> Result<Vec<String>> {
+        issues::labels(self.reader(), repo).await
+    }
+
+    async fn create_label(&self, repo: &Repository, name: &str, meaning: &str) -> Result<()> {
+        let mut repo = repo.clone();
+        if let Some(installation) = &self.main.installation
+            && let Remote::Http { token, .. } = &mut repo.remote
+        {
+            *token = installation.label_token().await?;
+        }
+
+        writes::create_label(&self.writer(&repo), name, meaning).await
+    }
+
+    async fn issue(&self, repo: &Repository, number: u64) -> Result<Option<Issue>> {
+        issues::get(self.reader(), repo, number).await
+    }
+
+    async fn labelling(
+        &self,
+        repo: &Repository,
+        number: u64,
+        label: &str,
+    ) -> Result<Option<Labelling>> {
+        events::labelling(self.reader(), repo, number, label).await
+    }
+
+    async fn history(&self, repo: &Repository, number: u64) -> Result<History> {
+        let (body_edits, title_edits, comments) = tokio::try_join!(
+            graphql::body_edits(self.reader(), repo, number),
+            events::title_edits(self.reader(), repo, number),
+            issues::discussion(self.reader(), repo, number)
+        )?;
+
+        Ok(History {
+            edits_complete: body_edits.is_some(),
+            edits: [body_edits.unwrap_or_default(), title_edits].concat(),
+            changed_at: None,
+            comments,
+        })
+    }
+
+    async fn open_pulls(&self, repo: &Repository) -> Result<Vec<Pull>> {
+        pulls::list_open(self.reader(), repo).await
+    }
+
+    async fn pull(&self, repo: &Repository, number: u64) -> Result<Option<Pull>> {
+        pulls::get(self.reader(), repo, number).await
+    }
+
+    async fn discussion(&self, repo: &Repository, number: u64) -> Result<Vec<Comment>> {
+        issues::discussion(self.reader(), repo, number).await
+    }
+
+    async fn can_write(&self, repo: &Repository, login: &str) -> Result<bool> {
+        let reply = people::ask_permission(self.reader(), repo, login).await?;
+        if reply.status == StatusCode::NOT_FOUND {
+            return Ok(false);
+        }
+
+        let answer: Value = reply.json()?;
+        Ok(matches!(text(&answer["permission"]), "admin" | "write"))
+    }
+
+    async fn reopened(&self, repo: &Repository, number: u64) -> Result<Option<Timestamp>> {
+        events::reopened(self.reader(), repo, number).await
+    }
+
+    async fn reviews(&self, repo: &Repository, number: u64) -> Result<Vec<PeerReview>> {
+        pulls::reviews(self.reader(), repo, number).await
+    }
+
+    async fn unresolved(&self, repo: &Repository, number: u64) -> Result<Vec<LineComment>> {
+        graphql::unresolved(self.reader(), repo, number).await
+    }
+
+    async fn failed_checks(&self, repo: &Repository, commit: &Sha) -> Result<Vec<FailedCheck>> {
+        let (statuses, check_runs) = tokio::try_join!(
+            statuses::failed(self.reader(), repo, commit),
+            check_runs::failed(self.reader(), repo, commit)
+        )?;
+
+        Ok([statuses, check_runs].concat())
     }
 }

@@ -1,0 +1,121 @@
+//! The credentials of a GitHub App: the JWT that it signs, and a token that it has minted.
+
+use std::{fmt::Display, sync::Arc};
+
+use async_trait::async_trait;
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use jiff::Timestamp;
+use ring::{
+    rand::SystemRandom,
+    signature::{RSA_PKCS1_SHA256, RsaKeyPair},
+};
+use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
+
+use crate::{
+    config::Secret,
+    forge::{
+        error::{Error, Result},
+        rest::{account::Account, client::Client, credential::Credential},
+    },
+};
+
+/// How far a JWT is backdated, in case this host's clock is ahead of GitHub's.
+const CLOCK_SKEW_SECONDS: i64 = 60;
+const JWT_LIFETIME_SECONDS: i64 = 8 * 60;
+
+/// A GitHub App, as the config names it.
+pub struct App {
+    pub id: u64,
+    /// The App's RSA key, in PEM form.
+    pub private_key: Secret,
+}
+
+impl App {
+    /// Returns a client that acts as the App itself, for the next few minutes.
+    pub async fn client(&self, account: &Arc<Account>) -> Result<Client> {
+        let pem = self.private_key.get().await.map_err(unusable_key)?;
+        let token = sign_jwt(self.id, pem.expose_secret()).ok_or_else(|| {
+            unusable_key("it is not an RSA key. Use the .pem file that GitHub gave you")
+        })?;
+
+        let jwt = Jwt {
+            token,
+            private_key: self.private_key.clone(),
+        };
+        Ok(Client::new(account, Arc::new(jwt)))
+    }
+}
+
+/// A token that was minted for some writes. It is not replaced if GitHub rejects it.
+pub struct MintedToken(pub SecretString);
+
+#[async_trait]
+impl Credential for MintedToken {
+    async fn token(&self) -> Result<SecretString> {
+        Ok(self.0.clone())
+    }
+
+    async fn rejected(&self, _token: &SecretString, complaint: String) -> Error {
+        Error::unavailable(complaint)
+    }
+}
+
+/// A token that the App has signed, and the key that signed it.
+struct Jwt {
+    token: SecretString,
+    private_key: Secret,
+}
+
+#[async_trait]
+impl Credential for Jwt {
+    async fn token(&self) -> Result<SecretString> {
+        Ok(self.token.clone())
+    }
+
+    async fn rejected(&self, _token: &SecretString, complaint: String) -> Error {
+        // The key is read again for the next JWT, so a new key needs no restart.
+        self.private_key.forget().await;
+
+        Error::Unusable(format!(
+            "{complaint}. Check the App's `id` and `private_key`, and this host's clock"
+        ))
+    }
+}
+
+/// Returns a JWT for the App, or `None` if `pem` holds no RSA key.
+fn sign_jwt(app_id: u64, pem: &str) -> Option<SecretString> {
+    let key = match PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()? {
+        PrivateKeyDer::Pkcs1(key) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok()?,
+        other => RsaKeyPair::from_pkcs8(other.secret_der()).ok()?,
+    };
+
+    let now = Timestamp::now().as_second();
+    let header = json!({ "alg": "RS256", "typ": "JWT" });
+    let claims = json!({
+        "iat": now - CLOCK_SKEW_SECONDS,
+        "exp": now + JWT_LIFETIME_SECONDS,
+        "iss": app_id.to_string(),
+    });
+    let message = [header, claims]
+        .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
+        .join(".");
+
+    let mut signature = vec![0; key.public().modulus_len()];
+    let random = SystemRandom::new();
+    key.sign(
+        &RSA_PKCS1_SHA256,
+        &random,
+        message.as_bytes(),
+        &mut signature,
+    )
+    .ok()?;
+
+    let signature = BASE64_URL_SAFE_NO_PAD.encode(signature);
+    Some(format!("{message}.{signature}").into())
+}
+
+fn unusable_key(cause: impl Display) -> Error {
+    Error::Unusable(format!("github.app.private_key: {cause}"))
+}

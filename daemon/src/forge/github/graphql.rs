@@ -1,0 +1,196 @@
+//! Asks GitHub's GraphQL API for two facts that its REST API lacks: who edited an issue's body,
+//! and whether a review's thread is resolved.
+
+use http::Method;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::{
+    domain::facts::{Comment, Edit, LineComment, Person},
+    forge::{
+        error::{Error, Result},
+        repository::Repository,
+        rest::{
+            account::Request,
+            client::Client,
+            json::{items, text},
+            people::{BOT_SUFFIX, person_with_login},
+            reply::Reply,
+        },
+    },
+};
+
+const MAX_PAGES: usize = 20;
+
+const EDITS_QUERY: &str = "\
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { issue(number: $number) {
+    lastEditedAt editor { __typename login }
+    userContentEdits(first: 100, after: $after) {
+      nodes { editedAt editor { __typename login } }
+      pageInfo { hasNextPage endCursor }
+    }
+  } }
+}";
+
+const THREADS_QUERY: &str = "\
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    reviewThreads(first: 50, after: $after) {
+      nodes { isResolved path line originalLine
+        comments(first: 100) { nodes { body state author { __typename login } \
+          pullRequestReview { body } } } }
+      pageInfo { hasNextPage endCursor }
+    }
+  } }
+}";
+
+/// Lists the edits of an issue's body.
+///
+/// Returns `None` if this server or this token will never say, or if there are too many to read.
+pub async fn body_edits(
+    client: &Client,
+    repo: &Repository,
+    number: u64,
+) -> Result<Option<Vec<Edit>>> {
+    let mut edits = Vec::new();
+    let mut cursor = Value::Null;
+
+    for _ in 0..MAX_PAGES {
+        let reply = query_page(client, EDITS_QUERY, repo, number, &cursor).await?;
+        if reply.status.is_client_error() {
+            return Ok(None);
+        }
+
+        let answer: Value = reply.json()?;
+        let issue = &answer["data"]["repository"]["issue"];
+        let error = &answer["errors"][0];
+        if matches!(text(&error["type"]), "FORBIDDEN" | "INSUFFICIENT_SCOPES") {
+            return Ok(None);
+        }
+        if issue.is_null() || !error.is_null() {
+            return Err(Error::unavailable(reply.complaint()));
+        }
+
+        if !issue["lastEditedAt"].is_null() {
+            edits.push(edit(&issue["editor"], &issue["lastEditedAt"]));
+        }
+        let page = &issue["userContentEdits"];
+        for node in items(&page["nodes"]) {
+            edits.push(edit(&node["editor"], &node["editedAt"]));
+        }
+
+        match next_cursor(page) {
+            Some(next) => cursor = next,
+            None => return Ok(Some(edits)),
+        }
+    }
+    Ok(None)
+}
+
+/// Lists the comments on a pull request's code whose threads are not resolved.
+pub async fn unresolved(
+    client: &Client,
+    repo: &Repository,
+    number: u64,
+) -> Result<Vec<LineComment>> {
+    let mut comments = Vec::new();
+    let mut cursor = Value::Null;
+
+    for _ in 0..MAX_PAGES {
+        let reply = query_page(client, THREADS_QUERY, repo, number, &cursor).await?;
+        let answer: Value = reply.json()?;
+        let page = &answer["data"]["repository"]["pullRequest"]["reviewThreads"];
+        if page.is_null() {
+            return Err(Error::unavailable(reply.complaint()));
+        }
+
+        for thread in items(&page["nodes"]) {
+            if thread["isResolved"] != true {
+                comments.extend(submitted_comments(thread));
+            }
+        }
+
+        match next_cursor(page) {
+            Some(next) => cursor = next,
+            None => break,
+        }
+    }
+    Ok(comments)
+}
+
+/// Asks for one page of a query about an issue or a pull request. The first cursor is null.
+async fn query_page(
+    client: &Client,
+    query: &str,
+    repo: &Repository,
+    number: u64,
+    cursor: &Value,
+) -> Result<Reply> {
+    let (owner, name) = repo.name.split_once('/').unwrap_or_default();
+    let body = json!({
+        "query": query,
+        "variables": { "owner": owner, "name": name, "number": number, "after": cursor },
+    });
+
+    let url = endpoint(&client.account.base);
+    let request = Request::json(&Method::POST, &body);
+    client.send_following_redirects(url, request).await
+}
+
+/// Returns GraphQL's address. Enterprise Server has it beside `/api/v3`, and not below.
+fn endpoint(rest_base: &Url) -> Url {
+    let rest_path = rest_base.path().trim_end_matches('/');
+    let parent = rest_path.trim_end_matches("/v3");
+
+    let mut url = rest_base.clone();
+    url.set_path(&format!("{parent}/graphql"));
+    url
+}
+
+fn next_cursor(page: &Value) -> Option<Value> {
+    let info = &page["pageInfo"];
+    let has_next_page = info["hasNextPage"] == true;
+
+    has_next_page.then(|| info["endCursor"].clone())
+}
+
+/// Returns a thread's comments, without those that the token's owner has yet to submit.
+fn submitted_comments(thread: &Value) -> impl Iterator<Item = LineComment> {
+    let submitted = items(&thread["comments"]["nodes"]).filter(|node| node["state"] != "PENDING");
+
+    submitted.map(|node| LineComment {
+        path: text(&thread["path"]).into(),
+        line: thread["line"].as_u64().or(thread["originalLine"].as_u64()),
+        review: text(&node["pullRequestReview"]["body"]).into(),
+        comment: Comment {
+            id: 0,
+            by_a_bot: is_a_bot(&node["author"]),
+            author: person(&node["author"]),
+            body: text(&node["body"]).into(),
+            written_at: Timestamp::MAX,
+        },
+    })
+}
+
+/// Returns an edit. A missing time counts as the latest, which gives a stranger no benefit.
+fn edit(editor: &Value, time: &Value) -> Edit {
+    Edit {
+        by: person(editor),
+        at: text(time).parse().unwrap_or(Timestamp::MAX),
+    }
+}
+
+/// Returns an actor as REST names it. GraphQL omits the suffix that tells an App from a person.
+fn person(actor: &Value) -> Person {
+    let mut login = actor["login"].as_str()?.to_owned();
+    if is_a_bot(actor) {
+        login.push_str(BOT_SUFFIX);
+    }
+    person_with_login(login)
+}
+
+fn is_a_bot(actor: &Value) -> bool {
+    actor["__typename"] == "Bot"
+}

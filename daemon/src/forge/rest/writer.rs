@@ -1,0 +1,39 @@
+//! Sends writes to a repository, at the pace that the forge and the config allow.
+
+use std::time::Duration;
+
+use http::Method;
+use serde_json::Value;
+
+use super::{account::Request, client::Client, reply::Reply};
+use crate::forge::{error::Result, repository::Repository};
+
+/// A sender of writes to one repository. An account's writes go one at a time.
+pub struct Writer<'a> {
+    /// A client whose token may write.
+    pub client: Client,
+    pub repo: &'a Repository,
+    /// The least time between the account's last write and the next.
+    pub interval: Duration,
+}
+
+impl Writer<'_> {
+    /// Creates something at `path` within the repository. A refusal is returned as a reply.
+    pub async fn post(&self, path: &str, fields: &Value) -> Result<Reply> {
+        self.send(path, Request::json(&Method::POST, fields)).await
+    }
+
+    /// Changes something at `path` within the repository. A refusal is returned as a reply.
+    pub async fn patch(&self, path: &str, fields: &Value) -> Result<Reply> {
+        self.send(path, Request::json(&Method::PATCH, fields)).await
+    }
+
+    async fn send(&self, path: &str, request: Request<'_>) -> Result<Reply> {
+        let mut pace = self.client.account.pace.lock().await;
+        tokio::time::sleep(pace.delay(self.interval)?).await;
+
+        let reply = self.client.send_within(self.repo, path, request).await;
+        pace.note_write();
+        reply
+    }
+}
