@@ -1,85 +1,86 @@
-//! Whose name is on a repository's commits.
+//! Reads whose name is on a repository's commits, and signs those commits.
 
 use secrecy::ExposeSecret;
-use ssh_key::{Algorithm, HashAlg, LineEnding, PrivateKey};
+use ssh_key::{HashAlg, LineEnding};
 use toml::de::DeValue;
 
 use super::{
-    Secret,
-    reader::{Fault, Table, fault},
+    error::Fault,
+    reader::Table,
+    secret::{Format, Secret, parse_signing_key},
     values,
 };
 
-const CORDON: &str = "Cordon <cordon@noreply.invalid>";
+const DEFAULT_AUTHOR: &str = "Cordon <cordon@noreply.invalid>";
 
-/// Each name is as git writes it: `Name <address>`.
+/// The names on the commits that Cordon makes, and the key that signs them.
 #[derive(Clone, Debug)]
 pub struct Commits {
+    /// The author, as git writes it: `Name <address>`.
     pub author: String,
+    /// The committer, in the same form. A forge checks the signature against this address.
     pub committer: String,
+    /// A private Ed25519 SSH key. Without a key, commits are not signed.
     pub signing_key: Option<Secret>,
 }
 
 impl Commits {
-    pub(super) fn read(table: &mut Table<'_>) -> Self {
-        let (author, committer) = (table.value("author", name), table.value("committer", name));
-        let signing_key = Secret::named(table, "signing_key");
+    /// Reads `author`, `committer` and `signing_key`. Each name is the default for the other.
+    pub(super) fn read(repo: &mut Table<'_>) -> Self {
+        let author = repo.value("author", name_and_address);
+        let committer = repo.value("committer", name_and_address);
+        let signing_key = Secret::read(repo, "signing_key", Format::SigningKey);
         if signing_key.is_some() && committer.is_none() {
-            table.missing("repo.committer", r#"A forge checks `signing_key` against it. Name the key's owner: committer = "Name <address>"."#);
+            repo.report_missing(
+                "repo.committer",
+                "A forge checks `signing_key` against the committer. \
+                 Name the key's owner: committer = \"Name <address>\".",
+            );
         }
-        let author = author.or(committer.clone()).unwrap_or(CORDON.into());
+
+        let author = author
+            .or(committer.clone())
+            .unwrap_or(DEFAULT_AUTHOR.into());
+        let committer = committer.unwrap_or(author.clone());
         Self {
-            committer: committer.unwrap_or(author.clone()),
             author,
+            committer,
             signing_key,
         }
     }
 
-    /// The same for the same text, so a commit that is made again has the same id.
+    /// Signs the text of a commit. Returns `None` if the repository has no signing key.
+    ///
+    /// The same text always gets the same signature, so a commit that is made again keeps its id.
     pub(crate) async fn signature(&self, text: &str) -> anyhow::Result<Option<String>> {
         let Some(secret) = &self.signing_key else {
             return Ok(None);
         };
-        let key = secret
-            .get()
-            .await
-            .and_then(|text| signing_key(text.expose_secret()));
-        let key = key.map_err(|fault| anyhow::anyhow!("signing_key: {fault}"))?;
-        Ok(Some(
-            key.sign("git", HashAlg::Sha512, text.as_bytes())?
-                .to_pem(LineEnding::LF)?,
-        ))
+
+        let unusable = |fault: Fault| anyhow::anyhow!("signing_key: {fault}");
+        let key = secret.get().await.map_err(unusable)?;
+        let key = parse_signing_key(key.expose_secret()).map_err(unusable)?;
+
+        let signature = key.sign("git", HashAlg::Sha512, text.as_bytes())?;
+        Ok(Some(signature.to_pem(LineEnding::LF)?))
     }
 }
 
-pub(super) fn signing_key(text: &str) -> Result<PrivateKey, Fault> {
-    let key = PrivateKey::from_openssh(text)
-        .ok()
-        .filter(|key| key.algorithm() == Algorithm::Ed25519 && !key.is_encrypted());
-    key.ok_or_else(|| {
-        fault(
-            "is not a private Ed25519 key without a passphrase",
-            "Make one with: ssh-keygen -t ed25519 -N '' -f FILE",
-        )
-    })
-}
-
-fn name(value: &DeValue<'_>) -> Result<String, Fault> {
+/// Parses `Name <address>`, and removes stray spaces from both parts.
+fn name_and_address(value: &DeValue<'_>) -> Result<String, Fault> {
     let text = values::text(value)?;
-    let is_plain = |part: &str| {
-        !part.trim().is_empty() && !part.contains(|c: char| c.is_control() || "<>".contains(c))
-    };
-    match text
-        .trim()
-        .strip_suffix('>')
-        .and_then(|text| text.split_once('<'))
+    let is_forbidden = |c: char| c.is_control() || "<>".contains(c);
+    let is_plain = |part: &str| !part.trim().is_empty() && !part.contains(is_forbidden);
+
+    if let Some(unclosed) = text.trim().strip_suffix('>')
+        && let Some((name, address)) = unclosed.split_once('<')
+        && is_plain(name)
+        && is_plain(address)
     {
-        Some((name, address)) if is_plain(name) && is_plain(address) => {
-            Ok(format!("{} <{}>", name.trim(), address.trim()))
-        }
-        _ => Err(fault(
-            "is not a name with an address",
-            r#"Write it like "Cordon <bot@example.com>"."#,
-        )),
+        return Ok(format!("{} <{}>", name.trim(), address.trim()));
     }
+    Err(Fault::new(
+        "is not a name with an address",
+        r#"Write it like "Cordon <bot@example.com>"."#,
+    ))
 }

@@ -1,78 +1,171 @@
-//! The `[github]` table.
+//! Reads the `[github]` table, which says how Cordon reaches a forge and who it is there.
 
 use std::time::Duration;
 
+use toml::de::DeValue;
 use url::Url;
 
 use super::{
-    GitHubApi, Identity, Secret,
-    reader::{Place, Table, fault},
+    error::{Fault, Place},
+    reader::Table,
+    secret::{Format, Secret},
     values,
 };
 
+const DEFAULT_URL: &str = "https://api.github.com";
+const DEFAULT_TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
+
+/// How to reach the API of GitHub, Gitea or Forgejo.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GitHubApi {
+    /// The root of the API. It uses https, or http on loopback.
+    pub url: Url,
+    /// Who Cordon is on the forge.
+    pub identity: Identity,
+    /// The shortest gap between two writes to the API.
+    pub write_interval: Duration,
+}
+
+/// Which forge's variant of the API a server speaks.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+pub enum Dialect {
+    /// The API of GitHub and of GitHub Enterprise Server.
+    GitHub,
+    /// The API of Gitea and of Forgejo.
+    Gitea,
+}
+
+/// The credential with which Cordon signs in to a forge.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Identity {
+    /// A personal access token.
+    Token(Secret),
+    /// A GitHub App, which gets short-lived tokens with its key.
+    App {
+        /// The number that GitHub shows as the App ID.
+        id: u64,
+        /// The App's private key, in PEM form.
+        private_key: Secret,
+    },
+}
+
+impl GitHubApi {
+    /// Returns the dialect that the address implies. The server is not asked.
+    pub fn dialect(&self) -> Dialect {
+        Dialect::of(&self.url)
+    }
+}
+
+impl Dialect {
+    /// Tells the dialect from the root of an API: only Gitea's ends in `/api/v1`.
+    pub fn of(api: &Url) -> Self {
+        if api.path().trim_end_matches('/').ends_with("/api/v1") {
+            Self::Gitea
+        } else {
+            Self::GitHub
+        }
+    }
+}
+
+impl Identity {
+    /// Returns the token, or the App's private key.
+    pub fn secret(&self) -> &Secret {
+        match self {
+            Self::Token(token) => token,
+            Self::App { private_key, .. } => private_key,
+        }
+    }
+}
+
+/// The keys of `[github]` or `[repo.github]`, before the defaults are applied.
 #[derive(Default)]
-pub struct GitHubKeys {
+pub(super) struct GitHubKeys {
     url: Option<Url>,
     identity: Option<Identity>,
     write_interval: Option<Duration>,
 }
 
 impl GitHubKeys {
-    pub fn read(mut table: Table<'_>, inherited: &Self) -> Self {
-        let (token, app) = (Secret::named(&mut table, "token"), app(table.table("app")));
-        if let (Some(token), Some(_)) = (&token, &app) {
-            table.report(fault("is not used beside `app`", "Remove one of them.").at(&token.place));
+    /// Reads the table. A key that it does not set comes from `inherited`.
+    pub(super) fn read(mut table: Table<'_>, inherited: &Self) -> Self {
+        let identity = read_identity(&mut table);
+        let url = table.value("api_url", api_url);
+        let write_interval = table.value("write_interval", |value| {
+            values::duration(value, Duration::ZERO)
+        });
+        table.report_unknown_keys();
+
+        Self {
+            url: url.or(inherited.url.clone()),
+            identity: identity.or(inherited.identity.clone()),
+            write_interval: write_interval.or(inherited.write_interval),
         }
-        let keys = Self {
-            url: table
-                .value("api_url", values::api_url)
-                .or(inherited.url.clone()),
-            identity: app
-                .or(token.map(Identity::Token))
-                .or(inherited.identity.clone()),
-            write_interval: table
-                .value("write_interval", |value| {
-                    values::duration(value, Duration::ZERO)
-                })
-                .or(inherited.write_interval),
-        };
-        table.finish();
-        keys
     }
 
-    pub fn resolve(self, repo: &Place) -> GitHubApi {
-        let place = Place {
-            line: repo.line,
-            key: "github.token".into(),
+    /// Applies the defaults. A problem with the default token will have the line of `repo`.
+    pub(super) fn resolve(self, repo: &Table<'_>) -> GitHubApi {
+        let default_url = || DEFAULT_URL.parse().expect("a valid URL");
+        let default_identity = || {
+            let place = Place::new(repo.place.line, "github.token");
+            Identity::Token(Secret::token_in_variable(DEFAULT_TOKEN_VARIABLE, place))
         };
+
         GitHubApi {
-            url: self
-                .url
-                .unwrap_or_else(|| "https://api.github.com".parse().expect("a valid URL")),
-            identity: self
-                .identity
-                .unwrap_or_else(|| Identity::Token(Secret::in_variable("GITHUB_TOKEN", place))),
+            url: self.url.unwrap_or_else(default_url),
+            identity: self.identity.unwrap_or_else(default_identity),
             write_interval: self.write_interval.unwrap_or(Duration::from_secs(1)),
         }
     }
 }
 
-fn app(mut table: Table<'_>) -> Option<Identity> {
-    let (id, private_key) = (
-        table.value("id", |value| values::number(value, 1..=i64::MAX as u64)),
-        Secret::named(&mut table, "private_key"),
-    );
-    table.finish();
-    for (key, is_set) in [("id", id.is_some()), ("private_key", private_key.is_some())] {
-        if table.is_present() && !is_set {
-            table.missing(
-                &format!("github.app.{key}"),
-                r#"Write app = { id = 1234, private_key = { file = "app.pem" } }."#,
-            );
-        }
+fn read_identity(table: &mut Table<'_>) -> Option<Identity> {
+    let token = Secret::read(table, "token", Format::Token);
+    let app = read_app(table.table("app"));
+
+    if let Some(token) = &token
+        && app.is_some()
+    {
+        let fault = Fault::new("is not used beside `app`", "Remove `token` or `app`.");
+        table.report(fault.at(&token.place));
     }
+    app.or(token.map(Identity::Token))
+}
+
+fn read_app(mut table: Table<'_>) -> Option<Identity> {
+    if !table.is_present() {
+        return None;
+    }
+
+    let id = table.value("id", |value| values::number(value, 1..=i64::MAX as u64));
+    let private_key = Secret::read(&mut table, "private_key", Format::AppKey);
+    table.report_unknown_keys();
+
+    let remedy = r#"Write app = { id = 1234, private_key = { file = "app.pem" } }."#;
+    if id.is_none() {
+        table.report_missing("github.app.id", remedy);
+    }
+    if private_key.is_none() {
+        table.report_missing("github.app.private_key", remedy);
+    }
+
     Some(Identity::App {
         id: id?,
         private_key: private_key?,
     })
+}
+
+fn api_url(value: &DeValue<'_>) -> Result<Url, Fault> {
+    let remedy = "Use \"https://api.github.com\", \
+                  \"https://HOST/api/v3\" for GitHub Enterprise Server, \
+                  or \"https://HOST/api/v1\" for Gitea and Forgejo.";
+    let url = Url::parse(values::text(value)?.trim())
+        .map_err(|error| Fault::new(format!("is not a URL: {error}"), remedy))?;
+
+    if !values::is_protected_url(&url) {
+        return Err(values::unprotected_url(remedy));
+    }
+    if url.host_str() == Some("github.com") {
+        return Err(Fault::new("is GitHub's website, not its API", remedy));
+    }
+    Ok(url)
 }

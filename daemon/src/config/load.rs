@@ -1,110 +1,177 @@
-//! Reads the file, and its top-level keys.
+//! Loads the config file, and reads the keys at its top level.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use bytesize::ByteSize;
 
 use super::{
-    Config, ConfigError, Notify, People, Repo, Secret,
-    locate::places,
-    reader::{
-        Problem, Reader, read, {self},
-    },
-    repo, values,
+    error::{ConfigError, Problem},
+    locate::StatePaths,
+    people::People,
+    reader::{Reader, Table, read_file},
+    repo::Repo,
+    repo_tables,
+    secret::Secret,
+    values,
 };
 
+const MAX_RETENTION_DAYS: u64 = 36_500;
+
+/// A config that has passed every check, with all defaults applied.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The file that the config came from, as the caller named it.
+    pub file: PathBuf,
+    /// The directory for the database, mirrors, workspaces, logs and plans.
+    pub state_dir: PathBuf,
+    /// The Unix socket on which the daemon serves its API.
+    pub socket: PathBuf,
+    /// The number of runs that may go on at once, over all repositories.
+    pub workers: u32,
+    /// The pause between two polls of a repository.
+    pub poll_interval: Duration,
+    /// How long the daemon keeps a finished job's files, and a mirror that no job uses.
+    pub retention: Duration,
+    /// The space that must stay free on the disk of `state_dir`. No run starts with less, and no
+    /// run goes on with less than half of it.
+    pub min_free_bytes: u64,
+    /// Who may use the daemon, besides its own user and root.
+    pub people: People,
+    /// How to tell the operator that something needs a person, if the config asks for that.
+    pub notify: Option<Notify>,
+    /// The repositories, in the file's order. There is at least one, and their names differ.
+    pub repos: Vec<Repo>,
+}
+
+/// The command that the daemon runs when something needs a person.
+#[derive(Clone, Debug)]
+pub struct Notify {
+    /// The program and its arguments. The list is never empty.
+    pub command: Vec<String>,
+    /// The directory of the config file, in which the command runs.
+    pub directory: PathBuf,
+    /// How long a repository's trouble must last before the command runs for it.
+    pub after: Duration,
+}
+
 impl Config {
-    /// Reads and checks the file. Secrets are named, but not read.
+    /// Reads and checks the file. The secrets that it names are not read.
     pub fn load(file: &Path) -> Result<Self, ConfigError> {
-        Self::parse(file, &read(file)?)
+        Self::parse(file, &read_file(file)?)
     }
 
-    /// Like `load` and then `check_secrets`, but with the problems of both at once.
+    /// Does what [`Config::load`] and [`Config::check_secrets`] do, and reports the problems of
+    /// both at once.
     pub async fn check(file: &Path) -> Result<Self, ConfigError> {
+        let text = read_file(file)?;
         let mut secrets = Vec::new();
-        match Self::parse_noting(file, &read(file)?, &mut secrets) {
-            Ok(config) => config.check_secrets().await.map(|()| config),
-            Err(error) => Err(error.and(unreadable(&secrets).await)),
+
+        match Self::parse_and_list_secrets(file, &text, &mut secrets) {
+            Ok(config) => {
+                config.check_secrets().await?;
+                Ok(config)
+            }
+            Err(error) => Err(error.with(unreadable_secrets(&secrets).await)),
         }
     }
 
-    /// `text` is what `file` holds, or is about to.
+    /// Checks `text` as if `file` held it. The file need not exist yet.
     pub fn parse(file: &Path, text: &str) -> Result<Self, ConfigError> {
-        Self::parse_noting(file, text, &mut Vec::new())
+        Self::parse_and_list_secrets(file, text, &mut Vec::new())
     }
 
-    /// `secrets` gets those in use, even by a repository that has a problem.
-    fn parse_noting(
+    /// Checks that every secret which a repository uses can be read.
+    pub async fn check_secrets(&self) -> Result<(), ConfigError> {
+        let secrets: Vec<_> = self.repos.iter().flat_map(Repo::secrets).cloned().collect();
+        ConfigError::fail_on_any(&self.file, unreadable_secrets(&secrets).await)
+    }
+
+    /// Parses `text`, and adds each secret in use to `secrets`, even if the config has problems.
+    fn parse_and_list_secrets(
         file: &Path,
         text: &str,
         secrets: &mut Vec<Secret>,
     ) -> Result<Self, ConfigError> {
         let reader = Reader::new(file, text);
         let document = reader.document()?;
-        let mut top = reader.top(&document);
-        let (state_dir, socket) = places(&mut top);
+        let config = Self::read(file, reader.top(&document), secrets);
+
+        reader.finish()?;
+        Ok(config)
+    }
+
+    /// Reads the whole document. The result is of use only if no problem was reported.
+    fn read(file: &Path, mut top: Table<'_>, secrets: &mut Vec<Secret>) -> Self {
+        let paths = StatePaths::read(&mut top);
         let workers = top.value("workers", |value| values::number(value, 1..=256));
         let poll_interval = top.value("poll_interval", |value| {
             values::duration(value, Duration::from_millis(100))
         });
         let retention = top.value("retention", |value| {
-            values::days_at_most(value, Duration::from_secs(1), 36_500)
+            values::duration_up_to_days(value, Duration::from_secs(1), MAX_RETENTION_DAYS)
         });
-        let min_free = top.value("min_free_disk", |value| {
+        let min_free_bytes = top.value("min_free_disk", |value| {
             values::size(value, ByteSize::mib(1))
         });
+
         let people = People::read(&mut top);
-        let command = top.value("notify", values::command);
-        let after = top.value("notify_outage_after", |value| {
-            command
-                .as_ref()
-                .ok_or_else(|| reader::fault("has no effect", "Set `notify` beside it."))?;
-            values::duration(value, Duration::from_secs(1))
-        });
-        let notify = command.map(|command| Notify {
-            command,
-            directory: top.directory(),
-            after: after.unwrap_or(Duration::from_secs(5 * 60)),
-        });
-        let repos = repo::read_all(&mut top, secrets);
-        top.finish();
-        reader.conclude(Self {
+        let notify = Notify::read(&mut top);
+        let repos = repo_tables::read_all(&mut top, secrets);
+        top.report_unknown_keys();
+
+        Self {
             file: file.to_owned(),
-            state_dir,
-            socket,
+            state_dir: paths.state_dir,
+            socket: paths.socket,
             workers: workers.unwrap_or(2),
             poll_interval: poll_interval.unwrap_or(Duration::from_secs(30)),
             retention: retention.unwrap_or(Duration::from_hours(30 * 24)),
-            min_free_bytes: min_free.unwrap_or(ByteSize::gib(1).as_u64()),
+            min_free_bytes: min_free_bytes.unwrap_or(ByteSize::gib(1).as_u64()),
             people,
             notify,
             repos,
-        })
-    }
-
-    /// Checks that every secret in use can be read.
-    pub async fn check_secrets(&self) -> Result<(), ConfigError> {
-        let secrets: Vec<_> = self.repos.iter().flat_map(Repo::secrets).cloned().collect();
-        ConfigError::unless_empty(&self.file, unreadable(&secrets).await)
+        }
     }
 }
 
-async fn unreadable(secrets: &[Secret]) -> Vec<Problem> {
+impl Notify {
+    fn read(top: &mut Table<'_>) -> Option<Self> {
+        let command = top.value("notify", values::command);
+        let after = top.value("notify_outage_after", |value| {
+            if command.is_none() {
+                return Err(values::no_effect_without("notify"));
+            }
+            values::duration(value, Duration::from_secs(1))
+        });
+
+        Some(Self {
+            command: command?,
+            directory: top.directory(),
+            after: after.unwrap_or(Duration::from_mins(5)),
+        })
+    }
+}
+
+/// Reads each distinct secret once, and returns a problem for each that cannot be read.
+async fn unreadable_secrets(secrets: &[Secret]) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (index, secret) in secrets.iter().enumerate() {
-        if !secrets[..index].contains(secret) {
-            problems.extend(
-                secret
-                    .get()
-                    .await
-                    .err()
-                    .map(|fault| fault.at(&secret.place)),
-            );
+        let was_tried = secrets[..index].contains(secret);
+        if was_tried {
+            continue;
+        }
+
+        if let Err(fault) = secret.get().await {
+            problems.push(fault.at(&secret.place));
         }
     }
     problems
 }
 
+/// Checks that any text gives either a config that can be shown, or an error with a message.
 #[cfg(any(test, fuzzing))]
 pub(crate) fn fuzz(text: &str) {
     match Config::parse(Path::new("/config.toml"), text) {

@@ -2,31 +2,37 @@
 
 use serde::Deserialize;
 
-use super::Api;
+use super::model::Api;
 use crate::domain::sandbox::Harness;
 
+/// How to install and start one coding agent.
 #[derive(Deserialize)]
 pub struct Preset {
+    /// The model APIs that the agent can speak.
     pub apis: Vec<Api>,
-    /// Its arguments are the model's API, and whether the agent gets a shell: `true` or `false`.
+    /// The shell script that starts the agent. Its first argument is the model's API. Its second
+    /// argument says whether the agent gets a shell: `true` or `false`.
     pub script: String,
     /// Names at the top of a repository that the agent would obey, and has no switch to ignore.
     #[serde(default)]
     pub masked: Vec<String>,
+    /// How `cordon image build` adds the agent to an image.
     pub install: Install,
 }
 
-/// How `cordon image build` adds the agent to an image.
+/// The part of an image's build that installs an agent.
 #[derive(Deserialize)]
 pub struct Install {
-    /// The image that `script` runs in, if not the operator's own.
+    /// The image that `script` runs in, if that is not the operator's own image.
     pub stage: Option<String>,
-    /// Fills `/opt/cordon`, with the programs in its `bin`.
+    /// A shell script that fills `/opt/cordon`, and puts the programs in `/opt/cordon/bin`.
     pub script: String,
+    /// The name of the agent's program.
     pub program: String,
 }
 
 impl Preset {
+    /// Returns the preset of a harness. The custom harness has none.
     pub fn of(harness: Harness) -> Option<Self> {
         let text = match harness {
             Harness::ClaudeCode => include_str!("../../../assets/harnesses/claude-code.toml"),

@@ -1,17 +1,18 @@
-//! Walks the TOML, and collects every problem with its line, key and remedy.
-//!
-//! No message quotes a value or a line of the file: it may be a secret in the wrong place.
+//! Walks the TOML, and collects every problem instead of stopping at the first.
 
 use std::{
     cell::RefCell,
-    fmt, fs,
+    fs,
     path::{Path, PathBuf},
 };
 
 use toml::de::{DeTable, DeValue};
 
-/// At the end of a file, these fall into its last table.
-const TOP_LEVEL: [&str; 10] = [
+use super::error::{ConfigError, Fault, Place, Problem};
+
+/// The plain keys of the top level. If one is added at the end of the file, TOML puts it in the
+/// last table, so it gets a remedy of its own there.
+const TOP_LEVEL_KEYS: [&str; 10] = [
     "retention",
     "min_free_disk",
     "state_dir",
@@ -24,114 +25,55 @@ const TOP_LEVEL: [&str; 10] = [
     "notify_outage_after",
 ];
 
-#[derive(Debug, thiserror::Error)]
-pub struct ConfigError {
-    file: PathBuf,
-    problems: Vec<Problem>,
-}
+/// How alike an unknown key and a known key must be, from 0 to 1, to suggest the known key.
+const MIN_SIMILARITY: f64 = 0.8;
 
-#[derive(Debug, PartialEq)]
-pub struct Problem {
-    place: Place,
-    fault: Fault,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Place {
-    pub line: usize,
-    pub key: String,
-}
-
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("{cause}. {remedy}")]
-pub struct Fault {
-    cause: String,
-    remedy: String,
-}
-
-pub fn fault(cause: impl Into<String>, remedy: impl Into<String>) -> Fault {
-    Fault {
-        cause: cause.into(),
-        remedy: remedy.into(),
-    }
-}
-
-impl Fault {
-    pub fn at(self, place: &Place) -> Problem {
-        Problem {
-            place: place.clone(),
-            fault: self,
-        }
-    }
-}
-
-impl ConfigError {
-    pub(super) fn whole(file: &Path, cause: String, remedy: &str) -> Self {
-        Self {
-            file: file.to_owned(),
-            problems: vec![fault(cause, remedy).at(&Place::default())],
-        }
-    }
-
-    pub(super) fn and(mut self, more: Vec<Problem>) -> Self {
-        self.problems.extend(more);
-        self.problems.sort_by_key(|problem| problem.place.line);
-        self
-    }
-
-    pub(super) fn unless_empty(file: &Path, mut problems: Vec<Problem>) -> Result<(), Self> {
-        problems.sort_by_key(|problem| problem.place.line);
-        if problems.is_empty() {
-            Ok(())
-        } else {
-            Err(Self {
-                file: file.to_owned(),
-                problems,
-            })
-        }
-    }
-}
-
-impl fmt::Display for ConfigError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, Problem { place, fault }) in self.problems.iter().enumerate() {
-            let line = if place.line > 0 {
-                format!(":{}", place.line)
-            } else {
-                String::new()
-            };
-            let key = if place.key.is_empty() {
-                String::new()
-            } else {
-                format!(" {}:", place.key)
-            };
-            let gap = if index > 0 { "\n" } else { "" };
-            write!(
-                f,
-                "{gap}{}{line}:{key} {}\n  {}",
-                self.file.display(),
-                fault.cause,
-                fault.remedy
-            )?;
-        }
-        Ok(())
-    }
-}
-
+/// The text of a config file, and the problems that have been found in it so far.
 pub struct Reader<'a> {
     file: &'a Path,
     text: &'a str,
     problems: RefCell<Vec<Problem>>,
 }
 
-/// A value, and where it was set.
+/// One table of the file. A table that is absent reads like a table with no keys.
+///
+/// No list says which keys a table may have. The table remembers the keys that it is asked for,
+/// and [`Table::report_unknown_keys`] reports all others.
+pub struct Table<'a> {
+    reader: &'a Reader<'a>,
+    entries: Option<&'a DeTable<'a>>,
+    /// Where the table starts. An absent table has the line of its parent.
+    pub place: Place,
+    known_keys: Vec<&'static str>,
+}
+
+/// A value, and the place in the file where it was set.
 #[derive(Clone, Debug)]
-pub struct Set<T> {
+pub struct Located<T> {
     pub value: T,
     pub place: Place,
 }
 
+/// Returns the text of a config file, which must be UTF-8.
+pub fn read_file(file: &Path) -> Result<String, ConfigError> {
+    let bytes = fs::read(file).map_err(|error| {
+        let fault = Fault::new(
+            format!("cannot read the config: {error}"),
+            "Write a config with `cordon init`, or name another file with --config or \
+             CORDON_CONFIG.",
+        );
+        ConfigError::of_whole_file(file, fault)
+    })?;
+
+    String::from_utf8(bytes).map_err(|_| {
+        let fault = Fault::new("the config is not UTF-8", "Save the file as UTF-8.");
+        ConfigError::of_whole_file(file, fault)
+    })
+}
+
 impl<'a> Reader<'a> {
+    /// Starts to read `text`, and skips its byte order mark. `file` is not opened: errors name
+    /// it, and relative paths start from its directory.
     pub fn new(file: &'a Path, text: &'a str) -> Self {
         Self {
             file,
@@ -140,101 +82,99 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A value that only lacks its quotes is reported with the other problems. After any other slip, the rest may be misread.
+    /// Parses the text as TOML.
+    ///
+    /// A value that only lacks its quotes is reported later, with the other problems. Any other
+    /// syntax error fails at once, since the rest of the file may be misread after it.
     pub fn document(&self) -> Result<DeTable<'a>, ConfigError> {
-        let remedy = "Correct the TOML on that line. Text, durations and sizes go in straight double quotes.";
         let (document, errors) = DeTable::parse_recoverable(self.text);
-        let mut problems: Vec<_> = errors
-            .iter()
-            .map(|error| {
-                let line = error.span().map_or(0, |span| self.line(span.start));
-                fault(error.message(), remedy).at(&Place {
-                    line,
-                    key: String::new(),
-                })
-            })
-            .collect();
+        let mut problems: Vec<_> = errors.iter().map(|error| self.bad_syntax(error)).collect();
+
         // Later complaints about a line follow from its first.
         problems.sort_by_key(|problem| problem.place.line);
         problems.dedup_by_key(|problem| problem.place.line);
-        let lacks_quotes = |problem: &Problem| {
-            let line = self
-                .text
-                .lines()
-                .nth(problem.place.line.wrapping_sub(1))
-                .unwrap_or_default();
-            line.split_once('=').is_some_and(|(key, value)| {
-                [key, value].iter().all(|word| {
-                    !word.trim().is_empty()
-                        && word
-                            .trim()
-                            .chars()
-                            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-                })
-            })
-        };
-        if !problems.iter().all(lacks_quotes) {
-            return Err(ConfigError {
-                file: self.file.to_owned(),
-                problems,
-            });
+
+        let can_go_on = problems
+            .iter()
+            .all(|problem| self.only_lacks_quotes(problem.place.line));
+        if !can_go_on {
+            return Err(ConfigError::new(self.file, problems));
         }
+
         self.problems.replace(problems);
         Ok(document.into_inner())
     }
 
+    /// Returns true if the text has no syntax error at all.
     pub fn is_toml(&self) -> bool {
         DeTable::parse(self.text).is_ok()
     }
 
+    /// Returns the top level of a document that [`Reader::document`] parsed.
     pub fn top(&'a self, document: &'a DeTable<'a>) -> Table<'a> {
         Table {
             reader: self,
             entries: Some(document),
-            place: Place {
-                line: 1,
-                key: String::new(),
-            },
-            known: Vec::new(),
+            place: Place::new(1, ""),
+            known_keys: Vec::new(),
         }
     }
 
-    pub fn conclude<T>(&self, value: T) -> Result<T, ConfigError> {
-        ConfigError::unless_empty(self.file, self.problems.take()).map(|()| value)
+    /// Ends the reading. Returns an error if any problem was reported.
+    pub fn finish(&self) -> Result<(), ConfigError> {
+        ConfigError::fail_on_any(self.file, self.problems.take())
     }
 
-    fn line(&self, offset: usize) -> usize {
-        1 + self
-            .text
-            .bytes()
-            .take(offset)
-            .filter(|&byte| byte == b'\n')
-            .count()
+    fn bad_syntax(&self, error: &toml::de::Error) -> Problem {
+        let line = error.span().map_or(0, |span| self.line_at(span.start));
+        let remedy = "Correct the TOML on that line. \
+                      Text, durations and sizes go in straight double quotes.";
+        Fault::new(error.message(), remedy).at(&Place::new(line, ""))
     }
-}
 
-/// A table that may be absent. The keys that are asked for are the keys that it may have.
-pub struct Table<'a> {
-    reader: &'a Reader<'a>,
-    entries: Option<&'a DeTable<'a>>,
-    pub place: Place,
-    known: Vec<&'static str>,
+    /// Returns true if the line with this number looks like `timeout = 90s`.
+    fn only_lacks_quotes(&self, number: usize) -> bool {
+        let Some(index) = number.checked_sub(1) else {
+            return false;
+        };
+
+        let line = self.text.lines().nth(index).unwrap_or_default();
+        line.split_once('=')
+            .is_some_and(|(key, value)| is_bare_word(key.trim()) && is_bare_word(value.trim()))
+    }
+
+    /// Returns the number of the line that holds the byte at `offset`.
+    fn line_at(&self, offset: usize) -> usize {
+        let before = self.text.bytes().take(offset);
+        1 + before.filter(|&byte| byte == b'\n').count()
+    }
 }
 
 impl<'a> Table<'a> {
-    pub fn get<T>(
+    /// Reads a key with `parse`. Returns `None` if the key is absent, and also if `parse` refuses
+    /// the value, which is then reported.
+    pub fn value<T>(
         &mut self,
         key: &'static str,
         parse: impl FnOnce(&'a DeValue<'a>) -> Result<T, Fault>,
-    ) -> Option<Set<T>> {
-        self.known.push(key);
-        let (name, value) = self
-            .entries?
-            .iter()
-            .find(|(name, _)| name.get_ref() == key)?;
+    ) -> Option<T> {
+        self.located(key, parse).map(|located| located.value)
+    }
+
+    /// Reads a key as [`Table::value`] does, and keeps its place for a problem that shows later.
+    pub fn located<T>(
+        &mut self,
+        key: &'static str,
+        parse: impl FnOnce(&'a DeValue<'a>) -> Result<T, Fault>,
+    ) -> Option<Located<T>> {
+        self.known_keys.push(key);
+
+        let entries = self.entries?;
+        let (name, value) = entries.iter().find(|(name, _)| name.get_ref() == key)?;
         let place = self.place_of(key, name.span().start);
+
         match parse(value.get_ref()) {
-            Ok(value) => Some(Set { value, place }),
+            Ok(value) => Some(Located { value, place }),
             Err(fault) => {
                 self.report(fault.at(&place));
                 None
@@ -242,113 +182,113 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn value<T>(
-        &mut self,
-        key: &'static str,
-        parse: impl FnOnce(&'a DeValue<'a>) -> Result<T, Fault>,
-    ) -> Option<T> {
-        self.get(key, parse).map(|set| set.value)
-    }
-
+    /// Returns the table under `key`. Any other kind of value is reported, and counts as absent.
     pub fn table(&mut self, key: &'static str) -> Table<'a> {
         let path = self.path_of(key);
-        let remedy = format!("Write it as a [{path}] section.");
-        match self.get(key, |value| {
-            value
-                .as_table()
-                .ok_or_else(|| fault("must be a table", remedy))
-        }) {
-            Some(Set { value, place }) => self.child(Some(value), place),
-            None => self.child(
-                None,
-                Place {
-                    line: self.place.line,
-                    key: path,
-                },
-            ),
+        let found = self.located(key, |value| {
+            value.as_table().ok_or_else(|| {
+                let remedy = format!("Write it as a [{path}] section.");
+                Fault::new("must be a table", remedy)
+            })
+        });
+
+        match found {
+            Some(Located { value, place }) => self.child(Some(value), place),
+            None => self.child(None, Place::new(self.place.line, path)),
         }
     }
 
+    /// Returns the tables that start with `[[key]]`, in the file's order.
     pub fn tables(&mut self, key: &'static str) -> Vec<Table<'a>> {
-        let tables = self.value(key, |value| {
-            let tables = value.as_array().and_then(|items| {
-                items
-                    .iter()
-                    .map(|item| Some((item.get_ref().as_table()?, item.span().start)))
-                    .collect::<Option<Vec<_>>>()
-            });
-            tables.ok_or_else(|| {
-                fault(
-                    "must be a list of tables",
-                    format!("Start each with [[{key}]]."),
-                )
-            })
+        let not_tables = || {
+            let remedy = format!("Start each table with [[{key}]].");
+            Fault::new("must be a list of tables", remedy)
+        };
+        let found = self.value(key, |value| {
+            let mut tables = Vec::new();
+            for item in value.as_array().ok_or_else(not_tables)?.iter() {
+                let entries = item.get_ref().as_table().ok_or_else(not_tables)?;
+                tables.push((entries, item.span().start));
+            }
+            Ok(tables)
         });
-        tables
+
+        found
+            .unwrap_or_default()
             .into_iter()
-            .flatten()
-            .map(|(entries, at)| self.child(Some(entries), self.place_of(key, at)))
+            .map(|(entries, offset)| self.child(Some(entries), self.place_of(key, offset)))
             .collect()
     }
 
+    /// Returns true if the file has this table, even with no keys in it.
     pub fn is_present(&self) -> bool {
         self.entries.is_some()
     }
 
-    /// Reports the keys that nobody asked for.
-    pub fn finish(&self) {
-        for name in self.entries.into_iter().flat_map(|entries| entries.keys()) {
-            let key: &str = name.get_ref();
-            if self.known.contains(&key) {
-                continue;
-            }
-            let remedy = match nearest(key, &self.known) {
-                _ if TOP_LEVEL.contains(&key) => {
-                    "Move it to the top of the file, above the first [section].".into()
-                }
-                Some(nearest) => format!("Did you mean `{nearest}`?"),
-                None => format!(
-                    "Remove or move it. The keys here are: {}.",
-                    self.known.join(", ")
-                ),
-            };
-            self.report(fault("unknown key", remedy).at(&self.place_of(key, name.span().start)));
-        }
+    /// Returns the directory of the config file, from which relative paths start.
+    pub fn directory(&self) -> PathBuf {
+        let file = self.reader.file;
+        let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+        file.parent().map(Path::to_owned).unwrap_or_default()
     }
 
+    /// Records a problem, unless it is recorded already or follows from a syntax error on its line.
     pub fn report(&self, problem: Problem) {
         let mut problems = self.reader.problems.borrow_mut();
-        let follows = |earlier: &Problem| {
+        let line_has_bad_syntax = problems.iter().any(|earlier| {
             earlier.place.key.is_empty() && earlier.place.line == problem.place.line
-        };
-        if !problems.contains(&problem) && !problems.iter().any(follows) {
+        });
+
+        if !line_has_bad_syntax && !problems.contains(&problem) {
             problems.push(problem);
         }
     }
 
-    /// Reports an absent key, unless it counts as absent only because its value was refused.
-    pub fn missing(&self, key: &str, remedy: &str) {
-        if !self.has_refused(key) {
-            self.report(fault("is required", remedy).at(&Place {
-                line: self.place.line,
-                key: key.into(),
-            }));
+    /// Reports that a required key is absent, unless it only counts as absent because its value
+    /// was refused. `path` is the key's dotted path.
+    pub fn report_missing(&self, path: &str, remedy: &str) {
+        if !self.has_refused(path) {
+            let place = Place::new(self.place.line, path);
+            self.report(Fault::new("is required", remedy).at(&place));
         }
     }
 
-    pub fn has_refused(&self, key: &str) -> bool {
-        self.reader
-            .problems
-            .borrow()
-            .iter()
-            .any(|problem| problem.place.key.ends_with(key))
+    /// Reports the keys that nobody asked for. Call it after the table's last key has been read.
+    pub fn report_unknown_keys(&self) {
+        let Some(entries) = self.entries else {
+            return;
+        };
+
+        for name in entries.keys() {
+            let key: &str = name.get_ref();
+            if !self.known_keys.contains(&key) {
+                let place = self.place_of(key, name.span().start);
+                self.report(Fault::new("unknown key", self.remedy_for_unknown(key)).at(&place));
+            }
+        }
     }
 
-    /// What relative paths start from.
-    pub fn directory(&self) -> PathBuf {
-        let file =
-            std::path::absolute(self.reader.file).unwrap_or_else(|_| self.reader.file.to_owned());
-        file.parent().map(Path::to_owned).unwrap_or_default()
+    /// Returns true if a problem was reported, anywhere in the file, for a key whose dotted path
+    /// ends with `path`. Callers use this to keep one mistake from being reported twice.
+    pub fn has_refused(&self, path: &str) -> bool {
+        let problems = self.reader.problems.borrow();
+        problems
+            .iter()
+            .any(|problem| problem.place.key.ends_with(path))
+    }
+
+    fn remedy_for_unknown(&self, key: &str) -> String {
+        if TOP_LEVEL_KEYS.contains(&key) {
+            return "Move it to the top of the file, above the first [section].".into();
+        }
+
+        match most_similar(key, &self.known_keys) {
+            Some(similar) => format!("Did you mean `{similar}`?"),
+            None => format!(
+                "Remove the key, or move it to its own section. The keys here are: {}.",
+                self.known_keys.join(", ")
+            ),
+        }
     }
 
     fn child(&self, entries: Option<&'a DeTable<'a>>, place: Place) -> Table<'a> {
@@ -356,15 +296,12 @@ impl<'a> Table<'a> {
             reader: self.reader,
             entries,
             place,
-            known: Vec::new(),
+            known_keys: Vec::new(),
         }
     }
 
     fn place_of(&self, key: &str, offset: usize) -> Place {
-        Place {
-            line: self.reader.line(offset),
-            key: self.path_of(key),
-        }
+        Place::new(self.reader.line_at(offset), self.path_of(key))
     }
 
     fn path_of(&self, key: &str) -> String {
@@ -376,23 +313,19 @@ impl<'a> Table<'a> {
     }
 }
 
-fn nearest<'k>(word: &str, choices: &[&'k str]) -> Option<&'k str> {
-    let scored = choices
-        .iter()
-        .map(|&choice| (strsim::jaro_winkler(&word.to_lowercase(), choice), choice));
-    scored
-        .filter(|(score, _)| *score > 0.8)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, choice)| choice)
+fn is_bare_word(word: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    !word.is_empty() && word.chars().all(is_allowed)
 }
 
-pub fn read(file: &Path) -> Result<String, ConfigError> {
-    let bytes = fs::read(file).map_err(|error| {
-        let remedy =
-            "Write one with `cordon init`, or name another with --config or CORDON_CONFIG.";
-        ConfigError::whole(file, format!("cannot read the config: {error}"), remedy)
-    })?;
-    String::from_utf8(bytes).map_err(|_| {
-        ConfigError::whole(file, "the config is not UTF-8".into(), "Save it as UTF-8.")
-    })
+/// Returns the choice of which `word` is most likely a misspelling.
+fn most_similar<'k>(word: &str, choices: &[&'k str]) -> Option<&'k str> {
+    let word = word.to_lowercase();
+    let similarity = |choice: &str| strsim::jaro_winkler(&word, choice);
+
+    choices
+        .iter()
+        .copied()
+        .filter(|choice| similarity(choice) > MIN_SIMILARITY)
+        .max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
 }

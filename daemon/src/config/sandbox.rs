@@ -1,4 +1,4 @@
-//! The `[sandbox]` table.
+//! Reads the `[sandbox]` table, which says where workers run and what they can reach and use.
 
 use std::{path::PathBuf, thread};
 
@@ -6,8 +6,9 @@ use bytesize::ByteSize;
 use toml::de::DeValue;
 
 use super::{
-    default_engine,
-    reader::{Fault, Set, Table, fault},
+    error::{Fault, Place},
+    locate::default_engine,
+    reader::{Located, Table},
     values,
 };
 use crate::domain::{
@@ -15,6 +16,7 @@ use crate::domain::{
     sandbox::{Backend, Confinement, Limits, Network, PinnedImage, Reach, Sandbox},
 };
 
+/// The values of the key `executor`.
 #[derive(Clone, Copy, PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub enum Executor {
@@ -22,15 +24,16 @@ pub enum Executor {
     Host,
 }
 
+/// The keys of `[sandbox]` or `[repo.sandbox]`, before the defaults are applied.
 #[derive(Default)]
 pub struct SandboxKeys {
-    executor: Option<Set<Executor>>,
+    executor: Option<Located<Executor>>,
     trust_host: Option<bool>,
     image: Option<PinnedImage>,
     engine: Option<PathBuf>,
     runtime: Option<String>,
     network: Option<Network>,
-    allow: Option<Set<Vec<Rule>>>,
+    allow: Option<Vec<Rule>>,
     millicpus: Option<u32>,
     memory_bytes: Option<u64>,
     pids: Option<u32>,
@@ -38,199 +41,240 @@ pub struct SandboxKeys {
 }
 
 impl SandboxKeys {
+    /// Reads the table. A key that it does not set comes from `inherited`.
     pub fn read(mut table: Table<'_>, inherited: &Self) -> Self {
         let executor = table
-            .get("executor", values::choice)
+            .located("executor", values::choice)
             .or(inherited.executor.clone());
-        let on_host = executor
-            .as_ref()
-            .is_some_and(|executor| executor.value == Executor::Host);
-        let limit = || match on_host {
-            true => Err(fault(
-                "the host executor cannot enforce this",
-                r#"Remove it, or use executor = "oci"."#,
-            )),
-            false => Ok(()),
+        let refuse_on_host = || match executor.as_ref().map(|executor| executor.value) {
+            Some(Executor::Host) => Err(not_enforced_on_host()),
+            Some(Executor::Oci) | None => Ok(()),
         };
-        let network = table
-            .value("network", |value| limit().and(network(value)))
-            .or(inherited.network);
-        let allow = table.get("allow", |value| limit().and(allowlist(value)));
-        if let Some(unused) = allow
-            .as_ref()
-            .filter(|allow| !allow.value.is_empty() && network != Some(Network::Allowlist))
-        {
-            table.report(
-                fault(
-                    "has no effect on this network",
-                    r#"Set network = "allowlist" beside it."#,
-                )
-                .at(&unused.place),
-            );
-        }
-        let keys = Self {
+
+        let network = table.value("network", |value| {
+            refuse_on_host()?;
+            network(value)
+        });
+        let network = network.or(inherited.network);
+        let allow = table.value("allow", |value| {
+            refuse_on_host()?;
+            allowlist_for(network, value)
+        });
+
+        let trust_host = table.value("trust_host", values::flag);
+        let image = table.value("image", image);
+        let engine = table.value("engine", engine);
+        let runtime = table.value("runtime", |value| {
+            refuse_on_host()?;
+            runtime(value)
+        });
+
+        let millicpus = table.value("cpus", |value| {
+            refuse_on_host()?;
+            millicpus(value)
+        });
+        let memory_bytes = table.value("memory", |value| {
+            refuse_on_host()?;
+            values::size(value, ByteSize::mib(16))
+        });
+        let pids = table.value("pids", |value| {
+            refuse_on_host()?;
+            values::number(value, 16..=1 << 22)
+        });
+        let disk_bytes = table.value("disk", |value| {
+            refuse_on_host()?;
+            values::size(value, ByteSize::mib(1))
+        });
+        table.report_unknown_keys();
+
+        Self {
+            executor,
+            trust_host: trust_host.or(inherited.trust_host),
+            image: image.or(inherited.image.clone()),
+            engine: engine.or(inherited.engine.clone()),
+            runtime: runtime.or(inherited.runtime.clone()),
             network,
             allow: allow.or(inherited.allow.clone()),
-            executor,
-            trust_host: table
-                .value("trust_host", values::flag)
-                .or(inherited.trust_host),
-            image: table.value("image", image).or(inherited.image.clone()),
-            engine: table.value("engine", engine).or(inherited.engine.clone()),
-            runtime: table
-                .value("runtime", |value| limit().and(runtime(value)))
-                .or(inherited.runtime.clone()),
-            millicpus: table
-                .value("cpus", |value| limit().and(millicpus(value)))
-                .or(inherited.millicpus),
-            memory_bytes: table
-                .value("memory", |value| {
-                    limit().and(values::size(value, ByteSize::mib(16)))
-                })
-                .or(inherited.memory_bytes),
-            pids: table
-                .value("pids", |value| {
-                    limit().and(values::number(value, 16..=1 << 22))
-                })
-                .or(inherited.pids),
-            disk_bytes: table
-                .value("disk", |value| {
-                    limit().and(values::size(value, ByteSize::mib(1)))
-                })
-                .or(inherited.disk_bytes),
-        };
-        table.finish();
-        keys
+            millicpus: millicpus.or(inherited.millicpus),
+            memory_bytes: memory_bytes.or(inherited.memory_bytes),
+            pids: pids.or(inherited.pids),
+            disk_bytes: disk_bytes.or(inherited.disk_bytes),
+        }
     }
 
+    /// Applies the defaults. Returns `None`, after a report, if a sandbox has no image.
+    ///
+    /// The sandbox reaches no credential route yet.
     pub fn resolve(self, repo: &Table<'_>) -> Option<Confinement> {
-        if let Some(Set {
-            value: Executor::Host,
-            place,
-        }) = &self.executor
-        {
-            if self.trust_host != Some(true) {
-                let cause = "the host executor gives the worker all the rights of the daemon, and so its credentials";
-                repo.report(
-                    fault(
-                        cause,
-                        "If you trust the worker that far, add trust_host = true.",
-                    )
-                    .at(place),
-                );
+        if let Some(executor) = &self.executor {
+            match executor.value {
+                Executor::Host => return Some(self.host(repo, &executor.place)),
+                Executor::Oci => {}
             }
-            return Some(Confinement::Host);
         }
-        let Some(image) = self.image else {
-            repo.missing(
+
+        let Some(image) = self.image.clone() else {
+            repo.report_missing(
                 "sandbox.image",
                 r#"Under [sandbox], set image = "name@sha256:…" or "sha256:…"."#,
             );
             return None;
         };
-        let engine = self
-            .engine
-            .map_or_else(default_engine, Ok)
-            .unwrap_or_else(|cause| {
-                repo.missing(
-                    "sandbox.engine",
-                    &format!(r#"{cause}. Set engine = "unix:///…" under [sandbox]."#),
-                );
-                PathBuf::new()
-            });
-        let cpus = thread::available_parallelism().map_or(1, |cpus| cpus.get().min(2)) as u32;
-        let network = self.network.unwrap_or(Network::None);
-        let allow = self.allow.filter(|_| network == Network::Allowlist);
         Some(Confinement::Isolated(Sandbox {
-            backend: Backend::Oci {
-                socket: engine,
-                runtime: self.runtime,
-            },
+            backend: self.oci_backend(repo),
             image,
-            reach: Reach {
-                network,
-                allow: allow.map(|allow| allow.value).unwrap_or_default(),
-                routes: Vec::new(),
-            },
-            limits: Limits {
-                millicpus: self.millicpus.unwrap_or(cpus * 1000),
-                memory_bytes: self.memory_bytes.unwrap_or(ByteSize::gib(4).as_u64()),
-                pids: self.pids.unwrap_or(512),
-                disk_bytes: self.disk_bytes.unwrap_or(ByteSize::gib(10).as_u64()),
-            },
+            reach: self.reach(),
+            limits: self.limits(),
         }))
+    }
+
+    /// Chooses the host, and reports at `place` if the operator has not accepted that risk.
+    fn host(&self, repo: &Table<'_>, place: &Place) -> Confinement {
+        if self.trust_host != Some(true) {
+            let fault = Fault::new(
+                "the host executor gives the worker all the rights of the daemon, \
+                 and so its credentials",
+                "If you trust the worker that far, add trust_host = true. \
+                 Otherwise, use executor = \"oci\".",
+            );
+            repo.report(fault.at(place));
+        }
+        Confinement::Host
+    }
+
+    fn oci_backend(&self, repo: &Table<'_>) -> Backend {
+        let socket = match &self.engine {
+            Some(socket) => socket.clone(),
+            None => default_engine().unwrap_or_else(|cause| {
+                let remedy = format!(r#"{cause}. Set engine = "unix:///…" under [sandbox]."#);
+                repo.report_missing("sandbox.engine", &remedy);
+                // The config is refused, so this only lets the other checks go on.
+                PathBuf::new()
+            }),
+        };
+
+        Backend::Oci {
+            socket,
+            runtime: self.runtime.clone(),
+        }
+    }
+
+    fn reach(&self) -> Reach {
+        let network = self.network.unwrap_or(Network::None);
+        // A repository that changes `network` may still inherit `allow`.
+        let allow = match network {
+            Network::Allowlist => self.allow.clone().unwrap_or_default(),
+            Network::None | Network::Unrestricted => Vec::new(),
+        };
+
+        Reach {
+            network,
+            allow,
+            routes: Vec::new(),
+        }
+    }
+
+    fn limits(&self) -> Limits {
+        let host_cpus = thread::available_parallelism().map_or(1, |cpus| cpus.get());
+        let default_cpus = host_cpus.min(2) as u32;
+
+        Limits {
+            millicpus: self.millicpus.unwrap_or(default_cpus * 1000),
+            memory_bytes: self.memory_bytes.unwrap_or(ByteSize::gib(4).as_u64()),
+            pids: self.pids.unwrap_or(512),
+            disk_bytes: self.disk_bytes.unwrap_or(ByteSize::gib(10).as_u64()),
+        }
     }
 }
 
-fn image(value: &DeValue<'_>) -> Result<PinnedImage, Fault> {
-    PinnedImage::try_from(values::text(value)?.trim().to_owned()).map_err(|error| {
-        let remedy =
-            "Use name@sha256:…, or the id that `docker image inspect --format '{{.Id}}' NAME` prints.";
-        fault(error.to_string(), remedy)
+/// Makes the fault for a limit that is set where the host executor applies.
+pub fn not_enforced_on_host() -> Fault {
+    Fault::new(
+        "the host executor cannot enforce this",
+        r#"Remove this key, or use executor = "oci"."#,
+    )
+}
+
+/// Parses a list of destinations. A named set, such as `@pypi`, becomes the rules for its hosts.
+pub fn allowlist(value: &DeValue<'_>) -> Result<Vec<Rule>, Fault> {
+    let rules_by_entry = values::list(value, r#"["@pypi"]"#, rules_of_entry)?;
+    Ok(rules_by_entry.concat())
+}
+
+/// Parses `allow`, which must be empty on any network but the allowlist.
+fn allowlist_for(network: Option<Network>, value: &DeValue<'_>) -> Result<Vec<Rule>, Fault> {
+    let rules = allowlist(value)?;
+    if !rules.is_empty() && network != Some(Network::Allowlist) {
+        return Err(Fault::new(
+            r#"has no effect unless `network` is "allowlist""#,
+            r#"Set network = "allowlist" beside it, or remove this key."#,
+        ));
+    }
+    Ok(rules)
+}
+
+fn rules_of_entry(value: &DeValue<'_>) -> Result<Vec<Rule>, Fault> {
+    let entry = values::text(value)?;
+    let entry = entry.trim();
+
+    match SETS.iter().find(|(name, _)| *name == entry) {
+        Some((_, hosts)) => hosts.iter().map(|host| rule(host)).collect(),
+        None => Ok(vec![rule(entry)?]),
+    }
+}
+
+fn rule(destination: &str) -> Result<Rule, Fault> {
+    destination.parse().map_err(|error: BadRule| {
+        let sets = SETS.map(|(name, _)| name).join(", ");
+        Fault::new(
+            format!("an entry {error}"),
+            format!("Leave out any scheme or path. The named sets are {sets}."),
+        )
     })
 }
 
+fn image(value: &DeValue<'_>) -> Result<PinnedImage, Fault> {
+    let text = values::text(value)?.trim().to_owned();
+    let remedy = "Use name@sha256:…, \
+                  or the id that `docker image inspect --format '{{.Id}}' NAME` prints.";
+    PinnedImage::try_from(text).map_err(|error| Fault::new(error.to_string(), remedy))
+}
+
 fn engine(value: &DeValue<'_>) -> Result<PathBuf, Fault> {
-    let socket = values::text(value)?
-        .strip_prefix("unix://")
-        .map(PathBuf::from)
-        .filter(|path| path.is_absolute());
-    socket.ok_or_else(|| {
-        fault(
+    match values::text(value)?.strip_prefix("unix://") {
+        Some(socket) if socket.starts_with('/') => Ok(socket.into()),
+        _ => Err(Fault::new(
             "must be a Unix socket on this host",
             r#"Write it like "unix:///var/run/docker.sock"."#,
-        )
-    })
+        )),
+    }
 }
 
 fn runtime(value: &DeValue<'_>) -> Result<String, Fault> {
     let name = values::text(value)?;
-    let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    is_name.then(|| name.to_owned()).ok_or_else(|| {
-        fault(
+    let starts_well = name.starts_with(|c: char| c.is_ascii_alphanumeric());
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+
+    if !starts_well || !name.chars().all(is_allowed) {
+        return Err(Fault::new(
             "must be the engine's name for a runtime",
             r#"Write it like "runsc", with no path."#,
-        )
-    })
+        ));
+    }
+    Ok(name)
 }
 
 fn network(value: &DeValue<'_>) -> Result<Network, Fault> {
     if value.as_str() == Some("host") {
-        return Err(fault(
+        return Err(Fault::new(
             "host networking is never allowed",
-            r#"Use "none", "allowlist", or "unrestricted" for a bridge."#,
+            r#"Use "none" or "allowlist", or "unrestricted" for a bridge network."#,
         ));
     }
     values::choice(value)
 }
 
-pub fn allowlist(value: &DeValue<'_>) -> Result<Vec<Rule>, Fault> {
-    values::list(value, r#"["@pypi"]"#, rules).map(|sets| sets.concat())
-}
-
-fn rules(value: &DeValue<'_>) -> Result<Vec<Rule>, Fault> {
-    let entry = values::text(value)?;
-    let alone = [entry.trim()];
-    let entries = SETS
-        .iter()
-        .find(|(name, _)| *name == alone[0])
-        .map_or(&alone[..], |(_, hosts)| hosts);
-    entries
-        .iter()
-        .map(|entry| entry.parse())
-        .collect::<Result<_, BadRule>>()
-        .map_err(|error| {
-            let remedy = format!(
-                "Leave out any scheme or path. The named sets are {}.",
-                SETS.map(|(name, _)| name).join(", ")
-            );
-            fault(format!("an entry {error}"), remedy)
-        })
-}
-
 fn millicpus(value: &DeValue<'_>) -> Result<u32, Fault> {
-    values::decimal(value, 0.1..=4096.0).map(|cpus| (cpus * 1000.0).round() as u32)
+    let cpus = values::decimal(value, 0.1..=4096.0)?;
+    Ok((cpus * 1000.0).round() as u32)
 }

@@ -1,6 +1,7 @@
-//! The config as a JSON Schema. Each key's kind is here, and its description is the manual's.
+//! Describes the config as a JSON Schema, which helps an editor while the operator types.
 //!
-//! It helps while typing. What keys may go together is for `config check` to say.
+//! This file gives each key's type, and the manual gives its description. The schema does not say
+//! which keys may go together: `cordon config check` does that.
 
 use std::sync::LazyLock;
 
@@ -8,7 +9,7 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 use strum::VariantNames;
 
-use super::{Api, Auth, sandbox::Executor};
+use super::{model::Api, route::Auth, sandbox::Executor};
 use crate::domain::{
     job::Kind,
     plan::proposal::CloseIssue,
@@ -18,6 +19,7 @@ use crate::domain::{
 
 const MANUAL: &str = include_str!("../../../docs/configuration.md");
 
+/// Returns a JSON Schema (draft 7) of the whole config file.
 pub fn schema() -> Value {
     let mut schema = top();
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
@@ -28,18 +30,19 @@ pub fn schema() -> Value {
 
 fn top() -> Value {
     let keys = [
-        ("state_dir socket", text()),
+        ("state_dir", text()),
+        ("socket", text()),
         ("workers", whole(1, 256)),
-        ("poll_interval retention notify_outage_after", duration()),
+        ("poll_interval", duration()),
+        ("retention", duration()),
+        ("notify_outage_after", duration()),
         ("min_free_disk", size()),
-        (
-            "operators viewers",
-            list(json!({ "type": ["string", "integer"] })),
-        ),
+        ("operators", list(name_or_id())),
+        ("viewers", list(name_or_id())),
         ("notify", command()),
         ("github", github()),
         ("worker", worker()),
-        ("model", model(true)),
+        ("model", top_model()),
         ("sandbox", sandbox()),
         ("route", list(route())),
         ("repo", list(repo())),
@@ -64,33 +67,37 @@ fn worker() -> Value {
     let keys = [
         ("harness", choice::<Harness>()),
         ("command", command()),
-        ("timeout retry_backoff", duration()),
+        ("timeout", duration()),
+        ("retry_backoff", duration()),
         ("attempts", whole(1, 100)),
         ("instructions", text()),
     ];
     described("`[worker]`", &keys)
 }
 
-fn model(is_at_the_top: bool) -> Value {
-    let keys = [
+/// Describes `[model]`, which has one key more than a repository's table.
+fn top_model() -> Value {
+    model(&[("fork_share", decimal(0.0, 1.0))])
+}
+
+fn model(more_keys: &[(&str, Value)]) -> Value {
+    let prices = table(&[
+        ("input", decimal(0.0, 1e6)),
+        ("cache_read", decimal(0.0, 1e6)),
+        ("output", decimal(0.0, 1e6)),
+    ]);
+
+    let mut keys = vec![
         ("api", choice::<Api>()),
         ("url", text()),
         ("name", json!({ "anyOf": [text(), list(text())] })),
         ("key", secret()),
-        ("max_tokens_per_run max_tokens_per_day", whole(1, 1 << 50)),
-        (
-            if is_at_the_top {
-                "fork_share cache_read_weight"
-            } else {
-                "cache_read_weight"
-            },
-            decimal(0.0, 1.0),
-        ),
-        (
-            "prices",
-            table(&[("input cache_read output", decimal(0.0, 1e6))]),
-        ),
+        ("max_tokens_per_run", whole(1, 1 << 50)),
+        ("max_tokens_per_day", whole(1, 1 << 50)),
     ];
+    keys.extend_from_slice(more_keys);
+    keys.push(("cache_read_weight", decimal(0.0, 1.0)));
+    keys.push(("prices", prices));
     described("`[model]`", &keys)
 }
 
@@ -98,11 +105,14 @@ fn sandbox() -> Value {
     let keys = [
         ("executor", choice::<Executor>()),
         ("trust_host", flag()),
-        ("image engine runtime", text()),
+        ("image", text()),
+        ("engine", text()),
+        ("runtime", text()),
         ("network", choice::<Network>()),
         ("allow", list(text())),
         ("cpus", decimal(0.1, 4096.0)),
-        ("memory disk", size()),
+        ("memory", size()),
+        ("disk", size()),
         ("pids", whole(16, 1 << 22)),
     ];
     described("`[sandbox]`", &keys)
@@ -110,10 +120,13 @@ fn sandbox() -> Value {
 
 fn route() -> Value {
     let keys = [
-        ("name url header", text()),
+        ("name", text()),
+        ("url", text()),
+        ("header", text()),
         ("secret", secret()),
         ("auth", choice::<Auth>()),
-        ("methods paths", list(text())),
+        ("methods", list(text())),
+        ("paths", list(text())),
         ("approval_timeout", duration()),
     ];
     described("`[[route]]`", &keys)
@@ -121,24 +134,36 @@ fn route() -> Value {
 
 fn repo() -> Value {
     let keys = [
-        (
-            "name path fix_label investigate_label base_branch branch_prefix author committer",
-            text(),
-        ),
+        ("name", text()),
+        ("path", text()),
+        ("fix_label", text()),
+        ("investigate_label", text()),
+        ("base_branch", text()),
+        ("branch_prefix", text()),
+        ("author", text()),
+        ("committer", text()),
         ("id", whole(1, i64::MAX)),
         ("tier", whole(0, 3)),
-        ("setup verify", command()),
-        ("setup_timeout verify_timeout", duration()),
-        (
-            "setup_allow labels reviewers submodules protected_paths allowed_paths routes",
-            list(text()),
-        ),
+        ("setup", command()),
+        ("verify", command()),
+        ("setup_timeout", duration()),
+        ("verify_timeout", duration()),
+        ("setup_allow", list(text())),
+        ("labels", list(text())),
+        ("reviewers", list(text())),
+        ("submodules", list(text())),
+        ("protected_paths", list(text())),
+        ("allowed_paths", list(text())),
+        ("routes", list(text())),
         ("signing_key", secret()),
-        (
-            "draft lfs revise_on_failed_check status_comments review",
-            flag(),
-        ),
-        ("max_lfs_size max_change_size max_fork_size", size()),
+        ("draft", flag()),
+        ("lfs", flag()),
+        ("revise_on_failed_check", flag()),
+        ("status_comments", flag()),
+        ("review", flag()),
+        ("max_lfs_size", size()),
+        ("max_change_size", size()),
+        ("max_fork_size", size()),
         ("revise_rounds", whole(0, 100)),
         ("close_issue", choice::<CloseIssue>()),
         ("auto_approve", list(choice::<Kind>())),
@@ -149,54 +174,73 @@ fn repo() -> Value {
         ("review_comment", choice::<CommentStyle>()),
         ("github", github()),
         ("worker", worker()),
-        ("model", model(false)),
+        ("model", model(&[])),
         ("sandbox", sandbox()),
     ];
     described("`[[repo]]`", &keys)
 }
 
-/// A table whose keys have a row each under this heading of the manual.
+/// Describes a table, and gives each key the text of its row under `heading` in the manual.
 fn described(heading: &str, keys: &[(&str, Value)]) -> Value {
-    static LINK: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\[([^\[\]]+)\]\([^)]+\)").expect("the pattern is valid"));
     let section = MANUAL
         .split("\n## ")
         .find(|section| section.starts_with(heading))
         .unwrap_or_default();
+
     let mut table = table(keys);
     for row in section.lines().filter(|line| line.starts_with("| `")) {
-        let [_, names, default, meaning, ..] =
-            row.split('|').map(str::trim).collect::<Vec<_>>()[..]
-        else {
+        let cells: Vec<_> = row.split('|').map(str::trim).collect();
+        let [_, names, default, meaning, ..] = cells[..] else {
             continue;
         };
-        let default = if default.starts_with("required") {
-            format!("It is {default}.")
-        } else {
-            format!("Default: {default}.")
-        };
-        let description = format!("{}\n\n{default}", LINK.replace_all(meaning, "$1"));
+
         for name in names.split(", ") {
             if let Some(key) = table["properties"].get_mut(name.trim_matches('`')) {
-                key["description"] = description.trim().into();
+                key["description"] = description(meaning, default).into();
             }
         }
     }
     table
 }
 
-/// Each entry is the names, with spaces between, of the keys of one kind.
-fn table(keys: &[(&str, Value)]) -> Value {
-    let each = keys
-        .iter()
-        .flat_map(|(names, kind)| names.split(' ').map(|name| (name.into(), kind.clone())));
-    json!({ "type": "object", "additionalProperties": false, "properties": each.collect::<Map<_, _>>() })
+/// Joins two cells of the manual. A link keeps only its text, since an editor cannot follow it.
+fn description(meaning: &str, default: &str) -> String {
+    static LINK: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\[([^\[\]]+)\]\([^)]+\)").expect("the pattern is valid"));
+
+    let meaning = LINK.replace_all(meaning, "$1");
+    let default = if default.starts_with("required") {
+        format!("It is {default}.")
+    } else {
+        format!("Default: {default}.")
+    };
+    format!("{meaning}\n\n{default}").trim().into()
 }
 
+/// Describes a table that may have these keys, and no others.
+fn table(keys: &[(&str, Value)]) -> Value {
+    let mut properties = Map::new();
+    for (name, kind) in keys {
+        properties.insert(name.to_string(), kind.clone());
+    }
+    json!({ "type": "object", "additionalProperties": false, "properties": properties })
+}
+
+/// Describes a table with exactly one key, which says where a secret is.
 fn secret() -> Value {
-    let mut secret = table(&[("env file credential", text()), ("command", command())]);
-    (secret["minProperties"], secret["maxProperties"]) = (1.into(), 1.into());
+    let mut secret = table(&[
+        ("env", text()),
+        ("file", text()),
+        ("credential", text()),
+        ("command", command()),
+    ]);
+    secret["minProperties"] = 1.into();
+    secret["maxProperties"] = 1.into();
     secret
+}
+
+fn name_or_id() -> Value {
+    json!({ "type": ["string", "integer"] })
 }
 
 fn choice<T: VariantNames>() -> Value {

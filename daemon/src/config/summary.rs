@@ -1,181 +1,196 @@
-//! A repository's policy, for people to read. It holds no secret.
+//! Describes a repository's settings for people to read.
 
 use bytesize::ByteSize;
 use jiff::SignedDuration;
 
-use super::{CredentialRoute, Identity, Repo, Source};
-use crate::domain::sandbox::Confinement;
+use super::{
+    commits::Commits,
+    github::{GitHubApi, Identity},
+    model::Model,
+    repo::Repo,
+    route::CredentialRoute,
+    source::Source,
+    worker::Worker,
+    workflow::Workflow,
+};
+use crate::domain::{
+    plan::inspection::Rules,
+    sandbox::{Confinement, StepCommand},
+};
 
 impl Repo {
+    /// Returns the repository's settings as names and values, in the order in which to show them.
+    /// No value holds a secret.
     pub fn summary(&self) -> Vec<(&'static str, String)> {
-        let listed = |items: Vec<String>| {
-            if items.is_empty() {
-                "none".into()
-            } else {
-                items.join(", ")
+        let mut summary = Summary::default();
+
+        match &self.source {
+            Source::Local(path) => summary.add("path", path.display()),
+            Source::GitHub { api, .. } => {
+                summary.add_forge(api);
+                summary.add_forge_workflow(&self.workflow);
             }
-        };
-        let (worker, workflow, review) = (&self.worker, &self.workflow, self.workflow.review);
-        let timeout = SignedDuration::try_from(worker.timeout).unwrap_or_default();
-        let mut settings = match &self.source {
-            Source::Local(path) => vec![("path", path.display().to_string())],
-            Source::GitHub { api, .. } => vec![
-                ("api_url", api.url.to_string()),
-                (
-                    "identity",
-                    match api.identity {
-                        Identity::Token(_) => "a token".into(),
-                        Identity::App { id, .. } => format!("the App {id}"),
-                    },
-                ),
-                ("fix_label", workflow.fix_label.clone()),
-                ("investigate_label", workflow.investigate_label.clone()),
-                (
-                    "revise_rounds",
-                    format!(
-                        "{}{}",
-                        workflow.revise.rounds,
-                        if workflow.revise.on_failed_check {
-                            ", also for a failed check"
-                        } else {
-                            ""
-                        }
-                    ),
-                ),
-                ("submodules", listed(workflow.submodules.clone())),
-                ("close_issue", workflow.conventions.close_issue.to_string()),
-                (
-                    "review",
-                    if review.enabled {
-                        format!("on, {}", review.comment)
-                    } else {
-                        "off".into()
-                    },
-                ),
-                ("review_forks", review.forks.to_string()),
-                ("max_fork_size", ByteSize(review.max_fork_bytes).to_string()),
-                ("draft", workflow.conventions.draft.to_string()),
-                ("labels", listed(workflow.conventions.labels.clone())),
-                ("reviewers", listed(workflow.conventions.reviewers.clone())),
-                ("status_comments", workflow.status_comments.to_string()),
-            ],
-        };
-        settings.extend(
-            workflow
-                .base_branch
-                .clone()
-                .map(|branch| ("base_branch", branch)),
-        );
-        settings.extend([
-            ("branch_prefix", workflow.conventions.branch_prefix.clone()),
-            (
-                "lfs",
-                workflow
-                    .lfs_bytes
-                    .map_or("off".into(), |bytes| format!("up to {}", ByteSize(bytes))),
-            ),
-            ("author", self.commits.author.clone()),
-            (
-                "committer",
-                format!(
-                    "{}{}",
-                    self.commits.committer,
-                    if self.commits.signing_key.is_some() {
-                        ", who signs"
-                    } else {
-                        ""
-                    }
-                ),
-            ),
-            ("tier", format!("{} ({})", self.tier as u8, self.tier)),
-            (
-                "protected_paths",
-                listed(
-                    [
-                        vec!["CI and CODEOWNERS".into()],
-                        self.rules.protected.written.clone(),
-                    ]
-                    .concat(),
-                ),
-            ),
-            (
-                "allowed_paths",
-                self.rules
-                    .allowed
-                    .as_ref()
-                    .map_or("any".into(), |allowed| listed(allowed.written.clone())),
-            ),
-            (
-                "max_change_size",
-                ByteSize(self.rules.max_bytes).to_string(),
-            ),
-            (
-                "auto_approve",
-                listed(self.auto_approve.iter().map(ToString::to_string).collect()),
-            ),
-            (
-                "worker",
-                format!(
-                    "{}, {} attempts of {timeout:#}",
-                    worker.harness, worker.attempts
-                ),
-            ),
-            ("sandbox", self.confinement.to_string()),
-        ]);
-        if let Confinement::Isolated(sandbox) = &self.confinement {
-            settings.extend([
-                ("pids", sandbox.limits.pids.to_string()),
-                ("disk", ByteSize(sandbox.limits.disk_bytes).to_string()),
-            ]);
         }
-        let routes = self.routes.iter().map(
-            |CredentialRoute {
-                 name, url, scope, ..
-             }| {
-                format!(
-                    "{name}: {} at {url} below {}",
-                    scope.methods.join(" "),
-                    scope.paths.join(" ")
-                )
-            },
-        );
-        settings.extend((!self.routes.is_empty()).then(|| ("routes", listed(routes.collect()))));
-        settings.extend(
-            worker
-                .instructions
-                .clone()
-                .map(|text| ("instructions", text)),
-        );
-        for (key, chore) in [("setup", &self.setup), ("verify", &self.verify)] {
-            settings.extend(chore.iter().map(|chore| {
-                (
-                    key,
-                    format!("{}, with {}", chore.command.join(" "), chore.confinement),
-                )
-            }));
+        summary.add_git_workflow(&self.workflow);
+        summary.add_commits(&self.commits);
+
+        summary.add("tier", format!("{} ({})", self.tier as u8, self.tier));
+        summary.add_rules(&self.rules);
+        summary.add("auto_approve", listed(&self.auto_approve));
+
+        summary.add_worker(&self.worker);
+        summary.add_confinement(&self.confinement);
+        summary.add_routes(&self.routes);
+        if let Some(instructions) = &self.worker.instructions {
+            summary.add("instructions", instructions);
         }
-        settings.extend(self.model.iter().map(|model| {
-            (
-                "model",
-                format!(
-                    "{} at {}, {} tokens a run",
-                    model.names.join(", "),
-                    model.url,
-                    model.budget.per_run
-                ),
-            )
-        }));
-        settings.extend(self.model.iter().map(|model| {
-            let own = model
-                .budget
-                .repo_per_day
-                .map(|tokens| format!(", {tokens} for this one"))
-                .unwrap_or_default();
-            (
-                "tokens_per_day",
-                format!("{} for all{own}", model.budget.per_day),
-            )
-        }));
-        settings
+        if let Some(setup) = &self.setup {
+            summary.add_step_command("setup", setup);
+        }
+        if let Some(verify) = &self.verify {
+            summary.add_step_command("verify", verify);
+        }
+        if let Some(model) = &self.model {
+            summary.add_model(model);
+        }
+
+        summary.settings
     }
+}
+
+#[derive(Default)]
+struct Summary {
+    settings: Vec<(&'static str, String)>,
+}
+
+impl Summary {
+    fn add(&mut self, name: &'static str, value: impl ToString) {
+        self.settings.push((name, value.to_string()));
+    }
+
+    fn add_forge(&mut self, api: &GitHubApi) {
+        self.add("api_url", &api.url);
+        match api.identity {
+            Identity::Token(_) => self.add("identity", "a token"),
+            Identity::App { id, .. } => self.add("identity", format!("the App {id}")),
+        }
+    }
+
+    /// Adds the part of the workflow that a local repository does not have.
+    fn add_forge_workflow(&mut self, workflow: &Workflow) {
+        self.add("fix_label", &workflow.fix_label);
+        self.add("investigate_label", &workflow.investigate_label);
+
+        let mut rounds = workflow.revise.rounds.to_string();
+        if workflow.revise.on_failed_check {
+            rounds += ", also for a failed check";
+        }
+        self.add("revise_rounds", rounds);
+        self.add("submodules", listed(&workflow.submodules));
+        self.add("close_issue", workflow.conventions.close_issue);
+
+        let review = &workflow.review;
+        if review.enabled {
+            self.add("review", format!("on, {}", review.comment));
+        } else {
+            self.add("review", "off");
+        }
+        self.add("review_forks", review.forks);
+        self.add("max_fork_size", ByteSize(review.max_fork_bytes));
+
+        self.add("draft", workflow.conventions.draft);
+        self.add("labels", listed(&workflow.conventions.labels));
+        self.add("reviewers", listed(&workflow.conventions.reviewers));
+        self.add("status_comments", workflow.status_comments);
+    }
+
+    /// Adds the part of the workflow that every repository has.
+    fn add_git_workflow(&mut self, workflow: &Workflow) {
+        if let Some(branch) = &workflow.base_branch {
+            self.add("base_branch", branch);
+        }
+        self.add("branch_prefix", &workflow.conventions.branch_prefix);
+        match workflow.lfs_bytes {
+            Some(bytes) => self.add("lfs", format!("up to {}", ByteSize(bytes))),
+            None => self.add("lfs", "off"),
+        }
+    }
+
+    fn add_commits(&mut self, commits: &Commits) {
+        self.add("author", &commits.author);
+
+        let mut committer = commits.committer.clone();
+        if commits.signing_key.is_some() {
+            committer += ", who signs";
+        }
+        self.add("committer", committer);
+    }
+
+    fn add_rules(&mut self, rules: &Rules) {
+        let mut protected = vec!["CI and CODEOWNERS".to_owned()];
+        protected.extend_from_slice(&rules.protected.written);
+        self.add("protected_paths", listed(&protected));
+
+        match &rules.allowed {
+            Some(allowed) => self.add("allowed_paths", listed(&allowed.written)),
+            None => self.add("allowed_paths", "any"),
+        }
+        self.add("max_change_size", ByteSize(rules.max_bytes));
+    }
+
+    fn add_worker(&mut self, worker: &Worker) {
+        let timeout = SignedDuration::try_from(worker.timeout).unwrap_or_default();
+        let attempts = format!("{} attempts of {timeout:#}", worker.attempts);
+        self.add("worker", format!("{}, {attempts}", worker.harness));
+    }
+
+    fn add_confinement(&mut self, confinement: &Confinement) {
+        self.add("sandbox", confinement);
+        match confinement {
+            Confinement::Isolated(sandbox) => {
+                self.add("pids", sandbox.limits.pids);
+                self.add("disk", ByteSize(sandbox.limits.disk_bytes));
+            }
+            Confinement::Host => {}
+        }
+    }
+
+    fn add_routes(&mut self, routes: &[CredentialRoute]) {
+        if !routes.is_empty() {
+            let descriptions: Vec<_> = routes.iter().map(describe_route).collect();
+            self.add("routes", listed(&descriptions));
+        }
+    }
+
+    fn add_step_command(&mut self, name: &'static str, step: &StepCommand) {
+        let command = step.command.join(" ");
+        self.add(name, format!("{command}, with {}", step.confinement));
+    }
+
+    fn add_model(&mut self, model: &Model) {
+        let names = model.names.join(", ");
+        let per_run = format!("{} tokens a run", model.budget.per_run);
+        self.add("model", format!("{names} at {}, {per_run}", model.url));
+
+        let mut per_day = format!("{} for all", model.budget.per_day);
+        if let Some(tokens) = model.budget.repo_per_day {
+            per_day += &format!(", {tokens} for this one");
+        }
+        self.add("tokens_per_day", per_day);
+    }
+}
+
+fn describe_route(route: &CredentialRoute) -> String {
+    let methods = route.scope.methods.join(" ");
+    let paths = route.scope.paths.join(" ");
+    format!("{}: {methods} at {} below {paths}", route.name, route.url)
+}
+
+/// Joins the items with commas, or returns "none".
+fn listed(items: &[impl ToString]) -> String {
+    if items.is_empty() {
+        return "none".into();
+    }
+    let items: Vec<_> = items.iter().map(ToString::to_string).collect();
+    items.join(", ")
 }

@@ -1,7 +1,9 @@
+//! Tests what a config means, and how each mistake in one is reported.
+
 use std::path::Path;
 
-use super::*;
-use crate::domain::sandbox::Network;
+use super::{load::Config, repo::Repo};
+use crate::domain::sandbox::{Confinement, Network};
 
 const BASE: &str = r#"[worker]
 harness = "custom"
@@ -50,23 +52,19 @@ fn a_repository_may_be_given_as_its_address() {
 #[test]
 fn a_repository_overrides_key_by_key() {
     let text = format!(
-        "\u{feff}state_dir = 'state'\r\n{BASE}[repo.worker]\nattempts = 5\n[repo.sandbox]\nmemory = '1g'\ncpus = 0.5\n\
+        "\u{feff}state_dir = 'state'\r\n{BASE}[repo.worker]\nattempts = 5\n[repo.sandbox]\n\
+         memory = '1g'\ncpus = 0.5\n\
          [[repo]]\npath = 'src/lib.git'\n"
     );
     let config = parse(&text).unwrap();
     assert_eq!(config.socket, Path::new("/etc/state/cordon.sock"));
     let settings = |repo: &Repo| {
         let Confinement::Isolated(sandbox) = &repo.confinement else {
-            panic!("not a container")
+            panic!("not a sandbox")
         };
-        assert_eq!(
-            (
-                sandbox.reach.network,
-                sandbox.limits.pids,
-                &*repo.worker.command[0]
-            ),
-            (Network::None, 512, "work")
-        );
+        assert_eq!(sandbox.reach.network, Network::None);
+        assert_eq!(sandbox.limits.pids, 512);
+        assert_eq!(repo.worker.command[0], "work");
         (
             repo.name.clone(),
             repo.worker.attempts,
@@ -98,7 +96,8 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
         ("review_forks = 'yes'", "or \"on-request\""),
         ("submodules = ['lib']", ":9: repo.submodules: has no owner"),
         (
-            "github = { api_url = 'https://a.test/api/v1', app = { id = 1, private_key.env = 'K' } }",
+            "github = { api_url = 'https://a.test/api/v1', app = { id = 1, \
+             private_key.env = 'K' } }",
             "have no Apps",
         ),
         (
@@ -110,7 +109,8 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             ":9: repo.review: reviews are refused",
         ),
         (
-            "review = true\n[[repo]]\npath = 'x'\nsandbox = { executor = 'host', trust_host = true }",
+            "review = true\n[[repo]]\npath = 'x'\n\
+             sandbox = { executor = 'host', trust_host = true }",
             "as x has",
         ),
         (
@@ -157,7 +157,8 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "route.secret: is required",
         ),
         (
-            "routes = ['a']\nsandbox = { executor = 'host', trust_host = true }\n[[route]]\nname = 'a'\nurl = 'https://a.test'\nsecret.env = 'A'",
+            "routes = ['a']\nsandbox = { executor = 'host', trust_host = true }\n[[route]]\n\
+             name = 'a'\nurl = 'https://a.test'\nsecret.env = 'A'",
             "any user could reach",
         ),
         ("tier = 4", "from 0 to 3"),
@@ -180,11 +181,13 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "`sandbox.executor`",
         ),
         (
-            "tier = 1\nroutes = ['a']\n[[route]]\nname = 'a'\nurl = 'https://a.test'\nsecret.env = 'A'",
+            "tier = 1\nroutes = ['a']\n[[route]]\nname = 'a'\nurl = 'https://a.test'\n\
+             secret.env = 'A'",
             "`routes`",
         ),
         (
-            "routes = ['a']\n[[route]]\nname = 'a'\nurl = 'https://a.test'\nsecret.env = 'A'\nmethods = ['POST']",
+            "routes = ['a']\n[[route]]\nname = 'a'\nurl = 'https://a.test'\nsecret.env = 'A'\n\
+             methods = ['POST']",
             "repo.tier: tier 2 does not go with this repository's `route.methods`",
         ),
         ("tier = 3\nsandbox.runtime = 'runc'", "`sandbox.runtime`"),
@@ -193,7 +196,8 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "`sandbox.network`",
         ),
         (
-            "tier = 3\nsandbox.runtime = 'runsc'\n[[repo]]\npath = 'x'\nsandbox = { executor = 'host', trust_host = true }",
+            "tier = 3\nsandbox.runtime = 'runsc'\n[[repo]]\npath = 'x'\n\
+             sandbox = { executor = 'host', trust_host = true }",
             "tier 3 is refused while",
         ),
         ("protected_paths = ['a[']", "has a bad pattern"),

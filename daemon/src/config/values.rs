@@ -1,4 +1,4 @@
-//! The kinds of value that a key can take.
+//! Parses the kinds of value that many keys share, such as text, numbers, durations and sizes.
 
 use std::{
     ops::RangeInclusive,
@@ -14,193 +14,234 @@ use strum::VariantNames;
 use toml::de::DeValue;
 use url::{Host, Url};
 
-use super::reader::{Fault, fault};
+use super::error::Fault;
 
+/// The longest duration that a key takes, unless it has a limit of its own.
+const MAX_DAYS: u64 = 30;
+
+/// Parses text that is not blank and has no NUL character. The text is not trimmed.
 pub fn text(value: &DeValue<'_>) -> Result<String, Fault> {
-    match value.as_str() {
-        Some(text) if text.trim().is_empty() => {
-            Err(fault("is empty", "Give it a value, or remove the key."))
-        }
-        Some(text) if text.contains('\0') => {
-            Err(fault("holds a NUL character", "Remove that character."))
-        }
-        Some(text) => Ok(text.into()),
-        None => Err(fault(
-            format!("must be text, not {}", value.type_str()),
-            "Put it in double quotes.",
-        )),
+    let Some(text) = value.as_str() else {
+        let cause = format!("must be text, not {}", value.type_str());
+        return Err(Fault::new(cause, "Put the value in double quotes."));
+    };
+
+    if text.trim().is_empty() {
+        let remedy = "Give the key a value, or remove the key.";
+        return Err(Fault::new("is empty", remedy));
     }
+    if text.contains('\0') {
+        let remedy = "Remove that character.";
+        return Err(Fault::new("holds a NUL character", remedy));
+    }
+    Ok(text.into())
 }
 
+/// Parses `true` or `false`.
 pub fn flag(value: &DeValue<'_>) -> Result<bool, Fault> {
-    value.as_bool().ok_or_else(|| {
-        fault(
-            "must be true or false",
-            "Write one of them, without quotes.",
-        )
-    })
+    let remedy = "Write true or false, without quotes.";
+    value
+        .as_bool()
+        .ok_or_else(|| Fault::new("must be true or false", remedy))
 }
 
+/// Parses a whole number within `range`.
 pub fn number<N: TryFrom<u64>>(
     value: &DeValue<'_>,
     range: RangeInclusive<u64>,
 ) -> Result<N, Fault> {
-    let number = value
-        .as_integer()
-        .and_then(|number| u64::from_str_radix(number.as_str(), number.radix()).ok());
-    number
-        .filter(|number| range.contains(number))
-        .and_then(|number| number.try_into().ok())
-        .ok_or_else(|| {
-            let cause = format!(
-                "must be a whole number from {} to {}",
-                range.start(),
-                range.end()
-            );
-            fault(cause, "Write one, without quotes.")
-        })
+    let (least, most) = range.clone().into_inner();
+    let unusable = || {
+        Fault::new(
+            format!("must be a whole number from {least} to {most}"),
+            "Write a number in that range, without quotes.",
+        )
+    };
+
+    let integer = value.as_integer().ok_or_else(unusable)?;
+    match u64::from_str_radix(integer.as_str(), integer.radix()) {
+        Ok(number) if range.contains(&number) => number.try_into().map_err(|_| unusable()),
+        _ => Err(unusable()),
+    }
 }
 
+/// Parses a number within `range`, which may be written with or without a fraction.
 pub fn decimal(value: &DeValue<'_>, range: RangeInclusive<f64>) -> Result<f64, Fault> {
     let decimal = match value.as_float() {
         Some(decimal) => decimal.as_str().parse().ok(),
-        None => number::<u32>(value, 0..=u32::MAX.into())
-            .ok()
-            .map(f64::from),
+        None => {
+            let whole: Option<u32> = number(value, 0..=u32::MAX.into()).ok();
+            whole.map(f64::from)
+        }
     };
-    let cause = || format!("must be a number from {} to {}", range.start(), range.end());
-    decimal
-        .filter(|decimal| range.contains(decimal))
-        .ok_or_else(|| fault(cause(), "Write one, without quotes."))
+
+    match decimal {
+        Some(decimal) if range.contains(&decimal) => Ok(decimal),
+        _ => Err(Fault::new(
+            format!("must be a number from {} to {}", range.start(), range.end()),
+            "Write a number in that range, without quotes.",
+        )),
+    }
 }
 
+/// Parses a list, each entry with `item`. The remedy for any other kind of value shows `example`.
 pub fn list<T>(
     value: &DeValue<'_>,
     example: &str,
     item: impl Fn(&DeValue<'_>) -> Result<T, Fault>,
 ) -> Result<Vec<T>, Fault> {
-    let items = value
-        .as_array()
-        .ok_or_else(|| fault("must be a list", format!("Write it like {example}.")))?;
-    items.iter().map(|entry| item(entry.get_ref())).collect()
+    let Some(entries) = value.as_array() else {
+        let remedy = format!("Write it like {example}.");
+        return Err(Fault::new("must be a list", remedy));
+    };
+    entries.iter().map(|entry| item(entry.get_ref())).collect()
 }
 
+/// Parses a program and its arguments. The result always has a first word, which is not empty.
 pub fn command(value: &DeValue<'_>) -> Result<Vec<String>, Fault> {
     let example = r#"["sh", "-c", "…"]"#;
     let unusable = || {
-        fault(
+        Fault::new(
             "must be a program and its arguments, all as text",
             format!("Write it like {example}."),
         )
     };
-    let words = list(value, example, |word| {
-        word.as_str()
-            .filter(|word| !word.contains('\0'))
-            .map(String::from)
-            .ok_or_else(unusable)
+
+    let words = list(value, example, |word| match word.as_str() {
+        Some(word) if !word.contains('\0') => Ok(word.to_owned()),
+        _ => Err(unusable()),
     })?;
     if words.first().is_none_or(String::is_empty) {
-        Err(unusable())
-    } else {
-        Ok(words)
+        return Err(unusable());
     }
+    Ok(words)
 }
 
+/// Parses the name of one of an enum's variants. The remedy for any other value lists them all.
 pub fn choice<T: FromStr + VariantNames>(value: &DeValue<'_>) -> Result<T, Fault> {
-    value
-        .as_str()
-        .and_then(|word| word.parse().ok())
-        .ok_or_else(|| {
-            let choices: Vec<_> = T::VARIANTS
-                .iter()
-                .map(|choice| format!("{choice:?}"))
-                .collect();
-            fault(
-                "is not one of its choices",
-                format!("Use {}.", choices.join(" or ")),
-            )
-        })
+    if let Some(word) = value.as_str()
+        && let Ok(choice) = word.parse()
+    {
+        return Ok(choice);
+    }
+
+    let quoted: Vec<_> = T::VARIANTS.iter().map(|name| format!("{name:?}")).collect();
+    Err(not_a_choice(format!("Use {}.", quoted.join(" or "))))
 }
 
+/// Makes the fault for a key that takes only a few values, which `remedy` must list.
+pub fn not_a_choice(remedy: impl Into<String>) -> Fault {
+    Fault::new("is not one of the values that this key takes", remedy)
+}
+
+/// Parses a duration such as `"1h30m"`, from `least` to [`MAX_DAYS`] days.
 pub fn duration(value: &DeValue<'_>, least: Duration) -> Result<Duration, Fault> {
-    days_at_most(value, least, 30)
+    duration_up_to_days(value, least, MAX_DAYS)
 }
 
-pub fn days_at_most(value: &DeValue<'_>, least: Duration, days: u64) -> Result<Duration, Fault> {
-    let remedy = r#"Write a number and a unit in quotes, such as "90s", "1h30m" or "7d"."#;
-    let span = value
-        .as_str()
-        .and_then(|text| text.trim().parse::<Span>().ok());
-    match span.and_then(|span| {
-        Duration::try_from(span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?).ok()
-    }) {
-        Some(duration) if (least..=Duration::from_hours(days * 24)).contains(&duration) => {
-            Ok(duration)
-        }
-        Some(_) => Err(fault(format!("must be from {least:?} to {days}d"), remedy)),
-        None => Err(fault("is not a duration", remedy)),
-    }
-}
-
-pub fn size(value: &DeValue<'_>, least: ByteSize) -> Result<u64, Fault> {
-    let remedy = r#"Write a number and a unit in quotes, such as "512MiB" or "4GiB"."#;
-    let text = value.as_str().unwrap_or_default().trim().to_lowercase();
-    // A bare letter is binary, as it is to Docker.
-    let text = if text.ends_with(['k', 'm', 'g', 't']) {
-        text + "ib"
-    } else {
-        text
+/// Parses a duration from `least` to `days` days.
+pub fn duration_up_to_days(
+    value: &DeValue<'_>,
+    least: Duration,
+    days: u64,
+) -> Result<Duration, Fault> {
+    let Some(duration) = value.as_str().and_then(parse_duration) else {
+        return Err(Fault::new(
+            "is not a duration",
+            r#"Write a number and a unit in quotes, such as "90s", "1h30m" or "7d"."#,
+        ));
     };
-    match text.parse::<ByteSize>() {
-        Ok(size) if (least..=ByteSize::pib(1)).contains(&size) => Ok(size.as_u64()),
-        Ok(_) => Err(fault(format!("must be from {least} to 1 PiB"), remedy)),
-        Err(_) => Err(fault("is not a size", remedy)),
+
+    let most = Duration::from_hours(days * 24);
+    if !(least..=most).contains(&duration) {
+        return Err(Fault::new(
+            format!("must be from {least:?} to {days}d"),
+            r#"Write a duration in that range, such as "90s", "1h30m" or "7d"."#,
+        ));
     }
+    Ok(duration)
 }
 
+fn parse_duration(text: &str) -> Option<Duration> {
+    let span: Span = text.trim().parse().ok()?;
+    let signed = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    signed.try_into().ok()
+}
+
+/// Parses a size such as `"512MiB"`, from `least` to 1 PiB, and returns it in bytes.
+pub fn size(value: &DeValue<'_>, least: ByteSize) -> Result<u64, Fault> {
+    let mut text = value.as_str().unwrap_or_default().trim().to_lowercase();
+    // A bare letter is a binary unit, as it is to Docker.
+    if text.ends_with(['k', 'm', 'g', 't']) {
+        text += "ib";
+    }
+
+    let Ok(size) = text.parse::<ByteSize>() else {
+        return Err(Fault::new(
+            "is not a size",
+            r#"Write a number and a unit in quotes, such as "512MiB" or "4GiB"."#,
+        ));
+    };
+
+    if !(least..=ByteSize::pib(1)).contains(&size) {
+        return Err(Fault::new(
+            format!("must be from {least} to 1 PiB"),
+            r#"Write a size in that range, with a unit, such as "512MiB" or "4GiB"."#,
+        ));
+    }
+    Ok(size.as_u64())
+}
+
+/// Parses a path, which may start with `~`. A relative path starts from `directory`.
 pub fn path(value: &DeValue<'_>, directory: &Path) -> Result<PathBuf, Fault> {
-    Ok(directory
-        .join(expand_home(&text(value)?)?)
-        .components()
-        .collect())
+    let path = directory.join(expand_home(&text(value)?)?);
+    // This drops each `.`, and a slash at the end.
+    Ok(path.components().collect())
 }
 
-/// For a path that no shell has seen.
+/// Replaces a leading `~` with the user's home directory. Use it on a path that no shell has seen.
 pub fn expand_home(text: &str) -> Result<PathBuf, Fault> {
     let Ok(rest) = Path::new(text).strip_prefix("~") else {
         return Ok(text.into());
     };
-    let base = BaseDirs::new()
-        .ok_or_else(|| fault("there is no home directory", "Write the whole path."))?;
+
+    let Some(base) = BaseDirs::new() else {
+        return Err(Fault::new(
+            "the path starts with `~`, but this user has no home directory",
+            "Write the whole path.",
+        ));
+    };
     Ok(base.home_dir().join(rest))
 }
 
-pub fn api_url(value: &DeValue<'_>) -> Result<Url, Fault> {
-    let remedy = r#"Use "https://api.github.com", "https://HOST/api/v3" for GitHub Enterprise Server, or "https://HOST/api/v1" for Gitea and Forgejo."#;
-    let url = Url::parse(text(value)?.trim())
-        .map_err(|error| fault(format!("is not a URL: {error}"), remedy))?;
-    if !is_protected_url(&url) {
-        return Err(fault(
-            "must be https (or http on loopback), with no user, password or query",
-            remedy,
-        ));
-    }
-    if url.host_str() == Some("github.com") {
-        return Err(fault("is GitHub's website, not its API", remedy));
-    }
-    Ok(url)
-}
-
-/// Whether a credential may be sent to this address, and the address itself holds none.
+/// Returns true if a credential may be sent to this address, and the address itself holds none.
+///
+/// The address must use https, or http on loopback. It must have no user, password, query or
+/// fragment.
 pub fn is_protected_url(url: &Url) -> bool {
-    let loopback = match url.host() {
+    let is_loopback = match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
     };
-    let bare = url.username().is_empty()
-        && url.password().is_none()
-        && url.query().or(url.fragment()).is_none();
-    bare && (url.scheme() == "https" || url.scheme() == "http" && loopback)
+    let is_private = url.scheme() == "https" || (url.scheme() == "http" && is_loopback);
+    let has_user = !url.username().is_empty() || url.password().is_some();
+    let has_suffix = url.query().is_some() || url.fragment().is_some();
+
+    is_private && !has_user && !has_suffix
+}
+
+/// Makes the fault for an address that [`is_protected_url`] refuses.
+pub fn unprotected_url(remedy: &str) -> Fault {
+    let cause = "must be https (or http on loopback), with no user, password or query";
+    Fault::new(cause, remedy)
+}
+
+/// Makes the fault for a key that only adjusts the key `needed`, which is not set.
+pub fn no_effect_without(needed: &str) -> Fault {
+    Fault::new(
+        format!("has no effect without `{needed}`"),
+        format!("Set `{needed}` beside it, or remove this key."),
+    )
 }
