@@ -1,160 +1,155 @@
 //! Turns a harness's stream of JSON events into a log that a person can read.
+//!
+//! Each harness has a function that returns the text for one event. Empty text hides the event.
+//! `None` means that the event is not known, and the log then shows its line as it is.
 
 use serde_json::Value;
 
 use crate::domain::{sandbox::Harness, text::shorten::shorten};
 
-/// A longer line is passed through as it is.
+/// The most bytes that are held back while a line is incomplete. A longer line passes through.
 const MAX_LINE: usize = 4 << 20;
-const MAX_RESULT: usize = 2000;
+/// The most bytes that the log shows of a tool's arguments, or of its output.
+const MAX_TOOL_TEXT: usize = 2000;
+const FINISHED: &str = "[finished]\n";
 
+/// Rewrites one worker's output as it arrives, a line at a time.
 pub struct Narrator {
     harness: Harness,
+    /// The start of a line whose end has not arrived yet.
     pending: Vec<u8>,
 }
 
 impl Narrator {
-    /// `None` for a harness whose output is not events.
+    /// Returns a narrator, or `None` for the custom harness, whose output is not events.
     pub fn of(harness: Harness) -> Option<Self> {
-        (harness != Harness::Custom).then_some(Self {
+        if harness == Harness::Custom {
+            return None;
+        }
+        Some(Self {
             harness,
             pending: Vec::new(),
         })
     }
 
-    /// Tells of each line that `bytes` completes. What is not a known event passes through.
+    /// Takes more of the output, and returns the log's text for each line that is now complete.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let mut story = Vec::new();
+        let mut log = Vec::new();
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.pending.extend_from_slice(piece);
             if piece.ends_with(b"\n") || self.pending.len() > MAX_LINE {
-                story.extend(self.rest());
+                log.extend(self.rest());
             }
         }
-        story
+        log
     }
 
+    /// Returns the log's text for the bytes that are held back. Call it when the output ends.
     pub fn rest(&mut self) -> Vec<u8> {
         let line = std::mem::take(&mut self.pending);
-        let told = serde_json::from_slice(&line)
-            .ok()
-            .and_then(|event: Value| match self.harness {
-                Harness::ClaudeCode => claude_code(&event),
-                Harness::Codex => codex(&event),
-                Harness::Opencode => opencode(&event),
-                Harness::Pi => pi(&event),
-                Harness::Custom => None,
-            });
-        told.map_or(line, String::into_bytes)
+        match self.describe(&line) {
+            Some(text) => text.into_bytes(),
+            None => line,
+        }
+    }
+
+    fn describe(&self, line: &[u8]) -> Option<String> {
+        let event: Value = serde_json::from_slice(line).ok()?;
+        match self.harness {
+            Harness::ClaudeCode => claude_code(&event),
+            Harness::Codex => codex(&event),
+            Harness::Opencode => opencode(&event),
+            Harness::Pi => pi(&event),
+            Harness::Custom => None,
+        }
     }
 }
 
 fn claude_code(event: &Value) -> Option<String> {
-    let block = |block: &Value| match block["type"].as_str()? {
-        "text" => Some(said(&block["text"])),
-        "thinking" => Some(said(&block["thinking"])),
-        "tool_use" => Some(called(block["name"].as_str()?, &block["input"])),
-        "tool_result" => Some(returned(&block["content"])),
-        _ => None,
-    };
     match (event["type"].as_str()?, event["subtype"].as_str()) {
-        ("assistant" | "user", _) => event["message"]["content"]
-            .as_array()?
-            .iter()
-            .map(block)
-            .collect(),
-        ("system", Some("init")) => Some(format!(
-            "[Claude Code {} started]\n",
-            text(&event["claude_code_version"])
-        )),
-        ("system", Some("api_retry")) => Some(format!(
-            "[the model failed ({}). Trying again]\n",
-            text(&event["error"])
-        )),
-        // Its subtype says "success" even then.
-        ("result", _) if event["is_error"] == true => {
-            Some(format!("[failed: {}]\n", text(&event["result"])))
+        ("assistant" | "user", _) => {
+            let blocks = event["message"]["content"].as_array()?;
+            blocks.iter().map(claude_code_block).collect()
         }
-        ("result", _) => Some("[finished]\n".into()),
+        ("system", Some("init")) => {
+            let version = text(&event["claude_code_version"]);
+            Some(format!("[Claude Code {version} started]\n"))
+        }
+        ("system", Some("api_retry")) => {
+            let error = text(&event["error"]);
+            Some(format!("[the model failed ({error}). Trying again]\n"))
+        }
+        // The subtype says "success" even for a failure.
+        ("result", _) if event["is_error"] == true => Some(failure(&event["result"])),
+        ("result", _) => Some(FINISHED.into()),
+        _ => None,
+    }
+}
+
+fn claude_code_block(block: &Value) -> Option<String> {
+    match block["type"].as_str()? {
+        "text" => Some(prose(&block["text"])),
+        "thinking" => Some(prose(&block["thinking"])),
+        "tool_use" => Some(tool_call(block["name"].as_str()?, &block["input"])),
+        "tool_result" => Some(tool_output(&block["content"])),
         _ => None,
     }
 }
 
 fn codex(event: &Value) -> Option<String> {
     let item = &event["item"];
-    Some(match (event["type"].as_str()?, item["type"].as_str()) {
+    let shown = match (event["type"].as_str()?, item["type"].as_str()) {
         ("thread.started", _) => "[Codex started]\n".into(),
         ("turn.started", _) | ("item.completed", Some("file_change")) => String::new(),
-        ("item.started", Some("command_execution")) => called("shell", &item["command"]),
-        ("item.started", Some("file_change")) => called("edit", &item["changes"]),
-        ("item.completed", Some("command_execution")) => returned(&item["aggregated_output"]),
-        ("item.completed", Some("agent_message" | "reasoning")) => said(&item["text"]),
+        ("item.started", Some("command_execution")) => tool_call("shell", &item["command"]),
+        ("item.started", Some("file_change")) => tool_call("edit", &item["changes"]),
+        ("item.completed", Some("command_execution")) => tool_output(&item["aggregated_output"]),
+        ("item.completed", Some("agent_message" | "reasoning")) => prose(&item["text"]),
         ("item.completed", Some("error")) => format!("[{}]\n", text(&item["message"])),
         ("error", _) => format!("[{}]\n", text(&event["message"])),
-        ("turn.failed", _) => format!("[failed: {}]\n", text(&event["error"]["message"])),
-        ("turn.completed", _) => "[finished]\n".into(),
+        ("turn.failed", _) => failure(&event["error"]["message"]),
+        ("turn.completed", _) => FINISHED.into(),
         _ => return None,
-    })
+    };
+    Some(shown)
 }
 
 fn opencode(event: &Value) -> Option<String> {
-    let (part, state) = (&event["part"], &event["part"]["state"]);
-    Some(match event["type"].as_str()? {
-        "step_finish" if part["reason"] == "stop" => "[finished]\n".into(),
+    let part = &event["part"];
+    let shown = match event["type"].as_str()? {
+        "step_finish" if part["reason"] == "stop" => FINISHED.into(),
         "step_start" | "step_finish" => String::new(),
-        "text" | "reasoning" => said(&part["text"]),
-        // It tells of a call only when that has ended.
+        "text" | "reasoning" => prose(&part["text"]),
+        // OpenCode reports a call only when the call has ended, so one event has both halves.
         "tool_use" => {
-            called(part["tool"].as_str()?, &state["input"])
-                + &returned(state.get("output").unwrap_or(&state["error"]))
+            let state = &part["state"];
+            let output = state.get("output").unwrap_or(&state["error"]);
+            tool_call(part["tool"].as_str()?, &state["input"]) + &tool_output(output)
         }
         "error" => {
-            format!(
-                "[failed: {}]\n",
-                text(
-                    event["error"]["data"]
-                        .get("message")
-                        .unwrap_or(&event["error"])
-                )
-            )
+            let error = &event["error"];
+            failure(error["data"].get("message").unwrap_or(error))
         }
         _ => return None,
-    })
+    };
+    Some(shown)
 }
 
 fn pi(event: &Value) -> Option<String> {
     let message = &event["message"];
-    let texts = |content: &Value| {
-        content
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|block| block.get("text").cloned())
-            .collect::<Vec<_>>()
-    };
-    Some(match event["type"].as_str()? {
+    let shown = match event["type"].as_str()? {
         "agent_start" => "[Pi started]\n".into(),
-        "message_end" if message["stopReason"] == "error" => {
-            format!("[failed: {}]\n", text(&message["errorMessage"]))
-        }
+        "message_end" if message["stopReason"] == "error" => failure(&message["errorMessage"]),
         "message_end" if message["role"] == "assistant" => {
-            let end = if message["stopReason"] == "stop" {
-                "[finished]\n"
-            } else {
-                ""
-            };
-            texts(&message["content"])
-                .iter()
-                .map(said)
-                .collect::<String>()
-                + end
+            let mut shown: String = pi_texts(message).map(prose).collect();
+            if message["stopReason"] == "stop" {
+                shown += FINISHED;
+            }
+            shown
         }
-        "tool_execution_start" => called(event["toolName"].as_str()?, &event["args"]),
-        "tool_execution_end" => texts(&event["result"]["content"])
-            .iter()
-            .map(returned)
-            .collect(),
-        // These repeat what the others say.
+        "tool_execution_start" => tool_call(event["toolName"].as_str()?, &event["args"]),
+        "tool_execution_end" => pi_texts(&event["result"]).map(tool_output).collect(),
+        // These events repeat what the others say.
         "session"
         | "turn_start"
         | "turn_end"
@@ -165,54 +160,68 @@ fn pi(event: &Value) -> Option<String> {
         | "agent_end"
         | "agent_settled" => String::new(),
         _ => return None,
-    })
+    };
+    Some(shown)
 }
 
-fn said(words: &Value) -> String {
+/// Returns the text of each block in one of Pi's messages or tool results.
+fn pi_texts(message: &Value) -> impl Iterator<Item = &Value> {
+    let blocks = message["content"].as_array().into_iter().flatten();
+    blocks.filter_map(|block| block.get("text"))
+}
+
+/// Shows what the model said or thought.
+fn prose(words: &Value) -> String {
     format!("{}\n", text(words).trim_end())
 }
 
-fn called(tool: &str, arguments: &Value) -> String {
-    format!(
-        "→ {tool}: {}\n",
-        shorten(
-            &text(arguments.get("command").unwrap_or(arguments)),
-            MAX_RESULT
-        )
-    )
+/// Shows a call of a tool. If the arguments have a command, only the command is shown.
+fn tool_call(tool: &str, arguments: &Value) -> String {
+    let arguments = text(arguments.get("command").unwrap_or(arguments));
+    format!("→ {tool}: {}\n", shorten(&arguments, MAX_TOOL_TEXT))
 }
 
-fn returned(result: &Value) -> String {
-    shorten(&text(result), MAX_RESULT)
+/// Shows what a tool returned, indented below its call.
+fn tool_output(output: &Value) -> String {
+    shorten(&text(output), MAX_TOOL_TEXT)
         .lines()
         .map(|line| format!("    {line}\n"))
         .collect()
 }
 
+/// Shows why the agent gave up.
+fn failure(cause: &Value) -> String {
+    format!("[failed: {}]\n", text(cause))
+}
+
+/// Returns a string without its quotes, and any other value as JSON.
 fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
+    match value.as_str() {
+        Some(text) => text.into(),
+        None => value.to_string(),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn story(harness: Harness, lines: &[&str]) -> String {
+    fn narrate(harness: Harness, lines: &[&str]) -> String {
         let mut narrator = Narrator::of(harness).unwrap();
-        let mut story: Vec<u8> = lines
+        let mut log: Vec<u8> = lines
             .join("\n")
             .as_bytes()
             .chunks(5)
             .flat_map(|chunk| narrator.push(chunk))
             .collect();
-        story.extend(narrator.rest());
-        String::from_utf8(story).unwrap()
+        log.extend(narrator.rest());
+        String::from_utf8(log).unwrap()
     }
 
     /// The streams were recorded from the real programs, against a scripted model.
     #[test]
     fn recorded_events_become_text_and_the_unknown_passes_through() {
-        for (harness, fine, refused) in [
+        for (harness, succeeded, refused) in [
             (
                 Harness::ClaudeCode,
                 include_str!("streams/claude-code.jsonl"),
@@ -234,30 +243,28 @@ mod tests {
                 include_str!("streams/pi-401.jsonl"),
             ),
         ] {
-            let told = story(harness, &[fine.trim_end(), r#"{"type":"new"}"#, "plain"]);
-            assert!(
-                told.contains("Working on it.\n→ ") && told.contains("\n    hello\n    fixed\n"),
-                "{told}"
+            let shown = narrate(
+                harness,
+                &[succeeded.trim_end(), r#"{"type":"new"}"#, "plain"],
             );
             assert!(
-                told.ends_with("All done.\n[finished]\n{\"type\":\"new\"}\nplain"),
-                "{told}"
+                shown.contains("Working on it.\n→ ") && shown.contains("\n    hello\n    fixed\n"),
+                "{shown}"
             );
-            assert_eq!(
-                (
-                    told.matches("\n→ ").count(),
-                    told.matches("\"type\"").count()
-                ),
-                (2, 1),
-                "{told}"
+            assert!(
+                shown.ends_with("All done.\n[finished]\n{\"type\":\"new\"}\nplain"),
+                "{shown}"
             );
+            assert_eq!(shown.matches("\n→ ").count(), 2, "{shown}");
+            assert_eq!(shown.matches("\"type\"").count(), 1, "{shown}");
 
-            let told = story(harness, &[refused]);
+            let shown = narrate(harness, &[refused]);
             assert!(
-                told.lines()
+                shown
+                    .lines()
                     .next_back()
                     .is_some_and(|last| last.starts_with("[failed: ") && last.contains("401")),
-                "{told}"
+                "{shown}"
             );
         }
     }

@@ -1,10 +1,8 @@
-//! The prompt: trusted policy first, then outside text in fences.
+//! Builds the worker's prompt: trusted text first, and then outside text in fences.
 
 use std::{
     fs::File,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     path::Path,
 };
 
@@ -21,19 +19,36 @@ const REVISE: &str = include_str!("../../../assets/prompts/revise.md");
 const CHANGE: &str = include_str!("../../../assets/prompts/change.md");
 const INVESTIGATE: &str = include_str!("../../../assets/prompts/investigate.md");
 const TRUST: &str = include_str!("../../../assets/prompts/trust.md");
-const TEMPLATE: &str = "This repository has a template for pull requests, which is quoted below. Fill it in, claiming only what is true, and add it to your result as the field `pull_request_body`.";
 const REVIEW: &str = include_str!("../../../assets/prompts/review.md");
 const ADVISORY: &str = include_str!("../../../assets/prompts/advisory.md");
-const CONTINUING: &str = "Your working directory has the changes of an earlier attempt, which `git status` and `git diff` show. Go on from them, or undo them. Your summary and commit message must cover all of the change.";
+
+const FILL_IN_THE_TEMPLATE: &str = "\
+    This repository has a template for pull requests, which is quoted below. Fill it in, claiming \
+    only what is true, and add it to your result as the field `pull_request_body`.";
+const CONTINUE_THE_WORK: &str = "\
+    Your working directory has the changes of an earlier attempt, which `git status` and \
+    `git diff` show. Go on from them, or undo them. Your summary and commit message must cover \
+    all of the change.";
+const LOOK_AT_BINARY_FILES: &str = "\
+    The diff does not show the files that are marked as binary below. Look at them: a script with \
+    one NUL byte counts as binary.";
+const READ_THE_WHOLE_DIFF: &str = "The file that `CORDON_DIFF` names has the whole diff. Read it.";
+
+/// The most bytes that a prompt quotes of a diff.
 const MAX_DIFF: usize = 128 << 10;
-/// Of the list of paths, the earlier findings and the notes for agents.
-const MAX_LIST: usize = 32 << 10;
+/// The most bytes that it quotes of a template, the notes, the earlier findings or the paths.
+const MAX_SECTION: usize = 32 << 10;
+/// The most bytes that it quotes of one earlier finding's body.
+const MAX_FINDING: usize = 1000;
 
 /// What the operator's config adds to a prompt.
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
+    /// The operator's own instructions for the agent.
     pub instructions: Option<&'a str>,
+    /// Whether the worker can only advise, because its tier does not let it write.
     pub read_only: bool,
+    /// The command that will check the worker's change.
     pub verify: Option<&'a str>,
 }
 
@@ -41,207 +56,215 @@ pub struct Policy<'a> {
 pub struct Background {
     /// The repository's AGENTS.md or CLAUDE.md.
     pub notes: Option<String>,
+    /// The repository's template for pull requests.
     pub template: Option<String>,
-    /// The end of a `verify` that failed.
+    /// The end of the output of a `verify` that failed.
     pub test_output: Option<String>,
 }
 
-/// For any job but a review.
-pub fn task(job: &Job, request: &Request, config: Policy<'_>, background: Background) -> String {
-    let Background {
-        notes,
-        template,
-        test_output,
-    } = background;
-    let policy: &[&str] = match job.origin.kind {
+/// Returns the prompt for a fix, a revision or an investigation. For a review, call [`review`].
+pub fn task(job: &Job, request: &Request, policy: Policy<'_>, background: Background) -> String {
+    let parts: &[&str] = match job.origin.kind {
         Kind::Investigate => &[INVESTIGATE, TRUST],
         Kind::Revise => &[REVISE, CHANGE, TRUST],
-        _ => &[FIX, CHANGE, TRUST],
+        Kind::Fix | Kind::Review => &[FIX, CHANGE, TRUST],
     };
-    let mut prompt = about(&policy.join("\n"), job, request, config);
-    if let Some(template) = template {
-        prompt.trust("The pull request's text", Some(TEMPLATE));
-        prompt.quote_within("The template for pull requests", &template, MAX_LIST, "");
+    let mut prompt = start_prompt(&parts.join("\n"), job, request, policy);
+
+    if let Some(template) = background.template {
+        prompt.trust("The pull request's text", FILL_IN_THE_TEMPLATE);
+        let heading = "The template for pull requests";
+        prompt.quote_within(heading, &template, MAX_SECTION, None);
     }
-    prompt.trust(
-        "Where you start",
-        job.progress
-            .next_run
-            .starts_from
-            .as_ref()
-            .map(|_| CONTINUING),
-    );
-    let verify = config.verify.map(|command| {
-        format!(
-            "This command is then run on a fresh checkout of your change, and must pass:\n\n    {command}"
-        )
-    });
-    prompt.trust("How your work is checked", verify.as_deref());
-    if let Some(output) = test_output {
-        prompt.quote(
-            "The end of what that command printed for the last attempt",
-            &output.into(),
-        );
+    if job.progress.next_run.starts_from.is_some() {
+        prompt.trust("Where you start", CONTINUE_THE_WORK);
     }
-    if let Some(notes) = notes {
-        prompt.quote_within(
-            "The repository's notes on how to build, test and write its code",
-            &notes,
-            MAX_LIST,
-            "",
+
+    if let Some(command) = policy.verify {
+        let text = format!(
+            "This command is then run on a fresh checkout of your change, and must pass:\
+             \n\n    {command}"
         );
+        prompt.trust("How your work is checked", &text);
+    }
+    if let Some(output) = background.test_output {
+        let heading = "The end of what that command printed for the last attempt";
+        prompt.quote(heading, &output.into());
+    }
+
+    if let Some(notes) = background.notes {
+        let heading = "The repository's notes on how to build, test and write its code";
+        prompt.quote_within(heading, &notes, MAX_SECTION, None);
     }
     prompt.render()
 }
 
-/// `patch` is the whole diff, and `earlier` the review of the last revision.
+/// Returns the prompt for a review.
+///
+/// `patch` is a file with the whole diff, whose start this reads with a blocking call. `earlier` is
+/// the review of the last revision.
 pub fn review(
     job: &Job,
     request: &Request,
-    config: Policy<'_>,
+    policy: Policy<'_>,
     files: &[ChangedFile],
     patch: &Path,
     earlier: Option<Review>,
 ) -> io::Result<String> {
-    let mut prompt = about(REVIEW, job, request, config);
-    if let Some(earlier) = earlier.filter(|earlier| !earlier.findings.is_empty()) {
-        let findings = earlier.findings.iter().map(|finding| {
-            let place = finding.place().unwrap_or_default();
-            format!(
-                "- {} at {}: {}\n  {}\n",
-                finding.severity,
-                place.raw(),
-                finding.title.raw(),
-                shorten(finding.body.raw(), 1000)
-            )
-        });
-        prompt.quote_within(
-            "The findings on the last revision",
-            &findings.collect::<String>(),
-            MAX_LIST,
-            "",
-        );
+    let mut prompt = start_prompt(REVIEW, job, request, policy);
+
+    if let Some(earlier) = earlier
+        && !earlier.findings.is_empty()
+    {
+        let heading = "The findings on the last revision";
+        prompt.quote_within(heading, &list_findings(&earlier), MAX_SECTION, None);
     }
     if files.iter().any(ChangedFile::is_unreadable) {
-        let advice = "The diff does not show the files that are marked as binary below. Look at them: a script with one NUL byte counts as binary.";
-        prompt.trust("What the diff hides", Some(advice));
+        prompt.trust("What the diff hides", LOOK_AT_BINARY_FILES);
     }
-    let path = |file: &ChangedFile| {
-        format!(
-            "{}{} {:?}\n",
-            file.change,
-            if file.is_unreadable() { " binary" } else { "" },
-            file.path
-        )
-    };
-    let paths: String = files.iter().map(path).collect();
-    let rest = " The file that `CORDON_DIFF` names has the whole diff. Read it.";
-    prompt.quote_within("The changed paths", &paths, MAX_LIST, rest);
-    let mut diff = Vec::new();
-    File::open(patch)?
-        .take(MAX_DIFF as u64 + 1)
-        .read_to_end(&mut diff)?;
-    prompt.quote_within("The diff", &String::from_utf8_lossy(&diff), MAX_DIFF, rest);
+
+    let advice = Some(READ_THE_WHOLE_DIFF);
+    prompt.quote_within("The changed paths", &list_paths(files), MAX_SECTION, advice);
+    prompt.quote_within("The diff", &start_of_diff(patch)?, MAX_DIFF, advice);
     Ok(prompt.render())
 }
 
-fn about(policy: &str, job: &Job, request: &Request, config: Policy<'_>) -> Prompt {
-    let mut prompt = Prompt::new(policy);
-    prompt.trust(
-        "In this run you can only advise",
-        config.read_only.then_some(ADVISORY),
-    );
-    prompt.trust("The operator's instructions", config.instructions);
-    prompt.trust(
-        "The operator's note on this attempt",
-        job.progress.next_run.note.as_deref(),
-    );
+/// Starts a prompt with what every kind of job is told: the operator's words, the request, and
+/// how earlier attempts ended.
+fn start_prompt(opening: &str, job: &Job, request: &Request, policy: Policy<'_>) -> Prompt {
+    let next_run = &job.progress.next_run;
+    let mut prompt = Prompt::new(opening);
+
+    if policy.read_only {
+        prompt.trust("In this run you can only advise", ADVISORY);
+    }
+    if let Some(instructions) = policy.instructions {
+        prompt.trust("The operator's instructions", instructions);
+    }
+    if let Some(note) = &next_run.note {
+        prompt.trust("The operator's note on this attempt", note);
+    }
+
     prompt.quote("The request's title", &job.origin.title);
     prompt.quote("The request's body", &request.body);
     if request.comments_omitted > 0 {
-        prompt.trust(
-            "Comments left out",
-            Some(&format!("{} did not fit.", request.comments_omitted)),
-        );
+        let text = format!("{} did not fit.", request.comments_omitted);
+        prompt.trust("Comments left out", &text);
     }
     for comment in &request.comments {
-        prompt.quote(
-            "A comment",
-            &format!("{} wrote:\n{}", comment.author, comment.body.raw()).into(),
-        );
+        let text = format!("{} wrote:\n{}", comment.author, comment.body.raw());
+        prompt.quote("A comment", &text.into());
     }
-    if let Some(failure) = &job.progress.next_run.last_failure {
-        let heading = match job.progress.next_run.starts_from {
+
+    if let Some(failure) = &next_run.last_failure {
+        let heading = match next_run.starts_from {
             Some(_) => "Why the last attempt failed",
             None => "Why the last attempt failed. Its changes were dropped",
         };
         prompt.quote(heading, failure);
     }
-    if let Some(question) = &job.progress.next_run.question {
-        prompt.quote(
-            "What an earlier attempt asked. The operator's note is the answer",
-            question,
-        );
+    if let Some(question) = &next_run.question {
+        let heading = "What an earlier attempt asked. The operator's note is the answer";
+        prompt.quote(heading, question);
     }
     prompt
 }
 
+fn list_findings(review: &Review) -> String {
+    let mut list = String::new();
+    for finding in &review.findings {
+        list += &format!(
+            "- {} at {}: {}\n  {}\n",
+            finding.severity,
+            finding.place().unwrap_or_default().raw(),
+            finding.title.raw(),
+            shorten(finding.body.raw(), MAX_FINDING)
+        );
+    }
+    list
+}
+
+fn list_paths(files: &[ChangedFile]) -> String {
+    let mut list = String::new();
+    for file in files {
+        let binary = if file.is_unreadable() { " binary" } else { "" };
+        list += &format!("{}{binary} {:?}\n", file.change, file.path);
+    }
+    list
+}
+
+/// Reads one byte more than a prompt quotes, so that a longer diff is seen to be cut short.
+fn start_of_diff(patch: &Path) -> io::Result<String> {
+    let mut diff = Vec::new();
+    File::open(patch)?
+        .take(MAX_DIFF as u64 + 1)
+        .read_to_end(&mut diff)?;
+    Ok(String::from_utf8_lossy(&diff).into_owned())
+}
+
+/// A prompt that is being built. All trusted sections come before all quoted sections, in whatever
+/// order they were added.
 struct Prompt {
-    policy: String,
+    /// Cordon's instructions for this kind of job, in which `{fence}` stands for the fence.
+    opening: String,
     trusted: String,
+    /// Each heading, with its outside text.
     quoted: Vec<(&'static str, Untrusted)>,
 }
 
 impl Prompt {
-    fn new(policy: &str) -> Self {
+    fn new(opening: &str) -> Self {
         Self {
-            policy: policy.into(),
+            opening: opening.into(),
             trusted: String::new(),
             quoted: Vec::new(),
         }
     }
 
-    fn trust(&mut self, heading: &str, text: Option<&str>) {
-        self.trusted
-            .extend(text.map(|text| format!("\n## {heading}\n\n{}\n", text.trim())));
+    /// Adds a section that Cordon or the operator wrote.
+    fn trust(&mut self, heading: &str, text: &str) {
+        self.trusted += &format!("\n## {heading}\n\n{}\n", text.trim());
     }
 
+    /// Adds a section of outside text, which will be fenced.
     fn quote(&mut self, heading: &'static str, text: &Untrusted) {
         self.quoted.push((heading, text.clone()));
     }
 
-    /// A cut is announced in the trusted part, where the text itself cannot fake or deny it.
-    fn quote_within(&mut self, heading: &'static str, text: &str, bytes: usize, advice: &str) {
-        if text.len() > bytes {
-            self.trust(
-                "What was shortened",
-                Some(&format!(
-                    "The section \"{heading}\" below is cut short.{advice}"
-                )),
-            );
+    /// Quotes text, cut short at `max_bytes`. A cut is announced, with any `advice`, in the trusted
+    /// part, where the text itself cannot fake or deny it.
+    fn quote_within(
+        &mut self,
+        heading: &'static str,
+        text: &str,
+        max_bytes: usize,
+        advice: Option<&str>,
+    ) {
+        if text.len() > max_bytes {
+            let mut notice = format!("The section \"{heading}\" below is cut short.");
+            if let Some(advice) = advice {
+                notice += &format!(" {advice}");
+            }
+            self.trust("What was shortened", &notice);
         }
-        self.quote(heading, &shorten(text, bytes).into());
+        self.quote(heading, &shorten(text, max_bytes).into());
     }
 
-    /// The fence is a digest of all that it encloses, so the text would have to hold its own digest to close it.
     fn render(self) -> String {
-        let fence = format!(
-            "{:.32}",
-            Digest::of(
-                self.quoted
-                    .iter()
-                    .map(|(_, text)| text.raw())
-                    .collect::<String>()
-            )
-        );
-        let mut prompt = self.policy.replace("{fence}", &fence) + &self.trusted;
+        let fence = self.fence();
+        let mut prompt = self.opening.replace("{fence}", &fence) + &self.trusted;
         for (heading, text) in &self.quoted {
-            prompt += &format!(
-                "\n## {heading}\n\n<<<BEGIN {fence}\n{}\n<<<END {fence}\n",
-                text.raw()
-            );
+            let text = text.raw();
+            prompt += &format!("\n## {heading}\n\n<<<BEGIN {fence}\n{text}\n<<<END {fence}\n");
         }
         prompt
+    }
+
+    /// Returns the word that opens and closes each quotation. It is a digest of all the quoted
+    /// text, so a text would have to hold its own digest to close its fence.
+    fn fence(&self) -> String {
+        let quoted: String = self.quoted.iter().map(|(_, text)| text.raw()).collect();
+        format!("{:.32}", Digest::of(quoted))
     }
 }
 
@@ -252,7 +275,7 @@ mod tests {
     fn render(text: &str) -> String {
         let mut prompt = Prompt::new("policy\n");
         prompt.quote("Body", &text.into());
-        prompt.trust("Note", Some("trusted"));
+        prompt.trust("Note", "trusted");
         prompt.render()
     }
 
