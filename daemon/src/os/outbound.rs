@@ -1,4 +1,6 @@
-//! The daemon's own HTTP client. It follows no redirect, and sends https through the host's proxy, if that has one.
+//! The daemon's own HTTP client.
+//!
+//! It follows no redirect, and sends https through the host's proxy if the host has one.
 
 use std::{
     error::Error,
@@ -7,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use anyhow::Context as _;
 use bytes::Bytes;
 use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
 use http::{StatusCode, Uri, uri::Scheme};
@@ -16,8 +19,8 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
     client::{
         legacy::{
+            self,
             connect::{HttpConnector, proxy::Tunnel},
-            {self},
         },
         proxy::matcher::Matcher,
     },
@@ -27,16 +30,19 @@ use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tower_service::Service;
 
+/// The `User-Agent` that names Cordon and its version. A caller adds it to each request.
 pub const USER_AGENT: &str = concat!("cordon/", env!("CARGO_PKG_VERSION"));
-const CONNECT_TIME: Duration = Duration::from_secs(30);
-const FETCH_TIME: Duration = Duration::from_secs(30);
-const MAX_FETCHED: usize = 16 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_FETCHED_BYTES: usize = 16 << 20;
 
+/// An HTTP/1 client whose requests have bodies of type `B`. Its clones share their connections.
 pub type Client<B> = legacy::Client<HttpsConnector<Connector>, B>;
 
+/// The proxy settings in the daemon's environment, such as `HTTPS_PROXY` and `NO_PROXY`.
 pub static HOST_PROXY: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
 
-/// Trusts the host's certificate authorities, or those that `SSL_CERT_FILE` names.
+/// The TLS settings. They trust the host's certificate authorities, or those in `SSL_CERT_FILE`.
 #[allow(
     deprecated,
     reason = "ring has no post-quantum key exchange, but the provider that has needs cmake"
@@ -49,53 +55,68 @@ static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
         .with_no_client_auth()
 });
 
+/// Creates a client for http and https. Only connecting has a timeout, so callers set their own.
 pub fn client<B: Body<Data: Send> + Send>() -> Client<B> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_TIME));
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+
     let connector = HttpsConnectorBuilder::new()
         .with_tls_config(TLS.clone())
         .https_or_http()
-        .enable_http1();
-    legacy::Client::builder(TokioExecutor::new()).build(connector.wrap_connector(Connector(tcp)))
+        .enable_http1()
+        .wrap_connector(Connector { tcp });
+    legacy::Client::builder(TokioExecutor::new()).build(connector)
 }
 
-/// One request with no body, for a small reply.
+/// Sends one request with no body, and returns the reply's status and body.
+///
+/// Fails if the reply is larger than 16 MiB, or takes more than 30 seconds.
 pub async fn fetch(request: http::request::Builder) -> anyhow::Result<(StatusCode, Bytes)> {
     let exchange = async {
-        let (head, body) = client()
-            .request(request.body(Empty::<Bytes>::new())?)
-            .await?
-            .into_parts();
-        let body = Limited::new(body, MAX_FETCHED)
+        let request = request.body(Empty::<Bytes>::new())?;
+        let (head, body) = client().request(request).await?.into_parts();
+        let body = Limited::new(body, MAX_FETCHED_BYTES)
             .collect()
             .await
             .map_err(anyhow::Error::from_boxed)?;
         Ok((head.status, body.to_bytes()))
     };
-    tokio::time::timeout(FETCH_TIME, exchange)
-        .await
-        .unwrap_or_else(|_| Err(anyhow::anyhow!("it does not answer")))
+    match tokio::time::timeout(FETCH_TIMEOUT, exchange).await {
+        Ok(reply) => reply,
+        Err(_) => anyhow::bail!("it does not answer"),
+    }
 }
 
-/// The certificates in `SSL_CERT_FILE`, if that is set. Such a file may hold a private key too, which is left out.
+/// Returns the certificates in `SSL_CERT_FILE` as PEM, or `None` if that variable is not set.
+///
+/// The file may hold a private key too, which is left out.
 pub fn host_authorities() -> anyhow::Result<Option<String>> {
     const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
     const END: &str = "-----END CERTIFICATE-----";
+
     let Some(file) = std::env::var_os("SSL_CERT_FILE") else {
         return Ok(None);
     };
-    let pem = anyhow::Context::context(std::fs::read_to_string(file), "cannot read SSL_CERT_FILE")?;
-    let certificate = |rest: &str| Some(format!("{BEGIN}{}{END}\n", rest.split_once(END)?.0));
-    Ok(Some(
-        pem.split(BEGIN).skip(1).filter_map(certificate).collect(),
-    ))
+    let pem = std::fs::read_to_string(file).context("cannot read SSL_CERT_FILE")?;
+
+    let mut certificates = String::new();
+    for after_begin in pem.split(BEGIN).skip(1) {
+        if let Some((body, _)) = after_begin.split_once(END) {
+            certificates += &format!("{BEGIN}{body}{END}\n");
+        }
+    }
+    Ok(Some(certificates))
 }
 
+/// Opens TCP connections, and tunnels those for https through the host's proxy.
+///
 /// Plain http never goes through the proxy, which would then see any credential.
 #[derive(Clone)]
-pub struct Connector(HttpConnector);
+pub struct Connector {
+    tcp: HttpConnector,
+}
 
 impl Service<Uri> for Connector {
     type Response = TokioIo<TcpStream>;
@@ -103,25 +124,25 @@ impl Service<Uri> for Connector {
     type Future = BoxFuture<'static, Result<Self::Response, Self::Error>>;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
-        self.0.poll_ready(context).map_err(Into::into)
+        self.tcp.poll_ready(context).map_err(Into::into)
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
-        let Some(proxy) = HOST_PROXY
-            .intercept(&uri)
-            .filter(|_| uri.scheme() == Some(&Scheme::HTTPS))
-        else {
-            return self.0.call(uri).err_into().boxed();
+        let is_https = uri.scheme() == Some(&Scheme::HTTPS);
+        let proxy = match HOST_PROXY.intercept(&uri) {
+            Some(proxy) if is_https => proxy,
+            Some(_) | None => return self.tcp.call(uri).err_into().boxed(),
         };
         if proxy.uri().scheme() != Some(&Scheme::HTTP) {
-            return std::future::ready(Err("the proxy in HTTPS_PROXY or ALL_PROXY is not an http:// one. Change it, or add this host to NO_PROXY".into())).boxed();
+            let message = "the proxy in HTTPS_PROXY or ALL_PROXY is not an http:// one. \
+                           Change it, or add this host to NO_PROXY";
+            return std::future::ready(Err(message.into())).boxed();
         }
-        let tunnel = Tunnel::new(proxy.uri().clone(), self.0.clone());
-        let mut tunnel = proxy
-            .basic_auth()
-            .cloned()
-            .into_iter()
-            .fold(tunnel, Tunnel::with_auth);
+
+        let mut tunnel = Tunnel::new(proxy.uri().clone(), self.tcp.clone());
+        if let Some(credential) = proxy.basic_auth() {
+            tunnel = tunnel.with_auth(credential.clone());
+        }
         tunnel.call(uri).err_into().boxed()
     }
 }
