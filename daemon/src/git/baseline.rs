@@ -1,246 +1,240 @@
-//! What a fresh checkout looked like, so that the files that a worker left alone need not be read.
+//! Records a workspace before the worker starts, so that the files it leaves alone need no reading.
 
 use std::{
     collections::HashMap,
-    ffi::OsStr,
-    fmt,
-    fs::{
-        File, Metadata, {self},
-    },
-    io,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    fs, io,
     path::{Path, PathBuf},
     thread,
     time::Duration,
 };
 
-use super::walk::{Found, readable, walk};
+use super::{
+    record::{self, Record},
+    stamp::{Stamp, digest},
+    walk::{Found, make_readable, walk},
+};
 use crate::{domain::ids::Digest, os::files::Owner};
 
-const MASKED: &str = "masked";
-const PROVIDED: &str = "provided";
-const MAX_PROVIDED: usize = 1_000_000;
-const MAX_PROVIDED_NAMES: usize = 128 << 20;
-/// By apparent size, since each is read.
-const MAX_ALTERED: u64 = 8 << 30;
+/// The label of a hidden path. A run outlives an upgrade, so the stored words cannot change.
+const HIDDEN_LABEL: &str = "masked";
+const SUBMODULE_LABEL: &str = "";
+/// The note after the stamp of a provided file. An altered file has its digest there.
+const PROVIDED_NOTE: &str = "provided";
 
+const MAX_PROVIDED_PATHS: usize = 1_000_000;
+const MAX_PROVIDED_NAME_BYTES: usize = 128 << 20;
+/// The limit on altered files. It counts their apparent size, since each is read in full.
+const MAX_ALTERED_BYTES: u64 = 8 << 30;
+
+/// What a workspace held when the worker started. Paths are relative to the workspace.
 #[derive(Default)]
-pub struct Baseline {
+pub(super) struct Baseline {
+    /// The tracked files and links.
     pub files: HashMap<PathBuf, Stamp>,
+    /// The directories that stand for submodules.
     pub submodules: Vec<PathBuf>,
-    /// Tracked, but kept out of the workspace.
-    pub masked: Vec<PathBuf>,
-    /// Tracked files that were touched before the worker started, each with its digest as it was then.
+    /// The paths that are tracked, but were kept out of the workspace.
+    pub hidden: Vec<PathBuf>,
+    /// The tracked files that were touched between the checkout and the worker's start, each with
+    /// its digest at that start.
     pub altered: HashMap<PathBuf, Digest>,
-    /// Untracked files that were there before the worker started.
+    /// The untracked files that were there before the worker started.
     pub provided: HashMap<PathBuf, Stamp>,
 }
 
-/// A worker can restore a file's size and modification time, but not its change time.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Stamp {
-    inode: u64,
-    changed: i128,
-    mode: u32,
-    pub size: u64,
-}
-
-impl Stamp {
-    pub fn of(metadata: &Metadata) -> Self {
-        let changed =
-            i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec());
-        Self {
-            inode: metadata.ino(),
-            changed,
-            mode: metadata.mode(),
-            size: metadata.len(),
-        }
-    }
-
-    pub fn is_link(self) -> bool {
-        self.mode & 0o170_000 == 0o120_000
-    }
-
-    /// Whether only their content could tell them apart.
-    pub fn is_like(self, other: Self) -> bool {
-        self.size == other.size && self.same_mode(other)
-    }
-
-    /// Whether git would give both the same mode.
-    pub fn same_mode(self, other: Self) -> bool {
-        const TYPE_AND_EXECUTABLE: u32 = 0o170_100;
-        (self.mode ^ other.mode) & TYPE_AND_EXECUTABLE == 0
-    }
-}
-
-impl fmt::Display for Stamp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} {} {} {}",
-            self.inode, self.changed, self.mode, self.size
-        )
-    }
-}
-
 impl Baseline {
-    /// Hands a fresh checkout to the worker's user, and writes down what is in it.
+    /// Hands the fresh checkout at `root` to `owner`, and writes its baseline to `file`.
     pub fn record(
         root: &Path,
         owner: Option<Owner>,
-        masked: &[String],
+        hidden: &[String],
         file: &Path,
     ) -> io::Result<()> {
-        let mut record = Vec::new();
-        masked
-            .iter()
-            .for_each(|name| push_record(&mut record, MASKED, name.as_ref()));
-        let mut latest = 0;
+        let mut writer = BaselineWriter::default();
+        for name in hidden {
+            writer.add_hidden(name.as_ref());
+        }
+
         let mut directories = Vec::new();
         walk(root, |path, found| {
-            let whole = root.join(path);
+            let full_path = root.join(path);
             if let Some(owner) = owner {
-                owner.take(&whole)?;
+                owner.take(&full_path)?;
             }
             match found {
-                Found::Leaf(metadata) => {
-                    let stamp = Stamp::of(&if owner.is_some() {
-                        fs::symlink_metadata(&whole)?
-                    } else {
-                        metadata
-                    });
-                    latest = latest.max(stamp.changed);
-                    push_record(&mut record, &stamp.to_string(), path);
+                Found::Leaf(mut metadata) => {
+                    if owner.is_some() {
+                        // The new owner has moved the change time.
+                        metadata = fs::symlink_metadata(&full_path)?;
+                    }
+                    writer.add_file(path, Stamp::of(&metadata), None);
                 }
                 Found::Directory => directories.push(path.to_owned()),
-                // It could be changed without anybody seeing.
-                Found::Unfit(why) => {
+                // The worker could change such a path without anybody seeing.
+                Found::Unstorable(why) => {
                     return Err(io::Error::new(io::ErrorKind::InvalidFilename, why));
                 }
             }
-            io::Result::Ok(true)
+            Ok(true)
         })?;
+
         // Git checks out no empty directory, except in the place of a submodule.
         for directory in directories {
-            if fs::read_dir(root.join(&directory))?.next().is_none() {
-                push_record(&mut record, "", &directory);
+            let is_empty = fs::read_dir(root.join(&directory))?.next().is_none();
+            if is_empty {
+                writer.add_submodule(&directory);
             }
         }
-        fs::write(file, record)?;
-        outwait(latest, file)
+        writer.save(file)
     }
 
-    /// Writes the record anew, so that nothing that has happened since counts as the worker's doing.
-    pub fn settle(root: &Path, file: &Path) -> io::Result<()> {
-        let (old, mut record) = (Self::load(file)?, Vec::new());
-        old.masked
-            .iter()
-            .for_each(|path| push_record(&mut record, MASKED, path));
-        old.submodules
-            .iter()
-            .for_each(|path| push_record(&mut record, "", path));
-        let (mut latest, mut bytes, mut paths, mut names) = (0, 0u64, 0, 0);
-        let too_much = |what| Err(io::Error::new(io::ErrorKind::FileTooLarge, what));
-        walk(root, |path, found| {
+    /// Rewrites `file`, so that nothing that has happened at `root` so far counts as the worker's.
+    ///
+    /// Fails with [`io::ErrorKind::FileTooLarge`] if too much was added or changed.
+    pub fn update(root: &Path, file: &Path) -> io::Result<()> {
+        let old = Self::load(file)?;
+        let mut writer = BaselineWriter::default();
+        for path in &old.hidden {
+            writer.add_hidden(path);
+        }
+        for path in &old.submodules {
+            writer.add_submodule(path);
+        }
+
+        let mut totals = Totals::default();
+        walk(root, |path, found| -> io::Result<bool> {
             let before = old.files.get(path);
             if before.is_none() {
-                (paths, names) = (paths + 1, names + path.as_os_str().len());
-            }
-            if paths > MAX_PROVIDED || names > MAX_PROVIDED_NAMES {
-                return too_much("left more than a million paths, or 128 MiB of names");
+                totals.count_provided(path)?;
             }
             let Found::Leaf(metadata) = found else {
                 return Ok(true);
             };
+
             let stamp = Stamp::of(&metadata);
             let note = match before {
-                None => Some(PROVIDED.into()),
+                None => Some(PROVIDED_NOTE.to_owned()),
                 Some(before) if *before == stamp => old.altered.get(path).map(Digest::to_string),
                 Some(_) => {
-                    bytes = bytes.saturating_add(stamp.size);
-                    if bytes > MAX_ALTERED {
-                        return too_much("changed more than 8 GiB of tracked files");
-                    }
-                    Some(digest(&readable(root, path)?, stamp.is_link())?.to_string())
+                    totals.count_altered(stamp.size)?;
+                    let digest = digest(&make_readable(root, path)?, stamp.is_link())?;
+                    Some(digest.to_string())
                 }
             };
-            latest = latest.max(stamp.changed);
-            push_record(
-                &mut record,
-                &format!("{stamp} {}", note.unwrap_or_default()),
-                path,
-            );
+            writer.add_file(path, stamp, note);
             Ok(true)
         })?;
-        fs::write(file, record)?;
-        outwait(latest, file)
+        writer.save(file)
     }
 
+    /// Reads a file that [`Self::record`] or [`Self::update`] wrote.
     pub fn load(file: &Path) -> io::Result<Self> {
         let record = fs::read(file)?;
         let mut baseline = Self::default();
-        for (stamp, path) in records(&record) {
+        for (label, path) in record::entries(&record) {
             let path = path.to_owned();
-            if stamp.is_empty() {
+            if label == SUBMODULE_LABEL.as_bytes() {
                 baseline.submodules.push(path);
-            } else if stamp == MASKED.as_bytes() {
-                baseline.masked.push(path);
+            } else if label == HIDDEN_LABEL.as_bytes() {
+                baseline.hidden.push(path);
             } else {
-                let (stamp, note) = parse(stamp).ok_or(io::ErrorKind::InvalidData)?;
-                if note == PROVIDED {
-                    baseline.provided.insert(path, stamp);
-                    continue;
-                }
-                if !note.is_empty() {
-                    baseline.altered.insert(
-                        path.clone(),
-                        note.to_owned().try_into().map_err(io::Error::other)?,
-                    );
-                }
-                baseline.files.insert(path, stamp);
+                baseline.load_file_entry(label, path)?;
             }
         }
         Ok(baseline)
     }
-}
 
-pub(super) fn digest(path: &Path, is_link: bool) -> io::Result<Digest> {
-    if is_link {
-        Ok(Digest::of(fs::read_link(path)?.as_os_str().as_bytes()))
-    } else {
-        Digest::of_reader(File::open(path)?)
+    fn load_file_entry(&mut self, label: &[u8], path: PathBuf) -> io::Result<()> {
+        let (stamp, note) = Stamp::parse(label).ok_or(io::ErrorKind::InvalidData)?;
+        if note == PROVIDED_NOTE {
+            self.provided.insert(path, stamp);
+            return Ok(());
+        }
+
+        if !note.is_empty() {
+            let digest = note.to_owned().try_into().map_err(io::Error::other)?;
+            self.altered.insert(path.clone(), digest);
+        }
+        self.files.insert(path, stamp);
+        Ok(())
     }
 }
 
-/// The entries of a file that `push_record` filled.
-pub fn records(record: &[u8]) -> impl Iterator<Item = (&[u8], &Path)> {
-    let mut fields = record.split(|&byte| byte == 0);
-    std::iter::from_fn(move || Some((fields.next()?, Path::new(OsStr::from_bytes(fields.next()?)))))
+/// Builds the file that [`Baseline::load`] reads.
+#[derive(Default)]
+struct BaselineWriter {
+    record: Record,
+    /// The latest change time of any file so far.
+    latest_change: i128,
 }
 
-pub fn push_record(record: &mut Vec<u8>, stamp: &str, path: &Path) {
-    record.extend([stamp.as_bytes(), b"\0", path.as_os_str().as_bytes(), b"\0"].concat());
-}
+impl BaselineWriter {
+    fn add_hidden(&mut self, path: &Path) {
+        self.record.push(HIDDEN_LABEL, path);
+    }
 
-pub(super) fn parse(stamp: &[u8]) -> Option<(Stamp, &str)> {
-    let mut numbers = str::from_utf8(stamp).ok()?.split(' ');
-    let stamp = Stamp {
-        inode: numbers.next()?.parse().ok()?,
-        changed: numbers.next()?.parse().ok()?,
-        mode: numbers.next()?.parse().ok()?,
-        size: numbers.next()?.parse().ok()?,
-    };
-    Some((stamp, numbers.next().unwrap_or_default()))
-}
+    fn add_submodule(&mut self, path: &Path) {
+        self.record.push(SUBMODULE_LABEL, path);
+    }
 
-/// File times move in ticks. An edit in the same tick as the checkout would leave the stamp as it was.
-fn outwait(latest: i128, file: &Path) -> io::Result<()> {
-    loop {
-        let metadata = fs::metadata(file)?;
-        if Stamp::of(&metadata).changed != latest {
-            return Ok(());
+    fn add_file(&mut self, path: &Path, stamp: Stamp, note: Option<String>) {
+        let label = match note {
+            Some(note) => format!("{stamp} {note}"),
+            None => stamp.to_string(),
+        };
+        self.record.push(&label, path);
+        self.latest_change = self.latest_change.max(stamp.changed_at);
+    }
+
+    /// Writes the file, and waits until the file system's clock has left the latest change time.
+    ///
+    /// File times move in ticks. An edit in the same tick as the checkout would leave the stamp as
+    /// it was.
+    fn save(self, file: &Path) -> io::Result<()> {
+        self.record.write_to(file)?;
+        loop {
+            let metadata = fs::metadata(file)?;
+            if Stamp::of(&metadata).changed_at != self.latest_change {
+                return Ok(());
+            }
+            thread::sleep(Duration::from_millis(1));
+            // This sets the file's change time to the present.
+            fs::set_permissions(file, metadata.permissions())?;
         }
-        thread::sleep(Duration::from_millis(1));
-        fs::set_permissions(file, metadata.permissions())?;
+    }
+}
+
+/// How much has been added and changed since the checkout.
+///
+/// The errors have no subject, because the caller knows what ran in the workspace.
+#[derive(Default)]
+struct Totals {
+    provided_paths: usize,
+    provided_name_bytes: usize,
+    altered_bytes: u64,
+}
+
+impl Totals {
+    fn count_provided(&mut self, path: &Path) -> io::Result<()> {
+        self.provided_paths += 1;
+        self.provided_name_bytes += path.as_os_str().len();
+
+        let is_too_much = self.provided_paths > MAX_PROVIDED_PATHS
+            || self.provided_name_bytes > MAX_PROVIDED_NAME_BYTES;
+        if is_too_much {
+            let what = "left more than a million paths, or 128 MiB of names";
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, what));
+        }
+        Ok(())
+    }
+
+    fn count_altered(&mut self, size: u64) -> io::Result<()> {
+        self.altered_bytes = self.altered_bytes.saturating_add(size);
+
+        if self.altered_bytes > MAX_ALTERED_BYTES {
+            let what = "changed more than 8 GiB of tracked files";
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, what));
+        }
+        Ok(())
     }
 }

@@ -1,95 +1,107 @@
-//! Git LFS pointers in a fresh checkout. No filter ever runs: the daemon puts the content in their place.
+//! Finds the Git LFS pointers in a fresh checkout, and puts their content in their place.
+//!
+//! The daemon does this itself, so no git filter ever runs.
 
 use std::{
     ffi::OsStr,
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use super::{Mirror, Workspace, command::GitError, walk::terminated};
+use super::{error::GitError, mirror::Mirror, walk::nul_terminated, workspace::Workspace};
 use crate::{domain::ids::Digest, os::files::blocking};
 
+/// The text that every pointer starts with.
 pub(super) const POINTER_START: &str = "version https://git-lfs.github.com/spec/";
-const MAX_POINTER: u64 = 1024;
+const MAX_POINTER_BYTES: u64 = 1024;
 
+/// A small tracked file that stands for a large one in Git LFS.
 #[derive(Clone)]
 pub struct Pointer {
+    /// The pointer's path, relative to the workspace.
     pub path: PathBuf,
+    /// The SHA-256 of the content.
     pub oid: Digest,
+    /// The size of the content in bytes, as the pointer claims it.
     pub size: u64,
 }
 
 impl Pointer {
+    /// Parses the text of the file at `path`. Returns `None` if the text is not a pointer.
     pub(super) fn parse(path: &Path, text: &str) -> Option<Self> {
+        if !text.starts_with(POINTER_START) {
+            return None;
+        }
         let field = |name| text.lines().find_map(|line| line.strip_prefix(name));
-        let (oid, size) = (
-            field("oid sha256:")?.to_owned().try_into().ok()?,
-            field("size ")?.parse().ok()?,
-        );
-        text.starts_with(POINTER_START).then(|| Self {
+        Some(Self {
             path: path.into(),
-            oid,
-            size,
+            oid: field("oid sha256:")?.to_owned().try_into().ok()?,
+            size: field("size ")?.parse().ok()?,
         })
     }
-}
 
-impl Mirror {
-    /// Each file there is named by its digest, which has been checked.
-    pub fn lfs_objects(&self) -> PathBuf {
-        self.directory().join("lfs")
+    /// Reads the pointer at `path` in `tree`. Returns `None` if anything else is there.
+    fn read(tree: &Path, path: &Path) -> Option<Self> {
+        let full_path = tree.join(path);
+        let metadata = fs::symlink_metadata(&full_path).ok()?;
+        if !metadata.is_file() || metadata.len() > MAX_POINTER_BYTES {
+            return None;
+        }
+        Self::parse(path, &fs::read_to_string(full_path).ok()?)
     }
 }
 
 impl Workspace {
-    /// False if no tracked path could give a file to Git LFS. The index spells each path out, and asking git costs far more.
-    pub(super) async fn may_use_lfs(&self) -> io::Result<bool> {
-        let index = tokio::fs::read(self.scratch.directory.join("index")).await?;
-        Ok(memchr::memmem::find(&index, b".gitattributes").is_some())
-    }
-
+    /// Lists the pointers of a fresh checkout, among the files that its attributes give to Git LFS.
     pub async fn pointers(&self) -> Result<Vec<Pointer>, GitError> {
         if !self.may_use_lfs().await? {
             return Ok(Vec::new());
         }
-        let list = self
+        let listing = self
             .scratch
             .git("ls-files")
             .work_tree(&self.tree)
-            .args(["-z", ":(attr:filter=lfs)"]);
-        let (listing, tree) = (list.run().await?, self.tree.clone());
-        let read = move |path: &[u8]| {
-            let path = Path::new(OsStr::from_bytes(path));
-            fs::symlink_metadata(tree.join(path))
-                .ok()
-                .filter(|found| found.is_file() && found.len() <= MAX_POINTER)?;
-            Pointer::parse(path, &fs::read_to_string(tree.join(path)).ok()?)
-        };
-        Ok(blocking(move || {
-            io::Result::Ok(listing.split(|&byte| byte == 0).filter_map(read).collect())
+            .args(["-z", ":(attr:filter=lfs)"])
+            .run()
+            .await?;
+
+        let tree = self.tree.clone();
+        blocking(move || {
+            let pointers = listing
+                .split(|&byte| byte == 0)
+                .filter_map(|path| Pointer::read(&tree, Path::new(OsStr::from_bytes(path))));
+            Ok(pointers.collect())
         })
-        .await?)
+        .await
     }
 
-    /// Each gets a copy, so that the worker shares no inode with the mirror.
+    /// Replaces each pointer with its content, which must be in [`Mirror::lfs_objects`].
+    ///
+    /// The content is copied, so that the worker shares no inode with the mirror.
     pub async fn resolve(&self, pointers: Vec<Pointer>, mirror: &Mirror) -> Result<(), GitError> {
-        self.hide(terminated(
-            pointers.iter().map(|pointer| &*pointer.path),
-            "",
-        ))
-        .await?;
-        let (tree, objects) = (self.tree.clone(), mirror.lfs_objects());
-        let copy = move |pointer: Pointer| {
-            io::copy(
-                &mut File::open(objects.join(pointer.oid.as_str()))?,
-                &mut File::create(tree.join(pointer.path))?,
-            )
-            .map(drop)
-        };
-        Ok(blocking(move || pointers.into_iter().try_for_each(copy)).await?)
+        let paths = nul_terminated(pointers.iter().map(|pointer| &pointer.path));
+        self.omit_from_status(paths).await?;
+
+        let tree = self.tree.clone();
+        let objects = mirror.lfs_objects();
+        blocking(move || {
+            for pointer in pointers {
+                let mut content = File::open(objects.join(pointer.oid.as_str()))?;
+                let mut target = File::create(tree.join(pointer.path))?;
+                io::copy(&mut content, &mut target)?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Returns false if the checkout has no `.gitattributes`, and so gives no file to Git LFS.
+    ///
+    /// The index spells each path out, and searching it costs far less than asking git.
+    pub(super) async fn may_use_lfs(&self) -> io::Result<bool> {
+        let index = tokio::fs::read(self.scratch.index_file()).await?;
+        Ok(memchr::memmem::find(&index, b".gitattributes").is_some())
     }
 }

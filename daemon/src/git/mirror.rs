@@ -1,4 +1,4 @@
-//! A repository's objects, cached on this host. Only fetch adds to them.
+//! Caches a repository's objects on this host. Only a fetch adds to them.
 
 use std::{
     fs, io,
@@ -8,255 +8,304 @@ use std::{
 use tokio::sync::{Mutex, watch};
 
 use super::{
-    Remote,
-    command::{Git, GitError, sentence},
-    private_dir::create_git_dir,
+    command::Git,
+    error::{GitError, one_line},
+    git_dir,
     progress::Progress,
+    remote::Remote,
 };
 use crate::{
     domain::ids::{JobId, Sha},
     os::files::{blocking, names_in, remove_any},
 };
 
-/// One name for any branch, since `a` and a later `a/b` cannot both be refs.
+/// The ref that every branch is fetched to. Branches cannot keep their own names, since `a` and a
+/// later `a/b` cannot both be refs.
 const TIP: &str = "refs/cordon/tip";
+/// The directory of the pins. A pin is a ref that keeps a job's commit in the mirror.
+const PINS: &str = "refs/cordon/jobs";
+/// The directories in which a killed fetch leaves locks and half-made packs.
+const WRITTEN_BY_FETCH: [&str; 4] = ["", "refs/cordon", "objects/pack", "objects/info"];
+/// The directory of the cached Git LFS files.
+const LFS_OBJECTS: &str = "lfs";
+/// The directory of the submodules' mirrors.
+const SUBMODULE_MIRRORS: &str = "modules";
 
+/// A bare repository that caches a remote's objects for all of the remote's jobs.
 pub struct Mirror {
     directory: PathBuf,
-    writing: Mutex<()>,
-    /// The fetch holds the sender, so a report ends with it, however that is.
-    cloning: std::sync::Mutex<watch::Receiver<Option<Progress>>>,
+    /// Held while the objects are fetched, checked or removed.
+    write_lock: Mutex<()>,
+    /// The first fetch holds the sender, so the reports end when that fetch does, for any reason.
+    clone_progress: std::sync::Mutex<watch::Receiver<Option<Progress>>>,
 }
 
 impl Mirror {
+    /// Opens the mirror in `directory`, and removes what a killed git left there.
+    ///
+    /// Nothing else may be using the directory. If it is missing, the first fetch creates it.
     pub fn open(directory: PathBuf) -> io::Result<Self> {
+        let (_, no_reports) = watch::channel(None);
         let mirror = Self {
             directory,
-            writing: Mutex::default(),
-            cloning: watch::channel(None).1.into(),
+            write_lock: Mutex::default(),
+            clone_progress: no_reports.into(),
         };
-        // Nothing else uses it yet, so no pin is being made either.
-        mirror.tidy(&["refs/cordon/jobs"])?;
+
+        mirror.remove_leftovers(&WRITTEN_BY_FETCH)?;
+        // Pins are made without the write lock, so only now is it sure that none is being made.
+        mirror.remove_leftovers(&[PINS])?;
         Ok(mirror)
     }
 
-    /// Removes the locks and half-made packs that git left when it was killed.
-    fn tidy(&self, also: &[&str]) -> io::Result<()> {
-        for part in ["", "refs/cordon", "objects/pack", "objects/info"]
-            .iter()
-            .chain(also)
-        {
-            let is_left = |name: &String| {
-                name.ends_with(".lock") || name.starts_with("tmp_") || name.starts_with(".tmp-")
-            };
-            let directory = self.directory.join(part);
-            names_in(&directory)?
-                .into_iter()
-                .filter(is_left)
-                .try_for_each(|name| remove_any(&directory.join(name)))?;
-        }
-        Ok(())
-    }
-
-    /// Reads every object, and follows every ref. Returns git's complaint, if it has one.
-    pub async fn damage(&self) -> Result<Option<String>, GitError> {
-        let _writing = self.writing.lock().await;
-        if !self.directory.join("HEAD").exists() {
-            return Ok(None);
-        }
-        let read = self
-            .git("cat-file")
-            .args(["--batch-all-objects", "--batch", "--unordered"])
-            .max_output(u64::MAX);
-        let read = read
-            .output_to(fs::File::create("/dev/null")?)
-            .run_accepting(&[0]);
-        match tokio::try_join!(
-            read,
-            self.git("rev-list")
-                .args(["--objects", "--all", "--quiet"])
-                .run()
-        ) {
-            // It goes on past an object that it cannot read.
-            Ok((read, _)) => {
-                Ok(Some(sentence(&read.stderr)).filter(|complaint| complaint.contains("error: ")))
-            }
-            Err(error) if error.is_about_the_data() => Ok(Some(error.to_string())),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Leaves the mirrors of its submodules, and its Git LFS files.
-    pub async fn empty(&self) -> io::Result<()> {
-        let (_writing, directory) = (self.writing.lock().await, self.directory.clone());
-        blocking(move || {
-            let names = names_in::<String>(&directory)?
-                .into_iter()
-                .filter(|name| name != "modules" && name != "lfs");
-            ["HEAD".into()]
-                .into_iter()
-                .chain(names)
-                .try_for_each(|name: String| remove_any(&directory.join(name)))
-        })
-        .await
-    }
-
+    /// Returns the mirror's git directory, which may not exist before the first fetch.
     pub fn directory(&self) -> &Path {
         &self.directory
     }
 
+    /// Returns the directory of the cached Git LFS files. Each is named by its checked digest.
+    pub fn lfs_objects(&self) -> PathBuf {
+        self.directory.join(LFS_OBJECTS)
+    }
+
     /// Fetches a branch and returns its tip, or `None` if there is no such branch.
     pub async fn fetch(&self, remote: &Remote, branch: &str) -> Result<Option<Sha>, GitError> {
-        let _writing = self.writing.lock().await;
-        match self
-            .fetch_refspec(remote, format!("+refs/heads/{branch}:{TIP}"))
-            .await
-        {
-            Err(error) if error.says("couldn't find remote ref") => Ok(None),
-            Err(error) => Err(error),
-            Ok(()) => self
-                .git("rev-parse")
-                .args(["--verify", TIP])
-                .sha()
-                .await
-                .map(Some),
+        let _writing = self.write_lock.lock().await;
+
+        let refspec = format!("+refs/heads/{branch}:{TIP}");
+        match self.fetch_refspec(remote, refspec).await {
+            Ok(()) => {}
+            Err(error) if error.says("couldn't find remote ref") => return Ok(None),
+            Err(error) => return Err(error),
         }
+
+        let tip = self.git("rev-parse").args(["--verify", TIP]).sha().await?;
+        Ok(Some(tip))
     }
 
-    /// `Some` while it is being filled for the first time.
-    pub fn cloning(&self) -> Option<Progress> {
-        let reports = self.cloning.lock().expect("no holder panics");
-        reports.has_changed().ok().and(*reports.borrow())
-    }
-
-    /// Whether the latest `fetch` gave this commit.
-    pub fn was_last_fetched(&self, commit: &Sha) -> bool {
-        self.directory.join("HEAD").exists()
-            && fs::read_to_string(self.directory.join(TIP))
-                .is_ok_and(|tip| tip.trim_end() == commit.as_str())
-    }
-
-    /// Fetches one commit of the repository's own, and pins it for the job. False if the remote has lost it.
+    /// Fetches one commit and pins it for the job. Returns false if the remote has lost the commit.
+    ///
+    /// The commit must be the repository's own, and never a fork's.
     pub async fn fetch_commit(
         &self,
         remote: &Remote,
         job: JobId,
         commit: &Sha,
     ) -> Result<bool, GitError> {
-        let _writing = self.writing.lock().await;
-        match self
-            .fetch_refspec(remote, format!("+{commit}:{}", pin_name(job)))
-            .await
-        {
+        let _writing = self.write_lock.lock().await;
+
+        let refspec = format!("+{commit}:{}", pin_name(job));
+        match self.fetch_refspec(remote, refspec).await {
+            Ok(()) => Ok(true),
             Err(error) if error.is_missing_commit() => Ok(false),
-            other => other.map(|()| true),
+            Err(error) => Err(error),
         }
     }
 
-    async fn fetch_refspec(&self, remote: &Remote, refspec: String) -> Result<(), GitError> {
-        self.tidy(&[])?;
-        if !self.directory.join("HEAD").exists() {
-            create_git_dir(&self.directory, "ref: refs/heads/none", "bare = true")?;
-        }
-        let fetch =
-            self.git("fetch")
-                .args(["--no-tags", "--no-write-fetch-head", "--update-shallow"]);
-        let fetch = if self.directory.join(TIP).exists() {
-            fetch.arg("--quiet")
-        } else {
-            let (watcher, reports) = watch::channel(Some(Progress::default()));
-            *self.cloning.lock().expect("no holder panics") = reports;
-            fetch.reporting_to(watcher)
-        };
-        remote.address(fetch).arg(refspec).run().await.map(drop)
+    /// Returns the progress of the first fetch while it runs, and `None` at any other time.
+    pub fn cloning(&self) -> Option<Progress> {
+        let reports = self.clone_progress.lock().expect("no holder panics");
+        let has_ended = reports.has_changed().is_err();
+        if has_ended { None } else { *reports.borrow() }
     }
 
-    /// Keeps a job's base through force pushes and garbage collection. False if the commit is not here.
+    /// Returns true if the latest [`Self::fetch`] gave this commit.
+    pub fn was_last_fetched(&self, commit: &Sha) -> bool {
+        if !self.exists() {
+            return false;
+        }
+        let tip = fs::read_to_string(self.directory.join(TIP));
+        tip.is_ok_and(|tip| tip.trim_end() == commit.as_str())
+    }
+
+    /// Keeps a job's base through force pushes and garbage collection.
+    ///
+    /// Returns false if the mirror does not have the commit.
     pub async fn pin(&self, job: JobId, commit: &Sha) -> Result<bool, GitError> {
-        if !self.directory.join("HEAD").exists() {
+        if !self.exists() {
             return Ok(false);
         }
-        match self
+
+        let pinned = self
             .git("update-ref")
             .arg(pin_name(job))
             .arg(commit.as_str())
             .run()
-            .await
-        {
+            .await;
+        match pinned {
+            Ok(_) => Ok(true),
             Err(error) if error.says("nonexistent object") => Ok(false),
-            other => other.map(|_| true),
+            Err(error) => Err(error),
         }
     }
 
-    /// Drops the pins of all jobs but those that `keep` returns. It is asked after the pins are listed.
+    /// Drops the pins of all jobs but those that `keep` returns.
+    ///
+    /// `keep` is awaited after the pins are listed, so a job that begins meanwhile keeps its pin.
     pub async fn unpin_all_but<E: From<GitError>>(
         &self,
         keep: impl Future<Output = Result<Vec<JobId>, E>>,
     ) -> Result<(), E> {
-        let pins: Vec<JobId> =
-            names_in(&self.directory.join("refs/cordon/jobs")).map_err(GitError::from)?;
-        if pins.is_empty() {
+        let pinned: Vec<JobId> = names_in(&self.directory.join(PINS)).map_err(GitError::from)?;
+        if pinned.is_empty() {
             return Ok(());
         }
+
         let keep = keep.await?;
-        let deletions: String = pins
+        let deletions: String = pinned
             .into_iter()
             .filter(|job| !keep.contains(job))
             .map(|job| format!("delete {}\n", pin_name(job)))
             .collect();
-        if !deletions.is_empty() {
-            self.git("update-ref")
-                .arg("--stdin")
-                .input(deletions)
-                .run()
-                .await?;
+        if deletions.is_empty() {
+            return Ok(());
         }
+
+        self.git("update-ref")
+            .arg("--stdin")
+            .input(deletions)
+            .run()
+            .await?;
         Ok(())
     }
 
+    /// Returns true if `commit` is `of` or is in its history. An unknown commit gives false.
     pub async fn is_ancestor(&self, commit: &Sha, of: &Sha) -> Result<bool, GitError> {
         if commit == of {
             return Ok(true);
         }
-        let question = self
+
+        let answer = self
             .git("merge-base")
-            .args(["--is-ancestor", commit.as_str(), of.as_str()]);
-        match question.run_accepting(&[0, 1]).await {
+            .args(["--is-ancestor", commit.as_str(), of.as_str()])
+            .run_accepting(&[0, 1])
+            .await;
+        match answer {
+            Ok(output) => Ok(output.status.success()),
             Err(error) if error.says("Not a valid commit name") => Ok(false),
-            other => other.map(|output| output.status.success()),
+            Err(error) => Err(error),
         }
     }
 
+    /// Returns git's message if the mirror is damaged.
+    ///
+    /// This reads every object and follows every ref, and no fetch can run meanwhile.
+    pub async fn damage(&self) -> Result<Option<String>, GitError> {
+        let _writing = self.write_lock.lock().await;
+        if !self.exists() {
+            return Ok(None);
+        }
+
+        let reading_objects = self
+            .git("cat-file")
+            .args(["--batch-all-objects", "--batch", "--unordered"])
+            .max_output(u64::MAX)
+            .output_to(fs::File::create("/dev/null")?)
+            .run_accepting(&[0]);
+        let following_refs = self
+            .git("rev-list")
+            .args(["--objects", "--all", "--quiet"])
+            .run();
+
+        match tokio::try_join!(reading_objects, following_refs) {
+            Ok((read, _)) => {
+                // `cat-file` goes on past an object that it cannot read, and still succeeds.
+                let message = one_line(&read.stderr);
+                Ok(message.contains("error: ").then_some(message))
+            }
+            Err(error) if error.is_about_the_data() => Ok(Some(error.to_string())),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Removes all objects and refs. The submodules' mirrors and the Git LFS files stay.
+    pub async fn empty(&self) -> io::Result<()> {
+        let _writing = self.write_lock.lock().await;
+
+        let directory = self.directory.clone();
+        blocking(move || {
+            let names: Vec<String> = names_in(&directory)?;
+
+            // `HEAD` goes first, so that a half-emptied mirror does not count as a repository.
+            remove_any(&directory.join("HEAD"))?;
+            for name in names {
+                if name != SUBMODULE_MIRRORS && name != LFS_OBJECTS {
+                    remove_any(&directory.join(name))?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// The caller must hold the write lock.
+    async fn fetch_refspec(&self, remote: &Remote, refspec: String) -> Result<(), GitError> {
+        self.remove_leftovers(&WRITTEN_BY_FETCH)?;
+        if !self.exists() {
+            git_dir::create_bare(&self.directory)?;
+        }
+
+        let options = ["--no-tags", "--no-write-fetch-head", "--update-shallow"];
+        let fetch = self.git("fetch").args(options);
+        let is_first_fetch = !self.directory.join(TIP).exists();
+        let fetch = if is_first_fetch {
+            let (watcher, reports) = watch::channel(Some(Progress::default()));
+            *self.clone_progress.lock().expect("no holder panics") = reports;
+            fetch.reporting_to(watcher)
+        } else {
+            fetch.arg("--quiet")
+        };
+
+        remote.add_to(fetch).arg(refspec).run().await?;
+        Ok(())
+    }
+
+    /// Removes the locks and half-made packs that a killed git left in these directories.
+    fn remove_leftovers(&self, directories: &[&str]) -> io::Result<()> {
+        for directory in directories {
+            let directory = self.directory.join(directory);
+            for name in names_in::<String>(&directory)? {
+                let is_lock = name.ends_with(".lock");
+                let is_temporary = name.starts_with("tmp_") || name.starts_with(".tmp-");
+                if is_lock || is_temporary {
+                    remove_any(&directory.join(name))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn exists(&self) -> bool {
+        self.directory.join("HEAD").exists()
+    }
+
     fn git(&self, verb: &'static str) -> Git {
-        // Loose pins can be listed without starting git.
+        // Pins that are never packed can be listed without starting git.
         Git::new(&self.directory, verb).setting("gc.packRefs", "false")
     }
 }
 
 fn pin_name(job: JobId) -> String {
-    format!("refs/cordon/jobs/{job}")
+    format!("{PINS}/{job}")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::git::PrivateGitDir;
+    use crate::git::private_dir::PrivateGitDir;
 
     #[tokio::test]
     async fn a_clone_passes_on_gits_own_reports_until_it_ends() {
         let directory = tempfile::tempdir().unwrap();
-        let [source, mirror] = ["source", "mirror"].map(|name| directory.path().join(name));
+        let source = directory.path().join("source");
         PrivateGitDir::rehearsal(source.clone()).await.unwrap();
-        let mirror = Mirror::open(mirror).unwrap();
-        mirror
-            .fetch(&Remote::Local(source), "main")
-            .await
-            .unwrap()
-            .unwrap();
-        let last = *mirror.cloning.lock().unwrap().borrow();
-        assert_eq!(
-            (last.map(|last| last.percent), mirror.cloning()),
-            (Some(100), None)
-        );
+        let mirror = Mirror::open(directory.path().join("mirror")).unwrap();
+
+        let tip = mirror.fetch(&Remote::Local(source), "main").await.unwrap();
+        assert!(tip.is_some());
+
+        let last_report = *mirror.clone_progress.lock().unwrap().borrow();
+        assert_eq!(last_report.map(|report| report.percent), Some(100));
+        assert_eq!(mirror.cloning(), None);
     }
 }

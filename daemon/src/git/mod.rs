@@ -1,27 +1,41 @@
-//! Mirrors, workspaces and commits, through the `git` program.
+//! Mirrors, workspaces and commits, all handled through the `git` program.
 //!
-//! Git is never pointed at a workspace that a worker has had. `walk` reads that, and `capture` shows
-//! git only the files that it picked.
+//! A [`Mirror`] caches the objects of a [`Remote`]. A [`PrivateGitDir`] borrows those objects for
+//! one piece of work, and a [`Workspace`] is the checkout that a worker gets.
+//!
+//! Git is never pointed at a workspace that a worker has had. `walk` reads such a workspace, and
+//! `capture` shows git only the files that it picked.
+//!
+//! Only this folder reads git's wording. Other code asks a [`GitError`] what went wrong.
 
 mod baseline;
 mod capture;
 mod command;
-mod contents;
+mod error;
+mod findings;
 mod fork_clone;
+mod git_dir;
 mod integrity;
 mod lfs;
+mod links;
 mod mirror;
 mod patch;
-mod places;
+mod patch_reader;
 mod private_dir;
 mod progress;
+mod push;
+mod record;
 mod remote;
+mod secrets;
+mod stamp;
 mod submodules;
+mod text_files;
+mod version;
 mod walk;
 mod workspace;
 
 pub use capture::{Capture, CaptureError};
-pub use command::{GitError, check_installed};
+pub use error::GitError;
 pub use fork_clone::Fetched;
 pub use lfs::Pointer;
 pub use mirror::Mirror;
@@ -29,12 +43,16 @@ pub use patch::Binary;
 pub use private_dir::{PrivateGitDir, commit_text};
 pub use progress::Progress;
 pub use remote::Remote;
+pub use version::check_installed;
 pub use workspace::{Checkout, Workspace};
 
+/// Feeds arbitrary bytes to this folder's parsers, none of which may panic.
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(bytes: &[u8]) {
     patch::fuzz(bytes);
-    progress::report(bytes);
-    baseline::records(bytes).for_each(|(stamp, _)| _ = baseline::parse(stamp));
+    progress::parse_report(bytes);
+    for (label, _) in record::entries(bytes) {
+        stamp::Stamp::parse(label);
+    }
     Pointer::parse("a".as_ref(), &String::from_utf8_lossy(bytes));
 }

@@ -1,25 +1,165 @@
 //! A private git directory that borrows the mirror's objects, and keeps what it writes to itself.
 
 use std::{
-    fs::{
-        File, {self},
-    },
-    io::{
-        Write, {self},
-    },
+    fs::{self, File},
+    io::{self, Write},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 use jiff::Timestamp;
 
-use super::{
-    Mirror,
-    command::{Git, GitError},
-};
+use super::{command::Git, error::GitError, git_dir, mirror::Mirror};
 use crate::domain::ids::Sha;
 
-/// A commit as git stores it and as it is signed. Each name is `Name <address>`.
+/// The file that lists the directories from which git borrows objects.
+const ALTERNATES: &str = "objects/info/alternates";
+
+/// A bare git directory that no worker sees. Nothing that is written to it reaches the mirror.
+///
+/// This file makes and stores commits. The methods that read a commit's content are in `patch`,
+/// `secrets`, `links`, `findings` and `text_files`.
+#[derive(Clone)]
+pub struct PrivateGitDir {
+    pub(super) directory: PathBuf,
+}
+
+impl PrivateGitDir {
+    /// Creates a git directory that can read the objects of `mirror`, and those of `plan`.
+    ///
+    /// `plan` is a directory that [`Self::save`] filled.
+    pub fn create(directory: PathBuf, mirror: &Mirror, plan: Option<&Path>) -> io::Result<Self> {
+        git_dir::create_bare(&directory)?;
+        fs::write(directory.join(ALTERNATES), "")?;
+
+        // A repository must not be able to mark its text as binary, and so keep it out of the diff.
+        fs::create_dir_all(directory.join("info"))?;
+        fs::write(directory.join("info/attributes"), "* !diff\n")?;
+        git_dir::copy_shallow(mirror.directory(), &directory)?;
+
+        let private_git = Self { directory };
+        private_git.borrow(mirror.directory())?;
+        if let Some(plan) = plan {
+            private_git.borrow(plan)?;
+        }
+        Ok(private_git)
+    }
+
+    /// Creates a bare repository whose `main` has one empty commit, for the doctor's probe run.
+    pub async fn rehearsal(directory: PathBuf) -> Result<(), GitError> {
+        git_dir::create(&directory, "ref: refs/heads/main", "bare = true")?;
+        Git::new(&directory, "fast-import")
+            .arg("--quiet")
+            .input("commit refs/heads/main\ncommitter Cordon <> 0 +0000\ndata 0\n")
+            .run()
+            .await?;
+        Ok(())
+    }
+
+    /// Lets git read the objects of `lender` too, such as a directory that [`Self::save`] filled.
+    pub fn borrow(&self, lender: &Path) -> io::Result<()> {
+        let line = [lender.as_os_str().as_bytes(), b"/objects\n"].concat();
+        File::options()
+            .append(true)
+            .open(self.directory.join(ALTERNATES))?
+            .write_all(&line)
+    }
+
+    /// Stores a commit and returns its id. `text` is what [`commit_text`] gave.
+    pub async fn commit(&self, text: &str, signature: Option<&str>) -> Result<Sha, GitError> {
+        let object = match signature {
+            Some(signature) => with_signature(text, signature),
+            None => text.to_owned(),
+        };
+        self.git("hash-object")
+            .args(["-t", "commit", "-w", "--stdin"])
+            .input(object)
+            .sha()
+            .await
+    }
+
+    /// Returns the paths that a merge of the two commits would leave in conflict, or `None` if the
+    /// host's git is too old to say.
+    pub async fn conflicts(&self, one: &Sha, other: &Sha) -> Result<Option<Vec<String>>, GitError> {
+        let merged = self
+            .git("merge-tree")
+            .args(["--write-tree", "--name-only", "--no-messages", "-z"])
+            .args([one.as_str(), other.as_str()])
+            .run_accepting(&[0, 1])
+            .await;
+        let output = match merged {
+            Ok(output) => output,
+            Err(error) if error.says("usage:") => return Ok(None),
+            Err(error) => return Err(error),
+        };
+
+        // The first field is the id of the merged tree.
+        let fields = String::from_utf8_lossy(&output.stdout);
+        let paths = fields.split_terminator('\0').skip(1).map(Into::into);
+        Ok(Some(paths.collect()))
+    }
+
+    /// Returns the id of a commit's tree. Two commits with the same tree have the same files.
+    pub async fn tree_of(&self, commit: &Sha) -> Result<Sha, GitError> {
+        self.git("rev-parse")
+            .arg(format!("{commit}^{{tree}}"))
+            .sha()
+            .await
+    }
+
+    /// Returns the best common ancestor of two commits, or `None` if they share no history.
+    pub async fn merge_base(&self, one: &Sha, other: &Sha) -> Result<Option<Sha>, GitError> {
+        let found = self
+            .git("merge-base")
+            .args([one.as_str(), other.as_str()])
+            .sha()
+            .await;
+        match found {
+            Ok(base) => Ok(Some(base)),
+            Err(GitError::Failed {
+                status: Some(1), ..
+            }) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Packs what `commit` adds to `parent` into `directory/objects`. The pack is not synced.
+    pub async fn save(&self, parent: &Sha, commit: &Sha, directory: &Path) -> Result<(), GitError> {
+        let revisions = format!("{commit}\n^{parent}\n");
+        self.pack(&revisions, directory).await
+    }
+
+    /// Packs the objects of `revisions`, which has one on each line, into `directory/objects`.
+    pub(super) async fn pack(&self, revisions: &str, directory: &Path) -> Result<(), GitError> {
+        let packs = directory.join("objects/pack");
+        fs::create_dir_all(&packs)?;
+
+        // Existing deltas are reused, and no time goes into finding new ones. Callers sync what
+        // must last.
+        self.git("pack-objects")
+            .setting("core.fsync", "none")
+            .args(["--quiet", "--revs", "--window=0", "--delta-base-offset"])
+            .arg(packs.join("pack"))
+            .input(revisions)
+            .run()
+            .await?;
+        Ok(())
+    }
+
+    /// Returns the path of the index, which exists once a commit has been checked out.
+    pub(super) fn index_file(&self) -> PathBuf {
+        self.directory.join("index")
+    }
+
+    /// Prepares a git command that works on this directory.
+    pub(super) fn git(&self, verb: &'static str) -> Git {
+        Git::new(&self.directory, verb)
+    }
+}
+
+/// Returns the text of a commit, as git stores it and as it is signed.
+///
+/// The author and the committer each have the form `Name <address>`.
 pub fn commit_text(
     (tree, parent): (&Sha, &Sha),
     [author, committer]: [&str; 2],
@@ -28,151 +168,17 @@ pub fn commit_text(
 ) -> String {
     let at = at.as_second();
     format!(
-        "tree {tree}\nparent {parent}\nauthor {author} {at} +0000\ncommitter {committer} {at} +0000\n\n{message}\n"
+        "tree {tree}\n\
+         parent {parent}\n\
+         author {author} {at} +0000\n\
+         committer {committer} {at} +0000\n\
+         \n\
+         {message}\n"
     )
 }
 
-#[derive(Clone)]
-pub struct PrivateGitDir {
-    pub(super) directory: PathBuf,
-}
-
-impl PrivateGitDir {
-    /// `plan` is a directory that `save` filled.
-    pub fn create(directory: PathBuf, mirror: &Mirror, plan: Option<&Path>) -> io::Result<Self> {
-        create_git_dir(&directory, "ref: refs/heads/none", "bare = true")?;
-        fs::write(directory.join("objects/info/alternates"), "")?;
-        // A repository must not be able to mark its text as binary, and so keep it out of the diff.
-        fs::create_dir_all(directory.join("info"))?;
-        fs::write(directory.join("info/attributes"), "* !diff\n")?;
-        copy_shallow(mirror.directory(), &directory)?;
-        let scratch = Self { directory };
-        [mirror.directory()]
-            .into_iter()
-            .chain(plan)
-            .try_for_each(|lender| scratch.borrow(lender))?;
-        Ok(scratch)
-    }
-
-    /// Also borrows the objects of a directory that `save` filled.
-    pub fn borrow(&self, plan: &Path) -> io::Result<()> {
-        let mut lenders = File::options()
-            .append(true)
-            .open(self.directory.join("objects/info/alternates"))?;
-        lenders.write_all(&[plan.as_os_str().as_bytes(), b"/objects\n"].concat())
-    }
-
-    /// `text` is what `commit_text` gave.
-    pub async fn commit(&self, text: &str, signature: Option<&str>) -> Result<Sha, GitError> {
-        let header = signature
-            .map(|signature| format!("\ngpgsig {}", signature.trim_end().replace('\n', "\n ")));
-        let whole = text.replacen("\n\n", &format!("{}\n\n", header.unwrap_or_default()), 1);
-        self.git("hash-object")
-            .args(["-t", "commit", "-w", "--stdin"])
-            .input(whole)
-            .sha()
-            .await
-    }
-
-    /// The paths that merging the two would leave in conflict, or `None` if this git is too old to say.
-    pub async fn conflicts(&self, one: &Sha, other: &Sha) -> Result<Option<Vec<String>>, GitError> {
-        let merge = self.git("merge-tree").args([
-            "--write-tree",
-            "--name-only",
-            "--no-messages",
-            "-z",
-            one.as_str(),
-            other.as_str(),
-        ]);
-        let output = match merge.run_accepting(&[0, 1]).await {
-            Err(error) if error.says("usage:") => return Ok(None),
-            other => other?.stdout,
-        };
-        Ok(Some(
-            String::from_utf8_lossy(&output)
-                .split_terminator('\0')
-                .skip(1)
-                .map(Into::into)
-                .collect(),
-        ))
-    }
-
-    /// Makes a bare repository with one empty commit, for a rehearsal.
-    pub async fn rehearsal(directory: PathBuf) -> Result<(), GitError> {
-        create_git_dir(&directory, "ref: refs/heads/main", "bare = true")?;
-        let import = "commit refs/heads/main\ncommitter Cordon <> 0 +0000\ndata 0\n";
-        Self { directory }
-            .git("fast-import")
-            .arg("--quiet")
-            .input(import)
-            .run()
-            .await
-            .map(drop)
-    }
-
-    pub async fn tree_of(&self, commit: &Sha) -> Result<Sha, GitError> {
-        self.git("rev-parse")
-            .arg(format!("{commit}^{{tree}}"))
-            .sha()
-            .await
-    }
-
-    /// `None` if they have no history in common.
-    pub async fn merge_base(&self, one: &Sha, other: &Sha) -> Result<Option<Sha>, GitError> {
-        match self
-            .git("merge-base")
-            .args([one.as_str(), other.as_str()])
-            .sha()
-            .await
-        {
-            Err(GitError::Failed {
-                status: Some(1), ..
-            }) => Ok(None),
-            found => found.map(Some),
-        }
-    }
-
-    /// Packs what `commit` adds to `parent` into `directory/objects`.
-    pub async fn save(&self, parent: &Sha, commit: &Sha, directory: &Path) -> Result<(), GitError> {
-        self.pack(&format!("{commit}\n^{parent}\n"), directory)
-            .await
-    }
-
-    pub(super) async fn pack(&self, revisions: &str, directory: &Path) -> Result<(), GitError> {
-        let packs = directory.join("objects/pack");
-        fs::create_dir_all(&packs)?;
-        // Existing deltas are reused, and no time goes into finding new ones. Callers sync what must last.
-        let git = self.git("pack-objects").setting("core.fsync", "none");
-        git.args(["--quiet", "--revs", "--window=0", "--delta-base-offset"])
-            .arg(packs.join("pack"))
-            .input(revisions)
-            .run()
-            .await?;
-        Ok(())
-    }
-
-    pub(super) fn git(&self, verb: &'static str) -> Git {
-        Git::new(&self.directory, verb)
-    }
-}
-
-/// `HEAD` comes last, since it is what makes the directory a repository.
-pub(super) fn create_git_dir(directory: &Path, head: &str, core: &str) -> io::Result<()> {
-    for part in ["refs", "objects/info", "objects/pack"] {
-        fs::create_dir_all(directory.join(part))?;
-    }
-    fs::write(
-        directory.join("config"),
-        format!("[core]\nrepositoryformatversion = 0\n{core}\n"),
-    )?;
-    fs::write(directory.join("HEAD.new"), format!("{head}\n"))?;
-    fs::rename(directory.join("HEAD.new"), directory.join("HEAD"))
-}
-
-/// A mirror of a shallow clone is shallow too, and so is all that is made from it.
-pub(super) fn copy_shallow(from: &Path, to: &Path) -> io::Result<()> {
-    match fs::copy(from.join("shallow"), to.join("shallow")) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-        _ => Ok(()),
-    }
+/// Adds the signature as the commit's last header. Git indents a header's later lines.
+fn with_signature(commit_text: &str, signature: &str) -> String {
+    let indented = signature.trim_end().replace('\n', "\n ");
+    commit_text.replacen("\n\n", &format!("\ngpgsig {indented}\n\n"), 1)
 }

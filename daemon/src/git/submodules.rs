@@ -1,110 +1,129 @@
-//! Puts a submodule's files into a fresh checkout. It gets no git metadata.
+//! Puts a submodule's files into a fresh checkout. The submodule gets no git metadata there.
 
-use std::{collections::HashMap, fs, path::Path};
+use std::{collections::HashMap, fs, io, path::Path};
 
-use super::{Mirror, PrivateGitDir, Workspace, command::GitError, walk::walk};
+use super::{
+    error::GitError, mirror::Mirror, private_dir::PrivateGitDir, walk::walk, workspace::Workspace,
+};
 use crate::{
     domain::ids::{Digest, Sha},
     os::files::{Owner, blocking},
 };
 
+/// A submodule as a commit describes it.
 pub struct Submodule {
-    /// From the top of the workspace.
+    /// The submodule's path from the top of the workspace.
     pub path: String,
+    /// The submodule's commit that belongs at the path.
     pub commit: Sha,
+    /// The URL that `.gitmodules` gives, if any. The repository wrote it, so it is not trusted.
     pub address: Option<String>,
 }
 
 impl Workspace {
-    /// Those of the commit that `scratch` has, and that is checked out at `prefix`. That is empty, or ends with a slash.
+    /// Lists the submodules of `commit`, without those that are nested in them.
+    ///
+    /// `private_git` has the commit's objects. The commit is checked out at `prefix`, which is
+    /// empty or ends with a slash.
     pub async fn submodules(
         &self,
-        scratch: &PrivateGitDir,
+        private_git: &PrivateGitDir,
         commit: &Sha,
         prefix: &str,
     ) -> Result<Vec<Submodule>, GitError> {
-        if fs::symlink_metadata(self.tree.join(prefix).join(".gitmodules")).is_err() {
+        let gitmodules = self.tree.join(prefix).join(".gitmodules");
+        if fs::symlink_metadata(gitmodules).is_err() {
             return Ok(Vec::new());
         }
-        let read = scratch
+
+        let reading_config = private_git
             .git("config")
             .args(["--no-includes", "--list", "-z", "--blob"])
-            .arg(format!("{commit}:.gitmodules"));
-        let (settings, listing) = tokio::try_join!(
-            read.run_accepting(&[0, 1, 128]),
-            scratch
-                .git("ls-tree")
-                .args(["-r", "-z", commit.as_str()])
-                .run()
-        )?;
-        let settings = String::from_utf8_lossy(&settings.stdout);
-        let settings: HashMap<_, _> = settings
-            .split('\0')
-            .filter_map(|setting| setting.split_once('\n'))
-            .collect();
-        let addresses: HashMap<_, _> = settings
-            .iter()
-            .filter_map(|(key, path)| {
-                Some((
-                    *path,
-                    *settings.get(&*format!("{}.url", key.strip_suffix(".path")?))?,
-                ))
-            })
-            .collect();
-        let submodule = |entry: &[u8]| {
-            let (commit, path) = str::from_utf8(entry)
-                .ok()?
-                .strip_prefix("160000 commit ")?
-                .split_once('\t')?;
-            let address = addresses.get(path).map(|address| (*address).into());
-            Some(Submodule {
-                path: format!("{prefix}{path}"),
-                commit: commit.to_owned().try_into().ok()?,
-                address,
-            })
-        };
-        Ok(listing
+            .arg(format!("{commit}:.gitmodules"))
+            .run_accepting(&[0, 1, 128]);
+        let listing_tree = private_git
+            .git("ls-tree")
+            .args(["-r", "-z", commit.as_str()])
+            .run();
+        let (config, listing) = tokio::try_join!(reading_config, listing_tree)?;
+
+        let config = String::from_utf8_lossy(&config.stdout);
+        let addresses = addresses_by_path(&config);
+        let submodules = listing
             .split(|&byte| byte == 0)
-            .filter_map(submodule)
-            .collect())
+            .filter_map(parse_submodule_entry)
+            .map(|(commit, path)| Submodule {
+                path: format!("{prefix}{path}"),
+                commit,
+                address: addresses.get(path).map(|&address| address.to_owned()),
+            });
+        Ok(submodules.collect())
     }
 
-    /// Returns what has its objects, or `None` if its place is not an empty directory that no link leads to.
+    /// Checks a submodule out of its mirror, and returns a git directory that has its objects.
+    ///
+    /// Returns `None` if the submodule's path is not an empty directory, or goes through a link.
     pub async fn fill(
         &self,
         submodule: &Submodule,
         mirror: &Mirror,
         owner: Option<Owner>,
     ) -> Result<Option<PrivateGitDir>, GitError> {
-        let place = self.tree.join(&submodule.path);
-        if !is_vacant(&place) {
+        let target = self.tree.join(&submodule.path);
+        if !is_empty_real_directory(&target) {
             return Ok(None);
         }
-        let private = self
-            .scratch
-            .directory
-            .join("modules")
-            .join(Digest::of(&submodule.path).as_str());
-        let scratch = PrivateGitDir::create(private, mirror, None)?;
-        scratch
+
+        let name = Digest::of(&submodule.path);
+        let directory = self.scratch.directory.join("modules").join(name.as_str());
+        let private_git = PrivateGitDir::create(directory, mirror, None)?;
+        private_git
             .git("read-tree")
-            .work_tree(&place)
+            .work_tree(&target)
             .args(["--reset", "-u", submodule.commit.as_str()])
             .run()
             .await?;
+
         if let Some(owner) = owner {
-            blocking(move || {
-                walk(&place, |path, _| {
-                    owner.take(&place.join(path)).map(|()| true)
-                })
-            })
-            .await?;
+            blocking(move || hand_over(&target, owner)).await?;
         }
-        Ok(Some(scratch))
+        Ok(Some(private_git))
     }
 }
 
-fn is_vacant(place: &Path) -> bool {
-    place.canonicalize().is_ok_and(|real| real == place)
-        && fs::read_dir(place).is_ok_and(|mut entries| entries.next().is_none())
+/// Pairs each `submodule.NAME.path` in the output of `git config --list -z` with its URL.
+fn addresses_by_path(config: &str) -> HashMap<&str, &str> {
+    let settings: HashMap<&str, &str> = config
+        .split('\0')
+        .filter_map(|setting| setting.split_once('\n'))
+        .collect();
+
+    let mut addresses = HashMap::new();
+    for (key, &path) in &settings {
+        if let Some(section) = key.strip_suffix(".path")
+            && let Some(&address) = settings.get(format!("{section}.url").as_str())
+        {
+            addresses.insert(path, address);
+        }
+    }
+    addresses
+}
+
+/// Returns the commit and the path of an entry of `git ls-tree`, if the entry is a submodule.
+fn parse_submodule_entry(entry: &[u8]) -> Option<(Sha, &str)> {
+    let entry = str::from_utf8(entry).ok()?;
+    let (commit, path) = entry.strip_prefix("160000 commit ")?.split_once('\t')?;
+    Some((commit.to_owned().try_into().ok()?, path))
+}
+
+fn is_empty_real_directory(path: &Path) -> bool {
+    let has_no_link = path.canonicalize().is_ok_and(|real| real == path);
+    has_no_link && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
+}
+
+fn hand_over(directory: &Path, owner: Owner) -> io::Result<()> {
+    walk(directory, |path, _| {
+        owner.take(&directory.join(path))?;
+        Ok(true)
+    })
 }

@@ -1,11 +1,9 @@
-//! Lists a tree that a worker may have shaped. It opens no file and follows no link.
+//! Lists a tree that a worker may have shaped. The walk opens no file and follows no link.
 //!
-//! Paths can be trusted between two calls only because nothing else is running in the tree.
+//! A path can be trusted between two calls only because nothing else is running in the tree.
 
 use std::{
-    fs::{
-        DirEntry, Metadata, {self},
-    },
+    fs::{self, DirEntry, Metadata},
     io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
@@ -13,36 +11,43 @@ use std::{
 
 use crate::os::files::{allow_owner, blocking};
 
-/// Leaves room for the state directory within the system's limit of 4,096 bytes.
+/// The longest path in a tree. It leaves room for the state directory within the system's limit of
+/// 4,096 bytes.
 const MAX_PATH: usize = 2048;
 
-pub enum Found {
+/// What the walk found at a path.
+pub(super) enum Found {
     /// A regular file or a symbolic link.
     Leaf(Metadata),
+    /// A real directory, never a link to one.
     Directory,
-    /// What git cannot store, with the reason.
-    Unfit(&'static str),
+    /// Something that git cannot store, with the reason.
+    Unstorable(&'static str),
 }
 
 /// Calls `visit` with each path below `root`, apart from the top `.git`.
-/// `visit` returns whether to go into a directory.
-pub fn walk<E: From<io::Error>>(
+///
+/// The paths are relative to `root`. For a directory, `visit` returns whether to go into it.
+pub(super) fn walk<E: From<io::Error>>(
     root: &Path,
     mut visit: impl FnMut(&Path, Found) -> Result<bool, E>,
 ) -> Result<(), E> {
     let mut pending = vec![PathBuf::new()];
     while let Some(directory) = pending.pop() {
-        let whole = root.join(&directory);
-        allow_owner(&whole, &fs::symlink_metadata(&whole)?, 0o700)?;
-        for entry in fs::read_dir(whole)? {
+        let full_path = root.join(&directory);
+        allow_owner(&full_path, &fs::symlink_metadata(&full_path)?, 0o700)?;
+
+        for entry in fs::read_dir(full_path)? {
             let entry = entry?;
             let path = directory.join(entry.file_name());
             if path == Path::new(".git") {
                 continue;
             }
+
             let found = classify(&entry, &path)?;
             let is_directory = matches!(found, Found::Directory);
-            if visit(&path, found)? && is_directory {
+            let should_enter = visit(&path, found)?;
+            if is_directory && should_enter {
                 pending.push(path);
             }
         }
@@ -52,43 +57,52 @@ pub fn walk<E: From<io::Error>>(
 
 fn classify(entry: &DirEntry, path: &Path) -> io::Result<Found> {
     let kind = entry.file_type()?;
-    Ok(if entry.file_name().eq_ignore_ascii_case(".git") {
-        Found::Unfit("git's own metadata")
+    let found = if entry.file_name().eq_ignore_ascii_case(".git") {
+        Found::Unstorable("git's own metadata")
     } else if path.as_os_str().len() > MAX_PATH {
-        Found::Unfit("the path is too long")
+        Found::Unstorable("the path is too long")
     } else if kind.is_dir() {
         Found::Directory
     } else if kind.is_file() || kind.is_symlink() {
         Found::Leaf(entry.metadata()?)
     } else {
-        Found::Unfit("a pipe, socket or device")
-    })
+        Found::Unstorable("a pipe, socket or device")
+    };
+    Ok(found)
 }
 
-/// The whole path of a leaf that the walk found, made readable.
-pub fn readable(root: &Path, path: &Path) -> io::Result<PathBuf> {
-    let whole = root.join(path);
-    allow_owner(&whole, &fs::symlink_metadata(&whole)?, 0o400)?;
-    Ok(whole)
+/// Lets the owner read a leaf that the walk found, and returns the leaf's full path.
+pub(super) fn make_readable(root: &Path, path: &Path) -> io::Result<PathBuf> {
+    let full_path = root.join(path);
+    allow_owner(&full_path, &fs::symlink_metadata(&full_path)?, 0o400)?;
+    Ok(full_path)
 }
 
 /// Hard-links leaves that the walk found into a clean directory, where git may read them.
-pub async fn link_into(root: PathBuf, paths: Vec<PathBuf>, directory: PathBuf) -> io::Result<()> {
+pub(super) async fn link_into(
+    root: PathBuf,
+    paths: Vec<PathBuf>,
+    directory: PathBuf,
+) -> io::Result<()> {
     blocking(move || {
-        paths.iter().try_for_each(|path| {
+        for path in &paths {
             let target = directory.join(path);
-            target.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::hard_link(readable(&root, path)?, target)
-        })
+            if let Some(parent) = target.parent() {
+                fs::create_dir_all(parent)?;
+            }
+            fs::hard_link(make_readable(&root, path)?, target)?;
+        }
+        Ok(())
     })
     .await
 }
 
-/// Paths as git reads them with `-z`.
-pub fn terminated<'a>(paths: impl Iterator<Item = &'a Path>, prefix: &str) -> Vec<u8> {
-    paths
-        .flat_map(|path| [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\0"])
-        .flatten()
-        .copied()
-        .collect()
+/// Joins paths as git reads them with `-z`: each one ends with a NUL.
+pub(super) fn nul_terminated(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for path in paths {
+        bytes.extend(path.as_ref().as_os_str().as_bytes());
+        bytes.push(0);
+    }
+    bytes
 }

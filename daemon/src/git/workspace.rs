@@ -1,19 +1,22 @@
-//! A fresh checkout for one run, with its read-only shadow of git's metadata.
+//! Makes a fresh checkout for one run, with its read-only shadow of git's metadata.
+//!
+//! The shadow is the `.git` that the worker sees. It holds the history of one commit and nothing
+//! else, and it shares no file with the mirror.
 
 use std::{
-    fs::{
-        Permissions, {self},
-    },
+    fs::{self, Permissions},
     io,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use super::{
-    Mirror, PrivateGitDir,
     baseline::Baseline,
-    command::{Git, GitError},
-    private_dir::{copy_shallow, create_git_dir},
+    command::Git,
+    error::GitError,
+    git_dir,
+    mirror::Mirror,
+    private_dir::PrivateGitDir,
     walk::{Found, walk},
 };
 use crate::{
@@ -21,163 +24,208 @@ use crate::{
     os::files::{Owner, allow_owner, blocking, remove_any},
 };
 
-/// Inode numbers and owners differ inside a container, and git would read every file to be sure.
+/// The shadow's config. Inode numbers and owners differ inside a container, so with the default
+/// config git would read every file to see whether it has changed.
 const SHADOW_CONFIG: &str = "bare = false\ncheckStat = minimal\ntrustctime = false";
 
+/// The files that a worker gets, with the private git directory that belongs to them.
+///
+/// This file makes the checkout, and `submodules` and `lfs` complete it. Once the worker is dead,
+/// `capture` and `integrity` read what it did.
 #[derive(Clone)]
 pub struct Workspace {
-    /// What the worker gets.
+    /// The directory that the worker gets.
     pub(super) tree: PathBuf,
-    /// Never shown to the worker.
+    /// The git directory that the host uses for this workspace. The worker never sees it.
     pub scratch: PrivateGitDir,
 }
 
 /// What a workspace is filled with.
 #[derive(Clone, Copy)]
 pub struct Checkout<'a> {
-    /// What git shows as `HEAD`, with its history.
+    /// The commit that git shows as `HEAD`, with its history.
     pub head: &'a Sha,
-    /// The files' commit. Where it is not `head`, they show as changes.
+    /// The commit that the files come from. Where it differs from `head`, git shows changes.
     pub files: &'a Sha,
-    /// Has the objects that the mirror lacks.
+    /// A plan's directory, which has the objects that the mirror lacks.
     pub plan: Option<&'a Path>,
-    /// These names are left out of the top directory. The commit keeps them as they are.
+    /// The hidden paths: names that are left out of the top directory. A captured commit keeps
+    /// them as they were.
     pub masked: &'a [String],
 }
 
 impl Workspace {
-    pub fn at(tree: PathBuf, private: PathBuf) -> Self {
+    /// Names the workspace in `tree`, whose private git directory is `private_git`.
+    ///
+    /// Nothing on the disk is read or changed.
+    pub fn at(tree: PathBuf, private_git: PathBuf) -> Self {
         Self {
             tree,
-            scratch: PrivateGitDir { directory: private },
+            scratch: PrivateGitDir {
+                directory: private_git,
+            },
         }
     }
 
-    /// Fills `tree` and `tree/.git`, which exist and are empty.
+    /// Fills the tree and its `.git`, which must exist and be empty, and records the baseline.
+    ///
+    /// If there is an `owner`, the files are handed to that user.
     pub async fn check_out(
         &self,
         mirror: &Mirror,
         checkout: Checkout<'_>,
         owner: Option<Owner>,
     ) -> Result<(), GitError> {
-        let Checkout {
-            head: commit,
-            files,
-            plan,
-            masked,
-        } = checkout;
-        let scratch = PrivateGitDir::create(self.scratch.directory.clone(), mirror, plan)?;
-        let shadow = self.tree.join(".git");
-        create_git_dir(&shadow, commit.as_str(), SHADOW_CONFIG)?;
-        copy_shallow(&scratch.directory, &shadow)?;
+        let directory = self.scratch.directory.clone();
+        let private_git = PrivateGitDir::create(directory, mirror, checkout.plan)?;
 
-        let files = async {
-            let git = scratch
-                .git("read-tree")
-                .work_tree(&self.tree)
-                .setting("checkout.workers", "0");
-            git.args(["--reset", "-u", files.as_str()]).run().await?;
-            fs::copy(scratch.directory.join("index"), shadow.join("index"))?;
-            if files != commit {
-                scratch
-                    .git("read-tree")
-                    .env("GIT_INDEX_FILE", shadow.join("index"))
-                    .arg(commit.as_str())
-                    .run()
-                    .await?;
-            }
-            let masked = self.mask(masked).await?;
-            let (tree, baseline) = (self.tree.clone(), self.baseline());
-            Ok(blocking(move || Baseline::record(&tree, owner, &masked, &baseline)).await?)
-        };
-        // A pack of its own, since the mirror's packs hold other branches too.
-        let history = format!("{commit}\n");
-        tokio::try_join!(files, scratch.pack(&history, &shadow))?;
+        let shadow = self.shadow();
+        git_dir::create(&shadow, checkout.head.as_str(), SHADOW_CONFIG)?;
+        git_dir::copy_shallow(&private_git.directory, &shadow)?;
 
+        // The shadow gets a pack of its own, since the mirror's packs hold other branches too.
+        let history = format!("{}\n", checkout.head);
+        tokio::try_join!(
+            self.write_files(checkout, owner),
+            private_git.pack(&history, &shadow)
+        )?;
         Ok(())
     }
 
-    /// The last thing that is done to a checkout.
+    /// Makes the shadow read-only, and hands it to `owner`. This is the last step of a checkout.
     pub async fn seal(&self, owner: Option<Owner>) -> io::Result<()> {
-        let shadow = self.tree.join(".git");
-        blocking(move || seal(&shadow, owner)).await
+        let shadow = self.shadow();
+        blocking(move || make_read_only(&shadow, owner)).await
     }
 
-    /// Keeps the worker's `git status` from reporting that these differ from the commit.
-    pub(super) async fn hide(&self, paths: Vec<u8>) -> Result<(), GitError> {
-        self.shadow_git("update-index")
+    /// Takes the workspace as it is now for the worker's starting point.
+    ///
+    /// Nothing may be running in the workspace. The `hidden` paths are removed again first, because
+    /// `setup` runs the repository's code, which could have put them back.
+    pub async fn settle(&self, hidden: &[String]) -> io::Result<()> {
+        let tree = self.tree.clone();
+        let baseline_file = self.baseline_file();
+        let hidden = hidden.to_vec();
+        blocking(move || {
+            allow_owner(&tree, &fs::symlink_metadata(&tree)?, 0o700)?;
+            for name in hidden {
+                remove_any(&tree.join(name))?;
+            }
+            Baseline::update(&tree, &baseline_file)
+        })
+        .await
+    }
+
+    /// Keeps the worker's `git status` from reporting that `paths` differ from the commit.
+    ///
+    /// Each path ends with a NUL.
+    pub(super) async fn omit_from_status(&self, paths: Vec<u8>) -> Result<(), GitError> {
+        self.git_on_shadow_index("update-index")
             .args(["--skip-worktree", "-z", "--stdin"])
             .input(paths)
             .run()
-            .await
-            .map(drop)
+            .await?;
+        Ok(())
     }
 
-    fn shadow_git(&self, verb: &'static str) -> Git {
-        self.scratch
-            .git(verb)
+    /// Returns the path of the file that holds this workspace's [`Baseline`].
+    pub(super) fn baseline_file(&self) -> PathBuf {
+        self.scratch.directory.join("baseline")
+    }
+
+    /// Writes the files, the shadow's index and the baseline.
+    async fn write_files(
+        &self,
+        checkout: Checkout<'_>,
+        owner: Option<Owner>,
+    ) -> Result<(), GitError> {
+        let private_git = &self.scratch;
+        private_git
+            .git("read-tree")
             .work_tree(&self.tree)
-            .env("GIT_INDEX_FILE", self.tree.join(".git/index"))
+            .setting("checkout.workers", "0")
+            .args(["--reset", "-u", checkout.files.as_str()])
+            .run()
+            .await?;
+
+        fs::copy(private_git.index_file(), self.shadow_index())?;
+        if checkout.files != checkout.head {
+            private_git
+                .git("read-tree")
+                .index_file(&self.shadow_index())
+                .arg(checkout.head.as_str())
+                .run()
+                .await?;
+        }
+
+        let hidden = self.hide(checkout.masked).await?;
+        let tree = self.tree.clone();
+        let baseline_file = self.baseline_file();
+        blocking(move || Baseline::record(&tree, owner, &hidden, &baseline_file)).await?;
+        Ok(())
     }
 
-    /// Returns the names that were there.
-    async fn mask(&self, names: &[String]) -> Result<Vec<String>, GitError> {
-        let mut masked = Vec::new();
+    /// Removes these names from the top directory, and returns the names that were there.
+    async fn hide(&self, names: &[String]) -> Result<Vec<String>, GitError> {
+        let mut hidden = Vec::new();
         for name in names {
             let path = self.tree.join(name);
             if fs::symlink_metadata(&path).is_err() {
                 continue;
             }
-            self.hide(
-                self.shadow_git("ls-files")
-                    .args(["-z", "--", name])
-                    .run()
-                    .await?,
-            )
-            .await?;
+
+            let tracked = self
+                .git_on_shadow_index("ls-files")
+                .args(["-z", "--", name])
+                .run()
+                .await?;
+            self.omit_from_status(tracked).await?;
             blocking(move || remove_any(&path)).await?;
-            masked.push(name.clone());
+            hidden.push(name.clone());
         }
-        Ok(masked)
+        Ok(hidden)
     }
 
-    /// Takes the workspace as it is now for the worker's starting point. Nothing may be running in it.
-    ///
-    /// `setup` runs the repository's code, which could put a masked name back.
-    pub async fn settle(&self, masked: &[String]) -> io::Result<()> {
-        let (tree, baseline, masked) = (self.tree.clone(), self.baseline(), masked.to_vec());
-        blocking(move || {
-            allow_owner(&tree, &fs::symlink_metadata(&tree)?, 0o700)?;
-            masked
-                .iter()
-                .try_for_each(|name| remove_any(&tree.join(name)))?;
-            Baseline::settle(&tree, &baseline)
-        })
-        .await
+    fn git_on_shadow_index(&self, verb: &'static str) -> Git {
+        self.scratch
+            .git(verb)
+            .work_tree(&self.tree)
+            .index_file(&self.shadow_index())
     }
 
-    pub(super) fn baseline(&self) -> PathBuf {
-        self.scratch.directory.join("baseline")
+    fn shadow(&self) -> PathBuf {
+        self.tree.join(".git")
+    }
+
+    fn shadow_index(&self) -> PathBuf {
+        self.shadow().join("index")
     }
 }
 
+/// Takes the right to write from all of the shadow, and hands the shadow to `owner`.
+///
 /// Git trusts only a repository that its user owns. The modes matter on the host, where no mount
 /// makes the shadow read-only.
-fn seal(shadow: &Path, owner: Option<Owner>) -> io::Result<()> {
-    let mut paths = vec![(shadow.to_owned(), 0o555)];
+fn make_read_only(shadow: &Path, owner: Option<Owner>) -> io::Result<()> {
+    const DIRECTORY_MODE: u32 = 0o555;
+    const FILE_MODE: u32 = 0o444;
+
+    // The modes are set after the walk, which makes each directory that it enters writable.
+    let mut modes = vec![(shadow.to_owned(), DIRECTORY_MODE)];
     walk(shadow, |path, found| {
-        paths.push((
-            shadow.join(path),
-            if matches!(found, Found::Directory) {
-                0o555
-            } else {
-                0o444
-            },
-        ));
+        let mode = match found {
+            Found::Directory => DIRECTORY_MODE,
+            Found::Leaf(_) | Found::Unstorable(_) => FILE_MODE,
+        };
+        modes.push((shadow.join(path), mode));
         io::Result::Ok(true)
     })?;
-    paths.into_iter().try_for_each(|(path, mode)| {
-        owner.map_or(Ok(()), |owner| owner.take(&path))?;
-        fs::set_permissions(path, Permissions::from_mode(mode))
-    })
+
+    for (path, mode) in modes {
+        if let Some(owner) = owner {
+            owner.take(&path)?;
+        }
+        fs::set_permissions(path, Permissions::from_mode(mode))?;
+    }
+    Ok(())
 }

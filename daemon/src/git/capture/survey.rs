@@ -1,155 +1,214 @@
 //! Sorts a finished workspace's paths by what their metadata says happened to them.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{HashMap, HashSet},
+    fs::Metadata,
+    io, mem,
     path::{Path, PathBuf},
 };
 
-use super::CaptureError;
+use super::{error::CaptureError, left_out::LeftOut};
 use crate::{
-    domain::plan::inspection::{EXAMPLES, counted},
+    domain::ids::Digest,
     git::{
-        baseline::{Baseline, Stamp, digest},
-        walk::{Found, readable, walk},
+        baseline::Baseline,
+        stamp::{Stamp, digest},
+        walk::{Found, make_readable, walk},
     },
 };
 
-/// Build output counts too, since only git can say what is ignored.
+/// The limit on new paths. Build output counts too, since only git can say what is ignored.
 const MAX_NEW_PATHS: usize = 1_000_000;
-const MAX_NEW_PATH_BYTES: usize = 128 << 20;
+const MAX_NEW_NAME_BYTES: usize = 128 << 20;
 
+/// How a workspace differs from its baseline. Files that the worker left alone are not listed.
+#[derive(Default)]
+pub(super) struct Survey {
+    /// Tracked files that have certainly changed.
+    pub changed: Vec<Leaf>,
+    /// Tracked files that were touched but have their old size and mode, and so may be the same.
+    pub touched: Vec<Leaf>,
+    /// Untracked files that the worker made. Some of them may be ignored.
+    pub new: Vec<Leaf>,
+    /// Untracked files that were there before the worker started, and that it touched.
+    pub provided: Vec<Leaf>,
+    /// Tracked paths at which there is no longer a file or a link.
+    pub deleted: Vec<PathBuf>,
+    /// Those of `changed` that something else had touched before the worker did.
+    pub also_altered: Vec<PathBuf>,
+    /// Every `.gitignore` that is a regular file, whether it has changed or not.
+    pub ignore_files: Vec<Leaf>,
+    /// The paths that cannot go into the tree.
+    pub left_out: LeftOut,
+}
+
+/// A regular file or a symbolic link in the workspace.
 #[derive(Clone)]
-pub struct Leaf {
+pub(super) struct Leaf {
+    /// The path, relative to the workspace.
     pub path: PathBuf,
+    /// The apparent size, in bytes.
     pub size: u64,
     pub is_link: bool,
 }
 
-#[derive(Default)]
-pub struct Survey {
-    /// Tracked, with another size or mode.
-    pub changed: Vec<Leaf>,
-    /// Tracked and touched, but perhaps the same.
-    pub touched: Vec<Leaf>,
-    pub new: Vec<Leaf>,
-    pub deleted: Vec<PathBuf>,
-    pub ignore_files: Vec<Leaf>,
-    pub left_out: LeftOut,
-    /// Untracked, there before the worker started, and touched by it.
-    pub provided: Vec<Leaf>,
-    /// Those of `changed` that something else had touched before the worker did.
-    pub shared: Vec<PathBuf>,
+impl AsRef<Path> for Leaf {
+    fn as_ref(&self) -> &Path {
+        &self.path
+    }
 }
 
 impl Survey {
-    pub fn of(root: &Path, baseline: Baseline) -> Result<Self, CaptureError> {
-        let Baseline {
-            mut files,
-            submodules,
-            masked,
-            altered,
-            provided,
-        } = baseline;
-        let furnished: HashSet<_> = provided.keys().flat_map(|path| path.ancestors()).collect();
-        let submodules: HashSet<_> = submodules.iter().map(PathBuf::as_path).collect();
-        let mut survey = Self::default();
-        let (mut new_paths, mut new_bytes) = (0, 0);
-        walk(root, |path, found| {
-            if !files.contains_key(path) && !furnished.contains(path) {
-                new_paths += 1;
-                new_bytes += path.as_os_str().len();
-                if new_paths > MAX_NEW_PATHS || new_bytes > MAX_NEW_PATH_BYTES {
-                    return Err(CaptureError::TooLarge(format!(
-                        "the worker left more than {} new paths",
-                        new_paths - 1
-                    )));
-                }
-            }
-            if masked.iter().any(|masked| masked == path) {
-                survey.left_out.add(
-                    "the harness masks it, so the worker never saw the real one",
-                    path,
-                );
-                return Ok(false);
-            }
-            let is_as_provided = matches!(&found, Found::Leaf(metadata) if provided.get(path) == Some(&Stamp::of(metadata)));
-            let is_a_directory = matches!(found, Found::Directory);
-            let in_a_submodule = !submodules.is_empty()
-                && path
-                    .ancestors()
-                    .skip(usize::from(is_a_directory))
-                    .any(|above| submodules.contains(above));
-            if in_a_submodule {
-                let is_furnished = is_a_directory && furnished.contains(path);
-                if !is_as_provided && !is_furnished {
-                    survey.left_out.add("in the place of a submodule", path);
-                }
-                return Ok(is_furnished);
-            }
-            match found {
-                Found::Directory => {}
-                Found::Unfit(why) => survey.left_out.add(why, path),
-                Found::Leaf(metadata) => {
-                    let leaf = Leaf {
-                        path: path.to_owned(),
-                        size: metadata.len(),
-                        is_link: metadata.is_symlink(),
-                    };
-                    if leaf.path.ends_with(".gitignore") && !leaf.is_link {
-                        survey.ignore_files.push(leaf.clone());
-                    }
-                    let now = Stamp::of(&metadata);
-                    match (files.remove(path), altered.get(path)) {
-                        (None, _) if is_as_provided => {}
-                        (None, _) if provided.contains_key(path) => survey.provided.push(leaf),
-                        (None, _) => survey.new.push(leaf),
-                        (Some(before), _) if before == now => {}
-                        (Some(before), None) if before.is_like(now) => survey.touched.push(leaf),
-                        (Some(before), Some(then))
-                            if before.is_like(now)
-                                && digest(&readable(root, path)?, leaf.is_link)? == *then => {}
-                        (Some(_), then) => {
-                            survey.shared.extend(then.map(|_| leaf.path.clone()));
-                            survey.changed.push(leaf);
-                        }
-                    }
-                }
-            }
-            Ok(true)
-        })?;
-        survey.deleted = files.into_keys().collect();
-        Ok(survey)
+    /// Walks the workspace at `root`, in which nothing may be running.
+    pub fn of(root: &Path, mut baseline: Baseline) -> Result<Self, CaptureError> {
+        let unseen = mem::take(&mut baseline.files);
+        let provided = baseline.provided.keys();
+        let mut surveyor = Surveyor {
+            root,
+            baseline: &baseline,
+            unseen,
+            provided_or_above: provided.flat_map(|path| path.ancestors()).collect(),
+            submodules: baseline.submodules.iter().map(PathBuf::as_path).collect(),
+            new_paths: 0,
+            new_name_bytes: 0,
+            survey: Self::default(),
+        };
+        walk(root, |path, found| surveyor.visit(path, found))?;
+
+        Ok(Self {
+            deleted: surveyor.unseen.into_keys().collect(),
+            ..surveyor.survey
+        })
     }
 }
 
-/// For each reason, how many paths were left out and the first few in order.
-#[derive(Default)]
-pub struct LeftOut(BTreeMap<&'static str, (usize, Vec<PathBuf>)>);
+/// The state of a survey during the walk.
+struct Surveyor<'a> {
+    root: &'a Path,
+    /// The baseline, without its `files`. Those are in `unseen`.
+    baseline: &'a Baseline,
+    /// The tracked files that the walk has not come to yet.
+    unseen: HashMap<PathBuf, Stamp>,
+    /// The provided files, and the directories that hold them.
+    provided_or_above: HashSet<&'a Path>,
+    submodules: HashSet<&'a Path>,
+    new_paths: usize,
+    new_name_bytes: usize,
+    survey: Survey,
+}
 
-impl LeftOut {
-    fn add(&mut self, why: &'static str, path: &Path) {
-        let (count, examples) = self.0.entry(why).or_default();
-        *count += 1;
-        let position = examples.partition_point(|example| example.as_path() < path);
-        if position < EXAMPLES {
-            examples.insert(position, path.to_owned());
-            examples.truncate(EXAMPLES);
+impl Surveyor<'_> {
+    /// Sorts one path. For a directory, returns whether the walk should go into it.
+    fn visit(&mut self, path: &Path, found: Found) -> Result<bool, CaptureError> {
+        let is_known = self.unseen.contains_key(path) || self.provided_or_above.contains(path);
+        if !is_known {
+            self.count_new_path(path)?;
+        }
+
+        if self.baseline.hidden.iter().any(|hidden| hidden == path) {
+            let why = "the harness masks it, so the worker never saw the real one";
+            self.survey.left_out.add(why, path);
+            return Ok(false);
+        }
+        if self.is_in_a_submodule(path, &found) {
+            return Ok(self.visit_in_a_submodule(path, &found));
+        }
+
+        match found {
+            Found::Directory => {}
+            Found::Unstorable(why) => self.survey.left_out.add(why, path),
+            Found::Leaf(metadata) => self.visit_leaf(path, &metadata)?,
+        }
+        Ok(true)
+    }
+
+    fn count_new_path(&mut self, path: &Path) -> Result<(), CaptureError> {
+        self.new_paths += 1;
+        self.new_name_bytes += path.as_os_str().len();
+
+        if self.new_paths > MAX_NEW_PATHS || self.new_name_bytes > MAX_NEW_NAME_BYTES {
+            return Err(CaptureError::TooLarge(format!(
+                "the worker left more than {} new paths",
+                self.new_paths - 1
+            )));
+        }
+        Ok(())
+    }
+
+    /// A submodule's own directory is not in the submodule, but anything else at its path is.
+    fn is_in_a_submodule(&self, path: &Path, found: &Found) -> bool {
+        if self.submodules.is_empty() {
+            return false;
+        }
+        let mut candidates = path.ancestors();
+        if matches!(found, Found::Directory) {
+            candidates.next();
+        }
+        candidates.any(|candidate| self.submodules.contains(candidate))
+    }
+
+    /// Notes any change, since none can be committed. Returns whether to go into a directory.
+    fn visit_in_a_submodule(&mut self, path: &Path, found: &Found) -> bool {
+        let is_as_provided = match found {
+            Found::Leaf(metadata) => self.baseline.provided.get(path) == Some(&Stamp::of(metadata)),
+            Found::Directory => self.provided_or_above.contains(path),
+            Found::Unstorable(_) => false,
+        };
+        if !is_as_provided {
+            let why = "in the place of a submodule";
+            self.survey.left_out.add(why, path);
+        }
+        is_as_provided
+    }
+
+    fn visit_leaf(&mut self, path: &Path, metadata: &Metadata) -> io::Result<()> {
+        let leaf = Leaf {
+            path: path.to_owned(),
+            size: metadata.len(),
+            is_link: metadata.is_symlink(),
+        };
+        if path.ends_with(".gitignore") && !leaf.is_link {
+            self.survey.ignore_files.push(leaf.clone());
+        }
+
+        let now = Stamp::of(metadata);
+        match self.unseen.remove(path) {
+            Some(before) => self.sort_tracked(leaf, before, now)?,
+            None => self.sort_untracked(leaf, now),
+        }
+        Ok(())
+    }
+
+    fn sort_untracked(&mut self, leaf: Leaf, now: Stamp) {
+        match self.baseline.provided.get(&leaf.path) {
+            Some(before) if *before == now => {}
+            Some(_) => self.survey.provided.push(leaf),
+            None => self.survey.new.push(leaf),
         }
     }
 
-    pub fn add_all<'a>(&mut self, why: &'static str, paths: impl Iterator<Item = &'a Path>) {
-        paths.for_each(|path| self.add(why, path));
+    fn sort_tracked(&mut self, leaf: Leaf, before: Stamp, now: Stamp) -> io::Result<()> {
+        if before == now {
+            return Ok(());
+        }
+        let may_be_the_same = before.has_same_size_and_mode(now);
+
+        match self.baseline.altered.get(&leaf.path) {
+            None if may_be_the_same => self.survey.touched.push(leaf),
+            None => self.survey.changed.push(leaf),
+            // Git does not have the version that the worker started with, so the digest decides.
+            Some(at_start) => {
+                let is_the_same = may_be_the_same && self.digest_of(&leaf)? == *at_start;
+                if !is_the_same {
+                    self.survey.also_altered.push(leaf.path.clone());
+                    self.survey.changed.push(leaf);
+                }
+            }
+        }
+        Ok(())
     }
 
-    pub fn remarks(&self) -> Vec<String> {
-        let each = self.0.iter();
-        each.filter_map(|(why, (count, examples))| {
-            remark(&format!("Left out ({why})"), *count, examples)
-        })
-        .collect()
+    fn digest_of(&self, leaf: &Leaf) -> io::Result<Digest> {
+        digest(&make_readable(self.root, &leaf.path)?, leaf.is_link)
     }
-}
-
-pub fn remark(what: &str, count: usize, paths: &[PathBuf]) -> Option<String> {
-    counted(what, count, paths.iter().map(|path| path.to_string_lossy()))
 }
