@@ -1,95 +1,107 @@
+//! Tests the gateway's limits, with no sandbox.
+
+use futures_util::StreamExt;
 use hyper_util::client::proxy::matcher::Matcher;
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, UnixListener, UnixStream},
+    sync::mpsc,
     time::Instant,
 };
 use tokio_stream::wrappers::UnixListenerStream;
 
-use super::{evidence::Entry, *};
+use super::{
+    evidence::{Entry, Evidence},
+    proxy::Proxy,
+    routes::Routes,
+    server::{Gateway, HEADER_TIMEOUT},
+    shared::MAX_TRANSFERS,
+};
 
-/// A gateway whose proxy allows one loopback server, which never answers.
-async fn serving() -> (TempDir, TcpListener) {
-    let (directory, server) = (
-        TempDir::new().unwrap(),
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-    );
-    let proxy = Proxy::new(
-        vec![server.local_addr().unwrap().to_string().parse().unwrap()],
-        Box::leak(Matcher::builder().build().into()),
-    );
-    let evidence = Evidence::open(&directory.path().join("evidence")).unwrap();
+/// Starts a gateway whose proxy allows one loopback server, which never answers.
+async fn start_gateway() -> (TempDir, TcpListener) {
+    let directory = TempDir::new().unwrap();
+    let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+
+    let rule = server.local_addr().unwrap().to_string().parse().unwrap();
+    let no_host_proxy = Box::leak(Box::new(Matcher::builder().build()));
     let gateway = Gateway::new(
         None,
-        Some(proxy),
+        Some(Proxy::new(vec![rule], no_host_proxy)),
         Routes::new(Vec::new(), false),
-        evidence,
+        Evidence::open(&directory.path().join("evidence")).unwrap(),
         0,
         mpsc::unbounded_channel().0,
     );
+
     let listener = UnixListener::bind(directory.path().join("socket")).unwrap();
     let connections = UnixListenerStream::new(listener).map(|stream| Ok(Box::new(stream?) as _));
     tokio::spawn(async move { gateway.serve(connections.boxed()).await });
+
     (directory, server)
 }
 
 async fn send(directory: &TempDir, request: &str) -> UnixStream {
-    let mut stream = UnixStream::connect(directory.path().join("socket"))
-        .await
-        .unwrap();
+    let socket = directory.path().join("socket");
+    let mut stream = UnixStream::connect(socket).await.unwrap();
     stream.write_all(request.as_bytes()).await.unwrap();
     stream
 }
 
-async fn status(stream: &mut UnixStream) -> String {
-    let mut start = [0; 12];
+async fn read_status(stream: &mut UnixStream) -> String {
+    let mut start = [0; "HTTP/1.1 200".len()];
     stream.read_exact(&mut start).await.unwrap();
-    String::from_utf8_lossy(&start[9..]).into()
+    String::from_utf8_lossy(&start["HTTP/1.1 ".len()..]).into()
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_request_that_never_ends_loses_its_connection() {
-    let ((directory, _server), start) = (serving().await, Instant::now());
-    send(&directory, "GET / HT")
-        .await
-        .read_to_end(&mut Vec::new())
-        .await
-        .unwrap();
-    assert!(start.elapsed() >= HEADER_TIME);
+    let (directory, _server) = start_gateway().await;
+    let start = Instant::now();
+
+    let mut stream = send(&directory, "GET / HT").await;
+    stream.read_to_end(&mut Vec::new()).await.unwrap();
+
+    assert!(start.elapsed() >= HEADER_TIMEOUT);
 }
 
 #[tokio::test]
 async fn downloads_are_bounded_in_number_and_in_idle_time() {
-    let (directory, server) = serving().await;
-    let request = format!(
-        "GET http://{}/ HTTP/1.1\r\n\r\n",
-        server.local_addr().unwrap()
-    );
+    let (directory, server) = start_gateway().await;
+    let address = server.local_addr().unwrap();
+    let request = format!("GET http://{address}/ HTTP/1.1\r\n\r\n");
+
     let mut stalled = Vec::new();
-    for _ in 0..MAX_OPEN {
-        stalled.push((
-            send(&directory, &request).await,
-            server.accept().await.unwrap(),
-        ));
+    let mut accepted = Vec::new();
+    for _ in 0..MAX_TRANSFERS {
+        stalled.push(send(&directory, &request).await);
+        accepted.push(server.accept().await.unwrap());
     }
-    assert_eq!(status(&mut send(&directory, &request).await).await, "503");
+
+    let mut one_too_many = send(&directory, &request).await;
+    assert_eq!(read_status(&mut one_too_many).await, "503");
+
     tokio::time::pause();
-    assert_eq!(status(&mut stalled[0].0).await, "502");
+    assert_eq!(read_status(&mut stalled[0]).await, "502");
 }
 
 #[test]
 fn a_flood_of_one_kind_of_evidence_pushes_out_no_other() {
-    let file = tempfile::NamedTempFile::new().unwrap();
+    let file = NamedTempFile::new().unwrap();
     let evidence = Evidence::open(file.path()).unwrap();
-    (0..20).for_each(|_| {
-        evidence.add(Entry::ProviderError {
+
+    for _ in 0..20 {
+        evidence.add(&Entry::ProviderError {
             cause: "a".repeat(1 << 20),
-        })
-    });
-    evidence.add(Entry::Allowed {
+        });
+    }
+    evidence.add(&Entry::Allowed {
         destination: "last".into(),
     });
-    let kept = std::fs::read_to_string(file.path()).unwrap();
-    assert!(kept.len() < 17 << 20 && kept.contains(r#""type":"full""#) && kept.contains("last"));
+
+    let written = std::fs::read_to_string(file.path()).unwrap();
+    assert!(written.len() < 17 << 20);
+    assert!(written.contains(r#""type":"full""#));
+    assert!(written.contains("last"));
 }

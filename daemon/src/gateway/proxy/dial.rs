@@ -1,128 +1,157 @@
 //! Connects to an allowed destination, at the very addresses that were checked.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{io, net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use http::{HeaderValue, Uri};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpStream, lookup_host},
     time::timeout,
 };
 
-use super::Proxy;
-use crate::domain::policy::egress::{Destination, may_reach};
+use crate::domain::policy::egress::{Destination, Rule, may_reach};
 
-const CONNECT_TIME: Duration = Duration::from_secs(30);
-const MAX_HEAD: usize = 16 << 10;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most that is read of the host proxy's answer to a CONNECT.
+const MAX_HEAD_BYTES: usize = 16 << 10;
 
+/// A connection toward a destination.
 pub struct Upstream {
+    /// For a tunnel, this already leads to the destination itself.
     pub stream: TcpStream,
-    /// The stream is to the host's own proxy, which wants whole URLs and this credential.
-    pub is_a_proxy: bool,
+    /// Whether the stream goes to the host's own proxy, which wants whole URLs.
+    pub is_host_proxy: bool,
+    /// The credential that the host's proxy wants with each request.
     pub authorization: Option<HeaderValue>,
 }
 
-/// `None` if any of its addresses is one that the worker may not reach.
+/// Connects to `destination`, through the host's own proxy if `host_proxy` says so.
+///
+/// Returns `None` if any of the destination's addresses is one that `rules` do not let the worker
+/// reach. Pass only the config's rules, and none that was granted for a job.
 pub async fn open(
-    proxy: &Proxy,
+    rules: &[Rule],
+    host_proxy: &Matcher,
     destination: &Destination,
     is_tunnel: bool,
 ) -> Result<Option<Upstream>> {
-    let connect = async {
-        let uri: Uri = format!(
-            "{}://{destination}",
-            if is_tunnel { "https" } else { "http" }
-        )
-        .parse()?;
-        let upstream = proxy.upstream.intercept(&uri);
-        let addresses = match destination.address() {
-            Some(address) => vec![SocketAddr::new(address, destination.port)],
-            None => match lookup_host(destination.to_string()).await {
-                Ok(addresses) => addresses.collect(),
-                // Behind a proxy, a host often cannot resolve outside names at all. Such a name cannot be
-                // checked, so it must be one that the operator chose.
-                Err(_)
-                    if upstream.is_some()
-                        && proxy
-                            .rules
-                            .iter()
-                            .any(|rule| !rule.is_any() && rule.names(destination)) =>
-                {
-                    Vec::new()
-                }
-                Err(error) => return Err(error.into()),
-            },
-        };
-        if !addresses
-            .iter()
-            .all(|address| may_reach(&proxy.rules, destination, address.ip()))
-        {
-            return Ok(None);
-        }
-        let Some(upstream) = upstream else {
-            let stream = TcpStream::connect(&addresses[..]).await?;
-            stream.set_nodelay(true)?;
-            return Ok(Some(Upstream {
-                stream,
-                is_a_proxy: false,
-                authorization: None,
-            }));
-        };
-        let address = upstream.uri();
-        ensure!(
-            address.scheme_str() == Some("http"),
-            "the host's proxy must be an http:// one"
-        );
-        let address = format!(
-            "{}:{}",
-            address.host().unwrap_or_default(),
-            address.port_u16().unwrap_or(80)
-        );
-        let mut stream = TcpStream::connect(address)
-            .await
-            .context("the host's proxy")?;
-        stream.set_nodelay(true)?;
-        if is_tunnel {
-            ask_for_tunnel(&mut stream, destination, upstream.basic_auth()).await?;
-        }
-        Ok(Some(Upstream {
-            stream,
-            is_a_proxy: true,
-            authorization: upstream.basic_auth().cloned(),
-        }))
-    };
-    timeout(CONNECT_TIME, connect)
+    let connecting = check_and_connect(rules, host_proxy, destination, is_tunnel);
+    timeout(CONNECT_TIMEOUT, connecting)
         .await
         .context("it did not answer")?
 }
 
+async fn check_and_connect(
+    rules: &[Rule],
+    host_proxy: &Matcher,
+    destination: &Destination,
+    is_tunnel: bool,
+) -> Result<Option<Upstream>> {
+    let scheme = if is_tunnel { "https" } else { "http" };
+    let uri: Uri = format!("{scheme}://{destination}").parse()?;
+    let host_proxy = host_proxy.intercept(&uri);
+
+    let addresses = match resolve(destination).await {
+        Ok(addresses) => addresses,
+        // Behind a proxy, a host often cannot resolve outside names at all. Such a name cannot be
+        // checked, so it must be one that the operator chose.
+        Err(_) if host_proxy.is_some() && is_chosen_by_name(rules, destination) => Vec::new(),
+        Err(error) => return Err(error.into()),
+    };
+
+    let may_reach_all = addresses
+        .iter()
+        .all(|address| may_reach(rules, destination, address.ip()));
+    if !may_reach_all {
+        return Ok(None);
+    }
+
+    let upstream = match host_proxy {
+        Some(host_proxy) => connect_through(&host_proxy, destination, is_tunnel).await?,
+        None => connect_directly(&addresses).await?,
+    };
+    Ok(Some(upstream))
+}
+
+async fn resolve(destination: &Destination) -> io::Result<Vec<SocketAddr>> {
+    match destination.address() {
+        Some(address) => Ok(vec![SocketAddr::new(address, destination.port)]),
+        None => Ok(lookup_host(destination.to_string()).await?.collect()),
+    }
+}
+
+/// Returns whether a rule names the destination, not counting a rule that allows any host.
+fn is_chosen_by_name(rules: &[Rule], destination: &Destination) -> bool {
+    rules
+        .iter()
+        .any(|rule| !rule.is_any() && rule.names(destination))
+}
+
+async fn connect_directly(addresses: &[SocketAddr]) -> Result<Upstream> {
+    let stream = TcpStream::connect(addresses).await?;
+    stream.set_nodelay(true)?;
+
+    Ok(Upstream {
+        stream,
+        is_host_proxy: false,
+        authorization: None,
+    })
+}
+
+async fn connect_through(
+    host_proxy: &Intercept,
+    destination: &Destination,
+    is_tunnel: bool,
+) -> Result<Upstream> {
+    let uri = host_proxy.uri();
+    ensure!(
+        uri.scheme_str() == Some("http"),
+        "the host's proxy must be an http:// one"
+    );
+
+    let host = uri.host().unwrap_or_default();
+    let port = uri.port_u16().unwrap_or(80);
+    let mut stream = TcpStream::connect(format!("{host}:{port}"))
+        .await
+        .context("the host's proxy")?;
+    stream.set_nodelay(true)?;
+
+    if is_tunnel {
+        ask_for_tunnel(&mut stream, destination, host_proxy.basic_auth()).await?;
+    }
+
+    Ok(Upstream {
+        stream,
+        is_host_proxy: true,
+        authorization: host_proxy.basic_auth().cloned(),
+    })
+}
+
 async fn ask_for_tunnel(
     stream: &mut TcpStream,
-    to: &Destination,
+    destination: &Destination,
     authorization: Option<&HeaderValue>,
 ) -> Result<()> {
-    let authorization =
-        authorization.map(|value| [b"Proxy-Authorization: ", value.as_bytes(), b"\r\n"].concat());
-    let request = format!("CONNECT {to} HTTP/1.1\r\nHost: {to}\r\n");
-    stream
-        .write_all(
-            &[
-                request.as_bytes(),
-                &authorization.unwrap_or_default(),
-                b"\r\n",
-            ]
-            .concat(),
-        )
-        .await?;
-    // A byte at a time, so that nothing of the tunnel is read.
+    let mut request =
+        format!("CONNECT {destination} HTTP/1.1\r\nHost: {destination}\r\n").into_bytes();
+    if let Some(authorization) = authorization {
+        request.extend_from_slice(b"Proxy-Authorization: ");
+        request.extend_from_slice(authorization.as_bytes());
+        request.extend_from_slice(b"\r\n");
+    }
+    request.extend_from_slice(b"\r\n");
+    stream.write_all(&request).await?;
+
+    // The answer is read a byte at a time, so that nothing of the tunnel is read with it.
     let mut head = Vec::new();
-    while !head.ends_with(b"\r\n\r\n") && head.len() < MAX_HEAD {
+    while !head.ends_with(b"\r\n\r\n") && head.len() < MAX_HEAD_BYTES {
         head.push(stream.read_u8().await?);
     }
-    ensure!(
-        head.get(8..10) == Some(b" 2"),
-        "the host's proxy refused it"
-    );
+
+    let after_version = head.get("HTTP/1.1".len()..).unwrap_or_default();
+    let is_success = after_version.starts_with(b" 2");
+    ensure!(is_success, "the host's proxy refused it");
     Ok(())
 }

@@ -1,211 +1,187 @@
-//! The egress proxy. All is denied that no rule names, and a name is resolved once, here, after it is allowed.
+//! The egress proxy, which denies every destination that no rule names.
+//!
+//! A name is resolved once, by the proxy, and only after a rule has allowed it.
 
 mod dial;
+mod forward;
 mod tunnel;
 
 use std::{
     collections::HashSet,
-    io,
     sync::{Arc, Mutex},
 };
 
-use anyhow::{Context, Result};
-use dial::Upstream;
-use futures_util::stream;
-use http::{HeaderMap, Method, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, StreamBody};
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode, Uri};
 use hyper::body::Incoming;
-use hyper_util::{client::proxy::matcher::Matcher, rt::TokioIo};
-use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+use hyper_util::client::proxy::matcher::Matcher;
+use tokio::net::TcpStream;
 
-use super::{Body, Gateway, IDLE, Note, busy, evidence::Entry, text, whole};
+use super::{
+    evidence::Entry,
+    note::Note,
+    response::{Body, cannot_reach, full_body, text_error},
+    shared::{Shared, TransferSlot, too_many_transfers},
+};
 use crate::domain::{
     job::transition::MAX_DENIED,
     policy::egress::{Destination, Rule},
     text::shorten::shorten,
 };
 
-/// They describe one connection, and are not passed on to the next.
-const HOP_BY_HOP: [&str; 7] = [
-    "connection",
-    "keep-alive",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "upgrade",
-];
-
+/// The destinations that one run may reach.
 pub struct Proxy {
+    /// The rules from the config.
     rules: Vec<Rule>,
     /// What an operator has allowed for this job. These never open an address that is not public.
     granted: Mutex<Vec<Rule>>,
-    upstream: &'static Matcher,
+    host_proxy: &'static Matcher,
+    /// The denied destinations that the runner has been told of.
     reported: Mutex<HashSet<Destination>>,
 }
 
 impl Proxy {
-    /// `upstream` is the host's own proxy settings.
-    pub fn new(rules: Vec<Rule>, upstream: &'static Matcher) -> Self {
+    /// Makes a proxy that allows what `rules` name. `host_proxy` is the host's own proxy settings,
+    /// which the outgoing connections follow.
+    pub fn new(rules: Vec<Rule>, host_proxy: &'static Matcher) -> Self {
         Self {
-            upstream,
             rules,
             granted: Mutex::default(),
+            host_proxy,
             reported: Mutex::default(),
         }
     }
 
+    /// Replaces the list of what an operator has allowed for this job, beyond the config's rules.
     pub fn grant(&self, rules: Vec<Rule>) {
         *self.granted.lock().expect("no holder panics") = rules;
     }
 
-    fn names(&self, destination: &Destination) -> bool {
-        self.rules
-            .iter()
-            .chain(&*self.granted.lock().expect("no holder panics"))
-            .any(|rule| rule.names(destination))
+    fn allows(&self, destination: &Destination) -> bool {
+        let granted = self.granted.lock().expect("no holder panics");
+        let mut rules = self.rules.iter().chain(granted.iter());
+        rules.any(|rule| rule.names(destination))
+    }
+
+    /// Tells the runner of a denied destination once, so that an operator can allow it.
+    fn report_denied(&self, shared: &Shared, destination: Destination) {
+        let mut reported = self.reported.lock().expect("no holder panics");
+
+        if reported.len() < MAX_DENIED && !reported.contains(&destination) {
+            shared.note(Note::Denied(destination.to_string()));
+            reported.insert(destination);
+        }
     }
 }
 
-pub async fn answer(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Response<Body> {
-    let (uri, is_tunnel) = (request.uri(), request.method() == Method::CONNECT);
-    let port = if is_tunnel {
-        uri.port_u16()
-    } else {
-        Some(uri.port_u16().unwrap_or(80)).filter(|_| uri.scheme_str() == Some("http"))
+/// Answers a request that names another host. `proxy` is `None` if the run may reach no host.
+///
+/// Each decision to allow or deny is added to the evidence.
+pub async fn answer(
+    proxy: Option<&Proxy>,
+    shared: &Arc<Shared>,
+    request: Request<Incoming>,
+) -> Response<Body> {
+    let Some(proxy) = proxy else {
+        return deny_unusable(shared, request.uri());
     };
-    let destination = uri
-        .host()
-        .zip(port)
-        .and_then(|(host, port)| Destination::new(host, port));
-    let (Some(proxy), Some(destination)) = (&gateway.proxy, destination) else {
-        return deny(
-            gateway,
-            &shorten(&uri.to_string(), 300),
-            "it is not a host and port that this run can ask for",
-        );
+    let Some(destination) = destination_of(&request) else {
+        return deny_unusable(shared, request.uri());
     };
     let name = destination.to_string();
-    if !proxy.names(&destination) {
-        let mut reported = proxy.reported.lock().expect("no holder panics");
-        if reported.len() < MAX_DENIED && reported.insert(destination) {
-            gateway.note(Note::Denied(name.clone()));
-        }
-        return deny(
-            gateway,
-            &name,
-            "it is not in `allow`. The operator can allow it for this job",
-        );
+
+    if !proxy.allows(&destination) {
+        proxy.report_denied(shared, destination);
+        let why = "it is not in `allow`. The operator can allow it for this job";
+        return deny(shared, &name, why);
     }
-    let Some(place) = gateway.place() else {
-        return busy();
+
+    let Some(slot) = shared.take_transfer_slot() else {
+        return too_many_transfers();
     };
-    let outcome = match dial::open(proxy, &destination, is_tunnel).await {
+
+    let is_tunnel = request.method() == Method::CONNECT;
+    let upstream = match dial::open(&proxy.rules, proxy.host_proxy, &destination, is_tunnel).await {
+        Ok(Some(upstream)) => upstream,
         Ok(None) => {
-            return deny(
-                gateway,
-                &name,
-                "its address is not public, and is not listed as internal",
-            );
-        }
-        Ok(Some(route)) if is_tunnel => {
-            let own = gateway.clone();
-            gateway.spawn(async move {
-                let refusal = tunnel::carry(&own, request, route.stream, &destination)
-                    .await
-                    .err();
-                refusal.inspect(|why| own.evidence.add(decision(&name, Some(why))));
-                drop(place);
-            });
-            return Response::new(whole(Default::default()));
-        }
-        Ok(Some(route)) => {
-            gateway.evidence.add(decision(&name, None));
-            forward(gateway, request, route, &destination, place).await
+            let why = "its address is not public, and is not listed as internal";
+            return deny(shared, &name, why);
         }
         Err(error) => {
-            gateway.evidence.add(decision(&name, None));
-            Err(error)
+            record_allowed(shared, &name);
+            return cannot_reach(&name, &error);
         }
     };
-    outcome.unwrap_or_else(|error| {
-        text(
-            StatusCode::BAD_GATEWAY,
-            format!("cannot reach {name}: {error:#}"),
-        )
-    })
-}
 
-async fn forward(
-    gateway: &Gateway,
-    mut request: Request<Incoming>,
-    route: Upstream,
-    destination: &Destination,
-    place: OwnedSemaphorePermit,
-) -> Result<Response<Body>> {
-    // The server must not be asked for another site than the one that was allowed.
-    let host = destination.to_string().trim_end_matches(":80").to_owned();
-    let path = request
-        .uri()
-        .path_and_query()
-        .map_or("/", |path| path.as_str());
-    *request.uri_mut() = if route.is_a_proxy {
-        format!("http://{host}{path}")
-    } else {
-        path.into()
+    if is_tunnel {
+        let tunnel = run_tunnel(shared.clone(), request, upstream.stream, destination, slot);
+        shared.spawn(tunnel);
+        return Response::new(full_body(Bytes::new()));
     }
-    .parse()?;
-    strip(request.headers_mut());
-    request.headers_mut().insert(header::HOST, host.parse()?);
-    request.headers_mut().extend(
-        route
-            .authorization
-            .map(|value| (header::PROXY_AUTHORIZATION, value)),
-    );
 
-    let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(route.stream)).await?;
-    gateway.spawn(async move {
-        if let Err(error) = connection.await {
-            tracing::debug!("a proxied connection ended badly: {error}");
-        }
-    });
-    let mut response = timeout(IDLE, sender.send_request(request))
+    record_allowed(shared, &name);
+    forward::send(shared, request, upstream, &destination, slot)
         .await
-        .context("it did not answer")??;
-    strip(response.headers_mut());
-    let relay = async |(mut body, place): (Incoming, OwnedSemaphorePermit)| {
-        let frame = match timeout(IDLE, body.frame()).await {
-            Ok(frame) => frame?.map_err(io::Error::other),
-            Err(late) => Err(late.into()),
-        };
-        Some((frame, (body, place)))
+        .unwrap_or_else(|error| cannot_reach(&name, &error))
+}
+
+/// Returns where a request wants to go, if it is a CONNECT with a port or has an `http://` URL.
+fn destination_of(request: &Request<Incoming>) -> Option<Destination> {
+    let uri = request.uri();
+
+    let port = if request.method() == Method::CONNECT {
+        uri.port_u16()?
+    } else if uri.scheme_str() == Some("http") {
+        uri.port_u16().unwrap_or(80)
+    } else {
+        return None;
     };
-    Ok(response.map(|body| StreamBody::new(stream::unfold((body, place), relay)).boxed_unsync()))
+    Destination::new(uri.host()?, port)
 }
 
-fn strip(headers: &mut HeaderMap) {
-    HOP_BY_HOP
-        .iter()
-        .for_each(|name| drop(headers.remove(*name)));
-}
+/// Runs a tunnel to its end. It counts as allowed only once its first bytes have been checked.
+async fn run_tunnel(
+    shared: Arc<Shared>,
+    request: Request<Incoming>,
+    server: TcpStream,
+    destination: Destination,
+    _slot: TransferSlot,
+) {
+    let name = destination.to_string();
 
-fn decision(destination: &str, refusal: Option<&str>) -> Entry {
-    match refusal {
-        Some(why) => Entry::Denied {
-            destination: destination.into(),
-            why: why.into(),
-        },
-        None => Entry::Allowed {
-            destination: destination.into(),
-        },
+    match tunnel::accept(request, &destination).await {
+        Ok(tunnel) => {
+            record_allowed(&shared, &name);
+            tunnel.carry(server).await;
+        }
+        Err(why) => record_denied(&shared, &name, why),
     }
 }
 
-fn deny(gateway: &Gateway, destination: &str, why: &str) -> Response<Body> {
-    gateway.evidence.add(decision(destination, Some(why)));
-    text(
+/// Denies a request that no rule or grant could allow.
+fn deny_unusable(shared: &Shared, uri: &Uri) -> Response<Body> {
+    let asked_for = shorten(&uri.to_string(), 300);
+    let why = "it is not a host and port that this run can ask for";
+    deny(shared, &asked_for, why)
+}
+
+fn deny(shared: &Shared, destination: &str, why: &str) -> Response<Body> {
+    record_denied(shared, destination, why);
+    text_error(
         StatusCode::FORBIDDEN,
-        format!("{destination} is denied: {why}"),
+        &format!("{destination} is denied: {why}"),
     )
+}
+
+fn record_allowed(shared: &Shared, destination: &str) {
+    shared.evidence.add(&Entry::Allowed {
+        destination: destination.into(),
+    });
+}
+
+fn record_denied(shared: &Shared, destination: &str, why: &str) {
+    shared.evidence.add(&Entry::Denied {
+        destination: destination.into(),
+        why: why.into(),
+    });
 }

@@ -1,70 +1,72 @@
 //! Keeps a write from going out until a person has approved it. No answer means no.
 
+use std::mem;
+
 use bytes::Bytes;
-use http::request::Parts;
+use http::{HeaderMap, request::Parts};
 use tokio::{
     sync::{Semaphore, oneshot},
     time::timeout,
 };
 
-use super::PASSED_ON;
+use super::client::REQUEST_HEADERS;
 use crate::{
     config::CredentialRoute,
     domain::{ids::Digest, job::held_write::HeldWrite},
-    gateway::{Gateway, Note},
+    gateway::{note::Note, shared::Shared},
 };
 
-const AT_ONCE: usize = 4;
-/// Each takes a person's attention, and two entries of the audit log.
-const PER_RUN: usize = 100;
-const MAX_HEAD: usize = 4 << 10;
+const MAX_WAITING: usize = 4;
+/// Each write takes a person's attention, and two entries of the audit log.
+const MAX_PER_RUN: usize = 100;
+/// The most that a write's URL and headers may come to.
+const MAX_HEAD_BYTES: usize = 4 << 10;
 
+/// Asks for approval of one run's writes, and limits how many the run may ask for.
 pub struct WriteApprovals {
+    /// Has a permit for each further write that may wait now.
     waiting: Semaphore,
-    left: Semaphore,
+    /// Has a permit for each write that the run may still ask for.
+    remaining: Semaphore,
 }
 
 impl WriteApprovals {
+    /// Starts a run's allowance of writes, which is empty unless `may_write` is set.
     pub fn new(may_write: bool) -> Self {
+        let allowance = if may_write { MAX_PER_RUN } else { 0 };
+
         Self {
-            waiting: Semaphore::new(AT_ONCE),
-            left: Semaphore::new(if may_write { PER_RUN } else { 0 }),
+            waiting: Semaphore::new(MAX_WAITING),
+            remaining: Semaphore::new(allowance),
         }
     }
 
-    /// The error says why the write is not sent.
-    pub async fn approval(
+    /// Hands a write to the runner, and waits for a person to approve it. The error tells the
+    /// worker why the write is not sent.
+    pub async fn ask(
         &self,
-        gateway: &Gateway,
+        shared: &Shared,
         route: &CredentialRoute,
         head: &Parts,
         url: &str,
         body: &Bytes,
     ) -> Result<(), &'static str> {
-        let header = |name: &str| {
-            Some(format!(
-                "{name}: {}",
-                head.headers.get(name)?.as_bytes().escape_ascii()
-            ))
-        };
-        let headers: Vec<_> = PASSED_ON.into_iter().filter_map(header).collect();
-        if url.len() + headers.concat().len() > MAX_HEAD {
+        let headers = header_lines(&head.headers);
+        if url.len() + headers.concat().len() > MAX_HEAD_BYTES {
             return Err(
                 "a write's URL and headers must be under 4 KiB, so that a person can read them",
             );
         }
-        let _turn = self
-            .waiting
-            .try_acquire()
-            .map_err(|_| "too many writes are waiting for the operator")?;
-        self.left
-            .try_acquire()
-            .map_err(|_| "this run may ask for no more writes")?
-            .forget();
-        let id = format!(
-            "{:012x}",
-            getrandom::u64().map_err(|_| "the host has no randomness")? >> 16
-        );
+
+        let Ok(_turn) = self.waiting.try_acquire() else {
+            return Err("too many writes are waiting for the operator");
+        };
+        match self.remaining.try_acquire() {
+            Ok(permit) => permit.forget(),
+            Err(_) => return Err("this run may ask for no more writes"),
+        }
+
+        let id = random_id()?;
         let request = HeldWrite {
             id: id.clone(),
             method: head.method.to_string(),
@@ -73,13 +75,14 @@ impl WriteApprovals {
             body: Digest::of(body),
         };
         let (answer, answered) = oneshot::channel();
-        gateway.note(Note::Held {
+        shared.note(Note::Held {
             request,
             body: body.clone(),
             answer,
         });
+
         let mut wait = Wait {
-            gateway,
+            shared,
             id,
             was_sent: false,
         };
@@ -95,17 +98,35 @@ impl WriteApprovals {
     }
 }
 
+/// Returns the worker's headers that would be sent, as lines that are safe to show.
+fn header_lines(headers: &HeaderMap) -> Vec<String> {
+    let mut lines = Vec::new();
+
+    for name in REQUEST_HEADERS {
+        if let Some(value) = headers.get(name) {
+            lines.push(format!("{name}: {}", value.as_bytes().escape_ascii()));
+        }
+    }
+    lines
+}
+
+/// Returns twelve random hex digits.
+fn random_id() -> Result<String, &'static str> {
+    let random = getrandom::u64().map_err(|_| "the host has no randomness")?;
+    Ok(format!("{:012x}", random >> 16))
+}
+
 /// Tells the runner when the wait for an answer ends, also if the worker has hung up.
 struct Wait<'a> {
-    gateway: &'a Gateway,
+    shared: &'a Shared,
     id: String,
     was_sent: bool,
 }
 
 impl Drop for Wait<'_> {
     fn drop(&mut self) {
-        self.gateway.note(Note::WaitEnded {
-            id: std::mem::take(&mut self.id),
+        self.shared.note(Note::WaitEnded {
+            id: mem::take(&mut self.id),
             was_sent: self.was_sent,
         });
     }

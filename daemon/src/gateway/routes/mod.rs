@@ -1,278 +1,155 @@
-//! Credential routes: a request for a named service gets its secret here, and the reply loses it.
+//! Credential routes, through which a worker uses a service without holding the service's secret.
+//!
+//! The gateway adds the secret to the request, and masks it in the reply.
 
 mod approvals;
+mod client;
 mod mask;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, ensure};
-use base64::{Engine, prelude::BASE64_STANDARD};
+use approvals::WriteApprovals;
 use bytes::Bytes;
-use futures_util::stream;
-use http::{HeaderValue, Request, Response, StatusCode, header, request::Parts};
-use http_body_util::{BodyExt, Full, Limited, StreamBody};
-use hyper::body::{Frame, Incoming};
-use mask::Mask;
-use secrecy::ExposeSecret;
-use tokio::{sync::OwnedSemaphorePermit, time::timeout};
-use url::Url;
+pub use client::RouteClient;
+use http::{Request, Response, StatusCode, Uri};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use tokio::time::timeout;
 
-use super::{Body, Gateway, IDLE, busy, evidence::Entry, text};
-use crate::{
-    config::{Auth, CredentialRoute},
-    domain::{
-        policy::route::{ROUTES_PATH, is_a_write},
-        text::shorten::shorten,
-    },
-    os::outbound,
+use super::{
+    evidence::{Entry, Evidence},
+    response::{Body, cannot_reach, text_error},
+    shared::{Shared, too_many_transfers},
+};
+use crate::domain::{
+    policy::route::{ROUTES_PATH, is_a_write},
+    text::shorten::shorten,
 };
 
-const MAX_BODY: usize = 1 << 20;
-const BODY_TIME: Duration = Duration::from_secs(60);
-/// With a range or an encoding, an echo of the secret would come back in a form that the mask misses.
-const PASSED_ON: [&str; 5] = [
-    "accept",
-    "content-type",
-    "if-modified-since",
-    "if-none-match",
-    "user-agent",
-];
-const PASSED_BACK: [&str; 6] = [
-    "cache-control",
-    "content-length",
-    "content-type",
-    "etag",
-    "last-modified",
-    "retry-after",
-];
+const MAX_WRITE_BYTES: usize = 1 << 20;
+/// How long a worker may take to send a request's body.
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Those of one run.
+/// The credential routes that one run may use.
 pub struct Routes {
-    services: Vec<Arc<Service>>,
-    holds: approvals::WriteApprovals,
+    clients: Vec<Arc<RouteClient>>,
+    approvals: WriteApprovals,
 }
 
 impl Routes {
-    pub fn new(services: Vec<Arc<Service>>, may_write: bool) -> Self {
+    /// Gives a run these routes. Unless `may_write` is set, a write is refused and nobody is asked.
+    pub fn new(clients: Vec<Arc<RouteClient>>, may_write: bool) -> Self {
         Self {
-            services,
-            holds: approvals::WriteApprovals::new(may_write),
+            clients,
+            approvals: WriteApprovals::new(may_write),
+        }
+    }
+
+    /// Answers a request whose path starts with [`ROUTES_PATH`]. A write first waits for approval.
+    ///
+    /// A request that is sent or refused is added to the evidence.
+    pub(super) async fn answer(
+        &self,
+        shared: &Shared,
+        request: Request<Incoming>,
+    ) -> Response<Body> {
+        let (head, body) = request.into_parts();
+        let method = head.method.as_str();
+        let (name, path) = split_route_name(&head.uri);
+        let query = head.uri.query();
+
+        let request_line = request_line(method, &head.uri);
+        let refuse = |status, why: &str| {
+            shared.evidence.add(&Entry::Refused {
+                request: request_line.clone(),
+                why: why.into(),
+            });
+            text_error(status, why)
+        };
+
+        let Some(client) = self.clients.iter().find(|client| client.route.name == name) else {
+            return refuse(StatusCode::NOT_FOUND, "this run has no such route");
+        };
+        let route = &client.route;
+        if let Err(why) = route.scope.check(method, path, query.unwrap_or_default()) {
+            return refuse(StatusCode::FORBIDDEN, &why);
+        }
+
+        let Some(slot) = shared.take_transfer_slot() else {
+            return too_many_transfers();
+        };
+
+        let is_write = is_a_write(method);
+        let Some(body) = read_body(body, is_write).await else {
+            let why = "only a write has a body, of at most 1 MiB and within a minute";
+            return refuse(StatusCode::PAYLOAD_TOO_LARGE, why);
+        };
+
+        let url = client.url_for(path, query);
+        if is_write {
+            let approval = self.approvals.ask(shared, route, &head, &url, &body).await;
+            if let Err(why) = approval {
+                return refuse(StatusCode::FORBIDDEN, why);
+            }
+        }
+
+        let mut entry = PendingEntry {
+            evidence: &shared.evidence,
+            route: name,
+            request: &request_line,
+            outcome: "no answer".into(),
+        };
+        match client.send(&head, &url, body, slot).await {
+            Ok(response) => {
+                entry.outcome = response.status().to_string();
+                response
+            }
+            Err(error) => {
+                entry.outcome = format!("{error:#}");
+                cannot_reach(name, &error)
+            }
         }
     }
 }
 
-pub struct Service {
-    pub route: CredentialRoute,
-    client: outbound::Client<Full<Bytes>>,
+/// Returns the route's name, and the rest of the path from its `/` on.
+fn split_route_name(uri: &Uri) -> (&str, &str) {
+    let rest = &uri.path()[ROUTES_PATH.len()..];
+    let name_length = rest.find('/').unwrap_or(rest.len());
+    rest.split_at(name_length)
 }
 
-pub async fn answer(gateway: &Gateway, request: Request<Incoming>) -> Response<Body> {
-    let (head, body) = request.into_parts();
-    let line = shorten(
-        &format!(
-            "{} {}",
-            head.method,
-            head.uri.path_and_query().map_or("", |path| path.as_str())
-        ),
-        1000,
-    );
-    let refuse = |status, why: String| {
-        gateway.evidence.add(Entry::Refused {
-            request: line.clone(),
-            why: why.clone(),
-        });
-        text(status, why)
-    };
-    let rest = &head.uri.path()[ROUTES_PATH.len()..];
-    let (name, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let Some(service) = gateway
-        .routes
-        .services
-        .iter()
-        .find(|service| service.route.name == name)
-    else {
-        return refuse(StatusCode::NOT_FOUND, "this run has no such route".into());
-    };
-    if let Err(why) = service.route.scope.check(
-        head.method.as_str(),
-        path,
-        head.uri.query().unwrap_or_default(),
-    ) {
-        return refuse(StatusCode::FORBIDDEN, why);
-    }
-    let Some(place) = gateway.place() else {
-        return busy();
-    };
-    let limit = if is_a_write(head.method.as_str()) {
-        MAX_BODY
-    } else {
-        0
-    };
-    let Ok(Ok(body)) = timeout(BODY_TIME, Limited::new(body, limit).collect()).await else {
-        return refuse(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            "only a write has a body, of at most 1 MiB and within a minute".into(),
-        );
-    };
-    let query = head
-        .uri
-        .query()
-        .map(|query| format!("?{query}"))
-        .unwrap_or_default();
-    let url = format!("{}{path}{query}", service.base());
-    let body = body.to_bytes();
-    if is_a_write(head.method.as_str())
-        && let Err(why) = gateway
-            .routes
-            .holds
-            .approval(gateway, &service.route, &head, &url, &body)
-            .await
-    {
-        return refuse(StatusCode::FORBIDDEN, why.into());
-    }
-    let mut record = Record {
-        gateway,
-        route: name,
-        request: &line,
-        outcome: "no answer".into(),
-    };
-    let answered = service.send(&head, &url, body, place).await;
-    record.outcome = answered.as_ref().map_or_else(
-        |error| format!("{error:#}"),
-        |response| response.status().to_string(),
-    );
-    answered.unwrap_or_else(|error| {
-        text(
-            StatusCode::BAD_GATEWAY,
-            format!("cannot reach {name}: {error:#}"),
-        )
-    })
+/// Describes a request for the evidence.
+fn request_line(method: &str, uri: &Uri) -> String {
+    let target = uri.path_and_query().map_or("", |target| target.as_str());
+    shorten(&format!("{method} {target}"), 1000)
 }
 
-/// Dropping it adds the entry, so a worker cannot keep a request out of the evidence by hanging up.
-struct Record<'a> {
-    gateway: &'a Gateway,
+/// Returns `None` if the body is too large or too slow. Only a write may have a body at all.
+async fn read_body(body: Incoming, is_write: bool) -> Option<Bytes> {
+    let limit = if is_write { MAX_WRITE_BYTES } else { 0 };
+
+    match timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
+        Ok(Ok(body)) => Some(body.to_bytes()),
+        Ok(Err(_)) | Err(_) => None,
+    }
+}
+
+/// The evidence of a request that is being sent. Dropping it adds the entry, so a worker cannot
+/// keep a request out of the evidence by hanging up.
+struct PendingEntry<'a> {
+    evidence: &'a Evidence,
     route: &'a str,
     request: &'a str,
     outcome: String,
 }
 
-impl Drop for Record<'_> {
+impl Drop for PendingEntry<'_> {
     fn drop(&mut self) {
-        let outcome = std::mem::take(&mut self.outcome);
-        self.gateway.evidence.add(Entry::Route {
+        self.evidence.add(&Entry::Route {
             route: self.route.into(),
             request: self.request.into(),
-            outcome,
+            outcome: mem::take(&mut self.outcome),
         });
-    }
-}
-
-impl Service {
-    pub fn new(route: CredentialRoute) -> Arc<Self> {
-        Arc::new(Self {
-            route,
-            client: outbound::client(),
-        })
-    }
-
-    fn base(&self) -> &str {
-        self.route.url.as_str().trim_end_matches('/')
-    }
-
-    async fn send(
-        &self,
-        asked: &Parts,
-        url: &str,
-        body: Bytes,
-        place: OwnedSemaphorePermit,
-    ) -> Result<Response<Body>> {
-        let secret = self.route.secret.get().await.context("its secret")?;
-        let secret = secret.expose_secret();
-        let mut credential = HeaderValue::try_from(match self.route.auth {
-            Auth::Bearer => format!("Bearer {secret}"),
-            Auth::Token => format!("Token {secret}"),
-            Auth::Basic => format!("Basic {}", BASE64_STANDARD.encode(secret)),
-            Auth::Plain => secret.into(),
-        })?;
-        credential.set_sensitive(true);
-        let mut request = Request::builder()
-            .method(&asked.method)
-            .uri(url)
-            .body(Full::new(body))?;
-        for name in PASSED_ON {
-            asked
-                .headers
-                .get(name)
-                .map(|value| request.headers_mut().insert(name, value.clone()));
-        }
-        request.headers_mut().insert(
-            header::ACCEPT_ENCODING,
-            HeaderValue::from_static("identity"),
-        );
-        request.headers_mut().insert(&self.route.header, credential);
-
-        let (reply, body) = timeout(IDLE, self.client.request(request))
-            .await
-            .context("it did not answer")??
-            .into_parts();
-        if reply.status == StatusCode::UNAUTHORIZED {
-            self.route.secret.forget().await;
-        }
-        let encoding = reply.headers.get(header::CONTENT_ENCODING);
-        ensure!(
-            encoding.is_none_or(|encoding| encoding == "identity"),
-            "its reply is compressed, so it cannot be checked for the secret"
-        );
-        let mask = Mask::of(secret);
-        let mut response = Response::builder().status(reply.status);
-        for (name, value) in reply
-            .headers
-            .iter()
-            .filter(|(name, _)| PASSED_BACK.contains(&name.as_str()))
-        {
-            response = response.header(name, mask.whole(value.as_bytes()));
-        }
-        if let Some(location) = reply
-            .headers
-            .get(header::LOCATION)
-            .and_then(|value| self.relocate(url, value))
-        {
-            response = response.header(header::LOCATION, mask.whole(location.as_bytes()));
-        }
-        let relay = async |state: Option<(Incoming, Mask, OwnedSemaphorePermit)>| {
-            let (mut body, mut mask, place) = state?;
-            Some(match timeout(IDLE, body.frame()).await {
-                Ok(Some(Ok(frame))) => (
-                    Ok(Frame::data(
-                        mask.push(&frame.into_data().unwrap_or_default()),
-                    )),
-                    Some((body, mask, place)),
-                ),
-                Ok(None) => (Ok(Frame::data(mask.rest())), None),
-                Ok(Some(Err(_))) | Err(_) => (Err(io::ErrorKind::UnexpectedEof.into()), None),
-            })
-        };
-        Ok(response.body(
-            StreamBody::new(stream::unfold(Some((body, mask, place)), relay)).boxed_unsync(),
-        )?)
-    }
-
-    /// A redirect is the worker's to follow. Within the service it comes back here, and is checked again.
-    fn relocate(&self, asked: &str, location: &HeaderValue) -> Option<String> {
-        let target = Url::parse(asked)
-            .ok()?
-            .join(location.to_str().ok()?)
-            .ok()?
-            .to_string();
-        Some(
-            match target
-                .strip_prefix(self.base())
-                .filter(|rest| rest.starts_with('/'))
-            {
-                Some(rest) => format!("{ROUTES_PATH}{}{rest}", self.route.name),
-                None => target,
-            },
-        )
     }
 }
