@@ -95,7 +95,7 @@ impl Daemon {
         let runner = self.runner.clone();
         let mut wound_up = Ok(());
         let ran = self
-            .run(async { wound_up = stop.then(|()| runner.wind_up()).await })
+            .run(async { wound_up = stop.then(|()| runner.sweeper.discard_everything()).await })
             .await;
         ran.and(wound_up)
     }

@@ -18,7 +18,7 @@ pub async fn serve(runner: &Runner, mut hang_up: Signal) {
                     .chain(NotifyState::monotonic_usec_now().ok())
                     .collect::<Vec<_>>(),
             );
-            let outcome = runner.reload(Actor::Daemon).await;
+            let outcome = runner.decisions.reload(Actor::Daemon).await;
             tell(&[
                 NotifyState::Ready,
                 NotifyState::Status(if outcome.is_ok() {
@@ -33,7 +33,7 @@ pub async fn serve(runner: &Runner, mut hang_up: Signal) {
         let number = |name| env::var(name).ok()?.parse::<u64>().ok();
         let is_for_us = number("WATCHDOG_PID").is_none_or(|pid| pid == u64::from(process::id()));
         while let Some(microseconds) = number("WATCHDOG_USEC").filter(|_| is_for_us)
-            && runner.is_responsive().await
+            && runner.scheduler.is_responsive().await
         {
             tell(&[NotifyState::Watchdog]);
             tokio::time::sleep(Duration::from_micros(microseconds / 4)).await;

@@ -1,13 +1,13 @@
 //! Tests of defects that have been fixed. Each test fails without its fix.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{Read, Write},
     os::{fd::AsRawFd, unix::net::UnixStream},
     time::Duration,
 };
 
-use cordon_testkit::{World, docker, eventually};
+use cordon_testkit::{World, assert_says, docker, eventually};
 
 use crate::world;
 
@@ -64,4 +64,38 @@ fn after_a_restart_only_the_helper_can_write_the_log_and_its_ending() {
     world.release(1, 1);
     assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
     assert_eq!(world.log(1), "holding\nlast words\n");
+}
+
+#[test]
+fn a_workers_words_never_make_the_daemon_check_the_mirror() {
+    let script = r#"hold; echo '{"status": "git x failed: y"}' >"$CORDON_RESULT""#;
+    let mut world = world(script);
+    world.worker += "\nattempts = 1";
+    world.start();
+    world.until_held(world.request("Fix"));
+
+    // Only a check of the whole mirror would come across this object.
+    let objects = world.path("state/mirrors/acme+app.git/objects/ab");
+    fs::create_dir_all(&objects).unwrap();
+    fs::write(objects.join("c".repeat(38)), "damaged").unwrap();
+
+    world.release(1, 1);
+    assert_says!(world.wait(1, "failed")["detail"], "git x failed: y");
+    assert!(
+        !world
+            .cordon(&["audit", "export"])
+            .contains("mirror_rebuilt")
+    );
+}
+
+#[test]
+fn a_line_of_the_daemons_log_names_its_job_and_its_step() {
+    let world = world("fix").started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+
+    let log = fs::read_to_string(world.path("daemon.log")).unwrap();
+    assert_says!(
+        log,
+        r#"job{id=1 repo="acme/app"}:step{id=1-1-agent}: the step has ended"#
+    );
 }

@@ -20,7 +20,7 @@ use crate::{
         text::secrets::Scanner,
     },
     state::layout::Layout,
-    store::{Entry, Store, Stretch, link},
+    store::{AuditPage, Entry, Store, chain_hash},
 };
 
 pub struct AuditLog {
@@ -45,7 +45,7 @@ pub struct Verified {
 impl AuditLog {
     pub fn open(state_dir: &Path) -> Result<Self> {
         let layout = Layout::offline(state_dir);
-        let store = Store::visit(&layout.database()).with_context(|| {
+        let store = Store::offline(&layout.database()).with_context(|| {
             format!(
                 "cannot read {}. Run this as the daemon's user or as root, with its config",
                 layout.database().display()
@@ -66,7 +66,7 @@ impl AuditLog {
         let mut from = None;
         while let page @ [.., last] = &self
             .store
-            .entries(Stretch {
+            .entries(AuditPage {
                 from,
                 backward: false,
                 job: None,
@@ -138,7 +138,7 @@ impl AuditLog {
     pub async fn page(&self, after: Option<u64>, job: Option<u64>) -> Result<Vec<v1::Entry>> {
         Ok(self
             .store
-            .entries(Stretch {
+            .entries(AuditPage {
                 from: after,
                 backward: false,
                 job,
@@ -172,7 +172,8 @@ fn check(entry: &Entry, before: &Head) -> Result<Value> {
         entry.seq
     );
     let said: Value = serde_json::from_str(&entry.json).unwrap_or_default();
-    let is_whole = link(&before.hash, &entry.json).as_str() == entry.hash && entry.seq == expected;
+    let is_whole =
+        chain_hash(&before.hash, &entry.json).as_str() == entry.hash && entry.seq == expected;
     ensure!(
         is_whole && said["seq"] == entry.seq && said["job"].as_u64() == entry.job,
         "entry {expected} was altered"

@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
+
 use tar::{Archive, Builder, EntryType, Header};
 use tempfile::NamedTempFile;
 
@@ -102,7 +102,7 @@ pub async fn restore(state_dir: &Path, file: &Path) -> Result<Head> {
     let staged = Layout::offline(draft.path());
     let store = Store::open(&staged.database())?;
     store
-        .note(Actor::Daemon, json!({ "event": "restored" }))
+        .audit(Actor::Daemon, None, crate::store::AuditEvent::Restored)
         .await?;
     store.set_paused(Actor::Daemon, None, true).await?;
     let (newest, _) = store

@@ -24,7 +24,7 @@ pub fn hold(state_dir: &Path) -> Result<()> {
 /// A config that cannot be read does not keep the workers alive.
 pub async fn kill_workers(state_dir: &Path, config: &Path) -> Result<StopReport> {
     let layout = Layout::offline(state_dir);
-    let store = Store::visit(&layout.database())
+    let store = Store::offline(&layout.database())
         .with_context(|| format!("cannot open {}", layout.database().display()))?;
     let (repos, mut failures) = match Config::load(config) {
         Ok(config) => (config.repos, Vec::new()),

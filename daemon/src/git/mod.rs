@@ -43,6 +43,7 @@ pub use patch::Binary;
 pub use private_dir::{PrivateGitDir, commit_text};
 pub use progress::Progress;
 pub use remote::Remote;
+pub use submodules::Submodule;
 pub use version::check_installed;
 pub use workspace::{Checkout, Workspace};
 

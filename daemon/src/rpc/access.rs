@@ -58,6 +58,8 @@ pub fn doorman(
         };
         let peer = stream.peer_cred().ok()?;
         if runner
+            .shared
+            .config
             .settings()
             .config
             .people

@@ -16,7 +16,7 @@ pub async fn text(runner: &Runner) -> Result<String> {
         let gauge = GaugeVec::new(Opts::new(name, help), labels)?;
         registry.register(Box::new(gauge.clone())).map(|()| gauge)
     };
-    let waiting = runner.store.jobs_in(&State::AT_THE_GATE).await?;
+    let waiting = runner.shared.store.jobs_in(&State::AT_THE_GATE).await?;
     let longest = waiting
         .iter()
         .map(|job| {
@@ -64,12 +64,12 @@ pub async fn text(runner: &Runner) -> Result<String> {
         (
             "disk_free_bytes",
             "On the state directory's file system.",
-            runner.layout.space()?.bytes as f64,
+            runner.shared.layout.space()?.bytes as f64,
         ),
         (
             "audit_entries",
             "The length of the audit log.",
-            runner.store.cursor().await? as f64,
+            runner.shared.store.cursor().await? as f64,
         ),
     ] {
         gauge(name, help, &[])?
@@ -77,7 +77,7 @@ pub async fn text(runner: &Runner) -> Result<String> {
             .set(value);
     }
     let jobs = gauge("jobs", "Jobs, by repository and state.", &["repo", "state"])?;
-    for (repo, state, count) in runner.store.census().await? {
+    for (repo, state, count) in runner.shared.store.counts_by_repo_and_state().await? {
         jobs.with_label_values(&[repo, state]).set(count as f64);
     }
     let troubles = gauge(

@@ -37,7 +37,7 @@ pub async fn serve(runner: Arc<Runner>, socket: Socket) -> anyhow::Result<()> {
     Server::builder()
         .max_concurrent_streams(STREAMS_PER_CLIENT)
         .layer(InterceptorLayer::new(move |request| {
-            access::admit(&door.settings().config.people, request)
+            access::admit(&door.shared.config.settings().config.people, request)
         }))
         .add_service(health_service)
         .add_service(reflection().build_v1()?)

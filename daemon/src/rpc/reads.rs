@@ -46,7 +46,10 @@ pub async fn log(
 ) -> Result<Stream<v1::Chunk>, Status> {
     let (step, path) = find_log(&runner, &request).await?;
     Ok(produce(|sink| async move {
-        let (mut written, mut open_logs) = (runner.store.changes(), runner.open_logs.subscribe());
+        let (mut written, mut open_logs) = (
+            runner.shared.store.changes(),
+            runner.shared.open_logs.subscribe(),
+        );
         let length = tokio::fs::metadata(&path)
             .await
             .map_or(0, |metadata| metadata.len());
@@ -57,7 +60,7 @@ pub async fn log(
         loop {
             // Asked before reading, so that the last bytes are not missed.
             let growing = request.follow && {
-                let job = runner.store.job(step.run.job).await?;
+                let job = runner.shared.store.job(step.run.job).await?;
                 let unfinished = match step.step {
                     Step::Agent => matches!(job.progress.state, State::Preparing | State::Running),
                     other => job.progress.latest_run.step == Some(other),
@@ -71,7 +74,7 @@ pub async fn log(
                     &path,
                     0..u64::MAX,
                     offset..end,
-                    (runner.scanner(), Masking::Unfinished),
+                    (runner.shared.config.scanner(), Masking::Unfinished),
                 )
                 .await?;
             }
@@ -96,7 +99,7 @@ pub async fn diff(
         ..request
             .offset
             .saturating_add(request.length.unwrap_or(u64::MAX));
-    let masking = (runner.scanner(), masking);
+    let masking = (runner.shared.config.scanner(), masking);
     Ok(produce(|sink| async move {
         send_file(&sink, &path, part, wanted, masking)
             .await
@@ -124,7 +127,10 @@ pub async fn search(
             ));
         }
     };
-    let (text, scanner) = (request.text.to_ascii_lowercase(), runner.scanner());
+    let (text, scanner) = (
+        request.text.to_ascii_lowercase(),
+        runner.shared.config.scanner(),
+    );
     match blocking(move || find_text(&scanner, &path, text.as_bytes(), from, request.backward))
         .await
     {
@@ -139,7 +145,7 @@ pub async fn browse(
     runner: &Runner,
     request: v1::BrowseRequest,
 ) -> Result<v1::BrowseResponse, Status> {
-    let job = runner.store.job(request.job).await?;
+    let job = runner.shared.store.job(request.job).await?;
     if !job.progress.is_quarantined() {
         let cause = format!(
             "job {} is not in quarantine, so it has no kept workspace\n`cordon diff` prints its change.",
@@ -147,8 +153,8 @@ pub async fn browse(
         );
         return Err(Status::failed_precondition(cause));
     }
-    let root = runner.layout.agent_dirs(job.run()).workspace();
-    let scanner = runner.scanner();
+    let root = runner.shared.layout.agent_dirs(job.run()).workspace();
+    let scanner = runner.shared.config.scanner();
     let found = blocking(move || {
         quarantine::read(&root, &request.path, request.offset, |file, range| {
             masks::read(&scanner, file, range, Masking::All)
@@ -160,7 +166,7 @@ pub async fn browse(
             "cannot read that path: {error}\nName one that its directory lists, and not through a link."
         ))
     })?;
-    let scanner = runner.scanner();
+    let scanner = runner.shared.config.scanner();
     let node = |quarantine::Node {
                     mut name,
                     kind,
@@ -190,7 +196,7 @@ async fn find_log(
     runner: &Runner,
     request: &v1::ReadLogRequest,
 ) -> Result<(StepId, PathBuf), Status> {
-    let job = runner.store.job(request.job).await?;
+    let job = runner.shared.store.job(request.job).await?;
     let latest = job.run();
     let run = RunId {
         number: request.run.unwrap_or(latest.number),
@@ -222,9 +228,13 @@ async fn find_log(
             .map_or(Ok(Step::Agent), str::parse)
             .map_err(unknown)?,
     );
-    let steps = runner.store.steps_of(run).await?;
-    let Some((_, spec, _)) = steps.iter().find(|(id, ..)| *id == step) else {
-        let known: Vec<_> = steps.iter().map(|(id, ..)| id.step.to_string()).collect();
+    let steps = runner.shared.store.steps_of(run).await?;
+    let Some(spec) = steps
+        .iter()
+        .find(|each| each.id == step)
+        .map(|each| &each.spec)
+    else {
+        let known: Vec<_> = steps.iter().map(|each| each.id.step.to_string()).collect();
         return Err(Status::not_found(format!(
             "run {} has no step {}\nIt has: {}.",
             run.number,
@@ -233,9 +243,9 @@ async fn find_log(
         )));
     };
     let path = match spec.harness {
-        _ if request.evidence => runner.layout.evidence(step),
-        harness if request.raw && harness != Harness::Custom => runner.layout.raw_log(step),
-        _ => runner.layout.log(step),
+        _ if request.evidence => runner.shared.layout.evidence(step),
+        harness if request.raw && harness != Harness::Custom => runner.shared.layout.raw_log(step),
+        _ => runner.shared.layout.log(step),
     };
     Ok((step, path))
 }
@@ -254,11 +264,12 @@ async fn find_patch(
     let digest = Digest::try_from(request.plan.clone())
         .map_err(|error| Status::invalid_argument(error.to_string()))?;
     let changes = runner
+        .shared
         .store
         .changes_of(digest.clone())
         .await?
         .ok_or_else(|| Status::not_found("there is no such plan"))?;
-    if !runner.layout.plan(&digest).exists() {
+    if !runner.shared.layout.plan(&digest).exists() {
         return Err(expired("the patch of that plan"));
     }
     let (files, name) = match (&changes.since, request.since_last) {
@@ -284,7 +295,7 @@ async fn find_patch(
         // Any secret in it was in the repository already.
         true => Masking::Nothing,
     };
-    Ok((runner.layout.plan(&digest).join(name), part, masking))
+    Ok((runner.shared.layout.plan(&digest).join(name), part, masking))
 }
 
 /// Sends what the file has of `wanted`, which is counted from the start of `part`. Returns where it stopped.

@@ -23,8 +23,8 @@ use super::{
 };
 use crate::{
     domain::{job::Job, plan::edit::Edit},
-    runner::{Garbage, Runner},
-    store::Stretch,
+    runner::{Garbage, Runner, Submission},
+    store::AuditPage,
 };
 
 const MAX_GARBAGE: usize = 1000;
@@ -92,9 +92,11 @@ impl Cordon for Service {
     }
 
     async fn why(&self, request: Request<v1::WhyRequest>) -> Reply<v1::WhyResponse> {
+        let repo = self.runner.decisions.repo_named(&request.get_ref().repo)?;
         let (found, why_not) = self
             .runner
-            .why(&request.get_ref().repo, request.get_ref().number)
+            .intake
+            .why(&repo, request.get_ref().number)
             .await?;
         let jobs = try_join_all(found.into_iter().map(|job| views::job(&self.runner, job))).await?;
         Ok(Response::new(v1::WhyResponse { jobs, why_not }))
@@ -125,6 +127,7 @@ impl Cordon for Service {
         ) = operator(request)?;
         self.job(
             self.runner
+                .decisions
                 .edit(
                     actor,
                     job,
@@ -144,15 +147,15 @@ impl Cordon for Service {
         operator(request)?;
 
         let runner = self.runner.clone();
-        to_the_end(async move { runner.poll_all().await }).await?;
+        to_the_end(async move { runner.intake.poll_all().await }).await?;
         self.status().await
     }
 
     async fn reload(&self, request: Request<v1::ReloadRequest>) -> Reply<v1::DaemonStatus> {
         let ((actor, _), runner) = (operator(request)?, self.runner.clone());
         let reload = async move {
-            runner.reload(actor).await?;
-            runner.poll_all().await;
+            runner.decisions.reload(actor).await?;
+            runner.intake.poll_all().await;
             anyhow::Ok(())
         };
         to_the_end(reload).await?.map_err(|error| {
@@ -165,9 +168,10 @@ impl Cordon for Service {
 
     async fn gc(&self, request: Request<v1::GcRequest>) -> Reply<v1::GcResponse> {
         let ((actor, request), runner) = (operator(request)?, self.runner.clone());
-        let mut found = to_the_end(async move { runner.clear(actor, request.dry_run).await })
-            .await?
-            .map_err(internal)?;
+        let mut found =
+            to_the_end(async move { runner.retention.clear(actor, request.dry_run).await })
+                .await?
+                .map_err(internal)?;
         found.sort_by_key(|garbage| Reverse(garbage.bytes));
         let (count, bytes) = (
             found.len() as u64,
@@ -194,16 +198,19 @@ impl Cordon for Service {
 
     async fn set_paused(&self, request: Request<v1::SetPausedRequest>) -> Reply<v1::DaemonStatus> {
         let (actor, request) = operator(request)?;
-        self.runner
-            .set_paused(actor, request.repo.as_deref(), request.paused)
-            .await?;
+        let repo = request.repo.as_deref();
+        if request.paused {
+            self.runner.decisions.pause(actor, repo).await?;
+        } else {
+            self.runner.decisions.resume(actor, repo).await?;
+        }
         self.status().await
     }
 
     async fn stop_all(&self, request: Request<v1::StopAllRequest>) -> Reply<v1::StopReport> {
         let ((actor, _), runner) = (operator(request)?, self.runner.clone());
         Ok(Response::new(
-            to_the_end(async move { runner.stop_all(actor).await })
+            to_the_end(async move { runner.stop_all.stop(actor).await })
                 .await?
                 .into(),
         ))
@@ -220,14 +227,15 @@ impl Cordon for Service {
         } = request.into_inner();
         let (entries, scanner) = (
             self.runner
+                .shared
                 .store
-                .entries(Stretch {
+                .entries(AuditPage {
                     from,
                     backward,
                     job,
                 })
                 .await?,
-            self.runner.scanner(),
+            self.runner.shared.config.scanner(),
         );
         Ok(Response::new(v1::ReadAuditResponse {
             entries: entries
@@ -278,12 +286,15 @@ impl Cordon for Service {
         let (actor, request) = operator(request)?;
         self.job(
             self.runner
+                .decisions
                 .submit(
                     actor,
-                    &request.repo,
-                    &request.title,
-                    request.body,
-                    request.review.as_deref(),
+                    Submission {
+                        repo: request.repo,
+                        title: request.title,
+                        body: request.body,
+                        range: request.review,
+                    },
                 )
                 .await?,
         )
@@ -294,6 +305,7 @@ impl Cordon for Service {
         let (actor, request) = operator(request)?;
         self.job(
             self.runner
+                .decisions
                 .approve(actor, request.job, &request.plan, request.override_reason)
                 .await?,
         )
@@ -304,6 +316,7 @@ impl Cordon for Service {
         let (actor, request) = operator(request)?;
         self.job(
             self.runner
+                .decisions
                 .retry(actor, request.job, request.note, request.continue_work)
                 .await?,
         )
@@ -312,7 +325,7 @@ impl Cordon for Service {
 
     async fn replan(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(self.runner.replan(actor, request.job).await?)
+        self.job(self.runner.decisions.replan(actor, request.job).await?)
             .await
     }
 
@@ -320,6 +333,7 @@ impl Cordon for Service {
         let (actor, request) = operator(request)?;
         self.job(
             self.runner
+                .decisions
                 .allow(actor, request.job, &request.destination)
                 .await?,
         )
@@ -328,22 +342,25 @@ impl Cordon for Service {
 
     async fn answer(&self, request: Request<v1::AnswerRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(
-            self.runner
+        let runner = self.runner.clone();
+        let answering = async move {
+            runner
+                .decisions
                 .answer(actor, request.job, &request.request, request.send)
-                .await?,
-        )
-        .await
+                .await
+        };
+        self.job(to_the_end(answering).await??).await
     }
 
     async fn discard(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(self.runner.discard(actor, request.job).await?)
+        self.job(self.runner.decisions.discard(actor, request.job).await?)
             .await
     }
 
     async fn kill(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(self.runner.kill(actor, request.job).await?).await
+        self.job(self.runner.decisions.kill(actor, request.job).await?)
+            .await
     }
 }

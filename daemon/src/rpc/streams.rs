@@ -19,9 +19,10 @@ pub type Stream<T> = ReceiverStream<Result<T, Status>>;
 
 pub fn changes(runner: Arc<Runner>, mut cursor: u64) -> Stream<v1::Change> {
     produce(|sink| async move {
-        let mut written = runner.store.changes();
+        let mut written = runner.shared.store.changes();
         loop {
             let entries = runner
+                .shared
                 .store
                 .entries_after(cursor.min(i64::MAX as u64))
                 .await?;
@@ -31,11 +32,13 @@ pub fn changes(runner: Arc<Runner>, mut cursor: u64) -> Stream<v1::Change> {
             for entry in entries {
                 cursor = entry.seq;
                 let job = match entry.job {
-                    Some(id) => Some(views::job(&runner, runner.store.job(id).await?).await?),
+                    Some(id) => {
+                        Some(views::job(&runner, runner.shared.store.job(id).await?).await?)
+                    }
                     None => None,
                 };
                 sink.send(v1::Change {
-                    entry: Some(masks::entry(&runner.scanner(), entry.into())),
+                    entry: Some(masks::entry(&runner.shared.config.scanner(), entry.into())),
                     job,
                 })
                 .await?;
@@ -46,7 +49,7 @@ pub fn changes(runner: Arc<Runner>, mut cursor: u64) -> Stream<v1::Change> {
 
 pub fn statuses(runner: Arc<Runner>, read_only: bool) -> Stream<v1::DaemonStatus> {
     produce(|sink| async move {
-        let (mut written, mut last) = (runner.store.changes(), None);
+        let (mut written, mut last) = (runner.shared.store.changes(), None);
         loop {
             let status = views::status(&runner, read_only).await?;
             if last.replace(status.clone()).as_ref() != Some(&status) {

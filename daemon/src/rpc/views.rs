@@ -24,11 +24,11 @@ const MAX_RUNS: u32 = 20;
 const MAX_PAGE_BYTES: usize = 2 << 20;
 
 pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus, Status> {
-    let (store, settings) = (&runner.store, runner.settings());
+    let (store, settings) = (&runner.shared.store, runner.shared.config.settings());
     let (counts, pauses, set_back) = (
         store.counts().await?,
         store.pauses().await?,
-        store.set_back().await?,
+        store.jobs_set_back().await?,
     );
     let repos = settings.repos.iter().map(|repo| {
         let (name, health) = (&repo.config.name, repo.health().clone());
@@ -83,7 +83,7 @@ pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus
             .iter()
             .any(|repo| repo.config.is_unconfined()),
         repos: repos.collect(),
-        stopped: runner.is_stopped(),
+        stopped: runner.shared.stop.is_set(),
         read_only,
         troubles: runner.troubles(),
     })
@@ -109,7 +109,7 @@ pub async fn page(
         states,
         search: request.search,
     };
-    let (found, cursor) = runner.store.page(selection, limit + 1).await?;
+    let (found, cursor) = runner.shared.store.page(selection, limit + 1).await?;
     let mut page = v1::ListJobsResponse {
         jobs: Vec::new(),
         next: None,
@@ -128,7 +128,10 @@ pub async fn page(
                     digest: digest.to_string(),
                     actions: Vec::new(),
                 }),
-                ..masks::job(&runner.scanner(), convert::job(found, None, None))
+                ..masks::job(
+                    &runner.shared.config.scanner(),
+                    convert::job(found, None, None),
+                )
             },
             None => job(runner, found).await?,
         };
@@ -143,22 +146,21 @@ pub async fn page(
 
 pub async fn job(runner: &Runner, job: Job) -> Result<v1::Job, Status> {
     let plan = match job.progress.gate.plan.clone() {
-        Some(digest) => runner.store.plan(digest).await?,
+        Some(digest) => runner.shared.store.plan(digest).await?,
         None => None,
     };
     let hold = match job.progress.state {
-        State::Queued => runner.hold(
-            &job.origin,
-            &runner.store.pauses().await?,
-            &runner.store.spend_today().await?,
-        ),
+        State::Queued => runner.scheduler.wait_reason(&job.origin).await?,
         _ => None,
     };
-    Ok(masks::job(&runner.scanner(), convert::job(job, plan, hold)))
+    Ok(masks::job(
+        &runner.shared.config.scanner(),
+        convert::job(job, plan, hold),
+    ))
 }
 
 pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status> {
-    let store = &runner.store;
+    let store = &runner.shared.store;
     let found = store.job(id).await?;
     let (request, progress) = (store.request(id).await?, &found.progress);
     let (changes, writes) = match &progress.gate.plan {
@@ -169,12 +171,14 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         None => (None, Vec::new()),
     };
     let ran_in = match store.step(found.run().agent()).await {
-        Ok((spec, started)) => started.map(|_| spec),
+        Ok(agent) => agent.started_at.map(|_| agent.spec),
         Err(store::Error::NoStep(_)) => None,
         Err(error) => return Err(error.into()),
     };
     let mut cautions = gate::cautions(&found, ran_in.as_ref(), changes.as_ref());
     let at_the_gate = runner
+        .shared
+        .config
         .repo(&found.origin.repo)
         .filter(|_| State::AT_THE_GATE.contains(&progress.state));
     if let (Some(repo), Some(changes @ Changes { review: None, .. })) = (at_the_gate, &changes) {
@@ -195,10 +199,10 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         let mut steps = store.steps_of(RunId { job: id, number }).await?;
         let sandbox = steps
             .iter()
-            .find(|(id, ..)| id.step == Step::Agent)
-            .map(|(_, spec, _)| spec.confinement.to_string());
-        steps.retain(|(.., started)| started.is_some());
-        let Some((.., Some(started))) = steps.first() else {
+            .find(|each| each.id.step == Step::Agent)
+            .map(|each| each.spec.confinement.to_string());
+        steps.retain(|each| each.started_at.is_some());
+        let Some(started) = steps.first().and_then(|first| first.started_at) else {
             continue;
         };
         runs.push(v1::Run {
@@ -206,11 +210,11 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
             started_at: started.as_millisecond(),
             sandbox: sandbox.unwrap_or_default(),
             spend: store.spend_of(id, Some(number)).await?.map(Into::into),
-            steps: steps.iter().map(|(id, ..)| id.step.to_string()).collect(),
+            steps: steps.iter().map(|each| each.id.step.to_string()).collect(),
         });
     }
     let comments = request.comments.into_iter();
-    let workspace = runner.layout.agent_dirs(found.run()).workspace();
+    let workspace = runner.shared.layout.agent_dirs(found.run()).workspace();
     let mut detail = v1::JobDetail {
         body: request.body.raw().into(),
         comments: comments
@@ -226,6 +230,8 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
             .map(|summary| summary.raw().into()),
         runs,
         attempts: runner
+            .shared
+            .config
             .repo(&found.origin.repo)
             .map_or(0, |repo| repo.config.worker.attempts),
         cautions,
@@ -265,7 +271,12 @@ pub async fn detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status>
         job: Some(job(runner, found).await?),
     };
     for held in detail.job.iter_mut().flat_map(|job| &mut job.held) {
-        held.body = runner.held.body(id, &held.id).map(Into::into);
+        held.body = runner
+            .shared
+            .held_writes
+            .body(id, &held.id)
+            .await
+            .map(Into::into);
     }
-    Ok(masks::detail(&runner.scanner(), detail))
+    Ok(masks::detail(&runner.shared.config.scanner(), detail))
 }

@@ -30,10 +30,8 @@ type Worker = Box<dyn Fn(StepId, &RunDirs) -> Option<i32> + Send + Sync>;
 pub struct FakeExecutor {
     worker: Worker,
     steps: Mutex<HashMap<StepId, Arc<FakeStep>>>,
-    /// Each call that is about a step or a volume, such as `start 1-1-agent`.
-    pub calls: Mutex<Vec<String>>,
-    /// While this is set, `check` fails.
-    pub is_down: Mutex<bool>,
+    calls: Mutex<Vec<String>>,
+    is_down: Mutex<bool>,
 }
 
 struct FakeStep {
@@ -51,6 +49,16 @@ impl FakeExecutor {
             calls: Mutex::default(),
             is_down: Mutex::default(),
         }
+    }
+
+    /// Returns each call about a step or a volume so far, such as `start 1-1-agent`.
+    pub fn calls(&self) -> Vec<String> {
+        self.calls.lock().unwrap().clone()
+    }
+
+    /// Makes `check` fail, or work again.
+    pub fn set_down(&self, is_down: bool) {
+        *self.is_down.lock().unwrap() = is_down;
     }
 
     fn note(&self, method: &str, step: StepId) {

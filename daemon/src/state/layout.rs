@@ -181,8 +181,18 @@ impl Layout {
         self.run(run).join("remarks")
     }
 
-    pub fn token_digest(&self, run: RunId) -> PathBuf {
-        self.run(run).join("token-digest")
+    /// Returns the file that holds the digest of a step's model token.
+    pub fn token_digest(&self, step: StepId) -> PathBuf {
+        let name = match step.step {
+            Step::Agent => "token-digest".into(),
+            other => format!("{other}-token-digest"),
+        };
+        self.run(step.run).join(name)
+    }
+
+    /// Returns the directory for the files of a run's plan, until that plan has its digest.
+    pub fn draft_plan(&self, run: RunId) -> PathBuf {
+        self.run(run).join("plan")
     }
 
     pub fn plans(&self) -> PathBuf {

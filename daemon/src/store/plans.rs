@@ -1,9 +1,15 @@
 //! Plans, and the record of each write that is made from them.
 
-use rusqlite::params;
-use serde_json::json;
+use rusqlite::{Row, params};
 
-use super::{Actor, Result, Store, audit, jobs, json_column, pulls, rows, to_json};
+use super::{
+    audit_event::AuditEvent,
+    audit_log::{self, Actor},
+    database::Store,
+    error::Result,
+    jobs, pulls,
+    sql::{json_column, optional_row, rows, to_json},
+};
 use crate::domain::{
     ids::{Digest, JobId},
     job::{Event, Job},
@@ -11,17 +17,19 @@ use crate::domain::{
     text::shorten::shorten,
 };
 
-/// The digest beside them covers the rest.
+/// How many changed paths an audit entry names. The digest beside them covers the rest.
 const MAX_PATHS_ON_RECORD: usize = 100;
 
+/// A write of a plan that has been begun.
 pub struct Write {
+    /// The index of the write among the plan's actions.
     pub action: usize,
-    /// Absent while it is not known whether the write reached the forge.
+    /// This is `None` while it is not known whether the write reached the forge.
     pub receipt: Option<Receipt>,
 }
 
 impl Store {
-    /// `event` names the plan.
+    /// Stores a plan with its changes, and applies `event`, which names the plan.
     pub async fn add_plan(
         &self,
         id: JobId,
@@ -34,17 +42,24 @@ impl Store {
             // A retry within the same second can earn the very same plan.
             let sql = "INSERT INTO plans VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
             transaction.execute(sql, params![plan.digest.as_str(), id, plan.json, record])?;
-            let named = |file: &ChangedFile| format!("{} {}", file.change, shorten(&file.path, 300));
-            let paths: Vec<_> = changes.files.iter().take(MAX_PATHS_ON_RECORD).map(named).collect();
-            let (count, record) = (changes.files.len(), Digest::of(record));
-            let read = json!({ "event": "changes_read", "count": count, "files": paths, "record": record });
-            audit::append(transaction, Actor::Daemon, Some(id), read)?;
-            jobs::apply(transaction, Actor::Daemon, id, &event)
+
+            let describe =
+                |file: &ChangedFile| format!("{} {}", file.change, shorten(&file.path, 300));
+            let first_files = changes.files.iter().take(MAX_PATHS_ON_RECORD);
+            let read = AuditEvent::ChangesRead {
+                count: changes.files.len(),
+                files: first_files.map(describe).collect(),
+                record: Digest::of(record),
+            };
+            audit_log::append(transaction, Actor::Daemon, Some(id), read)?;
+
+            jobs::apply(transaction, Actor::Daemon, id, event)
         })
         .await
     }
 
-    /// The new plan changes the same files as the one that it is made `from`.
+    /// Stores a plan that changes the same files as the plan it is made `from`, and applies
+    /// `event`.
     pub async fn replace_plan(
         &self,
         actor: Actor,
@@ -53,84 +68,64 @@ impl Store {
         plan: SealedPlan,
         event: Event,
     ) -> Result<Job> {
-        let sql = "INSERT INTO plans SELECT ?, job, ?, changes FROM plans WHERE digest = ? ON CONFLICT DO NOTHING";
+        let sql = "INSERT INTO plans SELECT ?, job, ?, changes FROM plans WHERE digest = ?
+                   ON CONFLICT DO NOTHING";
         self.write(move |transaction| {
             transaction.execute(sql, [plan.digest.as_str(), &plan.json, from.as_str()])?;
-            jobs::apply(transaction, actor, id, &event)
+            jobs::apply(transaction, actor, id, event)
         })
         .await
     }
 
+    /// Returns a plan as it is stored, without checking it against its digest.
     pub async fn plan(&self, digest: Digest) -> Result<Option<SealedPlan>> {
-        self.read(move |transaction| {
-            let json = rows(
-                transaction,
-                "SELECT plan FROM plans WHERE digest = ?",
-                [digest.as_str()],
-                |row| row.get(0),
-            )?
-            .pop();
-            Ok(json.map(|json| SealedPlan { digest, json }))
-        })
-        .await
+        let json = self
+            .plan_column("plan", digest.clone(), |row| row.get(0))
+            .await?;
+        Ok(json.map(|json| SealedPlan { digest, json }))
     }
 
-    /// `None` also if it no longer matches its digest.
+    /// Returns a plan, or `None` if it is missing or no longer matches its digest.
     pub async fn open_plan(&self, digest: Digest) -> Result<Option<Plan>> {
         Ok(self.plan(digest).await?.and_then(|sealed| sealed.open()))
     }
 
+    /// Returns the job that a plan belongs to, or `None` if no such plan was stored.
     pub async fn job_of_plan(&self, digest: Digest) -> Result<Option<JobId>> {
-        let sql = "SELECT job FROM plans WHERE digest = ?";
-        self.read(move |transaction| {
-            Ok(rows(transaction, sql, [digest.as_str()], |row| row.get(0))?.pop())
-        })
-        .await
+        self.plan_column("job", digest, |row| row.get(0)).await
     }
 
+    /// Returns what inspection found out about a plan's changes.
     pub async fn changes_of(&self, digest: Digest) -> Result<Option<Changes>> {
-        let sql = "SELECT changes FROM plans WHERE digest = ?";
-        self.read(move |transaction| {
-            Ok(rows(transaction, sql, [digest.as_str()], |row| {
-                json_column(row, 0)
-            })?
-            .pop())
-        })
-        .await
+        self.plan_column("changes", digest, |row| json_column(row, 0))
+            .await
     }
 
+    /// Returns the writes of a plan that have been begun, in the plan's order.
     pub async fn writes(&self, plan: Digest) -> Result<Vec<Write>> {
-        self.read(move |transaction| {
-            let sql = "SELECT action, receipt FROM writes WHERE plan = ? ORDER BY action";
-            rows(transaction, sql, [plan.as_str()], |row| {
-                Ok(Write {
-                    action: row.get(0)?,
-                    receipt: json_column(row, 1)?,
-                })
+        let sql = "SELECT action, receipt FROM writes WHERE plan = ? ORDER BY action";
+        let read_write = |row: &Row<'_>| {
+            Ok(Write {
+                action: row.get(0)?,
+                receipt: json_column(row, 1)?,
             })
-        })
-        .await
+        };
+        self.read(move |transaction| rows(transaction, sql, [plan.as_str()], read_write))
+            .await
     }
 
-    /// Refused unless the job is still publishing.
+    /// Records that a write is about to be made. It is refused unless the job is still publishing.
     pub async fn begin_write(&self, id: JobId, plan: Digest, action: usize) -> Result<Job> {
         self.write(move |transaction| {
-            let job = jobs::apply(
-                transaction,
-                Actor::Daemon,
-                id,
-                &Event::WriteBegun { action },
-            )?;
-            transaction.execute(
-                "INSERT INTO writes (plan, action) VALUES (?, ?)",
-                params![plan.as_str(), action],
-            )?;
+            let job = jobs::apply(transaction, Actor::Daemon, id, Event::WriteBegun { action })?;
+            let sql = "INSERT INTO writes (plan, action) VALUES (?, ?)";
+            transaction.execute(sql, params![plan.as_str(), action])?;
             Ok(job)
         })
         .await
     }
 
-    /// Without a receipt, the write is known not to have happened.
+    /// Records what became of a write. No receipt means that the forge does not have the write.
     pub async fn settle_write(
         &self,
         id: JobId,
@@ -139,28 +134,41 @@ impl Store {
         receipt: Option<Receipt>,
     ) -> Result<Job> {
         self.write(move |transaction| {
-            let opened = receipt.as_ref().and_then(|receipt| receipt.pull_request);
-            let event = match receipt {
-                Some(receipt) => {
-                    let sql = "UPDATE writes SET receipt = ? WHERE plan = ? AND action = ?";
-                    transaction.execute(sql, params![to_json(&receipt)?, plan.as_str(), action])?;
-                    Event::WriteLanded {
-                        action,
-                        made: receipt.made,
-                    }
-                }
-                None => {
-                    transaction.execute(
-                        "DELETE FROM writes WHERE plan = ? AND action = ?",
-                        params![plan.as_str(), action],
-                    )?;
-                    Event::WriteAbsent { action }
-                }
+            let Some(receipt) = receipt else {
+                let sql = "DELETE FROM writes WHERE plan = ? AND action = ?";
+                transaction.execute(sql, params![plan.as_str(), action])?;
+                return jobs::apply(
+                    transaction,
+                    Actor::Daemon,
+                    id,
+                    Event::WriteAbsent { action },
+                );
             };
-            let job = jobs::apply(transaction, Actor::Daemon, id, &event)?;
-            opened.map_or(Ok(()), |number| pulls::add_own(transaction, &job, number))?;
+
+            let sql = "UPDATE writes SET receipt = ? WHERE plan = ? AND action = ?";
+            transaction.execute(sql, params![to_json(&receipt)?, plan.as_str(), action])?;
+
+            let landed = Event::WriteLanded {
+                action,
+                made: receipt.made,
+            };
+            let job = jobs::apply(transaction, Actor::Daemon, id, landed)?;
+            if let Some(number) = receipt.pull_request {
+                pulls::add_own(transaction, &job, number)?;
+            }
             Ok(job)
         })
         .await
+    }
+
+    async fn plan_column<T: Send + 'static>(
+        &self,
+        column: &str,
+        digest: Digest,
+        convert: fn(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        let sql = format!("SELECT {column} FROM plans WHERE digest = ?");
+        self.read(move |transaction| optional_row(transaction, &sql, [digest.as_str()], convert))
+            .await
     }
 }

@@ -1,133 +1,144 @@
-//! The pull requests that Cordon opened, and the commands that people gave on any.
+//! The pull requests that Cordon opened, and the commands that people gave on any pull request.
 
 use std::collections::HashMap;
 
-use rusqlite::{Transaction, params};
-use serde_json::json;
+use rusqlite::{Row, Transaction, params};
 
-use super::{Actor, Judgement, Result, Store, audit, notices, repos::judgement, rows};
+use super::{
+    audit_event::AuditEvent,
+    audit_log::{self, Actor},
+    database::Store,
+    error::Result,
+    job_rows::SubjectKey,
+    notices,
+    repos::{Judgement, read_judgement},
+    sql::rows,
+};
 use crate::domain::{
     ids::JobId,
     job::{Job, notice::Notice},
 };
 
+/// A pull request that Cordon opened.
 #[derive(Clone, Copy)]
 pub struct OwnPull {
     pub number: u64,
+    /// The job that opened it.
     pub job: JobId,
-    /// As the last poll found it.
+    /// It was open at the last poll.
     pub open: bool,
 }
 
 impl Store {
+    /// Returns every pull request that Cordon opened in the repository with this identity.
     pub async fn own_pulls(&self, identity: &str) -> Result<Vec<OwnPull>> {
-        let (sql, identity) = (
-            "SELECT number, job, open FROM own_pulls WHERE repo = ? ORDER BY number",
-            identity.to_owned(),
-        );
-        self.read(move |transaction| {
-            rows(transaction, sql, [identity], |row| {
-                Ok(OwnPull {
-                    number: row.get(0)?,
-                    job: row.get(1)?,
-                    open: row.get(2)?,
-                })
+        let sql = "SELECT number, job, open FROM own_pulls WHERE repo = ? ORDER BY number";
+        let identity = identity.to_owned();
+        let read_pull = |row: &Row<'_>| {
+            Ok(OwnPull {
+                number: row.get(0)?,
+                job: row.get(1)?,
+                open: row.get(2)?,
             })
-        })
-        .await
+        };
+        self.read(move |transaction| rows(transaction, sql, [identity], read_pull))
+            .await
     }
 
-    /// `reopens` is the issue that is to be reopened because of it.
-    pub async fn update_own_pull(&self, pull: OwnPull, reopens: Option<u64>) -> Result<()> {
+    /// Records that a pull request was closed or reopened, and that an issue must be reopened.
+    pub async fn update_own_pull(&self, pull: OwnPull, issue_to_reopen: Option<u64>) -> Result<()> {
+        let OwnPull { number, job, open } = pull;
+        let event = if open {
+            AuditEvent::PullRequestReopened { number }
+        } else {
+            AuditEvent::PullRequestClosed { number }
+        };
+
         self.write(move |transaction| {
-            transaction.execute(
-                "UPDATE own_pulls SET open = ? WHERE job = ? AND number = ?",
-                params![pull.open, pull.job, pull.number],
-            )?;
-            reopens.map_or(Ok(()), |issue| {
-                notices::add(transaction, pull.job, issue, Notice::Reopen)
-            })?;
-            let event = if pull.open {
-                "pull_request_reopened"
-            } else {
-                "pull_request_closed"
-            };
-            audit::append(
-                transaction,
-                Actor::Daemon,
-                Some(pull.job),
-                json!({ "event": event, "number": pull.number }),
-            )
+            let sql = "UPDATE own_pulls SET open = ? WHERE job = ? AND number = ?";
+            transaction.execute(sql, params![open, job, number])?;
+            if let Some(issue) = issue_to_reopen {
+                notices::add(transaction, job, issue, Notice::Reopen)?;
+            }
+            audit_log::append(transaction, Actor::Daemon, Some(job), event)
         })
         .await
     }
 
-    /// By key.
-    pub async fn judged_commands(
-        &self,
-        identity: &str,
-        number: u64,
-    ) -> Result<HashMap<String, Judgement>> {
-        let (sql, identity) = (
-            "SELECT job, refusal, key FROM commands WHERE repo = ? AND number = ?",
-            identity.to_owned(),
-        );
+    /// Returns what became of each command on a pull request, by the command's key.
+    pub async fn judged_commands(&self, pull: SubjectKey) -> Result<HashMap<String, Judgement>> {
+        let sql = "SELECT job, refusal, key FROM commands WHERE repo = ? AND number = ?";
+        let read_command = |row: &Row<'_>| Ok((row.get(2)?, read_judgement(row)?));
         self.read(move |transaction| {
-            Ok(rows(transaction, sql, params![identity, number], |row| {
-                Ok((row.get(2)?, judgement(row)?))
-            })?
-            .into_iter()
-            .collect())
+            let judged = rows(transaction, sql, (pull.identity, pull.number), read_command)?;
+            Ok(judged.into_iter().collect())
         })
         .await
     }
 
-    /// For commands that make no job of their own.
+    /// Records what became of commands that make no new job. `notice` answers them on the forge.
     pub async fn judge_commands(
         &self,
-        (repo, identity, number): (&str, &str, u64),
-        keys: Vec<String>,
+        pull: SubjectKey,
+        commands: Vec<String>,
         judgement: Judgement,
         notice: Option<(JobId, Notice)>,
     ) -> Result<()> {
-        let (event, job, why) = match judgement {
-            Judgement::Taken(job) => ("asked_again", Some(job), None),
-            Judgement::Refused(why) => ("not_taken", None, Some(why)),
+        let SubjectKey {
+            repo,
+            identity,
+            number,
+        } = pull;
+        let (job, refusal) = match judgement {
+            Judgement::Taken(job) => (Some(job), None),
+            Judgement::Refused(why) => (None, Some(why)),
         };
-        let event =
-            json!({ "event": event, "repo": repo, "number": number, "commands": keys, "why": why });
-        let identity = identity.to_owned();
+
         self.write(move |transaction| {
-            for key in keys {
-                transaction.execute(
-                    "INSERT INTO commands VALUES (?, ?, ?, ?, ?)",
-                    params![identity, number, key, job, why],
-                )?;
+            for key in &commands {
+                let sql = "INSERT INTO commands VALUES (?, ?, ?, ?, ?)";
+                transaction.execute(sql, params![identity, number, key, job, refusal])?;
             }
-            notice.map_or(Ok(()), |(job, notice)| {
-                notices::add(transaction, job, number, notice)
-            })?;
-            audit::append(transaction, Actor::Daemon, job, event)
+            if let Some((job, notice)) = notice {
+                notices::add(transaction, job, number, notice)?;
+            }
+
+            let event = match refusal {
+                Some(why) => AuditEvent::CommandsNotTaken {
+                    repo,
+                    number,
+                    commands,
+                    why,
+                },
+                None => AuditEvent::AskedAgain {
+                    repo,
+                    number,
+                    commands,
+                    why: (),
+                },
+            };
+            audit_log::append(transaction, Actor::Daemon, job, event)
         })
         .await
     }
 }
 
-pub(super) fn take_commands(transaction: &Transaction<'_>, job: &Job) -> Result<()> {
+/// Records that the commands which asked for a new job were taken.
+pub(super) fn mark_commands_taken(transaction: &Transaction<'_>, job: &Job) -> Result<()> {
     let origin = &job.origin;
     for key in &origin.commands {
+        let sql = "INSERT INTO commands VALUES (?, ?, ?, ?, NULL)";
         transaction.execute(
-            "INSERT INTO commands VALUES (?, ?, ?, ?, NULL)",
+            sql,
             params![origin.repo_identity, origin.number(), key, job.id],
         )?;
     }
     Ok(())
 }
 
+/// Records that `job` opened the pull request with this number.
 pub(super) fn add_own(transaction: &Transaction<'_>, job: &Job, number: u64) -> Result<()> {
-    transaction.execute(
-        "REPLACE INTO own_pulls VALUES (?, ?, ?, true)",
-        params![job.origin.repo_identity, number, job.id],
-    )?;
+    let sql = "REPLACE INTO own_pulls VALUES (?, ?, ?, true)";
+    transaction.execute(sql, params![job.origin.repo_identity, number, job.id])?;
     Ok(())
 }

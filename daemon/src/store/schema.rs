@@ -1,4 +1,4 @@
-//! The database's version, and copies of it.
+//! Opens the database's file, migrates it, and copies it.
 
 use std::{
     fs::{
@@ -20,7 +20,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../../migrations/0006_forge_lanes.sql")),
 ];
 
-/// Opens it for writing, at the latest version. One that is older is copied first.
+/// Opens the database for writing, at the latest version. An older database is copied first.
 pub(super) fn open(file: &Path) -> Result<Connection> {
     let version = if file.exists() {
         version(&read_only(file)?)?
@@ -33,6 +33,7 @@ pub(super) fn open(file: &Path) -> Result<Connection> {
             .context("cannot copy it before migrating it. Free some disk space")?;
         tracing::info!(copy = %copy.display(), "the database is copied, and will be migrated");
     }
+
     let mut connection = Connection::open(file)?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     connection.pragma_update(None, "synchronous", "FULL")?;
@@ -43,7 +44,7 @@ pub(super) fn open(file: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
-/// A whole copy of one moment, also of a database that is in use.
+/// Copies the database as it is at one moment. A daemon may be using it meanwhile.
 pub fn snapshot(file: &Path, copy: &Path) -> Result<()> {
     let draft = copy.with_extension("new");
     File::create(&draft)?;
@@ -55,6 +56,7 @@ pub fn snapshot(file: &Path, copy: &Path) -> Result<()> {
     Ok(fs::rename(draft, copy)?)
 }
 
+/// Opens the database for reading, at whatever version it has.
 pub(super) fn read_only(file: &Path) -> rusqlite::Result<Connection> {
     Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)
 }
@@ -63,7 +65,8 @@ fn version(connection: &Connection) -> Result<usize> {
     let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     ensure!(
         version <= MIGRATIONS.len(),
-        "a newer Cordon wrote it: it has version {version}, and this one knows {}. It is untouched\nRun that Cordon, or restore a backup from before the upgrade.",
+        "a newer Cordon wrote it: it has version {version}, and this one knows {}. It is \
+         untouched\nRun that Cordon, or restore a backup from before the upgrade.",
         MIGRATIONS.len()
     );
     Ok(version)

@@ -23,7 +23,7 @@ use crate::{
     },
     git::PrivateGitDir,
     os::files::names_in,
-    runner::Runner,
+    runner::{Runner, Submission},
     sandbox::probe_command,
     state::layout::Layout,
     store::{Actor, Store},
@@ -62,7 +62,7 @@ pub async fn rehearse(
             .await
             .unwrap_or(Ok(()));
         checks = rehearsal.checks;
-        let wound_up = timeout(PATIENCE, runner.wind_up())
+        let wound_up = timeout(PATIENCE, runner.sweeper.discard_everything())
             .await
             .context("cannot clean up")
             .flatten();
@@ -131,8 +131,8 @@ impl<'a> Rehearsal<'a> {
     }
 
     async fn play(&mut self, drill: bool) -> Result<()> {
-        self.runner.poll_all().await;
-        let trouble = self.runner.settings().repos[0]
+        self.runner.intake.poll_all().await;
+        let trouble = self.runner.shared.config.settings().repos[0]
             .health()
             .blocker
             .clone()
@@ -145,12 +145,12 @@ impl<'a> Rehearsal<'a> {
             self.real.confinement.to_string(),
         ));
         let job = self.probe().await?;
-        let log = fs::read_to_string(self.runner.layout.log(job.run().agent()))?;
+        let log = fs::read_to_string(self.runner.shared.layout.log(job.run().agent()))?;
         let sightings = Sightings::of(&log, self.listener.accept().is_ok());
         self.checks.extend(sightings.checks(
             self.real,
             &programs(self.real),
-            &self.runner.scanner(),
+            &self.runner.shared.config.scanner(),
         ));
         self.checks.push(self.gates(&job).await?);
         let verified = AuditLog::open(&self.directory.join("state"))?
@@ -190,6 +190,7 @@ impl<'a> Rehearsal<'a> {
     async fn gates(&self, job: &Job) -> Result<Check> {
         let refused = self
             .runner
+            .decisions
             .approve(
                 Actor::Daemon,
                 job.id,
@@ -240,9 +241,19 @@ impl<'a> Rehearsal<'a> {
             .await?
             .run()
             .agent();
-        let (start, report) = (Instant::now(), self.runner.stop_all(Actor::Daemon).await);
+        let (start, report) = (
+            Instant::now(),
+            self.runner.stop_all.stop(Actor::Daemon).await,
+        );
         let observed = format!("a running worker was dead after {:.2?}", start.elapsed());
-        let state = self.runner.store.job(step.run.job).await?.progress.state;
+        let state = self
+            .runner
+            .shared
+            .store
+            .job(step.run.job)
+            .await?
+            .progress
+            .state;
         let failed = !report.failures.is_empty() || state != State::Killed;
         self.checks
             .push(Check::ok("drill: stop-all", observed).unless(
@@ -252,7 +263,7 @@ impl<'a> Rehearsal<'a> {
             ));
 
         let start = Instant::now();
-        self.runner.set_paused(Actor::Daemon, None, false).await?;
+        self.runner.decisions.resume(Actor::Daemon, None).await?;
         self.probe().await?;
         self.checks.push(Check::ok(
             "drill: rebuild",
@@ -267,16 +278,24 @@ impl<'a> Rehearsal<'a> {
     async fn submit(&self, title: &str) -> Result<JobId> {
         Ok(self
             .runner
-            .submit(Actor::Daemon, &self.real.name, title, String::new(), None)
+            .decisions
+            .submit(
+                Actor::Daemon,
+                Submission {
+                    repo: self.real.name.clone(),
+                    title: title.into(),
+                    ..Submission::default()
+                },
+            )
             .await?
             .id)
     }
 
     /// A job that has to wait has met some trouble.
     async fn until(&self, id: JobId, wanted: impl Fn(&Job) -> bool) -> Result<Job> {
-        let mut changes = self.runner.store.changes();
+        let mut changes = self.runner.shared.store.changes();
         loop {
-            match self.runner.store.job(id).await? {
+            match self.runner.shared.store.job(id).await? {
                 job if wanted(&job) => return Ok(job),
                 Job { progress, .. } => progress
                     .wait

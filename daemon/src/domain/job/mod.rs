@@ -1,6 +1,7 @@
 //! A job: where it came from, how far it has come, and how it moves on.
 
 pub(super) mod base;
+pub mod checks;
 pub(super) mod event;
 pub mod gate;
 pub mod held_write;

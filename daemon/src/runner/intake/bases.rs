@@ -4,104 +4,113 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::Memory;
 use crate::{
     domain::{
-        ids::{Digest, Sha},
+        ids::{Digest, JobId, Sha},
         job::{Event, Job, Kind, State},
         plan::inspection::listed,
     },
     forge::Repository,
-    runner::{Repo, Runner, publish::head_moved},
+    runner::shared::{Repo, Shared, plan_files, standing::head_moved},
 };
 
-impl Runner {
-    pub(super) async fn check_bases(
-        &self,
-        repo: &Repo,
-        repository: &Repository,
-        memory: &mut Memory,
-    ) -> Result<()> {
-        let mut jobs = self.store.open_jobs_of(&repo.config.name).await?;
-        jobs.retain(|job| {
-            State::AT_THE_GATE.contains(&job.progress.state)
-                && job.origin.kind.changes_code()
-                && job.progress.gate.writes == 0
-        });
-        memory
-            .merges
-            .retain(|id, _| jobs.iter().any(|job| job.id == *id));
-        let mut tips = HashMap::new();
-        for job in &jobs {
-            let (Some(plan), base) = (&job.progress.gate.plan, &job.progress.base) else {
-                continue;
-            };
-            if !tips.contains_key(&base.branch) {
-                tips.insert(&base.branch, repository.remote.tip(&base.branch).await?);
-            }
-            let Some(tip) = tips[&base.branch].clone() else {
-                continue;
-            };
-            let checked = (plan.clone(), tip);
-            if memory.merges.get(&job.id) == Some(&checked) {
-                continue;
-            }
-            let has_moved = checked.1 != base.commit;
-            let conflict = if has_moved {
-                self.conflict(repo, repository, job, plan).await?
-            } else {
-                None
-            };
-            let event = match job.origin.kind {
-                Kind::Revise if has_moved && job.progress.state == State::AwaitingApproval => {
-                    Some(head_moved(&base.branch))
-                }
-                _ => (conflict != job.progress.gate.conflict)
-                    .then_some(Event::BaseMoved { conflict }),
-            };
-            if let Some(event) = event {
-                self.store.apply_if_unchanged(job, event).await?;
-            }
-            memory.merges.insert(job.id, checked);
+/// For each waiting job, the plan and the tip of its branch that were last compared.
+pub type CheckedBases = HashMap<JobId, (Digest, Sha)>;
+
+/// Compares each change that waits at the gate with its branch, unless neither has changed.
+pub async fn check_bases(
+    shared: &Shared,
+    repo: &Repo,
+    repository: &Repository,
+    checked: &mut CheckedBases,
+) -> Result<()> {
+    let mut jobs = shared.store.open_jobs_of(&repo.config.name).await?;
+    jobs.retain(|job| {
+        State::AT_THE_GATE.contains(&job.progress.state)
+            && job.origin.kind.changes_code()
+            && job.progress.gate.writes == 0
+    });
+    checked.retain(|id, _| jobs.iter().any(|job| job.id == *id));
+
+    let mut tips = HashMap::new();
+    for job in &jobs {
+        let Some(plan) = &job.progress.gate.plan else {
+            continue;
+        };
+        let base = &job.progress.base;
+        if !tips.contains_key(&base.branch) {
+            tips.insert(&base.branch, repository.remote.tip(&base.branch).await?);
         }
-        Ok(())
+        let Some(tip) = tips[&base.branch].clone() else {
+            continue;
+        };
+
+        let has_moved = tip != base.commit;
+        let pair = (plan.clone(), tip);
+        if checked.get(&job.id) == Some(&pair) {
+            continue;
+        }
+
+        let conflict = if has_moved {
+            find_conflict(shared, repo, repository, job, plan).await?
+        } else {
+            None
+        };
+        let is_a_waiting_revision =
+            job.origin.kind == Kind::Revise && job.progress.state == State::AwaitingApproval;
+        if has_moved && is_a_waiting_revision {
+            shared
+                .store
+                .apply_if_unchanged(job, head_moved(&base.branch))
+                .await?;
+        } else if conflict != job.progress.gate.conflict {
+            shared
+                .store
+                .apply_if_unchanged(job, Event::BaseMoved { conflict })
+                .await?;
+        }
+        checked.insert(job.id, pair);
+    }
+    Ok(())
+}
+
+/// Returns a sentence if the plan no longer fits its branch, which has moved.
+async fn find_conflict(
+    shared: &Shared,
+    repo: &Repo,
+    repository: &Repository,
+    job: &Job,
+    plan: &Digest,
+) -> Result<Option<String>> {
+    let branch = &job.progress.base.branch;
+    if job.origin.kind == Kind::Revise {
+        return Ok(Some(format!(
+            "Somebody has pushed to {branch} since, so it is stale."
+        )));
     }
 
-    async fn conflict(
-        &self,
-        repo: &Repo,
-        repository: &Repository,
-        job: &Job,
-        plan: &Digest,
-    ) -> Result<Option<String>> {
-        let (branch, (parent, commit)): (_, (Sha, Sha)) =
-            (&job.progress.base.branch, self.commit_of(plan).await?);
-        if job.origin.kind == Kind::Revise {
-            return Ok(Some(format!(
-                "Somebody has pushed to {branch} since, so it is stale."
-            )));
-        }
-        let Some(tip) = repo.mirror.fetch(&repository.remote, branch).await? else {
-            return Ok(None);
-        };
-        if !repo.mirror.is_ancestor(&parent, &tip).await? {
-            return Ok(Some(format!(
-                "Its parent is no longer in the history of {branch}, so it is stale."
-            )));
-        }
-        let (scratch, _directory) = self.objects(repo, Some(plan))?;
-        let mut conflict = match scratch.conflicts(&tip, &commit).await? {
-            Some(paths) => listed(
-                &format!("It now conflicts with {branch}, which a retry would start from"),
-                paths,
-            ),
-            None => Some(format!(
-                "{branch} has moved. With git 2.38 or later, Cordon would say whether it conflicts."
-            )),
-        };
-        conflict
-            .iter_mut()
-            .for_each(|text| _ = self.scanner().mask(text));
-        Ok(conflict)
+    let planned = plan_files::commit_of(shared, plan).await?;
+    let Some(tip) = repo.mirror.fetch(&repository.remote, branch).await? else {
+        return Ok(None);
+    };
+    if !repo.mirror.is_ancestor(&planned.parent, &tip).await? {
+        return Ok(Some(format!(
+            "Its parent is no longer in the history of {branch}, so it is stale."
+        )));
     }
+
+    let objects = plan_files::open_objects(shared, repo, Some(plan))?;
+    let mut conflict = match objects.git.conflicts(&tip, &planned.commit).await? {
+        Some(paths) => listed(
+            &format!("It now conflicts with {branch}, which a retry would start from"),
+            paths,
+        ),
+        None => Some(format!(
+            "{branch} has moved. With git 2.38 or later, Cordon would say whether it conflicts."
+        )),
+    };
+    if let Some(text) = &mut conflict {
+        shared.config.scanner().mask(text);
+    }
+    Ok(conflict)
 }

@@ -1,150 +1,180 @@
-//! Judges what people ask for on a pull request.
+//! Judges the `/cordon` commands on a pull request. Each command is judged once.
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{Poll, Sightings};
+use super::{
+    answer_cache::AnswerCache, own_pulls::revise_if_asked, poll::Poll, reviews::queue_review,
+};
 use crate::{
     domain::{
         facts::{Comment, Pull, name_of},
         ids::JobId,
         job::{Kind, State},
-        policy::command::{
-            Command, CommandKind, {self},
-        },
-        review::admission::{
-            FORKS_ARE_OFF, Forks, {self},
-        },
+        policy::command::{self, Command, CommandKind},
+        review::admission::{self, FORKS_ARE_OFF, Forks},
     },
     store::Judgement,
 };
 
-impl Poll<'_> {
-    /// Returns why the latest command has no job, if it has none. `opened_by` is the job that opened the pull request.
-    pub(super) async fn obey(
-        &mut self,
-        pull: &Pull,
-        opened_by: Option<JobId>,
-        seen: &mut Sightings<Option<String>>,
-    ) -> Result<Option<String>> {
-        let (store, number) = (&self.runner.store, pull.issue.number);
-        if opened_by.is_none() {
-            if !self.needs_a_request(pull) && admission::is_dead(pull, Timestamp::now()) {
-                return Ok(None);
-            }
-            if let Some(refusal) = seen.recall(&pull.issue) {
-                return Ok(refusal);
-            }
+/// What a new command leads to.
+enum Ruling {
+    /// It gets no job of its own, and this is put on record.
+    Judged(Judgement),
+    /// It got a review. Making that job has put the command on record.
+    Reviewed,
+    /// It goes into the next revision, together with the other commands of its kind.
+    Revise,
+}
+
+impl Ruling {
+    fn refused(why: &str) -> Self {
+        Self::Judged(Judgement::Refused(why.into()))
+    }
+}
+
+/// Judges the new commands on a pull request. Returns why the latest has no job, if it has none.
+///
+/// `opened_by` is the job that opened the pull request, if Cordon opened it.
+pub async fn judge_commands(
+    poll: &mut Poll<'_>,
+    pull: &Pull,
+    opened_by: Option<JobId>,
+    refusals: &mut AnswerCache<Option<String>>,
+) -> Result<Option<String>> {
+    let number = pull.issue.number;
+    if opened_by.is_none() {
+        if !is_reviewed_only_on_request(poll, pull) && admission::is_dead(pull, Timestamp::now()) {
+            return Ok(None);
         }
-        let comments = self.tracker.discussion(&self.repository, number).await?;
-        let reviews = if opened_by.is_some() {
-            self.tracker.reviews(&self.repository, number).await?
-        } else {
-            Vec::new()
-        };
-        let (commands, judged) = (
-            command::commands(&comments, &reviews),
-            store
-                .judged_commands(&self.repository.identity, number)
-                .await?,
-        );
-        let (mut to_revise, mut refusal) = (Vec::new(), None);
-        for command in &commands {
-            let asker = &command.comment.author;
-            let judgement = match (judged.get(&command.key), &command.wish) {
-                (Some(judgement), _) => Some(judgement.clone()),
-                _ if !self.writers([asker]).await?.include(asker) => Some(Judgement::Refused(
-                    "only those who can write to the repository may".into(),
-                )),
-                (_, CommandKind::Review(named)) => {
-                    self.review_again(number, &comments, command, named.as_deref())
-                        .await?
-                }
-                _ if opened_by.is_none() || pull.fork => Some(Judgement::Refused(
-                    "Cordon revises only pull requests that it opened".into(),
-                )),
-                (_, CommandKind::Revise) => {
-                    to_revise.push(command);
-                    None
-                }
-            };
-            refusal = match &judgement {
-                Some(Judgement::Refused(why)) => {
-                    Some(format!("{} asked Cordon to act, but {why}", name_of(asker)))
-                }
-                _ => None,
-            };
-            if let (Some(judgement), false) = (judgement, judged.contains_key(&command.key)) {
-                store
-                    .judge_commands(self.key(number), vec![command.key.clone()], judgement, None)
+        if let Some(refusal) = refusals.get(&pull.issue) {
+            return Ok(refusal);
+        }
+    }
+
+    let comments = poll.tracker.discussion(poll.repository, number).await?;
+    let reviews = match opened_by {
+        Some(_) => poll.tracker.reviews(poll.repository, number).await?,
+        None => Vec::new(),
+    };
+    let commands = command::commands(&comments, &reviews);
+    let judged = poll.store.judged_commands(poll.key(number)).await?;
+    let first_job = opened_by.filter(|_| !pull.fork);
+
+    let mut to_revise = Vec::new();
+    let mut refusal = None;
+    for command in &commands {
+        if let Some(judgement) = judged.get(&command.key) {
+            refusal = describe_refusal(command, judgement);
+            continue;
+        }
+
+        refusal = None;
+        match rule_on(poll, number, &comments, command, first_job.is_some()).await? {
+            Ruling::Judged(judgement) => {
+                refusal = describe_refusal(command, &judgement);
+                let keys = vec![command.key.clone()];
+                poll.store
+                    .judge_commands(poll.key(number), keys, judgement, None)
                     .await?;
             }
+            Ruling::Reviewed => {}
+            Ruling::Revise => to_revise.push(command),
         }
-        seen.note(&pull.issue, &refusal);
-        let Some(first) = opened_by.filter(|_| !pull.fork) else {
-            return Ok(refusal);
-        };
-        let check_is_judged = judged.contains_key(&command::check_key(&pull.revision.commit));
-        Ok(self
-            .revise(pull, first, &to_revise, check_is_judged)
-            .await?
-            .or(refusal))
+    }
+    refusals.keep(&pull.issue, &refusal);
+
+    let Some(first_job) = first_job else {
+        return Ok(refusal);
+    };
+    let check_is_judged = judged.contains_key(&command::check_key(&pull.revision.commit));
+    let not_revised = revise_if_asked(poll, pull, first_job, &to_revise, check_is_judged).await?;
+    Ok(not_revised.or(refusal))
+}
+
+async fn rule_on(
+    poll: &mut Poll<'_>,
+    number: u64,
+    comments: &[Comment],
+    command: &Command,
+    is_our_own: bool,
+) -> Result<Ruling> {
+    if !poll.is_a_writer(&command.comment.author).await? {
+        return Ok(Ruling::refused(
+            "only those who can write to the repository may",
+        ));
     }
 
-    fn needs_a_request(&self, pull: &Pull) -> bool {
-        pull.fork && self.repo.config.workflow.review.forks == Forks::OnRequest
+    match &command.wish {
+        CommandKind::Review(commit) => {
+            review_on_request(poll, number, comments, command, commit.as_deref()).await
+        }
+        CommandKind::Revise if is_our_own => Ok(Ruling::Revise),
+        CommandKind::Revise => Ok(Ruling::refused(
+            "Cordon revises only pull requests that it opened",
+        )),
+    }
+}
+
+/// `named_commit` is the commit that the command asks to have reviewed, if it names one.
+async fn review_on_request(
+    poll: &mut Poll<'_>,
+    number: u64,
+    comments: &[Comment],
+    command: &Command,
+    named_commit: Option<&str>,
+) -> Result<Ruling> {
+    // The pull request is read after the comments, so a push that came before them shows.
+    let pull = poll.tracker.pull(poll.repository, number).await?;
+    let Some(pull) = pull.filter(|pull| pull.issue.open) else {
+        return Ok(Ruling::refused("it was closed"));
+    };
+    let policy = poll.repo.config.workflow.review;
+    if !policy.enabled {
+        return Ok(Ruling::refused("`review` is off"));
+    }
+    if pull.fork && policy.forks == Forks::Off {
+        return Ok(Ruling::refused(FORKS_ARE_OFF));
     }
 
-    /// `None` if it made a job.
-    async fn review_again(
-        &mut self,
-        number: u64,
-        comments: &[Comment],
-        command: &Command,
-        named: Option<&str>,
-    ) -> Result<Option<Judgement>> {
-        let (store, settings) = (&self.runner.store, self.repo.config.workflow.review);
-        let refused = |why: &str| Ok(Some(Judgement::Refused(why.into())));
-        // It is read after the comments, so a push that came before them shows.
-        let Some(pull) = self
-            .tracker
-            .pull(&self.repository, number)
-            .await?
-            .filter(|pull| pull.issue.open)
-        else {
-            return refused("it was closed");
-        };
-        if !settings.enabled {
-            return refused("`review` is off");
-        }
-        if pull.fork && settings.forks == Forks::Off {
-            return refused(FORKS_ARE_OFF);
-        }
-        let same = store
-            .jobs_on(self.key(number), Kind::Review, 1)
-            .await?
-            .pop()
-            .filter(|job| job.progress.base == pull.revision);
-        let seen = match same {
-            Some(_) => Some(pull.revision.commit.clone()),
-            None => store.passed_over(&self.repo.config.name, number).await?,
-        };
-        if let Err(why) = command::check_head(
-            &pull,
-            (named, &command.comment),
-            self.needs_a_request(&pull),
-            seen.as_ref(),
-        ) {
-            return refused(&why);
-        }
-        match same
-            .filter(|job| job.progress.state == State::Queued || job.progress.state.is_in_a_run())
-        {
-            Some(job) => Ok(Some(Judgement::Taken(job.id))),
-            None => self
-                .queue_review(&pull, comments, Some(command))
-                .await
-                .map(|()| None),
-        }
+    let latest = poll
+        .store
+        .jobs_on(poll.key(number), Kind::Review, 1)
+        .await?
+        .pop();
+    let of_this_revision = latest.filter(|job| job.progress.base == pull.revision);
+    let head_seen_before = match of_this_revision {
+        Some(_) => Some(pull.revision.commit.clone()),
+        None => poll.store.passed_over(poll.key(number)).await?,
+    };
+    let is_strict = is_reviewed_only_on_request(poll, &pull);
+    let head_check = command::check_head(
+        &pull,
+        (named_commit, &command.comment),
+        is_strict,
+        head_seen_before.as_ref(),
+    );
+    if let Err(why) = head_check {
+        return Ok(Ruling::refused(&why));
+    }
+
+    if let Some(job) = of_this_revision
+        && (job.progress.state == State::Queued || job.progress.state.is_in_a_run())
+    {
+        return Ok(Ruling::Judged(Judgement::Taken(job.id)));
+    }
+    queue_review(poll, &pull, comments, Some(command)).await?;
+    Ok(Ruling::Reviewed)
+}
+
+fn is_reviewed_only_on_request(poll: &Poll<'_>, pull: &Pull) -> bool {
+    pull.fork && poll.repo.config.workflow.review.forks == Forks::OnRequest
+}
+
+fn describe_refusal(command: &Command, judgement: &Judgement) -> Option<String> {
+    let asker = name_of(&command.comment.author);
+    match judgement {
+        Judgement::Refused(why) => Some(format!("{asker} asked Cordon to act, but {why}")),
+        Judgement::Taken(_) => None,
     }
 }

@@ -4,178 +4,198 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{Memory, Poll, Sightings};
+use super::{answer_cache::AnswerCache, poll::Poll};
 use crate::{
     domain::{
         facts::{Issue, Labelling, name_of, same_label},
-        job::{Base, IssueOrigin, Kind, Origin, State},
+        ids::Subject,
+        job::{IssueOrigin, Job, Kind, Origin, State},
         policy,
     },
     forge,
-    store::{Actor, Judgement},
+    store::{self, Actor, Judgement},
 };
 
-impl Poll<'_> {
-    pub(super) async fn take_issues(
-        &mut self,
-        kind: Kind,
-        label: &str,
-        memory: &mut Memory,
-    ) -> Result<()> {
-        let (issues, seen) = (
-            self.tracker.labelled(&self.repository, label).await?,
-            memory.labellings.entry(kind).or_default(),
-        );
-        seen.retain(|number| {
-            issues
-                .binary_search_by_key(&number, |issue| issue.number)
-                .is_ok()
-        });
-        let mut labellings = BTreeMap::new();
-        for issue in &issues {
-            match self.labelling(issue, label, seen).await {
-                Ok(labelling) => drop(labellings.insert(issue.number, labelling)),
-                Err(error) => self.note(issue.number, Err(error.into())),
+/// Makes a job of `kind` for each new application of `label`, and ends the jobs whose label is
+/// gone.
+pub async fn take_issues(
+    poll: &mut Poll<'_>,
+    kind: Kind,
+    label: &str,
+    cache: &mut AnswerCache<Labelling>,
+) -> Result<()> {
+    let issues = poll.tracker.labelled(poll.repository, label).await?;
+    cache.retain(|number| {
+        issues
+            .binary_search_by_key(&number, |issue| issue.number)
+            .is_ok()
+    });
+
+    let mut labellings = BTreeMap::new();
+    for issue in &issues {
+        match latest_labelling(poll, issue, label, cache).await {
+            Ok(labelling) => {
+                labellings.insert(issue.number, labelling);
             }
+            Err(error) => poll.note_error(Subject::Issue(issue.number), error.into()),
         }
-        self.end_revoked(|job| {
-            job.origin.kind == kind
-                && job.origin.issue.as_ref().is_some_and(|origin| {
-                    let latest = labellings.get(&origin.number).and_then(Option::as_ref);
-                    !same_label(&origin.label, label)
-                        || latest.is_none_or(|latest| latest.id != origin.labelling)
-                })
-        })
-        .await?;
-        for (number, labelling) in labellings {
-            let outcome = self.consider((kind, label), number, labelling).await;
-            self.note(number, outcome);
-        }
-        Ok(())
     }
 
-    async fn labelling(
-        &self,
-        issue: &Issue,
-        label: &str,
-        seen: &mut Sightings<Labelling>,
-    ) -> forge::Result<Option<Labelling>> {
-        if let Some(labelling) = seen.recall(issue) {
-            return Ok(Some(labelling));
-        }
-        let labelling = self
-            .tracker
-            .labelling(&self.repository, issue.number, label)
-            .await?;
-        labelling
-            .iter()
-            .for_each(|labelling| seen.note(issue, labelling));
-        Ok(labelling)
-    }
+    let has_lost_its_label = |job: &Job| {
+        let Some(origin) = job
+            .origin
+            .issue
+            .as_ref()
+            .filter(|_| job.origin.kind == kind)
+        else {
+            return false;
+        };
+        let latest = labellings.get(&origin.number).and_then(Option::as_ref);
+        let is_the_latest = latest.is_some_and(|latest| latest.id == origin.labelling);
+        !is_the_latest || !same_label(&origin.label, label)
+    };
+    poll.end_withdrawn_jobs(has_lost_its_label).await?;
 
-    /// Makes a job of a labelling that has not been judged yet. Returns why there is no open job, if there is none.
-    async fn consider(
-        &mut self,
-        work: (Kind, &str),
-        number: u64,
-        labelling: Option<Labelling>,
-    ) -> Result<Option<String>> {
-        let Some(labelling) = labelling else {
-            return Ok(Some("waiting to learn who applied the label".into()));
-        };
-        let (store, identity) = (&self.runner.store, self.repository.identity.clone());
-        match store.judgement(&identity, number, labelling.id).await? {
-            Some(Judgement::Refused(why)) => return Ok(Some(why)),
-            Some(Judgement::Taken(job)) => {
-                let withdrawn = store.job(job).await?.progress.state == State::Withdrawn;
-                return Ok(withdrawn.then(|| {
-                    format!("job {job} was withdrawn. Retry it, or apply the label again")
-                }));
-            }
-            None => {}
-        }
-        let refusal =
-            match policy::check_labeller(&labelling, &self.writers([&labelling.by]).await?) {
-                Ok(()) => self.admit(work, number, &labelling).await?,
-                Err(why) => Some(why),
-            };
-        if let Some(why) = &refusal {
-            store
-                .refuse_labelling(&self.repo.config.name, &identity, number, labelling.id, why)
-                .await?;
-        }
-        Ok(refusal)
-    }
-
-    /// The text is read after the labelling and before its history, so no edit can fall in between.
-    async fn admit(
-        &mut self,
-        (kind, label): (Kind, &str),
-        number: u64,
-        labelling: &Labelling,
-    ) -> Result<Option<String>> {
-        let issue = self.tracker.issue(&self.repository, number).await?;
-        let Some(issue) = issue.filter(|issue| issue.open && issue.has_label(label)) else {
-            return Ok(None);
-        };
-        let history = self.tracker.history(&self.repository, number).await?;
-        let people = history
-            .edits
-            .iter()
-            .map(|edit| &edit.by)
-            .chain(history.comments.iter().map(|comment| &comment.author));
-        let writers = self
-            .writers(
-                people
-                    .chain([&issue.author, &labelling.by])
-                    .collect::<Vec<_>>(),
-            )
-            .await?;
-        let admitted = match policy::admit(&issue, labelling, &history, &writers) {
-            Ok(admitted) => admitted,
-            Err(why) => return Ok(Some(why)),
-        };
-        // Whoever had a say in an earlier analysis has one in what quotes it.
-        let earlier = self
-            .runner
-            .store
-            .jobs_on(self.key(number), Kind::Investigate, u32::MAX)
-            .await?
-            .into_iter();
-        let strangers = earlier
-            .filter(|job| job.progress.gate.writes > 0)
-            .flat_map(|job| job.origin.strangers);
-        let strangers: BTreeSet<_> = strangers.chain(admitted.strangers).collect();
-        let (name, identity) = (&self.repo.config.name, &self.repository.identity);
-        let origin = Origin {
-            issue: Some(IssueOrigin {
-                number,
-                label: label.into(),
-                labelling: labelling.id,
-                url: issue.url,
-            }),
-            strangers: strangers.into_iter().collect(),
-            unknowns: admitted.unknowns,
-            notices: self.repo.config.gives_notice(),
-            ..Origin::new(name, identity, kind, admitted.title, name_of(&labelling.by))
-        };
-        let base = self.base().await?;
-        self.runner
-            .store
-            .create_job(Actor::Daemon, origin, admitted.request, base)
-            .await?;
-        Ok(None)
-    }
-
-    async fn base(&mut self) -> Result<Base> {
-        let base = match self.base.take() {
-            Some(base) => base,
-            None => self
-                .repo
-                .fetch_base(&self.repository)
+    for (number, labelling) in labellings {
+        let outcome = match labelling {
+            Some(labelling) => {
+                judge(
+                    poll,
+                    &LabelledIssue {
+                        kind,
+                        label,
+                        number,
+                        labelling,
+                    },
+                )
                 .await
-                .map_err(|error| error.to_string()),
+            }
+            None => Ok(Some("waiting to learn who applied the label".into())),
         };
-        self.base.insert(base).clone().map_err(anyhow::Error::msg)
+        poll.note_outcome(Subject::Issue(number), outcome);
     }
+    Ok(())
+}
+
+/// One application of a label to an issue.
+struct LabelledIssue<'a> {
+    kind: Kind,
+    label: &'a str,
+    number: u64,
+    labelling: Labelling,
+}
+
+async fn latest_labelling(
+    poll: &Poll<'_>,
+    issue: &Issue,
+    label: &str,
+    cache: &mut AnswerCache<Labelling>,
+) -> forge::Result<Option<Labelling>> {
+    if let Some(labelling) = cache.get(issue) {
+        return Ok(Some(labelling));
+    }
+
+    let labelling = poll
+        .tracker
+        .labelling(poll.repository, issue.number, label)
+        .await?;
+    if let Some(labelling) = &labelling {
+        cache.keep(issue, labelling);
+    }
+    Ok(labelling)
+}
+
+/// Judges a labelling, unless it has been judged before. Returns why it has no job, if it has none.
+async fn judge(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<Option<String>> {
+    let LabelledIssue {
+        number, labelling, ..
+    } = request;
+    match poll
+        .store
+        .judgement(poll.key(*number), labelling.id)
+        .await?
+    {
+        Some(Judgement::Refused(why)) => return Ok(Some(why)),
+        Some(Judgement::Taken(id)) => {
+            let was_withdrawn = poll.store.job(id).await?.progress.state == State::Withdrawn;
+            let why = format!("job {id} was withdrawn. Retry it, or apply the label again");
+            return Ok(was_withdrawn.then_some(why));
+        }
+        None => {}
+    }
+
+    let writers = poll.writers(&[&labelling.by]).await?;
+    let refusal = match policy::check_labeller(labelling, &writers) {
+        Ok(()) => queue_job(poll, request).await?,
+        Err(why) => Some(why),
+    };
+    if let Some(why) = &refusal {
+        poll.store
+            .refuse_labelling(poll.key(*number), labelling.id, why.clone())
+            .await?;
+    }
+    Ok(refusal)
+}
+
+/// Makes a job of the text that the labeller vouched for. Returns why not, if policy refuses.
+async fn queue_job(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<Option<String>> {
+    let &LabelledIssue {
+        kind,
+        label,
+        number,
+        ref labelling,
+    } = request;
+
+    // The text is read after the labelling and before the history, so no edit can go unseen.
+    let issue = poll.tracker.issue(poll.repository, number).await?;
+    let Some(issue) = issue.filter(|issue| issue.open && issue.has_label(label)) else {
+        return Ok(None);
+    };
+    let history = poll.tracker.history(poll.repository, number).await?;
+
+    let mut people = vec![&issue.author, &labelling.by];
+    people.extend(history.edits.iter().map(|edit| &edit.by));
+    people.extend(history.comments.iter().map(|comment| &comment.author));
+    let writers = poll.writers(&people).await?;
+    let admitted = match policy::admit(&issue, labelling, &history, &writers) {
+        Ok(admitted) => admitted,
+        Err(why) => return Ok(Some(why)),
+    };
+
+    let mut strangers = strangers_in_earlier_analyses(poll, number).await?;
+    strangers.extend(admitted.strangers);
+    let origin = Origin {
+        issue: Some(IssueOrigin {
+            number,
+            label: label.into(),
+            labelling: labelling.id,
+            url: issue.url,
+        }),
+        strangers: strangers.into_iter().collect(),
+        unknowns: admitted.unknowns,
+        notices: poll.repo.config.gives_notice(),
+        ..poll.origin(kind, admitted.title, name_of(&labelling.by))
+    };
+
+    let base = poll.base().await?;
+    poll.store
+        .create_job(Actor::Daemon, origin, admitted.request, base)
+        .await?;
+    Ok(None)
+}
+
+/// A new job quotes the analyses that were posted on its issue. Whoever had a say in those has a
+/// say in the new job too.
+async fn strangers_in_earlier_analyses(
+    poll: &Poll<'_>,
+    number: u64,
+) -> store::Result<BTreeSet<String>> {
+    let analyses = poll
+        .store
+        .jobs_on(poll.key(number), Kind::Investigate, u32::MAX)
+        .await?;
+    let posted = analyses
+        .into_iter()
+        .filter(|job| job.progress.gate.writes > 0);
+    Ok(posted.flat_map(|job| job.origin.strangers).collect())
 }

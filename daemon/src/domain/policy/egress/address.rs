@@ -37,7 +37,7 @@ fn is_public_v6(address: Ipv6Addr) -> bool {
             is_public_v4(Ipv4Addr::from_bits(address.to_bits() as u32))
         }
         // Teredo and 6to4 can wrap any IPv4 address.
-        [0x2001, ..=0x1ff, ..] | [0x2002, ..] => false,
+        [0x2001, 0..=0x1ff, ..] | [0x2002, ..] => false,
         // Documentation.
         [0x2001, 0xdb8, ..] => false,
         [first, ..] => (0x2000..=0x3ffe).contains(&first),

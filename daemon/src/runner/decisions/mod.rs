@@ -1,0 +1,17 @@
+//! Carries out what an operator asks for.
+
+mod common;
+mod edit;
+mod error;
+mod input;
+mod jobs;
+mod queue;
+mod stop_all;
+mod submit;
+#[cfg(test)]
+mod tests;
+
+pub use common::Decisions;
+pub use error::DecisionError;
+pub use stop_all::StopAll;
+pub use submit::Submission;

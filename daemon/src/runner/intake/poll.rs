@@ -1,0 +1,166 @@
+//! One poll of one repository's tracker, and what its steps share.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::{Result, anyhow};
+
+use crate::{
+    domain::{
+        facts::Person,
+        ids::Subject,
+        job::{Base, Job, Kind, Origin, State},
+        policy::Writers,
+        text::untrusted::Untrusted,
+    },
+    forge::{self, Repository, Tracker},
+    runner::shared::{Health, Repo, repair_mirror, standing::withdrawal},
+    store::{Store, SubjectKey},
+};
+
+/// A poll that is under way. It asks the forge each question only once.
+pub struct Poll<'a> {
+    pub store: &'a Store,
+    pub repo: &'a Repo,
+    pub repository: &'a Repository,
+    pub tracker: &'a dyn Tracker,
+    findings: &'a mut Findings,
+    /// The base that was fetched for this poll's first new job, or why the fetch failed.
+    base: Option<Result<Base, String>>,
+    /// The logins that the forge has been asked about.
+    asked_about: HashSet<String>,
+    /// Those of them that have write access.
+    writers: HashSet<String>,
+}
+
+/// What a poll found, apart from new jobs.
+#[derive(Default)]
+pub struct Findings {
+    pub health: Health,
+    /// Git failed in a way that a damaged mirror could explain.
+    pub suspects_the_mirror: bool,
+}
+
+impl<'a> Poll<'a> {
+    /// Begins a poll, which adds what it finds to `findings`.
+    pub fn new(
+        store: &'a Store,
+        repo: &'a Repo,
+        repository: &'a Repository,
+        tracker: &'a dyn Tracker,
+        findings: &'a mut Findings,
+    ) -> Self {
+        Self {
+            store,
+            repo,
+            repository,
+            tracker,
+            findings,
+            base: None,
+            asked_about: HashSet::new(),
+            writers: HashSet::new(),
+        }
+    }
+
+    /// Returns the store's name for an issue or a pull request of this repository.
+    pub fn key(&self, number: u64) -> SubjectKey {
+        SubjectKey {
+            repo: self.repo.config.name.clone(),
+            identity: self.repository.identity.clone(),
+            number,
+        }
+    }
+
+    /// Returns the origin for a new job in this repository. The caller adds the issue or pull
+    /// request.
+    pub fn origin(&self, kind: Kind, title: Untrusted, requested_by: &str) -> Origin {
+        Origin::new(
+            &self.repo.config.name,
+            &self.repository.identity,
+            kind,
+            title,
+            requested_by,
+        )
+    }
+
+    /// Notes why an issue or a pull request got no job, if it got none.
+    pub fn note_outcome(&mut self, subject: Subject, outcome: Result<Option<String>>) {
+        let (Subject::Issue(number) | Subject::Pull(number)) = subject;
+        match outcome {
+            Ok(None) => {}
+            Ok(Some(why)) => {
+                self.findings.health.skipped.insert(number, why);
+            }
+            Err(error) => self.note_error(subject, error),
+        }
+    }
+
+    /// Notes an error about one issue or pull request. The poll goes on with the others.
+    pub fn note_error(&mut self, subject: Subject, error: anyhow::Error) {
+        self.findings.suspects_the_mirror |= repair_mirror::is_suspect(&error);
+
+        // Later errors usually have the same cause, so only the first is shown.
+        let troubles = &mut self.findings.health.troubles;
+        if troubles.is_empty() {
+            troubles.push(format!("{}: {error:#}", self.repo.forge.reference(subject)));
+        }
+    }
+
+    /// Ends each open job that `is_in_doubt`, if the forge confirms that its request is gone.
+    ///
+    /// A list can miss an item while its pages shift, so a list alone never ends a job.
+    pub async fn end_withdrawn_jobs(&mut self, is_in_doubt: impl Fn(&Job) -> bool) -> Result<()> {
+        for job in self.store.open_jobs_of(&self.repo.config.name).await? {
+            // The publisher makes this check itself, at the last moment.
+            let state = job.progress.state;
+            let is_being_published = state == State::Publishing || job.progress.gate.writes > 0;
+            let Some(subject) = job.origin.subject() else {
+                continue;
+            };
+            if is_being_published || !is_in_doubt(&job) {
+                continue;
+            }
+
+            match withdrawal(self.repo, self.repository, &job).await {
+                Ok(Some(event)) => {
+                    self.store
+                        .apply_if(job.id, event, move |now| now.state == state)
+                        .await?;
+                }
+                Ok(None) => {}
+                Err(error) => self.note_error(subject, error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the known writers, after asking the forge about each of `people`.
+    pub async fn writers(&mut self, people: &[&Person]) -> forge::Result<Writers> {
+        let logins: BTreeSet<&String> = people.iter().copied().flatten().collect();
+        for login in logins {
+            if self.asked_about.contains(login) {
+                continue;
+            }
+            if self.tracker.can_write(self.repository, login).await? {
+                self.writers.insert(login.clone());
+            }
+            self.asked_about.insert(login.clone());
+        }
+        Ok(Writers(self.writers.clone()))
+    }
+
+    /// Returns true if `person` has write access to the repository.
+    pub async fn is_a_writer(&mut self, person: &Person) -> forge::Result<bool> {
+        Ok(self.writers(&[person]).await?.include(person))
+    }
+
+    /// Returns the commit that the new jobs of this poll start from. It is fetched only once.
+    pub async fn base(&mut self) -> Result<Base> {
+        if let Some(known) = &self.base {
+            return known.clone().map_err(|cause| anyhow!(cause));
+        }
+
+        let fetched = self.repo.fetch_base(self.repository).await;
+        self.base = Some(fetched.as_ref().cloned().map_err(ToString::to_string));
+        Ok(fetched?)
+    }
+}

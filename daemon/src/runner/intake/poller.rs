@@ -1,0 +1,275 @@
+//! Polls each repository in a loop of its own, and records the repository's health.
+
+use std::{
+    collections::HashMap,
+    mem::replace,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use tokio::{
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tracing::instrument;
+
+use super::{
+    answer_cache::AnswerCache,
+    bases::{CheckedBases, check_bases},
+    issues::take_issues,
+    notices::give_notices,
+    poll::{Findings, Poll},
+    pulls::take_pulls,
+    why::why_no_job,
+};
+use crate::{
+    domain::{
+        facts::Labelling,
+        job::{Job, Kind},
+    },
+    forge::{self, Repository},
+    runner::shared::{Repo, Shared, repair_mirror},
+    store,
+};
+
+/// How long a backend may take to say whether it can start a sandbox.
+const BACKEND_TIME: Duration = Duration::from_secs(20);
+/// How often a backend that cannot start a sandbox is asked again.
+const BACKEND_RECHECK: Duration = Duration::from_secs(3);
+/// How long a mirror that was found sound is not checked again. A check reads the whole mirror.
+const SOUND_FOR: Duration = Duration::from_secs(10 * 60);
+
+/// Polls the repositories. One repository is never polled twice at once, even across a reload.
+pub struct Intake {
+    shared: Arc<Shared>,
+    /// These are by the repository's name in lower case. Each is locked for the length of a poll.
+    memories: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Memory>>>>,
+}
+
+/// What one poll of a repository leaves for the next.
+#[derive(Default)]
+struct Memory {
+    /// The base branch has been seen to exist.
+    has_commits: bool,
+    mirror_was_sound_at: Option<Instant>,
+    /// The latest application of each kind's label, for each issue.
+    labellings: HashMap<Kind, AnswerCache<Labelling>>,
+    /// Why the latest command on each pull request was refused, if it was.
+    refused_commands: AnswerCache<Option<String>>,
+    checked_bases: CheckedBases,
+}
+
+impl Intake {
+    /// Makes the part. It has polled nothing yet.
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            shared,
+            memories: Mutex::default(),
+        }
+    }
+
+    /// Polls every repository at its interval. Returns only if a poll has panicked.
+    pub async fn keep_polling(self: Arc<Self>) {
+        let mut pollers = JoinSet::new();
+        let mut settings = self.shared.config.subscribe();
+        settings.mark_changed();
+
+        loop {
+            tokio::select! {
+                Ok(()) = settings.changed() => {
+                    for repo in settings.borrow_and_update().repos.clone() {
+                        pollers.spawn(self.clone().poll_until_replaced(repo));
+                    }
+                }
+                Some(ended) = pollers.join_next() => {
+                    if ended.is_err() {
+                        return;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Polls every repository now, all at once.
+    pub async fn poll_all(&self) {
+        let settings = self.shared.config.settings();
+        join_all(settings.repos.iter().map(|repo| self.poll(repo))).await;
+    }
+
+    /// Polls one repository now. What goes wrong shows in the repository's health.
+    pub async fn poll(&self, repo: &Repo) {
+        let memory = self.memory_of(repo);
+        self.poll_and_repair(repo, &mut *memory.lock().await).await;
+    }
+
+    /// Returns the latest jobs on an issue or a pull request, and why it gets no new job.
+    pub async fn why(&self, repo: &Repo, number: u64) -> store::Result<(Vec<Job>, Option<String>)> {
+        let jobs = self
+            .shared
+            .store
+            .latest_jobs_on(&repo.config.name, number)
+            .await?;
+        let why_not = why_no_job(repo, number, &jobs).await;
+        Ok((jobs, why_not))
+    }
+
+    async fn poll_until_replaced(self: Arc<Self>, repo: Arc<Repo>) {
+        self.poll_unless_polled(&repo).await;
+        loop {
+            tokio::select! {
+                biased;
+                () = repo.replaced.cancelled() => return,
+                () = sleep(self.shared.config.settings().config.poll_interval) => {}
+                () = self.until_sandbox_recovers(&repo) => {}
+            }
+            self.poll(&repo).await;
+        }
+    }
+
+    /// An operator's poll may have come first.
+    async fn poll_unless_polled(&self, repo: &Repo) {
+        let memory = self.memory_of(repo);
+        let mut memory = memory.lock().await;
+        let is_new = repo.health().polled_at.is_none();
+        if is_new {
+            self.poll_and_repair(repo, &mut memory).await;
+        }
+    }
+
+    fn memory_of(&self, repo: &Repo) -> Arc<tokio::sync::Mutex<Memory>> {
+        let mut memories = self.memories.lock().expect("no holder panics");
+        memories
+            .entry(repo.config.name.to_lowercase())
+            .or_default()
+            .clone()
+    }
+
+    /// Polls. If that fails because of a damaged mirror, repairs the mirror and polls again.
+    #[instrument(name = "poll", level = "error", skip_all, fields(repo = repo.config.name))]
+    async fn poll_and_repair(&self, repo: &Repo, memory: &mut Memory) {
+        if self.shared.stop.is_set() || repo.replaced.is_cancelled() {
+            return;
+        }
+        // What was true under an earlier config may not be true now.
+        if repo.health().polled_at.is_none() {
+            *memory = Memory::default();
+        }
+
+        let suspects_the_mirror = self.poll_once(repo, memory).await;
+        let was_just_checked = memory
+            .mirror_was_sound_at
+            .is_some_and(|at| at.elapsed() <= SOUND_FOR);
+        if !suspects_the_mirror || was_just_checked {
+            return;
+        }
+
+        if let Ok(true) = repair_mirror::repair(&self.shared, repo).await {
+            self.poll_once(repo, memory).await;
+        } else {
+            memory.mirror_was_sound_at = Some(Instant::now());
+        }
+    }
+
+    /// Polls, and records the repository's health. Returns true if the mirror may be damaged.
+    async fn poll_once(&self, repo: &Repo, memory: &mut Memory) -> bool {
+        let mut findings = Findings::default();
+        let (sandbox, forge) = tokio::join!(
+            self.check_sandbox(repo),
+            self.take_work(repo, memory, &mut findings)
+        );
+        let Findings {
+            mut health,
+            mut suspects_the_mirror,
+        } = findings;
+
+        if let Err(error) = forge {
+            suspects_the_mirror |= repair_mirror::is_suspect(&error);
+            health.troubles.insert(0, format!("{error:#}"));
+            if let Some(forge::Error::Unusable(cause)) = error.downcast_ref() {
+                health.blocker = Some(cause.clone());
+            }
+        }
+        if let Err(error) = sandbox {
+            health.sandbox_fails = true;
+            health.blocker = Some(format!("{error:#}"));
+            health.troubles.push(format!("{error:#}"));
+        }
+        health.polled_at = Some(Timestamp::now());
+
+        let before = replace(&mut *repo.health(), health.clone());
+        for trouble in &health.troubles {
+            if !before.troubles.contains(trouble) {
+                tracing::warn!(repo = repo.config.name, trouble);
+            }
+        }
+        self.shared.wake_scheduler.notify_one();
+        suspects_the_mirror
+    }
+
+    /// Takes each step of a poll, even after one has failed, and returns the first error.
+    async fn take_work(
+        &self,
+        repo: &Repo,
+        memory: &mut Memory,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let shared = &self.shared;
+        let repository = repo.open().await?;
+
+        let mut outcomes = Vec::new();
+        if let Some(tracker) = repo.forge.tracker() {
+            if !memory.has_commits {
+                check_has_commits(repo, &repository).await?;
+                memory.has_commits = true;
+            }
+
+            let mut poll = Poll::new(&shared.store, repo, &repository, tracker, findings);
+            for (kind, label) in repo.config.workflow.labels() {
+                let labellings = memory.labellings.entry(kind).or_default();
+                outcomes.push(take_issues(&mut poll, kind, label, labellings).await);
+            }
+            outcomes.push(take_pulls(&mut poll, &mut memory.refused_commands).await);
+            outcomes.push(give_notices(shared, repo).await);
+        }
+
+        outcomes.push(check_bases(shared, repo, &repository, &mut memory.checked_bases).await);
+        outcomes.into_iter().collect()
+    }
+
+    async fn check_sandbox(&self, repo: &Repo) -> Result<()> {
+        let confinement = &repo.config.confinement;
+        let executor = self.shared.executors.of(confinement);
+        let checked = timeout(BACKEND_TIME, executor.check(confinement))
+            .await
+            .ok();
+        checked.with_context(|| {
+            format!("the container engine has not answered for {BACKEND_TIME:?}. Restart it, if that lasts")
+        })?
+    }
+
+    /// Returns when a backend that the last poll found failing works again.
+    async fn until_sandbox_recovers(&self, repo: &Repo) {
+        loop {
+            sleep(BACKEND_RECHECK).await;
+            let was_failing = repo.health().sandbox_fails;
+            if was_failing && self.check_sandbox(repo).await.is_ok() {
+                return;
+            }
+        }
+    }
+}
+
+async fn check_has_commits(repo: &Repo, repository: &Repository) -> Result<()> {
+    let workflow = &repo.config.workflow;
+    match repository
+        .remote
+        .tip(repository.base_branch(workflow)?)
+        .await?
+    {
+        Some(_) => Ok(()),
+        None => Err(forge::Error::no_base(workflow).into()),
+    }
+}

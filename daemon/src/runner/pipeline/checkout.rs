@@ -1,0 +1,240 @@
+//! Checks a commit out, with the submodules and the Git LFS files that the operator allows.
+
+use std::{collections::VecDeque, fs, os::unix::fs::PermissionsExt};
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+
+use super::context::RunContext;
+use crate::{
+    domain::{ids::Sha, plan::inspection::listed, policy::submodule::name_on_forge},
+    forge::{self, lfs},
+    git::{Checkout, Mirror, Pointer, Remote, Submodule, Workspace},
+    os::{
+        files::{Owner, blocking},
+        outbound,
+    },
+    sandbox::{CA_FILE, Volume},
+};
+
+/// Nested submodules count too, so this also ends a cycle.
+const MAX_SUBMODULES: usize = 200;
+
+/// Makes an empty volume for steps of this run.
+pub async fn create_volume(run: &RunContext<'_>, volume: &Volume) -> Result<()> {
+    let created = run.executor.create_volume(volume).await;
+    created.context("cannot create the workspace")?;
+
+    let has_a_proxy = run
+        .spec
+        .confinements()
+        .any(|confinement| confinement.allowlist().is_some());
+    if !has_a_proxy {
+        return Ok(());
+    }
+
+    // A proxy of the host's may open TLS. The worker's tools must then trust it as the host does.
+    let file = volume.dirs.control().join(CA_FILE);
+    blocking(move || {
+        if let Some(authorities) = outbound::host_authorities()? {
+            fs::write(&file, authorities)?;
+            fs::set_permissions(&file, fs::Permissions::from_mode(0o444))?;
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// Fills a volume's workspace, and returns a remark about each thing that is left out.
+///
+/// `changed_by_a_fork` lists paths. Nothing is fetched on behalf of those paths.
+pub async fn check_out(
+    run: &RunContext<'_>,
+    volume: &Volume,
+    checkout: Checkout<'_>,
+    changed_by_a_fork: &[String],
+) -> Result<Vec<String>> {
+    let workspace = &volume.dirs.checkout();
+    let owner = run.executor.capabilities().file_owner;
+    workspace
+        .check_out(&run.repo.mirror, checkout, owner)
+        .await?;
+
+    let mut extras = Extras {
+        run,
+        workspace,
+        owner,
+        changed_by_a_fork,
+        remarks: Vec::new(),
+    };
+    let filled_a_submodule = extras.fill_submodules(checkout.files).await?;
+    let replaced_a_pointer = extras.replace_lfs_pointers().await?;
+    if filled_a_submodule || replaced_a_pointer {
+        workspace.settle(&[]).await?;
+    }
+
+    workspace.seal(owner).await?;
+    Ok(extras.remarks)
+}
+
+/// Adds what a commit only points to.
+struct Extras<'a> {
+    run: &'a RunContext<'a>,
+    workspace: &'a Workspace,
+    owner: Option<Owner>,
+    changed_by_a_fork: &'a [String],
+    remarks: Vec<String>,
+}
+
+/// What became of one submodule.
+enum Filling {
+    /// It is checked out. It has these submodules of its own, and came from this remote.
+    Filled(Vec<Submodule>, Remote),
+    /// It stays empty, for this reason.
+    LeftEmpty(&'static str),
+}
+
+impl Extras<'_> {
+    /// Returns true if any submodule was filled.
+    async fn fill_submodules(&mut self, commit: &Sha) -> Result<bool> {
+        let top = self
+            .workspace
+            .submodules(&self.workspace.scratch, commit, "")
+            .await?;
+        if top.is_empty() {
+            return Ok(false);
+        }
+
+        let remote = self.run.repo.identify().await?.remote;
+        let mut queue: VecDeque<_> = top.into_iter().map(|each| (each, remote.clone())).collect();
+        let mut filled = 0;
+        let mut left_empty = Vec::new();
+        while let Some((submodule, parent)) = queue.pop_front() {
+            match self.fill(&submodule, &parent, filled).await? {
+                Filling::Filled(nested, remote) => {
+                    filled += 1;
+                    queue.extend(nested.into_iter().map(|each| (each, remote.clone())));
+                }
+                Filling::LeftEmpty(why) => left_empty.push(format!("{} ({why})", submodule.path)),
+            }
+        }
+
+        self.remarks
+            .extend(listed("Submodules were left empty", left_empty));
+        Ok(filled > 0)
+    }
+
+    async fn fill(&self, submodule: &Submodule, parent: &Remote, filled: usize) -> Result<Filling> {
+        let RunContext { repo, job, .. } = self.run;
+        let Some((name, mirror)) = self.allowed(submodule, parent) else {
+            return Ok(Filling::LeftEmpty("not in `submodules`"));
+        };
+        let moves_it = |path: &String| *path == submodule.path || path == ".gitmodules";
+        if self.changed_by_a_fork.iter().any(moves_it) {
+            return Ok(Filling::LeftEmpty("the fork changed it"));
+        }
+        if filled >= MAX_SUBMODULES {
+            return Ok(Filling::LeftEmpty("there are too many"));
+        }
+
+        let repository = repo.forge.submodule(name).await;
+        let repository = repository.with_context(|| format!("the submodule {name}"))?;
+        if job.origin.is_fork() && !repository.public {
+            return Ok(Filling::LeftEmpty("private, and this is a fork"));
+        }
+
+        let commit = &submodule.commit;
+        if !mirror.pin(job.id, commit).await? {
+            let fetched = mirror
+                .fetch_commit(&repository.remote, job.id, commit)
+                .await;
+            if !fetched.map_err(forge::Error::from)? {
+                return Ok(Filling::LeftEmpty("its commit is gone"));
+            }
+        }
+
+        let Some(git) = self.workspace.fill(submodule, mirror, self.owner).await? else {
+            return Ok(Filling::LeftEmpty("its place is taken"));
+        };
+        let prefix = format!("{}/", submodule.path);
+        let nested = self.workspace.submodules(&git, commit, &prefix).await?;
+        Ok(Filling::Filled(nested, repository.remote))
+    }
+
+    /// Returns the submodule's name on the forge and its mirror, if the config allows it.
+    fn allowed(&self, submodule: &Submodule, parent: &Remote) -> Option<(&str, &Mirror)> {
+        let Remote::Http { url, .. } = parent else {
+            return None;
+        };
+        // The run's spec is what the gate trusts, so a reload cannot add submodules to a run.
+        if !self.run.spec.submodules {
+            return None;
+        }
+
+        let wanted = name_on_forge(submodule.address.as_ref()?, url)?;
+        let mut allowed = self.run.repo.submodule_mirrors.iter();
+        let (name, mirror) = allowed.find(|(name, _)| name.eq_ignore_ascii_case(&wanted))?;
+        Some((name, mirror))
+    }
+
+    /// Returns true if any pointer was replaced by its file.
+    async fn replace_lfs_pointers(&mut self) -> Result<bool> {
+        let repo = &self.run.repo;
+        let Some(limit) = repo.config.workflow.lfs_bytes else {
+            return Ok(false);
+        };
+
+        // The smallest files come first, so that as many as possible fit.
+        let mut pointers = self.workspace.pointers().await?;
+        pointers.sort_by_key(|pointer| pointer.size);
+        let mut wanted = Vec::new();
+        let mut too_large = Vec::new();
+        let mut unavailable = Vec::new();
+        let mut bytes = 0u64;
+        for pointer in pointers {
+            if self
+                .changed_by_a_fork
+                .iter()
+                .any(|path| pointer.path == **path)
+            {
+                unavailable.push(pointer);
+                continue;
+            }
+            bytes = bytes.saturating_add(pointer.size);
+            if bytes <= limit {
+                wanted.push(pointer)
+            } else {
+                too_large.push(pointer)
+            }
+        }
+
+        let cache = repo.mirror.lfs_objects();
+        if !wanted.is_empty() {
+            lfs::download(&repo.identify().await?.remote, &wanted, &cache).await?;
+        }
+        let is_cached = |pointer: &Pointer| {
+            let file = cache.join(pointer.oid.as_str()).metadata();
+            file.is_ok_and(|file| file.len() == pointer.size)
+        };
+        let (cached, missing): (Vec<_>, Vec<_>) = wanted.into_iter().partition(is_cached);
+        unavailable.extend(missing);
+
+        let past_the_limit = format!("past the `max_lfs_size` of {}", ByteSize(limit));
+        self.remark_on_pointers(&past_the_limit, &too_large);
+        self.remark_on_pointers("not given by the forge, or a fork's own", &unavailable);
+
+        if cached.is_empty() {
+            return Ok(false);
+        }
+        self.workspace.resolve(cached, &repo.mirror).await?;
+        Ok(true)
+    }
+
+    fn remark_on_pointers(&mut self, why: &str, pointers: &[Pointer]) {
+        let paths = pointers
+            .iter()
+            .map(|pointer| pointer.path.to_string_lossy());
+        self.remarks
+            .extend(listed(&format!("Left as Git LFS pointers ({why})"), paths));
+    }
+}

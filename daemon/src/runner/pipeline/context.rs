@@ -1,0 +1,104 @@
+//! All that a stage works with.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::stage_error::{StageError, StageResult};
+use crate::{
+    domain::{
+        job::{Event, Job},
+        sandbox::StepSpec,
+        text::{secrets::Scanner, untrusted::Untrusted},
+    },
+    runner::shared::{Repo, Shared},
+    sandbox::{Executor, Volume},
+    store::{self, Actor},
+};
+
+/// One run of one job, as a stage sees it. Each stage gets a new context.
+pub struct RunContext<'a> {
+    pub shared: &'a Shared,
+    /// The repository, under the config that was in force when the stage began.
+    pub repo: Arc<Repo>,
+    pub job: Job,
+    /// The spec of the run's agent, which was fixed when the run was scheduled.
+    pub spec: StepSpec,
+    /// The volume that the agent works in.
+    pub volume: Volume,
+    pub executor: Arc<dyn Executor>,
+    cancel: &'a CancellationToken,
+}
+
+impl<'a> RunContext<'a> {
+    /// Makes the context for the job's latest run.
+    pub async fn load(
+        shared: &'a Shared,
+        repo: Arc<Repo>,
+        job: Job,
+        cancel: &'a CancellationToken,
+    ) -> store::Result<Self> {
+        let agent = shared.store.step(job.run().agent()).await?;
+        Ok(Self {
+            executor: shared.executors.of(&agent.spec.confinement),
+            volume: shared.layout.volume(agent.id),
+            spec: agent.spec,
+            shared,
+            repo,
+            job,
+            cancel,
+        })
+    }
+
+    /// Runs `work`, and drops it if the job is ended meanwhile.
+    pub async fn unless_cancelled<T>(
+        &self,
+        work: impl Future<Output = StageResult<T>>,
+    ) -> StageResult<T> {
+        let outcome = self.cancel.run_until_cancelled(work).await;
+        outcome.unwrap_or(Err(StageError::Cancelled))
+    }
+
+    /// Returns when the job has been ended from outside.
+    pub async fn cancelled(&self) {
+        self.cancel.cancelled().await;
+    }
+
+    /// Returns an error if the job has been ended, or `stop-all` is in force.
+    pub fn check_is_wanted(&self) -> StageResult<()> {
+        if self.cancel.is_cancelled() || self.shared.stop.is_set() {
+            return Err(StageError::Cancelled);
+        }
+        Ok(())
+    }
+
+    /// Records `event`, and returns the job as it is afterwards.
+    pub async fn apply(&self, event: Event) -> StageResult<Job> {
+        Ok(self
+            .shared
+            .store
+            .apply(Actor::Daemon, self.job.id, event)
+            .await?)
+    }
+
+    /// Returns the event for a failure of the worker, with the config's attempts and backoff.
+    pub fn worker_failed(&self, cause: String, summary: Option<Untrusted>) -> Event {
+        let worker = &self.repo.config.worker;
+        Event::WorkerFailed {
+            cause,
+            summary,
+            attempts: worker.attempts,
+            backoff: worker.retry_backoff,
+        }
+    }
+
+    /// Returns true if a failure of this run would spend the job's last attempt.
+    pub fn is_the_last_attempt(&self) -> bool {
+        self.job.progress.counts.attempts_spent + 1 >= self.repo.config.worker.attempts
+    }
+
+    /// Returns a scanner that knows every secret of the daemon.
+    pub fn scanner(&self) -> Arc<Scanner> {
+        self.shared.config.scanner()
+    }
+}

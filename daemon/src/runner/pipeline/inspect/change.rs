@@ -1,0 +1,176 @@
+//! Makes a commit of what a worker changed, and looks for anything in it that raises an alarm.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::propose::create_draft;
+use crate::{
+    domain::{
+        ids::Sha,
+        job::{Event, Reason},
+        plan::{ChangedFile, Changes, Plan, inspection::Alarm},
+    },
+    git::{Binary, Capture, CaptureError, GitError, PrivateGitDir},
+    runner::{
+        pipeline::{context::RunContext, remarks},
+        shared::plan_files,
+    },
+    state::layout::{PATCH_FILE, SINCE_FILE},
+};
+
+/// A worker's changes, as a commit that has been inspected.
+pub struct Change {
+    pub commit: Sha,
+    /// The directory that holds the commit's objects and its patch.
+    pub draft: PathBuf,
+    pub changes: Changes,
+    pub alarms: Vec<Alarm>,
+}
+
+/// What came of reading a worker's changes.
+pub enum Reading {
+    Read(Box<Change>),
+    /// The diff is too large to read. The text says so.
+    TooLarge(String),
+}
+
+/// Returns what the worker changed in its workspace, as a git tree.
+pub async fn capture_workspace(run: &RunContext<'_>) -> Result<Capture, CaptureError> {
+    let progress = &run.job.progress;
+    let continues = progress.next_run.starts_from.is_some();
+    run.volume
+        .dirs
+        .checkout()
+        .capture(&progress.base.commit, continues)
+        .await
+}
+
+/// Commits `tree` and inspects that commit. `remarks` are those of the capture.
+pub async fn read_change(
+    run: &RunContext<'_>,
+    tree: &Sha,
+    mut remarks: Vec<String>,
+    message: &str,
+) -> Result<Reading> {
+    let git = run.volume.dirs.checkout().scratch;
+    let parent = &run.job.progress.base.commit;
+    let commit =
+        plan_files::make_commit(run.shared, &run.repo, &run.job, &git, tree, message).await?;
+
+    let draft = create_draft(run).await?;
+    let patch = draft.join(PATCH_FILE);
+    let saved = tokio::try_join!(
+        git.diff(parent, &commit, &patch, Binary::Whole),
+        git.save(parent, &commit, &draft)
+    );
+    let (mut files, ()) = match saved {
+        Err(error @ GitError::TooMuchOutput(_)) => return Ok(Reading::TooLarge(error.to_string())),
+        saved => saved?,
+    };
+
+    let scanner = run.scanner();
+    let (mut secrets, mut links) = tokio::try_join!(
+        git.new_secrets((parent, &commit), &files, &patch, scanner.clone()),
+        git.new_escapes(parent, &commit, &files)
+    )?;
+    let mut since = since_the_last_attempt(run, &git, &commit, &draft).await?;
+
+    // These texts go into the database and the audit log, for good. Even a path can hold a secret.
+    let all_files = files.iter_mut().chain(since.iter_mut().flatten());
+    let paths = all_files.map(|file| &mut file.path);
+    for text in paths
+        .chain(&mut secrets)
+        .chain(&mut links)
+        .chain(&mut remarks)
+    {
+        scanner.mask(text);
+    }
+    remarks.extend(remarks::read(run).await);
+
+    let adds_a_secret = !secrets.is_empty();
+    let mut alarms = Vec::new();
+    alarms.extend(Alarm::at(Reason::SecretFound, "it adds a secret", secrets));
+    alarms.extend(Alarm::at(
+        Reason::UnsafeLink,
+        "links lead out of the tree",
+        links,
+    ));
+    alarms.extend(run.repo.config.rules.alarms(&files));
+
+    let changes = Changes {
+        files,
+        remarks,
+        adds_a_secret,
+        since,
+        clean: Some(alarms.is_empty()),
+        review: None,
+    };
+    Ok(Reading::Read(Box::new(Change {
+        commit,
+        draft,
+        changes,
+        alarms,
+    })))
+}
+
+/// Stores the changes of a run that earned no plan, so that a retry can continue from them.
+///
+/// A failure here is only logged, since it must not change how the run ends.
+pub async fn keep_work(run: &RunContext<'_>) {
+    if let Err(error) = try_to_keep_work(run).await {
+        tracing::warn!("cannot keep the run's changes: {error:#}");
+    }
+}
+
+async fn try_to_keep_work(run: &RunContext<'_>) -> Result<()> {
+    let capture = match capture_workspace(run).await {
+        Err(CaptureError::TooLarge(_) | CaptureError::Unstorable(_)) => return Ok(()),
+        capture => capture?,
+    };
+    let Some(tree) = capture.tree else {
+        return Ok(());
+    };
+    let Reading::Read(change) = read_change(run, &tree, capture.remarks, "Unfinished work").await?
+    else {
+        return Ok(());
+    };
+
+    let plan = Plan::for_the_operator(&run.job, change.commit);
+    let plan = plan_files::seal(run.shared, change.draft, plan).await?;
+    let kept = Event::WorkKept {
+        plan: plan.digest.clone(),
+        clean: change.alarms.is_empty(),
+    };
+    run.shared
+        .store
+        .add_plan(run.job.id, plan, change.changes, kept)
+        .await?;
+    Ok(())
+}
+
+/// Writes the diff from the last attempt's commit, and returns its files.
+///
+/// Returns `None` if there was no such attempt on the same base.
+async fn since_the_last_attempt(
+    run: &RunContext<'_>,
+    git: &PrivateGitDir,
+    commit: &Sha,
+    draft: &Path,
+) -> Result<Option<Vec<ChangedFile>>> {
+    let Some(plan) = &run.job.progress.next_run.work else {
+        return Ok(None);
+    };
+    let earlier = plan_files::commit_of(run.shared, plan).await?;
+    let objects = run.shared.layout.plan(plan);
+    if earlier.parent != run.job.progress.base.commit || !objects.exists() {
+        return Ok(None);
+    }
+
+    git.borrow(&objects)?;
+    let patch = draft.join(SINCE_FILE);
+    Ok(git
+        .diff(&earlier.commit, commit, &patch, Binary::Named)
+        .await
+        .ok())
+}

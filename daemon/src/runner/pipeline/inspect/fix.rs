@@ -1,0 +1,198 @@
+//! Inspects a fix or a revision. The changes in the workspace become a commit.
+
+use super::{
+    change::{Change, Reading, capture_workspace, read_change},
+    propose::{Proposal, create_draft, mask_secrets, propose},
+};
+use crate::{
+    domain::{
+        ids::Sha,
+        job::{Event, Job, PlanDestination, Reason},
+        plan::{
+            Changes, Plan,
+            inspection::Alarm,
+            proposal::{Texts, commit_message},
+            worker_result::WorkerResult,
+        },
+        policy,
+        text::untrusted::Untrusted,
+    },
+    git::{CaptureError, GitError},
+    runner::pipeline::{
+        check::run_checks,
+        context::RunContext,
+        prepare::pull_request_template,
+        stage_error::{StageError, StageResult},
+    },
+};
+
+/// Commits the worker's changes, runs the checks on that commit, and makes the plan.
+pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> StageResult<Job> {
+    if !run.spec.tier.lets_the_worker_write() && result.patch.is_none() {
+        return deliver_summary(run, result.summary).await;
+    }
+
+    mask_title(run);
+    let change = run.unless_cancelled(take_change(run, &result)).await?;
+    let Change {
+        commit,
+        draft,
+        mut changes,
+        mut alarms,
+    } = change;
+
+    // `setup` may reach hosts that the worker could not. It would run the worker's code right
+    // beside the secret.
+    if !changes.adds_a_secret {
+        run.job = run_checks(run, &commit, &draft).await?;
+        mask_title(run);
+    }
+
+    let publishes = run.repo.publishes(&run.spec);
+    let mut plan = if publishes {
+        plan_to_publish(run, &result, commit).await?
+    } else {
+        Plan::for_the_operator(&run.job, commit)
+    };
+
+    alarms.extend(mask_secrets(run, &mut plan, result.secret));
+    alarms.sort_by_key(|alarm| alarm.reason != Reason::SecretFound);
+    changes.clean = Some(alarms.is_empty());
+    if !publishes {
+        changes.remarks.extend(alarms.iter().map(Alarm::caution));
+    }
+
+    let destination = destination(run, alarms, publishes);
+    propose(
+        run,
+        Proposal {
+            plan,
+            draft,
+            changes,
+            summary: result.summary,
+            destination,
+        },
+    )
+    .await
+}
+
+/// The job's title stands in for a title or a commit message that the worker did not give.
+fn mask_title(run: &mut RunContext<'_>) {
+    let scanner = run.scanner();
+    run.job.origin.title.mask(&scanner);
+}
+
+/// Reads the changes from the workspace. A worker that cannot write gives a patch instead.
+async fn take_change(run: &RunContext<'_>, result: &WorkerResult) -> StageResult<Change> {
+    let summary = || result.summary.clone();
+    let oversized = |detail| {
+        StageError::ends(Event::Flagged {
+            reason: Reason::OversizedChange,
+            detail,
+            summary: Some(summary()),
+        })
+    };
+
+    let capture = match &result.patch {
+        Some(patch) if !run.spec.tier.lets_the_worker_write() => {
+            let workspace = run.volume.dirs.checkout();
+            workspace.apply(patch, &run.job.progress.base.commit).await
+        }
+        _ => capture_workspace(run).await,
+    };
+    let capture = capture.map_err(|error| match &error {
+        CaptureError::TooLarge(detail) => oversized(detail.clone()),
+        CaptureError::Unstorable(from_git) => {
+            let failed = run.worker_failed(error.to_string(), Some(summary()));
+            StageError::ends(failed).caused_by(from_git)
+        }
+        CaptureError::Git(_) | CaptureError::Io(_) => anyhow::Error::from(error)
+            .context("cannot read the workspace")
+            .into(),
+    })?;
+
+    let Some(tree) = capture.tree else {
+        return Err(StageError::ends(Event::NothingChanged {
+            summary: summary(),
+            remarks: capture.remarks,
+        }));
+    };
+    let message = commit_message(&run.job, result);
+    match read_change(run, &tree, capture.remarks, &message).await? {
+        Reading::Read(change) => Ok(*change),
+        Reading::TooLarge(detail) => Err(oversized(detail)),
+    }
+}
+
+async fn plan_to_publish(
+    run: &RunContext<'_>,
+    result: &WorkerResult,
+    commit: Sha,
+) -> Result<Plan, GitError> {
+    let mut template = pull_request_template(run).await?.map(Untrusted::from);
+    // A secret in the template was in the repository already, so it raises no alarm.
+    if let Some(template) = &mut template {
+        template.mask(&run.scanner());
+    }
+
+    let texts = Texts::new(&run.job, result, template);
+    let conventions = &run.repo.config.workflow.conventions;
+    let installation = &run.shared.store.installation;
+    Ok(Plan::for_change(
+        &run.job,
+        texts,
+        commit,
+        conventions,
+        installation,
+    ))
+}
+
+/// Ends a job whose result is only words.
+async fn deliver_summary(run: &RunContext<'_>, summary: Untrusted) -> StageResult<Job> {
+    let proposal = Proposal {
+        plan: Plan::for_the_operator(&run.job, run.job.progress.base.commit.clone()),
+        draft: create_draft(run).await?,
+        changes: Changes::default(),
+        summary,
+        destination: PlanDestination::Deliver,
+    };
+    propose(run, proposal).await
+}
+
+/// Returns where the plan of a change goes, given its alarms and the result of its checks.
+fn destination(run: &RunContext<'_>, mut alarms: Vec<Alarm>, publishes: bool) -> PlanDestination {
+    let RunContext { repo, job, .. } = run;
+    let verification = job.verification();
+    let fault = verification.and_then(|verification| verification.fault());
+
+    let may_run_again =
+        alarms.is_empty() && !job.progress.gateway.wrote_outside && !run.is_the_last_attempt();
+    if may_run_again && let Some(cause) = fault {
+        return PlanDestination::Again {
+            cause,
+            attempts: repo.config.worker.attempts,
+            backoff: repo.config.worker.retry_backoff,
+            // Changes that break `setup` would keep the next worker from starting.
+            continues: verification.is_some_and(|verification| !verification.breaks_setup),
+        };
+    }
+
+    // Where nothing is published, an alarm rules out another attempt, but it stops nothing else.
+    if !publishes {
+        alarms.clear();
+    }
+    alarms.extend(fault.map(|text| Alarm {
+        reason: Reason::VerifyFailed,
+        text,
+    }));
+
+    if !alarms.is_empty() {
+        PlanDestination::Quarantine { alarms }
+    } else if !publishes {
+        PlanDestination::Deliver
+    } else if policy::auto_approves(&repo.config.auto_approve, &job.origin, &run.spec, None) {
+        PlanDestination::Publish
+    } else {
+        PlanDestination::Gate
+    }
+}

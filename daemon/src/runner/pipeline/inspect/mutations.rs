@@ -1,0 +1,38 @@
+//! The mutation check: it finds what a worker changed although it must only read.
+
+use anyhow::Result;
+
+use crate::{
+    domain::{job::Kind, review::mutation::Mutations},
+    harness,
+    os::files::blocking,
+    runner::pipeline::context::RunContext,
+};
+
+/// Returns a sentence about the control files and tracked files that were changed, if any were.
+///
+/// The whole list is stored for the operator.
+pub async fn check_mutations(run: &RunContext<'_>) -> Result<Option<String>> {
+    let directory = run.volume.dirs.control();
+    let expected = run.job.progress.latest_run.controls.clone();
+    let controls = blocking(move || harness::changed_control_files(&directory, &expected)).await?;
+    let tracked = run.volume.dirs.checkout().mutations().await?;
+    let mutations = Mutations {
+        count: controls.len() + tracked.count,
+        files: [controls, tracked.files].concat(),
+        diff: tracked.diff,
+    };
+
+    let who = match run.job.origin.kind {
+        Kind::Review => "the reviewer",
+        Kind::Investigate | Kind::Fix | Kind::Revise => "the worker",
+    };
+    let sentence = mutations.sentence(who);
+    if sentence.is_some() {
+        run.shared
+            .store
+            .add_mutations(run.job.run(), mutations)
+            .await?;
+    }
+    Ok(sentence)
+}

@@ -1,0 +1,142 @@
+//! Decides whether a run succeeded, and hands it to the inspection for its kind of job.
+
+use anyhow::Context;
+use jiff::Timestamp;
+
+use super::{
+    change::keep_work, fix::inspect_fix, investigation::inspect_investigation,
+    mutations::check_mutations, review::inspect_review,
+};
+use crate::{
+    domain::{
+        job::{Event, Job, Kind, Reason, Wait},
+        plan::{
+            inspection::Alarm,
+            worker_result::{Status, WorkerResult},
+        },
+        text::untrusted::Untrusted,
+    },
+    harness,
+    os::files::blocking,
+    runner::pipeline::{
+        context::RunContext,
+        stage_error::{StageError, StageResult},
+    },
+};
+
+/// After its provider has failed, a job waits this many times `retry_backoff`.
+const OUTAGE_BACKOFFS: u32 = 12;
+
+/// What the worker's exit and its result file say about the run.
+enum RunEnd {
+    Success(Box<WorkerResult>),
+    /// The run ends with this event, unless it touched a boundary.
+    NoSuccess(Box<Event>),
+}
+
+/// Reads what the worker left, and returns the job with its plan.
+pub async fn inspect(run: &mut RunContext<'_>) -> StageResult<Job> {
+    let end = read_end(run).await?;
+    if !run.job.origin.kind.changes_code() {
+        return run.unless_cancelled(inspect_reader(run, end)).await;
+    }
+
+    match end {
+        RunEnd::Success(result) => inspect_fix(run, *result).await,
+        RunEnd::NoSuccess(event) => {
+            // Only an operator's retry continues from a run that did not succeed.
+            let goes_to_an_operator =
+                matches!(*event, Event::Flagged { .. }) || run.is_the_last_attempt();
+            if goes_to_an_operator {
+                tokio::select! {
+                    () = keep_work(run) => {}
+                    () = run.cancelled() => {}
+                }
+            }
+            Err(StageError::Ends(event))
+        }
+    }
+}
+
+async fn read_end(run: &RunContext<'_>) -> StageResult<RunEnd> {
+    let output = run.volume.dirs.output();
+    let kind = run.job.origin.kind;
+    let read = blocking(move || harness::read_claim(&output, kind)).await;
+    let result = read.context("cannot read the result")?;
+    let result = result.map(|result| result.masked(&run.scanner()));
+
+    let event = match (run.job.progress.latest_run.worker_failure.clone(), result) {
+        // The result often explains why the process failed.
+        (Some(failure), result) => failed(run, failure, result.ok().map(|result| result.summary)),
+        (None, Err(fault)) => failed(run, fault, None),
+        (None, Ok(result)) => match result.status {
+            Status::Success => return Ok(RunEnd::Success(Box::new(result))),
+            Status::Failure => failed(
+                run,
+                "the worker reported failure".into(),
+                Some(result.summary),
+            ),
+            Status::Question => Event::Flagged {
+                reason: Reason::Question,
+                detail: "the worker has a question. Answer it in a retry's note".into(),
+                summary: Some(result.summary),
+            },
+        },
+    };
+    Ok(RunEnd::NoSuccess(Box::new(event)))
+}
+
+/// Returns the event for a worker that failed. If its provider was down, the provider is blamed.
+fn failed(run: &RunContext<'_>, cause: String, summary: Option<Untrusted>) -> Event {
+    let progress = &run.job.progress;
+    let Some(outage) = progress.latest_run.outage.clone() else {
+        return run.worker_failed(cause, summary);
+    };
+
+    // Each such run counts as lost, so the wait must give the provider time to recover.
+    let backoff = run.repo.config.worker.retry_backoff;
+    let until = Timestamp::now() + backoff * OUTAGE_BACKOFFS * (progress.counts.runs_lost + 1);
+
+    // A worker can provoke a 429, and a stranger must not hold up the repository's other jobs.
+    if !run.job.origin.involves_strangers() {
+        run.repo.set_outage(Some(Wait {
+            until,
+            cause: outage.clone(),
+        }));
+    }
+    Event::InfrastructureFailed {
+        cause: outage,
+        not_before: Some(until),
+    }
+}
+
+/// Inspects a review or an investigation, whose worker must change nothing.
+///
+/// A run that failed is checked too, since a retry must not hide that a boundary was touched.
+async fn inspect_reader(run: &RunContext<'_>, end: RunEnd) -> StageResult<Job> {
+    let changes = check_mutations(run)
+        .await
+        .context("cannot check the workspace")?;
+    let violation = changes.map(|text| Alarm {
+        reason: Reason::MutationViolation,
+        text,
+    });
+    let is_a_review = run.job.origin.kind == Kind::Review;
+
+    match (end, violation) {
+        (RunEnd::Success(result), violation) if is_a_review => {
+            inspect_review(run, *result, violation).await
+        }
+        (RunEnd::Success(result), violation) => {
+            inspect_investigation(run, *result, violation).await
+        }
+        (RunEnd::NoSuccess(event), None) => Err(StageError::Ends(event)),
+        (RunEnd::NoSuccess(_), Some(Alarm { reason, text })) => {
+            let missing = if is_a_review { "verdict" } else { "analysis" };
+            Err(StageError::needs_attention(
+                reason,
+                format!("{text}, and gave no {missing}"),
+            ))
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! The stages that a job goes through. Each stage is a function of a [`context::RunContext`].
+//!
+//! | The job's state | Its stage |
+//! |---|---|
+//! | `preparing` | `prepare` makes the workspace, runs `setup`, and starts the agent's sandbox |
+//! | `running` | `run` supervises the agent until it is dead |
+//! | `inspecting` | `inspect` makes a plan of what the agent left, and `check` tests the plan |
+//! | `publishing` | `publish` makes the writes of an approved plan |
+
+mod advance;
+mod check;
+mod checkout;
+mod context;
+mod inspect;
+mod prepare;
+mod publish;
+mod remarks;
+mod run;
+mod stage_error;
+#[cfg(test)]
+mod tests;
+
+pub use advance::work_on;
+pub use publish::LANDING_TIME;

@@ -1,0 +1,149 @@
+//! Gathers what the agent is told, and has the harness write the prompt.
+
+use std::{
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+};
+
+use super::compare::compare;
+use crate::{
+    domain::{
+        ids::Sha,
+        job::{Kind, State},
+        review::Review,
+        sandbox::Harness,
+    },
+    git::{GitError, PrivateGitDir},
+    harness::prompt::{self, Background, Policy},
+    os::files::blocking,
+    runner::pipeline::{context::RunContext, stage_error::StageResult},
+    store,
+};
+
+/// How much of a failed check's log the next attempt is shown.
+const FAILED_CHECK_BYTES: u64 = 32 << 10;
+/// How many reviews of a pull request are searched for the findings of the last one.
+const EARLIER_REVIEWS: u32 = 20;
+
+/// What a run starts with, apart from its files.
+pub struct Briefing {
+    pub prompt: String,
+    /// For a review, the commit that its diff starts from.
+    pub merge_base: Option<Sha>,
+    /// For the review of a fork, the paths that the fork changed.
+    pub changed_by_a_fork: Vec<String>,
+}
+
+/// Returns the briefing for a fix, a revision or an investigation. The mirror must have the base.
+pub async fn for_a_task(run: &RunContext<'_>) -> StageResult<Briefing> {
+    let request = run.shared.store.request(run.job.id).await?;
+    let git = PrivateGitDir::create(run.volume.dirs.private_git(), &run.repo.mirror, None)?;
+
+    // A preset reads no instructions from the repository, so they come through the prompt.
+    let notes = match run.repo.config.worker.harness {
+        Harness::Custom => None,
+        _ => git.notes_for_agents(&run.job.progress.base.commit).await?,
+    };
+    let background = Background {
+        notes,
+        template: pull_request_template(run).await?,
+        test_output: output_of_failed_check(run).await,
+    };
+
+    let verify = verify_command(run);
+    Ok(Briefing {
+        prompt: prompt::task(&run.job, &request, policy(run, &verify), background),
+        merge_base: None,
+        changed_by_a_fork: Vec::new(),
+    })
+}
+
+/// Fetches what a review is about, and returns the review's briefing.
+pub async fn for_a_review(run: &RunContext<'_>) -> StageResult<Briefing> {
+    let request = run.shared.store.request(run.job.id).await?;
+    let diff = compare(run).await?;
+    let earlier = last_review(run).await?;
+
+    let verify = verify_command(run);
+    let policy = policy(run, &verify);
+    let prompt = prompt::review(
+        &run.job,
+        &request,
+        policy,
+        &diff.files,
+        &diff.patch,
+        earlier,
+    )?;
+
+    let mut changed_by_a_fork = Vec::new();
+    if run.job.origin.is_fork() {
+        changed_by_a_fork.extend(diff.files.into_iter().map(|file| file.path));
+    }
+    Ok(Briefing {
+        prompt,
+        merge_base: Some(diff.merge_base),
+        changed_by_a_fork,
+    })
+}
+
+/// Returns the repository's template for pull requests, if the job opens a pull request.
+pub async fn pull_request_template(run: &RunContext<'_>) -> Result<Option<String>, GitError> {
+    let origin = &run.job.origin;
+    if origin.kind != Kind::Fix || origin.issue.is_none() {
+        return Ok(None);
+    }
+    let git = run.volume.dirs.checkout().scratch;
+    git.template(&run.job.progress.base.commit).await
+}
+
+fn verify_command(run: &RunContext<'_>) -> Option<String> {
+    Some(run.spec.verify.as_ref()?.command.join(" "))
+}
+
+fn policy<'a>(run: &'a RunContext<'_>, verify: &'a Option<String>) -> Policy<'a> {
+    Policy {
+        instructions: run.repo.config.worker.instructions.as_deref(),
+        read_only: !run.spec.tier.lets_the_worker_write(),
+        verify: verify.as_deref(),
+    }
+}
+
+/// Returns the end of the log of the check that the last attempt failed, with secrets masked.
+async fn output_of_failed_check(run: &RunContext<'_>) -> Option<String> {
+    let verification = run.job.progress.latest_run.verification.as_ref();
+    let failed = verification.filter(|verification| verification.failure.is_some())?;
+
+    let path = run.shared.layout.log(failed.step);
+    let read_the_end = move || {
+        let mut log = File::open(path)?;
+        let start = log.metadata()?.len().saturating_sub(FAILED_CHECK_BYTES);
+        log.seek(SeekFrom::Start(start))?;
+
+        let mut bytes = Vec::new();
+        log.read_to_end(&mut bytes)?;
+        io::Result::Ok(bytes)
+    };
+    let bytes = blocking(read_the_end).await.ok()?;
+
+    let mut text = String::from_utf8_lossy(&bytes).replace('\0', "");
+    run.scanner().mask(&mut text);
+    Some(text)
+}
+
+/// Returns the latest earlier review of the pull request that is neither discarded nor quarantined.
+async fn last_review(run: &RunContext<'_>) -> store::Result<Option<Review>> {
+    let store = &run.shared.store;
+    for other in store.reviews_beside(&run.job, EARLIER_REVIEWS).await? {
+        let is_sound = !other.progress.is_quarantined() && other.progress.state != State::Discarded;
+        if other.id < run.job.id
+            && is_sound
+            && let Some(plan) = other.progress.gate.plan
+        {
+            return Ok(store
+                .changes_of(plan)
+                .await?
+                .and_then(|changes| changes.review));
+        }
+    }
+    Ok(None)
+}

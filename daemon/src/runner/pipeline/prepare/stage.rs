@@ -1,0 +1,186 @@
+//! Makes a run's workspace and starts its sandbox, side by side.
+
+use std::{fs, io};
+
+use anyhow::Context;
+
+use super::{
+    base::{pin_base, renew_base},
+    briefing::{Briefing, for_a_review, for_a_task},
+};
+use crate::{
+    config::Preset,
+    domain::{
+        ids::Step,
+        job::{Job, Kind, Reason},
+        policy,
+        sandbox::StepCommand,
+    },
+    git::{Checkout, GitError},
+    harness,
+    os::files::{allow_owner, blocking, remove_any},
+    runner::{
+        pipeline::{
+            checkout::{check_out, create_volume},
+            context::RunContext,
+            remarks,
+            run::{run_command, start_step},
+            stage_error::{StageError, StageResult},
+        },
+        shared::plan_files,
+    },
+    sandbox::RESULT_FILE,
+};
+
+/// Gets everything ready for the agent, and returns the job in the state `running`.
+///
+/// The agent's sandbox has then started, and its worker waits to be released.
+pub async fn prepare(run: &mut RunContext<'_>) -> StageResult<Job> {
+    if !policy::may_run(&run.job.origin, &run.spec.confinement) {
+        let detail = "someone without write access wrote part of the request, so it cannot run on \
+                      the host. Give the repository a container, then retry";
+        return Err(StageError::needs_attention(Reason::StrangerOnHost, detail));
+    }
+    create_volume(run, &run.volume).await?;
+
+    let briefing = if run.job.origin.kind == Kind::Review {
+        run.unless_cancelled(for_a_review(run)).await?
+    } else {
+        run.job = run.unless_cancelled(renew_base(run)).await?;
+        run.unless_cancelled(pin_base(run)).await?;
+        run.unless_cancelled(for_a_task(run)).await?
+    };
+    let Briefing {
+        prompt,
+        merge_base,
+        changed_by_a_fork,
+    } = briefing;
+
+    let write_controls = {
+        let directory = run.volume.dirs.control();
+        let job = run.job.clone();
+        let merge_base = merge_base.clone();
+        move || harness::write_control_files(&directory, &job, merge_base.as_ref(), &prompt)
+    };
+    let controls = blocking(write_controls)
+        .await
+        .context("cannot write the control files")?;
+
+    fill_workspace_and_start(run, &changed_by_a_fork).await?;
+    run.executor.upload(&run.volume).await?;
+    Ok(run
+        .shared
+        .store
+        .start_agent(run.job.run(), controls, merge_base)
+        .await?)
+}
+
+async fn fill_workspace_and_start(
+    run: &RunContext<'_>,
+    changed_by_a_fork: &[String],
+) -> StageResult<()> {
+    let preset = Preset::of(run.spec.harness);
+    let hidden_paths = preset.map(|preset| preset.masked).unwrap_or_default();
+    let filling = run.unless_cancelled(fill_workspace(run, &hidden_paths, changed_by_a_fork));
+    // A start is never cut short, so that the sweep finds all that it made.
+    let starting = start_step(run, Step::Agent, &run.spec);
+
+    match &run.spec.setup {
+        None => {
+            let (started, filled) = tokio::join!(starting, filling);
+            filled?;
+            Ok(started?)
+        }
+        Some(setup) => {
+            filling.await?;
+            run_setup(run, setup, &hidden_paths).await?;
+            Ok(starting.await?)
+        }
+    }
+}
+
+/// Checks out the job's base, or the changes that the run continues from.
+async fn fill_workspace(
+    run: &RunContext<'_>,
+    hidden_paths: &[String],
+    changed_by_a_fork: &[String],
+) -> StageResult<()> {
+    let head = &run.job.progress.base.commit;
+    let earlier_plan = run.job.progress.next_run.starts_from.as_ref();
+    let files = match earlier_plan {
+        Some(plan) => plan_files::commit_of(run.shared, plan).await?.commit,
+        None => head.clone(),
+    };
+    let objects = earlier_plan.map(|plan| run.shared.layout.plan(plan));
+    let checkout = Checkout {
+        head,
+        files: &files,
+        plan: objects.as_deref(),
+        masked: hidden_paths,
+    };
+
+    let fill = async {
+        let left_out = check_out(run, &run.volume, checkout, changed_by_a_fork).await?;
+        remarks::add(run, left_out).await?;
+        if !run.job.origin.kind.changes_code() {
+            run.volume.dirs.checkout().fingerprint().await?;
+        }
+        anyhow::Ok(())
+    };
+    fill.await.map_err(blame_for_checkout)
+}
+
+/// An error that a healthy host would give again is the commit's fault, and waiting cannot help.
+fn blame_for_checkout(error: anyhow::Error) -> StageError {
+    match error.downcast_ref::<GitError>() {
+        Some(from_git) if from_git.is_about_the_data() => {
+            let detail = format!("it cannot be checked out: {error}");
+            StageError::needs_attention(Reason::UnusableCommit, detail).caused_by(from_git)
+        }
+        _ => error.context("cannot check out the repository").into(),
+    }
+}
+
+/// Runs `setup`, and makes what it leaves the agent's starting point.
+async fn run_setup(
+    run: &RunContext<'_>,
+    setup: &StepCommand,
+    hidden_paths: &[String],
+) -> StageResult<()> {
+    let setup_failed = |cause| StageError::ends(run.worker_failed(cause, None));
+    if let Some(failure) = run_command(run, Step::Setup, &run.spec.for_command(setup)).await? {
+        return Err(setup_failed(failure));
+    }
+
+    // A result must be the agent's own.
+    let output = run.volume.dirs.output();
+    blocking(move || {
+        allow_owner(&output, &fs::symlink_metadata(&output)?, 0o700)?;
+        remove_any(&output.join(RESULT_FILE))
+    })
+    .await?;
+
+    let workspace = run.volume.dirs.checkout();
+    let must_only_read = !run.job.origin.kind.changes_code();
+    let changes = if must_only_read {
+        workspace.mutations().await?.sentence("`setup`")
+    } else {
+        None
+    };
+
+    match workspace.settle(hidden_paths).await {
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            return Err(setup_failed(format!("`setup` {error}")));
+        }
+        settled => settled.context("cannot read the workspace")?,
+    }
+    if must_only_read {
+        workspace.fingerprint().await?;
+    }
+
+    if let Some(changes) = changes {
+        let remark = format!("The worker did not see the commit as it is: {changes}.");
+        remarks::add(run, vec![remark]).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! The checks that come just before the first write. No override lifts them.
+
+use anyhow::Context;
+
+use super::publisher::Publisher;
+use crate::{
+    domain::{
+        ids::Sha,
+        job::{Approval, Event, Kind, Reason},
+        policy,
+    },
+    runner::{
+        pipeline::{
+            context::RunContext,
+            stage_error::{StageError, StageResult},
+        },
+        shared::standing::{head_moved, withdrawal},
+    },
+};
+
+/// Returns an error unless today's policy allows the plan, its request stands, and its parent is
+/// still in the history of its branch.
+pub async fn last_checks(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
+    check_approval(run, publisher)?;
+    if let Some(cause) = publisher.repository.read_only {
+        return Err(StageError::needs_attention(Reason::PublishRefused, cause));
+    }
+    if !run.job.origin.kind.changes_code() {
+        return check_request(run, publisher).await;
+    }
+
+    check_rules(run, publisher).await?;
+    let branch = &publisher.approved.plan().base.branch;
+    let tip = run.repo.fetch(&publisher.repository, branch).await?;
+    check_request(run, publisher).await?;
+    check_parent(run, publisher, tip).await
+}
+
+/// An approval by the config holds only while the config would still give it.
+fn check_approval(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
+    let kinds = &run.repo.config.auto_approve;
+    let verdict = run.job.progress.latest_run.verdict;
+    let holds = match publisher.approved.approval() {
+        Approval::ByAPerson => true,
+        Approval::Automatic => policy::auto_approves(kinds, &run.job.origin, &run.spec, verdict),
+    };
+    if holds {
+        Ok(())
+    } else {
+        Err(StageError::ends(Event::ApprovalLapsed))
+    }
+}
+
+/// Today's rules must raise no alarm that the operator has not seen.
+async fn check_rules(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
+    let changes = run
+        .shared
+        .store
+        .changes_of(publisher.approved.digest().clone())
+        .await?;
+    let changes = changes.context("the plan is gone")?;
+
+    let alarms = run.repo.config.rules.alarms(&changes.files);
+    let overridden = &run.job.progress.gate.alarms;
+    if alarms.iter().any(|alarm| !overridden.contains(alarm)) {
+        return Err(StageError::ends(Event::Alarmed { alarms }));
+    }
+    Ok(())
+}
+
+async fn check_request(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
+    match withdrawal(&run.repo, &publisher.repository, &run.job).await? {
+        // The branch is on the forge already, so an operator must decide what becomes of it.
+        Some(Event::Withdrawn { why } | Event::Superseded { why }) if publisher.has_written() => {
+            Err(StageError::needs_attention(Reason::Stale, why))
+        }
+        Some(event) => Err(StageError::ends(event)),
+        None => Ok(()),
+    }
+}
+
+async fn check_parent(
+    run: &RunContext<'_>,
+    publisher: &Publisher<'_>,
+    tip: Option<Sha>,
+) -> StageResult<()> {
+    let base = &publisher.approved.plan().base;
+    let next_step = if publisher.has_written() {
+        "Discard the job"
+    } else {
+        "Retry the job, to start from today's code"
+    };
+    let stale = |cause| StageError::needs_attention(Reason::Stale, format!("{cause}. {next_step}"));
+
+    let Some(tip) = tip else {
+        return Err(stale(format!("the branch {} is gone", base.branch)));
+    };
+    // A revision is pushed on top of its very parent.
+    if run.job.origin.kind == Kind::Revise && !publisher.has_written() && tip != base.commit {
+        return Err(StageError::ends(head_moved(&base.branch)));
+    }
+    if !run.repo.mirror.is_ancestor(&base.commit, &tip).await? {
+        let cause = format!(
+            "{:.10} is no longer in the history of {}",
+            base.commit, base.branch
+        );
+        // A mirror that has lost commits gives the same answer.
+        return Err(stale(cause).suspecting_the_mirror());
+    }
+    Ok(())
+}

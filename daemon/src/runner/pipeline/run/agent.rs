@@ -1,0 +1,85 @@
+//! The stage in which the agent runs.
+
+use std::time::Duration;
+
+use super::supervise_step::{StepOutcome, supervise_step};
+use crate::{
+    domain::{
+        ids::Step,
+        job::{Event, Job, Reason},
+    },
+    runner::pipeline::{
+        context::RunContext,
+        inspect::{check_mutations, keep_work},
+        stage_error::{StageError, StageResult},
+    },
+    sandbox::Ending,
+};
+
+/// Supervises the agent until it is dead, and returns the job in the state `inspecting`.
+///
+/// `is_adopted` says that the worker ran for a while with nobody supervising it.
+pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageResult<Job> {
+    let StepOutcome { ending, gateway } =
+        supervise_step(run, Step::Agent, &run.spec, is_adopted).await?;
+
+    // With no daemon to read its output, an adopted worker may have stood still for a while.
+    let timeout_is_unfair = is_adopted && matches!(ending, Ok(Ending::TimedOut));
+    let skips_inspection = ending.is_err() || gateway.over_budget || timeout_is_unfair;
+    if skips_inspection && !run.job.origin.kind.changes_code() {
+        check_run_that_was_cut_short(run).await?;
+    }
+
+    if gateway.over_budget {
+        if run.job.origin.kind.changes_code() && ending.is_ok() {
+            keep_work(run).await;
+        }
+        let detail = "the run spent its `max_tokens_per_run`. Its workspace is kept";
+        return Err(StageError::needs_attention(Reason::BudgetExceeded, detail));
+    }
+
+    // What happened while no daemon was there costs the job nothing.
+    if timeout_is_unfair || (is_adopted && ending.is_err()) {
+        return Err(StageError::ends(Event::Interrupted));
+    }
+
+    let ending = ending?;
+    let failure = ending.failure(Step::Agent, &run.spec);
+    match ending {
+        Ending::Interrupted => Err(StageError::Cancelled),
+        // Another attempt would end in the same way, so the job gets none.
+        Ending::NotStarted => Err(StageError::ends(Event::WorkerFailed {
+            cause: failure.unwrap_or_default(),
+            summary: None,
+            attempts: 0,
+            backoff: Duration::ZERO,
+        })),
+        _ => {
+            run.apply(Event::Exited {
+                failure,
+                outage: gateway.outage,
+            })
+            .await
+        }
+    }
+}
+
+/// A worker that must only read cannot escape the mutation check by breaking its own run.
+async fn check_run_that_was_cut_short(run: &RunContext<'_>) -> StageResult<()> {
+    // The workspace cannot be read while the worker may still run.
+    let Ok(dead) = run.executor.kill(run.job.run().agent()).await else {
+        return Ok(());
+    };
+    run.executor.download(&run.volume, dead).await?;
+
+    match check_mutations(run).await? {
+        Some(changes) => {
+            let detail = format!("{changes}, and its run was cut short");
+            Err(StageError::needs_attention(
+                Reason::MutationViolation,
+                detail,
+            ))
+        }
+        None => Ok(()),
+    }
+}

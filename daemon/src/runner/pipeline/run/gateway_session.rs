@@ -1,0 +1,200 @@
+//! A step's gateway, from the runner's side: its token, its spend, its held writes and its
+//! evidence.
+
+use std::{io, sync::Arc};
+
+use anyhow::{Context, Result};
+use tokio::{fs, sync::mpsc};
+
+use crate::{
+    domain::{
+        ids::{Digest, StepId},
+        job::{Event, Job, held_write::HeldWrite},
+        sandbox::StepSpec,
+    },
+    gateway::{Evidence, Gateway, Note, Proxy, Routes},
+    os::{files::blocking, outbound::HOST_PROXY},
+    runner::pipeline::context::RunContext,
+    sandbox::Connections,
+    store::{self, Actor, AuditEvent},
+};
+
+/// The gateway of one step, and the link between that gateway and the store.
+pub struct GatewaySession<'a> {
+    run: &'a RunContext<'a>,
+    step: StepId,
+    gateway: Arc<Gateway>,
+    notes: mpsc::UnboundedReceiver<Note>,
+}
+
+/// What the gateway knows about the end of a step.
+#[derive(Default)]
+pub struct GatewayOutcome {
+    /// The run has spent its `max_tokens_per_run`.
+    pub over_budget: bool,
+    /// What was wrong with the model's provider, if the latest call failed through its fault.
+    pub outage: Option<String>,
+}
+
+/// Makes up the token that opens the model route of one step, and of no other step.
+///
+/// Only the token's digest is kept. That is enough for a later daemon to adopt the step.
+pub async fn mint_model_token(run: &RunContext<'_>, step: StepId) -> io::Result<String> {
+    let mut random = [0; 24];
+    getrandom::fill(&mut random).map_err(io::Error::other)?;
+    let token = format!("cordon-run-{}", hex::encode(random));
+
+    fs::write(
+        run.shared.layout.token_digest(step),
+        Digest::of(&token).as_str(),
+    )
+    .await?;
+    Ok(token)
+}
+
+impl<'a> GatewaySession<'a> {
+    /// Makes the step's gateway. Returns `None` if the step has no model, proxy or route.
+    pub async fn open(
+        run: &'a RunContext<'a>,
+        step: StepId,
+        spec: &StepSpec,
+    ) -> Result<Option<Self>> {
+        let RunContext {
+            shared, repo, job, ..
+        } = run;
+        // The connections of these writes went with the last daemon.
+        for request in &job.progress.gateway.held {
+            shared
+                .held_writes
+                .end_wait(job.id, request.id.clone(), false)
+                .await?;
+        }
+
+        let model = match &repo.provider {
+            Some(provider) if spec.model.is_some() => {
+                let token_digest = fs::read_to_string(shared.layout.token_digest(step)).await?;
+                Some((provider.clone(), token_digest.try_into()?))
+            }
+            _ => None,
+        };
+        let allowlist = spec.confinement.allowlist();
+        let proxy = allowlist.map(|rules| Proxy::new(rules.into(), &HOST_PROXY));
+        let mut routes = repo.routes.clone();
+        routes.retain(|service| spec.confinement.routes().contains(&service.route.name));
+        if model.is_none() && proxy.is_none() && routes.is_empty() {
+            return Ok(None);
+        }
+
+        let routes = Routes::new(routes, spec.tier.lets_routes_write());
+        let evidence = Evidence::open(&shared.layout.evidence(step))?;
+        let spent = shared.store.spend_of(job.id, Some(step.run.number)).await?;
+        let tokens_spent = spent.unwrap_or_default().tokens;
+        let (sender, notes) = mpsc::unbounded_channel();
+        let gateway = Gateway::new(model, proxy, routes, evidence, tokens_spent, sender);
+
+        grant_allowed_destinations(&gateway, job);
+        Ok(Some(Self {
+            run,
+            step,
+            gateway,
+            notes,
+        }))
+    }
+
+    /// Serves the worker's connections. Returns `Ok` when the run has spent its budget.
+    pub async fn serve(&mut self, connections: Connections) -> Result<()> {
+        let gateway = self.gateway.clone();
+        tokio::select! {
+            Err(error) = gateway.serve(connections) => Err(error).context("the gateway failed"),
+            synced = self.keep_in_step_with_the_store() => Ok(synced?),
+            () = gateway.exhausted.cancelled() => Ok(()),
+        }
+    }
+
+    /// Ends every connection, and puts the step's spend and evidence on record.
+    pub async fn close(mut self) -> Result<GatewayOutcome> {
+        self.gateway.close().await;
+        while let Ok(note) = self.notes.try_recv() {
+            self.record(note).await?;
+        }
+
+        let gateway = self.gateway.clone();
+        let sealed = blocking(move || gateway.evidence.seal()).await;
+        let evidence = sealed.context("cannot write the evidence")?;
+
+        let store = &self.run.shared.store;
+        let run = self.step.run;
+        let spend = store.spend_of(run.job, Some(run.number)).await?;
+        let closed = AuditEvent::GatewayClosed {
+            step: self.step.to_string(),
+            evidence,
+            spend,
+        };
+        store.audit(Actor::Daemon, Some(run.job), closed).await?;
+
+        Ok(GatewayOutcome {
+            over_budget: self.gateway.exhausted.is_cancelled(),
+            outage: self.gateway.outage(),
+        })
+    }
+
+    /// Stores what the gateway reports, and tells the gateway what operators have allowed.
+    async fn keep_in_step_with_the_store(&mut self) -> store::Result<()> {
+        let store = &self.run.shared.store;
+        let mut changes = store.changes();
+        changes.mark_changed();
+
+        loop {
+            tokio::select! {
+                Some(note) = self.notes.recv() => self.record(note).await?,
+                _ = changes.changed(), if self.gateway.proxy.is_some() => {
+                    let job = store.job(self.run.job.id).await?;
+                    grant_allowed_destinations(&self.gateway, &job);
+                }
+                else => return Ok(()),
+            }
+        }
+    }
+
+    async fn record(&self, note: Note) -> store::Result<()> {
+        let RunContext { shared, job, .. } = self.run;
+        match note {
+            Note::Spend(at, spend) => shared.store.add_spend(job, at, spend).await,
+            Note::Denied(destination) => {
+                shared
+                    .store
+                    .apply_unless_refused(job.id, Event::Denied { destination })
+                    .await
+            }
+            // The operator would see such a write masked, and it would be sent whole.
+            // Dropping the channel for the answer refuses the write.
+            Note::Held { request, body, .. } if self.has_a_secret(&request, &body) => Ok(()),
+            Note::Held {
+                request,
+                body,
+                answer,
+            } => shared.held_writes.hold(job.id, request, body, answer).await,
+            Note::WaitEnded { id, was_sent } => {
+                shared.held_writes.end_wait(job.id, id, was_sent).await
+            }
+        }
+    }
+
+    fn has_a_secret(&self, request: &HeldWrite, body: &[u8]) -> bool {
+        let scanner = self.run.scanner();
+        let head = request.headers.iter().chain([&request.url]);
+        let mut parts = head.map(String::as_bytes).chain([body]);
+        parts.any(|part| !scanner.find(part).is_empty())
+    }
+}
+
+fn grant_allowed_destinations(gateway: &Gateway, job: &Job) {
+    if let Some(proxy) = &gateway.proxy {
+        let allowed = job.progress.gateway.allowed.iter();
+        proxy.grant(
+            allowed
+                .filter_map(|destination| destination.parse().ok())
+                .collect(),
+        );
+    }
+}

@@ -1,0 +1,62 @@
+//! Says what keeps a queued job from starting, apart from the lack of a free slot.
+
+use crate::{
+    domain::{
+        job::{Origin, Wait},
+        policy::spend::DaySpend,
+    },
+    runner::shared::{Shared, disk},
+    store::{self, Pauses},
+};
+
+/// What the store says about the queue as a whole. One reading serves any number of jobs.
+pub struct QueueLimits {
+    pauses: Pauses,
+    spent_today: Vec<DaySpend>,
+}
+
+impl QueueLimits {
+    /// Reads the pauses and today's spend.
+    pub async fn read(shared: &Shared) -> store::Result<Self> {
+        Ok(Self {
+            pauses: shared.store.pauses().await?,
+            spent_today: shared.store.spend_today().await?,
+        })
+    }
+
+    /// Returns a message if a queued job with this origin may not start now.
+    pub fn wait_reason(&self, shared: &Shared, origin: &Origin) -> Option<String> {
+        let name = &origin.repo;
+        let Some(repo) = shared.config.repo(name) else {
+            return Some(format!("{name} is no longer in the config"));
+        };
+
+        if shared.stop.is_set() {
+            return Some("all is stopped, until `cordon resume`".into());
+        }
+        if self.pauses.whole_queue() {
+            return Some("the queue is paused".into());
+        }
+        if self.pauses.names(name) {
+            return Some(format!("{name} is paused"));
+        }
+
+        if repo.health().polled_at.is_none() {
+            return Some("the repository is being checked".into());
+        }
+        if let Some(blocker) = repo.health().blocker.clone() {
+            return Some(blocker);
+        }
+        if let Some(too_full) = disk::too_full_to_start(shared) {
+            return Some(too_full);
+        }
+        if let Some(Wait { until, cause }) = repo.outage() {
+            return Some(format!(
+                "{cause}. Runs wait until {until:.0}, or `cordon resume`"
+            ));
+        }
+
+        let budget = &repo.config.model.as_ref()?.budget;
+        budget.hold(origin, &self.spent_today)
+    }
+}

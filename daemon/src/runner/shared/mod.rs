@@ -1,0 +1,21 @@
+//! What several parts of the runner use. Nothing here imports one of those parts.
+
+pub mod disk;
+mod held_writes;
+mod live_config;
+mod open_logs;
+pub mod plan_files;
+pub mod repair_mirror;
+mod repo;
+mod revoker;
+mod settings;
+pub mod standing;
+mod state;
+mod stop_flag;
+mod tasks;
+
+pub use held_writes::AnswerError;
+pub use open_logs::OpenLog;
+pub use repo::{Health, Repo};
+pub use state::Shared;
+pub use tasks::Task;

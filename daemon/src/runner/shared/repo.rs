@@ -1,0 +1,206 @@
+//! A repository of the config, with all that the runner keeps for it.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use secrecy::SecretString;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    config::{self, Source},
+    domain::{
+        ids::Sha,
+        job::{Base, Job, Wait},
+        sandbox::StepSpec,
+    },
+    forge::{self, Forge, Repository},
+    gateway::{Provider, Service},
+    git::{GitError, Mirror, Progress},
+    store::Store,
+};
+
+/// One `[[repo]]` of one config. A reload makes new ones.
+pub struct Repo {
+    pub config: config::Repo,
+    pub forge: Arc<dyn Forge>,
+    pub provider: Option<Arc<Provider>>,
+    pub routes: Vec<Arc<Service>>,
+    pub mirror: Arc<Mirror>,
+    /// The mirror of each repository that the config allows as a submodule, by name.
+    pub submodule_mirrors: Vec<(String, Arc<Mirror>)>,
+    /// This is cancelled when a reload has replaced this `Repo`.
+    pub replaced: CancellationToken,
+    store: Store,
+    health: Mutex<Health>,
+    /// This is set when the provider fails a run, so that the next jobs do not each lose a run too.
+    outage: Mutex<Option<Wait>>,
+}
+
+/// What the last poll of a repository found.
+#[derive(Clone, Default)]
+pub struct Health {
+    /// When the poll ended. No run starts before the first poll.
+    pub polled_at: Option<Timestamp>,
+    /// A message for each thing that is wrong.
+    pub troubles: Vec<String>,
+    /// The trouble that would make a run pointless, if there is such a trouble.
+    pub blocker: Option<String>,
+    /// No sandbox can be started for the repository.
+    pub sandbox_fails: bool,
+    /// Why an issue or a pull request has no job, by its number.
+    pub skipped: BTreeMap<u64, String>,
+}
+
+impl Repo {
+    /// Makes a repository that has not been polled yet.
+    pub fn new(
+        config: config::Repo,
+        forge: Arc<dyn Forge>,
+        mirror: Arc<Mirror>,
+        submodule_mirrors: Vec<(String, Arc<Mirror>)>,
+        store: Store,
+    ) -> Self {
+        Self {
+            provider: config.model.clone().map(Provider::new),
+            routes: config.routes.iter().cloned().map(Service::new).collect(),
+            config,
+            forge,
+            mirror,
+            submodule_mirrors,
+            replaced: CancellationToken::new(),
+            store,
+            health: Mutex::default(),
+            outage: Mutex::default(),
+        }
+    }
+
+    /// Asks the forge about the repository, and returns an error unless it can take new work.
+    pub async fn open(&self) -> Result<Repository> {
+        let repository = self.identify().await?;
+        match repository.read_only {
+            Some(cause) => Err(forge::Error::Unusable(cause.into()).into()),
+            None => Ok(repository),
+        }
+    }
+
+    /// Asks the forge about the repository.
+    ///
+    /// Returns an error if another repository has taken the name after a rename or a deletion.
+    pub async fn identify(&self) -> Result<Repository> {
+        let repository = self.forge.describe().await?;
+        let Source::GitHub {
+            id: configured_id, ..
+        } = &self.config.source
+        else {
+            return Ok(repository);
+        };
+        let Some(id) = repository.id else {
+            return Ok(repository);
+        };
+
+        let known = self.store.identity(&self.config.name).await?;
+        let is_known = known.as_ref() == Some(&repository.identity);
+        let is_the_right_one = match configured_id {
+            Some(configured_id) => *configured_id == id,
+            None => is_known || known.is_none(),
+        };
+        if !is_the_right_one {
+            let cause = format!(
+                "the name now belongs to another repository. If yours was renamed, put its new \
+                 name in the config. If you do mean this one, add id = {id}"
+            );
+            return Err(forge::Error::Unusable(cause).into());
+        }
+
+        if !is_known {
+            self.store
+                .set_identity(&self.config.name, &repository.identity)
+                .await?;
+        }
+        Ok(repository)
+    }
+
+    /// Fetches a branch into the mirror, and returns its tip, or `None` if the branch is gone.
+    ///
+    /// Git is not run if the forge says that the branch has not moved.
+    pub async fn fetch(
+        &self,
+        repository: &Repository,
+        branch: &str,
+    ) -> Result<Option<Sha>, GitError> {
+        match self.forge.tip(repository, branch).await {
+            Some(tip) if self.mirror.was_last_fetched(&tip) => Ok(Some(tip)),
+            _ => self.mirror.fetch(&repository.remote, branch).await,
+        }
+    }
+
+    /// Fetches the branch that new work starts from.
+    pub async fn fetch_base(&self, repository: &Repository) -> forge::Result<Base> {
+        let workflow = &self.config.workflow;
+        let branch = repository.base_branch(workflow)?.to_owned();
+        let tip = self.fetch(repository, &branch).await?;
+        let commit = tip.ok_or_else(|| forge::Error::no_base(workflow))?;
+        Ok(Base { branch, commit })
+    }
+
+    /// Returns true if a run's result may be published. Its own tier and today's must both allow
+    /// it.
+    pub fn publishes(&self, agent: &StepSpec) -> bool {
+        agent.tier.publishes() && self.config.tier.publishes()
+    }
+
+    /// Returns the repository's own mirror and those of its submodules.
+    pub fn mirrors(&self) -> Vec<&Mirror> {
+        let of_submodules = self.submodule_mirrors.iter().map(|(_, mirror)| &**mirror);
+        of_submodules.chain([&*self.mirror]).collect()
+    }
+
+    /// Returns how far a first fetch has come, while one of the mirrors is being cloned.
+    pub fn cloning(&self) -> Option<Progress> {
+        self.mirrors().into_iter().find_map(Mirror::cloning)
+    }
+
+    /// Returns every secret that has been read or minted for this repository.
+    pub fn secrets(&self) -> Vec<SecretString> {
+        let read = self.config.secrets().flat_map(|secret| secret.history());
+        read.chain(self.forge.minted()).collect()
+    }
+
+    /// Locks and returns what the last poll found.
+    pub fn health(&self) -> MutexGuard<'_, Health> {
+        self.health.lock().expect("no holder panics")
+    }
+
+    /// Returns a message for each thing outside Cordon that holds this repository up.
+    ///
+    /// `set_back` is what [`Store::jobs_set_back`] returns.
+    pub fn troubles(&self, set_back: &[Job]) -> Vec<String> {
+        let polled = self.health().troubles.clone();
+
+        let mut troubles = polled.clone();
+        for job in set_back {
+            if job.origin.repo.eq_ignore_ascii_case(&self.config.name)
+                && let Some(wait) = &job.progress.wait
+                && !polled.contains(&wait.cause)
+            {
+                troubles.push(format!("job {} waits: {}", job.id, wait.cause));
+            }
+        }
+        troubles
+    }
+
+    /// Returns how long new runs wait for the model's provider, if they still do.
+    pub fn outage(&self) -> Option<Wait> {
+        let outage = self.outage.lock().expect("no holder panics").clone();
+        outage.filter(|outage| outage.until > Timestamp::now())
+    }
+
+    /// Makes new runs wait for the model's provider. `None` ends the wait.
+    pub fn set_outage(&self, outage: Option<Wait>) {
+        *self.outage.lock().expect("no holder panics") = outage;
+    }
+}

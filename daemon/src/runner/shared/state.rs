@@ -1,0 +1,55 @@
+//! The handles that every part of the runner is given.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::sync::Notify;
+
+use super::{
+    held_writes::HeldWrites, live_config::LiveConfig, open_logs::OpenLogs, revoker::Revoker,
+    settings::Resources, stop_flag::StopFlag, tasks::Tasks,
+};
+use crate::{config::Config, sandbox::Executors, state::layout::Layout, store::Store};
+
+/// The things through which the runner's parts work together. Each has its own type and state.
+pub struct Shared {
+    pub store: Store,
+    pub layout: Arc<Layout>,
+    pub executors: Arc<Executors>,
+    pub config: LiveConfig,
+    pub stop: StopFlag,
+    pub tasks: Tasks,
+    pub open_logs: OpenLogs,
+    pub held_writes: HeldWrites,
+    pub revoker: Revoker,
+    /// Notify this when a queued job may have become able to start, with no change in the store.
+    pub wake_scheduler: Notify,
+    /// Notify this when a sandbox or a workspace may have become unneeded.
+    pub wake_sweeper: Notify,
+}
+
+impl Shared {
+    /// Opens each repository's mirror, and installs the helper.
+    pub fn new(config: Config, layout: Layout, store: Store) -> Result<Self> {
+        let layout = Arc::new(layout);
+        let executors = Arc::new(Executors::new(
+            layout.sandboxes(),
+            store.installation.clone(),
+        )?);
+        let resources = Resources::new(store.clone(), layout.clone(), executors.clone());
+
+        Ok(Self {
+            config: LiveConfig::new(config, resources)?,
+            stop: StopFlag::new(layout.stop_file()),
+            tasks: Tasks::default(),
+            open_logs: OpenLogs::default(),
+            held_writes: HeldWrites::new(store.clone()),
+            revoker: Revoker::default(),
+            wake_scheduler: Notify::new(),
+            wake_sweeper: Notify::new(),
+            store,
+            layout,
+            executors,
+        })
+    }
+}

@@ -1,0 +1,185 @@
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::*;
+use crate::domain::{
+    ids::{Digest, JobId},
+    job::{Base, Event, Kind, Origin, Progress, PullOrigin, State},
+    sandbox::StepSpec,
+};
+
+fn open(directory: &TempDir) -> Store {
+    Store::open(&directory.path().join("cordon.db")).unwrap()
+}
+
+fn base() -> Base {
+    Base {
+        branch: "main".into(),
+        commit: "a".repeat(40).try_into().unwrap(),
+    }
+}
+
+fn spec() -> StepSpec {
+    let spec = json!({
+        "kind": "review",
+        "command": ["true"],
+        "timeout": { "secs": 1, "nanos": 0 },
+        "confinement": { "executor": "host" },
+    });
+    serde_json::from_value(spec).unwrap()
+}
+
+/// Returns the origin of a review of a fork by the login `Ana`.
+fn fork_in(repo: &str, identity: &str) -> Origin {
+    Origin {
+        pull: Some(PullOrigin {
+            number: 1,
+            author: "Ana".into(),
+            fork: true,
+            url: None,
+        }),
+        ..Origin::new(repo, identity, Kind::Review, "title".into(), "Ana")
+    }
+}
+
+async fn queue(store: &Store, origin: Origin) -> JobId {
+    let created = store.create_job(Actor::Daemon, origin, Default::default(), base());
+    created.await.unwrap().id
+}
+
+async fn ready(store: &Store) -> Vec<JobId> {
+    let (jobs, _) = store.ready().await.unwrap();
+    jobs.iter().map(|job| job.id).collect()
+}
+
+async fn quota_used(store: &Store, origin: &Origin) -> u32 {
+    let used = store.quota_used(origin.lane().unwrap(), Timestamp::UNIX_EPOCH);
+    used.await.unwrap()
+}
+
+#[tokio::test]
+async fn one_login_on_two_forges_has_two_lanes_and_two_quotas() {
+    let directory = TempDir::new().unwrap();
+    let store = open(&directory);
+    let on_github = fork_in("acme/app", "github:api.github.com/1");
+    let on_gitea = fork_in("team/tool", "gitea:git.test:3000/1");
+
+    let running = queue(&store, on_github.clone()).await;
+    queue(&store, fork_in("acme/lib", "github:api.github.com/22")).await;
+    let on_the_other_forge = queue(&store, on_gitea.clone()).await;
+    store.schedule(running, spec()).await.unwrap();
+
+    assert_eq!(ready(&store).await, [on_the_other_forge]);
+    assert_eq!(quota_used(&store, &on_github).await, 2);
+    assert_eq!(quota_used(&store, &on_gitea).await, 1);
+}
+
+#[tokio::test]
+async fn the_last_releases_lanes_and_failures_are_migrated() {
+    let directory = TempDir::new().unwrap();
+    let origin = fork_in("team/tool", "gitea:Git.test:3000/17");
+    let store = open(&directory);
+    let id = queue(&store, origin.clone()).await;
+    let run = store.schedule(id, spec()).await.unwrap().run();
+    store
+        .start_agent(run, Default::default(), None)
+        .await
+        .unwrap();
+    let exited = Event::Exited {
+        failure: Some("exit 1".into()),
+        outage: None,
+    };
+    store.apply(Actor::Daemon, id, exited).await.unwrap();
+
+    let as_version_5 = "UPDATE jobs SET lane = 'fork:ana',
+                                        progress = json_remove(progress, '$.worker_failure');
+                        PRAGMA user_version = 5";
+    let database = rusqlite::Connection::open(directory.path().join("cordon.db")).unwrap();
+    database.execute_batch(as_version_5).unwrap();
+
+    let store = open(&directory);
+    let failure = store
+        .job(id)
+        .await
+        .unwrap()
+        .progress
+        .latest_run
+        .worker_failure;
+    assert_eq!(failure.as_deref(), Some("exit 1"));
+
+    queue(&store, origin).await;
+    assert!(
+        ready(&store).await.is_empty(),
+        "the new job shares the old job's lane"
+    );
+}
+
+#[test]
+fn progress_has_each_json_field_that_sql_reads() {
+    let progress = json!(Progress::queued(base()));
+    let read_by_sql = [
+        "/base/commit",
+        "/detail",
+        "/held",
+        "/merge_base",
+        "/run",
+        "/setbacks",
+        "/verdict",
+        "/worker_failure",
+    ];
+    for field in read_by_sql {
+        assert!(progress.pointer(field).is_some(), "{field}");
+    }
+}
+
+#[test]
+fn audit_events_keep_their_released_json() {
+    let repo = || String::from("acme/app");
+    let cases: [(AuditEvent, Value); 5] = [
+        (AuditEvent::StopLifted, json!({ "event": "stop_lifted" })),
+        (
+            AuditEvent::Paused { repo: None },
+            json!({ "event": "paused", "repo": null }),
+        ),
+        (
+            AuditEvent::LabelNotTaken {
+                repo: repo(),
+                number: 1,
+                labelling: 2,
+                why: "no".into(),
+            },
+            json!({
+                "event": "not_taken", "repo": repo(), "number": 1, "labelling": 2, "why": "no",
+            }),
+        ),
+        (
+            AuditEvent::AskedAgain {
+                repo: repo(),
+                number: 1,
+                commands: Vec::new(),
+                why: (),
+            },
+            json!({
+                "event": "asked_again", "repo": repo(), "number": 1, "commands": [], "why": null,
+            }),
+        ),
+        (
+            AuditEvent::Job {
+                event: Event::WorkKept {
+                    plan: Digest::of(""),
+                    clean: true,
+                },
+                state: State::Running,
+                run: 2,
+            },
+            json!({
+                "event": "work_kept", "plan": Digest::of(""), "clean": true,
+                "state": "running", "run": 2,
+            }),
+        ),
+    ];
+    for (event, released) in cases {
+        assert_eq!(serde_json::to_string(&event).unwrap(), released.to_string());
+    }
+}
