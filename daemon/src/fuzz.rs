@@ -40,7 +40,7 @@ pub const TARGETS: [(&str, Target); 8] = [
 
 fn markdown(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes).into_owned().into();
-    command::wish(hidden::visible_text(&text).raw());
+    command::kind_of(hidden::visible_text(&text).raw());
     hidden::visible_line(&text);
     let quote = posted::quoted(&text, 600);
     assert!(
@@ -122,7 +122,7 @@ fn events(bytes: &[u8]) {
                     .chunks(size)
                     .flat_map(|chunk| narrator.push(chunk))
                     .collect(),
-                narrator.rest(),
+                narrator.flush(),
             ]
             .concat()
         };

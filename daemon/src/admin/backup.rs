@@ -174,7 +174,7 @@ fn hand_over(state_dir: &Path, owner: Owner) -> io::Result<()> {
         .pop()
         .filter(|_| rustix::process::geteuid().is_root())
     {
-        owner.take(&path)?;
+        owner.chown(&path)?;
         if fs::symlink_metadata(&path)?.is_dir() {
             pending.extend(
                 names_in::<PathBuf>(&path)?

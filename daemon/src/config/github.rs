@@ -17,7 +17,7 @@ const DEFAULT_TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
 
 /// How to reach the API of GitHub, Gitea or Forgejo.
 #[derive(Clone, Debug, PartialEq)]
-pub struct GitHubApi {
+pub struct ForgeApi {
     /// The root of the API. It uses https, or http on loopback.
     pub url: Url,
     /// Who Cordon is on the forge.
@@ -49,7 +49,7 @@ pub enum Identity {
     },
 }
 
-impl GitHubApi {
+impl ForgeApi {
     /// Returns the dialect that the address implies. The server is not asked.
     pub fn dialect(&self) -> Dialect {
         Dialect::of(&self.url)
@@ -103,14 +103,14 @@ impl GitHubKeys {
     }
 
     /// Applies the defaults. A problem with the default token will have the line of `repo`.
-    pub(super) fn resolve(self, repo: &Table<'_>) -> GitHubApi {
+    pub(super) fn resolve(self, repo: &Table<'_>) -> ForgeApi {
         let default_url = || DEFAULT_URL.parse().expect("a valid URL");
         let default_identity = || {
             let place = Place::new(repo.place.line, "github.token");
             Identity::Token(Secret::token_in_variable(DEFAULT_TOKEN_VARIABLE, place))
         };
 
-        GitHubApi {
+        ForgeApi {
             url: self.url.unwrap_or_else(default_url),
             identity: self.identity.unwrap_or_else(default_identity),
             write_interval: self.write_interval.unwrap_or(Duration::from_secs(1)),

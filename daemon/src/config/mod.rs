@@ -41,7 +41,7 @@ mod tests;
 pub use address::Address;
 pub use commits::Commits;
 pub use error::ConfigError;
-pub use github::{Dialect, GitHubApi, Identity};
+pub use github::{Dialect, ForgeApi, Identity};
 #[cfg(any(test, fuzzing))]
 pub(crate) use load::fuzz;
 pub use load::{Config, Notify};

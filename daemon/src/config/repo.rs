@@ -46,7 +46,7 @@ impl Repo {
     /// Returns the kind of forge as the API spells it: `github`, `gitea` or `local`.
     pub fn forge(&self) -> &'static str {
         match &self.source {
-            Source::GitHub { api, .. } => match api.dialect() {
+            Source::Forge { api, .. } => match api.dialect() {
                 Dialect::GitHub => "github",
                 Dialect::Gitea => "gitea",
             },
@@ -57,7 +57,7 @@ impl Repo {
     /// Returns every secret that the repository uses. The forge's secret, if any, comes first.
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
         let forge_secret = match &self.source {
-            Source::GitHub { api, .. } => Some(api.identity.secret()),
+            Source::Forge { api, .. } => Some(api.identity.secret()),
             Source::Local(_) => None,
         };
         let model_key = self.model.as_ref().and_then(|model| model.key.as_ref());

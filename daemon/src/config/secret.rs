@@ -118,7 +118,7 @@ impl Secret {
     }
 
     /// Sets the value without reading it, to try a secret that is not stored yet.
-    pub async fn assume(&self, secret: SecretString) {
+    pub async fn set_value(&self, secret: SecretString) {
         *self.cache.value.lock().await = Some(secret);
     }
 

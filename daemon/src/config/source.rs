@@ -7,7 +7,7 @@ use toml::de::DeValue;
 use super::{
     address::{Address, repo_name},
     error::Fault,
-    github::{Dialect, GitHubApi, GitHubKeys, Identity},
+    github::{Dialect, ForgeApi, GitHubKeys, Identity},
     reader::{Located, Table},
     secret::Secret,
     values,
@@ -25,9 +25,9 @@ const IDENTITY_KEYS: [&str; 4] = [
 #[derive(Clone, Debug)]
 pub enum Source {
     /// On GitHub, or on a forge whose API is modelled on GitHub's.
-    GitHub {
+    Forge {
         /// How to reach the forge.
-        api: GitHubApi,
+        api: ForgeApi,
         /// The forge's id of the repository, if the operator states it.
         id: Option<u64>,
     },
@@ -103,7 +103,7 @@ impl SourceKeys {
                 }
 
                 check_on_forge(repo, &name, &api);
-                Some((name.value.repo, Source::GitHub { api, id: self.id }))
+                Some((name.value.repo, Source::Forge { api, id: self.id }))
             }
             (None, None) => {
                 if !repo.has_refused("repo.path") {
@@ -164,7 +164,7 @@ fn name_from_path(repo: &Table<'_>, path: &Located<PathBuf>) -> Option<String> {
 }
 
 /// Reports each way in which a repository's name or Cordon's identity does not fit the forge.
-fn check_on_forge(repo: &Table<'_>, name: &Located<Name>, api: &GitHubApi) {
+fn check_on_forge(repo: &Table<'_>, name: &Located<Name>, api: &ForgeApi) {
     let has_owner = name.value.repo.contains('/');
     if !has_owner && !repo.has_refused("repo.path") {
         let remedy = r#"Write "OWNER/NAME", or add `path` for a local repository."#;

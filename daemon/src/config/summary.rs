@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 
 use super::{
     commits::Commits,
-    github::{GitHubApi, Identity},
+    github::{ForgeApi, Identity},
     model::Model,
     repo::Repo,
     route::CredentialRoute,
@@ -26,7 +26,7 @@ impl Repo {
 
         match &self.source {
             Source::Local(path) => summary.add("path", path.display()),
-            Source::GitHub { api, .. } => {
+            Source::Forge { api, .. } => {
                 summary.add_forge(api);
                 summary.add_forge_workflow(&self.workflow);
             }
@@ -68,7 +68,7 @@ impl Summary {
         self.settings.push((name, value.to_string()));
     }
 
-    fn add_forge(&mut self, api: &GitHubApi) {
+    fn add_forge(&mut self, api: &ForgeApi) {
         self.add("api_url", &api.url);
         match api.identity {
             Identity::Token(_) => self.add("identity", "a token"),

@@ -13,21 +13,21 @@ use super::{
     rest::account::Account,
     traits::Forge,
 };
-use crate::config::{Dialect, GitHubApi, Repo, Source};
+use crate::config::{Dialect, ForgeApi, Repo, Source};
 
 /// The accounts that the daemon has at forges.
 ///
 /// Repositories with the same account share its rate limit and its pace of writes. Keep this
 /// value across a reload, so that the reload resets neither.
 #[derive(Clone, Default)]
-pub struct Accounts(Vec<(GitHubApi, Arc<Account>)>);
+pub struct Accounts(Vec<(ForgeApi, Arc<Account>)>);
 
 impl Accounts {
     /// Returns the forge of a repository. No request is sent yet.
     pub fn connect(&mut self, repo: &Repo, ledger: &Arc<dyn Ledger>) -> Result<Arc<dyn Forge>> {
         let api = match &repo.source {
             Source::Local(path) => return Ok(Arc::new(Local::at(path.clone()))),
-            Source::GitHub { api, .. } => api,
+            Source::Forge { api, .. } => api,
         };
 
         match api.dialect() {
@@ -44,7 +44,7 @@ impl Accounts {
 
     fn find_or_open(
         &mut self,
-        api: &GitHubApi,
+        api: &ForgeApi,
         open: fn(&Url) -> Result<Account>,
     ) -> Result<Arc<Account>> {
         for (known, account) in &self.0 {

@@ -57,7 +57,7 @@ pub async fn download(remote: &Remote, pointers: &[Pointer], cache: &Path) -> Re
             let server = Server {
                 client: outbound::client(),
                 clone_url: url,
-                authorization: format!("Basic {}", Remote::basic(token)),
+                authorization: format!("Basic {}", Remote::basic_credential(token)),
             };
             server.download(&wanted, cache).await
         }

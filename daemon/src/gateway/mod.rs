@@ -4,9 +4,9 @@
 //! gateway has three parts: `model` for model calls, `routes` for services that need a credential,
 //! and `proxy` for any other host that the run may reach.
 
+mod event;
 mod evidence;
 mod model;
-mod note;
 mod proxy;
 mod response;
 mod routes;
@@ -15,11 +15,11 @@ mod shared;
 #[cfg(test)]
 mod tests;
 
+pub use event::GatewayEvent;
 pub use evidence::Evidence;
 #[cfg(any(test, fuzzing))]
 pub use model::fuzz;
-pub use model::{ModelClient as Provider, list_models};
-pub use note::Note;
+pub use model::{ModelClient, list_models};
 pub use proxy::Proxy;
-pub use routes::{RouteClient as Service, Routes};
+pub use routes::{RouteClient, Routes};
 pub use server::Gateway;

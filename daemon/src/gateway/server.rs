@@ -13,9 +13,9 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    event::GatewayEvent,
     evidence::Evidence,
     model::{self, ModelAccess, ModelClient},
-    note::Note,
     proxy::{self, Proxy},
     response::Body,
     routes::Routes,
@@ -56,10 +56,10 @@ impl Gateway {
         routes: Routes,
         evidence: Evidence,
         spent: i64,
-        notes: mpsc::UnboundedSender<Note>,
+        events: mpsc::UnboundedSender<GatewayEvent>,
     ) -> Arc<Self> {
         let evidence = Arc::new(evidence);
-        let shared = Arc::new(Shared::new(evidence.clone(), notes));
+        let shared = Arc::new(Shared::new(evidence.clone(), events));
 
         let exhausted = CancellationToken::new();
         let model = model.map(|(client, token_digest)| {

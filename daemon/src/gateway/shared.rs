@@ -1,4 +1,4 @@
-//! What the three parts of one run's gateway share: evidence, notes, tasks and transfer slots.
+//! What the three parts of one run's gateway share: evidence, events, tasks and transfer slots.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,8 +8,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
 use super::{
+    event::GatewayEvent,
     evidence::Evidence,
-    note::Note,
     response::{Body, text_error},
 };
 
@@ -26,7 +26,7 @@ pub type TransferSlot = OwnedSemaphorePermit;
 pub struct Shared {
     /// The record of what the gateway saw.
     pub evidence: Arc<Evidence>,
-    notes: mpsc::UnboundedSender<Note>,
+    events: mpsc::UnboundedSender<GatewayEvent>,
     transfer_slots: Arc<Semaphore>,
     closed: CancellationToken,
     tasks: TaskTracker,
@@ -34,10 +34,10 @@ pub struct Shared {
 
 impl Shared {
     /// Starts with no task and every slot free.
-    pub fn new(evidence: Arc<Evidence>, notes: mpsc::UnboundedSender<Note>) -> Self {
+    pub fn new(evidence: Arc<Evidence>, events: mpsc::UnboundedSender<GatewayEvent>) -> Self {
         Self {
             evidence,
-            notes,
+            events,
             transfer_slots: Arc::new(Semaphore::new(MAX_TRANSFERS)),
             closed: CancellationToken::new(),
             tasks: TaskTracker::new(),
@@ -53,8 +53,8 @@ impl Shared {
     }
 
     /// Sends a note to the runner, without waiting for it to be stored.
-    pub fn note(&self, note: Note) {
-        if self.notes.send(note).is_err() {
+    pub fn report(&self, event: GatewayEvent) {
+        if self.events.send(event).is_err() {
             tracing::debug!("the daemon is stopping, so a gateway's last note is not stored");
         }
     }

@@ -59,7 +59,7 @@ impl Baseline {
         walk(root, |path, found| {
             let full_path = root.join(path);
             if let Some(owner) = owner {
-                owner.take(&full_path)?;
+                owner.chown(&full_path)?;
             }
             match found {
                 Found::Leaf(mut metadata) => {

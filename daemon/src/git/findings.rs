@@ -31,7 +31,7 @@ impl PrivateGitDir {
     /// Fills in each finding's `code` and `in_diff`.
     ///
     /// `files` and `patch` are what [`Self::diff`] gave for `commit`.
-    pub async fn place(
+    pub async fn locate_findings(
         &self,
         findings: &mut [Finding],
         commit: &Sha,

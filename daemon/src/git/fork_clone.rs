@@ -38,7 +38,7 @@ impl PrivateGitDir {
     /// Fetches a fork's `commit`, checks its objects, and stops if its pack reaches `limit` bytes.
     ///
     /// `trusted` is a commit of the mirror, which the fork's size is measured against.
-    pub async fn fetch_untrusted(
+    pub async fn fetch_fork(
         &self,
         remote: &Remote,
         commit: &Sha,

@@ -129,12 +129,12 @@ impl Workspace {
     /// Compares raw bytes, outside any work tree, so that no attribute hides a difference.
     async fn diff_of(&self, mutated: &[MutatedPath]) -> Result<String, GitError> {
         let shown: Vec<_> = mutated.iter().filter(|file| file.fits_in_diff).collect();
-        let sides = self.scratch.directory.join("sides");
+        let sides = self.private_git.directory.join("sides");
         self.lay_out_sides(&sides, &shown).await?;
 
         let patch = sides.join("patch");
         let written = self
-            .scratch
+            .private_git
             .git("diff")
             .in_directory(&sides)
             .args(["--no-index", "--no-prefix", "--no-renames", "a", "b"])
@@ -164,7 +164,7 @@ impl Workspace {
         fs::create_dir_all(&new_side)?;
 
         let paths = nul_terminated(files.iter().map(|file| &file.path));
-        self.scratch
+        self.private_git
             .git("checkout-index")
             .work_tree(&old_side)
             .args(["-z", "--stdin"])
@@ -182,7 +182,7 @@ impl Workspace {
     }
 
     fn fingerprints_file(&self) -> PathBuf {
-        self.scratch.directory.join("fingerprints")
+        self.private_git.directory.join("fingerprints")
     }
 }
 

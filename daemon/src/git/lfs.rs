@@ -55,12 +55,12 @@ impl Pointer {
 
 impl Workspace {
     /// Lists the pointers of a fresh checkout, among the files that its attributes give to Git LFS.
-    pub async fn pointers(&self) -> Result<Vec<Pointer>, GitError> {
+    pub async fn lfs_pointers(&self) -> Result<Vec<Pointer>, GitError> {
         if !self.may_use_lfs().await? {
             return Ok(Vec::new());
         }
         let listing = self
-            .scratch
+            .private_git
             .git("ls-files")
             .work_tree(&self.tree)
             .args(["-z", ":(attr:filter=lfs)"])
@@ -80,7 +80,11 @@ impl Workspace {
     /// Replaces each pointer with its content, which must be in [`Mirror::lfs_objects`].
     ///
     /// The content is copied, so that the worker shares no inode with the mirror.
-    pub async fn resolve(&self, pointers: Vec<Pointer>, mirror: &Mirror) -> Result<(), GitError> {
+    pub async fn replace_lfs_pointers(
+        &self,
+        pointers: Vec<Pointer>,
+        mirror: &Mirror,
+    ) -> Result<(), GitError> {
         let paths = nul_terminated(pointers.iter().map(|pointer| &pointer.path));
         self.omit_from_status(paths).await?;
 
@@ -101,7 +105,7 @@ impl Workspace {
     ///
     /// The index spells each path out, and searching it costs far less than asking git.
     pub(super) async fn may_use_lfs(&self) -> io::Result<bool> {
-        let index = tokio::fs::read(self.scratch.index_file()).await?;
+        let index = tokio::fs::read(self.private_git.index_file()).await?;
         Ok(memchr::memmem::find(&index, b".gitattributes").is_some())
     }
 }

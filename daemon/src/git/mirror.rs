@@ -103,7 +103,7 @@ impl Mirror {
     }
 
     /// Returns the progress of the first fetch while it runs, and `None` at any other time.
-    pub fn cloning(&self) -> Option<Progress> {
+    pub fn clone_progress(&self) -> Option<Progress> {
         let reports = self.clone_progress.lock().expect("no holder panics");
         let has_ended = reports.has_changed().is_err();
         if has_ended { None } else { *reports.borrow() }
@@ -190,7 +190,7 @@ impl Mirror {
     /// Returns git's message if the mirror is damaged.
     ///
     /// This reads every object and follows every ref, and no fetch can run meanwhile.
-    pub async fn damage(&self) -> Result<Option<String>, GitError> {
+    pub async fn find_damage(&self) -> Result<Option<String>, GitError> {
         let _writing = self.write_lock.lock().await;
         if !self.exists() {
             return Ok(None);
@@ -298,7 +298,9 @@ mod tests {
     async fn a_clone_passes_on_gits_own_reports_until_it_ends() {
         let directory = tempfile::tempdir().unwrap();
         let source = directory.path().join("source");
-        PrivateGitDir::rehearsal(source.clone()).await.unwrap();
+        PrivateGitDir::create_probe_repository(source.clone())
+            .await
+            .unwrap();
         let mirror = Mirror::open(directory.path().join("mirror")).unwrap();
 
         let tip = mirror.fetch(&Remote::Local(source), "main").await.unwrap();
@@ -306,6 +308,6 @@ mod tests {
 
         let last_report = *mirror.clone_progress.lock().unwrap().borrow();
         assert_eq!(last_report.map(|report| report.percent), Some(100));
-        assert_eq!(mirror.cloning(), None);
+        assert_eq!(mirror.clone_progress(), None);
     }
 }

@@ -46,7 +46,7 @@ impl PrivateGitDir {
     }
 
     /// Creates a bare repository whose `main` has one empty commit, for the doctor's probe run.
-    pub async fn rehearsal(directory: PathBuf) -> Result<(), GitError> {
+    pub async fn create_probe_repository(directory: PathBuf) -> Result<(), GitError> {
         git_dir::create(&directory, "ref: refs/heads/main", "bare = true")?;
         Git::new(&directory, "fast-import")
             .arg("--quiet")
@@ -161,8 +161,10 @@ impl PrivateGitDir {
 ///
 /// The author and the committer each have the form `Name <address>`.
 pub fn commit_text(
-    (tree, parent): (&Sha, &Sha),
-    [author, committer]: [&str; 2],
+    tree: &Sha,
+    parent: &Sha,
+    author: &str,
+    committer: &str,
     at: Timestamp,
     message: &str,
 ) -> String {

@@ -77,7 +77,7 @@ impl Remote {
     }
 
     /// Encodes a token as the credential of an `Authorization: Basic` header. Keep it secret too.
-    pub fn basic(token: &SecretString) -> String {
+    pub fn basic_credential(token: &SecretString) -> String {
         BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()))
     }
 
@@ -86,7 +86,7 @@ impl Remote {
         match self {
             Self::Local(path) => git.arg(path),
             Self::Http { url, token } => {
-                let credential = Self::basic(token);
+                let credential = Self::basic_credential(token);
                 let header = format!("Authorization: Basic {credential}");
                 git.setting(format!("http.{url}.extraHeader"), header)
                     .masking(credential.into())

@@ -41,7 +41,8 @@ impl PrivateGitDir {
     /// `files` and `patch` are what [`Self::diff`] gave for the two commits.
     pub async fn new_secrets(
         &self,
-        (parent, commit): (&Sha, &Sha),
+        parent: &Sha,
+        commit: &Sha,
         files: &[ChangedFile],
         patch: &Path,
         scanner: Arc<Scanner>,

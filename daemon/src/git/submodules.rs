@@ -63,7 +63,7 @@ impl Workspace {
     /// Checks a submodule out of its mirror, and returns a git directory that has its objects.
     ///
     /// Returns `None` if the submodule's path is not an empty directory, or goes through a link.
-    pub async fn fill(
+    pub async fn check_out_submodule(
         &self,
         submodule: &Submodule,
         mirror: &Mirror,
@@ -75,7 +75,11 @@ impl Workspace {
         }
 
         let name = Digest::of(&submodule.path);
-        let directory = self.scratch.directory.join("modules").join(name.as_str());
+        let directory = self
+            .private_git
+            .directory
+            .join("modules")
+            .join(name.as_str());
         let private_git = PrivateGitDir::create(directory, mirror, None)?;
         private_git
             .git("read-tree")
@@ -123,7 +127,7 @@ fn is_empty_real_directory(path: &Path) -> bool {
 
 fn hand_over(directory: &Path, owner: Owner) -> io::Result<()> {
     walk(directory, |path, _| {
-        owner.take(&directory.join(path))?;
+        owner.chown(&directory.join(path))?;
         Ok(true)
     })
 }

@@ -31,7 +31,7 @@ impl PrivateGitDir {
     }
 
     /// Returns the commit's template for pull requests, unless it is missing or blank.
-    pub async fn template(&self, commit: &Sha) -> Result<Option<String>, GitError> {
+    pub async fn pull_request_template(&self, commit: &Sha) -> Result<Option<String>, GitError> {
         let pathspecs = TEMPLATE_DIRECTORIES.map(|directory| match directory {
             "" => ".",
             named => named,

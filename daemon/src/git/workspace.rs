@@ -37,7 +37,7 @@ pub struct Workspace {
     /// The directory that the worker gets.
     pub(super) tree: PathBuf,
     /// The git directory that the host uses for this workspace. The worker never sees it.
-    pub scratch: PrivateGitDir,
+    pub private_git: PrivateGitDir,
 }
 
 /// What a workspace is filled with.
@@ -51,7 +51,7 @@ pub struct Checkout<'a> {
     pub plan: Option<&'a Path>,
     /// The hidden paths: names that are left out of the top directory. A captured commit keeps
     /// them as they were.
-    pub masked: &'a [String],
+    pub hidden: &'a [String],
 }
 
 impl Workspace {
@@ -61,7 +61,7 @@ impl Workspace {
     pub fn at(tree: PathBuf, private_git: PathBuf) -> Self {
         Self {
             tree,
-            scratch: PrivateGitDir {
+            private_git: PrivateGitDir {
                 directory: private_git,
             },
         }
@@ -76,7 +76,7 @@ impl Workspace {
         checkout: Checkout<'_>,
         owner: Option<Owner>,
     ) -> Result<(), GitError> {
-        let directory = self.scratch.directory.clone();
+        let directory = self.private_git.directory.clone();
         let private_git = PrivateGitDir::create(directory, mirror, checkout.plan)?;
 
         let shadow = self.shadow();
@@ -93,7 +93,7 @@ impl Workspace {
     }
 
     /// Makes the shadow read-only, and hands it to `owner`. This is the last step of a checkout.
-    pub async fn seal(&self, owner: Option<Owner>) -> io::Result<()> {
+    pub async fn lock_shadow(&self, owner: Option<Owner>) -> io::Result<()> {
         let shadow = self.shadow();
         blocking(move || make_read_only(&shadow, owner)).await
     }
@@ -102,7 +102,7 @@ impl Workspace {
     ///
     /// Nothing may be running in the workspace. The `hidden` paths are removed again first, because
     /// `setup` runs the repository's code, which could have put them back.
-    pub async fn settle(&self, hidden: &[String]) -> io::Result<()> {
+    pub async fn update_baseline(&self, hidden: &[String]) -> io::Result<()> {
         let tree = self.tree.clone();
         let baseline_file = self.baseline_file();
         let hidden = hidden.to_vec();
@@ -130,7 +130,7 @@ impl Workspace {
 
     /// Returns the path of the file that holds this workspace's [`Baseline`].
     pub(super) fn baseline_file(&self) -> PathBuf {
-        self.scratch.directory.join("baseline")
+        self.private_git.directory.join("baseline")
     }
 
     /// Writes the files, the shadow's index and the baseline.
@@ -139,7 +139,7 @@ impl Workspace {
         checkout: Checkout<'_>,
         owner: Option<Owner>,
     ) -> Result<(), GitError> {
-        let private_git = &self.scratch;
+        let private_git = &self.private_git;
         private_git
             .git("read-tree")
             .work_tree(&self.tree)
@@ -158,7 +158,7 @@ impl Workspace {
                 .await?;
         }
 
-        let hidden = self.hide(checkout.masked).await?;
+        let hidden = self.hide(checkout.hidden).await?;
         let tree = self.tree.clone();
         let baseline_file = self.baseline_file();
         blocking(move || Baseline::record(&tree, owner, &hidden, &baseline_file)).await?;
@@ -187,7 +187,7 @@ impl Workspace {
     }
 
     fn git_on_shadow_index(&self, verb: &'static str) -> Git {
-        self.scratch
+        self.private_git
             .git(verb)
             .work_tree(&self.tree)
             .index_file(&self.shadow_index())
@@ -223,7 +223,7 @@ fn make_read_only(shadow: &Path, owner: Option<Owner>) -> io::Result<()> {
 
     for (path, mode) in modes {
         if let Some(owner) = owner {
-            owner.take(&path)?;
+            owner.chown(&path)?;
         }
         fs::set_permissions(path, Permissions::from_mode(mode))?;
     }

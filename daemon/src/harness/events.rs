@@ -38,14 +38,14 @@ impl Narrator {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.pending.extend_from_slice(piece);
             if piece.ends_with(b"\n") || self.pending.len() > MAX_LINE {
-                log.extend(self.rest());
+                log.extend(self.flush());
             }
         }
         log
     }
 
     /// Returns the log's text for the bytes that are held back. Call it when the output ends.
-    pub fn rest(&mut self) -> Vec<u8> {
+    pub fn flush(&mut self) -> Vec<u8> {
         let line = std::mem::take(&mut self.pending);
         match self.describe(&line) {
             Some(text) => text.into_bytes(),
@@ -214,7 +214,7 @@ mod tests {
             .chunks(5)
             .flat_map(|chunk| narrator.push(chunk))
             .collect();
-        log.extend(narrator.rest());
+        log.extend(narrator.flush());
         String::from_utf8(log).unwrap()
     }
 

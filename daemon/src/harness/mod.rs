@@ -6,4 +6,4 @@ pub mod prompt;
 mod result;
 
 pub use control_files::{changed_control_files, write_control_files};
-pub use result::read_result as read_claim;
+pub use result::read_result;

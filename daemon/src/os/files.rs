@@ -27,7 +27,7 @@ pub struct Owner {
 
 impl Owner {
     /// Makes this user and group own `path`. A link itself is changed, and never its target.
-    pub fn take(self, path: &Path) -> io::Result<()> {
+    pub fn chown(self, path: &Path) -> io::Result<()> {
         lchown(path, Some(self.uid), Some(self.gid))
     }
 }

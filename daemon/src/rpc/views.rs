@@ -54,7 +54,7 @@ pub async fn status(runner: &Runner, read_only: bool) -> Result<v1::DaemonStatus
                 .map(|(number, why)| v1::Skipped { number, why })
                 .collect(),
             rate_limit_remaining: repo.forge.rate_limit_remaining(),
-            cloning: repo.cloning().map(|now| v1::Progress {
+            cloning: repo.clone_progress().map(|now| v1::Progress {
                 phase: now.phase.to_string(),
                 percent: now.percent.into(),
             }),

@@ -76,8 +76,8 @@ impl RunDirs {
             }
 
             if let Some(owner) = owner {
-                owner.take(&dirs.workspace())?;
-                owner.take(&dirs.output())?;
+                owner.chown(&dirs.workspace())?;
+                owner.chown(&dirs.output())?;
             }
             Ok(())
         })

@@ -45,7 +45,7 @@ impl StopReport {
 
 fn configured(repo: &Repo) -> Vec<(String, String)> {
     let mut all = Vec::new();
-    if let Source::GitHub { api, .. } = &repo.source {
+    if let Source::Forge { api, .. } = &repo.source {
         let site = api
             .url
             .origin()

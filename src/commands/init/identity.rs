@@ -147,7 +147,7 @@ impl Identity {
         if let Self::App { key: source, .. } | Self::Token(source) = self
             && let Some(secret) = repo.secrets().next()
         {
-            secret.assume(source.read()?).await;
+            secret.set_value(source.read()?).await;
         }
 
         let (_base_branch, why_read_only) = admin::try_forge(&repo).await?;

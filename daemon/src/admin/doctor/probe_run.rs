@@ -86,7 +86,7 @@ impl<'a> Rehearsal<'a> {
             directory.join("sample.git"),
         );
         listener.set_nonblocking(true)?;
-        PrivateGitDir::rehearsal(sample.clone()).await?;
+        PrivateGitDir::create_probe_repository(sample.clone()).await?;
         let mut repo = Repo {
             source: Source::Local(sample.clone()),
             auto_approve: Vec::new(),

@@ -83,7 +83,7 @@ pub async fn forge(repo: &Repo) -> Check {
     match try_forge(repo).await {
         Err(error) => Check::failed("forge", error, "Mend what that names."),
         Ok((branch, read_only)) => {
-            let is_personal = matches!(&repo.source, Source::GitHub { api, .. } if matches!(api.identity, Identity::Token(_)));
+            let is_personal = matches!(&repo.source, Source::Forge { api, .. } if matches!(api.identity, Identity::Token(_)));
             let writes = match read_only {
                 Some(_) => "nothing can be written",
                 None if is_personal => {

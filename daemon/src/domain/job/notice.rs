@@ -45,7 +45,7 @@ impl Notice {
     /// Returns the write that gives the notice on issue or pull request `number`.
     ///
     /// `id` tells the notice from the installation's other notices.
-    pub fn action(self, job: JobId, number: u64, (installation, id): (&str, u64)) -> Action {
+    pub fn action(self, job: JobId, number: u64, installation: &str, id: u64) -> Action {
         let text = match self {
             Self::Reopen => return Action::ReopenIssue { number },
             Self::Taken => "has taken this on",

@@ -97,7 +97,7 @@ pub fn check_labeller(labelling: &Labelling, writers: &Writers) -> Result<(), St
 /// Returns the event that ends a job, if the labelled issue no longer asks for that job.
 ///
 /// `issue` is `None` if the forge no longer has the issue.
-pub fn revocation(
+pub fn withdrawal(
     origin: &IssueOrigin,
     issue: Option<&Issue>,
     latest: Option<&Labelling>,

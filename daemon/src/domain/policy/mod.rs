@@ -12,7 +12,7 @@ pub mod submodule;
 pub mod tier;
 mod writers;
 
-pub use admission::{admit, admit_pull, check_labeller, revocation};
+pub use admission::{admit, admit_pull, check_labeller, withdrawal};
 pub use approval::auto_approves;
 pub use confinement::{confinement_for, may_run};
 pub use writers::Writers;

@@ -108,12 +108,13 @@ impl Spend {
 
 impl Budget {
     /// Returns a message if a daily cap keeps this job from starting a run.
-    pub fn hold(&self, origin: &Origin, today: &[DaySpend]) -> Option<String> {
-        self.spent(&origin.repo, origin.is_fork(), today).next()
+    pub fn wait_reason(&self, origin: &Origin, today: &[DaySpend]) -> Option<String> {
+        self.reached_caps(&origin.repo, origin.is_fork(), today)
+            .next()
     }
 
     /// Returns a message for each daily cap that is reached, for a repository or for its forks.
-    pub fn spent(
+    pub fn reached_caps(
         &self,
         repo: &str,
         fork: bool,

@@ -115,7 +115,7 @@ pub fn is_dead(pull: &Pull, now: Timestamp) -> bool {
 /// Returns the event that ends a review or a revision, if it is no longer wanted.
 ///
 /// A review that has started outlives a push. `pull` is `None` if the forge no longer has it.
-pub fn revocation(job: &Job, pull: Option<&Pull>, policy: ReviewPolicy) -> Option<Event> {
+pub fn withdrawal(job: &Job, pull: Option<&Pull>, policy: ReviewPolicy) -> Option<Event> {
     let withdrawn = |why: &str| Some(Event::Withdrawn { why: why.into() });
     let superseded = |why: &str| Some(Event::Superseded { why: why.into() });
     let open_pull = pull.filter(|pull| pull.issue.open);

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::{
-    config::{GitHubApi, Identity, Repo},
+    config::{ForgeApi, Identity, Repo},
     domain::{
         facts::{Comment, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull},
         ids::{ForgeId, Sha},
@@ -66,7 +66,7 @@ pub struct Gitea {
 
 impl Gitea {
     /// Returns the forge of `repo`. Fails if `api` names an App, which only GitHub has.
-    pub fn new(account: &Arc<Account>, api: &GitHubApi, repo: &Repo) -> anyhow::Result<Self> {
+    pub fn new(account: &Arc<Account>, api: &ForgeApi, repo: &Repo) -> anyhow::Result<Self> {
         let Identity::Token(token) = &api.identity else {
             bail!("Gitea has no Apps. Set `github.token` in place of `github.app`");
         };

@@ -20,7 +20,7 @@ use secrecy::SecretString;
 use serde_json::{Value, json};
 
 use crate::{
-    config::{GitHubApi, Repo},
+    config::{ForgeApi, Repo},
     domain::{
         facts::{Comment, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull},
         ids::{ForgeId, JobId, Sha},
@@ -56,7 +56,7 @@ impl GitHub {
     /// Returns the forge of `repo`. If `api` names an App, its tokens are recorded in `ledger`.
     pub fn new(
         account: &Arc<Account>,
-        api: &GitHubApi,
+        api: &ForgeApi,
         repo: &Repo,
         ledger: &Arc<dyn Ledger>,
     ) -> Self {

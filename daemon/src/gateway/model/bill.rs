@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     domain::policy::spend::Spend,
-    gateway::{evidence::Entry, note::Note, shared::Shared},
+    gateway::{event::GatewayEvent, evidence::Entry, shared::Shared},
 };
 
 /// The cost of one call. Dropping a bill settles it, so a call that is cut short at any point is
@@ -94,7 +94,7 @@ impl Bill {
 
     fn store(&self, change: Spend) {
         if change != Spend::default() {
-            self.shared.note(Note::Spend(self.began, change));
+            self.shared.report(GatewayEvent::Spend(self.began, change));
         }
     }
 }

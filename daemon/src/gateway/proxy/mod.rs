@@ -18,8 +18,8 @@ use hyper_util::client::proxy::matcher::Matcher;
 use tokio::net::TcpStream;
 
 use super::{
+    event::GatewayEvent,
     evidence::Entry,
-    note::Note,
     response::{Body, cannot_reach, full_body, text_error},
     shared::{Shared, TransferSlot, too_many_transfers},
 };
@@ -68,7 +68,7 @@ impl Proxy {
         let mut reported = self.reported.lock().expect("no holder panics");
 
         if reported.len() < MAX_DENIED && !reported.contains(&destination) {
-            shared.note(Note::Denied(destination.to_string()));
+            shared.report(GatewayEvent::Denied(destination.to_string()));
             reported.insert(destination);
         }
     }

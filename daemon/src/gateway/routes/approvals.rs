@@ -13,7 +13,7 @@ use super::client::REQUEST_HEADERS;
 use crate::{
     config::CredentialRoute,
     domain::{ids::Digest, job::held_write::HeldWrite},
-    gateway::{note::Note, shared::Shared},
+    gateway::{event::GatewayEvent, shared::Shared},
 };
 
 const MAX_WAITING: usize = 4;
@@ -75,7 +75,7 @@ impl WriteApprovals {
             body: Digest::of(body),
         };
         let (answer, answered) = oneshot::channel();
-        shared.note(Note::Held {
+        shared.report(GatewayEvent::Held {
             request,
             body: body.clone(),
             answer,
@@ -125,7 +125,7 @@ struct Wait<'a> {
 
 impl Drop for Wait<'_> {
     fn drop(&mut self) {
-        self.shared.note(Note::WaitEnded {
+        self.shared.report(GatewayEvent::WaitEnded {
             id: mem::take(&mut self.id),
             was_sent: self.was_sent,
         });

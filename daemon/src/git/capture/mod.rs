@@ -77,7 +77,8 @@ impl Workspace {
             &also_altered,
         ));
 
-        let (tree, base_tree) = tokio::try_join!(stage.write_tree(), self.scratch.tree_of(base))?;
+        let (tree, base_tree) =
+            tokio::try_join!(stage.write_tree(), self.private_git.tree_of(base))?;
         Ok(Capture {
             tree: (tree != base_tree).then_some(tree),
             remarks,
@@ -87,8 +88,8 @@ impl Workspace {
     /// Builds a tree from `base` and a patch, for a worker that could only propose its change.
     ///
     /// Git applies the patch to an index, and writes no file of the workspace.
-    pub async fn apply(&self, patch: &str, base: &Sha) -> Result<Capture, CaptureError> {
-        let private_git = &self.scratch;
+    pub async fn capture_patch(&self, patch: &str, base: &Sha) -> Result<Capture, CaptureError> {
+        let private_git = &self.private_git;
         let index = private_git.directory.join("proposed-index");
         let git = |verb| private_git.git(verb).index_file(&index);
         git("read-tree").arg(base.as_str()).run().await?;

@@ -46,7 +46,7 @@ impl Stage {
     pub fn of(workspace: &Workspace) -> Self {
         Self {
             workspace: workspace.clone(),
-            directory: workspace.scratch.directory.join("stage"),
+            directory: workspace.private_git.directory.join("stage"),
         }
     }
 
@@ -56,7 +56,7 @@ impl Stage {
         for area in [Area::Files, Area::Ignores, Area::Originals] {
             fs::create_dir_all(self.path_of(area))?;
         }
-        fs::copy(self.workspace.scratch.index_file(), self.index_file())?;
+        fs::copy(self.workspace.private_git.index_file(), self.index_file())?;
         Ok(())
     }
 
@@ -164,7 +164,7 @@ impl Stage {
         // This reads the checkout's index, which has the base's attributes, and not the stage's.
         let output = self
             .workspace
-            .scratch
+            .private_git
             .git("check-attr")
             .work_tree(&self.path_of(Area::Ignores))
             .args(["--cached", "-z", "--stdin", "filter"])
@@ -240,7 +240,7 @@ impl Stage {
 
     fn git(&self, verb: &'static str, area: Area) -> Git {
         self.workspace
-            .scratch
+            .private_git
             .git(verb)
             .work_tree(&self.path_of(area))
             .index_file(&self.index_file())

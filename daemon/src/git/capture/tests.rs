@@ -132,14 +132,14 @@ async fn tree_by_capture(
         head: &base,
         files: &base,
         plan: None,
-        masked: &[],
+        hidden: &[],
     };
     workspace.check_out(&mirror, checkout, None).await?;
 
     apply_edits(&tree, edits)?;
     match workspace.capture(&base, false).await?.tree {
         Some(captured) => Ok(captured),
-        None => Ok(workspace.scratch.tree_of(&base).await?),
+        None => Ok(workspace.private_git.tree_of(&base).await?),
     }
 }
 

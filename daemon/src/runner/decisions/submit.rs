@@ -82,7 +82,7 @@ impl Decisions {
 fn check_is_local(repo: &Repo, submission: &Submission) -> Result<()> {
     let api = match &repo.config.source {
         Source::Local(_) => return Ok(()),
-        Source::GitHub { api, .. } => api,
+        Source::Forge { api, .. } => api,
     };
 
     let instead = match submission.range {

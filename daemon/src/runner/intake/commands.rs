@@ -105,7 +105,7 @@ async fn rule_on(
         ));
     }
 
-    match &command.wish {
+    match &command.kind {
         CommandKind::Review(commit) => {
             review_on_request(poll, number, comments, command, commit.as_deref()).await
         }
@@ -147,11 +147,12 @@ async fn review_on_request(
         Some(_) => Some(pull.revision.commit.clone()),
         None => poll.store.passed_over(poll.key(number)).await?,
     };
-    let is_strict = is_reviewed_only_on_request(poll, &pull);
+    let admits_a_fork = is_reviewed_only_on_request(poll, &pull);
     let head_check = command::check_head(
         &pull,
-        (named_commit, &command.comment),
-        is_strict,
+        named_commit,
+        &command.comment,
+        admits_a_fork,
         head_seen_before.as_ref(),
     );
     if let Err(why) = head_check {

@@ -60,7 +60,8 @@ async fn give(
     let action = pending.notice.action(
         job.id,
         pending.number,
-        (&shared.store.installation, pending.id),
+        &shared.store.installation,
+        pending.id,
     );
     if let Some(begun) = pending.begun_at {
         let may_still_land = (begun..begun + LANDING_TIME).contains(&Timestamp::now());

@@ -41,7 +41,7 @@ pub async fn take_pulls(
     // A revision depends on comments too, which the list does not show.
     let is_in_doubt = |job: &Job| match &job.origin.pull {
         Some(_) if job.origin.kind == Kind::Revise => true,
-        Some(pull) => admission::revocation(job, listed(pull.number), policy).is_some(),
+        Some(pull) => admission::withdrawal(job, listed(pull.number), policy).is_some(),
         None => false,
     };
     poll.end_withdrawn_jobs(is_in_doubt).await?;

@@ -46,7 +46,7 @@ pub async fn run_checks(run: &RunContext<'_>, commit: &Sha, objects: &Path) -> S
             head,
             files: head,
             plan: Some(objects),
-            masked: &[],
+            hidden: &[],
         };
         results.push(run_check(run, check, checkout).await?);
     }

@@ -70,10 +70,10 @@ pub async fn check_out(
     let filled_a_submodule = extras.fill_submodules(checkout.files).await?;
     let replaced_a_pointer = extras.replace_lfs_pointers().await?;
     if filled_a_submodule || replaced_a_pointer {
-        workspace.settle(&[]).await?;
+        workspace.update_baseline(&[]).await?;
     }
 
-    workspace.seal(owner).await?;
+    workspace.lock_shadow(owner).await?;
     Ok(extras.remarks)
 }
 
@@ -99,7 +99,7 @@ impl Extras<'_> {
     async fn fill_submodules(&mut self, commit: &Sha) -> Result<bool> {
         let top = self
             .workspace
-            .submodules(&self.workspace.scratch, commit, "")
+            .submodules(&self.workspace.private_git, commit, "")
             .await?;
         if top.is_empty() {
             return Ok(false);
@@ -153,7 +153,11 @@ impl Extras<'_> {
             }
         }
 
-        let Some(git) = self.workspace.fill(submodule, mirror, self.owner).await? else {
+        let Some(git) = self
+            .workspace
+            .check_out_submodule(submodule, mirror, self.owner)
+            .await?
+        else {
             return Ok(Filling::LeftEmpty("its place is taken"));
         };
         let prefix = format!("{}/", submodule.path);
@@ -185,7 +189,7 @@ impl Extras<'_> {
         };
 
         // The smallest files come first, so that as many as possible fit.
-        let mut pointers = self.workspace.pointers().await?;
+        let mut pointers = self.workspace.lfs_pointers().await?;
         pointers.sort_by_key(|pointer| pointer.size);
         let mut wanted = Vec::new();
         let mut too_large = Vec::new();
@@ -226,7 +230,9 @@ impl Extras<'_> {
         if cached.is_empty() {
             return Ok(false);
         }
-        self.workspace.resolve(cached, &repo.mirror).await?;
+        self.workspace
+            .replace_lfs_pointers(cached, &repo.mirror)
+            .await?;
         Ok(true)
     }
 

@@ -57,6 +57,6 @@ impl QueueLimits {
         }
 
         let budget = &repo.config.model.as_ref()?.budget;
-        budget.hold(origin, &self.spent_today)
+        budget.wait_reason(origin, &self.spent_today)
     }
 }

@@ -77,8 +77,10 @@ pub async fn make_commit(
 
     let commits = &repo.config.commits;
     let text = commit_text(
-        (tree, &job.progress.base.commit),
-        [&commits.author, &commits.committer],
+        tree,
+        &job.progress.base.commit,
+        &commits.author,
+        &commits.committer,
         started_at,
         message,
     );

@@ -37,7 +37,7 @@ fn git_error_in<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a GitError> {
 pub async fn repair(shared: &Shared, repo: &Repo) -> Result<bool> {
     let mut was_damaged = false;
     for mirror in repo.mirrors() {
-        let Some(damage) = mirror.damage().await? else {
+        let Some(damage) = mirror.find_damage().await? else {
             continue;
         };
         tracing::warn!(

@@ -18,7 +18,7 @@ use crate::{
         sandbox::StepSpec,
     },
     forge::{self, Forge, Repository},
-    gateway::{Provider, Service},
+    gateway::{ModelClient, RouteClient},
     git::{GitError, Mirror, Progress},
     store::Store,
 };
@@ -27,8 +27,8 @@ use crate::{
 pub struct Repo {
     pub config: config::Repo,
     pub forge: Arc<dyn Forge>,
-    pub provider: Option<Arc<Provider>>,
-    pub routes: Vec<Arc<Service>>,
+    pub model: Option<Arc<ModelClient>>,
+    pub routes: Vec<Arc<RouteClient>>,
     pub mirror: Arc<Mirror>,
     /// The mirror of each repository that the config allows as a submodule, by name.
     pub submodule_mirrors: Vec<(String, Arc<Mirror>)>,
@@ -65,8 +65,13 @@ impl Repo {
         store: Store,
     ) -> Self {
         Self {
-            provider: config.model.clone().map(Provider::new),
-            routes: config.routes.iter().cloned().map(Service::new).collect(),
+            model: config.model.clone().map(ModelClient::new),
+            routes: config
+                .routes
+                .iter()
+                .cloned()
+                .map(RouteClient::new)
+                .collect(),
             config,
             forge,
             mirror,
@@ -92,7 +97,7 @@ impl Repo {
     /// Returns an error if another repository has taken the name after a rename or a deletion.
     pub async fn identify(&self) -> Result<Repository> {
         let repository = self.forge.describe().await?;
-        let Source::GitHub {
+        let Source::Forge {
             id: configured_id, ..
         } = &self.config.source
         else {
@@ -160,8 +165,8 @@ impl Repo {
     }
 
     /// Returns how far a first fetch has come, while one of the mirrors is being cloned.
-    pub fn cloning(&self) -> Option<Progress> {
-        self.mirrors().into_iter().find_map(Mirror::cloning)
+    pub fn clone_progress(&self) -> Option<Progress> {
+        self.mirrors().into_iter().find_map(Mirror::clone_progress)
     }
 
     /// Returns every secret that has been read or minted for this repository.

@@ -50,7 +50,7 @@ async fn withdrawal_on_a_pull(
 ) -> forge::Result<Option<Event>> {
     let workflow = &repo.config.workflow;
     let pull = tracker.pull(repository, number).await?;
-    let ended = admission::revocation(job, pull.as_ref(), workflow.review);
+    let ended = admission::withdrawal(job, pull.as_ref(), workflow.review);
     if ended.is_some() || job.origin.kind != Kind::Revise {
         return Ok(ended);
     }
@@ -61,7 +61,7 @@ async fn withdrawal_on_a_pull(
         tracker.reviews(repository, number)
     )?;
     let standing = command::commands(&comments, &reviews);
-    Ok(command::revocation(job, &standing, workflow.revise))
+    Ok(command::withdrawal(job, &standing, workflow.revise))
 }
 
 async fn withdrawal_on_an_issue(
@@ -78,7 +78,7 @@ async fn withdrawal_on_an_issue(
         }
         None => None,
     };
-    Ok(policy::revocation(
+    Ok(policy::withdrawal(
         origin,
         issue.as_ref(),
         labelling.as_ref(),

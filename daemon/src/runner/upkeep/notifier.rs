@@ -138,7 +138,11 @@ impl Notifier {
         for repo in &self.shared.config.settings().repos {
             let reviews_forks = repo.config.workflow.review.forks != Forks::Off;
             if let Some(model) = &repo.config.model {
-                spent.extend(model.budget.spent(&repo.config.name, reviews_forks, &today));
+                spent.extend(
+                    model
+                        .budget
+                        .reached_caps(&repo.config.name, reviews_forks, &today),
+                );
             }
         }
 

@@ -16,7 +16,8 @@ const LEAST_DIGITS: usize = 12;
 /// what runs. `seen` is the head that a poll found before the command was given.
 pub fn check_head(
     pull: &Pull,
-    (named, comment): (Option<&str>, &Comment),
+    named: Option<&str>,
+    comment: &Comment,
     admits_a_fork: bool,
     seen: Option<&Sha>,
 ) -> Result<(), String> {

@@ -6,6 +6,6 @@ mod revise;
 
 pub use head::check_head;
 #[cfg(any(test, fuzzing))]
-pub use parse::kind_of as wish;
+pub use parse::kind_of;
 pub use parse::{Command, CommandKind, commands};
-pub use revise::{RevisePolicy, check_key, revision, revocation};
+pub use revise::{RevisePolicy, check_key, revision, withdrawal};

@@ -15,7 +15,7 @@ pub struct Command {
     /// The name of the command, such as `comment:12`. Each key is judged once.
     pub key: String,
     /// What the command asks for.
-    pub wish: CommandKind,
+    pub kind: CommandKind,
     pub comment: Comment,
 }
 
@@ -91,7 +91,7 @@ fn kind_of_review(review: &PeerReview, later_reviews: &[PeerReview]) -> Option<C
 fn command(source: &str, comment: &Comment, kind: CommandKind) -> Command {
     Command {
         key: format!("{source}:{}", comment.id),
-        wish: kind,
+        kind: kind,
         comment: comment.clone(),
     }
 }

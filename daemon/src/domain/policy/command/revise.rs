@@ -64,7 +64,7 @@ pub fn revision(
 /// Returns the event that ends a revision, if nobody asks for the revision any longer.
 ///
 /// `standing` are the commands that the pull request has now.
-pub fn revocation(job: &Job, standing: &[Command], policy: RevisePolicy) -> Option<Event> {
+pub fn withdrawal(job: &Job, standing: &[Command], policy: RevisePolicy) -> Option<Event> {
     let withdrawn = |why: &str| Some(Event::Withdrawn { why: why.into() });
     let stands = |key: &String| {
         let is_a_wanted_check = policy.on_failed_check && key.starts_with(CHECK_KEY_PREFIX);

@@ -53,7 +53,7 @@ pub async fn read_change(
     mut remarks: Vec<String>,
     message: &str,
 ) -> Result<Reading> {
-    let git = run.volume.dirs.checkout().scratch;
+    let git = run.volume.dirs.checkout().private_git;
     let parent = &run.job.progress.base.commit;
     let commit =
         plan_files::make_commit(run.shared, &run.repo, &run.job, &git, tree, message).await?;
@@ -71,7 +71,7 @@ pub async fn read_change(
 
     let scanner = run.scanner();
     let (mut secrets, mut links) = tokio::try_join!(
-        git.new_secrets((parent, &commit), &files, &patch, scanner.clone()),
+        git.new_secrets(parent, &commit, &files, &patch, scanner.clone()),
         git.new_escapes(parent, &commit, &files)
     )?;
     let mut since = since_the_last_attempt(run, &git, &commit, &draft).await?;

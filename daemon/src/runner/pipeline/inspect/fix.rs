@@ -96,7 +96,9 @@ async fn take_change(run: &RunContext<'_>, result: &WorkerResult) -> StageResult
     let capture = match &result.patch {
         Some(patch) if !run.spec.tier.lets_the_worker_write() => {
             let workspace = run.volume.dirs.checkout();
-            workspace.apply(patch, &run.job.progress.base.commit).await
+            workspace
+                .capture_patch(patch, &run.job.progress.base.commit)
+                .await
         }
         _ => capture_workspace(run).await,
     };

@@ -41,13 +41,13 @@ pub async fn inspect_review(
         .context("the run has no merge base")?;
 
     // The diff and the code come from the commits, which the worker could not touch.
-    let git = run.volume.dirs.checkout().scratch;
+    let git = run.volume.dirs.checkout().private_git;
     let head = &job.progress.base.commit;
     let draft = create_draft(run).await?;
     let patch = draft.join(PATCH_FILE);
     let files = git.diff(&merge_base, head, &patch, Binary::Named).await?;
     let mut review = Review::new(verdict, result.findings, merge_base);
-    git.place(&mut review.findings, head, &files, &patch)
+    git.locate_findings(&mut review.findings, head, &files, &patch)
         .await?;
 
     let report = Report {

@@ -61,7 +61,7 @@ pub async fn inspect(run: &mut RunContext<'_>) -> StageResult<Job> {
 async fn read_end(run: &RunContext<'_>) -> StageResult<RunEnd> {
     let output = run.volume.dirs.output();
     let kind = run.job.origin.kind;
-    let read = blocking(move || harness::read_claim(&output, kind)).await;
+    let read = blocking(move || harness::read_result(&output, kind)).await;
     let result = read.context("cannot read the result")?;
     let result = result.map(|result| result.masked(&run.scanner()));
 

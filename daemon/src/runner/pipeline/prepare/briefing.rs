@@ -92,8 +92,9 @@ pub async fn pull_request_template(run: &RunContext<'_>) -> Result<Option<String
     if origin.kind != Kind::Fix || origin.issue.is_none() {
         return Ok(None);
     }
-    let git = run.volume.dirs.checkout().scratch;
-    git.template(&run.job.progress.base.commit).await
+    let git = run.volume.dirs.checkout().private_git;
+    git.pull_request_template(&run.job.progress.base.commit)
+        .await
 }
 
 fn verify_command(run: &RunContext<'_>) -> Option<String> {

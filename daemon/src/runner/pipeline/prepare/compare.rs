@@ -105,7 +105,7 @@ async fn fetch_revision(
     // A fork's objects go into the run's own git directory, and never into the mirror.
     let git = create_git()?;
     let limit = repo.config.workflow.review.max_fork_bytes;
-    match git.fetch_untrusted(remote, commit, target, limit).await? {
+    match git.fetch_fork(remote, commit, target, limit).await? {
         Fetched::Taken => Ok(git),
         Fetched::Missing => Err(gone("its commit")),
         Fetched::Rejected(why) => Err(unusable(why)),

@@ -116,7 +116,7 @@ async fn fill_workspace(
         head,
         files: &files,
         plan: objects.as_deref(),
-        masked: hidden_paths,
+        hidden: hidden_paths,
     };
 
     let fill = async {
@@ -168,7 +168,7 @@ async fn run_setup(
         None
     };
 
-    match workspace.settle(hidden_paths).await {
+    match workspace.update_baseline(hidden_paths).await {
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
             return Err(setup_failed(format!("`setup` {error}")));
         }

@@ -12,7 +12,7 @@ use crate::{
         job::{Event, Job, held_write::HeldWrite},
         sandbox::StepSpec,
     },
-    gateway::{Evidence, Gateway, Note, Proxy, Routes},
+    gateway::{Evidence, Gateway, GatewayEvent, Proxy, Routes},
     os::{files::blocking, outbound::HOST_PROXY},
     runner::pipeline::context::RunContext,
     sandbox::Connections,
@@ -24,7 +24,7 @@ pub struct GatewaySession<'a> {
     run: &'a RunContext<'a>,
     step: StepId,
     gateway: Arc<Gateway>,
-    notes: mpsc::UnboundedReceiver<Note>,
+    events: mpsc::UnboundedReceiver<GatewayEvent>,
 }
 
 /// What the gateway knows about the end of a step.
@@ -70,7 +70,7 @@ impl<'a> GatewaySession<'a> {
                 .await?;
         }
 
-        let model = match &repo.provider {
+        let model = match &repo.model {
             Some(provider) if spec.model.is_some() => {
                 let token_digest = fs::read_to_string(shared.layout.token_digest(step)).await?;
                 Some((provider.clone(), token_digest.try_into()?))
@@ -86,10 +86,11 @@ impl<'a> GatewaySession<'a> {
         }
 
         let routes = Routes::new(routes, spec.tier.lets_routes_write());
-        let evidence = Evidence::open(&shared.layout.evidence(step))?;
+        let evidence_file = shared.layout.evidence(step);
+        let evidence = blocking(move || Evidence::open(&evidence_file)).await?;
         let spent = shared.store.spend_of(job.id, Some(step.run.number)).await?;
         let tokens_spent = spent.unwrap_or_default().tokens;
-        let (sender, notes) = mpsc::unbounded_channel();
+        let (sender, events) = mpsc::unbounded_channel();
         let gateway = Gateway::new(model, proxy, routes, evidence, tokens_spent, sender);
 
         grant_allowed_destinations(&gateway, job);
@@ -97,7 +98,7 @@ impl<'a> GatewaySession<'a> {
             run,
             step,
             gateway,
-            notes,
+            events,
         }))
     }
 
@@ -114,8 +115,8 @@ impl<'a> GatewaySession<'a> {
     /// Ends every connection, and puts the step's spend and evidence on record.
     pub async fn close(mut self) -> Result<GatewayOutcome> {
         self.gateway.close().await;
-        while let Ok(note) = self.notes.try_recv() {
-            self.record(note).await?;
+        while let Ok(event) = self.events.try_recv() {
+            self.record(event).await?;
         }
 
         let gateway = self.gateway.clone();
@@ -146,7 +147,7 @@ impl<'a> GatewaySession<'a> {
 
         loop {
             tokio::select! {
-                Some(note) = self.notes.recv() => self.record(note).await?,
+                Some(event) = self.events.recv() => self.record(event).await?,
                 _ = changes.changed(), if self.gateway.proxy.is_some() => {
                     let job = store.job(self.run.job.id).await?;
                     grant_allowed_destinations(&self.gateway, &job);
@@ -156,11 +157,11 @@ impl<'a> GatewaySession<'a> {
         }
     }
 
-    async fn record(&self, note: Note) -> store::Result<()> {
+    async fn record(&self, event: GatewayEvent) -> store::Result<()> {
         let RunContext { shared, job, .. } = self.run;
-        match note {
-            Note::Spend(at, spend) => shared.store.add_spend(job, at, spend).await,
-            Note::Denied(destination) => {
+        match event {
+            GatewayEvent::Spend(at, spend) => shared.store.add_spend(job, at, spend).await,
+            GatewayEvent::Denied(destination) => {
                 shared
                     .store
                     .apply_unless_refused(job.id, Event::Denied { destination })
@@ -168,13 +169,15 @@ impl<'a> GatewaySession<'a> {
             }
             // The operator would see such a write masked, and it would be sent whole.
             // Dropping the channel for the answer refuses the write.
-            Note::Held { request, body, .. } if self.has_a_secret(&request, &body) => Ok(()),
-            Note::Held {
+            GatewayEvent::Held { request, body, .. } if self.has_a_secret(&request, &body) => {
+                Ok(())
+            }
+            GatewayEvent::Held {
                 request,
                 body,
                 answer,
             } => shared.held_writes.hold(job.id, request, body, answer).await,
-            Note::WaitEnded { id, was_sent } => {
+            GatewayEvent::WaitEnded { id, was_sent } => {
                 shared.held_writes.end_wait(job.id, id, was_sent).await
             }
         }

@@ -113,7 +113,7 @@ impl Log {
             }
         }
         if let Some((narrator, file)) = &mut self.readable {
-            file.write_all(&narrator.rest()).await?;
+            file.write_all(&narrator.flush()).await?;
             file.flush().await?;
         }
 

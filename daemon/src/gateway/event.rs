@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use crate::domain::{job::held_write::HeldWrite, policy::spend::Spend};
 
 /// Something that the gateway asks the runner to store. The gateway itself changes no job.
-pub enum Note {
+pub enum GatewayEvent {
     /// A change to the run's spend, with the time at which its call began.
     Spend(Timestamp, Spend),
     /// A destination that no rule names, the first time that the worker asks for it.
