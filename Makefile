@@ -1,7 +1,7 @@
 CARGO ?= cargo
 GITEA = scripts/tool gitea 1.25.5
 
-.PHONY: demo dist test test-install test-faults test-gitea fixture fuzz test-harnesses test-model test-runtimes bench screenshots check deps
+.PHONY: demo dist test test-install test-faults test-upgrade test-gitea fixture fuzz test-harnesses test-model test-runtimes bench screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow instead.
 demo:
@@ -28,6 +28,14 @@ test-install: deps dist
 # Kills the daemon at least 500 times, among other faults. It needs root. SEED=N repeats a run's choices.
 test-faults: deps
 	CORDON_SEED=$${SEED:-$$(date +%s)} $(CARGO) test --locked --test end_to_end -- --ignored --nocapture faults::
+
+# Has the last release start a run, and today's daemon adopt it. RELEASE=COMMIT names another release.
+RELEASE ?= 5788075
+test-upgrade: deps
+	mkdir -p target/release-$(RELEASE) && git archive $(RELEASE) | tar -x -C target/release-$(RELEASE)
+	cd target/release-$(RELEASE) && $(CARGO) build --locked --target-dir target
+	CORDON_RELEASED=$(CURDIR)/target/release-$(RELEASE)/target/debug/cordon \
+	$(CARGO) test --locked --test end_to_end -- --ignored upgrade::
 
 # Adds this version's state directory to tests/fixtures, which every later version must open.
 fixture: deps

@@ -8,6 +8,7 @@ pub mod proxy;
 mod real_model;
 mod route;
 mod spend;
+mod upgrade;
 
 use std::process::Command;
 

@@ -246,7 +246,10 @@ impl Intake {
             .await
             .ok();
         checked.with_context(|| {
-            format!("the container engine has not answered for {BACKEND_TIME:?}. Restart it, if that lasts")
+            format!(
+                "the container engine has not answered for {BACKEND_TIME:?}. Restart it, if that \
+                 lasts"
+            )
         })?
     }
 

@@ -9,8 +9,8 @@ use anyhow::Context;
 use super::{
     checkout::{check_out, create_volume},
     context::RunContext,
-    run::run_command,
     stage_error::StageResult,
+    step::run_command,
 };
 use crate::{
     domain::{

@@ -17,6 +17,7 @@ mod publish;
 mod remarks;
 mod run;
 mod stage_error;
+mod step;
 #[cfg(test)]
 mod tests;
 

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::supervise_step::{StepOutcome, supervise_step};
+use super::{
+    context::RunContext,
+    inspect::{check_mutations, keep_work},
+    stage_error::{StageError, StageResult},
+    step::{StepOutcome, supervise_step},
+};
 use crate::{
     domain::{
         ids::Step,
         job::{Event, Job, Reason},
-    },
-    runner::pipeline::{
-        context::RunContext,
-        inspect::{check_mutations, keep_work},
-        stage_error::{StageError, StageResult},
     },
     sandbox::Ending,
 };

@@ -71,7 +71,9 @@ pub async fn supervise_step(
     // jump.
     let following = follow(&*run.executor, id, spec.timeout, &mut log, session.as_mut());
     let mut end = tokio::select! {
-        end = timeout(spec.timeout + GRACE, following) => end.unwrap_or(Ok(End::Kill(Ending::TimedOut))),
+        end = timeout(spec.timeout + GRACE, following) => {
+            end.unwrap_or(Ok(End::Kill(Ending::TimedOut)))
+        }
         () = run.cancelled() => Ok(End::Kill(Ending::Interrupted)),
         error = disk::until_too_full(shared, &run.job) => Err(error),
     };

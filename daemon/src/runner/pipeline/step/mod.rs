@@ -1,0 +1,9 @@
+//! Runs one step: the agent, or a command of the operator's. The stages share this.
+
+mod command;
+mod gateway_session;
+mod log;
+mod supervise_step;
+
+pub use command::run_command;
+pub use supervise_step::{StepOutcome, start_step, supervise_step};
