@@ -12,8 +12,8 @@
 //! 6. The daemon sends one byte when it has stored the log.
 //!
 //! The worker has the helper's user id, so it can dial the daemon too. The key tells them apart.
-//! The daemon stores the key of the first hello, which comes before the worker exists. From then
-//! on it answers only a hello with that key.
+//! The first hello comes before the worker exists. The daemon stores the digest of its key, and
+//! from then on answers only a hello with that key.
 //!
 //! A sandbox outlives an upgrade of the daemon. The helper of version 1 sends no hello, and starts
 //! at step 2.

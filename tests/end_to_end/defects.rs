@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use cordon_testkit::{World, assert_says, docker, eventually};
+use cordon_testkit::{World, assert_says, docker, eventually, github::From};
 
 use crate::world;
 
@@ -98,4 +98,46 @@ fn a_line_of_the_daemons_log_names_its_job_and_its_step() {
         log,
         r#"job{id=1 repo="acme/app"}:step{id=1-1-agent}: the step has ended"#
     );
+}
+
+#[test]
+fn the_lane_of_a_fork_from_the_last_release_gets_its_forge() {
+    let mut world = world("true");
+    world.repos += "review = true\nreview_forks = true\n";
+    world.start();
+    world.cordon(&["pause"]);
+    world.github.open_pull("Ana", From::Fork, "echo a >a");
+    world.cordon(&["poll"]);
+
+    let lane = |world: &World| -> String {
+        let sql = "SELECT lane FROM jobs";
+        world
+            .database()
+            .query_row(sql, [], |row| row.get(0))
+            .unwrap()
+    };
+    let todays = lane(&world);
+    assert_says!(todays, "fork:github:127.0.0.1:", "/ana");
+
+    world.stop();
+    let as_released = "UPDATE jobs SET lane = 'fork:ana'";
+    world.database().execute_batch(as_released).unwrap();
+    world.start();
+    assert_eq!(lane(&world), todays);
+}
+
+#[test]
+fn publishing_does_not_make_stop_all_depend_on_an_engine_that_is_gone() {
+    let mut world = world("fix").started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    world.until_clean();
+
+    world.stop();
+    let on_another_engine =
+        "UPDATE steps SET spec = json_set(spec, '$.confinement.engine', '/nowhere/engine.sock')";
+    world.database().execute_batch(on_another_engine).unwrap();
+    world.start();
+
+    world.publish(1);
+    assert!(!world.cordon(&["stop-all"]).contains("may still run"));
 }

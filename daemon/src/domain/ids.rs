@@ -60,32 +60,22 @@ pub enum Subject {
     Pull(u64),
 }
 
-/// The name of one forge, such as `github:api.github.com`. A login means one person on one forge.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The name of one forge, such as `gitea:git.example.com:3000`.
+///
+/// A login means one person on one forge, and perhaps another person on another forge.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ForgeId(String);
 
 impl ForgeId {
-    /// Returns the id of the server at `host`, which runs `software`.
-    pub fn of_server(software: &str, host: &str) -> Self {
-        Self(format!("{}:{host}", software.to_lowercase()))
+    /// Returns the id of a server that runs `software`. `port` is `None` for the usual port.
+    pub fn of_server(software: &str, host: &str, port: Option<u16>) -> Self {
+        let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+        Self(format!("{software}:{host}{port}").to_lowercase())
     }
 
     /// Returns the id that all repositories on the daemon's own disk share.
     pub fn local() -> Self {
         Self("local".into())
-    }
-
-    /// Returns the identity of the repository that has this number on the server.
-    pub fn repository(&self, number: u64) -> String {
-        format!("{self}/{number}")
-    }
-
-    /// Returns the forge of the repository that has this identity.
-    pub fn of_repository(identity: &str) -> Self {
-        match identity.rsplit_once('/') {
-            Some((server, _)) if !identity.starts_with("local:") => Self(server.into()),
-            _ => Self::local(),
-        }
     }
 }
 

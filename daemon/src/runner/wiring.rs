@@ -60,6 +60,12 @@ impl Runner {
         for confinement in shared.store.confinements_in_use().await? {
             shared.executors.of(&confinement);
         }
+        for repo in &shared.config.settings().repos {
+            shared
+                .store
+                .name_forge_in_lanes(&repo.config.name, repo.forge.id())
+                .await?;
+        }
         reboot::interrupt_unsynced_runs(shared).await?;
         self.stop_all.obey_the_stop_file().await;
 

@@ -39,14 +39,9 @@ pub struct HelperSockets {
 }
 
 impl HelperSockets {
-    /// Records that the step's helper will bring a key. Call this before the helper starts.
-    pub fn expect_a_key(&self) -> io::Result<()> {
-        // A repeated start must not forget a key that is on record.
-        File::options()
-            .append(true)
-            .create(true)
-            .open(&self.key_file)?;
-        Ok(())
+    /// Records that a new helper will bring a key. Call this only while the step has no process.
+    pub fn expect_a_new_key(&self) -> io::Result<()> {
+        fs::write(&self.key_file, "")
     }
 
     /// Returns the link to the helper. Each socket is made when its part of the link is first used.
@@ -59,7 +54,7 @@ impl HelperSockets {
 
     async fn greet_the_helper(self, cursor: u64, time: Duration) -> io::Result<LogStream> {
         let helper = self.accept_the_helper().await?;
-        // The socket is gone before the worker starts, so the worker has nothing to connect to.
+        // Nothing else needs to call while this daemon lives.
         fs::remove_file(self.directory.join(LOG_SOCKET))?;
         LogStream::greet(Box::new(helper), cursor, time).await
     }
@@ -170,13 +165,12 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn the_first_key_is_the_only_key_even_after_a_repeated_start() {
+    async fn a_helpers_first_key_is_the_only_key() {
         let directory = TempDir::new().unwrap();
         let sockets = sockets_in(&directory);
-        sockets.expect_a_key().unwrap();
+        sockets.expect_a_new_key().unwrap();
         assert!(is_greeted(&sockets, &hello(1)).await);
 
-        sockets.expect_a_key().unwrap();
         assert!(!is_greeted(&sockets, &hello(2)).await);
         assert!(is_greeted(&sockets, &hello(1)).await);
     }

@@ -61,7 +61,7 @@ impl RunDirs {
     }
 
     /// Returns the means to fill the workspace and to read its changes.
-    pub fn checkout(&self) -> Workspace {
+    pub fn git_workspace(&self) -> Workspace {
         Workspace::at(self.workspace(), self.private_git())
     }
 

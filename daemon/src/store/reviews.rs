@@ -12,7 +12,7 @@ use super::{
     sql::{json_column, optional_row, to_json},
 };
 use crate::domain::{
-    ids::{Digest, RunId, Sha},
+    ids::{Digest, ForgeId, RunId, Sha},
     job::{Job, Kind},
     review::mutation::Mutations,
 };
@@ -21,11 +21,28 @@ impl Store {
     /// Returns the reviews of the pull request that `job` reviews, newest first, `job` included.
     ///
     /// The list is empty if `job` is not the review of a pull request.
-    pub async fn reviews_beside(&self, job: &Job, limit: u32) -> Result<Vec<Job>> {
+    pub async fn reviews_of_the_same_pull(&self, job: &Job, limit: u32) -> Result<Vec<Job>> {
         match SubjectKey::of_review(&job.origin) {
             Some(pull) => self.jobs_on(pull, Kind::Review, limit).await,
             None => Ok(Vec::new()),
         }
+    }
+
+    /// Adds the forge to the lanes of a repository's forks, where the first release left it out.
+    ///
+    /// A migration cannot do this, since only the config knows a repository's forge. Jobs that have
+    /// ended are changed too, since their runs count towards the quota.
+    pub async fn name_forge_in_lanes(&self, repo: &str, forge: ForgeId) -> Result<()> {
+        let sql = "UPDATE jobs INDEXED BY jobs_by_lane
+                   SET lane = 'fork:' || ? || '/' || substr(lane, length('fork:') + 1)
+                   WHERE lane GLOB 'fork:*' AND lane IS NOT NULL AND lane NOT LIKE '%/%'
+                   AND repo = ?";
+        let values = (forge.to_string(), repo.to_owned());
+        self.write(move |transaction| {
+            transaction.execute(sql, values)?;
+            Ok(())
+        })
+        .await
     }
 
     /// Returns how much of its quota a lane has used since `since`.

@@ -4,7 +4,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::domain::{
-    ids::{Digest, JobId},
+    ids::{Digest, ForgeId, JobId},
     job::{Base, Event, Kind, Origin, Progress, PullOrigin, State},
     sandbox::StepSpec,
 };
@@ -30,16 +30,21 @@ fn spec() -> StepSpec {
     serde_json::from_value(spec).unwrap()
 }
 
+fn gitea(port: u16) -> ForgeId {
+    ForgeId::of_server("Gitea", "git.test", Some(port))
+}
+
 /// Returns the origin of a review of a fork by the login `Ana`.
-fn fork_in(repo: &str, identity: &str) -> Origin {
+fn fork_in(repo: &str, forge: ForgeId) -> Origin {
     Origin {
         pull: Some(PullOrigin {
             number: 1,
             author: "Ana".into(),
+            forge,
             fork: true,
             url: None,
         }),
-        ..Origin::new(repo, identity, Kind::Review, "title".into(), "Ana")
+        ..Origin::new(repo, repo, Kind::Review, "title".into(), "Ana")
     }
 }
 
@@ -62,23 +67,23 @@ async fn quota_used(store: &Store, origin: &Origin) -> u32 {
 async fn one_login_on_two_forges_has_two_lanes_and_two_quotas() {
     let directory = TempDir::new().unwrap();
     let store = open(&directory);
-    let on_github = fork_in("acme/app", "github:api.github.com/1");
-    let on_gitea = fork_in("team/tool", "gitea:git.test:3000/1");
+    let on_one = fork_in("acme/app", gitea(3000));
+    let on_another = fork_in("team/tool", gitea(3001));
 
-    let running = queue(&store, on_github.clone()).await;
-    queue(&store, fork_in("acme/lib", "github:api.github.com/22")).await;
-    let on_the_other_forge = queue(&store, on_gitea.clone()).await;
+    let running = queue(&store, on_one.clone()).await;
+    queue(&store, fork_in("acme/lib", gitea(3000))).await;
+    let on_the_other_forge = queue(&store, on_another.clone()).await;
     store.schedule(running, spec()).await.unwrap();
 
     assert_eq!(ready(&store).await, [on_the_other_forge]);
-    assert_eq!(quota_used(&store, &on_github).await, 2);
-    assert_eq!(quota_used(&store, &on_gitea).await, 1);
+    assert_eq!(quota_used(&store, &on_one).await, 2);
+    assert_eq!(quota_used(&store, &on_another).await, 1);
 }
 
 #[tokio::test]
 async fn the_last_releases_lanes_and_failures_are_migrated() {
     let directory = TempDir::new().unwrap();
-    let origin = fork_in("team/tool", "gitea:Git.test:3000/17");
+    let origin = fork_in("team/tool", gitea(3000));
     let store = open(&directory);
     let id = queue(&store, origin.clone()).await;
     let run = store.schedule(id, spec()).await.unwrap().run();
@@ -108,6 +113,12 @@ async fn the_last_releases_lanes_and_failures_are_migrated() {
         .worker_failure;
     assert_eq!(failure.as_deref(), Some("exit 1"));
 
+    for _ in 0..2 {
+        store
+            .name_forge_in_lanes("team/tool", gitea(3000))
+            .await
+            .unwrap();
+    }
     queue(&store, origin).await;
     assert!(
         ready(&store).await.is_empty(),

@@ -79,8 +79,7 @@ impl Origin {
 
     /// Returns the job's lane, if the job is about a pull request. See [`PullOrigin::lane`].
     pub fn lane(&self) -> Option<String> {
-        let forge = ForgeId::of_repository(&self.repo_identity);
-        Some(self.pull.as_ref()?.lane(&forge, &self.repo))
+        Some(self.pull.as_ref()?.lane(&self.repo))
     }
 
     /// Returns the web address of the issue or pull request, if the forge gave one.
@@ -111,6 +110,9 @@ impl Origin {
 pub struct PullOrigin {
     pub number: u64,
     pub author: String,
+    /// The forge that `author` is a login on. It is empty for a job of the first release.
+    #[serde(default)]
+    pub forge: ForgeId,
     /// The head is in a fork, or in a fork that was deleted.
     pub fork: bool,
     pub url: Option<String>,
@@ -118,10 +120,11 @@ pub struct PullOrigin {
 
 impl PullOrigin {
     /// Returns what a job keeps of `pull`.
-    pub fn of(pull: &Pull) -> Self {
+    pub fn of(pull: &Pull, forge: ForgeId) -> Self {
         Self {
             number: pull.issue.number,
             author: name_of(&pull.issue.author).into(),
+            forge,
             fork: pull.fork,
             url: pull.issue.url.clone(),
         }
@@ -132,10 +135,10 @@ impl PullOrigin {
     /// The jobs of one lane run one after another. So a pull request's results arrive in order,
     /// and the author of forks holds one slot at most. The same login on another forge may be
     /// another person, and has another lane.
-    pub fn lane(&self, forge: &ForgeId, repo: &str) -> String {
+    pub fn lane(&self, repo: &str) -> String {
         let lane = if self.fork {
             // The store's queries know a fork's lane by this prefix.
-            format!("fork:{forge}/{}", self.author)
+            format!("fork:{}/{}", self.forge, self.author)
         } else {
             format!("pull:{repo}#{}", self.number)
         };

@@ -107,7 +107,15 @@ impl Account {
 
     /// Returns the id of the server that the account is on.
     pub fn forge_id(&self) -> ForgeId {
-        ForgeId::of_server(self.conventions.name, self.host())
+        ForgeId::of_server(self.conventions.name, self.host(), self.base.port())
+    }
+
+    /// Returns the identity of the repository that has this number on the server.
+    ///
+    /// Identities are stored, so this form cannot change. It has no port.
+    pub fn repository_identity(&self, number: u64) -> String {
+        let software = self.conventions.name.to_lowercase();
+        format!("{software}:{}/{number}", self.host())
     }
 
     /// Returns the API's host name, without the port.

@@ -93,7 +93,7 @@ impl Description {
         }
 
         Ok(Repository {
-            identity: client.account.forge_id().repository(found.id),
+            identity: client.account.repository_identity(found.id),
             id: Some(found.id),
             name: found.full_name,
             default_branch: found.default_branch,

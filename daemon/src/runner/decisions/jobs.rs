@@ -68,7 +68,10 @@ impl Decisions {
         let note = note.filter(|note| !note.trim().is_empty());
 
         let store = &self.shared.store;
-        let latest_review = store.reviews_beside(&store.job(id).await?, 1).await?.pop();
+        let latest_review = store
+            .reviews_of_the_same_pull(&store.job(id).await?, 1)
+            .await?
+            .pop();
         if let Some(Job { id: newer, .. }) = latest_review
             && newer > id
         {

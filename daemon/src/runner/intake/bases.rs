@@ -11,7 +11,7 @@ use crate::{
         plan::inspection::listed,
     },
     forge::Repository,
-    runner::shared::{Repo, Shared, plan_files, standing::head_moved},
+    runner::shared::{Repo, Shared, plan_files, withdrawal::head_moved},
 };
 
 /// For each waiting job, the plan and the tip of its branch that were last compared.

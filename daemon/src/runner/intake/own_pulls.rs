@@ -88,7 +88,7 @@ pub async fn revise_if_asked(
         .last()
         .map_or("a failed check", |command| name_of(&command.comment.author));
     let origin = Origin {
-        pull: Some(PullOrigin::of(pull)),
+        pull: Some(PullOrigin::of(pull, poll.repo.forge.id())),
         // Their words are in the revision's prompt, and shaped the code that it starts from.
         strangers: first_origin.strangers,
         commands: keys,

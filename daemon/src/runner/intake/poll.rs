@@ -13,7 +13,7 @@ use crate::{
         text::untrusted::Untrusted,
     },
     forge::{self, Repository, Tracker},
-    runner::shared::{Health, Repo, repair_mirror, standing::withdrawal},
+    runner::shared::{Health, Repo, repair_mirror, withdrawal::withdrawal},
     store::{Store, SubjectKey},
 };
 

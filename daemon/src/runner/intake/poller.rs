@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     mem::replace,
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
@@ -39,8 +39,6 @@ use crate::{
 const BACKEND_TIME: Duration = Duration::from_secs(20);
 /// How often a backend that cannot start a sandbox is asked again.
 const BACKEND_RECHECK: Duration = Duration::from_secs(3);
-/// How long a mirror that was found sound is not checked again. A check reads the whole mirror.
-const SOUND_FOR: Duration = Duration::from_secs(10 * 60);
 
 /// Polls the repositories. One repository is never polled twice at once, even across a reload.
 pub struct Intake {
@@ -54,7 +52,7 @@ pub struct Intake {
 struct Memory {
     /// The base branch has been seen to exist.
     has_commits: bool,
-    mirror_was_sound_at: Option<Instant>,
+
     /// The latest application of each kind's label, for each issue.
     labellings: HashMap<Kind, AnswerCache<Labelling>>,
     /// Why the latest command on each pull request was refused, if it was.
@@ -159,17 +157,11 @@ impl Intake {
         }
 
         let suspects_the_mirror = self.poll_once(repo, memory).await;
-        let was_just_checked = memory
-            .mirror_was_sound_at
-            .is_some_and(|at| at.elapsed() <= SOUND_FOR);
-        if !suspects_the_mirror || was_just_checked {
+        if !suspects_the_mirror || repo.mirror_was_just_checked() {
             return;
         }
-
         if let Ok(true) = repair_mirror::repair(&self.shared, repo).await {
             self.poll_once(repo, memory).await;
-        } else {
-            memory.mirror_was_sound_at = Some(Instant::now());
         }
     }
 

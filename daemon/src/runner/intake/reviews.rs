@@ -73,7 +73,7 @@ pub async fn queue_review(
 
     let asker = command.map_or(&pull.issue.author, |command| &command.comment.author);
     let origin = Origin {
-        pull: Some(PullOrigin::of(pull)),
+        pull: Some(PullOrigin::of(pull, poll.repo.forge.id())),
         strangers: admitted.strangers,
         commands: command.iter().map(|command| command.key.clone()).collect(),
         ..poll.origin(Kind::Review, admitted.title, name_of(asker))
@@ -91,7 +91,7 @@ pub async fn queue_review(
 
 /// Returns a message if this fork must wait. Anybody can open one, so forks have limits.
 async fn limit_on_forks(poll: &Poll<'_>, pull: &Pull) -> store::Result<Option<String>> {
-    let lane = PullOrigin::of(pull).lane(&poll.repo.forge.id(), &poll.repo.config.name);
+    let lane = PullOrigin::of(pull, poll.repo.forge.id()).lane(&poll.repo.config.name);
     if poll
         .store
         .quota_used(lane, Timestamp::now() - FORK_WINDOW)

@@ -85,11 +85,11 @@ async fn run_check(
 /// Removes a check's sandboxes, and then its files.
 async fn remove(run: &RunContext<'_>, check: &Check, volume: &Volume) -> anyhow::Result<()> {
     for (step, _) in check.steps() {
-        run.executor
+        run.executor()
             .remove(Resource::Step(run.job.run().step(step)))
             .await?;
     }
-    run.executor.remove(Resource::Volume(volume.id)).await?;
+    run.executor().remove(Resource::Volume(volume.id)).await?;
 
     let directory = volume.dirs.root.clone();
     Ok(blocking(move || remove_tree(&directory)).await?)

@@ -22,7 +22,7 @@ const MAX_SUBMODULES: usize = 200;
 
 /// Makes an empty volume for steps of this run.
 pub async fn create_volume(run: &RunContext<'_>, volume: &Volume) -> Result<()> {
-    let created = run.executor.create_volume(volume).await;
+    let created = run.executor().create_volume(volume).await;
     created.context("cannot create the workspace")?;
 
     let has_a_proxy = run
@@ -54,31 +54,31 @@ pub async fn check_out(
     checkout: Checkout<'_>,
     changed_by_a_fork: &[String],
 ) -> Result<Vec<String>> {
-    let workspace = &volume.dirs.checkout();
-    let owner = run.executor.capabilities().file_owner;
+    let workspace = &volume.dirs.git_workspace();
+    let owner = run.executor().capabilities().file_owner;
     workspace
         .check_out(&run.repo.mirror, checkout, owner)
         .await?;
 
-    let mut extras = Extras {
+    let mut linked = LinkedContent {
         run,
         workspace,
         owner,
         changed_by_a_fork,
         remarks: Vec::new(),
     };
-    let filled_a_submodule = extras.fill_submodules(checkout.files).await?;
-    let replaced_a_pointer = extras.replace_lfs_pointers().await?;
+    let filled_a_submodule = linked.fill_submodules(checkout.files).await?;
+    let replaced_a_pointer = linked.replace_lfs_pointers().await?;
     if filled_a_submodule || replaced_a_pointer {
         workspace.update_baseline(&[]).await?;
     }
 
     workspace.lock_shadow(owner).await?;
-    Ok(extras.remarks)
+    Ok(linked.remarks)
 }
 
-/// Adds what a commit only points to.
-struct Extras<'a> {
+/// Adds what a commit only links to: its submodules and its Git LFS files.
+struct LinkedContent<'a> {
     run: &'a RunContext<'a>,
     workspace: &'a Workspace,
     owner: Option<Owner>,
@@ -87,14 +87,14 @@ struct Extras<'a> {
 }
 
 /// What became of one submodule.
-enum Filling {
+enum SubmoduleOutcome {
     /// It is checked out. It has these submodules of its own, and came from this remote.
     Filled(Vec<Submodule>, Remote),
     /// It stays empty, for this reason.
     LeftEmpty(&'static str),
 }
 
-impl Extras<'_> {
+impl LinkedContent<'_> {
     /// Returns true if any submodule was filled.
     async fn fill_submodules(&mut self, commit: &Sha) -> Result<bool> {
         let top = self
@@ -111,11 +111,13 @@ impl Extras<'_> {
         let mut left_empty = Vec::new();
         while let Some((submodule, parent)) = queue.pop_front() {
             match self.fill(&submodule, &parent, filled).await? {
-                Filling::Filled(nested, remote) => {
+                SubmoduleOutcome::Filled(nested, remote) => {
                     filled += 1;
                     queue.extend(nested.into_iter().map(|each| (each, remote.clone())));
                 }
-                Filling::LeftEmpty(why) => left_empty.push(format!("{} ({why})", submodule.path)),
+                SubmoduleOutcome::LeftEmpty(why) => {
+                    left_empty.push(format!("{} ({why})", submodule.path))
+                }
             }
         }
 
@@ -124,23 +126,28 @@ impl Extras<'_> {
         Ok(filled > 0)
     }
 
-    async fn fill(&self, submodule: &Submodule, parent: &Remote, filled: usize) -> Result<Filling> {
+    async fn fill(
+        &self,
+        submodule: &Submodule,
+        parent: &Remote,
+        filled: usize,
+    ) -> Result<SubmoduleOutcome> {
         let RunContext { repo, job, .. } = self.run;
         let Some((name, mirror)) = self.allowed(submodule, parent) else {
-            return Ok(Filling::LeftEmpty("not in `submodules`"));
+            return Ok(SubmoduleOutcome::LeftEmpty("not in `submodules`"));
         };
         let moves_it = |path: &String| *path == submodule.path || path == ".gitmodules";
         if self.changed_by_a_fork.iter().any(moves_it) {
-            return Ok(Filling::LeftEmpty("the fork changed it"));
+            return Ok(SubmoduleOutcome::LeftEmpty("the fork changed it"));
         }
         if filled >= MAX_SUBMODULES {
-            return Ok(Filling::LeftEmpty("there are too many"));
+            return Ok(SubmoduleOutcome::LeftEmpty("there are too many"));
         }
 
         let repository = repo.forge.submodule(name).await;
         let repository = repository.with_context(|| format!("the submodule {name}"))?;
         if job.origin.is_fork() && !repository.public {
-            return Ok(Filling::LeftEmpty("private, and this is a fork"));
+            return Ok(SubmoduleOutcome::LeftEmpty("private, and this is a fork"));
         }
 
         let commit = &submodule.commit;
@@ -149,7 +156,7 @@ impl Extras<'_> {
                 .fetch_commit(&repository.remote, job.id, commit)
                 .await;
             if !fetched.map_err(forge::Error::from)? {
-                return Ok(Filling::LeftEmpty("its commit is gone"));
+                return Ok(SubmoduleOutcome::LeftEmpty("its commit is gone"));
             }
         }
 
@@ -158,11 +165,11 @@ impl Extras<'_> {
             .check_out_submodule(submodule, mirror, self.owner)
             .await?
         else {
-            return Ok(Filling::LeftEmpty("its place is taken"));
+            return Ok(SubmoduleOutcome::LeftEmpty("its place is taken"));
         };
         let prefix = format!("{}/", submodule.path);
         let nested = self.workspace.submodules(&git, commit, &prefix).await?;
-        Ok(Filling::Filled(nested, repository.remote))
+        Ok(SubmoduleOutcome::Filled(nested, repository.remote))
     }
 
     /// Returns the submodule's name on the forge and its mirror, if the config allows it.

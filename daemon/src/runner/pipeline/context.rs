@@ -11,6 +11,7 @@ use crate::{
         sandbox::StepSpec,
         text::{secrets::Scanner, untrusted::Untrusted},
     },
+    git::GitError,
     runner::shared::{Repo, Shared},
     sandbox::{Executor, Volume},
     store::{self, Actor},
@@ -26,7 +27,7 @@ pub struct RunContext<'a> {
     pub spec: StepSpec,
     /// The volume that the agent works in.
     pub volume: Volume,
-    pub executor: Arc<dyn Executor>,
+
     cancel: &'a CancellationToken,
 }
 
@@ -40,7 +41,6 @@ impl<'a> RunContext<'a> {
     ) -> store::Result<Self> {
         let agent = shared.store.step(job.run().agent()).await?;
         Ok(Self {
-            executor: shared.executors.of(&agent.spec.confinement),
             volume: shared.layout.volume(agent.id),
             spec: agent.spec,
             shared,
@@ -48,6 +48,14 @@ impl<'a> RunContext<'a> {
             job,
             cancel,
         })
+    }
+
+    /// Returns the executor of the run's steps.
+    ///
+    /// Publishing must not ask for it. The run's engine may be gone by then, and `stop-all` must
+    /// reach every executor that has been asked for.
+    pub fn executor(&self) -> Arc<dyn Executor> {
+        self.shared.executors.of(&self.spec.confinement)
     }
 
     /// Runs `work`, and drops it if the job is ended meanwhile.
@@ -89,6 +97,18 @@ impl<'a> RunContext<'a> {
             summary,
             attempts: worker.attempts,
             backoff: worker.retry_backoff,
+        }
+    }
+
+    /// Returns `blame`, which blames the worker or the commit for `error`.
+    ///
+    /// If a damaged mirror could be the real cause, the mirror is checked first. Anybody can
+    /// provoke such an error with a bad patch or a bad fork, so a recent check is not repeated.
+    pub fn blame_unless_damaged(&self, blame: StageError, error: &GitError) -> StageError {
+        if error.may_be_from_a_damaged_mirror() && !self.repo.mirror_was_just_checked() {
+            blame.suspecting_the_mirror()
+        } else {
+            blame
         }
     }
 

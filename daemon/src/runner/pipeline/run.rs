@@ -67,10 +67,10 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
 /// A worker that must only read cannot escape the mutation check by breaking its own run.
 async fn check_run_that_was_cut_short(run: &RunContext<'_>) -> StageResult<()> {
     // The workspace cannot be read while the worker may still run.
-    let Ok(dead) = run.executor.kill(run.job.run().agent()).await else {
+    let Ok(dead) = run.executor().kill(run.job.run().agent()).await else {
         return Ok(());
     };
-    run.executor.download(&run.volume, dead).await?;
+    run.executor().download(&run.volume, dead).await?;
 
     match check_mutations(run).await? {
         Some(changes) => {

@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use crate::{
     domain::job::{Event, Reason},
     forge,
-    git::GitError,
     runner::shared::repair_mirror,
     store,
 };
@@ -47,15 +46,6 @@ impl StageError {
     pub fn suspecting_the_mirror(self) -> Self {
         Self::SuspectMirror {
             otherwise: Box::new(self),
-        }
-    }
-
-    /// Has the mirror checked first, if a damaged mirror could have made git fail in this way.
-    pub fn caused_by(self, error: &GitError) -> Self {
-        if error.may_be_from_a_damaged_mirror() {
-            self.suspecting_the_mirror()
-        } else {
-            self
         }
     }
 }

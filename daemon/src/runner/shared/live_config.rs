@@ -15,7 +15,7 @@ use tokio::sync::watch;
 
 use super::{
     repo::Repo,
-    settings::{Resources, Settings},
+    settings::{Settings, SettingsBuilder},
 };
 use crate::{
     config::Config,
@@ -27,7 +27,7 @@ use crate::{
 pub struct LiveConfig {
     settings: watch::Sender<Arc<Settings>>,
     /// This is locked for the length of a reload.
-    resources: tokio::sync::Mutex<Resources>,
+    builder: tokio::sync::Mutex<SettingsBuilder>,
     former: Mutex<Former>,
     /// Why the latest reload failed, if it did.
     refusal: Mutex<Option<String>>,
@@ -46,11 +46,11 @@ struct Former {
 
 impl LiveConfig {
     /// Puts the first config into force.
-    pub fn new(config: Config, mut resources: Resources) -> Result<Self> {
-        let settings = resources.settings(config, None)?;
+    pub fn new(config: Config, mut builder: SettingsBuilder) -> Result<Self> {
+        let settings = builder.settings(config, None)?;
         Ok(Self {
             settings: watch::Sender::new(Arc::new(settings)),
-            resources: resources.into(),
+            builder: builder.into(),
             former: Mutex::default(),
             refusal: Mutex::default(),
             scanner: Mutex::default(),
@@ -134,15 +134,15 @@ impl LiveConfig {
     }
 
     async fn replace_settings(&self, actor: Actor) -> Result<()> {
-        let mut resources = self.resources.lock().await;
+        let mut builder = self.builder.lock().await;
         let old = self.settings();
         let config = Config::load(&old.config.file)?;
         config.check_secrets().await?;
         check_needs_no_restart(&old, &config)?;
 
         let repos = config.repos.iter().map(|repo| repo.name.clone()).collect();
-        let new = resources.settings(config, Some(&old))?;
-        resources
+        let new = builder.settings(config, Some(&old))?;
+        builder
             .store
             .audit(actor, None, AuditEvent::ConfigReloaded { repos })
             .await?;

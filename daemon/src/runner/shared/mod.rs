@@ -9,10 +9,10 @@ pub mod repair_mirror;
 mod repo;
 mod revoker;
 mod settings;
-pub mod standing;
 mod state;
 mod stop_flag;
 mod tasks;
+pub mod withdrawal;
 
 pub use held_writes::AnswerError;
 pub use open_logs::OpenLog;

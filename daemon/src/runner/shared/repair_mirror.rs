@@ -2,7 +2,7 @@
 //!
 //! A plan has a pack of its own, so all that is lost with a mirror can be fetched again.
 
-use std::error::Error;
+use std::{error::Error, time::Instant};
 
 use anyhow::Result;
 
@@ -35,6 +35,9 @@ fn git_error_in<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a GitError> {
 ///
 /// Returns true if any was damaged.
 pub async fn repair(shared: &Shared, repo: &Repo) -> Result<bool> {
+    // A check that fails counts too, so that it is not repeated at every poll.
+    repo.set_mirror_checked_at(Some(Instant::now()));
+
     let mut was_damaged = false;
     for mirror in repo.mirrors() {
         let Some(damage) = mirror.find_damage().await? else {
@@ -51,6 +54,7 @@ pub async fn repair(shared: &Shared, repo: &Repo) -> Result<bool> {
             repo: repo.config.name.clone(),
         };
         shared.store.audit(Actor::Daemon, None, rebuilt).await?;
+        repo.set_mirror_checked_at(None);
         was_damaged = true;
     }
     Ok(was_damaged)

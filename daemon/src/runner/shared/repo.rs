@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
@@ -23,6 +24,9 @@ use crate::{
     store::Store,
 };
 
+/// How long a check of the mirrors counts as recent. A check reads all of their objects.
+const MIRROR_CHECK_LASTS: Duration = Duration::from_secs(10 * 60);
+
 /// One `[[repo]]` of one config. A reload makes new ones.
 pub struct Repo {
     pub config: config::Repo,
@@ -38,6 +42,8 @@ pub struct Repo {
     health: Mutex<Health>,
     /// This is set when the provider fails a run, so that the next jobs do not each lose a run too.
     outage: Mutex<Option<Wait>>,
+    /// When the mirrors were last read in full, unless they were then found damaged.
+    mirror_checked_at: Mutex<Option<Instant>>,
 }
 
 /// What the last poll of a repository found.
@@ -80,6 +86,7 @@ impl Repo {
             store,
             health: Mutex::default(),
             outage: Mutex::default(),
+            mirror_checked_at: Mutex::default(),
         }
     }
 
@@ -162,6 +169,17 @@ impl Repo {
     pub fn mirrors(&self) -> Vec<&Mirror> {
         let of_submodules = self.submodule_mirrors.iter().map(|(_, mirror)| &**mirror);
         of_submodules.chain([&*self.mirror]).collect()
+    }
+
+    /// Returns true if the mirrors were read in full within ten minutes, and no damage was found.
+    pub fn mirror_was_just_checked(&self) -> bool {
+        let checked_at = self.mirror_checked_at.lock().expect("no holder panics");
+        checked_at.is_some_and(|at| at.elapsed() <= MIRROR_CHECK_LASTS)
+    }
+
+    /// Records when the mirrors were read in full. `None` says that they were damaged.
+    pub fn set_mirror_checked_at(&self, at: Option<Instant>) {
+        *self.mirror_checked_at.lock().expect("no holder panics") = at;
     }
 
     /// Returns how far a first fetch has come, while one of the mirrors is being cloned.

@@ -24,8 +24,8 @@ pub struct Settings {
     accounts: Accounts,
 }
 
-/// What one config hands on to the next.
-pub struct Resources {
+/// Makes the settings for each config in turn, and keeps what they share.
+pub struct SettingsBuilder {
     pub store: Store,
     layout: Arc<Layout>,
     executors: Arc<Executors>,
@@ -33,7 +33,7 @@ pub struct Resources {
     mirrors: HashMap<PathBuf, Arc<Mirror>>,
 }
 
-impl Resources {
+impl SettingsBuilder {
     /// Starts with no mirror open.
     pub fn new(store: Store, layout: Arc<Layout>, executors: Arc<Executors>) -> Self {
         Self {

@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 
 use super::{
     held_writes::HeldWrites, live_config::LiveConfig, open_logs::OpenLogs, revoker::Revoker,
-    settings::Resources, stop_flag::StopFlag, tasks::Tasks,
+    settings::SettingsBuilder, stop_flag::StopFlag, tasks::Tasks,
 };
 use crate::{config::Config, sandbox::Executors, state::layout::Layout, store::Store};
 
@@ -36,10 +36,10 @@ impl Shared {
             layout.sandboxes(),
             store.installation.clone(),
         )?);
-        let resources = Resources::new(store.clone(), layout.clone(), executors.clone());
+        let builder = SettingsBuilder::new(store.clone(), layout.clone(), executors.clone());
 
         Ok(Self {
-            config: LiveConfig::new(config, resources)?,
+            config: LiveConfig::new(config, builder)?,
             stop: StopFlag::new(layout.stop_file()),
             tasks: Tasks::default(),
             open_logs: OpenLogs::default(),

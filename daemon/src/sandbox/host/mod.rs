@@ -146,7 +146,7 @@ impl Executor for Host {
         let temporary = directory.join("tmp");
         fs::create_dir_all(&home)?;
         fs::create_dir_all(&temporary)?;
-        self.sockets(step).expect_a_key()?;
+        self.sockets(step).expect_a_new_key()?;
 
         let paths = WorkerPaths {
             control: &volume.dirs.control(),

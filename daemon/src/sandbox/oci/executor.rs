@@ -124,7 +124,6 @@ impl Oci {
         blocking(move || {
             fs::create_dir_all(&sockets.directory)?;
             fs::set_permissions(&sockets.directory, Permissions::from_mode(0o755))?;
-            sockets.expect_a_key()?;
 
             fs::write(&hosts, "127.0.0.1 localhost cordon\n::1 localhost\n")?;
             fs::set_permissions(&hosts, Permissions::from_mode(0o644))
@@ -192,6 +191,12 @@ impl Oci {
     /// Starts the container, and makes sure that its helper can reach the daemon.
     /// A helper that cannot would make the run hang.
     async fn launch(&self, step: StepId, created: &ContainerInspectResponse) -> Result<()> {
+        let sockets = self.sockets(step);
+        // A repeated start must not forget the key of a helper that is running.
+        if !is_running(created) {
+            sockets.expect_a_new_key()?;
+        }
+
         let docker = self.engine.client().await?;
         let started = docker.start_container(&self.name(step), None).await;
         self.engine.allowing(&[], started)?;
@@ -201,7 +206,6 @@ impl Oci {
             return Ok(());
         }
 
-        let sockets = self.sockets(step);
         let (exit, _) = tokio::select! {
             called = timeout(CALL_TIME, sockets.await_a_call()) => {
                 return Ok(called.context(

@@ -28,9 +28,9 @@ pub struct Change {
     pub alarms: Vec<Alarm>,
 }
 
-/// What came of reading a worker's changes.
-pub enum Reading {
-    Read(Box<Change>),
+/// What came of committing a worker's changes.
+pub enum Committed {
+    Inspected(Box<Change>),
     /// The diff is too large to read. The text says so.
     TooLarge(String),
 }
@@ -41,19 +41,19 @@ pub async fn capture_workspace(run: &RunContext<'_>) -> Result<Capture, CaptureE
     let continues = progress.next_run.starts_from.is_some();
     run.volume
         .dirs
-        .checkout()
+        .git_workspace()
         .capture(&progress.base.commit, continues)
         .await
 }
 
 /// Commits `tree` and inspects that commit. `remarks` are those of the capture.
-pub async fn read_change(
+pub async fn commit_and_inspect(
     run: &RunContext<'_>,
     tree: &Sha,
     mut remarks: Vec<String>,
     message: &str,
-) -> Result<Reading> {
-    let git = run.volume.dirs.checkout().private_git;
+) -> Result<Committed> {
+    let git = run.volume.dirs.git_workspace().private_git;
     let parent = &run.job.progress.base.commit;
     let commit =
         plan_files::make_commit(run.shared, &run.repo, &run.job, &git, tree, message).await?;
@@ -65,7 +65,9 @@ pub async fn read_change(
         git.save(parent, &commit, &draft)
     );
     let (mut files, ()) = match saved {
-        Err(error @ GitError::TooMuchOutput(_)) => return Ok(Reading::TooLarge(error.to_string())),
+        Err(error @ GitError::TooMuchOutput(_)) => {
+            return Ok(Committed::TooLarge(error.to_string()));
+        }
         saved => saved?,
     };
 
@@ -106,7 +108,7 @@ pub async fn read_change(
         clean: Some(alarms.is_empty()),
         review: None,
     };
-    Ok(Reading::Read(Box::new(Change {
+    Ok(Committed::Inspected(Box::new(Change {
         commit,
         draft,
         changes,
@@ -131,7 +133,8 @@ async fn try_to_keep_work(run: &RunContext<'_>) -> Result<()> {
     let Some(tree) = capture.tree else {
         return Ok(());
     };
-    let Reading::Read(change) = read_change(run, &tree, capture.remarks, "Unfinished work").await?
+    let Committed::Inspected(change) =
+        commit_and_inspect(run, &tree, capture.remarks, "Unfinished work").await?
     else {
         return Ok(());
     };

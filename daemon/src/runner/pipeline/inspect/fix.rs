@@ -1,7 +1,7 @@
 //! Inspects a fix or a revision. The changes in the workspace become a commit.
 
 use super::{
-    change::{Change, Reading, capture_workspace, read_change},
+    change::{Change, Committed, capture_workspace, commit_and_inspect},
     propose::{Proposal, create_draft, mask_secrets, propose},
 };
 use crate::{
@@ -95,7 +95,7 @@ async fn take_change(run: &RunContext<'_>, result: &WorkerResult) -> StageResult
 
     let capture = match &result.patch {
         Some(patch) if !run.spec.tier.lets_the_worker_write() => {
-            let workspace = run.volume.dirs.checkout();
+            let workspace = run.volume.dirs.git_workspace();
             workspace
                 .capture_patch(patch, &run.job.progress.base.commit)
                 .await
@@ -106,7 +106,7 @@ async fn take_change(run: &RunContext<'_>, result: &WorkerResult) -> StageResult
         CaptureError::TooLarge(detail) => oversized(detail.clone()),
         CaptureError::Unstorable(from_git) => {
             let failed = run.worker_failed(error.to_string(), Some(summary()));
-            StageError::ends(failed).caused_by(from_git)
+            run.blame_unless_damaged(StageError::ends(failed), from_git)
         }
         CaptureError::Git(_) | CaptureError::Io(_) => anyhow::Error::from(error)
             .context("cannot read the workspace")
@@ -120,9 +120,9 @@ async fn take_change(run: &RunContext<'_>, result: &WorkerResult) -> StageResult
         }));
     };
     let message = commit_message(&run.job, result);
-    match read_change(run, &tree, capture.remarks, &message).await? {
-        Reading::Read(change) => Ok(*change),
-        Reading::TooLarge(detail) => Err(oversized(detail)),
+    match commit_and_inspect(run, &tree, capture.remarks, &message).await? {
+        Committed::Inspected(change) => Ok(*change),
+        Committed::TooLarge(detail) => Err(oversized(detail)),
     }
 }
 

@@ -16,7 +16,7 @@ pub async fn check_mutations(run: &RunContext<'_>) -> Result<Option<String>> {
     let directory = run.volume.dirs.control();
     let expected = run.job.progress.latest_run.controls.clone();
     let controls = blocking(move || harness::changed_control_files(&directory, &expected)).await?;
-    let tracked = run.volume.dirs.checkout().mutations().await?;
+    let tracked = run.volume.dirs.git_workspace().mutations().await?;
     let mutations = Mutations {
         count: controls.len() + tracked.count,
         files: [controls, tracked.files].concat(),

@@ -32,7 +32,7 @@ pub async fn inspect_review(
         repo, job, spec, ..
     } = run;
     let store = &run.shared.store;
-    let verdict = result.verdict.context("the result has no verdict")?;
+    let claimed_verdict = result.verdict.context("the result has no verdict")?;
     let merge_base = job
         .progress
         .latest_run
@@ -41,12 +41,12 @@ pub async fn inspect_review(
         .context("the run has no merge base")?;
 
     // The diff and the code come from the commits, which the worker could not touch.
-    let git = run.volume.dirs.checkout().private_git;
+    let git = run.volume.dirs.git_workspace().private_git;
     let head = &job.progress.base.commit;
     let draft = create_draft(run).await?;
     let patch = draft.join(PATCH_FILE);
     let files = git.diff(&merge_base, head, &patch, Binary::Named).await?;
-    let mut review = Review::new(verdict, result.findings, merge_base);
+    let mut review = Review::new(claimed_verdict, result.findings, merge_base);
     git.locate_findings(&mut review.findings, head, &files, &patch)
         .await?;
 
@@ -67,8 +67,12 @@ pub async fn inspect_review(
     };
     let mut plan = Plan::for_review(job, &review, actions);
 
-    let mut is_auto_approved =
-        policy::auto_approves(&repo.config.auto_approve, &job.origin, spec, Some(verdict));
+    let mut is_auto_approved = policy::auto_approves(
+        &repo.config.auto_approve,
+        &job.origin,
+        spec,
+        Some(review.verdict),
+    );
     let mut remarks = Vec::new();
     // A status belongs to a commit, so this verdict would replace that of the other pull request.
     if let Some(number) = store.other_review_of_commit(job).await? {
@@ -99,7 +103,7 @@ pub async fn inspect_review(
 /// Returns the keys of the findings that other reviews have posted inline, or are about to post.
 async fn posted_inline(store: &Store, job: &Job) -> store::Result<HashSet<Digest>> {
     let mut keys = HashSet::new();
-    for other in store.reviews_beside(job, EARLIER_REVIEWS).await? {
+    for other in store.reviews_of_the_same_pull(job, EARLIER_REVIEWS).await? {
         let is_publishing = other.progress.state == State::Publishing;
         let gate = other.progress.gate;
         let Some(digest) = gate.plan.filter(|_| is_publishing || gate.writes > 0) else {

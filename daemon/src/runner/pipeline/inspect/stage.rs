@@ -28,7 +28,7 @@ use crate::{
 const OUTAGE_BACKOFFS: u32 = 12;
 
 /// What the worker's exit and its result file say about the run.
-enum RunEnd {
+enum WorkerOutcome {
     Success(Box<WorkerResult>),
     /// The run ends with this event, unless it touched a boundary.
     NoSuccess(Box<Event>),
@@ -36,14 +36,16 @@ enum RunEnd {
 
 /// Reads what the worker left, and returns the job with its plan.
 pub async fn inspect(run: &mut RunContext<'_>) -> StageResult<Job> {
-    let end = read_end(run).await?;
+    let outcome = worker_outcome(run).await?;
     if !run.job.origin.kind.changes_code() {
-        return run.unless_cancelled(inspect_reader(run, end)).await;
+        return run
+            .unless_cancelled(inspect_read_only_job(run, outcome))
+            .await;
     }
 
-    match end {
-        RunEnd::Success(result) => inspect_fix(run, *result).await,
-        RunEnd::NoSuccess(event) => {
+    match outcome {
+        WorkerOutcome::Success(result) => inspect_fix(run, *result).await,
+        WorkerOutcome::NoSuccess(event) => {
             // Only an operator's retry continues from a run that did not succeed.
             let goes_to_an_operator =
                 matches!(*event, Event::Flagged { .. }) || run.is_the_last_attempt();
@@ -58,7 +60,7 @@ pub async fn inspect(run: &mut RunContext<'_>) -> StageResult<Job> {
     }
 }
 
-async fn read_end(run: &RunContext<'_>) -> StageResult<RunEnd> {
+async fn worker_outcome(run: &RunContext<'_>) -> StageResult<WorkerOutcome> {
     let output = run.volume.dirs.output();
     let kind = run.job.origin.kind;
     let read = blocking(move || harness::read_result(&output, kind)).await;
@@ -70,7 +72,7 @@ async fn read_end(run: &RunContext<'_>) -> StageResult<RunEnd> {
         (Some(failure), result) => failed(run, failure, result.ok().map(|result| result.summary)),
         (None, Err(fault)) => failed(run, fault, None),
         (None, Ok(result)) => match result.status {
-            Status::Success => return Ok(RunEnd::Success(Box::new(result))),
+            Status::Success => return Ok(WorkerOutcome::Success(Box::new(result))),
             Status::Failure => failed(
                 run,
                 "the worker reported failure".into(),
@@ -83,7 +85,7 @@ async fn read_end(run: &RunContext<'_>) -> StageResult<RunEnd> {
             },
         },
     };
-    Ok(RunEnd::NoSuccess(Box::new(event)))
+    Ok(WorkerOutcome::NoSuccess(Box::new(event)))
 }
 
 /// Returns the event for a worker that failed. If its provider was down, the provider is blamed.
@@ -113,7 +115,7 @@ fn failed(run: &RunContext<'_>, cause: String, summary: Option<Untrusted>) -> Ev
 /// Inspects a review or an investigation, whose worker must change nothing.
 ///
 /// A run that failed is checked too, since a retry must not hide that a boundary was touched.
-async fn inspect_reader(run: &RunContext<'_>, end: RunEnd) -> StageResult<Job> {
+async fn inspect_read_only_job(run: &RunContext<'_>, outcome: WorkerOutcome) -> StageResult<Job> {
     let changes = check_mutations(run)
         .await
         .context("cannot check the workspace")?;
@@ -123,15 +125,15 @@ async fn inspect_reader(run: &RunContext<'_>, end: RunEnd) -> StageResult<Job> {
     });
     let is_a_review = run.job.origin.kind == Kind::Review;
 
-    match (end, violation) {
-        (RunEnd::Success(result), violation) if is_a_review => {
+    match (outcome, violation) {
+        (WorkerOutcome::Success(result), violation) if is_a_review => {
             inspect_review(run, *result, violation).await
         }
-        (RunEnd::Success(result), violation) => {
+        (WorkerOutcome::Success(result), violation) => {
             inspect_investigation(run, *result, violation).await
         }
-        (RunEnd::NoSuccess(event), None) => Err(StageError::Ends(event)),
-        (RunEnd::NoSuccess(_), Some(Alarm { reason, text })) => {
+        (WorkerOutcome::NoSuccess(event), None) => Err(StageError::Ends(event)),
+        (WorkerOutcome::NoSuccess(_), Some(Alarm { reason, text })) => {
             let missing = if is_a_review { "verdict" } else { "analysis" };
             Err(StageError::needs_attention(
                 reason,

@@ -7,7 +7,7 @@ use crate::{
             context::RunContext,
             stage_error::{StageError, StageResult},
         },
-        shared::standing::withdrawal,
+        shared::withdrawal::withdrawal,
     },
 };
 

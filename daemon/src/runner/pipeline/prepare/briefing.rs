@@ -92,7 +92,7 @@ pub async fn pull_request_template(run: &RunContext<'_>) -> Result<Option<String
     if origin.kind != Kind::Fix || origin.issue.is_none() {
         return Ok(None);
     }
-    let git = run.volume.dirs.checkout().private_git;
+    let git = run.volume.dirs.git_workspace().private_git;
     git.pull_request_template(&run.job.progress.base.commit)
         .await
 }
@@ -134,7 +134,10 @@ async fn output_of_failed_check(run: &RunContext<'_>) -> Option<String> {
 /// Returns the latest earlier review of the pull request that is neither discarded nor quarantined.
 async fn last_review(run: &RunContext<'_>) -> store::Result<Option<Review>> {
     let store = &run.shared.store;
-    for other in store.reviews_beside(&run.job, EARLIER_REVIEWS).await? {
+    for other in store
+        .reviews_of_the_same_pull(&run.job, EARLIER_REVIEWS)
+        .await?
+    {
         let is_sound = !other.progress.is_quarantined() && other.progress.state != State::Discarded;
         if other.id < run.job.id
             && is_sound

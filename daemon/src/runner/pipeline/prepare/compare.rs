@@ -14,7 +14,7 @@ use crate::{
             context::RunContext,
             stage_error::{StageError, StageResult},
         },
-        shared::standing::withdrawal,
+        shared::withdrawal::withdrawal,
     },
     sandbox::DIFF_FILE,
 };
@@ -109,7 +109,9 @@ async fn fetch_revision(
         Fetched::Taken => Ok(git),
         Fetched::Missing => Err(gone("its commit")),
         Fetched::Rejected(why) => Err(unusable(why)),
-        Fetched::Unusable(error) => Err(unusable(error.to_string()).caused_by(&error)),
+        Fetched::Unusable(error) => {
+            Err(run.blame_unless_damaged(unusable(error.to_string()), &error))
+        }
     }
 }
 

@@ -67,7 +67,7 @@ pub async fn prepare(run: &mut RunContext<'_>) -> StageResult<Job> {
         .context("cannot write the control files")?;
 
     fill_workspace_and_start(run, &changed_by_a_fork).await?;
-    run.executor.upload(&run.volume).await?;
+    run.executor().upload(&run.volume).await?;
     Ok(run
         .shared
         .store
@@ -123,19 +123,20 @@ async fn fill_workspace(
         let left_out = check_out(run, &run.volume, checkout, changed_by_a_fork).await?;
         remarks::add(run, left_out).await?;
         if !run.job.origin.kind.changes_code() {
-            run.volume.dirs.checkout().fingerprint().await?;
+            run.volume.dirs.git_workspace().fingerprint().await?;
         }
         anyhow::Ok(())
     };
-    fill.await.map_err(blame_for_checkout)
+    fill.await.map_err(|error| blame_for_checkout(run, error))
 }
 
 /// An error that a healthy host would give again is the commit's fault, and waiting cannot help.
-fn blame_for_checkout(error: anyhow::Error) -> StageError {
+fn blame_for_checkout(run: &RunContext<'_>, error: anyhow::Error) -> StageError {
     match error.downcast_ref::<GitError>() {
         Some(from_git) if from_git.is_about_the_data() => {
             let detail = format!("it cannot be checked out: {error}");
-            StageError::needs_attention(Reason::UnusableCommit, detail).caused_by(from_git)
+            let blame = StageError::needs_attention(Reason::UnusableCommit, detail);
+            run.blame_unless_damaged(blame, from_git)
         }
         _ => error.context("cannot check out the repository").into(),
     }
@@ -160,7 +161,7 @@ async fn run_setup(
     })
     .await?;
 
-    let workspace = run.volume.dirs.checkout();
+    let workspace = run.volume.dirs.git_workspace();
     let must_only_read = !run.job.origin.kind.changes_code();
     let changes = if must_only_read {
         workspace.mutations().await?.sentence("`setup`")

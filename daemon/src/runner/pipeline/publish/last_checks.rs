@@ -14,7 +14,7 @@ use crate::{
             context::RunContext,
             stage_error::{StageError, StageResult},
         },
-        shared::standing::{head_moved, withdrawal},
+        shared::withdrawal::{head_moved, withdrawal},
     },
 };
 

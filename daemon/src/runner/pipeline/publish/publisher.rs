@@ -20,7 +20,7 @@ use crate::{
             context::RunContext,
             stage_error::{StageError, StageResult},
         },
-        shared::{plan_files, standing::head_moved},
+        shared::{plan_files, withdrawal::head_moved},
     },
 };
 

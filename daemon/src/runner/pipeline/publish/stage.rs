@@ -69,7 +69,12 @@ async fn approved_plan(run: &RunContext<'_>) -> StageResult<ApprovedPlan> {
 }
 
 async fn check_is_the_newest_review(run: &RunContext<'_>) -> StageResult<()> {
-    for other in run.shared.store.reviews_beside(&run.job, u32::MAX).await? {
+    for other in run
+        .shared
+        .store
+        .reviews_of_the_same_pull(&run.job, u32::MAX)
+        .await?
+    {
         if other.id > run.job.id && other.progress.gate.writes > 0 {
             let why = format!("job {} has published a newer review", other.id);
             return Err(StageError::ends(Event::Superseded { why }));

@@ -27,7 +27,7 @@ pub async fn run_command(
     blocking(move || remove_any(&earlier_log)).await?;
 
     start_step(run, step, spec).await?;
-    run.executor.upload(&run.shared.layout.volume(id)).await?;
+    run.executor().upload(&run.shared.layout.volume(id)).await?;
     run.check_is_wanted()?;
 
     match supervise_step(run, step, spec, false).await?.ending? {

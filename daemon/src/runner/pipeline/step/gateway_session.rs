@@ -25,6 +25,8 @@ pub struct GatewaySession<'a> {
     step: StepId,
     gateway: Arc<Gateway>,
     events: mpsc::UnboundedReceiver<GatewayEvent>,
+    /// The end of a wait that is being recorded. That can take long enough to be cancelled.
+    unrecorded_wait: Option<(String, bool)>,
 }
 
 /// What the gateway knows about the end of a step.
@@ -99,6 +101,7 @@ impl<'a> GatewaySession<'a> {
             step,
             gateway,
             events,
+            unrecorded_wait: None,
         }))
     }
 
@@ -107,7 +110,7 @@ impl<'a> GatewaySession<'a> {
         let gateway = self.gateway.clone();
         tokio::select! {
             Err(error) = gateway.serve(connections) => Err(error).context("the gateway failed"),
-            synced = self.keep_in_step_with_the_store() => Ok(synced?),
+            synced = self.exchange_with_the_store() => Ok(synced?),
             () = gateway.exhausted.cancelled() => Ok(()),
         }
     }
@@ -115,6 +118,10 @@ impl<'a> GatewaySession<'a> {
     /// Ends every connection, and puts the step's spend and evidence on record.
     pub async fn close(mut self) -> Result<GatewayOutcome> {
         self.gateway.close().await;
+        if let Some((id, was_sent)) = self.unrecorded_wait.take() {
+            self.record(GatewayEvent::WaitEnded { id, was_sent })
+                .await?;
+        }
         while let Ok(event) = self.events.try_recv() {
             self.record(event).await?;
         }
@@ -140,7 +147,7 @@ impl<'a> GatewaySession<'a> {
     }
 
     /// Stores what the gateway reports, and tells the gateway what operators have allowed.
-    async fn keep_in_step_with_the_store(&mut self) -> store::Result<()> {
+    async fn exchange_with_the_store(&mut self) -> store::Result<()> {
         let store = &self.run.shared.store;
         let mut changes = store.changes();
         changes.mark_changed();
@@ -157,7 +164,7 @@ impl<'a> GatewaySession<'a> {
         }
     }
 
-    async fn record(&self, event: GatewayEvent) -> store::Result<()> {
+    async fn record(&mut self, event: GatewayEvent) -> store::Result<()> {
         let RunContext { shared, job, .. } = self.run;
         match event {
             GatewayEvent::Spend(at, spend) => shared.store.add_spend(job, at, spend).await,
@@ -178,7 +185,10 @@ impl<'a> GatewaySession<'a> {
                 answer,
             } => shared.held_writes.hold(job.id, request, body, answer).await,
             GatewayEvent::WaitEnded { id, was_sent } => {
-                shared.held_writes.end_wait(job.id, id, was_sent).await
+                self.unrecorded_wait = Some((id.clone(), was_sent));
+                shared.held_writes.end_wait(job.id, id, was_sent).await?;
+                self.unrecorded_wait = None;
+                Ok(())
             }
         }
     }

@@ -45,7 +45,7 @@ pub async fn start_step(run: &RunContext<'_>, step: Step, spec: &StepSpec) -> Re
     };
 
     let volume = run.shared.layout.volume(id);
-    run.executor
+    run.executor()
         .start(id, spec, &volume, token.as_deref())
         .await
 }
@@ -69,17 +69,18 @@ pub async fn supervise_step(
 
     // A helper that was released before keeps the deadline that it has, by a clock that cannot
     // jump.
-    let following = follow(&*run.executor, id, spec.timeout, &mut log, session.as_mut());
+    let executor = run.executor();
+    let following = follow(&*executor, id, spec.timeout, &mut log, session.as_mut());
     let mut end = tokio::select! {
         end = timeout(spec.timeout + GRACE, following) => {
-            end.unwrap_or(Ok(End::Kill(Ending::TimedOut)))
+            end.unwrap_or(Ok(Followed::Kill(Ending::TimedOut)))
         }
-        () = run.cancelled() => Ok(End::Kill(Ending::Interrupted)),
+        () = run.cancelled() => Ok(Followed::Kill(Ending::Interrupted)),
         error = disk::until_too_full(shared, &run.job) => Err(error),
     };
 
     // It may be a full disk that the worker failed on.
-    if let Ok(End::Died(Ending::Exited(1..), _)) = end
+    if let Ok(Followed::Died(Ending::Exited(1..), _)) = end
         && let Some(error) = disk::too_full_to_go_on(shared, &run.job)
     {
         end = Err(error);
@@ -114,7 +115,7 @@ pub async fn supervise_step(
 }
 
 /// Why the daemon no longer follows a step.
-enum End {
+enum Followed {
     /// The step ended by itself.
     Died(Ending, Dead),
     /// The step must be killed, and then has this ending.
@@ -122,16 +123,16 @@ enum End {
 }
 
 /// Makes sure that the step is dead, and gets its files. Only then is a workspace safe to read.
-async fn finish(run: &RunContext<'_>, step: StepId, end: Result<End>) -> Result<Ending> {
+async fn finish(run: &RunContext<'_>, step: StepId, end: Result<Followed>) -> Result<Ending> {
     let (ending, dead) = match end {
-        Ok(End::Died(ending, dead)) => (ending, dead),
-        Ok(End::Kill(ending)) => (ending, run.executor.kill(step).await?),
+        Ok(Followed::Died(ending, dead)) => (ending, dead),
+        Ok(Followed::Kill(ending)) => (ending, run.executor().kill(step).await?),
         Err(error) => {
-            run.executor.kill(step).await?;
+            run.executor().kill(step).await?;
             return Err(error);
         }
     };
-    run.executor
+    run.executor()
         .download(&run.shared.layout.volume(step), dead)
         .await?;
     Ok(ending)
@@ -144,7 +145,7 @@ async fn follow(
     time: Duration,
     log: &mut Log,
     session: Option<&mut GatewaySession<'_>>,
-) -> Result<End> {
+) -> Result<Followed> {
     let link = executor.connect(step, log.cursor(), time).await;
     let link = link.context("cannot attach to the sandbox")?;
     let serving = OptionFuture::from(session.map(|session| session.serve(link.gateway)));
@@ -164,11 +165,11 @@ async fn follow(
                 (exit, dead, report)
             }
         };
-        Ok(End::Died(Ending::of(exit, report)?, dead))
+        Ok(Followed::Died(Ending::of(exit, report)?, dead))
     };
 
     tokio::select! {
-        Some(served) = serving => served.map(|()| End::Kill(Ending::Interrupted)),
+        Some(served) = serving => served.map(|()| Followed::Kill(Ending::Interrupted)),
         end = until_dead => end,
     }
 }
