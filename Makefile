@@ -41,7 +41,8 @@ test-upgrade: deps
 fixture: deps
 	$(CARGO) test --locked --test end_to_end -- --ignored write_this_releases_fixture
 
-# Runs each fuzz target for SECONDS_EACH, JOBS at a time. ONLY=claim runs one. It needs cargo-fuzz.
+# Runs each fuzz target for SECONDS_EACH, JOBS at a time. ONLY=worker_result runs one.
+# It needs cargo-fuzz.
 fuzz:
 	@scripts/deps cc c++
 	scripts/fuzz "$${SECONDS_EACH:-600}" "$${JOBS:-2}" $(ONLY)

@@ -1,4 +1,6 @@
-//! A fuzz target for each parser that is our own. Each checks what its callers rely on, besides that nothing panics.
+//! Has a fuzz target for each parser that is our own.
+//!
+//! Each target checks that nothing panics, and whatever else the callers of its parser rely on.
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
@@ -19,17 +21,13 @@ use crate::{
     harness::events::Narrator,
 };
 
+/// A function that takes any bytes, and panics if it finds a defect.
 pub type Target = fn(&[u8]);
 
+/// The daemon's targets. Each has the name of its directory in `fuzz/seeds`.
 pub const TARGETS: [(&str, Target); 8] = [
-    ("config", |bytes| {
-        config::fuzz(&String::from_utf8_lossy(bytes))
-    }),
-    ("claim", |bytes| {
-        [Kind::Fix, Kind::Review]
-            .into_iter()
-            .for_each(|kind| drop(WorkerResult::parse(bytes, kind)))
-    }),
+    ("config", config_file),
+    ("worker_result", worker_result),
     ("markdown", markdown),
     ("addresses", addresses),
     ("secrets", secrets),
@@ -38,68 +36,64 @@ pub const TARGETS: [(&str, Target); 8] = [
     ("git", git::fuzz),
 ];
 
+fn config_file(bytes: &[u8]) {
+    config::fuzz(&String::from_utf8_lossy(bytes));
+}
+
+fn worker_result(bytes: &[u8]) {
+    for kind in [Kind::Fix, Kind::Review] {
+        let _ = WorkerResult::parse(bytes, kind);
+    }
+}
+
+/// Untrusted text cannot leave its quote, or put a link, an image or HTML in a post.
 fn markdown(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes).into_owned().into();
     command::kind_of(hidden::visible_text(&text).raw());
     hidden::visible_line(&text);
+
     let quote = posted::quoted(&text, 600);
-    assert!(
-        quote.len() <= 600 && quote.lines().all(|line| line.starts_with('>')),
-        "{quote}"
-    );
-    let post = format!(
-        "**1.** {} at {} and\n\n{quote}",
-        posted::inline(&text, 300),
-        posted::code(&text, 300)
-    );
-    assert!(
-        !post.contains("<!--") && !posted::plain(&text, 300).contains("<!--"),
-        "{post}"
-    );
-    for event in Parser::new_ext(
-        &post,
-        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH,
-    ) {
-        let is_ours =
-            matches!(&event, Event::InlineHtml(tag) if ["<code>", "</code>"].contains(&&**tag));
-        assert!(
-            is_ours
-                || !matches!(
-                    event,
-                    Event::Html(_)
-                        | Event::InlineHtml(_)
-                        | Event::Start(Tag::Image { .. } | Tag::Link { .. })
-                ),
-            "{post}"
-        );
+    assert!(quote.len() <= 600, "{quote}");
+    assert!(quote.lines().all(|line| line.starts_with('>')), "{quote}");
+
+    let plain = posted::plain(&text, 300);
+    assert!(!plain.contains("<!--"), "{plain}");
+
+    let inline = posted::inline(&text, 300);
+    let code = posted::code(&text, 300);
+    let post = format!("**1.** {inline} at {code} and\n\n{quote}");
+    assert!(!post.contains("<!--"), "{post}");
+
+    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
+    for event in Parser::new_ext(&post, options) {
+        let is_harmless = match event {
+            Event::InlineHtml(tag) => matches!(&*tag, "<code>" | "</code>"),
+            Event::Html(_) | Event::Start(Tag::Image { .. } | Tag::Link { .. }) => false,
+            _ => true,
+        };
+        assert!(is_harmless, "{post}");
     }
 }
 
 fn addresses(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     if let Some(destination) = Destination::new(&text, 443) {
-        // An operator allows it by the name that was shown.
-        assert!(
-            destination
-                .to_string()
-                .parse::<Rule>()
-                .is_ok_and(|rule| rule.names(&destination) && !rule.is_any()),
-            "{destination}"
-        );
+        // An operator allows a destination by the name that was shown.
+        let rule = destination.to_string().parse::<Rule>();
+        let is_exact = rule.is_ok_and(|rule| rule.names(&destination) && !rule.is_any());
+        assert!(is_exact, "{destination}");
     }
-    drop((
-        text.parse::<Rule>(),
-        PinnedImage::try_from(text.to_string()),
-    ));
-    assert!(!route::is_plain_path(&text) || text.split('/').all(|part| part != ".."));
-    submodule::name_on_forge(
-        &text,
-        &"https://forge.test/acme/app.git"
-            .parse()
-            .expect("a valid URL"),
-    );
+    if route::is_plain_path(&text) {
+        assert!(text.split('/').all(|part| part != ".."));
+    }
+
+    let _ = text.parse::<Rule>();
+    let _ = PinnedImage::try_from(text.to_string());
+    let parent = "https://forge.test/acme/app.git".parse();
+    submodule::name_on_forge(&text, &parent.expect("a valid URL"));
 }
 
+/// A secret that the daemon holds is masked wherever it is. The input's `§` stands for it.
 fn secrets(bytes: &[u8]) {
     const HELD: &str = "a-held/secret";
     thread_local!(static SCANNER: Scanner = Scanner::new([HELD]));
@@ -108,6 +102,7 @@ fn secrets(bytes: &[u8]) {
     assert!(!text.contains(HELD), "{text}");
 }
 
+/// A harness's events read the same, however their stream is cut into chunks.
 fn events(bytes: &[u8]) {
     for harness in [
         Harness::ClaudeCode,
@@ -115,30 +110,24 @@ fn events(bytes: &[u8]) {
         Harness::Opencode,
         Harness::Pi,
     ] {
-        let read = |size| {
+        let narrate = |chunk_size| {
             let mut narrator = Narrator::of(harness).expect("each preset has one");
-            [
-                bytes
-                    .chunks(size)
-                    .flat_map(|chunk| narrator.push(chunk))
-                    .collect(),
-                narrator.flush(),
-            ]
-            .concat()
+            let mut narration = Vec::new();
+            for chunk in bytes.chunks(chunk_size) {
+                narration.extend(narrator.push(chunk));
+            }
+            narration.extend(narrator.flush());
+            narration
         };
-        assert_eq!(read(7), read(usize::MAX));
+        assert_eq!(narrate(7), narrate(usize::MAX));
     }
 }
 
 #[test]
 fn each_seed_and_each_input_that_once_failed_passes() {
     for (name, target) in TARGETS {
-        for file in std::fs::read_dir(format!(
-            "{}/../fuzz/seeds/{name}",
-            env!("CARGO_MANIFEST_DIR")
-        ))
-        .unwrap()
-        {
+        let seeds = format!("{}/../fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"));
+        for file in std::fs::read_dir(seeds).unwrap() {
             target(&std::fs::read(file.unwrap().path()).unwrap());
         }
     }
