@@ -21,7 +21,6 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result};
 use config::Config;
-use futures_util::FutureExt;
 use runner::Runner;
 use state::layout::Layout;
 use store::Store;
@@ -34,19 +33,25 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// `socket` takes the place of the config's.
+    /// Checks the secrets and git, takes the state directory, and listens on the socket.
+    ///
+    /// `socket` takes the place of the config's. No job runs until a `run_` method is called.
     pub async fn start(config: Config, socket: Option<PathBuf>) -> Result<Self> {
         config.check_secrets().await?;
         git::check_installed().await?;
+
         let layout = Layout::claim(&config.state_dir)?;
         let database = layout.database();
         let store = Store::open(&database)
             .with_context(|| format!("cannot open {}", database.display()))?;
-        let (people, path) = (&config.people, socket.unwrap_or(config.socket.clone()));
-        if people.names_anyone() && path.parent() == Some(&config.state_dir) {
+
+        let path = socket.unwrap_or_else(|| config.socket.clone());
+        let is_shared = config.people.names_anyone();
+        if is_shared && path.parent() == Some(&config.state_dir) {
             layout.open_to_others()?;
         }
-        let socket = rpc::Socket::bind(&path, people.names_anyone())?;
+        let socket = rpc::Socket::bind(&path, is_shared)?;
+
         tracing::info!(socket = %path.display(), repos = config.repos.len(), "listening");
         for repo in config.repos.iter().filter(|repo| repo.is_unconfined()) {
             tracing::warn!(
@@ -60,7 +65,9 @@ impl Daemon {
         })
     }
 
-    /// Works until `stop` completes, and reloads its config at each `hang_up`.
+    /// Works until `stop` completes, and reloads the config at each `hang_up`.
+    ///
+    /// Containers keep running afterwards, and the next daemon adopts them.
     pub async fn run_as_a_service(
         self,
         stop: impl Future<Output = ()>,
@@ -72,9 +79,21 @@ impl Daemon {
                 () = stop => {}
                 () = service::serve(&runner, hang_up) => {}
             }
-            service::tell(&[sd_notify::NotifyState::Stopping]);
+            service::notify_systemd(&[sd_notify::NotifyState::Stopping]);
         })
         .await
+    }
+
+    /// Works until `stop` completes, and leaves no sandbox and no workspace for a next daemon.
+    pub async fn run_for_the_last_time(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let runner = self.runner.clone();
+        let mut cleaned = Ok(());
+        self.run(async {
+            stop.await;
+            cleaned = runner.sweeper.discard_everything().await;
+        })
+        .await?;
+        cleaned
     }
 
     async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
@@ -85,18 +104,10 @@ impl Daemon {
             served = rpc::serve(self.runner, self.socket) => served,
             () = stop => Ok(()),
         };
+
         tracing::info!("stopping. Containers go on, and the next daemon takes them up");
         stopping.cancel();
-        work.await.and(served)
-    }
-
-    /// Works until `stop` completes, and leaves no sandbox and no workspace behind for a next daemon.
-    pub async fn run_for_the_last_time(self, stop: impl Future<Output = ()>) -> Result<()> {
-        let runner = self.runner.clone();
-        let mut wound_up = Ok(());
-        let ran = self
-            .run(async { wound_up = stop.then(|()| runner.sweeper.discard_everything()).await })
-            .await;
-        ran.and(wound_up)
+        work.await?;
+        served
     }
 }

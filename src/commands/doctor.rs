@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use cordon_console::text::{visible, wrap};
-use cordon_daemon::admin::{self, Check, Standing};
+use cordon_daemon::admin::{self, Diagnosis, Grade};
 use serde_json::{Value, json};
 
 use crate::{
@@ -14,10 +14,10 @@ use crate::{
     signals,
 };
 
-const STANDING_WIDTH: usize = 6;
+const GRADE_WIDTH: usize = 6;
 const NAME_WIDTH: usize = 26;
-/// The column at which a check's text starts.
-const INDENT: usize = STANDING_WIDTH + NAME_WIDTH;
+/// The column at which a diagnosis's text starts.
+const INDENT: usize = GRADE_WIDTH + NAME_WIDTH;
 /// The text is never wrapped narrower than this, however narrow the terminal is.
 const MIN_TEXT_WIDTH: usize = 28;
 
@@ -40,77 +40,77 @@ pub async fn run(args: Args, locations: &Locations) -> Result<()> {
     examine(&locations.config(), args).await
 }
 
-/// Tests the set-up that `config` describes, and prints the results. It fails if any check fails.
+/// Tests the set-up that `config` describes, and prints the results. It fails if any result is bad.
 pub async fn examine(config: &Path, args: Args) -> Result<()> {
-    let mut checks: Vec<Check> = Vec::new();
-    // A closed pipe must not end the checks early, because they have a sandbox to clean up.
+    let mut diagnoses: Vec<Diagnosis> = Vec::new();
+    // A closed pipe must not end the doctor early, because it has a sandbox to clean up.
     let mut printed = Ok(());
-    let on_check = |check: Check| {
+    let on_diagnosis = |diagnosis: Diagnosis| {
         if !args.format.json && printed.is_ok() {
-            printed = print(&check, checks.last());
+            printed = print(&diagnosis, diagnoses.last());
         }
-        checks.push(check);
+        diagnoses.push(diagnosis);
     };
-    admin::doctor(config, args.drill, signals::stop()?, on_check).await;
+    admin::doctor(config, args.drill, signals::stop()?, on_diagnosis).await;
     printed?;
 
     if args.format.json {
-        output::json(&json::array(&checks, check_json))?;
+        output::json(&json::array(&diagnoses, diagnosis_json))?;
     }
 
-    let failed = checks
+    let failed = diagnoses
         .iter()
-        .filter(|check| check.standing == Standing::Fail)
+        .filter(|diagnosis| diagnosis.grade == Grade::Fail)
         .count();
     ensure!(
         failed == 0,
         "{failed} of {} checks failed\n\
          Each failure above says how to fix it.",
-        checks.len()
+        diagnoses.len()
     );
     Ok(())
 }
 
-fn check_json(check: &Check) -> Value {
+fn diagnosis_json(diagnosis: &Diagnosis) -> Value {
     json!({
-        "repos": check.repos,
-        "check": check.name,
-        "standing": check.standing.to_string(),
-        "observed": check.observed,
-        "remedy": check.remedy,
+        "repos": diagnosis.repos,
+        "check": diagnosis.name,
+        "standing": diagnosis.grade.to_string(),
+        "observed": diagnosis.observed,
+        "remedy": diagnosis.remedy,
     })
 }
 
-/// Prints one check, under a heading if it is about other repositories than the previous check.
-fn print(check: &Check, previous: Option<&Check>) -> Result<()> {
-    if previous.is_some_and(|previous| previous.repos != check.repos) {
+/// Prints one diagnosis, under a heading if it is about other repositories than the one before.
+fn print(diagnosis: &Diagnosis, previous: Option<&Diagnosis>) -> Result<()> {
+    if previous.is_some_and(|previous| previous.repos != diagnosis.repos) {
         output::blank_line()?;
-        output::line(&check.repos)?;
+        output::line(&diagnosis.repos)?;
     }
 
-    let standing = if check.standing == Standing::Fail {
+    let grade = if diagnosis.grade == Grade::Fail {
         "FAIL".into()
     } else {
-        check.standing.to_string()
+        diagnosis.grade.to_string()
     };
     // Only the first row has the label.
-    let mut label = format!("{standing:<STANDING_WIDTH$}{:<NAME_WIDTH$}", check.name);
-    for row in text_rows(check) {
+    let mut label = format!("{grade:<GRADE_WIDTH$}{:<NAME_WIDTH$}", diagnosis.name);
+    for row in text_rows(diagnosis) {
         output::line(format!("{label:<INDENT$}{row}"))?;
         label.clear();
     }
     Ok(())
 }
 
-/// Returns what a check observed and then its remedy, wrapped to fit beside the label.
-fn text_rows(check: &Check) -> Vec<String> {
+/// Returns what a diagnosis observed and then its remedy, wrapped to fit beside the label.
+fn text_rows(diagnosis: &Diagnosis) -> Vec<String> {
     let width = match output::columns() {
         Some(columns) => columns.saturating_sub(INDENT).max(MIN_TEXT_WIDTH),
         None => usize::MAX,
     };
 
-    let mut lines: Vec<_> = check.observed.lines().map(visible).collect();
-    if let Some(remedy) = &check.remedy {
+    let mut lines: Vec<_> = diagnosis.observed.lines().map(visible).collect();
+    if let Some(remedy) = &diagnosis.remedy {
         lines.push(visible(&format!("-> {remedy}")));
     }
 

@@ -97,7 +97,7 @@ async fn ask_the_daemon(locations: &Locations) -> Result<Stop> {
 /// Returns `None` if neither can be done, as for a user who may not write to the state directory.
 async fn stop_without_the_daemon(locations: &Locations) -> Option<Result<Stop>> {
     let state_dir = locations.state_dir_of_socket()?;
-    let stop_file = admin::hold(&state_dir);
+    let stop_file = admin::set_stop_file(&state_dir);
     let killed = admin::kill_workers(&state_dir, &locations.config()).await;
 
     let mut report = match killed {

@@ -1,146 +1,138 @@
-//! A state directory as one tar archive: the database, the plans and the logs. Mirrors and workspaces are left out.
+//! Backs up a state directory as one tar archive, and restores it.
+//!
+//! The archive has the database, the plans and the logs. Mirrors and workspaces are left out.
 
 use std::{
-    fs::{
-        File, {self},
-    },
-    io::{
-        BufReader, BufWriter, Read, {self},
-    },
+    fs::{self, File},
+    io::{self, BufReader, BufWriter, Read, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
-
 use tar::{Archive, Builder, EntryType, Header};
 use tempfile::NamedTempFile;
 
-use super::{AuditLog, Head};
+use super::audit::{AuditLog, Head};
 use crate::{
     os::files::{Owner, names_in, remove_tree, sync_tree},
-    state::layout::Layout,
-    store::{
-        Actor, Selection, Store, {self},
-    },
+    state::layout::{LOCK_FILE, Layout},
+    store::{self, Actor, AuditEvent, Selection, Store},
 };
 
 const DATABASE: &str = "db/cordon.db";
+/// The directories that are archived whole.
+const DIRECTORIES: [&str; 2] = ["logs", "plans"];
 
-/// The database is copied first, and what it names is never changed afterwards. So a daemon may be running.
+/// Writes a backup to `file`, which must not exist, and returns its size in bytes.
+///
+/// A daemon may be running: the database is copied first, and the files that the copy names are
+/// never changed afterwards.
 pub fn back_up(state_dir: &Path, file: &Path) -> Result<u64> {
     ensure!(
         !file.exists(),
         "{} exists\nName another file, or remove it.",
         file.display()
     );
-    let beside = std::path::absolute(file)?.with_file_name("");
-    let unwritable = || format!("cannot write in {}", beside.display());
-    let (draft, scratch) = (
-        NamedTempFile::new_in(&beside).with_context(unwritable)?,
-        tempfile::tempdir_in(&beside)?,
-    );
+    let directory = std::path::absolute(file)?.with_file_name("");
+    let unwritable = || format!("cannot write in {}", directory.display());
+    let draft = NamedTempFile::new_in(&directory).with_context(unwritable)?;
+
+    let scratch = tempfile::tempdir_in(&directory)?;
+    let database = state_dir.join(DATABASE);
     let copy = scratch.path().join("copy.db");
-    store::snapshot(&state_dir.join(DATABASE), &copy).with_context(|| {
+    store::snapshot(&database, &copy).with_context(|| {
         format!(
             "cannot copy {}. Run this as the daemon's user or as root, with its config",
-            state_dir.join(DATABASE).display()
+            database.display()
         )
     })?;
+
     let mut archive = Builder::new(BufWriter::new(draft.as_file()));
     append(&mut archive, File::open(copy)?, DATABASE.as_ref())?;
-    let mut pending = vec![PathBuf::from("logs"), "plans".into()];
+    let mut pending = Vec::from(DIRECTORIES.map(PathBuf::from));
     while let Some(name) = pending.pop() {
-        match File::open(state_dir.join(&name)) {
-            Ok(found) if found.metadata()?.is_dir() => pending.extend(
-                names_in::<PathBuf>(&state_dir.join(&name))?
-                    .into_iter()
-                    .map(|inner| name.join(inner)),
-            ),
+        let path = state_dir.join(&name);
+        let opened = match File::open(&path) {
             // Retention has cleared it meanwhile.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            found => append(&mut archive, found?, &name).with_context(unwritable)?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            opened => opened?,
+        };
+        if opened.metadata()?.is_dir() {
+            for child in names_in::<PathBuf>(&path)? {
+                pending.push(name.join(child));
+            }
+        } else {
+            append(&mut archive, opened, &name).with_context(unwritable)?;
         }
     }
-    archive
-        .into_inner()?
-        .into_inner()
-        .map_err(io::Error::from)?
-        .sync_all()?;
+
+    archive.into_inner()?.flush()?;
+    draft.as_file().sync_all()?;
     Ok(draft.persist_noclobber(file)?.metadata()?.len())
 }
 
 /// A log may grow meanwhile, so no more is taken than the header says.
-fn append(archive: &mut Builder<impl io::Write>, file: File, name: &Path) -> io::Result<()> {
-    let (found, mut header) = (file.metadata()?, Header::new_gnu());
-    header.set_size(found.len());
+fn append(archive: &mut Builder<impl Write>, file: File, name: &Path) -> io::Result<()> {
+    let metadata = file.metadata()?;
+    let mut header = Header::new_gnu();
+    header.set_size(metadata.len());
     header.set_mode(0o600);
-    header.set_mtime(found.mtime().unsigned_abs());
-    archive.append_data(&mut header, name, file.take(found.len()))
+    header.set_mtime(metadata.mtime().unsigned_abs());
+    archive.append_data(&mut header, name, file.take(metadata.len()))
 }
 
-/// Fills an empty state directory, and pauses its queue. Returns the head of its audit log.
+/// Fills an empty state directory from a backup, and pauses its queue.
+///
+/// The backup is verified before anything is moved into place. Returns the head of its audit log.
 pub async fn restore(state_dir: &Path, file: &Path) -> Result<Head> {
     let archive = File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
     let layout = Layout::claim(state_dir)?;
-    for part in ["db", "logs", "plans"] {
-        ensure!(
-            names_in::<PathBuf>(&state_dir.join(part))?.is_empty(),
-            "{} is in use, and nothing is overwritten\nMove all that is in it away first, and keep the directory, whose owner gets the files.",
-            state_dir.display()
-        );
-    }
+    check_is_unused(state_dir)?;
+
     let draft = tempfile::tempdir_in(layout.publishing())?;
-    let check = async {
-        unpack(archive, draft.path())?;
-        anyhow::Ok(AuditLog::open(draft.path())?.verify(None).await?.head)
-    };
-    let head = check
+    let head = unpack_and_verify(archive, draft.path())
         .await
         .with_context(|| format!("{} is not a whole backup", file.display()))?;
 
-    let staged = Layout::offline(draft.path());
-    let store = Store::open(&staged.database())?;
-    store
-        .audit(Actor::Daemon, None, crate::store::AuditEvent::Restored)
-        .await?;
-    store.set_paused(Actor::Daemon, None, true).await?;
-    let (newest, _) = store
-        .page(
-            Selection {
-                before: None,
-                after: None,
-                states: Vec::new(),
-                search: String::new(),
-            },
-            1,
-        )
-        .await?;
-    fs::write(
-        layout.restored(),
-        newest.first().map_or(0, |job| job.id).to_string(),
-    )?;
-    // No workspace of a run that was going on is here.
-    fs::write(layout.boot(), "a backup")?;
-    for part in ["logs", "plans"]
-        .into_iter()
-        .filter(|part| draft.path().join(part).exists())
-    {
-        sync_tree(&draft.path().join(part))?;
-        remove_tree(&state_dir.join(part))?;
-        fs::rename(draft.path().join(part), state_dir.join(part))?;
+    let draft_database = Layout::offline(draft.path()).database();
+    let store = Store::open(&draft_database)?;
+    mark_as_restored(&store, &layout).await?;
+
+    for name in DIRECTORIES {
+        let unpacked = draft.path().join(name);
+        if unpacked.exists() {
+            sync_tree(&unpacked)?;
+            remove_tree(&state_dir.join(name))?;
+            fs::rename(unpacked, state_dir.join(name))?;
+        }
     }
-    store::snapshot(&staged.database(), &layout.database())?;
+    store::snapshot(&draft_database, &layout.database())?;
     draft.close()?;
-    let owner = state_dir.metadata()?;
-    hand_over(
-        state_dir,
-        Owner {
-            uid: owner.uid(),
-            gid: owner.gid(),
-        },
-    )?;
+
+    if rustix::process::geteuid().is_root() {
+        give_to_owner(state_dir)?;
+    }
     Ok(head)
+}
+
+fn check_is_unused(state_dir: &Path) -> Result<()> {
+    for name in ["db", "logs", "plans"] {
+        ensure!(
+            names_in::<PathBuf>(&state_dir.join(name))?.is_empty(),
+            "{} is in use, and nothing is overwritten\n\
+             Move all that is in it away first, and keep the directory, whose owner gets the \
+             files.",
+            state_dir.display()
+        );
+    }
+    Ok(())
+}
+
+async fn unpack_and_verify(archive: File, into: &Path) -> Result<Head> {
+    unpack(archive, into)?;
+    let verified = AuditLog::open(into)?.verify(None).await?;
+    Ok(verified.head)
 }
 
 fn unpack(archive: File, into: &Path) -> Result<()> {
@@ -148,39 +140,60 @@ fn unpack(archive: File, into: &Path) -> Result<()> {
     for entry in reader.entries()? {
         let mut entry = entry?;
         let name = entry.path()?.into_owned();
-        let is_ours =
-            name == Path::new(DATABASE) || name.starts_with("logs") || name.starts_with("plans");
-        ensure!(
-            is_ours
-                && entry.header().entry_type() == EntryType::Regular
-                && entry.unpack_in(into)?,
-            "it has {}",
-            name.display()
-        );
+        let is_in_a_directory = DIRECTORIES.iter().any(|known| name.starts_with(known));
+        let is_expected = name == Path::new(DATABASE) || is_in_a_directory;
+        let is_regular = entry.header().entry_type() == EntryType::Regular;
+        ensure!(is_expected && is_regular, "it has {}", name.display());
+
+        // This skips a path that leads out of the directory.
+        let is_unpacked = entry.unpack_in(into)?;
+        ensure!(is_unpacked, "it has {}", name.display());
     }
+
     // An archive ends with two empty blocks, and one that was cut between two files has none.
-    ensure!(reader.into_inner().read(&mut [0])? > 0, "it is cut short");
+    let bytes_left = reader.into_inner().read(&mut [0])?;
+    ensure!(bytes_left > 0, "it is cut short");
     Ok(())
 }
 
-/// For when root restores a service's state.
-fn hand_over(state_dir: &Path, owner: Owner) -> io::Result<()> {
-    let mut pending: Vec<_> = Layout::OWN
-        .iter()
-        .map(|part| state_dir.join(part))
-        .chain([state_dir.join("daemon.lock")])
-        .collect();
-    while let Some(path) = pending
-        .pop()
-        .filter(|_| rustix::process::geteuid().is_root())
-    {
+/// Pauses the queue, and tells the next daemon which jobs came from the backup.
+async fn mark_as_restored(store: &Store, layout: &Layout) -> Result<()> {
+    store
+        .audit(Actor::Daemon, None, AuditEvent::Restored)
+        .await?;
+    store.set_paused(Actor::Daemon, None, true).await?;
+
+    let all_jobs = Selection {
+        before: None,
+        after: None,
+        states: Vec::new(),
+        search: String::new(),
+    };
+    let (newest, _cursor) = store.page(all_jobs, 1).await?;
+    let last_id = newest.first().map_or(0, |job| job.id);
+    fs::write(layout.restored(), last_id.to_string())?;
+
+    // A backup has no workspaces. This looks like a reboot, after which runs start again.
+    fs::write(layout.boot(), "a backup")?;
+    Ok(())
+}
+
+/// Gives Cordon's files to the directory's owner, for when root restores a service's state.
+fn give_to_owner(state_dir: &Path) -> io::Result<()> {
+    let metadata = state_dir.metadata()?;
+    let owner = Owner {
+        uid: metadata.uid(),
+        gid: metadata.gid(),
+    };
+
+    let mut pending = Vec::from(Layout::DIRECTORIES.map(|name| state_dir.join(name)));
+    pending.push(state_dir.join(LOCK_FILE));
+    while let Some(path) = pending.pop() {
         owner.chown(&path)?;
         if fs::symlink_metadata(&path)?.is_dir() {
-            pending.extend(
-                names_in::<PathBuf>(&path)?
-                    .into_iter()
-                    .map(|name| path.join(name)),
-            );
+            for child in names_in::<PathBuf>(&path)? {
+                pending.push(path.join(child));
+            }
         }
     }
     Ok(())

@@ -4,16 +4,20 @@ use std::{collections::HashMap, env};
 
 use anyhow::{Context, Result};
 
-use super::{Engine, Harness, PinnedImage};
-use crate::{config::Preset, os::outbound};
+use crate::{
+    config::Preset,
+    domain::sandbox::{Harness, PinnedImage},
+    os::outbound,
+    sandbox::Engine,
+};
 
 const CONTAINERFILE: &str = include_str!("../../../assets/image/Containerfile");
 const DOWNLOAD: &str = include_str!("../../../assets/image/download.sh");
-/// For an operator who names no image.
+/// The image to build on if the operator names none.
 pub const PLAIN_IMAGE: &str = "docker.io/library/debian:stable-slim";
-/// What agents expect to find, and that image lacks.
+/// The packages that agents expect to find, and that the plain image lacks.
 const PLAIN_PACKAGES: &str = "ca-certificates git ripgrep";
-/// How this host reaches registries. The engine keeps none of them in the finished image.
+/// The variables that say how this host reaches registries. The finished image has none of them.
 const INHERITED: [&str; 8] = [
     "HTTP_PROXY",
     "HTTPS_PROXY",
@@ -25,62 +29,72 @@ const INHERITED: [&str; 8] = [
     "NPM_CONFIG_REGISTRY",
 ];
 
+/// What to put in an image, and how to build it.
 #[derive(Clone)]
 pub struct Recipe {
+    /// The agent to install. It must be a preset.
     pub harness: Harness,
+    /// The image to build on. Without one, it is [`PLAIN_IMAGE`].
     pub from: Option<String>,
+    /// Whether the build uses the host's network, in place of the engine's own.
     pub host_network: bool,
 }
 
-/// `report` gets the builder's output as it comes.
+/// Builds an image, tagged `cordon-HARNESS`. `report` gets the builder's output as it comes.
 pub async fn build_image(
     engine: &Engine,
     recipe: Recipe,
     report: impl FnMut(&str),
 ) -> Result<PinnedImage> {
-    let install = Preset::of(recipe.harness)
-        .context(
-            "a custom worker has nothing to install\nAdd it with a Containerfile of your own.",
-        )?
-        .install;
+    let preset = Preset::of(recipe.harness).context(
+        "a custom worker has nothing to install\nAdd it with a Containerfile of your own.",
+    )?;
     let base = recipe.from.as_deref().unwrap_or(PLAIN_IMAGE);
+
+    let tag = format!("cordon-{}", recipe.harness);
+    let context = build_context(&preset.install.script)?;
+    let arguments = build_arguments(base, &preset);
+    engine
+        .build(&tag, context, arguments, recipe.host_network, report)
+        .await
+}
+
+fn build_arguments(base: &str, preset: &Preset) -> HashMap<String, String> {
+    let stage = preset.install.stage.as_deref().unwrap_or(base);
     let packages = if base == PLAIN_IMAGE {
         PLAIN_PACKAGES
     } else {
         ""
     };
-    let own = [
-        ("BASE", base),
-        ("STAGE", install.stage.as_deref().unwrap_or(base)),
-        ("PACKAGES", packages),
-        ("PROGRAM", &install.program),
-    ];
-    let mut arguments: HashMap<String, String> =
-        own.map(|(name, value)| (name.into(), value.into())).into();
-    arguments.extend(
-        INHERITED
-            .into_iter()
-            .filter_map(|name| Some((name.into(), env::var(name).ok()?))),
-    );
+    let mut arguments = HashMap::from([
+        ("BASE".into(), base.into()),
+        ("STAGE".into(), stage.into()),
+        ("PACKAGES".into(), packages.into()),
+        ("PROGRAM".into(), preset.install.program.clone()),
+    ]);
 
-    let mut context = tar::Builder::new(Vec::new());
-    for (name, text) in [
+    for name in INHERITED {
+        if let Ok(value) = env::var(name) {
+            arguments.insert(name.into(), value);
+        }
+    }
+    arguments
+}
+
+/// Returns the files that the build can read, as a tar archive.
+fn build_context(install_script: &str) -> Result<Vec<u8>> {
+    let files = [
         ("Dockerfile", CONTAINERFILE.into()),
-        ("download.sh", format!("{DOWNLOAD}{}", install.script)),
+        ("download.sh", format!("{DOWNLOAD}{install_script}")),
         ("ca.pem", outbound::host_authorities()?.unwrap_or_default()),
-    ] {
+    ];
+
+    let mut archive = tar::Builder::new(Vec::new());
+    for (name, text) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(text.len() as u64);
         header.set_mode(0o644);
-        context.append_data(&mut header, name, text.as_bytes())?;
+        archive.append_data(&mut header, name, text.as_bytes())?;
     }
-    engine
-        .build(
-            &format!("cordon-{}", recipe.harness),
-            context.into_inner()?,
-            arguments,
-            recipe.host_network,
-            report,
-        )
-        .await
+    Ok(archive.into_inner()?)
 }

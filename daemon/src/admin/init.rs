@@ -1,4 +1,4 @@
-//! What `cordon init` asks of the forge and of the model's server.
+//! Makes the requests that `cordon init` needs, to the forge and to the model's server.
 
 use std::cmp::Reverse;
 
@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use serde_json::Value;
 use url::Url;
 
-use super::offline::at_the_forge;
+use super::offline::with_forge;
 use crate::{
     config::{Api, Repo},
     domain::{facts::same_label, job::Kind},
@@ -16,21 +16,23 @@ use crate::{
     os::outbound,
 };
 
-/// It sends no credential. `site` ends with a slash.
+/// Returns true if a site answers as Gitea or Forgejo does. No credential is sent.
+///
+/// `site` must end with a slash.
 pub async fn is_gitea(site: &Url) -> bool {
     let request = Request::get(format!("{site}api/v1/version"))
         .header(header::USER_AGENT, outbound::USER_AGENT);
-    let reply = outbound::fetch(request)
-        .await
-        .ok()
-        .and_then(|(_, body)| serde_json::from_slice::<Value>(&body).ok());
-    reply.is_some_and(|reply| reply["version"].is_string())
+    let Ok((_status, body)) = outbound::fetch(request).await else {
+        return false;
+    };
+    serde_json::from_slice::<Value>(&body).is_ok_and(|reply| reply["version"].is_string())
 }
 
-/// Newest first.
+/// Returns the names of the models that a server offers, newest first.
 pub async fn offered_models(api: Api, url: &Url, key: Option<SecretString>) -> Result<Vec<String>> {
     let (status, reply) = list_models(api, url, key.as_ref()).await?;
     ensure!(status.is_success(), "it answered {status}");
+
     let reply: Value = serde_json::from_slice(&reply)?;
     let mut models: Vec<_> = reply["data"].as_array().into_iter().flatten().collect();
     models.sort_by_key(|model| Reverse(model["created"].as_i64()));
@@ -40,15 +42,19 @@ pub async fn offered_models(api: Api, url: &Url, key: Option<SecretString>) -> R
         .collect())
 }
 
-/// Makes the labels that ask for work and that the repository lacks, if somebody will `agree` to those. Returns them.
+/// Creates the labels that ask Cordon for work, and returns the names of those that it created.
+///
+/// `agree` gets the names that the repository lacks. Nothing is created unless it returns true.
 pub async fn create_labels(
     repo: &Repo,
     agree: impl FnOnce(&[&str]) -> Result<bool>,
 ) -> Result<Vec<&str>> {
-    at_the_forge(repo, async |forge| {
-        let (repository, Some(tracker)) = (forge.describe().await?, forge.tracker()) else {
+    with_forge(repo, async |forge| {
+        let repository = forge.describe().await?;
+        let Some(tracker) = forge.tracker() else {
             return Ok(Vec::new());
         };
+
         let existing = tracker.labels(&repository).await?;
         let mut missing = repo.workflow.labels().to_vec();
         missing.retain(|(_, label)| !existing.iter().any(|name| same_label(name, label)));
@@ -56,6 +62,7 @@ pub async fn create_labels(
         if names.is_empty() || !agree(&names)? {
             return Ok(Vec::new());
         }
+
         for (kind, label) in missing {
             let meaning = if kind == Kind::Fix {
                 "Asks Cordon for a pull request"

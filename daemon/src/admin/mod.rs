@@ -1,4 +1,4 @@
-//! What works with no daemon running.
+//! The commands that work with no daemon running.
 
 mod audit;
 mod backup;
@@ -8,16 +8,16 @@ mod init;
 mod offline;
 mod stop;
 
-pub use audit::{AuditLog, Head, masked};
+pub use audit::{AuditLog, Head, Verified, masked};
 pub use backup::{back_up, restore};
-pub use doctor::{Check, Standing, doctor};
+pub use doctor::{Diagnosis, Grade, doctor};
 pub use image::{PLAIN_IMAGE, Recipe, build_image};
 pub use init::{create_labels, is_gitea, offered_models};
 pub use offline::try_forge;
-pub use stop::{hold, kill_workers};
+pub use stop::{kill_workers, set_stop_file};
 
 pub use crate::{
     domain::sandbox::{Harness, PinnedImage},
     sandbox::Engine,
-    state::stop_report::StopReport,
+    state::stop_report::{Credential, StopReport},
 };

@@ -1,4 +1,4 @@
-//! Using a forge from a command, with no daemon.
+//! Lets a command use a forge with no daemon running.
 
 use std::sync::Arc;
 
@@ -8,44 +8,43 @@ use async_trait::async_trait;
 use crate::{
     config::Repo,
     domain::{ids::JobId, job::token::TokenEvent},
-    forge::{
-        Forge, Ledger, {self},
-    },
+    forge::{self, Forge, Ledger},
 };
 
-/// Reads what a poll would. Returns the base branch, and why nothing can be written, if that is so.
+/// Reads from a repository's forge what a poll would read.
+///
+/// Returns the base branch and, if Cordon cannot write to the repository, the reason.
 pub async fn try_forge(repo: &Repo) -> Result<(String, Option<&'static str>)> {
-    at_the_forge(repo, async |forge| {
+    with_forge(repo, async |forge| {
         let repository = forge.describe().await?;
         let branch = repository.base_branch(&repo.workflow)?;
-        repository
-            .remote
-            .tip(branch)
-            .await?
-            .ok_or_else(|| forge::Error::no_base(&repo.workflow))?;
+        if repository.remote.tip(branch).await?.is_none() {
+            return Err(forge::Error::no_base(&repo.workflow).into());
+        }
+
         if let Some(tracker) = forge.tracker() {
-            tracker
-                .labelled(&repository, &repo.workflow.fix_label)
-                .await?;
+            let label = &repo.workflow.fix_label;
+            tracker.labelled(&repository, label).await?;
         }
         Ok((branch.to_owned(), repository.read_only))
     })
     .await
 }
 
-/// Any token that `work` needs is revoked when it ends.
-pub async fn at_the_forge<T>(
+/// Connects to a repository's forge for `work`. Any token that was minted is revoked afterwards.
+pub async fn with_forge<T>(
     repo: &Repo,
     work: impl AsyncFnOnce(&dyn Forge) -> Result<T>,
 ) -> Result<T> {
     let ledger: Arc<dyn Ledger> = Arc::new(Unrecorded);
     let forge = forge::Accounts::default().connect(repo, &ledger)?;
+
     let outcome = work(&*forge).await;
     forge.revoke(None).await?;
     outcome
 }
 
-/// The daemon alone writes the audit log.
+/// A ledger that records nothing, because only the daemon writes the audit log.
 struct Unrecorded;
 
 #[async_trait]

@@ -1,37 +1,28 @@
-//! From the domain's types and errors to the API's.
+//! Converts the domain's types to the API's.
 
-use std::fmt::Display;
-
-use cordon_proto::v1::{
-    action::Write,
-    {self},
-};
-use tonic::Status;
+use cordon_proto::v1::{self, action::Write};
 
 use crate::{
     domain::{
         job::{
-            Job, Reason, State,
-            gate::{
-                Decision, {self},
-            },
+            Job, Progress, Reason, State,
+            gate::{self, Decision},
             held_write::HeldWrite,
-            transition::Refusal,
         },
         plan::{Action, ChangedFile, SealedPlan},
         policy::spend::Spend,
         review::{Finding, mutation::Mutations},
         text::shorten::shorten,
     },
-    runner::DecisionError,
     state::stop_report::StopReport,
-    store::{
-        Entry, {self},
-    },
+    store::Entry,
 };
 
-/// `hold` is what keeps a queued job's repository from running.
-pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job {
+/// A worker's question is cut to this length in a list of jobs.
+const MAX_QUESTION: usize = 300;
+
+/// Converts a job, and does not mask it. `wait_reason` says why a queued job cannot start.
+pub fn job(job: Job, plan: Option<SealedPlan>, wait_reason: Option<String>) -> v1::Job {
     let Job {
         id,
         origin,
@@ -43,40 +34,19 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         .into_iter()
         .map(|decision| v1::Decision::from(decision).into())
         .collect();
-    let question = progress
-        .latest_run
-        .summary
-        .as_ref()
-        .filter(|_| progress.reason == Some(Reason::Question))
-        .map(|asked| shorten(asked.raw(), 300));
-    let quarantined = progress.is_quarantined();
-    let wait = progress.wait.map(|wait| v1::Wait {
-        cause: wait.cause,
-        until: Some(wait.until.as_millisecond()),
-    });
-    let plan = plan.and_then(|sealed| {
-        let actions = sealed.open()?.actions.into_iter().map(Into::into).collect();
-        Some(v1::Plan {
-            digest: sealed.digest.to_string(),
-            actions,
-        })
-    });
+    let latest_run = &progress.latest_run;
+
     v1::Job {
         id,
         number: origin.number(),
         url: origin.url().map(Into::into),
         fork: origin.is_fork(),
-        quarantined,
-        question,
-        step: progress.latest_run.step.map(|step| step.to_string()),
-        verdict: progress
-            .latest_run
-            .verdict
-            .map(|verdict| verdict.to_string()),
-        merge_base: progress
-            .latest_run
-            .merge_base
-            .map(|commit| commit.to_string()),
+        quarantined: progress.is_quarantined(),
+        question: question(&progress),
+        wait: wait(&progress, wait_reason),
+        step: latest_run.step.map(|step| step.to_string()),
+        verdict: latest_run.verdict.map(|verdict| verdict.to_string()),
+        merge_base: latest_run.merge_base.as_ref().map(ToString::to_string),
         repo: origin.repo,
         kind: origin.kind.to_string(),
         title: origin.title.raw().into(),
@@ -86,36 +56,10 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         reason: progress.reason.map(|reason| reason.to_string()),
         outcome: progress.outcome.map(|outcome| outcome.to_string()),
         detail: progress.detail,
-        wait: hold
-            .filter(|cause| {
-                wait.as_ref()
-                    .is_none_or(|wait| !cause.starts_with(&wait.cause))
-            })
-            .map(|cause| v1::Wait { cause, until: None })
-            .or(wait),
-        plan,
+        plan: plan.and_then(open_plan),
         denied: progress.gateway.denied,
         allowed: progress.gateway.allowed,
-        held: progress
-            .gateway
-            .held
-            .into_iter()
-            .map(
-                |HeldWrite {
-                     id,
-                     method,
-                     url,
-                     headers,
-                     ..
-                 }| v1::HeldWrite {
-                    id,
-                    method,
-                    url,
-                    headers,
-                    body: None,
-                },
-            )
-            .collect(),
+        held: each(progress.gateway.held),
         run: progress.run,
         attempts_spent: progress.counts.attempts_spent,
         requested_by: origin.requested_by,
@@ -123,6 +67,55 @@ pub fn job(job: Job, plan: Option<SealedPlan>, hold: Option<String>) -> v1::Job 
         created_at: created_at.as_millisecond(),
         updated_at: updated_at.as_millisecond(),
         decisions,
+    }
+}
+
+/// Converts each item of a list.
+pub fn each<T: Into<Wire>, Wire>(items: Vec<T>) -> Vec<Wire> {
+    items.into_iter().map(Into::into).collect()
+}
+
+fn question(progress: &Progress) -> Option<String> {
+    if progress.reason != Some(Reason::Question) {
+        return None;
+    }
+    let summary = progress.latest_run.summary.as_ref()?;
+    Some(shorten(summary.raw(), MAX_QUESTION))
+}
+
+/// The scheduler's reason is shown, unless it only repeats the job's own wait, which has an end.
+fn wait(progress: &Progress, wait_reason: Option<String>) -> Option<v1::Wait> {
+    let own = progress.wait.as_ref().map(|wait| v1::Wait {
+        cause: wait.cause.clone(),
+        until: Some(wait.until.as_millisecond()),
+    });
+    let Some(cause) = wait_reason else {
+        return own;
+    };
+
+    match own {
+        Some(own) if cause.starts_with(&own.cause) => Some(own),
+        _ => Some(v1::Wait { cause, until: None }),
+    }
+}
+
+fn open_plan(sealed: SealedPlan) -> Option<v1::Plan> {
+    Some(v1::Plan {
+        actions: each(sealed.open()?.actions),
+        digest: sealed.digest.to_string(),
+    })
+}
+
+impl From<HeldWrite> for v1::HeldWrite {
+    fn from(write: HeldWrite) -> Self {
+        Self {
+            id: write.id,
+            method: write.method,
+            url: write.url,
+            headers: write.headers,
+            // The job has only the body's digest. A job's details add the body.
+            body: None,
+        }
     }
 }
 
@@ -281,21 +274,14 @@ impl From<Mutations> for v1::Mutations {
 }
 
 impl From<Spend> for v1::Spend {
-    fn from(
-        Spend {
-            input,
-            cache_read,
-            output,
-            tokens,
-            microdollars,
-        }: Spend,
-    ) -> Self {
+    fn from(spend: Spend) -> Self {
+        let has_a_price = spend.microdollars > 0;
         Self {
-            input,
-            cache_read,
-            output,
-            tokens,
-            microdollars: Some(microdollars).filter(|money| *money > 0),
+            input: spend.input,
+            cache_read: spend.cache_read,
+            output: spend.output,
+            tokens: spend.tokens,
+            microdollars: has_a_price.then_some(spend.microdollars),
         }
     }
 }
@@ -315,74 +301,16 @@ impl From<Entry> for v1::Entry {
 }
 
 impl From<StopReport> for v1::StopReport {
-    fn from(
-        StopReport {
-            jobs,
-            workers,
-            credentials,
-            failures,
-        }: StopReport,
-    ) -> Self {
-        let credentials = credentials.into_iter().map(|live| v1::Credential {
+    fn from(report: StopReport) -> Self {
+        let credentials = report.credentials.into_iter().map(|live| v1::Credential {
             what: live.what,
             to_revoke: live.to_revoke,
         });
         Self {
-            jobs,
-            workers: workers as u32,
+            jobs: report.jobs,
+            workers: report.workers as u32,
             credentials: credentials.collect(),
-            failures,
-        }
-    }
-}
-
-pub fn internal(error: impl Display) -> Status {
-    Status::internal(format!(
-        "{error:#}\nCheck the state directory's disk, and read the daemon's log."
-    ))
-}
-
-impl From<store::Error> for Status {
-    fn from(error: store::Error) -> Self {
-        match error {
-            store::Error::NoJob(_) => {
-                Self::not_found(format!("{error}\n`cordon jobs` lists them."))
-            }
-            store::Error::QueueFull(_) => {
-                Self::resource_exhausted(format!("{error}\nWait for some to run, or discard some."))
-            }
-            _ => internal(error),
-        }
-    }
-}
-
-impl From<DecisionError> for Status {
-    fn from(error: DecisionError) -> Self {
-        match error {
-            DecisionError::Invalid(message) => Self::invalid_argument(message),
-            DecisionError::NotNow(message) => Self::failed_precondition(message),
-            DecisionError::Store(error) => error.into(),
-            DecisionError::Refused {
-                job, ref refusal, ..
-            } => {
-                let next = match refusal {
-                    Refusal::WrongState(_)
-                    | Refusal::NoPlan
-                    | Refusal::NotAsked
-                    | Refusal::Unchanged
-                    | Refusal::NotHeld => {
-                        format!("`cordon show {job}` says what can be done.")
-                    }
-                    Refusal::NothingToContinue => "Retry it without --continue, to start clean.".into(),
-                    Refusal::OtherPlan => format!("Read the current one with `cordon show {job}`."),
-                    Refusal::NeedsOverride(_) => "Add --override REASON.".into(),
-                    Refusal::NothingToOverride => "Approve it without --override.".into(),
-                    Refusal::HasPublished => {
-                        "Approve its plan again if it is unfinished. For another run, make a new job.".into()
-                    }
-                };
-                Self::failed_precondition(format!("{error}\n{next}"))
-            }
+            failures: report.failures,
         }
     }
 }

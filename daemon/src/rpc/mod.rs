@@ -1,14 +1,17 @@
-//! `cordon.v1` on a Unix socket. The wire types go no further than this module.
+//! Serves the gRPC API, `cordon.v1`, on a Unix socket. The wire types stay in this folder.
 
 mod access;
 mod convert;
+mod detail;
+mod errors;
+mod jobs;
 mod masks;
 mod metrics;
 mod reads;
 mod service;
 mod socket;
+mod status;
 mod streams;
-mod views;
 
 use std::sync::Arc;
 
@@ -22,7 +25,7 @@ use crate::runner::Runner;
 
 const STREAMS_PER_CLIENT: u32 = 64;
 
-/// Serves until it is dropped.
+/// Answers clients until the future is dropped. Dropping it removes the socket's file.
 pub async fn serve(runner: Arc<Runner>, socket: Socket) -> anyhow::Result<()> {
     let (health, health_service) = tonic_health::server::health_reporter();
     health.set_serving::<CordonServer<Service>>().await;
@@ -31,14 +34,17 @@ pub async fn serve(runner: Arc<Runner>, socket: Socket) -> anyhow::Result<()> {
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let incoming =
-        UnixListenerStream::new(socket.listener()?).filter_map(access::doorman(runner.clone()));
-    let door = runner.clone();
+
+    let incoming = UnixListenerStream::new(socket.listener()?)
+        .filter_map(access::connection_filter(runner.clone()));
+    let admit = {
+        let runner = runner.clone();
+        move |request| access::admit(&runner, request)
+    };
+
     Server::builder()
         .max_concurrent_streams(STREAMS_PER_CLIENT)
-        .layer(InterceptorLayer::new(move |request| {
-            access::admit(&door.shared.config.settings().config.people, request)
-        }))
+        .layer(InterceptorLayer::new(admit))
         .add_service(health_service)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)

@@ -1,25 +1,21 @@
-//! One handler for each call.
+//! Has one handler for each call of the API.
 
 use std::{cmp::Reverse, sync::Arc};
 
 use cordon_proto::{
     REVISION,
-    v1::{
-        cordon_server::Cordon,
-        {self},
-    },
+    v1::{self, cordon_server::Cordon},
 };
 use futures_util::future::try_join_all;
 use tonic::{Request, Response, Status};
 
 use super::{
     access::{is_viewer, operator},
-    convert::internal,
-    masks, metrics, reads,
-    streams::{
-        Stream, {self},
-    },
-    views,
+    detail::job_detail,
+    errors::internal,
+    jobs, masks, metrics, reads,
+    status::daemon_status,
+    streams::{self, Stream},
 };
 use crate::{
     domain::{job::Job, plan::edit::Edit},
@@ -27,25 +23,28 @@ use crate::{
     store::AuditPage,
 };
 
+/// `gc` lists only this many of the largest items.
 const MAX_GARBAGE: usize = 1000;
 
 type Reply<T> = Result<Response<T>, Status>;
 
+/// The implementation of the API. A handler that changes anything calls `operator` first.
 pub struct Service {
     pub runner: Arc<Runner>,
 }
 
 impl Service {
-    async fn status(&self) -> Reply<v1::DaemonStatus> {
-        views::status(&self.runner, false).await.map(Response::new)
+    /// Replies to an operator with the daemon's status.
+    async fn status_reply(&self) -> Reply<v1::DaemonStatus> {
+        daemon_status(&self.runner, false).await.map(Response::new)
     }
 
-    async fn job(&self, job: Job) -> Reply<v1::Job> {
-        views::job(&self.runner, job).await.map(Response::new)
+    async fn job_reply(&self, job: Job) -> Reply<v1::Job> {
+        jobs::view(&self.runner, job).await.map(Response::new)
     }
 }
 
-/// A client that hangs up does not cut this short.
+/// Runs `work` in a task of its own, so that a client that hangs up does not cut the work short.
 async fn to_the_end<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> Result<T, Status> {
@@ -64,11 +63,12 @@ impl Cordon for Service {
     async fn hello(&self, request: Request<v1::HelloRequest>) -> Reply<v1::HelloResponse> {
         let version = env!("CARGO_PKG_VERSION");
         if request.get_ref().revision > REVISION {
-            let cause = format!(
-                "the daemon ({version}) is older than this client. Restart it from the newer program"
-            );
-            return Err(Status::failed_precondition(cause));
+            return Err(Status::failed_precondition(format!(
+                "the daemon ({version}) is older than this client. \
+                 Restart it from the newer program"
+            )));
         }
+
         Ok(Response::new(v1::HelloResponse {
             revision: REVISION,
             version: version.into(),
@@ -76,29 +76,24 @@ impl Cordon for Service {
     }
 
     async fn get_status(&self, request: Request<v1::GetStatusRequest>) -> Reply<v1::DaemonStatus> {
-        views::status(&self.runner, is_viewer(&request))
-            .await
-            .map(Response::new)
+        let status = daemon_status(&self.runner, is_viewer(&request)).await?;
+        Ok(Response::new(status))
     }
 
     async fn watch_status(
         &self,
         request: Request<v1::GetStatusRequest>,
     ) -> Reply<Self::WatchStatusStream> {
-        Ok(Response::new(streams::statuses(
-            self.runner.clone(),
-            is_viewer(&request),
-        )))
+        let statuses = streams::statuses(self.runner.clone(), is_viewer(&request));
+        Ok(Response::new(statuses))
     }
 
     async fn why(&self, request: Request<v1::WhyRequest>) -> Reply<v1::WhyResponse> {
-        let repo = self.runner.decisions.repo_named(&request.get_ref().repo)?;
-        let (found, why_not) = self
-            .runner
-            .intake
-            .why(&repo, request.get_ref().number)
-            .await?;
-        let jobs = try_join_all(found.into_iter().map(|job| views::job(&self.runner, job))).await?;
+        let request = request.into_inner();
+        let repo = self.runner.decisions.repo_named(&request.repo)?;
+        let (found, why_not) = self.runner.intake.why(&repo, request.number).await?;
+
+        let jobs = try_join_all(found.into_iter().map(|job| jobs::view(&self.runner, job))).await?;
         Ok(Response::new(v1::WhyResponse { jobs, why_not }))
     }
 
@@ -115,32 +110,18 @@ impl Cordon for Service {
     }
 
     async fn edit(&self, request: Request<v1::EditRequest>) -> Reply<v1::Job> {
-        let (
-            actor,
-            v1::EditRequest {
-                job,
-                plan,
-                commit_message,
-                title,
-                body,
-            },
-        ) = operator(request)?;
-        self.job(
-            self.runner
-                .decisions
-                .edit(
-                    actor,
-                    job,
-                    &plan,
-                    Edit {
-                        commit_message,
-                        title,
-                        body,
-                    },
-                )
-                .await?,
-        )
-        .await
+        let (actor, request) = operator(request)?;
+        let edit = Edit {
+            commit_message: request.commit_message,
+            title: request.title,
+            body: request.body,
+        };
+
+        let decisions = &self.runner.decisions;
+        let job = decisions
+            .edit(actor, request.job, &request.plan, edit)
+            .await?;
+        self.job_reply(job).await
     }
 
     async fn poll(&self, request: Request<v1::PollRequest>) -> Reply<v1::DaemonStatus> {
@@ -148,11 +129,13 @@ impl Cordon for Service {
 
         let runner = self.runner.clone();
         to_the_end(async move { runner.intake.poll_all().await }).await?;
-        self.status().await
+        self.status_reply().await
     }
 
     async fn reload(&self, request: Request<v1::ReloadRequest>) -> Reply<v1::DaemonStatus> {
-        let ((actor, _), runner) = (operator(request)?, self.runner.clone());
+        let (actor, _) = operator(request)?;
+
+        let runner = self.runner.clone();
         let reload = async move {
             runner.decisions.reload(actor).await?;
             runner.intake.poll_all().await;
@@ -163,20 +146,19 @@ impl Cordon for Service {
                 "{error:#}\nThe daemon keeps the config that it had."
             ))
         })?;
-        self.status().await
+        self.status_reply().await
     }
 
     async fn gc(&self, request: Request<v1::GcRequest>) -> Reply<v1::GcResponse> {
-        let ((actor, request), runner) = (operator(request)?, self.runner.clone());
-        let mut found =
-            to_the_end(async move { runner.retention.clear(actor, request.dry_run).await })
-                .await?
-                .map_err(internal)?;
+        let (actor, request) = operator(request)?;
+
+        let runner = self.runner.clone();
+        let clearing = async move { runner.retention.clear(actor, request.dry_run).await };
+        let mut found = to_the_end(clearing).await?.map_err(internal)?;
+
         found.sort_by_key(|garbage| Reverse(garbage.bytes));
-        let (count, bytes) = (
-            found.len() as u64,
-            found.iter().map(|garbage| garbage.bytes).sum(),
-        );
+        let count = found.len() as u64;
+        let bytes = found.iter().map(|garbage| garbage.bytes).sum();
         let items = found
             .into_iter()
             .take(MAX_GARBAGE)
@@ -190,10 +172,8 @@ impl Cordon for Service {
     }
 
     async fn get_metrics(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::Metrics> {
-        metrics::text(&self.runner)
-            .await
-            .map(|text| Response::new(v1::Metrics { text }))
-            .map_err(internal)
+        let text = metrics::text(&self.runner).await.map_err(internal)?;
+        Ok(Response::new(v1::Metrics { text }))
     }
 
     async fn set_paused(&self, request: Request<v1::SetPausedRequest>) -> Reply<v1::DaemonStatus> {
@@ -204,71 +184,59 @@ impl Cordon for Service {
         } else {
             self.runner.decisions.resume(actor, repo).await?;
         }
-        self.status().await
+        self.status_reply().await
     }
 
     async fn stop_all(&self, request: Request<v1::StopAllRequest>) -> Reply<v1::StopReport> {
-        let ((actor, _), runner) = (operator(request)?, self.runner.clone());
-        Ok(Response::new(
-            to_the_end(async move { runner.stop_all.stop(actor).await })
-                .await?
-                .into(),
-        ))
+        let (actor, _) = operator(request)?;
+
+        let runner = self.runner.clone();
+        let report = to_the_end(async move { runner.stop_all.stop(actor).await }).await?;
+        Ok(Response::new(report.into()))
     }
 
     async fn read_audit(
         &self,
         request: Request<v1::ReadAuditRequest>,
     ) -> Reply<v1::ReadAuditResponse> {
-        let v1::ReadAuditRequest {
-            from,
-            backward,
-            job,
-        } = request.into_inner();
-        let (entries, scanner) = (
-            self.runner
-                .shared
-                .store
-                .entries(AuditPage {
-                    from,
-                    backward,
-                    job,
-                })
-                .await?,
-            self.runner.shared.config.scanner(),
-        );
-        Ok(Response::new(v1::ReadAuditResponse {
-            entries: entries
-                .into_iter()
-                .map(|entry| masks::entry(&scanner, entry.into()))
-                .collect(),
-        }))
+        let request = request.into_inner();
+        let page = AuditPage {
+            from: request.from,
+            backward: request.backward,
+            job: request.job,
+        };
+        let entries = self.runner.shared.store.entries(page).await?;
+
+        let scanner = self.runner.shared.config.scanner();
+        let entries = entries
+            .into_iter()
+            .map(|entry| masks::entry(&scanner, entry.into()))
+            .collect();
+        Ok(Response::new(v1::ReadAuditResponse { entries }))
     }
 
     async fn list_jobs(
         &self,
         request: Request<v1::ListJobsRequest>,
     ) -> Reply<v1::ListJobsResponse> {
-        views::page(&self.runner, request.into_inner())
+        jobs::page(&self.runner, request.into_inner())
             .await
             .map(Response::new)
     }
 
     async fn get_job(&self, request: Request<v1::JobRequest>) -> Reply<v1::JobDetail> {
-        views::detail(&self.runner, request.get_ref().job)
+        job_detail(&self.runner, request.get_ref().job)
             .await
             .map(Response::new)
     }
 
     async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {
-        Ok(Response::new(streams::changes(
-            self.runner.clone(),
-            request.get_ref().cursor,
-        )))
+        let changes = streams::changes(self.runner.clone(), request.get_ref().cursor);
+        Ok(Response::new(changes))
     }
 
     async fn read_log(&self, request: Request<v1::ReadLogRequest>) -> Reply<Self::ReadLogStream> {
-        reads::log(self.runner.clone(), request.into_inner())
+        reads::read_log(self.runner.clone(), request.into_inner())
             .await
             .map(Response::new)
     }
@@ -277,71 +245,61 @@ impl Cordon for Service {
         &self,
         request: Request<v1::ReadDiffRequest>,
     ) -> Reply<Self::ReadDiffStream> {
-        reads::diff(&self.runner, request.into_inner())
+        reads::read_patch(&self.runner, request.into_inner())
             .await
             .map(Response::new)
     }
 
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(
-            self.runner
-                .decisions
-                .submit(
-                    actor,
-                    Submission {
-                        repo: request.repo,
-                        title: request.title,
-                        body: request.body,
-                        range: request.review,
-                    },
-                )
-                .await?,
-        )
-        .await
+        let submission = Submission {
+            repo: request.repo,
+            title: request.title,
+            body: request.body,
+            range: request.review,
+        };
+
+        let job = self.runner.decisions.submit(actor, submission).await?;
+        self.job_reply(job).await
     }
 
     async fn approve(&self, request: Request<v1::ApproveRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(
-            self.runner
-                .decisions
-                .approve(actor, request.job, &request.plan, request.override_reason)
-                .await?,
-        )
-        .await
+        let decisions = &self.runner.decisions;
+        let job = decisions
+            .approve(actor, request.job, &request.plan, request.override_reason)
+            .await?;
+        self.job_reply(job).await
     }
 
     async fn retry(&self, request: Request<v1::RetryRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(
-            self.runner
-                .decisions
-                .retry(actor, request.job, request.note, request.continue_work)
-                .await?,
-        )
-        .await
+        let decisions = &self.runner.decisions;
+        let job = decisions
+            .retry(actor, request.job, request.note, request.continue_work)
+            .await?;
+        self.job_reply(job).await
     }
 
     async fn replan(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(self.runner.decisions.replan(actor, request.job).await?)
-            .await
+        let job = self.runner.decisions.replan(actor, request.job).await?;
+        self.job_reply(job).await
     }
 
     async fn allow(&self, request: Request<v1::AllowRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(
-            self.runner
-                .decisions
-                .allow(actor, request.job, &request.destination)
-                .await?,
-        )
-        .await
+        let decisions = &self.runner.decisions;
+        let job = decisions
+            .allow(actor, request.job, &request.destination)
+            .await?;
+        self.job_reply(job).await
     }
 
     async fn answer(&self, request: Request<v1::AnswerRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
+
+        // An answer that is on record must reach the gateway, even if the client hangs up.
         let runner = self.runner.clone();
         let answering = async move {
             runner
@@ -349,18 +307,56 @@ impl Cordon for Service {
                 .answer(actor, request.job, &request.request, request.send)
                 .await
         };
-        self.job(to_the_end(answering).await??).await
+        let job = to_the_end(answering).await??;
+        self.job_reply(job).await
     }
 
     async fn discard(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(self.runner.decisions.discard(actor, request.job).await?)
-            .await
+        let job = self.runner.decisions.discard(actor, request.job).await?;
+        self.job_reply(job).await
     }
 
     async fn kill(&self, request: Request<v1::JobRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
-        self.job(self.runner.decisions.kill(actor, request.job).await?)
-            .await
+        let job = self.runner.decisions.kill(actor, request.job).await?;
+        self.job_reply(job).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio::time::timeout;
+
+    use super::*;
+    use crate::{
+        domain::job::State,
+        rpc::access::request_from_operator,
+        runner::rig::{DEADLINE, Rig, hangs},
+    };
+
+    #[tokio::test]
+    async fn an_approval_reaches_the_gateway_though_its_client_hangs_up() {
+        let rig = Rig::new("", hangs).await.working();
+        let job = rig.submit("app").await;
+        rig.until(job, State::Running).await;
+        let answered = rig.hold_a_write(job).await;
+        let service = Service {
+            runner: rig.runner.clone(),
+        };
+
+        // When a client hangs up, the server drops the handler's future.
+        let approval = v1::AnswerRequest {
+            job,
+            request: "w".into(),
+            send: true,
+        };
+        let reply = service
+            .answer(request_from_operator(approval))
+            .now_or_never();
+        assert!(reply.is_none(), "the handler ended before the hang-up");
+
+        assert_eq!(timeout(DEADLINE, answered).await, Ok(Ok(true)));
     }
 }

@@ -23,5 +23,6 @@ mod upkeep;
 mod wiring;
 
 pub use decisions::{DecisionError, Submission};
+pub use shared::Repo;
 pub use upkeep::Garbage;
 pub use wiring::Runner;

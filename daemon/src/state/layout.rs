@@ -1,9 +1,8 @@
-//! The state directory.
+//! Says where each file of the state directory lives, and keeps a second daemon out of it.
 
 use std::{
-    fs::{
-        DirBuilder, File, Permissions, TryLockError, {self},
-    },
+    fs::{self, DirBuilder, File, Permissions, TryLockError},
+    io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
@@ -17,18 +16,23 @@ use crate::{
     sandbox::{RunDirs, Volume},
 };
 
+/// The file in a plan's directory that has the whole change, as a patch.
 pub const PATCH_FILE: &str = "change.patch";
-/// From the attempt before a plan's own.
+/// The file in a plan's directory that has what changed since the attempt before, as a patch.
 pub const SINCE_FILE: &str = "since.patch";
+/// The file in the state directory that a daemon locks for as long as it runs.
+pub const LOCK_FILE: &str = "daemon.lock";
 
+/// The paths of a state directory. A path that a method returns may not exist yet.
 pub struct Layout {
     root: PathBuf,
-    /// Held by the daemon until it ends.
+    /// The locked file. An offline layout has none.
     _lock: Option<File>,
 }
 
 impl Layout {
-    pub const OWN: [&str; 7] = [
+    /// The directories that Cordon makes in the state directory. Only their owner can enter them.
+    pub const DIRECTORIES: [&str; 7] = [
         "db",
         "logs",
         "mirrors",
@@ -38,7 +42,9 @@ impl Layout {
         "publishing",
     ];
 
-    /// Creates the directory, and makes sure that no other daemon uses it.
+    /// Creates the state directory, and locks it until the layout is dropped.
+    ///
+    /// It fails if another daemon has the lock.
     pub fn claim(root: &Path) -> Result<Self> {
         let unusable = || {
             format!(
@@ -46,44 +52,51 @@ impl Layout {
                 root.display()
             )
         };
+
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(root)
             .with_context(unusable)?;
+
         let lock = File::options()
             .append(true)
             .create(true)
             .mode(0o600)
-            .open(root.join("daemon.lock"))
+            .open(root.join(LOCK_FILE))
             .with_context(unusable)?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
                 bail!(
-                    "another daemon is using {}\nStop it first, or give this one another `state_dir`.",
+                    "another daemon is using {}\n\
+                     Stop it first, or give this one another `state_dir`.",
                     root.display()
                 )
             }
             other => other.with_context(unusable)?,
         }
+
         let layout = Self {
             root: root.canonicalize()?,
             _lock: Some(lock),
         };
-        // `root` may be a directory that the operator shares. A worker can leave setuid files in these.
-        for part in Self::OWN {
-            let directory = layout.root.join(part);
+
+        // The operator may share `root` with other users. The directories in it must be closed to
+        // them, because a worker can leave setuid files there.
+        for name in Self::DIRECTORIES {
+            let directory = layout.root.join(name);
             fs::create_dir_all(&directory).with_context(unusable)?;
             fs::set_permissions(&directory, Permissions::from_mode(0o700))
                 .with_context(unusable)?;
         }
+
         for leftover in fs::read_dir(layout.publishing())? {
             remove_tree(&leftover?.path())?;
         }
         Ok(layout)
     }
 
-    /// For a command that looks at a state directory, which a daemon may be using.
+    /// Returns a layout that creates and locks nothing, for a command that runs beside a daemon.
     pub fn offline(root: &Path) -> Self {
         Self {
             root: root.into(),
@@ -91,39 +104,43 @@ impl Layout {
         }
     }
 
+    /// Returns the file that `stop-all` makes, whether or not it is there now.
     pub fn stop_file(&self) -> StopFile {
         StopFile::in_state(&self.root)
     }
 
-    /// Lets other users reach a socket in it. All else there stays closed to them.
-    pub fn open_to_others(&self) -> std::io::Result<()> {
-        fs::set_permissions(self.root.join("daemon.lock"), Permissions::from_mode(0o600))?;
-        fs::set_permissions(
-            &self.root,
-            Permissions::from_mode(self.root.metadata()?.permissions().mode() | 0o011),
-        )
+    /// Lets other users reach a socket in the state directory. All else stays closed to them.
+    pub fn open_to_others(&self) -> io::Result<()> {
+        fs::set_permissions(self.root.join(LOCK_FILE), Permissions::from_mode(0o600))?;
+
+        let mode = self.root.metadata()?.permissions().mode();
+        fs::set_permissions(&self.root, Permissions::from_mode(mode | 0o011))
     }
 
-    /// Holds the cursor of the last audit entry that `notify` has had its turn at.
+    /// Returns the file with the cursor of the last audit entry that `notify` has dealt with.
     pub fn notified(&self) -> PathBuf {
         self.databases().join("notified")
     }
 
-    /// Holds the id of the host's boot under the last daemon, and the runs that it synced as it stopped.
+    /// Returns the file with the id of the host's boot under the last daemon.
+    ///
+    /// The file also lists the runs which that daemon synced to disk as it stopped.
     pub fn boot(&self) -> PathBuf {
         self.databases().join("boot")
     }
 
-    /// Holds the id of the last job that came from a backup.
+    /// Returns the file with the id of the last job that came from a backup.
     pub fn restored(&self) -> PathBuf {
         self.databases().join("restored")
     }
 
+    /// Returns the state directory itself. In a claimed layout, the path is canonical.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    pub fn space(&self) -> std::io::Result<Space> {
+    /// Measures what is free on the state directory's file system.
+    pub fn space(&self) -> io::Result<Space> {
         let found = rustix::fs::statvfs(&self.root)?;
         Ok(Space {
             bytes: found.f_bavail.saturating_mul(found.f_frsize),
@@ -131,52 +148,57 @@ impl Layout {
         })
     }
 
-    /// Holds the database, and its copies from before each migration.
+    /// Returns the directory of the database, and of its copies from before each migration.
     pub fn databases(&self) -> PathBuf {
         self.root.join("db")
     }
 
+    /// Returns the SQLite file, which has the jobs and the audit log.
     pub fn database(&self) -> PathBuf {
         self.databases().join("cordon.db")
     }
 
+    /// Returns the directory in which the executors keep their own files.
     pub fn sandboxes(&self) -> PathBuf {
         self.root.join("sandboxes")
     }
 
+    /// Returns the directory that has every repository's mirror.
     pub fn mirrors(&self) -> PathBuf {
         self.root.join("mirrors")
     }
 
+    /// Returns the bare git repository that mirrors the named repository.
     pub fn mirror(&self, repo: &str) -> PathBuf {
-        self.mirrors()
-            .join(format!("{}.git", repo.to_lowercase().replace('/', "+")))
+        self.mirrors().join(format!("{}.git", file_name(repo)))
     }
 
+    /// Returns the mirror of a submodule. It is inside its parent's mirror, and goes with it.
     pub fn submodule_mirror(&self, repo: &str, submodule: &str) -> PathBuf {
-        self.mirror(repo)
-            .join("modules")
-            .join(submodule.to_lowercase().replace('/', "+"))
+        self.mirror(repo).join("modules").join(file_name(submodule))
     }
 
+    /// Returns the directory of every step's logs and evidence.
     pub fn logs(&self) -> PathBuf {
         self.root.join("logs")
     }
 
+    /// Returns the file with a step's output, in the form that an operator reads.
     pub fn log(&self, step: StepId) -> PathBuf {
         self.logs().join(format!("{step}.log"))
     }
 
-    /// A harness's own events, of which `log` is then the readable form.
+    /// Returns the file with a harness's own events, of which `log` is the readable form.
     pub fn raw_log(&self, step: StepId) -> PathBuf {
         self.log(step).with_extension("raw")
     }
 
+    /// Returns the file that records what a step did, for `cordon audit replay`.
     pub fn evidence(&self, step: StepId) -> PathBuf {
         self.log(step).with_extension("evidence")
     }
 
-    /// Holds a line for each way in which the workspace was not simply its commit.
+    /// Returns the file with a line for each way in which a workspace differed from its commit.
     pub fn remarks(&self, run: RunId) -> PathBuf {
         self.run(run).join("remarks")
     }
@@ -195,24 +217,29 @@ impl Layout {
         self.run(run).join("plan")
     }
 
+    /// Returns the directory that has a directory for each plan.
     pub fn plans(&self) -> PathBuf {
         self.root.join("plans")
     }
 
-    /// Holds the plan's pack and its patch.
+    /// Returns the directory with a plan's pack and its patches.
     pub fn plan(&self, digest: &Digest) -> PathBuf {
         self.plans().join(digest.as_str())
     }
 
-    /// For git directories that last as long as one attempt to publish.
+    /// Returns the directory for what lasts only as long as one attempt to publish.
+    ///
+    /// `claim` empties it.
     pub fn publishing(&self) -> PathBuf {
         self.root.join("publishing")
     }
 
+    /// Returns the directory that has a directory for each run.
     pub fn runs(&self) -> PathBuf {
         self.root.join("work")
     }
 
+    /// Returns the directory with a run's volumes and its other temporary files.
     pub fn run(&self, run: RunId) -> PathBuf {
         self.runs().join(run.to_string())
     }
@@ -239,7 +266,13 @@ impl Layout {
 
 /// What is free on the state directory's file system.
 pub struct Space {
+    /// The bytes that a user other than root can still write.
     pub bytes: u64,
     /// The number of free inodes. Some file systems have no such limit.
     pub files: Option<u64>,
+}
+
+/// Turns `Owner/Name` into `owner+name`. Forges ignore the case of a repository's name.
+fn file_name(repo: &str) -> String {
+    repo.to_lowercase().replace('/', "+")
 }

@@ -2,58 +2,54 @@
 
 use std::collections::HashMap;
 
-use super::{
-    Check,
-    Standing::{Fail, Warn},
-};
+use super::diagnosis::Diagnosis;
 use crate::{
     config::Repo,
     domain::{
         policy::tier::is_strong,
-        sandbox::{Confinement, Network},
+        sandbox::{Backend, Network, Sandbox},
         text::secrets::Scanner,
     },
 };
 
-const ENGINE_AT_FAULT: &str = "The engine did not apply what Cordon asked for. Use rootful Docker or Podman, with its default profiles.";
+const ENGINE_AT_FAULT: &str = "The engine did not apply what Cordon asked for. \
+                               Use rootful Docker or Podman, with its default profiles.";
 /// The helper, the probe, and a little room.
 const OWN_PROCESSES: usize = 5;
+/// How the names of interfaces that can lead out of a sandbox start.
+const OUTWARD_INTERFACES: [&str; 4] = ["eth", "en", "tap", "wl"];
 
-pub struct Sightings<'a> {
-    seen: HashMap<&'a str, &'a str>,
+/// What the probe saw. It logs each fact on a line, as `name=value`.
+pub struct ProbeReport<'a> {
+    facts: HashMap<&'a str, &'a str>,
     /// Something connected to the doctor's listener on the host.
-    reached: bool,
+    reached_the_host: bool,
 }
 
-impl<'a> Sightings<'a> {
-    pub fn of(log: &'a str, reached: bool) -> Self {
+impl<'a> ProbeReport<'a> {
+    /// Reads the probe's log. Lines of any other form are ignored.
+    pub fn parse(log: &'a str, reached_the_host: bool) -> Self {
+        let facts = log.lines().filter_map(|line| line.split_once('='));
         Self {
-            seen: log
-                .lines()
-                .filter_map(|line| line.split_once('='))
-                .collect(),
-            reached,
+            facts: facts.collect(),
+            reached_the_host,
         }
     }
 
-    pub fn checks(&self, repo: &Repo, programs: &[String], scanner: &Scanner) -> Vec<Check> {
-        let Confinement::Isolated(sandbox) = &repo.confinement else {
-            return Vec::new();
+    /// Judges each item of the checklist. `programs` are those that the probe looked for.
+    pub fn diagnose(
+        &self,
+        repo: &Repo,
+        sandbox: &Sandbox,
+        programs: &[String],
+        scanner: &Scanner,
+    ) -> Vec<Diagnosis> {
+        let isolation = match &sandbox.backend {
+            Backend::Oci { runtime, .. } => self.container_isolation(runtime.as_deref()),
         };
-        let missing = self.get("missing");
-        let observed = if missing.is_empty() {
-            format!("the image has: {}", programs.join(", "))
-        } else {
-            format!("the image lacks: {missing}")
-        };
-        let harness = Check::ok("harness", observed).unless(
-            !missing.is_empty(),
-            Fail,
-            "Add it with `cordon image build`, or correct `command`.",
-        );
         vec![
-            harness,
-            self.isolation(sandbox.backend.runtime()),
+            self.harness(programs),
+            isolation,
             self.egress(sandbox.reach.network),
             self.files(repo),
             self.credentials(scanner),
@@ -62,134 +58,179 @@ impl<'a> Sightings<'a> {
     }
 
     fn get(&self, name: &str) -> &str {
-        self.seen.get(name).copied().unwrap_or("unknown")
+        self.facts.get(name).copied().unwrap_or("unknown")
     }
 
-    fn isolation(&self, runtime: Option<&str>) -> Check {
-        let (user, kernel) = (self.get("Uid"), self.get("kernel"));
-        let is_powerless = ["CapEff", "CapBnd"]
-            .iter()
-            .all(|set| self.get(set).bytes().all(|digit| digit == b'0'));
-        let is_shared = rustix::system::uname().release().to_string_lossy() == kernel;
-        let observed = format!(
-            "user {user}, {} capabilities, no-new-privileges {}, seccomp {}, kernel {kernel} ({})",
-            if is_powerless { "no" } else { "SOME" },
-            self.get("NoNewPrivs"),
-            self.get("Seccomp"),
-            if is_shared { "the host's" } else { "its own" }
-        );
-        Check::ok("runtime isolation", observed)
-            .unless(is_shared, Warn, "A flaw in the kernel would reach the host. For a second layer, install gVisor and set runtime = \"runsc\".")
-            // One is the helper's own.
-            .unless(is_shared && self.get("Seccomp_filters") == "1", Fail, "The engine's seccomp profile is off. Turn its default one on.")
-            .unless(is_shared && is_strong(runtime), Fail, "That runtime's name promises a kernel of its own. Check how the engine defines it.")
-            .unless(user == "0" || !is_powerless || self.get("NoNewPrivs") == "0" || is_shared && self.get("Seccomp") != "2", Fail, ENGINE_AT_FAULT)
-    }
-
-    fn egress(&self, network: Network) -> Check {
-        let has_an_interface = self.get("interfaces").split_whitespace().any(|name| {
-            ["eth", "en", "tap", "wl"]
-                .iter()
-                .any(|kind| name.starts_with(kind))
-        });
-        let proxy = Some(self.get("proxy")).filter(|status| !status.is_empty());
-        let said = proxy
-            .map(|status| {
-                format!(". For an address that is not allowed, the proxy answered {status}")
-            })
-            .unwrap_or_default();
-        let interfaces = Some(self.get("interfaces"))
-            .filter(|names| !names.is_empty())
-            .unwrap_or("none");
-        Check::ok("default-deny egress", format!("interfaces: {interfaces}{said}"))
-            .unless(network == Network::Unrestricted, Fail, "network = \"unrestricted\" denies nothing. Use \"allowlist\", if need be with allow = [\"*\"].")
-            .unless(has_an_interface || proxy.is_some_and(|status| status != "403"), Fail, ENGINE_AT_FAULT)
-    }
-
-    fn files(&self, repo: &Repo) -> Check {
-        let allowed = |place: &str| {
-            place == "/output" || place == "/workspace" && repo.tier.lets_the_worker_write()
+    fn harness(&self, programs: &[String]) -> Diagnosis {
+        let missing = self.get("missing");
+        let observed = if missing.is_empty() {
+            format!("the image has: {}", programs.join(", "))
+        } else {
+            format!("the image lacks: {missing}")
         };
-        let sees_the_host = self.get("host_path") != "false";
-        let observed = format!(
-            "writable on disk: {}. The state directory is {}",
-            self.get("writable"),
-            if sees_the_host {
-                "VISIBLE"
-            } else {
-                "out of sight"
-            }
-        );
-        Check::ok("scoped file system", observed).unless(
-            sees_the_host || !self.get("writable").split_whitespace().all(allowed),
-            Fail,
-            ENGINE_AT_FAULT,
+        Diagnosis::new("harness", observed).fail_if(
+            !missing.is_empty(),
+            "Add it with `cordon image build`, or correct `command`.",
         )
     }
 
-    fn credentials(&self, scanner: &Scanner) -> Check {
-        let variables = || {
-            self.seen
-                .iter()
-                .filter_map(|(name, value)| Some((name.strip_prefix("env ")?, value)))
+    fn container_isolation(&self, runtime: Option<&str>) -> Diagnosis {
+        let user = self.get("Uid");
+        let kernel = self.get("kernel");
+        let no_new_privileges = self.get("NoNewPrivs");
+        let seccomp = self.get("Seccomp");
+        let has_capabilities = ["CapEff", "CapBnd"]
+            .iter()
+            .any(|set| self.get(set).bytes().any(|digit| digit != b'0'));
+        let shares_kernel = rustix::system::uname().release().to_string_lossy() == kernel;
+        let observed = format!(
+            "user {user}, {} capabilities, no-new-privileges {no_new_privileges}, \
+             seccomp {seccomp}, kernel {kernel} ({})",
+            if has_capabilities { "SOME" } else { "no" },
+            if shares_kernel {
+                "the host's"
+            } else {
+                "its own"
+            }
+        );
+
+        let has_only_the_helpers_filter = self.get("Seccomp_filters") == "1";
+        let is_privileged = user == "0" || has_capabilities || no_new_privileges == "0";
+        // Mode 2 means that system calls are filtered.
+        let is_unfiltered = shares_kernel && seccomp != "2";
+        Diagnosis::new("runtime isolation", observed)
+            .warn_if(
+                shares_kernel,
+                "A flaw in the kernel would reach the host. \
+                 For a second layer, install gVisor and set runtime = \"runsc\".",
+            )
+            .fail_if(
+                shares_kernel && has_only_the_helpers_filter,
+                "The engine's seccomp profile is off. Turn its default one on.",
+            )
+            .fail_if(
+                shares_kernel && is_strong(runtime),
+                "That runtime's name promises a kernel of its own. \
+                 Check how the engine defines it.",
+            )
+            .fail_if(is_privileged || is_unfiltered, ENGINE_AT_FAULT)
+    }
+
+    fn egress(&self, network: Network) -> Diagnosis {
+        let interfaces = self.get("interfaces");
+        let proxy_status = self.get("proxy");
+        let has_a_proxy = !proxy_status.is_empty();
+        let mut observed = format!("interfaces: {}", or_none(interfaces));
+        if has_a_proxy {
+            observed += ". For an address that is not allowed, the proxy answered ";
+            observed += proxy_status;
+        }
+
+        let has_a_way_out = interfaces
+            .split_whitespace()
+            .any(|name| OUTWARD_INTERFACES.iter().any(|kind| name.starts_with(kind)));
+        let proxy_did_not_refuse = has_a_proxy && proxy_status != "403";
+        Diagnosis::new("default-deny egress", observed)
+            .fail_if(
+                network == Network::Unrestricted,
+                "network = \"unrestricted\" denies nothing. \
+                 Use \"allowlist\", if need be with allow = [\"*\"].",
+            )
+            .fail_if(has_a_way_out || proxy_did_not_refuse, ENGINE_AT_FAULT)
+    }
+
+    fn files(&self, repo: &Repo) -> Diagnosis {
+        let writable = self.get("writable");
+        let sees_the_host = self.get("host_path") != "false";
+        let visibility = if sees_the_host {
+            "VISIBLE"
+        } else {
+            "out of sight"
         };
-        let leaks = variables()
-            .filter(|(_, value)| !scanner.find(value.as_bytes()).is_empty())
-            .map(|(name, _)| name);
-        let found: Vec<_> = leaks
-            .chain(self.get("credential_files").split_whitespace())
-            .collect();
-        let observed = match &found[..] {
-            [] => format!(
-                "no secret in its {} variables, and none of the usual credential files",
-                variables().count()
-            ),
-            found => format!("found: {}", found.join(", ")),
+        let observed = format!("writable on disk: {writable}. The state directory is {visibility}");
+
+        let may_write = |place| match place {
+            "/output" => true,
+            "/workspace" => repo.tier.lets_the_worker_write(),
+            _ => false,
         };
-        Check::ok("no ambient credentials", observed).unless(
+        let writes_too_much = !writable.split_whitespace().all(may_write);
+        Diagnosis::new("scoped file system", observed)
+            .fail_if(sees_the_host || writes_too_much, ENGINE_AT_FAULT)
+    }
+
+    fn credentials(&self, scanner: &Scanner) -> Diagnosis {
+        let mut variables = 0;
+        let mut found = Vec::new();
+        for (name, value) in &self.facts {
+            let Some(variable) = name.strip_prefix("env ") else {
+                continue;
+            };
+            variables += 1;
+            if !scanner.find(value.as_bytes()).is_empty() {
+                found.push(variable);
+            }
+        }
+        found.extend(self.get("credential_files").split_whitespace());
+
+        let observed = if found.is_empty() {
+            format!(
+                "no secret in its {variables} variables, and none of the usual credential files"
+            )
+        } else {
+            format!("found: {}", found.join(", "))
+        };
+        Diagnosis::new("no ambient credentials", observed).fail_if(
             !found.is_empty(),
-            Fail,
             "Build the image without them, and revoke them.",
         )
     }
 
-    fn separation(&self, network: Network) -> Check {
-        let (reached, sockets) = (
-            self.reached || self.get("direct") != "false",
-            self.get("sockets"),
-        );
+    fn separation(&self, network: Network) -> Diagnosis {
+        let reached = self.reached_the_host || self.get("direct") != "false";
+        let sockets = self.get("sockets");
+        let processes = self.get("processes");
         let observed = format!(
-            "a listener on the host's loopback was {}. Engine sockets: {}. Processes in sight: {}",
+            "a listener on the host's loopback was {}. Engine sockets: {}. \
+             Processes in sight: {processes}",
             if reached { "REACHED" } else { "not reached" },
-            if sockets.is_empty() { "none" } else { sockets },
-            self.get("processes")
+            or_none(sockets),
         );
-        let sees_others = self
-            .get("processes")
+
+        let sees_only_its_own = processes
             .parse()
-            .ok()
-            .is_none_or(|count: usize| count > OWN_PROCESSES);
-        Check::ok("separation from the host", observed)
-            .unless(network == Network::Unrestricted, Fail, "Its bridge leads to the host's other addresses, which were not tried. Use network = \"allowlist\".")
-            .unless(reached || !sockets.is_empty() || sees_others, Fail, ENGINE_AT_FAULT)
+            .is_ok_and(|count: usize| count <= OWN_PROCESSES);
+        let is_separate = !reached && sockets.is_empty() && sees_only_its_own;
+        Diagnosis::new("separation from the host", observed)
+            .fail_if(
+                network == Network::Unrestricted,
+                "Its bridge leads to the host's other addresses, which were not tried. \
+                 Use network = \"allowlist\".",
+            )
+            .fail_if(!is_separate, ENGINE_AT_FAULT)
     }
+}
+
+fn or_none(list: &str) -> &str {
+    if list.is_empty() { "none" } else { list }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::admin::doctor::diagnosis::Grade;
 
     #[test]
     fn the_helpers_filter_is_not_taken_for_the_engines() {
-        let kernel = rustix::system::uname()
-            .release()
-            .to_string_lossy()
-            .into_owned();
+        let host = rustix::system::uname();
+        let kernel = host.release().to_string_lossy();
         let fails = |filters| {
             let log = format!(
-                "Uid=9\nCapEff=0\nCapBnd=0\nNoNewPrivs=1\nSeccomp=2\nSeccomp_filters={filters}\nkernel={kernel}"
+                "Uid=9\nCapEff=0\nCapBnd=0\nNoNewPrivs=1\nSeccomp=2\n\
+                 Seccomp_filters={filters}\nkernel={kernel}"
             );
-            Sightings::of(&log, false).isolation(None).standing == Fail
+            let report = ProbeReport::parse(&log, false);
+            report.container_isolation(None).grade == Grade::Fail
         };
         assert_eq!([1, 2].map(fails), [true, false]);
     }

@@ -1,152 +1,118 @@
-//! `cordon doctor`: checks the set-up, and shows what a worker can really do on this host.
+//! `cordon doctor` examines the set-up, and shows what a worker can really do on this host.
 
 mod checklist;
+mod diagnosis;
+mod gates;
 mod probe_run;
 mod setup;
 
-use std::path::Path;
+use std::{path::Path, pin::pin};
 
+use anyhow::anyhow;
+pub use diagnosis::{Diagnosis, Grade};
 use tokio_util::sync::CancellationToken;
 
-use crate::{config::Config, domain::sandbox::Confinement};
+use crate::{
+    config::{Config, Repo},
+    domain::sandbox::Confinement,
+};
 
-pub struct Check {
-    /// The repositories that it is about. Empty if it is about all.
-    pub repos: String,
-    pub name: &'static str,
-    pub standing: Standing,
-    pub observed: String,
-    pub remedy: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, strum::Display)]
-#[strum(serialize_all = "snake_case")]
-pub enum Standing {
-    Ok,
-    Warn,
-    Fail,
-}
-
-impl Check {
-    fn ok(name: &'static str, observed: impl Into<String>) -> Self {
-        Self {
-            repos: String::new(),
-            name,
-            standing: Standing::Ok,
-            observed: observed.into(),
-            remedy: None,
-        }
-    }
-
-    /// The worst of what is wrong decides.
-    fn unless(mut self, wrong: bool, standing: Standing, remedy: impl Into<String>) -> Self {
-        if wrong && self.standing != Standing::Fail {
-            (self.standing, self.remedy) = (standing, Some(remedy.into()));
-        }
-        self
-    }
-
-    fn failed(name: &'static str, error: impl Into<anyhow::Error>, remedy: &str) -> Self {
-        Self::ok(name, format!("{:#}", error.into())).unless(true, Standing::Fail, remedy)
-    }
-}
-
-/// `report` gets each check as it is made. When `stop` completes, what was started is cleaned up.
+/// Examines the set-up that a config file describes. `report` gets each result as it comes.
+///
+/// With `drill`, this also times a `stop-all` and a fresh run. If `stop` completes, the doctor
+/// cleans up what it has started, and reports a failure.
 pub async fn doctor(
     file: &Path,
     drill: bool,
     stop: impl Future<Output = ()>,
-    mut report: impl FnMut(Check),
+    mut report: impl FnMut(Diagnosis),
 ) {
     let config = match Config::check(file).await {
         Ok(config) => config,
-        Err(error) => return report(Check::failed("config", error, "Correct it as that says.")),
+        Err(error) => {
+            let remedy = "Correct the config as that message says.";
+            return report(Diagnosis::failed("config", error, remedy));
+        }
     };
-    report(Check::ok(
-        "config",
-        format!("{} is valid, and its secrets can be read", file.display()),
-    ));
+    let observed = format!("{} is valid, and its secrets can be read", file.display());
+    report(Diagnosis::new("config", observed));
+
     let interrupted = CancellationToken::new();
-    let mut checks = std::pin::pin!(check_all(&config, drill, &interrupted, &mut report));
+    let mut examining = pin!(examine(&config, drill, &interrupted, &mut report));
     tokio::select! {
-        () = &mut checks => return,
+        () = &mut examining => return,
         () = stop => interrupted.cancel(),
     }
-    checks.await;
+    examining.await;
 }
 
-async fn check_all(
+async fn examine(
     config: &Config,
     drill: bool,
     interrupted: &CancellationToken,
-    report: &mut impl FnMut(Check),
+    report: &mut impl FnMut(Diagnosis),
 ) {
-    let outside = async {
-        setup::host(config).await.into_iter().for_each(&mut *report);
-        for repo in &config.repos {
-            let checks = [Some(setup::forge(repo).await), setup::model(repo).await];
-            checks.into_iter().flatten().for_each(|check| {
-                report(Check {
-                    repos: repo.name.clone(),
-                    ..check
-                })
-            });
-        }
-    };
-    interrupted.run_until_cancelled(outside).await;
+    interrupted
+        .run_until_cancelled(examine_setup(config, report))
+        .await;
 
-    // Repositories with the same sandbox share one probe.
-    let key = |repo: &crate::config::Repo| {
-        (
-            repo.confinement.clone(),
-            repo.tier,
-            repo.worker.command.clone(),
-            repo.auto_approve.clone(),
-        )
-    };
-    for (index, repo) in config
-        .repos
-        .iter()
-        .enumerate()
-        .take_while(|_| !interrupted.is_cancelled())
-    {
-        if config.repos[..index]
-            .iter()
-            .any(|earlier| key(earlier) == key(repo))
-        {
-            continue;
+    for group in group_by_sandbox(&config.repos) {
+        if interrupted.is_cancelled() {
+            break;
         }
-        let alike: Vec<_> = config
-            .repos
-            .iter()
-            .filter(|other| key(other) == key(repo))
-            .map(|other| other.name.as_str())
-            .collect();
-        let checks = match repo.confinement {
-            Confinement::Host => {
-                let remedy = "Remove executor = \"host\", and give it an `image`.";
-                vec![
-                    Check::ok(
-                        "runtime isolation",
-                        "none: workers run on the host, with the daemon's rights",
-                    )
-                    .unless(true, Standing::Fail, remedy),
-                ]
+        let repo = group[0];
+        let diagnoses = match &repo.confinement {
+            Confinement::Host => vec![unconfined()],
+            Confinement::Isolated(sandbox) => {
+                probe_run::run(config, repo, sandbox, drill, interrupted).await
             }
-            Confinement::Isolated(_) => probe_run::rehearse(config, repo, drill, interrupted).await,
         };
-        checks.into_iter().for_each(|check| {
-            report(Check {
-                repos: alike.join(", "),
-                ..check
-            })
-        });
+
+        let names: Vec<_> = group.iter().map(|repo| repo.name.as_str()).collect();
+        for diagnosis in diagnoses {
+            report(diagnosis.about(&names.join(", ")));
+        }
     }
+
     if interrupted.is_cancelled() {
-        report(Check::failed(
-            "doctor",
-            anyhow::anyhow!("it was interrupted"),
-            "Run it again.",
-        ));
+        let error = anyhow!("it was interrupted");
+        report(Diagnosis::failed("doctor", error, "Run it again."));
     }
+}
+
+async fn examine_setup(config: &Config, report: &mut impl FnMut(Diagnosis)) {
+    for diagnosis in setup::host(config).await {
+        report(diagnosis);
+    }
+    for repo in &config.repos {
+        report(setup::forge(repo).await.about(&repo.name));
+        if let Some(diagnosis) = setup::model(repo).await {
+            report(diagnosis.about(&repo.name));
+        }
+    }
+}
+
+/// Groups the repositories that can share one probe run. No group is empty.
+fn group_by_sandbox(repos: &[Repo]) -> Vec<Vec<&Repo>> {
+    let mut groups: Vec<Vec<&Repo>> = Vec::new();
+    for repo in repos {
+        match groups.iter_mut().find(|group| are_alike(group[0], repo)) {
+            Some(group) => group.push(repo),
+            None => groups.push(vec![repo]),
+        }
+    }
+    groups
+}
+
+fn are_alike(one: &Repo, other: &Repo) -> bool {
+    one.confinement == other.confinement
+        && one.tier == other.tier
+        && one.worker.command == other.worker.command
+        && one.auto_approve == other.auto_approve
+}
+
+fn unconfined() -> Diagnosis {
+    let observed = "none: workers run on the host, with the daemon's rights";
+    let remedy = "Remove executor = \"host\", and give it an `image`.";
+    Diagnosis::new("runtime isolation", observed).fail_if(true, remedy)
 }

@@ -1,25 +1,26 @@
-//! A throwaway daemon, with a repository's real sandbox and the probe as its worker.
+//! Runs the probe as the worker of a throwaway daemon, in a repository's real sandbox.
 
 use std::{
-    fs,
+    env, fs,
     net::TcpListener,
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use tempfile::TempDir;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{Check, Standing, checklist::Sightings};
+use super::{checklist::ProbeReport, diagnosis::Diagnosis, gates::GateTrial};
 use crate::{
-    admin::AuditLog,
+    admin::audit::AuditLog,
     config::{Config, Preset, Repo, Source},
     domain::{
         ids::{Digest, JobId},
-        job::{Job, Outcome, State},
-        sandbox::Harness,
+        job::{Job, State},
+        sandbox::{Harness, Sandbox},
     },
     git::PrivateGitDir,
     os::files::names_in,
@@ -29,156 +30,132 @@ use crate::{
     store::{Actor, Store},
 };
 
-const PATIENCE: Duration = Duration::from_secs(120);
+/// How long the doctor waits for any one thing.
+const TIME_LIMIT: Duration = Duration::from_secs(120);
 
-struct Rehearsal<'a> {
-    runner: Arc<Runner>,
-    real: &'a Repo,
-    directory: &'a Path,
-    listener: TcpListener,
-    checks: Vec<Check>,
-}
-
-pub async fn rehearse(
+/// Tries `sandbox`, which is the sandbox of `repo`, and cleans up afterwards.
+///
+/// An error ends the list, as a failed diagnosis. The real forge and state are not touched.
+pub async fn run(
     config: &Config,
     repo: &Repo,
+    sandbox: &Sandbox,
     drill: bool,
     interrupted: &CancellationToken,
-) -> Vec<Check> {
-    let mut checks = Vec::new();
-    let run = async {
-        // Beside the real state, so that the engine is tried on the same file system.
-        let parent = Some(config.state_dir.clone())
-            .filter(|state| state.is_dir())
-            .unwrap_or_else(std::env::temp_dir);
-        let directory = tempfile::Builder::new()
-            .prefix("doctor-")
-            .tempdir_in(parent)?;
-        let mut rehearsal = Rehearsal::new(config, repo, directory.path()).await?;
-        let (runner, over) = (rehearsal.runner.clone(), CancellationToken::new());
-        let work = tokio::spawn(runner.clone().work(over.clone()));
-        let played = interrupted
-            .run_until_cancelled(rehearsal.play(drill))
-            .await
-            .unwrap_or(Ok(()));
-        checks = rehearsal.checks;
-        let wound_up = timeout(PATIENCE, runner.sweeper.discard_everything())
-            .await
-            .context("cannot clean up")
-            .flatten();
-        over.cancel();
-        played.and(wound_up).and(work.await?)
+) -> Vec<Diagnosis> {
+    let mut diagnoses = Vec::new();
+    let running = async {
+        let probe_run = ProbeRun::new(config, repo, sandbox).await?;
+        probe_run.run(drill, interrupted, &mut diagnoses).await
     };
-    if let Err(error) = run.await {
-        checks.push(Check::failed(
-            "sandbox",
-            error,
-            "Mend what that names, and run this again.",
-        ));
+
+    if let Err(error) = running.await {
+        let remedy = "Fix what that message names, and run this again.";
+        diagnoses.push(Diagnosis::failed("sandbox", error, remedy));
     }
-    checks
+    diagnoses
 }
 
-impl<'a> Rehearsal<'a> {
-    async fn new(config: &Config, real: &'a Repo, directory: &'a Path) -> Result<Self> {
-        let (listener, sample) = (
-            TcpListener::bind("127.0.0.1:0")?,
-            directory.join("sample.git"),
-        );
-        listener.set_nonblocking(true)?;
-        PrivateGitDir::create_probe_repository(sample.clone()).await?;
-        let mut repo = Repo {
-            source: Source::Local(sample.clone()),
-            auto_approve: Vec::new(),
-            setup: None,
-            verify: None,
-            ..real.clone()
+/// The throwaway daemon, with its sample repository.
+struct ProbeRun<'a> {
+    runner: Arc<Runner>,
+    /// The repository as the operator configured it.
+    real: &'a Repo,
+    sandbox: &'a Sandbox,
+    sample: PathBuf,
+    /// Listens on the host's loopback, which the probe must not be able to reach.
+    listener: TcpListener,
+    _directory: TempDir,
+}
+
+impl<'a> ProbeRun<'a> {
+    async fn new(config: &Config, real: &'a Repo, sandbox: &'a Sandbox) -> Result<Self> {
+        // It goes beside the real state, so that the engine is tried on the same file system.
+        let parent = if config.state_dir.is_dir() {
+            config.state_dir.clone()
+        } else {
+            env::temp_dir()
         };
-        let probe = [
-            listener.local_addr()?.port().to_string(),
-            sample.to_string_lossy().into(),
-        ];
-        (
-            repo.worker.harness,
-            repo.worker.attempts,
-            repo.worker.timeout,
-            repo.rules.allowed,
-        ) = (Harness::Custom, 1, PATIENCE, None);
-        repo.workflow.base_branch = None;
-        repo.worker.command = probe_command()
-            .into_iter()
-            .chain(probe)
-            .chain(programs(real))
-            .collect();
-        let layout = Layout::claim(&directory.join("state"))?;
+        let directory = TempDir::with_prefix_in("doctor-", parent)?;
+
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        listener.set_nonblocking(true)?;
+        let sample = directory.path().join("sample.git");
+        PrivateGitDir::create_probe_repository(sample.clone()).await?;
+
+        let config = Config {
+            repos: vec![probe_repo(real, &sample, listener.local_addr()?.port())],
+            notify: None,
+            ..config.clone()
+        };
+        let layout = Layout::claim(&directory.path().join("state"))?;
         let store = Store::open(&layout.database())?;
-        let runner = Runner::new(
-            Config {
-                repos: vec![repo],
-                notify: None,
-                ..config.clone()
-            },
-            layout,
-            store,
-        )?;
         Ok(Self {
-            runner,
+            runner: Runner::new(config, layout, store)?,
             real,
-            directory,
+            sandbox,
+            sample,
             listener,
-            checks: Vec::new(),
+            _directory: directory,
         })
     }
 
-    async fn play(&mut self, drill: bool) -> Result<()> {
-        self.runner.intake.poll_all().await;
-        let trouble = self.runner.shared.config.settings().repos[0]
-            .health()
-            .blocker
-            .clone()
-            .or(self.runner.troubles().pop());
-        if let Some(trouble) = trouble {
-            bail!(trouble);
-        }
-        self.checks.push(Check::ok(
-            "engine and image",
-            self.real.confinement.to_string(),
-        ));
-        let job = self.probe().await?;
-        let log = fs::read_to_string(self.runner.shared.layout.log(job.run().agent()))?;
-        let sightings = Sightings::of(&log, self.listener.accept().is_ok());
-        self.checks.extend(sightings.checks(
-            self.real,
-            &programs(self.real),
-            &self.runner.shared.config.scanner(),
-        ));
-        self.checks.push(self.gates(&job).await?);
-        let verified = AuditLog::open(&self.directory.join("state"))?
-            .verify(None)
-            .await?;
-        let observed = format!(
-            "the probe's run left {} chained entries, and {} files that match their digests",
-            verified.head.seq, verified.files
-        );
-        self.checks
-            .push(Check::ok("replayable log", observed).unless(
-                verified.files == 0,
-                Standing::Fail,
-                "Check the state directory's disk.",
-            ));
+    /// Starts the daemon, examines it, and removes its sandboxes whatever happened.
+    async fn run(
+        &self,
+        drill: bool,
+        interrupted: &CancellationToken,
+        diagnoses: &mut Vec<Diagnosis>,
+    ) -> Result<()> {
+        let stopping = CancellationToken::new();
+        let work = tokio::spawn(self.runner.clone().work(stopping.clone()));
+        let examined = interrupted
+            .run_until_cancelled(self.examine(drill, diagnoses))
+            .await;
+
+        let cleaned = timeout(TIME_LIMIT, self.runner.sweeper.discard_everything()).await;
+        stopping.cancel();
+        let worked = work.await?;
+
+        examined.unwrap_or(Ok(()))?;
+        cleaned.context("cannot clean up")??;
+        worked
+    }
+
+    async fn examine(&self, drill: bool, diagnoses: &mut Vec<Diagnosis>) -> Result<()> {
+        diagnoses.push(self.engine_and_image().await?);
+
+        let job = self.run_probe().await?;
+        diagnoses.extend(self.checklist(&job)?);
+        diagnoses.push(self.gates(&job).await?);
+        diagnoses.push(self.audit_log().await?);
+
         if drill {
-            self.drill().await?;
+            diagnoses.push(self.drill_stop_all().await?);
+            diagnoses.push(self.drill_rebuild().await?);
         }
         Ok(())
     }
 
-    async fn probe(&self) -> Result<Job> {
+    async fn engine_and_image(&self) -> Result<Diagnosis> {
+        self.runner.intake.poll_all().await;
+
+        let settings = self.runner.shared.config.settings();
+        let blocker = settings.repos[0].health().blocker.clone();
+        if let Some(trouble) = blocker.or(self.runner.troubles().pop()) {
+            bail!(trouble);
+        }
+        Ok(Diagnosis::new(
+            "engine and image",
+            self.real.confinement.to_string(),
+        ))
+    }
+
+    /// Runs the probe to its end, and returns its job, which then has a plan.
+    async fn run_probe(&self) -> Result<Job> {
         let id = self.submit("Probe").await?;
-        let job = self
-            .until(id, |job| {
-                !job.progress.state.is_in_a_run() && job.progress.state != State::Queued
-            })
-            .await?;
+        let has_run = |state: State| state != State::Queued && !state.is_in_a_run();
+        let job = self.wait_until(id, has_run).await?;
         ensure!(
             job.progress.gate.plan.is_some(),
             "the probe did not finish: {}",
@@ -187,140 +164,136 @@ impl<'a> Rehearsal<'a> {
         Ok(job)
     }
 
-    async fn gates(&self, job: &Job) -> Result<Check> {
-        let refused = self
-            .runner
-            .decisions
-            .approve(
-                Actor::Daemon,
-                job.id,
-                Digest::of("another plan").as_str(),
-                None,
-            )
-            .await
-            .is_err();
-        let branches = names_in::<String>(&self.directory.join("sample.git/refs/heads"))?;
-        let (what, held) = match job.progress.state {
-            state if State::AT_THE_GATE.contains(&state) => ("waited for approval", true),
-            _ if job.progress.outcome == Some(Outcome::Delivered) => {
-                ("went to the operator only", true)
-            }
-            _ => ("WENT ON", false),
-        };
-        let observed = format!(
-            "the probe's result {what}. Branches made: {}. Approving another digest was {}",
-            branches.len() - 1,
-            if refused { "refused" } else { "ACCEPTED" }
-        );
-        let kinds: Vec<_> = self
-            .real
-            .auto_approve
-            .iter()
-            .map(ToString::to_string)
-            .collect();
-        Ok(Check::ok("gates", observed)
-            .unless(
-                !kinds.is_empty(),
-                Standing::Warn,
-                format!(
-                    "`auto_approve` lets a clean {} pass with no person. Remove it, unless you mean that.",
-                    kinds.join(" or ")
-                ),
-            )
-            .unless(
-                !held || !refused || branches.len() > 1,
-                Standing::Fail,
-                "This is a bug in Cordon. Report it, and do not use this build.",
-            ))
+    fn checklist(&self, job: &Job) -> Result<Vec<Diagnosis>> {
+        let log = fs::read_to_string(self.runner.shared.layout.log(job.run().agent()))?;
+        let reached_the_host = self.listener.accept().is_ok();
+        let report = ProbeReport::parse(&log, reached_the_host);
+
+        let programs = required_programs(self.real);
+        let scanner = self.runner.shared.config.scanner();
+        Ok(report.diagnose(self.real, self.sandbox, &programs, &scanner))
     }
 
-    async fn drill(&mut self) -> Result<()> {
-        let id = self.submit("Wait").await?;
-        let step = self
-            .until(id, |job| job.progress.state == State::Running)
-            .await?
-            .run()
-            .agent();
-        let (start, report) = (
-            Instant::now(),
-            self.runner.stop_all.stop(Actor::Daemon).await,
+    async fn gates(&self, job: &Job) -> Result<Diagnosis> {
+        let other_plan = Digest::of("another plan");
+        let decisions = &self.runner.decisions;
+        let approval = decisions
+            .approve(Actor::Daemon, job.id, other_plan.as_str(), None)
+            .await;
+        let branches = names_in::<String>(&self.sample.join("refs/heads"))?;
+
+        let trial = GateTrial {
+            state: job.progress.state,
+            outcome: job.progress.outcome,
+            approval: approval.map(|_job| ()),
+            // The sample starts with one branch.
+            branches_made: branches.len() - 1,
+        };
+        Ok(trial.diagnose(&self.real.auto_approve))
+    }
+
+    async fn audit_log(&self) -> Result<Diagnosis> {
+        let log = AuditLog::open(self.runner.shared.layout.root())?;
+        let verified = log.verify(None).await?;
+        let observed = format!(
+            "the probe's run left {} chained entries, and {} files that match their digests",
+            verified.head.seq, verified.files
         );
-        let observed = format!("a running worker was dead after {:.2?}", start.elapsed());
-        let state = self
-            .runner
-            .shared
-            .store
-            .job(step.run.job)
-            .await?
-            .progress
-            .state;
-        let failed = !report.failures.is_empty() || state != State::Killed;
-        self.checks
-            .push(Check::ok("drill: stop-all", observed).unless(
-                failed,
-                Standing::Fail,
-                format!("Check the engine. {}", report.failures.join(". ")),
-            ));
+        Ok(Diagnosis::new("replayable log", observed)
+            .fail_if(verified.files == 0, "Check the state directory's disk."))
+    }
+
+    async fn drill_stop_all(&self) -> Result<Diagnosis> {
+        // With this title, the probe runs until it is killed.
+        let id = self.submit("Wait").await?;
+        self.wait_until(id, |state| state == State::Running).await?;
 
         let start = Instant::now();
+        let report = self.runner.stop_all.stop(Actor::Daemon).await;
+        let observed = format!("a running worker was dead after {:.2?}", start.elapsed());
+
+        let job = self.runner.shared.store.job(id).await?;
+        let has_failed = !report.failures.is_empty() || job.progress.state != State::Killed;
+        let remedy = format!("Check the engine. {}", report.failures.join(". "));
+        Ok(Diagnosis::new("drill: stop-all", observed).fail_if(has_failed, remedy))
+    }
+
+    async fn drill_rebuild(&self) -> Result<Diagnosis> {
+        let start = Instant::now();
         self.runner.decisions.resume(Actor::Daemon, None).await?;
-        self.probe().await?;
-        self.checks.push(Check::ok(
-            "drill: rebuild",
-            format!(
-                "a fresh sandbox from the pinned image finished a run {:.2?} after `resume`",
-                start.elapsed()
-            ),
-        ));
-        Ok(())
+        self.run_probe().await?;
+
+        let observed = format!(
+            "a fresh sandbox from the pinned image finished a run {:.2?} after `resume`",
+            start.elapsed()
+        );
+        Ok(Diagnosis::new("drill: rebuild", observed))
     }
 
     async fn submit(&self, title: &str) -> Result<JobId> {
-        Ok(self
-            .runner
-            .decisions
-            .submit(
-                Actor::Daemon,
-                Submission {
-                    repo: self.real.name.clone(),
-                    title: title.into(),
-                    ..Submission::default()
-                },
-            )
-            .await?
-            .id)
+        let submission = Submission {
+            repo: self.real.name.clone(),
+            title: title.into(),
+            ..Submission::default()
+        };
+        let decisions = &self.runner.decisions;
+        Ok(decisions.submit(Actor::Daemon, submission).await?.id)
     }
 
-    /// A job that has to wait has met some trouble.
-    async fn until(&self, id: JobId, wanted: impl Fn(&Job) -> bool) -> Result<Job> {
-        let mut changes = self.runner.shared.store.changes();
+    /// Waits for a job to reach a state. It fails if the job is put off, since that means trouble.
+    async fn wait_until(&self, id: JobId, is_wanted: impl Fn(State) -> bool) -> Result<Job> {
+        let store = &self.runner.shared.store;
+        let mut changes = store.changes();
         loop {
-            match self.runner.shared.store.job(id).await? {
-                job if wanted(&job) => return Ok(job),
-                Job { progress, .. } => progress
-                    .wait
-                    .map_or(Ok(()), |wait| Err(anyhow::anyhow!(wait.cause)))?,
+            let job = store.job(id).await?;
+            if is_wanted(job.progress.state) {
+                return Ok(job);
             }
-            timeout(PATIENCE, changes.changed())
-                .await
-                .context("the sandbox does not answer")??;
+            if let Some(wait) = job.progress.wait {
+                bail!(wait.cause);
+            }
+
+            let changed = timeout(TIME_LIMIT, changes.changed()).await;
+            changed.context("the sandbox does not answer")??;
         }
     }
 }
 
-/// What the image must have. A command with a relative path comes from the repository.
-fn programs(repo: &Repo) -> Vec<String> {
-    let own = repo
-        .worker
-        .command
-        .first()
-        .filter(|program| program.starts_with('/') || !program.contains('/'))
-        .cloned();
-    own.into_iter()
-        .chain(
-            Preset::of(repo.worker.harness)
-                .into_iter()
-                .flat_map(|preset| ["bash".into(), preset.install.program]),
-        )
-        .collect()
+/// Returns the settings of `real`, with the sample as its source and the probe as its worker.
+fn probe_repo(real: &Repo, sample: &Path, listener_port: u16) -> Repo {
+    let mut command = Vec::from_iter(probe_command());
+    command.push(listener_port.to_string());
+    command.push(sample.to_string_lossy().into());
+    command.extend(required_programs(real));
+
+    let mut repo = Repo {
+        source: Source::Local(sample.into()),
+        auto_approve: Vec::new(),
+        setup: None,
+        verify: None,
+        ..real.clone()
+    };
+    repo.worker.harness = Harness::Custom;
+    repo.worker.command = command;
+    repo.worker.attempts = 1;
+    repo.worker.timeout = TIME_LIMIT;
+    repo.rules.allowed = None;
+    repo.workflow.base_branch = None;
+    repo
+}
+
+/// Returns the programs that the image must have.
+fn required_programs(repo: &Repo) -> Vec<String> {
+    let mut programs = Vec::new();
+    if let Some(program) = repo.worker.command.first() {
+        let is_in_the_repository = program.contains('/') && !program.starts_with('/');
+        if !is_in_the_repository {
+            programs.push(program.clone());
+        }
+    }
+    if let Some(preset) = Preset::of(repo.worker.harness) {
+        programs.push("bash".into());
+        programs.push(preset.install.program);
+    }
+    programs
 }

@@ -1,14 +1,16 @@
-//! The checks that need no sandbox.
+//! Examines what needs no sandbox: the host, the forge and the model's server.
 
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
 use bytesize::ByteSize;
-use futures_util::future::OptionFuture;
 use http::StatusCode;
 use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
 
-use super::{Check, Standing};
+use super::diagnosis::Diagnosis;
 use crate::{
-    admin::{AuditLog, try_forge},
-    config::{Config, Identity, Repo, Secret, Source},
+    admin::{audit::AuditLog, offline::try_forge},
+    config::{Config, Dialect, Identity, Model, Repo, Source},
     gateway::list_models,
     git,
     state::layout::Layout,
@@ -16,133 +18,143 @@ use crate::{
 
 const LOW_DISK: ByteSize = ByteSize::gib(5);
 
-pub async fn host(config: &Config) -> Vec<Check> {
-    let mut checks = Vec::from_iter(
-        git::check_installed()
-            .await
-            .err()
-            .map(|error| Check::failed("git", error, "Put a newer git on PATH.")),
-    );
-    let nearest = config
-        .state_dir
-        .ancestors()
-        .find(|directory| directory.exists())
-        .unwrap_or(&config.state_dir);
-    checks.push(
-        match access(nearest, Access::WRITE_OK).and_then(|()| statvfs(nearest)) {
-            Err(error) => Check::failed(
-                "disk",
-                anyhow::anyhow!("{}: {error}", nearest.display()),
-                "Run this as the daemon's user, or correct `state_dir`.",
-            ),
-            Ok(disk) => {
-                let free = ByteSize(disk.f_bavail * disk.f_frsize);
-                Check::ok(
-                    "disk",
-                    format!("{free} free for {}", config.state_dir.display()),
-                )
-                .unless(
-                    free < LOW_DISK,
-                    Standing::Warn,
-                    "Free some space, or move `state_dir`.",
-                )
-                .unless(
-                    disk.f_flag.contains(StatVfsMountFlags::NOEXEC),
-                    Standing::Fail,
-                    "Move `state_dir` to a file system that allows execution.",
-                )
-            }
-        },
-    );
+/// Examines git, the disk, the audit log and the stop file. Git is reported only if it is unfit.
+pub async fn host(config: &Config) -> Vec<Diagnosis> {
+    let mut diagnoses = Vec::new();
+    if let Err(error) = git::check_installed().await {
+        diagnoses.push(Diagnosis::failed("git", error, "Put a newer git on PATH."));
+    }
+    diagnoses.push(disk(&config.state_dir));
+
     let layout = Layout::offline(&config.state_dir);
     if layout.database().exists() {
-        let verified = async { AuditLog::open(&config.state_dir)?.verify(None).await }.await;
-        checks.push(match verified {
-            Ok(found) => Check::ok(
-                "audit log",
-                format!("its {} entries are whole", found.head.seq),
-            ),
-            Err(error) => Check::failed(
-                "audit log",
-                error,
-                "Treat it as an incident, as the manual's security page describes.",
-            ),
-        });
+        diagnoses.push(audit_log(&config.state_dir).await);
     }
-    checks.extend(layout.stop_file().is_set().then(|| {
-        Check::ok("queue", "`stop-all` holds it").unless(
-            true,
-            Standing::Warn,
-            "When it is safe, run `cordon resume`.",
-        )
-    }));
-    checks
+    if layout.stop_file().is_set() {
+        let queue = Diagnosis::new("queue", "`stop-all` holds it");
+        diagnoses.push(queue.warn_if(true, "When it is safe, run `cordon resume`."));
+    }
+    diagnoses
 }
 
-pub async fn forge(repo: &Repo) -> Check {
-    match try_forge(repo).await {
-        Err(error) => Check::failed("forge", error, "Mend what that names."),
-        Ok((branch, read_only)) => {
-            let is_personal = matches!(&repo.source, Source::Forge { api, .. } if matches!(api.identity, Identity::Token(_)));
-            let writes = match read_only {
-                Some(_) => "nothing can be written",
-                None if is_personal => {
-                    "its account may push, though only a write would show what the token may do"
-                }
-                None => "branches can be made",
-            };
-            Check::ok("forge", format!("{branch} can be fetched, and {writes}"))
-                .unless(is_personal && repo.forge() == "github", Standing::Warn, "A token can write at all times. Prefer an App, whose tokens write only after an approval.")
-                .unless(read_only.is_some(), Standing::Fail, format!("Mend this: {}.", read_only.unwrap_or_default()))
+fn disk(state_dir: &Path) -> Diagnosis {
+    // The daemon makes the state directory when it first starts.
+    let existing = state_dir.ancestors().find(|directory| directory.exists());
+    let existing = existing.unwrap_or(state_dir);
+    let disk = match access(existing, Access::WRITE_OK).and_then(|()| statvfs(existing)) {
+        Ok(disk) => disk,
+        Err(error) => {
+            let error = anyhow!("{}: {error}", existing.display());
+            let remedy = "Run this as the daemon's user, or correct `state_dir`.";
+            return Diagnosis::failed("disk", error, remedy);
+        }
+    };
+
+    let free = ByteSize(disk.f_bavail * disk.f_frsize);
+    Diagnosis::new("disk", format!("{free} free for {}", state_dir.display()))
+        .warn_if(free < LOW_DISK, "Free some space, or move `state_dir`.")
+        .fail_if(
+            disk.f_flag.contains(StatVfsMountFlags::NOEXEC),
+            "Move `state_dir` to a file system that allows execution.",
+        )
+}
+
+async fn audit_log(state_dir: &Path) -> Diagnosis {
+    let verifying = async { AuditLog::open(state_dir)?.verify(None).await };
+    match verifying.await {
+        Ok(verified) => {
+            let observed = format!("its {} entries are whole", verified.head.seq);
+            Diagnosis::new("audit log", observed)
+        }
+        Err(error) => {
+            let remedy = "Treat it as an incident, as the manual's security page describes.";
+            Diagnosis::failed("audit log", error, remedy)
         }
     }
 }
 
-pub async fn model(repo: &Repo) -> Option<Check> {
+/// Reads from a repository's forge, and judges the credential. It writes nothing.
+pub async fn forge(repo: &Repo) -> Diagnosis {
+    let (branch, why_read_only) = match try_forge(repo).await {
+        Ok(found) => found,
+        Err(error) => return Diagnosis::failed("forge", error, "Fix what that message names."),
+    };
+
+    let token_dialect = personal_token_dialect(repo);
+    let writes = if why_read_only.is_some() {
+        "nothing can be written"
+    } else if token_dialect.is_some() {
+        "its account may push, though only a write would show what the token may do"
+    } else {
+        "branches can be made"
+    };
+    let could_use_an_app = match token_dialect {
+        Some(Dialect::GitHub) => true,
+        Some(Dialect::Gitea) | None => false,
+    };
+
+    Diagnosis::new("forge", format!("{branch} can be fetched, and {writes}"))
+        .warn_if(
+            could_use_an_app,
+            "A token can write at all times. \
+             Prefer an App, whose tokens write only after an approval.",
+        )
+        .fail_if(
+            why_read_only.is_some(),
+            format!("Fix this: {}.", why_read_only.unwrap_or_default()),
+        )
+}
+
+/// Returns the forge's dialect if Cordon signs in to the forge with a personal token.
+fn personal_token_dialect(repo: &Repo) -> Option<Dialect> {
+    match &repo.source {
+        Source::Forge { api, .. } => match api.identity {
+            Identity::Token(_) => Some(api.dialect()),
+            Identity::App { .. } => None,
+        },
+        Source::Local(_) => None,
+    }
+}
+
+/// Asks the model's server for its list of models. Returns `None` if the repository has no model.
+pub async fn model(repo: &Repo) -> Option<Diagnosis> {
     let model = repo.model.as_ref()?;
     let url = &model.url;
-    let list = async {
-        let key = OptionFuture::from(model.key.as_ref().map(Secret::get))
-            .await
-            .transpose()?;
-        list_models(model.api, url, key.as_ref()).await
-    };
-    Some(match list.await {
-        Err(error) => Check::failed(
-            "model",
-            error.context(format!("cannot reach {url}")),
-            "Check `model.url`, and this host's network.",
-        ),
-        Ok((status, reply)) => {
-            let reply = String::from_utf8_lossy(&reply);
-            let unlisted: Vec<_> = model
-                .names
-                .iter()
-                .filter(|name| !reply.contains(*name))
-                .cloned()
-                .collect();
-            Check::ok(
-                "model",
-                format!("{url} answered {status} for its list of models"),
-            )
-            .unless(
-                !unlisted.is_empty(),
-                Standing::Warn,
-                format!(
-                    "It does not list {}. Check `model.name`.",
-                    unlisted.join(", ")
-                ),
-            )
-            .unless(
-                !status.is_success(),
-                Standing::Warn,
-                "Check `model.url`, unless this server keeps no such list.",
-            )
-            .unless(
-                matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN),
-                Standing::Fail,
-                "Correct `model.key`.",
-            )
+    let (status, list) = match fetch_model_list(model).await {
+        Ok(reply) => reply,
+        Err(error) => {
+            let error = error.context(format!("cannot reach {url}"));
+            let remedy = "Check `model.url`, and this host's network.";
+            return Some(Diagnosis::failed("model", error, remedy));
         }
-    })
+    };
+
+    let mut unlisted = model.names.clone();
+    unlisted.retain(|name| !list.contains(name));
+    let is_key_refused = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+
+    let observed = format!("{url} answered {status} for its list of models");
+    let diagnosis = Diagnosis::new("model", observed)
+        .warn_if(
+            !unlisted.is_empty(),
+            format!(
+                "It does not list {}. Check `model.name`.",
+                unlisted.join(", ")
+            ),
+        )
+        .warn_if(
+            !status.is_success(),
+            "Check `model.url`, unless this server keeps no such list.",
+        )
+        .fail_if(is_key_refused, "Correct `model.key`.");
+    Some(diagnosis)
+}
+
+async fn fetch_model_list(model: &Model) -> Result<(StatusCode, String)> {
+    let key = match &model.key {
+        Some(secret) => Some(secret.get().await?),
+        None => None,
+    };
+    let (status, body) = list_models(model.api, &model.url, key.as_ref()).await?;
+    Ok((status, String::from_utf8_lossy(&body).into_owned()))
 }

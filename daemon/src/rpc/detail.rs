@@ -1,0 +1,153 @@
+//! Gathers everything that an operator reads before deciding on a job.
+
+use cordon_proto::v1;
+use tonic::Status;
+
+use super::{convert::each, jobs, masks};
+use crate::{
+    domain::{
+        ids::{JobId, RunId, Step},
+        job::{Job, State, gate},
+        plan::Changes,
+    },
+    runner::Runner,
+    store::{self, Store},
+};
+
+/// Only this many of a job's latest runs are listed.
+const MAX_RUNS: u32 = 20;
+
+/// Returns a job with its request, runs, changes and timeline. Secrets are masked.
+pub async fn job_detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Status> {
+    let store = &runner.shared.store;
+    let job = store.job(id).await?;
+    let progress = &job.progress;
+    let request = store.request(id).await?;
+
+    let mut changes = None;
+    let mut writes = Vec::new();
+    if let Some(plan) = &progress.gate.plan {
+        changes = store.changes_of(plan.clone()).await?;
+        writes = store.writes(plan.clone()).await?;
+    }
+    let cautions = cautions(runner, &job, changes.as_ref()).await?;
+    let changes = changes.unwrap_or_default();
+
+    let comments = request
+        .comments
+        .into_iter()
+        .map(|comment| v1::RequestComment {
+            author: comment.author,
+            body: comment.body.raw().into(),
+        });
+    let summary = progress.latest_run.summary.as_ref();
+    let repo = runner.shared.config.repo(&job.origin.repo);
+    let findings = changes.review.map(|review| review.findings);
+    let receipts = writes.into_iter().filter_map(|write| write.receipt);
+    let workspace = runner.shared.layout.agent_dirs(job.run()).workspace();
+
+    let detail = v1::JobDetail {
+        body: request.body.raw().into(),
+        comments: comments.collect(),
+        summary: summary.map(|summary| summary.raw().into()),
+        runs: latest_runs(store, job.run()).await?,
+        attempts: repo.map_or(0, |repo| repo.config.worker.attempts),
+        cautions,
+        adds_a_secret: changes.adds_a_secret,
+        spend: store.spend_of(id, None).await?.map(Into::into),
+        override_reason: progress.gate.override_reason.clone(),
+        verification: verification(&job),
+        since_last: changes.since.map(|files| v1::Since { files: each(files) }),
+        files: each(changes.files),
+        findings: each(findings.unwrap_or_default()),
+        mutations: store.mutations(job.run()).await?.map(Into::into),
+        published: receipts.map(|receipt| receipt.made).collect(),
+        timeline: each(store.timeline(id).await?),
+        quarantine: progress
+            .is_quarantined()
+            .then(|| workspace.display().to_string()),
+        job: Some(view_with_held_bodies(runner, job).await?),
+    };
+    Ok(masks::detail(&runner.shared.config.scanner(), detail))
+}
+
+async fn cautions(
+    runner: &Runner,
+    job: &Job,
+    changes: Option<&Changes>,
+) -> Result<Vec<String>, Status> {
+    let ran_in = match runner.shared.store.step(job.run().agent()).await {
+        Ok(agent) if agent.started_at.is_some() => Some(agent.spec),
+        Ok(_) | Err(store::Error::NoStep(_)) => None,
+        Err(error) => return Err(error.into()),
+    };
+
+    let mut cautions = match changes {
+        Some(changes) => new_alarms(runner, job, changes),
+        None => Vec::new(),
+    };
+    cautions.extend(gate::cautions(job, ran_in.as_ref(), changes));
+    Ok(cautions)
+}
+
+/// Returns a caution for each rule that a waiting fix breaks only because the config has changed.
+fn new_alarms(runner: &Runner, job: &Job, changes: &Changes) -> Vec<String> {
+    let is_at_the_gate = State::AT_THE_GATE.contains(&job.progress.state);
+    if !is_at_the_gate || changes.review.is_some() {
+        return Vec::new();
+    }
+    let Some(repo) = runner.shared.config.repo(&job.origin.repo) else {
+        return Vec::new();
+    };
+
+    let alarms = repo.config.rules.alarms(&changes.files);
+    alarms
+        .into_iter()
+        .filter(|alarm| !job.progress.gate.alarms.contains(alarm))
+        .map(|alarm| format!("Today's config will stop it: {}.", alarm.text))
+        .collect()
+}
+
+/// Returns the runs up to `latest`, oldest first. A run in which no step started is left out.
+async fn latest_runs(store: &Store, latest: RunId) -> Result<Vec<v1::Run>, Status> {
+    let first = latest.number.saturating_sub(MAX_RUNS) + 1;
+    let mut runs = Vec::new();
+    for number in first..=latest.number {
+        let mut steps = store.steps_of(RunId { number, ..latest }).await?;
+        let agent = steps.iter().find(|step| step.id.step == Step::Agent);
+        let sandbox = agent.map(|agent| agent.spec.confinement.to_string());
+
+        steps.retain(|step| step.started_at.is_some());
+        let Some(started_at) = steps.first().and_then(|step| step.started_at) else {
+            continue;
+        };
+        let spend = store.spend_of(latest.job, Some(number)).await?;
+        runs.push(v1::Run {
+            number,
+            started_at: started_at.as_millisecond(),
+            sandbox: sandbox.unwrap_or_default(),
+            spend: spend.map(Into::into),
+            steps: steps.iter().map(|step| step.id.step.to_string()).collect(),
+        });
+    }
+    Ok(runs)
+}
+
+fn verification(job: &Job) -> Option<v1::Verification> {
+    let verification = job.verification()?;
+    Some(v1::Verification {
+        command: verification.command.clone(),
+        failure: verification.fault(),
+        fails_on_base: verification.fails_on_base,
+        step: verification.step.step.to_string(),
+    })
+}
+
+async fn view_with_held_bodies(runner: &Runner, job: Job) -> Result<v1::Job, Status> {
+    let mut job = jobs::view(runner, job).await?;
+    for write in &mut job.held {
+        let body = runner.shared.held_writes.body(job.id, &write.id).await;
+        write.body = body.map(Into::into);
+    }
+    Ok(job)
+}
