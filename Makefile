@@ -1,9 +1,11 @@
 CARGO ?= cargo
 GITEA = scripts/tool gitea 1.25.5
 
-.PHONY: demo dist test test-install test-faults test-upgrade test-gitea fixture fuzz test-harnesses test-model test-runtimes bench screenshots check deps
+.PHONY: demo dist test test-install test-faults test-upgrade test-gitea fixture fuzz \
+	test-harnesses test-model test-runtimes bench screenshots check deps
 
-# Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow instead.
+# Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow
+# instead.
 demo:
 	@scripts/deps cc git
 	$(CARGO) run --locked -- demo $(ARGS)
@@ -19,20 +21,25 @@ dist:
 test: deps
 	$(CARGO) test --locked -- --test-threads 6
 
-# Follows the manual from the .deb to a pull request, on a booted Debian with a real Gitea. It needs root.
+# Follows the manual from the .deb to a pull request, on a booted Debian with a real Gitea. It needs
+# root.
 test-install: deps dist
 	@scripts/deps debootstrap systemd-nspawn
 	gitea=$$($(GITEA)) && grpcurl=$$(scripts/tool grpcurl 1.9.3) && \
-	CORDON_GITEA=$$gitea CORDON_GRPCURL=$$grpcurl $(CARGO) test --locked --test end_to_end -- --ignored --nocapture --test-threads 1 install::
+	CORDON_GITEA=$$gitea CORDON_GRPCURL=$$grpcurl \
+	$(CARGO) test --locked --test end_to_end -- --ignored --nocapture --test-threads 1 install::
 
-# Kills the daemon at least 500 times, among other faults. It needs root. SEED=N repeats a run's choices.
+# Kills the daemon at least 500 times, among other faults. It needs root. SEED=N repeats a run's
+# choices.
 test-faults: deps
-	CORDON_SEED=$${SEED:-$$(date +%s)} $(CARGO) test --locked --test end_to_end -- --ignored --nocapture faults::
+	CORDON_SEED=$${SEED:-$$(date +%s)} \
+	$(CARGO) test --locked --test end_to_end -- --ignored --nocapture faults::
 
-# Has the last release start a run, and today's daemon adopt it. RELEASE=COMMIT names another release.
-RELEASE ?= 5788075
+# Builds the last release from git, has it start a run, and has today's daemon adopt that run.
+RELEASE = 5788075
 test-upgrade: deps
-	mkdir -p target/release-$(RELEASE) && git archive $(RELEASE) | tar -x -C target/release-$(RELEASE)
+	mkdir -p target/release-$(RELEASE)
+	git archive $(RELEASE) | tar -x -C target/release-$(RELEASE)
 	cd target/release-$(RELEASE) && $(CARGO) build --locked --target-dir target
 	CORDON_RELEASED=$(CURDIR)/target/release-$(RELEASE)/target/debug/cordon \
 	$(CARGO) test --locked --test end_to_end -- --ignored upgrade::
@@ -47,7 +54,8 @@ fuzz:
 	@scripts/deps cc c++
 	scripts/fuzz "$${SECONDS_EACH:-600}" "$${JOBS:-2}" $(ONLY)
 
-# Runs the main flows against a real Gitea server. CORDON_GITEA names another program, such as Forgejo.
+# Runs the main flows against a real Gitea server. CORDON_GITEA names another program, such as
+# Forgejo.
 test-gitea: deps
 	program=$${CORDON_GITEA:-$$($(GITEA))} && \
 	CORDON_GITEA=$$program $(CARGO) test --locked --test end_to_end -- --ignored gitea::
@@ -66,7 +74,8 @@ test-model: deps
 	CORDON_LLAMA_SERVER=$$server CORDON_TEST_MODEL=$$model \
 	$(CARGO) test --locked --test end_to_end -- --ignored real_model
 
-# Runs the sandbox and gateway tests on private engines: Docker with gVisor, and Podman. It needs root.
+# Runs the sandbox and gateway tests on private engines: Docker with gVisor, and Podman. It needs
+# root.
 # The tests are built first, since those engines have no network.
 END_TO_END = $(CARGO) test --locked --offline --test end_to_end -- --test-threads 3 --include-ignored
 ON_EACH = sandbox:: restart:: runtimes::any:: gateway:: --skip harnesses:: --skip real_model::
@@ -82,16 +91,19 @@ bench: deps
 	@scripts/deps socat tinyproxy
 	$(CARGO) bench --locked --bench compare -- $(ONLY)
 
-# Draws the README's pictures from the demo. It downloads Rich, which renders them, into target/screenshots.
+# Draws the README's pictures from the demo. It downloads Rich, which renders them, into
+# target/screenshots.
 screenshots:
 	@scripts/deps cc git tmux docker pip3
 	$(CARGO) build --locked
 	pip3 install --quiet --upgrade --target target/screenshots rich==15.0.0
 	PYTHONPATH=target/screenshots python3 scripts/screenshots.py target/debug/cordon assets/screenshots
 
+# Checks format, lints, the structure of the code and the dependencies. It needs no container.
 check:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) test --locked --test end_to_end layers::
 	deny=$$(scripts/tool cargo-deny 0.19.0) && $$deny --locked check licenses sources bans
 	machete=$$(scripts/tool cargo-machete 0.9.1) && $$machete
 

@@ -91,7 +91,7 @@ fn kind_of_review(review: &PeerReview, later_reviews: &[PeerReview]) -> Option<C
 fn command(source: &str, comment: &Comment, kind: CommandKind) -> Command {
     Command {
         key: format!("{source}:{}", comment.id),
-        kind: kind,
+        kind,
         comment: comment.clone(),
     }
 }

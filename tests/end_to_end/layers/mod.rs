@@ -1,4 +1,9 @@
-//! Imports run one way, as `docs/architecture.md` says.
+//! Checks the structure of the code: imports run one way, as `docs/architecture.md` says, and
+//! public items are documented. These tests need no container, and `make check` runs them.
+
+mod examples;
+mod rules;
+mod sources;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,7 +13,41 @@ use std::{
 
 use cordon_testkit::manual::root;
 
-/// Each top-level module of a crate, with the others that it imports.
+/// The source directories of the product's crates.
+const CRATES: [&str; 5] = [
+    "daemon/src",
+    "console/src",
+    "src",
+    "proto/src",
+    "helper/src",
+];
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    assert_no_findings(&CRATES, rules::import_circles);
+}
+
+#[test]
+fn each_of_the_daemons_folders_imports_only_what_it_may() {
+    assert_no_findings(&["daemon/src"], rules::folder_violations);
+}
+
+#[test]
+fn every_public_item_has_a_doc_comment() {
+    assert_no_findings(&CRATES, rules::undocumented_items);
+}
+
+#[track_caller]
+fn assert_no_findings(directories: &[&str], rule: rules::Rule) {
+    let findings: Vec<_> = directories
+        .iter()
+        .flat_map(|directory| rules::apply(rule, &root(), directory))
+        .collect();
+    assert!(findings.is_empty(), "\n{}\n", findings.join("\n"));
+}
+
+/// Each top-level module of a crate, with the others that it imports. This graph comes from a
+/// search of the text for `crate::`, so it includes test code.
 type Graph = BTreeMap<String, BTreeSet<String>>;
 
 #[test]
@@ -45,7 +84,7 @@ fn the_daemons_lower_modules_know_nothing_of_those_above() {
     }
 }
 
-/// A way on from the end of `path` to its start.
+/// Returns `path` with the imports that lead from its end back to its start, if any do.
 fn way_back<'a>(graph: &'a Graph, path: Vec<&'a str>) -> Option<Vec<&'a str>> {
     let imports = graph.get(path[path.len() - 1])?;
     if imports.contains(path[0]) {
@@ -92,7 +131,8 @@ fn code_in(path: &Path) -> String {
     }
 }
 
-/// `a` for text that starts with `a::b`, and `a` and `d` for `{a::{b, c}, d}`.
+/// Returns the first name of each path at the start of `text`: `a` for `a::b`, and `a` and `d` for
+/// `{a::{b, c}, d}`.
 fn first_names(text: &str) -> Vec<&str> {
     let mut starts = vec![0];
     let mut depth = 0;
