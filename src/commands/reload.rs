@@ -1,5 +1,7 @@
 //! `cordon reload` has the daemon read its config again.
 
+use std::io::{self, Write};
+
 use anyhow::Result;
 use cordon_proto::{Client, v1::ReloadRequest};
 
@@ -19,5 +21,8 @@ pub struct Args {
 /// Reloads the config, and prints the status once each repository has been polled under it.
 pub async fn run(args: Args, mut client: Client) -> Result<()> {
     let reply = client.reload(ReloadRequest {}).await?;
+    if !args.format.json {
+        writeln!(io::stderr(), "The config is reloaded.")?;
+    }
     status::print(args.format, reply.get_ref())
 }

@@ -31,7 +31,7 @@ const SHADOW_CONFIG: &str = "bare = false\ncheckStat = minimal\ntrustctime = fal
 /// The files that a worker gets, with the private git directory that belongs to them.
 ///
 /// This file makes the checkout, and `submodules` and `lfs` complete it. Once the worker is dead,
-/// `capture` and `integrity` read what it did.
+/// `capture` and `mutation_check` read what it did.
 #[derive(Clone)]
 pub struct Workspace {
     /// The directory that the worker gets.

@@ -59,7 +59,7 @@ fn repo_status(repo: &Repo, pauses: &Pauses, set_back: &[Job]) -> v1::RepoStatus
         name: repo.config.name.clone(),
         forge: repo.config.forge().into(),
         executor: repo.config.executor().into(),
-        paused: pauses.names(&repo.config.name),
+        paused: pauses.has(&repo.config.name),
         polled_at: health.polled_at.map(|at| at.as_millisecond()),
         troubles: repo.troubles(set_back),
         policy: policy.collect(),

@@ -30,11 +30,11 @@ pub struct Pauses(Vec<String>);
 impl Pauses {
     /// Returns true if no repository may start a run.
     pub fn whole_queue(&self) -> bool {
-        self.names(WHOLE_QUEUE)
+        self.has(WHOLE_QUEUE)
     }
 
     /// Returns true if this repository is paused by its own name.
-    pub fn names(&self, repo: &str) -> bool {
+    pub fn has(&self, repo: &str) -> bool {
         self.0
             .iter()
             .any(|paused| paused.eq_ignore_ascii_case(repo))

@@ -141,19 +141,20 @@ async fn find_existing_image(
     ask: &Asker,
     engine: &Engine,
 ) -> Result<PinnedImage> {
-    const MISSING: &str =
-        "the engine has no such image. Pull or build it: `docker images` lists what is there";
-
     loop {
         let name = ask.text(EXISTING_IMAGE, given.clone(), None)?;
         if let Some(image) = engine.pin(&name).await? {
             return Ok(image);
         }
 
+        let missing = format!(
+            "the engine has no such image as {name}. Give its tag too, unless that is `latest`. \
+             `docker images` lists what is there"
+        );
         if given.is_some() {
-            bail!("{}: {MISSING}", EXISTING_IMAGE.flag);
+            bail!("{}: {missing}", EXISTING_IMAGE.flag);
         }
-        output::line(format!("  {MISSING}."))?;
+        output::line(format!("  {missing}."))?;
     }
 }
 

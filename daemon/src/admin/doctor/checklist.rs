@@ -70,7 +70,7 @@ impl<'a> ProbeReport<'a> {
         };
         Diagnosis::new("harness", observed).fail_if(
             !missing.is_empty(),
-            "Add it with `cordon image build`, or correct `command`.",
+            "Correct `command`, or put it into the image. `cordon image build` can add a preset.",
         )
     }
 

@@ -48,7 +48,7 @@ pub enum Backend {
     },
 }
 
-/// What a sandbox can reach outside itself. Policy reads this, and never the backend.
+/// What a sandbox can reach outside itself. The rules for strangers and forks read only this.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reach {
     pub network: Network,

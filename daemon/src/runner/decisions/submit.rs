@@ -16,6 +16,9 @@ use crate::{
     store::Actor,
 };
 
+/// The checkout of a repository that is on a forge is easily mistaken for a local repository.
+const ONLY_LOCAL: &str = "For a repository on a forge, label an issue instead.";
+
 /// What an operator asks for with `cordon submit`.
 #[derive(Default)]
 pub struct Submission {
@@ -30,7 +33,9 @@ pub struct Submission {
 impl Decisions {
     /// Queues a fix or a review, and returns the new job.
     pub async fn submit(&self, actor: Actor, submission: Submission) -> Result<Job> {
-        let repo = self.repo_named(&submission.repo)?;
+        let repo = self
+            .repo_named(&submission.repo)
+            .map_err(|error| DecisionError::Invalid(format!("{error} {ONLY_LOCAL}")))?;
         check_is_local(&repo, &submission)?;
         let title = title_of(&submission)?;
         check_length("title", title, MAX_LINE)?;

@@ -37,7 +37,7 @@ impl QueueLimits {
         if self.pauses.whole_queue() {
             return Some("the queue is paused".into());
         }
-        if self.pauses.names(name) {
+        if self.pauses.has(name) {
             return Some(format!("{name} is paused"));
         }
 

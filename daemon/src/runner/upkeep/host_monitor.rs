@@ -1,4 +1,6 @@
-//! Watches the host's clock and its disk.
+//! Watches the host's clock and its disk, and wakes the scheduler when either changes.
+//!
+//! What a full disk does to runs is decided in `shared::disk`.
 
 use std::{
     sync::{Arc, Mutex},
