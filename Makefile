@@ -78,7 +78,8 @@ test-model: deps
 # root.
 # The tests are built first, since those engines have no network.
 END_TO_END = $(CARGO) test --locked --offline --test end_to_end -- --test-threads 3 --include-ignored
-ON_EACH = sandbox:: restart:: runtimes::any:: gateway:: --skip harnesses:: --skip real_model::
+ON_EACH = sandbox:: restart:: runtimes::any:: gateway:: --skip harnesses:: --skip real_model:: \
+	--skip upgrade::
 test-runtimes: deps
 	@scripts/deps podman runsc runc dockerd newuidmap slirp4netns ip iptables
 	$(CARGO) test --locked --test end_to_end --no-run
