@@ -2,7 +2,7 @@ CARGO ?= cargo
 GITEA = scripts/tool gitea 1.25.5
 
 .PHONY: demo dist test test-install test-faults test-upgrade test-gitea fixture fuzz \
-	test-harnesses test-model test-runtimes bench screenshots check deps
+	test-secrets test-harnesses test-model test-runtimes bench screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow
 # instead.
@@ -43,6 +43,15 @@ test-upgrade: deps
 	cd target/release-$(RELEASE) && $(CARGO) build --locked --target-dir target
 	CORDON_RELEASED=$(CURDIR)/target/release-$(RELEASE)/target/debug/cordon \
 	$(CARGO) test --locked --test end_to_end -- --ignored upgrade::
+
+# Looks for false alarms of the secret check in Cordon's own dependencies and in 20 Python packages.
+test-secrets:
+	@scripts/deps cc pip3
+	$(CARGO) vendor --locked --quiet target/corpus/crates >/dev/null
+	pip3 install --quiet --upgrade --no-deps --no-compile --only-binary :all: \
+	--target target/corpus/pypi --requirement tests/corpus.txt
+	CORDON_CORPUS=$(CURDIR)/target/corpus \
+	$(CARGO) test --locked --lib -- --ignored --nocapture secrets::corpus::
 
 # Adds this version's state directory to tests/fixtures, which every later version must open.
 fixture: deps

@@ -7,4 +7,6 @@ mod shapes;
 pub use scanner::{LONGEST, Scanner};
 
 #[cfg(test)]
+mod corpus;
+#[cfg(test)]
 mod tests;

@@ -22,6 +22,14 @@ fn each_shape_finds_its_example_and_masks_it() {
 }
 
 #[test]
+fn no_shape_matches_in_the_middle_of_a_word() {
+    for shape in SHAPES {
+        let text = format!("word{}{RANDOM}", shape.example);
+        assert!(Scanner::new([]).find(text.as_bytes()).is_empty(), "{text}");
+    }
+}
+
+#[test]
 fn escapes_and_colour_codes_hide_no_secret() {
     for before in [
         "a\\nAKIA",
@@ -29,7 +37,7 @@ fn escapes_and_colour_codes_hide_no_secret() {
         "\x1b[32mAKIA",
         "\\u001b[32mAKIA",
         "\x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K",
-        "nsk-ant-",
+        "a\\nsk-ant-",
     ] {
         let mut text = format!("{before}{RANDOM}");
         Scanner::new([]).mask(&mut text);
@@ -46,6 +54,13 @@ fn placeholders_and_ordinary_text_are_left_alone() {
         "task-force-with-a-very-long-name-of-many-parts",
         "starts_with(\"-----BEGIN PRIVATE KEY-----\")",
         "EMPTY",
+        "fn test_highs_and_lows_are_computed_for_each_day() {}",
+        "ghs_and_other_prefixes_are_recognised_by_this_function",
+        "github_pat_is_read_from_the_environment_when_no_other_is_given",
+        "class=\"sk-admin-panel-with-2-columns-and-a-sticky-header\"",
+        "glpat-your-own-token-goes-here",
+        "sk-ant-YOUR_API_KEY_FROM_THE_CONSOLE_GOES_HERE",
+        "xoxb-your-slack-bot-token-goes-here",
     ] {
         assert!(
             Scanner::new(["EMPTY"]).find(text.as_bytes()).is_empty(),
