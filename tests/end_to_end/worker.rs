@@ -112,3 +112,13 @@ fn a_question_waits_for_a_person() {
         (&json!("question"), &json!("Which tax?"))
     );
 }
+
+#[test]
+fn a_result_with_slips_in_its_json_does_not_cost_the_run() {
+    let result = r#"{ // Done.\n"status": "success", "summary": "one\n\ttwo",\n}"#;
+    let world = world(&format!("echo a >a; printf '{result}' >$CORDON_RESULT")).started();
+
+    let job = world.wait(world.request("Fix"), "awaiting_approval");
+    assert_eq!(job["run"], 1);
+    assert_eq!(job["summary"], "one\n\ttwo");
+}

@@ -163,7 +163,7 @@ impl Summary {
     }
 
     fn add_step_command(&mut self, name: &'static str, step: &StepCommand) {
-        let command = step.command.join(" ");
+        let command = shell_words::join(&step.command);
         self.add(name, format!("{command}, with {}", step.confinement));
     }
 

@@ -150,7 +150,7 @@ pub fn summarise(
     let on_commit = result_of(done, Step::Verify)?;
     let failure = on_commit.failure.clone();
     let mut verification = Verification {
-        command: verify.spec.command.join(" "),
+        command: shell_words::join(&verify.spec.command),
         step: run.step(failure.as_ref().map_or(Step::Verify, |failed| failed.step)),
         failure: failure.map(|failed| failed.text),
         fails_on_base: earlier.and_then(|earlier| earlier.fails_on_base),
@@ -184,7 +184,7 @@ mod tests {
     /// Runs the checks with these steps failing. Returns the steps that ran, and the summary.
     fn play(failing: &[Step], earlier: Option<&Verification>) -> (Vec<Step>, Verification) {
         let command = json!({
-            "command": ["make"],
+            "command": ["sh", "-c", "a && b"],
             "timeout": { "secs": 1, "nanos": 0 },
             "confinement": { "executor": "host" },
         });
@@ -222,6 +222,12 @@ mod tests {
         let (ran, second) = play(&[Step::Verify], Some(&first));
         assert_eq!(ran, [Step::VerifySetup, Step::Verify]);
         assert_eq!(second.fails_on_base, Some(true));
+    }
+
+    #[test]
+    fn the_command_is_quoted_so_that_it_can_be_pasted() {
+        let (_, verification) = play(&[], None);
+        assert_eq!(verification.command, "sh -c 'a && b'");
     }
 
     #[test]

@@ -43,6 +43,10 @@ pub enum Status {
     Question,
 }
 
+/// Unknown fields are read and dropped. The parser is lenient only in what it reads, and not in
+/// what it skips.
+type UnknownFields = serde_json::Map<String, Value>;
+
 /// The fields of every result. A `Value` field that has the wrong type is ignored.
 #[derive(Deserialize)]
 struct Fields {
@@ -54,6 +58,8 @@ struct Fields {
     pull_request_body: Value,
     #[serde(default)]
     patch: Value,
+    #[serde(flatten)]
+    _unknown: UnknownFields,
 }
 
 /// The fields that are read only from a review that succeeded.
@@ -61,6 +67,8 @@ struct Fields {
 struct ReviewFields {
     verdict: Option<String>,
     findings: Option<Vec<FindingFields>>,
+    #[serde(flatten)]
+    _unknown: UnknownFields,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +79,8 @@ struct FindingFields {
     path: Option<String>,
     #[serde(default)]
     line: Value,
+    #[serde(flatten)]
+    _unknown: UnknownFields,
 }
 
 impl WorkerResult {
@@ -202,7 +212,8 @@ fn json_object(bytes: &[u8]) -> Result<&str, String> {
     if json.is_empty() {
         return Err("is empty".into());
     }
-    if !json.starts_with('{') {
+    // A comment may come before the object.
+    if !json.starts_with(['{', '/']) {
         return Err("is not a JSON object".into());
     }
     Ok(json)
@@ -218,8 +229,9 @@ fn strip_code_fence(text: &str) -> &str {
         .trim()
 }
 
+/// Accepts comments, trailing commas, and raw tabs and line feeds in strings.
 fn deserialize<T: DeserializeOwned>(json: &str) -> Result<T, String> {
-    serde_json::from_str(json)
+    serde_json_lenient::from_str_lenient(json)
         .map_err(|error| format!("is malformed: {}", shorten(&error.to_string(), 300)))
 }
 
@@ -254,6 +266,14 @@ mod tests {
     }
 
     #[test]
+    fn slips_in_the_json_do_not_cost_the_run() {
+        let text = "// My result.\n{\n\"status\": \"success\", /* done */\n\
+                    \"summary\": \"a\tb\nsee http://x.test/* and ,}\",\n\"extra\": [1, \"\t\",],\n}";
+        let result = WorkerResult::parse(text.as_bytes(), Kind::Fix).unwrap();
+        assert_eq!(result.summary.raw(), "a\tb\nsee http://x.test/* and ,}");
+    }
+
+    #[test]
     fn a_bad_result_says_what_is_wrong() {
         for (bytes, cause) in [
             (&b" "[..], "is empty"),
@@ -261,7 +281,7 @@ mod tests {
             (b"[\"success\"]", "not a JSON object"),
             (b"{}", "missing field `status`"),
             (b"{\"status\":\"done\"}", "\"done\""),
-            (b"{\"status\":\"success\",}", "line 1"),
+            (b"{\"status\":\"success\" and more}", "line 1"),
             (br#"{"status":"success"}"#, "has no verdict"),
             (
                 br#"{"status":"success","verdict":"lgtm"}"#,

@@ -98,7 +98,7 @@ pub async fn pull_request_template(run: &RunContext<'_>) -> Result<Option<String
 }
 
 fn verify_command(run: &RunContext<'_>) -> Option<String> {
-    Some(run.spec.verify.as_ref()?.command.join(" "))
+    Some(shell_words::join(&run.spec.verify.as_ref()?.command))
 }
 
 fn policy<'a>(run: &'a RunContext<'_>, verify: &'a Option<String>) -> Policy<'a> {
