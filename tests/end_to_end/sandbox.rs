@@ -294,3 +294,14 @@ fn a_strangers_job_with_no_network_can_be_auto_approved() {
     world.start();
     world.wait(1, "done");
 }
+
+#[test]
+fn shared_memory_grows_with_memory() {
+    let fill = "dd if=/dev/zero of=/dev/shm/frames bs=1M count=200 2>/dev/null";
+    let mut world = world(&format!("{fill} && echo it fits; ok"));
+    world.sandbox += "\nmemory = '1GiB'";
+    world.start();
+
+    world.wait(world.request("Fix"), "done");
+    assert_eq!(world.log(1), "it fits\n");
+}

@@ -183,3 +183,21 @@ fn each_package_manager_is_pointed_at_the_cache_in_setup_and_in_the_agent() {
         );
     }
 }
+
+#[test]
+fn a_program_that_setup_installs_is_on_the_path_and_replaces_none_of_the_images() {
+    let setup = "install() { mkdir -p $1; echo \"echo $2 from setup\" >$1/$2; chmod +x $1/$2; }
+        install $PYTHONUSERBASE/bin linter; install $CARGO_HOME/bin nextest
+        install $GOPATH/bin stringer; install $CORDON_CACHE/bin tool; install $CORDON_CACHE/bin sh";
+    let mut world = world("linter; nextest; stringer; tool; which sh | cut -d/ -f2; ok");
+    world.repos += &step_command("setup", setup);
+    world.start();
+
+    world.wait(world.request("Fix"), "done");
+    let log = world.log(1);
+    assert_says!(
+        log,
+        "linter from setup\nnextest from setup\nstringer from setup\ntool from setup"
+    );
+    assert!(!log.contains("output"), "{log}");
+}

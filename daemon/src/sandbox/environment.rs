@@ -20,6 +20,14 @@ const CACHES: [(&str, &str); 9] = [
     ("GOCACHE", "cache/go-build"),
 ];
 
+/// Where those package managers put the programs that they install, within the output directory.
+const PROGRAM_DIRECTORIES: [&str; 4] = [
+    "cache/bin",
+    "cache/cargo/bin",
+    "cache/python/bin",
+    "cache/go/bin",
+];
+
 /// The names under which common tools look for a file of certificate authorities.
 const CA_VARIABLES: [&str; 7] = [
     "SSL_CERT_FILE",
@@ -36,6 +44,8 @@ pub struct WorkerPaths<'a> {
     pub control: &'a Path,
     pub output: &'a Path,
     pub home: &'a Path,
+    /// The `PATH` that the worker would have without Cordon.
+    pub programs: &'a str,
 }
 
 /// Returns the variables of the worker's contract, as pairs of a name and a value.
@@ -72,6 +82,10 @@ pub fn worker_environment(
         for (name, place) in CACHES {
             set(name, &in_output(place));
         }
+
+        // These come last, so that a repository's `setup` cannot replace the agent's own program.
+        let installed = PROGRAM_DIRECTORIES.map(in_output).join(":");
+        set("PATH", &format!("{}:{installed}", paths.programs));
     }
 
     if spec.confinement.allowlist().is_some() {

@@ -148,10 +148,12 @@ impl Executor for Host {
         fs::create_dir_all(&temporary)?;
         self.sockets(step).expect_a_new_key()?;
 
+        let programs = env::var_os("PATH");
         let paths = WorkerPaths {
             control: &volume.dirs.control(),
             output: &volume.dirs.output(),
             home: &home,
+            programs: &programs.as_deref().unwrap_or_default().to_string_lossy(),
         };
         let mut pid_file = File::create(directory.join("pid"))?;
         pid_file.lock()?;
@@ -160,8 +162,8 @@ impl Executor for Host {
             .arg(volume.dirs.workspace())
             .args(&spec.command)
             .env_clear()
+            .envs(programs.iter().map(|path| ("PATH", path)))
             .envs(worker_environment(spec, &volume.dirs, &paths, model_token))
-            .envs(env::var_os("PATH").map(|path| ("PATH", path)))
             .env("TMPDIR", temporary)
             .current_dir(directory)
             .stdin(pid_file.try_clone()?)

@@ -30,6 +30,8 @@ const PRIVATE: &str = "/.cordon";
 const HELPER: &str = "/.cordon/helper";
 const SOCKETS: &str = "/.cordon/link";
 const SMALL_TMPFS: u64 = 64 << 20;
+/// The `PATH` that engines give a container whose image sets none.
+const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// All that differs from one step's container to the next.
 pub struct ContainerRequest<'a> {
@@ -48,6 +50,8 @@ pub struct ContainerRequest<'a> {
     pub hosts: PathBuf,
     /// The paths from [`volumes_to_cover`].
     pub image_volumes: Vec<String>,
+    /// The variables that the image sets, each as `NAME=value`.
+    pub image_environment: &'a [String],
 }
 
 impl ContainerRequest<'_> {
@@ -76,10 +80,13 @@ impl ContainerRequest<'_> {
     }
 
     fn environment(&self) -> Vec<String> {
+        let mut of_the_image = self.image_environment.iter();
+        let image_path = of_the_image.find_map(|variable| variable.strip_prefix("PATH="));
         let paths = WorkerPaths {
             control: CONTROL.as_ref(),
             output: OUTPUT.as_ref(),
             home: HOME.as_ref(),
+            programs: image_path.unwrap_or(USUAL_PATH),
         };
         let mut variables = worker_environment(self.spec, self.dirs, &paths, self.model_token);
 
@@ -122,7 +129,8 @@ impl ContainerRequest<'_> {
             // This limit is for memory and swap together, so it leaves no swap.
             memory_swap: Some(limits.memory_bytes as i64),
             pids_limit: Some(limits.pids.into()),
-            shm_size: Some(SMALL_TMPFS as i64),
+            // Browsers and databases need much shared memory. What they use counts as memory.
+            shm_size: Some(SMALL_TMPFS.max(limits.memory_bytes / 4) as i64),
             ulimits: Some(vec![no_core_dumps]),
             log_config: Some(HostConfigLogConfig {
                 typ: Some("none".into()),

@@ -269,6 +269,7 @@ impl Executor for Oci {
         }
 
         let name = self.name(step);
+        let image_environment = image.env.unwrap_or_default();
         let daemon_user = Owner {
             uid: geteuid().as_raw(),
             gid: getegid().as_raw(),
@@ -285,10 +286,10 @@ impl Executor for Oci {
             sockets: self.sockets(step).directory,
             hosts: self.hosts_file(step),
             image_volumes,
+            image_environment: &image_environment,
         };
 
         let create_and_launch = async {
-            let image_environment = image.env.unwrap_or_default();
             let created = self
                 .create(&name, request.body(), &info, &image_environment)
                 .await?;
