@@ -268,7 +268,8 @@ mod tests {
     #[test]
     fn slips_in_the_json_do_not_cost_the_run() {
         let text = "// My result.\n{\n\"status\": \"success\", /* done */\n\
-                    \"summary\": \"a\tb\nsee http://x.test/* and ,}\",\n\"extra\": [1, \"\t\",],\n}";
+                    \"summary\": \"a\tb\nsee http://x.test/* and ,}\",\n\
+                    \"extra\": [1, \"\t\",],\n}";
         let result = WorkerResult::parse(text.as_bytes(), Kind::Fix).unwrap();
         assert_eq!(result.summary.raw(), "a\tb\nsee http://x.test/* and ,}");
     }
