@@ -1,0 +1,1 @@
+//! Images that people upload to an issue reach the worker.

@@ -1,0 +1,1 @@
+//! A finished run is never lost to a detail.

@@ -1,0 +1,1 @@
+//! A host or an engine that cannot work is refused, with the remedy.

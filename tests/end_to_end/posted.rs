@@ -1,0 +1,1 @@
+//! Text arrives on the forge as it was written.

@@ -1,0 +1,1 @@
+//! Real projects work with the config that `init` suggests.

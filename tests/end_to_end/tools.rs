@@ -1,0 +1,1 @@
+//! The sandbox is a machine that tools recognise.
