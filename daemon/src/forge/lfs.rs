@@ -212,7 +212,9 @@ impl Server<'_> {
             .body(body.into())
             .map_err(failed)?;
         let sent = timeout(IDLE_TIMEOUT, self.client.request(request)).await;
-        let reply = sent.map_err(failed)?.map_err(failed)?;
+        // The client's own message says only which phase failed, and its sources say why.
+        let reply = sent.map_err(failed)?;
+        let reply = reply.map_err(|error| failed(format!("{:#}", anyhow::Error::from(error))))?;
 
         let status = reply.status();
         let is_outage = status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED;

@@ -15,6 +15,7 @@ mod local;
 mod repository;
 mod rest;
 mod traits;
+pub mod uploads;
 
 pub use accounts::Accounts;
 pub use error::{Error, Result};

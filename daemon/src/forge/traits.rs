@@ -7,6 +7,7 @@ use secrecy::SecretString;
 use super::{
     error::{Error, Result},
     repository::Repository,
+    uploads::Uploads,
 };
 use crate::{
     domain::{
@@ -88,7 +89,7 @@ pub trait Forge: Send + Sync {
 
 /// The issues and pull requests of a forge.
 #[async_trait]
-pub trait Tracker: Send + Sync {
+pub trait Tracker: Uploads + Send + Sync {
     /// Lists the open issues that have this label, by number.
     async fn labelled(&self, repo: &Repository, label: &str) -> Result<Vec<Issue>>;
 

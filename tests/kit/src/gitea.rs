@@ -113,6 +113,21 @@ impl Gitea {
         serde_json::from_slice(&output.stdout).unwrap_or_default()
     }
 
+    /// Uploads a file as `user`, and returns the new asset. `path` is within `acme/app` or starts
+    /// with a slash, such as `issues/1/assets`.
+    #[track_caller]
+    pub fn upload(&self, user: &str, path: &str, file: &Path) -> Value {
+        let mut url = format!("{}/api/v1", self.origin);
+        if !path.starts_with('/') {
+            url += "/repos/acme/app/";
+        }
+        let reply = run(isolated("curl")
+            .args(["-sS", "--fail-with-body", "-u", &format!("{user}:{PASSWORD}")])
+            .args(["-F", &format!("attachment=@{}", file.display())])
+            .arg(url + path));
+        serde_json::from_str(&reply).unwrap()
+    }
+
     /// Reads a path of the API as `acme`. A path with no leading slash is within `acme/app`.
     #[track_caller]
     pub fn get(&self, path: &str) -> Value {

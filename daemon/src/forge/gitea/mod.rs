@@ -6,6 +6,7 @@
 mod permissions;
 mod threads;
 mod timeline;
+mod uploads;
 
 use std::{sync::Arc, time::Duration};
 

@@ -6,6 +6,7 @@ mod check_runs;
 mod connection;
 mod events;
 mod graphql;
+mod uploads;
 
 use std::{sync::Arc, time::Duration};
 

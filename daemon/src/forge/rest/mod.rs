@@ -21,5 +21,6 @@ pub mod json;
 pub mod people;
 pub mod pulls;
 pub mod statuses;
+pub mod uploads;
 pub mod writer;
 pub mod writes;

@@ -9,6 +9,7 @@ mod model;
 mod pulls;
 mod rest;
 mod server;
+pub mod uploads;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 

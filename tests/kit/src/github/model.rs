@@ -27,6 +27,8 @@ pub struct State {
     pub rate_limit_used: u64,
     /// Each injected fault, after its pattern and the number of requests that it has yet to hit.
     pub faults: Vec<(String, usize, Fault)>,
+    /// The files that people have uploaded.
+    pub uploads: super::uploads::Uploads,
     /// Every request so far.
     pub seen: Vec<Seen>,
     /// The line of each call to the API that changed something.
@@ -123,6 +125,7 @@ impl State {
             repos: Vec::new(),
             rate_limit_used: 0,
             faults: Vec::new(),
+            uploads: Default::default(),
             seen: Vec::new(),
             landed: Vec::new(),
             clock: Timestamp::from_second(Timestamp::now().as_second() - 86_400).unwrap(),

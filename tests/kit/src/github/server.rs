@@ -223,6 +223,9 @@ fn answer(state: &Shared, call: &Call) -> Answer {
         return git::answer(state, call);
     }
     let mut state = state.lock().unwrap();
+    if let Some(answer) = super::uploads::answer(&mut state, call) {
+        return answer;
+    }
     if let Some(oid) = call.uri.path().strip_prefix("/storage/") {
         return git::lfs_object(&state, oid, call);
     }

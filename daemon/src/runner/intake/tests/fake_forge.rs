@@ -14,7 +14,7 @@ use crate::{
         ids::{ForgeId, Sha},
         plan::{Action, Receipt},
     },
-    forge::{Error, Forge, Repository, Result, Tracker},
+    forge::{Error, Forge, Repository, Result, Tracker, uploads::Uploads},
     git::PrivateGitDir,
 };
 
@@ -65,6 +65,8 @@ impl Forge for FakeForge {
         Err(Error::Refused("this forge takes no writes".into()))
     }
 }
+
+impl Uploads for FakeForge {}
 
 #[async_trait]
 impl Tracker for FakeForge {

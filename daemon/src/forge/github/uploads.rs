@@ -1,0 +1,6 @@
+//! The files that people upload to GitHub.
+
+use super::GitHub;
+use crate::forge::uploads::Uploads;
+
+impl Uploads for GitHub {}

@@ -1,0 +1,1 @@
+//! Downloads an uploaded file.
