@@ -135,10 +135,13 @@ async fn is_closed_by_cordon(poll: &Poll<'_>, job: &Job, issue: u64, pull: &Pull
     let Some(digest) = gate.plan.clone() else {
         return Ok(false);
     };
-    let plan = poll.store.open_plan(digest).await?;
+    let plan = poll.store.open_plan(digest.clone()).await?;
     let has_closed_it = plan
         .is_some_and(|plan| plan.closes_its_issue() && gate.writes as usize >= plan.actions.len());
-    if !has_closed_it {
+    let writes = poll.store.writes(digest).await?;
+    let last_receipt = writes.last().and_then(|write| write.receipt.as_ref());
+    let was_skipped = last_receipt.is_some_and(|receipt| receipt.forgone);
+    if !has_closed_it || was_skipped {
         return Ok(false);
     }
 
