@@ -32,7 +32,7 @@ pub struct Pull {
     pub reviews: Vec<Value>,
     /// The review threads, as GraphQL returns them.
     pub threads: Vec<Value>,
-    /// The body of the last request for reviewers, or null.
+    /// All who were asked for a review, under `reviewers` and `team_reviewers`, or null.
     pub reviewers: Value,
     /// Whether the API reports it as merged.
     pub merged: bool,
@@ -246,6 +246,17 @@ impl Repository {
             }
         }
     }
+}
+
+/// Adds people and teams to those who were asked for a review.
+pub(super) fn request_reviews(pull: &mut Pull, fields: &Value) -> Answer {
+    for kind in ["reviewers", "team_reviewers"] {
+        let lists = [&pull.reviewers[kind], &fields[kind]];
+        let names = lists.into_iter().filter_map(Value::as_array).flatten();
+        let all: Value = names.cloned().collect();
+        pull.reviewers[kind] = all;
+    }
+    Answer::json(201, json!({}))
 }
 
 /// Posts the daemon's review. As on GitHub, one comment outside the diff fails the whole review.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Comment, Issue, Pull, Repository, State,
     model::{BOT, user},
-    pulls::{create_review, create_status, threads},
+    pulls::{create_review, create_status, request_reviews, threads},
     server::{Answer, Call},
 };
 
@@ -152,8 +152,7 @@ fn pull_route(repo: &mut Repository, number: &str, route: &[&str], request: &Rep
         ("GET", ["reviews"]) => request.page(repo.pulls[index].reviews.clone()),
         ("POST", ["reviews"]) => create_review(repo, index, &request.fields, request.new_id),
         ("POST", ["requested_reviewers"]) => {
-            repo.pulls[index].reviewers = request.fields.clone();
-            Answer::json(201, json!({}))
+            request_reviews(&mut repo.pulls[index], &request.fields)
         }
         _ => not_found(),
     }
