@@ -220,6 +220,7 @@ impl Account {
 
         Ok(Reply {
             forge: self.conventions,
+            asked: format!("{} {}", request.method, url.path()),
             status: head.status,
             headers: head.headers,
             body: body.to_bytes(),

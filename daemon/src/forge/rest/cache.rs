@@ -41,6 +41,7 @@ impl Cache {
             }
         }
         let copy = Reply {
+            asked: reply.asked.clone(),
             headers,
             body: reply.body.to_vec().into(),
             ..*reply

@@ -131,6 +131,7 @@ mod tests {
             .collect();
         let reply = Reply {
             forge: &FORGE,
+            asked: "GET /user".into(),
             status: status.try_into().unwrap(),
             headers,
             body: format!(r#"{{"message":"{message}"}}"#).into(),

@@ -1,5 +1,7 @@
 //! A forge's reply to one request, and the errors that a reply turns into.
 
+use std::fmt::Display;
+
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use serde::de::DeserializeOwned;
@@ -17,6 +19,8 @@ use crate::{
 pub struct Reply {
     /// The conventions of the forge that sent the reply.
     pub forge: &'static Conventions,
+    /// The request's method and path, for messages.
+    pub asked: String,
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Bytes,
@@ -30,12 +34,23 @@ impl Reply {
         }
 
         serde_json::from_slice(&self.body).map_err(|error| {
-            let forge = self.forge.name;
-            let cause = shorten(&error.to_string(), 200);
-            Error::unavailable(format!(
-                "cannot read {forge}'s reply: {cause}. Check `api_url`"
-            ))
+            if error.is_data() {
+                return self.unexpected(error);
+            }
+            let kind = self.header("content-type").unwrap_or("no content type");
+            self.unexpected(format!("it is not JSON ({kind}): {error}"))
         })
+    }
+
+    /// Returns the error for a reply that reports success, but does not hold what was asked for.
+    pub fn unexpected(&self, fault: impl Display) -> Error {
+        let forge = self.forge.name;
+        let fault = shorten(&fault.to_string(), 200);
+
+        Error::unavailable(format!(
+            "cannot read {forge}'s reply to {}: {fault}. Check `api_url`",
+            self.asked
+        ))
     }
 
     /// Parses the reply to a write. A status other than success is [`Error::Refused`].
