@@ -21,5 +21,5 @@ pub use ending::{Ending, Exit, HelperReport};
 pub use executor::{Dead, Executor, Resource};
 pub use executors::{Executors, KillReport};
 pub use link::{Connections, Frame, LogStream};
-pub use oci::{Engine, probe_command};
+pub use oci::{CONTROL, Engine, probe_command};
 pub use volume::{CA_FILE, DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs, Volume};

@@ -23,7 +23,8 @@ use crate::{
 
 const WORKSPACE: &str = "/workspace";
 const OUTPUT: &str = "/output";
-const CONTROL: &str = "/cordon";
+/// Where a container sees the control files.
+pub const CONTROL: &str = "/cordon";
 const HOME: &str = "/home/agent";
 /// The directory for what only the helper needs.
 const PRIVATE: &str = "/.cordon";

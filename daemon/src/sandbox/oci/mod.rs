@@ -10,6 +10,6 @@ mod inspection;
 mod podman;
 mod query;
 
-pub use container::probe_command;
+pub use container::{CONTROL, probe_command};
 pub use engine::Engine;
 pub use executor::Oci;
