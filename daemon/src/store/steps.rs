@@ -44,6 +44,7 @@ impl Store {
         run: RunId,
         controls: BTreeMap<String, Digest>,
         merge_base: Option<Sha>,
+        attachments_left_out: Vec<String>,
     ) -> Result<Job> {
         let sql = "UPDATE steps SET started_at = ? WHERE job = ? AND run = ? AND step = 'agent'";
         self.write(move |transaction| {
@@ -53,6 +54,7 @@ impl Store {
             let started = Event::Started {
                 controls,
                 merge_base,
+                attachments_left_out,
             };
             jobs::apply(transaction, Actor::Daemon, run.job, started)
         })

@@ -88,7 +88,7 @@ async fn the_last_releases_lanes_and_failures_are_migrated() {
     let id = queue(&store, origin.clone()).await;
     let run = store.schedule(id, spec()).await.unwrap().run();
     store
-        .start_agent(run, Default::default(), None)
+        .start_agent(run, Default::default(), None, Vec::new())
         .await
         .unwrap();
     let exited = Event::Exited {

@@ -27,12 +27,14 @@ pub enum Event {
     Started {
         controls: BTreeMap<String, Digest>,
         merge_base: Option<Sha>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        attachments_left_out: Vec<String>,
     },
     /// Every process of the worker is dead.
     Exited {
-        /// How the worker failed, unless it exited with status 0.
+        /// How the worker failed, unless it exited with status 0 and reported no error.
         failure: Option<String>,
-        /// What was wrong with the model's provider, if anything was.
+        /// What was wrong with the model's provider or the host's proxy, if anything was.
         outage: Option<String>,
     },
     /// The checks have run.

@@ -71,9 +71,12 @@ pub struct LatestRun {
     /// The digest of each control file, by name.
     #[serde(default)]
     pub controls: BTreeMap<String, Digest>,
+    /// Each attachment of the request that the worker did not get, with the reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments_left_out: Vec<String>,
     /// How the worker's process failed, if it did. It is set only while the run is inspected.
     pub worker_failure: Option<String>,
-    /// What was wrong with the model's provider when the worker ended.
+    /// What was wrong with the model's provider or the host's proxy when the worker ended.
     pub outage: Option<String>,
     /// What the worker says that it did.
     pub summary: Option<Untrusted>,

@@ -56,6 +56,9 @@ fn about_progress(progress: &Progress) -> Vec<String> {
             cautions.push(alarm.caution());
         }
     }
+    if !progress.latest_run.attachments_left_out.is_empty() {
+        cautions.push("The worker did not get all of the request's attachments.".into());
+    }
     if progress.gateway.wrote_outside {
         cautions.push("The run wrote through a credential route.".into());
     }

@@ -115,10 +115,12 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
         Event::Started {
             controls,
             merge_base,
+            attachments_left_out,
         } => {
             enter(job, State::Running);
             job.latest_run.controls = controls;
             job.latest_run.merge_base = merge_base;
+            job.latest_run.attachments_left_out = attachments_left_out;
             job.latest_run.summary = None;
             job.counts.setbacks = 0;
         }

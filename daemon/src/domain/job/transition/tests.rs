@@ -26,6 +26,7 @@ fn running() -> Vec<Event> {
         Event::Started {
             controls: BTreeMap::new(),
             merge_base: None,
+            attachments_left_out: Vec::new(),
         },
     ]
 }

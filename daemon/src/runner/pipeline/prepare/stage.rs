@@ -71,7 +71,7 @@ pub async fn prepare(run: &mut RunContext<'_>) -> StageResult<Job> {
     Ok(run
         .shared
         .store
-        .start_agent(run.job.run(), controls, merge_base)
+        .start_agent(run.job.run(), controls, merge_base, Vec::new())
         .await?)
 }
 
