@@ -176,11 +176,18 @@ pub async fn create_label(writer: &Writer<'_>, name: &str, meaning: &str) -> Res
 
 /// The fields of a pull request that show whether Cordon opened it, and that its receipt needs.
 #[derive(Deserialize)]
-struct OpenedPull {
+pub struct OpenedPull {
     number: u64,
     html_url: Option<String>,
     #[serde(default)]
     head: Value,
+}
+
+impl OpenedPull {
+    /// Returns whether the pull request's head is this branch of the repository itself.
+    pub fn is_from(&self, repo: &Repository, branch: &str) -> bool {
+        self.head["ref"] == branch && self.head["repo"]["id"].as_u64() == repo.id
+    }
 }
 
 async fn find_pull(
@@ -196,9 +203,7 @@ async fn find_pull(
     let pulls: Vec<OpenedPull> = list(forge.reader(), url).await?;
 
     // A forge may ignore the filter, and a fork can have a branch of the same name.
-    let ours = pulls
-        .into_iter()
-        .find(|pull| pull.head["ref"] == head && pull.head["repo"]["id"].as_u64() == repo.id);
+    let ours = pulls.into_iter().find(|pull| pull.is_from(repo, head));
     Ok(ours.map(|pull| pull_receipt(forge, pull)))
 }
 
@@ -356,7 +361,8 @@ fn status_state(passing: bool) -> &'static str {
     if passing { "success" } else { "failure" }
 }
 
-fn pull_receipt(forge: &dyn RestForge, pull: OpenedPull) -> Receipt {
+/// Returns the receipt of the write that opened `pull`.
+pub fn pull_receipt(forge: &dyn RestForge, pull: OpenedPull) -> Receipt {
     let link = match pull.html_url {
         Some(url) => url,
         None => forge.reference(Subject::Pull(pull.number)),
