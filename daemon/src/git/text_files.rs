@@ -12,11 +12,11 @@ const TEMPLATE_EXTENSIONS: [&str; 3] = ["", ".md", ".txt"];
 impl PrivateGitDir {
     /// Returns the longer of the commit's `AGENTS.md` and `CLAUDE.md`, if it has either.
     ///
-    /// The shorter file is often just a link to the longer one.
+    /// The shorter file often does no more than mention the longer one.
     pub async fn notes_for_agents(&self, commit: &Sha) -> Result<Option<String>, GitError> {
         let (agents_md, claude_md) = tokio::try_join!(
-            self.text_of(commit, "AGENTS.md"),
-            self.text_of(commit, "CLAUDE.md")
+            self.text_behind_links(commit, "AGENTS.md"),
+            self.text_behind_links(commit, "CLAUDE.md")
         )?;
 
         let notes = if claude_md.len() > agents_md.len() {
@@ -52,21 +52,46 @@ impl PrivateGitDir {
             return Ok(None);
         };
 
-        let text = self.text_of(commit, path).await?;
+        let text = self.text_behind_links(commit, path).await?;
         if text.trim().is_empty() {
             return Ok(None);
         }
         Ok(Some(text))
     }
 
+    /// Like [`Self::text_of`], but follows symbolic links. `path` must have no line feed.
+    ///
+    /// Git resolves each link among the commit's own objects. A link that leads out of the
+    /// repository, to nothing or in a circle counts as a missing file.
+    async fn text_behind_links(&self, commit: &Sha, path: &str) -> Result<String, GitError> {
+        let answer = self
+            .git("cat-file")
+            .args([
+                "--batch-check=%(objecttype) %(objectname)",
+                "--follow-symlinks",
+            ])
+            .input(format!("{commit}:{path}\n"))
+            .run()
+            .await?;
+
+        match String::from_utf8_lossy(&answer).strip_prefix("blob ") {
+            Some(id) => self.text_of_blob(id.trim_end()).await,
+            None => Ok(String::new()),
+        }
+    }
+
     /// Returns the text of a file, or an empty text if the file is missing, binary or too large.
     ///
     /// `path` may come from a worker. It is only ever looked up in the commit, never on the disk.
     pub(super) async fn text_of(&self, commit: &Sha, path: &str) -> Result<String, GitError> {
+        self.text_of_blob(&format!("{commit}:{path}")).await
+    }
+
+    async fn text_of_blob(&self, name: &str) -> Result<String, GitError> {
         let content = self
             .git("cat-file")
             .arg("blob")
-            .arg(format!("{commit}:{path}"))
+            .arg(name)
             .max_output(MAX_FILE_BYTES)
             .run()
             .await;
