@@ -1,6 +1,6 @@
 //! The stage in which the agent runs.
 
-use std::time::Duration;
+use std::{fs, io, time::Duration};
 
 use super::{
     context::RunContext,
@@ -12,7 +12,10 @@ use crate::{
     domain::{
         ids::Step,
         job::{Event, Job, Reason},
+        sandbox::Harness,
     },
+    harness,
+    os::files::blocking,
     sandbox::Ending,
 };
 
@@ -55,6 +58,11 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
             backoff: Duration::ZERO,
         })),
         _ => {
+            let failure = match (failure, final_error(run, ending).await?) {
+                (failure, None) => failure,
+                (Some(failure), Some(error)) => Some(format!("{failure}: {error}")),
+                (None, Some(error)) => Some(format!("the agent ended on an error: {error}")),
+            };
             run.apply(Event::Exited {
                 failure,
                 outage: gateway.outage,
@@ -62,6 +70,25 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
             .await
         }
     }
+}
+
+/// Returns the error that a preset's agent says that it ended on, if the agent exited by itself.
+async fn final_error(run: &RunContext<'_>, ending: Ending) -> io::Result<Option<String>> {
+    let preset = run.spec.harness;
+    if preset == Harness::Custom || !matches!(ending, Ending::Exited(_)) {
+        return Ok(None);
+    }
+
+    // The file also has what the agent printed under an earlier daemon.
+    let events = run.shared.layout.raw_log(run.job.run().agent());
+    let scanner = run.scanner();
+    blocking(move || {
+        let mask = |text: &mut String| {
+            scanner.mask(text);
+        };
+        Ok(harness::final_error(preset, &fs::read(events)?, mask))
+    })
+    .await
 }
 
 /// A worker that must only read cannot escape the mutation check by breaking its own run.
