@@ -20,6 +20,6 @@ pub use evidence::Evidence;
 #[cfg(any(test, fuzzing))]
 pub use model::fuzz;
 pub use model::{ModelClient, list_models};
-pub use proxy::Proxy;
+pub use proxy::{Obstacle, Proxy};
 pub use routes::{RouteClient, Routes};
 pub use server::Gateway;

@@ -102,10 +102,11 @@ impl Gateway {
         self.shared.end_tasks().await;
     }
 
-    /// Returns what was wrong with the model's provider, if the latest call failed through no
-    /// fault of the worker's.
+    /// Returns what was wrong with the model's provider or with the host's proxy, if the latest
+    /// call to either failed through no fault of the worker's.
     pub fn outage(&self) -> Option<String> {
-        self.model.as_ref()?.outage()
+        let of_the_model = self.model.as_ref().and_then(ModelAccess::outage);
+        of_the_model.or_else(|| self.proxy.as_ref()?.outage())
     }
 
     async fn serve_connection(

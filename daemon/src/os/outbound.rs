@@ -17,18 +17,14 @@ use http_body_util::{BodyExt, Empty, Limited};
 use hyper::body::Body;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
-    client::{
-        legacy::{
-            self,
-            connect::{HttpConnector, proxy::Tunnel},
-        },
-        proxy::matcher::Matcher,
-    },
+    client::legacy::{self, connect::HttpConnector},
     rt::{TokioExecutor, TokioIo},
 };
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tower_service::Service;
+
+use super::host_proxy::{self, HOST_PROXY};
 
 /// The `User-Agent` that names Cordon and its version. A caller adds it to each request.
 pub const USER_AGENT: &str = concat!("cordon/", env!("CARGO_PKG_VERSION"));
@@ -38,9 +34,6 @@ const MAX_FETCHED_BYTES: usize = 16 << 20;
 
 /// An HTTP/1 client whose requests have bodies of type `B`. Its clones share their connections.
 pub type Client<B> = legacy::Client<HttpsConnector<Connector>, B>;
-
-/// The proxy settings in the daemon's environment, such as `HTTPS_PROXY` and `NO_PROXY`.
-pub static HOST_PROXY: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
 
 /// The TLS settings. They trust the host's certificate authorities, or those in `SSL_CERT_FILE`.
 #[allow(
@@ -133,16 +126,12 @@ impl Service<Uri> for Connector {
             Some(proxy) if is_https => proxy,
             Some(_) | None => return self.tcp.call(uri).err_into().boxed(),
         };
-        if proxy.uri().scheme() != Some(&Scheme::HTTP) {
-            let message = "the proxy in HTTPS_PROXY or ALL_PROXY is not an http:// one. \
-                           Change it, or add this host to NO_PROXY";
-            return std::future::ready(Err(message.into())).boxed();
-        }
 
-        let mut tunnel = Tunnel::new(proxy.uri().clone(), self.tcp.clone());
-        if let Some(credential) = proxy.basic_auth() {
-            tunnel = tunnel.with_auth(credential.clone());
-        }
-        tunnel.call(uri).err_into().boxed()
+        let host = uri.host().unwrap_or_default();
+        let destination = format!("{host}:{}", uri.port_u16().unwrap_or(443));
+        Box::pin(async move {
+            let stream = host_proxy::connect(&proxy, Some(&destination)).await?;
+            Ok(TokioIo::new(stream))
+        })
     }
 }

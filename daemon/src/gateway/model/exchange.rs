@@ -32,6 +32,7 @@ use crate::{
         response::{Body, forbid_retry, full_body},
         shared::Shared,
     },
+    os::host_proxy::ProxyError,
 };
 
 /// A healthy model may think this long before its next byte.
@@ -73,7 +74,10 @@ pub async fn run(
     };
 
     if let Err(error) = exchange.send_and_answer(call).await {
-        let cause = exchange.report_outage(&format!("{error:#}"));
+        let cause = match ProxyError::behind(&error) {
+            Some(error) => exchange.record_outage(format!("no call reaches the model: {error}")),
+            None => exchange.report_outage(&format!("{error:#}")),
+        };
         let response = exchange.client.api.error(StatusCode::BAD_GATEWAY, &cause);
         exchange.answer(response);
     }
@@ -253,7 +257,11 @@ impl Exchange {
         let text = String::from_utf8_lossy(&masked);
         let one_line = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let cause = shorten(&format!("the model's provider failed: {one_line}"), 500);
+        self.record_outage(cause)
+    }
 
+    /// Records why the model cannot be used just now, and returns that cause.
+    fn record_outage(&self, cause: String) -> String {
         self.shared.evidence.add(&Entry::ProviderError {
             cause: cause.clone(),
         });

@@ -2,20 +2,20 @@
 
 use std::{io, net::SocketAddr, time::Duration};
 
-use anyhow::{Context, Result, ensure};
-use http::{HeaderValue, Uri};
+use anyhow::{Context, Result};
+use http::{HeaderValue, StatusCode, Uri};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpStream, lookup_host},
     time::timeout,
 };
 
-use crate::domain::policy::egress::{Destination, Rule, may_reach};
+use crate::{
+    domain::policy::egress::{Destination, Rule, may_reach},
+    os::host_proxy::{self, ProxyFault},
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// The most that is read of the host proxy's answer to a CONNECT.
-const MAX_HEAD_BYTES: usize = 16 << 10;
 
 /// A connection toward a destination.
 pub struct Upstream {
@@ -101,57 +101,30 @@ async fn connect_directly(addresses: &[SocketAddr]) -> Result<Upstream> {
 }
 
 async fn connect_through(
-    host_proxy: &Intercept,
+    proxy: &Intercept,
     destination: &Destination,
     is_tunnel: bool,
 ) -> Result<Upstream> {
-    let uri = host_proxy.uri();
-    ensure!(
-        uri.scheme_str() == Some("http"),
-        "the host's proxy must be an http:// one"
-    );
-
-    let host = uri.host().unwrap_or_default();
-    let port = uri.port_u16().unwrap_or(80);
-    let mut stream = TcpStream::connect(format!("{host}:{port}"))
-        .await
-        .context("the host's proxy")?;
-    stream.set_nodelay(true)?;
-
-    if is_tunnel {
-        ask_for_tunnel(&mut stream, destination, host_proxy.basic_auth()).await?;
-    }
+    let tunnel_to = is_tunnel.then(|| destination.to_string());
 
     Ok(Upstream {
-        stream,
+        stream: host_proxy::connect(proxy, tunnel_to.as_deref()).await?,
         is_host_proxy: true,
-        authorization: host_proxy.basic_auth().cloned(),
+        authorization: proxy.basic_auth().cloned(),
     })
 }
 
-async fn ask_for_tunnel(
-    stream: &mut TcpStream,
-    destination: &Destination,
-    authorization: Option<&HeaderValue>,
-) -> Result<()> {
-    let mut request =
-        format!("CONNECT {destination} HTTP/1.1\r\nHost: {destination}\r\n").into_bytes();
-    if let Some(authorization) = authorization {
-        request.extend_from_slice(b"Proxy-Authorization: ");
-        request.extend_from_slice(authorization.as_bytes());
-        request.extend_from_slice(b"\r\n");
+/// Returns true if a connection failed because the host's proxy does not work just now.
+///
+/// A proxy also answers 502 or 503 for a host that does not exist, and a worker can ask for such a
+/// host under `*`. So those answers count only for a destination that the operator chose.
+pub fn is_an_outage(fault: &ProxyFault, rules: &[Rule], destination: &Destination) -> bool {
+    match fault {
+        ProxyFault::Answered { status, .. } if status.is_server_error() => {
+            is_chosen_by_name(rules, destination)
+        }
+        ProxyFault::Answered { status, .. } => *status == StatusCode::PROXY_AUTHENTICATION_REQUIRED,
+        ProxyFault::BrokeOff(_) | ProxyFault::Silent => is_chosen_by_name(rules, destination),
+        ProxyFault::Unsupported | ProxyFault::Unreachable(_) | ProxyFault::NotHttp => true,
     }
-    request.extend_from_slice(b"\r\n");
-    stream.write_all(&request).await?;
-
-    // The answer is read a byte at a time, so that nothing of the tunnel is read with it.
-    let mut head = Vec::new();
-    while !head.ends_with(b"\r\n\r\n") && head.len() < MAX_HEAD_BYTES {
-        head.push(stream.read_u8().await?);
-    }
-
-    let after_version = head.get("HTTP/1.1".len()..).unwrap_or_default();
-    let is_success = after_version.starts_with(b" 2");
-    ensure!(is_success, "the host's proxy refused it");
-    Ok(())
 }

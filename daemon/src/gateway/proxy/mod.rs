@@ -4,6 +4,7 @@
 
 mod dial;
 mod forward;
+mod obstacle;
 mod tunnel;
 
 use std::{
@@ -15,6 +16,7 @@ use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, Uri};
 use hyper::body::Incoming;
 use hyper_util::client::proxy::matcher::Matcher;
+pub use obstacle::Obstacle;
 use tokio::net::TcpStream;
 
 use super::{
@@ -23,11 +25,17 @@ use super::{
     response::{Body, cannot_reach, full_body, text_error},
     shared::{Shared, TransferSlot, too_many_transfers},
 };
-use crate::domain::{
-    job::transition::MAX_DENIED,
-    policy::egress::{Destination, Rule},
-    text::shorten::shorten,
+use crate::{
+    domain::{
+        job::transition::MAX_DENIED,
+        policy::egress::{Destination, Rule},
+        text::shorten::shorten,
+    },
+    os::host_proxy::ProxyError,
 };
+
+/// How many obstacles are kept to explain a step's failure. The evidence has every denial.
+const MAX_OBSTACLES: usize = 3;
 
 /// The destinations that one run may reach.
 pub struct Proxy {
@@ -38,6 +46,10 @@ pub struct Proxy {
     host_proxy: &'static Matcher,
     /// The denied destinations that the runner has been told of.
     reported: Mutex<HashSet<Destination>>,
+    /// The latest obstacles, newest first.
+    obstacles: Mutex<Vec<Obstacle>>,
+    /// What is wrong with the host's proxy, if the latest connection through it showed an outage.
+    outage: Mutex<Option<String>>,
 }
 
 impl Proxy {
@@ -49,12 +61,48 @@ impl Proxy {
             granted: Mutex::default(),
             host_proxy,
             reported: Mutex::default(),
+            obstacles: Mutex::default(),
+            outage: Mutex::default(),
         }
     }
 
     /// Replaces the list of what an operator has allowed for this job, beyond the config's rules.
     pub fn grant(&self, rules: Vec<Rule>) {
         *self.granted.lock().expect("no holder panics") = rules;
+    }
+
+    /// Returns the latest obstacles, newest first, apart from those that an operator has lifted.
+    pub fn obstacles(&self) -> Vec<Obstacle> {
+        let mut obstacles = self.obstacles.lock().expect("no holder panics").clone();
+        obstacles.retain(|obstacle| match obstacle {
+            Obstacle::NotAllowed(destination) => !self.allows(destination),
+            Obstacle::NotPublic(_) | Obstacle::HostProxy(_) => true,
+        });
+        obstacles
+    }
+
+    /// Returns what is wrong with the host's proxy, if the latest connection through it failed.
+    pub fn outage(&self) -> Option<String> {
+        self.outage.lock().expect("no holder panics").clone()
+    }
+
+    fn set_outage(&self, outage: Option<String>) {
+        *self.outage.lock().expect("no holder panics") = outage;
+    }
+
+    fn note_obstacle(&self, obstacle: Obstacle) {
+        let mut obstacles = self.obstacles.lock().expect("no holder panics");
+        obstacles.retain(|known| *known != obstacle);
+        obstacles.insert(0, obstacle);
+        obstacles.truncate(MAX_OBSTACLES);
+    }
+
+    fn note_failure_of_host_proxy(&self, error: &ProxyError, destination: &Destination) {
+        if dial::is_an_outage(&error.fault, &self.rules, destination) {
+            self.set_outage(Some(error.to_string()));
+        } else {
+            self.note_obstacle(Obstacle::HostProxy(error.to_string()));
+        }
     }
 
     fn allows(&self, destination: &Destination) -> bool {
@@ -91,6 +139,7 @@ pub async fn answer(
     let name = destination.to_string();
 
     if !proxy.allows(&destination) {
+        proxy.note_obstacle(Obstacle::NotAllowed(destination.clone()));
         proxy.report_denied(shared, destination);
         let why = "it is not in `allow`. The operator can allow it for this job";
         return deny(shared, &name, why);
@@ -104,14 +153,22 @@ pub async fn answer(
     let upstream = match dial::open(&proxy.rules, proxy.host_proxy, &destination, is_tunnel).await {
         Ok(Some(upstream)) => upstream,
         Ok(None) => {
+            proxy.note_obstacle(Obstacle::NotPublic(destination));
             let why = "its address is not public, and is not listed as internal";
             return deny(shared, &name, why);
         }
         Err(error) => {
+            if let Some(error) = ProxyError::behind(&error) {
+                proxy.note_failure_of_host_proxy(error, &destination);
+            }
             record_allowed(shared, &name);
             return cannot_reach(&name, &error);
         }
     };
+
+    if upstream.is_host_proxy {
+        proxy.set_outage(None);
+    }
 
     if is_tunnel {
         let tunnel = run_tunnel(shared.clone(), request, upstream.stream, destination, slot);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::stage_error::{StageError, StageResult};
@@ -16,6 +17,9 @@ use crate::{
     sandbox::{Executor, Volume},
     store::{self, Actor},
 };
+
+/// After an outage has cost it a run, a job waits this many times `retry_backoff`.
+const OUTAGE_BACKOFFS: u32 = 12;
 
 /// One run of one job, as a stage sees it. Each stage gets a new context.
 pub struct RunContext<'a> {
@@ -98,6 +102,15 @@ impl<'a> RunContext<'a> {
             attempts: worker.attempts,
             backoff: worker.retry_backoff,
         }
+    }
+
+    /// Returns when the job may run again, if an outage of the provider or the proxy ends this run.
+    ///
+    /// Each such run counts as lost, so the wait must give the service time to recover.
+    pub fn end_of_wait_for_an_outage(&self) -> Timestamp {
+        let backoff = self.repo.config.worker.retry_backoff;
+        let runs_lost = self.job.progress.counts.runs_lost;
+        Timestamp::now() + backoff * OUTAGE_BACKOFFS * (runs_lost + 1)
     }
 
     /// Returns `blame`, which blames the worker or the commit for `error`.

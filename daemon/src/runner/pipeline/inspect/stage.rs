@@ -1,7 +1,6 @@
 //! Decides whether a run succeeded, and hands it to the inspection for its kind of job.
 
 use anyhow::Context;
-use jiff::Timestamp;
 
 use super::{
     change::keep_work, fix::inspect_fix, investigation::inspect_investigation,
@@ -23,9 +22,6 @@ use crate::{
         stage_error::{StageError, StageResult},
     },
 };
-
-/// After its provider has failed, a job waits this many times `retry_backoff`.
-const OUTAGE_BACKOFFS: u32 = 12;
 
 /// What the worker's exit and its result file say about the run.
 enum WorkerOutcome {
@@ -88,16 +84,14 @@ async fn worker_outcome(run: &RunContext<'_>) -> StageResult<WorkerOutcome> {
     Ok(WorkerOutcome::NoSuccess(Box::new(event)))
 }
 
-/// Returns the event for a worker that failed. If its provider was down, the provider is blamed.
+/// Returns the event for a worker that failed. An outage that it met gets the blame instead.
 fn failed(run: &RunContext<'_>, cause: String, summary: Option<Untrusted>) -> Event {
     let progress = &run.job.progress;
     let Some(outage) = progress.latest_run.outage.clone() else {
         return run.worker_failed(cause, summary);
     };
 
-    // Each such run counts as lost, so the wait must give the provider time to recover.
-    let backoff = run.repo.config.worker.retry_backoff;
-    let until = Timestamp::now() + backoff * OUTAGE_BACKOFFS * (progress.counts.runs_lost + 1);
+    let until = run.end_of_wait_for_an_outage();
 
     // A worker can provoke a 429, and a stranger must not hold up the repository's other jobs.
     if !run.job.origin.involves_strangers() {

@@ -2,7 +2,9 @@
 //!
 //! Such a step is never adopted. After a restart, the daemon runs it again from the start.
 
-use super::supervise_step::{start_step, supervise_step};
+use anyhow::anyhow;
+
+use super::supervise_step::{StepOutcome, start_step, supervise_step};
 use crate::{
     domain::{ids::Step, sandbox::StepSpec},
     os::files::{blocking, remove_any},
@@ -30,8 +32,41 @@ pub async fn run_command(
     run.executor().upload(&run.shared.layout.volume(id)).await?;
     run.check_is_wanted()?;
 
-    match supervise_step(run, step, spec, false).await?.ending? {
-        Ending::Interrupted => Err(StageError::Cancelled),
-        ending => Ok(ending.failure(step, spec)),
+    let StepOutcome { ending, gateway } = supervise_step(run, step, spec, false).await?;
+    let ending = ending?;
+    if ending == Ending::Interrupted {
+        return Err(StageError::Cancelled);
+    }
+    let Some(failure) = ending.failure(step, spec) else {
+        return Ok(None);
+    };
+
+    if let Some(outage) = gateway.outage {
+        // A check is put off with a backoff of its own. A run whose `setup` fails counts as lost.
+        let not_before = (step == Step::Setup).then(|| run.end_of_wait_for_an_outage());
+        return Err(StageError::Infrastructure {
+            cause: anyhow!("{outage}, and {failure}"),
+            not_before,
+        });
+    }
+
+    // The obstacles come first, since a narrow inbox shows only the start of the text.
+    let key = key_that_allows(run, spec);
+    let obstacles = gateway.obstacles.iter();
+    let mut sentences: Vec<_> = obstacles.map(|each| each.sentence(key)).collect();
+    sentences.push(failure);
+
+    // The step chose the hosts' names, so they could hold a secret.
+    let mut failure = sentences.join(". ");
+    run.scanner().mask(&mut failure);
+    Ok(Some(failure))
+}
+
+/// Returns the config's key for what a step may reach. Only `setup` can differ from the agent.
+fn key_that_allows(run: &RunContext<'_>, spec: &StepSpec) -> &'static str {
+    if spec.confinement == run.spec.confinement {
+        "allow"
+    } else {
+        "setup_allow"
     }
 }

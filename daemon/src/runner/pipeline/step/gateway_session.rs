@@ -12,8 +12,8 @@ use crate::{
         job::{Event, Job, held_write::HeldWrite},
         sandbox::StepSpec,
     },
-    gateway::{Evidence, Gateway, GatewayEvent, Proxy, Routes},
-    os::{files::blocking, outbound::HOST_PROXY},
+    gateway::{Evidence, Gateway, GatewayEvent, Obstacle, Proxy, Routes},
+    os::{files::blocking, host_proxy::HOST_PROXY},
     runner::pipeline::context::RunContext,
     sandbox::Connections,
     store::{self, Actor, AuditEvent},
@@ -34,8 +34,11 @@ pub struct GatewaySession<'a> {
 pub struct GatewayOutcome {
     /// The run has spent its `max_tokens_per_run`.
     pub over_budget: bool,
-    /// What was wrong with the model's provider, if the latest call failed through its fault.
+    /// What was wrong with the model's provider or the host's proxy, if the latest call to either
+    /// failed through its fault.
     pub outage: Option<String>,
+    /// What else kept the step from the destinations that it asked for.
+    pub obstacles: Vec<Obstacle>,
 }
 
 /// Makes up the token that opens the model route of one step, and of no other step.
@@ -140,9 +143,11 @@ impl<'a> GatewaySession<'a> {
         };
         store.audit(Actor::Daemon, Some(run.job), closed).await?;
 
+        let proxy = self.gateway.proxy.as_ref();
         Ok(GatewayOutcome {
             over_budget: self.gateway.exhausted.is_cancelled(),
             outage: self.gateway.outage(),
+            obstacles: proxy.map(Proxy::obstacles).unwrap_or_default(),
         })
     }
 
