@@ -50,6 +50,7 @@ pub fn job_with_detail(of: &Job, detail: &JobDetail) -> Value {
     value["summary"] = json!(detail.summary);
     value["verification"] = json!(detail.verification.as_ref().map(verification));
     value["cautions"] = json!(detail.cautions);
+    value["attachments_left_out"] = json!(detail.attachments_left_out);
     value["published"] = json!(detail.published);
     value["override_reason"] = json!(detail.override_reason);
     value["spend"] = json!(detail.spend.map(spend));

@@ -38,6 +38,11 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
         let heading = format!("Request {} waits for your answer", held.id);
         push_section(&mut lines, &heading, held_write(held));
     }
+    if !detail.attachments_left_out.is_empty() {
+        let left_out = detail.attachments_left_out.iter().map(Line::warning);
+        let heading = "Attachments that the worker did not get";
+        push_section(&mut lines, heading, left_out.collect());
+    }
     if !detail.summary().is_empty() {
         let claim = quote(detail.summary());
         push_section(&mut lines, "The worker says (its own claim)", claim);

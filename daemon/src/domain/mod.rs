@@ -1,5 +1,6 @@
 //! What Cordon decides, with no I/O: jobs, plans, policy and the handling of outside text.
 
+pub mod attachments;
 pub mod facts;
 pub mod ids;
 pub mod job;

@@ -53,6 +53,8 @@ pub async fn job_detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Sta
         runs: latest_runs(store, job.run()).await?,
         attempts: repo.map_or(0, |repo| repo.config.worker.attempts),
         cautions,
+        attachments_left_out: progress.latest_run.attachments_left_out.clone(),
+        expired: progress.run > 0 && progress.run <= progress.counts.expired_runs,
         adds_a_secret: changes.adds_a_secret,
         spend: store.spend_of(id, None).await?.map(Into::into),
         override_reason: progress.gate.override_reason.clone(),

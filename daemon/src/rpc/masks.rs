@@ -37,6 +37,7 @@ pub fn job(scanner: &Scanner, mut job: v1::Job) -> v1::Job {
 pub fn detail(scanner: &Scanner, mut detail: v1::JobDetail) -> v1::JobDetail {
     scanner.mask(&mut detail.body);
     mask_each(scanner, &mut detail.cautions);
+    mask_each(scanner, &mut detail.attachments_left_out);
     mask_each(scanner, &mut detail.summary);
     for comment in &mut detail.comments {
         scanner.mask(&mut comment.body);

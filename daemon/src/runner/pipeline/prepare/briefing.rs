@@ -3,21 +3,25 @@
 use std::{
     fs::File,
     io::{self, Read, Seek, SeekFrom},
+    path::PathBuf,
 };
 
-use super::compare::compare;
+use super::{
+    attachments::{describe_left_out, fetch_attachments},
+    compare::compare,
+};
 use crate::{
     domain::{
         ids::Sha,
-        job::{Kind, State},
+        job::{Kind, State, request::Request},
         review::Review,
-        sandbox::Harness,
+        sandbox::{Confinement, Harness},
     },
     git::{GitError, PrivateGitDir},
-    harness::prompt::{self, Background, Policy},
+    harness::prompt::{self, Attached, Background, Policy},
     os::files::blocking,
     runner::pipeline::{context::RunContext, stage_error::StageResult},
-    store,
+    sandbox, store,
 };
 
 /// How much of a failed check's log the next attempt is shown.
@@ -32,6 +36,8 @@ pub struct Briefing {
     pub merge_base: Option<Sha>,
     /// For the review of a fork, the paths that the fork changed.
     pub changed_by_a_fork: Vec<String>,
+    /// What the operator is told of each attachment that the worker does not get.
+    pub attachments_left_out: Vec<String>,
 }
 
 /// Returns the briefing for a fix, a revision or an investigation. The mirror must have the base.
@@ -50,9 +56,12 @@ pub async fn for_a_task(run: &RunContext<'_>) -> StageResult<Briefing> {
         test_output: output_of_failed_check(run).await,
     };
 
+    let attached = attached(run, &request).await?;
     let verify = verify_command(run);
+    let policy = policy(run, &verify);
     Ok(Briefing {
-        prompt: prompt::task(&run.job, &request, policy(run, &verify), background),
+        prompt: prompt::task(&run.job, &request, &attached, policy, background),
+        attachments_left_out: describe_left_out(run, &attached.attachments),
         merge_base: None,
         changed_by_a_fork: Vec::new(),
     })
@@ -63,12 +72,14 @@ pub async fn for_a_review(run: &RunContext<'_>) -> StageResult<Briefing> {
     let request = run.shared.store.request(run.job.id).await?;
     let diff = compare(run).await?;
     let earlier = last_review(run).await?;
+    let attached = attached(run, &request).await?;
 
     let verify = verify_command(run);
     let policy = policy(run, &verify);
     let prompt = prompt::review(
         &run.job,
         &request,
+        &attached,
         policy,
         &diff.files,
         &diff.patch,
@@ -83,6 +94,7 @@ pub async fn for_a_review(run: &RunContext<'_>) -> StageResult<Briefing> {
         prompt,
         merge_base: Some(diff.merge_base),
         changed_by_a_fork,
+        attachments_left_out: describe_left_out(run, &attached.attachments),
     })
 }
 
@@ -95,6 +107,18 @@ pub async fn pull_request_template(run: &RunContext<'_>) -> Result<Option<String
     let git = run.volume.dirs.git_workspace().private_git;
     git.pull_request_template(&run.job.progress.base.commit)
         .await
+}
+
+/// Adds the request's attachments to the control files, and says where the worker finds them.
+async fn attached(run: &RunContext<'_>, request: &Request) -> StageResult<Attached> {
+    let directory = match run.spec.confinement {
+        Confinement::Host => run.volume.dirs.control(),
+        Confinement::Isolated(_) => PathBuf::from(sandbox::CONTROL),
+    };
+    Ok(Attached {
+        attachments: fetch_attachments(run, request).await?,
+        directory,
+    })
 }
 
 fn verify_command(run: &RunContext<'_>) -> Option<String> {

@@ -1,5 +1,6 @@
 //! The first stage of a run: it makes the workspace and the prompt, and starts the sandbox.
 
+mod attachments;
 mod base;
 mod briefing;
 mod compare;

@@ -54,6 +54,7 @@ pub async fn prepare(run: &mut RunContext<'_>) -> StageResult<Job> {
         prompt,
         merge_base,
         changed_by_a_fork,
+        attachments_left_out,
     } = briefing;
 
     let write_controls = {
@@ -71,7 +72,7 @@ pub async fn prepare(run: &mut RunContext<'_>) -> StageResult<Job> {
     Ok(run
         .shared
         .store
-        .start_agent(run.job.run(), controls, merge_base, Vec::new())
+        .start_agent(run.job.run(), controls, merge_base, attachments_left_out)
         .await?)
 }
 
