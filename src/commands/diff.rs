@@ -42,9 +42,13 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
     }
 
     let Some(plan) = &job.plan else {
+        let advice = if job.quarantined {
+            format!("`cordon browse {id}` lists the workspace that was kept.")
+        } else {
+            format!("Run `cordon show {id}` to see where the job stands.")
+        };
         bail!(
-            "job {id} has no plan, so no diff: it is {}\n\
-             Run `cordon show {id}` to see where the job stands.",
+            "job {id} has no plan, so no diff: it is {}\n{advice}",
             job.standing()
         );
     };

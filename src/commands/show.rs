@@ -41,11 +41,12 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
         print_section(&describe::plan(&detail, &job))?;
     }
 
-    if job.run > 0 || !job.decisions.is_empty() {
+    let commands = next_commands(&job, &detail);
+    if !commands.is_empty() {
         output::blank_line()?;
         output::line("You can")?;
     }
-    for command in next_commands(&job, &detail) {
+    for command in commands {
         output::line(format!("  cordon {command}"))?;
     }
     Ok(())
@@ -61,16 +62,8 @@ fn next_commands(job: &Job, detail: &JobDetail) -> Vec<String> {
     let id = job.id;
     let mut commands = Vec::new();
 
-    if job.run > 0 {
-        commands.push(format!("logs {id}"));
-    }
-    if let Some(run) = detail.runs.last() {
-        for step in run.steps.iter().filter(|step| *step != AGENT_STEP) {
-            commands.push(format!("logs {id} --step {step}"));
-        }
-    }
-    if detail.since_last.is_some() {
-        commands.push(format!("diff {id} --since-last"));
+    if !detail.expired {
+        commands.extend(reading_commands(job, detail));
     }
     for held in &job.held {
         commands.push(format!("answer {id} {} --send | --deny", held.id));
@@ -81,6 +74,30 @@ fn next_commands(job: &Job, detail: &JobDetail) -> Vec<String> {
 
     for decision in job.decisions() {
         commands.extend(decision_commands(job, decision));
+    }
+    commands
+}
+
+/// Returns the commands that print the logs and the changes of the job's latest run.
+fn reading_commands(job: &Job, detail: &JobDetail) -> Vec<String> {
+    let id = job.id;
+    let mut commands = Vec::new();
+
+    // A run whose `setup` failed has no log of the agent's.
+    let latest = detail.runs.last().filter(|run| run.number == job.run);
+    for step in latest.iter().flat_map(|run| &run.steps) {
+        if step == AGENT_STEP {
+            commands.insert(0, format!("logs {id}"));
+        } else {
+            commands.push(format!("logs {id} --step {step}"));
+        }
+    }
+    if commands.is_empty() && job.is_under_way() {
+        commands.push(format!("logs {id} --follow"));
+    }
+
+    if detail.since_last.is_some() {
+        commands.push(format!("diff {id} --since-last"));
     }
     commands
 }

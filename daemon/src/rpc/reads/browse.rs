@@ -4,7 +4,7 @@ use cordon_proto::v1;
 use tonic::Status;
 
 use crate::{
-    domain::text::secrets::Scanner,
+    domain::{job::Job, text::secrets::Scanner},
     os::files::blocking,
     rpc::masks::{self, Masking},
     runner::Runner,
@@ -18,10 +18,14 @@ pub async fn browse(
 ) -> Result<v1::BrowseResponse, Status> {
     let job = runner.shared.store.job(request.job).await?;
     if !job.progress.is_quarantined() {
+        let id = job.id;
+        let advice = if has_a_diff(runner, &job).await? {
+            format!("`cordon diff {id}` prints its change.")
+        } else {
+            format!("Run `cordon show {id}` to see where the job stands.")
+        };
         return Err(Status::failed_precondition(format!(
-            "job {} is not in quarantine, so it has no kept workspace\n\
-             `cordon diff` prints its change.",
-            job.id
+            "job {id} is not in quarantine, so it has no kept workspace\n{advice}"
         )));
     }
 
@@ -47,6 +51,16 @@ pub async fn browse(
         content: page.content,
         next: page.next,
     })
+}
+
+/// Returns true if the job has a plan that changes a file, and `retention` has not cleared it.
+async fn has_a_diff(runner: &Runner, job: &Job) -> Result<bool, Status> {
+    let Some(plan) = &job.progress.gate.plan else {
+        return Ok(false);
+    };
+    let changes = runner.shared.store.changes_of(plan.clone()).await?;
+    let has_files = changes.is_some_and(|changes| !changes.files.is_empty());
+    Ok(has_files && runner.shared.layout.plan(plan).exists())
 }
 
 fn masked_node(scanner: &Scanner, mut node: quarantine::Node) -> v1::Node {

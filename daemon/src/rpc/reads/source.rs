@@ -76,6 +76,6 @@ pub fn requested_range(offset: u64, length: Option<u64>) -> Range<u64> {
 pub fn expired(what: &str) -> Status {
     Status::not_found(format!(
         "`retention` has cleared {what}\n\
-         The audit log still has the job's history: see `cordon audit replay`."
+         The audit log still has the job's history: see `cordon audit replay JOB`."
     ))
 }

@@ -1,1 +1,0 @@
-//! A message names the real cause.
