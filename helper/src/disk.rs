@@ -26,7 +26,7 @@ use std::{
 use cordon_helper::{BYTES_PER_FILE, Report};
 
 const WORKSPACE: &CStr = c"/workspace";
-/// The worker cannot write to this directory, so it does not count.
+/// This directory counts only if the worker can write to it.
 const GIT_DIRECTORY: &str = "/workspace/.git";
 /// The shortest pause between two regular walks.
 const LEAST_PAUSE: Duration = Duration::from_secs(2);
@@ -43,6 +43,7 @@ unsafe extern "C" {
 /// Watches the worker's use of the disk.
 pub struct Gauge {
     limit: Amount,
+    counts_git: bool,
     /// What the last walk found, plus all the space that the file system has lost since.
     at_most: Amount,
     /// What was free at the last check.
@@ -58,12 +59,13 @@ struct Amount {
 
 impl Gauge {
     /// Makes a gauge for a limit of so many `bytes`, which also limits the number of files.
-    pub fn new(bytes: u64) -> Self {
+    pub fn new(bytes: u64, counts_git: bool) -> Self {
         Self {
             limit: Amount {
                 bytes,
                 files: bytes / BYTES_PER_FILE,
             },
+            counts_git,
             at_most: Amount::default(),
             free: free_space(),
             next_walk: Instant::now() + LEAST_PAUSE,
@@ -85,7 +87,7 @@ impl Gauge {
             return None;
         }
 
-        self.at_most = measure(self.limit);
+        self.at_most = measure(self.limit, self.counts_git);
         self.next_walk = Instant::now() + LEAST_PAUSE.max(start.elapsed() * PAUSE_FACTOR);
         self.at_most.excess_over(self.limit)
     }
@@ -152,7 +154,7 @@ impl Tally {
 }
 
 /// Walks the worker's files, and stops once it is past `limit`. Files that vanish are left out.
-fn measure(limit: Amount) -> Amount {
+fn measure(limit: Amount, counts_git: bool) -> Amount {
     let mut tally = Tally::default();
     tally.add_deleted_files();
 
@@ -176,7 +178,7 @@ fn measure(limit: Amount) -> Amount {
             if tally.amount.excess_over(limit).is_some() {
                 return tally.amount;
             }
-            if file.is_dir() && entry.path() != Path::new(GIT_DIRECTORY) {
+            if file.is_dir() && (counts_git || entry.path() != Path::new(GIT_DIRECTORY)) {
                 pending.push((entry.path(), anchor.clone()));
             }
         }

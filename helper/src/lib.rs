@@ -44,6 +44,10 @@ pub const GATEWAY_PORT: u16 = 8787;
 /// The variable that holds the disk limit in bytes. The worker does not inherit it.
 pub const DISK_VARIABLE: &str = "CORDON_HELPER_DISK";
 
+/// The variable that is set if the worker may write `.git`, which then counts against the disk
+/// limit. The worker does not inherit it.
+pub const SCRATCH_VARIABLE: &str = "CORDON_HELPER_SCRATCH";
+
 /// The disk limit allows one file for each so many bytes.
 pub const BYTES_PER_FILE: u64 = 8 << 10;
 

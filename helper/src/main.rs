@@ -28,7 +28,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cordon_helper::{DISK_VARIABLE, EXIT_BROKEN, EXIT_TIMED_OUT, PROBE, Report, Role};
+use cordon_helper::{
+    DISK_VARIABLE, EXIT_BROKEN, EXIT_TIMED_OUT, PROBE, Report, Role, SCRATCH_VARIABLE,
+};
 use disk::Gauge;
 use log::LogSender;
 
@@ -67,6 +69,7 @@ fn run() -> io::Result<i32> {
         .args(program_arguments)
         .current_dir(workspace)
         .env_remove(DISK_VARIABLE)
+        .env_remove(SCRATCH_VARIABLE)
         .stdin(Stdio::null())
         .process_group(0);
     supervise(role, worker)
@@ -153,7 +156,7 @@ fn start_measuring_disk(role: Role) -> io::Result<Option<JoinHandle<()>>> {
         return Ok(None);
     };
 
-    let gauge = Gauge::new(bytes);
+    let gauge = Gauge::new(bytes, env::var_os(SCRATCH_VARIABLE).is_some());
     seccomp::install()?;
     let measuring = thread::Builder::new().spawn(move || enforce_disk_limit(role, gauge))?;
     Ok(Some(measuring))

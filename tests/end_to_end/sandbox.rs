@@ -36,7 +36,7 @@ done'
 say in_memory 'for place in /data /dev/shm /tmp $HOME; do stat -f -c %T $place; df -m $place | awk "NR > 1 { print \$2 }"; done'
 say git_status 'git status --short; echo more >>README.md; git status --short; git diff --numstat'
 say git_log 'git log --format=%s; git blame -s README.md | wc -l'
-say git_refs 'git for-each-ref; git remote'
+say git_refs 'git for-each-ref --format="%(refname)"; git remote'
 say git_objects 'git cat-file --batch-all-objects --batch | grep -c "other branch"'
 say git_writes 'works git add -A; works git -c user.name=a -c user.email=a@a commit -am a; works git push; works mv .git gone'
 kill -STOP 1; kill -TERM 1
@@ -50,8 +50,8 @@ fn peculiar(engine: EngineKind) -> &'static [(&'static str, &'static str)] {
         EngineKind::Docker => &[],
         EngineKind::Podman | EngineKind::RootlessPodman => &[(
             "environment",
-            "CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT FROM_THE_IMAGE HOME HOSTNAME PATH \
-             TERM container",
+            "CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT FROM_THE_IMAGE HOME HOSTNAME \
+             LOGNAME PATH TERM USER container",
         )],
         // gVisor does not report no-new-privileges, and lets the worker read the helper's
         // environment.
@@ -134,7 +134,8 @@ fn probe(mut world: World) -> String {
         ("sockets", ""),
         (
             "environment",
-            "CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT FROM_THE_IMAGE HOME HOSTNAME PATH",
+            "CORDON_JOB CORDON_KIND CORDON_PROMPT CORDON_RESULT FROM_THE_IMAGE HOME HOSTNAME \
+             LOGNAME PATH USER",
         ),
         (
             "contract",
@@ -150,7 +151,10 @@ fn probe(mut world: World) -> String {
         ("in_memory", "tmpfs 64 tmpfs 64 tmpfs 100 tmpfs 100"),
         ("git_status", "M README.md 1 0 README.md"),
         ("git_log", "Second Set up 2"),
-        ("git_refs", ""),
+        (
+            "git_refs",
+            "refs/heads/trunk refs/remotes/origin/HEAD refs/remotes/origin/trunk origin",
+        ),
         ("git_objects", "0"),
         ("git_writes", "no no no no"),
     ] {

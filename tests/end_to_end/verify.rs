@@ -16,7 +16,7 @@ fn it_runs_on_exactly_the_commit_with_no_model_and_nothing_of_the_workers() {
     let worker = "echo left >.gitignore; echo a | tee left $CORDON_CACHE/left; fix";
     let mut world = verifying(
         worker,
-        "cat .git/HEAD; grep fixed README.md; test ! -e left; ls $CORDON_CACHE; \
+        "git rev-parse HEAD; grep fixed README.md; test ! -e left; ls $CORDON_CACHE; \
          echo \"[$CORDON_MODEL_TOKEN]\"",
     );
     world.repos += &step_command("setup", "mkdir -p $CORDON_CACHE/installed");

@@ -8,7 +8,7 @@ use crate::domain::{
     job::Kind,
     plan::inspection::Rules,
     policy::tier::Tier,
-    sandbox::{Backend, Confinement, StepCommand},
+    sandbox::{Backend, Confinement, GitAccess, StepCommand},
 };
 
 /// A repository's settings, with its own tables laid over the tables at the top of the config.
@@ -30,6 +30,8 @@ pub struct Repo {
     pub routes: Vec<CredentialRoute>,
     /// The sandbox in which its workers run, or the host.
     pub confinement: Confinement,
+    /// What its workers may do with the `.git` of their workspace.
+    pub git: GitAccess,
     /// The command that installs its dependencies.
     pub setup: Option<StepCommand>,
     /// The command that runs its tests on a worker's change.

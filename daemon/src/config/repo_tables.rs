@@ -136,6 +136,7 @@ fn read_one(
     let worker = WorkerKeys::read(table.table("worker"), &inherited.worker);
     let worker = worker.resolve(table, model.as_ref(), tier);
     let sandbox = SandboxKeys::read(table.table("sandbox"), &inherited.sandbox);
+    let git = sandbox.git();
     let mut confinement = sandbox.resolve(table);
 
     let routes = route::grant(table, &inherited.routes, confinement.as_mut());
@@ -156,6 +157,7 @@ fn read_one(
         model,
         routes,
         confinement: confinement?,
+        git,
         setup,
         verify,
         workflow,

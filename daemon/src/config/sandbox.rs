@@ -13,7 +13,10 @@ use super::{
 };
 use crate::domain::{
     policy::egress::{BadRule, Rule, SETS},
-    sandbox::{Backend, Confinement, Limits, Network, PinnedImage, Reach, Sandbox},
+    sandbox::{
+        Backend, Confinement, GVISOR_LEAST_PIDS, GitAccess, Limits, Network, PinnedImage, Reach,
+        Sandbox,
+    },
 };
 
 /// The values of the key `executor`.
@@ -36,8 +39,9 @@ pub struct SandboxKeys {
     allow: Option<Vec<Rule>>,
     millicpus: Option<u32>,
     memory_bytes: Option<u64>,
-    pids: Option<u32>,
+    pids: Option<Located<u32>>,
     disk_bytes: Option<u64>,
+    git: Option<GitAccess>,
 }
 
 impl SandboxKeys {
@@ -77,7 +81,7 @@ impl SandboxKeys {
             refuse_on_host()?;
             values::size(value, ByteSize::mib(16))
         });
-        let pids = table.value("pids", |value| {
+        let pids = table.located("pids", |value| {
             refuse_on_host()?;
             values::number(value, 16..=1 << 22)
         });
@@ -85,6 +89,7 @@ impl SandboxKeys {
             refuse_on_host()?;
             values::size(value, ByteSize::mib(1))
         });
+        let git = table.value("git", values::choice);
         table.report_unknown_keys();
 
         Self {
@@ -97,9 +102,15 @@ impl SandboxKeys {
             allow: allow.or(inherited.allow.clone()),
             millicpus: millicpus.or(inherited.millicpus),
             memory_bytes: memory_bytes.or(inherited.memory_bytes),
-            pids: pids.or(inherited.pids),
+            pids: pids.or(inherited.pids.clone()),
             disk_bytes: disk_bytes.or(inherited.disk_bytes),
+            git: git.or(inherited.git),
         }
+    }
+
+    /// Returns the value of `git`, which applies under every executor.
+    pub fn git(&self) -> GitAccess {
+        self.git.unwrap_or_default()
     }
 
     /// Applies the defaults. Returns `None`, after a report, if a sandbox has no image.
@@ -112,6 +123,8 @@ impl SandboxKeys {
                 Executor::Oci => {}
             }
         }
+
+        self.check_pids_under_gvisor(repo);
 
         let Some(image) = self.image.clone() else {
             repo.report_missing(
@@ -140,6 +153,23 @@ impl SandboxKeys {
             repo.report(fault.at(place));
         }
         Confinement::Host
+    }
+
+    /// Only the engine knows of gVisor under another name, and the executor then refuses it.
+    fn check_pids_under_gvisor(&self, repo: &Table<'_>) {
+        let runtime = self.runtime.as_deref().unwrap_or_default();
+        let is_gvisor = runtime.contains("runsc") || runtime.contains("gvisor");
+
+        if let Some(pids) = &self.pids
+            && is_gvisor
+            && pids.value < GVISOR_LEAST_PIDS
+        {
+            let fault = Fault::new(
+                "is too few under gVisor, where it counts about 8 threads for each process",
+                format!("Set it to at least {GVISOR_LEAST_PIDS}, or to 4096 for a real agent."),
+            );
+            repo.report(fault.at(&pids.place));
+        }
     }
 
     fn oci_backend(&self, repo: &Table<'_>) -> Backend {
@@ -181,7 +211,7 @@ impl SandboxKeys {
         Limits {
             millicpus: self.millicpus.unwrap_or(default_cpus * 1000),
             memory_bytes: self.memory_bytes.unwrap_or(ByteSize::gib(4).as_u64()),
-            pids: self.pids.unwrap_or(512),
+            pids: self.pids.as_ref().map_or(512, |pids| pids.value),
             disk_bytes: self.disk_bytes.unwrap_or(ByteSize::gib(10).as_u64()),
         }
     }

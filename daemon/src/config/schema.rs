@@ -14,7 +14,7 @@ use crate::domain::{
     job::Kind,
     plan::proposal::CloseIssue,
     review::admission::CommentStyle,
-    sandbox::{Harness, Network},
+    sandbox::{GitAccess, Harness, Network},
 };
 
 const MANUAL: &str = include_str!("../../../docs/configuration.md");
@@ -114,6 +114,7 @@ fn sandbox() -> Value {
         ("memory", size()),
         ("disk", size()),
         ("pids", whole(16, 1 << 22)),
+        ("git", choice::<GitAccess>()),
     ];
     described("`[sandbox]`", &keys)
 }

@@ -40,6 +40,7 @@ impl Repo {
 
         summary.add_worker(&self.worker);
         summary.add_confinement(&self.confinement);
+        summary.add("git", self.git);
         summary.add_routes(&self.routes);
         if let Some(instructions) = &self.worker.instructions {
             summary.add("instructions", instructions);

@@ -20,6 +20,7 @@ use tokio::{
 };
 
 use super::{
+    authorities,
     error::{GitError, one_line},
     progress::{Progress, read_stderr},
 };
@@ -33,7 +34,7 @@ const LIMITED_MEMORY: u64 = 2 << 30;
 
 /// The only variables that git inherits. They say where its own programs are, and how this host
 /// reaches the forge.
-const INHERITED_VARIABLES: [&str; 10] = [
+const INHERITED_VARIABLES: [&str; 9] = [
     "PATH",
     "https_proxy",
     "HTTPS_PROXY",
@@ -43,7 +44,6 @@ const INHERITED_VARIABLES: [&str; 10] = [
     "ALL_PROXY",
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
-    "GIT_SSL_CAINFO",
 ];
 
 /// The variables that every command gets.
@@ -73,6 +73,10 @@ const FIXED_SETTINGS: [(&str, &str); 8] = [
 /// standard library would fork the whole daemon to search for the program.
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| which::which("git").unwrap_or("git".into()));
 
+/// The variables that tell git which certificate authorities to trust.
+static AUTHORITIES: LazyLock<Vec<(&str, PathBuf)>> =
+    LazyLock::new(|| authorities::variables(|name| env::var_os(name)));
+
 /// A builder for one git command. Dropping the future that runs the command ends git.
 pub(super) struct Git {
     command: Command,
@@ -99,6 +103,7 @@ impl Git {
             }
         }
         command
+            .envs(AUTHORITIES.iter().cloned())
             .envs(FIXED_VARIABLES)
             .env("GIT_DIR", git_dir)
             .current_dir("/")

@@ -1,6 +1,7 @@
 //! Caches a repository's objects on this host. Only a fetch adds to them.
 
 use std::{
+    collections::HashSet,
     fs, io,
     path::{Path, PathBuf},
 };
@@ -26,6 +27,7 @@ const TIP: &str = "refs/cordon/tip";
 const PINS: &str = "refs/cordon/jobs";
 /// The directories in which a killed fetch leaves locks and half-made packs.
 const WRITTEN_BY_FETCH: [&str; 4] = ["", "refs/cordon", "objects/pack", "objects/info"];
+const FETCH_OPTIONS: [&str; 3] = ["--no-tags", "--no-write-fetch-head", "--update-shallow"];
 /// The directory of the cached Git LFS files.
 const LFS_OBJECTS: &str = "lfs";
 /// The directory of the submodules' mirrors.
@@ -100,6 +102,28 @@ impl Mirror {
             Err(error) if error.is_missing_commit() => Ok(false),
             Err(error) => Err(error),
         }
+    }
+
+    /// Fetches the objects of annotated tags. No ref keeps them, so git may drop them again.
+    pub async fn fetch_objects(
+        &self,
+        remote: &Remote,
+        objects: &HashSet<Sha>,
+    ) -> Result<(), GitError> {
+        if objects.is_empty() {
+            return Ok(());
+        }
+        let _writing = self.write_lock.lock().await;
+        self.remove_leftovers(&WRITTEN_BY_FETCH)?;
+
+        // There may be too many for a command line.
+        let ids: String = objects.iter().map(|id| format!("{id}\n")).collect();
+        let fetch = self
+            .git("fetch")
+            .args(FETCH_OPTIONS)
+            .args(["--quiet", "--stdin"]);
+        remote.add_to(fetch).input(ids).run().await?;
+        Ok(())
     }
 
     /// Returns the progress of the first fetch while it runs, and `None` at any other time.
@@ -245,8 +269,7 @@ impl Mirror {
             git_dir::create_bare(&self.directory)?;
         }
 
-        let options = ["--no-tags", "--no-write-fetch-head", "--update-shallow"];
-        let fetch = self.git("fetch").args(options);
+        let fetch = self.git("fetch").args(FETCH_OPTIONS);
         let is_first_fetch = !self.directory.join(TIP).exists();
         let fetch = if is_first_fetch {
             let (watcher, reports) = watch::channel(Some(Progress::default()));
@@ -280,8 +303,11 @@ impl Mirror {
     }
 
     fn git(&self, verb: &'static str) -> Git {
-        // Pins that are never packed can be listed without starting git.
-        Git::new(&self.directory, verb).setting("gc.packRefs", "false")
+        Git::new(&self.directory, verb)
+            // Pins that are never packed can be listed without starting git.
+            .setting("gc.packRefs", "false")
+            // Thousands of tags that no ref keeps would otherwise each become a file.
+            .setting("gc.cruftPacks", "true")
     }
 }
 

@@ -8,6 +8,7 @@
 //!
 //! Only this folder reads git's wording. Other code asks a [`GitError`] what went wrong.
 
+mod authorities;
 mod baseline;
 mod capture;
 mod command;
@@ -25,10 +26,12 @@ mod private_dir;
 mod progress;
 mod push;
 mod record;
+mod refs;
 mod remote;
 mod secrets;
 mod stamp;
 mod submodules;
+mod tags;
 mod text_files;
 mod version;
 mod walk;
@@ -42,6 +45,7 @@ pub use mirror::Mirror;
 pub use patch::Binary;
 pub use private_dir::{PrivateGitDir, commit_text};
 pub use progress::Progress;
+pub use refs::Upstream;
 pub use remote::Remote;
 pub use submodules::Submodule;
 pub use version::check_installed;

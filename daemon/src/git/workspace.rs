@@ -1,11 +1,14 @@
-//! Makes a fresh checkout for one run, with its read-only shadow of git's metadata.
+//! Makes a fresh checkout for one run, with its shadow of git's metadata.
 //!
-//! The shadow is the `.git` that the worker sees. It holds the history of one commit and nothing
-//! else, and it shares no file with the mirror.
+//! The shadow is the `.git` that the worker sees. It holds the history of one commit, and `refs`
+//! adds the base branch and the tags. It shares no file with the mirror.
+//!
+//! The shadow is read-only, unless it is a scratch repository. Either way, the host does not read
+//! it once a worker has had it.
 
 use std::{
-    fs::{self, Permissions},
-    io,
+    fs::{self, File, Permissions},
+    io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -27,6 +30,8 @@ use crate::{
 /// The shadow's config. Inode numbers and owners differ inside a container, so with the default
 /// config git would read every file to see whether it has changed.
 const SHADOW_CONFIG: &str = "bare = false\ncheckStat = minimal\ntrustctime = false";
+/// What a scratch repository adds to that config. Git makes no commit or stash without a name.
+const SCRATCH_CONFIG: &str = "[user]\nname = Worker\nemail = worker@cordon.invalid\n";
 
 /// The files that a worker gets, with the private git directory that belongs to them.
 ///
@@ -95,7 +100,22 @@ impl Workspace {
     /// Makes the shadow read-only, and hands it to `owner`. This is the last step of a checkout.
     pub async fn lock_shadow(&self, owner: Option<Owner>) -> io::Result<()> {
         let shadow = self.shadow();
-        blocking(move || make_read_only(&shadow, owner)).await
+        blocking(move || hand_over(&shadow, owner, 0o555, 0o444)).await
+    }
+
+    /// Hands the shadow to `owner` as a scratch repository, in place of [`Self::lock_shadow`].
+    pub async fn release_shadow(&self, owner: Option<Owner>) -> io::Result<()> {
+        self.extend_shadow_config(SCRATCH_CONFIG)?;
+
+        let shadow = self.shadow();
+        blocking(move || {
+            // Programs that install hooks or exclude files expect these directories.
+            for directory in ["hooks", "info"] {
+                fs::create_dir_all(shadow.join(directory))?;
+            }
+            hand_over(&shadow, owner, 0o755, 0o644)
+        })
+        .await
     }
 
     /// Takes the workspace as it is now for the worker's starting point.
@@ -131,6 +151,18 @@ impl Workspace {
     /// Returns the path of the file that holds this workspace's [`Baseline`].
     pub(super) fn baseline_file(&self) -> PathBuf {
         self.private_git.directory.join("baseline")
+    }
+
+    /// Returns the path of the `.git` that the worker sees.
+    pub(super) fn shadow(&self) -> PathBuf {
+        self.tree.join(".git")
+    }
+
+    /// Appends sections to the config of a shadow that no worker has had.
+    pub(super) fn extend_shadow_config(&self, sections: &str) -> io::Result<()> {
+        let config = self.shadow().join("config");
+        let mut config = File::options().append(true).open(config)?;
+        config.write_all(sections.as_bytes())
     }
 
     /// Writes the files, the shadow's index and the baseline.
@@ -193,29 +225,27 @@ impl Workspace {
             .index_file(&self.shadow_index())
     }
 
-    fn shadow(&self) -> PathBuf {
-        self.tree.join(".git")
-    }
-
     fn shadow_index(&self) -> PathBuf {
         self.shadow().join("index")
     }
 }
 
-/// Takes the right to write from all of the shadow, and hands the shadow to `owner`.
+/// Sets the modes of all that is in the shadow, and hands the shadow to `owner`.
 ///
 /// Git trusts only a repository that its user owns. The modes matter on the host, where no mount
 /// makes the shadow read-only.
-fn make_read_only(shadow: &Path, owner: Option<Owner>) -> io::Result<()> {
-    const DIRECTORY_MODE: u32 = 0o555;
-    const FILE_MODE: u32 = 0o444;
-
+fn hand_over(
+    shadow: &Path,
+    owner: Option<Owner>,
+    directory_mode: u32,
+    file_mode: u32,
+) -> io::Result<()> {
     // The modes are set after the walk, which makes each directory that it enters writable.
-    let mut modes = vec![(shadow.to_owned(), DIRECTORY_MODE)];
+    let mut modes = vec![(shadow.to_owned(), directory_mode)];
     walk(shadow, |path, found| {
         let mode = match found {
-            Found::Directory => DIRECTORY_MODE,
-            Found::Leaf(_) | Found::Unstorable(_) => FILE_MODE,
+            Found::Directory => directory_mode,
+            Found::Leaf(_) | Found::Unstorable(_) => file_mode,
         };
         modes.push((shadow.join(path), mode));
         io::Result::Ok(true)

@@ -4,11 +4,14 @@ use std::path::Path;
 
 use cordon_helper::GATEWAY_ADDRESS;
 
-use super::volume::{CA_FILE, DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs};
+use super::{
+    jvm,
+    volume::{CA_FILE, DIFF_FILE, JOB_FILE, JVM_CA_FILE, PROMPT_FILE, RESULT_FILE, RunDirs},
+};
 use crate::domain::{job::Kind, policy::route::ROUTES_PATH, sandbox::StepSpec};
 
 /// Where package managers keep what they fetch, within the output directory.
-const CACHES: [(&str, &str); 9] = [
+const CACHES: [(&str, &str); 15] = [
     ("CORDON_CACHE", "cache"),
     ("CARGO_HOME", "cache/cargo"),
     ("PIP_CACHE_DIR", "cache/pip"),
@@ -18,6 +21,12 @@ const CACHES: [(&str, &str); 9] = [
     ("GOPATH", "cache/go"),
     ("GOMODCACHE", "cache/go/pkg/mod"),
     ("GOCACHE", "cache/go-build"),
+    ("POETRY_CACHE_DIR", "cache/poetry"),
+    ("COREPACK_HOME", "cache/corepack"),
+    ("YARN_GLOBAL_FOLDER", "cache/yarn"),
+    ("GRADLE_USER_HOME", "cache/gradle"),
+    ("MAVEN_USER_HOME", "cache/maven-wrapper"),
+    ("COURSIER_CACHE", "cache/coursier"),
 ];
 
 /// Where those package managers put the programs that they install, within the output directory.
@@ -39,33 +48,47 @@ const CA_VARIABLES: [&str; 7] = [
     "NODE_EXTRA_CA_CERTS",
 ];
 
-/// The paths under which a worker sees its directories.
-pub struct WorkerPaths<'a> {
+/// How the machine looks to a worker: the paths of its directories, its user, and its image.
+pub struct Surroundings<'a> {
     pub control: &'a Path,
     pub output: &'a Path,
     pub home: &'a Path,
     /// The `PATH` that the worker would have without Cordon.
     pub programs: &'a str,
+    /// The name of the worker's user, if that is known.
+    pub user: Option<&'a str>,
+    /// The variables that the image sets, each as `NAME=value`.
+    pub image_environment: &'a [String],
+}
+
+/// Returns the value of the variable `name` in a list of `NAME=value`.
+pub fn value_in<'a>(environment: &'a [String], name: &str) -> Option<&'a str> {
+    let mut variables = environment.iter();
+    variables.find_map(|variable| variable.strip_prefix(name)?.strip_prefix('='))
 }
 
 /// Returns the variables of the worker's contract, as pairs of a name and a value.
 pub fn worker_environment(
     spec: &StepSpec,
     dirs: &RunDirs,
-    paths: &WorkerPaths<'_>,
+    surroundings: &Surroundings<'_>,
     model_token: Option<&str>,
 ) -> Vec<(String, String)> {
     let mut variables = Vec::new();
     let mut set = |name: &str, value: &str| variables.push((name.to_owned(), value.to_owned()));
-    let in_control = |file: &str| paths.control.join(file).display().to_string();
-    let in_output = |file: &str| paths.output.join(file).display().to_string();
+    let in_control = |file: &str| surroundings.control.join(file).display().to_string();
+    let in_output = |file: &str| surroundings.output.join(file).display().to_string();
     let gateway = format!("http://{GATEWAY_ADDRESS}");
 
     set("CORDON_KIND", &spec.kind.to_string());
     set("CORDON_PROMPT", &in_control(PROMPT_FILE));
     set("CORDON_JOB", &in_control(JOB_FILE));
     set("CORDON_RESULT", &in_output(RESULT_FILE));
-    set("HOME", &paths.home.to_string_lossy());
+    set("HOME", &surroundings.home.to_string_lossy());
+    if let Some(user) = surroundings.user {
+        set("USER", user);
+        set("LOGNAME", user);
+    }
     if spec.kind == Kind::Review {
         set("CORDON_DIFF", &in_control(DIFF_FILE));
     }
@@ -85,7 +108,7 @@ pub fn worker_environment(
 
         // These come last, so that a repository's `setup` cannot replace the agent's own program.
         let installed = PROGRAM_DIRECTORIES.map(in_output).join(":");
-        set("PATH", &format!("{}:{installed}", paths.programs));
+        set("PATH", &format!("{}:{installed}", surroundings.programs));
     }
 
     if spec.confinement.allowlist().is_some() {
@@ -106,6 +129,43 @@ pub fn worker_environment(
     for route in spec.confinement.routes() {
         let name = format!("CORDON_ROUTE_{}", route.to_uppercase().replace('-', "_"));
         set(&name, &format!("{gateway}{ROUTES_PATH}{route}"));
+    }
+
+    variables.extend(jvm_environment(spec, dirs, surroundings));
+    variables
+}
+
+/// Returns the variables that hold options for the JVM. Each ends with the image's own value.
+fn jvm_environment(
+    spec: &StepSpec,
+    dirs: &RunDirs,
+    surroundings: &Surroundings<'_>,
+) -> Vec<(String, String)> {
+    let of_the_image = |name| value_in(surroundings.image_environment, name);
+
+    let mut lists = Vec::new();
+    if spec.caches {
+        lists.extend(jvm::cache_options(&surroundings.output.join("cache")));
+    }
+    // Every JVM announces this variable on its standard error, so it is set only where needed.
+    if spec.confinement.allowlist().is_some() {
+        let mut options = jvm::proxy_options();
+        if dirs.control().join(JVM_CA_FILE).exists() {
+            options.push(jvm::trust_option(&surroundings.control.join(JVM_CA_FILE)));
+        }
+        lists.push(("JAVA_TOOL_OPTIONS", options));
+    }
+
+    let mut variables = Vec::new();
+    for (name, mut options) in lists {
+        options.extend(of_the_image(name).map(Into::into));
+        variables.push((name.into(), options.join(" ")));
+    }
+
+    // Maven's official image keeps a directory in this variable, for an entry point that does not
+    // run here. Maven's wrapper would take the directory for a goal.
+    if of_the_image("MAVEN_CONFIG").is_some_and(|value| value.starts_with('/')) {
+        variables.push(("MAVEN_CONFIG".into(), String::new()));
     }
     variables
 }

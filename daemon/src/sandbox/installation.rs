@@ -31,6 +31,11 @@ impl Installation {
         })
     }
 
+    /// Returns the directory that holds the helper, and the files of all executors.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
     /// Returns the directory that holds a directory for each step of the named executor.
     pub fn executor_dir(&self, executor: &str) -> PathBuf {
         self.directory.join(executor)

@@ -3,6 +3,7 @@
 //! The rest of the daemon sees an [`Executor`], which runs steps, and a [`Link`] to each step. No
 //! socket type and no byte of the helper's protocol leaves this folder.
 
+mod accounts;
 mod ending;
 mod environment;
 mod executor;
@@ -12,6 +13,7 @@ pub mod fake;
 mod helper_socket;
 mod host;
 mod installation;
+mod jvm;
 mod link;
 mod oci;
 mod volume;
@@ -22,4 +24,4 @@ pub use executor::{Dead, Executor, Resource};
 pub use executors::{Executors, KillReport};
 pub use link::{Connections, Frame, LogStream};
 pub use oci::{CONTROL, Engine, probe_command};
-pub use volume::{CA_FILE, DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs, Volume};
+pub use volume::{DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs, Volume};

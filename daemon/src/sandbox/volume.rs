@@ -7,6 +7,7 @@ use std::{
     path::PathBuf,
 };
 
+use super::jvm;
 use crate::{
     domain::ids::StepId,
     git::Workspace,
@@ -21,6 +22,8 @@ pub const JOB_FILE: &str = "job.json";
 pub const DIFF_FILE: &str = "change.diff";
 /// The control file that holds the host's certificate authorities. Only a step with a proxy has it.
 pub const CA_FILE: &str = "ca.pem";
+/// The control file that holds the same authorities in a form that the JVM reads.
+pub const JVM_CA_FILE: &str = "ca.jks";
 /// The file in the output directory where the worker writes its result.
 pub const RESULT_FILE: &str = "worker-result.json";
 
@@ -40,7 +43,7 @@ pub struct RunDirs {
 }
 
 impl RunDirs {
-    /// Returns the directory of the checkout. A worker may write to it, apart from its `.git`.
+    /// Returns the directory of the checkout. Its `.git` is the shadow.
     pub fn workspace(&self) -> PathBuf {
         self.root.join("workspace")
     }
@@ -63,6 +66,16 @@ impl RunDirs {
     /// Returns the means to fill the workspace and to read its changes.
     pub fn git_workspace(&self) -> Workspace {
         Workspace::at(self.workspace(), self.private_git())
+    }
+
+    /// Writes the control files that make a worker's tools trust the certificates in `pem`.
+    pub fn write_authorities(&self, pem: &str) -> io::Result<()> {
+        for (name, content) in [(CA_FILE, pem.into()), (JVM_CA_FILE, jvm::trust_store(pem))] {
+            let file = self.control().join(name);
+            fs::write(&file, content)?;
+            fs::set_permissions(&file, Permissions::from_mode(0o444))?;
+        }
+        Ok(())
     }
 
     /// Makes the empty directories that a worker sees. `owner` gets those that it may write to.

@@ -2,7 +2,6 @@
 
 use cordon_testkit::{assert_says, docker, until, until_it_says};
 
-use super::blocked;
 use crate::world;
 
 #[test]
@@ -47,11 +46,8 @@ fn without_host_sockets_the_job_waits_with_the_remedy() {
 fn a_process_limit_that_gvisor_would_use_up_itself_is_refused() {
     let mut world = world("fix");
     world.sandbox += "\npids = 64";
-    assert_says!(
-        blocked(world),
-        "`pids` counts the host's threads",
-        "at least 256"
-    );
+    world.write_config();
+    assert_says!(world.refused(&["daemon"]), "under gVisor", "at least 256");
 }
 
 #[test]

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::image::PinnedImage;
 use crate::domain::policy::egress::rule::Rule;
 
+/// gVisor's own threads count against the process limit. A lower limit leaves no room for a worker.
+pub const GVISOR_LEAST_PIDS: u32 = 256;
+
 /// What stands between a step and the host.
 ///
 /// The stored form is one flat object. Its `executor` field is `host`, or the name of a backend.

@@ -6,6 +6,6 @@ pub(super) mod confinement;
 mod image;
 pub(super) mod spec;
 
-pub use confinement::{Backend, Confinement, Limits, Network, Reach, Sandbox};
+pub use confinement::{Backend, Confinement, GVISOR_LEAST_PIDS, Limits, Network, Reach, Sandbox};
 pub use image::PinnedImage;
-pub use spec::{Harness, StepCommand, StepSpec};
+pub use spec::{GitAccess, Harness, StepCommand, StepSpec};

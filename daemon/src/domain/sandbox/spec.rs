@@ -32,6 +32,38 @@ pub struct StepSpec {
     /// The workspace may hold other repositories, as submodules.
     #[serde(default)]
     pub submodules: bool,
+    /// What the config lets a step do with `/workspace/.git`.
+    #[serde(default, skip_serializing_if = "GitAccess::is_read_only")]
+    pub git: GitAccess,
+}
+
+/// What a worker may do with the `.git` of its workspace. These are the values of the key `git`.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum GitAccess {
+    /// The worker can only read it.
+    #[default]
+    ReadOnly,
+    /// The worker may write it. The host never reads it, and removes it with the workspace.
+    Scratch,
+}
+
+impl GitAccess {
+    fn is_read_only(&self) -> bool {
+        *self == Self::ReadOnly
+    }
 }
 
 /// A command from the operator's config, such as `setup`. It runs as a step of its own.
@@ -92,6 +124,11 @@ impl StepSpec {
             verify: None,
             ..*self
         }
+    }
+
+    /// Returns true if the step has a scratch repository. A read-only workspace never has one.
+    pub fn may_write_git(&self) -> bool {
+        self.git == GitAccess::Scratch && self.tier.lets_the_worker_write()
     }
 
     /// Returns the confinement of each step that can put what it read into the run's result.

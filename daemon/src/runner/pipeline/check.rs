@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Context;
 
 use super::{
-    checkout::{check_out, create_volume},
+    checkout::{check_out_for_a_check, create_volume},
     context::RunContext,
     stage_error::StageResult,
     step::run_command,
@@ -48,7 +48,8 @@ pub async fn run_checks(run: &RunContext<'_>, commit: &Sha, objects: &Path) -> S
             plan: Some(objects),
             hidden: &[],
         };
-        results.push(run_check(run, check, checkout).await?);
+        let branch = &run.job.progress.base.branch;
+        results.push(run_check(run, check, checkout, branch).await?);
     }
 
     match summarise(run.job.run(), &checks, &results, earlier) {
@@ -61,13 +62,14 @@ async fn run_check(
     run: &RunContext<'_>,
     check: &Check,
     checkout: Checkout<'_>,
+    branch: &str,
 ) -> StageResult<CheckResult> {
     let volume = run.shared.layout.volume(run.job.run().step(check.name));
     // An earlier daemon may have begun this check.
     remove(run, check, &volume).await?;
 
     create_volume(run, &volume).await?;
-    let checked_out = check_out(run, &volume, checkout, &[]).await;
+    let checked_out = check_out_for_a_check(run, &volume, checkout, branch).await;
     checked_out.context("cannot check out the commit to verify")?;
 
     let mut failure = None;

@@ -1,20 +1,20 @@
 //! Checks a commit out, with the submodules and the Git LFS files that the operator allows.
 
-use std::{collections::VecDeque, fs, os::unix::fs::PermissionsExt};
+use std::collections::VecDeque;
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
-use super::context::RunContext;
+use super::{context::RunContext, upstream};
 use crate::{
-    domain::{ids::Sha, plan::inspection::listed, policy::submodule::name_on_forge},
+    domain::{ids::Sha, job::Kind, plan::inspection::listed, policy::submodule::name_on_forge},
     forge::{self, lfs},
     git::{Checkout, Mirror, Pointer, Remote, Submodule, Workspace},
     os::{
         files::{Owner, blocking},
         outbound,
     },
-    sandbox::{CA_FILE, Volume},
+    sandbox::Volume,
 };
 
 /// Nested submodules count too, so this also ends a cycle.
@@ -34,18 +34,17 @@ pub async fn create_volume(run: &RunContext<'_>, volume: &Volume) -> Result<()> 
     }
 
     // A proxy of the host's may open TLS. The worker's tools must then trust it as the host does.
-    let file = volume.dirs.control().join(CA_FILE);
+    let dirs = volume.dirs.clone();
     blocking(move || {
         if let Some(authorities) = outbound::host_authorities()? {
-            fs::write(&file, authorities)?;
-            fs::set_permissions(&file, fs::Permissions::from_mode(0o444))?;
+            dirs.write_authorities(&authorities)?;
         }
         Ok(())
     })
     .await
 }
 
-/// Fills a volume's workspace, and returns a remark about each thing that is left out.
+/// Fills the agent's workspace, and returns a remark about each thing that is left out.
 ///
 /// `changed_by_a_fork` lists paths. Nothing is fetched on behalf of those paths.
 pub async fn check_out(
@@ -56,10 +55,52 @@ pub async fn check_out(
 ) -> Result<Vec<String>> {
     let workspace = &volume.dirs.git_workspace();
     let owner = run.executor().capabilities().file_owner;
+    let (checked_out, answer) = tokio::join!(
+        workspace.check_out(&run.repo.mirror, checkout, owner),
+        upstream::ask(run)
+    );
+    checked_out?;
+    let upstream = upstream::settle(run, answer?).await?;
+
+    // CI checks a pull request out on no branch.
+    let base = &run.job.progress.base;
+    let branch = (run.job.origin.kind != Kind::Review).then_some(base.branch.as_str());
+    workspace
+        .write_refs(checkout.head, branch, &upstream)
+        .await?;
+    complete(run, workspace, checkout.files, changed_by_a_fork).await
+}
+
+/// Fills the workspace of a check. Git shows the commit there as the tip of `branch`.
+pub async fn check_out_for_a_check(
+    run: &RunContext<'_>,
+    volume: &Volume,
+    checkout: Checkout<'_>,
+    branch: &str,
+) -> Result<()> {
+    let workspace = &volume.dirs.git_workspace();
+    let owner = run.executor().capabilities().file_owner;
     workspace
         .check_out(&run.repo.mirror, checkout, owner)
         .await?;
 
+    let mut upstream = upstream::of_the_run(run).await;
+    upstream.assume_pushed(branch, checkout.head);
+    workspace
+        .write_refs(checkout.head, Some(branch), &upstream)
+        .await?;
+    complete(run, workspace, checkout.files, &[]).await?;
+    Ok(())
+}
+
+/// Adds what `commit` links to, and hands the shadow over. Returns the remarks.
+async fn complete(
+    run: &RunContext<'_>,
+    workspace: &Workspace,
+    commit: &Sha,
+    changed_by_a_fork: &[String],
+) -> Result<Vec<String>> {
+    let owner = run.executor().capabilities().file_owner;
     let mut linked = LinkedContent {
         run,
         workspace,
@@ -67,13 +108,17 @@ pub async fn check_out(
         changed_by_a_fork,
         remarks: Vec::new(),
     };
-    let filled_a_submodule = linked.fill_submodules(checkout.files).await?;
+    let filled_a_submodule = linked.fill_submodules(commit).await?;
     let replaced_a_pointer = linked.replace_lfs_pointers().await?;
     if filled_a_submodule || replaced_a_pointer {
         workspace.update_baseline(&[]).await?;
     }
 
-    workspace.lock_shadow(owner).await?;
+    if run.spec.may_write_git() {
+        workspace.release_shadow(owner).await?;
+    } else {
+        workspace.lock_shadow(owner).await?;
+    }
     Ok(linked.remarks)
 }
 

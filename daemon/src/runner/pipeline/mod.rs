@@ -20,6 +20,7 @@ mod stage_error;
 mod step;
 #[cfg(test)]
 mod tests;
+mod upstream;
 
 pub use advance::work_on;
 pub use publish::LANDING_TIME;

@@ -30,5 +30,6 @@ pub fn agent_spec(repo: &config::Repo, origin: &Origin) -> StepSpec {
         verify: verify.map(confined),
         caches: repo.setup.is_some(),
         submodules: !repo.workflow.submodules.is_empty(),
+        git: repo.git,
     }
 }

@@ -28,7 +28,7 @@ use tokio::{
 
 use super::{
     ending::Exit,
-    environment::{WorkerPaths, worker_environment},
+    environment::{Surroundings, worker_environment},
     executor::{Capabilities, Dead, Executor, Resource},
     helper_socket::HelperSockets,
     installation::Installation,
@@ -149,11 +149,14 @@ impl Executor for Host {
         self.sockets(step).expect_a_new_key()?;
 
         let programs = env::var_os("PATH");
-        let paths = WorkerPaths {
+        let user = env::var("USER").ok();
+        let surroundings = Surroundings {
             control: &volume.dirs.control(),
             output: &volume.dirs.output(),
             home: &home,
             programs: &programs.as_deref().unwrap_or_default().to_string_lossy(),
+            user: user.as_deref(),
+            image_environment: &[],
         };
         let mut pid_file = File::create(directory.join("pid"))?;
         pid_file.lock()?;
@@ -163,7 +166,12 @@ impl Executor for Host {
             .args(&spec.command)
             .env_clear()
             .envs(programs.iter().map(|path| ("PATH", path)))
-            .envs(worker_environment(spec, &volume.dirs, &paths, model_token))
+            .envs(worker_environment(
+                spec,
+                &volume.dirs,
+                &surroundings,
+                model_token,
+            ))
             .env("TMPDIR", temporary)
             .current_dir(directory)
             .stdin(pid_file.try_clone()?)

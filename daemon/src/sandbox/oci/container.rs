@@ -10,13 +10,15 @@ use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType,
     ResourcesUlimits,
 };
-use cordon_helper::{DISK_VARIABLE, PROBE, Role};
+use cordon_helper::{DISK_VARIABLE, PROBE, Role, SCRATCH_VARIABLE};
 
+use super::image_accounts::{GROUP, PASSWD};
 use crate::{
     domain::sandbox::{Network, Sandbox, StepSpec},
     os::files::Owner,
     sandbox::{
-        environment::{WorkerPaths, worker_environment},
+        accounts::Accounts,
+        environment::{Surroundings, value_in, worker_environment},
         volume::RunDirs,
     },
 };
@@ -30,6 +32,11 @@ const HOME: &str = "/home/agent";
 const PRIVATE: &str = "/.cordon";
 const HELPER: &str = "/.cordon/helper";
 const SOCKETS: &str = "/.cordon/link";
+const HOST_NAME: &str = "cordon";
+/// The file that gives names to addresses. With no network, the engine leaves it empty.
+const HOSTS: &str = "/etc/hosts";
+/// The file that holds the host's name. With no network, the engine leaves it empty too.
+const HOST_NAME_FILE: &str = "/etc/hostname";
 const SMALL_TMPFS: u64 = 64 << 20;
 /// The `PATH` that engines give a container whose image sets none.
 const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -43,16 +50,27 @@ pub struct ContainerRequest<'a> {
     pub dirs: &'a RunDirs,
     pub model_token: Option<&'a str>,
     pub user: Owner,
+    /// The accounts of the image, which need not list the user.
+    pub image_accounts: &'a Accounts,
     /// The helper's program, on the host.
     pub helper: &'a Path,
     /// The directory on the host that has the sockets for the log and the gateway.
     pub sockets: PathBuf,
-    /// The file on the host that becomes `/etc/hosts`.
-    pub hosts: PathBuf,
+    /// The directory on the host for [`Self::system_files`].
+    pub step_directory: PathBuf,
     /// The paths from [`volumes_to_cover`].
     pub image_volumes: Vec<String>,
     /// The variables that the image sets, each as `NAME=value`.
     pub image_environment: &'a [String],
+}
+
+/// A file of the executor's own, which a container sees in place of the image's.
+pub struct SystemFile {
+    /// The file's path on the host.
+    pub source: PathBuf,
+    /// The file's path in the container.
+    pub target: &'static str,
+    pub content: Vec<u8>,
 }
 
 impl ContainerRequest<'_> {
@@ -62,7 +80,7 @@ impl ContainerRequest<'_> {
         ContainerCreateBody {
             image: Some(self.sandbox.image.to_string()),
             labels: Some(self.labels.clone()),
-            hostname: Some("cordon".into()),
+            hostname: Some(HOST_NAME.into()),
             user: Some(format!("{}:{}", self.user.uid, self.user.gid)),
             entrypoint: Some(entrypoint.map(String::from).into()),
             cmd: Some(self.spec.command.clone()),
@@ -80,20 +98,42 @@ impl ContainerRequest<'_> {
         }
     }
 
+    /// Returns the files that the container gets in `/etc`. They must be written before it starts.
+    pub fn system_files(&self) -> Vec<SystemFile> {
+        let accounts = self.image_accounts.with(self.user, HOME);
+        let hosts = format!("127.0.0.1 localhost {HOST_NAME}\n::1 localhost\n");
+        let file = |target: &'static str, content: Vec<u8>| SystemFile {
+            source: self.step_directory.join(target.trim_start_matches("/etc/")),
+            target,
+            content,
+        };
+        vec![
+            file(HOSTS, hosts.into()),
+            file(HOST_NAME_FILE, format!("{HOST_NAME}\n").into()),
+            file(PASSWD, accounts.passwd),
+            file(GROUP, accounts.group),
+        ]
+    }
+
     fn environment(&self) -> Vec<String> {
-        let mut of_the_image = self.image_environment.iter();
-        let image_path = of_the_image.find_map(|variable| variable.strip_prefix("PATH="));
-        let paths = WorkerPaths {
+        let user = self.image_accounts.name_of(self.user);
+        let surroundings = Surroundings {
             control: CONTROL.as_ref(),
             output: OUTPUT.as_ref(),
             home: HOME.as_ref(),
-            programs: image_path.unwrap_or(USUAL_PATH),
+            programs: value_in(self.image_environment, "PATH").unwrap_or(USUAL_PATH),
+            user: Some(&user),
+            image_environment: self.image_environment,
         };
-        let mut variables = worker_environment(self.spec, self.dirs, &paths, self.model_token);
+        let mut variables =
+            worker_environment(self.spec, self.dirs, &surroundings, self.model_token);
 
         let disk_bytes = self.sandbox.limits.disk_bytes;
         if disk_bytes > 0 {
             variables.push((DISK_VARIABLE.into(), disk_bytes.to_string()));
+        }
+        if self.spec.may_write_git() {
+            variables.push((SCRATCH_VARIABLE.into(), "1".into()));
         }
         variables
             .iter()
@@ -154,20 +194,28 @@ impl ContainerRequest<'_> {
         let read_only = |source: &Path, target: &str| bind(source, target, false);
 
         let workspace = self.dirs.workspace();
-        vec![
+        let mut mounts = vec![
             bind(
                 &workspace,
                 WORKSPACE,
                 self.spec.tier.lets_the_worker_write(),
             ),
             bind(&self.dirs.output(), OUTPUT, true),
-            read_only(&workspace.join(".git"), &format!("{WORKSPACE}/.git")),
             read_only(&self.dirs.control(), CONTROL),
             read_only(self.helper, HELPER),
             read_only(&self.sockets, SOCKETS),
-            // With no network the engine leaves this file empty, and `localhost` would not resolve.
-            read_only(&self.hosts, "/etc/hosts"),
-        ]
+        ];
+        for file in self.system_files() {
+            mounts.push(read_only(&file.source, file.target));
+        }
+
+        // A scratch repository is a plain part of the workspace. It must not be mounted, since an
+        // earlier step could have replaced it with a link.
+        if !self.spec.may_write_git() {
+            let shadow = workspace.join(".git");
+            mounts.push(read_only(&shadow, &format!("{WORKSPACE}/.git")));
+        }
+        mounts
     }
 
     /// What these file systems hold counts as the container's memory.

@@ -9,7 +9,9 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, ensure};
-use bollard::{API_DEFAULT_VERSION, Docker, errors::Error};
+use bollard::{
+    API_DEFAULT_VERSION, Docker, errors::Error, query_parameters::RemoveContainerOptions,
+};
 use tokio::sync::OnceCell;
 
 /// How long the engine may take to start a reply. A stream may go on for longer.
@@ -71,6 +73,18 @@ impl Engine {
              later"
         );
         Ok(docker)
+    }
+
+    /// Removes a container and its volumes, even if it runs. Returns false if there was none.
+    pub(super) async fn remove_container(&self, name: &str) -> Result<bool> {
+        let options = RemoveContainerOptions {
+            force: true,
+            v: true,
+            link: false,
+        };
+        let docker = self.client().await?;
+        let removed = docker.remove_container(name, Some(options)).await;
+        Ok(self.allowing(&[NOT_FOUND], removed)?.is_some())
     }
 
     /// Returns the engine's reply, or `None` if the engine refused with one of `statuses`.

@@ -5,10 +5,11 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 
-use crate::domain::sandbox::{Network, Sandbox};
+use super::confined_host::HostFacts;
+use crate::domain::sandbox::{GVISOR_LEAST_PIDS, Network, Sandbox};
 
-/// gVisor's own threads count against the process limit. A lower limit leaves no room for a worker.
-const GVISOR_LEAST_PIDS: u32 = 256;
+/// Snap's Docker keeps its data below this directory.
+const SNAP_DATA: &str = "/var/snap/docker";
 
 /// The advice that is added when a sandbox under gVisor does not start.
 pub const GVISOR_ARGUMENTS: &str = "gVisor needs \"runtimeArgs\": [\"--network=none\", \
@@ -21,6 +22,8 @@ pub struct EngineInfo {
     buildah_version: Option<String>,
     rootless: bool,
     server_version: String,
+    operating_system: String,
+    docker_root_dir: String,
     security_options: Option<Vec<String>>,
     cgroup_version: String,
     cgroup_driver: String,
@@ -37,9 +40,16 @@ struct Runtime {
 
 impl EngineInfo {
     /// Returns an error if the engine is known to fail on this sandbox, or to drop its limits.
-    pub fn check(&self, sandbox: &Sandbox, daemon_is_root: bool) -> Result<()> {
+    pub fn check(&self, sandbox: &Sandbox, host: &HostFacts) -> Result<()> {
+        self.check_user_ids()?;
         if self.is_rootless() {
-            self.check_rootless(daemon_is_root)?;
+            self.check_rootless(host.daemon_is_root)?;
+        }
+        if self.is_a_snap() {
+            host.check_snap(self.has_security_option("apparmor"))?;
+        }
+        if self.has_security_option("selinux") {
+            host.check_selinux(self.is_podman())?;
         }
         if let Some(name) = sandbox.backend.runtime() {
             self.check_runtime(name)?;
@@ -57,18 +67,44 @@ impl EngineInfo {
 
     /// Returns true if the engine itself runs as an ordinary user.
     pub fn is_rootless(&self) -> bool {
-        self.rootless
-            || self
-                .security_options
-                .iter()
-                .flatten()
-                .any(|option| option == "name=rootless")
+        self.rootless || self.has_security_option("rootless")
     }
 
     /// Returns true if the sandbox's runtime is gVisor, under any name.
     pub fn uses_gvisor(&self, sandbox: &Sandbox) -> bool {
         let (name, runtime) = self.runtime_of(sandbox);
         name.contains("runsc") || runtime.is_some_and(|runtime| runtime.path.contains("runsc"))
+    }
+
+    /// Each option is a list such as `name=seccomp,profile=default`.
+    fn has_security_option(&self, name: &str) -> bool {
+        let options = self.security_options.iter().flatten();
+        let mut fields = options.flat_map(|option| option.split(','));
+        fields.any(|field| field.strip_prefix("name=") == Some(name))
+    }
+
+    /// A snap takes its own base for the operating system, wherever it keeps its data.
+    fn is_a_snap(&self) -> bool {
+        Path::new(&self.docker_root_dir).starts_with(SNAP_DATA)
+            || self.operating_system.starts_with("Ubuntu Core")
+    }
+
+    /// Refuses a Docker that gives the worker another id on the host than its files have.
+    ///
+    /// Rootless Podman can keep the id, and is asked to.
+    fn check_user_ids(&self) -> Result<()> {
+        ensure!(
+            self.is_podman() || !self.is_rootless(),
+            "rootless Docker gives the worker a subordinate user id, so it could not use its \
+             files. Use rootless Podman or rootful Docker (docs/runtimes.md)"
+        );
+        ensure!(
+            !self.has_security_option("userns"),
+            "Docker's userns-remap gives the worker a subordinate user id, so it could not use its \
+             files. Remove \"userns-remap\" from Docker's daemon.json, or set `engine` to Podman \
+             or to another Docker (docs/runtimes.md)"
+        );
+        Ok(())
     }
 
     fn check_rootless(&self, daemon_is_root: bool) -> Result<()> {
@@ -177,6 +213,10 @@ mod tests {
     use super::*;
 
     fn verdict(info: Value, runtime: Option<&str>) -> String {
+        verdict_on(&HostFacts::default(), info, runtime)
+    }
+
+    fn verdict_on(host: &HostFacts, info: Value, runtime: Option<&str>) -> String {
         let sandbox = json!({
             "executor": "oci", "engine": "/engine",
             "image": format!("sha256:{}", "a".repeat(64)), "runtime": runtime,
@@ -184,7 +224,7 @@ mod tests {
         });
         let admitted = from_value::<EngineInfo>(info)
             .unwrap()
-            .check(&from_value(sandbox).unwrap(), false);
+            .check(&from_value(sandbox).unwrap(), host);
         admitted.map_or_else(|error| error.to_string(), |()| "admitted".into())
     }
 
@@ -208,6 +248,7 @@ mod tests {
             ("1", "systemd", false),
         ] {
             let info = json!({
+                "BuildahVersion": "1.28.2",
                 "SecurityOptions": ["name=rootless"],
                 "CgroupVersion": version,
                 "CgroupDriver": driver,
@@ -218,6 +259,36 @@ mod tests {
                 "{version} {driver}"
             );
         }
+    }
+
+    #[test]
+    fn a_snap_without_apparmor_is_refused_only_where_it_cannot_see_the_state_directory() {
+        let snap = json!({ "DockerRootDir": "/var/snap/docker/common/var-lib-docker" });
+        let with_state_in = |directory: &str| {
+            let host = HostFacts {
+                directory: directory.into(),
+                ..HostFacts::default()
+            };
+            verdict_on(&host, snap.clone(), None)
+        };
+        assert_eq!(with_state_in("/home/ana/.local/state/cordon"), "admitted");
+        assert!(with_state_in("/var/lib/cordon").contains("cannot see the state directory"));
+    }
+
+    #[test]
+    fn selinux_is_refused_only_if_it_enforces_and_the_state_directory_has_no_label_for_it() {
+        let under = |selinux_is_permissive, kind: &str| {
+            let host = HostFacts {
+                selinux_is_permissive,
+                selinux_label: format!("system_u:object_r:{kind}:s0"),
+                ..HostFacts::default()
+            };
+            let info = json!({ "BuildahVersion": "1", "SecurityOptions": ["name=selinux"] });
+            verdict_on(&host, info, None)
+        };
+        assert!(under(false, "var_lib_t").contains("label = false"));
+        assert_eq!(under(true, "var_lib_t"), "admitted");
+        assert_eq!(under(false, "container_file_t"), "admitted");
     }
 
     #[test]

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use bollard::{
     errors::Error,
     models::{ContainerCreateBody, ContainerInspectResponse, NetworkCreateRequest},
-    query_parameters::{CreateContainerOptions, ListNetworksOptions, RemoveContainerOptions},
+    query_parameters::{CreateContainerOptions, ListNetworksOptions},
 };
 use futures_util::StreamExt;
 use rustix::process::{getegid, geteuid};
@@ -25,6 +25,7 @@ use tokio::{
 };
 
 use super::{
+    confined_host::HostFacts,
     container::{ContainerRequest, volumes_to_cover},
     engine::{CONFLICT, Engine, NOT_FOUND},
     engine_info::{EngineInfo, GVISOR_ARGUMENTS},
@@ -34,10 +35,11 @@ use super::{
 use crate::{
     domain::{
         ids::StepId,
-        sandbox::{Confinement, Network, Sandbox, StepSpec},
+        sandbox::{Confinement, Network, PinnedImage, Sandbox, StepSpec},
     },
     os::files::{Owner, blocking, remove_tree},
     sandbox::{
+        accounts::Accounts,
         ending::Exit,
         executor::{Capabilities, Dead, Executor, Resource},
         helper_socket::HelperSockets,
@@ -64,6 +66,8 @@ pub struct Oci {
     engine: Engine,
     /// What the engine last said about itself. The engine is slow to say it.
     info: Mutex<Option<Arc<EngineInfo>>>,
+    /// The accounts of each image that has been used, by its digest. They never change.
+    accounts: Mutex<HashMap<String, Arc<Accounts>>>,
 }
 
 impl Oci {
@@ -73,12 +77,18 @@ impl Oci {
             installation,
             engine: Engine::at(socket),
             info: Mutex::default(),
+            accounts: Mutex::default(),
         }
     }
 
     /// Returns the name of the step's container, which is also the name of its network.
     fn name(&self, step: StepId) -> String {
         format!("cordon-{}-{step}", self.installation.id)
+    }
+
+    /// Returns the name of the container from which a step reads the accounts of its image.
+    fn reader_name(&self, step: StepId) -> String {
+        format!("{}-accounts", self.name(step))
     }
 
     fn labels(&self, step: StepId) -> HashMap<String, String> {
@@ -97,36 +107,49 @@ impl Oci {
         }
     }
 
-    fn hosts_file(&self, step: StepId) -> PathBuf {
-        self.installation.step_dir(NAME, step).join("hosts")
+    /// Returns the accounts of an image. Only the first step that uses the image reads them.
+    async fn accounts_of(&self, image: &PinnedImage, step: StepId) -> Result<Arc<Accounts>> {
+        let mut known = self.accounts.lock().await;
+        if let Some(accounts) = known.get(&image.to_string()) {
+            return Ok(accounts.clone());
+        }
+
+        let name = self.reader_name(step);
+        let reading = self.engine.accounts_of(image, &name, self.labels(step));
+        let accounts = Arc::new(reading.await?);
+        known.insert(image.to_string(), accounts.clone());
+        Ok(accounts)
     }
 
     /// Returns the engine's description of itself, if the engine can run such a sandbox.
     async fn info_if_suitable(&self, sandbox: &Sandbox) -> Result<Arc<EngineInfo>> {
-        let daemon_is_root = geteuid().is_root();
+        let host = HostFacts::gather(self.installation.directory());
         let mut known = self.info.lock().await;
         if let Some(info) = &*known
-            && info.check(sandbox, daemon_is_root).is_ok()
+            && info.check(sandbox, &host).is_ok()
         {
             return Ok(info.clone());
         }
 
         // The operator may have changed the engine since it was last asked.
         let info = known.insert(Arc::new(self.engine.info().await?));
-        info.check(sandbox, daemon_is_root)?;
+        info.check(sandbox, &host)?;
         Ok(info.clone())
     }
 
     /// Writes the executor's own files that the container mounts.
-    async fn write_step_files(&self, step: StepId) -> io::Result<()> {
-        let sockets = self.sockets(step);
-        let hosts = self.hosts_file(step);
+    async fn write_step_files(request: &ContainerRequest<'_>) -> io::Result<()> {
+        let sockets = request.sockets.clone();
+        let files = request.system_files();
         blocking(move || {
-            fs::create_dir_all(&sockets.directory)?;
-            fs::set_permissions(&sockets.directory, Permissions::from_mode(0o755))?;
+            fs::create_dir_all(&sockets)?;
+            fs::set_permissions(&sockets, Permissions::from_mode(0o755))?;
 
-            fs::write(&hosts, "127.0.0.1 localhost cordon\n::1 localhost\n")?;
-            fs::set_permissions(&hosts, Permissions::from_mode(0o644))
+            for file in files {
+                fs::write(&file.source, file.content)?;
+                fs::set_permissions(&file.source, Permissions::from_mode(0o644))?;
+            }
+            Ok(())
         })
         .await
     }
@@ -262,8 +285,8 @@ impl Executor for Oci {
         let image = self.engine.config_of(&sandbox.image).await?;
         let image_volumes = volumes_to_cover(image.volumes.unwrap_or_default())?;
         let info = self.info_if_suitable(sandbox).await?;
+        let image_accounts = self.accounts_of(&sandbox.image, step).await?;
 
-        self.write_step_files(step).await?;
         if sandbox.reach.network == Network::Unrestricted {
             self.create_bridge(step).await?;
         }
@@ -282,12 +305,14 @@ impl Executor for Oci {
             dirs: &volume.dirs,
             model_token,
             user: self.capabilities().file_owner.unwrap_or(daemon_user),
+            image_accounts: &image_accounts,
             helper: &self.installation.helper,
             sockets: self.sockets(step).directory,
-            hosts: self.hosts_file(step),
+            step_directory: self.installation.step_dir(NAME, step),
             image_volumes,
             image_environment: &image_environment,
         };
+        Self::write_step_files(&request).await?;
 
         let create_and_launch = async {
             let created = self
@@ -363,13 +388,10 @@ impl Executor for Oci {
         let docker = self.engine.client().await?;
         let name = self.name(step);
 
-        let options = RemoveContainerOptions {
-            force: true,
-            v: true,
-            link: false,
-        };
-        let container_removed = docker.remove_container(&name, Some(options)).await;
-        self.engine.allowing(&[NOT_FOUND], container_removed)?;
+        self.engine.remove_container(&name).await?;
+        self.engine
+            .remove_container(&self.reader_name(step))
+            .await?;
 
         let network_removed = docker.remove_network(&name).await;
         self.engine.allowing(&[NOT_FOUND], network_removed)?;

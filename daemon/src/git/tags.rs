@@ -1,0 +1,112 @@
+//! Finds a remote's tags, and picks those that a job may see.
+//!
+//! The mirror keeps no refs for tags. The remote is asked for each run, so a tag that was moved or
+//! deleted there is moved or gone in the next run.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{command::Git, error::GitError, private_dir::PrivateGitDir, remote::Remote};
+use crate::domain::ids::Sha;
+
+/// One tag of a remote.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tag {
+    /// The name of the ref, such as `refs/tags/v1.2.0`.
+    pub(super) name: String,
+    /// What the ref points at. For an annotated tag, that is an object of its own.
+    pub(super) object: Sha,
+    /// What the tag names in the end, which is nearly always a commit.
+    pub(super) target: Sha,
+}
+
+impl Tag {
+    /// Returns the tag's own object, if the tag is annotated.
+    pub(super) fn annotation(&self) -> Option<&Sha> {
+        (self.object != self.target).then_some(&self.object)
+    }
+}
+
+impl Remote {
+    /// Returns all of the remote's tags, apart from any whose name is not UTF-8.
+    pub async fn tags(&self) -> Result<Vec<Tag>, GitError> {
+        let git = Git::new(Path::new("/dev/null"), "ls-remote").arg("--tags");
+        Ok(parse_listing(&self.add_to(git).run().await?))
+    }
+}
+
+impl PrivateGitDir {
+    /// Returns those `tags` that name one of `tips`, or a commit in their history.
+    ///
+    /// Any other tag would reveal another branch.
+    pub async fn tags_in_history(
+        &self,
+        mut tags: Vec<Tag>,
+        tips: &[&Sha],
+    ) -> Result<Vec<Tag>, GitError> {
+        if tags.is_empty() {
+            return Ok(tags);
+        }
+
+        let tips = tips.iter().map(|tip| tip.as_str());
+        let history = self.git("rev-list").args(tips).run().await?;
+        let history: HashSet<_> = history.split(|&byte| byte == b'\n').collect();
+        tags.retain(|tag| history.contains(tag.target.as_str().as_bytes()));
+        Ok(tags)
+    }
+
+    /// Returns the objects of annotated `tags` that are still to be fetched.
+    pub async fn missing_annotations(&self, tags: &[Tag]) -> Result<HashSet<Sha>, GitError> {
+        self.missing(tags.iter().filter_map(Tag::annotation)).await
+    }
+
+    /// Returns those `objects` that this directory cannot read.
+    pub(super) async fn missing(
+        &self,
+        objects: impl IntoIterator<Item = &Sha>,
+    ) -> Result<HashSet<Sha>, GitError> {
+        let questions: String = objects.into_iter().map(|id| format!("{id}\n")).collect();
+        if questions.is_empty() {
+            return Ok(HashSet::new());
+        }
+
+        let answers = self
+            .git("cat-file")
+            .args(["--batch-check=%(objectname)", "--buffer"])
+            .input(questions)
+            .run()
+            .await?;
+        let answers = String::from_utf8_lossy(&answers);
+        let missing = answers
+            .lines()
+            .filter_map(|line| line.strip_suffix(" missing")?.to_owned().try_into().ok());
+        Ok(missing.collect())
+    }
+}
+
+/// Reads lines of an id, a tab and a name. An annotated tag has a second line, for its target.
+fn parse_listing(listing: &[u8]) -> Vec<Tag> {
+    let ids: HashMap<&str, Sha> = listing
+        .split(|&byte| byte == b'\n')
+        .filter_map(|line| {
+            let (id, name) = str::from_utf8(line).ok()?.split_once('\t')?;
+            Some((name, id.to_owned().try_into().ok()?))
+        })
+        .collect();
+
+    ids.iter()
+        .filter(|(name, _)| name.starts_with("refs/tags/") && !name.ends_with("^{}"))
+        .map(|(name, object)| {
+            let target = ids.get(format!("{name}^{{}}").as_str());
+            Tag {
+                name: (*name).into(),
+                object: object.clone(),
+                target: target.unwrap_or(object).clone(),
+            }
+        })
+        .collect()
+}

@@ -1,0 +1,142 @@
+//! Finds out what git is to know about the repository in a run: its address, branches and tags.
+//!
+//! The forge is asked once, for the agent's checkout. The answer is kept for the run's checks.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use tempfile::NamedTempFile;
+
+use super::{context::RunContext, remarks};
+use crate::{
+    domain::job::{Base, Kind},
+    forge::Repository,
+    git::{Remote, Upstream},
+    os::files::blocking,
+};
+
+/// In a mirror, this file has the forge's last answer. In a run, it has what the run may see.
+const FILE: &str = "upstream.json";
+
+/// The forge's answer, with the tags of all branches.
+pub struct Answer {
+    upstream: Upstream,
+    /// The way to fetch from the forge, or the reason why the answer is an old one.
+    remote: Result<Remote>,
+}
+
+/// Asks the forge. A run does not need the forge, so if it fails, its last answer has to do.
+pub async fn ask(run: &RunContext<'_>) -> io::Result<Answer> {
+    let cache = run.repo.mirror.directory().join(FILE);
+    let (mut upstream, remote) = match ask_the_forge(run).await {
+        Ok((upstream, remote)) => {
+            save(cache, &upstream).await?;
+            (upstream, Ok(remote))
+        }
+        Err(error) => {
+            // The branches in the file are those of another job.
+            let mut last = load(&cache).await;
+            last.branches.clear();
+            (last, Err(error))
+        }
+    };
+
+    // A review's base has the commit under review, and not the branch's own.
+    if run.job.origin.kind != Kind::Review {
+        upstream.branches.insert(0, run.job.progress.base.clone());
+    }
+    Ok(Answer { upstream, remote })
+}
+
+/// Cuts an answer down to what the run may see, and fetches the objects of those tags.
+///
+/// The run's commit must be checked out.
+pub async fn settle(run: &RunContext<'_>, answer: Answer) -> Result<Upstream> {
+    let Answer {
+        mut upstream,
+        remote,
+    } = answer;
+    let git = run.volume.dirs.git_workspace().private_git;
+
+    let mut tips = vec![&run.job.progress.base.commit];
+    tips.extend(upstream.branches.iter().map(|base| &base.commit));
+    upstream.tags = git.tags_in_history(upstream.tags, &tips).await?;
+
+    let missing = git.missing_annotations(&upstream.tags).await?;
+    let fetching = async { anyhow::Ok(run.repo.mirror.fetch_objects(&remote?, &missing).await?) };
+    if let Err(error) = fetching.await {
+        let remark = format!("The worker's git may have lacked the newest tags: {error:#}");
+        remarks::add(run, vec![remark]).await?;
+    }
+
+    save(run_file(run), &upstream).await?;
+    Ok(upstream)
+}
+
+/// Returns what [`settle`] gave for this run. A run that an older release began has nothing.
+pub async fn of_the_run(run: &RunContext<'_>) -> Upstream {
+    load(&run_file(run)).await
+}
+
+async fn ask_the_forge(run: &RunContext<'_>) -> Result<(Upstream, Remote)> {
+    let repository = run.repo.identify().await?;
+    let (tags, target) = tokio::join!(repository.remote.tags(), target(run, &repository));
+
+    let upstream = Upstream {
+        address: Some(repository.remote.address()),
+        branches: Vec::from_iter(target?),
+        tags: tags?,
+    };
+    Ok((upstream, repository.remote))
+}
+
+/// Fetches the branch that a review's or a revision's commit is to be merged into.
+async fn target(run: &RunContext<'_>, repository: &Repository) -> Result<Option<Base>> {
+    let RunContext { repo, job, .. } = run;
+    let branch = match job.origin.kind {
+        Kind::Fix | Kind::Investigate => None,
+        Kind::Review => Some(job.progress.base.branch.clone()),
+        Kind::Revise => match repo.forge.tracker().zip(job.origin.number()) {
+            Some((tracker, number)) => {
+                let pull = tracker.pull(repository, number).await?;
+                pull.map(|pull| pull.revision.branch)
+            }
+            None => None,
+        },
+    };
+    let Some(branch) = branch else {
+        return Ok(None);
+    };
+
+    let commit = match &job.origin.range_base {
+        // A submitted range may start at any revision, and not only at a branch.
+        Some(start) => repository.remote.tip(&branch).await?.map(|_| start.clone()),
+        None => repo.fetch(repository, &branch).await?,
+    };
+    Ok(commit.map(|commit| Base { branch, commit }))
+}
+
+fn run_file(run: &RunContext<'_>) -> PathBuf {
+    run.volume.dirs.private_git().join(FILE)
+}
+
+/// Other runs may be reading a mirror's file, so the file is replaced in one step.
+async fn save(file: PathBuf, upstream: &Upstream) -> io::Result<()> {
+    let json = serde_json::to_vec(upstream)?;
+    blocking(move || {
+        let directory = file.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut draft = NamedTempFile::with_prefix_in("upstream", directory)?;
+        draft.write_all(&json)?;
+        draft.persist(&file)?;
+        Ok(())
+    })
+    .await
+}
+
+async fn load(file: &Path) -> Upstream {
+    let json = tokio::fs::read(file).await.unwrap_or_default();
+    serde_json::from_slice(&json).unwrap_or_default()
+}

@@ -1,0 +1,129 @@
+//! Gives a sandbox's user a name, a group and a home, beside the accounts of the image.
+//!
+//! Many programs ignore `HOME` and `USER`, and read `/etc/passwd`. The JVM is one of them.
+
+use crate::os::files::Owner;
+
+/// The name of a user or a group that the image does not list.
+const NAME: &str = "agent";
+
+/// The accounts of an image, or of a sandbox that is made from the image.
+#[derive(Clone, Debug, Default)]
+pub struct Accounts {
+    /// The content of `/etc/passwd`. It is empty if there is no such file.
+    pub passwd: Vec<u8>,
+    /// The content of `/etc/group`. It is empty if there is no such file.
+    pub group: Vec<u8>,
+    /// The path of the shell for a user that is added.
+    pub shell: &'static str,
+}
+
+impl Accounts {
+    /// Returns the name of `user`: the name that its id has here, or else a name that is free.
+    pub fn name_of(&self, user: Owner) -> String {
+        name_for(&self.passwd, user.uid)
+    }
+
+    /// Returns these accounts, with an entry for `user` and for its group.
+    ///
+    /// A user that is listed already keeps only its name. Its old home would be read-only.
+    pub fn with(&self, user: Owner, home: &str) -> Self {
+        let Owner { uid, gid } = user;
+        let name = self.name_of(user);
+
+        // A look-up takes the first entry that matches.
+        let mut passwd: Vec<_> = lines(&self.passwd).collect();
+        let entry = format!("{name}:x:{uid}:{gid}:{name}:{home}:{}", self.shell);
+        match passwd.iter().position(|line| has_id(line, uid)) {
+            Some(listed) => passwd[listed] = entry.as_bytes(),
+            None => passwd.push(entry.as_bytes()),
+        }
+
+        let mut group: Vec<_> = lines(&self.group).collect();
+        let group_entry = format!("{}:x:{gid}:", name_for(&self.group, gid));
+        if !group.iter().any(|line| has_id(line, gid)) {
+            group.push(group_entry.as_bytes());
+        }
+
+        Self {
+            passwd: file_of(&passwd),
+            group: file_of(&group),
+            shell: self.shell,
+        }
+    }
+}
+
+/// Both files have an entry's name in the first field, and its id in the third.
+fn name_for(file: &[u8], id: u32) -> String {
+    if let Some(listed) = lines(file).find(|line| has_id(line, id)) {
+        return String::from_utf8_lossy(field(listed, 0)).into_owned();
+    }
+
+    let mut name = NAME.to_owned();
+    while lines(file).any(|line| field(line, 0) == name.as_bytes()) {
+        name = format!("{name}-{id}");
+    }
+    name
+}
+
+fn has_id(line: &[u8], id: u32) -> bool {
+    let is_a_comment = line.starts_with(b"#");
+    !is_a_comment && field(line, 2) == id.to_string().as_bytes()
+}
+
+fn field(line: &[u8], index: usize) -> &[u8] {
+    let mut fields = line.split(|&byte| byte == b':');
+    fields.nth(index).unwrap_or_default()
+}
+
+fn lines(file: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let lines = file.split(|&byte| byte == b'\n');
+    lines.filter(|line| !line.is_empty())
+}
+
+fn file_of(lines: &[&[u8]]) -> Vec<u8> {
+    let mut file = lines.join(&b'\n');
+    file.push(b'\n');
+    file
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn added_to(passwd: &str, group: &str) -> [String; 2] {
+        let image = Accounts {
+            passwd: passwd.into(),
+            group: group.into(),
+            shell: "/bin/sh",
+        };
+        let user = Owner { uid: 70, gid: 7 };
+        let accounts = image.with(user, "/home/agent");
+        [accounts.passwd, accounts.group].map(|file| String::from_utf8(file).unwrap())
+    }
+
+    #[test]
+    fn a_listed_user_keeps_its_name_and_gets_the_home() {
+        assert_eq!(
+            added_to(
+                "node:x:70:70::/srv:/sbin/nologin\nb:x:9:70::/:\n",
+                "lp:x:7:b\n"
+            ),
+            [
+                "node:x:70:7:node:/home/agent:/bin/sh\nb:x:9:70::/:\n",
+                "lp:x:7:b\n"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_name_that_is_taken_is_not_used_and_a_last_line_needs_no_line_feed() {
+        assert_eq!(
+            added_to("#old:x:70:7::/:\nagent:x:9:9::/:", "agent:x:9:"),
+            [
+                "#old:x:70:7::/:\nagent:x:9:9::/:\nagent-70:x:70:7:agent-70:/home/agent:/bin/sh\n",
+                "agent:x:9:\nagent-7:x:7:\n"
+            ]
+        );
+    }
+}

@@ -1,1 +1,0 @@
-//! The sandbox is a machine that tools recognise.
