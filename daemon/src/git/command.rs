@@ -23,6 +23,7 @@ use super::{
     authorities,
     error::{GitError, one_line},
     progress::{Progress, read_stderr},
+    proxy::name_the_proxy,
 };
 use crate::{domain::ids::Sha, os::process::ProcessGroup};
 
@@ -246,7 +247,7 @@ impl Git {
             return Err(GitError::Failed {
                 verb,
                 status,
-                message: one_line(&output.stderr),
+                message: name_the_proxy(one_line(&output.stderr)),
             });
         }
         Ok(output)

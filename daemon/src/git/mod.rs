@@ -24,6 +24,7 @@ mod patch;
 mod patch_reader;
 mod private_dir;
 mod progress;
+mod proxy;
 mod push;
 mod record;
 mod refs;
