@@ -23,6 +23,13 @@ const TRUST: &str = include_str!("../../../assets/prompts/trust.md");
 const REVIEW: &str = include_str!("../../../assets/prompts/review.md");
 const ADVISORY: &str = include_str!("../../../assets/prompts/advisory.md");
 
+const READ_ONLY_GIT: &str = "\
+    `git status`, `diff`, `log` and `blame` work. Git commands that write do not: to undo a \
+    change, use `git diff FILE | git apply -R`.";
+const SCRATCH_GIT: &str = "\
+    Git works as usual, in a throwaway repository. Only the files in the working directory are \
+    taken, and not your commits, branches or stashes. So end any `git bisect`, and restore any \
+    stash, before you finish.";
 const FILL_IN_THE_TEMPLATE: &str = "\
     This repository has a template for pull requests, which is quoted below. Fill it in, claiming \
     only what is true, and add it to your result as the field `pull_request_body`.";
@@ -53,6 +60,8 @@ pub struct Policy<'a> {
     pub instructions: Option<&'a str>,
     /// Whether the worker can only advise, because its tier does not let it write.
     pub read_only: bool,
+    /// Whether the worker has a throwaway repository that it may write.
+    pub may_write_git: bool,
     /// The command that will check the worker's change.
     pub verify: Option<&'a str>,
 }
@@ -87,7 +96,13 @@ pub fn task(
         Kind::Revise => &[REVISE, CHANGE, TRUST],
         Kind::Fix | Kind::Review => &[FIX, CHANGE, TRUST],
     };
-    let mut prompt = start_prompt(&parts.join("\n"), job, request, policy);
+    let git = if policy.may_write_git {
+        SCRATCH_GIT
+    } else {
+        READ_ONLY_GIT
+    };
+    let opening = parts.join("\n").replace("{git}", git);
+    let mut prompt = start_prompt(&opening, job, request, policy);
     add_attachments(&mut prompt, attached);
 
     if let Some(template) = background.template {

@@ -130,6 +130,19 @@ fn a_reviewer_may_move_about_in_it_but_cannot_hide_a_change_in_a_commit() {
 }
 
 #[test]
+fn the_prompt_says_whether_git_may_write() {
+    let script = "cat $CORDON_PROMPT; ok";
+    for (world, sentence) in [
+        (with_scratch(script), "in a throwaway repository"),
+        (world(script), "Git commands that write do not"),
+    ] {
+        let world = world.started();
+        world.wait(world.request("Fix"), "done");
+        assert_says!(world.log(1), sentence);
+    }
+}
+
+#[test]
 fn a_read_only_workspace_has_none() {
     let mut world = with_scratch("git tag mine 2>/dev/null || echo refused; ok");
     world.repos += "tier = 0";

@@ -129,6 +129,7 @@ fn policy<'a>(run: &'a RunContext<'_>, verify: &'a Option<String>) -> Policy<'a>
     Policy {
         instructions: run.repo.config.worker.instructions.as_deref(),
         read_only: !run.spec.tier.lets_the_worker_write(),
+        may_write_git: run.spec.may_write_git(),
         verify: verify.as_deref(),
     }
 }
