@@ -4,14 +4,14 @@ use std::{process::Command, time::Duration};
 
 use cordon_testkit::{
     Ran, World, assert_says,
-    github::{APP, From},
+    github::{APP, Fault, From},
     until,
 };
 use serde_json::{Value, json};
 
 use crate::{
     contents::{library, link},
-    review::REVIEWER,
+    review::{REVIEWER, after_poll, states},
     world,
 };
 
@@ -153,4 +153,51 @@ fn a_submodule_is_read_and_a_notice_written_with_tokens_of_their_own() {
         (&token.permissions, token.revoked),
         (&json!({ "contents": "read", "metadata": "read" }), true)
     );
+}
+
+#[test]
+fn a_private_pull_request_is_opened_by_a_try_that_starts_after_the_push() {
+    let world = with_app("fix").started();
+    world.github.state().repo("acme/app").private = true;
+    world
+        .github
+        .inject("POST */pulls", 1, Fault::status(502, "Bad Gateway"));
+
+    world.publish(world.request("Fix"));
+    assert_eq!(world.github.pulls().len(), 1);
+    assert_eq!(writers(&world)[1][0]["contents"], "read");
+}
+
+#[test]
+fn a_new_token_that_is_refused_at_first_is_tried_again_and_not_replaced() {
+    let mut world = with_app("fix");
+    world.repos += "status_comments = true";
+    world.github.state().app.as_mut().unwrap().early_refusals = vec![401, 403];
+    world.start();
+
+    world.publish(world.request("Fix"));
+    assert_eq!(world.github.pulls().len(), 1);
+    assert_says!(
+        world.github.issue("acme/app", 1).get().comments[0].body,
+        "has taken this on"
+    );
+    // One token reads, one posts that comment, and one publishes.
+    assert_eq!(world.github.minted().len(), 3);
+}
+
+#[test]
+fn an_app_that_may_not_read_checks_does_the_rest_and_reads_them_once_it_may() {
+    let mut world = with_app("cat $CORDON_PROMPT; fix");
+    world.repos += "revise_on_failed_check = true";
+    world.start();
+
+    let commit = world.publish(world.request("Fix"));
+    let run = json!({ "head_sha": commit, "name": "tests", "conclusion": "failure" });
+    world.github.state().repo("acme/app").check_runs.push(run);
+    assert_says!(world.cordon(&["poll"]), "check runs cannot be read");
+
+    world.github.state().app.as_mut().unwrap().granted["checks"] = "read".into();
+    until(|| states(&world).len() == 2);
+    after_poll(&world, 2, "awaiting_approval");
+    assert_says!(world.log(2), "tests failed");
 }

@@ -289,3 +289,76 @@ fn a_branch_is_fetched_only_if_it_has_moved_or_the_forge_does_not_say() {
         .inject("GET */git/ref/*", 2, Fault::status(404, "Not Found"));
     assert_eq!(fetches_of_a_job(), 2);
 }
+
+#[test]
+fn a_reply_that_succeeds_without_the_answer_is_named_and_decides_nothing() {
+    let world = paused();
+    world
+        .github
+        .open_issue("acme/app", "maintainer", "Fix", "")
+        .label("maintainer");
+    let hollow_issue = json!({ "data": { "repository": { "issue": {} } } });
+
+    for (pattern, body, question, fault) in [
+        (
+            "POST /graphql",
+            json!({ "data": {} }),
+            "who edited issue 1",
+            "no `data.repository.issue`",
+        ),
+        (
+            "POST /graphql",
+            hollow_issue,
+            "who edited issue 1",
+            "no `userContentEdits`",
+        ),
+        (
+            "GET */permission",
+            json!({}),
+            "maintainer/permission",
+            "missing field `permission`",
+        ),
+        (
+            "GET */events*",
+            json!(null),
+            "issues/1/events",
+            "null in place of a list",
+        ),
+        (
+            "GET */issues?*",
+            json!({}),
+            "GET /repos/acme/app/issues",
+            "expected a sequence",
+        ),
+    ] {
+        world
+            .github
+            .inject(pattern, usize::MAX, Fault::Answer(200, vec![], body));
+        assert_says!(world.cordon(&["poll"]), question, fault);
+        assert_says!(
+            world.cordon(&["why", "acme/app#1"]),
+            "the last poll failed",
+            question
+        );
+        world.github.clear_faults();
+    }
+
+    world.github.inject("POST /graphql", 1, Fault::Cut);
+    assert_says!(world.cordon(&["poll"]), "POST /graphql", "it is not JSON");
+    assert_eq!(numbers_taken(&world), [1]);
+}
+
+#[test]
+fn why_says_that_polls_have_been_stopped() {
+    let world = paused();
+    world.cordon(&["stop-all"]);
+    world
+        .github
+        .open_issue("acme/app", "maintainer", "Fix", "")
+        .label("maintainer");
+
+    assert_says!(
+        world.cordon(&["why", "acme/app#1"]),
+        "until `cordon resume`"
+    );
+}

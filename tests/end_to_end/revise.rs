@@ -260,3 +260,90 @@ fn a_request_that_is_taken_back_is_not_published() {
     world.approve(2);
     assert_says!(world.wait(2, "withdrawn")["detail"], "taken back");
 }
+
+#[test]
+fn checks_that_cannot_be_read_hold_up_nobody_and_the_operator_is_told() {
+    let mut world = opened("revise_on_failed_check = true");
+    let fine_grained = "github_pat_standIn";
+    world.github.state().token = fine_grained.into();
+    world.environment = vec![("GITHUB_TOKEN".into(), fine_grained.into())];
+    world.restart();
+
+    let pull = world.github.pull(2);
+    let status = json!({ "sha": pull.get().sha, "state": "failure", "context": "lint" });
+    world.github.state().repo("acme/app").statuses.push(status);
+    pull.issue.comment("maintainer", "/cordon make it blue");
+    assert_says!(
+        world.cordon(&["poll"]),
+        "check runs cannot be read",
+        "fine-grained"
+    );
+    assert_says!(
+        world.try_cordon(&["doctor"]).stdout,
+        "check runs cannot be read"
+    );
+    world.publish(2);
+    assert_says!(world.log(2), "make it blue", "lint failed");
+
+    world
+        .github
+        .inject("GET */status*", usize::MAX, Fault::status(500, "Broken"));
+    pull.issue.comment("maintainer", "/cordon make it shiny");
+    assert_says!(
+        world.cordon(&["poll"]),
+        "its checks cannot be read",
+        "Broken"
+    );
+    world.wait(3, "awaiting_approval");
+}
+
+#[test]
+fn every_page_of_statuses_and_check_runs_is_read() {
+    let world = opened("revise_on_failed_check = true");
+    let sha = world.github.pull(2).get().sha;
+
+    let mut state = world.github.state();
+    let repo = state.repo("acme/app");
+    for index in 0..=100 {
+        let outcome = if index % 100 == 0 {
+            "failure"
+        } else {
+            "success"
+        };
+        let name = format!("status-{index}");
+        repo.statuses
+            .push(json!({ "sha": sha, "context": name, "state": outcome }));
+        let name = format!("run-{index}");
+        repo.check_runs
+            .push(json!({ "head_sha": sha, "name": name, "conclusion": outcome }));
+    }
+    drop(state);
+
+    after_poll(&world, 2, "awaiting_approval");
+    assert_says!(
+        world.log(2),
+        "status-0 failed",
+        "status-100 failed",
+        "run-0 failed",
+        "run-100 failed"
+    );
+}
+
+#[test]
+fn review_threads_that_are_missing_from_the_reply_are_named() {
+    let world = opened("");
+    world
+        .github
+        .pull(2)
+        .issue
+        .comment("maintainer", "/cordon again");
+    let hollow = Fault::Answer(200, vec![], json!({ "data": { "repository": null } }));
+    world.github.inject("POST /graphql", 1, hollow);
+
+    assert_says!(
+        world.cordon(&["poll"]),
+        "which review threads of pull request 2 are open",
+        "has no `data.repository.pullRequest.reviewThreads`"
+    );
+    after_poll(&world, 2, "awaiting_approval");
+}

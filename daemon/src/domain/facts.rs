@@ -12,6 +12,28 @@ pub fn name_of(person: &Person) -> &str {
     person.as_deref().unwrap_or("a deleted account")
 }
 
+/// Whether a person can push to a repository.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Access {
+    /// The person can push.
+    Writer,
+    /// The person cannot push.
+    Stranger,
+    /// The forge does not tell. The text says which right Cordon lacks.
+    Unknown(String),
+}
+
+impl Access {
+    /// Returns the access of a person about whom the forge has given a clear answer.
+    pub fn known(can_push: bool) -> Self {
+        if can_push {
+            Self::Writer
+        } else {
+            Self::Stranger
+        }
+    }
+}
+
 /// An issue, or the part of a pull request that is like an issue.
 #[derive(Clone, Debug)]
 pub struct Issue {
@@ -109,6 +131,15 @@ pub struct LineComment {
     pub comment: Comment,
     /// The text of the review that the comment came with.
     pub review: Untrusted,
+}
+
+/// What the forge's CI says about a commit.
+#[derive(Default)]
+pub struct Checks {
+    /// The checks that failed, among those that Cordon may read.
+    pub failed: Vec<FailedCheck>,
+    /// A message for each kind of check that Cordon may not read, with the remedy.
+    pub unreadable: Vec<String>,
 }
 
 /// A check of the forge's CI that failed on a commit.

@@ -23,6 +23,12 @@ pub struct Repository {
 }
 
 impl Repository {
+    /// Returns the login of the person or the organisation that owns the repository.
+    pub(super) fn owner(&self) -> &str {
+        let (owner, _) = self.name.split_once('/').unwrap_or_default();
+        owner
+    }
+
     /// Returns the branch that work starts from: the configured one, or else the default branch.
     pub fn base_branch<'a>(&'a self, workflow: &'a Workflow) -> Result<&'a str> {
         let configured = workflow.base_branch.as_deref();

@@ -11,7 +11,9 @@ use super::{
 };
 use crate::{
     domain::{
-        facts::{Comment, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull},
+        facts::{
+            Access, Checks, Comment, History, Issue, Labelling, LineComment, PeerReview, Pull,
+        },
         ids::{ForgeId, JobId, Sha, Subject},
         plan::{Action, Receipt},
     },
@@ -93,7 +95,7 @@ pub trait Tracker: Uploads + Send + Sync {
     /// Lists the open issues that have this label, by number.
     async fn labelled(&self, repo: &Repository, label: &str) -> Result<Vec<Issue>>;
 
-    /// Lists the names of the repository's labels.
+    /// Lists the names of the labels that the repository's issues can be given.
     async fn labels(&self, repo: &Repository) -> Result<Vec<String>>;
 
     /// Creates a label. This write is in no plan: only `cordon init` makes it, after asking.
@@ -123,7 +125,12 @@ pub trait Tracker: Uploads + Send + Sync {
     async fn discussion(&self, repo: &Repository, number: u64) -> Result<Vec<Comment>>;
 
     /// Returns whether a person has write access to the repository.
-    async fn can_write(&self, repo: &Repository, login: &str) -> Result<bool>;
+    async fn access(&self, repo: &Repository, login: &str) -> Result<Access>;
+
+    /// Returns the reason, if there is anybody whose access would be [`Access::Unknown`].
+    async fn hidden_access(&self, _repo: &Repository) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// Returns when an issue was last reopened, if it ever was.
     async fn reopened(&self, repo: &Repository, number: u64) -> Result<Option<Timestamp>>;
@@ -134,6 +141,6 @@ pub trait Tracker: Uploads + Send + Sync {
     /// Lists the comments on a pull request's code whose threads are not resolved.
     async fn unresolved(&self, repo: &Repository, number: u64) -> Result<Vec<LineComment>>;
 
-    /// Lists the checks that failed on a commit, apart from Cordon's own review.
-    async fn failed_checks(&self, repo: &Repository, commit: &Sha) -> Result<Vec<FailedCheck>>;
+    /// Reads the checks of a commit. A cancelled check has not failed, nor has Cordon's own review.
+    async fn checks(&self, repo: &Repository, commit: &Sha) -> Result<Checks>;
 }

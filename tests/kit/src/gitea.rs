@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use crate::{Repo, repo::isolated, run, until};
 
 const PASSWORD: &str = "for-tests-only";
+const SCOPES: &str = "write:repository,write:issue,read:user";
 /// The uid of the server when the tests run as root, since Gitea refuses to.
 const USER: u32 = 54322;
 
@@ -78,6 +79,19 @@ impl Gitea {
     /// method and a path, such as `POST labels`. A path with no leading slash is within `acme/app`.
     #[track_caller]
     pub fn call(&self, user: &str, line: &str, fields: Value) -> Value {
+        serde_json::from_slice(&self.send(user, line, fields)).unwrap_or_default()
+    }
+
+    /// Returns the HTML that the server makes of a comment in `acme/app`.
+    #[track_caller]
+    pub fn render(&self, markdown: &str) -> String {
+        let fields = json!({ "Text": markdown, "Mode": "comment", "Context": "acme/app" });
+        String::from_utf8(self.send("acme", "POST /markdown", fields)).unwrap()
+    }
+
+    /// Does what [`Self::call`] does, and returns the reply as it came.
+    #[track_caller]
+    fn send(&self, user: &str, line: &str, fields: Value) -> Vec<u8> {
         let (method, path) = line.split_once(' ').unwrap();
         let prefix = if path.starts_with('/') {
             ""
@@ -110,7 +124,7 @@ impl Gitea {
             "{line}: {}",
             String::from_utf8_lossy(&output.stdout)
         );
-        serde_json::from_slice(&output.stdout).unwrap_or_default()
+        output.stdout
     }
 
     /// Uploads a file as `user`, and returns the new asset. `path` is within `acme/app` or starts
@@ -122,7 +136,12 @@ impl Gitea {
             url += "/repos/acme/app/";
         }
         let reply = run(isolated("curl")
-            .args(["-sS", "--fail-with-body", "-u", &format!("{user}:{PASSWORD}")])
+            .args([
+                "-sS",
+                "--fail-with-body",
+                "-u",
+                &format!("{user}:{PASSWORD}"),
+            ])
             .args(["-F", &format!("attachment=@{}", file.display())])
             .arg(url + path));
         serde_json::from_str(&reply).unwrap()
@@ -134,26 +153,47 @@ impl Gitea {
         self.call("acme", &format!("GET {path}"), Value::Null)
     }
 
-    /// Resolves the thread of a review's comment, as `acme`. The API cannot do that, so this signs
-    /// in to the website.
+    /// Creates a user who has no access beyond what everybody has.
+    pub fn add_user(&self, name: &str) {
+        create_user(self.directory.path(), name);
+    }
+
+    /// Returns a token for `bot` that has the scope `read:organization` too.
+    pub fn token_for_organisations(&self) -> String {
+        let scopes = format!("{SCOPES},read:organization");
+        create_token(self.directory.path(), "organisations", &scopes)
+    }
+
+    /// Resolves the thread of a review's comment, as `acme`.
     #[track_caller]
     pub fn resolve(&self, comment: &Value) {
+        let form = format!(
+            "origin=timeline&action=Resolve&comment_id={}",
+            comment["id"]
+        );
+        self.submit("issues/resolve_conversation", &form);
+    }
+
+    /// Signs in to the website as `acme`, and sends a form to a page within `acme/app`. This is for
+    /// what the API cannot do.
+    #[track_caller]
+    pub fn submit(&self, page: &str, form: &str) {
         let script = r#"
             visit() {
-                page=$1; shift
-                curl -sSf -o /dev/null -b "$jar" -c "$jar" "$origin/$page" "$@"
+                path=$1; shift
+                curl -sSf -o /dev/null -b "$jar" -c "$jar" "$origin/$path" "$@"
             }
+            rm -f "$jar"
             visit user/login -d user_name=acme -d "password=$password"
             visit acme/app
-            visit acme/app/issues/resolve_conversation \
-                -d "_csrf=$(awk '$6 == "_csrf" { print $7 }' "$jar")" \
-                -d "origin=timeline&action=Resolve&comment_id=$comment""#;
+            visit "acme/app/$page" -d "_csrf=$(awk '$6 == "_csrf" { print $7 }' "$jar")&$form""#;
         run(isolated("sh")
             .args(["-ec", script])
             .envs([
                 ("origin", &*self.origin),
                 ("password", PASSWORD),
-                ("comment", &comment["id"].to_string()),
+                ("page", page),
+                ("form", form),
             ])
             .env("jar", self.directory.path().join("cookies")));
     }
@@ -192,7 +232,7 @@ fn install(home: &Path) -> String {
          [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n\
          [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n\
          [cron.update_checker]\nENABLED = false\n\
-         [actions]\nENABLED = false\n"
+         [actions]\nENABLED = true\n"
     );
     fs::write(home.join("app.ini"), settings).unwrap();
 
@@ -208,16 +248,23 @@ fn install(home: &Path) -> String {
 /// Creates the three users, and returns an access token for `bot`.
 fn create_users(home: &Path) -> String {
     for name in ["acme", "bot", "stranger"] {
-        let create = format!(
-            "admin user create --username {name} --password {PASSWORD} \
-             --email {name}@example.invalid --must-change-password=false"
-        );
-        run(&mut program(home, &create));
+        create_user(home, name);
     }
+    create_token(home, "cordon", SCOPES)
+}
 
-    let generate = "admin user generate-access-token -u bot --raw \
-                    --scopes write:repository,write:issue,read:user";
-    let output = run(&mut program(home, generate));
+fn create_user(home: &Path, name: &str) {
+    let create = format!(
+        "admin user create --username {name} --password {PASSWORD} \
+         --email {name}@example.invalid --must-change-password=false"
+    );
+    run(&mut program(home, &create));
+}
+
+fn create_token(home: &Path, name: &str, scopes: &str) -> String {
+    let generate =
+        format!("admin user generate-access-token -u bot -t {name} --raw --scopes {scopes}");
+    let output = run(&mut program(home, &generate));
     output.lines().next_back().unwrap().into()
 }
 

@@ -9,8 +9,12 @@ use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
 
 use super::diagnosis::Diagnosis;
 use crate::{
-    admin::{audit::AuditLog, offline::try_forge},
+    admin::{
+        audit::AuditLog,
+        offline::{read_as_a_poll, with_forge},
+    },
     config::{Config, Dialect, Identity, Model, Repo, Source},
+    forge::Forge,
     gateway::list_models,
     git,
     state::layout::Layout,
@@ -75,10 +79,24 @@ async fn audit_log(state_dir: &Path) -> Diagnosis {
 
 /// Reads from a repository's forge, and judges the credential. It writes nothing.
 pub async fn forge(repo: &Repo) -> Diagnosis {
-    let (branch, why_read_only) = match try_forge(repo).await {
-        Ok(found) => found,
-        Err(error) => return Diagnosis::failed("forge", error, "Fix what that message names."),
-    };
+    match with_forge(repo, async |forge| examine_forge(forge, repo).await).await {
+        Ok(diagnosis) => diagnosis,
+        Err(error) => Diagnosis::failed("forge", error, "Fix what that message names."),
+    }
+}
+
+async fn examine_forge(forge: &dyn Forge, repo: &Repo) -> Result<Diagnosis> {
+    let (repository, base) = read_as_a_poll(forge, repo).await?;
+    let why_read_only = repository.read_only;
+
+    let mut hidden_access = None;
+    let mut unreadable_checks = Vec::new();
+    if let Some(tracker) = forge.tracker() {
+        hidden_access = tracker.hidden_access(&repository).await?;
+        if repo.workflow.revise.on_failed_check {
+            unreadable_checks = tracker.checks(&repository, &base.commit).await?.unreadable;
+        }
+    }
 
     let token_dialect = personal_token_dialect(repo);
     let writes = if why_read_only.is_some() {
@@ -93,16 +111,29 @@ pub async fn forge(repo: &Repo) -> Diagnosis {
         Some(Dialect::Gitea) | None => false,
     };
 
-    Diagnosis::new("forge", format!("{branch} can be fetched, and {writes}"))
+    let observed = format!("{} can be fetched, and {writes}", base.branch);
+    let diagnosis = Diagnosis::new("forge", observed)
         .warn_if(
             could_use_an_app,
             "A token can write at all times. \
              Prefer an App, whose tokens write only after an approval.",
         )
+        .warn_if(
+            !unreadable_checks.is_empty(),
+            format!(
+                "`revise_on_failed_check` is set, but {}.",
+                unreadable_checks.join(". Also, ")
+            ),
+        )
         .fail_if(
             why_read_only.is_some(),
             format!("Fix this: {}.", why_read_only.unwrap_or_default()),
         )
+        .fail_if(
+            hidden_access.is_some(),
+            format!("{}.", hidden_access.unwrap_or_default()),
+        );
+    Ok(diagnosis)
 }
 
 /// Returns the forge's dialect if Cordon signs in to the forge with a personal token.

@@ -3,7 +3,13 @@
 //! Most of the differences are silent: the request that GitHub takes succeeds, and does something
 //! else.
 
+mod checks;
+mod evidence;
+mod labels;
+mod opened_pull;
 mod permissions;
+mod reviews;
+mod teams;
 mod threads;
 mod timeline;
 mod uploads;
@@ -19,7 +25,9 @@ use url::Url;
 use crate::{
     config::{ForgeApi, Identity, Repo},
     domain::{
-        facts::{Comment, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull},
+        facts::{
+            Access, Checks, Comment, History, Issue, Labelling, LineComment, PeerReview, Pull,
+        },
         ids::{ForgeId, Sha},
         plan::{Action, InlineComment, Receipt},
     },
@@ -32,7 +40,7 @@ use crate::{
             conventions::{Conventions, Paging},
             credential::PersonalToken,
             description::Description,
-            issues, people, pulls, statuses,
+            issues, people, pulls,
             writer::Writer,
             writes::{self, NewPull, RestForge},
         },
@@ -110,6 +118,10 @@ impl Forge for Gitea {
     }
 
     async fn find(&self, repo: &Repository, action: &Action) -> Result<Option<Receipt>> {
+        if let Action::OpenPullRequest { head, base, .. } = action {
+            let found = opened_pull::find(&self.client, repo, head, base).await?;
+            return Ok(found.map(|pull| writes::pull_receipt(self, pull)));
+        }
         writes::find(self, repo, action).await
     }
 
@@ -154,11 +166,11 @@ impl RestForge for Gitea {
 #[async_trait]
 impl Tracker for Gitea {
     async fn labelled(&self, repo: &Repository, label: &str) -> Result<Vec<Issue>> {
-        issues::labelled(&self.client, repo, label).await
+        labels::labelled(&self.client, repo, label).await
     }
 
     async fn labels(&self, repo: &Repository) -> Result<Vec<String>> {
-        issues::labels(&self.client, repo).await
+        labels::usable(&self.client, repo).await
     }
 
     async fn create_label(&self, repo: &Repository, name: &str, meaning: &str) -> Result<()> {
@@ -194,8 +206,12 @@ impl Tracker for Gitea {
         issues::discussion(&self.client, repo, number).await
     }
 
-    async fn can_write(&self, repo: &Repository, login: &str) -> Result<bool> {
-        permissions::can_write(&self.client, repo, login).await
+    async fn access(&self, repo: &Repository, login: &str) -> Result<Access> {
+        permissions::access(&self.client, repo, login).await
+    }
+
+    async fn hidden_access(&self, repo: &Repository) -> Result<Option<String>> {
+        permissions::hidden_access(&self.client, repo).await
     }
 
     async fn reopened(&self, repo: &Repository, number: u64) -> Result<Option<Timestamp>> {
@@ -203,14 +219,14 @@ impl Tracker for Gitea {
     }
 
     async fn reviews(&self, repo: &Repository, number: u64) -> Result<Vec<PeerReview>> {
-        pulls::reviews(&self.client, repo, number).await
+        reviews::standing(&self.client, repo, number).await
     }
 
     async fn unresolved(&self, repo: &Repository, number: u64) -> Result<Vec<LineComment>> {
         threads::unresolved(&self.client, repo, number).await
     }
 
-    async fn failed_checks(&self, repo: &Repository, commit: &Sha) -> Result<Vec<FailedCheck>> {
-        statuses::failed(&self.client, repo, commit).await
+    async fn checks(&self, repo: &Repository, commit: &Sha) -> Result<Checks> {
+        checks::of_commit(&self.client, repo, commit).await
     }
 }

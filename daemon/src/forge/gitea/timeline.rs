@@ -1,5 +1,7 @@
 //! Reads who did what to an issue from Gitea's timeline.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -12,7 +14,7 @@ use crate::{
         rest::{
             client::Client,
             issues::{self, label_name},
-            paging::list,
+            paging::{Layout, required, try_list},
             people::{User, person},
         },
     },
@@ -81,6 +83,20 @@ pub async fn reopened(
     Ok(reopenings.map(|entry| entry.created_at).max())
 }
 
+/// Returns the ids of the reviews of a pull request that a person has dismissed.
+pub async fn dismissed_reviews(
+    client: &Client,
+    repo: &Repository,
+    number: u64,
+) -> Result<HashSet<u64>> {
+    let entries = entries(client, repo, number).await?;
+    let dismissals = entries
+        .iter()
+        .filter(|entry| entry.r#type == "dismiss_review");
+
+    Ok(dismissals.filter_map(|entry| entry.review_id).collect())
+}
+
 #[derive(Deserialize)]
 struct Entry {
     id: u64,
@@ -89,6 +105,7 @@ struct Entry {
     #[serde(default)]
     label: Value,
     body: Option<String>,
+    review_id: Option<u64>,
     created_at: Timestamp,
 }
 
@@ -101,5 +118,5 @@ impl Entry {
 
 async fn entries(client: &Client, repo: &Repository, number: u64) -> Result<Vec<Entry>> {
     let url = client.repo_url(repo, &format!("issues/{number}/timeline"));
-    list(client, url).await
+    required(try_list(client, url, Layout::WithGaps).await?)
 }

@@ -3,27 +3,40 @@
 use serde_json::Value;
 
 use crate::{
-    domain::{facts::FailedCheck, ids::Sha},
+    domain::{
+        facts::{Checks, FailedCheck},
+        ids::Sha,
+    },
     forge::{
         error::Result,
         repository::Repository,
         rest::{
             client::Client,
-            json::{items, text},
+            json::text,
+            paging::{Layout, try_list},
         },
     },
 };
 
-/// Lists the check runs that failed or timed out. Only the first page is read.
-pub async fn failed(client: &Client, repo: &Repository, commit: &Sha) -> Result<Vec<FailedCheck>> {
-    let mut url = client.repo_url(repo, &format!("commits/{commit}/check-runs"));
-    url.set_query(Some("per_page=100"));
-    let found: Value = client.get(url).await?.json()?;
+/// Returns the check runs that failed or timed out.
+pub async fn checks(client: &Client, repo: &Repository, commit: &Sha) -> Result<Checks> {
+    let url = client.repo_url(repo, &format!("commits/{commit}/check-runs"));
+    let mut checks = Checks::default();
 
-    let failed = items(&found["check_runs"])
-        .filter(|run| matches!(text(&run["conclusion"]), "failure" | "timed_out"))
-        .map(failed_check);
-    Ok(failed.collect())
+    match try_list::<Value>(client, url, Layout::Within("check_runs")).await? {
+        Ok(runs) => {
+            let failed = runs
+                .iter()
+                .filter(|run| matches!(text(&run["conclusion"]), "failure" | "timed_out"));
+            checks.failed.extend(failed.map(failed_check));
+        }
+        Err(refusal) => checks.unreadable.push(format!(
+            "check runs cannot be read: {}. Use an App with read access to checks, or a classic \
+             token. A fine-grained token cannot be given that access",
+            refusal.complaint()
+        )),
+    }
+    Ok(checks)
 }
 
 fn failed_check(run: &Value) -> FailedCheck {

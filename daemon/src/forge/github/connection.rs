@@ -2,11 +2,7 @@
 
 use std::sync::Arc;
 
-use super::app::{
-    credentials::{App, MintedToken},
-    installation::Installation,
-    permissions::Permissions,
-};
+use super::app::{credentials::App, installation::Installation, permissions::Permissions};
 use crate::{
     config::Identity,
     forge::{
@@ -21,8 +17,7 @@ use crate::{
 };
 
 const APP_CANNOT_WRITE: &str = "the App cannot write. Give it write access to contents, issues, \
-    pull requests and, for reviews, commit statuses. \
-    `revise_on_failed_check` reads checks and statuses";
+    pull requests and, for reviews, commit statuses";
 
 /// The access that Cordon has to one repository.
 pub struct Connection {
@@ -83,10 +78,13 @@ impl Connection {
 
     /// Returns the client for writes. Under an App, it carries the token that `repo` was given.
     pub fn writing_client(&self, repo: &Repository) -> Client {
-        if self.installation.is_some()
+        if let Some(installation) = &self.installation
             && let Remote::Http { token, .. } = &repo.remote
         {
-            return Client::new(&self.client.account, Arc::new(MintedToken(token.clone())));
+            return Client::new(
+                &self.client.account,
+                Arc::new(installation.credential(token)),
+            );
         }
         self.client.clone()
     }

@@ -64,19 +64,28 @@ pub async fn body_edits(
         }
 
         let answer: Value = reply.json()?;
-        let issue = &answer["data"]["repository"]["issue"];
-        let error = &answer["errors"][0];
-        if matches!(text(&error["type"]), "FORBIDDEN" | "INSUFFICIENT_SCOPES") {
+        let error_type = text(&answer["errors"][0]["type"]);
+        if matches!(error_type, "FORBIDDEN" | "INSUFFICIENT_SCOPES") {
             return Ok(None);
         }
-        if issue.is_null() || !error.is_null() {
-            return Err(Error::unavailable(reply.complaint()));
+
+        let question = format!("who edited issue {number}");
+        let path = ["data", "repository", "issue"];
+        let issue = field(&reply, &answer, &path, &question)?;
+        // A partial answer could lack the very edit that matters.
+        if !answer["errors"][0].is_null() {
+            return Err(unanswered(&question, &reply.complaint()));
         }
+        let Some(page) = issue.get("userContentEdits") else {
+            return Err(unanswered(&question, "the reply has no `userContentEdits`"));
+        };
 
         if !issue["lastEditedAt"].is_null() {
+            if !page["nodes"].is_array() {
+                return Ok(None);
+            }
             edits.push(edit(&issue["editor"], &issue["lastEditedAt"]));
         }
-        let page = &issue["userContentEdits"];
         for node in items(&page["nodes"]) {
             edits.push(edit(&node["editor"], &node["editedAt"]));
         }
@@ -101,9 +110,14 @@ pub async fn unresolved(
     for _ in 0..MAX_PAGES {
         let reply = query_page(client, THREADS_QUERY, repo, number, &cursor).await?;
         let answer: Value = reply.json()?;
-        let page = &answer["data"]["repository"]["pullRequest"]["reviewThreads"];
-        if page.is_null() {
-            return Err(Error::unavailable(reply.complaint()));
+        let question = format!("which review threads of pull request {number} are open");
+        let path = ["data", "repository", "pullRequest", "reviewThreads"];
+        let page = field(&reply, &answer, &path, &question)?;
+        if !page["nodes"].is_array() {
+            return Err(unanswered(
+                &question,
+                "the reply has no `reviewThreads.nodes`",
+            ));
         }
 
         for thread in items(&page["nodes"]) {
@@ -137,6 +151,27 @@ async fn query_page(
     let url = endpoint(&client.account.base);
     let request = Request::json(&Method::POST, &body);
     client.send_following_redirects(url, request).await
+}
+
+/// Returns the value at `path` in the answer to a question. GraphQL fails with status 200 too.
+fn field<'a>(reply: &Reply, answer: &'a Value, path: &[&str], question: &str) -> Result<&'a Value> {
+    let value = path.iter().fold(answer, |value, name| &value[name]);
+    if !value.is_null() {
+        return Ok(value);
+    }
+
+    let fault = format!(
+        "the reply has no `{}` ({})",
+        path.join("."),
+        reply.complaint()
+    );
+    Err(unanswered(question, &fault))
+}
+
+fn unanswered(question: &str, fault: &str) -> Error {
+    Error::unavailable(format!(
+        "cannot ask GitHub's GraphQL API {question}: {fault}"
+    ))
 }
 
 /// Returns GraphQL's address. Enterprise Server has it beside `/api/v3`, and not below.

@@ -23,7 +23,9 @@ use serde_json::{Value, json};
 use crate::{
     config::{ForgeApi, Repo},
     domain::{
-        facts::{Comment, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull},
+        facts::{
+            Access, Checks, Comment, History, Issue, Labelling, LineComment, PeerReview, Pull,
+        },
         ids::{ForgeId, JobId, Sha},
         plan::{Action, InlineComment, Receipt},
     },
@@ -35,8 +37,8 @@ use crate::{
             account::Account,
             client::Client,
             issues,
-            json::text,
-            people, pulls, statuses,
+            people::{self, Permission},
+            pulls, statuses,
             writer::Writer,
             writes::{self, NewPull, RestForge},
         },
@@ -145,6 +147,16 @@ impl Forge for GitHub {
         *token = minting
             .await
             .map_err(|error| Error::unavailable(error.to_string()))??;
+
+        // A new token can be refused for some seconds. The client waits that out, and git does not.
+        if actions
+            .iter()
+            .any(|action| matches!(action, Action::Push { .. }))
+        {
+            let client = self.main.writing_client(repo);
+            let url = client.account.url(&format!("repos/{}", repo.name));
+            client.get(url).await?;
+        }
         Ok(())
     }
 
@@ -258,14 +270,14 @@ impl Tracker for GitHub {
         issues::discussion(self.reader(), repo, number).await
     }
 
-    async fn can_write(&self, repo: &Repository, login: &str) -> Result<bool> {
+    async fn access(&self, repo: &Repository, login: &str) -> Result<Access> {
         let reply = people::ask_permission(self.reader(), repo, login).await?;
         if reply.status == StatusCode::NOT_FOUND {
-            return Ok(false);
+            return Ok(Access::Stranger);
         }
 
-        let answer: Value = reply.json()?;
-        Ok(matches!(text(&answer["permission"]), "admin" | "write"))
+        let Permission { permission } = reply.json()?;
+        Ok(Access::known(matches!(&*permission, "admin" | "write")))
     }
 
     async fn reopened(&self, repo: &Repository, number: u64) -> Result<Option<Timestamp>> {
@@ -280,12 +292,20 @@ impl Tracker for GitHub {
         graphql::unresolved(self.reader(), repo, number).await
     }
 
-    async fn failed_checks(&self, repo: &Repository, commit: &Sha) -> Result<Vec<FailedCheck>> {
-        let (statuses, check_runs) = tokio::try_join!(
-            statuses::failed(self.reader(), repo, commit),
-            check_runs::failed(self.reader(), repo, commit)
+    async fn checks(&self, repo: &Repository, commit: &Sha) -> Result<Checks> {
+        let (mut checks, runs) = tokio::try_join!(
+            statuses::checks(self.reader(), repo, commit),
+            check_runs::checks(self.reader(), repo, commit)
         )?;
+        checks.failed.extend(runs.failed);
+        checks.unreadable.extend(runs.unreadable);
 
-        Ok([statuses, check_runs].concat())
+        // The operator may have granted the permission since the token was minted.
+        if !checks.unreadable.is_empty()
+            && let Some(installation) = &self.main.installation
+        {
+            installation.use_new_grants().await?;
+        }
+        Ok(checks)
     }
 }

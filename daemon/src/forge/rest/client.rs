@@ -1,11 +1,13 @@
-//! Sends an account's requests with one credential, and follows redirects. Nothing is retried.
+//! Sends an account's requests with one credential, and follows redirects.
+//!
+//! A request is repeated only if a token that was just minted is refused.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use http::{StatusCode, header};
 use secrecy::SecretString;
 use serde::de::IgnoredAny;
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use super::{
     account::{Account, Request},
@@ -18,6 +20,8 @@ use crate::forge::{
 };
 
 const MAX_REDIRECTS: usize = 3;
+/// The wait before a new token is tried again. It doubles each time.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
 /// An account, and the credential that its requests carry.
 ///
@@ -124,7 +128,7 @@ impl Client {
 
         // Minting a token is a request too, so it comes before this request takes a slot.
         let token = self.token().await?;
-        let reply = self.account.send(url, request, &token).await?;
+        let reply = self.send_with(url, request, &token).await?;
 
         if reply.status == StatusCode::UNAUTHORIZED {
             return Err(self.credential.rejected(&token, reply.complaint()).await);
@@ -134,6 +138,36 @@ impl Client {
         }
         Ok(reply)
     }
+
+    /// Sends a request until its token is accepted, or is no longer new.
+    ///
+    /// A request that is refused for its token has changed nothing, so a write may be repeated too.
+    async fn send_with(
+        &self,
+        url: &Url,
+        request: Request<'_>,
+        token: &SecretString,
+    ) -> Result<Reply> {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let reply = self.account.send(url, request, token).await?;
+            let is_refused = matches!(
+                reply.status,
+                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN
+            );
+            if !is_refused || !self.credential.is_new(token) {
+                return Ok(reply);
+            }
+
+            tokio::time::sleep(pause).await;
+            pause *= 2;
+        }
+    }
+}
+
+/// Escapes a name, such as a login or a branch, so that it is one segment of an address's path.
+pub fn path_segment(name: &str) -> String {
+    form_urlencoded::byte_serialize(name.as_bytes()).collect()
 }
 
 fn is_worth_caching(reply: &Reply) -> bool {

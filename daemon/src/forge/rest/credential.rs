@@ -14,6 +14,11 @@ pub trait Credential: Send + Sync {
     /// Returns the token for the next request. This may send requests of its own.
     async fn token(&self) -> Result<SecretString>;
 
+    /// Returns whether `token` is so new that some of the forge's servers may not know it yet.
+    fn is_new(&self, _token: &SecretString) -> bool {
+        false
+    }
+
     /// Handles the forge's rejection of `token`, and returns the error for the request.
     async fn rejected(&self, token: &SecretString, complaint: String) -> Error;
 }

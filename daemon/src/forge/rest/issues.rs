@@ -24,8 +24,12 @@ pub async fn labelled(client: &Client, repo: &Repository, label: &str) -> Result
         ("sort", "created"),
         ("direction", "asc"),
     ]);
-    let found: Vec<FoundIssue> = list(client, url).await?;
 
+    Ok(open_with_label(list(client, url).await?, label))
+}
+
+/// Returns those of the listed issues that are open and have this label, by number.
+pub fn open_with_label(found: Vec<FoundIssue>, label: &str) -> Vec<Issue> {
     // The list includes pull requests, and a forge may ignore a label that it does not know.
     let mut issues: Vec<_> = found
         .into_iter()
@@ -37,7 +41,7 @@ pub async fn labelled(client: &Client, repo: &Repository, label: &str) -> Result
     // An issue can move between pages while they are read.
     issues.sort_by_key(|issue| issue.number);
     issues.dedup_by_key(|issue| issue.number);
-    Ok(issues)
+    issues
 }
 
 /// Returns an issue, or `None` if it was deleted or moved to another repository.
@@ -63,9 +67,16 @@ pub async fn discussion(client: &Client, repo: &Repository, number: u64) -> Resu
 /// Lists the names of the repository's labels.
 pub async fn labels(client: &Client, repo: &Repository) -> Result<Vec<String>> {
     let labels: Vec<Value> = list(client, client.repo_url(repo, "labels")).await?;
-    let names = labels.iter().filter_map(label_name);
+    Ok(label_names(&labels))
+}
 
-    Ok(names.map(String::from).collect())
+/// Returns the names of the labels in a reply.
+pub fn label_names(labels: &[Value]) -> Vec<String> {
+    labels
+        .iter()
+        .filter_map(label_name)
+        .map(String::from)
+        .collect()
 }
 
 /// Returns the name of a label, which a reply gives as a string or as an object.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use url::Url;
 
@@ -12,27 +12,64 @@ use crate::forge::error::{Error, Result};
 const MAX_PAGES: usize = 200;
 /// A page with fewer items than this is the last, whatever size the server gives its pages.
 const SMALLEST_FULL_PAGE: usize = 10;
+/// In a list with gaps, this many pages in a row with nothing new are taken for its end.
+const EMPTY_PAGES_AT_THE_END: usize = 2;
+
+/// How a list is laid out on its pages.
+#[derive(Clone, Copy)]
+pub enum Layout {
+    /// Each page is an array.
+    Plain,
+    /// Each page is an object, and this field holds the array.
+    Within(&'static str),
+    /// Each page is an array, from which the server drops what the account may not see. So a short
+    /// page need not be the last.
+    WithGaps,
+}
+
+/// A whole list, or else the reply with which the forge refused it.
+pub type Listing<T> = std::result::Result<Vec<T>, Reply>;
+
+/// Reads a whole list whose pages are plain arrays. A refusal is an error.
+pub async fn list<T: DeserializeOwned>(client: &Client, url: Url) -> Result<Vec<T>> {
+    required(try_list(client, url, Layout::Plain).await?)
+}
 
 /// Reads a whole list. Every page is asked for, since each page has an ETag of its own.
-pub async fn list<T: DeserializeOwned>(client: &Client, url: Url) -> Result<Vec<T>> {
+pub async fn try_list<T: DeserializeOwned>(
+    client: &Client,
+    url: Url,
+    layout: Layout,
+) -> Result<Listing<T>> {
     match client.account.conventions.paging {
-        Paging::Linked { per_page } => follow_links(client, url, per_page).await,
-        Paging::Numbered { limit } => count_pages(client, url, limit).await,
+        Paging::Linked { per_page } => follow_links(client, url, layout, per_page).await,
+        Paging::Numbered { limit } => count_pages(client, url, layout, limit).await,
     }
+}
+
+/// Returns the items of a list that Cordon cannot do without.
+pub fn required<T>(listing: Listing<T>) -> Result<Vec<T>> {
+    listing.map_err(|refusal| Error::Unusable(refusal.complaint()))
 }
 
 async fn follow_links<T: DeserializeOwned>(
     client: &Client,
     mut url: Url,
+    layout: Layout,
     per_page: usize,
-) -> Result<Vec<T>> {
+) -> Result<Listing<T>> {
     url.query_pairs_mut()
         .append_pair("per_page", &per_page.to_string());
 
     let mut items = Vec::new();
     for _ in 0..MAX_PAGES {
         let reply = client.get(url.clone()).await?;
-        let page: Vec<T> = reply.json()?;
+        if !reply.status.is_success() {
+            return Ok(Err(reply));
+        }
+        let Some(page) = read_page::<T>(&reply, layout)? else {
+            return Err(reply.unexpected("it has null in place of a list"));
+        };
         let is_full = page.len() >= per_page;
         items.extend(page);
 
@@ -41,7 +78,7 @@ async fn follow_links<T: DeserializeOwned>(
             if is_full {
                 client.account.cache().forget(&url);
             }
-            return Ok(items);
+            return Ok(Ok(items));
         };
         url = next;
     }
@@ -51,15 +88,17 @@ async fn follow_links<T: DeserializeOwned>(
 async fn count_pages<T: DeserializeOwned>(
     client: &Client,
     mut url: Url,
+    layout: Layout,
     limit: usize,
-) -> Result<Vec<T>> {
+) -> Result<Listing<T>> {
     url.query_pairs_mut()
         .append_pair("limit", &limit.to_string());
 
     let mut items = Vec::new();
     let mut seen_ids = HashSet::new();
+    let mut empty_pages = 0;
     for number in 1..=MAX_PAGES {
-        // The first request names no page, because a list that has no links then comes whole.
+        // The first request names no page, because a list that has no links may then come whole.
         let mut page_url = url.clone();
         if number > 1 {
             page_url
@@ -67,30 +106,41 @@ async fn count_pages<T: DeserializeOwned>(
                 .append_pair("page", &number.to_string());
         }
         let reply = client.get(page_url.clone()).await?;
-        let page: Option<Vec<Value>> = reply.json()?;
-
-        // A list that ignores the page gives the same items again.
-        let mut new_items = 0;
-        for item in page.unwrap_or_default() {
-            let is_new = seen_ids.insert(item["id"].as_i64());
-            if is_new {
-                items.push(item);
-                new_items += 1;
-            }
+        if !reply.status.is_success() {
+            return Ok(Err(reply));
         }
 
-        let is_last = match reply.header("link") {
-            Some(_) => next_page(&reply, &page_url).is_none(),
-            None => new_items < SMALLEST_FULL_PAGE,
+        // A list that ignores the page gives the same items again.
+        let mut page = read_page::<Value>(&reply, layout)?.unwrap_or_default();
+        page.retain(|item| seen_ids.insert(item["id"].as_i64()));
+        empty_pages = if page.is_empty() { empty_pages + 1 } else { 0 };
+
+        let is_last = match (reply.header("link"), layout) {
+            (Some(_), _) => next_page(&reply, &page_url).is_none(),
+            (None, Layout::WithGaps) => empty_pages >= EMPTY_PAGES_AT_THE_END,
+            (None, Layout::Plain | Layout::Within(_)) => page.len() < SMALLEST_FULL_PAGE,
         };
+        for item in page {
+            items.push(serde_json::from_value(item).map_err(|error| reply.unexpected(error))?);
+        }
         if is_last {
-            let forge = client.account.conventions.name;
-            return serde_json::from_value(items.into()).map_err(|error| {
-                Error::unavailable(format!("cannot read {forge}'s reply: {error}"))
-            });
+            return Ok(Ok(items));
         }
     }
     Err(too_many_pages(client))
+}
+
+/// Returns the items on one page, or `None` if null stands in their place.
+fn read_page<T: DeserializeOwned>(reply: &Reply, layout: Layout) -> Result<Option<Vec<T>>> {
+    let Layout::Within(field) = layout else {
+        return reply.json();
+    };
+
+    let page: Value = reply.json()?;
+    let Some(items) = page.get(field) else {
+        return Err(reply.unexpected(format!("missing field `{field}`")));
+    };
+    Option::deserialize(items).map_err(|error| reply.unexpected(error))
 }
 
 /// Returns the address that the `Link` header gives for the next page.

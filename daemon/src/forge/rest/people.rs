@@ -1,15 +1,14 @@
 //! The users that replies name, and the requests about them.
 
 use serde::Deserialize;
-use url::form_urlencoded;
 
-use super::{client::Client, reply::Reply};
+use super::{
+    client::{Client, path_segment},
+    reply::Reply,
+};
 use crate::{
     domain::facts::Person,
-    forge::{
-        error::{Error, Result},
-        repository::Repository,
-    },
+    forge::{error::Result, repository::Repository},
 };
 
 /// The end of a bot's login. No person's login can have it.
@@ -37,6 +36,14 @@ pub fn person(user: Option<User>) -> Person {
     person_with_login(user?.login?)
 }
 
+/// Returns the logins of the users in a reply, without deleted accounts.
+pub fn logins(users: Vec<User>) -> Vec<String> {
+    users
+        .into_iter()
+        .filter_map(|user| person(Some(user)))
+        .collect()
+}
+
 /// Returns the person who has a login, or `None` for `ghost`, who stands for a deleted account.
 pub fn person_with_login(login: String) -> Person {
     if login.eq_ignore_ascii_case("ghost") {
@@ -47,15 +54,28 @@ pub fn person_with_login(login: String) -> Person {
 
 /// Returns the id of the user whose token the client carries.
 pub async fn own_id(client: &Client) -> Result<i64> {
-    let user: User = client.get(client.account.url("user")).await?.json()?;
+    id_at(client, "user").await
+}
+
+/// Returns the id of the user whom the API describes at `path`.
+pub async fn id_at(client: &Client, path: &str) -> Result<i64> {
+    let reply = client.get(client.account.url(path)).await?;
+    let user: User = reply.json()?;
 
     user.id
-        .ok_or_else(|| Error::unavailable("the forge does not say whose token this is"))
+        .ok_or_else(|| reply.unexpected("missing field `id`"))
+}
+
+/// The reply to [`ask_permission`].
+#[derive(Deserialize)]
+pub struct Permission {
+    /// The level of access, such as `read`, `write` or `admin`.
+    pub permission: String,
 }
 
 /// Asks what permission a person has in a repository. Forges differ in what the reply means.
 pub async fn ask_permission(client: &Client, repo: &Repository, login: &str) -> Result<Reply> {
-    let login: String = form_urlencoded::byte_serialize(login.as_bytes()).collect();
+    let login = path_segment(login);
     let url = client.repo_url(repo, &format!("collaborators/{login}/permission"));
 
     client.get(url).await

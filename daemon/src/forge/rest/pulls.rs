@@ -16,10 +16,7 @@ use crate::{
         facts::{PeerReview, Pull},
         job::Base,
     },
-    forge::{
-        error::{Error, Result},
-        repository::Repository,
-    },
+    forge::{error::Result, repository::Repository},
 };
 
 /// Lists the open pull requests, by number.
@@ -54,14 +51,29 @@ pub async fn get(client: &Client, repo: &Repository, number: u64) -> Result<Opti
 
     match reply.json::<FoundPull>()?.into_pull(repo) {
         Some(pull) => Ok(Some(pull)),
-        None => Err(Error::unavailable(
-            "the forge names no head or base for the pull request",
-        )),
+        None => Err(reply.unexpected("it names no head or no base")),
     }
 }
 
 /// Lists the submitted reviews of a pull request, oldest first.
 pub async fn reviews(client: &Client, repo: &Repository, number: u64) -> Result<Vec<PeerReview>> {
+    let listed = listed_reviews(client, repo, number).await?;
+    Ok(listed.into_iter().map(|listed| listed.review).collect())
+}
+
+/// A submitted review, as the forge lists it.
+pub struct ListedReview {
+    pub review: PeerReview,
+    /// The review requested changes, and only comments now because it is marked as dismissed.
+    pub is_a_dismissed_request: bool,
+}
+
+/// Does what [`reviews`] does, and also says which requests for changes were dismissed.
+pub async fn listed_reviews(
+    client: &Client,
+    repo: &Repository,
+    number: u64,
+) -> Result<Vec<ListedReview>> {
     let url = client.repo_url(repo, &format!("pulls/{number}/reviews"));
     let found: Vec<FoundReview> = list(client, url).await?;
 
@@ -121,7 +133,7 @@ struct FoundReview {
 
 impl FoundReview {
     /// Returns `None` for a review that is not submitted, or whose state is unknown.
-    fn into_review(self, conventions: &Conventions) -> Option<PeerReview> {
+    fn into_review(self, conventions: &Conventions) -> Option<ListedReview> {
         let state = self.state.as_deref()?;
         let asked_for_changes = state == conventions.review_requests_changes;
 
@@ -136,9 +148,12 @@ impl FoundReview {
             return None;
         };
 
-        Some(PeerReview {
-            comment: self.comment.into(),
-            requests_changes,
+        Some(ListedReview {
+            is_a_dismissed_request: asked_for_changes && requests_changes.is_none(),
+            review: PeerReview {
+                comment: self.comment.into(),
+                requests_changes,
+            },
         })
     }
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     domain::{
-        facts::{Comment, Pull, name_of},
+        facts::{Access, Comment, Pull, name_of},
         ids::JobId,
         job::{Kind, State},
         policy::command::{self, Command, CommandKind},
@@ -25,6 +25,8 @@ enum Ruling {
     Reviewed,
     /// It goes into the next revision, together with the other commands of its kind.
     Revise,
+    /// The forge does not tell whether its author may give it, so the next poll asks again.
+    Undecided(String),
 }
 
 impl Ruling {
@@ -63,6 +65,7 @@ pub async fn judge_commands(
 
     let mut to_revise = Vec::new();
     let mut refusal = None;
+    let mut undecided = None;
     for command in &commands {
         if let Some(judgement) = judged.get(&command.key) {
             refusal = describe_refusal(command, judgement);
@@ -80,9 +83,13 @@ pub async fn judge_commands(
             }
             Ruling::Reviewed => {}
             Ruling::Revise => to_revise.push(command),
+            Ruling::Undecided(why) => undecided = Some(why),
         }
     }
-    refusals.keep(&pull.issue, &refusal);
+    if undecided.is_none() {
+        refusals.keep(&pull.issue, &refusal);
+    }
+    let refusal = refusal.or(undecided);
 
     let Some(first_job) = first_job else {
         return Ok(refusal);
@@ -99,10 +106,14 @@ async fn rule_on(
     command: &Command,
     is_our_own: bool,
 ) -> Result<Ruling> {
-    if !poll.is_a_writer(&command.comment.author).await? {
-        return Ok(Ruling::refused(
-            "only those who can write to the repository may",
-        ));
+    match poll.access(&command.comment.author).await? {
+        Access::Writer => {}
+        Access::Stranger => {
+            return Ok(Ruling::refused(
+                "only those who can write to the repository may",
+            ));
+        }
+        Access::Unknown(why) => return Ok(Ruling::Undecided(why)),
     }
 
     match &command.kind {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{answer_cache::AnswerCache, poll::Poll};
 use crate::{
     domain::{
-        facts::{Issue, Labelling, name_of, same_label},
+        facts::{Access, Issue, Labelling, name_of, same_label},
         ids::Subject,
         job::{IssueOrigin, Job, Kind, Origin, State},
         policy,
@@ -122,6 +122,11 @@ async fn judge(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<Optio
             return Ok(was_withdrawn.then_some(why));
         }
         None => {}
+    }
+
+    // Nothing is put on record, so the label counts as soon as Cordon has the missing right.
+    if let Access::Unknown(why) = poll.access(&labelling.by).await? {
+        return Ok(Some(why));
     }
 
     let writers = poll.writers(&[&labelling.by]).await?;

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::poll::Poll;
 use crate::{
     domain::{
-        facts::{Pull, name_of},
-        ids::JobId,
+        facts::{FailedCheck, Pull, name_of},
+        ids::{JobId, Subject},
         job::{Base, Job, Kind, Origin, PullOrigin, notice::Notice},
         policy::command::{self, Command},
     },
@@ -31,7 +31,7 @@ pub async fn revise_if_asked(
 
     let mut failed_checks = Vec::new();
     if policy.on_failed_check && !check_is_judged {
-        failed_checks = poll.tracker.failed_checks(poll.repository, head).await?;
+        failed_checks = readable_failed_checks(poll, pull).await;
     }
     let mut keys: Vec<_> = commands.iter().map(|command| command.key.clone()).collect();
     if !failed_checks.is_empty() {
@@ -103,6 +103,29 @@ pub async fn revise_if_asked(
         .create_job(Actor::Daemon, origin, request, base)
         .await?;
     Ok(None)
+}
+
+/// Lists the checks that failed on a pull request's head, as far as they can be read.
+///
+/// The operator is told of the rest. People's requests must not wait for them.
+async fn readable_failed_checks(poll: &mut Poll<'_>, pull: &Pull) -> Vec<FailedCheck> {
+    match poll
+        .tracker
+        .checks(poll.repository, &pull.revision.commit)
+        .await
+    {
+        Ok(checks) => {
+            for why in checks.unreadable {
+                poll.note_trouble(format!("`revise_on_failed_check` is set, but {why}"));
+            }
+            checks.failed
+        }
+        Err(error) => {
+            let error = anyhow::Error::from(error).context("its checks cannot be read");
+            poll.note_error(Subject::Pull(pull.issue.number), error);
+            Vec::new()
+        }
+    }
 }
 
 /// Records that one of Cordon's pull requests was closed or reopened, if the forge confirms it.

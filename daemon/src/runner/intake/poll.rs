@@ -1,12 +1,12 @@
 //! One poll of one repository's tracker, and what its steps share.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, anyhow};
 
 use crate::{
     domain::{
-        facts::Person,
+        facts::{Access, Person},
         ids::Subject,
         job::{Base, Job, Kind, Origin, State},
         policy::Writers,
@@ -26,10 +26,8 @@ pub struct Poll<'a> {
     findings: &'a mut Findings,
     /// The base that was fetched for this poll's first new job, or why the fetch failed.
     base: Option<Result<Base, String>>,
-    /// The logins that the forge has been asked about.
-    asked_about: HashSet<String>,
-    /// Those of them that have write access.
-    writers: HashSet<String>,
+    /// The access of each login that the forge has been asked about.
+    access: HashMap<String, Access>,
 }
 
 /// What a poll found, apart from new jobs.
@@ -56,8 +54,7 @@ impl<'a> Poll<'a> {
             tracker,
             findings,
             base: None,
-            asked_about: HashSet::new(),
-            writers: HashSet::new(),
+            access: HashMap::new(),
         }
     }
 
@@ -98,10 +95,21 @@ impl<'a> Poll<'a> {
     pub fn note_error(&mut self, subject: Subject, error: anyhow::Error) {
         self.findings.suspects_the_mirror |= repair_mirror::is_suspect(&error);
 
-        // Later errors usually have the same cause, so only the first is shown.
+        // Later errors usually have the same cause, so only the first counts as a trouble.
+        if self.findings.health.errors.is_empty() {
+            self.note_trouble(format!("{}: {error:#}", self.repo.forge.reference(subject)));
+        }
+
+        let (Subject::Issue(number) | Subject::Pull(number)) = subject;
+        let errors = &mut self.findings.health.errors;
+        errors.entry(number).or_insert(format!("{error:#}"));
+    }
+
+    /// Notes something that the operator should mend, unless this poll has noted it already.
+    pub fn note_trouble(&mut self, trouble: String) {
         let troubles = &mut self.findings.health.troubles;
-        if troubles.is_empty() {
-            troubles.push(format!("{}: {error:#}", self.repo.forge.reference(subject)));
+        if !troubles.contains(&trouble) {
+            troubles.push(trouble);
         }
     }
 
@@ -134,23 +142,33 @@ impl<'a> Poll<'a> {
     }
 
     /// Returns the known writers, after asking the forge about each of `people`.
+    ///
+    /// Somebody whose access the forge does not tell counts as a stranger.
     pub async fn writers(&mut self, people: &[&Person]) -> forge::Result<Writers> {
-        let logins: BTreeSet<&String> = people.iter().copied().flatten().collect();
-        for login in logins {
-            if self.asked_about.contains(login) {
-                continue;
-            }
-            if self.tracker.can_write(self.repository, login).await? {
-                self.writers.insert(login.clone());
-            }
-            self.asked_about.insert(login.clone());
+        for person in BTreeSet::from_iter(people) {
+            self.access(person).await?;
         }
-        Ok(Writers(self.writers.clone()))
+
+        let known = self.access.iter();
+        let writers = known.filter(|(_, access)| **access == Access::Writer);
+        Ok(Writers(writers.map(|(login, _)| login.clone()).collect()))
     }
 
-    /// Returns true if `person` has write access to the repository.
-    pub async fn is_a_writer(&mut self, person: &Person) -> forge::Result<bool> {
-        Ok(self.writers(&[person]).await?.include(person))
+    /// Returns whether `person` has write access. If the forge does not tell, that is a trouble.
+    pub async fn access(&mut self, person: &Person) -> forge::Result<Access> {
+        let Some(login) = person else {
+            return Ok(Access::Stranger);
+        };
+        if let Some(known) = self.access.get(login) {
+            return Ok(known.clone());
+        }
+
+        let access = self.tracker.access(self.repository, login).await?;
+        if let Access::Unknown(why) = &access {
+            self.note_trouble(why.clone());
+        }
+        self.access.insert(login.clone(), access.clone());
+        Ok(access)
     }
 
     /// Returns the commit that the new jobs of this poll start from. It is fetched only once.

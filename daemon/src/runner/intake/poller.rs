@@ -110,7 +110,7 @@ impl Intake {
             .store
             .latest_jobs_on(&repo.config.name, number)
             .await?;
-        let why_not = why_no_job(repo, number, &jobs).await;
+        let why_not = why_no_job(&self.shared, repo, number, &jobs).await;
         Ok((jobs, why_not))
     }
 
@@ -180,6 +180,7 @@ impl Intake {
         if let Err(error) = forge {
             suspects_the_mirror |= repair_mirror::is_suspect(&error);
             health.troubles.insert(0, format!("{error:#}"));
+            health.failure = Some(format!("{error:#}"));
             if let Some(forge::Error::Unusable(cause)) = error.downcast_ref() {
                 health.blocker = Some(cause.clone());
             }

@@ -59,6 +59,10 @@ pub struct Health {
     pub sandbox_fails: bool,
     /// Why an issue or a pull request has no job, by its number.
     pub skipped: BTreeMap<u64, String>,
+    /// The error that the poll met on an issue or a pull request, by its number.
+    pub errors: BTreeMap<u64, String>,
+    /// The error that ended a whole step of the poll, if one did.
+    pub failure: Option<String>,
 }
 
 impl Repo {

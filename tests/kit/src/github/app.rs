@@ -1,6 +1,6 @@
 //! The routes of a GitHub App, and what each of the App's tokens may do.
 
-use std::{path::Path, process::Command, time::Duration};
+use std::{cell::Cell, path::Path, process::Command, time::Duration};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{
     GitHub, Repository, State,
     model::{BOT, user},
+    rest::invalid,
     server::{Answer, Call},
 };
 use crate::run;
@@ -25,6 +26,9 @@ pub struct App {
     pub granted: Value,
     /// How long a new token says that it lasts.
     pub lifetime: Duration,
+    /// The statuses with which the first requests of each new token are refused. A token takes
+    /// some seconds to reach all of GitHub's servers.
+    pub early_refusals: Vec<u16>,
     /// Every token that was minted, oldest first.
     pub tokens: Vec<Minted>,
 }
@@ -40,6 +44,8 @@ pub struct Minted {
     pub permissions: Value,
     /// Whether the daemon has given the token back.
     pub revoked: bool,
+    /// How many requests have carried the token.
+    uses: Cell<usize>,
 }
 
 impl GitHub {
@@ -67,6 +73,7 @@ impl GitHub {
             public_key: public.stdout,
             granted,
             lifetime: Duration::from_secs(3600),
+            early_refusals: Vec::new(),
             tokens: Vec::new(),
         });
     }
@@ -148,6 +155,7 @@ fn mint(app: &mut App, repos: &[Repository], call: &Call) -> Answer {
         repo,
         permissions: asked["permissions"].clone(),
         revoked: false,
+        uses: Cell::new(0),
     });
     let reply = json!({
         "token": token,
@@ -165,8 +173,13 @@ pub(super) fn refusal(state: &State, token: &str, call: &Call) -> Option<Answer>
         .flat_map(|app| &app.tokens)
         .find(|minted| minted.token == token && !minted.revoked);
     let Some(minted) = minted else {
-        return (token != state.token).then(|| Answer::error(401, "Bad credentials"));
+        return personal_refusal(state, token, call);
     };
+
+    let earlier_uses = minted.uses.replace(minted.uses.get() + 1);
+    if let Some(status) = state.app.as_ref()?.early_refusals.get(earlier_uses) {
+        return Some(Answer::error(*status, "The token has not arrived here yet"));
+    }
 
     let line = call.uri.to_string();
     let repo = state
@@ -191,10 +204,37 @@ pub(super) fn refusal(state: &State, token: &str, call: &Call) -> Option<Answer>
     };
 
     if is_its_repo && has_permission {
-        None
+        failed_look_up(minted, repo, call)
     } else {
         Some(Answer::error(403, "Resource not accessible by integration"))
     }
+}
+
+/// Returns the error to answer with, if a personal token may not make this request.
+fn personal_refusal(state: &State, token: &str, call: &Call) -> Option<Answer> {
+    if token != state.token {
+        return Some(Answer::error(401, "Bad credentials"));
+    }
+
+    let is_fine_grained = token.starts_with("github_pat_");
+    let is_refused = is_fine_grained && call.uri.path().ends_with("/check-runs");
+    is_refused.then(|| Answer::error(403, "Resource not accessible by personal access token"))
+}
+
+/// Returns the error for a write that names something which the token may not read.
+fn failed_look_up(minted: &Minted, repo: &Repository, call: &Call) -> Option<Answer> {
+    let fields: Value = serde_json::from_slice(&call.body).ok()?;
+    let lacks = |permission: &str| minted.permissions[permission].is_null();
+
+    if call.uri.path().ends_with("/pulls") && repo.private && lacks("contents") {
+        let error = json!({ "code": "custom", "message": "not all refs are readable" });
+        return Some(invalid(json!([error])));
+    }
+    if fields["team_reviewers"][0].is_string() && lacks("members") {
+        let error = "Could not resolve to a node with the global id of 'T_standIn'.";
+        return Some(invalid(json!([error])));
+    }
+    None
 }
 
 /// Returns the name of the permission that governs the path and query in `line`.

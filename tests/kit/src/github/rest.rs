@@ -38,6 +38,14 @@ impl RepoCall<'_> {
     fn page(&self, items: Vec<Value>) -> Answer {
         page(self.call, &self.here, items)
     }
+
+    /// Answers with one page of a list, as a field of an object.
+    fn page_within(&self, field: &str, items: Vec<Value>) -> Answer {
+        let mut answer = self.page(items);
+        let shown: Value = serde_json::from_slice(&answer.body).unwrap();
+        answer.body = json!({ field: shown }).to_string().into();
+        answer
+    }
 }
 
 /// Answers a call to the API whose token has been accepted.
@@ -132,8 +140,12 @@ fn repository_route(repo: &mut Repository, route: &[&str], request: &RepoCall) -
         ("POST", ["pulls"]) => create_pull(repo, &request.fields, request.now),
         (_, ["pulls", number, route @ ..]) => pull_route(repo, number, route, request),
         ("POST", ["statuses", sha]) => create_status(repo, sha, &request.fields),
-        ("GET", ["commits", sha, "status"]) => latest_statuses(repo, sha),
-        ("GET", ["commits", sha, "check-runs"]) => check_runs(repo, sha),
+        ("GET", ["commits", sha, "status"]) => {
+            request.page_within("statuses", latest_statuses(repo, sha))
+        }
+        ("GET", ["commits", sha, "check-runs"]) => {
+            request.page_within("check_runs", check_runs(repo, sha))
+        }
         ("GET", ["issues"]) => request.page(list_issues(repo, request.call)),
         ("PATCH", ["issues", "comments", id]) => edit_comment(repo, id, request),
         (_, ["issues", number, route @ ..]) => issue_route(repo, number, route, request),
@@ -220,7 +232,7 @@ fn create_label(repo: &mut Repository, fields: &Value) -> Answer {
 }
 
 /// Lists the newest status of a commit in each context.
-fn latest_statuses(repo: &Repository, sha: &str) -> Answer {
+fn latest_statuses(repo: &Repository, sha: &str) -> Vec<Value> {
     let mut contexts = HashSet::new();
     let mut latest = Vec::new();
     for status in repo
@@ -231,15 +243,15 @@ fn latest_statuses(repo: &Repository, sha: &str) -> Answer {
     {
         let is_newest = contexts.insert(&status["context"]);
         if is_newest {
-            latest.push(status);
+            latest.push(status.clone());
         }
     }
-    Answer::json(200, json!({ "statuses": latest }))
+    latest
 }
 
-fn check_runs(repo: &Repository, sha: &str) -> Answer {
+fn check_runs(repo: &Repository, sha: &str) -> Vec<Value> {
     let runs = repo.check_runs.iter().filter(|run| run["head_sha"] == sha);
-    Answer::json(200, json!({ "check_runs": Vec::from_iter(runs) }))
+    runs.cloned().collect()
 }
 
 fn create_comment(issue: &mut Issue, request: &RepoCall) -> Answer {

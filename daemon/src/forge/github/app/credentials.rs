@@ -1,6 +1,10 @@
 //! The credentials of a GitHub App: the JWT that it signs, and a token that it has minted.
 
-use std::{fmt::Display, sync::Arc};
+use std::{
+    fmt::Display,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -24,6 +28,8 @@ use crate::{
 /// How far a JWT is backdated, in case this host's clock is ahead of GitHub's.
 const CLOCK_SKEW_SECONDS: i64 = 60;
 const JWT_LIFETIME_SECONDS: i64 = 8 * 60;
+/// How long a new token may take to reach all of GitHub's servers.
+const SPREADING_TIME: Duration = Duration::from_secs(7);
 
 /// A GitHub App, as the config names it.
 pub struct App {
@@ -48,13 +54,23 @@ impl App {
     }
 }
 
-/// A token that was minted for some writes. It is not replaced if GitHub rejects it.
-pub struct MintedToken(pub SecretString);
+/// A token that the App has minted. As a [`Credential`], it is not replaced if GitHub rejects it.
+#[derive(Clone)]
+pub struct MintedToken {
+    pub secret: SecretString,
+    /// When the token was minted, if that is still known.
+    pub minted_at: Option<Instant>,
+}
 
 #[async_trait]
 impl Credential for MintedToken {
     async fn token(&self) -> Result<SecretString> {
-        Ok(self.0.clone())
+        Ok(self.secret.clone())
+    }
+
+    fn is_new(&self, _token: &SecretString) -> bool {
+        self.minted_at
+            .is_some_and(|at| at.elapsed() < SPREADING_TIME)
     }
 
     async fn rejected(&self, _token: &SecretString, complaint: String) -> Error {

@@ -1,9 +1,8 @@
 //! Mints and revokes a GitHub App's tokens for one repository.
 
 use std::{
-    collections::BTreeMap,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
@@ -15,7 +14,10 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex as AsyncMutex;
 use url::Url;
 
-use super::{credentials::App, permissions::Permissions};
+use super::{
+    credentials::{App, MintedToken},
+    permissions::{Grant, Permissions, is_dispensable},
+};
 use crate::{
     domain::{
         ids::{Digest, JobId},
@@ -28,7 +30,7 @@ use crate::{
             account::{Account, Request},
             client::Client,
             credential::Credential,
-            json::text,
+            people,
             reply::Reply,
         },
     },
@@ -53,7 +55,7 @@ pub struct Installation {
     /// This lock is held while a token is minted or revoked.
     state: AsyncMutex<State>,
     /// The latest tokens, revoked or not, newest first.
-    recent_tokens: Mutex<Vec<SecretString>>,
+    recent_tokens: Mutex<Vec<MintedToken>>,
 }
 
 #[derive(Default)]
@@ -66,16 +68,15 @@ struct State {
     tokens: Vec<Token>,
 }
 
-/// The installation's id, and the permissions that its owner has granted.
-#[derive(Clone, Deserialize)]
-struct Grant {
-    id: u64,
-    #[serde(default)]
-    permissions: BTreeMap<String, String>,
+/// GitHub's description of the App itself.
+#[derive(Deserialize)]
+struct FoundApp {
+    slug: String,
 }
 
 struct Token {
     secret: SecretString,
+    permissions: Permissions,
     expires_at: Timestamp,
     /// The job that the token publishes. A token without a job only reads.
     job: Option<JobId>,
@@ -154,7 +155,38 @@ impl Installation {
 
     /// Returns the latest tokens that were minted, including revoked ones.
     pub fn recent_tokens(&self) -> Vec<SecretString> {
-        self.recent_tokens.lock().expect("no holder panics").clone()
+        let recent = self.recent_tokens.lock().expect("no holder panics");
+        recent.iter().map(|token| token.secret.clone()).collect()
+    }
+
+    /// Returns the credential that carries one of this installation's tokens.
+    pub fn credential(&self, secret: &SecretString) -> MintedToken {
+        let recent = self.recent_tokens.lock().expect("no holder panics");
+        let known = recent
+            .iter()
+            .find(|token| token.secret.expose_secret() == secret.expose_secret());
+
+        MintedToken {
+            secret: secret.clone(),
+            minted_at: known.and_then(|token| token.minted_at),
+        }
+    }
+
+    /// Replaces the token that reads, if the installation now grants a permission that it lacks.
+    pub async fn use_new_grants(&self) -> Result<()> {
+        let mut state = self.state.lock().await;
+        let granted = self.grantable(&mut state, self.reads()).await?;
+
+        let latest = state.tokens.iter().rfind(|token| token.job.is_none());
+        let is_up_to_date = latest.is_none_or(|token| {
+            granted
+                .keys()
+                .all(|name| token.permissions.contains_key(name))
+        });
+        if !is_up_to_date {
+            self.mint(&mut state, None, granted).await?;
+        }
+        Ok(())
     }
 
     /// Returns whether the installation lacks a permission that the workflow needs.
@@ -163,8 +195,8 @@ impl Installation {
         let grant = self.grant(&mut state).await?;
 
         let has_all = self.needs.iter().all(|(name, level)| {
-            let granted = grant.permissions.get(*name);
-            granted.is_some_and(|granted| granted == "write" || granted == level)
+            let is_an_optional_read = is_dispensable(name) && *level == "read";
+            is_an_optional_read || grant.allows(name, level)
         });
         if !has_all {
             // GitHub is asked again next time, so that granting a permission needs no restart.
@@ -183,14 +215,8 @@ impl Installation {
         }
 
         let url = self.account.url("app");
-        let app: Value = self.send_as_the_app(url, Request::GET).await?.json()?;
-
-        let slug = text(&app["slug"]);
-        let url = self.account.url(&format!("users/{slug}%5Bbot%5D"));
-        let bot: Value = reader.get(url).await?.json()?;
-        let Some(id) = bot["id"].as_i64() else {
-            return Err(Error::unavailable("GitHub does not say who the App is"));
-        };
+        let app: FoundApp = self.send_as_the_app(url, Request::GET).await?.json()?;
+        let id = people::id_at(reader, &format!("users/{}%5Bbot%5D", app.slug)).await?;
 
         self.state.lock().await.bot_id = Some(id);
         Ok(id)
@@ -201,7 +227,7 @@ impl Installation {
         &self,
         state: &mut State,
         job: Option<JobId>,
-        mut permissions: Permissions,
+        permissions: Permissions,
     ) -> Result<SecretString> {
         if !self.ledger.may_mint() {
             return Err(Error::unavailable(
@@ -209,6 +235,7 @@ impl Installation {
             ));
         }
 
+        let mut permissions = self.grantable(state, permissions).await?;
         permissions.insert("metadata", "read");
         let minted = self.request_token(state, &permissions).await?;
         let secret = SecretString::from(minted.token);
@@ -218,6 +245,7 @@ impl Installation {
         state.drop_expired_tokens();
         state.tokens.push(Token {
             secret: secret.clone(),
+            permissions: permissions.clone(),
             expires_at: minted.expires_at,
             job,
         });
@@ -233,6 +261,23 @@ impl Installation {
         };
         self.ledger.note(job, event).await?;
         Ok(secret)
+    }
+
+    /// Returns `wanted`, without the dispensable permissions that the installation does not grant.
+    async fn grantable(&self, state: &mut State, mut wanted: Permissions) -> Result<Permissions> {
+        // What was lacking may have been granted since GitHub was last asked.
+        state
+            .grant
+            .take_if(|grant| !wanted.iter().all(|(name, level)| grant.allows(name, level)));
+        let grant = self.grant(state).await?;
+
+        wanted.retain(|name, level| !is_dispensable(name) || grant.allows(name, level));
+        Ok(wanted)
+    }
+
+    /// Returns the permissions that the token for reading should have.
+    fn reads(&self) -> Permissions {
+        self.needs.keys().map(|name| (*name, "read")).collect()
     }
 
     /// Asks GitHub for a token that has these permissions, in this repository alone.
@@ -306,7 +351,11 @@ impl Installation {
 
     fn add_recent_token(&self, secret: &SecretString) {
         let mut recent = self.recent_tokens.lock().expect("no holder panics");
-        recent.insert(0, secret.clone());
+        let token = MintedToken {
+            secret: secret.clone(),
+            minted_at: Some(Instant::now()),
+        };
+        recent.insert(0, token);
         recent.truncate(MAX_RECENT_TOKENS);
     }
 }
@@ -323,8 +372,11 @@ impl Credential for Installation {
             return Ok(token.secret.clone());
         }
 
-        let reads = self.needs.keys().map(|name| (*name, "read")).collect();
-        self.mint(&mut state, None, reads).await
+        self.mint(&mut state, None, self.reads()).await
+    }
+
+    fn is_new(&self, token: &SecretString) -> bool {
+        self.credential(token).is_new(token)
     }
 
     /// Forgets the token, so that the next request mints another.

@@ -10,7 +10,9 @@ use jiff::Timestamp;
 
 use crate::{
     domain::{
-        facts::{Comment, FailedCheck, History, Issue, Labelling, LineComment, PeerReview, Pull},
+        facts::{
+            Access, Checks, Comment, History, Issue, Labelling, LineComment, PeerReview, Pull,
+        },
         ids::{ForgeId, Sha},
         plan::{Action, Receipt},
     },
@@ -124,9 +126,9 @@ impl Tracker for FakeForge {
         Ok(Vec::new())
     }
 
-    async fn can_write(&self, _: &Repository, login: &str) -> Result<bool> {
+    async fn access(&self, _: &Repository, login: &str) -> Result<Access> {
         self.state().questions_about_access += 1;
-        Ok(login == "writer")
+        Ok(Access::known(login == "writer"))
     }
 
     async fn reopened(&self, _: &Repository, _: u64) -> Result<Option<Timestamp>> {
@@ -141,7 +143,7 @@ impl Tracker for FakeForge {
         Ok(Vec::new())
     }
 
-    async fn failed_checks(&self, _: &Repository, _: &Sha) -> Result<Vec<FailedCheck>> {
-        Ok(Vec::new())
+    async fn checks(&self, _: &Repository, _: &Sha) -> Result<Checks> {
+        Ok(Checks::default())
     }
 }

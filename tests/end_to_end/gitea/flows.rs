@@ -1,44 +1,13 @@
-//! Runs the main flows against a real Gitea server. `make test-gitea` runs these tests.
+//! The main flows, from a label to a merge.
 
-use cordon_testkit::{Gitea, World, assert_says, eventually, until};
-use serde_json::{Value, json};
+use cordon_testkit::{assert_says, eventually, until};
+use serde_json::json;
 
+use super::{ask, job_appears, on_gitea};
 use crate::{
-    review::{REVIEWER, after_poll, states},
-    text, world,
+    review::{after_poll, states},
+    text,
 };
-
-fn on_gitea(settings: &str) -> (Gitea, World) {
-    let gitea = Gitea::start();
-    let mut world = world(&format!(
-        "[ $CORDON_KIND != review ] && cat $CORDON_PROMPT *.bin lib/file; \
-         [ $CORDON_KIND != review ] && fix && exit\n{REVIEWER}"
-    ));
-    world.api_url = format!("{}/api/v1", gitea.origin);
-    world.environment = vec![("GITHUB_TOKEN".into(), gitea.token.clone())];
-    world.repos += settings;
-    until(|| gitea.get("/repos/acme/app")["empty"] == false);
-    (gitea, world.started())
-}
-
-fn ask(gitea: &Gitea, author: &str) -> u64 {
-    let number = gitea.call(author, "POST issues", json!({ "title": "Paint it" }))["number"]
-        .as_u64()
-        .unwrap();
-    gitea.call(
-        "acme",
-        &format!("POST issues/{number}/labels"),
-        json!({ "labels": ["cordon:fix"] }),
-    );
-    number
-}
-
-/// Polls until a job exists, and waits for its plan. One poll may not be enough, since Gitea moves
-/// a pull request's head in the background.
-fn job_appears(world: &World, id: usize) -> Value {
-    until(|| states(world).len() >= id);
-    world.wait(id as u64, "awaiting_approval")
-}
 
 #[test]
 #[ignore = "needs Gitea: make test-gitea"]
@@ -284,61 +253,4 @@ fn a_strangers_edit_branch_rules_long_lists_submodules_and_lfs() {
     until(|| gitea.get("issues/2")["state"] == "closed");
     world.cordon(&["poll"]);
     assert_eq!(gitea.get("issues/2")["state"], "closed");
-}
-
-#[test]
-#[ignore = "needs Gitea: make test-gitea"]
-fn in_an_organisation_a_reader_is_not_taken_for_a_writer() {
-    let (gitea, mut world) = on_gitea("");
-    gitea.call("acme", "POST /orgs", json!({ "username": "firm" }));
-    gitea.call(
-        "acme",
-        "POST /orgs/firm/repos",
-        json!({ "name": "app", "auto_init": true }),
-    );
-    let team = json!({
-        "name": "readers",
-        "permission": "read",
-        "includes_all_repositories": true,
-        "units": ["repo.code", "repo.issues", "repo.pulls"],
-    });
-    let team = gitea.call("acme", "POST /orgs/firm/teams", team);
-    gitea.call(
-        "acme",
-        &format!("PUT /teams/{}/members/stranger", team["id"]),
-        Value::Null,
-    );
-    gitea.call(
-        "acme",
-        "PUT /repos/firm/app/collaborators/bot",
-        json!({ "permission": "write" }),
-    );
-    gitea.call(
-        "acme",
-        "POST /repos/firm/app/labels",
-        json!({ "name": "cordon:fix", "color": "00aa00" }),
-    );
-    gitea.call(
-        "stranger",
-        "POST /repos/firm/app/issues",
-        json!({ "title": "Paint it" }),
-    );
-    gitea.call(
-        "acme",
-        "POST /repos/firm/app/issues/1/labels",
-        json!({ "labels": ["cordon:fix"] }),
-    );
-    world.repos = "[[repo]]\nname = 'firm/app'".into();
-    world.restart();
-
-    assert_says!(world.cordon(&["status"]), "tells only an administrator");
-    gitea.call(
-        "acme",
-        "PUT /repos/firm/app/collaborators/bot",
-        json!({ "permission": "admin" }),
-    );
-    assert_eq!(
-        after_poll(&world, 1, "awaiting_approval")["strangers"],
-        json!(["stranger"])
-    );
 }
