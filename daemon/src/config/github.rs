@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use ring::signature::RsaKeyPair;
+use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 use toml::de::DeValue;
 use url::Url;
 
@@ -12,8 +14,10 @@ use super::{
     values,
 };
 
-const DEFAULT_URL: &str = "https://api.github.com";
-const DEFAULT_TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
+/// The API of github.com, which is the default.
+pub const GITHUB_API_URL: &str = "https://api.github.com";
+/// The variable that holds the token if the config names no identity.
+pub const DEFAULT_TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
 
 /// How to reach the API of GitHub, Gitea or Forgejo.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,6 +81,21 @@ impl Identity {
     }
 }
 
+/// Returns the API of the enterprise on GHE.com that `url` belongs to, or `None` for another host.
+pub fn ghe_com_api(url: &Url) -> Option<Url> {
+    let subdomain = url.host_str()?.strip_suffix(".ghe.com")?;
+    let enterprise = subdomain.strip_prefix("api.").unwrap_or(subdomain);
+    format!("https://api.{enterprise}.ghe.com").parse().ok()
+}
+
+/// Parses an App's private key, or returns `None` if `pem` holds no RSA key.
+pub(crate) fn parse_app_key(pem: &str) -> Option<RsaKeyPair> {
+    match PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()? {
+        PrivateKeyDer::Pkcs1(key) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok(),
+        other => RsaKeyPair::from_pkcs8(other.secret_der()).ok(),
+    }
+}
+
 /// The keys of `[github]` or `[repo.github]`, before the defaults are applied.
 #[derive(Default)]
 pub(super) struct GitHubKeys {
@@ -104,7 +123,7 @@ impl GitHubKeys {
 
     /// Applies the defaults. A problem with the default token will have the line of `repo`.
     pub(super) fn resolve(self, repo: &Table<'_>) -> ForgeApi {
-        let default_url = || DEFAULT_URL.parse().expect("a valid URL");
+        let default_url = || GITHUB_API_URL.parse().expect("a valid URL");
         let default_identity = || {
             let place = Place::new(repo.place.line, "github.token");
             Identity::Token(Secret::token_in_variable(DEFAULT_TOKEN_VARIABLE, place))
@@ -156,6 +175,7 @@ fn read_app(mut table: Table<'_>) -> Option<Identity> {
 
 fn api_url(value: &DeValue<'_>) -> Result<Url, Fault> {
     let remedy = "Use \"https://api.github.com\", \
+                  \"https://api.NAME.ghe.com\" for GHE.com, \
                   \"https://HOST/api/v3\" for GitHub Enterprise Server, \
                   or \"https://HOST/api/v1\" for Gitea and Forgejo.";
     let url = Url::parse(values::text(value)?.trim())

@@ -9,6 +9,7 @@ use bytesize::ByteSize;
 
 use super::{
     error::{ConfigError, Problem},
+    forecast,
     locate::StatePaths,
     people::People,
     reader::{Reader, Table, read_file},
@@ -64,14 +65,16 @@ impl Config {
     }
 
     /// Does what [`Config::load`] and [`Config::check_secrets`] do, and reports the problems of
-    /// both at once.
+    /// both at once. It also reports the settings that are sure to fail once they are used.
     pub async fn check(file: &Path) -> Result<Self, ConfigError> {
         let text = read_file(file)?;
         let mut secrets = Vec::new();
 
         match Self::parse_and_list_secrets(file, &text, &mut secrets) {
             Ok(config) => {
-                config.check_secrets().await?;
+                let mut problems = unreadable_secrets(&secrets).await;
+                problems.extend(config.foreseen_problems(&text).await?);
+                ConfigError::fail_on_any(file, problems)?;
                 Ok(config)
             }
             Err(error) => Err(error.with(unreadable_secrets(&secrets).await)),
@@ -87,6 +90,36 @@ impl Config {
     pub async fn check_secrets(&self) -> Result<(), ConfigError> {
         let secrets: Vec<_> = self.repos.iter().flat_map(Repo::secrets).cloned().collect();
         ConfigError::fail_on_any(&self.file, unreadable_secrets(&secrets).await)
+    }
+
+    /// Returns each problem that `forecast` finds, once. The config must have come from `text`.
+    async fn foreseen_problems(&self, text: &str) -> Result<Vec<Problem>, ConfigError> {
+        let mut found = self.problems_of_keys(text)?;
+        for repo in &self.repos {
+            found.extend(forecast::of_app_key(repo).await);
+        }
+
+        // Several repositories may inherit the same mistake.
+        let mut problems = Vec::new();
+        for problem in found {
+            if !problems.contains(&problem) {
+                problems.push(problem);
+            }
+        }
+        Ok(problems)
+    }
+
+    fn problems_of_keys(&self, text: &str) -> Result<Vec<Problem>, ConfigError> {
+        let reader = Reader::new(&self.file, text);
+        let document = reader.document()?;
+        let mut top = reader.top(&document);
+
+        let notify = self.notify.as_ref().map(|notify| notify.command.as_slice());
+        let mut problems = forecast::of_top(&mut top, &self.socket, notify);
+        for (mut table, repo) in top.tables("repo").into_iter().zip(&self.repos) {
+            problems.extend(forecast::of_repo(&mut top, &mut table, repo));
+        }
+        Ok(problems)
     }
 
     /// Parses `text`, and adds each secret in use to `secrets`, even if the config has problems.

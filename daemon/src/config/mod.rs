@@ -5,6 +5,7 @@
 //! over the keys that it inherits, and `resolve` applies the defaults.
 
 // The file as a whole.
+mod forecast;
 mod load;
 mod locate;
 mod people;
@@ -41,7 +42,9 @@ mod tests;
 pub use address::Address;
 pub use commits::Commits;
 pub use error::ConfigError;
-pub use github::{Dialect, ForgeApi, Identity};
+pub use github::{
+    DEFAULT_TOKEN_VARIABLE, Dialect, ForgeApi, GITHUB_API_URL, Identity, ghe_com_api,
+};
 #[cfg(any(test, fuzzing))]
 pub(crate) use load::fuzz;
 pub use load::{Config, Notify};

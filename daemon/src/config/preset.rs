@@ -29,6 +29,9 @@ pub struct Install {
     pub script: String,
     /// The name of the agent's program.
     pub program: String,
+    /// The search tools, `rg` or `fd`, that the agent needs and does not bring itself.
+    #[serde(default)]
+    pub needs: Vec<String>,
 }
 
 impl Preset {

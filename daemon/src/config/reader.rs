@@ -55,6 +55,8 @@ pub struct Located<T> {
 }
 
 /// Returns the text of a config file, which must be UTF-8.
+///
+/// Windows' line endings become line feeds, since a script in the config would otherwise keep them.
 pub fn read_file(file: &Path) -> Result<String, ConfigError> {
     let bytes = fs::read(file).map_err(|error| {
         let fault = Fault::new(
@@ -65,10 +67,11 @@ pub fn read_file(file: &Path) -> Result<String, ConfigError> {
         ConfigError::of_whole_file(file, fault)
     })?;
 
-    String::from_utf8(bytes).map_err(|_| {
+    let text = String::from_utf8(bytes).map_err(|_| {
         let fault = Fault::new("the config is not UTF-8", "Save the file as UTF-8.");
         ConfigError::of_whole_file(file, fault)
-    })
+    })?;
+    Ok(text.replace("\r\n", "\n"))
 }
 
 impl<'a> Reader<'a> {
@@ -127,8 +130,16 @@ impl<'a> Reader<'a> {
 
     fn bad_syntax(&self, error: &toml::de::Error) -> Problem {
         let line = error.span().map_or(0, |span| self.line_at(span.start));
-        let remedy = "Correct the TOML on that line. \
-                      Text, durations and sizes go in straight double quotes.";
+        let text = self.text.lines().nth(line.saturating_sub(1));
+        let is_odd_space = |c: char| c.is_whitespace() && !c.is_ascii();
+
+        let remedy = if text.is_some_and(|text| text.contains(is_odd_space)) {
+            "That line has a special space, as text from a web page often does. \
+             Type its spaces again."
+        } else {
+            "Correct the TOML on that line. \
+             Text, durations and sizes go in straight double quotes."
+        };
         Fault::new(error.message(), remedy).at(&Place::new(line, ""))
     }
 

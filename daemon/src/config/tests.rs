@@ -1,6 +1,6 @@
 //! Tests what a config means, and how each mistake in one is reported.
 
-use std::path::Path;
+use std::{fs, path::Path};
 
 use super::{load::Config, repo::Repo};
 use crate::domain::sandbox::{Confinement, Network};
@@ -161,6 +161,11 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
              name = 'a'\nurl = 'https://a.test'\nsecret.env = 'A'",
             "any user could reach",
         ),
+        (
+            "worker.harness = 'codex'\nmodel = { api = 'open', url = 'https://a.test', name = 'm' }",
+            ":10: repo.model.api: is not one of the values",
+        ),
+        ("tier\u{a0}= 1", "has a special space"),
         ("tier = 4", "from 0 to 3"),
         ("tier = 0\nverify = ['a']", "`verify`"),
         ("tier = 0\nsetup = ['a']", "`setup`"),
@@ -291,6 +296,98 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "{addition}\n{error}"
         );
         assert!(!error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn line_endings_and_the_letter_case_of_a_choice_change_nothing() {
+    let text = format!("{BASE}verify = ['sh', '-c', '''\na\nb\n''']\n")
+        .replace("IMAGE", &format!("sha256:{}", "a".repeat(64)))
+        .replace("custom", "Custom")
+        .replace('\n', "\r\n");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, text).unwrap();
+
+    let repo = Config::load(file.path()).unwrap().repos.remove(0);
+    assert_eq!(repo.verify.unwrap().command[2], "a\nb\n");
+}
+
+#[tokio::test]
+async fn a_check_reports_a_setting_that_is_sure_to_fail() {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("c.toml");
+    let not_rsa = "-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----";
+    fs::write(directory.path().join("key"), not_rsa).unwrap();
+    fs::write(directory.path().join("token"), "a").unwrap();
+
+    let base = BASE.replace("IMAGE", &format!("sha256:{}", "a".repeat(64)));
+    let check = async |top: &str, addition: &str| {
+        let text = format!("github.token.file = 'token'\n{top}\n{base}{addition}");
+        fs::write(&file, text).unwrap();
+        // The daemon must still start.
+        Config::load(&file).unwrap();
+        Config::check(&file).await.map(drop)
+    };
+    check(
+        "",
+        "verify = ['./my tests', 'a && b']\nreviewers = ['Acme/team']",
+    )
+    .await
+    .unwrap();
+
+    let long_state_dir = format!("state_dir = '{}'", "a".repeat(100));
+    let model =
+        |api| format!("model = {{ api = '{api}', url = 'https://api.openai.com', name = 'm' }}");
+    for (top, addition, expected) in [
+        (&*long_state_dir, "", ":2: state_dir: the socket's path"),
+        (
+            "notify = ['notify-send Cordon']",
+            "",
+            ":2: notify: has a whole",
+        ),
+        (
+            "",
+            "verify = ['cargo test']",
+            ":11: repo.verify: has a whole",
+        ),
+        (
+            "",
+            "setup = ['a', '&&', 'b']",
+            ":11: repo.setup: has a shell's",
+        ),
+        (
+            "",
+            "worker.command = ['a b']",
+            ":11: repo.worker.command: has",
+        ),
+        (&model("anthropic"), "", ":2: model.url: is OpenAI's server"),
+        (&model("openai"), "[[repo]]\nname = 'a/b'", "needs a key"),
+        ("github.api_url = 'https://a.ghe.com'", "", "api.a.ghe.com"),
+        (
+            "github.api_url = 'https://api.github.com/v3'",
+            "",
+            "not the root",
+        ),
+        (
+            "github.api_url = 'https://a.test/api/graphql'",
+            "",
+            "End it in",
+        ),
+        (
+            "",
+            "reviewers = ['other/team']",
+            ":11: repo.reviewers: has a team",
+        ),
+        ("", "path = 'absent'", ":11: repo.path: does not exist"),
+        (
+            "",
+            "github.app = { id = 1, private_key.file = 'key' }",
+            "not an RSA key",
+        ),
+    ] {
+        let error = check(top, addition).await.unwrap_err().to_string();
+        assert!(error.contains(expected), "{expected}: {error}");
+        assert_eq!(error.lines().count(), 2, "{error}");
     }
 }
 

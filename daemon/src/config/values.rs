@@ -117,10 +117,11 @@ pub fn command(value: &DeValue<'_>) -> Result<Vec<String>, Fault> {
     Ok(words)
 }
 
-/// Parses the name of one of an enum's variants. The remedy for any other value lists them all.
+/// Parses the name of one of an enum's variants, in any letter case. The remedy for any other
+/// value lists them all.
 pub fn choice<T: FromStr + VariantNames>(value: &DeValue<'_>) -> Result<T, Fault> {
     if let Some(word) = value.as_str()
-        && let Ok(choice) = word.parse()
+        && let Ok(choice) = word.trim().to_lowercase().parse()
     {
         return Ok(choice);
     }

@@ -114,6 +114,12 @@ fn preset_command(
     model: Option<&Model>,
     tier: Tier,
 ) -> Option<Vec<String>> {
+    // A model that is missing because of a mistake in its table has been reported already.
+    let model_keys = ["model.api", "model.url", "model.name"];
+    if model.is_none() && model_keys.iter().any(|key| repo.has_refused(key)) {
+        return None;
+    }
+
     let Some(model) = model.filter(|model| preset.apis.contains(&model.api)) else {
         let apis: Vec<_> = preset.apis.iter().map(|api| format!("\"{api}\"")).collect();
         let fault = Fault::new(

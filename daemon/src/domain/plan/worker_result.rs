@@ -236,7 +236,7 @@ fn deserialize<T: DeserializeOwned>(json: &str) -> Result<T, String> {
 }
 
 fn parse_word<T: FromStr>(text: &str, field: &str, choices: &str) -> Result<T, String> {
-    text.trim().parse().map_err(|_| {
+    text.trim().trim_end_matches('.').parse().map_err(|_| {
         let word = shorten(text, 40);
         format!("has the {field} {word:?}, which is not {choices}")
     })
@@ -254,6 +254,7 @@ mod tests {
     fn the_forms_that_models_write_are_read() {
         for text in [
             r#"{"status":"success","summary":"ok"}"#,
+            r#"{"status":"Success.","summary":"ok"}"#,
             "\u{feff}{\"status\":\"SUCCESS\",\"summary\":\"ok\",\
              \"extra\":[1],\"commit_message\":null}\r\n",
             "```json\r\n{\"status\":\" Success\",\"summary\":\"ok\"}\r\n```\n",
