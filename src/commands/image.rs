@@ -1,11 +1,12 @@
 //! `cordon image` builds an image that has a coding agent in it.
 
 use std::{
+    fs,
     io::{self, Write},
     path::PathBuf,
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use cordon_daemon::{
     admin::{self, Engine, PinnedImage, Recipe},
     config::{self, Config},
@@ -43,6 +44,10 @@ pub struct BuildArgs {
     /// git]
     #[arg(long, value_name = "IMAGE")]
     from: Option<String>,
+    /// Your project's rust-toolchain.toml. Its toolchain is added to the image, because rustup
+    /// cannot install one in a sandbox
+    #[arg(long, value_name = "FILE", requires = "from")]
+    rust_toolchain: Option<PathBuf>,
     /// Build on this host's network. Use this if downloads go through a proxy or a mirror that a
     /// container cannot reach
     #[arg(long)]
@@ -55,9 +60,11 @@ pub struct BuildArgs {
 pub async fn run(command: Command, locations: &Locations) -> Result<()> {
     let Command::Build(args) = command;
     let engine = Engine::at(engine_socket(locations)?);
+    let rust_toolchain = args.rust_toolchain.map(fs::read_to_string).transpose();
     let recipe = Recipe {
         harness: args.harness.parse()?,
         from: args.from,
+        rust_toolchain: rust_toolchain.context("cannot read the file for --rust-toolchain")?,
         host_network: args.host_network,
     };
     let image = build(&engine, recipe).await?;

@@ -12,13 +12,15 @@ use crate::{
 };
 
 const CONTAINERFILE: &str = include_str!("../../../assets/image/Containerfile");
+const RUST_STEPS: &str = include_str!("../../../assets/image/rust.Containerfile");
+const TOOLS: &str = include_str!("../../../assets/image/tools.sh");
 const DOWNLOAD: &str = include_str!("../../../assets/image/download.sh");
 /// The image to build on if the operator names none.
 pub const PLAIN_IMAGE: &str = "docker.io/library/debian:stable-slim";
 /// The packages that agents expect to find, and that the plain image lacks.
-const PLAIN_PACKAGES: &str = "ca-certificates git ripgrep";
+const PLAIN_PACKAGES: &str = "ca-certificates git";
 /// The variables that say how this host reaches registries. The finished image has none of them.
-const INHERITED: [&str; 8] = [
+const INHERITED: [&str; 9] = [
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "NO_PROXY",
@@ -27,6 +29,7 @@ const INHERITED: [&str; 8] = [
     "no_proxy",
     "PIP_INDEX_URL",
     "NPM_CONFIG_REGISTRY",
+    "RUSTUP_DIST_SERVER",
 ];
 
 /// What to put in an image, and how to build it.
@@ -36,6 +39,8 @@ pub struct Recipe {
     pub harness: Harness,
     /// The image to build on. Without one, it is [`PLAIN_IMAGE`].
     pub from: Option<String>,
+    /// The text of a `rust-toolchain.toml`, whose toolchain is added to the image.
+    pub rust_toolchain: Option<String>,
     /// Whether the build uses the host's network, in place of the engine's own.
     pub host_network: bool,
 }
@@ -52,7 +57,7 @@ pub async fn build_image(
     let base = recipe.from.as_deref().unwrap_or(PLAIN_IMAGE);
 
     let tag = format!("cordon-{}", recipe.harness);
-    let context = build_context(&preset.install.script)?;
+    let context = build_context(&preset.install.script, recipe.rust_toolchain.as_deref())?;
     let arguments = build_arguments(base, &preset);
     engine
         .build(&tag, context, arguments, recipe.host_network, report)
@@ -70,6 +75,7 @@ fn build_arguments(base: &str, preset: &Preset) -> HashMap<String, String> {
         ("BASE".into(), base.into()),
         ("STAGE".into(), stage.into()),
         ("PACKAGES".into(), packages.into()),
+        ("SEARCH_TOOLS".into(), preset.install.needs.join(" ")),
         ("PROGRAM".into(), preset.install.program.clone()),
     ]);
 
@@ -82,9 +88,17 @@ fn build_arguments(base: &str, preset: &Preset) -> HashMap<String, String> {
 }
 
 /// Returns the files that the build can read, as a tar archive.
-fn build_context(install_script: &str) -> Result<Vec<u8>> {
+fn build_context(install_script: &str, rust_toolchain: Option<&str>) -> Result<Vec<u8>> {
+    let mut steps = CONTAINERFILE.to_owned();
+    if rust_toolchain.is_some() {
+        steps += RUST_STEPS;
+    }
+
+    // Under this name, rustup reads both the TOML form and the older form of one line.
     let files = [
-        ("Dockerfile", CONTAINERFILE.into()),
+        ("Dockerfile", steps),
+        ("rust-toolchain", rust_toolchain.unwrap_or_default().into()),
+        ("tools.sh", TOOLS.into()),
         ("download.sh", format!("{DOWNLOAD}{install_script}")),
         ("ca.pem", outbound::host_authorities()?.unwrap_or_default()),
     ];

@@ -8,6 +8,7 @@ use cordon_daemon::{
 
 use super::{
     ask::{Asker, Question, warn},
+    existing::Existing,
     project::Project,
 };
 use crate::{commands::image, output};
@@ -69,28 +70,54 @@ pub async fn choose(
     args: Args,
     api: Option<Api>,
     project: &Project,
+    existing: Option<&Existing>,
     ask: &Asker,
     engine: &Engine,
 ) -> Result<Agent> {
-    let harness = match args.harness {
-        Some(name) => name.parse()?,
-        None if args.command.is_some() => Harness::Custom,
-        None => ask_for_harness(api, ask)?,
+    let mut usual_command = None;
+    let harness = if let Some(name) = &args.harness {
+        name.parse()?
+    } else if args.command.is_some() {
+        Harness::Custom
+    } else if let Some(existing) = existing
+        && ask.confirm(
+            &format!("Use the same agent, {}?", existing.harness()),
+            true,
+        )?
+    {
+        usual_command = existing.command();
+        existing.harness()
+    } else {
+        ask_for_harness(api, ask)?
     };
 
     let is_custom = harness == Harness::Custom;
-    let command = if is_custom {
-        Some(ask.parsed(COMMAND, args.command, None, parse_command)?)
-    } else {
-        None
+    let command = match usual_command {
+        _ if !is_custom => None,
+        Some(command) => Some(command),
+        None => Some(ask.parsed(COMMAND, args.command, None, parse_command)?),
     };
 
-    let image = if is_custom || args.image.is_some() {
+    // Nothing can be built for a custom worker, so it is offered its image in any language.
+    let language = project.languages.first();
+    let names_an_image = args.image.is_some() || args.from.is_some();
+    let shared = existing.and_then(|existing| {
+        let fitting = existing.image_for(harness, language);
+        fitting.or_else(|| existing.image_for(harness, None).filter(|_| is_custom))
+    });
+
+    let image = if !names_an_image
+        && let Some((image, repo)) = shared
+        && ask.confirm(&format!("Use the same image as {repo}?"), true)?
+    {
+        Image::Ready(image.clone())
+    } else if is_custom || args.image.is_some() {
         Image::Ready(find_existing_image(args.image, ask, engine).await?)
     } else {
         Image::ToBuild(Recipe {
             harness,
             from: Some(choose_base_image(args.from, project, ask)?),
+            rust_toolchain: language.and_then(|language| language.rust_toolchain.clone()),
             host_network: args.host_network,
         })
     };
@@ -131,7 +158,7 @@ fn choose_base_image(given: Option<String>, project: &Project, ask: &Asker) -> R
         output::line(format!("The project is in {}.", language.name))?;
     }
 
-    let suggestion = language.map_or(admin::PLAIN_IMAGE, |language| language.image);
+    let suggestion = language.map_or(admin::PLAIN_IMAGE, |language| &language.image);
     ask.text(BASE_IMAGE, given, Some(suggestion.into()))
 }
 

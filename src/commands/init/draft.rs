@@ -1,6 +1,6 @@
 //! Turns the operator's answers into the text of a config file.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use toml::Value;
 
@@ -22,6 +22,8 @@ const INTRODUCTION: &str = "# Cordon's config. The manual's configuration.md has
 pub struct Draft {
     /// The config is for the package's service, and not for a daemon that the operator starts.
     pub is_a_service: bool,
+    /// The operator wants the suggested `setup` and `verify` to be turned on.
+    pub runs_checks: bool,
     /// The container engine's socket.
     pub engine: PathBuf,
     pub project: Project,
@@ -35,7 +37,7 @@ pub struct Draft {
 impl Draft {
     /// Returns the whole config file, with comments, for workers that run in `image`.
     pub fn text(&self, image: &str) -> String {
-        let sections = [
+        paragraphs(&[
             vec![INTRODUCTION.into()],
             self.service_section(),
             self.forge_section(),
@@ -43,14 +45,20 @@ impl Draft {
             self.model_section(),
             self.sandbox_section(image),
             self.repo_section(),
-        ];
+        ])
+    }
 
-        let paragraphs: Vec<_> = sections
-            .iter()
-            .filter(|lines| !lines.is_empty())
-            .map(|lines| lines.join("\n") + "\n")
-            .collect();
-        paragraphs.join("\n")
+    /// Returns the engine's socket, as the key `engine` takes it.
+    pub fn engine_address(&self) -> String {
+        format!("unix://{}", self.engine.display())
+    }
+
+    /// Returns true if the repository gets a `setup` command.
+    ///
+    /// A custom worker's image may have no toolchain, so its `setup` is usually only a suggestion.
+    pub fn sets_up(&self) -> bool {
+        let is_custom = self.agent.command.is_some();
+        !self.project.languages.is_empty() && (self.runs_checks || !is_custom)
     }
 
     fn service_section(&self) -> Vec<String> {
@@ -88,15 +96,8 @@ impl Draft {
             return Vec::new();
         };
 
-        let mut lines = vec![
-            "[model]".into(),
-            key("api", model.api.to_string()),
-            key("url", model.url.as_str()),
-            key("name", model.name.as_str()),
-        ];
-        if let Some(reference) = &model.key {
-            lines.push(format!("key = {reference}   # never enters a sandbox"));
-        }
+        let mut lines = vec!["[model]".into()];
+        lines.extend(model.keys.clone());
         lines.push("max_tokens_per_day = 50_000_000".into());
         lines
     }
@@ -104,12 +105,11 @@ impl Draft {
     fn sandbox_section(&self, image: &str) -> Vec<String> {
         let mut lines = vec![
             "[sandbox]".into(),
-            key("engine", format!("unix://{}", self.engine.display())),
+            key("engine", self.engine_address()),
             key("image", image),
         ];
 
-        let languages = &self.project.languages;
-        let registries: Vec<_> = languages.iter().map(|language| language.allow).collect();
+        let registries = self.project.registries();
         if registries.is_empty() {
             lines.push("# Workers reach no host. To let them fetch packages:".into());
             lines.push("# network = \"allowlist\"".into());
@@ -122,32 +122,40 @@ impl Draft {
         lines
     }
 
-    fn repo_section(&self) -> Vec<String> {
-        let mut lines = vec!["[[repo]]".into()];
+    /// Returns the lines of the `[[repo]]` table.
+    pub fn repo_section(&self) -> Vec<String> {
+        let mut lines = vec!["[[repo]]".into(), key("name", self.project.name.as_str())];
         match &self.project.home {
-            Home::Forge(forge) => {
-                lines.push(key("name", forge.name.as_str()));
-                lines.push("# review = true   # also review its pull requests".into());
+            Home::Forge(_) => {
+                lines.push("# review = true   # also review its pull requests".into())
             }
-            Home::Disk(path) => {
-                lines.push(key("name", repo_name_for(path)));
-                lines.push(key("path", &*path.to_string_lossy()));
-            }
+            Home::Disk(path) => lines.push(key("path", &*path.to_string_lossy())),
         }
 
-        let language = self.project.languages.first();
-        if let Some(setup) = language.and_then(|language| language.setup) {
-            // A custom worker's image may have no toolchain, so its `setup` is only a suggestion.
-            let is_custom = self.agent.command.is_some();
-            let comment_mark = if is_custom { "# " } else { "" };
-            lines.push(format!("{comment_mark}setup = {setup}"));
+        let mut verify = key("verify", vec!["make", "test"]);
+        if let Some(language) = self.project.languages.first() {
+            let setup = key("setup", language.setup.clone());
+            lines.push(commented_unless(self.sets_up(), setup));
+            verify = key("verify", language.verify.clone());
         }
-
-        let verify = language.map_or(r#"["make", "test"]"#, |language| language.verify);
         lines.push("# Your tests, run on each commit before you see it.".into());
-        lines.push(format!("# verify = {verify}"));
+        lines.push(commented_unless(self.runs_checks, verify));
         lines
     }
+}
+
+fn commented_unless(is_on: bool, line: String) -> String {
+    if is_on { line } else { format!("# {line}") }
+}
+
+/// Joins sections into text, with a blank line between them. A section with no lines is left out.
+pub fn paragraphs(sections: &[Vec<String>]) -> String {
+    let paragraphs: Vec<_> = sections
+        .iter()
+        .filter(|lines| !lines.is_empty())
+        .map(|lines| lines.join("\n") + "\n")
+        .collect();
+    paragraphs.join("\n")
 }
 
 /// Returns the smallest valid config with this repository and identity, for testing the identity.
@@ -172,14 +180,7 @@ fn github_table(forge: &Forge, identity: &str) -> Vec<String> {
     lines
 }
 
-/// Returns a directory's name, with a hyphen for each character that a repository's may not have.
-fn repo_name_for(directory: &Path) -> String {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-    let name = directory.file_name().unwrap_or_default().to_string_lossy();
-    name.replace(|c| !is_allowed(c), "-")
-}
-
 /// Returns a line of TOML that sets one key.
-fn key(name: &str, value: impl Into<Value>) -> String {
+pub fn key(name: &str, value: impl Into<Value>) -> String {
     format!("{name} = {}", value.into())
 }

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, Permissions},
     io::Write,
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
 };
 
@@ -12,6 +12,9 @@ use cordon_daemon::config;
 use tempfile::NamedTempFile;
 
 use crate::output;
+
+/// The mode with which [`replace`] gives an existing file the permissions that it had.
+pub const SAME_MODE: u32 = 0o777;
 
 /// Returns the absolute form of a path that a person typed. A leading `~` is their home directory.
 pub fn absolute_path(text: &str) -> Result<PathBuf> {
@@ -35,16 +38,18 @@ pub fn replace(file: &Path, content: &[u8], mode: u32) -> Result<()> {
 }
 
 fn write_atomically(file: &Path, content: &[u8], mut mode: u32) -> Result<()> {
-    // A file that its owner has made private stays private.
-    if let Ok(old) = file.metadata() {
-        mode &= old.permissions().mode();
-    }
-
     let directory = file.parent().context("that path does not name a file")?;
     fs::create_dir_all(directory)?;
 
     let mut new = NamedTempFile::new_in(directory)?;
     new.write_all(content)?;
+    if let Ok(old) = file.metadata() {
+        // A file that its owner has made private stays private.
+        mode &= old.permissions().mode();
+        // The service may read the file through its group. Only root can give a file away, and
+        // anybody else keeps the new file as their own.
+        fchown(new.as_file(), Some(old.uid()), Some(old.gid())).ok();
+    }
     new.as_file()
         .set_permissions(Permissions::from_mode(mode))?;
     new.as_file().sync_all()?;

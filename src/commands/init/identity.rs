@@ -1,17 +1,19 @@
 //! Chooses and tests the account or App as which Cordon acts on the forge.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use cordon_daemon::{
     admin,
-    config::{Config, Dialect},
+    config::{Config, Dialect, ghe_com_api},
 };
 use url::Url;
 
 use super::{
     ask::{Asker, Question, warn},
-    draft, files,
+    draft,
+    existing::Existing,
+    files,
     project::Forge,
     secret::{Source, Vault},
 };
@@ -75,6 +77,13 @@ enum Identity {
     Token(Source),
     /// The operator's own login, with the command that prints its token.
     Gh(Vec<String>),
+    /// An identity that a config already uses on this forge.
+    Configured {
+        /// The line that sets the identity.
+        line: String,
+        /// The config's file, from whose directory the paths in the line start.
+        file: PathBuf,
+    },
 }
 
 /// A kind of identity that the operator can pick. It may need more questions.
@@ -95,8 +104,23 @@ enum Recovery {
 /// Returns the line for `[github]`, once the forge has accepted the identity.
 ///
 /// If the forge refuses it, a person may still choose to go on with it.
-pub async fn choose(args: Args, forge: &Forge, ask: &Asker, vault: &mut Vault) -> Result<String> {
-    let mut identity = ask_for_identity(args, forge, ask, vault)?;
+pub async fn choose(
+    args: Args,
+    forge: &Forge,
+    existing: Option<&Existing>,
+    ask: &Asker,
+    vault: &mut Vault,
+) -> Result<String> {
+    let mut identity = if args.is_empty()
+        && let Some(existing) = existing
+        && let Some(line) = existing.identity_on(&forge.api(), &forge.name)
+        && ask.confirm("Use the identity that Cordon has on this forge?", true)?
+    {
+        let file = existing.config.file.clone();
+        Identity::Configured { line, file }
+    } else {
+        ask_for_identity(args, forge, ask, vault)?
+    };
 
     while let Err(error) = identity.test(forge, vault).await {
         let error = error.context(format!("that identity does not work for {}", forge.name));
@@ -132,6 +156,7 @@ impl Identity {
                 let command = toml::Value::from(command.clone());
                 Ok(format!("token = {{ command = {command} }}"))
             }
+            Self::Configured { line, .. } => Ok(line.clone()),
         }
     }
 
@@ -140,7 +165,11 @@ impl Identity {
         // A copy of the vault is used, so that the secret of a refused identity is never stored.
         let line = self.config_line(&mut vault.clone())?;
         let text = draft::trial_config(forge, &line);
-        let mut config = Config::parse(Path::new("config.toml"), &text)?;
+        let file = match self {
+            Self::Configured { file, .. } => file.clone(),
+            Self::App { .. } | Self::Token(_) | Self::Gh(_) => "config.toml".into(),
+        };
+        let mut config = Config::parse(&file, &text)?;
         let repo = config.repos.remove(0);
 
         // The secret is not stored yet, so the trial's config is told its value.
@@ -233,8 +262,9 @@ fn require_usual_token(forge: &Forge) -> Result<Source> {
 ///
 /// A token is sent to the forge, so a variable that is meant for another kind is never suggested.
 fn token_variables(forge: &Forge) -> &'static [&'static str] {
-    match forge.api_url {
+    match &forge.api_url {
         None => &["GITHUB_TOKEN", "GH_TOKEN"],
+        Some(api) if ghe_com_api(api).is_some() => &["GH_TOKEN", "GITHUB_TOKEN"],
         Some(_) if forge.is_github() => &["GH_ENTERPRISE_TOKEN"],
         Some(_) => &["GITEA_TOKEN", "FORGEJO_TOKEN"],
     }
@@ -269,7 +299,8 @@ fn explain_how_to_create_an_app(forge: &Forge) -> Result<()> {
     let form = format!(
         "{site}/settings/apps/new?name=cordon-{owner}&url={site}/{repo}\
          &public=false&webhook_active=false\
-         &contents=write&issues=write&pull_requests=write&statuses=write"
+         &contents=write&issues=write&pull_requests=write&statuses=write\
+         &checks=read&members=read"
     );
 
     let lines = [

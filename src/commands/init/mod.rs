@@ -1,15 +1,19 @@
-//! `cordon init` turns a few answers into a config, and then tests that config.
+//! `cordon init` turns a few answers into a config, or into one more repository in the config that
+//! is there. It then tests that config.
 //!
 //! Nothing is written or built, here or on the forge, until all the answers are in and make a
 //! valid config.
 
+mod addition;
 mod agent;
 mod ask;
 mod draft;
+mod existing;
 mod files;
 mod identity;
 mod language;
 mod model;
+mod next_steps;
 mod project;
 mod remote;
 mod secret;
@@ -17,15 +21,17 @@ mod system;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use cordon_daemon::{
     admin::{self, Engine},
     config::{self, Config, Repo},
 };
 
 use self::{
-    ask::Asker,
+    ask::{Asker, warn},
     draft::Draft,
+    existing::Existing,
+    next_steps::Outcome,
     project::{Home, Project},
     secret::Vault,
     system::Service,
@@ -36,16 +42,19 @@ use crate::{commands::doctor, locations::Locations, output};
 ///
 /// Run this in a checkout of your repository. It asks only what it cannot find out. Each question
 /// has a flag that answers it, so a script can pass --yes and those flags.
+///
+/// If there is a config already, the repository is added to it. The repository gets the config's
+/// identity, agent, model and image where they fit, unless a flag names others.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  cordon init                 Set Cordon up to run as you
+  cordon init                 Set Cordon up to run as you, or add this repository to your config
   sudo cordon init --system   Set up the service that the .deb installs
   cordon init --yes --repo acme/app --token-env BOT_TOKEN --harness codex --model NAME")]
 pub struct Args {
     /// Ask no questions, and accept each suggested answer
     #[arg(long, short)]
     yes: bool,
-    /// Replace the config if one exists. The old config is kept beside the new one
+    /// Replace the config if one exists, instead of adding to it. The old config is kept beside the new one
     #[arg(long)]
     force: bool,
     /// Set up the service that the .deb installs. This needs root. With --yes, the service's user
@@ -55,6 +64,10 @@ pub struct Args {
     /// Do not create the labels with which people ask Cordon to work on an issue
     #[arg(long)]
     no_labels: bool,
+    /// Turn on the `setup` and `verify` commands that suit the project's language. Otherwise,
+    /// `verify` is only suggested in a comment
+    #[arg(long)]
+    checks: bool,
     #[command(flatten, next_help_heading = "The repository")]
     project: project::Args,
     #[command(flatten, next_help_heading = "Cordon's identity on the forge")]
@@ -70,9 +83,14 @@ pub async fn run(args: Args, locations: &Locations) -> Result<()> {
     let file = config_file(args.system, locations)?;
     let ask = Asker::new(args.yes)?;
 
-    let socket = config::default_engine().map_err(|cause| {
-        anyhow!("{cause}\nUnset DOCKER_HOST, or set it to the engine's Unix socket.")
-    })?;
+    let existing = if file.exists() && !args.force {
+        config_to_add_to(&file, &ask)?
+    } else {
+        None
+    };
+    let existing = existing.as_ref();
+
+    let socket = engine_socket(existing)?;
     let engine = Engine::at(socket.clone());
     let service = if args.system {
         Some(Service::find(&socket)?)
@@ -80,18 +98,27 @@ pub async fn run(args: Args, locations: &Locations) -> Result<()> {
         None
     };
     engine.check().await?;
-    if file.exists() && !args.force {
-        confirm_replacing(&file, &ask)?;
-    }
     output::line(format!("The container engine is at {}.", socket.display()))?;
 
+    let known_apis = existing.map(Existing::apis).unwrap_or_default();
+    let mut project = project::find(args.project, &known_apis, &ask).await?;
+    if let Some(existing) = existing {
+        addition::make_room(&mut project, existing)?;
+    }
+    ensure!(
+        !args.checks || !project.languages.is_empty(),
+        "--checks: there are no commands to suggest, since the project's language is unknown\n\
+         Run this in a checkout of the repository, or leave out --checks."
+    );
+
     let mut vault = Vault::beside(&file, args.system);
-    let project = project::find(args.project, &ask).await?;
-    let identity = choose_identity(args.identity, &project, &ask, &mut vault).await?;
-    let agent = agent::choose(args.agent, args.model.api(), &project, &ask, &engine).await?;
-    let model = model::choose(args.model, agent.harness, &ask, &mut vault).await?;
+    let identity = choose_identity(args.identity, &project, existing, &ask, &mut vault).await?;
+    let api = args.model.api();
+    let agent = agent::choose(args.agent, api, &project, existing, &ask, &engine).await?;
+    let model = model::choose(args.model, agent.harness, existing, &ask, &mut vault).await?;
     let draft = Draft {
         is_a_service: args.system,
+        runs_checks: args.checks,
         engine: socket,
         project,
         identity,
@@ -99,13 +126,17 @@ pub async fn run(args: Args, locations: &Locations) -> Result<()> {
         model,
     };
 
-    write_config(&file, &draft, &vault, &engine, &ask).await?;
+    write_config(&file, &draft, existing, &vault, &engine, &ask).await?;
     if let Some(service) = service {
         service.offer_group_memberships(&ask)?;
     }
     let config = Config::load(&file)?;
+    let repo = config
+        .repos
+        .last()
+        .context("the config has no repository")?;
     if draft.identity.is_some() && !args.no_labels {
-        offer_labels(&config.repos[0], &ask).await?;
+        offer_labels(repo, &ask).await?;
     }
 
     // The asker exits at once on a signal, but the doctor must first clean up its sandbox.
@@ -114,8 +145,14 @@ pub async fn run(args: Args, locations: &Locations) -> Result<()> {
     let examined = doctor::examine(&file, doctor::Args::default()).await;
 
     output::blank_line()?;
-    print_conclusion(&draft, &config, examined.is_ok())?;
-    print_next_steps(&draft, &config, &vault.variables)?;
+    let outcome = Outcome {
+        draft: &draft,
+        config: &config,
+        repo,
+        vault: &vault,
+        doctor_passed: examined.is_ok(),
+    };
+    outcome.print()?;
     examined
 }
 
@@ -139,26 +176,52 @@ fn config_file(is_a_service: bool, locations: &Locations) -> Result<PathBuf> {
     Ok(named)
 }
 
-fn confirm_replacing(file: &Path, ask: &Asker) -> Result<()> {
-    let file = file.display();
-    let may_replace = ask.confirm(&format!("{file} exists. Replace all of it?"), false)?;
-    ensure!(
-        may_replace,
-        "{file} exists, and is left as it is\n\
-         For another repository, add a [[repo]] to that file. To start again, pass --force."
-    );
-    Ok(())
+/// Returns the config in `file`, or `None` if a person chooses to replace it.
+fn config_to_add_to(file: &Path, ask: &Asker) -> Result<Option<Existing>> {
+    let shown = file.display();
+    match Existing::read(file) {
+        Ok(existing) => {
+            let choices = vec![
+                ("Add a repository to it".into(), Some(existing)),
+                ("Replace all of it".into(), None),
+            ];
+            ask.choose(&format!("{shown} exists. What now?"), choices)
+        }
+        Err(error) => {
+            warn(&error)?;
+            if ask.confirm(&format!("{shown} is not valid. Replace all of it?"), false)? {
+                return Ok(None);
+            }
+            bail!(
+                "{shown} is not valid, and is left as it is\n\
+                 Correct it, and run this command again. To start again, pass --force."
+            )
+        }
+    }
+}
+
+/// Returns the socket of the engine that the config uses, or else that of the default engine.
+fn engine_socket(existing: Option<&Existing>) -> Result<PathBuf> {
+    let mut repos = existing.iter().flat_map(|existing| &existing.config.repos);
+    if let Some(socket) = repos.find_map(|repo| repo.confinement.engine()) {
+        return Ok(socket);
+    }
+    config::default_engine().map_err(|cause| {
+        anyhow!("{cause}\nUnset DOCKER_HOST, or set it to the engine's Unix socket.")
+    })
 }
 
 /// Returns the identity's line for `[github]`, or `None` for a repository on disk.
 async fn choose_identity(
     args: identity::Args,
     project: &Project,
+    existing: Option<&Existing>,
     ask: &Asker,
     vault: &mut Vault,
 ) -> Result<Option<String>> {
     if let Home::Forge(forge) = &project.home {
-        return Ok(Some(identity::choose(args, forge, ask, vault).await?));
+        let line = identity::choose(args, forge, existing, ask, vault).await?;
+        return Ok(Some(line));
     }
 
     ensure!(
@@ -178,19 +241,35 @@ async fn choose_identity(
 async fn write_config(
     file: &Path,
     draft: &Draft,
+    existing: Option<&Existing>,
     vault: &Vault,
     engine: &Engine,
     ask: &Asker,
 ) -> Result<()> {
-    Config::parse(file, &draft.text(draft::PLACEHOLDER_IMAGE))
-        .context("the answers make no valid config, and nothing was written")?;
+    let valid_text = |image: &str| -> Result<String> {
+        let text = match existing {
+            Some(existing) => addition::text(draft, existing, image)?,
+            None => draft.text(image),
+        };
+        Config::parse(file, &text)
+            .context("the answers make no valid config, and nothing was written")?;
+        Ok(text)
+    };
+    valid_text(draft::PLACEHOLDER_IMAGE)?;
 
     // The secrets come first, so that a build that fails does not lose them.
     vault.store()?;
     let image = draft.agent.image(engine, ask).await?;
+    let text = valid_text(&image.to_string())?;
 
-    files::replace(file, draft.text(&image.to_string()).as_bytes(), 0o644)?;
-    output::line(format!("Wrote {}.", file.display()))
+    let shown = file.display();
+    if existing.is_some() {
+        files::replace(file, text.as_bytes(), files::SAME_MODE)?;
+        output::line(format!("Added {} to {shown}.", draft.project.name))
+    } else {
+        files::replace(file, text.as_bytes(), 0o644)?;
+        output::line(format!("Wrote {shown}."))
+    }
 }
 
 /// Offers to create the labels that the repository lacks.
@@ -213,54 +292,4 @@ async fn offer_labels(repo: &Repo, ask: &Asker) -> Result<()> {
             "! The labels could not be created, so create them on the forge: {error:#}"
         )),
     }
-}
-
-fn print_conclusion(draft: &Draft, config: &Config, doctor_passed: bool) -> Result<()> {
-    if doctor_passed {
-        return output::line("Cordon is set up. Next:");
-    }
-
-    // Only root can read the service's secrets.
-    let sudo = if draft.is_a_service { "sudo " } else { "" };
-    let cordon = cordon_command(draft, config);
-    output::line(format!(
-        "The config is written. Once `{sudo}{cordon} doctor` passes:"
-    ))
-}
-
-/// Prints the three steps to a first result. `variables` hold secrets that the daemon will need.
-fn print_next_steps(draft: &Draft, config: &Config, variables: &[String]) -> Result<()> {
-    let cordon = cordon_command(draft, config);
-
-    let start = if draft.is_a_service {
-        "Start the service: sudo systemctl enable --now cordon (if it runs already, restart it)"
-            .into()
-    } else if variables.is_empty() {
-        format!("Start the daemon, in a terminal of its own: {cordon} daemon")
-    } else {
-        let variables = variables.join(" and ");
-        format!("Start the daemon, in a terminal that has {variables}: {cordon} daemon")
-    };
-
-    let repo = &config.repos[0];
-    let name = &repo.name;
-    let label = &repo.workflow.fix_label;
-    let request = match draft.project.home {
-        Home::Forge(_) => format!("Give an issue of {name} the label {label}"),
-        Home::Disk(_) => format!("Ask for a change: {cordon} submit {name} \"What should change\""),
-    };
-
-    output::line(format!("  1. {start}"))?;
-    output::line(format!("  2. {request}"))?;
-    output::line(format!("  3. Read and approve the result: {cordon}"))
-}
-
-/// Returns the start of a command that uses the new config, with `--config` if that is needed.
-fn cordon_command(draft: &Draft, config: &Config) -> String {
-    let is_found_by_default = draft.is_a_service || config.file == config::default_file();
-    if is_found_by_default {
-        return "cordon".into();
-    }
-    let file = config.file.to_string_lossy();
-    format!("cordon --config {}", shell_words::quote(&file))
 }

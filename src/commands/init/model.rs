@@ -7,10 +7,12 @@ use cordon_daemon::{
     admin::{self, Harness},
     config::{self, Api, Preset},
 };
+use toml::Value;
 use url::Url;
 
 use super::{
     ask::{Asker, Question, warn},
+    existing::Existing,
     secret::{Source, Vault},
 };
 use crate::output;
@@ -62,22 +64,21 @@ impl Args {
     }
 
     fn is_empty(&self) -> bool {
-        self.model.is_none()
-            && self.model_api.is_none()
-            && self.model_url.is_none()
-            && self.model_key_env.is_none()
-            && self.model_key_file.is_none()
+        self.model.is_none() && !self.names_a_server()
+    }
+
+    fn names_a_server(&self) -> bool {
+        self.model_api.is_some()
+            || self.model_url.is_some()
+            || self.model_key_env.is_some()
+            || self.model_key_file.is_some()
     }
 }
 
-/// The values for the config's `[model]` table.
+/// The model that the operator has chosen.
 pub struct Model {
-    pub api: Api,
-    /// The server's address, with no slash at its end.
-    pub url: String,
-    pub name: String,
-    /// The TOML that says where the key is, such as `{ env = "NAME" }`. It is not the key itself.
-    pub key: Option<String>,
+    /// The lines that set the model's keys, apart from those that the repository inherits.
+    pub keys: Vec<String>,
 }
 
 /// A model's server, with its key if it needs one.
@@ -90,9 +91,16 @@ struct Server {
 pub async fn choose(
     args: Args,
     harness: Harness,
+    existing: Option<&Existing>,
     ask: &Asker,
     vault: &mut Vault,
 ) -> Result<Option<Model>> {
+    if let Some(existing) = existing
+        && let Some(model) = reuse(&args, harness, existing, ask)?
+    {
+        return Ok(Some(model));
+    }
+
     let may_need_no_model = Preset::of(harness).is_none() && args.is_empty();
     if may_need_no_model && !ask.confirm("Does the worker call a model?", false)? {
         return Ok(None);
@@ -108,20 +116,47 @@ pub async fn choose(
     }
     let name = ask.text(NAME, name, None)?;
 
-    let key = match &server.key {
-        Some(source) => Some(vault.reference(KEY_FILE, source)?),
-        None => None,
+    let url = server.url.as_str().trim_end_matches('/');
+    let mut keys = vec![
+        format!("api = \"{api}\""),
+        format!("url = {}", Value::from(url)),
+        format!("name = {}", Value::from(name)),
+    ];
+    if let Some(source) = &server.key {
+        let reference = vault.reference(KEY_FILE, source)?;
+        keys.push(format!("key = {reference}   # never enters a sandbox"));
+    }
+    Ok(Some(Model { keys }))
+}
+
+/// Returns the config's own model, if the agent can speak to it and the operator wants no other.
+///
+/// `--model` alone picks another model on the same server.
+fn reuse(args: &Args, harness: Harness, existing: &Existing, ask: &Asker) -> Result<Option<Model>> {
+    let Some((api, mut keys)) = existing.model() else {
+        return Ok(None);
     };
+    if args.names_a_server() || !spoken_by(harness).contains(&api) {
+        return Ok(None);
+    }
+
+    if let Some(name) = &args.model {
+        keys.insert("name".into(), name.trim().into());
+    } else if !ask.confirm("Use the same model?", true)? {
+        return Ok(None);
+    }
+    let keys = keys.iter().map(|(key, value)| format!("{key} = {value}"));
     Ok(Some(Model {
-        api,
-        url: server.url.as_str().trim_end_matches('/').into(),
-        name,
-        key,
+        keys: keys.collect(),
     }))
 }
 
+fn spoken_by(harness: Harness) -> Vec<Api> {
+    Preset::of(harness).map_or(APIS.into(), |preset| preset.apis)
+}
+
 fn choose_api(args: &Args, harness: Harness, ask: &Asker) -> Result<Api> {
-    let spoken = Preset::of(harness).map_or(APIS.into(), |preset| preset.apis);
+    let spoken = spoken_by(harness);
     if let Some(api) = args.api()
         && spoken.contains(&api)
     {

@@ -135,6 +135,11 @@ impl Vault {
         }
     }
 
+    /// Returns true if the config names a copy that this vault has made.
+    pub fn has_copies(&self) -> bool {
+        !self.unstored.is_empty()
+    }
+
     /// Writes each secret that needs a copy to a file that only its owner can read.
     pub fn store(&self) -> Result<()> {
         for (file, secret) in &self.unstored {

@@ -1,5 +1,7 @@
-//! Tests `cordon init`, which writes a first config.
+//! Tests `cordon init`, which writes a first config or adds a repository to one.
 
+mod addition;
+mod images;
 mod secrets;
 
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
@@ -142,7 +144,7 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
         "that has OPENAI_API_KEY"
     );
     assert!(
-        (1..=17).any(|step| seen.contains(&format!("] {step}/17 "))),
+        (1..=20).any(|step| seen.contains(&format!("] {step}/20 "))),
         "{seen}"
     );
     assert!(
@@ -251,6 +253,7 @@ fn an_app_makes_the_labels_with_a_token_that_is_then_revoked() {
     );
     terminal.answer("Choose [1]", "");
     terminal.shows("/settings/apps/new?");
+    assert_says!(terminal.received(), "&checks=read&members=read");
     terminal.answer("The App ID", &APP.to_string());
     terminal.answer("private key's file", "~/app.pem");
     terminal.answer("call a model?", "");
@@ -328,6 +331,7 @@ fn each_language_suggests_its_image() {
         ("package.json", "library/node:lts"),
         ("package.json requirements.txt", "library/python:3"),
         ("package.json go.mod", "library/golang:1"),
+        ("package.json pom.xml", "library/maven:3"),
         ("", "library/debian:stable-slim"),
     ] {
         let world = home(files);

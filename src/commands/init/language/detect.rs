@@ -1,0 +1,87 @@
+//! Tries each language on a checkout. A language whose projects come in many layouts has a file of
+//! its own.
+
+use std::path::Path;
+
+use super::{
+    javascript, python,
+    settings::Language,
+    tree::{self, Tree},
+};
+
+const GRADLE_FILES: [&str; 4] = [
+    "build.gradle",
+    "build.gradle.kts",
+    "settings.gradle",
+    "settings.gradle.kts",
+];
+
+/// Returns the languages of a checkout. The first is the main one, which decides the image.
+pub fn detect(checkout: &Path) -> Vec<Language> {
+    // A `package.json` often only serves a project in another language, so JavaScript comes last.
+    let languages = [rust, go, maven, gradle, python::detect, javascript::detect];
+    languages
+        .into_iter()
+        .filter_map(|detect| detect(Tree(checkout)))
+        .collect()
+}
+
+fn rust(tree: Tree<'_>) -> Option<Language> {
+    if !tree.has("Cargo.toml") {
+        return None;
+    }
+    let verify = match tree.toml("Cargo.toml").get("workspace") {
+        Some(_) => "cargo test --workspace",
+        None => "cargo test",
+    };
+
+    // If a project has both files, rustup obeys the one without an extension.
+    let toolchain = tree
+        .text("rust-toolchain")
+        .or_else(|| tree.text("rust-toolchain.toml"));
+    Some(Language {
+        pins_its_toolchain: toolchain.is_some(),
+        rust_toolchain: toolchain,
+        ..Language::new("Rust", "rust:1", "@crates", "cargo fetch", verify)
+    })
+}
+
+fn go(tree: Tree<'_>) -> Option<Language> {
+    tree.has_any(&["go.mod", "go.work"])
+        .then(|| Language::new("Go", "golang:1", "@go", "go mod download", "go test ./..."))
+}
+
+fn maven(tree: Tree<'_>) -> Option<Language> {
+    // Compiling fetches what the build needs. `dependency:go-offline` would also look in the
+    // registry for the project's own modules.
+    let setup = "mvn --batch-mode test-compile";
+    let verify = "mvn --batch-mode test";
+    tree.has("pom.xml")
+        .then(|| Language::new("Java, with Maven", "maven:3", "@maven", setup, verify))
+}
+
+fn gradle(tree: Tree<'_>) -> Option<Language> {
+    if !tree.has_any(&GRADLE_FILES) {
+        return None;
+    }
+
+    // The wrapper would download Gradle from GitHub, which the agent could then reach too. So the
+    // image brings the version that the wrapper names.
+    let setup = "gradle --no-daemon testClasses";
+    let verify = "gradle --no-daemon test";
+    let name = "Java or Kotlin, with Gradle";
+    let mut language = Language::new(name, "gradle:latest", "@gradle", setup, verify);
+    language.allow.push("@maven");
+    Some(language.with_version(wrapper_version(tree)))
+}
+
+/// Returns the version in the wrapper's address for Gradle, which ends like `gradle-8.5-bin.zip`.
+fn wrapper_version(tree: Tree<'_>) -> Option<String> {
+    let properties = tree.text("gradle/wrapper/gradle-wrapper.properties")?;
+    let address = properties
+        .lines()
+        .find(|line| line.trim_start().starts_with("distributionUrl"))?;
+    let (_, file) = address.rsplit_once("/gradle-")?;
+    let (version, _kind) = file.rsplit_once('-')?;
+    tree::version(version, 3)
+}

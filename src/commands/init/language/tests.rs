@@ -1,0 +1,98 @@
+//! Tests what is suggested for the usual layouts of each language.
+
+use std::fs;
+
+use super::{Language, detect};
+
+/// Returns the main language of a checkout with these files, each a path and its text.
+fn main_language(files: &[(&str, &str)]) -> Language {
+    let checkout = tempfile::tempdir().unwrap();
+    for (path, text) in files {
+        let file = checkout.path().join(path);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, text).unwrap();
+    }
+    detect(checkout.path()).remove(0)
+}
+
+#[track_caller]
+fn assert_setup(files: &[(&str, &str)], expected: &str) {
+    assert_eq!(main_language(files).setup.join(" "), expected);
+}
+
+#[test]
+fn pip_installs_the_project_only_if_it_is_a_package() {
+    let requirements = ("requirements.txt", "");
+    let only_requirements = "pip install --user -r requirements.txt pytest";
+    assert_setup(&[requirements], only_requirements);
+    assert_setup(
+        &[requirements, ("pyproject.toml", "[tool.ruff]")],
+        only_requirements,
+    );
+    assert_setup(
+        &[("setup.py", ""), ("requirements/test.txt", "")],
+        "pip install --user --editable .[test,tests,testing,dev] -r requirements/test.txt pytest",
+    );
+
+    let extras = "\u{feff}[project.optional-dependencies]\r\ndev = []\r\ntests = []\r\n";
+    assert_setup(
+        &[("pyproject.toml", extras)],
+        "pip install --user --editable .[tests] pytest",
+    );
+    assert_setup(
+        &[("pyproject.toml", "[project]\n[dependency-groups]\ndev = []")],
+        "pip install --user --editable . --group dev pytest",
+    );
+}
+
+#[test]
+fn the_tests_run_with_the_projects_own_tool() {
+    for (marker, project, expected) in [
+        (
+            "uv.lock",
+            "pyproject.toml",
+            "uv run --no-sync python -m pytest",
+        ),
+        (
+            "poetry.lock",
+            "pyproject.toml",
+            "poetry run python -m pytest",
+        ),
+        ("Pipfile.lock", "Pipfile", "pipenv run python -m pytest"),
+        ("manage.py", "requirements.txt", "python manage.py test"),
+        ("pnpm-lock.yaml", "package.json", "npx --yes pnpm test"),
+        ("yarn.lock", "package.json", "npx --yes yarn test"),
+        ("pom.xml", "package.json", "mvn --batch-mode test"),
+        (
+            "build.gradle.kts",
+            "package.json",
+            "gradle --no-daemon test",
+        ),
+    ] {
+        let language = main_language(&[(marker, ""), (project, "")]);
+        assert_eq!(language.verify.join(" "), expected);
+    }
+}
+
+#[test]
+fn npm_needs_a_lock_file_for_a_clean_install() {
+    let package = ("package.json", "");
+    assert_setup(&[package], "npm install");
+    assert_setup(&[package, ("package-lock.json", "")], "npm ci");
+}
+
+#[test]
+fn the_image_has_the_version_that_the_project_names() {
+    let wrapper = "gradle/wrapper/gradle-wrapper.properties";
+    let address = "distributionUrl=https\\://gradle.test/gradle-8.10.2-bin.zip\r\n";
+    for (project, file, text, image) in [
+        ("setup.py", ".python-version", "3.11.7\n", "python:3.11"),
+        ("setup.py", ".python-version", "my-venv\n", "python:3"),
+        ("package.json", ".nvmrc", "v20.11.0\r\n", "node:20"),
+        ("package.json", ".nvmrc", "lts/*\n", "node:lts"),
+        ("build.gradle", wrapper, address, "gradle:8.10.2"),
+    ] {
+        let language = main_language(&[(project, ""), (file, text)]);
+        assert_eq!(language.image, format!("docker.io/library/{image}"));
+    }
+}
