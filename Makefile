@@ -2,7 +2,7 @@ CARGO ?= cargo
 GITEA = scripts/tool gitea 1.25.5
 
 .PHONY: demo dist test test-install test-faults test-upgrade test-gitea fixture fuzz \
-	test-secrets test-harnesses test-model test-runtimes bench screenshots check deps
+	test-secrets test-projects test-harnesses test-model test-runtimes bench screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow
 # instead.
@@ -68,6 +68,12 @@ fuzz:
 test-gitea: deps
 	program=$${CORDON_GITEA:-$$($(GITEA))} && \
 	CORDON_GITEA=$$program $(CARGO) test --locked --test end_to_end -- --ignored gitea::
+
+# Takes real Python, Rust and Maven projects through `setup`, a fix and `verify`, with the config
+# that `init` suggests. It downloads them into target/projects, and needs root.
+test-projects: deps
+	@scripts/deps debootstrap python3 unshare flock
+	$(CARGO) test --locked --test end_to_end -- --ignored projects::
 
 # Downloads real coding agents, and drives each through a fix and a review. It needs npm's registry,
 # and making the base image needs root.

@@ -13,7 +13,7 @@ mod jobs;
 mod machine;
 pub mod manual;
 pub mod model;
-
+pub mod projects;
 mod ran;
 mod repo;
 mod terminal;
