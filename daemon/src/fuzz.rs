@@ -2,7 +2,7 @@
 //!
 //! Each target checks that nothing panics, and whatever else the callers of its parser rely on.
 
-use pulldown_cmark::{Event, Options, Parser, Tag};
+use pulldown_cmark::{Event, Parser, Tag};
 
 use crate::{
     config,
@@ -15,7 +15,7 @@ use crate::{
             route, submodule,
         },
         sandbox::{Harness, PinnedImage},
-        text::{hidden, posted, secrets::Scanner},
+        text::{hidden, posted, secrets::Scanner, words},
     },
     gateway, git,
     harness::events::Narrator,
@@ -46,33 +46,40 @@ fn worker_result(bytes: &[u8]) {
     }
 }
 
-/// Untrusted text cannot leave its quote, or put a link, an image or HTML in a post.
+/// Untrusted text cannot put an image or HTML in a post, or swallow the marker after it.
 fn markdown(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes).into_owned().into();
     command::kind_of(hidden::visible_text(&text).raw());
     hidden::visible_line(&text);
 
+    let closing = posted::Closing::default();
+    let plain = posted::plain(&text, 300, &closing);
+    assert!(!plain.contains("<!-- cordon:"), "{plain}");
+
     let quote = posted::quoted(&text, 600);
     assert!(quote.len() <= 600, "{quote}");
-    assert!(quote.lines().all(|line| line.starts_with('>')), "{quote}");
-
-    let plain = posted::plain(&text, 300);
-    assert!(!plain.contains("<!--"), "{plain}");
-
     let inline = posted::inline(&text, 300);
     let code = posted::code(&text, 300);
-    let post = format!("**1.** {inline} at {code} and\n\n{quote}");
-    assert!(!post.contains("<!--"), "{post}");
+    let comment = format!("**1.** {inline} at {code} and\n\n{quote}");
+    let comment = posted::whole_comment(&comment, &closing);
+    assert_eq!(html_in(&format!("{comment}\n\n<!-- -->")), "<!-- -->");
 
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
-    for event in Parser::new_ext(&post, options) {
-        let is_harmless = match event {
-            Event::InlineHtml(tag) => matches!(&*tag, "<code>" | "</code>"),
-            Event::Html(_) | Event::Start(Tag::Image { .. } | Tag::Link { .. }) => false,
-            _ => true,
-        };
-        assert!(is_harmless, "{post}");
+    let description = posted::description(&text, 600, &closing);
+    if !description.is_empty() {
+        assert_eq!(html_in(&description), "<blockquote>\n</blockquote>");
     }
+}
+
+fn html_in(post: &str) -> String {
+    let mut html = String::new();
+    for event in Parser::new_ext(post, words::extensions()) {
+        match event {
+            Event::Html(tag) | Event::InlineHtml(tag) => html += &tag,
+            Event::Start(Tag::Image { .. }) => panic!("there is an image in {post}"),
+            _ => {}
+        }
+    }
+    html
 }
 
 fn addresses(bytes: &[u8]) {

@@ -10,6 +10,7 @@ mod files;
 mod held_write;
 mod line;
 mod plan;
+mod post;
 mod preview;
 mod quarantine;
 mod repos;

@@ -6,9 +6,10 @@ use super::{
     blocks::{push_section, quote},
     files::file_list,
     line::{Line, Tone},
+    post::as_read,
 };
 
-/// Describes a job's plan: its digest, its cautions, and every write with its exact text.
+/// Describes a job's plan: its digest, its cautions, and every write with its text.
 ///
 /// `job` is the job that `detail` holds.
 pub fn plan(detail: &JobDetail, job: &Job) -> Vec<Line> {
@@ -86,13 +87,15 @@ fn action_text(action: &Action, detail: &JobDetail) -> Vec<Line> {
     };
     match write {
         Write::Push(push) => [quote(&push.message), file_list(&detail.files)].concat(),
-        Write::OpenPullRequest(pull) => quote(&format!("{}\n\n{}", pull.title, pull.body)),
-        Write::Comment(comment) | Write::StickyComment(comment) => quote(&comment.body),
+        Write::OpenPullRequest(pull) => {
+            quote(&format!("{}\n\n{}", pull.title, as_read(&pull.body)))
+        }
+        Write::Comment(comment) | Write::StickyComment(comment) => quote(&as_read(&comment.body)),
         Write::InlineComments(inline) => {
-            let mut lines = quote(&inline.body);
+            let mut lines = quote(&as_read(&inline.body));
             for comment in &inline.comments {
                 lines.push(Line::plain(format!("  {}:{}", comment.path, comment.line)));
-                lines.extend(quote(&comment.body));
+                lines.extend(quote(&as_read(&comment.body)));
             }
             lines
         }

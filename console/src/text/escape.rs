@@ -7,6 +7,8 @@ use super::columns::char_width;
 
 /// The most combining marks that one letter may carry. No language needs more.
 const MAX_MARKS: usize = 3;
+/// The `A` of the 26 letters that flags are made of.
+const FIRST_FLAG_LETTER: char = '\u{1f1e6}';
 
 /// Makes text safe to print on one line. A line feed is spelled out too, and a tab becomes spaces.
 pub fn visible(text: &str) -> String {
@@ -91,6 +93,11 @@ fn escape(text: &str, max_marks: usize) -> String {
 
     let mut shown = String::with_capacity(text.len());
     for cluster in text.graphemes(true) {
+        if let Some(country) = country_of_flag(cluster) {
+            shown += &format!("<{country}>");
+            continue;
+        }
+
         let is_usual = is_usual_cluster(cluster, max_marks);
         for (index, c) in cluster.char_indices() {
             let stands_alone = c.is_ascii() || (index == 0 && char_width(c) > 0);
@@ -116,6 +123,17 @@ fn is_usual_cluster(cluster: &str, max_marks: usize) -> bool {
         && width == sum_of_widths
         && cluster.chars().count() <= 1 + max_marks
         && !cluster.starts_with(is_unsafe)
+}
+
+/// Returns the letters of a flag, such as `DE`, or of half a flag.
+///
+/// Terminals draw a flag in one, two or four columns, so no count of its width is right for all.
+fn country_of_flag(cluster: &str) -> Option<String> {
+    let letter = |c: char| {
+        let offset = u32::from(c).checked_sub(u32::from(FIRST_FLAG_LETTER))?;
+        ('A'..='Z').nth(offset as usize)
+    };
+    cluster.chars().map(letter).collect()
 }
 
 /// Names an ASCII control as terminals do, such as `^[` for an escape.
@@ -149,6 +167,11 @@ mod tests {
             .find_iter(&all)
             .find(|found| !found.as_str().starts_with(is_unsafe));
         assert_eq!(missed, None);
+    }
+
+    #[test]
+    fn a_flag_is_shown_as_its_letters() {
+        assert_eq!(visible("🇩🇪🇯🇵 \u{1f1fa} 🐛"), "<DE><JP> <U> 🐛");
     }
 
     #[test]

@@ -13,7 +13,10 @@ use crate::domain::{
         action::{Action, InlineComment, OVERRIDE_SLOT},
         marker::{MARKER, STICKY_MARKER},
     },
-    text::{posted, untrusted::Untrusted},
+    text::{
+        posted::{self, Closing},
+        untrusted::Untrusted,
+    },
 };
 
 /// GitHub takes 65,536 characters. The rest is room for the marker and an override's reason.
@@ -63,7 +66,7 @@ impl Report<'_> {
     }
 
     fn comment(&self, number: u64, style: CommentStyle, headlines: &[String]) -> Action {
-        let text = self.text(headlines);
+        let text = posted::whole_comment(&self.text(headlines), &Closing::default());
         match style {
             CommentStyle::Sticky => Action::StickyComment {
                 number,
@@ -238,10 +241,11 @@ fn inline_comment(finding: &Finding) -> Option<InlineComment> {
 
     let title = posted::inline(&finding.title, MAX_HEADLINE_PART);
     let explanation = paragraph(&finding.body, MAX_TEXT);
+    let body = format!("**{}:** {title}{explanation}", finding.severity);
     Some(InlineComment {
         path: path.raw().into(),
         line,
-        body: format!("**{}:** {title}{explanation}", finding.severity),
+        body: posted::whole_comment(&body, &Closing::default()),
         key: finding.key(),
     })
 }

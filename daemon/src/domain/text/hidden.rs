@@ -26,6 +26,20 @@ pub fn visible_text(markdown: &Untrusted) -> Untrusted {
     visible_line(&visible.into())
 }
 
+/// Returns `markdown` without its HTML comments. A comment that is never closed stays.
+pub fn without_comments(markdown: &str) -> String {
+    let mut rest = String::new();
+    let mut start = 0;
+    for hidden in hidden_ranges(markdown) {
+        let text = &markdown[hidden.clone()];
+        if text.starts_with(COMMENT_START) && text.ends_with(COMMENT_END) {
+            rest.push_str(&markdown[start..hidden.start.max(start)]);
+            start = hidden.end;
+        }
+    }
+    rest + &markdown[start..]
+}
+
 /// Drops Unicode's tag characters, which spell ASCII that a model reads and no page shows.
 pub fn visible_line(text: &Untrusted) -> Untrusted {
     let is_a_tag = |c| ('\u{e0000}'..='\u{e007f}').contains(&c);

@@ -6,3 +6,4 @@ pub mod printable;
 pub mod secrets;
 pub mod shorten;
 pub mod untrusted;
+pub mod words;

@@ -174,7 +174,8 @@ impl Notifier {
     async fn send(&self, mut notification: Value) {
         // The text is likely to end up in a chat, where a title must not mention anyone or link.
         let text = notification["text"].as_str().unwrap_or_default().into();
-        notification["text"] = posted::one_line(&text, MAX_TEXT).into();
+        notification["text"] =
+            posted::one_line(&text, MAX_TEXT, &posted::Closing::default()).into();
         notification["at"] = json!(Timestamp::now());
 
         let ran = timeout(COMMAND_TIME, self.run_command(&notification)).await;

@@ -8,7 +8,7 @@ use crate::domain::{
         marker::ANALYSIS_MARKER,
         record::Plan,
     },
-    text::untrusted::Untrusted,
+    text::{posted, untrusted::Untrusted},
 };
 
 const MAX_ANALYSIS: usize = 50 << 10;
@@ -33,7 +33,7 @@ impl Plan {
                  An operator published this all the same, and gave this reason: {OVERRIDE_SLOT}"
             );
         }
-        body += &section(OWN_WORDS, analysis, MAX_ANALYSIS);
+        body += &section(OWN_WORDS, &posted::quoted(analysis, MAX_ANALYSIS));
         body += &format!("\n\n{ANALYSIS_MARKER}{installation}:{} -->", job.run());
 
         Self::new(job, vec![Action::Comment { number, body }])

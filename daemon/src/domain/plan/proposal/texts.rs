@@ -3,7 +3,10 @@
 use crate::domain::{
     job::{kind::Kind, record::Job},
     plan::{action::Action, marker::marker_of, record::Plan, worker_result::WorkerResult},
-    text::{hidden::visible_text, posted, untrusted::Untrusted},
+    text::{
+        posted::{self, Closing},
+        untrusted::Untrusted,
+    },
 };
 
 /// The line that introduces what a worker wrote.
@@ -76,20 +79,27 @@ impl Texts {
 
 /// Returns the worker's commit message, made safe to post. The title stands in for a blank message.
 pub fn commit_message(job: &Job, result: &WorkerResult) -> String {
-    let message = posted::plain(&result.commit_message, MAX_MESSAGE);
+    let message = posted::plain(&result.commit_message, MAX_MESSAGE, &closing(job));
     if message.is_empty() {
         return title(job, result);
     }
     message
 }
 
-/// Returns `lead` and a quote of `text` as paragraphs to append, or nothing if the text is blank.
-pub(super) fn section(lead: &str, text: &Untrusted, bytes: usize) -> String {
-    let quote = posted::quoted(text, bytes);
+/// Returns `lead` and `quote` as paragraphs to append, or nothing if the quote is empty.
+pub(super) fn section(lead: &str, quote: &str) -> String {
     if quote.is_empty() {
         return String::new();
     }
     format!("\n\n{lead}\n\n{quote}")
+}
+
+/// A fix may say that it closes its own issue.
+fn closing(job: &Job) -> Closing {
+    Closing {
+        more_keywords: Vec::new(),
+        own_issue: job.origin.number().filter(|_| job.origin.kind == Kind::Fix),
+    }
 }
 
 fn title(job: &Job, result: &WorkerResult) -> String {
@@ -100,7 +110,7 @@ fn title(job: &Job, result: &WorkerResult) -> String {
     ];
     candidates
         .into_iter()
-        .map(|text| posted::one_line(text, MAX_TITLE))
+        .map(|text| posted::one_line(text, MAX_TITLE, &closing(job)))
         .find(|title| !title.is_empty())
         .unwrap_or_else(|| format!("Cordon job {}", job.id))
 }
@@ -118,15 +128,19 @@ fn body(job: &Job, result: &WorkerResult, template: Option<Untrusted>) -> String
         body += &format!("\n\n{}", verification.paragraph());
     }
 
-    let wrote_a_body = is_a_fix && !result.pull_request_body.raw().trim().is_empty();
-    if wrote_a_body {
-        body += &section(OWN_WORDS, &result.pull_request_body, MAX_SUMMARY);
-        return body;
+    let closing = closing(job);
+    if !is_a_fix {
+        body += &section(OWN_WORDS, &posted::quoted(&result.summary, MAX_SUMMARY));
+        return posted::whole_comment(&body, &closing);
     }
 
-    body += &section(OWN_WORDS, &result.summary, MAX_SUMMARY);
-    if let Some(template) = template {
-        body += &section(UNFILLED_TEMPLATE, &visible_text(&template), MAX_SUMMARY);
+    let described = |text| posted::description(text, MAX_SUMMARY, &closing);
+    let own_body = described(&result.pull_request_body);
+    if !own_body.is_empty() {
+        return body + &section(OWN_WORDS, &own_body);
     }
-    body
+
+    body += &section(OWN_WORDS, &described(&result.summary));
+    body += &section(UNFILLED_TEMPLATE, &described(&template.unwrap_or_default()));
+    posted::whole_description(&body)
 }

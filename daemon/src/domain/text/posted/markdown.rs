@@ -1,110 +1,103 @@
-//! Writes parsed Markdown anew, with no HTML, links or images of the author's.
+//! The rule for Markdown. It edits the source in place, and leaves all code as it is.
 
-use pulldown_cmark::{Event, Tag, TagEnd};
+use std::sync::LazyLock;
 
-const SHORTEST_FENCE: usize = 3;
+use regex::Regex;
 
-/// Turns a parser's events into Markdown that has only paragraphs, lists and code.
-#[derive(Default)]
-pub(super) struct Writer {
-    out: String,
-    /// The text of the code block that is being read.
-    code_block: Option<String>,
-    /// The addresses of the links that are being read.
-    links: Vec<String>,
+use super::{
+    closing::Closing,
+    doubts,
+    edit::{Edit, apply, is_escaped, pattern},
+    markup,
+    mentions::{self, HARMLESS_AT},
+    outline::Outline,
+    reading::Reading,
+};
+
+/// An edit can change how the rest is parsed, so the text is parsed again until no edit is left.
+/// Ordinary text needs at most four rounds.
+const MAX_ROUNDS: usize = 24;
+
+/// Gitea shows `[[chart.png]]` as an image.
+static WIKI_IMAGE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\[\[.*?\.(jpe?g|png|tiff?|webp|gif|bmp|ico|svg|avif).*?\]\]"));
+
+/// A link to an issue, in a form for which Gitea looks for the keyword in the source.
+static LINK_TO_AN_ISSUE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\][(:]\s*\S*/(issues|pulls)/[0-9]"));
+
+/// Returns `markdown` with nothing in it that acts.
+pub(super) fn defuse(markdown: &str, closing: &Closing) -> String {
+    let mut text = markdown.to_owned();
+    for _ in 0..MAX_ROUNDS {
+        let edits = next_edits(&Outline::of(&text), closing);
+        if edits.is_empty() {
+            return text;
+        }
+        text = apply(&text, edits);
+    }
+
+    // Only a text that was made for the purpose gets here. It is shown as one block of code.
+    let lines: Vec<_> = markdown.lines().map(|line| format!(" {line}")).collect();
+    let code = lines.join("\n").replace("~~~", "~~ ~");
+    format!("~~~\n{code}\n~~~")
 }
 
-impl Writer {
-    /// Adds one event. Markup that is not kept is dropped, and the text inside it stays.
-    pub(super) fn write(&mut self, event: Event<'_>) {
-        match event {
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                match &mut self.code_block {
-                    Some(code) => code.push_str(&text),
-                    None => self.write_literal(&text),
-                }
-            }
-            Event::Code(code) => self.write_code_span(&code),
+/// Settles what is code first, so that no word is changed that turns out to be code.
+fn next_edits(outline: &Outline<'_>, closing: &Closing) -> Vec<Edit> {
+    let mut edits = doubts::edits(outline);
+    if edits.is_empty() {
+        edits = markup::edits(outline);
+    }
+    if edits.is_empty() {
+        edits = words(outline, closing);
+    }
+    edits
+}
 
-            Event::Start(Tag::CodeBlock(_)) => self.code_block = Some(String::new()),
-            Event::End(TagEnd::CodeBlock) => self.end_code_block(),
-            Event::Start(Tag::Link { dest_url, .. }) => self.links.push(dest_url.into_string()),
-            Event::End(TagEnd::Link) => self.end_link(),
-            Event::Start(Tag::Image { .. }) => self.out += "(image left out: ",
-            Event::End(TagEnd::Image) => self.out += ")",
+/// Returns the edits for the mentions, the closing keywords and the images in the prose.
+fn words(outline: &Outline<'_>, closing: &Closing) -> Vec<Edit> {
+    let reading = Reading::of(&outline.prose);
+    let text = &reading.text;
 
-            Event::Start(Tag::Item) => {
-                self.end_line("\n");
-                self.out += "- ";
-            }
-            Event::SoftBreak | Event::HardBreak => self.end_line("\n"),
-            Event::End(
-                TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::HtmlBlock | TagEnd::List(_),
-            ) => self.end_line("\n\n"),
-            _ => {}
+    let mut edits = closing.edits(text);
+    let wiki_images = WIKI_IMAGE.find_iter(text);
+    edits.extend(wiki_images.map(|image| Edit::insert(image.start() + 1, " ")));
+    let mut edits: Vec<_> = edits
+        .into_iter()
+        .map(|edit| reading.in_source(edit))
+        .collect();
+
+    let mentions = mentions::find(text)
+        .map(|at| reading.in_source(Edit::replace(at..at + 1, HARMLESS_AT)))
+        .filter(|edit| !is_in_a_linked_address(outline, edit.bytes.start));
+    edits.extend(mentions);
+
+    // For a link, Gitea reads the word before the first place that has the address, even in code.
+    if LINK_TO_AN_ISSUE.is_match(&outline.prose) {
+        let source = outline.source;
+        let mut anywhere = closing.edits(source);
+        anywhere.retain(|edit| !source[edit.bytes.start..].starts_with(['#', '!']));
+        edits.extend(anywhere);
+    }
+    edits
+}
+
+/// Returns true if `position` is in an address that becomes a link. GitHub links no bare address
+/// while a bracket is open.
+fn is_in_a_linked_address(outline: &Outline<'_>, position: usize) -> bool {
+    let prose = &outline.prose;
+    if !mentions::is_in_an_address(prose, position) {
+        return false;
+    }
+
+    let mut open_brackets = 0_usize;
+    for (at, bracket) in prose[..position].match_indices(['[', ']']) {
+        if bracket == "[" {
+            open_brackets += 1;
+        } else if !is_escaped(prose, at) {
+            open_brackets = open_brackets.saturating_sub(1);
         }
     }
-
-    /// Returns the Markdown. It still has to be defused.
-    pub(super) fn finish(self) -> String {
-        self.out
-    }
-
-    fn write_code_span(&mut self, code: &str) {
-        // A bare URL can swallow the backtick after it, so only harmless code relies on backticks.
-        let has_markup = code.contains(['<', '[', '`', '&', '\\']);
-        if has_markup || self.out.ends_with('`') {
-            self.out += "<code>";
-            self.write_literal(code);
-            self.out += "</code>";
-        } else {
-            self.out += &format!("`{code}`");
-        }
-    }
-
-    fn end_code_block(&mut self) {
-        let code = self.code_block.take().unwrap_or_default();
-        let most_backticks = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat((most_backticks + 1).max(SHORTEST_FENCE));
-
-        self.end_line("\n\n");
-        // No language is named, since some languages draw diagrams that load images.
-        self.out += &format!("{fence}\n{}\n{fence}\n\n", code.trim_end());
-    }
-
-    /// Shows the link's address after its text, unless the text is the address.
-    fn end_link(&mut self) {
-        let address = self.links.pop().unwrap_or_default();
-        if !self.out.ends_with(&address) {
-            self.write_literal(&format!(" ({address})"));
-        }
-    }
-
-    fn write_literal(&mut self, text: &str) {
-        let mut characters = text.chars().peekable();
-        while let Some(c) = characters.next() {
-            let next = characters.peek().copied();
-            match c {
-                // These get entities, since a bare URL before them would swallow a backslash.
-                '<' => self.out += "&lt;",
-                '&' => self.out += "&amp;",
-                '_' if self.is_inside_a_word(next) => self.out.push(c),
-                '\\' | '`' | '*' | '_' | '[' | '~' | '|' | '$' => self.out.extend(['\\', c]),
-                '\n' => self.out.push(' '),
-                _ => self.out.push(c),
-            }
-        }
-    }
-
-    fn is_inside_a_word(&self, next: Option<char>) -> bool {
-        self.out.ends_with(char::is_alphanumeric) && next.is_some_and(char::is_alphanumeric)
-    }
-
-    /// Adds line feeds until the output has this `ending`.
-    fn end_line(&mut self, ending: &str) {
-        self.out.truncate(self.out.trim_end_matches(' ').len());
-        while !self.out.is_empty() && !self.out.ends_with(ending) {
-            self.out.push('\n');
-        }
-    }
+    open_brackets == 0
 }

@@ -1,13 +1,24 @@
-//! Makes outside text safe to post.
+//! Makes outside text safe to post, and changes only what would act in that place.
 //!
-//! The result mentions nobody, closes nothing, loads nothing and holds none of Cordon's markers.
-//! Every change is visible, so the gate shows the text as it will be read.
+//! The result mentions nobody, closes no other issue, loads no image and holds no HTML.
+//! Every change is made before the plan is, so the gate shows the text as it will be read.
 
-mod defuse;
+mod closing;
+mod doubts;
+mod edit;
 mod forms;
 mod markdown;
+mod markup;
+mod mentions;
+mod outline;
+mod plain_text;
+mod quote;
+mod reading;
 
-pub use forms::{code, inline, one_line, plain, quoted};
+pub use closing::Closing;
+pub use forms::{
+    code, description, inline, one_line, plain, quoted, whole_comment, whole_description,
+};
 
 #[cfg(test)]
 mod tests;
