@@ -19,8 +19,8 @@ for file in $(sed -n 's|^[0-9]*\. \(/.*/attachment-.*\)$|\1|p' $CORDON_PROMPT); 
     [ "$title" != Write ] || { chmod u+w $file; echo more >>$file; } 2>&1
 done
 [ "$title" != Fail ] || exit 1
-[ $CORDON_KIND != review ] || { echo '{"status":"success","verdict":"pass"}' >$CORDON_RESULT; exit; }
-fix"#;
+[ $CORDON_KIND = review ] || { fix; exit; }
+echo '{"status":"success","verdict":"pass"}' >$CORDON_RESULT"#;
 
 fn png(words: &str) -> Vec<u8> {
     [b"\x89PNG\r\n\x1a\n", words.as_bytes()].concat()
