@@ -217,7 +217,7 @@ fn a_wrong_token_shows_in_status_and_a_new_one_needs_no_restart() {
     );
 
     fs::write(world.path("token"), format!("{TOKEN}\r\n")).unwrap();
-    world.request("Fix");
+    world.wait(world.request("Fix"), "awaiting_approval");
 
     world.github.inject(
         "GET *",
@@ -278,7 +278,8 @@ fn a_branch_is_fetched_only_if_it_has_moved_or_the_forge_does_not_say() {
         let before = world.github.seen("GET /git/*upload-pack").len();
         let job = world.wait(world.request("Fix"), "done");
         assert_eq!(job["sha"], world.repo.sh("git rev-parse trunk"));
-        world.github.seen("GET /git/*upload-pack").len() - before
+        // Each run also lists the tags.
+        world.github.seen("GET /git/*upload-pack").len() - before - 1
     };
     assert_eq!([fetches_of_a_job(), fetches_of_a_job()], [1, 0]);
 
