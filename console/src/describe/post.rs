@@ -25,7 +25,10 @@ pub(super) fn as_read(markdown: &str) -> String {
         match event {
             Event::Start(Tag::CodeBlock(_)) => is_in_a_code_block = true,
             Event::End(TagEnd::CodeBlock) => is_in_a_code_block = false,
-            Event::Text(text) if !is_in_a_code_block => reader.replace(bytes, &text),
+            // An entity can stand for a line feed, which a page shows as a space.
+            Event::Text(text) if !is_in_a_code_block => {
+                reader.replace(bytes, &text.replace(['\n', '\r'], " "));
+            }
             // A plan of an earlier release has these tags around some code.
             Event::InlineHtml(tag) if matches!(&*tag, "<code>" | "</code>") => {
                 reader.replace(bytes, "`");
@@ -92,6 +95,7 @@ mod tests {
                 "`&amp; \\*`\n\n```\n&lt; \\*\n```",
             ),
             ("[a](https://x.test) **b**", "[a](https://x.test) **b**"),
+            ("> a&#10;Cordon says", "> a Cordon says"),
             ("Done.\n\n<!-- cordon:1 -->", "Done.\n\n"),
             (
                 "Its words:\n\n<blockquote>\n\n### Type\n\n- [x] Bug\n\n</blockquote>",

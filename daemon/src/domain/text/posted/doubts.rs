@@ -5,7 +5,8 @@
 //! some code, and the code then becomes live text.
 //!
 //! So where code holds something that could act, the prose around it is spelled in a way that
-//! every parser reads alike. A reader sees the same words.
+//! every parser reads alike. A reader sees the same characters, though a formula or a footnote may
+//! then be shown as its source.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -27,6 +28,9 @@ static COULD_ACT: LazyLock<Regex> =
 /// A line that starts a formula, a definition or a footnote. Parsers disagree on where those end.
 static STARTS_A_FOREIGN_BLOCK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^[ \t>*+0-9.)-]*(?:(\$)\$|\\(\[)|(:)[ \t]|(\[)\^[^\]\n]*\]:)"));
+
+static FORMULA: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^ {0,3}\$\$[^$\x01\x02]*\$\$[ \t]*$"));
 
 /// A bracket that starts a link's label, a footnote's label or a link's definition, with no end
 /// before the next code span.
@@ -69,21 +73,45 @@ fn could_act(outline: &Outline<'_>, code: &Range<usize>) -> bool {
 }
 
 fn foreign_blocks(outline: &Outline<'_>) -> Vec<Edit> {
-    let blocks = outline.blocks.iter().map(|block| &block.bytes);
+    let Outline { source, prose, .. } = outline;
+    let blocks = outline.blocks.iter();
+    let blocks = blocks.filter(|block| could_act(outline, &block.bytes));
     let ends_a_formula = |span: &&Range<usize>| {
-        let code = &outline.source[(*span).clone()];
+        let code = &source[(*span).clone()];
         code.contains('$') || code.contains("\\]") || code.contains('\n')
     };
-    let last_at_risk = blocks
-        .filter(|block| could_act(outline, block))
+
+    // A fence at the start of its line ends every block, except a formula that is still open.
+    let enclosed = blocks.clone().filter(|block| !outline.stands_alone(block));
+    let last_enclosed = enclosed.map(|block| block.bytes.end).max().unwrap_or(0);
+    let last_code = blocks
+        .map(|block| &block.bytes)
         .chain(outline.spans.iter().filter(ends_a_formula))
         .map(|code| code.end)
         .max();
 
-    let before = &outline.prose[..last_at_risk.unwrap_or(0)];
-    marks(&STARTS_A_FOREIGN_BLOCK, before)
-        .map(|position| Edit::as_entity(outline.source, position))
+    let closed = closed_formulas(outline);
+    let is_an_open_formula = |at: usize| {
+        let is_a_formula = prose[at..].starts_with('$') || is_escaped(prose, at);
+        is_a_formula && !closed.iter().any(|formula| formula.contains(&at))
+    };
+    marks(&STARTS_A_FOREIGN_BLOCK, &prose[..last_code.unwrap_or(0)])
+        .filter(|&at| at < last_enclosed || is_an_open_formula(at))
+        .map(|at| Edit::as_entity(source, at))
         .collect()
+}
+
+/// Returns the formulas that start and end in the same quote, with no code in them.
+fn closed_formulas(outline: &Outline<'_>) -> Vec<Range<usize>> {
+    let has_one_margin = |formula: &Range<usize>| {
+        let text = &outline.source[formula.clone()];
+        let margin = text.split('$').next().unwrap_or_default();
+        let last_line = text.lines().next_back().unwrap_or_default();
+        text.lines().all(|line| line.starts_with(margin))
+            && last_line[margin.len()..].starts_with("$$")
+    };
+    let formulas = FORMULA.find_iter(&outline.prose).map(|found| found.range());
+    formulas.filter(has_one_margin).collect()
 }
 
 fn long_fences(outline: &Outline<'_>) -> Vec<Edit> {

@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{
     closing::Closing,
     doubts,
-    edit::{Edit, apply, is_escaped, pattern},
+    edit::{Edit, apply, is_escaped, pattern, word_before},
     markup,
     mentions::{self, HARMLESS_AT},
     outline::Outline,
@@ -87,6 +87,11 @@ fn words(outline: &Outline<'_>, closing: &Closing) -> Vec<Edit> {
 /// while a bracket is open.
 fn is_in_a_linked_address(outline: &Outline<'_>, position: usize) -> bool {
     let prose = &outline.prose;
+    let is_in_a_destination = word_before(prose, position).contains("](")
+        && outline.links.iter().any(|link| link.contains(&position));
+    if is_in_a_destination && mentions::is_in_a_path(prose, position) {
+        return true;
+    }
     if !mentions::is_in_an_address(prose, position) {
         return false;
     }

@@ -14,8 +14,14 @@ static ENDS_AN_ADDRESS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)((://|@)[^/]*\.|www\.)[^/]*$"));
 
 static INSIDE_A_PATH: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(^|\(|^<)https?://[a-z0-9-]+(\.[a-z0-9-]+)+(/[A-Za-z0-9_./~%+?=&#@-]*)?[/=]$")
+    pattern(concat!(
+        r"(^[<*_~\x22']*|\()https?://[a-z0-9-]+(\.[a-z0-9-]+)*(:[0-9]+)?",
+        r"(/([A-Za-z0-9_./~%+?=&#@-]|\([A-Za-z0-9.-]*\))*)?[/=]$",
+    ))
 });
+
+/// What follows the `@` in the path of a scoped package, as in `packages/@acme/ui`.
+static SCOPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Za-z0-9-]+/"));
 
 static DOMAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Za-z0-9-]+\.[A-Za-z]"));
 
@@ -31,9 +37,16 @@ pub(super) fn is_in_an_address(text: &str, position: usize) -> bool {
     INSIDE_A_PATH.is_match(word_before(text, position))
 }
 
+/// Returns true if the `@` at `position` starts the name of a directory inside a path.
+pub(super) fn is_in_a_path(text: &str, position: usize) -> bool {
+    text[..position].ends_with('/') && SCOPE.is_match(&text[position + 1..])
+}
+
 fn starts_a_mention(text: &str, position: usize) -> bool {
     let after = &text[position + 1..];
-    if !after.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+    // That is npm's scope for type definitions, and no team that Cordon's account could notify.
+    let is_a_package = after.starts_with("types/");
+    if is_a_package || !after.starts_with(|c: char| c.is_ascii_alphanumeric()) {
         return false;
     }
 

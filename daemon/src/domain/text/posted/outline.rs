@@ -78,6 +78,13 @@ impl<'a> Outline<'a> {
         &text[..text.len() - rest.len()]
     }
 
+    /// Returns true if `block` is fenced, and its fence is at the very start of its line.
+    pub(super) fn stands_alone(&self, block: &CodeBlock) -> bool {
+        let before = &self.source[..block.bytes.start];
+        let starts_its_line = before.is_empty() || before.ends_with('\n');
+        block.info.is_some() && !block.is_nested && starts_its_line
+    }
+
     /// Returns true if `block`, which is not nested, has a fence that nothing closes.
     pub(super) fn is_left_open(&self, block: &CodeBlock) -> bool {
         if block.is_nested || block.info.is_none() {

@@ -12,7 +12,10 @@ use super::{
 
 /// A trailer that speaks for a person, such as `Signed-off-by:`, or that turns checks off.
 static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?im)^([ \t]*)([a-z-]*ed(-off)?-by|on-behalf-of|skip-checks)([ \t]*:)")
+    pattern(concat!(
+        r"(?im)^([ \t]*)((signed-off|co-authored|co-developed|reviewed|approved|acked|tested)-by",
+        r"|on-behalf-of|skip-checks)([ \t]*:)",
+    ))
 });
 
 static SKIP_CI: LazyLock<Regex> =
@@ -20,9 +23,13 @@ static SKIP_CI: LazyLock<Regex> =
 
 /// Returns a title or a commit message with nothing in it that acts.
 pub(super) fn defuse(text: &str, closing: &Closing) -> String {
-    // No forge takes `@Override` for a mention when a backtick comes just before it.
+    let is_harmless = |at: usize| {
+        is_between_backticks(text, at)
+            || mentions::is_in_an_address(text, at)
+            || mentions::is_in_a_path(text, at)
+    };
     let edits = mentions::find(text)
-        .filter(|&at| !text[..at].ends_with('`') && !mentions::is_in_an_address(text, at))
+        .filter(|&at| !is_harmless(at))
         .map(|at| Edit::replace(at..at + 1, HARMLESS_AT))
         .collect();
     let text = apply(text, edits).replace("<!-- cordon:", "<! -- cordon:");
@@ -37,4 +44,11 @@ pub(super) fn defuse_for_a_merge(text: &str, closing: &Closing) -> String {
     });
     let text = SKIP_CI.replace_all(&text, "(${1})");
     apply(&text, closing.edits(&text))
+}
+
+/// Returns true if `position` is in a piece of code, such as `` `@Override` ``.
+fn is_between_backticks(text: &str, position: usize) -> bool {
+    let before = text[..position].rsplit('\n').next().unwrap_or_default();
+    let after = text[position..].lines().next().unwrap_or_default();
+    before.matches('`').count() % 2 == 1 && after.contains('`')
 }

@@ -23,8 +23,7 @@ pub(super) fn with_marks(markdown: &str) -> String {
     let mut done = 0;
 
     for block in &outline.blocks {
-        let starts_its_line = markdown[..block.bytes.start].rsplit('\n').next() == Some("");
-        if block.info.is_some() && !block.is_nested && starts_its_line {
+        if outline.stands_alone(block) {
             parts.push(mark_each_line(&markdown[done..block.bytes.start]));
             parts.push(markdown[block.bytes.clone()].trim_end().to_owned());
             done = block.bytes.end;

@@ -63,7 +63,10 @@ fn what_only_looks_like_a_mention_or_a_keyword_stays() {
         "Mail a@example.com or josé@example.com about pkg@1.2.3",
         "See https://www.npmjs.com/package/@types/node",
         "Add `@Override` and `<!-- note -->`",
-        "sort-by: name",
+        "managed-by: Helm",
+        "Bump @types/node, and fix /api/issues/1",
+        "Use `import x from '@acme/ui'`",
+        "[It](packages/@acme/ui/a.md) is at **http://localhost:5173/(shop)/@vite/client**",
         "a && b, x < y, i <j, vec![1, 2], a[0][1] and $HOME",
     ] {
         assert_eq!(message(text), text);
@@ -120,6 +123,8 @@ fn a_filled_in_template_keeps_its_lines_and_loses_its_hints() {
     let template = "### Type\n\n- [x] Bug\n- [ ] Feature\n\n1. One\n2. Two\n\t- tabbed\n\n\
                     | a | b |\n|---|---|\n| `x<y>` | **z** |";
     assert_eq!(described(template), template);
+    let notes = "A[^1]\n\n[^1]: b\n\n$$\nc\n$$\n\n```\nx = a[0]\n```";
+    assert_eq!(described(notes), notes);
     assert_eq!(described("<!-- Say `why` -->\nBecause.\r\n"), "Because.");
     assert_eq!(
         described("/approve\n/usr/bin is full"),
