@@ -11,9 +11,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use bollard::{
     models::{ContainerCreateBody, HostConfig},
-    query_parameters::{
-        ContainerArchiveInfoOptions, CreateContainerOptions, DownloadFromContainerOptions,
-    },
+    query_parameters::{CreateContainerOptions, DownloadFromContainerOptions},
 };
 use bytesize::ByteSize;
 use futures_util::StreamExt;
@@ -97,10 +95,12 @@ impl Engine {
     }
 
     async fn has_file(&self, container: &str, path: &str) -> Result<bool> {
-        let options = Some(ContainerArchiveInfoOptions { path: path.into() });
+        let options = DownloadFromContainerOptions { path: path.into() };
         let docker = self.client().await?;
-        let found = docker.get_container_archive_info(container, options).await;
-        Ok(self.allowing(&[NOT_FOUND], found)?.is_some())
+        let mut chunks = docker.download_from_container(container, Some(options));
+
+        let first = chunks.next().await.transpose();
+        Ok(self.allowing(&[NOT_FOUND], first)?.is_some())
     }
 
     /// Returns a file's content, or nothing if the file is missing. Links are followed.
