@@ -9,6 +9,10 @@ use crate::arguments::SeveralJobs;
 ///
 /// Use this after you have changed how Cordon publishes, such as the commit's author or its signing
 /// key. Run `cordon reload` first, so that the daemon has the new config.
+///
+/// Use it too if the repository has changed under the plan. The new plan is for today's base
+/// branch, and has a free branch name. If the change cannot be published from its old commit, it
+/// is moved onto today's, and your checks run again.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cordon replan 12")]
 pub struct Args {

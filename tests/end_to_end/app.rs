@@ -201,3 +201,24 @@ fn an_app_that_may_not_read_checks_does_the_rest_and_reads_them_once_it_may() {
     after_poll(&world, 2, "awaiting_approval");
     assert_says!(world.log(2), "tests failed");
 }
+
+#[test]
+fn people_are_always_asked_for_a_review_and_teams_if_the_app_may_read_members() {
+    let mut world = with_app("fix");
+    world.repos += "reviewers = ['admin', 'acme/core']";
+    world.start();
+
+    world.publish(world.request("Fix"));
+    assert_eq!(
+        world.github.pulls()[0].reviewers,
+        json!({ "reviewers": ["admin"], "team_reviewers": [] })
+    );
+    assert_says!(world.job(1)["published"], "acme/core");
+
+    world.github.state().app.as_mut().unwrap().granted["members"] = "read".into();
+    world.publish(world.request("Fix more"));
+    assert_eq!(
+        world.github.pulls()[1].reviewers,
+        json!({ "reviewers": ["admin"], "team_reviewers": ["core"] })
+    );
+}

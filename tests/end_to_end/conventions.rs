@@ -40,7 +40,7 @@ fn the_base_the_names_the_draft_its_labels_and_its_reviewers_follow_the_config()
 
     world.github.inject(
         "POST */requested_reviewers",
-        1,
+        usize::MAX,
         Fault::status(422, "Not a collaborator"),
     );
     world.publish(world.request("Another"));
@@ -116,16 +116,14 @@ fn a_push_that_branch_rules_refuse_is_planned_again_and_signed_with_no_new_run()
 }
 
 #[test]
-fn a_refused_draft_is_planned_again_after_its_push_and_an_alarm_outlasts_that() {
+fn a_refused_pull_request_is_planned_again_after_its_push_and_an_alarm_outlasts_that() {
     let mut world = world("echo a >CODEOWNERS; ok");
     world.repos += "draft = true";
     world.start();
 
-    world.github.inject(
-        "POST */pulls",
-        1,
-        Fault::status(422, "Draft pull requests are not supported"),
-    );
+    world
+        .github
+        .inject("POST */pulls", 1, Fault::status(403, "Not now"));
     world.wait(world.request("Fix"), "needs_attention");
     world.approve_anyway(1);
     assert_eq!(
@@ -169,12 +167,16 @@ fn the_worker_fills_in_the_template_or_it_is_added_blank() {
 
     let pulls = world.github.pulls();
     assert!(
-        pulls[0].body.ends_with("> Checklist: all done"),
+        pulls[0]
+            .body
+            .ends_with("<blockquote>\n\nChecklist: all done\n\n</blockquote>"),
         "{}",
         pulls[0].body
     );
     assert!(
-        pulls[1].body.ends_with("did not fill in:\n\n> Checklist"),
+        pulls[1]
+            .body
+            .ends_with("did not fill in:\n\n<blockquote>\n\nChecklist\n\n</blockquote>"),
         "{}",
         pulls[1].body
     );

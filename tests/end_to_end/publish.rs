@@ -336,10 +336,7 @@ fn no_write_follows_an_issue_to_another_repository() {
         Fault::Answer(307, vec![("location", location)], json!({})),
     );
     world.approve(1);
-    assert_eq!(
-        world.wait(1, "needs_attention")["reason"],
-        "publish_refused"
-    );
+    assert_says!(world.wait(1, "done")["published"], "no comment on #1");
     assert!(world.github.seen("* /repositories/*").is_empty());
 }
 

@@ -30,12 +30,20 @@ pub async fn carry_out(client: &mut Client, order: Order, text: Option<String>) 
         } => retry(client, &jobs, text, continue_work).await?,
         Order::Discard(jobs) => discard(client, &jobs).await?,
         Order::Kill(job) => {
-            client.kill(v1::JobRequest { job }).await?;
-            format!("Job {job} is killed.")
+            let killed = client.kill(v1::JobRequest { job }).await?;
+            if killed.get_ref().state() == v1::State::Killed {
+                format!("Job {job} is killed.")
+            } else {
+                format!("The checks of job {job} are stopped, and its old plan stands.")
+            }
         }
         Order::Replan(job) => {
-            client.replan(v1::JobRequest { job }).await?;
-            format!("Job {job} has a new plan.")
+            let replanned = client.replan(v1::JobRequest { job }).await?;
+            if replanned.get_ref().state() == v1::State::Inspecting {
+                format!("Job {job} gets a new plan once its checks have run again.")
+            } else {
+                format!("Job {job} has a new plan.")
+            }
         }
         Order::Allow { job, destination } => {
             let message = format!("Job {job} may now reach {destination}.");

@@ -10,6 +10,7 @@ use super::{
     secret::{Format, Secret, parse_signing_key},
     values,
 };
+use crate::domain::plan::Message;
 
 const DEFAULT_AUTHOR: &str = "Cordon <cordon@noreply.invalid>";
 
@@ -22,14 +23,17 @@ pub struct Commits {
     pub committer: String,
     /// A private Ed25519 SSH key. Without a key, commits are not signed.
     pub signing_key: Option<Secret>,
+    /// Each commit's message ends in a `Signed-off-by` line for the author.
+    pub sign_off: bool,
 }
 
 impl Commits {
-    /// Reads `author`, `committer` and `signing_key`. Each name is the default for the other.
+    /// Reads the keys. Each of `author` and `committer` is the default for the other.
     pub(super) fn read(repo: &mut Table<'_>) -> Self {
         let author = repo.value("author", name_and_address);
         let committer = repo.value("committer", name_and_address);
         let signing_key = Secret::read(repo, "signing_key", Format::SigningKey);
+        let sign_off = repo.value("sign_off", values::flag);
         if signing_key.is_some() && committer.is_none() {
             repo.report_missing(
                 "repo.committer",
@@ -46,7 +50,14 @@ impl Commits {
             author,
             committer,
             signing_key,
+            sign_off: sign_off.unwrap_or(false),
         }
+    }
+
+    /// Returns the message for a commit. `earlier_sign_off` is that of the plan it replaces.
+    pub(crate) fn message(&self, written: &str, earlier_sign_off: Option<&str>) -> Message {
+        let signer = self.sign_off.then_some(&*self.author);
+        Message::new(written, earlier_sign_off, signer)
     }
 
     /// Signs the text of a commit. Returns `None` if the repository has no signing key.

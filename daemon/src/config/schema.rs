@@ -157,6 +157,7 @@ fn repo() -> Value {
         ("allowed_paths", list(text())),
         ("routes", list(text())),
         ("signing_key", secret()),
+        ("sign_off", flag()),
         ("draft", flag()),
         ("lfs", flag()),
         ("revise_on_failed_check", flag()),

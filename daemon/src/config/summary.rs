@@ -125,6 +125,7 @@ impl Summary {
             committer += ", who signs";
         }
         self.add("committer", committer);
+        self.add("sign_off", commits.sign_off);
     }
 
     fn add_rules(&mut self, rules: &Rules) {

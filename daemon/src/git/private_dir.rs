@@ -78,25 +78,14 @@ impl PrivateGitDir {
             .await
     }
 
-    /// Returns the paths that a merge of the two commits would leave in conflict, or `None` if the
-    /// host's git is too old to say.
-    pub async fn conflicts(&self, one: &Sha, other: &Sha) -> Result<Option<Vec<String>>, GitError> {
-        let merged = self
-            .git("merge-tree")
-            .args(["--write-tree", "--name-only", "--no-messages", "-z"])
-            .args([one.as_str(), other.as_str()])
+    /// Returns true if two commits differ in the file or directory at `path`.
+    pub async fn differ_in(&self, one: &Sha, other: &Sha, path: &str) -> Result<bool, GitError> {
+        let compared = self
+            .git("diff-tree")
+            .args(["-r", "--quiet", one.as_str(), other.as_str(), "--", path])
             .run_accepting(&[0, 1])
-            .await;
-        let output = match merged {
-            Ok(output) => output,
-            Err(error) if error.says("usage:") => return Ok(None),
-            Err(error) => return Err(error),
-        };
-
-        // The first field is the id of the merged tree.
-        let fields = String::from_utf8_lossy(&output.stdout);
-        let paths = fields.split_terminator('\0').skip(1).map(Into::into);
-        Ok(Some(paths.collect()))
+            .await?;
+        Ok(!compared.status.success())
     }
 
     /// Returns the id of a commit's tree. Two commits with the same tree have the same files.

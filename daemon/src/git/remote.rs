@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::{command::Git, error::GitError};
-use crate::domain::ids::Sha;
+use crate::domain::{ids::Sha, plan::Branches};
 
 /// The length of an object id in a repository that uses SHA-256.
 const SHA256_DIGITS: usize = 64;
@@ -33,6 +33,22 @@ impl Remote {
         };
         let tip = Sha::try_from(id.to_owned()).map_err(|_| GitError::Unreadable("ls-remote"))?;
         Ok(Some(tip))
+    }
+
+    /// Returns every branch with its tip.
+    pub async fn branches(&self) -> Result<Branches, GitError> {
+        let git = Git::new(Path::new("/dev/null"), "ls-remote").arg("--heads");
+        let listing = self.add_to(git).run().await?;
+
+        let parse = |line: &str| {
+            let (id, name) = line.split_once("\trefs/heads/")?;
+            Some((name.to_owned(), Sha::try_from(id.to_owned()).ok()?))
+        };
+        let branches: Option<_> = String::from_utf8_lossy(&listing)
+            .lines()
+            .map(parse)
+            .collect();
+        branches.ok_or(GitError::Unreadable("ls-remote"))
     }
 
     /// Returns the branch that `HEAD` names.

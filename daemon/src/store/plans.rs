@@ -7,7 +7,7 @@ use super::{
     audit_log::{self, Actor},
     database::Store,
     error::Result,
-    jobs, pulls,
+    job_rows, jobs, pulls,
     sql::{json_column, optional_row, rows, to_json},
 };
 use crate::domain::{
@@ -32,6 +32,7 @@ impl Store {
     /// Stores a plan with its changes, and applies `event`, which names the plan.
     pub async fn add_plan(
         &self,
+        actor: Actor,
         id: JobId,
         plan: SealedPlan,
         changes: Changes,
@@ -53,7 +54,7 @@ impl Store {
             };
             audit_log::append(transaction, Actor::Daemon, Some(id), read)?;
 
-            jobs::apply(transaction, Actor::Daemon, id, event)
+            jobs::apply(transaction, actor, id, event)
         })
         .await
     }
@@ -148,11 +149,17 @@ impl Store {
             let sql = "UPDATE writes SET receipt = ? WHERE plan = ? AND action = ?";
             transaction.execute(sql, params![to_json(&receipt)?, plan.as_str(), action])?;
 
-            let landed = Event::WriteLanded {
-                action,
-                made: receipt.made,
-            };
-            let job = jobs::apply(transaction, Actor::Daemon, id, landed)?;
+            if !receipt.forgone {
+                let made = receipt.made;
+                let landed = Event::WriteLanded { action, made };
+                jobs::apply(transaction, Actor::Daemon, id, landed)?;
+            }
+            if let Some(what) = receipt.skipped {
+                let skipped = Event::WriteSkipped { action, what };
+                jobs::apply(transaction, Actor::Daemon, id, skipped)?;
+            }
+
+            let job = job_rows::load(transaction, id)?;
             if let Some(number) = receipt.pull_request {
                 pulls::add_own(transaction, &job, number)?;
             }

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{base::Base, held_write::HeldWrite, state::Reason, verification::Verification};
+use super::{
+    base::Base, held_write::HeldWrite, recheck::MovedChange, state::Reason,
+    verification::Verification,
+};
 use crate::domain::{
     ids::{Digest, Sha, Step},
     plan::inspection::Alarm,
@@ -98,11 +101,31 @@ pub enum Event {
     WriteLapsed { id: String },
 
     /// The branch that a waiting plan is for has moved.
-    BaseMoved { conflict: Option<String> },
+    BaseMoved {
+        conflict: Option<String>,
+        /// Why the plan should be made again, if it should.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        outdated: Option<String>,
+    },
     /// An operator changed the text of a plan, which made a new plan.
     Edited { from: Digest, plan: Digest },
     /// An operator had the plan made again, under today's config.
-    Replanned { from: Digest, plan: Digest },
+    Replanned {
+        from: Digest,
+        plan: Digest,
+        /// The branch that the new plan is for, if the old plan was for another.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        base_branch: Option<String>,
+    },
+    /// An operator had the change moved to another base, where its checks must run again.
+    RecheckBegun { from: Digest, change: MovedChange },
+    /// The moved change takes the place of the plan that it was made `from`.
+    Rebased {
+        from: Digest,
+        change: MovedChange,
+        /// The result of the checks on the new base, if they ran.
+        verification: Option<Verification>,
+    },
     /// An operator approved the plan.
     Approved {
         plan: Digest,
@@ -117,9 +140,11 @@ pub enum Event {
     WriteBegun { action: usize },
     /// The forge has the write.
     WriteLanded { action: usize, made: String },
+    /// The forge refused the write, or a part of it, and the plan goes on without that.
+    WriteSkipped { action: usize, what: String },
     /// The forge was asked, and does not have the write.
     WriteAbsent { action: usize },
-    /// Every write of the plan was made.
+    /// Every write of the plan was made or skipped.
     Published,
     /// A plan with no writes was approved.
     Delivered,

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     base::Base,
     held_write::HeldWrite,
+    recheck::Recheck,
     state::{Outcome, Reason, State},
     verification::Verification,
 };
@@ -135,11 +136,20 @@ pub struct Gate {
     pub workspace_removed: bool,
     /// How the plan's commit conflicts with its branch, as the branch is now.
     pub conflict: Option<String>,
+    /// What has happened since the plan was made that `replan` would mend.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outdated: Option<String>,
+    /// The moved change that is being checked. It is set only while the job is inspected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recheck: Option<Recheck>,
     pub approval: Option<Approval>,
     /// Why the operator let a reviewer's mutations pass. The published comment states it.
     pub override_reason: Option<String>,
     /// The number of writes to the forge that were made, or may have been made.
     pub writes: u32,
+    /// What the forge refused and the plan went on without, each with the forge's words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
 }
 
 /// A time before which the job does not go on, and the reason.

@@ -94,15 +94,29 @@ impl Action {
         }
     }
 
-    /// Returns true if the rest of a plan goes on when the forge refuses this write.
-    ///
-    /// One line that the forge cannot place fails all inline comments. Nothing is lost then, since
-    /// the review's comment has every finding.
-    pub fn can_be_forgone(&self) -> bool {
+    /// Returns true if a forge may refuse this write only because it has been made already.
+    pub fn may_be_refused_as_a_repeat(&self) -> bool {
         matches!(
             self,
-            Self::InlineComments { .. } | Self::AddLabels { .. } | Self::RequestReviews { .. }
+            Self::Push { .. } | Self::OpenPullRequest { .. } | Self::CloseIssue { .. }
         )
+    }
+
+    /// Returns a few words for the write, to follow "no" or "skipped the".
+    pub fn noun(&self) -> String {
+        match self {
+            Self::Push { branch, .. } => format!("push to {branch}"),
+            Self::OpenPullRequest { .. } => "pull request".into(),
+            Self::AddLabels { .. } => "labels".into(),
+            Self::RequestReviews { .. } => "reviewers".into(),
+            Self::Comment { number, .. } | Self::StickyComment { number, .. } => {
+                format!("comment on #{number}")
+            }
+            Self::CloseIssue { number } => format!("closing of #{number}"),
+            Self::ReopenIssue { number } => format!("reopening of #{number}"),
+            Self::InlineComments { .. } => "inline comments".into(),
+            Self::SetStatus { .. } => format!("status {STATUS_CONTEXT}"),
+        }
     }
 
     /// Fills in the only two things that a plan leaves open.

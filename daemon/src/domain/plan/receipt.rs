@@ -12,6 +12,9 @@ pub struct Receipt {
     /// The forge refused the write, and the plan goes on without it.
     #[serde(default)]
     pub forgone: bool,
+    /// What was left out of the write, or the whole write if it was forgone, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<String>,
 }
 
 impl Receipt {
@@ -21,6 +24,25 @@ impl Receipt {
             made,
             pull_request: None,
             forgone: false,
+            skipped: None,
+        }
+    }
+
+    /// Returns the receipt of a write that the plan goes on without. `noun` names the write.
+    pub fn forgone(noun: &str, refusal: &str) -> Self {
+        Self {
+            forgone: true,
+            skipped: Some(format!("the {noun} ({refusal})")),
+            ..Self::of(format!("no {noun}: {refusal}"))
+        }
+    }
+
+    /// Returns the receipt with a note that the write was made without a part of it.
+    pub fn without(self, noun: &str, refusal: &str) -> Self {
+        Self {
+            made: format!("{}, without the {noun}: {refusal}", self.made),
+            skipped: Some(format!("the {noun} ({refusal})")),
+            ..self
         }
     }
 }

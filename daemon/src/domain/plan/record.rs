@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::action::Action;
+use super::{action::Action, branches::Branches, message::Message};
 use crate::domain::{
     ids::{Digest, Sha},
     job::{base::Base, record::Job},
@@ -29,6 +29,9 @@ pub struct Plan {
     pub proposal: Option<Sha>,
     /// The writes, in the order in which they are made.
     pub actions: Vec<Action>,
+    /// The `Signed-off-by` line that Cordon added to the commit's message, if it added one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_off: Option<String>,
 }
 
 impl Plan {
@@ -41,6 +44,7 @@ impl Plan {
             review: None,
             proposal: None,
             actions,
+            sign_off: None,
         }
     }
 
@@ -73,6 +77,62 @@ impl Plan {
         match self.actions.first() {
             Some(Action::Push { commit, .. }) => Some(commit),
             _ => self.proposal.as_ref(),
+        }
+    }
+
+    /// Returns the name of the branch that the plan creates, and that branch's commit.
+    pub fn new_branch(&self) -> Option<(&str, &Sha)> {
+        match self.actions.first()? {
+            Action::Push {
+                branch,
+                commit,
+                onto: None,
+                ..
+            } => Some((branch, commit)),
+            _ => None,
+        }
+    }
+
+    /// Gives the branch that the plan creates a name that none of `branches` stands in the way of.
+    pub fn choose_free_name(&mut self, branches: &Branches) {
+        let Some((wanted, commit)) = self.new_branch() else {
+            return;
+        };
+        let free = branches.free_name(wanted, commit);
+
+        for action in &mut self.actions {
+            if let Action::Push { branch: name, .. } | Action::OpenPullRequest { head: name, .. } =
+                action
+            {
+                name.clone_from(&free);
+            }
+        }
+    }
+
+    /// Returns the plan with the message that its commit was made with, if it pushes that commit.
+    pub fn with_message(mut self, made_with: Message) -> Self {
+        if let Some(Action::Push { message, .. }) = self.actions.first_mut() {
+            *message = made_with.text;
+            self.sign_off = made_with.sign_off;
+        }
+        self
+    }
+
+    /// Returns true if the job has served its purpose even when the forge refuses `action`.
+    pub fn can_do_without(&self, action: &Action) -> bool {
+        match action {
+            Action::Push { .. } | Action::OpenPullRequest { .. } | Action::StickyComment { .. } => {
+                false
+            }
+            // Beside a commit, a comment is a courtesy. Otherwise it is the review or the analysis.
+            Action::Comment { .. } => self.commit().is_some(),
+            // A review's comment has the verdict and every finding.
+            Action::InlineComments { .. } | Action::SetStatus { .. } => true,
+
+            Action::AddLabels { .. }
+            | Action::RequestReviews { .. }
+            | Action::CloseIssue { .. }
+            | Action::ReopenIssue { .. } => true,
         }
     }
 

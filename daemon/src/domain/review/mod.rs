@@ -5,4 +5,4 @@ pub(super) mod finding;
 pub mod mutation;
 pub mod report;
 
-pub use finding::{Excerpt, Finding, Review};
+pub use finding::{Excerpt, Finding, Review, Verdict};

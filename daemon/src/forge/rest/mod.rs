@@ -18,6 +18,7 @@ pub mod reply;
 pub mod description;
 pub mod issues;
 pub mod json;
+mod name_lists;
 pub mod people;
 pub mod pulls;
 pub mod statuses;

@@ -12,6 +12,10 @@ const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(60 * 60);
 const MAX_DOUBLINGS: u32 = 6;
+/// What GitHub says when an account creates content too fast. The status may then be 403 or 422.
+const TOO_QUICKLY: &str = "submitted too quickly";
+/// A secondary limit may have no header. Only these words tell it from a missing permission.
+const SECONDARY_LIMITS: [&str; 3] = ["rate limit", "abuse detection", TOO_QUICKLY];
 
 /// What the forge has said about an account's rate limit.
 #[derive(Default)]
@@ -79,12 +83,17 @@ impl RateLimit {
 
 /// Returns whether a reply refuses the request because of a rate limit.
 fn is_refusal(reply: &Reply, named_wait: Option<Duration>) -> bool {
+    let says_so = || {
+        let complaint = reply.complaint().to_lowercase();
+        SECONDARY_LIMITS
+            .iter()
+            .any(|words| complaint.contains(words))
+    };
+
     match reply.status {
         StatusCode::TOO_MANY_REQUESTS => true,
-        // A secondary limit may have no header. Only its words tell it from a missing permission.
-        StatusCode::FORBIDDEN => {
-            named_wait.is_some() || reply.complaint().to_lowercase().contains("rate limit")
-        }
+        StatusCode::FORBIDDEN => named_wait.is_some() || says_so(),
+        StatusCode::UNPROCESSABLE_ENTITY => reply.complaint().contains(TOO_QUICKLY),
         _ => false,
     }
 }
@@ -154,6 +163,9 @@ mod tests {
         assert_eq!(first(403, &spent, ""), Some(900));
         assert_eq!(first(200, &spent, ""), Some(900));
         assert_eq!(first(403, &[], "Resource not accessible"), None);
+        assert_eq!(first(403, &[], "An abuse detection mechanism"), Some(60));
+        assert_eq!(first(422, &[], "was submitted too quickly"), Some(60));
+        assert_eq!(first(422, &[], "Validation Failed"), None);
 
         let mut limit = RateLimit::default();
         let secondary = "You have exceeded a secondary rate limit";

@@ -2,11 +2,21 @@
 
 use std::time::Duration;
 
-use http::Method;
+use http::{Method, StatusCode};
 use serde_json::Value;
 
 use super::{account::Request, client::Client, reply::Reply};
-use crate::forge::{error::Result, repository::Repository};
+use crate::forge::{
+    error::{Error, Result},
+    repository::Repository,
+};
+
+/// The statuses below 500 that say nothing against the write itself.
+const PASSING_FAULTS: [StatusCode; 3] = [
+    StatusCode::PROXY_AUTHENTICATION_REQUIRED,
+    StatusCode::REQUEST_TIMEOUT,
+    StatusCode::TOO_EARLY,
+];
 
 /// A sender of writes to one repository. An account's writes go one at a time.
 pub struct Writer<'a> {
@@ -34,6 +44,11 @@ impl Writer<'_> {
 
         let reply = self.client.send_within(self.repo, path, request).await;
         pace.note_write();
-        reply
+
+        let reply = reply?;
+        if PASSING_FAULTS.contains(&reply.status) {
+            return Err(Error::unavailable(reply.complaint()));
+        }
+        Ok(reply)
     }
 }

@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 use super::{
     client::Client,
     issues::{self, FoundComment},
+    name_lists::{NameList, add_names},
     paging::list,
+    reply::Reply,
     statuses,
     writer::Writer,
 };
 use crate::{
     domain::{
-        facts::same_label,
         ids::{Sha, Subject},
         plan::{Action, InlineComment, Receipt, STATUS_CONTEXT, STICKY_MARKER, marker_of},
     },
@@ -28,6 +29,7 @@ use crate::{
 };
 
 const LABEL_COLOUR: &str = "f9a825";
+const DRAFT_OPTION: &str = "draft option";
 
 /// The parts of a write that differ between forges. [`find`] and [`apply`] do the rest.
 #[async_trait]
@@ -49,6 +51,7 @@ pub trait RestForge: Forge {
 }
 
 /// The fields of a request that opens a pull request.
+#[derive(Clone)]
 pub struct NewPull {
     head: String,
     base: String,
@@ -65,10 +68,9 @@ pub async fn find(
 ) -> Result<Option<Receipt>> {
     match action {
         Action::Push { branch, commit, .. } => branch::find(repo, branch, commit).await,
-        Action::OpenPullRequest { head, .. } => find_pull(forge, repo, head).await,
+        Action::OpenPullRequest { head, draft, .. } => find_pull(forge, repo, head, *draft).await,
         Action::Comment { number, body } | Action::StickyComment { number, body } => {
-            let found = find_marked(forge, repo, &comments_path(*number), marker_of(body)).await?;
-            Ok(found.map(comment_receipt))
+            find_comment(forge, repo, *number, marker_of(body)).await
         }
         Action::InlineComments { number, body, .. } => {
             let found = find_marked(forge, repo, &reviews_path(*number), marker_of(body)).await?;
@@ -120,7 +122,7 @@ pub async fn apply(
             body,
             draft,
         } => {
-            let mut pull = NewPull {
+            let pull = NewPull {
                 head: head.clone(),
                 base: base.clone(),
                 body: body.clone(),
@@ -128,13 +130,19 @@ pub async fn apply(
                 draft: false,
             };
             if *draft {
-                forge.mark_as_draft(&mut pull);
+                open_draft(forge, writer, &pull).await
+            } else {
+                Ok(pull_receipt(
+                    forge,
+                    post_pull(writer, &pull).await?.accepted()?,
+                ))
             }
-            Ok(pull_receipt(forge, open_pull(writer, &pull).await?))
         }
-        Action::AddLabels { number, labels } => add_labels(writer, *number, labels).await,
+        Action::AddLabels { number, labels } => {
+            add_names(writer, *number, NameList::Labels, labels).await
+        }
         Action::RequestReviews { number, reviewers } => {
-            request_reviews(writer, *number, reviewers).await
+            add_names(writer, *number, NameList::Reviewers, reviewers).await
         }
         Action::Comment { number, body } => post_comment(writer, *number, body).await,
         Action::StickyComment { number, body } => {
@@ -181,6 +189,7 @@ pub struct OpenedPull {
     html_url: Option<String>,
     #[serde(default)]
     head: Value,
+    draft: Option<bool>,
 }
 
 impl OpenedPull {
@@ -194,6 +203,7 @@ async fn find_pull(
     forge: &dyn RestForge,
     repo: &Repository,
     head: &str,
+    wants_a_draft: bool,
 ) -> Result<Option<Receipt>> {
     let (owner, _) = repo.name.split_once('/').unwrap_or_default();
     let mut url = forge.reader().repo_url(repo, "pulls");
@@ -203,8 +213,31 @@ async fn find_pull(
     let pulls: Vec<OpenedPull> = list(forge.reader(), url).await?;
 
     // A forge may ignore the filter, and a fork can have a branch of the same name.
-    let ours = pulls.into_iter().find(|pull| pull.is_from(repo, head));
-    Ok(ours.map(|pull| pull_receipt(forge, pull)))
+    let Some(pull) = pulls.into_iter().find(|pull| pull.is_from(repo, head)) else {
+        return Ok(None);
+    };
+
+    let lacks_the_draft = wants_a_draft && pull.draft == Some(false);
+    let mut receipt = pull_receipt(forge, pull);
+    if lacks_the_draft {
+        receipt = receipt.without(DRAFT_OPTION, "the pull request is not a draft");
+    }
+    Ok(Some(receipt))
+}
+
+async fn find_comment(
+    forge: &dyn RestForge,
+    repo: &Repository,
+    number: u64,
+    marker: &str,
+) -> Result<Option<Receipt>> {
+    match find_marked(forge, repo, &comments_path(number), marker).await {
+        // A deleted issue has no list of comments, and waiting would not bring the list back.
+        Err(Error::Unusable(_)) if issues::get(forge.reader(), repo, number).await?.is_none() => {
+            Ok(None)
+        }
+        found => Ok(found?.map(comment_receipt)),
+    }
 }
 
 /// Finds Cordon's latest comment or review at `path` whose marker starts with `marker`.
@@ -226,7 +259,21 @@ async fn find_marked(
     }))
 }
 
-async fn open_pull(writer: &Writer<'_>, pull: &NewPull) -> Result<OpenedPull> {
+/// Opens `pull` as a draft, or as it is if the forge takes it only in that form.
+async fn open_draft(forge: &dyn RestForge, writer: &Writer<'_>, pull: &NewPull) -> Result<Receipt> {
+    let mut draft = pull.clone();
+    forge.mark_as_draft(&mut draft);
+    let reply = post_pull(writer, &draft).await?;
+    if reply.status != StatusCode::UNPROCESSABLE_ENTITY {
+        return Ok(pull_receipt(forge, reply.accepted()?));
+    }
+
+    // No field says that drafts are the cause. Any other cause refuses the second request too.
+    let opened = post_pull(writer, pull).await?.accepted()?;
+    Ok(pull_receipt(forge, opened).without(DRAFT_OPTION, &reply.complaint()))
+}
+
+async fn post_pull(writer: &Writer<'_>, pull: &NewPull) -> Result<Reply> {
     let fields = json!({
         "head": pull.head,
         "base": pull.base,
@@ -235,48 +282,7 @@ async fn open_pull(writer: &Writer<'_>, pull: &NewPull) -> Result<OpenedPull> {
         "draft": pull.draft,
     });
 
-    writer.post("pulls", &fields).await?.accepted()
-}
-
-async fn add_labels(writer: &Writer<'_>, number: u64, labels: &[String]) -> Result<Receipt> {
-    let path = format!("issues/{number}/labels");
-    let reply = writer.post(&path, &json!({ "labels": labels })).await?;
-    let applied: Vec<Value> = reply.accepted()?;
-
-    // A forge may report success and skip a label that the repository lacks.
-    for label in labels {
-        let is_applied = applied
-            .iter()
-            .filter_map(issues::label_name)
-            .any(|name| same_label(name, label));
-        if !is_applied {
-            let cause = format!("the repository has no label {label}");
-            return Err(Error::Refused(cause));
-        }
-    }
-    Ok(Receipt::of(format!("labels {}", labels.join(", "))))
-}
-
-/// Asks for reviews. Each of `reviewers` is a login, or a team as `organisation/team`.
-async fn request_reviews(
-    writer: &Writer<'_>,
-    number: u64,
-    reviewers: &[String],
-) -> Result<Receipt> {
-    let mut people = Vec::new();
-    let mut teams = Vec::new();
-    for name in reviewers {
-        match name.split_once('/') {
-            Some((_, team)) => teams.push(team),
-            None => people.push(name),
-        }
-    }
-
-    let path = format!("pulls/{number}/requested_reviewers");
-    let fields = json!({ "reviewers": people, "team_reviewers": teams });
-    writer.post(&path, &fields).await?.accepted::<Value>()?;
-
-    Ok(Receipt::of(format!("reviewers {}", reviewers.join(", "))))
+    writer.post("pulls", &fields).await
 }
 
 async fn post_comment(writer: &Writer<'_>, number: u64, body: &str) -> Result<Receipt> {

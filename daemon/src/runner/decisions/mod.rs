@@ -1,11 +1,14 @@
 //! Carries out what an operator asks for.
 
 mod common;
+mod current_plan;
 mod edit;
 mod error;
 mod input;
 mod jobs;
 mod queue;
+mod rebase;
+mod replan;
 mod stop_all;
 mod submit;
 #[cfg(test)]

@@ -11,6 +11,7 @@ use super::{
     inspect::inspect,
     prepare::prepare,
     publish::publish,
+    recheck::recheck,
     run::supervise_agent,
     stage_error::{StageError, StageResult},
 };
@@ -88,7 +89,10 @@ async fn run_stage(
     let outcome = match state {
         State::Preparing => prepare(&mut run).await,
         State::Running => supervise_agent(&run, is_adopted).await,
-        State::Inspecting => inspect(&mut run).await,
+        State::Inspecting => match run.job.progress.gate.recheck.clone() {
+            Some(pending) => recheck(&mut run, pending.change).await,
+            None => inspect(&mut run).await,
+        },
         State::Publishing => publish(&run).await,
         _ => return Ok(run.job),
     };

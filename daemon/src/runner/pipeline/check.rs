@@ -18,6 +18,7 @@ use crate::{
         job::{
             Event, Job,
             checks::{Check, CheckResult, StepFailure, Tree, checks_of, next_check, summarise},
+            verification::Verification,
         },
     },
     git::Checkout,
@@ -35,12 +36,31 @@ pub async fn run_checks(run: &RunContext<'_>, commit: &Sha, objects: &Path) -> S
     }
 
     let earlier = run.job.progress.latest_run.verification.as_ref();
+    match check_commit(run, commit, objects, earlier).await? {
+        Some(verification) => run.apply(Event::Verified { verification }).await,
+        None => Ok(run.job.clone()),
+    }
+}
+
+/// Runs the checks on `commit`, and returns their result, which is not on record yet.
+///
+/// `earlier` is the result of an earlier attempt on the same base. Without checks, there is none.
+pub async fn check_commit(
+    run: &RunContext<'_>,
+    commit: &Sha,
+    objects: &Path,
+    earlier: Option<&Verification>,
+) -> StageResult<Option<Verification>> {
+    let base = &run.job.progress.base;
+    let conventions = &run.repo.config.workflow.conventions;
+    let new_branch = conventions.branch_for(&run.job, commit);
+
     let checks = checks_of(&run.spec, earlier);
     let mut results = Vec::new();
     while let Some(check) = next_check(&checks, &results) {
-        let head = match check.tree {
-            Tree::Commit => commit,
-            Tree::Base => &run.job.progress.base.commit,
+        let (head, branch) = match check.tree {
+            Tree::Commit => (commit, &new_branch),
+            Tree::Base => (&base.commit, &base.branch),
         };
         let checkout = Checkout {
             head,
@@ -48,14 +68,10 @@ pub async fn run_checks(run: &RunContext<'_>, commit: &Sha, objects: &Path) -> S
             plan: Some(objects),
             hidden: &[],
         };
-        let branch = &run.job.progress.base.branch;
         results.push(run_check(run, check, checkout, branch).await?);
     }
 
-    match summarise(run.job.run(), &checks, &results, earlier) {
-        Some(verification) => run.apply(Event::Verified { verification }).await,
-        None => Ok(run.job.clone()),
-    }
+    Ok(summarise(run.job.run(), &checks, &results, earlier))
 }
 
 async fn run_check(

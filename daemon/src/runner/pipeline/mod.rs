@@ -5,6 +5,7 @@
 //! | `preparing` | `prepare` makes the workspace, runs `setup`, and starts the agent's sandbox |
 //! | `running` | `run` supervises the agent until it is dead |
 //! | `inspecting` | `inspect` makes a plan of what the agent left, and `check` tests the plan |
+//! | `inspecting` | Or `recheck` tests a change that an operator has moved to another base |
 //! | `publishing` | `publish` makes the writes of an approved plan |
 
 mod advance;
@@ -14,6 +15,7 @@ mod context;
 mod inspect;
 mod prepare;
 mod publish;
+mod recheck;
 mod remarks;
 mod run;
 mod stage_error;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::{sync::watch, task::JoinSet, time::sleep};
 use tracing::{Instrument, error_span};
 
-use super::{agent_spec::agent_spec, wait_reason::QueueLimits};
+use super::wait_reason::QueueLimits;
 use crate::{
     domain::{
         ids::JobId,
@@ -14,7 +14,7 @@ use crate::{
     },
     runner::{
         pipeline,
-        shared::{Shared, Task},
+        shared::{Shared, Task, agent_spec::agent_spec},
     },
     store,
 };
@@ -153,7 +153,8 @@ impl Round<'_> {
                 .store
                 .apply_unless_refused(job.id, Event::Interrupted)
                 .await?;
-        } else {
+        } else if progress.gate.recheck.is_none() || self.has_a_free_slot() {
+            // A moved change comes from the gate, so it has no slot yet for its checks.
             self.spawn(job.clone());
         }
         Ok(())

@@ -1,6 +1,6 @@
 use tokio::{task::JoinSet, time::timeout};
 
-use super::agent_spec::agent_spec;
+use crate::runner::shared::agent_spec::agent_spec;
 use crate::{
     domain::{
         ids::JobId,

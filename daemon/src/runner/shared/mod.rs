@@ -1,7 +1,10 @@
 //! What several parts of the runner use. Nothing here imports one of those parts.
 
+pub mod agent_spec;
 pub mod disk;
+pub mod drift;
 mod held_writes;
+pub mod inspection;
 mod live_config;
 mod open_logs;
 pub mod plan_files;

@@ -21,6 +21,7 @@ use crate::{
     },
     git::{PrivateGitDir, commit_text},
     os::files::{blocking, sync_tree},
+    state::layout::{PATCH_FILE, SINCE_FILE},
 };
 
 /// A git directory that is removed when this is dropped.
@@ -86,6 +87,28 @@ pub async fn make_commit(
     );
     let signature = commits.signature(&text).await?;
     Ok(git.commit(&text, signature.as_deref()).await?)
+}
+
+/// Seals `plan`, which makes the same change as the stored plan `like`, and stores its files.
+///
+/// `objects` must have the plan's commit.
+pub async fn seal_like(
+    shared: &Shared,
+    objects: &TemporaryGit,
+    like: &Digest,
+    plan: Plan,
+) -> Result<SealedPlan> {
+    let commit = plan.commit().context("the plan has no commit")?;
+    let draft = objects.directory.path().join("plan");
+    objects.git.save(&plan.base.commit, commit, &draft).await?;
+
+    for name in [PATCH_FILE, SINCE_FILE] {
+        let patch = shared.layout.plan(like).join(name);
+        if patch.exists() {
+            fs::hard_link(patch, draft.join(name))?;
+        }
+    }
+    seal(shared, draft, plan).await
 }
 
 /// Seals `plan`, and moves the directory `draft` to the place for the plan's files.

@@ -11,12 +11,30 @@ use super::{
 };
 use crate::repo::isolated;
 
+/// Installs the hook by which a push needs the workflows permission, as it does on GitHub.
+///
+/// A new branch is compared with the default branch, and not with the commit that it starts from.
+const INSTALL_WORKFLOWS_HOOK: &str = r#"
+[ ! -e .git/hooks/update ] || exit 0
+cat >.git/update-hook <<'END'
+#!/bin/sh
+[ "$MAY_CHANGE_WORKFLOWS" = false ] || exit 0
+before=$(git rev-parse -q --verify "$1" || echo HEAD)
+file=$(git diff-tree -r --name-only --diff-filter=d "$before" "$3" -- .github/workflows | head -1)
+[ -n "$file" ] || exit 0
+echo "refusing to allow a GitHub App to create or update workflow \`$file\`" \
+    "without \`workflows\` permission"
+exit 1
+END
+install -D .git/update-hook .git/hooks/update"#;
+
 /// Answers a request under `/git/`: a fetch, a push, or a batch request of Git LFS.
 pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
     let (name, rest) = call.uri.path()["/git/".len()..]
         .split_once(".git/")
         .unwrap();
-    let root = {
+    let may_change_workflows;
+    let git = {
         let state = state.lock().unwrap();
         let credential = BASE64_STANDARD
             .decode(call.header("authorization").trim_start_matches("Basic "))
@@ -29,6 +47,11 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
             return refusal.with("www-authenticate", "Basic realm=\"GitHub\"");
         }
 
+        let mut minted = state.app.iter().flat_map(|app| &app.tokens);
+        let of_the_app = minted.find(|minted| minted.token == token);
+        may_change_workflows =
+            of_the_app.is_none_or(|minted| minted.permissions["workflows"] == "write");
+
         match state.repos.iter().find(|repo| repo.name == name) {
             Some(repo) if repo.archived && call.uri.to_string().ends_with("git-receive-pack") => {
                 return Answer::error(403, "Archived");
@@ -36,12 +59,15 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
             Some(repo) if rest == "info/lfs/objects/batch" => {
                 return lfs_batch(repo, &state.origin, call);
             }
-            Some(repo) => repo.git.path.clone(),
+            Some(repo) => repo.git.clone(),
             None => return Answer::error(404, "Not Found"),
         }
     };
 
-    let output = run_backend(&root, rest, call);
+    if rest == "git-receive-pack" && !may_change_workflows {
+        git.sh(INSTALL_WORKFLOWS_HOOK);
+    }
+    let output = run_backend(&git.path, rest, call, may_change_workflows);
     if rest == "git-receive-pack" {
         state.lock().unwrap().repo(name).follow_branches();
     }
@@ -49,7 +75,7 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
 }
 
 /// Runs `git http-backend` for the path `rest` of the repository at `root`, and returns its output.
-fn run_backend(root: &Path, rest: &str, call: &Call) -> Vec<u8> {
+fn run_backend(root: &Path, rest: &str, call: &Call, may_change_workflows: bool) -> Vec<u8> {
     let mut backend = isolated("git")
         .arg("http-backend")
         .env("GIT_PROJECT_ROOT", root)
@@ -60,6 +86,7 @@ fn run_backend(root: &Path, rest: &str, call: &Call) -> Vec<u8> {
         .env("CONTENT_TYPE", call.header("content-type"))
         .env("HTTP_CONTENT_ENCODING", call.header("content-encoding"))
         .env("HTTP_GIT_PROTOCOL", call.header("git-protocol"))
+        .env("MAY_CHANGE_WORKFLOWS", may_change_workflows.to_string())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())

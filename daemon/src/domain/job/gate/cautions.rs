@@ -62,10 +62,9 @@ fn about_progress(progress: &Progress) -> Vec<String> {
     if progress.gateway.wrote_outside {
         cautions.push("The run wrote through a credential route.".into());
     }
-    if let Some(conflict) = &progress.gate.conflict
-        && State::AT_THE_GATE.contains(&progress.state)
-    {
-        cautions.push(conflict.clone());
+    if State::AT_THE_GATE.contains(&progress.state) {
+        cautions.extend(progress.gate.outdated.clone());
+        cautions.extend(progress.gate.conflict.clone());
     }
     cautions
 }

@@ -22,7 +22,7 @@ pub enum Decision {
     Edit,
     /// Run the job again, from its latest changes.
     Continue,
-    /// Make the plan again under today's config, after the forge refused it.
+    /// Make the plan again under today's config, after the forge refused it or has changed.
     Replan,
 }
 
@@ -48,6 +48,10 @@ pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
 fn trial_event(decision: Decision, kind: Kind, job: &Progress) -> Option<Event> {
     let another_plan = Digest::of("");
     let was_refused = job.reason == Some(Reason::PublishRefused);
+    // Once its branch is pushed, a fix is also stale if its request was withdrawn.
+    let is_a_stale_fix =
+        kind == Kind::Fix && job.reason == Some(Reason::Stale) && job.gate.writes == 0;
+    let needs_a_new_plan = was_refused || is_a_stale_fix || job.gate.outdated.is_some();
 
     match decision {
         // A stale plan would only be refused again, unless its branch is put back.
@@ -60,9 +64,10 @@ fn trial_event(decision: Decision, kind: Kind, job: &Progress) -> Option<Event> 
             from: job.gate.plan.clone()?,
             plan: another_plan,
         }),
-        Decision::Replan if kind.changes_code() && was_refused => Some(Event::Replanned {
+        Decision::Replan if kind.changes_code() && needs_a_new_plan => Some(Event::Replanned {
             from: job.gate.plan.clone()?,
             plan: another_plan,
+            base_branch: None,
         }),
         Decision::Edit | Decision::Replan => None,
         Decision::Retry | Decision::Continue => Some(Event::Retried {

@@ -3,6 +3,7 @@
 use crate::domain::{
     job::{
         progress::Progress,
+        recheck::Recheck,
         state::{Outcome, Reason, State},
     },
     plan::inspection::Alarm,
@@ -16,6 +17,7 @@ pub fn enter(job: &mut Progress, state: State) {
     job.detail = None;
     job.wait = None;
     job.gateway.held.clear();
+    job.gate.recheck = None;
     job.latest_run.step = None;
     job.latest_run.worker_failure = None;
 }
@@ -45,4 +47,31 @@ pub fn raise_alarms(job: &mut Progress, alarms: Vec<Alarm>) {
     job.detail = alarms.first().map(|alarm| alarm.text.clone());
     job.gate.alarms = alarms;
     job.gate.approval = None;
+}
+
+/// Makes the job wait for an operator. It needs attention if its plan has any `alarms`.
+pub fn return_to_the_gate(job: &mut Progress, alarms: Vec<Alarm>) {
+    if alarms.is_empty() {
+        enter(job, State::AwaitingApproval);
+        job.gate.alarms = alarms;
+    } else {
+        raise_alarms(job, alarms);
+    }
+}
+
+/// Puts the job back at the gate with its old plan, if it was away for checks. Returns true if so.
+pub fn abandon_recheck(job: &mut Progress, cause: &str) -> bool {
+    let Some(Recheck { reason, detail, .. }) = job.gate.recheck.take() else {
+        return false;
+    };
+
+    match reason {
+        Some(reason) => need_attention(job, reason, detail.unwrap_or_default()),
+        None => enter(job, State::AwaitingApproval),
+    }
+    job.gate.outdated = Some(format!(
+        "The checks of the moved change did not end ({cause}), so the old plan stands."
+    ));
+    job.counts.setbacks = 0;
+    true
 }

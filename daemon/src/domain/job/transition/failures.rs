@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::enter::{enter, enter_because, need_attention};
+use super::enter::{abandon_recheck, enter, enter_because, need_attention};
 use crate::domain::job::{
     progress::{Progress, Wait},
     state::{Reason, State},
@@ -57,6 +57,9 @@ pub fn infrastructure_failed(
     not_before: Option<Timestamp>,
     now: Timestamp,
 ) {
+    if abandon_recheck(job, &cause) {
+        return;
+    }
     if has_written_outside(job) {
         return refuse_to_repeat(job, &cause);
     }
@@ -89,6 +92,9 @@ pub fn delayed(job: &mut Progress, cause: String, not_before: Option<Timestamp>,
 
 /// Queues the job again at once.
 pub fn interrupted(job: &mut Progress) {
+    if abandon_recheck(job, "they were interrupted") {
+        return;
+    }
     if has_written_outside(job) {
         refuse_to_repeat(job, "the run was interrupted");
     } else {

@@ -4,9 +4,10 @@ mod enter;
 mod failures;
 mod gateway;
 mod plans;
+mod recheck;
 mod refusal;
 
-use enter::{enter, enter_because, finish, need_attention};
+use enter::{abandon_recheck, enter, enter_because, finish, need_attention};
 pub use gateway::MAX_DENIED;
 use jiff::Timestamp;
 pub use refusal::Refusal;
@@ -38,7 +39,9 @@ fn would_contradict_a_write(job: &Progress, event: &Event) -> bool {
         Event::Retried { .. } => job.gate.writes > 0 && can_happen(job, event),
         Event::Withdrawn { .. } | Event::Edited { .. } => job.gate.writes > 0,
         // The first write is the push. Only the writes after it tell people about the change.
-        Event::Replanned { .. } => job.gate.writes > 1,
+        Event::Replanned { .. } | Event::RecheckBegun { .. } | Event::Rebased { .. } => {
+            job.gate.writes > 1
+        }
         _ => false,
     }
 }
@@ -71,7 +74,11 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
             is_moving || (state == AwaitingApproval && *reason == Reason::Stale)
         }
 
-        Event::BaseMoved { .. } | Event::Edited { .. } | Event::Replanned { .. } => is_at_the_gate,
+        Event::BaseMoved { .. }
+        | Event::Edited { .. }
+        | Event::Replanned { .. }
+        | Event::RecheckBegun { .. } => is_at_the_gate,
+        Event::Rebased { .. } => is_at_the_gate || job.gate.recheck.is_some(),
         // A killed job has a plan only if it was killed while it published. It can then go on.
         Event::Approved { .. } => is_at_the_gate || state == Killed,
         Event::ApprovalLapsed
@@ -88,6 +95,7 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
 
         // What was on its way when the job was killed still has an end to record.
         Event::WriteLanded { .. }
+        | Event::WriteSkipped { .. }
         | Event::WriteAbsent { .. }
         | Event::WriteLapsed { .. }
         | Event::Denied { .. }
@@ -188,9 +196,22 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
         // `wrote_outside` stays set, since an earlier write of the run may have been sent.
         Event::WriteLapsed { .. } => {}
 
-        Event::BaseMoved { conflict } => job.gate.conflict = conflict,
+        Event::BaseMoved { conflict, outdated } => {
+            job.gate.conflict = conflict;
+            job.gate.outdated = outdated;
+        }
         Event::Edited { from, plan } => plans::replace(job, &from, plan)?,
-        Event::Replanned { from, plan } => plans::replan(job, &from, plan)?,
+        Event::Replanned {
+            from,
+            plan,
+            base_branch,
+        } => plans::replan(job, &from, plan, base_branch)?,
+        Event::RecheckBegun { from, change } => recheck::begin(job, &from, change)?,
+        Event::Rebased {
+            from,
+            change,
+            verification,
+        } => recheck::finish(job, &from, change, verification)?,
         Event::Approved {
             plan,
             override_reason,
@@ -206,13 +227,29 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
             job.wait = None;
         }
         Event::WriteLanded { .. } => job.counts.setbacks = 0,
+        Event::WriteSkipped { what, .. } => {
+            job.gate.skipped.push(what);
+            job.counts.setbacks = 0;
+        }
         Event::WriteAbsent { .. } => job.gate.writes = job.gate.writes.saturating_sub(1),
-        Event::Published => finish(job, Outcome::Published),
+        Event::Published => {
+            finish(job, Outcome::Published);
+            if !job.gate.skipped.is_empty() {
+                job.detail = Some(format!(
+                    "Cordon skipped {}",
+                    job.gate.skipped.join(", and ")
+                ));
+            }
+        }
         Event::Delivered => finish(job, Outcome::Delivered),
 
         Event::Retried { note, continues } => plans::retry(job, note, continues)?,
         Event::Discarded => enter(job, State::Discarded),
-        Event::Killed => enter(job, State::Killed),
+        Event::Killed => {
+            if !abandon_recheck(job, "they were stopped") {
+                enter(job, State::Killed);
+            }
+        }
         Event::Withdrawn { why } => enter_because(job, State::Withdrawn, why),
         Event::Superseded { why } => enter_because(job, State::Superseded, why),
         Event::Expired => {

@@ -5,7 +5,7 @@ use std::mem::take;
 use jiff::Timestamp;
 
 use super::{
-    enter::{enter, finish, raise_alarms},
+    enter::{enter, finish, raise_alarms, return_to_the_gate},
     failures::worker_failed,
     refusal::Refusal,
 };
@@ -117,20 +117,28 @@ pub fn replace(job: &mut Progress, from: &Digest, plan: Digest) -> Result<(), Re
     Ok(())
 }
 
-/// Replaces the plan. If the forge refused the old plan, the job goes back to the gate.
-pub fn replan(job: &mut Progress, from: &Digest, plan: Digest) -> Result<(), Refusal> {
+/// Replaces the plan. If that mends what held the old plan up, the job goes back to the gate.
+///
+/// `base_branch` is the branch that the new plan is for, if the old plan was for another.
+pub fn replan(
+    job: &mut Progress,
+    from: &Digest,
+    plan: Digest,
+    base_branch: Option<String>,
+) -> Result<(), Refusal> {
     replace(job, from, plan)?;
     job.gate.writes = 0;
+    job.gate.outdated = None;
 
-    if job.reason != Some(Reason::PublishRefused) {
-        return Ok(());
+    let is_mended = job.reason == Some(Reason::PublishRefused)
+        || (job.reason == Some(Reason::Stale) && base_branch.is_some());
+    if let Some(branch) = base_branch {
+        job.base.branch = branch;
     }
-    let alarms = take(&mut job.gate.alarms);
-    if alarms.is_empty() {
-        enter(job, State::AwaitingApproval);
-    } else {
-        raise_alarms(job, alarms);
+    if is_mended {
+        let alarms = take(&mut job.gate.alarms);
         job.gate.workspace_removed = true;
+        return_to_the_gate(job, alarms);
     }
     Ok(())
 }
@@ -170,7 +178,8 @@ fn can_continue(job: &Progress) -> bool {
     job.next_run.may_continue && !is_stale && !is_suspect
 }
 
-fn check_is_current(job: &Progress, plan: &Digest) -> Result<(), Refusal> {
+/// Refuses unless `plan` is the plan that the job has now.
+pub fn check_is_current(job: &Progress, plan: &Digest) -> Result<(), Refusal> {
     match &job.gate.plan {
         None => Err(Refusal::NoPlan),
         Some(current) if current != plan => Err(Refusal::OtherPlan),

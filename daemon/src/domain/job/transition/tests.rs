@@ -5,7 +5,7 @@ use proptest::{prelude::*, sample::Index, test_runner::TestRunner};
 use super::*;
 use crate::domain::{
     ids::Digest,
-    job::{base::Base, event::PlanDestination, progress::Approval},
+    job::{base::Base, event::PlanDestination, progress::Approval, recheck::MovedChange},
     review::finding::Verdict,
 };
 
@@ -173,6 +173,37 @@ fn a_job_that_may_have_written_is_not_run_again() {
     assert_eq!(retry(absent).unwrap().gate.plan, None);
 }
 
+#[test]
+fn lost_checks_of_a_moved_change_lead_back_to_the_old_plan_and_never_to_a_run() {
+    let flagged = then(then(at_the_gate(), approval("plan", None)), refused());
+    let before = after(flagged.clone()).unwrap();
+    let begun = Event::RecheckBegun {
+        from: Digest::of("plan"),
+        change: MovedChange {
+            plan: Digest::of("moved"),
+            base: before.base.clone(),
+            alarms: Vec::new(),
+        },
+    };
+    let checking = then(flagged, begun);
+
+    for plan in ["plan", "moved"] {
+        let approved = after(then(checking.clone(), approval(plan, None)));
+        assert_eq!(approved, Err(Refusal::WrongState(State::Inspecting)));
+    }
+    for ending in [
+        vec![Event::Killed],
+        vec![Event::Interrupted],
+        vec![outage()],
+        vec![delayed(); 13],
+    ] {
+        let job = after([checking.clone(), ending].concat()).unwrap();
+        assert_eq!(job.reason, before.reason);
+        assert_eq!(job.gate.plan, before.gate.plan);
+        assert_eq!(job.gate.recheck, None);
+    }
+}
+
 /// The events that take a job forward. A walk mostly chooses among the legal ones of these.
 fn forward_events() -> Vec<Event> {
     let others = vec![
@@ -201,6 +232,7 @@ fn other_events() -> Vec<Event> {
         Event::Replanned {
             from: Digest::of("plan"),
             plan: Digest::of("other"),
+            base_branch: None,
         },
         Event::Killed,
         Event::Discarded,

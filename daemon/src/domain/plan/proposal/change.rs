@@ -6,7 +6,7 @@ use super::{
 };
 use crate::domain::{
     ids::Sha,
-    job::{kind::Kind, record::Job},
+    job::{kind::Kind, record::Job, verification::Verification},
     plan::{
         action::{Action, PULL_REQUEST_SLOT},
         marker::MARKER,
@@ -41,6 +41,27 @@ impl Plan {
         };
         Self::new(job, actions)
     }
+
+    /// Makes the pull request's text state the result `new` of the checks, in place of `old`.
+    ///
+    /// If an operator has edited the old result out, only a failure is put back in.
+    pub fn restate_checks(&mut self, old: Option<&Verification>, new: Option<&Verification>) {
+        let Some(Action::OpenPullRequest { body, .. }) = self.actions.get_mut(1) else {
+            return;
+        };
+        let paragraph = |result: &Verification| format!("\n\n{}", result.paragraph());
+        let stated = new.map(paragraph).unwrap_or_default();
+        let has_failed = new.is_some_and(|new| new.failure.is_some());
+
+        if let Some(outdated) = old.map(paragraph)
+            && body.contains(&outdated)
+        {
+            *body = body.replacen(&outdated, &stated, 1);
+        } else if old.is_none() || has_failed {
+            let end_of_first_paragraph = body.find("\n\n").unwrap_or(body.len());
+            body.insert_str(end_of_first_paragraph, &stated);
+        }
+    }
 }
 
 /// A commit, with all that its writes are made from.
@@ -56,25 +77,20 @@ struct Proposal<'a> {
 impl Proposal<'_> {
     /// Submitted work has no issue, so it only gets a branch.
     fn as_branch(&self) -> Vec<Action> {
-        let branch = self.branch_name("job", self.job.id);
-        vec![self.push(branch, None)]
+        vec![self.push(None)]
     }
 
     fn as_revision(&self, pull: u64) -> Vec<Action> {
-        let base = self.job.progress.base.clone();
-        vec![
-            self.push(base.branch, Some(base.commit)),
-            self.comment(pull, &self.texts.body),
-        ]
+        let tip = self.job.progress.base.commit.clone();
+        vec![self.push(Some(tip)), self.comment(pull, &self.texts.body)]
     }
 
     fn as_pull_request(&self, issue: u64) -> Vec<Action> {
         let conventions = self.conventions;
-        let branch = self.branch_name("issue", issue);
 
-        let mut actions = vec![self.push(branch.clone(), None)];
+        let mut actions = vec![self.push(None)];
         actions.push(Action::OpenPullRequest {
-            head: branch,
+            head: self.branch(),
             base: self.job.progress.base.branch.clone(),
             title: self.texts.title.clone(),
             body: self.texts.body.clone(),
@@ -101,14 +117,13 @@ impl Proposal<'_> {
         actions
     }
 
-    fn branch_name(&self, noun: &str, number: u64) -> String {
-        let prefix = &self.conventions.branch_prefix;
-        format!("{prefix}{noun}-{number}-{:.10}", self.commit)
+    fn branch(&self) -> String {
+        self.conventions.branch_for(self.job, &self.commit)
     }
 
-    fn push(&self, branch: String, onto: Option<Sha>) -> Action {
+    fn push(&self, onto: Option<Sha>) -> Action {
         Action::Push {
-            branch,
+            branch: self.branch(),
             commit: self.commit.clone(),
             message: self.texts.message.clone(),
             onto,

@@ -1,5 +1,10 @@
 //! What a repository's config says about the form of a pull request.
 
+use crate::domain::{
+    ids::Sha,
+    job::{kind::Kind, record::Job},
+};
+
 /// How a repository wants its branches and pull requests.
 #[derive(Clone, Debug)]
 pub struct Conventions {
@@ -12,6 +17,18 @@ pub struct Conventions {
     pub labels: Vec<String>,
     /// The people who are asked to review each pull request.
     pub reviewers: Vec<String>,
+}
+
+impl Conventions {
+    /// Returns the branch that a job's commit goes to, unless another branch is in the way.
+    pub fn branch_for(&self, job: &Job, commit: &Sha) -> String {
+        let prefix = &self.branch_prefix;
+        match job.origin.number() {
+            Some(_) if job.origin.kind == Kind::Revise => job.progress.base.branch.clone(),
+            Some(issue) => format!("{prefix}issue-{issue}-{commit:.10}"),
+            None => format!("{prefix}job-{}-{commit:.10}", job.id),
+        }
+    }
 }
 
 /// When the issue that asked for a fix is closed.

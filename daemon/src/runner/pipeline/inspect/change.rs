@@ -8,15 +8,19 @@ use super::propose::create_draft;
 use crate::{
     domain::{
         ids::Sha,
-        job::{Event, Reason},
+        job::Event,
         plan::{ChangedFile, Changes, Plan, inspection::Alarm},
     },
     git::{Binary, Capture, CaptureError, GitError, PrivateGitDir},
     runner::{
         pipeline::{context::RunContext, remarks},
-        shared::plan_files,
+        shared::{
+            inspection::{Inspection, inspect_commit},
+            plan_files,
+        },
     },
-    state::layout::{PATCH_FILE, SINCE_FILE},
+    state::layout::SINCE_FILE,
+    store::Actor,
 };
 
 /// A worker's changes, as a commit that has been inspected.
@@ -59,55 +63,27 @@ pub async fn commit_and_inspect(
         plan_files::make_commit(run.shared, &run.repo, &run.job, &git, tree, message).await?;
 
     let draft = create_draft(run).await?;
-    let patch = draft.join(PATCH_FILE);
-    let saved = tokio::try_join!(
-        git.diff(parent, &commit, &patch, Binary::Whole),
-        git.save(parent, &commit, &draft)
-    );
-    let (mut files, ()) = match saved {
+    let inspected = inspect_commit(run.shared, &run.repo, &git, parent, &commit, &draft).await;
+    let Inspection {
+        mut changes,
+        alarms,
+    } = match inspected {
         Err(error @ GitError::TooMuchOutput(_)) => {
             return Ok(Committed::TooLarge(error.to_string()));
         }
-        saved => saved?,
+        inspected => inspected?,
     };
 
-    let scanner = run.scanner();
-    let (mut secrets, mut links) = tokio::try_join!(
-        git.new_secrets(parent, &commit, &files, &patch, scanner.clone()),
-        git.new_escapes(parent, &commit, &files)
-    )?;
     let mut since = since_the_last_attempt(run, &git, &commit, &draft).await?;
-
-    // These texts go into the database and the audit log, for good. Even a path can hold a secret.
-    let all_files = files.iter_mut().chain(since.iter_mut().flatten());
-    let paths = all_files.map(|file| &mut file.path);
-    for text in paths
-        .chain(&mut secrets)
-        .chain(&mut links)
-        .chain(&mut remarks)
-    {
+    let scanner = run.scanner();
+    let paths = since.iter_mut().flatten().map(|file| &mut file.path);
+    for text in paths.chain(&mut remarks) {
         scanner.mask(text);
     }
     remarks.extend(remarks::read(run).await);
+    changes.remarks = remarks;
+    changes.since = since;
 
-    let adds_a_secret = !secrets.is_empty();
-    let mut alarms = Vec::new();
-    alarms.extend(Alarm::at(Reason::SecretFound, "it adds a secret", secrets));
-    alarms.extend(Alarm::at(
-        Reason::UnsafeLink,
-        "links lead out of the tree",
-        links,
-    ));
-    alarms.extend(run.repo.config.rules.alarms(&files));
-
-    let changes = Changes {
-        files,
-        remarks,
-        adds_a_secret,
-        since,
-        clean: Some(alarms.is_empty()),
-        review: None,
-    };
     Ok(Committed::Inspected(Box::new(Change {
         commit,
         draft,
@@ -147,7 +123,7 @@ async fn try_to_keep_work(run: &RunContext<'_>) -> Result<()> {
     };
     run.shared
         .store
-        .add_plan(run.job.id, plan, change.changes, kept)
+        .add_plan(Actor::Daemon, run.job.id, plan, change.changes, kept)
         .await?;
     Ok(())
 }

@@ -1,5 +1,9 @@
 //! Inspects a fix or a revision. The changes in the workspace become a commit.
 
+use std::time::Duration;
+
+use tokio::time::timeout;
+
 use super::{
     change::{Change, Committed, capture_workspace, commit_and_inspect},
     propose::{Proposal, create_draft, mask_secrets, propose},
@@ -9,7 +13,7 @@ use crate::{
         ids::Sha,
         job::{Event, Job, PlanDestination, Reason},
         plan::{
-            Changes, Plan,
+            Branches, Changes, Plan,
             inspection::Alarm,
             proposal::{Texts, commit_message},
             worker_result::WorkerResult,
@@ -26,6 +30,9 @@ use crate::{
     },
 };
 
+/// How long a new plan waits for the list of the repository's branches.
+const LISTING_TIME: Duration = Duration::from_secs(15);
+
 /// Commits the worker's changes, runs the checks on that commit, and makes the plan.
 pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> StageResult<Job> {
     if !run.spec.tier.lets_the_worker_write() && result.patch.is_none() {
@@ -33,7 +40,10 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
     }
 
     mask_title(run);
-    let change = run.unless_cancelled(take_change(run, &result)).await?;
+    let written = commit_message(&run.job, &result);
+    let message = run.repo.config.commits.message(&written, None);
+    let taking = take_change(run, &result, &message.text);
+    let change = run.unless_cancelled(taking).await?;
     let Change {
         commit,
         draft,
@@ -50,7 +60,8 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
 
     let publishes = run.repo.publishes(&run.spec);
     let mut plan = if publishes {
-        plan_to_publish(run, &result, commit).await?
+        let plan = plan_to_publish(run, &result, commit).await?;
+        plan.with_message(message)
     } else {
         Plan::for_the_operator(&run.job, commit)
     };
@@ -83,7 +94,11 @@ fn mask_title(run: &mut RunContext<'_>) {
 }
 
 /// Reads the changes from the workspace. A worker that cannot write gives a patch instead.
-async fn take_change(run: &RunContext<'_>, result: &WorkerResult) -> StageResult<Change> {
+async fn take_change(
+    run: &RunContext<'_>,
+    result: &WorkerResult,
+    message: &str,
+) -> StageResult<Change> {
     let summary = || result.summary.clone();
     let oversized = |detail| {
         StageError::ends(Event::Flagged {
@@ -119,8 +134,7 @@ async fn take_change(run: &RunContext<'_>, result: &WorkerResult) -> StageResult
             remarks: capture.remarks,
         }));
     };
-    let message = commit_message(&run.job, result);
-    match commit_and_inspect(run, &tree, capture.remarks, &message).await? {
+    match commit_and_inspect(run, &tree, capture.remarks, message).await? {
         Committed::Inspected(change) => Ok(*change),
         Committed::TooLarge(detail) => Err(oversized(detail)),
     }
@@ -140,13 +154,28 @@ async fn plan_to_publish(
     let texts = Texts::new(&run.job, result, template);
     let conventions = &run.repo.config.workflow.conventions;
     let installation = &run.shared.store.installation;
-    Ok(Plan::for_change(
-        &run.job,
-        texts,
-        commit,
-        conventions,
-        installation,
-    ))
+    let mut plan = Plan::for_change(&run.job, texts, commit, conventions, installation);
+
+    if plan.new_branch().is_some() {
+        plan.choose_free_name(&known_branches(run).await);
+    }
+    Ok(plan)
+}
+
+/// Lists the repository's branches, or none if the forge does not answer.
+///
+/// A plan need not wait for the forge. A clash that is missed here is found at the gate.
+async fn known_branches(run: &RunContext<'_>) -> Branches {
+    let listing = async { anyhow::Ok(run.repo.identify().await?.remote.branches().await?) };
+    let listed = timeout(LISTING_TIME, listing).await;
+
+    listed
+        .map_err(anyhow::Error::from)
+        .flatten()
+        .unwrap_or_else(|error| {
+            tracing::warn!("cannot see which branch names are free: {error:#}");
+            Branches::default()
+        })
 }
 
 /// Ends a job whose result is only words.

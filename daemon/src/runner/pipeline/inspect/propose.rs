@@ -14,6 +14,7 @@ use crate::{
         shared::plan_files,
     },
     state::layout::PATCH_FILE,
+    store::Actor,
 };
 
 /// A plan that is ready to be stored, with all that is stored beside it.
@@ -60,7 +61,7 @@ pub async fn propose(run: &RunContext<'_>, proposal: Proposal) -> StageResult<Jo
     Ok(run
         .shared
         .store
-        .add_plan(run.job.id, plan, changes, planned)
+        .add_plan(Actor::Daemon, run.job.id, plan, changes, planned)
         .await?)
 }
 

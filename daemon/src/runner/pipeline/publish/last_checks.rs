@@ -14,12 +14,15 @@ use crate::{
             context::RunContext,
             stage_error::{StageError, StageResult},
         },
-        shared::withdrawal::{head_moved, withdrawal},
+        shared::{
+            drift::advice_on_another_base,
+            withdrawal::{head_moved, withdrawal},
+        },
     },
 };
 
-/// Returns an error unless today's policy allows the plan, its request stands, and its parent is
-/// still in the history of its branch.
+/// Returns an error unless today's policy allows the plan, its request stands, its branch is still
+/// the base branch, and its parent is still in the history of that branch.
 pub async fn last_checks(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
     check_approval(run, publisher)?;
     if let Some(cause) = publisher.repository.read_only {
@@ -33,6 +36,7 @@ pub async fn last_checks(run: &RunContext<'_>, publisher: &Publisher<'_>) -> Sta
     let branch = &publisher.approved.plan().base.branch;
     let tip = run.repo.fetch(&publisher.repository, branch).await?;
     check_request(run, publisher).await?;
+    check_target(run, publisher)?;
     check_parent(run, publisher, tip).await
 }
 
@@ -79,16 +83,36 @@ async fn check_request(run: &RunContext<'_>, publisher: &Publisher<'_>) -> Stage
     }
 }
 
+/// A pull request must not go to a branch that is no longer the one that work is for.
+fn check_target(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
+    let opens_a_pull_request = run.job.origin.issue.is_some();
+    if !opens_a_pull_request {
+        return Ok(());
+    }
+
+    let today = publisher
+        .repository
+        .base_branch(&run.repo.config.workflow)?;
+    if today != publisher.approved.plan().base.branch {
+        let advice = advice_on_another_base(&run.job, today);
+        return Err(StageError::needs_attention(Reason::Stale, advice));
+    }
+    Ok(())
+}
+
 async fn check_parent(
     run: &RunContext<'_>,
     publisher: &Publisher<'_>,
     tip: Option<Sha>,
 ) -> StageResult<()> {
     let base = &publisher.approved.plan().base;
-    let next_step = if publisher.has_written() {
-        "Discard the job"
+    let is_a_fix = run.job.origin.kind == Kind::Fix;
+    let next_step = if is_a_fix {
+        format!("Run `cordon replan {}` to move the change", run.job.id)
+    } else if publisher.has_written() {
+        "Discard the job".into()
     } else {
-        "Retry the job, to start from today's code"
+        "Retry the job, to start from today's code".into()
     };
     let stale = |cause| StageError::needs_attention(Reason::Stale, format!("{cause}. {next_step}"));
 
@@ -96,7 +120,7 @@ async fn check_parent(
         return Err(stale(format!("the branch {} is gone", base.branch)));
     };
     // A revision is pushed on top of its very parent.
-    if run.job.origin.kind == Kind::Revise && !publisher.has_written() && tip != base.commit {
+    if !is_a_fix && !publisher.has_written() && tip != base.commit {
         return Err(StageError::ends(head_moved(&base.branch)));
     }
     if !run.repo.mirror.is_ancestor(&base.commit, &tip).await? {

@@ -12,6 +12,7 @@ use crate::{
         ids::JobId,
         job::{Event, Reason},
         plan::{Action, ApprovedPlan, Receipt},
+        review::Verdict,
     },
     forge::{self, Repository},
     git::PrivateGitDir,
@@ -20,7 +21,7 @@ use crate::{
             context::RunContext,
             stage_error::{StageError, StageResult},
         },
-        shared::{plan_files, withdrawal::head_moved},
+        shared::{drift::Drift, plan_files, withdrawal::head_moved},
     },
 };
 
@@ -151,34 +152,68 @@ impl<'a> Publisher<'a> {
         {
             return Err(StageError::ends(head_moved(branch)));
         }
-        Err(StageError::needs_attention(Reason::PublishRefused, refusal))
+
+        let detail = match self.advice_on(action).await {
+            Some(advice) => format!("{}. {advice}", refusal.trim_end_matches('.')),
+            None => refusal,
+        };
+        Err(StageError::needs_attention(Reason::PublishRefused, detail))
     }
 
-    /// Returns a receipt if the plan can do without the refused write, or the forge has it already.
+    /// Returns what has changed in the repository that could have caused the refusal of `action`.
+    ///
+    /// The refusal is reported even if the forge does not answer these questions.
+    async fn advice_on(&self, action: &Action) -> Option<String> {
+        let RunContext {
+            shared, repo, job, ..
+        } = self.run;
+        if !matches!(action, Action::Push { onto: None, .. }) {
+            return None;
+        }
+
+        let branches = self.repository.remote.branches().await.ok()?;
+        let drift = Drift::of(shared, repo, &self.repository, job, &branches).await;
+        drift.ok()?.advice(job, self.approved.plan(), &branches)
+    }
+
+    /// Returns a receipt if the forge has the refused write already, or the plan can do without it.
     async fn receipt_despite_refusal(
         &self,
         action: &Action,
         refusal: &str,
-    ) -> forge::Result<Option<Receipt>> {
-        if action.can_be_forgone() {
-            let what = match action {
-                Action::AddLabels { .. } => "not all labels",
-                Action::RequestReviews { .. } => "no reviewers",
-                _ => "no inline comments",
-            };
-            return Ok(Some(Receipt {
-                forgone: true,
-                ..Receipt::of(format!("{what}: {refusal}"))
-            }));
+    ) -> Result<Option<Receipt>> {
+        if action.may_be_refused_as_a_repeat()
+            && let Some(receipt) = self.find(action).await?
+        {
+            return Ok(Some(receipt));
         }
 
-        match action {
-            // A forge never refuses these for being there already.
-            Action::Comment { .. } | Action::StickyComment { .. } | Action::SetStatus { .. } => {
-                Ok(None)
-            }
-            _ => self.find(action).await,
-        }
+        let goes_on = self.approved.plan().can_do_without(action)
+            && !self.would_leave_a_false_pass(action).await?;
+        Ok(goes_on.then(|| Receipt::forgone(&action.noun(), refusal)))
+    }
+
+    /// Returns true if `action` fails a commit that an earlier review has marked as passing.
+    ///
+    /// Without that write, the green status would stand, and could let the commit be merged.
+    async fn would_leave_a_false_pass(&self, action: &Action) -> Result<bool> {
+        let Action::SetStatus {
+            commit,
+            passing: false,
+            ..
+        } = action
+        else {
+            return Ok(false);
+        };
+
+        let store = &self.run.shared.store;
+        let reviews = store
+            .reviews_of_the_same_pull(&self.run.job, u32::MAX)
+            .await?;
+        Ok(reviews.iter().map(|job| &job.progress).any(|review| {
+            let has_passed = review.latest_run.verdict == Some(Verdict::Pass);
+            review.base.commit == *commit && has_passed && review.gate.writes > 0
+        }))
     }
 
     /// Looks for a write whose reply never came.

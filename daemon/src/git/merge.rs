@@ -1,0 +1,69 @@
+//! Applies a commit's change to another commit, with no work tree.
+
+use jiff::Timestamp;
+
+use super::{
+    error::GitError,
+    private_dir::{PrivateGitDir, commit_text},
+};
+use crate::domain::ids::Sha;
+
+/// The name on a commit that only serves a merge, and that is never kept.
+const NOBODY: &str = "Cordon <>";
+
+/// What comes of applying a change to another commit.
+pub enum Merge {
+    /// The change applies, and gives this tree.
+    Clean(Sha),
+    /// The change conflicts in these paths.
+    Conflicts(Vec<String>),
+    /// The host's git is older than 2.38, and cannot merge without a work tree.
+    GitIsTooOld,
+}
+
+impl PrivateGitDir {
+    /// Applies to `onto` what `commit` changes in its `parent`, as `git cherry-pick` would.
+    ///
+    /// `onto` need not have `parent` in its history.
+    pub async fn apply_change(
+        &self,
+        parent: &Sha,
+        commit: &Sha,
+        onto: &Sha,
+    ) -> Result<Merge, GitError> {
+        // Only git 2.40 can be told a merge's base. A sibling of `commit` has the same effect.
+        let files = self.tree_of(onto).await?;
+        let text = commit_text(
+            &files,
+            parent,
+            NOBODY,
+            NOBODY,
+            Timestamp::UNIX_EPOCH,
+            "Onto",
+        );
+        let sibling = self.commit(&text, None).await?;
+
+        let merged = self
+            .git("merge-tree")
+            .args(["--write-tree", "--name-only", "--no-messages", "-z"])
+            .args([sibling.as_str(), commit.as_str()])
+            .run_accepting(&[0, 1])
+            .await;
+        let output = match merged {
+            Ok(output) => output,
+            Err(error) if error.says("usage:") => return Ok(Merge::GitIsTooOld),
+            Err(error) => return Err(error),
+        };
+
+        // The id of the merged tree comes first, and then each path that is in conflict.
+        let report = String::from_utf8_lossy(&output.stdout);
+        let mut fields = report.split_terminator('\0').map(String::from);
+        let tree = fields.next().and_then(|id| Sha::try_from(id).ok());
+        let tree = tree.ok_or(GitError::Unreadable("merge-tree"))?;
+        if output.status.success() {
+            Ok(Merge::Clean(tree))
+        } else {
+            Ok(Merge::Conflicts(fields.collect()))
+        }
+    }
+}
