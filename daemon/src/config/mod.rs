@@ -42,6 +42,8 @@ mod tests;
 pub use address::Address;
 pub use commits::Commits;
 pub use error::ConfigError;
+pub(crate) use forecast::MAX_SOCKET_PATH;
+pub(crate) use github::parse_app_key;
 pub use github::{
     DEFAULT_TOKEN_VARIABLE, Dialect, ForgeApi, GITHUB_API_URL, Identity, ghe_com_api,
 };

@@ -12,8 +12,8 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
-/// The longest path that Linux lets a socket have.
-const MAX_PATH: usize = 107;
+use crate::config::MAX_SOCKET_PATH;
+
 const CHOOSE_ANOTHER_PATH: &str = "Set `socket` in the config to another path.";
 
 /// The daemon's listening socket. Its file is removed when this is dropped.
@@ -27,8 +27,8 @@ impl Socket {
     pub fn bind(path: &Path, shared: bool) -> Result<Self> {
         let shown = path.display();
         ensure!(
-            path.as_os_str().len() <= MAX_PATH,
-            "{shown} is longer than a socket's {MAX_PATH} bytes\n{CHOOSE_ANOTHER_PATH}"
+            path.as_os_str().len() <= MAX_SOCKET_PATH,
+            "{shown} is longer than a socket's {MAX_SOCKET_PATH} bytes\n{CHOOSE_ANOTHER_PATH}"
         );
         remove_abandoned(path)?;
         if shared {

@@ -9,16 +9,12 @@ use std::{
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
-use ring::{
-    rand::SystemRandom,
-    signature::{RSA_PKCS1_SHA256, RsaKeyPair},
-};
-use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
+use ring::{rand::SystemRandom, signature::RSA_PKCS1_SHA256};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
 use crate::{
-    config::Secret,
+    config::{Secret, parse_app_key},
     forge::{
         error::{Error, Result},
         rest::{account::Account, client::Client, credential::Credential},
@@ -102,10 +98,7 @@ impl Credential for Jwt {
 
 /// Returns a JWT for the App, or `None` if `pem` holds no RSA key.
 fn sign_jwt(app_id: u64, pem: &str) -> Option<SecretString> {
-    let key = match PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()? {
-        PrivateKeyDer::Pkcs1(key) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok()?,
-        other => RsaKeyPair::from_pkcs8(other.secret_der()).ok()?,
-    };
+    let key = parse_app_key(pem)?;
 
     let now = Timestamp::now().as_second();
     let header = json!({ "alg": "RS256", "typ": "JWT" });
