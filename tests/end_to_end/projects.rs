@@ -140,7 +140,7 @@ fn a_maven_project() {
         right: "int cost = 1;",
         wrong: "int cost = 2;",
         tests: "mvn --batch-mode test",
-        symptom: "There are test failures",
+        symptom: "LevenshteinTest.testDistance",
     };
     let project = Project::fetch("maven", "java-string-similarity", "2.0.0");
     let world = mend(&project, "v2.0.0", &fault);

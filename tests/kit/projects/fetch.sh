@@ -1,7 +1,7 @@
 #!/bin/sh
 # Downloads a project into DIRECTORY/NAME-VERSION, unless it is there. That directory gets the
 # project's `source`, and a `mirror` with a directory for each host that its dependencies come from.
-# Prints the id of an image for the project, which trusts the certificate DIRECTORY/mirror.pem.
+# It also makes the mirror's certificate in DIRECTORY, and prints the id of the project's image.
 # Usage: fetch.sh DIRECTORY python|rust|maven NAME VERSION
 set -eu
 umask 022
@@ -84,13 +84,4 @@ if [ ! -f mirror.pem ]; then
         -addext "subjectAltName=$hosts" -keyout mirror.key -out mirror.crt 2>/dev/null
     cat mirror.crt mirror.key >mirror.pem
 fi
-
-tag=cordon-test-project-$language:$(echo "$toolchain" | cat - mirror.crt | cksum | cut -d' ' -f1)
-docker image inspect --format '{{.Id}}' "$tag" 2>/dev/null | grep sha256 && exit
-cat >Dockerfile <<END
-FROM $toolchain
-COPY mirror.crt /usr/local/share/ca-certificates/
-RUN update-ca-certificates
-END
-tar -c Dockerfile mirror.crt | DOCKER_BUILDKIT=0 docker build --force-rm --tag "$tag" - >&2
-docker image inspect --format '{{.Id}}' "$tag"
+echo "$toolchain"

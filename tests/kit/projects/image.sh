@@ -46,7 +46,8 @@ ENV CARGO_HOME=/usr/local/cargo
 END
     ;;
 maven)
-    build maven default-jdk-headless <<END
+    # Surefire asks `ps` whether Maven is still there.
+    build maven default-jdk-headless procps <<END
 ENV MAVEN_CONFIG=/root/.m2
 END
     ;;

@@ -26,7 +26,7 @@ exec unshare --mount sh -ec '
 
 /// A released version of a real project, on this host's disk.
 pub struct Project {
-    /// The id of an image with the project's toolchain, which trusts the mirror's certificate.
+    /// The id of an image with the project's toolchain.
     pub image: String,
     directory: PathBuf,
 }
