@@ -73,6 +73,30 @@ fn a_findings_code_arrives_byte_for_byte_and_its_suggestion_stands_outside_the_q
 }
 
 #[test]
+fn a_servers_own_closing_keywords_do_not_act_in_a_fix_or_a_review() {
+    let result = json!({
+        "status": "success",
+        "verdict": "pass",
+        "summary": "Implements #9",
+        "commit_message": "Implements #9",
+    });
+    let mut world = world(&worker_that_says(&result));
+    world.repos += "review = true\nclosing_keywords = ['implements']\n";
+    let world = world.started();
+
+    let fix = world.wait(world.request("Fix"), "awaiting_approval");
+    world
+        .github
+        .open_pull("maintainer", From::SameRepository, "echo a >a");
+    let review = after_poll(&world, 2, "awaiting_approval");
+    for job in [fix, review] {
+        let plan = job["plan"].to_string();
+        assert_says!(plan, "Implements issue #9");
+        assert!(!plan.contains("Implements #9"), "{plan}");
+    }
+}
+
+#[test]
 fn the_gate_shows_what_a_reader_of_the_forge_will_see() {
     let summary = "Run `a && b` on a Vec<u8>, or c && d.";
     let result = json!({ "status": "success", "summary": summary });

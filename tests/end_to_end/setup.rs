@@ -179,8 +179,9 @@ fn each_package_manager_is_pointed_at_the_cache_in_setup_and_in_the_agent() {
         assert_eq!(
             world.cordon(&["logs", "1", "--step", step]),
             "CARGO_HOME CORDON_CACHE COREPACK_HOME COURSIER_CACHE GOCACHE GOMODCACHE GOPATH \
-             GRADLE_USER_HOME MAVEN_OPTS MAVEN_USER_HOME PIP_CACHE_DIR POETRY_CACHE_DIR \
-             PYTHONUSERBASE SBT_OPTS UV_CACHE_DIR YARN_GLOBAL_FOLDER npm_config_cache"
+             GRADLE_USER_HOME MAVEN_OPTS MAVEN_USER_HOME PIPX_BIN_DIR PIPX_HOME PIP_CACHE_DIR \
+             POETRY_CACHE_DIR PYTHONUSERBASE SBT_OPTS UV_CACHE_DIR UV_TOOL_BIN_DIR UV_TOOL_DIR \
+             YARN_GLOBAL_FOLDER npm_config_cache npm_config_prefix"
         );
     }
 }

@@ -20,8 +20,8 @@ use crate::domain::sandbox::Harness;
 
 /// The longest path that Linux lets a socket have.
 pub const MAX_SOCKET_PATH: usize = 107;
-/// The words that only a shell understands.
-const SHELL_OPERATORS: [&str; 5] = ["&&", "||", "|", ">", "2>&1"];
+/// The words that only a shell understands. A lone `|` or `>` may be a program's separator.
+const SHELL_OPERATORS: [&str; 3] = ["&&", "||", "2>&1"];
 
 /// Returns the problems of the keys at the top level. `notify` is that key's command, if any.
 pub fn of_top(top: &mut Table<'_>, socket: &Path, notify: Option<&[String]>) -> Vec<Problem> {
@@ -104,7 +104,16 @@ fn place_of(table: &mut Table<'_>, key: &'static str) -> Option<Place> {
 fn command_fault(command: &[String]) -> Option<Fault> {
     // A path may have a space in it, but the bare name of a program does not.
     let program = &command[0];
-    let is_a_path = program.starts_with(['/', '.']);
+    let is_a_path = program
+        .split(' ')
+        .next()
+        .is_some_and(|word| word.contains('/'));
+    if !is_a_path && (program == "cd" || program.contains('=')) {
+        return Some(Fault::new(
+            "starts with something that only a shell can do",
+            r#"Write it like ["sh", "-c", "cd app && CI=1 make test"]."#,
+        ));
+    }
     if program.contains(' ') && !is_a_path {
         return Some(Fault::new(
             "has a whole command line in place of its program",

@@ -152,6 +152,7 @@ fn repo() -> Value {
         ("setup_allow", list(text())),
         ("labels", list(text())),
         ("reviewers", list(text())),
+        ("closing_keywords", list(text())),
         ("submodules", list(text())),
         ("protected_paths", list(text())),
         ("allowed_paths", list(text())),

@@ -102,6 +102,12 @@ impl Summary {
         self.add("draft", workflow.conventions.draft);
         self.add("labels", listed(&workflow.conventions.labels));
         self.add("reviewers", listed(&workflow.conventions.reviewers));
+        if !workflow.conventions.closing_keywords.is_empty() {
+            self.add(
+                "closing_keywords",
+                listed(&workflow.conventions.closing_keywords),
+            );
+        }
         self.add("status_comments", workflow.status_comments);
     }
 

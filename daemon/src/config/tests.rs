@@ -330,7 +330,7 @@ async fn a_check_reports_a_setting_that_is_sure_to_fail() {
     };
     check(
         "",
-        "verify = ['./my tests', 'a && b']\nreviewers = ['Acme/team']",
+        "verify = ['scripts/my tests', 'a && b', '|']\nreviewers = ['Acme/team']",
     )
     .await
     .unwrap();

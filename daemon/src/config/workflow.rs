@@ -118,8 +118,12 @@ impl RepoTable<'_, '_> {
         let reviewers = self.forge_value("reviewers", |value| {
             values::list(value, r#"["LOGIN", "ORG/TEAM"]"#, reviewer)
         });
+        let closing_keywords = self.forge_value("closing_keywords", |value| {
+            values::list(value, r#"["implements"]"#, keyword)
+        });
 
         Conventions {
+            closing_keywords: closing_keywords.unwrap_or_default(),
             branch_prefix: branch_prefix.unwrap_or("cordon/".into()),
             close_issue: close_issue.unwrap_or(CloseIssue::OnPublish),
             draft: draft.unwrap_or(false),
@@ -199,6 +203,15 @@ fn reviewer(value: &DeValue<'_>) -> Result<String, Fault> {
             r#"Write each entry as "LOGIN" or "ORG/TEAM"."#,
         )
     })
+}
+
+fn keyword(value: &DeValue<'_>) -> Result<String, Fault> {
+    let word = values::text(value)?.trim().to_owned();
+    if word.is_empty() || !word.chars().all(char::is_alphabetic) {
+        let remedy = "Write each keyword as an entry of its own, with only letters in it.";
+        return Err(Fault::new("has an entry that is not one word", remedy));
+    }
+    Ok(word)
 }
 
 fn submodule(value: &DeValue<'_>) -> Result<String, Fault> {

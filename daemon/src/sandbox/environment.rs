@@ -11,13 +11,18 @@ use super::{
 use crate::domain::{job::Kind, policy::route::ROUTES_PATH, sandbox::StepSpec};
 
 /// Where package managers keep what they fetch, within the output directory.
-const CACHES: [(&str, &str); 15] = [
+const CACHES: [(&str, &str); 20] = [
     ("CORDON_CACHE", "cache"),
     ("CARGO_HOME", "cache/cargo"),
     ("PIP_CACHE_DIR", "cache/pip"),
     ("PYTHONUSERBASE", "cache/python"),
     ("UV_CACHE_DIR", "cache/uv"),
     ("npm_config_cache", "cache/npm"),
+    ("npm_config_prefix", "cache"),
+    ("UV_TOOL_DIR", "cache/uv-tools"),
+    ("UV_TOOL_BIN_DIR", "cache/bin"),
+    ("PIPX_HOME", "cache/pipx"),
+    ("PIPX_BIN_DIR", "cache/bin"),
     ("GOPATH", "cache/go"),
     ("GOMODCACHE", "cache/go/pkg/mod"),
     ("GOCACHE", "cache/go-build"),

@@ -28,14 +28,22 @@ pub async fn doctor(
     mut report: impl FnMut(Diagnosis),
 ) {
     let config = match Config::check(file).await {
-        Ok(config) => config,
+        Ok(config) => {
+            let observed = format!("{} is valid, and its secrets can be read", file.display());
+            report(Diagnosis::new("config", observed));
+            config
+        }
         Err(error) => {
             let remedy = "Correct the config as that message says.";
-            return report(Diagnosis::failed("config", error, remedy));
+            report(Diagnosis::failed("config", error, remedy));
+
+            // The daemon starts in spite of a setting that is sure to fail, so the rest counts.
+            match Config::load(file) {
+                Ok(config) if config.check_secrets().await.is_ok() => config,
+                _ => return,
+            }
         }
     };
-    let observed = format!("{} is valid, and its secrets can be read", file.display());
-    report(Diagnosis::new("config", observed));
 
     let interrupted = CancellationToken::new();
     let mut examining = pin!(examine(&config, drill, &interrupted, &mut report));

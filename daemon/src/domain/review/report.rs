@@ -43,6 +43,8 @@ pub struct Report<'a> {
     pub binary_files: usize,
     /// The installation's name, which goes into the markers.
     pub installation: &'a str,
+    /// What would close an issue, once the pull request is merged.
+    pub closing: &'a Closing,
 }
 
 impl Report<'_> {
@@ -66,7 +68,7 @@ impl Report<'_> {
     }
 
     fn comment(&self, number: u64, style: CommentStyle, headlines: &[String]) -> Action {
-        let text = posted::whole_comment(&self.text(headlines), &Closing::default());
+        let text = posted::whole_comment(&self.text(headlines), self.closing);
         match style {
             CommentStyle::Sticky => Action::StickyComment {
                 number,
@@ -88,7 +90,7 @@ impl Report<'_> {
         let comments: Vec<_> = findings
             .iter()
             .filter(|finding| !posted.contains(&finding.key()))
-            .filter_map(inline_comment)
+            .filter_map(|finding| inline_comment(finding, self.closing))
             .take(MAX_INLINE_COMMENTS)
             .collect();
         if comments.is_empty() {
@@ -232,7 +234,7 @@ impl Report<'_> {
 }
 
 /// Returns the finding as a comment on its line, or `None` if the diff does not show that line.
-fn inline_comment(finding: &Finding) -> Option<InlineComment> {
+fn inline_comment(finding: &Finding, closing: &Closing) -> Option<InlineComment> {
     if !finding.in_diff {
         return None;
     }
@@ -245,7 +247,7 @@ fn inline_comment(finding: &Finding) -> Option<InlineComment> {
     Some(InlineComment {
         path: path.raw().into(),
         line,
-        body: posted::whole_comment(&body, &Closing::default()),
+        body: posted::whole_comment(&body, closing),
         key: finding.key(),
     })
 }

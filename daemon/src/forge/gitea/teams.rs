@@ -94,7 +94,8 @@ impl Teams {
     /// Some versions also give that permission to a team that writes to issues, and not to code.
     pub fn write_means_push(&self) -> bool {
         let misleads = |team: &Team| team.permission == "write" && !team.pushes();
-        !self.listed.iter().any(misleads)
+        // The owners' team is in every list that Gitea has not cut short.
+        self.listed.iter().any(Team::owns) && !self.listed.iter().any(misleads)
     }
 
     /// Reads the members of each team whose members Gitea shows to this account.

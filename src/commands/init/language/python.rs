@@ -82,7 +82,9 @@ fn pip_install(tree: Tree<'_>, project: &Value) -> String {
     }
 
     if let Some(group) = test_group(project) {
-        command += &format!(" --group {group}");
+        // The option came with pip 25.1, which is newer than the pip of many images.
+        command =
+            format!("pip install --user --upgrade pip && python -m {command} --group {group}");
     }
     for file in REQUIREMENTS.into_iter().filter(|file| tree.has(file)) {
         command += &format!(" -r {file}");

@@ -3,6 +3,7 @@
 use crate::domain::{
     ids::Sha,
     job::{kind::Kind, record::Job},
+    text::posted::Closing,
 };
 
 /// How a repository wants its branches and pull requests.
@@ -17,9 +18,19 @@ pub struct Conventions {
     pub labels: Vec<String>,
     /// The people who are asked to review each pull request.
     pub reviewers: Vec<String>,
+    /// The words with which the forge closes or reopens an issue, besides the usual ones.
+    pub closing_keywords: Vec<String>,
 }
 
 impl Conventions {
+    /// Returns what would close an issue in a job's texts. A fix may close its own issue.
+    pub fn closing(&self, job: &Job) -> Closing {
+        Closing {
+            more_keywords: self.closing_keywords.clone(),
+            own_issue: job.origin.number().filter(|_| job.origin.kind == Kind::Fix),
+        }
+    }
+
     /// Returns the branch that a job's commit goes to, unless another branch is in the way.
     pub fn branch_for(&self, job: &Job, commit: &Sha) -> String {
         let prefix = &self.branch_prefix;

@@ -29,11 +29,16 @@ pub struct Texts {
 
 impl Texts {
     /// Writes the texts from a worker's result. `template` is the repository's, for pull requests.
-    pub fn new(job: &Job, result: &WorkerResult, template: Option<Untrusted>) -> Self {
+    pub fn new(
+        job: &Job,
+        result: &WorkerResult,
+        template: Option<Untrusted>,
+        closing: &Closing,
+    ) -> Self {
         Self {
-            message: commit_message(job, result),
-            title: title(job, result),
-            body: body(job, result, template),
+            message: commit_message(job, result, closing),
+            title: title(job, result, closing),
+            body: body(job, result, template, closing),
         }
     }
 
@@ -78,10 +83,10 @@ impl Texts {
 }
 
 /// Returns the worker's commit message, made safe to post. The title stands in for a blank message.
-pub fn commit_message(job: &Job, result: &WorkerResult) -> String {
-    let message = posted::plain(&result.commit_message, MAX_MESSAGE, &closing(job));
+pub fn commit_message(job: &Job, result: &WorkerResult, closing: &Closing) -> String {
+    let message = posted::plain(&result.commit_message, MAX_MESSAGE, closing);
     if message.is_empty() {
-        return title(job, result);
+        return title(job, result, closing);
     }
     message
 }
@@ -94,15 +99,7 @@ pub(super) fn section(lead: &str, quote: &str) -> String {
     format!("\n\n{lead}\n\n{quote}")
 }
 
-/// A fix may say that it closes its own issue.
-fn closing(job: &Job) -> Closing {
-    Closing {
-        more_keywords: Vec::new(),
-        own_issue: job.origin.number().filter(|_| job.origin.kind == Kind::Fix),
-    }
-}
-
-fn title(job: &Job, result: &WorkerResult) -> String {
+fn title(job: &Job, result: &WorkerResult, closing: &Closing) -> String {
     let candidates = [
         &result.pull_request_title,
         &result.commit_message,
@@ -110,12 +107,17 @@ fn title(job: &Job, result: &WorkerResult) -> String {
     ];
     candidates
         .into_iter()
-        .map(|text| posted::one_line(text, MAX_TITLE, &closing(job)))
+        .map(|text| posted::one_line(text, MAX_TITLE, closing))
         .find(|title| !title.is_empty())
         .unwrap_or_else(|| format!("Cordon job {}", job.id))
 }
 
-fn body(job: &Job, result: &WorkerResult, template: Option<Untrusted>) -> String {
+fn body(
+    job: &Job,
+    result: &WorkerResult,
+    template: Option<Untrusted>,
+    closing: &Closing,
+) -> String {
     let is_a_fix = job.origin.kind == Kind::Fix;
     let mut body = match job.origin.number() {
         Some(number) if is_a_fix => {
@@ -128,13 +130,12 @@ fn body(job: &Job, result: &WorkerResult, template: Option<Untrusted>) -> String
         body += &format!("\n\n{}", verification.paragraph());
     }
 
-    let closing = closing(job);
     if !is_a_fix {
         body += &section(OWN_WORDS, &posted::quoted(&result.summary, MAX_SUMMARY));
-        return posted::whole_comment(&body, &closing);
+        return posted::whole_comment(&body, closing);
     }
 
-    let described = |text| posted::description(text, MAX_SUMMARY, &closing);
+    let described = |text| posted::description(text, MAX_SUMMARY, closing);
     let own_body = described(&result.pull_request_body);
     if !own_body.is_empty() {
         return body + &section(OWN_WORDS, &own_body);

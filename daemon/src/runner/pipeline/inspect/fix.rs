@@ -40,7 +40,8 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
     }
 
     mask_title(run);
-    let written = commit_message(&run.job, &result);
+    let closing = run.repo.config.workflow.conventions.closing(&run.job);
+    let written = commit_message(&run.job, &result, &closing);
     let message = run.repo.config.commits.message(&written, None);
     let taking = take_change(run, &result, &message.text);
     let change = run.unless_cancelled(taking).await?;
@@ -151,8 +152,8 @@ async fn plan_to_publish(
         template.mask(&run.scanner());
     }
 
-    let texts = Texts::new(&run.job, result, template);
     let conventions = &run.repo.config.workflow.conventions;
+    let texts = Texts::new(&run.job, result, template, &conventions.closing(&run.job));
     let installation = &run.shared.store.installation;
     let mut plan = Plan::for_change(&run.job, texts, commit, conventions, installation);
 

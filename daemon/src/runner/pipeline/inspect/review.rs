@@ -57,6 +57,7 @@ pub async fn inspect_review(
         mutated: violation.is_some(),
         binary_files: files.iter().filter(|file| file.is_unreadable()).count(),
         installation: &store.installation,
+        closing: &repo.config.workflow.conventions.closing(job),
     };
     let actions = match job.origin.number() {
         Some(number) if repo.publishes(spec) => {
