@@ -3,11 +3,22 @@
 use cordon_console::text::decoded;
 use cordon_proto::v1::{
     Action, ChangedFile, DaemonStatus, Entry, Finding, HeldWrite, InlineComment, Job, JobDetail,
-    Mutation, Mutations, Plan, Progress, RepoStatus, RequestComment, Run, Skipped, Spend,
+    Mutation, Mutations, Plan, Progress, Proof, RepoStatus, RequestComment, Run, Skipped, Spend,
     Verification, Wait, action::Write,
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
+
+/// The lists of a proof. A script finds each of them, even if it is empty.
+const PROOF_LISTS: [&str; 7] = [
+    "fixed",
+    "could_not_load",
+    "added",
+    "removed",
+    "skipped",
+    "broken",
+    "files_to_read",
+];
 
 /// Returns a job as `cordon jobs` lists it, and as commands that change a job print it.
 pub fn job(job: &Job) -> Value {
@@ -24,6 +35,7 @@ pub fn job(job: &Job) -> Value {
         "outcome": job.outcome,
         "detail": job.detail,
         "verdict": job.verdict,
+        "proof": job.proof.as_ref().map(|verdict| json!({ "verdict": verdict })),
         "merge_base": job.merge_base,
         "fork": job.fork,
         "denied": job.denied,
@@ -49,6 +61,7 @@ pub fn job_with_detail(of: &Job, detail: &JobDetail) -> Value {
     value["comments"] = array(&detail.comments, request_comment);
     value["summary"] = json!(detail.summary);
     value["verification"] = json!(detail.verification.as_ref().map(verification));
+    value["proof"] = json!(detail.proof.as_ref().map(proof));
     value["cautions"] = json!(detail.cautions);
     value["attachments_left_out"] = json!(detail.attachments_left_out);
     value["published"] = json!(detail.published);
@@ -205,6 +218,20 @@ fn verification(verification: &Verification) -> Value {
         "fails_on_base": verification.fails_on_base,
         "step": verification.step,
     })
+}
+
+fn proof(proof: &Proof) -> Value {
+    let mut value = json!({
+        "verdict": proof.verdict,
+        "meaning": proof.meaning,
+        "notes": proof.notes,
+    });
+    for key in PROOF_LISTS {
+        let list = proof.lists.iter().find(|list| list.key == key);
+        value[key] = json!(list.map_or(&[][..], |list| &list.names));
+        value["counts"][key] = json!(list.map_or(0, |list| list.count));
+    }
+    value
 }
 
 fn changed_file(file: &ChangedFile) -> Value {

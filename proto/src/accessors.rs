@@ -2,7 +2,7 @@
 
 use crate::{
     v1::{Decision, Job, Node, State},
-    values::{JobKind, NodeKind, Outcome, Reason, Verdict},
+    values::{JobKind, NodeKind, Outcome, ProofVerdict, Reason, Verdict},
 };
 
 impl State {
@@ -36,6 +36,11 @@ impl Job {
         self.verdict.as_deref().map(Verdict::from)
     }
 
+    /// Returns how much the tests say about the job's change, unless it has none or fails them.
+    pub fn proof_verdict(&self) -> Option<ProofVerdict> {
+        self.proof.as_deref().map(ProofVerdict::from)
+    }
+
     /// Returns where the job came from: `acme/app#7`, or the repository alone for submitted work.
     pub fn source(&self) -> String {
         match self.number {
@@ -44,7 +49,7 @@ impl Job {
         }
     }
 
-    /// Returns one word for a list of jobs: the verdict in capitals, or else the kind of job.
+    /// Returns a gist for a list of jobs: a review's verdict in capitals, or else the kind of job.
     ///
     /// A verdict ends in `?` while the job needs attention.
     pub fn gist(&self) -> String {

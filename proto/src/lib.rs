@@ -6,7 +6,7 @@ pub mod v1;
 mod values;
 
 pub use client::{Client, ConnectError, REVISION, connect, cursor, list_jobs};
-pub use values::{JobKind, NodeKind, Outcome, Reason, Verdict};
+pub use values::{JobKind, NodeKind, Outcome, ProofVerdict, Reason, Verdict};
 
 /// The encoded schema, which the daemon serves for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -63,6 +63,20 @@ wire_enum! {
 }
 
 wire_enum! {
+    /// How much the tests say about a change.
+    pub enum ProofVerdict {
+        /// The tests pass with the change and fail without its code.
+        Proven = "proven",
+        /// The tests pass, but nothing shows that they need the change.
+        Unproven = "unproven",
+        /// The tests pass only as changed.
+        Weakened = "weakened",
+        /// No tests were run.
+        Untested = "untested",
+    }
+}
+
+wire_enum! {
     /// The reason why a job needs attention.
     pub enum Reason {
         /// A reviewer or an investigator changed files.

@@ -1,9 +1,9 @@
 //! `verify`, the operator's tests in a second sandbox.
 
-use cordon_testkit::{Terminal, World, assert_says, until_it_says};
+use cordon_testkit::{Terminal, World, assert_says};
 use serde_json::json;
 
-use crate::{step_command, text, world};
+use crate::{proof::steps, step_command, text, world};
 
 fn verifying(worker: &str, verify: &str) -> World {
     let mut world = world(worker);
@@ -30,9 +30,17 @@ fn it_runs_on_exactly_the_commit_with_no_model_and_nothing_of_the_workers() {
     );
 
     let job = world.job(1);
+    assert_eq!(job["verification"]["passed"], true);
     assert_eq!(
-        json!([job["verification"]["passed"], job["runs"][0]["steps"]]),
-        json!([true, ["setup", "agent", "verify_setup", "verify"]])
+        steps(&job, 0),
+        [
+            "agent",
+            "base_setup",
+            "base_verify",
+            "setup",
+            "verify",
+            "verify_setup"
+        ]
     );
     assert_says!(world.cordon(&["show", "1"]), "Verified in a fresh sandbox");
 
@@ -93,10 +101,8 @@ fn when_the_attempts_are_spent_it_needs_a_person_and_says_how_the_base_does() {
             "`verify` exited with status 7. It passes on the base commit"
         ])
     );
-    assert_eq!(
-        json!([job["runs"][0]["steps"], job["runs"][1]["steps"]]),
-        json!([["agent", "verify", "base_verify"], ["agent", "verify"]])
-    );
+    assert_eq!(steps(&job, 0), ["agent", "base_verify", "verify"]);
+    assert_eq!(steps(&job, 1), ["agent", "verify"]);
 
     world.approve_anyway(1);
     world.wait(1, "done");
@@ -140,31 +146,4 @@ fn a_touched_boundary_gets_no_second_attempt_and_a_secret_is_not_run_beside() {
             "without --continue"
         );
     }
-}
-
-#[test]
-fn a_crash_during_it_repeats_only_the_tests() {
-    let mut world = verifying(
-        "fix",
-        "echo testing; until [ -e /output/go ]; do sleep 0.1; done",
-    )
-    .started();
-
-    world.request("Fix");
-    until_it_says("testing", || {
-        world.try_cordon(&["logs", "1", "--step", "verify"]).stdout
-    });
-    world.crash();
-    world.start();
-
-    until_it_says("2", || {
-        world.job(1)["timeline"]
-            .to_string()
-            .matches("step_begun")
-            .count()
-            .to_string()
-    });
-    std::fs::write(world.path("state/work/1-1/verify/output/go"), "").unwrap();
-    assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
-    assert_eq!(world.cordon(&["logs", "1", "--step", "verify"]), "testing");
 }

@@ -12,6 +12,7 @@ mod line;
 mod plan;
 mod post;
 mod preview;
+mod proof;
 mod quarantine;
 mod repos;
 mod review;

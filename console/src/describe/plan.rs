@@ -7,7 +7,11 @@ use super::{
     files::file_list,
     line::{Line, Tone},
     post::as_read,
+    proof::{passed_check, proof},
 };
+
+/// How many tests of each list stand beside a plan. The job's summary has more.
+const NAMES_AT_THE_GATE: usize = 3;
 
 /// Describes a job's plan: its digest, its cautions, and every write with its text.
 ///
@@ -31,15 +35,11 @@ pub fn plan(detail: &JobDetail, job: &Job) -> Vec<Line> {
     lines
 }
 
-/// Lists what to know before approving: the daemon's cautions, then the check if it passed.
+/// Lists what to know before approving: the proof, the daemon's cautions, and a check that passed.
 pub(crate) fn cautions(detail: &JobDetail) -> Vec<Line> {
-    let mut lines: Vec<_> = detail.cautions.iter().map(Line::warning).collect();
-    if let Some(check) = &detail.verification
-        && check.failure.is_none()
-    {
-        let text = format!("Verified in a fresh sandbox: {} passed.", check.command);
-        lines.push(Line::plain(text));
-    }
+    let mut lines = proof(detail, NAMES_AT_THE_GATE);
+    lines.extend(detail.cautions.iter().map(Line::warning));
+    lines.extend(passed_check(detail));
     lines
 }
 

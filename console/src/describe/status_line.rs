@@ -43,9 +43,10 @@ pub(crate) fn status_line(job: &Job) -> String {
 }
 
 fn awaiting_approval(job: &Job) -> String {
-    let subject = match job.verdict {
-        Some(_) => format!("a {} verdict", job.gist()),
-        None => "a change".into(),
+    let subject = match (&job.verdict, &job.proof) {
+        (Some(_), _) => format!("a {} verdict", job.gist()),
+        (None, Some(proof)) => format!("{proof}: a change"),
+        (None, None) => "a change".into(),
     };
     let origin = if job.fork {
         ", from a fork"

@@ -10,6 +10,7 @@ use super::{
     blocks::{field, push_section, quote},
     held_write::held_write,
     line::{Line, Tone},
+    proof::proof,
     units::{spend, time},
 };
 
@@ -34,6 +35,9 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
     lines.extend(run_fields(detail, job));
     lines.extend(decision_fields(detail, job));
 
+    if detail.proof.as_ref().is_some_and(|it| !it.lists.is_empty()) {
+        push_section(&mut lines, "What the tests show", proof(detail, usize::MAX));
+    }
     for held in &job.held {
         let heading = format!("Request {} waits for your answer", held.id);
         push_section(&mut lines, &heading, held_write(held));
@@ -111,6 +115,9 @@ fn run_fields(detail: &JobDetail, job: &Job) -> Vec<Line> {
     if let Some(check) = &detail.verification {
         let result = check.failure.as_deref().unwrap_or("passed");
         lines.push(field("Verify", format!("{}: {result}", check.command)));
+    }
+    if let Some(verdict) = &job.proof {
+        lines.push(field("Proof", verdict));
     }
     if let Some(run) = detail.runs.last() {
         lines.push(field("Sandbox", &run.sandbox));

@@ -1,7 +1,7 @@
 //! Lays out a job as a row, for both the inbox and the list of all jobs.
 
 use cordon_proto::{
-    Verdict,
+    ProofVerdict, Verdict,
     v1::{Job, State as JobState},
 };
 use ratatui::{
@@ -73,7 +73,11 @@ pub fn widest(heading: &str, jobs: &[Job], text: impl Fn(&Job) -> String) -> usi
 /// Returns the colour for a job's state.
 pub fn state_style(job: &Job) -> Style {
     match job.state() {
-        JobState::AwaitingApproval => Style::new().yellow(),
+        JobState::AwaitingApproval => match job.proof_verdict() {
+            Some(ProofVerdict::Proven) => Style::new().green(),
+            Some(ProofVerdict::Weakened) => Style::new().red().bold(),
+            _ => Style::new().yellow(),
+        },
         JobState::NeedsAttention | JobState::Failed => Style::new().red(),
         JobState::Preparing | JobState::Running | JobState::Inspecting | JobState::Publishing => {
             Style::new().cyan()

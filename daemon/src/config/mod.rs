@@ -32,6 +32,7 @@ mod workflow;
 
 // What every table is read with.
 mod error;
+mod proof;
 mod reader;
 mod secret;
 mod values;

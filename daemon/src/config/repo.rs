@@ -5,9 +5,8 @@ use super::{
     source::Source, worker::Worker, workflow::Workflow,
 };
 use crate::domain::{
-    job::Kind,
     plan::inspection::Rules,
-    policy::tier::Tier,
+    policy::{AutoApproval, tier::Tier},
     sandbox::{Backend, Confinement, GitAccess, StepCommand},
 };
 
@@ -36,12 +35,14 @@ pub struct Repo {
     pub setup: Option<StepCommand>,
     /// The command that runs its tests on a worker's change.
     pub verify: Option<StepCommand>,
+    /// The patterns for its tests, besides the built-in ones.
+    pub test_paths: Vec<String>,
     /// How people ask for work, and the form in which work is published.
     pub workflow: Workflow,
     /// The names on Cordon's commits, and the key that signs them.
     pub commits: Commits,
-    /// The kinds of job whose plans may be approved without a person.
-    pub auto_approve: Vec<Kind>,
+    /// The plans that may be approved without a person.
+    pub auto_approval: AutoApproval,
 }
 
 impl Repo {

@@ -7,6 +7,7 @@ use super::{
     error::{Fault, Place},
     github::GitHubKeys,
     model::ModelKeys,
+    proof::ProofKeys,
     reader::{Located, Table},
     repo::Repo,
     route::{self, CredentialRoute},
@@ -19,6 +20,7 @@ use super::{
     workflow::Workflow,
 };
 use crate::domain::policy::{
+    AutoApproval,
     route::is_a_write,
     tier::{Tier, TierRequest},
 };
@@ -142,6 +144,8 @@ fn read_one(
     let routes = route::grant(table, &inherited.routes, confinement.as_mut());
     let setup = step_commands::read_setup(table, confinement.as_ref());
     let verify = step_commands::read_verify(table, confinement.as_ref());
+    let may_verify = verify.is_some() || confinement.is_none() || table.has_refused("repo.verify");
+    let proof = ProofKeys::read(table, may_verify);
 
     secrets.extend(model.as_ref().and_then(|model| model.key.clone()));
     secrets.extend(commits.signing_key.clone());
@@ -162,7 +166,11 @@ fn read_one(
         verify,
         workflow,
         commits,
-        auto_approve: auto_approve.unwrap_or_default(),
+        test_paths: proof.test_paths,
+        auto_approval: AutoApproval {
+            kinds: auto_approve.unwrap_or_default(),
+            require_proof: proof.is_required,
+        },
     })
 }
 
@@ -181,7 +189,7 @@ fn check_tier(table: &Table<'_>, repo: &Repo, place: &Place) {
     let request = TierRequest {
         confinement: &repo.confinement,
         routes_write,
-        auto_approves: !repo.auto_approve.is_empty(),
+        auto_approves: !repo.auto_approval.kinds.is_empty(),
         sets_up: repo.setup.is_some(),
         verifies: repo.verify.is_some(),
     };

@@ -38,7 +38,8 @@ fn patterns(value: &DeValue<'_>) -> Result<Vec<String>, Fault> {
     Ok(patterns)
 }
 
-fn bad_pattern(error: globset::Error) -> Fault {
+/// Describes a path pattern that cannot be read.
+pub fn bad_pattern(error: globset::Error) -> Fault {
     Fault::new(
         format!("has a bad pattern: {}", error.kind()),
         r#"Write each pattern like "src/**"."#,

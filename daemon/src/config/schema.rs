@@ -159,6 +159,8 @@ fn repo() -> Value {
         ("routes", list(text())),
         ("signing_key", secret()),
         ("sign_off", flag()),
+        ("test_paths", list(text())),
+        ("require_proof", flag()),
         ("draft", flag()),
         ("lfs", flag()),
         ("revise_on_failed_check", flag()),

@@ -36,7 +36,7 @@ impl Repo {
 
         summary.add("tier", format!("{} ({})", self.tier as u8, self.tier));
         summary.add_rules(&self.rules);
-        summary.add("auto_approve", listed(&self.auto_approve));
+        summary.add("auto_approve", listed(&self.auto_approval.kinds));
 
         summary.add_worker(&self.worker);
         summary.add_confinement(&self.confinement);
@@ -50,6 +50,10 @@ impl Repo {
         }
         if let Some(verify) = &self.verify {
             summary.add_step_command("verify", verify);
+            summary.add("test_paths", listed(&self.test_paths));
+        }
+        if self.auto_approval.require_proof {
+            summary.add("require_proof", true);
         }
         if let Some(model) = &self.model {
             summary.add_model(model);

@@ -47,10 +47,37 @@ pub enum Step {
     VerifySetup,
     /// Runs `verify` on the plan's commit.
     Verify,
-    /// Runs `setup` on the commit's parent, after the commit has failed.
+    /// Runs `setup` on the commit's parent.
     BaseSetup,
-    /// Runs `verify` on the commit's parent, after the commit has failed.
+    /// Runs `verify` on the commit's parent.
     BaseVerify,
+    /// Runs `setup` on the change's code with the base's tests.
+    OldTestsSetup,
+    /// Runs `verify` on the change's code with the base's tests.
+    OldTests,
+    /// Runs `setup` on the change's tests with the base's code.
+    OldCodeSetup,
+    /// Runs `verify` on the change's tests with the base's code.
+    OldCode,
+}
+
+impl Step {
+    /// Returns the step that this one prepares for, if this one runs `setup`.
+    pub fn prepares(self) -> Option<Self> {
+        match self {
+            Self::Setup => Some(Self::Agent),
+            Self::VerifySetup => Some(Self::Verify),
+            Self::BaseSetup => Some(Self::BaseVerify),
+            Self::OldTestsSetup => Some(Self::OldTests),
+            Self::OldCodeSetup => Some(Self::OldCode),
+            Self::Agent | Self::Verify | Self::BaseVerify | Self::OldTests | Self::OldCode => None,
+        }
+    }
+
+    /// Returns true if the step runs `setup`.
+    pub fn is_setup(self) -> bool {
+        self.prepares().is_some()
+    }
 }
 
 /// An issue or a pull request. Some forges number the two apart, so a number alone is not enough.

@@ -6,6 +6,7 @@ pub mod ids;
 pub mod job;
 pub mod plan;
 pub mod policy;
+pub mod proof;
 pub mod review;
 pub mod sandbox;
 pub mod text;

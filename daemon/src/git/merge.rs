@@ -4,12 +4,9 @@ use jiff::Timestamp;
 
 use super::{
     error::GitError,
-    private_dir::{PrivateGitDir, commit_text},
+    private_dir::{NOBODY, PrivateGitDir, commit_text},
 };
 use crate::domain::ids::Sha;
-
-/// The name on a commit that only serves a merge, and that is never kept.
-const NOBODY: &str = "Cordon <>";
 
 /// What comes of applying a change to another commit.
 pub enum Merge {

@@ -20,6 +20,7 @@ mod lfs;
 mod links;
 mod merge;
 mod mirror;
+mod mix;
 mod mutation_check;
 mod patch;
 mod patch_reader;

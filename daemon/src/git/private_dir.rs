@@ -12,6 +12,8 @@ use jiff::Timestamp;
 use super::{command::Git, error::GitError, git_dir, mirror::Mirror};
 use crate::domain::ids::Sha;
 
+/// The name on a commit that only serves a merge or a check, and that is never kept.
+pub(super) const NOBODY: &str = "Cordon <>";
 /// The file that lists the directories from which git borrows objects.
 const ALTERNATES: &str = "objects/info/alternates";
 

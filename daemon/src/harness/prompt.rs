@@ -18,6 +18,7 @@ use crate::domain::{
 const FIX: &str = include_str!("../../../assets/prompts/fix.md");
 const REVISE: &str = include_str!("../../../assets/prompts/revise.md");
 const CHANGE: &str = include_str!("../../../assets/prompts/change.md");
+const HOW_CHECKED: &str = include_str!("../../../assets/prompts/checked.md");
 const INVESTIGATE: &str = include_str!("../../../assets/prompts/investigate.md");
 const TRUST: &str = include_str!("../../../assets/prompts/trust.md");
 const REVIEW: &str = include_str!("../../../assets/prompts/review.md");
@@ -115,10 +116,7 @@ pub fn task(
     }
 
     if let Some(command) = policy.verify {
-        let text = format!(
-            "This command is then run on a fresh checkout of your change, and must pass:\
-             \n\n    {command}"
-        );
+        let text = HOW_CHECKED.trim_end().replace("{command}", command);
         prompt.trust("How your work is checked", &text);
     }
     if let Some(output) = background.test_output {

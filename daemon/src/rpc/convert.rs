@@ -11,6 +11,7 @@ use crate::{
         },
         plan::{Action, ChangedFile, SealedPlan},
         policy::spend::Spend,
+        proof::Proof,
         review::{Finding, mutation::Mutations},
         text::shorten::shorten,
     },
@@ -23,6 +24,7 @@ const MAX_QUESTION: usize = 300;
 
 /// Converts a job, and does not mask it. `wait_reason` says why a queued job cannot start.
 pub fn job(job: Job, plan: Option<SealedPlan>, wait_reason: Option<String>) -> v1::Job {
+    let proof = job.proof().map(|proof| proof.verdict.to_string());
     let Job {
         id,
         origin,
@@ -67,6 +69,7 @@ pub fn job(job: Job, plan: Option<SealedPlan>, wait_reason: Option<String>) -> v
         created_at: created_at.as_millisecond(),
         updated_at: updated_at.as_millisecond(),
         decisions,
+        proof,
     }
 }
 
@@ -296,6 +299,23 @@ impl From<Entry> for v1::Entry {
             json: entry.json,
             job: entry.job,
             hash: entry.hash,
+        }
+    }
+}
+
+impl From<Proof> for v1::Proof {
+    fn from(proof: Proof) -> Self {
+        let lists = proof.lists().into_iter().map(|list| v1::ProofList {
+            key: list.key.into(),
+            label: list.label.into(),
+            names: list.names.first.clone(),
+            count: list.names.count as u64,
+        });
+        Self {
+            verdict: proof.verdict.to_string(),
+            meaning: proof.meaning().into(),
+            lists: lists.collect(),
+            notes: proof.notes,
         }
     }
 }

@@ -59,6 +59,7 @@ pub async fn job_detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Sta
         spend: store.spend_of(id, None).await?.map(Into::into),
         override_reason: progress.gate.override_reason.clone(),
         verification: verification(&job),
+        proof: job.proof().map(Into::into),
         since_last: changes.since.map(|files| v1::Since { files: each(files) }),
         files: each(changes.files),
         findings: each(findings.unwrap_or_default()),

@@ -91,8 +91,14 @@ impl Ending {
     pub fn failure(self, step: Step, spec: &StepSpec) -> Option<String> {
         let (who, timeout_key) = match step {
             Step::Agent => ("the worker", "timeout"),
-            Step::Verify | Step::BaseVerify => ("`verify`", "verify_timeout"),
-            Step::Setup | Step::VerifySetup | Step::BaseSetup => ("`setup`", "setup_timeout"),
+            Step::Verify | Step::BaseVerify | Step::OldTests | Step::OldCode => {
+                ("`verify`", "verify_timeout")
+            }
+            Step::Setup
+            | Step::VerifySetup
+            | Step::BaseSetup
+            | Step::OldTestsSetup
+            | Step::OldCodeSetup => ("`setup`", "setup_timeout"),
         };
         let sandbox = spec.confinement.sandbox();
         let limits = sandbox.map(|sandbox| sandbox.limits).unwrap_or_default();

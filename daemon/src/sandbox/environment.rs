@@ -6,7 +6,10 @@ use cordon_helper::GATEWAY_ADDRESS;
 
 use super::{
     jvm,
-    volume::{CA_FILE, DIFF_FILE, JOB_FILE, JVM_CA_FILE, PROMPT_FILE, RESULT_FILE, RunDirs},
+    volume::{
+        CA_FILE, DIFF_FILE, JOB_FILE, JVM_CA_FILE, PROMPT_FILE, RESULT_FILE, RunDirs,
+        TEST_REPORT_FILE,
+    },
 };
 use crate::domain::{job::Kind, policy::route::ROUTES_PATH, sandbox::StepSpec};
 
@@ -93,6 +96,9 @@ pub fn worker_environment(
     if let Some(user) = surroundings.user {
         set("USER", user);
         set("LOGNAME", user);
+    }
+    if spec.test_report {
+        set("CORDON_TEST_REPORT", &in_output(TEST_REPORT_FILE));
     }
     if spec.kind == Kind::Review {
         set("CORDON_DIFF", &in_control(DIFF_FILE));

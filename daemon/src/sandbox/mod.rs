@@ -24,4 +24,6 @@ pub use executor::{Dead, Executor, Resource};
 pub use executors::{Executors, KillReport};
 pub use link::{Connections, Frame, LogStream};
 pub use oci::{CONTROL, Engine, probe_command};
-pub use volume::{DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs, Volume};
+pub use volume::{
+    DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs, TEST_REPORT_FILE, Volume,
+};

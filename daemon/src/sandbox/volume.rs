@@ -26,6 +26,8 @@ pub const CA_FILE: &str = "ca.pem";
 pub const JVM_CA_FILE: &str = "ca.jks";
 /// The file in the output directory where the worker writes its result.
 pub const RESULT_FILE: &str = "worker-result.json";
+/// The file in the output directory where the tests may write JUnit XML.
+pub const TEST_REPORT_FILE: &str = "test-report.xml";
 
 /// The files that a step shares with its `setup`, and with no other step.
 #[derive(Clone, Debug)]

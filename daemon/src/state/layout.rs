@@ -217,6 +217,11 @@ impl Layout {
         self.run(run).join("plan")
     }
 
+    /// Returns the git directory with the commits that have only a part of a run's change.
+    pub fn mixes(&self, run: RunId) -> PathBuf {
+        self.run(run).join("mixes")
+    }
+
     /// Returns the directory that has a directory for each plan.
     pub fn plans(&self) -> PathBuf {
         self.root.join("plans")
@@ -247,10 +252,11 @@ impl Layout {
     /// Returns the volume that a step works in. A step shares it with its `setup` only.
     pub fn volume(&self, step: StepId) -> Volume {
         let run = self.run(step.run);
-        let (last_step, root) = match step.step {
-            Step::Setup | Step::Agent => (Step::Agent, run),
-            Step::VerifySetup | Step::Verify => (Step::Verify, run.join("verify")),
-            Step::BaseSetup | Step::BaseVerify => (Step::BaseVerify, run.join("base")),
+        let last_step = step.step.prepares().unwrap_or(step.step);
+        let root = match last_step {
+            Step::Agent => run,
+            Step::BaseVerify => run.join("base"),
+            other => run.join(other.to_string()),
         };
         Volume {
             id: step.run.step(last_step),

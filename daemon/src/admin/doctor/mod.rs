@@ -116,7 +116,7 @@ fn are_alike(one: &Repo, other: &Repo) -> bool {
     one.confinement == other.confinement
         && one.tier == other.tier
         && one.worker.command == other.worker.command
-        && one.auto_approve == other.auto_approve
+        && one.auto_approval.kinds == other.auto_approval.kinds
 }
 
 fn unconfined() -> Diagnosis {

@@ -20,6 +20,7 @@ use crate::{
     domain::{
         ids::{Digest, JobId},
         job::{Job, State},
+        policy::AutoApproval,
         sandbox::{Harness, Sandbox},
     },
     git::PrivateGitDir,
@@ -189,7 +190,7 @@ impl<'a> ProbeRun<'a> {
             // The sample starts with one branch.
             branches_made: branches.len() - 1,
         };
-        Ok(trial.diagnose(&self.real.auto_approve))
+        Ok(trial.diagnose(&self.real.auto_approval.kinds))
     }
 
     async fn audit_log(&self) -> Result<Diagnosis> {
@@ -268,7 +269,7 @@ fn probe_repo(real: &Repo, sample: &Path, listener_port: u16) -> Repo {
 
     let mut repo = Repo {
         source: Source::Local(sample.into()),
-        auto_approve: Vec::new(),
+        auto_approval: AutoApproval::default(),
         setup: None,
         verify: None,
         ..real.clone()

@@ -2,8 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::{origin::Origin, progress::Progress, verification::Verification};
-use crate::domain::ids::{JobId, RunId};
+use super::{origin::Origin, progress::Progress, state::Outcome, verification::Verification};
+use crate::domain::{
+    ids::{JobId, RunId},
+    proof::record::{Proof, ProofVerdict},
+};
 
 /// One piece of work that Cordon was asked to do.
 #[derive(Clone, Debug)]
@@ -34,6 +37,25 @@ impl Job {
             return None;
         }
         Some(until)
+    }
+
+    /// Returns the verdict on the job's change. There is none without a change, or if it fails.
+    pub fn proof(&self) -> Option<Proof> {
+        let progress = &self.progress;
+        let has_a_commit =
+            progress.next_run.work.is_some() || progress.outcome == Some(Outcome::Published);
+        if !self.origin.kind.changes_code() || progress.gate.plan.is_none() {
+            return None;
+        }
+
+        match self.verification() {
+            None => has_a_commit.then(|| Proof::bare(ProofVerdict::Untested)),
+            Some(checks) if checks.failure.is_some() => None,
+            Some(checks) => Some(match &checks.proof {
+                Some(proof) => Proof::clone(proof),
+                None => Proof::bare(ProofVerdict::Unproven),
+            }),
+        }
     }
 
     /// Returns the result of the checks, if it is the latest run's and not an earlier run's.

@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{ids::StepId, text::posted};
+use crate::domain::{
+    ids::StepId,
+    proof::record::{Proof, ProofVerdict},
+    text::posted,
+};
 
 const MAX_COMMAND: usize = 200;
 
@@ -15,11 +19,17 @@ pub struct Verification {
     pub failure: Option<String>,
     /// The step that decided the result.
     pub step: StepId,
-    /// Whether the base commit fails too. The base is tried only after a failure.
+    /// Whether the base commit fails `verify`, if that is known.
     pub fails_on_base: Option<bool>,
     /// `setup` fails with the change, and not without it.
     #[serde(default)]
     pub breaks_setup: bool,
+    /// The commit fails just as the base does, so another attempt is unlikely to help.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fails_like_the_base: bool,
+    /// The verdict on a commit that passed. An earlier release gave none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Box<Proof>>,
 }
 
 impl Verification {
@@ -27,6 +37,9 @@ impl Verification {
     pub fn fault(&self) -> Option<String> {
         let failure = self.failure.as_ref()?;
         let on_base = match self.fails_on_base {
+            Some(true) if self.fails_like_the_base => {
+                ". It fails on the base commit too, in the same way"
+            }
             Some(true) => ". It fails on the base commit too",
             Some(false) => ". It passes on the base commit",
             None => "",
@@ -34,13 +47,22 @@ impl Verification {
         Some(format!("{failure}{on_base}"))
     }
 
-    /// Returns the result as a paragraph of Markdown, for a post on the forge.
-    pub fn paragraph(&self) -> String {
-        let command = posted::code(&self.command.as_str().into(), MAX_COMMAND);
-        let outcome = match self.fault() {
+    /// Returns the result as Markdown, for a post on the forge. `None` means that no test ran.
+    pub fn paragraphs(result: Option<&Self>) -> String {
+        let Some(result) = result else {
+            return Proof::bare(ProofVerdict::Untested).paragraphs();
+        };
+
+        let command = posted::code(&result.command.as_str().into(), MAX_COMMAND);
+        let outcome = match result.fault() {
             Some(fault) => format!("**it failed**: {fault}"),
             None => "it passed".into(),
         };
-        format!("Cordon ran {command} on this change, in a fresh sandbox, and {outcome}.")
+        let ran =
+            format!("Cordon ran {command} on this change, in a fresh sandbox, and {outcome}.");
+        match &result.proof {
+            Some(proof) => format!("{ran}\n\n{}", proof.paragraphs()),
+            None => ran,
+        }
     }
 }

@@ -1,27 +1,48 @@
 //! Which plans the config approves, with no person.
 
 use crate::domain::{
-    job::{kind::Kind, origin::Origin},
+    job::{kind::Kind, record::Job},
+    proof::record::ProofVerdict,
     review::finding::Verdict,
     sandbox::{confinement::Confinement, spec::StepSpec},
 };
 
-/// Returns true if a plan may be published without an operator's approval.
-///
-/// `kinds` is the config's `auto_approve`. `ran_in` is the sandbox that the plan came from,
-/// whatever the config says by now.
-pub fn auto_approves(
-    kinds: &[Kind],
-    origin: &Origin,
-    ran_in: &StepSpec,
-    verdict: Option<Verdict>,
-) -> bool {
-    let saw_nothing_private = ran_in.confinements().all(is_public) && !ran_in.submodules;
-    let could_leak_to_a_stranger = origin.involves_strangers() && !saw_nothing_private;
-    // A fork's code can steer its reviewer, so only a person gives it a passing status.
-    let passes_a_fork = origin.is_fork() && verdict == Some(Verdict::Pass);
+/// What a repository's config lets pass with no operator.
+#[derive(Clone, Debug, Default)]
+pub struct AutoApproval {
+    /// The config's `auto_approve`.
+    pub kinds: Vec<Kind>,
+    /// A change passes only if it is proven.
+    pub require_proof: bool,
+}
 
-    kinds.contains(&origin.kind) && !could_leak_to_a_stranger && !passes_a_fork
+impl AutoApproval {
+    /// Returns true if the job's plan may be published without an operator's approval.
+    ///
+    /// `ran_in` is the sandbox that the plan came from, whatever the config says by now.
+    pub fn covers(&self, job: &Job, ran_in: &StepSpec, verdict: Option<Verdict>) -> bool {
+        let origin = &job.origin;
+        let saw_nothing_private = ran_in.confinements().all(is_public) && !ran_in.submodules;
+        let could_leak_to_a_stranger = origin.involves_strangers() && !saw_nothing_private;
+        // A fork's code can steer its reviewer, so only a person gives it a passing status.
+        let passes_a_fork = origin.is_fork() && verdict == Some(Verdict::Pass);
+
+        self.kinds.contains(&origin.kind)
+            && !could_leak_to_a_stranger
+            && !passes_a_fork
+            && self.is_proof_enough(job)
+    }
+
+    fn is_proof_enough(&self, job: &Job) -> bool {
+        let proof = job.verification().and_then(|checks| checks.proof.as_ref());
+        match proof.map(|proof| proof.verdict) {
+            Some(ProofVerdict::Proven) => true,
+            Some(ProofVerdict::Weakened) => false,
+            Some(ProofVerdict::Unproven | ProofVerdict::Untested) | None => {
+                !self.require_proof || !job.origin.kind.changes_code()
+            }
+        }
+    }
 }
 
 fn is_public(confinement: &Confinement) -> bool {

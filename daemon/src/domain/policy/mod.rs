@@ -13,6 +13,6 @@ pub mod tier;
 mod writers;
 
 pub use admission::{admit, admit_pull, check_labeller, withdrawal};
-pub use approval::auto_approves;
+pub use approval::AutoApproval;
 pub use confinement::{confinement_for, may_run};
 pub use writers::Writers;

@@ -29,6 +29,10 @@ pub struct StepSpec {
     /// Package managers keep their files in the output directory, where they outlast the step.
     #[serde(default)]
     pub caches: bool,
+    /// The step is told where tests may write their report. An agent is, so that it can run
+    /// `verify` as it is written.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub test_report: bool,
     /// The workspace may hold other repositories, as submodules.
     #[serde(default)]
     pub submodules: bool,

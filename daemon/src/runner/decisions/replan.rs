@@ -47,7 +47,9 @@ impl Decisions {
 
         let (branches, drift) = self.survey(&current).await.map_err(not_made)?;
         let mut hindrance = None;
-        if drift.parent_is_gone || drift.workflows_differ {
+        // Workflows can only stand in the way of the push, which is the plan's first write.
+        let push_may_be_refused = drift.workflows_differ && current.job.progress.gate.writes == 0;
+        if drift.parent_is_gone || push_may_be_refused {
             self.check_may_replan(&current).await?;
             let rebase = self.rebase(&current, &drift.today, &branches).await;
             match rebase.map_err(not_made)? {

@@ -54,6 +54,23 @@ impl<'a> RunContext<'a> {
         })
     }
 
+    /// Returns a token that is cancelled with the job, and that can also be cancelled alone.
+    pub fn child_token(&self) -> CancellationToken {
+        self.cancel.child_token()
+    }
+
+    /// Returns this context for a part of the stage, which `stop` ends.
+    pub fn stopped_by<'b>(&'b self, stop: &'b CancellationToken) -> RunContext<'b> {
+        RunContext {
+            shared: self.shared,
+            repo: self.repo.clone(),
+            job: self.job.clone(),
+            spec: self.spec.clone(),
+            volume: self.volume.clone(),
+            cancel: stop,
+        }
+    }
+
     /// Returns the executor of the run's steps.
     ///
     /// Publishing must not ask for it. The run's engine may be gone by then, and `stop-all` must

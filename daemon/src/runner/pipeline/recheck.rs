@@ -40,7 +40,7 @@ pub async fn recheck(run: &mut RunContext<'_>, moved: MovedChange) -> StageResul
 
     learn_upstream(run).await?;
     let files = run.shared.layout.plan(&moved.plan);
-    let verification = check_commit(run, commit, &files, None).await?;
+    let verification = check_commit(run, commit, &files).await?;
     run.check_is_wanted()?;
     plan.restate_checks(run.job.verification(), verification.as_ref());
 

@@ -20,7 +20,10 @@ async fn files_are_uploaded_before_each_release_and_downloaded_after_each_death(
     rig.until(rig.submit("app").await, State::AwaitingApproval)
         .await;
 
-    let calls = rig.executor.calls().join(", ").replace("1-1-", "");
+    // The base's check runs beside that of the commit, so their calls come in any order.
+    let mut calls = rig.executor.calls();
+    calls.retain(|call| !call.contains("base_"));
+    let calls = calls.join(", ").replace("1-1-", "");
     let expected = "create_volume agent, \
                     start setup, upload agent, connect setup, download agent, \
                     start agent, upload agent, connect agent, download agent, \

@@ -28,6 +28,7 @@ pub fn agent_spec(repo: &config::Repo, origin: &Origin) -> StepSpec {
         confinement: confinement_for(origin, &repo.confinement),
         setup: repo.setup.as_ref().map(confined),
         verify: verify.map(confined),
+        test_report: repo.verify.is_some(),
         caches: repo.setup.is_some(),
         submodules: !repo.workflow.submodules.is_empty(),
         git: repo.git,

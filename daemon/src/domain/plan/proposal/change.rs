@@ -49,13 +49,11 @@ impl Plan {
         let Some(Action::OpenPullRequest { body, .. }) = self.actions.get_mut(1) else {
             return;
         };
-        let paragraph = |result: &Verification| format!("\n\n{}", result.paragraph());
-        let stated = new.map(paragraph).unwrap_or_default();
+        let outdated = format!("\n\n{}", Verification::paragraphs(old));
+        let stated = format!("\n\n{}", Verification::paragraphs(new));
         let has_failed = new.is_some_and(|new| new.failure.is_some());
 
-        if let Some(outdated) = old.map(paragraph)
-            && body.contains(&outdated)
-        {
+        if body.contains(&outdated) {
             *body = body.replacen(&outdated, &stated, 1);
         } else if old.is_none() || has_failed {
             let end_of_first_paragraph = body.find("\n\n").unwrap_or(body.len());

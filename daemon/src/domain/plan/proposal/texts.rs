@@ -1,7 +1,7 @@
 //! Writes the commit message, the title and the description of a change.
 
 use crate::domain::{
-    job::{kind::Kind, record::Job},
+    job::{kind::Kind, record::Job, verification::Verification},
     plan::{action::Action, marker::marker_of, record::Plan, worker_result::WorkerResult},
     text::{
         posted::{self, Closing},
@@ -126,9 +126,7 @@ fn body(
         _ => "Cordon pushed a revision, which a coding agent wrote.".into(),
     };
 
-    if let Some(verification) = job.verification() {
-        body += &format!("\n\n{}", verification.paragraph());
-    }
+    body += &format!("\n\n{}", Verification::paragraphs(job.verification()));
 
     if !is_a_fix {
         body += &section(OWN_WORDS, &posted::quoted(&result.summary, MAX_SUMMARY));

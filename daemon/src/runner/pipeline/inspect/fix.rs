@@ -18,7 +18,6 @@ use crate::{
             proposal::{Texts, commit_message},
             worker_result::WorkerResult,
         },
-        policy,
         text::untrusted::Untrusted,
     },
     git::{CaptureError, GitError},
@@ -30,6 +29,9 @@ use crate::{
     },
 };
 
+/// What the operator is told when the change fails just as the base does.
+const HOPELESS: &str = ", so Cordon spent no more attempts. If the tests cannot pass here, mend \
+                        `verify` or the base. Otherwise retry with a note";
 /// How long a new plan waits for the list of the repository's branches.
 const LISTING_TIME: Duration = Duration::from_secs(15);
 
@@ -197,8 +199,11 @@ fn destination(run: &RunContext<'_>, mut alarms: Vec<Alarm>, publishes: bool) ->
     let verification = job.verification();
     let fault = verification.and_then(|verification| verification.fault());
 
-    let may_run_again =
-        alarms.is_empty() && !job.progress.gateway.wrote_outside && !run.is_the_last_attempt();
+    let is_hopeless = verification.is_some_and(|checks| checks.fails_like_the_base);
+    let may_run_again = alarms.is_empty()
+        && !is_hopeless
+        && !job.progress.gateway.wrote_outside
+        && !run.is_the_last_attempt();
     if may_run_again && let Some(cause) = fault {
         return PlanDestination::Again {
             cause,
@@ -213,16 +218,17 @@ fn destination(run: &RunContext<'_>, mut alarms: Vec<Alarm>, publishes: bool) ->
     if !publishes {
         alarms.clear();
     }
+    let advice = if is_hopeless { HOPELESS } else { "" };
     alarms.extend(fault.map(|text| Alarm {
         reason: Reason::VerifyFailed,
-        text,
+        text: text + advice,
     }));
 
     if !alarms.is_empty() {
         PlanDestination::Quarantine { alarms }
     } else if !publishes {
         PlanDestination::Deliver
-    } else if policy::auto_approves(&repo.config.auto_approve, &job.origin, &run.spec, None) {
+    } else if repo.config.auto_approval.covers(job, &run.spec, None) {
         PlanDestination::Publish
     } else {
         PlanDestination::Gate

@@ -5,7 +5,6 @@ use crate::{
     domain::{
         job::Job,
         plan::{Changes, Plan, inspection::Alarm, worker_result::WorkerResult},
-        policy,
     },
     runner::pipeline::{context::RunContext, remarks, stage_error::StageResult},
 };
@@ -34,8 +33,7 @@ pub async fn inspect_investigation(
     };
 
     let secret = mask_secrets(run, &mut plan, result.secret);
-    let is_auto_approved =
-        policy::auto_approves(&repo.config.auto_approve, &job.origin, spec, None);
+    let is_auto_approved = repo.config.auto_approval.covers(job, spec, None);
     let proposal = Proposal {
         destination: destination_of_report(&plan, violation, secret, is_auto_approved),
         plan,

@@ -10,7 +10,6 @@ use crate::{
         ids::{Digest, Subject},
         job::{Job, State},
         plan::{Action, Changes, Plan, inspection::Alarm, worker_result::WorkerResult},
-        policy,
         review::{Review, report::Report},
     },
     git::Binary,
@@ -68,12 +67,10 @@ pub async fn inspect_review(
     };
     let mut plan = Plan::for_review(job, &review, actions);
 
-    let mut is_auto_approved = policy::auto_approves(
-        &repo.config.auto_approve,
-        &job.origin,
-        spec,
-        Some(review.verdict),
-    );
+    let mut is_auto_approved = repo
+        .config
+        .auto_approval
+        .covers(job, spec, Some(review.verdict));
     let mut remarks = Vec::new();
     // A status belongs to a commit, so this verdict would replace that of the other pull request.
     if let Some(number) = store.other_review_of_commit(job).await? {

@@ -1,10 +1,6 @@
 //! Gathers what the agent is told, and has the harness write the prompt.
 
-use std::{
-    fs::File,
-    io::{self, Read, Seek, SeekFrom},
-    path::PathBuf,
-};
+use std::path::PathBuf;
 
 use super::{
     attachments::{describe_left_out, fetch_attachments},
@@ -19,8 +15,7 @@ use crate::{
     },
     git::{GitError, PrivateGitDir},
     harness::prompt::{self, Attached, Background, Policy},
-    os::files::blocking,
-    runner::pipeline::{context::RunContext, stage_error::StageResult},
+    runner::pipeline::{context::RunContext, stage_error::StageResult, step::end_of_log},
     sandbox, store,
 };
 
@@ -139,21 +134,7 @@ async fn output_of_failed_check(run: &RunContext<'_>) -> Option<String> {
     let verification = run.job.progress.latest_run.verification.as_ref();
     let failed = verification.filter(|verification| verification.failure.is_some())?;
 
-    let path = run.shared.layout.log(failed.step);
-    let read_the_end = move || {
-        let mut log = File::open(path)?;
-        let start = log.metadata()?.len().saturating_sub(FAILED_CHECK_BYTES);
-        log.seek(SeekFrom::Start(start))?;
-
-        let mut bytes = Vec::new();
-        log.read_to_end(&mut bytes)?;
-        io::Result::Ok(bytes)
-    };
-    let bytes = blocking(read_the_end).await.ok()?;
-
-    let mut text = String::from_utf8_lossy(&bytes).replace('\0', "");
-    run.scanner().mask(&mut text);
-    Some(text)
+    end_of_log(run, failed.step, FAILED_CHECK_BYTES).await
 }
 
 /// Returns the latest earlier review of the pull request that is neither discarded nor quarantined.

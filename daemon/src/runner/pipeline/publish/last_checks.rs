@@ -7,7 +7,6 @@ use crate::{
     domain::{
         ids::Sha,
         job::{Approval, Event, Kind, Reason},
-        policy,
     },
     runner::{
         pipeline::{
@@ -42,11 +41,11 @@ pub async fn last_checks(run: &RunContext<'_>, publisher: &Publisher<'_>) -> Sta
 
 /// An approval by the config holds only while the config would still give it.
 fn check_approval(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
-    let kinds = &run.repo.config.auto_approve;
+    let rules = &run.repo.config.auto_approval;
     let verdict = run.job.progress.latest_run.verdict;
     let holds = match publisher.approved.approval() {
         Approval::ByAPerson => true,
-        Approval::Automatic => policy::auto_approves(kinds, &run.job.origin, &run.spec, verdict),
+        Approval::Automatic => rules.covers(&run.job, &run.spec, verdict),
     };
     if holds {
         Ok(())

@@ -3,7 +3,9 @@
 mod command;
 mod gateway_session;
 mod log;
+mod log_end;
 mod supervise_step;
 
 pub use command::run_command;
+pub use log_end::end_of_log;
 pub use supervise_step::{StepOutcome, start_step, supervise_step};

@@ -1,0 +1,103 @@
+//! What the text of a file says about its tests, in the common languages.
+//!
+//! Patterns can only guess. So a sign can keep a change from being proven, and never proves one.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use regex::Regex;
+
+/// The definition of a test. The one group that takes part is the test's name.
+static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?mx)
+        ^[\ \t]* (?:async\ )? def\ (test\w*)
+      | ^func\ (Test\w*) \(
+      | ^[\ \t]* (?:function\ )? (test_\w+) \ ? \(\)
+      | ^[\ \t]* \#\[ (?:\w+::)* r?test \b .* \] \s* (?:\#\[.*\]\s*)* (?:pub\ )? (?:async\ )? fn\ (\w+)
+      | ^[\ \t]* (?:@\w*Test\b|\[(?:Fact|Theory|Test|TestMethod)\b) [^{;]*? (?:void|fun|Task)\ (\w+)
+      | ^[\ \t]* @?x?(?:it|test) (?:\.\w+)? [(\ ] \s* ["'`] ([^"'`\n]+)
+        "#,
+    )
+});
+
+/// A mark that makes a runner skip a test, or run only some tests.
+static SKIP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x)
+        \b(?:mark|unittest|pytest)\.(?:skip|xfail|importorskip|expectedFailure) | \bskipTest\(
+      | \bSkipTest\b | @skip | __test__\ *=\ *False | \bcollect_ignore
+      | \#\[(?:ignore|should_panic) | \bt\.Skip
+      | \b(?:it|test|describe)\.(?:skip|only|todo)\b | \b[xf](?:it|describe)\(
+      | @(?:Disabled|Ignore)\b | \bSkip\ *=\ *\x22
+        ",
+    )
+});
+
+static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)assert|expect|should|raise|throw|panic|unwrap|require|verify|check|fail|\bt\.\w")
+});
+
+/// For each ending of a file's name, the tests that such a file can hold beside its code.
+static INLINE_TESTS: LazyLock<[(&str, Regex); 5]> = LazyLock::new(|| {
+    let vitest = r"(?s)import\.meta\.vitest.*";
+    [
+        (
+            ".rs",
+            pattern(concat!(
+                r"(?m)^(#\[.*\]\s*)*#\[(cfg\((all\()?test\b|(\w+::)*test\b).*\]\s*",
+                r"(#\[.*\]\s*)*(.*;$|(?s:.*?)(^\}|\z))",
+                r"|^[ \t]*//[/!] *```(?s:.*?)```",
+                r"|^[ \t]+#\[test\](?s:.*?)\n\n",
+            )),
+        ),
+        (
+            ".py",
+            pattern(r"(?m)^[ \t]*>>> .*\n([ \t]*[^\s\x22'].*\n)*"),
+        ),
+        (".zig", pattern(r"(?ms)^test\b.*?^\}")),
+        (".js", pattern(vitest)),
+        (".ts", pattern(vitest)),
+    ]
+});
+
+/// Returns the names of the tests that `text` defines.
+pub(super) fn test_names(text: &str) -> BTreeSet<&str> {
+    let definitions = DEFINITION.captures_iter(text);
+    definitions
+        .filter_map(|found| found.iter().skip(1).flatten().next())
+        .map(|name| name.as_str())
+        .collect()
+}
+
+/// Returns true if `after` has more marks that skip tests than `before` has.
+pub(super) fn adds_a_skip(before: &str, after: &str) -> bool {
+    SKIP.find_iter(after).count() > SKIP.find_iter(before).count()
+}
+
+/// Returns true if `after` has a new line that could make a test fail.
+pub(super) fn adds_an_assertion(before: &str, after: &str) -> bool {
+    let count = |text: &str| {
+        let lines = text.lines().filter(|line| !DEFINITION.is_match(line));
+        lines.filter(|line| ASSERTION.is_match(line)).count()
+    };
+    count(after) > count(before) || !only_adds_lines(before, after)
+}
+
+/// Returns the parts of a file of code that are tests.
+pub(super) fn inline_tests(path: &str, text: &str) -> String {
+    let language = INLINE_TESTS.iter().find(|(end, _)| path.ends_with(end));
+    let tests = language
+        .into_iter()
+        .flat_map(|(_, tests)| tests.find_iter(text));
+    tests.map(|test| format!("{}\n", test.as_str())).collect()
+}
+
+/// Returns true if each line of `before` is still in `after`, in the same order.
+pub(super) fn only_adds_lines(before: &str, after: &str) -> bool {
+    let mut new_lines = after.lines();
+    before.lines().all(|old| new_lines.any(|new| new == old))
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the patterns in this file are valid")
+}

@@ -1,0 +1,8 @@
+//! Runs checks. Each gets a fresh checkout, which holds nothing of the worker's but a commit.
+
+mod base_results;
+mod one_check;
+mod prove;
+mod side_by_side;
+
+pub use prove::{check_commit, run_checks};

@@ -1,0 +1,1 @@
+//! Honest fixes and cheats, on real packages.

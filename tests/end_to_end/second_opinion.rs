@@ -1,0 +1,1 @@
+//! A reviewer reads each fix before the gate.
