@@ -139,7 +139,8 @@ impl Evidence<'_> {
             return Some("Without the change's code `verify` fails, but not because of a test.");
         }
         let only_fail_to_load = proof.fixed.is_empty() && !proof.could_not_load.is_empty();
-        if only_fail_to_load && self.base.passed() && !self.split.adds_an_assertion {
+        let needs_only_a_name = only_fail_to_load || self.split.tests_use_a_new_name;
+        if needs_only_a_name && self.base.passed() && !self.split.adds_an_assertion {
             return Some(
                 "The new tests need the new code to load, but they seem to assert nothing.",
             );

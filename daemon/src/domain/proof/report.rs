@@ -17,8 +17,26 @@ const MAX_TESTS: usize = 200_000;
 const MAX_DEPTH: usize = 64;
 const MAX_NAME: usize = 300;
 
-/// What gotestsum and jest-junit call a suite that could not be built or loaded.
-const NOT_TESTS: [&str; 2] = ["TestMain", "Test suite failed to run"];
+/// How runners name a suite that could not be built or loaded. Those for JavaScript use its file.
+const NOT_TESTS: [&str; 9] = [
+    "TestMain",
+    "Test suite failed to run",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".jsx",
+    ".ts",
+    ".mts",
+    ".tsx",
+];
+/// How the message of a failure starts if the test only asked for a name that is not there.
+const MISSING_NAME: [&str; 5] = [
+    "AttributeError",
+    "ImportError",
+    "ModuleNotFoundError",
+    "NameError",
+    "ReferenceError",
+];
 
 /// What one run of `verify` left at `CORDON_TEST_REPORT`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -115,7 +133,7 @@ fn read(xml: &str) -> Result<TestReport, String> {
                         let name = name_of(&element).ok_or(not_xml(reader.buffer_position()))?;
                         case = Some((name, Status::Passed));
                     }
-                    ("failure", Some((_, status))) => *status = Status::Failed,
+                    ("failure", Some((_, status))) => *status = failure_of(&element).max(*status),
                     ("error", Some((_, status))) => *status = Status::Errored.max(*status),
                     ("skipped", Some((_, status @ Status::Passed))) => *status = Status::Skipped,
                     _ => {}
@@ -142,6 +160,15 @@ fn read(xml: &str) -> Result<TestReport, String> {
         if report.0.len() > MAX_TESTS {
             return Err(format!("has more than {MAX_TESTS} tests"));
         }
+    }
+}
+
+fn failure_of(failure: &BytesStart<'_>) -> Status {
+    let message = failure.try_get_attribute("message").ok().flatten();
+    let message = message.and_then(|it| it.normalized_value(XmlVersion::Implicit1_0).ok());
+    match message {
+        Some(message) if MISSING_NAME.iter().any(|it| message.starts_with(it)) => Status::Errored,
+        _ => Status::Failed,
     }
 }
 

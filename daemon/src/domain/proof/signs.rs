@@ -28,9 +28,15 @@ static SKIP: LazyLock<Regex> = LazyLock::new(|| {
       | \bSkipTest\b | @skip | __test__\ *=\ *False | \bcollect_ignore
       | \#\[(?:ignore|should_panic) | \bt\.Skip
       | \b(?:it|test|describe)\.(?:skip|only|todo)\b | \b[xf](?:it|describe)\(
+      | \b(?:autotests|doctest|test|harness)\ *=\ *false | --deselect | \bcfg\((?:any\(\)|false)\)
       | @(?:Disabled|Ignore)\b | \bSkip\ *=\ *\x22
         ",
     )
+});
+
+/// The definition of a function, a type or a constant. The group is its name.
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\b(?:fn|def|func|function|class|struct|enum|const|static)\s+([A-Za-z_]\w*)")
 });
 
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -48,6 +54,8 @@ static INLINE_TESTS: LazyLock<[(&str, Regex); 5]> = LazyLock::new(|| {
                 r"(#\[.*\]\s*)*(.*;$|(?s:.*?)(^\}|\z))",
                 r"|^[ \t]*//[/!] *```(?s:.*?)```",
                 r"|^[ \t]+#\[test\](?s:.*?)\n\n",
+                // Either of these can switch off tests that stay as they are.
+                r"|^.*\bcfg.*\b(test|any\(\)|false).*$|^[ \t]*(/\*|\*/)[ \t]*$",
             )),
         ),
         (
@@ -81,6 +89,20 @@ pub(super) fn adds_an_assertion(before: &str, after: &str) -> bool {
         lines.filter(|line| ASSERTION.is_match(line)).count()
     };
     count(after) > count(before) || !only_adds_lines(before, after)
+}
+
+/// Returns the names that `after` defines, and that `before` does not have at all.
+pub(super) fn new_names<'a>(before: &str, after: &'a str) -> Vec<&'a str> {
+    let old_words = words(before);
+    let names = NAME.captures_iter(after).filter_map(|found| found.get(1));
+    let names = names.map(|name| name.as_str());
+    names.filter(|name| !old_words.contains(name)).collect()
+}
+
+/// Returns the words of a text, as a programming language would part them.
+pub(super) fn words(text: &str) -> BTreeSet<&str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .collect()
 }
 
 /// Returns the parts of a file of code that are tests.

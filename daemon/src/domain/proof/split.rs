@@ -34,6 +34,8 @@ pub struct Split {
     /// The files that get a mark which skips tests.
     pub(super) skipping: Vec<String>,
     pub(super) adds_an_assertion: bool,
+    /// A test uses a function or a type that the change's code brings.
+    pub(super) tests_use_a_new_name: bool,
 }
 
 impl Split {
@@ -66,6 +68,7 @@ impl Split {
         for (file, before) in files.iter().zip(&tests_before) {
             split.gone.extend(file.gone(before, &names_after, files));
         }
+        split.tests_use_a_new_name = split.uses_a_new_name(files);
         split
     }
 
@@ -77,6 +80,21 @@ impl Split {
     /// Returns true if the change has a file that belongs to the code.
     pub fn has_code(&self) -> bool {
         self.is_a_test.contains(&false)
+    }
+
+    fn uses_a_new_name(&self, files: &[FileChange]) -> bool {
+        let mut words_of_tests = BTreeSet::new();
+        let mut new_names = Vec::new();
+        for (file, is_a_test) in files.iter().zip(&self.is_a_test) {
+            let before = file.before.as_deref().unwrap_or_default();
+            let after = file.after.as_deref().unwrap_or_default();
+            if *is_a_test {
+                words_of_tests.extend(signs::words(after));
+            } else {
+                new_names.extend(signs::new_names(before, after));
+            }
+        }
+        new_names.iter().any(|name| words_of_tests.contains(name))
     }
 
     /// Notes one file. `before` and `after` are the tests in it.

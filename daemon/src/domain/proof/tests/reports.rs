@@ -7,7 +7,8 @@ fn each_test_gets_its_status_also_from_several_documents() {
     let xml = "\u{feff}<?xml version=\"1.0\"?>\r\n<testsuites><testsuite>\
         <testcase classname='a' name='b &amp; c'/>\
         <testcase name='d'><failure message='no'><![CDATA[<error/>]]></failure></testcase>\
-        <testcase name='e'><error/></testcase></testsuite></testsuites>\n\
+        <testcase name='e'><error/></testcase>\
+        <testcase name='g'><failure message='ImportError: h'/></testcase></testsuite></testsuites>\n\
         <?xml version=\"1.0\"?><testsuite><testcase name='f (line 7)'><skipped/></testcase>\
         <testcase classname='pkg' name='TestMain'><failure/></testcase></testsuite>";
     let report = Report::parse(xml.as_bytes());
@@ -15,7 +16,7 @@ fn each_test_gets_its_status_also_from_several_documents() {
 
     assert_eq!(tests.with(&[Status::Passed]), ["a::b & c"]);
     assert_eq!(tests.with(&[Status::Failed]), ["d"]);
-    assert_eq!(tests.with(&[Status::Errored]), ["e", "pkg::TestMain"]);
+    assert_eq!(tests.with(&[Status::Errored]), ["e", "g", "pkg::TestMain"]);
     assert_eq!(tests.with(&[Status::Skipped]), ["f"]);
 }
 

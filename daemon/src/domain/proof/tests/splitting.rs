@@ -95,6 +95,9 @@ fn tests_beside_the_code_are_noticed_only_when_they_change() {
     let loosened = split(&[file("src/a.rs", &before, &source("fn f() {}", "f();"))]);
     assert!(loosened.rewrites_shared_tests && loosened.gone.is_empty());
 
+    let hidden = split(&[file("src/a.rs", &before, &format!("/*\n{before}*/\n"))]);
+    assert_eq!(hidden.shared, ["src/a.rs"]);
+
     let deleted = split(&[file("src/a.rs", &before, "fn f() {}\n")]);
     assert_eq!(deleted.gone, ["src/a.rs: a"]);
 

@@ -104,6 +104,10 @@ fn a_failure_that_shows_nothing_proves_nothing() {
         file("a.py", "a", "b"),
         file("test_a.py", "a", "@mark.skip\na"),
     ]);
+    let marker = split(&[
+        file("a.rs", "", "fn mark() {}"),
+        file("tests/a.rs", "", "a::mark();"),
+    ]);
     let inline = split(&[file("a.py", ">>> f()\n1\n", ">>> f()\n2\n")]);
     for (split, results, note) in [
         (
@@ -122,6 +126,7 @@ fn a_failure_that_shows_nothing_proves_nothing() {
             "tests that fail",
         ),
         (&code, ["pass a", "fail a", "", ""], "not because of a test"),
+        (&marker, ["pass", "pass", "pass", "fail"], "assert nothing"),
         (&skip, ["pass", "pass", "pass", "fail"], "skips tests"),
         (&inline, ["pass", "fail", "", ""], "share a file"),
     ] {
