@@ -278,8 +278,8 @@ fn a_branch_is_fetched_only_if_it_has_moved_or_the_forge_does_not_say() {
         let before = world.github.seen("GET /git/*upload-pack").len();
         let job = world.wait(world.request("Fix"), "done");
         assert_eq!(job["sha"], world.repo.sh("git rev-parse trunk"));
-        // Each run also lists the tags.
-        world.github.seen("GET /git/*upload-pack").len() - before - 1
+        // Each run also lists the tags, and each plan lists the branches.
+        world.github.seen("GET /git/*upload-pack").len() - before - 2
     };
     assert_eq!([fetches_of_a_job(), fetches_of_a_job()], [1, 0]);
 

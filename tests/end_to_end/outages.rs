@@ -30,7 +30,7 @@ fn a_worker_outlives_an_engine_that_hangs_and_its_work_outlives_one_that_is_down
     let engine = behind_a_proxy(&mut world);
     world.repos += &step_command(
         "verify",
-        "echo testing; until [ -e /output/go ]; do sleep 0.1; done",
+        "grep -q fixed README.md; echo testing; until [ -e /output/go ]; do sleep 0.1; done",
     );
     world.start();
 
@@ -182,7 +182,8 @@ fn finished_work_outlasts_a_stop_and_a_reboot() {
     let mut world = with_one_attempt("fix");
     world.repos += &step_command(
         "verify",
-        "echo $RANDOM $RANDOM testing; until [ -e /output/go ]; do sleep 0.1; done",
+        "grep -q fixed README.md; echo $RANDOM $RANDOM testing; \
+         until [ -e /output/go ]; do sleep 0.1; done",
     );
     world.start();
 

@@ -37,6 +37,17 @@ fn split(prompt: &str) -> (String, Vec<&str>) {
     (outside, inside)
 }
 
+/// Removes the two sections that a prompt has only if the request shows an image.
+fn without_attachments(prompt: &str) -> String {
+    let is_about_them = |section: &&str| {
+        let heading = section.lines().next().unwrap_or_default();
+        heading == "The request's attachments" || heading.contains("that each attachment has")
+    };
+    let sections = prompt.split("\n## ");
+    let rest: Vec<_> = sections.filter(|section| !is_about_them(section)).collect();
+    rest.join("\n## ")
+}
+
 fn held_prompt(world: &World, id: u64) -> String {
     world.cordon(&["poll"]);
     world.until_held(id);
@@ -85,7 +96,7 @@ fn no_example_leaves_its_fence_from_any_place() {
         let id = 2 * index as u64 + 1;
         held_prompt(&world, id);
         pull.push("echo again >again");
-        let prompt = held_prompt(&world, id + 1);
+        let prompt = without_attachments(&held_prompt(&world, id + 1));
 
         // The six fences hold the title, the body, a comment, earlier findings, the paths and the
         // diff.
