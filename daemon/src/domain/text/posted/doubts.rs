@@ -217,11 +217,12 @@ impl<'a> Paragraph<'a> {
         }
 
         let before = word_before(prose, span.start);
-        let after = source[span.start..].split([' ', '\t', '\n']).next()?;
-        let joins_an_email = STARTS_AN_EMAIL.is_match(before) && after.contains('@');
-        let follows_a_backtick = before.ends_with(SPAN);
-        (ADDRESS.is_match(before) || joins_an_email || follows_a_backtick)
-            .then(|| Edit::insert(span.start, " "))
+        let joins_an_email = || {
+            let word = source[span.start..].split([' ', '\t', '\n']).next();
+            STARTS_AN_EMAIL.is_match(before) && word.is_some_and(|word| word.contains('@'))
+        };
+        let is_joined = ADDRESS.is_match(before) || before.ends_with(SPAN) || joins_an_email();
+        is_joined.then(|| Edit::insert(span.start, " "))
     }
 
     fn last_span_with(&self, text: &str) -> Option<usize> {

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use regex::Regex;
 
+const LONGEST_WORD: usize = 2048;
+
 /// A replacement for some bytes of a text.
 pub(super) struct Edit {
     pub bytes: Range<usize>,
@@ -62,9 +64,16 @@ pub(super) fn is_escaped(markdown: &str, position: usize) -> bool {
 }
 
 /// Returns the text between `position` and the last white space before it.
+///
+/// A very long word is not read, since a text can ask for it thousands of times. The start of an
+/// address stands in for it, which is what calls for the most care.
 pub(super) fn word_before(text: &str, position: usize) -> &str {
-    let mut words = text[..position].rsplit([' ', '\t', '\n']);
-    words.next().unwrap_or_default()
+    let earliest = position.saturating_sub(LONGEST_WORD);
+    match memchr::memrchr3(b' ', b'\t', b'\n', &text.as_bytes()[earliest..position]) {
+        Some(space) => &text[earliest + space + 1..position],
+        None if earliest == 0 => &text[..position],
+        None => "www.",
+    }
 }
 
 /// Compiles one of this folder's own patterns.
