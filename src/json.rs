@@ -3,8 +3,8 @@
 use cordon_console::text::decoded;
 use cordon_proto::v1::{
     Action, ChangedFile, DaemonStatus, Entry, Finding, HeldWrite, InlineComment, Job, JobDetail,
-    Mutation, Mutations, Plan, Progress, Proof, RepoStatus, RequestComment, Run, Skipped, Spend,
-    Verification, Wait, action::Write,
+    Mutation, Mutations, Plan, Progress, Proof, RepoStatus, RequestComment, Run, SecondOpinion,
+    Skipped, Spend, Verification, Wait, action::Write,
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -36,6 +36,7 @@ pub fn job(job: &Job) -> Value {
         "detail": job.detail,
         "verdict": job.verdict,
         "proof": job.proof.as_ref().map(|verdict| json!({ "verdict": verdict })),
+        "second_opinion": job.second_opinion.as_ref().map(|it| json!({ "verdict": it })),
         "merge_base": job.merge_base,
         "fork": job.fork,
         "denied": job.denied,
@@ -62,6 +63,7 @@ pub fn job_with_detail(of: &Job, detail: &JobDetail) -> Value {
     value["summary"] = json!(detail.summary);
     value["verification"] = json!(detail.verification.as_ref().map(verification));
     value["proof"] = json!(detail.proof.as_ref().map(proof));
+    value["second_opinion"] = json!(detail.second_opinion.as_ref().map(second_opinion));
     value["cautions"] = json!(detail.cautions);
     value["attachments_left_out"] = json!(detail.attachments_left_out);
     value["published"] = json!(detail.published);
@@ -234,6 +236,15 @@ fn proof(proof: &Proof) -> Value {
     value
 }
 
+fn second_opinion(opinion: &SecondOpinion) -> Value {
+    json!({
+        "verdict": opinion.verdict,
+        "summary": opinion.summary,
+        "failure": opinion.failure,
+        "spend": opinion.spend.map(spend),
+    })
+}
+
 fn changed_file(file: &ChangedFile) -> Value {
     json!({
         "path": file.path,
@@ -258,13 +269,19 @@ fn run(run: &Run) -> Value {
 }
 
 fn finding(finding: &Finding) -> Value {
-    json!({
+    let mut value = json!({
         "severity": finding.severity,
         "title": finding.title,
         "body": finding.body,
         "path": finding.path,
         "line": finding.line,
-    })
+    });
+    if let Some(reproduction) = &finding.reproduction {
+        value["reproduce"] = json!(reproduction.command);
+        value["reproduced"] = json!(reproduction.reproduced);
+        value["reproduce_outcome"] = json!(reproduction.outcome);
+    }
+    value
 }
 
 fn mutations(mutations: &Mutations) -> Value {

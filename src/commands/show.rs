@@ -34,7 +34,7 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
     if job.quarantined || detail.mutations.is_some() {
         print_section(&describe::quarantine(&detail, &job))?;
     }
-    if job.verdict.is_some() {
+    if job.verdict.is_some() || job.second_opinion.is_some() {
         print_section(&describe::review(&detail, &job))?;
     }
     if job.plan.is_some() {

@@ -1,20 +1,24 @@
-//! Describes a review: its verdict, and each finding beside its code.
+//! Describes a review or a second opinion: its verdict, and each finding beside its code.
 
 use cordon_proto::{
     Verdict,
-    v1::{Finding, Job, JobDetail},
+    v1::{Finding, Job, JobDetail, SecondOpinion},
 };
 
 use super::{
     blocks::{push_section, quote},
     line::{Line, Tone},
     plan::cautions,
+    units::spend,
 };
 
 /// Describes a review's verdict, its summary and its findings, or says that it has no verdict.
 ///
 /// `job` is the job that `detail` holds.
 pub fn review(detail: &JobDetail, job: &Job) -> Vec<Line> {
+    if let Some(opinion) = &detail.second_opinion {
+        return second_opinion(opinion, &detail.findings);
+    }
     let Some(verdict) = job.review_verdict() else {
         return vec![Line::plain("There is no verdict.")];
     };
@@ -32,13 +36,56 @@ pub fn review(detail: &JobDetail, job: &Job) -> Vec<Line> {
     }
     lines.extend(cautions(detail));
     lines.extend(quote(detail.summary()));
+    push_findings(&mut lines, &detail.findings);
+    lines
+}
 
-    for (finding, number) in detail.findings.iter().zip(1..) {
+fn second_opinion(opinion: &SecondOpinion, findings: &[Finding]) -> Vec<Line> {
+    let headline = match &opinion.failure {
+        Some(why) => Line::warning(format!("There is no second opinion: {why}.")),
+        None => {
+            let passes = Verdict::from(opinion.verdict.as_str()) == Verdict::Pass;
+            let tone = if passes { Tone::Good } else { Tone::Bad };
+            let verdict = opinion.verdict.to_uppercase();
+            let counts = severity_counts(findings);
+            Line::new(tone, format!("Second opinion: {verdict} ({counts})"))
+        }
+    };
+
+    let mut lines = vec![headline];
+    if let Some(used) = &opinion.spend {
+        lines.push(Line::plain(format!("The reviewer used {}.", spend(used))));
+    }
+    lines.extend(quote(opinion.summary()));
+    push_findings(&mut lines, findings);
+    lines
+}
+
+fn push_findings(lines: &mut Vec<Line>, findings: &[Finding]) {
+    for (finding, number) in findings.iter().zip(1..) {
         let severity = finding.severity.to_uppercase();
         let heading = format!("{number}. {severity}: {}", finding.title);
-        let body = [code_around(finding), quote(&finding.body)].concat();
-        push_section(&mut lines, &heading, body);
+        let body = [
+            code_around(finding),
+            quote(&finding.body),
+            evidence(finding),
+        ];
+        push_section(lines, &heading, body.concat());
     }
+}
+
+/// Says what a finding's command showed, and quotes the command.
+fn evidence(finding: &Finding) -> Vec<Line> {
+    let Some(reproduction) = &finding.reproduction else {
+        return Vec::new();
+    };
+
+    let tone = match reproduction.reproduced {
+        Some(true) => Tone::Bad,
+        Some(false) | None => Tone::Caution,
+    };
+    let mut lines = vec![Line::new(tone, format!("  {}", reproduction.outcome))];
+    lines.extend(quote(&reproduction.command));
     lines
 }
 

@@ -1,7 +1,7 @@
 //! Says in one line why a job is in its state.
 
 use cordon_proto::{
-    Reason,
+    Reason, Verdict,
     v1::{Job, State},
 };
 
@@ -55,5 +55,10 @@ fn awaiting_approval(job: &Job) -> String {
     } else {
         ", partly from a stranger"
     };
-    format!("{subject} awaits your approval{origin}")
+    let opinion = match job.second_opinion.as_deref().map(Verdict::from) {
+        None | Some(Verdict::Pass) => "",
+        Some(Verdict::Fail) => ", against a second opinion",
+        Some(Verdict::Unknown(_)) => ", with no second opinion",
+    };
+    format!("{subject} awaits your approval{opinion}{origin}")
 }

@@ -7,7 +7,7 @@ use cordon_proto::{
 
 use super::{
     audit::event_line,
-    blocks::{field, push_section, quote},
+    blocks::{field, in_words, push_section, quote},
     held_write::held_write,
     line::{Line, Tone},
     proof::proof,
@@ -118,6 +118,9 @@ fn run_fields(detail: &JobDetail, job: &Job) -> Vec<Line> {
     }
     if let Some(verdict) = &job.proof {
         lines.push(field("Proof", verdict));
+    }
+    if let Some(verdict) = &job.second_opinion {
+        lines.push(field("Opinion", in_words(verdict)));
     }
     if let Some(run) = detail.runs.last() {
         lines.push(field("Sandbox", &run.sandbox));

@@ -188,9 +188,9 @@ impl OpenJob {
     fn has_tab(&self, tab: Tab) -> bool {
         match tab {
             Tab::Summary | Tab::Log | Tab::Diff | Tab::Plan | Tab::Evidence => true,
-            Tab::Review => self
-                .job()
-                .is_some_and(|job| job.job_kind() == JobKind::Review),
+            Tab::Review => self.job().is_some_and(|job| {
+                job.job_kind() == JobKind::Review || job.second_opinion.is_some()
+            }),
             Tab::Quarantine => self
                 .detail
                 .as_ref()

@@ -182,6 +182,7 @@ pub fn violation() -> v1::JobDetail {
             .map(Into::into)
             .into(),
         code_starts_at: 9,
+        reproduction: None,
     };
     let file = v1::Mutation {
         path: "a.txt".into(),

@@ -56,6 +56,13 @@ pub fn of_repo(top: &mut Table<'_>, table: &mut Table<'_>, repo: &Repo) -> Vec<P
     if let Some(model) = &repo.model {
         faults.push(("model.url", model_fault(model)));
     }
+    let reviewer = &repo.reviewer.worker;
+    if reviewer.harness == Harness::Custom && reviewer.command != repo.worker.command {
+        faults.push(("reviewer.command", command_fault(&reviewer.command)));
+    }
+    if let Some(model) = repo.reviewers_own_model() {
+        faults.push(("reviewer.model.url", model_fault(model)));
+    }
     match &repo.source {
         Source::Forge { api, .. } => {
             faults.push(("github.api_url", api_fault(&api.url)));

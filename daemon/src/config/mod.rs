@@ -24,6 +24,7 @@ mod address;
 mod commits;
 mod repo;
 mod repo_tables;
+mod reviewer;
 mod rules;
 mod source;
 mod step_commands;

@@ -52,7 +52,7 @@ pub enum Api {
 }
 
 /// The keys of `[model]` or `[repo.model]`, before the defaults are applied.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct ModelKeys {
     /// Whether the file has either of the two tables.
     is_present: bool,
@@ -91,7 +91,7 @@ impl ModelKeys {
                 fork_share: table.value("fork_share", fraction),
             },
             Some(inherited) => DailyKeys {
-                this_repo: per_day,
+                this_repo: per_day.or(inherited.daily.this_repo),
                 ..inherited.daily
             },
         };
@@ -116,12 +116,12 @@ impl ModelKeys {
     }
 
     /// Applies the defaults. Returns `None` if the repository has no model, and also, after a
-    /// report, if a required key is missing.
-    pub(super) fn resolve(self, repo: &Table<'_>) -> Option<Model> {
+    /// report, if the table named `section` lacks a required key.
+    pub(super) fn resolve(self, repo: &Table<'_>, section: &str) -> Option<Model> {
         if !self.is_present {
             return None;
         }
-        self.report_missing_keys(repo);
+        self.report_missing_keys(repo, section);
 
         let url = self.url?;
         if self.key.is_some() && !values::is_protected_url(&url.value) {
@@ -164,19 +164,21 @@ impl ModelKeys {
         self.key.clone()
     }
 
-    fn report_missing_keys(&self, repo: &Table<'_>) {
+    fn report_missing_keys(&self, repo: &Table<'_>, section: &str) {
+        let report = |key: &str, what_to_set: &str| {
+            let remedy = format!("Under [{section}], set {what_to_set}.");
+            repo.report_missing(&format!("{section}.{key}"), &remedy);
+        };
+
         if self.api.is_none() {
-            let remedy = r#"Under [model], set api = "anthropic" or "openai"."#;
-            repo.report_missing("model.api", remedy);
+            report("api", r#"api = "anthropic" or "openai""#);
         }
         if self.url.is_none() {
-            let remedy = "Under [model], set `url` to your provider's address, \
-                          such as \"https://api.anthropic.com\".";
-            repo.report_missing("model.url", remedy);
+            let url = r#"`url` to your provider's address, such as "https://api.anthropic.com""#;
+            report("url", url);
         }
         if self.names.is_none() {
-            let remedy = "Under [model], set `name` to the model's name, in quotes.";
-            repo.report_missing("model.name", remedy);
+            report("name", "`name` to the model's name, in quotes");
         }
     }
 }

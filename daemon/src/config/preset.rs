@@ -35,6 +35,12 @@ pub struct Install {
 }
 
 impl Preset {
+    /// Returns the names that are left out of a workspace in which this harness works.
+    pub fn hidden_paths(harness: Harness) -> Vec<String> {
+        let preset = Self::of(harness);
+        preset.map(|preset| preset.masked).unwrap_or_default()
+    }
+
     /// Returns the preset of a harness. The custom harness has none.
     pub fn of(harness: Harness) -> Option<Self> {
         let text = match harness {

@@ -1,10 +1,11 @@
 //! The settings of one repository, as the rest of the daemon sees them.
 
 use super::{
-    commits::Commits, github::Dialect, model::Model, route::CredentialRoute, secret::Secret,
-    source::Source, worker::Worker, workflow::Workflow,
+    commits::Commits, github::Dialect, model::Model, reviewer::Reviewer, route::CredentialRoute,
+    secret::Secret, source::Source, worker::Worker, workflow::Workflow,
 };
 use crate::domain::{
+    job::Kind,
     plan::inspection::Rules,
     policy::{AutoApproval, tier::Tier},
     sandbox::{Backend, Confinement, GitAccess, StepCommand},
@@ -25,6 +26,8 @@ pub struct Repo {
     pub worker: Worker,
     /// The model that its workers use. Without a model, they have no model route.
     pub model: Option<Model>,
+    /// The agent that does its reviews, and gives its second opinions.
+    pub reviewer: Reviewer,
     /// The credential routes that its workers get.
     pub routes: Vec<CredentialRoute>,
     /// The sandbox in which its workers run, or the host.
@@ -57,17 +60,47 @@ impl Repo {
         }
     }
 
+    /// Returns the program that does this kind of work.
+    pub fn worker_for(&self, kind: Kind) -> &Worker {
+        match kind {
+            Kind::Review => &self.reviewer.worker,
+            Kind::Fix | Kind::Revise | Kind::Investigate => &self.worker,
+        }
+    }
+
+    /// Returns the model for this kind of work, if it has one.
+    pub fn model_for(&self, kind: Kind) -> Option<&Model> {
+        match kind {
+            Kind::Review => self.reviewer.model.as_ref(),
+            Kind::Fix | Kind::Revise | Kind::Investigate => self.model.as_ref(),
+        }
+    }
+
+    /// Returns the worker's model, and then the reviewer's. They may be the same.
+    pub fn models(&self) -> impl Iterator<Item = &Model> {
+        self.model.iter().chain(&self.reviewer.model)
+    }
+
+    /// Returns the reviewer's model, unless it has the server, key and names of the worker's.
+    pub fn reviewers_own_model(&self) -> Option<&Model> {
+        let own = self.reviewer.model.as_ref()?;
+        let is_the_workers = self.model.as_ref().is_some_and(|model| {
+            model.url == own.url && model.key == own.key && model.names == own.names
+        });
+        (!is_the_workers).then_some(own)
+    }
+
     /// Returns every secret that the repository uses. The forge's secret, if any, comes first.
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
         let forge_secret = match &self.source {
             Source::Forge { api, .. } => Some(api.identity.secret()),
             Source::Local(_) => None,
         };
-        let model_key = self.model.as_ref().and_then(|model| model.key.as_ref());
+        let model_keys = self.models().filter_map(|model| model.key.as_ref());
 
         forge_secret
             .into_iter()
-            .chain(model_key)
+            .chain(model_keys)
             .chain(&self.commits.signing_key)
             .chain(self.routes.iter().map(|route| &route.secret))
     }

@@ -10,6 +10,7 @@ use super::{
     proof::ProofKeys,
     reader::{Located, Table},
     repo::Repo,
+    reviewer::Reviewer,
     route::{self, CredentialRoute},
     rules,
     sandbox::SandboxKeys,
@@ -41,6 +42,7 @@ struct Inherited {
 #[derive(Default)]
 struct NeedsSandboxes {
     reviews: Vec<Place>,
+    second_opinions: Vec<Place>,
     tier_3: Vec<Place>,
 }
 
@@ -99,12 +101,19 @@ fn read_and_check(
         reviews = true;
         needs_sandboxes.reviews.push(review.place);
     }
+    let second_opinion = table.located("second_opinion", values::flag);
+    let second_opinion = second_opinion.filter(|flag| flag.value);
+    let wants_a_second_opinion = second_opinion.is_some();
+    let place = second_opinion.map(|flag| flag.place);
+    needs_sandboxes.second_opinions.extend(place);
+
     let tier = table.located("tier", tier).unwrap_or_else(|| Located {
         value: Tier::default(),
         place: Place::new(table.place.line, "repo.tier"),
     });
 
-    let repo = read_one(table, inherited, reviews, tier.value, secrets)?;
+    let mut repo = read_one(table, inherited, reviews, tier.value, secrets)?;
+    repo.auto_approval.second_opinion = wants_a_second_opinion;
 
     // After a refusal the tier may be only the default, which nobody asked for.
     if !table.has_refused("repo.tier") {
@@ -134,9 +143,13 @@ fn read_one(
     let commits = Commits::read(table);
 
     let github = source.read_github(table, &inherited.github);
-    let model = ModelKeys::read(table.table("model"), Some(&inherited.model)).resolve(table);
-    let worker = WorkerKeys::read(table.table("worker"), &inherited.worker);
-    let worker = worker.resolve(table, model.as_ref(), tier);
+    let model_keys = ModelKeys::read(table.table("model"), Some(&inherited.model));
+    let model = model_keys.clone().resolve(table, "model");
+    let worker_keys = WorkerKeys::read(table.table("worker"), &inherited.worker);
+    let worker = worker_keys
+        .clone()
+        .resolve(table, "worker", model.as_ref(), tier);
+    let reviewer = Reviewer::read(table, &worker_keys, &model_keys, tier);
     let sandbox = SandboxKeys::read(table.table("sandbox"), &inherited.sandbox);
     let git = sandbox.git();
     let mut confinement = sandbox.resolve(table);
@@ -147,7 +160,8 @@ fn read_one(
     let may_verify = verify.is_some() || confinement.is_none() || table.has_refused("repo.verify");
     let proof = ProofKeys::read(table, may_verify);
 
-    secrets.extend(model.as_ref().and_then(|model| model.key.clone()));
+    let models = model.iter().chain(reviewer.iter().flat_map(|it| &it.model));
+    secrets.extend(models.filter_map(|model| model.key.clone()));
     secrets.extend(commits.signing_key.clone());
     secrets.extend(routes.iter().map(|route| route.secret.clone()));
 
@@ -159,6 +173,7 @@ fn read_one(
         rules: rules?,
         worker: worker?,
         model,
+        reviewer: reviewer?,
         routes,
         confinement: confinement?,
         git,
@@ -170,6 +185,7 @@ fn read_one(
         auto_approval: AutoApproval {
             kinds: auto_approve.unwrap_or_default(),
             require_proof: proof.is_required,
+            ..AutoApproval::default()
         },
     })
 }
@@ -223,6 +239,13 @@ impl NeedsSandboxes {
             let fault = Fault::new(
                 format!("reviews are refused {reason}"),
                 format!("{use_a_sandbox}, or turn `review` off."),
+            );
+            top.report(fault.at(place));
+        }
+        for place in &self.second_opinions {
+            let fault = Fault::new(
+                format!("second opinions are refused {reason}"),
+                format!("{use_a_sandbox}, or turn `second_opinion` off."),
             );
             top.report(fault.at(place));
         }

@@ -64,15 +64,29 @@ fn github() -> Value {
 }
 
 fn worker() -> Value {
-    let keys = [
+    described("`[worker]`", &worker_keys())
+}
+
+/// Describes `[repo.reviewer]`, which has the keys of `[worker]` and two more.
+fn reviewer() -> Value {
+    let own_keys = [("reproduce_timeout", duration()), ("model", model(&[]))];
+    let mut reviewer = described("`[repo.reviewer]`", &own_keys);
+    let worker = worker();
+    for (name, _) in worker_keys() {
+        reviewer["properties"][name] = worker["properties"][name].clone();
+    }
+    reviewer
+}
+
+fn worker_keys() -> [(&'static str, Value); 6] {
+    [
         ("harness", choice::<Harness>()),
         ("command", command()),
         ("timeout", duration()),
         ("retry_backoff", duration()),
         ("attempts", whole(1, 100)),
         ("instructions", text()),
-    ];
-    described("`[worker]`", &keys)
+    ]
 }
 
 /// Describes `[model]`, which has one key more than a repository's table.
@@ -161,6 +175,7 @@ fn repo() -> Value {
         ("sign_off", flag()),
         ("test_paths", list(text())),
         ("require_proof", flag()),
+        ("second_opinion", flag()),
         ("draft", flag()),
         ("lfs", flag()),
         ("revise_on_failed_check", flag()),
@@ -180,6 +195,7 @@ fn repo() -> Value {
         ("github", github()),
         ("worker", worker()),
         ("model", model(&[])),
+        ("reviewer", reviewer()),
         ("sandbox", sandbox()),
     ];
     described("`[[repo]]`", &keys)

@@ -38,7 +38,7 @@ impl Repo {
         summary.add_rules(&self.rules);
         summary.add("auto_approve", listed(&self.auto_approval.kinds));
 
-        summary.add_worker(&self.worker);
+        summary.add("worker", describe_worker(&self.worker));
         summary.add_confinement(&self.confinement);
         summary.add("git", self.git);
         summary.add_routes(&self.routes);
@@ -58,6 +58,7 @@ impl Repo {
         if let Some(model) = &self.model {
             summary.add_model(model);
         }
+        summary.add_reviewer(self);
 
         summary.settings
     }
@@ -150,10 +151,20 @@ impl Summary {
         self.add("max_change_size", ByteSize(rules.max_bytes));
     }
 
-    fn add_worker(&mut self, worker: &Worker) {
-        let timeout = SignedDuration::try_from(worker.timeout).unwrap_or_default();
-        let attempts = format!("{} attempts of {timeout:#}", worker.attempts);
-        self.add("worker", format!("{}, {attempts}", worker.harness));
+    /// Adds what the reviewer does not share with the worker.
+    fn add_reviewer(&mut self, repo: &Repo) {
+        if repo.auto_approval.second_opinion {
+            self.add("second_opinion", true);
+        }
+
+        let reviewer = &repo.reviewer.worker;
+        let description = describe_worker(reviewer);
+        if reviewer.command != repo.worker.command || description != describe_worker(&repo.worker) {
+            self.add("reviewer", description);
+        }
+        if let Some(model) = repo.reviewers_own_model() {
+            self.add("reviewer_model", describe_model(model));
+        }
     }
 
     fn add_confinement(&mut self, confinement: &Confinement) {
@@ -180,9 +191,7 @@ impl Summary {
     }
 
     fn add_model(&mut self, model: &Model) {
-        let names = model.names.join(", ");
-        let per_run = format!("{} tokens a run", model.budget.per_run);
-        self.add("model", format!("{names} at {}, {per_run}", model.url));
+        self.add("model", describe_model(model));
 
         let mut per_day = format!("{} for all", model.budget.per_day);
         if let Some(tokens) = model.budget.repo_per_day {
@@ -190,6 +199,18 @@ impl Summary {
         }
         self.add("tokens_per_day", per_day);
     }
+}
+
+fn describe_worker(worker: &Worker) -> String {
+    let timeout = SignedDuration::try_from(worker.timeout).unwrap_or_default();
+    let attempts = format!("{} attempts of {timeout:#}", worker.attempts);
+    format!("{}, {attempts}", worker.harness)
+}
+
+fn describe_model(model: &Model) -> String {
+    let names = model.names.join(", ");
+    let per_run = format!("{} tokens a run", model.budget.per_run);
+    format!("{names} at {}, {per_run}", model.url)
 }
 
 fn describe_route(route: &CredentialRoute) -> String {

@@ -25,7 +25,7 @@ pub struct Worker {
 }
 
 /// The keys of `[worker]` or `[repo.worker]`, before the defaults are applied.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct WorkerKeys {
     harness: Option<Harness>,
     command: Option<Vec<String>>,
@@ -61,9 +61,12 @@ impl WorkerKeys {
     }
 
     /// Applies the defaults. Returns `None`, after a report, if the worker has no command to run.
+    ///
+    /// `section` names the table in which the operator should mend that.
     pub(super) fn resolve(
         self,
         repo: &Table<'_>,
+        section: &str,
         model: Option<&Model>,
         tier: Tier,
     ) -> Option<Worker> {
@@ -77,10 +80,11 @@ impl WorkerKeys {
         };
 
         let command = match (Preset::of(harness), self.command) {
-            (Some(preset), _) => preset_command(repo, preset, model, tier)?,
+            (Some(preset), _) => preset_command(repo, section, preset, model, tier)?,
             (None, Some(command)) => command,
             (None, None) => {
-                repo.report_missing("worker.command", r#"Under [worker], set command = ["…"]."#);
+                let remedy = format!(r#"Under [{section}], set command = ["…"]."#);
+                repo.report_missing(&format!("{section}.command"), &remedy);
                 return None;
             }
         };
@@ -110,6 +114,7 @@ fn custom_command(value: &DeValue<'_>, harness: Option<Harness>) -> Result<Vec<S
 /// Returns the command that runs a preset's script, or reports that the agent has no usable model.
 fn preset_command(
     repo: &Table<'_>,
+    section: &str,
     preset: Preset,
     model: Option<&Model>,
     tier: Tier,
@@ -122,9 +127,13 @@ fn preset_command(
 
     let Some(model) = model.filter(|model| preset.apis.contains(&model.api)) else {
         let apis: Vec<_> = preset.apis.iter().map(|api| format!("\"{api}\"")).collect();
+        let (who, table) = match section {
+            "worker" => ("this repository", "model"),
+            _ => ("this repository's reviewer", "repo.reviewer.model"),
+        };
         let fault = Fault::new(
-            "this repository has no model that its harness can speak to",
-            format!("Give it a [model] with api = {}.", apis.join(" or ")),
+            format!("{who} has no model that its harness can speak to"),
+            format!("Give it a [{table}] with api = {}.", apis.join(" or ")),
         );
         repo.report(fault.at(&repo.place));
         return None;

@@ -2,7 +2,10 @@
 
 use std::{fmt, io, str::FromStr};
 
-use serde::{Deserialize, Serialize};
+use serde::{
+    Deserialize, Serialize,
+    de::value::{self, StrDeserializer},
+};
 use sha2::{Digest as _, Sha256};
 
 /// The number of a job. A later job has a higher number.
@@ -22,20 +25,12 @@ pub struct StepId {
     pub step: Step,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
 /// What a step does. A step's name has no hyphen, since a `StepId` is split at its last hyphen.
+///
+/// A run's steps are listed in the order of these variants.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Step {
@@ -59,6 +54,25 @@ pub enum Step {
     OldCodeSetup,
     /// Runs `verify` on the change's tests with the base's code.
     OldCode,
+    /// Runs `setup` on the plan's commit, before the reviewer.
+    SecondOpinionSetup,
+    /// Runs the reviewer that gives a second opinion on the plan's commit.
+    SecondOpinion,
+    /// Runs a finding's `reproduce` command, or the `setup` before that command.
+    #[serde(untagged)]
+    #[strum(transparent)]
+    Reproduce(ReproduceStep),
+}
+
+/// One step of reproducing a finding. Written `reproduce_NUMBER[_base][_setup]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct ReproduceStep {
+    /// The finding's place in its review, counted from 1.
+    pub finding: usize,
+    /// The step works on the merge base, and not on the commit under review.
+    pub on_base: bool,
+    pub is_setup: bool,
 }
 
 impl Step {
@@ -70,13 +84,64 @@ impl Step {
             Self::BaseSetup => Some(Self::BaseVerify),
             Self::OldTestsSetup => Some(Self::OldTests),
             Self::OldCodeSetup => Some(Self::OldCode),
-            Self::Agent | Self::Verify | Self::BaseVerify | Self::OldTests | Self::OldCode => None,
+            Self::SecondOpinionSetup => Some(Self::SecondOpinion),
+            Self::Reproduce(step) => step.is_setup.then_some(Self::Reproduce(ReproduceStep {
+                is_setup: false,
+                ..step
+            })),
+            Self::Agent
+            | Self::Verify
+            | Self::BaseVerify
+            | Self::OldTests
+            | Self::OldCode
+            | Self::SecondOpinion => None,
         }
     }
 
     /// Returns true if the step runs `setup`.
     pub fn is_setup(self) -> bool {
         self.prepares().is_some()
+    }
+}
+
+impl FromStr for Step {
+    type Err = BadId;
+
+    fn from_str(text: &str) -> Result<Self, BadId> {
+        Self::deserialize(StrDeserializer::<value::Error>::new(text))
+            .map_err(|_| BadId::new(text, "the name of a step"))
+    }
+}
+
+impl fmt::Display for ReproduceStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let base = if self.on_base { "_base" } else { "" };
+        let setup = if self.is_setup { "_setup" } else { "" };
+        write!(f, "reproduce_{}{base}{setup}", self.finding)
+    }
+}
+
+impl From<ReproduceStep> for String {
+    fn from(step: ReproduceStep) -> Self {
+        step.to_string()
+    }
+}
+
+impl TryFrom<String> for ReproduceStep {
+    type Error = BadId;
+
+    fn try_from(text: String) -> Result<Self, BadId> {
+        let bad_id = || BadId::new(&text, "the name of a step");
+        let rest = text.strip_prefix("reproduce_").ok_or_else(bad_id)?;
+        let before_setup = rest.strip_suffix("_setup");
+        let rest = before_setup.unwrap_or(rest);
+        let before_base = rest.strip_suffix("_base");
+
+        Ok(Self {
+            finding: before_base.unwrap_or(rest).parse().map_err(|_| bad_id())?,
+            on_base: before_base.is_some(),
+            is_setup: before_setup.is_some(),
+        })
     }
 }
 

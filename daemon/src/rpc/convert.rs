@@ -12,7 +12,11 @@ use crate::{
         plan::{Action, ChangedFile, SealedPlan},
         policy::spend::Spend,
         proof::Proof,
-        review::{Finding, mutation::Mutations},
+        review::{
+            Finding,
+            mutation::Mutations,
+            opinion::{Answer, Opinion},
+        },
         text::shorten::shorten,
     },
     state::stop_report::StopReport,
@@ -37,6 +41,8 @@ pub fn job(job: Job, plan: Option<SealedPlan>, wait_reason: Option<String>) -> v
         .map(|decision| v1::Decision::from(decision).into())
         .collect();
     let latest_run = &progress.latest_run;
+    let has_a_plan = progress.gate.plan.is_some();
+    let second_opinion = latest_run.second_opinion.filter(|_| has_a_plan);
 
     v1::Job {
         id,
@@ -70,6 +76,7 @@ pub fn job(job: Job, plan: Option<SealedPlan>, wait_reason: Option<String>) -> v
         updated_at: updated_at.as_millisecond(),
         decisions,
         proof,
+        second_opinion: second_opinion.map(|verdict| verdict.to_string()),
     }
 }
 
@@ -248,7 +255,13 @@ impl From<Finding> for v1::Finding {
             .code
             .map(|code| (code.first_line, code.lines))
             .unwrap_or_default();
+        let reproduction = finding.reproduction.map(|it| v1::Reproduction {
+            command: it.command.raw().into(),
+            reproduced: it.result.reproduced(),
+            outcome: it.result.sentence(),
+        });
         Self {
+            reproduction,
             severity: finding.severity.to_string(),
             title: finding.title.raw().into(),
             body: finding.body.raw().into(),
@@ -256,6 +269,22 @@ impl From<Finding> for v1::Finding {
             line: finding.line,
             code,
             code_starts_at,
+        }
+    }
+}
+
+impl From<Opinion> for v1::SecondOpinion {
+    fn from(opinion: Opinion) -> Self {
+        let verdict = opinion.verdict().to_string();
+        let (summary, failure) = match opinion.answer {
+            Answer::Given { summary, .. } => (Some(summary.raw().into()), None),
+            Answer::NotGiven(why) => (None, Some(why)),
+        };
+        Self {
+            verdict,
+            summary,
+            failure,
+            spend: opinion.spend.map(Into::into),
         }
     }
 }

@@ -42,7 +42,11 @@ pub async fn job_detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Sta
         });
     let summary = progress.latest_run.summary.as_ref();
     let repo = runner.shared.config.repo(&job.origin.repo);
-    let findings = changes.review.map(|review| review.findings);
+    let opinion = changes.second_opinion;
+    let review = changes
+        .review
+        .or_else(|| opinion.as_ref()?.review().cloned());
+    let findings = review.map(|review| review.findings);
     let receipts = writes.into_iter().filter_map(|write| write.receipt);
     let workspace = runner.shared.layout.agent_dirs(job.run()).workspace();
 
@@ -51,7 +55,7 @@ pub async fn job_detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Sta
         comments: comments.collect(),
         summary: summary.map(|summary| summary.raw().into()),
         runs: latest_runs(store, job.run()).await?,
-        attempts: repo.map_or(0, |repo| repo.config.worker.attempts),
+        attempts: repo.map_or(0, |repo| repo.config.worker_for(job.origin.kind).attempts),
         cautions,
         attachments_left_out: progress.latest_run.attachments_left_out.clone(),
         expired: progress.run > 0 && progress.run <= progress.counts.expired_runs,
@@ -60,6 +64,7 @@ pub async fn job_detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Sta
         override_reason: progress.gate.override_reason.clone(),
         verification: verification(&job),
         proof: job.proof().map(Into::into),
+        second_opinion: opinion.map(Into::into),
         since_last: changes.since.map(|files| v1::Since { files: each(files) }),
         files: each(changes.files),
         findings: each(findings.unwrap_or_default()),
@@ -124,6 +129,12 @@ async fn latest_runs(store: &Store, latest: RunId) -> Result<Vec<v1::Run>, Statu
         let Some(started_at) = steps.first().and_then(|step| step.started_at) else {
             continue;
         };
+        // Checks start side by side, in any order. Each is listed right after its `setup`.
+        steps.sort_by_key(|stored| {
+            let step = stored.id.step;
+            (step.prepares().unwrap_or(step), !step.is_setup())
+        });
+
         let spend = store.spend_of(latest.job, Some(number)).await?;
         runs.push(v1::Run {
             number,

@@ -18,7 +18,7 @@ pub async fn daemon_status(runner: &Runner, read_only: bool) -> Result<v1::Daemo
     let pauses = store.pauses().await?;
     let set_back = store.jobs_set_back().await?;
 
-    let first_model = repos.iter().find_map(|repo| repo.config.model.as_ref());
+    let first_model = repos.iter().find_map(|repo| repo.config.models().next());
     let max_tokens_per_day = first_model.map(|model| model.budget.per_day);
     let mut spend_today = Spend::default();
     for part in store.spend_today().await? {

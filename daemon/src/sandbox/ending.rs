@@ -98,7 +98,11 @@ impl Ending {
             | Step::VerifySetup
             | Step::BaseSetup
             | Step::OldTestsSetup
-            | Step::OldCodeSetup => ("`setup`", "setup_timeout"),
+            | Step::OldCodeSetup
+            | Step::SecondOpinionSetup => ("`setup`", "setup_timeout"),
+            Step::SecondOpinion => ("the reviewer", "timeout"),
+            Step::Reproduce(_) if step.is_setup() => ("`setup`", "setup_timeout"),
+            Step::Reproduce(_) => ("the command", "reproduce_timeout"),
         };
         let sandbox = spec.confinement.sandbox();
         let limits = sandbox.map(|sandbox| sandbox.limits).unwrap_or_default();

@@ -222,6 +222,11 @@ impl Layout {
         self.run(run).join("mixes")
     }
 
+    /// Returns the file that says how far a run's second opinion has come.
+    pub fn opinion_notes(&self, run: RunId) -> PathBuf {
+        self.run(run).join("second-opinion.json")
+    }
+
     /// Returns the directory that has a directory for each plan.
     pub fn plans(&self) -> PathBuf {
         self.root.join("plans")

@@ -65,13 +65,11 @@ fn configured_credentials(repo: &Repo) -> Vec<Credential> {
             to_revoke: "Remove it from the committer's account.".into(),
         });
     }
-    if let Some(model) = &repo.model
-        && let Some(key) = &model.key
-    {
-        credentials.push(Credential {
+    for model in repo.models() {
+        credentials.extend(model.key.as_ref().map(|key| Credential {
             what: format!("the model's key in {key}"),
             to_revoke: revoke_at(&model.url),
-        });
+        }));
     }
     for route in &repo.routes {
         credentials.push(Credential {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::world;
 
 /// The path of each table, in a config and in the schema.
-const TABLES: [&str; 13] = [
+const TABLES: [&str; 15] = [
     "",
     "github",
     "github/app",
@@ -22,6 +22,8 @@ const TABLES: [&str; 13] = [
     "repo/github",
     "repo/worker",
     "repo/model",
+    "repo/reviewer",
+    "repo/reviewer/model",
     "repo/sandbox",
 ];
 
@@ -128,7 +130,8 @@ fn the_schema_the_reader_and_the_manual_have_the_same_keys() {
             .next()
             .unwrap()
             .trim_matches(['`', '[', ']'])
-            .replace("Top level", "");
+            .replace("Top level", "")
+            .replace('.', "/");
         for row in section.lines().filter_map(|row| row.strip_prefix("| `")) {
             for key in row.split("` |").next().unwrap().split("`, `") {
                 assert!(

@@ -1,6 +1,7 @@
 //! Reviews of pull requests.
 
 mod commands;
+mod evidence;
 mod forks;
 mod identity;
 mod mutations;

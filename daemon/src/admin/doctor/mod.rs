@@ -94,7 +94,7 @@ async fn examine_setup(config: &Config, report: &mut impl FnMut(Diagnosis)) {
     }
     for repo in &config.repos {
         report(setup::forge(repo).await.about(&repo.name));
-        if let Some(diagnosis) = setup::model(repo).await {
+        for diagnosis in setup::models(repo).await {
             report(diagnosis.about(&repo.name));
         }
     }
@@ -116,6 +116,7 @@ fn are_alike(one: &Repo, other: &Repo) -> bool {
     one.confinement == other.confinement
         && one.tier == other.tier
         && one.worker.command == other.worker.command
+        && one.reviewer.worker.command == other.reviewer.worker.command
         && one.auto_approval.kinds == other.auto_approval.kinds
 }
 

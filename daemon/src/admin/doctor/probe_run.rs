@@ -1,6 +1,7 @@
 //! Runs the probe as the worker of a throwaway daemon, in a repository's real sandbox.
 
 use std::{
+    collections::HashSet,
     env, fs,
     net::TcpListener,
     path::{Path, PathBuf},
@@ -286,15 +287,20 @@ fn probe_repo(real: &Repo, sample: &Path, listener_port: u16) -> Repo {
 /// Returns the programs that the image must have.
 fn required_programs(repo: &Repo) -> Vec<String> {
     let mut programs = Vec::new();
-    if let Some(program) = repo.worker.command.first() {
-        let is_in_the_repository = program.contains('/') && !program.starts_with('/');
-        if !is_in_the_repository {
-            programs.push(program.clone());
+    for worker in [&repo.worker, &repo.reviewer.worker] {
+        if let Some(program) = worker.command.first() {
+            let is_in_the_repository = program.contains('/') && !program.starts_with('/');
+            if !is_in_the_repository {
+                programs.push(program.clone());
+            }
+        }
+        if let Some(preset) = Preset::of(worker.harness) {
+            programs.push("bash".into());
+            programs.push(preset.install.program);
         }
     }
-    if let Some(preset) = Preset::of(repo.worker.harness) {
-        programs.push("bash".into());
-        programs.push(preset.install.program);
-    }
+
+    let mut seen = HashSet::new();
+    programs.retain(|program| seen.insert(program.clone()));
     programs
 }

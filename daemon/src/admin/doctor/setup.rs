@@ -147,16 +147,27 @@ fn personal_token_dialect(repo: &Repo) -> Option<Dialect> {
     }
 }
 
-/// Asks the model's server for its list of models. Returns `None` if the repository has no model.
-pub async fn model(repo: &Repo) -> Option<Diagnosis> {
-    let model = repo.model.as_ref()?;
+/// Examines the worker's model, and the reviewer's if that is another.
+pub async fn models(repo: &Repo) -> Vec<Diagnosis> {
+    let mut diagnoses = Vec::new();
+    if let Some(model) = &repo.model {
+        diagnoses.push(examine_model(model, "model").await);
+    }
+    if let Some(model) = repo.reviewers_own_model() {
+        diagnoses.push(examine_model(model, "reviewer.model").await);
+    }
+    diagnoses
+}
+
+/// Asks the model's server for its list of models. `table` is the model's place in the config.
+async fn examine_model(model: &Model, table: &'static str) -> Diagnosis {
     let url = &model.url;
     let (status, list) = match fetch_model_list(model).await {
         Ok(reply) => reply,
         Err(error) => {
             let error = error.context(format!("cannot reach {url}"));
-            let remedy = "Check `model.url`, and this host's network.";
-            return Some(Diagnosis::failed("model", error, remedy));
+            let remedy = format!("Check `{table}.url`, and this host's network.");
+            return Diagnosis::failed(table, error, &remedy);
         }
     };
 
@@ -165,20 +176,19 @@ pub async fn model(repo: &Repo) -> Option<Diagnosis> {
     let is_key_refused = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
 
     let observed = format!("{url} answered {status} for its list of models");
-    let diagnosis = Diagnosis::new("model", observed)
+    Diagnosis::new(table, observed)
         .warn_if(
             !unlisted.is_empty(),
             format!(
-                "It does not list {}. Check `model.name`.",
+                "It does not list {}. Check `{table}.name`.",
                 unlisted.join(", ")
             ),
         )
         .warn_if(
             !status.is_success(),
-            "Check `model.url`, unless this server keeps no such list.",
+            format!("Check `{table}.url`, unless this server keeps no such list."),
         )
-        .fail_if(is_key_refused, "Correct `model.key`.");
-    Some(diagnosis)
+        .fail_if(is_key_refused, format!("Correct `{table}.key`."))
 }
 
 async fn fetch_model_list(model: &Model) -> Result<(StatusCode, String)> {

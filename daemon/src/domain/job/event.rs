@@ -12,7 +12,7 @@ use super::{
 use crate::domain::{
     ids::{Digest, Sha, Step},
     plan::inspection::Alarm,
-    review::finding::Verdict,
+    review::{finding::Verdict, opinion::OpinionVerdict},
     text::untrusted::Untrusted,
 };
 
@@ -42,6 +42,8 @@ pub enum Event {
     },
     /// The checks have run.
     Verified { verification: Verification },
+    /// A reviewer was asked about the run's change.
+    SecondOpinionEnded { verdict: OpinionVerdict },
     /// The run earned no plan to approve, but its changes are stored for a retry.
     WorkKept { plan: Digest, clean: bool },
     /// The run earned a plan.
@@ -179,7 +181,7 @@ pub enum PlanDestination {
     Deliver,
     /// The plan raised at least one alarm. The most serious alarm is first.
     Quarantine { alarms: Vec<Alarm> },
-    /// The plan failed a check. That spends an attempt, and the job runs again.
+    /// The plan failed a check or its second opinion. The job spends an attempt, and runs again.
     Again {
         cause: String,
         attempts: u32,

@@ -18,7 +18,7 @@ use super::{
 use crate::domain::{
     ids::{Digest, Sha, Step},
     plan::inspection::Alarm,
-    review::finding::Verdict,
+    review::{finding::Verdict, opinion::OpinionVerdict},
     text::untrusted::Untrusted,
 };
 
@@ -85,6 +85,9 @@ pub struct LatestRun {
     pub verdict: Option<Verdict>,
     /// The latest result of the checks. It is an earlier run's until this run has its own.
     pub verification: Option<Verification>,
+    /// The second opinion on the run's change. Its findings are stored with the plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub second_opinion: Option<OpinionVerdict>,
 }
 
 /// What the next run starts from, and what its prompt says about earlier runs.

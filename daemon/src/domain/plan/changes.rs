@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::review::finding::Review;
+use crate::domain::review::{finding::Review, opinion::Opinion};
 
 const SYMLINK_MODE: &str = "120000";
 const EXECUTABLE_MODE: &str = "100755";
@@ -24,6 +24,9 @@ pub struct Changes {
     pub since: Option<Vec<ChangedFile>>,
     /// For a review: the verdict and every finding.
     pub review: Option<Review>,
+    /// For a worker's change: what came of asking a reviewer about it, if one was asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub second_opinion: Option<Opinion>,
 }
 
 /// One file of a diff.

@@ -7,7 +7,10 @@ use serde_json::Value;
 
 use crate::domain::{
     job::kind::Kind,
-    review::finding::{Finding, Verdict},
+    review::{
+        finding::{Finding, Verdict},
+        reproduction::Reproduction,
+    },
     text::{secrets::scanner::Scanner, shorten::shorten, untrusted::Untrusted},
 };
 
@@ -79,6 +82,8 @@ struct FindingFields {
     path: Option<String>,
     #[serde(default)]
     line: Value,
+    #[serde(default)]
+    reproduce: Value,
     #[serde(flatten)]
     _unknown: UnknownFields,
 }
@@ -119,6 +124,9 @@ impl WorkerResult {
             texts.push(&mut finding.title);
             texts.push(&mut finding.body);
             texts.extend(&mut finding.path);
+            if let Some(reproduction) = &mut finding.reproduction {
+                self.secret = reproduction.mask(scanner).or(self.secret);
+            }
         }
 
         for text in texts {
@@ -175,6 +183,8 @@ fn parse_finding(fields: FindingFields) -> Result<Finding, String> {
         None => None,
     };
 
+    let command = fields.reproduce.as_str().filter(|text| !is_blank(text));
+
     Ok(Finding {
         severity,
         title: title.into(),
@@ -183,6 +193,7 @@ fn parse_finding(fields: FindingFields) -> Result<Finding, String> {
         line,
         code: None,
         in_diff: false,
+        reproduction: command.map(Reproduction::of),
     })
 }
 

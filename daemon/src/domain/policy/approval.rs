@@ -3,7 +3,7 @@
 use crate::domain::{
     job::{kind::Kind, record::Job},
     proof::record::ProofVerdict,
-    review::finding::Verdict,
+    review::{finding::Verdict, opinion::OpinionVerdict},
     sandbox::{confinement::Confinement, spec::StepSpec},
 };
 
@@ -14,6 +14,8 @@ pub struct AutoApproval {
     pub kinds: Vec<Kind>,
     /// A change passes only if it is proven.
     pub require_proof: bool,
+    /// Each change gets a second opinion, and passes only if the reviewer lets it.
+    pub second_opinion: bool,
 }
 
 impl AutoApproval {
@@ -31,6 +33,15 @@ impl AutoApproval {
             && !could_leak_to_a_stranger
             && !passes_a_fork
             && self.is_proof_enough(job)
+            && self.is_opinion_enough(job)
+    }
+
+    fn is_opinion_enough(&self, job: &Job) -> bool {
+        match job.progress.latest_run.second_opinion {
+            Some(OpinionVerdict::Pass) => true,
+            Some(OpinionVerdict::Fail | OpinionVerdict::NotGiven) => false,
+            None => !self.second_opinion || !job.origin.kind.changes_code(),
+        }
     }
 
     fn is_proof_enough(&self, job: &Job) -> bool {

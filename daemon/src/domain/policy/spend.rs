@@ -1,6 +1,6 @@
 //! What model calls cost, and when a budget makes jobs wait.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::domain::job::origin::Origin;
 
@@ -13,7 +13,7 @@ pub struct Usage {
 }
 
 /// An amount that is added to a run's spend. It is negative where it takes back an estimate.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
     pub input: i64,
     pub cache_read: i64,

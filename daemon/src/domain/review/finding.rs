@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
+use super::reproduction::Reproduction;
 use crate::domain::{
     ids::{Digest, Sha},
     text::untrusted::Untrusted,
@@ -55,6 +56,9 @@ pub struct Finding {
     pub code: Option<Excerpt>,
     /// The diff shows the line, so a comment can be put there.
     pub in_diff: bool,
+    /// The reviewer's command that should fail because of the problem, and what it showed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reproduction: Option<Reproduction>,
 }
 
 /// A few consecutive lines of a file.
@@ -77,6 +81,12 @@ impl Review {
             findings,
             merge_base,
         }
+    }
+
+    /// Returns the findings that make the review fail.
+    pub fn blocking(&self) -> impl Iterator<Item = &Finding> {
+        let findings = self.findings.iter();
+        findings.filter(|finding| finding.severity == Severity::Blocking)
     }
 }
 

@@ -3,6 +3,8 @@
 pub mod admission;
 pub(super) mod finding;
 pub mod mutation;
+pub mod opinion;
 pub mod report;
+pub mod reproduction;
 
 pub use finding::{Excerpt, Finding, Review, Verdict};

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::{
     admission::CommentStyle,
     finding::{Finding, Review, Severity, Verdict},
+    reproduction::Reproduction,
 };
 use crate::domain::{
     ids::{Digest, Sha},
@@ -15,6 +16,7 @@ use crate::domain::{
     },
     text::{
         posted::{self, Closing},
+        printable::printable,
         untrusted::Untrusted,
     },
 };
@@ -163,6 +165,14 @@ impl Report<'_> {
         let mut lost_an_explanation = false;
 
         for (headline, finding) in headlines.iter().zip(&self.review.findings) {
+            // A command that is cut short is not the one that ran, so it is whole or left out.
+            let mut evidence = evidence(finding);
+            if evidence.len() > room {
+                evidence.clear();
+                lost_an_explanation = true;
+            }
+            room -= evidence.len();
+
             let explanation = if room < SHORTEST_EXPLANATION {
                 String::new()
             } else {
@@ -175,6 +185,7 @@ impl Report<'_> {
             room = room.saturating_sub(explanation.len());
             text += headline;
             text += &explanation;
+            text += &evidence;
         }
 
         let unlisted = self.review.findings.len() - headlines.len();
@@ -242,7 +253,7 @@ fn inline_comment(finding: &Finding, closing: &Closing) -> Option<InlineComment>
     let line = finding.line?;
 
     let title = posted::inline(&finding.title, MAX_HEADLINE_PART);
-    let explanation = paragraph(&finding.body, MAX_TEXT);
+    let explanation = paragraph(&finding.body, MAX_TEXT) + &evidence(finding);
     let body = format!("**{}:** {title}{explanation}", finding.severity);
     Some(InlineComment {
         path: path.raw().into(),
@@ -250,6 +261,20 @@ fn inline_comment(finding: &Finding, closing: &Closing) -> Option<InlineComment>
         body: posted::whole_comment(&body, closing),
         key: finding.key(),
     })
+}
+
+/// Returns the outcome of the finding's command, and that command as code, to append.
+fn evidence(finding: &Finding) -> String {
+    let Some(Reproduction { command, result }) = &finding.reproduction else {
+        return String::new();
+    };
+
+    let command = printable(command.raw());
+    let backticks = command.split(|c| c != '`').map(str::len).max();
+    let fence = "`".repeat(backticks.unwrap_or(0).max(2) + 1);
+    let block = format!("{fence}sh\n{command}\n{fence}");
+    let code = paragraph(&block.into(), MAX_COMMENT);
+    format!("\n\n**{}**{code}", result.sentence())
 }
 
 /// Returns a quote of `text` as a paragraph to append, or nothing if the text is blank.

@@ -3,7 +3,6 @@
 use std::{path::PathBuf, sync::Arc};
 
 use cordon_proto::v1;
-use strum::VariantNames;
 use tonic::Status;
 
 use super::source::{Source, WHOLE_FILE, expired, requested_range};
@@ -149,7 +148,7 @@ fn parse_step(name: Option<&str>) -> Result<Step, Status> {
         return Ok(Step::Agent);
     };
     name.parse().map_err(|_| {
-        let known = Step::VARIANTS.join(", ");
-        Status::invalid_argument(format!("there is no such step\nName one of {known}."))
+        let advice = "Name one such as setup, agent or verify. `cordon show` lists a job's steps.";
+        Status::invalid_argument(format!("there is no such step\n{advice}"))
     })
 }

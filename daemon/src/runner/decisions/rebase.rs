@@ -156,6 +156,16 @@ impl Decisions {
             "Cordon moved the change from {:.10} onto {:.10}. The agent has not seen that code.",
             current.plan.base.commit, onto.commit
         ));
+
+        changes.second_opinion = old.second_opinion;
+        let is_reviewed = changes
+            .second_opinion
+            .iter()
+            .any(|it| it.review().is_some());
+        let remark = "The second opinion is about the change before it was moved.".to_owned();
+        if is_reviewed && !changes.remarks.contains(&remark) {
+            changes.remarks.push(remark);
+        }
         Ok(())
     }
 }

@@ -7,18 +7,32 @@ use bytesize::ByteSize;
 
 use super::{context::RunContext, upstream};
 use crate::{
-    domain::{ids::Sha, job::Kind, plan::inspection::listed, policy::submodule::name_on_forge},
+    domain::{
+        ids::{Sha, Step},
+        job::Kind,
+        plan::inspection::listed,
+        policy::submodule::name_on_forge,
+    },
     forge::{self, lfs},
     git::{Checkout, Mirror, Pointer, Remote, Submodule, Workspace},
     os::{
-        files::{Owner, blocking},
+        files::{Owner, blocking, remove_tree},
         outbound,
     },
-    sandbox::Volume,
+    sandbox::{Resource, Volume},
 };
 
 /// Nested submodules count too, so this also ends a cycle.
 const MAX_SUBMODULES: usize = 200;
+
+/// What git is to show a checked commit as.
+#[derive(Clone, Copy)]
+pub enum Standing<'a> {
+    /// The commit is the tip of this branch.
+    TipOf(&'a str),
+    /// The commit is on no branch, as in a review. Nothing is fetched on behalf of these paths.
+    UnderReview { changed_by_a_fork: &'a [String] },
+}
 
 /// Makes an empty volume for steps of this run.
 pub async fn create_volume(run: &RunContext<'_>, volume: &Volume) -> Result<()> {
@@ -71,12 +85,12 @@ pub async fn check_out(
     complete(run, workspace, checkout.files, changed_by_a_fork).await
 }
 
-/// Fills the workspace of a check. Git shows the commit there as the tip of `branch`.
+/// Fills the workspace of a check or of a second opinion.
 pub async fn check_out_for_a_check(
     run: &RunContext<'_>,
     volume: &Volume,
     checkout: Checkout<'_>,
-    branch: &str,
+    standing: Standing<'_>,
 ) -> Result<()> {
     let workspace = &volume.dirs.git_workspace();
     let owner = run.executor().capabilities().file_owner;
@@ -85,12 +99,30 @@ pub async fn check_out_for_a_check(
         .await?;
 
     let mut upstream = upstream::of_the_run(run).await;
-    upstream.assume_pushed(branch, checkout.head);
+    let (branch, changed_by_a_fork) = match standing {
+        Standing::TipOf(branch) => {
+            upstream.assume_pushed(branch, checkout.head);
+            (Some(branch), &[][..])
+        }
+        Standing::UnderReview { changed_by_a_fork } => (None, changed_by_a_fork),
+    };
     workspace
-        .write_refs(checkout.head, Some(branch), &upstream)
+        .write_refs(checkout.head, branch, &upstream)
         .await?;
-    complete(run, workspace, checkout.files, &[]).await?;
+    complete(run, workspace, checkout.files, changed_by_a_fork).await?;
     Ok(())
+}
+
+/// Removes the sandboxes of `steps`, and then the volume that they worked in, with its files.
+pub async fn remove_volume(run: &RunContext<'_>, volume: &Volume, steps: &[Step]) -> Result<()> {
+    for step in steps {
+        let id = run.job.run().step(*step);
+        run.executor().remove(Resource::Step(id)).await?;
+    }
+    run.executor().remove(Resource::Volume(volume.id)).await?;
+
+    let directory = volume.dirs.root.clone();
+    Ok(blocking(move || remove_tree(&directory)).await?)
 }
 
 /// Adds what `commit` links to, and hands the shadow over. Returns the remarks.

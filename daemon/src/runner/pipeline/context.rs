@@ -7,7 +7,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::stage_error::{StageError, StageResult};
 use crate::{
+    config::Worker,
     domain::{
+        ids::Step,
         job::{Event, Job},
         sandbox::StepSpec,
         text::{secrets::Scanner, untrusted::Untrusted},
@@ -20,6 +22,9 @@ use crate::{
 
 /// After an outage has cost it a run, a job waits this many times `retry_backoff`.
 const OUTAGE_BACKOFFS: u32 = 12;
+/// How often an inspection is put off for a part that its plan can do without. It is well below
+/// the number of delays that would cost the run.
+const MAX_DELAYS_FOR_AN_EXTRA: u32 = 6;
 
 /// One run of one job, as a stage sees it. Each stage gets a new context.
 pub struct RunContext<'a> {
@@ -31,6 +36,8 @@ pub struct RunContext<'a> {
     pub spec: StepSpec,
     /// The volume that the agent works in.
     pub volume: Volume,
+    /// The tokens of the run that do not count against this agent's budget.
+    pub tokens_of_others: i64,
 
     cancel: &'a CancellationToken,
 }
@@ -47,6 +54,7 @@ impl<'a> RunContext<'a> {
         Ok(Self {
             volume: shared.layout.volume(agent.id),
             spec: agent.spec,
+            tokens_of_others: 0,
             shared,
             repo,
             job,
@@ -67,8 +75,27 @@ impl<'a> RunContext<'a> {
             job: self.job.clone(),
             spec: self.spec.clone(),
             volume: self.volume.clone(),
+            tokens_of_others: self.tokens_of_others,
             cancel: stop,
         }
+    }
+
+    /// Returns this context with another agent of the same run, which works in `step`.
+    pub fn with_agent(&self, step: Step, spec: StepSpec, tokens_of_others: i64) -> Self {
+        Self {
+            shared: self.shared,
+            repo: self.repo.clone(),
+            job: self.job.clone(),
+            spec,
+            volume: self.shared.layout.volume(self.job.run().step(step)),
+            tokens_of_others,
+            cancel: self.cancel,
+        }
+    }
+
+    /// Returns today's config for the run's agent.
+    pub fn worker(&self) -> &Worker {
+        self.repo.config.worker_for(self.spec.kind)
     }
 
     /// Returns the executor of the run's steps.
@@ -112,7 +139,7 @@ impl<'a> RunContext<'a> {
 
     /// Returns the event for a failure of the worker, with the config's attempts and backoff.
     pub fn worker_failed(&self, cause: String, summary: Option<Untrusted>) -> Event {
-        let worker = &self.repo.config.worker;
+        let worker = self.worker();
         Event::WorkerFailed {
             cause,
             summary,
@@ -125,7 +152,7 @@ impl<'a> RunContext<'a> {
     ///
     /// Each such run counts as lost, so the wait must give the service time to recover.
     pub fn end_of_wait_for_an_outage(&self) -> Timestamp {
-        let backoff = self.repo.config.worker.retry_backoff;
+        let backoff = self.worker().retry_backoff;
         let runs_lost = self.job.progress.counts.runs_lost;
         Timestamp::now() + backoff * OUTAGE_BACKOFFS * (runs_lost + 1)
     }
@@ -142,9 +169,24 @@ impl<'a> RunContext<'a> {
         }
     }
 
+    /// Takes the `error` of a part that the plan can do without, such as a second opinion.
+    ///
+    /// Returns its cause if the infrastructure has been waited for long enough, and otherwise the
+    /// error itself. So such a part never makes the agent run again.
+    pub fn give_up_on(&self, error: StageError) -> StageResult<String> {
+        if self.job.progress.counts.setbacks < MAX_DELAYS_FOR_AN_EXTRA {
+            return Err(error);
+        }
+        match error {
+            StageError::Infrastructure { cause, .. } => Ok(format!("{cause:#}")),
+            StageError::SuspectMirror { otherwise } => self.give_up_on(*otherwise),
+            StageError::Ends(_) | StageError::Cancelled => Err(error),
+        }
+    }
+
     /// Returns true if a failure of this run would spend the job's last attempt.
     pub fn is_the_last_attempt(&self) -> bool {
-        self.job.progress.counts.attempts_spent + 1 >= self.repo.config.worker.attempts
+        self.job.progress.counts.attempts_spent + 1 >= self.worker().attempts
     }
 
     /// Returns a scanner that knows every secret of the daemon.

@@ -1,21 +1,18 @@
 //! The stage in which the agent runs.
 
-use std::{fs, io, time::Duration};
+use std::time::Duration;
 
 use super::{
     context::RunContext,
     inspect::{check_mutations, keep_work},
     stage_error::{StageError, StageResult},
-    step::{StepOutcome, supervise_step},
+    step::{StepOutcome, agent_failure, supervise_step},
 };
 use crate::{
     domain::{
         ids::Step,
         job::{Event, Job, Reason},
-        sandbox::Harness,
     },
-    harness,
-    os::files::blocking,
     sandbox::Ending,
 };
 
@@ -47,7 +44,7 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
     }
 
     let ending = ending?;
-    let failure = ending.failure(Step::Agent, &run.spec);
+    let failure = agent_failure(run, Step::Agent, ending).await?;
     match ending {
         Ending::Interrupted => Err(StageError::Cancelled),
         // Another attempt would end in the same way, so the job gets none.
@@ -58,11 +55,6 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
             backoff: Duration::ZERO,
         })),
         _ => {
-            let failure = match (failure, final_error(run, ending).await?) {
-                (failure, None) => failure,
-                (Some(failure), Some(error)) => Some(format!("{failure}: {error}")),
-                (None, Some(error)) => Some(format!("the agent ended on an error: {error}")),
-            };
             run.apply(Event::Exited {
                 failure,
                 outage: gateway.outage,
@@ -70,25 +62,6 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
             .await
         }
     }
-}
-
-/// Returns the error that a preset's agent says that it ended on, if the agent exited by itself.
-async fn final_error(run: &RunContext<'_>, ending: Ending) -> io::Result<Option<String>> {
-    let preset = run.spec.harness;
-    if preset == Harness::Custom || !matches!(ending, Ending::Exited(_)) {
-        return Ok(None);
-    }
-
-    // The file also has what the agent printed under an earlier daemon.
-    let events = run.shared.layout.raw_log(run.job.run().agent());
-    let scanner = run.scanner();
-    blocking(move || {
-        let mask = |text: &mut String| {
-            scanner.mask(text);
-        };
-        Ok(harness::final_error(preset, &fs::read(events)?, mask))
-    })
-    .await
 }
 
 /// A worker that must only read cannot escape the mutation check by breaking its own run.

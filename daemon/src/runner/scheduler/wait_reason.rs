@@ -56,7 +56,7 @@ impl QueueLimits {
             ));
         }
 
-        let budget = &repo.config.model.as_ref()?.budget;
+        let budget = &repo.config.model_for(origin.kind)?.budget;
         budget.wait_reason(origin, &self.spent_today)
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     config::{self, Source},
     domain::{
         ids::Sha,
-        job::{Base, Job, Wait},
+        job::{Base, Job, Kind, Wait},
         sandbox::StepSpec,
     },
     forge::{self, Forge, Repository},
@@ -31,7 +31,8 @@ const MIRROR_CHECK_LASTS: Duration = Duration::from_secs(10 * 60);
 pub struct Repo {
     pub config: config::Repo,
     pub forge: Arc<dyn Forge>,
-    pub model: Option<Arc<ModelClient>>,
+    workers_model: Option<Arc<ModelClient>>,
+    reviewers_model: Option<Arc<ModelClient>>,
     pub routes: Vec<Arc<RouteClient>>,
     pub mirror: Arc<Mirror>,
     /// The mirror of each repository that the config allows as a submodule, by name.
@@ -75,7 +76,8 @@ impl Repo {
         store: Store,
     ) -> Self {
         Self {
-            model: config.model.clone().map(ModelClient::new),
+            workers_model: config.model.clone().map(ModelClient::new),
+            reviewers_model: config.reviewer.model.clone().map(ModelClient::new),
             routes: config
                 .routes
                 .iter()
@@ -91,6 +93,14 @@ impl Repo {
             health: Mutex::default(),
             outage: Mutex::default(),
             mirror_checked_at: Mutex::default(),
+        }
+    }
+
+    /// Returns the client for the model that does this kind of work, if it has one.
+    pub fn model_for(&self, kind: Kind) -> Option<&Arc<ModelClient>> {
+        match kind {
+            Kind::Review => self.reviewers_model.as_ref(),
+            Kind::Fix | Kind::Revise | Kind::Investigate => self.workers_model.as_ref(),
         }
     }
 

@@ -137,7 +137,7 @@ impl Notifier {
         let mut spent = HashSet::new();
         for repo in &self.shared.config.settings().repos {
             let reviews_forks = repo.config.workflow.review.forks != Forks::Off;
-            if let Some(model) = &repo.config.model {
+            for model in repo.config.models() {
                 spent.extend(
                     model
                         .budget

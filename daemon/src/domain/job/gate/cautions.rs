@@ -26,6 +26,10 @@ pub fn cautions(job: &Job, ran_in: Option<&StepSpec>, changes: Option<&Changes>)
         cautions.push("`verify` was not run.".into());
     }
 
+    if let Some(opinion) = changes.and_then(|changes| changes.second_opinion.as_ref()) {
+        cautions.extend(opinion.cautions());
+    }
+
     cautions.extend(about_strangers(&job.origin));
     if let Some(spec) = ran_in {
         cautions.extend(about_confinement(&spec.confinement));

@@ -64,9 +64,10 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
             state == Running
         }
         Event::WorkKept { .. } => matches!(state, Running | Inspecting),
-        Event::Verified { .. } | Event::Planned { .. } | Event::Delayed { .. } => {
-            state == Inspecting
-        }
+        Event::Verified { .. }
+        | Event::SecondOpinionEnded { .. }
+        | Event::Planned { .. }
+        | Event::Delayed { .. } => state == Inspecting,
 
         Event::WorkerFailed { .. } | Event::Interrupted => state.is_in_a_run(),
         Event::InfrastructureFailed { .. } => is_moving,
@@ -110,6 +111,7 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
             enter(job, State::Preparing);
             job.run += 1;
             job.latest_run.merge_base = None;
+            job.latest_run.second_opinion = None;
             job.gate.conflict = None;
         }
         Event::BaseRenewed { base } => {
@@ -140,6 +142,7 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
             job.counts.setbacks = 0;
         }
         Event::Verified { verification } => job.latest_run.verification = Some(verification),
+        Event::SecondOpinionEnded { verdict } => job.latest_run.second_opinion = Some(verdict),
         Event::WorkKept { plan, clean } => plans::keep_work(job, plan, clean),
         Event::Planned {
             plan,

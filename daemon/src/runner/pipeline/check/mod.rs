@@ -3,6 +3,8 @@
 mod base_results;
 mod one_check;
 mod prove;
+mod reproduce;
 mod side_by_side;
 
 pub use prove::{check_commit, run_checks};
+pub use reproduce::{Reviewed, reproduce_findings, withhold_commands};

@@ -14,14 +14,14 @@ use crate::{
         proof::{MAX_REPORT_BYTES, Outcome, Report, StepFailure},
     },
     git::Checkout,
-    os::files::{Unreadable, blocking, open_left_file, remove_tree},
+    os::files::{Unreadable, blocking, open_left_file},
     runner::pipeline::{
-        checkout::{check_out_for_a_check, create_volume},
+        checkout::{Standing, check_out_for_a_check, create_volume, remove_volume},
         context::RunContext,
         stage_error::StageResult,
         step::{end_of_log, run_command},
     },
-    sandbox::{Resource, TEST_REPORT_FILE, Volume},
+    sandbox::{Ending, TEST_REPORT_FILE},
 };
 
 /// How much of two logs is compared, to tell whether two failures are alike.
@@ -37,31 +37,55 @@ pub struct Subject<'a> {
     pub objects: &'a Path,
 }
 
+/// What a check showed, and how it came to an end.
+pub struct Checked {
+    pub outcome: Outcome,
+    /// How the step that failed has ended, if one failed.
+    pub ending: Option<Ending>,
+}
+
 /// Runs the steps of `check` on a fresh checkout of `subject`.
 pub async fn run_check(
     run: &RunContext<'_>,
     check: &Check,
     subject: Subject<'_>,
 ) -> StageResult<Outcome> {
+    let standing = Standing::TipOf(subject.branch);
+    let checked = run_check_as(run, check, subject.commit, subject.objects, standing).await?;
+    Ok(checked.outcome)
+}
+
+/// Runs the steps of `check` on a fresh checkout of `commit`, whose objects are in `objects`.
+pub async fn run_check_as(
+    run: &RunContext<'_>,
+    check: &Check,
+    commit: &Sha,
+    objects: &Path,
+    standing: Standing<'_>,
+) -> StageResult<Checked> {
     let volume = run.shared.layout.volume(run.job.run().step(check.name));
+    let steps: Vec<_> = check.steps().into_iter().map(|(step, _)| step).collect();
     // An earlier daemon may have begun this check.
-    remove(run, check, &volume).await?;
+    remove_volume(run, &volume, &steps).await?;
 
     create_volume(run, &volume).await?;
     let checkout = Checkout {
-        head: subject.commit,
-        files: subject.commit,
-        plan: Some(subject.objects),
+        head: commit,
+        files: commit,
+        plan: Some(objects),
         hidden: &[],
     };
-    let checked_out = check_out_for_a_check(run, &volume, checkout, subject.branch).await;
+    let checked_out = check_out_for_a_check(run, &volume, checkout, standing).await;
     checked_out.context("cannot check out the commit to verify")?;
 
     let mut outcome = Outcome::default();
+    let mut ending = None;
     for (step, spec) in check.steps() {
-        if let Some(text) = run_command(run, step, spec).await? {
+        if let Some(failure) = run_command(run, step, spec).await? {
             let output = end_of_log(run, run.job.run().step(step), COMPARED_BYTES).await;
-            outcome.failure = Some(StepFailure::new(step, text, &output.unwrap_or_default()));
+            let output = output.unwrap_or_default();
+            outcome.failure = Some(StepFailure::new(step, failure.text, &output));
+            ending = Some(failure.ending);
             break;
         }
     }
@@ -70,8 +94,8 @@ pub async fn run_check(
         let output = volume.dirs.output();
         outcome.report = blocking(move || read_report(&output)).await?;
     }
-    remove(run, check, &volume).await?;
-    Ok(outcome)
+    remove_volume(run, &volume, &steps).await?;
+    Ok(Checked { outcome, ending })
 }
 
 /// Reads the test report of a step that is dead. An error is the host's fault.
@@ -86,17 +110,4 @@ fn read_report(output: &Path) -> io::Result<Report> {
         Err(Unreadable::Io(error)) => Err(error),
         Err(fault) => Ok(Report::Bad(fault.to_string())),
     }
-}
-
-/// Removes a check's sandboxes, and then its files.
-async fn remove(run: &RunContext<'_>, check: &Check, volume: &Volume) -> anyhow::Result<()> {
-    for (step, _) in check.steps() {
-        run.executor()
-            .remove(Resource::Step(run.job.run().step(step)))
-            .await?;
-    }
-    run.executor().remove(Resource::Volume(volume.id)).await?;
-
-    let directory = volume.dirs.root.clone();
-    Ok(blocking(move || remove_tree(&directory)).await?)
 }

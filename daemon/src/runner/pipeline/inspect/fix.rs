@@ -7,6 +7,7 @@ use tokio::time::timeout;
 use super::{
     change::{Change, Committed, capture_workspace, commit_and_inspect},
     propose::{Proposal, create_draft, mask_secrets, propose},
+    second_opinion::second_opinion,
 };
 use crate::{
     domain::{
@@ -18,6 +19,7 @@ use crate::{
             proposal::{Texts, commit_message},
             worker_result::WorkerResult,
         },
+        review::opinion::Opinion,
         text::untrusted::Untrusted,
     },
     git::{CaptureError, GitError},
@@ -35,7 +37,7 @@ const HOPELESS: &str = ", so Cordon spent no more attempts. If the tests cannot 
 /// How long a new plan waits for the list of the repository's branches.
 const LISTING_TIME: Duration = Duration::from_secs(15);
 
-/// Commits the worker's changes, runs the checks on that commit, and makes the plan.
+/// Commits the worker's changes, has that commit checked and reviewed, and makes the plan.
 pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> StageResult<Job> {
     if !run.spec.tier.lets_the_worker_write() && result.patch.is_none() {
         return deliver_summary(run, result.summary).await;
@@ -46,20 +48,21 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
     let written = commit_message(&run.job, &result, &closing);
     let message = run.repo.config.commits.message(&written, None);
     let taking = take_change(run, &result, &message.text);
-    let change = run.unless_cancelled(taking).await?;
+    let mut change = run.unless_cancelled(taking).await?;
+
+    // `setup` may reach hosts that the worker could not. It would run the worker's code right
+    // beside the secret.
+    if !change.changes.adds_a_secret {
+        run.job = run_checks(run, &change.commit, &change.draft).await?;
+        mask_title(run);
+        add_second_opinion(run, &mut change).await?;
+    }
     let Change {
         commit,
         draft,
         mut changes,
         mut alarms,
     } = change;
-
-    // `setup` may reach hosts that the worker could not. It would run the worker's code right
-    // beside the secret.
-    if !changes.adds_a_secret {
-        run.job = run_checks(run, &commit, &draft).await?;
-        mask_title(run);
-    }
 
     let publishes = run.repo.publishes(&run.spec);
     let mut plan = if publishes {
@@ -76,7 +79,7 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
         changes.remarks.extend(alarms.iter().map(Alarm::caution));
     }
 
-    let destination = destination(run, alarms, publishes);
+    let destination = destination(run, alarms, changes.second_opinion.as_ref(), publishes);
     propose(
         run,
         Proposal {
@@ -88,6 +91,22 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
         },
     )
     .await
+}
+
+/// Gets a second opinion, if the config asks for one. None is paid for on a change that fails.
+async fn add_second_opinion(run: &mut RunContext<'_>, change: &mut Change) -> StageResult<()> {
+    let verification = run.job.verification();
+    if verification.is_some_and(|checks| checks.failure.is_some()) {
+        return Ok(());
+    }
+
+    if let Some(opinion) = second_opinion(run, change).await? {
+        let verdict = opinion.verdict();
+        run.job = run.apply(Event::SecondOpinionEnded { verdict }).await?;
+        mask_title(run);
+        change.changes.second_opinion = Some(opinion);
+    }
+    Ok(())
 }
 
 /// The job's title stands in for a title or a commit message that the worker did not give.
@@ -193,8 +212,13 @@ async fn deliver_summary(run: &RunContext<'_>, summary: Untrusted) -> StageResul
     propose(run, proposal).await
 }
 
-/// Returns where the plan of a change goes, given its alarms and the result of its checks.
-fn destination(run: &RunContext<'_>, mut alarms: Vec<Alarm>, publishes: bool) -> PlanDestination {
+/// Returns where the plan of a change goes, given its alarms, its checks and its second opinion.
+fn destination(
+    run: &RunContext<'_>,
+    mut alarms: Vec<Alarm>,
+    opinion: Option<&Opinion>,
+    publishes: bool,
+) -> PlanDestination {
     let RunContext { repo, job, .. } = run;
     let verification = job.verification();
     let fault = verification.and_then(|verification| verification.fault());
@@ -204,13 +228,16 @@ fn destination(run: &RunContext<'_>, mut alarms: Vec<Alarm>, publishes: bool) ->
         && !is_hopeless
         && !job.progress.gateway.wrote_outside
         && !run.is_the_last_attempt();
-    if may_run_again && let Some(cause) = fault {
+    // A worker that can only advise has no workspace in which to go on from its changes.
+    let can_mend = run.spec.tier.lets_the_worker_write();
+    let objection = opinion.and_then(Opinion::objection).filter(|_| can_mend);
+    if may_run_again && let Some(cause) = fault.clone().or(objection) {
         return PlanDestination::Again {
             cause,
             attempts: repo.config.worker.attempts,
             backoff: repo.config.worker.retry_backoff,
             // Changes that break `setup` would keep the next worker from starting.
-            continues: verification.is_some_and(|verification| !verification.breaks_setup),
+            continues: verification.is_none_or(|verification| !verification.breaks_setup),
         };
     }
 

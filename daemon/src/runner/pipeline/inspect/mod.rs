@@ -4,8 +4,11 @@ mod change;
 mod fix;
 mod investigation;
 mod mutations;
+mod opinion_notes;
 mod propose;
 mod review;
+mod reviewer;
+mod second_opinion;
 mod stage;
 
 pub use change::keep_work;

@@ -10,10 +10,15 @@ use crate::{
         ids::{Digest, Subject},
         job::{Job, State},
         plan::{Action, Changes, Plan, inspection::Alarm, worker_result::WorkerResult},
-        review::{Review, report::Report},
+        review::{Review, report::Report, reproduction::NotRun},
     },
     git::Binary,
-    runner::pipeline::{context::RunContext, remarks, stage_error::StageResult},
+    runner::pipeline::{
+        check::{Reviewed, reproduce_findings, withhold_commands},
+        context::RunContext,
+        remarks,
+        stage_error::StageResult,
+    },
     state::layout::PATCH_FILE,
     store::{self, Store},
 };
@@ -44,10 +49,27 @@ pub async fn inspect_review(
     let head = &job.progress.base.commit;
     let draft = create_draft(run).await?;
     let patch = draft.join(PATCH_FILE);
-    let files = git.diff(&merge_base, head, &patch, Binary::Named).await?;
-    let mut review = Review::new(claimed_verdict, result.findings, merge_base);
-    git.locate_findings(&mut review.findings, head, &files, &patch)
-        .await?;
+    let mut review = Review::new(claimed_verdict, result.findings, merge_base.clone());
+    let reading = async {
+        let files = git.diff(&merge_base, head, &patch, Binary::Named).await?;
+        git.locate_findings(&mut review.findings, head, &files, &patch)
+            .await?;
+        Ok(files)
+    };
+    let files = run.unless_cancelled(reading).await?;
+
+    if violation.is_some() {
+        withhold_commands(&mut review, NotRun::ReviewerMutated);
+    }
+    let mut changed_by_a_fork = Vec::new();
+    if job.origin.is_fork() {
+        changed_by_a_fork.extend(files.iter().map(|file| file.path.clone()));
+    }
+    let reviewed = Reviewed {
+        head,
+        changed_by_a_fork: &changed_by_a_fork,
+    };
+    reproduce_findings(run, &mut review, reviewed).await?;
 
     let report = Report {
         job,

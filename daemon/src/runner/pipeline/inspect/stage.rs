@@ -34,9 +34,7 @@ enum WorkerOutcome {
 pub async fn inspect(run: &mut RunContext<'_>) -> StageResult<Job> {
     let outcome = worker_outcome(run).await?;
     if !run.job.origin.kind.changes_code() {
-        return run
-            .unless_cancelled(inspect_read_only_job(run, outcome))
-            .await;
+        return inspect_read_only_job(run, outcome).await;
     }
 
     match outcome {
@@ -110,9 +108,11 @@ fn failed(run: &RunContext<'_>, cause: String, summary: Option<Untrusted>) -> Ev
 ///
 /// A run that failed is checked too, since a retry must not hide that a boundary was touched.
 async fn inspect_read_only_job(run: &RunContext<'_>, outcome: WorkerOutcome) -> StageResult<Job> {
-    let changes = check_mutations(run)
-        .await
-        .context("cannot check the workspace")?;
+    let checking = async {
+        let changes = check_mutations(run).await;
+        Ok(changes.context("cannot check the workspace")?)
+    };
+    let changes = run.unless_cancelled(checking).await?;
     let violation = changes.map(|text| Alarm {
         reason: Reason::MutationViolation,
         text,
@@ -124,7 +124,8 @@ async fn inspect_read_only_job(run: &RunContext<'_>, outcome: WorkerOutcome) -> 
             inspect_review(run, *result, violation).await
         }
         (WorkerOutcome::Success(result), violation) => {
-            inspect_investigation(run, *result, violation).await
+            let inspecting = inspect_investigation(run, *result, violation);
+            run.unless_cancelled(inspecting).await
         }
         (WorkerOutcome::NoSuccess(event), None) => Err(StageError::Ends(event)),
         (WorkerOutcome::NoSuccess(_), Some(Alarm { reason, text })) => {

@@ -1,6 +1,8 @@
 //! Gathers what the agent is told, and has the harness write the prompt.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::Context;
 
 use super::{
     attachments::{describe_left_out, fetch_attachments},
@@ -8,13 +10,17 @@ use super::{
 };
 use crate::{
     domain::{
-        ids::Sha,
+        ids::{Digest, Sha},
         job::{Kind, State, request::Request},
         review::Review,
         sandbox::{Confinement, Harness},
     },
-    git::{GitError, PrivateGitDir},
-    harness::prompt::{self, Attached, Background, Policy},
+    git::{Binary, GitError, PrivateGitDir},
+    harness::{
+        self,
+        prompt::{self, Attached, Background, Policy, UnderReview},
+    },
+    os::files::blocking,
     runner::pipeline::{context::RunContext, stage_error::StageResult, step::end_of_log},
     sandbox, store,
 };
@@ -49,6 +55,7 @@ pub async fn for_a_task(run: &RunContext<'_>) -> StageResult<Briefing> {
         notes,
         template: pull_request_template(run).await?,
         test_output: output_of_failed_check(run).await,
+        second_opinion: last_opinion(run).await?,
     };
 
     let attached = attached(run, &request).await?;
@@ -71,15 +78,12 @@ pub async fn for_a_review(run: &RunContext<'_>) -> StageResult<Briefing> {
 
     let verify = verify_command(run);
     let policy = policy(run, &verify);
-    let prompt = prompt::review(
-        &run.job,
-        &request,
-        &attached,
-        policy,
-        &diff.files,
-        &diff.patch,
+    let change = UnderReview {
+        files: &diff.files,
+        patch: &diff.patch,
         earlier,
-    )?;
+    };
+    let prompt = prompt::review(&run.job, &request, &attached, policy, change)?;
 
     let mut changed_by_a_fork = Vec::new();
     if run.job.origin.is_fork() {
@@ -91,6 +95,39 @@ pub async fn for_a_review(run: &RunContext<'_>) -> StageResult<Briefing> {
         changed_by_a_fork,
         attachments_left_out: describe_left_out(run, &attached.attachments),
     })
+}
+
+/// Writes the control files for a second opinion on `commit`, and returns their digests.
+///
+/// `run` is the reviewer's context, and its workspace must be filled.
+pub async fn brief_for_a_second_opinion(
+    run: &RunContext<'_>,
+    commit: &Sha,
+) -> StageResult<BTreeMap<String, Digest>> {
+    let request = run.shared.store.request(run.job.id).await?;
+    let attached = attached(run, &request).await?;
+
+    let directory = run.volume.dirs.control();
+    let patch = directory.join(sandbox::DIFF_FILE);
+    let parent = run.job.progress.base.commit.clone();
+    let git = run.volume.dirs.git_workspace().private_git;
+    let files = git.diff(&parent, commit, &patch, Binary::Named).await?;
+    let change = UnderReview {
+        files: &files,
+        patch: &patch,
+        earlier: last_opinion(run).await?,
+    };
+
+    // To the reviewer, this is a review of the commit. How the worker fared is not its business.
+    let mut job = run.job.clone();
+    job.origin.kind = Kind::Review;
+    job.progress.base.commit = commit.clone();
+    job.progress.next_run.last_failure = None;
+
+    let prompt = prompt::second_opinion(&job, &request, &attached, policy(run, &None), change)?;
+    let write = move || harness::write_control_files(&directory, &job, Some(&parent), &prompt);
+    let controls = blocking(write).await;
+    Ok(controls.context("cannot write the control files")?)
 }
 
 /// Returns the repository's template for pull requests, if the job opens a pull request.
@@ -122,10 +159,11 @@ fn verify_command(run: &RunContext<'_>) -> Option<String> {
 
 fn policy<'a>(run: &'a RunContext<'_>, verify: &'a Option<String>) -> Policy<'a> {
     Policy {
-        instructions: run.repo.config.worker.instructions.as_deref(),
+        instructions: run.worker().instructions.as_deref(),
         read_only: !run.spec.tier.lets_the_worker_write(),
         may_write_git: run.spec.may_write_git(),
         verify: verify.as_deref(),
+        reproduce_timeout: run.repo.config.reviewer.reproduce_timeout,
     }
 }
 
@@ -135,6 +173,16 @@ async fn output_of_failed_check(run: &RunContext<'_>) -> Option<String> {
     let failed = verification.filter(|verification| verification.failure.is_some())?;
 
     end_of_log(run, failed.step, FAILED_CHECK_BYTES).await
+}
+
+/// Returns the second opinion on the changes that the run continues from, if they got one.
+async fn last_opinion(run: &RunContext<'_>) -> store::Result<Option<Review>> {
+    let Some(plan) = run.job.progress.next_run.starts_from.clone() else {
+        return Ok(None);
+    };
+    let changes = run.shared.store.changes_of(plan).await?;
+    let opinion = changes.and_then(|changes| changes.second_opinion);
+    Ok(opinion.and_then(|opinion| opinion.review().cloned()))
 }
 
 /// Returns the latest earlier review of the pull request that is neither discarded nor quarantined.

@@ -4,7 +4,9 @@ mod attachments;
 mod base;
 mod briefing;
 mod compare;
+mod setup;
 mod stage;
 
-pub use briefing::pull_request_template;
+pub use briefing::{brief_for_a_second_opinion, pull_request_template};
+pub use setup::{SetupOutcome, run_setup};
 pub use stage::prepare;

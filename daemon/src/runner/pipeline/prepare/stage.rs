@@ -1,12 +1,11 @@
 //! Makes a run's workspace and starts its sandbox, side by side.
 
-use std::{fs, io};
-
 use anyhow::Context;
 
 use super::{
     base::{pin_base, renew_base},
     briefing::{Briefing, for_a_review, for_a_task},
+    setup::{SetupOutcome, run_setup},
 };
 use crate::{
     config::Preset,
@@ -14,22 +13,20 @@ use crate::{
         ids::Step,
         job::{Job, Kind, Reason},
         policy,
-        sandbox::StepCommand,
     },
     git::{Checkout, GitError},
     harness,
-    os::files::{allow_owner, blocking, remove_any},
+    os::files::blocking,
     runner::{
         pipeline::{
             checkout::{check_out, create_volume},
             context::RunContext,
             remarks,
             stage_error::{StageError, StageResult},
-            step::{run_command, start_step},
+            step::start_step,
         },
         shared::plan_files,
     },
-    sandbox::RESULT_FILE,
 };
 
 /// Gets everything ready for the agent, and returns the job in the state `running`.
@@ -80,8 +77,7 @@ async fn fill_workspace_and_start(
     run: &RunContext<'_>,
     changed_by_a_fork: &[String],
 ) -> StageResult<()> {
-    let preset = Preset::of(run.spec.harness);
-    let hidden_paths = preset.map(|preset| preset.masked).unwrap_or_default();
+    let hidden_paths = Preset::hidden_paths(run.spec.harness);
     let filling = run.unless_cancelled(fill_workspace(run, &hidden_paths, changed_by_a_fork));
     // A start is never cut short, so that the sweep finds all that it made.
     let starting = start_step(run, Step::Agent, &run.spec);
@@ -94,7 +90,16 @@ async fn fill_workspace_and_start(
         }
         Some(setup) => {
             filling.await?;
-            run_setup(run, setup, &hidden_paths).await?;
+            match run_setup(run, Step::Setup, setup, &hidden_paths).await? {
+                SetupOutcome::Failed(cause) => {
+                    return Err(StageError::ends(run.worker_failed(cause, None)));
+                }
+                SetupOutcome::ChangedTheCommit(changes) => {
+                    let remark = format!("The worker did not see the commit as it is: {changes}.");
+                    remarks::add(run, vec![remark]).await?;
+                }
+                SetupOutcome::Done => {}
+            }
             Ok(starting.await?)
         }
     }
@@ -141,48 +146,4 @@ fn blame_for_checkout(run: &RunContext<'_>, error: anyhow::Error) -> StageError 
         }
         _ => error.context("cannot check out the repository").into(),
     }
-}
-
-/// Runs `setup`, and makes what it leaves the agent's starting point.
-async fn run_setup(
-    run: &RunContext<'_>,
-    setup: &StepCommand,
-    hidden_paths: &[String],
-) -> StageResult<()> {
-    let setup_failed = |cause| StageError::ends(run.worker_failed(cause, None));
-    if let Some(failure) = run_command(run, Step::Setup, &run.spec.for_command(setup)).await? {
-        return Err(setup_failed(failure));
-    }
-
-    // A result must be the agent's own.
-    let output = run.volume.dirs.output();
-    blocking(move || {
-        allow_owner(&output, &fs::symlink_metadata(&output)?, 0o700)?;
-        remove_any(&output.join(RESULT_FILE))
-    })
-    .await?;
-
-    let workspace = run.volume.dirs.git_workspace();
-    let must_only_read = !run.job.origin.kind.changes_code();
-    let changes = if must_only_read {
-        workspace.mutations().await?.sentence("`setup`")
-    } else {
-        None
-    };
-
-    match workspace.update_baseline(hidden_paths).await {
-        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
-            return Err(setup_failed(format!("`setup` {error}")));
-        }
-        settled => settled.context("cannot read the workspace")?,
-    }
-    if must_only_read {
-        workspace.fingerprint().await?;
-    }
-
-    if let Some(changes) = changes {
-        let remark = format!("The worker did not see the commit as it is: {changes}.");
-        remarks::add(run, vec![remark]).await?;
-    }
-    Ok(())
 }

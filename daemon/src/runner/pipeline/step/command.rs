@@ -15,12 +15,19 @@ use crate::{
     sandbox::Ending,
 };
 
+/// How a command failed.
+pub struct CommandFailure {
+    /// Sentences for people to read, with secrets masked.
+    pub text: String,
+    pub ending: Ending,
+}
+
 /// Runs a step to its end, in a volume that is filled already. Returns how it failed, if it did.
 pub async fn run_command(
     run: &RunContext<'_>,
     step: Step,
     spec: &StepSpec,
-) -> StageResult<Option<String>> {
+) -> StageResult<Option<CommandFailure>> {
     let id = run.job.run().step(step);
     run.check_is_wanted()?;
     run.shared.store.begin_step(id, spec.clone()).await?;
@@ -57,9 +64,9 @@ pub async fn run_command(
     sentences.push(failure);
 
     // The step chose the hosts' names, so they could hold a secret.
-    let mut failure = sentences.join(". ");
-    run.scanner().mask(&mut failure);
-    Ok(Some(failure))
+    let mut text = sentences.join(". ");
+    run.scanner().mask(&mut text);
+    Ok(Some(CommandFailure { text, ending }))
 }
 
 /// Returns the config's key for what a step may reach. Only `setup` can differ from the agent.

@@ -75,7 +75,7 @@ impl<'a> GatewaySession<'a> {
                 .await?;
         }
 
-        let model = match &repo.model {
+        let model = match repo.model_for(spec.kind) {
             Some(provider) if spec.model.is_some() => {
                 let token_digest = fs::read_to_string(shared.layout.token_digest(step)).await?;
                 Some((provider.clone(), token_digest.try_into()?))
@@ -94,7 +94,7 @@ impl<'a> GatewaySession<'a> {
         let evidence_file = shared.layout.evidence(step);
         let evidence = blocking(move || Evidence::open(&evidence_file)).await?;
         let spent = shared.store.spend_of(job.id, Some(step.run.number)).await?;
-        let tokens_spent = spent.unwrap_or_default().tokens;
+        let tokens_spent = spent.unwrap_or_default().tokens - run.tokens_of_others;
         let (sender, events) = mpsc::unbounded_channel();
         let gateway = Gateway::new(model, proxy, routes, evidence, tokens_spent, sender);
 
