@@ -1,12 +1,21 @@
 //! Takes real projects, each with a fault put in, through `setup`, a scripted fix and `verify`. The
 //! config is the one that `cordon init` writes, unchanged. `make test-projects` runs these tests.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{collections::BTreeSet, fs, os::unix::fs::symlink};
 
 use cordon_testkit::{World, assert_says, projects::Project, run};
-use serde_json::json;
 
-use crate::world;
+use crate::{text, world};
+
+/// The steps for a change with no tests of its own, which needs no mix of old and new files.
+const STEPS: [&str; 6] = [
+    "setup",
+    "agent",
+    "verify_setup",
+    "verify",
+    "base_setup",
+    "base_verify",
+];
 
 /// A mistake that is put into one line of a project, and that the project's own tests find.
 struct Fault {
@@ -47,18 +56,22 @@ fn mend(project: &Project, tag: &str, fault: &Fault) -> World {
     // A real build may take longer than the other tests ever wait.
     let job = world.request("Fix");
     world.try_cordon(&["wait", "1", "--timeout", "15m"]);
-    let steps = ["setup", "agent", "verify_setup", "verify"];
-    let logs = steps.map(|step| world.try_cordon(&["logs", "1", "--step", step]).stdout);
+    let logs = STEPS.map(|step| world.try_cordon(&["logs", "1", "--step", step]).stdout);
     let shown = world.job(job);
     assert_eq!(
-        json!([shown["verification"]["passed"], shown["runs"][0]["steps"]]),
-        json!([true, steps]),
+        shown["proof"]["verdict"],
+        "proven",
         "{}\n{}",
         shown["detail"],
         logs.concat()
     );
     assert_eq!(shown["runs"].as_array().unwrap().len(), 1);
     assert_says!(logs[1], fault.symptom);
+
+    // The checks run side by side, so their steps begin in any order.
+    let steps = shown["runs"][0]["steps"].as_array().unwrap();
+    let steps: BTreeSet<_> = steps.iter().map(text).collect();
+    assert_eq!(steps, STEPS.into());
 
     // The change is the fix alone, with nothing that the builds left behind.
     let commit = world.publish(job);
@@ -113,6 +126,7 @@ fn a_python_package_that_takes_its_version_from_git() {
     assert_says!(log(&world, "setup"), "humanize-4.12.4.dev1");
     assert_says!(log(&world, "verify_setup"), "humanize-4.12.4.dev2");
     assert_says!(log(&world, "verify"), " passed");
+    assert_says!(world.job(1)["proof"]["fixed"], "test_number::test_apnumber");
 }
 
 #[test]
@@ -150,4 +164,8 @@ fn a_maven_project() {
     let verify = log(&world, "verify");
     assert!(!verify.contains("/maven-compiler-plugin/"), "{verify}");
     assert_says!(verify, "Failures: 0, Errors: 0", "BUILD SUCCESS");
+    assert_says!(
+        world.job(1)["proof"]["fixed"],
+        "LevenshteinTest::testDistance"
+    );
 }

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use super::{
-    javascript, python,
+    javascript, python, reports,
     settings::Language,
     tree::{self, Tree},
 };
@@ -30,10 +30,7 @@ fn rust(tree: Tree<'_>) -> Option<Language> {
     if !tree.has("Cargo.toml") {
         return None;
     }
-    let verify = match tree.toml("Cargo.toml").get("workspace") {
-        Some(_) => "cargo test --workspace",
-        None => "cargo test",
-    };
+    let verify = rust_tests(tree);
 
     // If a project has both files, rustup obeys the one without an extension.
     let toolchain = tree
@@ -42,22 +39,52 @@ fn rust(tree: Tree<'_>) -> Option<Language> {
     Some(Language {
         pins_its_toolchain: toolchain.is_some(),
         rust_toolchain: toolchain,
-        ..Language::new("Rust", "rust:1", "@crates", "cargo fetch", verify)
+        ..Language::new("Rust", "rust:1", "@crates", "cargo fetch", &verify)
     })
 }
 
+fn rust_tests(tree: Tree<'_>) -> String {
+    let scope = match tree.toml("Cargo.toml").get("workspace") {
+        Some(_) => " --workspace",
+        None => "",
+    };
+    let cargo_test = format!("cargo test{scope}");
+    if !tree.has(".config/nextest.toml") {
+        return cargo_test;
+    }
+
+    // Nextest runs no doc tests, and Cargo refuses to run them where there is no library.
+    let mut nextest = reports::nextest(scope);
+    if tree.has("src/lib.rs") {
+        nextest += &format!(" && {cargo_test} --doc");
+    }
+    // The official image has no nextest, and to compile it for each check would take minutes.
+    format!("if command -v cargo-nextest; then {nextest}; else {cargo_test}; fi")
+}
+
 fn go(tree: Tree<'_>) -> Option<Language> {
+    let module = tree.text("go.mod").unwrap_or_default();
+    let uses_gotestsum = module.lines().any(|line| {
+        let mut words = line.split_whitespace();
+        words.any(|word| word == "gotest.tools/gotestsum") && !line.contains("// indirect")
+    });
+    let verify = if uses_gotestsum {
+        reports::GOTESTSUM
+    } else {
+        "go test ./..."
+    };
+
     tree.has_any(&["go.mod", "go.work"])
-        .then(|| Language::new("Go", "golang:1", "@go", "go mod download", "go test ./..."))
+        .then(|| Language::new("Go", "golang:1", "@go", "go mod download", verify))
 }
 
 fn maven(tree: Tree<'_>) -> Option<Language> {
     // Compiling fetches what the build needs. `dependency:go-offline` would also look in the
     // registry for the project's own modules.
     let setup = "mvn --batch-mode test-compile";
-    let verify = "mvn --batch-mode test";
+    let verify = reports::joined("mvn --batch-mode test", "target/surefire-reports");
     tree.has("pom.xml")
-        .then(|| Language::new("Java, with Maven", "maven:3", "@maven", setup, verify))
+        .then(|| Language::new("Java, with Maven", "maven:3", "@maven", setup, &verify))
 }
 
 fn gradle(tree: Tree<'_>) -> Option<Language> {
@@ -68,9 +95,9 @@ fn gradle(tree: Tree<'_>) -> Option<Language> {
     // The wrapper would download Gradle from GitHub, which the agent could then reach too. So the
     // image brings the version that the wrapper names.
     let setup = "gradle --no-daemon testClasses";
-    let verify = "gradle --no-daemon test";
+    let verify = reports::joined("gradle --no-daemon test", "build/test-results/*");
     let name = "Java or Kotlin, with Gradle";
-    let mut language = Language::new(name, "gradle:latest", "@gradle", setup, verify);
+    let mut language = Language::new(name, "gradle:latest", "@gradle", setup, &verify);
     language.allow.push("@maven");
     Some(language.with_version(wrapper_version(tree)))
 }

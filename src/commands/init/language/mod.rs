@@ -3,6 +3,7 @@
 mod detect;
 mod javascript;
 mod python;
+mod reports;
 mod settings;
 mod tree;
 

@@ -2,7 +2,7 @@
 
 use toml::Value;
 
-use super::{settings::Language, tree::Tree};
+use super::{reports, settings::Language, tree::Tree};
 
 const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "Pipfile"];
 /// The usual files of requirements for running a project, and for testing it.
@@ -92,13 +92,13 @@ fn pip_install(tree: Tree<'_>, project: &Value) -> String {
     command + " pytest"
 }
 
-fn test_command(tree: Tree<'_>, project: &Value) -> &'static str {
+fn test_command(tree: Tree<'_>, project: &Value) -> String {
     let is_set_up_for_pytest =
         tree.has_any(&["pytest.ini", "conftest.py"]) || at(project, &["tool", "pytest"]).is_some();
     if tree.has("manage.py") && !is_set_up_for_pytest {
-        "python manage.py test"
+        "python manage.py test".into()
     } else {
-        "python -m pytest"
+        format!("python -m pytest {}", reports::PYTEST)
     }
 }
 

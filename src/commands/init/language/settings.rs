@@ -52,9 +52,9 @@ impl Language {
     }
 }
 
-/// Returns a command as the config takes it. Only a chain of commands is given to a shell.
+/// Returns a command as the config takes it. It is given to a shell only if it needs one.
 fn words(command: &str) -> Vec<String> {
-    if command.contains(" && ") {
+    if command.contains(" && ") || command.contains('$') {
         return vec!["sh".into(), "-c".into(), command.into()];
     }
     command.split(' ').map(String::from).collect()

@@ -1,6 +1,8 @@
 //! Tests what is suggested for the usual layouts of each language.
 
-use std::fs;
+use std::{fs, process::Command};
+
+use serde_json::json;
 
 use super::{Language, detect};
 
@@ -71,7 +73,87 @@ fn the_tests_run_with_the_projects_own_tool() {
         ),
     ] {
         let language = main_language(&[(marker, ""), (project, "")]);
-        assert_eq!(language.verify.join(" "), expected);
+        let verify = language.verify.join(" ");
+        let command = verify.trim_start_matches("sh -c ");
+        assert!(command.starts_with(expected), "{verify}");
+    }
+}
+
+#[test]
+fn a_report_is_asked_only_of_a_runner_that_can_write_one() {
+    let script = |test: &str| json!({ "scripts": { "test": test } }).to_string();
+    let vitest = script("tsc && vitest run");
+    let node = script("node --test test/*.js");
+    let gotestsum = "tool (\r\n\tgotest.tools/gotestsum\r\n)";
+
+    let with_a_report: [(&[(&str, &str)], &str); 6] = [
+        (&[("setup.py", "")], "pytest --junitxml="),
+        (&[("package.json", &vitest)], "npm run test -- --reporter="),
+        (
+            &[("package.json", &vitest), ("pnpm-lock.yaml", "")],
+            "pnpm run test --reporter=",
+        ),
+        (&[("package.json", &node)], "--test-reporter=junit"),
+        (&[("go.mod", gotestsum)], "gotestsum --junitfile="),
+        (
+            &[("Cargo.toml", "[workspace]"), (".config/nextest.toml", "")],
+            "cargo nextest run --workspace",
+        ),
+    ];
+    for (files, option) in with_a_report {
+        let verify = main_language(files).verify;
+        assert_eq!(verify[..2], ["sh", "-c"]);
+        assert!(verify[2].contains(option), "{verify:?}");
+        assert!(verify[2].contains("$CORDON_TEST_REPORT"), "{verify:?}");
+    }
+
+    let without: [&[(&str, &str)]; 8] = [
+        &[("package.json", &script("jest"))],
+        &[("package.json", &script("vitest run && eslint ."))],
+        &[("package.json", &script("vitest run; eslint ."))],
+        &[("package.json", &script("node --test --test-reporter=dot"))],
+        &[("package.json", &script("node --test a && node --test b"))],
+        &[("package.json", &node), (".nvmrc", "16")],
+        &[(
+            "go.mod",
+            "require gotest.tools/gotestsum v1.13.0 // indirect",
+        )],
+        &[("Cargo.toml", "")],
+    ];
+    for files in without {
+        let verify = main_language(files).verify.join(" ");
+        assert!(!verify.contains("CORDON_TEST_REPORT"), "{verify}");
+    }
+}
+
+#[test]
+fn the_reports_of_all_modules_are_joined_and_the_runners_status_is_kept() {
+    for (project, runner, directory) in [
+        ("pom.xml", "mvn", "target/surefire-reports"),
+        ("build.gradle", "gradle", "build/test-results/test"),
+    ] {
+        let verify = main_language(&[(project, "")]).verify.remove(2);
+        let checkout = tempfile::tempdir().unwrap();
+        let report = checkout.path().join("report.xml");
+        let status_after = |build: &str| {
+            let mut shell = Command::new("sh");
+            shell.args(["-c", &format!("{runner}() {{ {build}; }}; {verify}")]);
+            shell.env("CORDON_TEST_REPORT", &report);
+            shell.current_dir(&checkout).status().unwrap().code()
+        };
+
+        assert_eq!(status_after("return 2"), Some(2));
+        assert!(!report.exists());
+
+        let write_reports = format!(
+            "for it in {directory} 'a module/{directory}'; do \
+             mkdir -p \"$it\"; printf '<a/>' >\"$it/TEST-a.xml\"; done"
+        );
+        for status in [0, 1] {
+            let build = format!("{write_reports}; return {status}");
+            assert_eq!(status_after(&build), Some(status));
+            assert_eq!(fs::read_to_string(&report).unwrap(), "<a/><a/>");
+        }
     }
 }
 
