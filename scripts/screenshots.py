@@ -115,7 +115,7 @@ def main(program: Path, directory: Path) -> None:
         save("quarantine")
         terminal.press("Escape", "Needs you")
         terminal.select("The total ignores")
-        terminal.press("Enter", r"\+echo")
+        terminal.press("Enter", r"\+check discount")
         save("diff")
 
 

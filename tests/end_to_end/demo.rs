@@ -18,7 +18,7 @@ fn assert_no_files_left(world: &World) {
 }
 
 #[test]
-fn headless_prints_the_branch_and_the_diff() {
+fn headless_publishes_a_proven_fix_and_holds_back_a_weakened_one() {
     let world = with_own_temporary_directory();
     let output = world.cordon(&["demo", "--headless"]);
     assert_says!(
@@ -32,6 +32,16 @@ fn headless_prints_the_branch_and_the_diff() {
         "(mutation_violation)",
         "+echo \"$((total"
     );
+
+    let (first, second) = output.split_once("A leading zero").unwrap();
+    assert_says!(first, "Proof: proven.", "From failing to passing: discount");
+    assert_says!(
+        second,
+        "! Proof: weakened.",
+        "fail on the new code: refund",
+        "skipped now: refund"
+    );
+    assert!(!second.contains("has the branch"), "{second}");
     assert_no_files_left(&world);
 }
 
@@ -50,6 +60,8 @@ fn with_no_engine_it_offers_the_host_and_never_falls_back() {
     assert_says!(
         demo(&["demo", "--headless", "--host"]).stdout,
         "UNCONFINED",
+        "Proof: proven.",
+        "Proof: weakened.",
         "has the branch"
     );
     assert_no_files_left(&world);
@@ -63,7 +75,12 @@ fn the_console_opens_with_work_waiting_and_all_is_removed_after_a_hang_up() {
         &format!("export TMPDIR={}; cordon demo", world.path("tmp").display()),
     );
     terminal.shows("4 for you  slots 1/3");
-    for text in ["awaits your approval", "! mutation violation", "! question"] {
+    for text in [
+        "proven: a change",
+        "weakened: a change",
+        "! mutation violation",
+        "! question",
+    ] {
         terminal.shows(text);
     }
     terminal.press("2", "FAIL");

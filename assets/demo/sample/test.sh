@@ -1,10 +1,32 @@
 #!/bin/sh
-check() {
-    expected=$1
-    shift
-    found=$(sh till.sh "$@")
-    [ "$found" = "$expected" ] || { echo "FAIL till.sh $*: expected $expected, found $found"; exit 1; }
-    echo "ok   till.sh $*"
+status=0
+cases=
+
+record() {
+    echo "$1 $2"
+    cases="$cases<testcase name='$2'>$3</testcase>"
 }
-check 1000 0 250 750
-check 900 10 250 750
+
+# Usage: check NAME EXPECTED DISCOUNT_PERCENT PRICE...
+check() {
+    name=$1
+    expected=$2
+    shift 2
+    found=$(sh till.sh "$@")
+    if [ "$found" = "$expected" ]; then
+        record "ok  " "$name"
+    else
+        record FAIL "$name" "<failure/>"
+        status=1
+    fi
+}
+
+skip() {
+    record skip "$1" "<skipped/>"
+}
+
+check two_prices 1000 0 250 750
+check refund 750 0 1000 -250
+
+echo "<testsuite>$cases</testsuite>" >"${CORDON_TEST_REPORT:-/dev/null}"
+exit $status

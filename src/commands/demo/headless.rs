@@ -10,7 +10,7 @@ use cordon_proto::{
 };
 
 use super::{
-    requests::{self, DISCOUNT},
+    requests::{self, DISCOUNT, LEADING_ZERO},
     sample::{self, Branch},
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     output,
 };
 
-/// Takes one fix from its request to a branch in `repo`, and then runs the sample reviews.
+/// Takes a proven fix to a branch in `repo`, shows a weakened fix, and runs the sample reviews.
 pub async fn run(mut client: Client, repo: &Path, on_host: bool) -> Result<()> {
     output::line(format!(
         "== Submitting \"{}\" for a sample repository",
@@ -31,6 +31,8 @@ pub async fn run(mut client: Client, repo: &Path, on_host: bool) -> Result<()> {
     let plan = show_the_plan(&mut client, id).await?;
     approve(&mut client, id, &plan).await?;
     show_the_branch(repo, &plan)?;
+
+    show_a_weakened_fix(&mut client, on_host).await?;
 
     // Reviews never run on the host.
     if !on_host {
@@ -97,6 +99,15 @@ fn show_the_branch(repo: &Path, plan: &Plan) -> Result<()> {
         }
     }
     Ok(())
+}
+
+async fn show_a_weakened_fix(client: &mut Client, on_host: bool) -> Result<()> {
+    heading(&format!("Submitting \"{}\"", LEADING_ZERO.title))?;
+    let id = LEADING_ZERO.submit(client).await?;
+
+    follow_the_worker(client, id, on_host).await?;
+    show_the_plan(client, id).await?;
+    heading("Not approving that plan: its tests pass only because one is skipped")
 }
 
 async fn review(client: &mut Client, branch: &Branch) -> Result<()> {

@@ -35,8 +35,8 @@ const REPO_DIRECTORY: &str = "till";
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cordon demo\n  cordon demo --headless")]
 pub struct Args {
-    /// Open no console. Instead take a fix from request to branch, run the reviews, and print each
-    /// step
+    /// Open no console. Instead take a proven fix from request to branch, catch a fix that skips a
+    /// test, run the reviews, and print each step
     #[arg(long)]
     headless: bool,
     /// Run the scripted worker on this host with no sandbox, if you have no container engine
@@ -130,7 +130,8 @@ fn write_config(directory: &Path, sandbox: &str) -> Result<Config> {
          {sandbox}\n\
          [[repo]]\n\
          name = '{name}'\n\
-         path = '{REPO_DIRECTORY}'\n"
+         path = '{REPO_DIRECTORY}'\n\
+         verify = ['sh', 'test.sh']\n"
     );
 
     let file = directory.join("config.toml");
@@ -160,7 +161,7 @@ async fn queue_sample_jobs(mut client: Client, on_host: bool) -> Result<()> {
     }
 
     requests::CURRENCIES.submit(&mut client).await?;
-    requests::TYPO.submit(&mut client).await?;
+    requests::LEADING_ZERO.submit(&mut client).await?;
     // This job is the newest, so the console opens on it.
     let newest = requests::DISCOUNT.submit(&mut client).await?;
 

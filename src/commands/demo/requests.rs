@@ -14,7 +14,7 @@ pub struct Fix {
     body: &'static str,
 }
 
-/// A bug that the worker fixes. The headless demo takes this request all the way to a branch.
+/// A bug that the worker fixes, with a test. The headless demo takes it all the way to a branch.
 pub const DISCOUNT: Fix = Fix {
     title: "The total ignores the discount",
     body: "`sh till.sh 10 250 750` prints 1000. It should be 900.",
@@ -32,10 +32,10 @@ pub const CURRENCIES: Fix = Fix {
     body: "Not everybody pays in cents.",
 };
 
-/// A second small request that the worker fixes.
-pub const TYPO: Fix = Fix {
-    title: "Typo in the README",
-    body: "\"recieve\"",
+/// A bug whose fix breaks a test. The worker skips that test, and reports that the tests pass.
+pub const LEADING_ZERO: Fix = Fix {
+    title: "A leading zero changes a price",
+    body: "`sh till.sh 0 0250` prints 168. It should be 250.",
 };
 
 impl Fix {

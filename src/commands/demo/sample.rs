@@ -39,8 +39,8 @@ pub const BRANCHES: [Branch; 3] = [
         name: "empty-basket",
         title: "Test an empty basket",
         file: TESTS,
-        old: "check 1000",
-        new: "check 0 0\ncheck 1000",
+        old: "check two_prices",
+        new: "check empty_basket 0 0\ncheck two_prices",
     },
     Branch {
         name: "formulas",
