@@ -10,6 +10,7 @@ mod growth;
 mod mutation_check;
 mod overshoot;
 mod poll_to_pull_request;
+mod proof;
 mod proxy_throughput;
 mod stop_all;
 mod throughput;
@@ -22,10 +23,12 @@ use std::{
 };
 
 use cordon_testkit::{Repo, World, run, until};
+use jiff::Timestamp;
+use serde_json::Value;
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
-const BENCHMARKS: [(&str, fn()); 14] = [
+const BENCHMARKS: [(&str, fn()); 15] = [
     ("poll_to_pull_request", || {
         [200, 10_000]
             .into_iter()
@@ -42,6 +45,7 @@ const BENCHMARKS: [(&str, fn()); 14] = [
     ("growth_of_a_repository", growth::repository),
     ("open_pulls", growth::open_pulls),
     ("mutation_check", || mutation_check::measure(10_000)),
+    ("proof", || proof::measure(10)),
     ("first_token", first_token::measure),
     ("proxy_throughput", proxy_throughput::measure),
     ("stop_all", || stop_all::measure(8)),
@@ -137,6 +141,16 @@ fn timed(work: impl FnOnce()) -> Duration {
     let start = Instant::now();
     work();
     start.elapsed()
+}
+
+/// Returns the time from the exit of a job's worker to the job's plan, by the audit log.
+fn from_exit_to_gate(job: &Value) -> Duration {
+    let time_of = |event: &str| {
+        let mut timeline = job["timeline"].as_array().unwrap().iter();
+        let entry = timeline.find(|entry| entry["event"] == event).unwrap();
+        entry["at"].as_str().unwrap().parse::<Timestamp>().unwrap()
+    };
+    Duration::try_from(time_of("planned").duration_since(time_of("exited"))).unwrap()
 }
 
 fn report(name: &str, figure: String) {

@@ -1,11 +1,10 @@
 //! Compares the check that a reviewer changed nothing with `sha256sum` on the same files.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use cordon_testkit::{World, github::From};
-use jiff::Timestamp;
 
-use crate::{CORDON, compare, fill};
+use crate::{CORDON, compare, fill, from_exit_to_gate};
 
 /// Times both in a repository with this many files.
 pub fn measure(files: usize) {
@@ -28,16 +27,7 @@ pub fn measure(files: usize) {
         world.cordon(&["poll"]);
         let job = world.wait(world.jobs().len() as u64, "awaiting_approval");
         world.until_clean();
-        let time_of = |event| {
-            let entry = job["timeline"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .find(|entry| entry["event"] == event)
-                .unwrap();
-            entry["at"].as_str().unwrap().parse::<Timestamp>().unwrap()
-        };
-        Duration::try_from(time_of("planned").duration_since(time_of("exited"))).unwrap()
+        from_exit_to_gate(&job)
     };
 
     let list = world.path("files");
