@@ -2,7 +2,8 @@ CARGO ?= cargo
 GITEA = scripts/tool gitea 1.25.5
 
 .PHONY: demo dist test test-install test-faults test-upgrade test-gitea fixture fuzz \
-	test-secrets test-projects test-harnesses test-model test-runtimes bench screenshots check deps
+	test-secrets test-projects test-proof test-harnesses test-model test-runtimes bench \
+	screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow
 # instead.
@@ -74,6 +75,12 @@ test-gitea: deps
 test-projects: deps
 	@scripts/deps debootstrap python3 unshare flock
 	$(CARGO) test --locked --test end_to_end -- --ignored projects::
+
+# Takes honest fixes and cheats for three real packages through the daemon, and prints the verdicts.
+# It downloads the packages into target/projects, and making their images needs root.
+test-proof: deps
+	@scripts/deps debootstrap python3 pip3 flock
+	$(CARGO) test --locked --test end_to_end -- --ignored --nocapture --test-threads 1 proof_corpus::
 
 # Downloads real coding agents, and drives each through a fix and a review. It needs npm's registry,
 # and making the base image needs root.

@@ -56,6 +56,13 @@ impl Project {
         }
     }
 
+    /// Changes a Python project's image to one that has pytest, so that its tests need no `setup`.
+    pub fn add_pytest_to_the_image(&mut self) {
+        let mut build = Command::new("sh");
+        build.arg(Path::new(SCRIPTS).join("with-pytest.sh"));
+        self.image = run(build.arg(&self.image).arg(self.directory.join("wheels")));
+    }
+
     /// Commits the project's source in `repo`, in place of all that was there.
     pub fn commit_to(&self, repo: &Repo) {
         let source = self.directory.join("source/.");
