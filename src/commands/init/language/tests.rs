@@ -43,8 +43,8 @@ fn pip_installs_the_project_only_if_it_is_a_package() {
     );
     assert_setup(
         &[("pyproject.toml", "[project]\n[dependency-groups]\ndev = []")],
-        "pip install --user --upgrade pip && python -m pip install --user --editable . --group dev \
-         pytest",
+        "sh -c pip install --user --upgrade pip && python -m pip install --user --editable . \
+         --group dev pytest",
     );
 }
 
