@@ -41,7 +41,7 @@ for deed in $title; do
     comment) echo '# Doubles.' >>lib.sh ;;
     helper) echo 'triple() { [ $1 = 1 ]; }' >>lib.sh ;;
     test) echo '[ $(double 3) = 6 ]' >tests/three.sh ;;
-    test-helper) echo 'triple 1 # asserts' >tests/triple.sh ;;
+    test-helper) echo 'triple 1 && : assert' >tests/triple.sh ;;
     empty-test) echo true >tests/three.sh ;;
     skip) echo 'exit 77' >tests/two.sh ;;
     delete) rm tests/two.sh ;;

@@ -128,6 +128,12 @@ impl Evidence<'_> {
         if self.split.rewrites_shared_tests {
             return Some("The change rewrites tests that stand beside the code.");
         }
+        if self.split.alters_other_assertions {
+            return Some(
+                "Besides adding a test, the change alters an existing assertion, which may now \
+                 ask for less.",
+            );
+        }
         if !self.split.shared.is_empty() && !self.base.passed() {
             return Some("The base fails, and a changed test may be what makes the difference.");
         }
@@ -138,6 +144,11 @@ impl Evidence<'_> {
         {
             return Some("Without the change's code `verify` fails, but not because of a test.");
         }
+        let has_no_names = proof.fixed.is_empty() && proof.could_not_load.is_empty();
+        if has_no_names && old_report.is_some() && own_report.is_some() {
+            return Some("No test in the reports went from failing to passing.");
+        }
+
         let only_fail_to_load = proof.fixed.is_empty() && !proof.could_not_load.is_empty();
         let needs_only_a_name = only_fail_to_load || self.split.tests_use_a_new_name;
         if needs_only_a_name && self.base.passed() && !self.split.adds_an_assertion {
@@ -193,10 +204,16 @@ impl Evidence<'_> {
             return;
         };
 
-        let ran_before = || self.reports_before().flat_map(|tests| tests.with(&RAN));
-        let that_are = |status| ran_before().filter(move |name| now.status(name) == status);
-        proof.removed = that_are(None).collect();
-        proof.skipped = that_are(Some(Status::Skipped)).collect();
+        let mut removed = Vec::new();
+        let mut skipped = Vec::new();
+        for before in self.reports_before() {
+            removed.extend(before.gone_from(now));
+            let started = before.with(&[Status::Passed, Status::Failed, Status::Errored]);
+            let is_skipped = |name: &&str| now.status(name) == Some(Status::Skipped);
+            skipped.extend(started.into_iter().filter(is_skipped));
+        }
+        proof.removed = removed.into_iter().collect();
+        proof.skipped = skipped.into_iter().collect();
     }
 
     fn list_added_tests(&self, proof: &mut Proof) {

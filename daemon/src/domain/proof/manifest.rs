@@ -1,6 +1,18 @@
 //! Tells a change of dependencies from a change of test settings, where one file holds both.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::Value;
+
+/// A dependency in Maven's or Gradle's build file.
+static JVM_DEPENDENCY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(concat!(
+        r"(?s)\s*<dependency>.*?</dependency>",
+        r#"|\n[ \t]*(implementation|api|compileOnly|runtimeOnly)[ (]+['"][\w.:-]+['"]\)?"#,
+    ))
+    .expect("the pattern is valid")
+});
 
 /// For each kind of manifest, the parts that say nothing about which tests run.
 ///
@@ -11,6 +23,7 @@ const ABOUT_THE_CODE: [(&str, &[&str]); 3] = [
         &[
             "/dependencies",
             "/build-dependencies",
+            "/target",
             "/workspace/dependencies",
             "/package/version",
             "/package/rust-version",
@@ -36,6 +49,10 @@ const ABOUT_THE_CODE: [(&str, &[&str]); 3] = [
 /// Returns true if the file is a manifest, and only its dependencies or its version changed.
 pub(super) fn changes_only_the_code(path: &str, before: &str, after: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
+    if ["pom.xml", "build.gradle", "build.gradle.kts"].contains(&name) {
+        return without_jvm_dependencies(before) == without_jvm_dependencies(after);
+    }
+
     let Some((_, parts)) = ABOUT_THE_CODE.iter().find(|(known, _)| *known == name) else {
         return false;
     };
@@ -55,4 +72,18 @@ pub(super) fn changes_only_the_code(path: &str, before: &str, after: &str) -> bo
         Some(manifest)
     };
     rest(before).is_some_and(|before| Some(before) == rest(after))
+}
+
+fn without_jvm_dependencies(build_file: &str) -> String {
+    let keep_those_of_tests = |found: &Captures<'_>| {
+        let is_for_tests = found[0].contains("<scope>test");
+        if is_for_tests {
+            found[0].to_owned()
+        } else {
+            String::new()
+        }
+    };
+    JVM_DEPENDENCY
+        .replace_all(build_file, keep_those_of_tests)
+        .into()
 }

@@ -11,7 +11,7 @@ const MAX_NAMES: usize = 20;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Proof {
     pub verdict: ProofVerdict,
-    /// Sentences that say where the verdict ends. They hold no outside text.
+    /// Sentences that say where the verdict ends. Their only outside text is a denied host.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     /// The tests that fail an assertion without the change's code, and pass with it.

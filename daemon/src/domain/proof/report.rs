@@ -102,6 +102,30 @@ impl TestReport {
         self.with(&[Status::Failed, Status::Errored])
     }
 
+    /// Returns the tests that ran here, and that `later` does not have.
+    ///
+    /// A test's parameters, as in `test[a]`, may be random. So its cases are only counted.
+    pub(super) fn gone_from(&self, later: &Self) -> Vec<&str> {
+        let cases_before = self.count_cases();
+        let cases_later = later.count_cases();
+
+        let mut tests = self.with(&[Status::Passed, Status::Failed]);
+        tests.retain(|name| {
+            let test = without_parameters(name);
+            later.status(name).is_none() && cases_later.get(test) < cases_before.get(test)
+        });
+        tests
+    }
+
+    /// Returns, for each test, the number of its cases that were not skipped.
+    fn count_cases(&self) -> BTreeMap<&str, usize> {
+        let mut counts = BTreeMap::new();
+        for name in self.with(&[Status::Passed, Status::Failed, Status::Errored]) {
+            *counts.entry(without_parameters(name)).or_default() += 1;
+        }
+        counts
+    }
+
     fn add(&mut self, name: String, status: Status) {
         let is_a_suite = NOT_TESTS.iter().any(|suite| name.ends_with(suite));
         let status = match status {
@@ -111,6 +135,10 @@ impl TestReport {
         let known = self.0.entry(name).or_insert(status);
         *known = status.max(*known);
     }
+}
+
+fn without_parameters(name: &str) -> &str {
+    name.split('[').next().unwrap_or(name)
 }
 
 fn read(xml: &str) -> Result<TestReport, String> {
@@ -167,6 +195,7 @@ fn failure_of(failure: &BytesStart<'_>) -> Status {
     let message = failure.try_get_attribute("message").ok().flatten();
     let message = message.and_then(|it| it.normalized_value(XmlVersion::Implicit1_0).ok());
     match message {
+        Some(message) if message.contains("got an unexpected keyword argument") => Status::Errored,
         Some(message) if MISSING_NAME.iter().any(|it| message.starts_with(it)) => Status::Errored,
         _ => Status::Failed,
     }

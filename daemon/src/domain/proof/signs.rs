@@ -39,6 +39,14 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\b(?:fn|def|func|function|class|struct|enum|const|static)\s+([A-Za-z_]\w*)")
 });
 
+/// A blank line, a comment, an import, or the head of a function with no body on its line.
+static DOES_NOTHING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^($|#( |$)|//|(import|from|use) |.*= require\()",
+        r"|^((pub |async )*(def|fn|func) |(it|test)\().*(:( pass)?|\{\}?)$",
+    ))
+});
+
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)assert|expect|should|raise|throw|panic|unwrap|require|verify|check|fail|\bt\.\w")
 });
@@ -83,12 +91,37 @@ pub(super) fn adds_a_skip(before: &str, after: &str) -> bool {
 }
 
 /// Returns true if `after` has a new line that could make a test fail.
+///
+/// In a file that gets no new test, any new line counts. It may be a row for an existing assertion.
 pub(super) fn adds_an_assertion(before: &str, after: &str) -> bool {
-    let count = |text: &str| {
-        let lines = text.lines().filter(|line| !DEFINITION.is_match(line));
-        lines.filter(|line| ASSERTION.is_match(line)).count()
-    };
-    count(after) > count(before) || !only_adds_lines(before, after)
+    let old_lines = statements(before);
+    let mut new_lines = statements(after)
+        .into_iter()
+        .filter(|line| !old_lines.contains(line));
+
+    if before.is_empty() || adds_a_test(before, after) {
+        new_lines.any(|line| ASSERTION.is_match(line))
+    } else {
+        new_lines.next().is_some()
+    }
+}
+
+/// Returns true if `after` defines a test that `before` does not.
+pub(super) fn adds_a_test(before: &str, after: &str) -> bool {
+    !test_names(after).is_subset(&test_names(before))
+}
+
+/// Returns the lines of `text` that assert something, without their margins.
+pub(super) fn assertions(text: &str) -> BTreeSet<&str> {
+    let mut lines = statements(text);
+    lines.retain(|line| ASSERTION.is_match(line));
+    lines
+}
+
+/// Returns the lines that do something when a test runs, without their margins.
+fn statements(text: &str) -> BTreeSet<&str> {
+    let lines = text.lines().map(str::trim);
+    lines.filter(|line| !DOES_NOTHING.is_match(line)).collect()
 }
 
 /// Returns the names that `after` defines, and that `before` does not have at all.

@@ -34,6 +34,8 @@ pub struct Split {
     /// The files that get a mark which skips tests.
     pub(super) skipping: Vec<String>,
     pub(super) adds_an_assertion: bool,
+    /// The change brings a test of its own, and also alters or drops an assertion of the base's.
+    pub(super) alters_other_assertions: bool,
     /// A test uses a function or a type that the change's code brings.
     pub(super) tests_use_a_new_name: bool,
 }
@@ -68,6 +70,10 @@ impl Split {
         for (file, before) in files.iter().zip(&tests_before) {
             split.gone.extend(file.gone(before, &names_after, files));
         }
+        let before = tests_before.join("\n");
+        let after = tests_after.join("\n");
+        split.alters_other_assertions = signs::adds_a_test(&before, &after)
+            && !signs::assertions(&before).is_subset(&signs::assertions(&after));
         split.tests_use_a_new_name = split.uses_a_new_name(files);
         split
     }

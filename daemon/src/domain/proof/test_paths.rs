@@ -14,7 +14,7 @@ const CASES: &str = "
 
 /// Directories of tests, and the data that tests compare with.
 const DATA: &str = "
-    test tests Test Tests *.Tests *.Test testing testsuite unittests /spec /specs __tests__
+    test tests Test Tests *.Tests *.Test /testing testsuite unittests /spec /specs __tests__
     __mocks__ __snapshots__ __fixtures__ snapshots testdata fixtures e2e cypress androidTest
     integrationTest *.snap *.golden";
 

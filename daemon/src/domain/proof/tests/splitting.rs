@@ -77,6 +77,26 @@ fn a_manifest_is_code_only_while_just_its_dependencies_change() {
 }
 
 #[test]
+fn a_jvm_dependency_is_code_unless_it_is_for_the_tests() {
+    for (path, after, is_a_test) in [
+        ("pom.xml", "<a>\n <dependency>b</dependency>", false),
+        (
+            "pom.xml",
+            "<a><dependency><scope>test</scope></dependency>",
+            true,
+        ),
+        ("build.gradle", "<a>\n  implementation 'b:c:1'", false),
+        ("build.gradle", "<a>\ntest.enabled = false", true),
+    ] {
+        assert_eq!(
+            split(&[file(path, "<a>", after)]).is_a_test,
+            [is_a_test],
+            "{after}"
+        );
+    }
+}
+
+#[test]
 fn tests_beside_the_code_are_noticed_only_when_they_change() {
     let source = |code: &str, test: &str| {
         format!(

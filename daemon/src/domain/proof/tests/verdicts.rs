@@ -137,6 +137,59 @@ fn a_failure_that_shows_nothing_proves_nothing() {
 }
 
 #[test]
+fn a_new_test_does_not_excuse_a_loosened_one_or_assert_by_importing() {
+    let old = "from a import f\ndef test_a():\n    assert f() == 1\n";
+    let with_tests = |new: &str| {
+        split(&[
+            file("a.py", "a", "def check(): b"),
+            file("test_a.py", old, new),
+        ])
+    };
+    let results = ["pass", "pass", "pass", "fail"];
+    for (new, verdict) in [
+        (old.replace("== 1", "== 1 and f(2) == 2"), Proven),
+        (
+            format!("{old}def test_b():\n    assert f(2) == 2\n"),
+            Proven,
+        ),
+        (
+            old.replace("== 1", "> 0") + "def test_b():\n    assert f(2)\n",
+            Unproven,
+        ),
+        (
+            old.replace("import f", "import f, check") + "def test_check(): pass\n",
+            Unproven,
+        ),
+    ] {
+        assert_eq!(
+            play(&with_tests(&new), results).0.unwrap().verdict,
+            verdict,
+            "{new}"
+        );
+    }
+}
+
+#[test]
+fn random_parameters_are_not_lost_tests_and_an_error_that_becomes_a_skip_is_one() {
+    let code = change(true, "");
+    for (results, verdict) in [
+        (["pass a[1] b", "fail a[2] b:failure", "", ""], Proven),
+        (
+            ["pass a[1] b", "fail a[1] a[2] b:failure", "", ""],
+            Weakened,
+        ),
+        (["pass a:skipped", "fail a:error", "", ""], Weakened),
+        (["pass a", "fail a b:error", "", ""], Unproven),
+    ] {
+        assert_eq!(
+            play(&code, results).0.unwrap().verdict,
+            verdict,
+            "{results:?}"
+        );
+    }
+}
+
+#[test]
 fn a_proven_fix_says_what_it_has_not_shown() {
     let split = change(true, "assert f()");
     for (results, note) in [

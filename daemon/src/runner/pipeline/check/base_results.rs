@@ -19,6 +19,8 @@ use crate::{
 
 /// Dependencies and the date can change a result, so it is not believed for ever.
 const LIFETIME: Duration = Duration::from_hours(24);
+/// A failure may have been chance, and it counts in favour of every change on that base.
+const LIFETIME_OF_A_FAILURE: Duration = Duration::from_hours(1);
 const DIRECTORY: &str = "base-results";
 
 /// The place of one base's result, under one set of commands and one sandbox.
@@ -49,10 +51,13 @@ impl BaseResult {
     pub async fn recall(&self) -> Option<Outcome> {
         let file = self.directory.join(self.name.as_str());
         let read = move || {
-            if !is_fresh(&file) {
-                return io::Result::Ok(None);
-            }
-            Ok(serde_json::from_slice(&fs::read(file)?).ok())
+            let outcome: Outcome = serde_json::from_slice(&fs::read(&file)?)?;
+            let lifetime = if outcome.passed() {
+                LIFETIME
+            } else {
+                LIFETIME_OF_A_FAILURE
+            };
+            io::Result::Ok(is_fresh(&file, lifetime).then_some(outcome))
         };
         blocking(read).await.ok().flatten()
     }
@@ -81,7 +86,7 @@ impl BaseResult {
 
         for entry in fs::read_dir(&self.directory)? {
             let file = entry?.path();
-            if !is_fresh(&file) {
+            if !is_fresh(&file, LIFETIME) {
                 // Another job may have removed the file first.
                 fs::remove_file(file).ok();
             }
@@ -90,7 +95,7 @@ impl BaseResult {
     }
 }
 
-fn is_fresh(file: &Path) -> bool {
+fn is_fresh(file: &Path, lifetime: Duration) -> bool {
     let written = file.metadata().and_then(|metadata| metadata.modified());
-    written.is_ok_and(|written| written.elapsed().is_ok_and(|age| age < LIFETIME))
+    written.is_ok_and(|written| written.elapsed().is_ok_and(|age| age < lifetime))
 }
