@@ -192,6 +192,18 @@ fn a_reviewer_that_gives_no_review_costs_neither_the_fix_nor_an_attempt() {
 }
 
 #[test]
+fn a_pass_is_in_doubt_if_setup_showed_the_reviewer_other_files() {
+    let worker = "echo 'echo hello >README.md' >install; fix";
+    let setup = step_command("setup", "[ ! -e install ] || sh install");
+    let world = asking(worker, "pass", &format!("{AUTOMATIC}{setup}")).started();
+
+    let job = world.wait(world.request("Fix"), "awaiting_approval");
+    assert_eq!(job["second_opinion"]["verdict"], "in_doubt");
+    assert_says!(job["cautions"], "as it is: `setup` changed README.md");
+    assert_says!(world.cordon(&["show", "1"]), "Second opinion: IN DOUBT");
+}
+
+#[test]
 fn no_reviewer_is_paid_for_a_change_that_fails_or_adds_a_secret() {
     let worker = format!("[ $title = Fail ] && touch broken || echo {TOKEN} >leak; fix");
     let mut world = asking(&worker, "pass", &step_command("verify", "test ! -e broken"));

@@ -6,7 +6,7 @@ use cordon_proto::{
 };
 
 use super::{
-    blocks::{push_section, quote},
+    blocks::{in_words, push_section, quote},
     line::{Line, Tone},
     plan::cautions,
     units::spend,
@@ -46,7 +46,7 @@ fn second_opinion(opinion: &SecondOpinion, findings: &[Finding]) -> Vec<Line> {
         None => {
             let passes = Verdict::from(opinion.verdict.as_str()) == Verdict::Pass;
             let tone = if passes { Tone::Good } else { Tone::Bad };
-            let verdict = opinion.verdict.to_uppercase();
+            let verdict = in_words(&opinion.verdict).to_uppercase();
             let counts = severity_counts(findings);
             Line::new(tone, format!("Second opinion: {verdict} ({counts})"))
         }

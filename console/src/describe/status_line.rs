@@ -58,7 +58,7 @@ fn awaiting_approval(job: &Job) -> String {
     let opinion = match job.second_opinion.as_deref().map(Verdict::from) {
         None | Some(Verdict::Pass) => "",
         Some(Verdict::Fail) => ", against a second opinion",
-        Some(Verdict::Unknown(_)) => ", with no second opinion",
+        Some(Verdict::Unknown(_)) => ", not passed by a second opinion",
     };
     format!("{subject} awaits your approval{opinion}{origin}")
 }

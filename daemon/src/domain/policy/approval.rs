@@ -39,7 +39,9 @@ impl AutoApproval {
     fn is_opinion_enough(&self, job: &Job) -> bool {
         match job.progress.latest_run.second_opinion {
             Some(OpinionVerdict::Pass) => true,
-            Some(OpinionVerdict::Fail | OpinionVerdict::NotGiven) => false,
+            Some(OpinionVerdict::Fail | OpinionVerdict::InDoubt | OpinionVerdict::NotGiven) => {
+                false
+            }
             None => !self.second_opinion || !job.origin.kind.changes_code(),
         }
     }

@@ -18,6 +18,9 @@ pub struct Opinion {
     pub answer: Answer,
     /// The reviewer's part of the run's spend. It is `None` if the reviewer called no model.
     pub spend: Option<Spend>,
+    /// Which tracked files `setup` changed before the reviewer read them, if it changed any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_by_setup: Option<String>,
 }
 
 /// A reviewer's answer, or the lack of one.
@@ -40,6 +43,8 @@ pub enum Answer {
 pub enum OpinionVerdict {
     Pass,
     Fail,
+    /// The reviewer passed files that were not quite those of the commit.
+    InDoubt,
     NotGiven,
 }
 
@@ -47,6 +52,7 @@ impl Opinion {
     /// Returns the opinion in one word.
     pub fn verdict(&self) -> OpinionVerdict {
         match self.review().map(|review| review.verdict) {
+            Some(Verdict::Pass) if self.changed_by_setup.is_some() => OpinionVerdict::InDoubt,
             Some(Verdict::Pass) => OpinionVerdict::Pass,
             Some(Verdict::Fail) => OpinionVerdict::Fail,
             None => OpinionVerdict::NotGiven,
@@ -89,6 +95,11 @@ impl Opinion {
         }
         if cautions.is_empty() && review.verdict == Verdict::Fail {
             cautions.push("The second opinion is FAIL, with no blocking finding.".into());
+        }
+        if let Some(changes) = &self.changed_by_setup {
+            cautions.push(format!(
+                "The reviewer did not see the commit as it is: {changes}."
+            ));
         }
         cautions
     }

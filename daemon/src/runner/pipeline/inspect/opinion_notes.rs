@@ -19,6 +19,8 @@ pub struct OpinionNotes {
     pub spent_before: Spend,
     /// The digests of the control files of a reviewer whose sandbox has started.
     pub controls: Option<BTreeMap<String, Digest>>,
+    /// Which tracked files `setup` changed in that reviewer's workspace, if it changed any.
+    pub changed_by_setup: Option<String>,
     /// What the reviewer gave, once it is dead.
     pub answer: Option<Answer>,
 }

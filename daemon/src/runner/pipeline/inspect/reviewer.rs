@@ -59,9 +59,15 @@ pub async fn ask_reviewer(
     }
 
     let reviewer = context_of(run, reviewer_spec(&run.repo.config, &run.spec), notes);
-    if let SetupOutcome::Failed(cause) = fill_workspace(run, &reviewer, commit).await? {
-        return Ok(Answer::NotGiven(cause));
-    }
+    notes.changed_by_setup = match fill_workspace(run, &reviewer, commit).await? {
+        SetupOutcome::Failed(cause) => return Ok(Answer::NotGiven(cause)),
+        // `setup` runs the worker's code, which could show the reviewer other files.
+        SetupOutcome::ChangedTheCommit(mut changes) => {
+            run.scanner().mask(&mut changes);
+            Some(changes)
+        }
+        SetupOutcome::Done => None,
+    };
     notes.controls = Some(brief_for_a_second_opinion(&reviewer, commit).await?);
     start(&reviewer).await?;
     notes.save(run).await?;

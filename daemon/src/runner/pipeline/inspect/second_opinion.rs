@@ -30,6 +30,7 @@ pub async fn second_opinion(run: &RunContext<'_>, change: &Change) -> StageResul
         None if run.repo.config.auto_approval.second_opinion => OpinionNotes {
             spent_before: spend_of_the_run(run).await?,
             controls: None,
+            changed_by_setup: None,
             answer: None,
         },
         None => return Ok(None),
@@ -51,6 +52,7 @@ pub async fn second_opinion(run: &RunContext<'_>, change: &Change) -> StageResul
     Ok(Some(Opinion {
         answer,
         spend: (spend != Spend::default()).then_some(spend),
+        changed_by_setup: notes.changed_by_setup,
     }))
 }
 
