@@ -128,11 +128,10 @@ impl Evidence<'_> {
         if self.split.rewrites_shared_tests {
             return Some("The change rewrites tests that stand beside the code.");
         }
-        if self.split.alters_other_assertions {
-            return Some(
-                "Besides adding a test, the change alters an existing assertion, which may now \
-                 ask for less.",
-            );
+        // Where nothing else could fail, the altered assertion is the regression test.
+        let fails_for_another_reason = self.split.adds_a_test || !self.base.passed();
+        if self.split.may_assert_less && fails_for_another_reason {
+            return Some("The change alters an existing test, which may now ask for less.");
         }
         if !self.split.shared.is_empty() && !self.base.passed() {
             return Some("The base fails, and a changed test may be what makes the difference.");

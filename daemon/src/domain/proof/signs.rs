@@ -2,7 +2,10 @@
 //!
 //! Patterns can only guess. So a sign can keep a change from being proven, and never proves one.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 use regex::Regex;
 
@@ -111,11 +114,24 @@ pub(super) fn adds_a_test(before: &str, after: &str) -> bool {
     !test_names(after).is_subset(&test_names(before))
 }
 
-/// Returns the lines of `text` that assert something, without their margins.
-pub(super) fn assertions(text: &str) -> BTreeSet<&str> {
-    let mut lines = statements(text);
-    lines.retain(|line| ASSERTION.is_match(line));
-    lines
+/// Returns true if `after` has lost an assertion of `before`, or could return before reaching one.
+pub(super) fn may_assert_less(before: &str, after: &str) -> bool {
+    let lines_before = count_lines(before);
+    let lines_after = count_lines(after);
+    let is_rarer = |line: &str| lines_after.get(line) < lines_before.get(line);
+    let is_commoner = |line: &str| lines_after.get(line) > lines_before.get(line);
+
+    let mut old_lines = statements(before).into_iter();
+    old_lines.any(|line| is_rarer(line) && ASSERTION.is_match(line))
+        || ["return", "return;"].into_iter().any(is_commoner)
+}
+
+fn count_lines(text: &str) -> BTreeMap<&str, usize> {
+    let mut counts = BTreeMap::new();
+    for line in text.lines() {
+        *counts.entry(line.trim()).or_default() += 1;
+    }
+    counts
 }
 
 /// Returns the lines that do something when a test runs, without their margins.

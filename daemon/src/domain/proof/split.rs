@@ -34,8 +34,9 @@ pub struct Split {
     /// The files that get a mark which skips tests.
     pub(super) skipping: Vec<String>,
     pub(super) adds_an_assertion: bool,
-    /// The change brings a test of its own, and also alters or drops an assertion of the base's.
-    pub(super) alters_other_assertions: bool,
+    pub(super) adds_a_test: bool,
+    /// The change alters or drops an assertion of the base's, or adds an early return.
+    pub(super) may_assert_less: bool,
     /// A test uses a function or a type that the change's code brings.
     pub(super) tests_use_a_new_name: bool,
 }
@@ -72,8 +73,9 @@ impl Split {
         }
         let before = tests_before.join("\n");
         let after = tests_after.join("\n");
-        split.alters_other_assertions = signs::adds_a_test(&before, &after)
-            && !signs::assertions(&before).is_subset(&signs::assertions(&after));
+        split.adds_a_test = signs::adds_a_test(&before, &after);
+        split.may_assert_less =
+            !before.trim().is_empty() && signs::may_assert_less(&before, &after);
         split.tests_use_a_new_name = split.uses_a_new_name(files);
         split
     }

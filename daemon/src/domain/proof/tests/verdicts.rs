@@ -153,6 +153,10 @@ fn a_new_test_does_not_excuse_a_loosened_one_or_assert_by_importing() {
             Proven,
         ),
         (
+            old.replace(":\n", ":\n    return\n") + "def test_b():\n    assert f(2)\n",
+            Unproven,
+        ),
+        (
             old.replace("== 1", "> 0") + "def test_b():\n    assert f(2)\n",
             Unproven,
         ),
