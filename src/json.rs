@@ -264,6 +264,7 @@ fn run(run: &Run) -> Value {
         "started_at": time(run.started_at),
         "sandbox": run.sandbox,
         "steps": run.steps,
+        "services": array(&run.services, |it| json!({ "step": it.step, "name": it.name })),
         "spend": run.spend.map(spend),
     })
 }

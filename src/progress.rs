@@ -51,6 +51,21 @@ async fn draw_clones(mut client: Client) -> Result<(), Status> {
     Ok(())
 }
 
+/// Shows that something has begun. A terminal also sees its time, until the result is dropped.
+pub fn spinner(what: &str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    if spinner.is_hidden() {
+        writeln!(io::stderr(), "{} ...", visible(what)).ok();
+        return spinner;
+    }
+
+    let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})");
+    spinner.set_style(style.expect("the template is valid"));
+    spinner.set_message(visible(what));
+    spinner.enable_steady_tick(TICK);
+    spinner
+}
+
 /// Shows the output of an image's build.
 ///
 /// A terminal gets a bar with the latest line. Anything else gets the output as it comes.

@@ -102,6 +102,8 @@ pub struct StepId {
     pub run: u32,
     /// The step's name, or `None` for the agent's step.
     pub name: Option<String>,
+    /// The service of that step whose log is meant, in place of the step's own.
+    pub service: Option<String>,
 }
 
 /// Names a page of the audit log.

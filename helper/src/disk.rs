@@ -1,4 +1,4 @@
-//! Measures what the worker keeps on the host's disk.
+//! Measures what the worker keeps on the host's disk, or what a service keeps in its directories.
 //!
 //! This runs in the sandbox, so it goes on while the daemon is dead. A walk of the files costs
 //! time. So a walk is made when the file system has lost enough space to matter, and otherwise
@@ -10,13 +10,16 @@
 )]
 
 use std::{
-    collections::HashSet,
-    ffi::{CStr, c_char, c_int},
+    collections::{HashMap, HashSet},
+    ffi::{CString, c_char, c_int},
     fs::{self, File, Metadata, Permissions},
     io,
     os::{
         fd::AsRawFd,
-        unix::fs::{MetadataExt, PermissionsExt},
+        unix::{
+            ffi::OsStrExt,
+            fs::{MetadataExt, PermissionsExt},
+        },
     },
     path::{Path, PathBuf},
     rc::Rc,
@@ -25,7 +28,7 @@ use std::{
 
 use cordon_helper::{BYTES_PER_FILE, Report};
 
-const WORKSPACE: &CStr = c"/workspace";
+const OF_A_WORKER: [&str; 2] = ["/workspace", "/output"];
 /// This directory counts only if the worker can write to it.
 const GIT_DIRECTORY: &str = "/workspace/.git";
 /// The shortest pause between two regular walks.
@@ -43,6 +46,10 @@ unsafe extern "C" {
 /// Watches the worker's use of the disk.
 pub struct Gauge {
     limit: Amount,
+    /// The directories that are walked. None is inside another.
+    roots: Vec<PathBuf>,
+    /// A directory on each file system that is watched, by its device.
+    file_systems: HashMap<u64, PathBuf>,
     counts_git: bool,
     /// What the last walk found, plus all the space that the file system has lost since.
     at_most: Amount,
@@ -59,22 +66,40 @@ struct Amount {
 
 impl Gauge {
     /// Makes a gauge for a limit of so many `bytes`, which also limits the number of files.
-    pub fn new(bytes: u64, counts_git: bool) -> Self {
+    pub fn of_a_worker(bytes: u64, counts_git: bool) -> Self {
+        Self::new(bytes, &OF_A_WORKER.map(PathBuf::from), counts_git)
+    }
+
+    /// Makes such a gauge for the directories that a service can write.
+    pub fn of_a_service(bytes: u64, writable: &[String]) -> Self {
+        let directories: Vec<_> = writable.iter().flat_map(fs::canonicalize).collect();
+        Self::new(bytes, &directories, true)
+    }
+
+    fn new(bytes: u64, directories: &[PathBuf], counts_git: bool) -> Self {
+        let mut roots = directories.to_vec();
+        roots.sort();
+        roots.dedup_by(|inner, outer| inner.starts_with(outer));
+
+        let with_device = |path: &PathBuf| Some((fs::metadata(path).ok()?.dev(), path.clone()));
+        let file_systems = directories.iter().filter_map(with_device).collect();
         Self {
             limit: Amount {
                 bytes,
                 files: bytes / BYTES_PER_FILE,
             },
+            roots,
             counts_git,
             at_most: Amount::default(),
-            free: free_space(),
+            free: free_space(&file_systems),
+            file_systems,
             next_walk: Instant::now() + LEAST_PAUSE,
         }
     }
 
     /// Returns the limit that the worker has passed, if it has passed one.
     pub fn check(&mut self) -> Option<Report> {
-        let free = free_space();
+        let free = free_space(&self.file_systems);
         let lost_bytes = self.free.bytes.saturating_sub(free.bytes);
         let lost_files = self.free.files.saturating_sub(free.files);
         self.at_most.bytes = self.at_most.bytes.saturating_add(lost_bytes);
@@ -87,7 +112,7 @@ impl Gauge {
             return None;
         }
 
-        self.at_most = measure(self.limit, self.counts_git);
+        self.at_most = measure(self);
         self.next_walk = Instant::now() + LEAST_PAUSE.max(start.elapsed() * PAUSE_FACTOR);
         self.at_most.excess_over(self.limit)
     }
@@ -105,17 +130,21 @@ impl Amount {
     }
 }
 
-/// After a failure this returns zeros, which leaves only the regular walks.
-fn free_space() -> Amount {
-    let mut found = [0; 16];
-    // SAFETY: the path ends with a NUL, and `found` is larger than a `statvfs`.
-    unsafe { statvfs(WORKSPACE.as_ptr(), &mut found) };
+/// A file system that does not answer counts as zero, which leaves only the regular walks.
+fn free_space(file_systems: &HashMap<u64, PathBuf>) -> Amount {
+    let mut free = Amount::default();
+    for directory in file_systems.values() {
+        let path = CString::new(directory.as_os_str().as_bytes()).unwrap_or_default();
+        let mut found = [0; 16];
+        // SAFETY: the path ends with a NUL, and `found` is larger than a `statvfs`.
+        unsafe { statvfs(path.as_ptr(), &mut found) };
 
-    let [_, block_size, _, free_blocks, _, _, free_files, ..] = found;
-    Amount {
-        bytes: free_blocks.saturating_mul(block_size),
-        files: free_files,
+        let [_, block_size, _, free_blocks, _, _, free_files, ..] = found;
+        let free_bytes = free_blocks.saturating_mul(block_size);
+        free.bytes = free.bytes.saturating_add(free_bytes);
+        free.files = free.files.saturating_add(free_files);
     }
+    free
 }
 
 #[derive(Default)]
@@ -138,13 +167,12 @@ impl Tally {
     }
 
     /// A file that was deleted takes space for as long as a process has it open.
-    fn add_deleted_files(&mut self) {
-        let device = fs::metadata("/output").map(|output| output.dev()).ok();
+    fn add_deleted_files(&mut self, file_systems: &HashMap<u64, PathBuf>) {
         for process in entries(Path::new("/proc")) {
             for descriptor in entries(&process.path().join("fd")) {
                 if let Ok(file) = fs::metadata(descriptor.path())
                     && file.nlink() == 0
-                    && Some(file.dev()) == device
+                    && file_systems.contains_key(&file.dev())
                 {
                     self.add(&file);
                 }
@@ -153,14 +181,17 @@ impl Tally {
     }
 }
 
-/// Walks the worker's files, and stops once it is past `limit`. Files that vanish are left out.
-fn measure(limit: Amount, counts_git: bool) -> Amount {
+/// Walks the worker's files, and stops once it is past the limit. Files that vanish are left out.
+fn measure(gauge: &Gauge) -> Amount {
     let mut tally = Tally::default();
-    tally.add_deleted_files();
+    tally.add_deleted_files(&gauge.file_systems);
 
     // A path may start at a descriptor. That descriptor is kept open beside the path.
-    let mut pending: Vec<(PathBuf, Option<Rc<File>>)> =
-        vec![("/workspace".into(), None), ("/output".into(), None)];
+    let mut pending: Vec<(PathBuf, Option<Rc<File>>)> = gauge
+        .roots
+        .iter()
+        .map(|root| (root.clone(), None))
+        .collect();
     while let Some((mut directory, mut anchor)) = pending.pop() {
         if make_readable(&directory).is_err() {
             continue;
@@ -175,10 +206,10 @@ fn measure(limit: Amount, counts_git: bool) -> Amount {
         for entry in entries(&directory) {
             let Ok(file) = entry.metadata() else { continue };
             tally.add(&file);
-            if tally.amount.excess_over(limit).is_some() {
+            if tally.amount.excess_over(gauge.limit).is_some() {
                 return tally.amount;
             }
-            if file.is_dir() && (counts_git || entry.path() != Path::new(GIT_DIRECTORY)) {
+            if file.is_dir() && (gauge.counts_git || entry.path() != Path::new(GIT_DIRECTORY)) {
                 pending.push((entry.path(), anchor.clone()));
             }
         }

@@ -17,6 +17,10 @@
 //!
 //! A sandbox outlives an upgrade of the daemon. The helper of version 1 sends no hello, and starts
 //! at step 2.
+//!
+//! Each of a step's services has a helper too, which [`services`] describes.
+
+pub mod services;
 
 use std::ffi::OsStr;
 
@@ -100,6 +104,12 @@ pub enum Report {
     OutOfFiles = 4,
     /// The worker failed, and the sandbox had met its process limit.
     OutOfProcesses = 5,
+    /// A service is ready. Its log goes on in a new connection.
+    Ready = 6,
+    /// A service was not ready in time.
+    NeverReady = 7,
+    /// The helper stopped a service, because the service's step had ended.
+    StepEnded = 8,
 }
 
 impl Report {
@@ -112,6 +122,9 @@ impl Report {
             Self::OutOfDisk,
             Self::OutOfFiles,
             Self::OutOfProcesses,
+            Self::Ready,
+            Self::NeverReady,
+            Self::StepEnded,
         ];
         reports.into_iter().find(|report| *report as u8 == byte)
     }

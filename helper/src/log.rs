@@ -13,8 +13,10 @@ use cordon_helper::{Key, LOG_SOCKET, MAX_FRAME, Report, VERSION};
 /// How much output is kept, at least, to send again.
 /// It is more than a socket and the daemon's buffer hold, which is what a dying daemon can lose.
 const REPLAY: usize = 1 << 20;
-/// How long the helper waits for its release. It is longer than a checkout may take.
-const RELEASE_TIME: Duration = Duration::from_secs(30 * 60);
+/// How long the helper waits for its release. It is longer than a checkout and `setup` may take.
+pub const RELEASE_TIME: Duration = Duration::from_hours(2);
+/// After waiting this long for its release, the helper calls less often.
+const EAGER_TIME: Duration = Duration::from_secs(5);
 
 /// The helper's end of the log's stream.
 pub struct LogSender {
@@ -32,11 +34,12 @@ impl LogSender {
         let mut key = Key::default();
         File::open("/dev/urandom")?.read_exact(&mut key)?;
 
-        let gives_up = Instant::now() + RELEASE_TIME;
+        let began = Instant::now();
         let (stream, time) = loop {
             match dial(&key, &[], 0) {
                 Ok(greeted) => break greeted,
-                Err(error) if Instant::now() > gives_up => return Err(error),
+                Err(error) if began.elapsed() > RELEASE_TIME => return Err(error),
+                Err(_) if began.elapsed() > EAGER_TIME => thread::sleep(Duration::from_millis(25)),
                 Err(_) => thread::sleep(Duration::from_millis(4)),
             }
         };
@@ -63,12 +66,18 @@ impl LogSender {
             }
         }
 
-        while self.finish(report()).is_err() {
+        self.end_with(report());
+    }
+
+    /// Sends a report, and returns when the daemon has stored the log up to there.
+    pub fn end_with(&mut self, report: Report) {
+        while self.finish(report).is_err() {
             self.reconnect();
         }
     }
 
-    fn send(&mut self, bytes: &[u8]) {
+    /// Sends a piece of output.
+    pub fn send(&mut self, bytes: &[u8]) {
         if self.recent.len() > 2 * REPLAY {
             self.recent.drain(..REPLAY);
             self.start += REPLAY as u64;
@@ -85,12 +94,13 @@ impl LogSender {
         self.stream.read_exact(&mut [0])
     }
 
-    fn reconnect(&mut self) {
+    /// Calls until a daemon answers, and returns the time in its greeting.
+    pub fn reconnect(&mut self) -> Duration {
         loop {
             thread::sleep(Duration::from_millis(50));
-            if let Ok((stream, _)) = dial(&self.key, &self.recent, self.start) {
+            if let Ok((stream, time)) = dial(&self.key, &self.recent, self.start) {
                 self.stream = stream;
-                return;
+                return time;
             }
         }
     }

@@ -4,14 +4,18 @@
 //! the gateway and reaps orphans. It holds the deadline and the disk limit even if the daemon is
 //! dead. It exits with the worker's status.
 //!
+//! With `--service` as its first argument, the helper runs one of a step's services instead.
+//!
 //! The helper is linked statically and uses only the standard library, so it runs in any image.
 
 mod disk;
+mod lifeline;
 mod log;
 mod probe;
 mod processes;
 mod relay;
 mod seccomp;
+mod service;
 mod timers;
 
 use std::{
@@ -30,6 +34,7 @@ use std::{
 
 use cordon_helper::{
     DISK_VARIABLE, EXIT_BROKEN, EXIT_TIMED_OUT, PROBE, Report, Role, SCRATCH_VARIABLE,
+    services::SERVICE,
 };
 use disk::Gauge;
 use log::LogSender;
@@ -54,9 +59,11 @@ fn main() {
 
 fn run() -> io::Result<i32> {
     let arguments: Vec<OsString> = env::args_os().skip(1).collect();
-    if arguments.first().is_some_and(|first| first == PROBE) {
-        let arguments: Vec<String> = env::args().skip(2).collect();
-        return probe::run(&arguments);
+    let rest = || env::args().skip(2).collect::<Vec<_>>();
+    match arguments.first().and_then(|first| first.to_str()) {
+        Some(PROBE) => return probe::run(&rest()),
+        Some(SERVICE) => return service::run(&rest()),
+        _ => {}
     }
 
     let [role, workspace, program, program_arguments @ ..] = &arguments[..] else {
@@ -78,6 +85,7 @@ fn run() -> io::Result<i32> {
 /// Runs the worker from its release to its end, and returns the status to exit with.
 fn supervise(role: Role, mut worker: Command) -> io::Result<i32> {
     processes::take_charge(role)?;
+    let lifeline = (role == Role::InSandbox).then(lifeline::hold).transpose()?;
     let (log, time) = LogSender::await_release()?;
     let deadline = Instant::now() + time;
 
@@ -93,10 +101,12 @@ fn supervise(role: Role, mut worker: Command) -> io::Result<i32> {
     thread::Builder::new().spawn(move || enforce_deadline(role, deadline))?;
     let measuring = start_measuring_disk(role)?;
     worker.envs(relay::start(role)?);
+    relay::reach_the_services()?;
 
     let status = run_worker(worker, &input)?;
     WORKER_ENDED.store(true, Ordering::SeqCst);
     processes::kill_and_reap_all(role);
+    drop(lifeline);
 
     if let Some(measuring) = measuring {
         measuring.thread().unpark();
@@ -117,7 +127,7 @@ fn supervise(role: Role, mut worker: Command) -> io::Result<i32> {
         _ if processes::told_to_stop() => EXIT_KILLED,
         Report::TimedOut => EXIT_TIMED_OUT,
         Report::OutOfDisk | Report::OutOfFiles => status.max(1),
-        Report::Exited | Report::NotStarted | Report::OutOfProcesses => status,
+        _ => status,
     })
 }
 
@@ -156,7 +166,7 @@ fn start_measuring_disk(role: Role) -> io::Result<Option<JoinHandle<()>>> {
         return Ok(None);
     };
 
-    let gauge = Gauge::new(bytes, env::var_os(SCRATCH_VARIABLE).is_some());
+    let gauge = Gauge::of_a_worker(bytes, env::var_os(SCRATCH_VARIABLE).is_some());
     seccomp::install()?;
     let measuring = thread::Builder::new().spawn(move || enforce_disk_limit(role, gauge))?;
     Ok(Some(measuring))

@@ -18,6 +18,7 @@ const SIGKILL: c_int = 9;
 const SIGTERM: c_int = 15;
 /// HUP, INT, QUIT, USR1, USR2 and TERM, which are what a careless `pkill` sends.
 const USUAL_SIGNALS: [c_int; 6] = [1, 2, 3, 10, 12, SIGTERM];
+const WNOHANG: c_int = 1;
 const RLIMIT_CORE: c_int = 4;
 /// As a process id, this means every process that the caller can reach.
 const ANY: c_int = -1;
@@ -110,11 +111,26 @@ pub fn reap_until(worker: u32) -> io::Result<i32> {
     loop {
         let (pid, status) = reap()?;
         if pid == worker {
-            return Ok(status
-                .code()
-                .unwrap_or_else(|| 128 + status.signal().unwrap_or(0)));
+            return Ok(as_a_shell_would(status));
         }
     }
+}
+
+/// Reaps one child that has ended, if there is one. Returns its id, and its status as a shell would.
+pub fn reap_if_ended() -> Option<(u32, i32)> {
+    let mut status = 0;
+    let pid = waitpid(ANY, &mut status, WNOHANG);
+    (pid > 0).then(|| (pid as u32, as_a_shell_would(ExitStatus::from_raw(status))))
+}
+
+/// Kills a child that leads a process group, and the rest of that group.
+pub fn kill_group(leader: u32) {
+    kill(-(leader as c_int), SIGKILL);
+}
+
+fn as_a_shell_would(status: ExitStatus) -> i32 {
+    let of_a_signal = || 128 + status.signal().unwrap_or(0);
+    status.code().unwrap_or_else(of_a_signal)
 }
 
 /// Kills the worker's processes, and returns when the whole tree is gone.
@@ -153,7 +169,8 @@ fn reap() -> io::Result<(u32, ExitStatus)> {
     }
 }
 
-fn children() -> impl Iterator<Item = c_int> {
+/// Returns the helper's own children. A process that has detached itself is among them.
+pub fn children() -> impl Iterator<Item = c_int> {
     fs::read_dir("/proc")
         .into_iter()
         .flatten()

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use cordon_console::text::{visible, wrap};
-use cordon_daemon::admin::{self, Diagnosis, Grade};
+use cordon_daemon::admin::{self, Diagnosis, Extras, Grade, Update};
 use serde_json::{Value, json};
 
 use crate::{
     json,
     locations::Locations,
     output::{self, Format},
-    signals,
+    progress, signals,
 };
 
 const GRADE_WIDTH: usize = 6;
@@ -26,13 +26,28 @@ const MIN_TEXT_WIDTH: usize = 28;
 /// This tries the config, the container engine, the image, the forge and the model. It also starts
 /// a real sandbox, to check that the sandbox is confined. It needs no daemon.
 #[derive(clap::Args, Default)]
-#[command(after_help = "Examples:\n  cordon doctor\n  cordon doctor --drill")]
+#[command(
+    after_help = "Examples:\n  cordon doctor\n  cordon doctor --checks\n  cordon doctor --drill"
+)]
 pub struct Args {
+    /// Also run each repository's services, `setup` and `verify` on its base, with no model
+    #[arg(long)]
+    checks: bool,
     /// Also practise an emergency stop and a rebuild on a throwaway run, and time them
     #[arg(long)]
     drill: bool,
     #[command(flatten)]
     format: Format,
+}
+
+impl Args {
+    /// Returns the arguments of `cordon doctor --checks`.
+    pub fn with_checks() -> Self {
+        Self {
+            checks: true,
+            ..Self::default()
+        }
+    }
 }
 
 /// Tests the set-up that the usual config file describes.
@@ -45,13 +60,26 @@ pub async fn examine(config: &Path, args: Args) -> Result<()> {
     let mut diagnoses: Vec<Diagnosis> = Vec::new();
     // A closed pipe must not end the doctor early, because it has a sandbox to clean up.
     let mut printed = Ok(());
-    let on_diagnosis = |diagnosis: Diagnosis| {
-        if !args.format.json && printed.is_ok() {
-            printed = print(&diagnosis, diagnoses.last());
+    let mut spinner = None;
+    let on_update = |update| {
+        drop(spinner.take());
+        match update {
+            Update::Began { repo, name } => {
+                spinner = Some(progress::spinner(&format!("{repo}: {name}")));
+            }
+            Update::Found(diagnosis) => {
+                if !args.format.json && printed.is_ok() {
+                    printed = print(&diagnosis, diagnoses.last());
+                }
+                diagnoses.push(diagnosis);
+            }
         }
-        diagnoses.push(diagnosis);
     };
-    admin::doctor(config, args.drill, signals::stop()?, on_diagnosis).await;
+    let extras = Extras {
+        drill: args.drill,
+        checks: args.checks,
+    };
+    admin::doctor(config, extras, signals::stop()?, on_update).await;
     printed?;
 
     if args.format.json {

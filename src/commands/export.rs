@@ -57,6 +57,7 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
     }
     for run in &detail.runs {
         add_other_steps(&mut archive, &mut client, id, run).await?;
+        add_services(&mut archive, &mut client, id, run).await?;
     }
     let members = archive.finish()?;
 
@@ -115,6 +116,27 @@ async fn add_other_steps(
 
         let evidence = read_evidence(client, request).await?;
         archive.add(&format!("{stem}.evidence.jsonl"), &evidence)?;
+    }
+    Ok(())
+}
+
+/// Adds the log of each service of each step.
+async fn add_services(
+    archive: &mut Archive,
+    client: &mut Client,
+    job: u64,
+    run: &Run,
+) -> Result<()> {
+    for service in &run.services {
+        let request = ReadLogRequest {
+            job,
+            run: Some(run.number),
+            step: Some(service.step.clone()),
+            service: Some(service.name.clone()),
+            ..Default::default()
+        };
+        let member = format!("run-{}/{}.{}.log", run.number, service.step, service.name);
+        archive.add(&member, &read_log(client, request).await?)?;
     }
     Ok(())
 }

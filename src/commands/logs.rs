@@ -18,7 +18,8 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   cordon logs -f acme/app#7
-  cordon logs 12 --run 1 --step verify")]
+  cordon logs 12 --run 1 --step verify
+  cordon logs 12 --service db")]
 pub struct Args {
     /// The job's id, such as 12, or its issue or pull request, such as acme/app#7 or a URL
     job: JobName,
@@ -31,6 +32,9 @@ pub struct Args {
     /// The step of the run to print, such as setup or verify [default: agent]
     #[arg(long, value_name = "NAME")]
     step: Option<String>,
+    /// Print the output of this service of the step, such as its database
+    #[arg(long, value_name = "NAME", conflicts_with = "raw")]
+    service: Option<String>,
     /// Print the coding agent's own events, instead of the readable log that Cordon makes of them
     #[arg(long)]
     raw: bool,
@@ -46,18 +50,20 @@ impl Args {
             follow: true,
             run: None,
             step: None,
+            service: None,
             raw: false,
             format: Format::default(),
         }
     }
 }
 
-/// Prints one log. `--follow` goes on to later runs too, unless a run or a step is named.
+/// Prints one log. `--follow` goes on to later runs too, unless one log is named.
 pub async fn run(args: Args, mut client: Client) -> Result<()> {
     let id = args.job.id(&mut client).await?;
     let (job, _) = load_job(&mut client, id).await?;
 
-    let follows_every_run = args.follow && args.run.is_none() && args.step.is_none();
+    let follows_every_run =
+        args.follow && args.run.is_none() && args.step.is_none() && args.service.is_none();
     if follows_every_run {
         return follow_runs(&args, &job, &mut client).await;
     }
@@ -101,6 +107,7 @@ async fn print_run(args: &Args, job: u64, run: u32, client: &mut Client) -> Resu
         follow: args.follow,
         raw: args.raw,
         step: args.step.clone(),
+        service: args.service.clone(),
         ..Default::default()
     };
     let mut chunks = client.read_log(request).await?.into_inner();

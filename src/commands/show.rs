@@ -4,7 +4,7 @@ use anyhow::Result;
 use cordon_console::describe::{self, Line};
 use cordon_proto::{
     Client,
-    v1::{Decision, Job, JobDetail},
+    v1::{Decision, Job, JobDetail, StepService},
 };
 
 use crate::{
@@ -91,6 +91,10 @@ fn reading_commands(job: &Job, detail: &JobDetail) -> Vec<String> {
         } else {
             commands.push(format!("logs {id} --step {step}"));
         }
+    }
+    if let Some(service) = latest.and_then(|run| run.services.last()) {
+        let StepService { step, name } = service;
+        commands.push(format!("logs {id} --step {step} --service {name}"));
     }
     if commands.is_empty() && job.is_under_way() {
         commands.push(format!("logs {id} --follow"));

@@ -120,10 +120,10 @@ pub fn can_change_run(state: &State) -> bool {
     shows_a_log_or_evidence(state) && state.current_job().is_some_and(|job| job.run > 1)
 }
 
-/// Holds on a log or evidence of a run that has had several steps.
+/// Holds on a log or evidence of a run that has had several steps, or a service.
 pub fn can_change_step(state: &State) -> bool {
     let open = state.open_job.as_ref();
-    shows_a_log_or_evidence(state) && open.is_some_and(|open| open.steps().len() > 1)
+    shows_a_log_or_evidence(state) && open.is_some_and(|open| open.logs().len() > 1)
 }
 
 /// Holds on a diff, if an earlier attempt had the same base.

@@ -217,7 +217,7 @@ pub const COMMANDS: &[Command] = &[
         keys: &[(Char('s'), Action::NextStep)],
         label: "s",
         hint: Some("step"),
-        help: Some("The log or evidence of setup, the agent or verify"),
+        help: Some("The log or evidence of the next step, or of a service"),
         applies: conditions::can_change_step,
     },
     Command {

@@ -134,6 +134,7 @@ fn file_request(source: Source, from: Option<u64>, length: Option<u64>) -> FileR
             job: step.job,
             run: Some(step.run),
             step: step.name,
+            service: step.service,
             offset,
             length,
             tail: from.is_none().then_some(FIRST_READ_BYTES),

@@ -2,7 +2,7 @@
 
 use cordon_proto::{
     JobKind,
-    v1::{Job, JobDetail},
+    v1::{Job, JobDetail, Run},
 };
 
 use super::{
@@ -40,8 +40,8 @@ pub struct OpenJob {
     pub pending_action: Option<Action>,
     /// An earlier run, whose log and evidence are shown in place of the latest run's.
     earlier_run: Option<u32>,
-    /// The step that the operator chose to see.
-    chosen_step: Option<String>,
+    /// The step that the operator chose to see, or one of its services.
+    chosen_step: Option<(String, Option<String>)>,
 }
 
 impl OpenJob {
@@ -134,45 +134,68 @@ impl OpenJob {
         self.update_sources();
     }
 
-    /// Lists the steps that have started in the run that is shown.
-    pub fn steps(&self) -> &[String] {
-        let Some(detail) = &self.detail else {
-            return &[];
+    /// Lists the logs of the run that is shown. Each step is followed by its services.
+    pub fn logs(&self) -> Vec<(&String, Option<&String>)> {
+        let Some(run) = self.run_that_is_shown() else {
+            return Vec::new();
         };
-        let number = self.shown_run();
-        let run = detail.runs.iter().find(|run| run.number == number);
-        run.map_or(&[], |run| &run.steps)
+        let services = run.services.iter().map(|it| (&it.step, Some(&it.name)));
+        let steps = run.steps.iter().map(|step| (step, None));
+
+        // A service whose step has not begun comes last.
+        let mut logs: Vec<_> = steps.chain(services).collect();
+        let place_of = |step| run.steps.iter().position(|other| other == step);
+        logs.sort_by_key(|(step, _)| place_of(*step).unwrap_or(usize::MAX));
+        logs
     }
 
     /// Returns the step whose log and evidence are shown, or `None` for the agent's step.
-    ///
-    /// That is the chosen step, or else the running step, or else the run's only step.
     pub fn shown_step(&self) -> Option<&String> {
-        let steps = self.steps();
-        let chosen = self
-            .chosen_step
-            .as_ref()
-            .filter(|step| steps.contains(step));
+        let (step, _) = self.shown_log()?;
+        (step != AGENT_STEP).then_some(step)
+    }
+
+    /// Returns the service whose log is shown, if it is a service's.
+    pub fn shown_service(&self) -> Option<&String> {
+        self.shown_log()?.1
+    }
+
+    /// Shows the run's next log. After the last comes the first.
+    pub fn next_step(&mut self) {
+        let logs = self.logs();
+        let shown = self.shown_log();
+        let is_shown = |log: &(&String, Option<&String>)| match shown {
+            Some(shown) => *log == shown,
+            None => log.0 == AGENT_STEP && log.1.is_none(),
+        };
+
+        let next = logs.iter().skip_while(|log| !is_shown(log)).nth(1);
+        let next = next.or(logs.first());
+        self.chosen_step = next.map(|(step, service)| (step.to_string(), service.cloned()));
+        self.update_sources();
+    }
+
+    /// Returns the chosen log, or else that of the running step, or else the run's only one.
+    fn shown_log(&self) -> Option<(&String, Option<&String>)> {
+        let logs = self.logs();
+        let chosen = self.chosen_step.as_ref();
+        let chosen = chosen.map(|(step, service)| (step, service.as_ref()));
         let running = match self.earlier_run {
             Some(_) => None,
             None => self.job().and_then(|job| job.step.as_ref()),
         };
-        let only = match steps {
-            [only] => Some(only),
+        let only = match &self.run_that_is_shown().map_or(&[][..], |run| &run.steps) {
+            [] | [_] => logs.first().copied(),
             _ => None,
         };
 
-        let step = chosen.or(running).or(only)?;
-        (step != AGENT_STEP).then_some(step)
+        let chosen = chosen.filter(|log| logs.contains(log));
+        chosen.or(running.map(|step| (step, None))).or(only)
     }
 
-    /// Shows the run's next step. After the last comes the first.
-    pub fn next_step(&mut self) {
-        let steps = self.steps();
-        let shown = self.shown_step().map_or(AGENT_STEP, String::as_str);
-        let next = steps.iter().skip_while(|step| *step != shown).nth(1);
-        self.chosen_step = next.or(steps.first()).cloned();
-        self.update_sources();
+    fn run_that_is_shown(&self) -> Option<&Run> {
+        let mut runs = self.detail.as_ref()?.runs.iter();
+        runs.find(|run| run.number == self.shown_run())
     }
 
     /// Switches the diff between the whole change and what changed since the attempt before.
@@ -205,8 +228,12 @@ impl OpenJob {
             job: self.id,
             run,
             name: self.shown_step().cloned(),
+            service: None,
         });
-        let log = step.clone().map(Source::Log);
+        let service = self.shown_service().cloned();
+        let log = step
+            .clone()
+            .map(|step| Source::Log(StepId { service, ..step }));
         let evidence = step.map(Source::Evidence);
         self.content_of(Tab::Log).set_source(log, &[]);
         self.content_of(Tab::Evidence).set_source(evidence, &[]);

@@ -102,6 +102,9 @@ fn tab_status(open: &OpenJob) -> String {
         if let Some(step) = open.shown_step() {
             parts.push(visible(step));
         }
+        if let Some(service) = open.shown_service().filter(|_| open.tab == Tab::Log) {
+            parts.push(format!("service {}", visible(service)));
+        }
     }
     if open.tab == Tab::Diff && open.since_last {
         parts.push("since the attempt before".into());

@@ -61,8 +61,8 @@ struct Recorded {
     digest: String,
 }
 
-/// The digests in the audit log, by step and kind of file.
-type Digests = BTreeMap<(String, FileKind), Recorded>;
+/// The digests in the audit log, by step, and then by kind of file and by service.
+type Digests = BTreeMap<String, BTreeMap<(FileKind, Option<String>), Recorded>>;
 
 impl AuditLog {
     /// Opens the log without locking the state directory. The caller must be able to read it.
@@ -147,13 +147,20 @@ impl AuditLog {
             files: 0,
             files_missing: 0,
         };
-        for ((step, kind), recorded) in digests {
+        let files = digests.iter().flat_map(|(step, files)| {
+            files
+                .iter()
+                .map(move |(file, recorded)| (step, file, recorded))
+        });
+        for (step, file, recorded) in files {
             let step: StepId = step.parse()?;
-            let path = match kind {
-                FileKind::Evidence => self.layout.evidence(step),
+            let raw_log = self.layout.raw_log(step);
+            let path = match file {
+                (FileKind::Evidence, _) => self.layout.evidence(step),
+                (FileKind::Log, Some(service)) => self.layout.service_log(step, &service.parse()?),
                 // If the harness has events of its own, the digest is of those.
-                FileKind::Log if self.layout.raw_log(step).exists() => self.layout.raw_log(step),
-                FileKind::Log => self.layout.log(step),
+                (FileKind::Log, None) if raw_log.exists() => raw_log,
+                (FileKind::Log, None) => self.layout.log(step),
             };
             if !path.exists() {
                 verified.files_missing += 1;
@@ -214,15 +221,17 @@ fn note_digests(digests: &mut Digests, seq: u64, json: &Value) {
     let Some(step) = json["step"].as_str() else {
         return;
     };
+    let files = digests.entry(step.to_owned()).or_default();
+    // A step that starts over has no digest until it ends.
+    if json["event"] == "step_stored" {
+        files.clear();
+    }
+
+    let service = json["service"].as_str().map(String::from);
     for kind in [FileKind::Log, FileKind::Evidence] {
-        let key = (step.to_owned(), kind);
-        // A step that starts over has no digest until it ends.
-        if json["event"] == "step_stored" {
-            digests.remove(&key);
-        }
         if let Some(digest) = json[kind.as_ref()].as_str() {
             let digest = digest.to_owned();
-            digests.insert(key, Recorded { seq, digest });
+            files.insert((kind, service.clone()), Recorded { seq, digest });
         }
     }
 }

@@ -10,7 +10,7 @@ mod stop;
 
 pub use audit::{AuditLog, Head, Verified, masked};
 pub use backup::{back_up, restore};
-pub use doctor::{Diagnosis, Grade, doctor};
+pub use doctor::{Diagnosis, Extras, Grade, Update, doctor};
 pub use image::{PLAIN_IMAGE, Recipe, build_image};
 pub use init::{create_labels, is_gitea, offered_models};
 pub use offline::try_forge;

@@ -6,9 +6,10 @@ use std::{
 };
 
 use bytesize::ByteSize;
+use secrecy::ExposeSecret;
 
 use super::{
-    error::{ConfigError, Problem},
+    error::{ConfigError, Fault, Problem},
     forecast,
     locate::StatePaths,
     people::People,
@@ -16,8 +17,9 @@ use super::{
     repo::Repo,
     repo_tables,
     secret::Secret,
-    values,
+    values, variables,
 };
+use crate::domain::text::secrets::Scanner;
 
 const MAX_RETENTION_DAYS: u64 = 36_500;
 
@@ -72,12 +74,12 @@ impl Config {
 
         match Self::parse_and_list_secrets(file, &text, &mut secrets) {
             Ok(config) => {
-                let mut problems = unreadable_secrets(&secrets).await;
+                let mut problems = problems_of_secrets(&secrets, &config.repos).await;
                 problems.extend(config.foreseen_problems(&text).await?);
                 ConfigError::fail_on_any(file, problems)?;
                 Ok(config)
             }
-            Err(error) => Err(error.with(unreadable_secrets(&secrets).await)),
+            Err(error) => Err(error.with(problems_of_secrets(&secrets, &[]).await)),
         }
     }
 
@@ -86,10 +88,10 @@ impl Config {
         Self::parse_and_list_secrets(file, text, &mut Vec::new())
     }
 
-    /// Checks that every secret which a repository uses can be read.
+    /// Checks that every secret which a repository uses can be read, and is in no `env`.
     pub async fn check_secrets(&self) -> Result<(), ConfigError> {
         let secrets: Vec<_> = self.repos.iter().flat_map(Repo::secrets).cloned().collect();
-        ConfigError::fail_on_any(&self.file, unreadable_secrets(&secrets).await)
+        ConfigError::fail_on_any(&self.file, problems_of_secrets(&secrets, &self.repos).await)
     }
 
     /// Returns each problem that `forecast` finds, once. The config must have come from `text`.
@@ -188,8 +190,9 @@ impl Notify {
     }
 }
 
-/// Reads each distinct secret once, and returns a problem for each that cannot be read.
-async fn unreadable_secrets(secrets: &[Secret]) -> Vec<Problem> {
+/// Reads each distinct secret once, and returns a problem for each that cannot be read, or that
+/// one of the `repos` would hand to a sandbox.
+async fn problems_of_secrets(secrets: &[Secret], repos: &[Repo]) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (index, secret) in secrets.iter().enumerate() {
         let was_tried = secrets[..index].contains(secret);
@@ -197,11 +200,23 @@ async fn unreadable_secrets(secrets: &[Secret]) -> Vec<Problem> {
             continue;
         }
 
-        if let Err(fault) = secret.get().await {
-            problems.push(fault.at(&secret.place));
-        }
+        let fault = match secret.get().await {
+            Ok(value) => given_away(value.expose_secret(), repos),
+            Err(fault) => Some(fault),
+        };
+        problems.extend(fault.map(|fault| fault.at(&secret.place)));
     }
     problems
+}
+
+fn given_away(secret: &str, repos: &[Repo]) -> Option<Fault> {
+    let mut variables = repos.iter().flat_map(Repo::variables).peekable();
+    variables.peek()?;
+
+    let scanner = Scanner::new([secret]);
+    let (name, _) = variables.find(|(_, value)| !scanner.find(value.as_bytes()).is_empty())?;
+    let cause = format!("this secret is also in the variable {name} of an `env`");
+    Some(Fault::new(cause, variables::REMEDY))
 }
 
 /// Checks that any text gives either a config that can be shown, or an error with a message.

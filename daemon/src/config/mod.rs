@@ -26,6 +26,7 @@ mod repo;
 mod repo_tables;
 mod reviewer;
 mod rules;
+mod service;
 mod source;
 mod step_commands;
 mod summary;
@@ -37,6 +38,7 @@ mod proof;
 mod reader;
 mod secret;
 mod values;
+mod variables;
 
 #[cfg(test)]
 mod tests;
@@ -64,3 +66,5 @@ pub use source::Source;
 pub use values::{expand_home, is_protected_url};
 pub use worker::Worker;
 pub use workflow::Workflow;
+
+pub use crate::domain::sandbox::variables::{service_variable_problem, variable_problem};

@@ -211,8 +211,9 @@ impl<'a> Table<'a> {
 
     /// Returns the tables that start with `[[key]]`, in the file's order.
     pub fn tables(&mut self, key: &'static str) -> Vec<Table<'a>> {
+        let path = self.path_of(key);
         let not_tables = || {
-            let remedy = format!("Start each table with [[{key}]].");
+            let remedy = format!("Start each table with [[{path}]].");
             Fault::new("must be a list of tables", remedy)
         };
         let found = self.value(key, |value| {

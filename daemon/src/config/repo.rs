@@ -8,7 +8,7 @@ use crate::domain::{
     job::Kind,
     plan::inspection::Rules,
     policy::{AutoApproval, tier::Tier},
-    sandbox::{Backend, Confinement, GitAccess, StepCommand},
+    sandbox::{Backend, Confinement, GitAccess, StepCommand, variables::Variables},
 };
 
 /// A repository's settings, with its own tables laid over the tables at the top of the config.
@@ -34,8 +34,12 @@ pub struct Repo {
     pub confinement: Confinement,
     /// What its workers may do with the `.git` of their workspace.
     pub git: GitAccess,
+    /// The plain variables of each of its steps.
+    pub env: Variables,
     /// The command that installs its dependencies.
     pub setup: Option<StepCommand>,
+    /// The patterns for the files that key the cache of `setup`.
+    pub setup_cache: Vec<String>,
     /// The command that runs its tests on a worker's change.
     pub verify: Option<StepCommand>,
     /// The patterns for its tests, besides the built-in ones.
@@ -103,6 +107,13 @@ impl Repo {
             .chain(model_keys)
             .chain(&self.commits.signing_key)
             .chain(self.routes.iter().map(|route| &route.secret))
+    }
+
+    /// Returns the name and the value of each variable of its steps and of its services.
+    pub fn variables(&self) -> impl Iterator<Item = (&String, &String)> {
+        let services = self.confinement.services().iter();
+        let of_services = services.flat_map(|service| &service.env);
+        self.env.iter().chain(of_services)
     }
 
     /// Returns true if Cordon posts comments on the forge that say how its jobs are going.

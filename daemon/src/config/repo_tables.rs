@@ -15,6 +15,7 @@ use super::{
     rules,
     sandbox::SandboxKeys,
     secret::Secret,
+    service,
     source::SourceKeys,
     step_commands, values,
     worker::WorkerKeys,
@@ -152,10 +153,13 @@ fn read_one(
     let reviewer = Reviewer::read(table, &worker_keys, &model_keys, tier);
     let sandbox = SandboxKeys::read(table.table("sandbox"), &inherited.sandbox);
     let git = sandbox.git();
+    let env = sandbox.env();
     let mut confinement = sandbox.resolve(table);
+    service::read_all(table, confinement.as_mut());
 
     let routes = route::grant(table, &inherited.routes, confinement.as_mut());
     let setup = step_commands::read_setup(table, confinement.as_ref());
+    let setup_cache = step_commands::read_setup_cache(table, setup.as_ref(), confinement.as_ref());
     let verify = step_commands::read_verify(table, confinement.as_ref());
     let may_verify = verify.is_some() || confinement.is_none() || table.has_refused("repo.verify");
     let proof = ProofKeys::read(table, may_verify);
@@ -177,7 +181,9 @@ fn read_one(
         routes,
         confinement: confinement?,
         git,
+        env,
         setup,
+        setup_cache,
         verify,
         workflow,
         commits,

@@ -9,15 +9,19 @@ use super::{
     error::{Fault, Place},
     locate::default_engine,
     reader::{Located, Table},
-    values,
+    values, variables,
 };
 use crate::domain::{
     policy::egress::{BadRule, Rule, SETS},
     sandbox::{
         Backend, Confinement, GVISOR_LEAST_PIDS, GitAccess, Limits, Network, PinnedImage, Reach,
         Sandbox,
+        variables::{Variables, variable_problem},
     },
 };
+
+/// The least memory with which an engine starts a sandbox.
+pub const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
 
 /// The values of the key `executor`.
 #[derive(Clone, Copy, PartialEq, strum::EnumString, strum::VariantNames)]
@@ -42,6 +46,7 @@ pub struct SandboxKeys {
     pids: Option<Located<u32>>,
     disk_bytes: Option<u64>,
     git: Option<GitAccess>,
+    env: Variables,
 }
 
 impl SandboxKeys {
@@ -79,7 +84,7 @@ impl SandboxKeys {
         });
         let memory_bytes = table.value("memory", |value| {
             refuse_on_host()?;
-            values::size(value, ByteSize::mib(16))
+            values::size(value, LEAST_MEMORY)
         });
         let pids = table.located("pids", |value| {
             refuse_on_host()?;
@@ -90,6 +95,9 @@ impl SandboxKeys {
             values::size(value, ByteSize::mib(1))
         });
         let git = table.value("git", values::choice);
+        let own_env = table.value("env", |value| variables::read(value, variable_problem));
+        let mut env = inherited.env.clone();
+        env.extend(own_env.unwrap_or_default());
         table.report_unknown_keys();
 
         Self {
@@ -105,6 +113,7 @@ impl SandboxKeys {
             pids: pids.or(inherited.pids.clone()),
             disk_bytes: disk_bytes.or(inherited.disk_bytes),
             git: git.or(inherited.git),
+            env,
         }
     }
 
@@ -113,9 +122,14 @@ impl SandboxKeys {
         self.git.unwrap_or_default()
     }
 
+    /// Returns the value of `env`. A repository's own variables are laid over those it inherits.
+    pub fn env(&self) -> Variables {
+        self.env.clone()
+    }
+
     /// Applies the defaults. Returns `None`, after a report, if a sandbox has no image.
     ///
-    /// The sandbox reaches no credential route yet.
+    /// The sandbox has no service and no credential route yet.
     pub fn resolve(self, repo: &Table<'_>) -> Option<Confinement> {
         if let Some(executor) = &self.executor {
             match executor.value {
@@ -138,6 +152,7 @@ impl SandboxKeys {
             image,
             reach: self.reach(),
             limits: self.limits(),
+            services: Vec::new(),
         }))
     }
 
@@ -263,7 +278,8 @@ fn rule(destination: &str) -> Result<Rule, Fault> {
     })
 }
 
-fn image(value: &DeValue<'_>) -> Result<PinnedImage, Fault> {
+/// Parses a reference to an image, which must be pinned.
+pub fn image(value: &DeValue<'_>) -> Result<PinnedImage, Fault> {
     let text = values::text(value)?.trim().to_owned();
     let remedy = "Use name@sha256:…, \
                   or the id that `docker image inspect --format '{{.Id}}' NAME` prints.";

@@ -129,8 +129,25 @@ fn sandbox() -> Value {
         ("disk", size()),
         ("pids", whole(16, 1 << 22)),
         ("git", choice::<GitAccess>()),
+        ("env", variables()),
     ];
     described("`[sandbox]`", &keys)
+}
+
+fn service() -> Value {
+    let keys = [
+        ("name", text()),
+        ("image", text()),
+        ("entrypoint", list(json!({ "type": "string" }))),
+        ("command", command()),
+        ("env", variables()),
+        ("ready", command()),
+        ("ready_timeout", duration()),
+        ("memory", size()),
+        ("writable", list(text())),
+        ("in_setup", flag()),
+    ];
+    described("`[[repo.service]]`", &keys)
 }
 
 fn route() -> Value {
@@ -164,6 +181,7 @@ fn repo() -> Value {
         ("setup_timeout", duration()),
         ("verify_timeout", duration()),
         ("setup_allow", list(text())),
+        ("setup_cache", list(text())),
         ("labels", list(text())),
         ("reviewers", list(text())),
         ("closing_keywords", list(text())),
@@ -197,6 +215,7 @@ fn repo() -> Value {
         ("model", model(&[])),
         ("reviewer", reviewer()),
         ("sandbox", sandbox()),
+        ("service", list(service())),
     ];
     described("`[[repo]]`", &keys)
 }
@@ -258,6 +277,11 @@ fn secret() -> Value {
     secret["minProperties"] = 1.into();
     secret["maxProperties"] = 1.into();
     secret
+}
+
+fn variables() -> Value {
+    let value = json!({ "type": ["string", "integer", "boolean"] });
+    json!({ "type": "object", "additionalProperties": value })
 }
 
 fn name_or_id() -> Value {

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::domain::{
     plan::inspection::Rules,
-    sandbox::{Confinement, StepCommand},
+    sandbox::{Confinement, Service, StepCommand},
 };
 
 impl Repo {
@@ -41,12 +41,19 @@ impl Repo {
         summary.add("worker", describe_worker(&self.worker));
         summary.add_confinement(&self.confinement);
         summary.add("git", self.git);
+        if !self.env.is_empty() {
+            summary.add("env", listed(&Vec::from_iter(self.env.keys())));
+        }
+        summary.add_services(self.confinement.services());
         summary.add_routes(&self.routes);
         if let Some(instructions) = &self.worker.instructions {
             summary.add("instructions", instructions);
         }
         if let Some(setup) = &self.setup {
             summary.add_step_command("setup", setup);
+        }
+        if !self.setup_cache.is_empty() {
+            summary.add("setup_cache", listed(&self.setup_cache));
         }
         if let Some(verify) = &self.verify {
             summary.add_step_command("verify", verify);
@@ -178,6 +185,13 @@ impl Summary {
         }
     }
 
+    fn add_services(&mut self, services: &[Service]) {
+        if !services.is_empty() {
+            let descriptions: Vec<_> = services.iter().map(describe_service).collect();
+            self.add("services", listed(&descriptions));
+        }
+    }
+
     fn add_routes(&mut self, routes: &[CredentialRoute]) {
         if !routes.is_empty() {
             let descriptions: Vec<_> = routes.iter().map(describe_route).collect();
@@ -211,6 +225,12 @@ fn describe_model(model: &Model) -> String {
     let names = model.names.join(", ");
     let per_run = format!("{} tokens a run", model.budget.per_run);
     format!("{names} at {}, {per_run}", model.url)
+}
+
+fn describe_service(service: &Service) -> String {
+    let image = service.image.abbreviated();
+    let memory = ByteSize(service.memory_bytes);
+    format!("{} ({image}, {memory})", service.name)
 }
 
 fn describe_route(route: &CredentialRoute) -> String {

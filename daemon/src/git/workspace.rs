@@ -7,6 +7,7 @@
 //! it once a worker has had it.
 
 use std::{
+    collections::HashSet,
     fs::{self, File, Permissions},
     io::{self, Write},
     os::unix::fs::PermissionsExt,
@@ -132,6 +133,35 @@ impl Workspace {
                 remove_any(&tree.join(name))?;
             }
             Baseline::update(&tree, &baseline_file)
+        })
+        .await
+    }
+
+    /// Lists the checked-out files that match any of these patterns, each with its mode and its id.
+    ///
+    /// A pattern is a path from the top, with `*` and `**`. A directory matches all that it holds.
+    pub async fn listing_of(&self, patterns: &[String]) -> Result<Vec<u8>, GitError> {
+        let pathspecs = patterns.iter().map(|it| format!(":(top,glob){it}"));
+        self.private_git
+            .git("ls-files")
+            .work_tree(&self.tree)
+            .args(["--stage", "--full-name", "-z", "--"])
+            .args(pathspecs)
+            .run()
+            .await
+    }
+
+    /// Returns each path of the worker's starting point, and each directory above such a path.
+    pub async fn checked_out_paths(&self) -> io::Result<HashSet<PathBuf>> {
+        let baseline_file = self.baseline_file();
+        blocking(move || {
+            let baseline = Baseline::load(&baseline_file)?;
+            let leaves = baseline.files.keys().chain(baseline.provided.keys());
+            let leaves = leaves.chain(&baseline.submodules).chain(&baseline.hidden);
+            Ok(leaves
+                .flat_map(|path| path.ancestors())
+                .map(Into::into)
+                .collect())
         })
         .await
     }

@@ -16,6 +16,7 @@ use crate::domain::{
         Finding, Review,
         reproduction::{MAX_COMMAND_BYTES, MAX_COMMANDS, Reproduction},
     },
+    sandbox::{Service, variables::Variables},
     text::{shorten::shorten, untrusted::Untrusted},
 };
 
@@ -28,6 +29,7 @@ const TRUST: &str = include_str!("../../../assets/prompts/trust.md");
 const REVIEW: &str = include_str!("../../../assets/prompts/review.md");
 const REPRODUCE: &str = include_str!("../../../assets/prompts/reproduce.md");
 const SECOND_OPINION: &str = include_str!("../../../assets/prompts/second_opinion.md");
+const SERVICES: &str = include_str!("../../../assets/prompts/services.md");
 const ADVISORY: &str = include_str!("../../../assets/prompts/advisory.md");
 
 const READ_ONLY_GIT: &str = "\
@@ -79,6 +81,10 @@ pub struct Policy<'a> {
     pub verify: Option<&'a str>,
     /// How long a finding's `reproduce` command may run.
     pub reproduce_timeout: Duration,
+    /// The services that run beside the worker.
+    pub services: &'a [Service],
+    /// The config's `env`. Only its names go into the prompt.
+    pub variables: &'a Variables,
 }
 
 /// Outside text that a prompt quotes beside the request.
@@ -271,6 +277,7 @@ fn start_prompt(opening: &str, job: &Job, request: &Request, policy: Policy<'_>)
     if policy.read_only {
         prompt.trust("In this run you can only advise", ADVISORY);
     }
+    add_services(&mut prompt, policy);
     if let Some(instructions) = policy.instructions {
         prompt.trust("The operator's instructions", instructions);
     }
@@ -301,6 +308,25 @@ fn start_prompt(opening: &str, job: &Job, request: &Request, policy: Policy<'_>)
         prompt.quote(heading, question);
     }
     prompt
+}
+
+/// Lists the services, and the variables that may say how to reach them.
+fn add_services(prompt: &mut Prompt, policy: Policy<'_>) {
+    if policy.services.is_empty() {
+        return;
+    }
+
+    let line = |service: &Service| match service.image.name() {
+        Some(image) => format!("- `{}`, from the image `{image}`", service.name),
+        None => format!("- `{}`", service.name),
+    };
+    let lines: Vec<_> = policy.services.iter().map(line).collect();
+    let mut text = SERVICES.replace("{services}", &lines.join("\n"));
+    if !policy.variables.is_empty() {
+        let names = Vec::from_iter(policy.variables.keys().cloned()).join(", ");
+        text += &format!("\nThe operator has set these variables for you: {names}.");
+    }
+    prompt.trust("Services", &text);
 }
 
 /// Says what became of each attachment. Its address is outside text, and so is quoted apart.

@@ -186,7 +186,7 @@ pub fn names_in<T: FromStr>(directory: &Path) -> io::Result<Vec<T>> {
 }
 
 /// Returns the metadata of `path` without following a link, or `None` if nothing is there.
-fn metadata_if_present(path: &Path) -> io::Result<Option<Metadata>> {
+pub fn metadata_if_present(path: &Path) -> io::Result<Option<Metadata>> {
     match fs::symlink_metadata(path) {
         Ok(metadata) => Ok(Some(metadata)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

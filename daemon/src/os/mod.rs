@@ -1,5 +1,6 @@
 //! Files, processes and outbound HTTP. Nothing here knows about jobs.
 
+pub mod copy;
 pub mod files;
 pub mod host_proxy;
 pub mod outbound;

@@ -1,6 +1,7 @@
 //! Gathers everything that an operator reads before deciding on a job.
 
 use cordon_proto::v1;
+use jiff::Timestamp;
 use tonic::Status;
 
 use super::{convert::each, jobs, masks};
@@ -11,7 +12,7 @@ use crate::{
         plan::Changes,
     },
     runner::Runner,
-    store::{self, Store},
+    store::{self, StoredStep},
 };
 
 /// Only this many of a job's latest runs are listed.
@@ -54,7 +55,7 @@ pub async fn job_detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Sta
         body: request.body.raw().into(),
         comments: comments.collect(),
         summary: summary.map(|summary| summary.raw().into()),
-        runs: latest_runs(store, job.run()).await?,
+        runs: latest_runs(runner, job.run()).await?,
         attempts: repo.map_or(0, |repo| repo.config.worker_for(job.origin.kind).attempts),
         cautions,
         attachments_left_out: progress.latest_run.attachments_left_out.clone(),
@@ -117,7 +118,8 @@ fn new_alarms(runner: &Runner, job: &Job, changes: &Changes) -> Vec<String> {
 }
 
 /// Returns the runs up to `latest`, oldest first. A run in which no step started is left out.
-async fn latest_runs(store: &Store, latest: RunId) -> Result<Vec<v1::Run>, Status> {
+async fn latest_runs(runner: &Runner, latest: RunId) -> Result<Vec<v1::Run>, Status> {
+    let store = &runner.shared.store;
     let first = latest.number.saturating_sub(MAX_RUNS) + 1;
     let mut runs = Vec::new();
     for number in first..=latest.number {
@@ -125,15 +127,18 @@ async fn latest_runs(store: &Store, latest: RunId) -> Result<Vec<v1::Run>, Statu
         let agent = steps.iter().find(|step| step.id.step == Step::Agent);
         let sandbox = agent.map(|agent| agent.spec.confinement.to_string());
 
-        steps.retain(|step| step.started_at.is_some());
-        let Some(started_at) = steps.first().and_then(|step| step.started_at) else {
-            continue;
-        };
         // Checks start side by side, in any order. Each is listed right after its `setup`.
         steps.sort_by_key(|stored| {
             let step = stored.id.step;
             (step.prepares().unwrap_or(step), !step.is_setup())
         });
+        let services = services_that_started(runner, &steps);
+
+        steps.retain(|step| step.started_at.is_some());
+        let first_step = steps.iter().filter_map(|step| step.started_at).min();
+        let Some(started_at) = first_step.or(services.first().map(|(_, at)| *at)) else {
+            continue;
+        };
 
         let spend = store.spend_of(latest.job, Some(number)).await?;
         runs.push(v1::Run {
@@ -142,9 +147,33 @@ async fn latest_runs(store: &Store, latest: RunId) -> Result<Vec<v1::Run>, Statu
             sandbox: sandbox.unwrap_or_default(),
             spend: spend.map(Into::into),
             steps: steps.iter().map(|step| step.id.step.to_string()).collect(),
+            services: services.into_iter().map(|(service, _)| service).collect(),
         });
     }
     Ok(runs)
+}
+
+/// Returns each service that has a log, with the time of that log's last change.
+fn services_that_started(
+    runner: &Runner,
+    steps: &[StoredStep],
+) -> Vec<(v1::StepService, Timestamp)> {
+    let mut started = Vec::new();
+    for step in steps {
+        for service in step.spec.confinement.services() {
+            let log = runner.shared.layout.service_log(step.id, &service.name);
+            let Ok(changed_at) = log.metadata().and_then(|log| log.modified()) else {
+                continue;
+            };
+
+            let service = v1::StepService {
+                step: step.id.step.to_string(),
+                name: service.name.to_string(),
+            };
+            started.push((service, changed_at.try_into().unwrap_or_default()));
+        }
+    }
+    started
 }
 
 fn verification(job: &Job) -> Option<v1::Verification> {

@@ -23,6 +23,7 @@ mod upkeep;
 mod wiring;
 
 pub use decisions::{DecisionError, Submission};
+pub use pipeline::{CacheUse, PartOutcome, TrialEvent, TrialPart, try_the_base};
 pub use shared::Repo;
 pub use upkeep::Garbage;
 pub use wiring::Runner;

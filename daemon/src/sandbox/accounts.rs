@@ -24,6 +24,27 @@ impl Accounts {
         name_for(&self.passwd, user.uid)
     }
 
+    /// Returns true if the image has an entry for this user.
+    pub fn lists(&self, user: Owner) -> bool {
+        lines(&self.passwd).any(|line| has_id(line, user.uid))
+    }
+
+    /// Returns the ids that an image's `USER` stands for: a user, and perhaps `:` and a group.
+    ///
+    /// As in an engine, a user with no entry and no group is in group 0.
+    pub fn resolve(&self, user_and_group: &str) -> Option<Owner> {
+        let (user, group) = user_and_group
+            .split_once(':')
+            .unwrap_or((user_and_group, ""));
+        let uid = id_of(&self.passwd, user)?;
+        let gid = match lines(&self.passwd).find(|line| has_id(line, uid)) {
+            _ if !group.is_empty() => id_of(&self.group, group)?,
+            Some(entry) => number(field(entry, 3))?,
+            None => 0,
+        };
+        Some(Owner { uid, gid })
+    }
+
     /// Returns these accounts, with an entry for `user` and for its group.
     ///
     /// A user that is listed already keeps only its name. Its old home would be read-only.
@@ -66,6 +87,15 @@ fn name_for(file: &[u8], id: u32) -> String {
     name
 }
 
+fn id_of(file: &[u8], name_or_id: &str) -> Option<u32> {
+    let entry = lines(file).find(|line| field(line, 0) == name_or_id.as_bytes());
+    number(entry.map_or(name_or_id.as_bytes(), |entry| field(entry, 2)))
+}
+
+fn number(digits: &[u8]) -> Option<u32> {
+    str::from_utf8(digits).ok()?.parse().ok()
+}
+
 fn has_id(line: &[u8], id: u32) -> bool {
     let is_a_comment = line.starts_with(b"#");
     !is_a_comment && field(line, 2) == id.to_string().as_bytes()
@@ -100,6 +130,23 @@ mod tests {
         let user = Owner { uid: 70, gid: 7 };
         let accounts = image.with(user, "/home/agent");
         [accounts.passwd, accounts.group].map(|file| String::from_utf8(file).unwrap())
+    }
+
+    #[test]
+    fn an_images_user_may_be_a_name_or_an_id_with_or_without_a_group() {
+        let image = Accounts {
+            passwd: "redis:x:999:998::/data:/bin/sh\n".into(),
+            group: "ssl:x:101:\n".into(),
+            shell: "/bin/sh",
+        };
+        let ids = |user| image.resolve(user).map(|owner| (owner.uid, owner.gid));
+
+        assert_eq!(ids("redis"), Some((999, 998)));
+        assert_eq!(ids("999"), Some((999, 998)));
+        assert_eq!(ids("redis:ssl"), Some((999, 101)));
+        assert_eq!(ids("1001"), Some((1001, 0)));
+        assert_eq!(ids("1001:7"), Some((1001, 7)));
+        assert_eq!(ids("nobody"), None);
     }
 
     #[test]

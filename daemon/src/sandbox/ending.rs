@@ -5,7 +5,10 @@ use bytesize::ByteSize;
 use cordon_helper::{BYTES_PER_FILE, EXIT_BROKEN, EXIT_TIMED_OUT, Report};
 use jiff::SignedDuration;
 
-use crate::domain::{ids::Step, sandbox::StepSpec};
+use crate::domain::{
+    ids::Step,
+    sandbox::{Sandbox, StepSpec},
+};
 
 /// What a sandbox exits with when the sandbox itself broke or was stopped, and not its worker.
 const SANDBOX_DIED: [i32; 4] = [EXIT_BROKEN, 137, 143, 255];
@@ -25,6 +28,13 @@ pub enum Exit {
 /// What the helper said about the worker's end. [`Ending::of`] reads it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HelperReport(pub(super) u8);
+
+impl HelperReport {
+    /// Returns true if this is a service's word that it is ready, and not its end.
+    pub fn says_ready(self) -> bool {
+        self.0 == Report::Ready as u8
+    }
+}
 
 /// How a step ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,6 +73,9 @@ impl Ending {
         };
 
         Ok(match (report, exit) {
+            (Report::Ready | Report::NeverReady | Report::StepEnded, _) => {
+                bail!("the helper ended its log with a service's code {byte}")
+            }
             (Report::TimedOut, _) => Self::TimedOut,
             (Report::OutOfDisk, _) => Self::OutOfDisk,
             (Report::OutOfFiles, _) => Self::OutOfFiles,
@@ -106,6 +119,17 @@ impl Ending {
         };
         let sandbox = spec.confinement.sandbox();
         let limits = sandbox.map(|sandbox| sandbox.limits).unwrap_or_default();
+        let left = sandbox
+            .map(Sandbox::limits_of_the_worker)
+            .unwrap_or_default();
+        let shared = |bytes: u64, left: u64| match bytes - left {
+            0 => ByteSize(bytes).to_string(),
+            taken => format!(
+                "{}, of which services take {}",
+                ByteSize(bytes),
+                ByteSize(taken)
+            ),
+        };
 
         Some(match self {
             Self::Exited(0) => return None,
@@ -115,15 +139,15 @@ impl Ending {
                 format!("{who} ran past its `{timeout_key}` of {timeout:#}")
             }
             Self::OutOfMemory => {
-                let memory = ByteSize(limits.memory_bytes);
+                let memory = shared(limits.memory_bytes, left.memory_bytes);
                 format!("{who} ran out of memory (`memory` is {memory})")
             }
             Self::OutOfDisk => {
-                let disk = ByteSize(limits.disk_bytes);
+                let disk = shared(limits.disk_bytes, left.disk_bytes);
                 format!("{who} filled its `disk` of {disk}")
             }
             Self::OutOfFiles => {
-                let files = limits.disk_bytes / BYTES_PER_FILE;
+                let files = left.disk_bytes / BYTES_PER_FILE;
                 format!("{who} had more than the {files} files that its `disk` allows")
             }
             Self::OutOfProcesses(status) => {

@@ -11,49 +11,21 @@ use super::{
         TEST_REPORT_FILE,
     },
 };
-use crate::domain::{job::Kind, policy::route::ROUTES_PATH, sandbox::StepSpec};
+use crate::domain::{
+    job::Kind,
+    policy::route::ROUTES_PATH,
+    sandbox::{
+        StepSpec,
+        variables::{CA_VARIABLES, CACHES, NO_PROXY_VARIABLES, PROXY_VARIABLES, Variables},
+    },
+};
 
-/// Where package managers keep what they fetch, within the output directory.
-const CACHES: [(&str, &str); 20] = [
-    ("CORDON_CACHE", "cache"),
-    ("CARGO_HOME", "cache/cargo"),
-    ("PIP_CACHE_DIR", "cache/pip"),
-    ("PYTHONUSERBASE", "cache/python"),
-    ("UV_CACHE_DIR", "cache/uv"),
-    ("npm_config_cache", "cache/npm"),
-    ("npm_config_prefix", "cache"),
-    ("UV_TOOL_DIR", "cache/uv-tools"),
-    ("UV_TOOL_BIN_DIR", "cache/bin"),
-    ("PIPX_HOME", "cache/pipx"),
-    ("PIPX_BIN_DIR", "cache/bin"),
-    ("GOPATH", "cache/go"),
-    ("GOMODCACHE", "cache/go/pkg/mod"),
-    ("GOCACHE", "cache/go-build"),
-    ("POETRY_CACHE_DIR", "cache/poetry"),
-    ("COREPACK_HOME", "cache/corepack"),
-    ("YARN_GLOBAL_FOLDER", "cache/yarn"),
-    ("GRADLE_USER_HOME", "cache/gradle"),
-    ("MAVEN_USER_HOME", "cache/maven-wrapper"),
-    ("COURSIER_CACHE", "cache/coursier"),
-];
-
-/// Where those package managers put the programs that they install, within the output directory.
+/// Where package managers put the programs that they install, within the output directory.
 const PROGRAM_DIRECTORIES: [&str; 4] = [
     "cache/bin",
     "cache/cargo/bin",
     "cache/python/bin",
     "cache/go/bin",
-];
-
-/// The names under which common tools look for a file of certificate authorities.
-const CA_VARIABLES: [&str; 7] = [
-    "SSL_CERT_FILE",
-    "CURL_CA_BUNDLE",
-    "REQUESTS_CA_BUNDLE",
-    "PIP_CERT",
-    "CARGO_HTTP_CAINFO",
-    "GIT_SSL_CAINFO",
-    "NODE_EXTRA_CA_CERTS",
 ];
 
 /// How the machine looks to a worker: the paths of its directories, its user, and its image.
@@ -75,15 +47,17 @@ pub fn value_in<'a>(environment: &'a [String], name: &str) -> Option<&'a str> {
     variables.find_map(|variable| variable.strip_prefix(name)?.strip_prefix('='))
 }
 
-/// Returns the variables of the worker's contract, as pairs of a name and a value.
+/// Returns the config's `env`, and the variables of the worker's contract.
 pub fn worker_environment(
     spec: &StepSpec,
     dirs: &RunDirs,
     surroundings: &Surroundings<'_>,
     model_token: Option<&str>,
-) -> Vec<(String, String)> {
-    let mut variables = Vec::new();
-    let mut set = |name: &str, value: &str| variables.push((name.to_owned(), value.to_owned()));
+) -> Variables {
+    let mut variables = spec.env.clone();
+    let mut set = |name: &str, value: &str| {
+        variables.insert(name.to_owned(), value.to_owned());
+    };
     let in_control = |file: &str| surroundings.control.join(file).display().to_string();
     let in_output = |file: &str| surroundings.output.join(file).display().to_string();
     let gateway = format!("http://{GATEWAY_ADDRESS}");
@@ -123,11 +97,16 @@ pub fn worker_environment(
     }
 
     if spec.confinement.allowlist().is_some() {
-        for name in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
+        for name in PROXY_VARIABLES {
             set(name, &gateway);
         }
-        for name in ["NO_PROXY", "no_proxy"] {
-            set(name, "localhost,127.0.0.1,::1");
+
+        let mut direct = "localhost,127.0.0.1,::1".to_owned();
+        for service in spec.confinement.services() {
+            direct += &format!(",{}", service.name);
+        }
+        for name in NO_PROXY_VARIABLES {
+            set(name, &direct);
         }
     }
 
@@ -146,13 +125,17 @@ pub fn worker_environment(
     variables
 }
 
-/// Returns the variables that hold options for the JVM. Each ends with the image's own value.
+/// Returns the variables that hold options for the JVM. Each ends with its value in `env`, or else
+/// with the image's own value.
 fn jvm_environment(
     spec: &StepSpec,
     dirs: &RunDirs,
     surroundings: &Surroundings<'_>,
 ) -> Vec<(String, String)> {
-    let of_the_image = |name| value_in(surroundings.image_environment, name);
+    let given = |name: &str| match spec.env.get(name) {
+        Some(value) => Some(value.as_str()),
+        None => value_in(surroundings.image_environment, name),
+    };
 
     let mut lists = Vec::new();
     if spec.caches {
@@ -169,13 +152,13 @@ fn jvm_environment(
 
     let mut variables = Vec::new();
     for (name, mut options) in lists {
-        options.extend(of_the_image(name).map(Into::into));
+        options.extend(given(name).map(Into::into));
         variables.push((name.into(), options.join(" ")));
     }
 
     // Maven's official image keeps a directory in this variable, for an entry point that does not
     // run here. Maven's wrapper would take the directory for a goal.
-    if of_the_image("MAVEN_CONFIG").is_some_and(|value| value.starts_with('/')) {
+    if given("MAVEN_CONFIG").is_some_and(|value| value.starts_with('/')) {
         variables.push(("MAVEN_CONFIG".into(), String::new()));
     }
     variables

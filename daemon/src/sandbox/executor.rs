@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 
 use super::{ending::Exit, link::Link, volume::Volume};
 use crate::{
     domain::{
         ids::StepId,
-        sandbox::{Confinement, StepSpec},
+        sandbox::{Confinement, ServiceName, StepSpec},
     },
     os::files::Owner,
 };
@@ -32,6 +32,8 @@ pub trait Executor: Send + Sync {
 
     /// Starts the step's sandbox. The worker waits for `connect`, so the volume may still be empty.
     ///
+    /// The step's services get their sandboxes too, and each waits for `connect_to_service`.
+    ///
     /// The worker gets `model_token`, which opens the step's model route and nothing else.
     async fn start(
         &self,
@@ -46,15 +48,36 @@ pub trait Executor: Send + Sync {
     /// An executor that mounts those directories has nothing to do.
     async fn upload(&self, volume: &Volume) -> Result<()>;
 
+    /// Returns the link to one of a step's services. Its log continues from `cursor`.
+    ///
+    /// Opening the log for the first time starts the service, and that log ends when the service
+    /// is ready. Opening it again tells the service that the worker may run for `time`.
+    ///
+    /// An executor that cannot run services keeps this default, and the config refuses them.
+    async fn connect_to_service(
+        &self,
+        _step: StepId,
+        service: &ServiceName,
+        _cursor: u64,
+        _time: Duration,
+    ) -> Result<Link> {
+        bail!("this executor cannot run the service {service}")
+    }
+
+    /// Waits until a service is dead, and says how its sandbox exited.
+    async fn wait_for_service(&self, _step: StepId, _service: &ServiceName) -> Result<Exit> {
+        Ok(Exit::Vanished)
+    }
+
     /// Returns the link to a step that has been started. Its log continues from `cursor`.
     ///
     /// Opening the log for the first time releases the worker, which may then run for `time`.
     async fn connect(&self, step: StepId, cursor: u64, time: Duration) -> Result<Link>;
 
-    /// Waits until every process of the step is dead, and says how the sandbox exited.
+    /// Waits until every process of the worker is dead, and says how the sandbox exited.
     async fn wait(&self, step: StepId) -> Result<(Exit, Dead)>;
 
-    /// Kills the step, and returns when every process of the step is dead.
+    /// Kills the step and its services, and returns when all their processes are dead.
     async fn kill(&self, step: StepId) -> Result<Dead>;
 
     /// Makes the volume's directories on the host hold what the step left in the volume.
@@ -97,7 +120,7 @@ impl Resource {
     }
 }
 
-/// Proof that no process of a step runs any more. Only an executor can make this.
+/// Proof that no process with access to a step's volume runs. Only an executor can make this.
 ///
 /// The host may read a workspace only then, since a live worker could swap a file for a link.
 #[derive(Debug)]

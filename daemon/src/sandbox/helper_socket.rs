@@ -49,6 +49,7 @@ impl HelperSockets {
         Link {
             gateway: self.gateway_connections(),
             log: self.greet_the_helper(cursor, time).boxed(),
+            relay: std::future::pending().boxed(),
         }
     }
 
@@ -105,7 +106,7 @@ impl HelperSockets {
     }
 
     /// Makes a socket that the helper's user can connect to. It replaces any earlier socket.
-    fn listen(&self, name: &str) -> io::Result<UnixListener> {
+    pub fn listen(&self, name: &str) -> io::Result<UnixListener> {
         // A socket's address holds only 107 bytes, so the directory is named by its descriptor.
         let directory = File::open(&self.directory)?;
         let socket = PathBuf::from(format!("/proc/self/fd/{}/{name}", directory.as_raw_fd()));

@@ -11,6 +11,9 @@ use crate::domain::ids::{Digest, StepId};
 
 const HELPER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cordon-helper"));
 
+/// How the name of each seed starts.
+pub const SEED_PREFIX: &str = "seed-";
+
 /// One state directory, as its executors see it.
 #[derive(Clone)]
 pub struct Installation {
@@ -34,6 +37,11 @@ impl Installation {
     /// Returns the directory that holds the helper, and the files of all executors.
     pub fn directory(&self) -> &Path {
         &self.directory
+    }
+
+    /// Returns the file with what a service's image has in its writable directories.
+    pub fn seed(&self, key: &Digest) -> PathBuf {
+        self.directory.join(format!("{SEED_PREFIX}{key:.16}"))
     }
 
     /// Returns the directory that holds a directory for each step of the named executor.

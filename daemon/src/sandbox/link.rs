@@ -14,6 +14,9 @@ pub struct Link {
     /// once it has something to send, so the gateway must be served meanwhile.
     pub log: BoxFuture<'static, io::Result<LogStream>>,
     pub gateway: Connections,
+    /// Carries the worker's connections to its services, where the backend needs the daemon for
+    /// that. It must be polled for as long as the step runs, and resolves only if it fails.
+    pub relay: BoxFuture<'static, io::Error>,
 }
 
 /// The connections that a worker makes to its gateway, as they arrive.

@@ -16,14 +16,17 @@ mod installation;
 mod jvm;
 mod link;
 mod oci;
+mod service_ending;
 mod volume;
 
 pub use cordon_helper::{BYTES_PER_FILE, GATEWAY_PORT};
-pub use ending::{Ending, Exit, HelperReport};
+pub use ending::{Ending, HelperReport};
 pub use executor::{Dead, Executor, Resource};
 pub use executors::{Executors, KillReport};
+pub use installation::SEED_PREFIX;
 pub use link::{Connections, Frame, LogStream};
 pub use oci::{CONTROL, Engine, probe_command};
+pub use service_ending::ServiceEnding;
 pub use volume::{
     DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs, TEST_REPORT_FILE, Volume,
 };

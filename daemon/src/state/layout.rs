@@ -11,7 +11,10 @@ use anyhow::{Context, Result, bail};
 
 use super::stop_file::StopFile;
 use crate::{
-    domain::ids::{Digest, RunId, Step, StepId},
+    domain::{
+        ids::{Digest, RunId, Step, StepId},
+        sandbox::ServiceName,
+    },
     os::files::remove_tree,
     sandbox::{RunDirs, Volume},
 };
@@ -32,7 +35,8 @@ pub struct Layout {
 
 impl Layout {
     /// The directories that Cordon makes in the state directory. Only their owner can enter them.
-    pub const DIRECTORIES: [&str; 7] = [
+    pub const DIRECTORIES: [&str; 8] = [
+        "caches",
         "db",
         "logs",
         "mirrors",
@@ -178,6 +182,16 @@ impl Layout {
         self.mirror(repo).join("modules").join(file_name(submodule))
     }
 
+    /// Returns the directory that has a directory of caches for each repository.
+    pub fn caches(&self) -> PathBuf {
+        self.root.join("caches")
+    }
+
+    /// Returns the directory that has the named repository's caches of `setup`.
+    pub fn setup_caches(&self, repo: &str) -> PathBuf {
+        self.caches().join(file_name(repo))
+    }
+
     /// Returns the directory of every step's logs and evidence.
     pub fn logs(&self) -> PathBuf {
         self.root.join("logs")
@@ -191,6 +205,11 @@ impl Layout {
     /// Returns the file with a harness's own events, of which `log` is the readable form.
     pub fn raw_log(&self, step: StepId) -> PathBuf {
         self.log(step).with_extension("raw")
+    }
+
+    /// Returns the file with the output of one of a step's services.
+    pub fn service_log(&self, step: StepId, service: &ServiceName) -> PathBuf {
+        self.log(step).with_extension(format!("service-{service}"))
     }
 
     /// Returns the file that records what a step did, for `cordon audit replay`.
@@ -215,6 +234,11 @@ impl Layout {
     /// Returns the directory for the files of a run's plan, until that plan has its digest.
     pub fn draft_plan(&self, run: RunId) -> PathBuf {
         self.run(run).join("plan")
+    }
+
+    /// Returns the directory in which the files of a step's `setup` become a cache.
+    pub fn draft_cache(&self, step: StepId) -> PathBuf {
+        self.run(step.run).join(format!("{}-cache", step.step))
     }
 
     /// Returns the git directory with the commits that have only a part of a run's change.

@@ -2,5 +2,6 @@
 
 pub mod layout;
 pub mod quarantine;
+pub mod setup_cache;
 pub mod stop_file;
 pub mod stop_report;

@@ -28,9 +28,11 @@ pub enum AuditEvent {
         step: String,
         spec: Box<StepSpec>,
     },
-    /// A step's log is complete, and has this digest.
+    /// The log of a step, or of one of its services, is complete, and has this digest.
     LogClosed {
         step: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        service: Option<String>,
         log: Digest,
     },
     /// A step's evidence is complete, and has this digest. `spend` is the whole run's.

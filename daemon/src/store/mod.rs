@@ -33,3 +33,4 @@ pub use notices::{NoticeOutcome, PendingNotice};
 pub use pulls::OwnPull;
 pub use repos::{Judgement, Pauses};
 pub use schema::snapshot;
+pub use steps::StoredStep;

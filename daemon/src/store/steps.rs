@@ -61,6 +61,12 @@ impl Store {
         .await
     }
 
+    /// Stores a step whose sandbox starts ahead of its turn. [`Self::begin_step`] follows later.
+    pub async fn store_step(&self, step: StepId, spec: StepSpec) -> Result<()> {
+        self.write(move |transaction| insert(transaction, step, spec, None))
+            .await
+    }
+
     /// Stores a step other than the agent, which starts at once.
     pub async fn begin_step(&self, step: StepId, spec: StepSpec) -> Result<Job> {
         self.write(move |transaction| {

@@ -45,6 +45,16 @@ pub const PATIENCE: Duration = Duration::from_secs(90);
 pub static IMAGE: LazyLock<String> =
     LazyLock::new(|| run(Command::new("sh").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/image.sh"))));
 
+/// Returns the id of a small image for a service, with these lines of a Dockerfile on top.
+pub fn service_image(instructions: &[&str]) -> String {
+    // Two tests must not import the same image at once, since the second would take its tag.
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = TURN.lock();
+
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/service-image.sh");
+    run(Command::new("sh").arg(script).args(instructions))
+}
+
 /// Calls `probe` until it returns `Ok`, and returns that value. If the wait times out, the panic
 /// shows the last `Err`.
 #[track_caller]

@@ -1,5 +1,18 @@
 //! What the doctor found out about one part of the set-up.
 
+/// What the doctor tells its caller as it goes.
+pub enum Update {
+    /// Something that can take minutes has begun. A diagnosis of the same name follows.
+    Began {
+        /// The repository that is being examined.
+        repo: String,
+        /// What is being examined.
+        name: &'static str,
+    },
+    /// Something has been examined.
+    Found(Diagnosis),
+}
+
 /// One result of `cordon doctor`.
 pub struct Diagnosis {
     /// The names of the repositories that it is about. It is empty if it is about them all.

@@ -1,15 +1,17 @@
 //! `cordon doctor` examines the set-up, and shows what a worker can really do on this host.
 
 mod checklist;
+mod checks;
 mod diagnosis;
 mod gates;
 mod probe_run;
 mod setup;
+mod throwaway;
 
 use std::{path::Path, pin::pin};
 
 use anyhow::anyhow;
-pub use diagnosis::{Diagnosis, Grade};
+pub use diagnosis::{Diagnosis, Grade, Update};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -17,16 +19,25 @@ use crate::{
     domain::sandbox::Confinement,
 };
 
-/// Examines the set-up that a config file describes. `report` gets each result as it comes.
+/// What the doctor does besides its usual tests.
+#[derive(Clone, Copy)]
+pub struct Extras {
+    /// Time a `stop-all` and a fresh run.
+    pub drill: bool,
+    /// Run each repository's services, `setup` and `verify`.
+    pub checks: bool,
+}
+
+/// Examines the set-up that a config file describes. `update` gets each result as it comes.
 ///
-/// With `drill`, this also times a `stop-all` and a fresh run. If `stop` completes, the doctor
-/// cleans up what it has started, and reports a failure.
+/// If `stop` completes, the doctor cleans up what it has started, and reports a failure.
 pub async fn doctor(
     file: &Path,
-    drill: bool,
+    extras: Extras,
     stop: impl Future<Output = ()>,
-    mut report: impl FnMut(Diagnosis),
+    mut update: impl FnMut(Update),
 ) {
+    let mut report = |diagnosis| update(Update::Found(diagnosis));
     let config = match Config::check(file).await {
         Ok(config) => {
             let observed = format!("{} is valid, and its secrets can be read", file.display());
@@ -46,7 +57,7 @@ pub async fn doctor(
     };
 
     let interrupted = CancellationToken::new();
-    let mut examining = pin!(examine(&config, drill, &interrupted, &mut report));
+    let mut examining = pin!(examine(&config, extras, &interrupted, &mut update));
     tokio::select! {
         () = &mut examining => return,
         () = stop => interrupted.cancel(),
@@ -56,12 +67,13 @@ pub async fn doctor(
 
 async fn examine(
     config: &Config,
-    drill: bool,
+    extras: Extras,
     interrupted: &CancellationToken,
-    report: &mut impl FnMut(Diagnosis),
+    update: &mut impl FnMut(Update),
 ) {
+    let mut report = |diagnosis| update(Update::Found(diagnosis));
     interrupted
-        .run_until_cancelled(examine_setup(config, report))
+        .run_until_cancelled(examine_setup(config, &mut report))
         .await;
 
     for group in group_by_sandbox(&config.repos) {
@@ -72,7 +84,7 @@ async fn examine(
         let diagnoses = match &repo.confinement {
             Confinement::Host => vec![unconfined()],
             Confinement::Isolated(sandbox) => {
-                probe_run::run(config, repo, sandbox, drill, interrupted).await
+                probe_run::run(config, repo, sandbox, extras.drill, interrupted).await
             }
         };
 
@@ -82,9 +94,19 @@ async fn examine(
         }
     }
 
+    for repo in &config.repos {
+        if extras.checks && !interrupted.is_cancelled() {
+            checks::run(config, repo, interrupted, update).await;
+        }
+    }
+
     if interrupted.is_cancelled() {
         let error = anyhow!("it was interrupted");
-        report(Diagnosis::failed("doctor", error, "Run it again."));
+        update(Update::Found(Diagnosis::failed(
+            "doctor",
+            error,
+            "Run it again.",
+        )));
     }
 }
 
@@ -117,6 +139,7 @@ fn are_alike(one: &Repo, other: &Repo) -> bool {
         && one.tier == other.tier
         && one.worker.command == other.worker.command
         && one.reviewer.worker.command == other.reviewer.worker.command
+        && probe_run::required_programs(one) == probe_run::required_programs(other)
         && one.auto_approval.kinds == other.auto_approval.kinds
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    env, fs,
+    fs,
     net::TcpListener,
     path::{Path, PathBuf},
     sync::Arc,
@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{checklist::ProbeReport, diagnosis::Diagnosis, gates::GateTrial};
+use super::{checklist::ProbeReport, diagnosis::Diagnosis, gates::GateTrial, throwaway};
 use crate::{
     admin::audit::AuditLog,
     config::{Config, Preset, Repo, Source},
@@ -28,8 +28,7 @@ use crate::{
     os::files::names_in,
     runner::{Runner, Submission},
     sandbox::probe_command,
-    state::layout::Layout,
-    store::{Actor, Store},
+    store::Actor,
 };
 
 /// How long the doctor waits for any one thing.
@@ -72,28 +71,15 @@ struct ProbeRun<'a> {
 
 impl<'a> ProbeRun<'a> {
     async fn new(config: &Config, real: &'a Repo, sandbox: &'a Sandbox) -> Result<Self> {
-        // It goes beside the real state, so that the engine is tried on the same file system.
-        let parent = if config.state_dir.is_dir() {
-            config.state_dir.clone()
-        } else {
-            env::temp_dir()
-        };
-        let directory = TempDir::with_prefix_in("doctor-", parent)?;
-
+        let directory = throwaway::directory(config)?;
         let listener = TcpListener::bind("127.0.0.1:0")?;
         listener.set_nonblocking(true)?;
         let sample = directory.path().join("sample.git");
         PrivateGitDir::create_probe_repository(sample.clone()).await?;
 
-        let config = Config {
-            repos: vec![probe_repo(real, &sample, listener.local_addr()?.port())],
-            notify: None,
-            ..config.clone()
-        };
-        let layout = Layout::claim(&directory.path().join("state"))?;
-        let store = Store::open(&layout.database())?;
+        let repo = probe_repo(real, &sample, listener.local_addr()?.port());
         Ok(Self {
-            runner: Runner::new(config, layout, store)?,
+            runner: throwaway::runner(config, repo, &directory)?,
             real,
             sandbox,
             sample,
@@ -147,6 +133,11 @@ impl<'a> ProbeRun<'a> {
         if let Some(trouble) = blocker.or(self.runner.troubles().pop()) {
             bail!(trouble);
         }
+
+        // The probe runs without the services, so their images have not been looked for yet.
+        let confinement = &self.real.confinement;
+        let executor = self.runner.shared.executors.of(confinement);
+        executor.check(confinement).await?;
         Ok(Diagnosis::new(
             "engine and image",
             self.real.confinement.to_string(),
@@ -271,6 +262,7 @@ fn probe_repo(real: &Repo, sample: &Path, listener_port: u16) -> Repo {
     let mut repo = Repo {
         source: Source::Local(sample.into()),
         auto_approval: AutoApproval::default(),
+        confinement: real.confinement.with_only(|_| false),
         setup: None,
         verify: None,
         ..real.clone()
@@ -285,22 +277,30 @@ fn probe_repo(real: &Repo, sample: &Path, listener_port: u16) -> Repo {
 }
 
 /// Returns the programs that the image must have.
-fn required_programs(repo: &Repo) -> Vec<String> {
+pub fn required_programs(repo: &Repo) -> Vec<String> {
     let mut programs = Vec::new();
     for worker in [&repo.worker, &repo.reviewer.worker] {
-        if let Some(program) = worker.command.first() {
-            let is_in_the_repository = program.contains('/') && !program.starts_with('/');
-            if !is_in_the_repository {
-                programs.push(program.clone());
-            }
-        }
+        programs.extend(program_in_the_image(&worker.command));
         if let Some(preset) = Preset::of(worker.harness) {
             programs.push("bash".into());
             programs.push(preset.install.program);
         }
     }
 
+    // `setup` may install the program of `verify`.
+    if let Some(first) = repo.setup.as_ref().or(repo.verify.as_ref()) {
+        programs.extend(program_in_the_image(&first.command));
+    }
+
     let mut seen = HashSet::new();
     programs.retain(|program| seen.insert(program.clone()));
     programs
+}
+
+/// Returns the program that `command` runs, unless that program is in the repository.
+fn program_in_the_image(command: &[String]) -> Option<String> {
+    let program = command.first()?;
+    let is_relative = program.contains('/') && !program.starts_with('/');
+    let is_in_the_repository = is_relative || program.starts_with("/workspace/");
+    (!is_in_the_repository).then(|| program.clone())
 }

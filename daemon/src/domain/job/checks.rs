@@ -65,18 +65,33 @@ pub fn summarise(
     split: &Split,
     outcomes: &Outcomes,
 ) -> Option<Verification> {
+    let command = shell_words::join(&verify.command);
+    if let Some(failure) = outcomes.lost_service() {
+        return Some(Verification {
+            command,
+            step: run.step(failure.step),
+            failure: Some(failure.text.clone()),
+            fails_on_base: None,
+            breaks_setup: false,
+            fails_like_the_base: false,
+            lost_a_service: true,
+            proof: None,
+        });
+    }
+
     let on_commit = outcomes.get(Tree::Commit)?;
     let on_base = outcomes.get(Tree::Base)?;
     let step = on_commit.failure.as_ref().map(|failure| failure.step);
 
     Some(Verification {
-        command: shell_words::join(&verify.command),
+        command,
         step: run.step(step.unwrap_or(Step::Verify)),
         failure: failure_of(on_commit, on_base),
         fails_on_base: (!on_base.failed_in_setup()).then(|| !on_base.passed()),
         // If `setup` fails on the base as well, a registry may have had a bad minute.
         breaks_setup: on_commit.failed_in_setup() && !on_base.failed_in_setup(),
         fails_like_the_base: on_commit.fails_like(on_base),
+        lost_a_service: false,
         proof: judge(split, outcomes).map(Box::new),
     })
 }

@@ -27,6 +27,9 @@ pub struct Verification {
     /// The commit fails just as the base does, so another attempt is unlikely to help.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fails_like_the_base: bool,
+    /// A service failed again and again, so the checks have shown nothing about the commit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost_a_service: bool,
     /// The verdict on a commit that passed. An earlier release gave none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proof: Option<Box<Proof>>,

@@ -46,6 +46,9 @@ pub struct StepFailure {
     pub text: String,
     /// The digest of the step's last lines of output, without what differs from run to run.
     output: Digest,
+    /// It was a service that failed, so the check has shown nothing about the code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost_a_service: bool,
 }
 
 /// The outcome of each check that has run.
@@ -61,7 +64,20 @@ impl StepFailure {
         lines.sort_unstable();
 
         let output = Digest::of(lines.join("\n"));
-        Self { step, text, output }
+        Self {
+            step,
+            text,
+            output,
+            lost_a_service: false,
+        }
+    }
+
+    /// Returns the failure of a `step` that ended because of one of its services.
+    pub fn of_a_service(step: Step, text: String) -> Self {
+        Self {
+            lost_a_service: true,
+            ..Self::new(step, text, "")
+        }
     }
 }
 
@@ -78,7 +94,8 @@ impl Outcome {
 
     /// Returns true if the tests ran, and failed.
     pub fn failed_in_tests(&self) -> bool {
-        !self.passed() && !self.failed_in_setup()
+        let is_in_tests = |it: &StepFailure| !it.step.is_setup() && !it.lost_a_service;
+        self.failure.as_ref().is_some_and(is_in_tests)
     }
 
     /// Returns true if the tests fail in the same way here and in `other`.
@@ -102,6 +119,12 @@ impl Outcome {
 }
 
 impl Outcomes {
+    /// Returns the failure of the first check that lost a service, if any did.
+    pub fn lost_service(&self) -> Option<&StepFailure> {
+        let mut failures = self.0.values().flat_map(|outcome| &outcome.failure);
+        failures.find(|failure| failure.lost_a_service)
+    }
+
     /// Records the outcome of the check on `tree`.
     pub fn insert(&mut self, tree: Tree, outcome: Outcome) {
         self.0.insert(tree, outcome);

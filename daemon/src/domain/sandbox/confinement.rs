@@ -5,7 +5,7 @@ use std::{fmt, path::PathBuf};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use super::image::PinnedImage;
+use super::{image::PinnedImage, service::Service};
 use crate::domain::policy::egress::rule::Rule;
 
 /// gVisor's own threads count against the process limit. A lower limit leaves no room for a worker.
@@ -32,8 +32,12 @@ pub struct Sandbox {
     pub image: PinnedImage,
     #[serde(flatten)]
     pub reach: Reach,
+    /// The limits on memory and disk are for the worker and the services together.
     #[serde(flatten)]
     pub limits: Limits,
+    /// They can reach the gateway, so policy counts them as a part of the worker.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<Service>,
 }
 
 /// The technology that makes a sandbox, with its own settings.
@@ -120,6 +124,42 @@ impl Confinement {
     pub fn routes(&self) -> &[String] {
         self.sandbox().map_or(&[], |sandbox| &sandbox.reach.routes)
     }
+
+    /// Returns the step's services. A step on the host has none.
+    pub fn services(&self) -> &[Service] {
+        self.sandbox().map_or(&[], |sandbox| &sandbox.services)
+    }
+
+    /// Returns this confinement with only the services that `is_wanted` accepts.
+    pub fn with_only(&self, is_wanted: impl Fn(&Service) -> bool) -> Self {
+        let mut confinement = self.clone();
+        match &mut confinement {
+            Self::Isolated(sandbox) => sandbox.services.retain(is_wanted),
+            Self::Host => {}
+        }
+        confinement
+    }
+}
+
+impl Sandbox {
+    /// Returns what the services leave of the limits.
+    pub fn limits_of_the_worker(&self) -> Limits {
+        let mut limits = self.limits;
+        for service in &self.services {
+            limits.memory_bytes = limits.memory_bytes.saturating_sub(service.memory_bytes);
+            limits.disk_bytes = limits.disk_bytes.saturating_sub(service.disk_bytes);
+        }
+        limits
+    }
+
+    /// Returns the limits of one of the services.
+    pub fn limits_of(&self, service: &Service) -> Limits {
+        Limits {
+            memory_bytes: service.memory_bytes,
+            disk_bytes: service.disk_bytes,
+            ..self.limits
+        }
+    }
 }
 
 impl Backend {
@@ -170,7 +210,12 @@ impl fmt::Display for Sandbox {
         if let Some(runtime) = self.backend.runtime() {
             write!(f, ", runtime {runtime}")?;
         }
-        write!(f, ", image {}", self.image.abbreviated())
+        write!(f, ", image {}", self.image.abbreviated())?;
+
+        for service in &self.services {
+            write!(f, ", service {}", service.name)?;
+        }
+        Ok(())
     }
 }
 

@@ -19,6 +19,11 @@ pub struct PinnedImage(String);
 pub struct Unpinned;
 
 impl PinnedImage {
+    /// Returns what comes before the digest, such as `postgres:17`. A local image has no name.
+    pub fn name(&self) -> Option<&str> {
+        self.0.split_once('@').map(|(name, _)| name)
+    }
+
     /// Returns the reference with only the first 12 digits of its digest, for people to read.
     pub fn abbreviated(&self) -> &str {
         const DIGITS_LEFT_OUT: usize = 64 - 12;

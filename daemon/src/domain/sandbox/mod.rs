@@ -4,8 +4,11 @@
 
 pub(super) mod confinement;
 mod image;
+mod service;
 pub(super) mod spec;
+pub mod variables;
 
 pub use confinement::{Backend, Confinement, GVISOR_LEAST_PIDS, Limits, Network, Reach, Sandbox};
 pub use image::PinnedImage;
+pub use service::{Service, ServiceName};
 pub use spec::{GitAccess, Harness, StepCommand, StepSpec};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::confinement::Confinement;
+use super::{confinement::Confinement, variables::Variables};
 use crate::domain::{job::kind::Kind, policy::tier::Tier};
 
 /// All that is needed to start a step. It is stored before anything is created for the step.
@@ -39,6 +39,12 @@ pub struct StepSpec {
     /// What the config lets a step do with `/workspace/.git`.
     #[serde(default, skip_serializing_if = "GitAccess::is_read_only")]
     pub git: GitAccess,
+    /// The config's plain variables.
+    #[serde(default, skip_serializing_if = "Variables::is_empty")]
+    pub env: Variables,
+    /// The patterns for the files that key the cache of `setup`. Without any, there is no cache.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setup_cache: Vec<String>,
 }
 
 /// What a worker may do with the `.git` of its workspace. These are the values of the key `git`.
@@ -126,7 +132,7 @@ impl StepSpec {
             model: None,
             setup: None,
             verify: None,
-            ..*self
+            ..self.clone()
         }
     }
 

@@ -10,7 +10,7 @@ use crate::{
     domain::{
         ids::{RunId, Step, StepId},
         job::{Job, State},
-        sandbox::Harness,
+        sandbox::{Harness, ServiceName, StepSpec},
     },
     rpc::{
         masks::Masking,
@@ -60,12 +60,36 @@ pub async fn find_log(
     let has_raw_log = stored.spec.harness != Harness::Custom;
     let path = if request.evidence {
         layout.evidence(step)
+    } else if let Some(name) = &request.service {
+        layout.service_log(step, find_service(&stored.spec, step, name)?)
     } else if request.raw && has_raw_log {
         layout.raw_log(step)
     } else {
         layout.log(step)
     };
     Ok((step, path))
+}
+
+fn find_service<'a>(
+    spec: &'a StepSpec,
+    step: StepId,
+    name: &str,
+) -> Result<&'a ServiceName, Status> {
+    let services = spec.confinement.services();
+    let names = || services.iter().map(|service| &service.name);
+    names()
+        .find(|known| known.to_string() == name)
+        .ok_or_else(|| {
+            let known: Vec<_> = names().map(ToString::to_string).collect();
+            let advice = match &known[..] {
+                [] => "It has no services.".into(),
+                _ => format!("It has: {}.", known.join(", ")),
+            };
+            Status::not_found(format!(
+                "the step {} has no such service\n{advice}",
+                step.step
+            ))
+        })
 }
 
 async fn send_log(
@@ -90,6 +114,15 @@ async fn send_log(
             let job = runner.shared.store.job(step.run.job).await?;
             let is_open = open_logs.borrow_and_update().contains(&step);
             may_grow = is_open || is_unfinished(&job, step);
+
+            // A service starts while its step's `setup` still runs.
+            let setup = job
+                .progress
+                .latest_run
+                .step
+                .filter(|_| job.run() == step.run);
+            may_grow |=
+                request.service.is_some() && setup.and_then(Step::prepares) == Some(step.step);
         }
 
         // A run that never started has no log.

@@ -1,6 +1,6 @@
 //! All that a stage works with.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::SystemTime};
 
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
@@ -38,6 +38,8 @@ pub struct RunContext<'a> {
     pub volume: Volume,
     /// The tokens of the run that do not count against this agent's budget.
     pub tokens_of_others: i64,
+    /// When the stage began. Every checkout that it makes is newer than this.
+    pub began_at: SystemTime,
 
     cancel: &'a CancellationToken,
 }
@@ -55,6 +57,7 @@ impl<'a> RunContext<'a> {
             volume: shared.layout.volume(agent.id),
             spec: agent.spec,
             tokens_of_others: 0,
+            began_at: SystemTime::now(),
             shared,
             repo,
             job,
@@ -76,6 +79,7 @@ impl<'a> RunContext<'a> {
             spec: self.spec.clone(),
             volume: self.volume.clone(),
             tokens_of_others: self.tokens_of_others,
+            began_at: self.began_at,
             cancel: stop,
         }
     }
@@ -89,6 +93,7 @@ impl<'a> RunContext<'a> {
             spec,
             volume: self.shared.layout.volume(self.job.run().step(step)),
             tokens_of_others,
+            began_at: self.began_at,
             cancel: self.cancel,
         }
     }

@@ -22,7 +22,10 @@ mod stage_error;
 mod step;
 #[cfg(test)]
 mod tests;
+mod trial;
 mod upstream;
 
 pub use advance::work_on;
 pub use publish::LANDING_TIME;
+pub use step::CacheUse;
+pub use trial::{PartOutcome, TrialEvent, TrialPart, try_the_base};

@@ -2,7 +2,7 @@
 //!
 //! The remarks are kept in a file, since a later daemon may be the one that inspects the run.
 
-use std::io;
+use std::{collections::HashSet, io};
 
 use tokio::{
     fs::{self, File},
@@ -34,5 +34,9 @@ pub async fn add(run: &RunContext<'_>, remarks: Vec<String>) -> io::Result<()> {
 pub async fn read(run: &RunContext<'_>) -> Vec<String> {
     let path = run.shared.layout.remarks(run.job.run());
     let lines = fs::read_to_string(path).await.unwrap_or_default();
-    lines.lines().map(Into::into).collect()
+
+    // Each check may have made the same remark.
+    let mut seen = HashSet::new();
+    let distinct = lines.lines().filter(|line| seen.insert(*line));
+    distinct.map(Into::into).collect()
 }

@@ -6,7 +6,7 @@ use super::{
     context::RunContext,
     inspect::{check_mutations, keep_work},
     stage_error::{StageError, StageResult},
-    step::{StepOutcome, agent_failure, supervise_step},
+    step::{ServiceFailure, StepOutcome, agent_failure, supervise_step},
 };
 use crate::{
     domain::{
@@ -38,8 +38,13 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
         return Err(StageError::needs_attention(Reason::BudgetExceeded, detail));
     }
 
+    let lost_a_service = ending.as_ref().is_err_and(|it| it.is::<ServiceFailure>());
+    if lost_a_service && run.job.origin.kind.changes_code() {
+        keep_work(run).await;
+    }
+
     // What happened while no daemon was there costs the job nothing.
-    if timeout_is_unfair || (is_adopted && ending.is_err()) {
+    if timeout_is_unfair || (is_adopted && ending.is_err() && !lost_a_service) {
         return Err(StageError::ends(Event::Interrupted));
     }
 

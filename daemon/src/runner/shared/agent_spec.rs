@@ -33,6 +33,8 @@ pub fn agent_spec(repo: &config::Repo, origin: &Origin) -> StepSpec {
         caches: repo.setup.is_some(),
         submodules: !repo.workflow.submodules.is_empty(),
         git: repo.git,
+        env: repo.env.clone(),
+        setup_cache: repo.setup_cache.clone(),
     }
 }
 

@@ -12,7 +12,8 @@ pub struct OpenLogs(watch::Sender<HashSet<StepId>>);
 
 /// Keeps one step among the open logs, until this is dropped.
 pub struct OpenLog {
-    step: StepId,
+    /// The log of a service has none. It is open for no longer than its step's own.
+    step: Option<StepId>,
     all: watch::Sender<HashSet<StepId>>,
 }
 
@@ -23,7 +24,15 @@ impl OpenLogs {
             steps.insert(step);
         });
         OpenLog {
-            step,
+            step: Some(step),
+            all: self.0.clone(),
+        }
+    }
+
+    /// Returns the means to wake the readers of a service's log.
+    pub fn beside_a_step(&self) -> OpenLog {
+        OpenLog {
+            step: None,
             all: self.0.clone(),
         }
     }
@@ -49,7 +58,7 @@ impl OpenLog {
 impl Drop for OpenLog {
     fn drop(&mut self) {
         self.all.send_modify(|steps| {
-            steps.remove(&self.step);
+            steps.retain(|step| Some(*step) != self.step);
         });
     }
 }

@@ -23,6 +23,8 @@ use crate::{
     },
     os::files::{blocking, names_in, remove_any},
     runner::shared::{Repo, Shared},
+    sandbox::SEED_PREFIX,
+    state::setup_cache::SetupCache,
     store::{self, Actor, AuditEvent},
 };
 
@@ -91,6 +93,7 @@ impl Retention {
 
         // These need no write to the database, so they come first, in case the disk is full.
         clearing.mirrors().await?;
+        clearing.setup_caches().await?;
         clearing.files_of_earlier_versions().await?;
         clearing.logs_and_plans().await?;
 
@@ -167,6 +170,23 @@ impl Clearing<'_> {
         Ok(blocking(move || remove_any(&directory)).await?)
     }
 
+    /// A cache's directory has the time of its last use.
+    async fn setup_caches(&mut self) -> Result<()> {
+        let caches = self.shared.layout.caches();
+        for repo in names_in::<String>(&caches)? {
+            for directory in self.old_files_in(caches.join(&repo)).await? {
+                self.found.push(Garbage {
+                    what: format!("a `setup_cache` of {}", repo.replace('+', "/")),
+                    bytes: size_on_disk(vec![directory.clone()]).await?,
+                });
+                if !self.dry_run {
+                    blocking(move || SetupCache::at(directory).remove()).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     async fn files_of_earlier_versions(&mut self) -> Result<()> {
         let layout = &self.shared.layout;
         let mut copies = self.old_files_in(layout.databases()).await?;
@@ -177,8 +197,12 @@ impl Clearing<'_> {
         )
         .await?;
 
-        let mut helpers = self.old_files_in(layout.sandboxes()).await?;
-        helpers.retain(|path| path.is_file() && path != self.shared.executors.helper());
+        let mut files = self.old_files_in(layout.sandboxes()).await?;
+        files.retain(|path| path.is_file() && path != self.shared.executors.helper());
+        let is_a_seed = |path: &PathBuf| file_name(path).starts_with(SEED_PREFIX);
+        let (seeds, helpers) = files.into_iter().partition(is_a_seed);
+        self.clear("files from the images of services".into(), seeds)
+            .await?;
         self.clear("the helpers of earlier versions".into(), helpers)
             .await
     }
@@ -274,13 +298,18 @@ fn is_older(path: &Path, cutoff: SystemTime) -> bool {
     modified.is_ok_and(|at| at < cutoff)
 }
 
-/// This can follow a link to a directory, so it is only for files that no worker has had.
+/// A link counts as itself, and is not followed.
 async fn size_on_disk(mut paths: Vec<PathBuf>) -> io::Result<u64> {
     blocking(move || {
         let mut bytes = 0;
         while let Some(path) = paths.pop() {
-            bytes += fs::symlink_metadata(&path).map_or(0, |file| file.blocks() * 512);
-            if let Ok(entries) = fs::read_dir(path) {
+            let Ok(file) = fs::symlink_metadata(&path) else {
+                continue;
+            };
+            bytes += file.blocks() * 512;
+            if file.is_dir()
+                && let Ok(entries) = fs::read_dir(path)
+            {
                 paths.extend(entries.flatten().map(|entry| entry.path()));
             }
         }

@@ -9,7 +9,7 @@ use bollard::models::{ContainerCreateBody, ContainerInspectResponse, ResourcesUl
 use rustix::process::{Resource, getrlimit};
 use serde::Deserialize;
 
-use super::engine_info::runtime_name;
+use super::{container::HOST_NAME, engine_info::runtime_name};
 
 /// Under a read-only root, Podman makes each of these a writable tmpfs of no stated size.
 const ADDED_TMPFS: [&str; 2] = ["/run", "/var/tmp"];
@@ -38,11 +38,15 @@ pub fn translate_request(wanted: &mut ContainerCreateBody, rootless: bool) {
     // Podman stops a container before it removes it. It would wait for the helper, which ignores
     // SIGTERM.
     wanted.stop_signal = Some("SIGKILL".into());
+    // A container that shares another's network does not get that container's host name.
+    wanted.hostname = Some(HOST_NAME.into());
     let user = wanted.user.as_deref().unwrap_or_default();
     let host = wanted.host_config.get_or_insert_default();
     // The worker's files would otherwise belong to a subordinate id, which the daemon cannot
-    // clean up.
-    host.userns_mode = rootless.then(|| KEEP_ID.into());
+    // clean up. A network can be shared only within one user namespace.
+    let shared = host.network_mode.clone();
+    let shared = shared.filter(|mode| mode.starts_with("container:"));
+    host.userns_mode = rootless.then(|| shared.unwrap_or(KEEP_ID.into()));
 
     let tmpfs = host.tmpfs.get_or_insert_default();
     for path in ADDED_TMPFS {

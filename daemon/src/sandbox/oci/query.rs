@@ -20,10 +20,21 @@ use super::{
     podman::Native,
 };
 
+/// A container, as the engine lists it.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Listed {
-    labels: Option<HashMap<String, String>>,
+pub struct Listed {
+    pub id: String,
+    names: Option<Vec<String>>,
+    pub labels: Option<HashMap<String, String>>,
+}
+
+impl Listed {
+    /// Returns true if the container has this name.
+    pub fn is_named(&self, name: &str) -> bool {
+        let mut names = self.names.iter().flatten();
+        names.any(|own| own.trim_start_matches('/') == name)
+    }
 }
 
 impl Engine {
@@ -60,22 +71,15 @@ impl Engine {
             .context("Podman lost the container")
     }
 
-    /// Returns the labels of each container that has `label`, whether it runs or not.
-    pub(super) async fn labels_of_containers_with(
-        &self,
-        label: &str,
-    ) -> Result<Vec<HashMap<String, String>>> {
-        let filters = json!({ "label": [label] }).to_string();
+    /// Returns each container that has all these labels, whether it runs or not.
+    pub(super) async fn containers_with(&self, labels: &[String]) -> Result<Vec<Listed>> {
+        let filters = json!({ "label": labels }).to_string();
         let filters: String = url::form_urlencoded::byte_serialize(filters.as_bytes()).collect();
 
         let listed = self
             .get::<Vec<Listed>>(&format!("/containers/json?all=true&filters={filters}"))
             .await?;
-        let listed = listed.context("the engine does not list its containers")?;
-        Ok(listed
-            .into_iter()
-            .filter_map(|container| container.labels)
-            .collect())
+        listed.context("the engine does not list its containers")
     }
 
     /// Returns the JSON at `path`, or `None` if the engine has no such thing.

@@ -224,8 +224,10 @@ fn destination(
     let fault = verification.and_then(|verification| verification.fault());
 
     let is_hopeless = verification.is_some_and(|checks| checks.fails_like_the_base);
+    let lost_a_service = verification.is_some_and(|checks| checks.lost_a_service);
     let may_run_again = alarms.is_empty()
         && !is_hopeless
+        && !lost_a_service
         && !job.progress.gateway.wrote_outside
         && !run.is_the_last_attempt();
     // A worker that can only advise has no workspace in which to go on from its changes.

@@ -22,7 +22,7 @@ use crate::{
             context::RunContext,
             prepare::{SetupOutcome, brief_for_a_second_opinion, run_setup},
             stage_error::{StageError, StageResult},
-            step::{StepOutcome, agent_failure, start_step, supervise_step},
+            step::{Started, StepOutcome, agent_failure, get_ready, start_ahead, supervise_step},
         },
         shared::agent_spec::reviewer_spec,
     },
@@ -59,7 +59,8 @@ pub async fn ask_reviewer(
     }
 
     let reviewer = context_of(run, reviewer_spec(&run.repo.config, &run.spec), notes);
-    notes.changed_by_setup = match fill_workspace(run, &reviewer, commit).await? {
+    let (setup, ahead) = fill_workspace(run, &reviewer, commit).await?;
+    notes.changed_by_setup = match setup {
         SetupOutcome::Failed(cause) => return Ok(Answer::NotGiven(cause)),
         // `setup` runs the worker's code, which could show the reviewer other files.
         SetupOutcome::ChangedTheCommit(mut changes) => {
@@ -69,7 +70,7 @@ pub async fn ask_reviewer(
         SetupOutcome::Done => None,
     };
     notes.controls = Some(brief_for_a_second_opinion(&reviewer, commit).await?);
-    start(&reviewer).await?;
+    start(&reviewer, ahead).await?;
     notes.save(run).await?;
 
     let outcome = supervise_step(&reviewer, STEP, &reviewer.spec, false).await?;
@@ -88,11 +89,13 @@ fn context_of<'a>(run: &RunContext<'a>, spec: StepSpec, notes: &OpinionNotes) ->
 }
 
 /// Gives the reviewer a fresh checkout of `commit`, and runs `setup` there.
+///
+/// The reviewer's services start meanwhile.
 async fn fill_workspace(
     run: &RunContext<'_>,
     reviewer: &RunContext<'_>,
     commit: &Sha,
-) -> StageResult<SetupOutcome> {
+) -> StageResult<(SetupOutcome, Option<Started>)> {
     remove_reviewer(run).await?;
     create_volume(run, &reviewer.volume).await?;
 
@@ -107,18 +110,23 @@ async fn fill_workspace(
     let standing = Standing::UnderReview {
         changed_by_a_fork: &[],
     };
-    let checked_out = check_out_for_a_check(run, &reviewer.volume, checkout, standing).await;
+    let (ahead, checked_out) = tokio::join!(
+        start_ahead(reviewer, STEP, &reviewer.spec),
+        check_out_for_a_check(run, &reviewer.volume, checkout, standing)
+    );
+    let ahead = ahead?;
     checked_out.context("cannot check out the commit to review")?;
     reviewer.volume.dirs.git_workspace().fingerprint().await?;
 
-    match &reviewer.spec.setup {
-        Some(setup) => run_setup(reviewer, Step::SecondOpinionSetup, setup, &hidden_paths).await,
-        None => Ok(SetupOutcome::Done),
-    }
+    let outcome = match &reviewer.spec.setup {
+        Some(setup) => run_setup(reviewer, Step::SecondOpinionSetup, setup, &hidden_paths).await?,
+        None => SetupOutcome::Done,
+    };
+    Ok((outcome, ahead))
 }
 
 /// Starts the reviewer's sandbox, with empty logs. The reviewer waits to be released.
-async fn start(reviewer: &RunContext<'_>) -> StageResult<()> {
+async fn start(reviewer: &RunContext<'_>, ahead: Option<Started>) -> StageResult<()> {
     let RunContext { shared, spec, .. } = reviewer;
     let id = reviewer.job.run().step(STEP);
     reviewer.check_is_wanted()?;
@@ -127,7 +135,7 @@ async fn start(reviewer: &RunContext<'_>) -> StageResult<()> {
     for earlier_log in [shared.layout.log(id), shared.layout.raw_log(id)] {
         blocking(move || remove_any(&earlier_log)).await?;
     }
-    start_step(reviewer, STEP, spec).await?;
+    get_ready(reviewer, STEP, spec, ahead).await?;
     reviewer.executor().upload(&reviewer.volume).await?;
     reviewer.check_is_wanted()
 }

@@ -164,6 +164,8 @@ fn policy<'a>(run: &'a RunContext<'_>, verify: &'a Option<String>) -> Policy<'a>
         may_write_git: run.spec.may_write_git(),
         verify: verify.as_deref(),
         reproduce_timeout: run.repo.config.reviewer.reproduce_timeout,
+        services: run.spec.confinement.services(),
+        variables: &run.spec.env,
     }
 }
 

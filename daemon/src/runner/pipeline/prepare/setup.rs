@@ -7,7 +7,7 @@ use anyhow::Context;
 use crate::{
     domain::{ids::Step, sandbox::StepCommand},
     os::files::{allow_owner, blocking, remove_any},
-    runner::pipeline::{context::RunContext, stage_error::StageResult, step::run_command},
+    runner::pipeline::{context::RunContext, stage_error::StageResult, step::run_cached_setup},
     sandbox::RESULT_FILE,
 };
 
@@ -27,7 +27,8 @@ pub async fn run_setup(
     setup: &StepCommand,
     hidden_paths: &[String],
 ) -> StageResult<SetupOutcome> {
-    if let Some(failure) = run_command(run, step, &run.spec.for_command(setup)).await? {
+    let (ran, _) = run_cached_setup(run, step, &run.spec.for_command(setup)).await?;
+    if let Some(failure) = ran.failure {
         return Ok(SetupOutcome::Failed(failure.text));
     }
 

@@ -23,7 +23,7 @@ use crate::{
             context::RunContext,
             remarks,
             stage_error::{StageError, StageResult},
-            step::start_step,
+            step::{get_ready, kill_if_it_has_services, start_ahead, start_step},
         },
         shared::plan_files,
     },
@@ -64,7 +64,10 @@ pub async fn prepare(run: &mut RunContext<'_>) -> StageResult<Job> {
         .await
         .context("cannot write the control files")?;
 
-    fill_workspace_and_start(run, &changed_by_a_fork).await?;
+    if let Err(error) = fill_workspace_and_start(run, &changed_by_a_fork).await {
+        kill_if_it_has_services(run, Step::Agent, &run.spec).await;
+        return Err(error);
+    }
     run.executor().upload(&run.volume).await?;
     Ok(run
         .shared
@@ -80,29 +83,30 @@ async fn fill_workspace_and_start(
     let hidden_paths = Preset::hidden_paths(run.spec.harness);
     let filling = run.unless_cancelled(fill_workspace(run, &hidden_paths, changed_by_a_fork));
     // A start is never cut short, so that the sweep finds all that it made.
-    let starting = start_step(run, Step::Agent, &run.spec);
-
-    match &run.spec.setup {
-        None => {
-            let (started, filled) = tokio::join!(starting, filling);
-            filled?;
-            Ok(started?)
+    let starting = async {
+        match run.spec.setup {
+            None => start_step(run, Step::Agent, &run.spec).await.map(Some),
+            Some(_) => start_ahead(run, Step::Agent, &run.spec).await,
         }
-        Some(setup) => {
-            filling.await?;
-            match run_setup(run, Step::Setup, setup, &hidden_paths).await? {
-                SetupOutcome::Failed(cause) => {
-                    return Err(StageError::ends(run.worker_failed(cause, None)));
-                }
-                SetupOutcome::ChangedTheCommit(changes) => {
-                    let remark = format!("The worker did not see the commit as it is: {changes}.");
-                    remarks::add(run, vec![remark]).await?;
-                }
-                SetupOutcome::Done => {}
+    };
+    let (started, filled) = tokio::join!(starting, filling);
+    filled?;
+    let started = started?;
+
+    if let Some(setup) = &run.spec.setup {
+        match run_setup(run, Step::Setup, setup, &hidden_paths).await? {
+            SetupOutcome::Failed(cause) => {
+                return Err(StageError::ends(run.worker_failed(cause, None)));
             }
-            Ok(starting.await?)
+            SetupOutcome::ChangedTheCommit(changes) => {
+                let remark = format!("The worker did not see the commit as it is: {changes}.");
+                remarks::add(run, vec![remark]).await?;
+            }
+            SetupOutcome::Done => {}
         }
     }
+    get_ready(run, Step::Agent, &run.spec, started).await?;
+    Ok(())
 }
 
 /// Checks out the job's base, or the changes that the run continues from.

@@ -4,9 +4,13 @@
 
 use anyhow::anyhow;
 
-use super::supervise_step::{StepOutcome, start_step, supervise_step};
+use super::{
+    start::{Started, get_ready},
+    supervise_step::{StepOutcome, supervise_step},
+};
 use crate::{
     domain::{ids::Step, sandbox::StepSpec},
+    gateway::Obstacle,
     os::files::{blocking, remove_any},
     runner::pipeline::{
         context::RunContext,
@@ -15,6 +19,13 @@ use crate::{
     sandbox::Ending,
 };
 
+/// How a command went.
+pub struct Ran {
+    pub failure: Option<CommandFailure>,
+    /// What kept the step from the destinations that it asked for, even if it succeeded.
+    pub obstacles: Vec<Obstacle>,
+}
+
 /// How a command failed.
 pub struct CommandFailure {
     /// Sentences for people to read, with secrets masked.
@@ -22,12 +33,13 @@ pub struct CommandFailure {
     pub ending: Ending,
 }
 
-/// Runs a step to its end, in a volume that is filled already. Returns how it failed, if it did.
+/// Runs a step to its end, in a volume that is filled already. It may have been started `ahead`.
 pub async fn run_command(
     run: &RunContext<'_>,
     step: Step,
     spec: &StepSpec,
-) -> StageResult<Option<CommandFailure>> {
+    ahead: Option<Started>,
+) -> StageResult<Ran> {
     let id = run.job.run().step(step);
     run.check_is_wanted()?;
     run.shared.store.begin_step(id, spec.clone()).await?;
@@ -35,7 +47,7 @@ pub async fn run_command(
     let earlier_log = run.shared.layout.log(id);
     blocking(move || remove_any(&earlier_log)).await?;
 
-    start_step(run, step, spec).await?;
+    get_ready(run, step, spec, ahead).await?;
     run.executor().upload(&run.shared.layout.volume(id)).await?;
     run.check_is_wanted()?;
 
@@ -45,7 +57,10 @@ pub async fn run_command(
         return Err(StageError::Cancelled);
     }
     let Some(failure) = ending.failure(step, spec) else {
-        return Ok(None);
+        return Ok(Ran {
+            failure: None,
+            obstacles: gateway.obstacles,
+        });
     };
 
     if let Some(outage) = gateway.outage {
@@ -66,12 +81,15 @@ pub async fn run_command(
     // The step chose the hosts' names, so they could hold a secret.
     let mut text = sentences.join(". ");
     run.scanner().mask(&mut text);
-    Ok(Some(CommandFailure { text, ending }))
+    Ok(Ran {
+        failure: Some(CommandFailure { text, ending }),
+        obstacles: gateway.obstacles,
+    })
 }
 
 /// Returns the config's key for what a step may reach. Only `setup` can differ from the agent.
 fn key_that_allows(run: &RunContext<'_>, spec: &StepSpec) -> &'static str {
-    if spec.confinement == run.spec.confinement {
+    if spec.confinement.allowlist() == run.spec.confinement.allowlist() {
         "allow"
     } else {
         "setup_allow"

@@ -7,7 +7,7 @@ use tokio::{fs::File, io::AsyncWriteExt};
 use crate::{
     domain::{
         ids::{Digest, StepId},
-        sandbox::Harness,
+        sandbox::{Harness, ServiceName},
     },
     harness::events::Narrator,
     os::files::blocking,
@@ -44,6 +44,20 @@ impl Log {
             None => (layout.log(step), None),
         };
 
+        Self::at(path, readable, shared.open_logs.open(step)).await
+    }
+
+    /// Opens the log of one of the step's services, in the same way.
+    pub async fn of_service(shared: &Shared, step: StepId, name: &ServiceName) -> io::Result<Self> {
+        let path = shared.layout.service_log(step, name);
+        Self::at(path, None, shared.open_logs.beside_a_step()).await
+    }
+
+    async fn at(
+        path: PathBuf,
+        readable: Option<(Narrator, File)>,
+        registration: OpenLog,
+    ) -> io::Result<Self> {
         let file = open_to_append(path.clone()).await?;
         Ok(Self {
             length: file.metadata().await?.len(),
@@ -53,7 +67,7 @@ impl Log {
             overflow: 0,
             tail: VecDeque::new(),
             is_finished: false,
-            registration: shared.open_logs.open(step),
+            registration,
         })
     }
 

@@ -1,13 +1,20 @@
 //! Runs one step: the agent, or a command of the operator's. The stages share this.
 
 mod agent_failure;
+mod cached_setup;
 mod command;
+mod follow;
 mod gateway_session;
 mod log;
 mod log_end;
+mod services;
+mod start;
 mod supervise_step;
 
 pub use agent_failure::agent_failure;
-pub use command::run_command;
+pub use cached_setup::{CacheUse, run_cached_setup};
+pub use command::{Ran, run_command};
 pub use log_end::end_of_log;
-pub use supervise_step::{StepOutcome, start_step, supervise_step};
+pub use services::ServiceFailure;
+pub use start::{Started, get_ready, kill_if_it_has_services, start_ahead, start_step};
+pub use supervise_step::{StepOutcome, supervise_step};

@@ -1,15 +1,17 @@
-//! Starts a step, and watches it until it is dead. An adopted step is watched in the same way.
+//! Releases a step, and watches it until it is dead. An adopted step is watched in the same way.
 
-use std::{io, pin::pin, time::Duration};
+use std::{pin::pin, time::Duration};
 
 use anyhow::{Context, Result};
 use futures_util::future::OptionFuture;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tracing::instrument;
 
 use super::{
-    gateway_session::{GatewayOutcome, GatewaySession, mint_model_token},
+    follow::{patiently, until_report_or_exit},
+    gateway_session::{GatewayOutcome, GatewaySession},
     log::Log,
+    services::{ServiceFailure, Services},
 };
 use crate::{
     domain::{
@@ -17,37 +19,20 @@ use crate::{
         sandbox::StepSpec,
     },
     runner::{pipeline::context::RunContext, shared::disk},
-    sandbox::{Dead, Ending, Executor, Exit, Frame, HelperReport, LogStream},
+    sandbox::{Dead, Ending, Executor},
     store::{Actor, AuditEvent},
 };
 
 /// How long after its deadline the daemon stops a sandbox whose helper has not done so.
 const GRACE: Duration = Duration::from_secs(10);
-/// How long the daemon waits before it asks a failing backend again.
-const BACKEND_PAUSE: Duration = Duration::from_secs(1);
-/// How long the rest of the log may take to arrive from a sandbox that is dead already.
-const DRAIN_TIME: Duration = Duration::from_millis(200);
 
 /// How a step that was supervised came to its end.
 pub struct StepOutcome {
     /// Any `Ending` means that the step is dead. An error is the infrastructure's fault.
+    ///
+    /// After a [`ServiceFailure`] the step is dead too, and the host has its files.
     pub ending: Result<Ending>,
     pub gateway: GatewayOutcome,
-}
-
-/// Starts a step's sandbox. Its worker waits until [`supervise_step`] releases it.
-#[instrument(name = "step", level = "error", skip_all, fields(id = %run.job.run().step(step)))]
-pub async fn start_step(run: &RunContext<'_>, step: Step, spec: &StepSpec) -> Result<()> {
-    let id = run.job.run().step(step);
-    let token = match spec.model {
-        Some(_) => Some(mint_model_token(run, id).await?),
-        None => None,
-    };
-
-    let volume = run.shared.layout.volume(id);
-    run.executor()
-        .start(id, spec, &volume, token.as_deref())
-        .await
 }
 
 /// Releases a step that has been started. Serves its gateway and keeps its log until it is dead.
@@ -66,6 +51,7 @@ pub async fn supervise_step(
         .await
         .context("cannot open the log")?;
     let mut session = GatewaySession::open(run, id, spec).await?;
+    let mut services = Services::follow(run, id, spec).await?;
 
     // A helper that was released before keeps the deadline that it has, by a clock that cannot
     // jump.
@@ -75,6 +61,7 @@ pub async fn supervise_step(
         end = timeout(spec.timeout + GRACE, following) => {
             end.unwrap_or(Ok(Followed::Kill(Ending::TimedOut)))
         }
+        failure = services.until_one_ends() => failure.map(Followed::LostAService),
         () = run.cancelled() => Ok(Followed::Kill(Ending::Interrupted)),
         error = disk::until_too_full(shared, &run.job) => Err(error),
     };
@@ -90,7 +77,22 @@ pub async fn supervise_step(
         Some(session) => session.close().await,
         None => Ok(GatewayOutcome::default()),
     };
-    let ending = finish(run, id, end).await;
+    let mut ending = finish(run, id, end).await;
+    // A worker may fail for want of a service sooner than the daemon sees the service go.
+    let late_failure = services.stop(run, is_adopted).await;
+    if let Ok(Ending::Exited(1..)) = ending
+        && let Ok(Some(failure)) = &late_failure
+    {
+        ending = Err(failure.clone().into());
+    }
+    if let Err(error) = &mut ending
+        && let Some(failure) = error.downcast_mut::<ServiceFailure>()
+    {
+        failure.add_last_output(run).await;
+    }
+    if let Err(error) = late_failure {
+        tracing::warn!("cannot stop the step's services yet: {error:#}");
+    }
     match &ending {
         Ok(ending) => tracing::info!(?ending, "the step has ended"),
         Err(error) => tracing::warn!("the step was lost: {error:#}"),
@@ -102,6 +104,7 @@ pub async fn supervise_step(
         .context("cannot write the log")?;
     let closed = AuditEvent::LogClosed {
         step: id.to_string(),
+        service: None,
         log: digest,
     };
     shared
@@ -120,13 +123,18 @@ enum Followed {
     Died(Ending, Dead),
     /// The step must be killed, and then has this ending.
     Kill(Ending),
+    /// The step must be killed, because one of its services has ended.
+    LostAService(ServiceFailure),
 }
 
 /// Makes sure that the step is dead, and gets its files. Only then is a workspace safe to read.
 async fn finish(run: &RunContext<'_>, step: StepId, end: Result<Followed>) -> Result<Ending> {
     let (ending, dead) = match end {
-        Ok(Followed::Died(ending, dead)) => (ending, dead),
-        Ok(Followed::Kill(ending)) => (ending, run.executor().kill(step).await?),
+        Ok(Followed::Died(ending, dead)) => (Ok(ending), dead),
+        Ok(Followed::Kill(ending)) => (Ok(ending), run.executor().kill(step).await?),
+        Ok(Followed::LostAService(failure)) => {
+            (Err(failure.into()), run.executor().kill(step).await?)
+        }
         Err(error) => {
             run.executor().kill(step).await?;
             return Err(error);
@@ -135,7 +143,7 @@ async fn finish(run: &RunContext<'_>, step: StepId, end: Result<Followed>) -> Re
     run.executor()
         .download(&run.shared.layout.volume(step), dead)
         .await?;
-    Ok(ending)
+    ending
 }
 
 /// Connects to the step, and follows it until it dies or has spent its budget.
@@ -151,56 +159,18 @@ async fn follow(
     let serving = OptionFuture::from(session.map(|session| session.serve(link.gateway)));
 
     let until_dead = async {
-        let mut exiting = pin!(wait_patiently(executor, step));
-        let mut copying = pin!(copy_log(link.log, log));
-        let (exit, dead, report) = tokio::select! {
-            biased;
-            (exit, dead) = &mut exiting => {
-                let drained = timeout(DRAIN_TIME, copying).await;
-                (exit, dead, drained.ok().and_then(Result::ok).flatten())
-            }
-            report = &mut copying => {
-                let report = report?;
-                let (exit, dead) = exiting.await;
-                (exit, dead, report)
-            }
+        let mut exiting = pin!(patiently(|| executor.wait(step)));
+        let (report, exited) = until_report_or_exit(link.log, log, &mut exiting).await?;
+        let (exit, dead) = match exited {
+            Some(exited) => exited,
+            None => exiting.await,
         };
         Ok(Followed::Died(Ending::of(exit, report)?, dead))
     };
 
     tokio::select! {
         Some(served) = serving => served.map(|()| Followed::Kill(Ending::Interrupted)),
+        error = link.relay => Err(error).context("cannot reach the services"),
         end = until_dead => end,
-    }
-}
-
-/// A sandbox can outlive an engine that hangs or restarts. The poll reports such an engine.
-async fn wait_patiently(executor: &dyn Executor, step: StepId) -> (Exit, Dead) {
-    loop {
-        match executor.wait(step).await {
-            Ok(exited) => return exited,
-            Err(_) => sleep(BACKEND_PAUSE).await,
-        }
-    }
-}
-
-/// Copies the step's output to its log. Returns the helper's report, unless the stream broke off.
-async fn copy_log(
-    opening: impl Future<Output = io::Result<LogStream>>,
-    log: &mut Log,
-) -> Result<Option<HelperReport>> {
-    let mut stream = opening.await.context("cannot attach to the sandbox")?;
-    log.skip_to(stream.start);
-
-    loop {
-        match stream.next().await {
-            Ok(Frame::Log(bytes)) => log.append(bytes).await.context("cannot write the log")?,
-            Ok(Frame::End(report)) => {
-                log.finish().await.context("cannot write the log")?;
-                let acknowledged = stream.acknowledge().await;
-                return Ok(acknowledged.is_ok().then_some(report));
-            }
-            Err(_) => return Ok(None),
-        }
     }
 }

@@ -1,0 +1,97 @@
+//! Finds the sockets on which a service listens, without connecting to any of them.
+//!
+//! The kernel's tables also list the sockets of the worker and of other services. Only a socket
+//! that a process of this sandbox has open is the service's own.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs,
+};
+
+use crate::processes;
+
+const TCP_TABLES: [&str; 2] = ["/proc/net/tcp", "/proc/net/tcp6"];
+const TCP_LISTENS: &str = "0A";
+const UNIX_TABLE: &str = "/proc/net/unix";
+const UNIX_LISTENS: &str = "00010000";
+/// 127.0.0.1 and ::1, as those tables write them.
+const LOOPBACK: [&str; 2] = ["0100007F", "00000000000000000000000001000000"];
+
+/// What a service listens on at one moment.
+#[derive(Default)]
+pub struct Listeners {
+    /// The TCP ports.
+    pub ports: BTreeSet<u16>,
+    has_a_unix_socket: bool,
+    /// Some port is open on every address, or belongs to a process that has not detached itself.
+    has_an_ordinary_port: bool,
+}
+
+impl Listeners {
+    /// Looks at the service whose first process is `main`.
+    pub fn of(main: u32) -> Self {
+        let owners = socket_owners();
+        let detached: Vec<_> = processes::children()
+            .map(|child| child as u32)
+            .filter(|child| *child != main)
+            .collect();
+
+        let mut listeners = Self::default();
+        for row in TCP_TABLES.into_iter().flat_map(rows) {
+            if let [_, local, _, state, _, _, _, _, _, inode, ..] = &row[..]
+                && state == TCP_LISTENS
+                && let Some(owners) = owners.get(inode)
+                && let Some((address, port)) = local.split_once(':')
+                && let Ok(port) = u16::from_str_radix(port, 16)
+            {
+                let is_detached = owners.iter().any(|owner| detached.contains(owner));
+                listeners.has_an_ordinary_port |= !is_detached || !LOOPBACK.contains(&address);
+                listeners.ports.insert(port);
+            }
+        }
+
+        listeners.has_a_unix_socket = rows(UNIX_TABLE).iter().any(|row| {
+            matches!(&row[..], [_, _, _, flags, _, _, inode, ..]
+                if flags == UNIX_LISTENS && owners.contains_key(inode))
+        });
+        listeners
+    }
+
+    /// Returns true if no other sandbox could connect. The first server of PostgreSQL's and
+    /// MySQL's images is like that.
+    pub fn are_only_unix_sockets(&self) -> bool {
+        self.has_a_unix_socket && self.ports.is_empty()
+    }
+
+    /// Returns true if the only server is in the background, and keeps to the loopback address. The
+    /// first server of MongoDB's image is like that.
+    pub fn look_temporary(&self) -> bool {
+        !self.ports.is_empty() && !self.has_an_ordinary_port
+    }
+}
+
+/// Returns the processes that have each socket open, by the socket's inode.
+fn socket_owners() -> HashMap<String, Vec<u32>> {
+    let mut owners: HashMap<String, Vec<u32>> = HashMap::new();
+    for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let Ok(pid @ 2..) = process.file_name().to_string_lossy().parse::<u32>() else {
+            continue;
+        };
+
+        let descriptors = fs::read_dir(process.path().join("fd"));
+        for descriptor in descriptors.into_iter().flatten().flatten() {
+            let target = fs::read_link(descriptor.path()).unwrap_or_default();
+            if let Some(inode) = target.to_string_lossy().strip_prefix("socket:[") {
+                let inode = inode.trim_end_matches(']').to_owned();
+                owners.entry(inode).or_default().push(pid);
+            }
+        }
+    }
+    owners
+}
+
+fn rows(table: &str) -> Vec<Vec<String>> {
+    let table = fs::read(table).unwrap_or_default();
+    let cells = |line: &str| line.split_whitespace().map(String::from).collect();
+    String::from_utf8_lossy(&table).lines().map(cells).collect()
+}
