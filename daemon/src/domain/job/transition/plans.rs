@@ -37,7 +37,9 @@ pub fn planned(
         }
         PlanDestination::Quarantine { alarms } => {
             let failed_a_check = |alarm: &Alarm| alarm.reason == Reason::VerifyFailed;
-            if alarms.iter().any(failed_a_check) {
+            let verification = job.latest_run.verification.as_ref();
+            let lost_a_service = verification.is_some_and(|checks| checks.lost_a_service);
+            if alarms.iter().any(failed_a_check) && !lost_a_service {
                 job.counts.attempts_spent += 1;
             }
             raise_alarms(job, alarms);
