@@ -58,7 +58,8 @@ pub const BYTES_PER_FILE: u64 = 8 << 10;
 /// The first argument that makes the helper act as the probe of `cordon doctor`.
 pub const PROBE: &str = "--probe";
 
-/// The helper's exit status after it stopped the worker at its deadline.
+/// The helper's exit status after it stopped the worker at its deadline, or a service after its
+/// step.
 pub const EXIT_TIMED_OUT: i32 = 124;
 
 /// The helper's exit status after it failed itself.

@@ -51,13 +51,18 @@ pub fn start(role: Role) -> io::Result<Vec<(String, String)>> {
 pub fn reach_the_services() -> io::Result<()> {
     let ports = fs::read_to_string(PORTS_FILE).unwrap_or_default();
     for port in ports.lines().flat_map(str::parse::<u16>) {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+        let mut listeners = vec![TcpListener::bind((Ipv4Addr::LOCALHOST, port))?];
+        // The sandbox may have no IPv6.
+        listeners.extend(TcpListener::bind((Ipv6Addr::LOCALHOST, port)));
+
         let call_the_service = move || {
             let mut daemon = dial(SERVICE_SOCKET);
             daemon.write_all(&port.to_be_bytes())?;
             Ok(daemon)
         };
-        thread::Builder::new().spawn(move || accept(&listener, call_the_service))?;
+        for listener in listeners {
+            thread::Builder::new().spawn(move || accept(&listener, call_the_service))?;
+        }
     }
     Ok(())
 }

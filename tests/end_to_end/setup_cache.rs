@@ -178,6 +178,8 @@ fn a_setup_that_fails_on_its_own_cache_is_run_again_without_it() {
     let job = world.job(2);
     assert_eq!(job["attempts_spent"], 0);
     assert_says!(job["cautions"], "Make `setup` safe to run twice");
+    let kept = std::fs::read_dir(world.path("state/caches/acme+app")).unwrap();
+    assert_eq!(kept.count(), 0);
 }
 
 #[test]
@@ -219,4 +221,25 @@ fn the_key_needs_setup_a_sandbox_and_paths_within_the_repository() {
         world.refused(&["config", "check"]),
         "a path within the repository"
     );
+}
+
+#[test]
+fn what_was_built_from_a_file_does_not_outlast_that_file() {
+    let mut world = world("rm -f a.src; fix");
+    world.repo.commit("touch a.src b.src");
+    let build =
+        "ls $CORDON_CACHE *.out || true; mkdir -p $CORDON_CACHE; touch $CORDON_CACHE/fetched
+                 for source in *.src; do touch ${source%.src}.out; done";
+    world.repos += &step_command("setup", build);
+    world.repos += "setup_cache = ['README.lock']\nverify = ['sh', '-c', 'echo *.out']";
+    world.start();
+
+    setup_of_a_fix(&world);
+    assert_eq!(log_of(&world, 1, "verify"), "b.out");
+    assert_says!(log_of(&world, 1, "verify_setup"), "fetched");
+
+    // Once the base lacks the file too, its `setup` fills the cache anew.
+    world.repo.commit("git rm -q a.src");
+    assert!(!setup_of_a_fix(&world).contains("b.out"));
+    assert_says!(setup_of_a_fix(&world), "b.out");
 }

@@ -60,3 +60,19 @@ fn cordons_own_variables_and_credentials_are_refused_without_being_repeated() {
         }
     }
 }
+
+#[test]
+fn a_bases_result_is_not_remembered_across_a_change_of_the_variables() {
+    let mut world = world("fix");
+    world.repos += &step_command("verify", "true");
+    world.start();
+    let runs_the_base = |world: &cordon_testkit::World| {
+        let job = world.wait(world.request("Fix"), "awaiting_approval");
+        job["runs"][0]["steps"].to_string().contains("base_verify")
+    };
+    assert!(runs_the_base(&world) && !runs_the_base(&world));
+
+    world.sandbox += "\nenv = { CI = '1' }";
+    world.reload();
+    assert!(runs_the_base(&world));
+}

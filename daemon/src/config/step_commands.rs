@@ -27,7 +27,7 @@ pub fn read_setup(repo: &mut Table<'_>, confinement: Option<&Confinement>) -> Op
     });
 
     let mut setup = setup?;
-    setup.confinement = setup.confinement.with_only(|service| service.in_setup);
+    setup.confinement = setup.confinement.for_setup();
     if let Some(allow) = allow {
         match &mut setup.confinement {
             Confinement::Isolated(sandbox) => {

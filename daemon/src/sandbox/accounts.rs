@@ -2,6 +2,8 @@
 //!
 //! Many programs ignore `HOME` and `USER`, and read `/etc/passwd`. The JVM is one of them.
 
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
+
 use crate::os::files::Owner;
 
 /// The name of a user or a group that the image does not list.
@@ -43,6 +45,19 @@ impl Accounts {
             None => 0,
         };
         Some(Owner { uid, gid })
+    }
+
+    /// Returns the user other than root whose home is `directory`, or holds that directory.
+    pub fn at_home_in(&self, directory: &Path) -> Option<Owner> {
+        lines(&self.passwd).find_map(|entry| {
+            let home = Path::new(OsStr::from_bytes(field(entry, 5)));
+            let user = Owner {
+                uid: number(field(entry, 2))?,
+                gid: number(field(entry, 3))?,
+            };
+            let is_at_home = home.parent().is_some() && directory.starts_with(home);
+            (is_at_home && user.uid != 0).then_some(user)
+        })
     }
 
     /// Returns these accounts, with an entry for `user` and for its group.
@@ -147,6 +162,12 @@ mod tests {
         assert_eq!(ids("1001"), Some((1001, 0)));
         assert_eq!(ids("1001:7"), Some((1001, 7)));
         assert_eq!(ids("nobody"), None);
+
+        assert_eq!(
+            image.at_home_in("/data/db".as_ref()),
+            image.resolve("redis")
+        );
+        assert_eq!(image.at_home_in("/database".as_ref()), None);
     }
 
     #[test]

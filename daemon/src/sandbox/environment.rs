@@ -143,7 +143,7 @@ fn jvm_environment(
     }
     // Every JVM announces this variable on its standard error, so it is set only where needed.
     if spec.confinement.allowlist().is_some() {
-        let mut options = jvm::proxy_options();
+        let mut options = jvm::proxy_options(spec.confinement.services());
         if dirs.control().join(JVM_CA_FILE).exists() {
             options.push(jvm::trust_option(&surroundings.control.join(JVM_CA_FILE)));
         }

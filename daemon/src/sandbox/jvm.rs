@@ -9,14 +9,21 @@ use cordon_helper::GATEWAY_PORT;
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 
+use crate::domain::sandbox::Service;
+
 /// The password that every JDK gives its trust store. It protects nothing.
 const USUAL_PASSWORD: &str = "changeit";
 
 /// Returns the options that send a JVM's requests to the sandbox's proxy.
 ///
-/// The JVM leaves out loopback addresses by itself, as `NO_PROXY` does for other tools.
-pub fn proxy_options() -> Vec<String> {
+/// The JVM leaves out loopback addresses by itself, as `NO_PROXY` does for other tools. It must be
+/// told the names of the `services`.
+pub fn proxy_options(services: &[Service]) -> Vec<String> {
     let mut options = Vec::new();
+    if !services.is_empty() {
+        let names: String = services.iter().map(|it| format!("|{}", it.name)).collect();
+        options.push(format!("-Dhttp.nonProxyHosts=localhost|127.*|[::1]{names}"));
+    }
     for scheme in ["http", "https"] {
         options.push(format!("-D{scheme}.proxyHost=127.0.0.1"));
         options.push(format!("-D{scheme}.proxyPort={GATEWAY_PORT}"));

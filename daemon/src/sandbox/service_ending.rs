@@ -1,7 +1,7 @@
 //! How a service ended, worked out from what its backend and its helper say.
 
 use bytesize::ByteSize;
-use cordon_helper::Report;
+use cordon_helper::{EXIT_TIMED_OUT, Report};
 use jiff::SignedDuration;
 
 use super::ending::{Exit, HelperReport};
@@ -27,7 +27,10 @@ impl ServiceEnding {
     pub fn of(exit: Exit, report: Option<HelperReport>) -> Self {
         let report = report.and_then(|HelperReport(byte)| Report::from_byte(byte));
         match (report, exit) {
-            (Some(Report::StepEnded), _) => Self::WithItsStep,
+            // A helper gives up on its report if the daemon stays away.
+            (Some(Report::StepEnded), _) | (None, Exit::Status(EXIT_TIMED_OUT)) => {
+                Self::WithItsStep
+            }
             (_, Exit::OutOfMemory) => Self::OutOfMemory,
             (Some(Report::NotStarted), _) => Self::NotStarted,
             (Some(Report::NeverReady), _) => Self::NeverReady,

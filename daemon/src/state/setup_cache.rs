@@ -4,8 +4,10 @@
 
 use std::{
     collections::HashSet,
+    ffi::OsStr,
     fs::{self, File},
     io,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::Arc,
     time::SystemTime,
@@ -21,6 +23,8 @@ use crate::{
 
 /// How many caches one repository has at most. Those that were used last are kept.
 const MAX_CACHES: usize = 3;
+/// The file that lists the paths of the checkout on which the cache was filled, with NULs between.
+const CHECKED_OUT: &str = "checked-out";
 /// The file that is written last, and removed first. Without it, a cache is not whole.
 const FILLED: &str = "filled";
 
@@ -28,6 +32,16 @@ const FILLED: &str = "filled";
 #[derive(Clone)]
 pub struct SetupCache {
     directory: PathBuf,
+}
+
+/// How much of a cache a step got.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Restored {
+    Nothing,
+    /// The step's checkout lacks a file of the base's. What was built from that file could hide
+    /// this, so the step got nothing in its workspace.
+    OnlyTheOutput,
+    All,
 }
 
 /// The files of a step in which nothing is running.
@@ -46,14 +60,14 @@ impl SetupCache {
         Self { directory }
     }
 
-    /// Copies the cache into a step's `files`, if it was filled before `time`. Returns true if so.
-    pub fn restore(&self, files: &StepFiles, time: SystemTime) -> io::Result<bool> {
+    /// Copies the cache into a step's `files`, if it was filled before `time`.
+    pub fn restore(&self, files: &StepFiles, time: SystemTime) -> io::Result<Restored> {
         // The lock keeps the cache from being removed during the copy.
         let Ok(lock) = File::open(&self.directory) else {
-            return Ok(false);
+            return Ok(Restored::Nothing);
         };
         if lock.try_lock_shared().is_err() || self.filled_at().is_none_or(|at| at >= time) {
-            return Ok(false);
+            return Ok(Restored::Nothing);
         }
         lock.set_modified(SystemTime::now())?;
 
@@ -62,13 +76,20 @@ impl SetupCache {
         };
         let mut copier = Copier::new(files.owner, u64::MAX);
         copier.copy(&cached.output(), &files.dirs.output(), |_| Choice::Copy)?;
+
+        let of_the_base = fs::read(self.directory.join(CHECKED_OUT))?;
+        let mut of_the_base = of_the_base.split(|byte| *byte == 0).map(OsStr::from_bytes);
+        if !of_the_base.all(|path| files.checked_out.contains(Path::new(path))) {
+            return Ok(Restored::OnlyTheOutput);
+        }
         copier.copy(&cached.workspace(), &files.dirs.workspace(), |_| {
             Choice::Copy
         })?;
-        Ok(true)
+        Ok(Restored::All)
     }
 
-    /// Keeps what `setup` added to a step's `files`, and returns its size in bytes.
+    /// Keeps what `setup` added to a step's `files`, in place of any older cache. Returns its
+    /// size in bytes.
     ///
     /// `draft` is a path on the same file system. Whatever is left there is the caller's to remove.
     pub fn fill(&self, files: &StepFiles, draft: &Path, max_bytes: u64) -> io::Result<u64> {
@@ -83,17 +104,18 @@ impl SetupCache {
             files.choose_from_workspace(path)
         })?;
 
+        let paths = files.checked_out.iter().map(|it| it.as_os_str().as_bytes());
+        fs::write(draft.join(CHECKED_OUT), Vec::from_iter(paths).join(&0))?;
+
         // After a power cut, a cache must not seem whole and hold empty files.
         rustix::fs::syncfs(File::open(draft)?)?;
         File::create(draft.join(FILLED))?;
 
-        if self.filled_at().is_none() {
-            self.remove()?;
-        }
+        self.remove()?;
         let siblings = self.directory.with_file_name("");
         fs::create_dir_all(&siblings)?;
         match fs::rename(draft, &self.directory) {
-            // Another job has filled it meanwhile.
+            // A step is copying the old cache, which then stays.
             Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {}
             renamed => renamed?,
         }
@@ -227,8 +249,11 @@ mod tests {
         let cache = filled(&root, "a");
 
         let later = step(&root, "later");
-        assert!(!cache.restore(&later, checked_out_at).unwrap());
-        assert!(cache.restore(&later, soon()).unwrap());
+        assert_eq!(
+            cache.restore(&later, checked_out_at).unwrap(),
+            Restored::Nothing
+        );
+        assert_eq!(cache.restore(&later, soon()).unwrap(), Restored::All);
 
         let read = |path| fs::read_to_string(later.dirs.workspace().join(path)).unwrap();
         assert_eq!([read("src/lib"), read("src/built")], ["later", "a"]);
@@ -243,7 +268,7 @@ mod tests {
             let directory = File::open(&cache.directory).unwrap();
             directory.set_modified(used_at).unwrap();
         }
-        assert!(caches[0].restore(&step(&root, "later"), soon()).unwrap());
+        caches[0].restore(&step(&root, "later"), soon()).unwrap();
 
         filled(&root, "d");
         let mut kept = names_in::<String>(&root.path().join("caches")).unwrap();

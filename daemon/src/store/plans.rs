@@ -40,11 +40,8 @@ impl Store {
     ) -> Result<Job> {
         self.write(move |transaction| {
             let record = to_json(&changes)?;
-            // A retry within the same second can earn the very same plan. Only the second
-            // opinion on it can be new.
-            let sql = "INSERT INTO plans VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
-                       SET changes = json_set(changes, '$.second_opinion',
-                                              excluded.changes -> '$.second_opinion')";
+            // A retry within the same second can earn the very same plan.
+            let sql = "INSERT INTO plans VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
             transaction.execute(sql, params![plan.digest.as_str(), id, plan.json, record])?;
 
             let describe =

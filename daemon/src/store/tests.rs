@@ -178,6 +178,7 @@ fn audit_events_keep_their_released_json() {
         (
             AuditEvent::Job {
                 event: Event::WorkKept {
+                    continues: false,
                     plan: Digest::of(""),
                     clean: true,
                 },

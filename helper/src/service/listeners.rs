@@ -23,8 +23,20 @@ pub struct Listeners {
     /// The TCP ports.
     pub ports: BTreeSet<u16>,
     has_a_unix_socket: bool,
-    /// Some port is open on every address, or belongs to a process that has not detached itself.
-    has_an_ordinary_port: bool,
+    /// How the server looks that is least likely to be a temporary one.
+    pub server: Option<Server>,
+}
+
+/// Who listens on a port, and where. A later variant is more likely to be the real server.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Server {
+    /// A process that has detached itself keeps to the loopback address. The first server of
+    /// MongoDB's image is like that.
+    Detached,
+    /// A child keeps to the loopback address. It may be about to detach itself.
+    Child,
+    /// The port is open on every address, or belongs to the service's first process.
+    Real,
 }
 
 impl Listeners {
@@ -44,8 +56,14 @@ impl Listeners {
                 && let Some((address, port)) = local.split_once(':')
                 && let Ok(port) = u16::from_str_radix(port, 16)
             {
-                let is_detached = owners.iter().any(|owner| detached.contains(owner));
-                listeners.has_an_ordinary_port |= !is_detached || !LOOPBACK.contains(&address);
+                let server = if owners.contains(&main) || !LOOPBACK.contains(&address) {
+                    Server::Real
+                } else if owners.iter().any(|owner| detached.contains(owner)) {
+                    Server::Detached
+                } else {
+                    Server::Child
+                };
+                listeners.server = listeners.server.max(Some(server));
                 listeners.ports.insert(port);
             }
         }
@@ -61,12 +79,6 @@ impl Listeners {
     /// MySQL's images is like that.
     pub fn are_only_unix_sockets(&self) -> bool {
         self.has_a_unix_socket && self.ports.is_empty()
-    }
-
-    /// Returns true if the only server is in the background, and keeps to the loopback address. The
-    /// first server of MongoDB's image is like that.
-    pub fn look_temporary(&self) -> bool {
-        !self.ports.is_empty() && !self.has_an_ordinary_port
     }
 }
 

@@ -15,7 +15,7 @@ use std::{
 
 use cordon_helper::services::ServiceSettings;
 
-use super::listeners::Listeners;
+use super::listeners::{Listeners, Server};
 use crate::processes;
 
 /// The shortest pause between two runs of the `ready` command. A slow command gets a longer pause.
@@ -25,7 +25,9 @@ const COMMAND_TIME: Duration = Duration::from_secs(30);
 /// A service that opens no further port for this long is taken to have opened all that it will.
 const SETTLING_TIME: Duration = Duration::from_secs(5);
 /// A server that looks temporary for this long is taken for the real one.
-const TEMPORARY_TIME: Duration = Duration::from_secs(15);
+const TEMPORARY_TIME: Duration = Duration::from_secs(30);
+/// A server that is going to detach itself does so within this time.
+const DETACHING_TIME: Duration = Duration::from_secs(1);
 const OUTPUT_FILE: &str = "/tmp/.cordon-ready";
 const MAX_OUTPUT: u64 = 2048;
 
@@ -128,8 +130,13 @@ impl<'a> Readiness<'a> {
     }
 
     fn is_initialising(&self) -> bool {
-        let is_new = self.ports_changed_at.elapsed() < TEMPORARY_TIME;
-        self.listeners.are_only_unix_sockets() || (self.listeners.look_temporary() && is_new)
+        let age = self.ports_changed_at.elapsed();
+        match self.listeners.server {
+            None => self.listeners.are_only_unix_sockets(),
+            Some(Server::Detached) => age < TEMPORARY_TIME,
+            Some(Server::Child) => age < DETACHING_TIME,
+            Some(Server::Real) => false,
+        }
     }
 
     /// Images often expose ports that they do not open, and a command can choose another port.

@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cordon_helper::{EXIT_BROKEN, Report, Role, services::ServiceSettings};
+use cordon_helper::{EXIT_BROKEN, EXIT_TIMED_OUT, Report, Role, services::ServiceSettings};
 
 use super::{readiness::Readiness, seed};
 use crate::{
@@ -52,6 +52,11 @@ pub fn run(arguments: &[String]) -> io::Result<i32> {
 
     let lifeline = (!settings.is_relayed).then(Lifeline::connect).transpose()?;
     let (log, _) = LogSender::await_release()?;
+    let began = Instant::now();
+    let step_has_ended = || {
+        let deadline = DEADLINE.get().copied().unwrap_or(began + RELEASE_TIME);
+        lifeline.as_ref().is_some_and(Lifeline::is_cut) || Instant::now() > deadline
+    };
 
     let (output, mut input) = io::pipe()?;
     let (messages, to_send) = mpsc::sync_channel(WAITING_PIECES);
@@ -60,7 +65,7 @@ pub fn run(arguments: &[String]) -> io::Result<i32> {
     let sending = thread::Builder::new().spawn(move || send(log, to_send))?;
 
     let watched = start(&settings, &input)
-        .and_then(|main| watch(&settings, main, lifeline.as_ref(), &input, &messages));
+        .and_then(|main| watch(&settings, main, step_has_ended, &input, &messages));
     let (report, status) = watched.unwrap_or_else(|error| {
         writeln!(input, "cordon: {error}").ok();
         (Report::NotStarted, EXIT_BROKEN)
@@ -70,6 +75,11 @@ pub fn run(arguments: &[String]) -> io::Result<i32> {
     // This closes the log's last writers, so the log ends and the report is sent.
     REPORT.get_or_init(|| report);
     drop((input, messages));
+
+    // While `setup` runs, the daemon does not listen. It must still learn why the service ended.
+    while !sending.is_finished() && !step_has_ended() {
+        thread::sleep(TICK);
+    }
     let gives_up = Instant::now() + GRACE;
     while !sending.is_finished() && Instant::now() < gives_up {
         thread::sleep(Duration::from_millis(1));
@@ -99,7 +109,7 @@ fn start(settings: &ServiceSettings, log: &PipeWriter) -> io::Result<u32> {
 fn watch(
     settings: &ServiceSettings,
     main: u32,
-    lifeline: Option<&Lifeline>,
+    step_has_ended: impl Fn() -> bool,
     mut log: &PipeWriter,
     messages: &SyncSender<Message>,
 ) -> io::Result<End> {
@@ -109,7 +119,7 @@ fn watch(
 
     loop {
         // This is asked first. A service that died before its worker did is then sure to be reaped.
-        let worker_has_ended = lifeline.is_some_and(Lifeline::is_cut);
+        let must_stop = step_has_ended();
         while let Some((pid, status)) = processes::reap_if_ended() {
             if pid == main {
                 return Ok((Report::Exited, status));
@@ -119,9 +129,8 @@ fn watch(
             }
         }
 
-        let deadline = DEADLINE.get().copied().unwrap_or(began + RELEASE_TIME);
-        if worker_has_ended || Instant::now() > deadline {
-            return Ok((Report::StepEnded, 0));
+        if must_stop {
+            return Ok((Report::StepEnded, EXIT_TIMED_OUT));
         }
         if let Some(excess) = gauge.check() {
             return Ok((excess, 1));

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::world;
 
 /// The path of each table, in a config and in the schema.
-const TABLES: [&str; 15] = [
+const TABLES: [&str; 16] = [
     "",
     "github",
     "github/app",
@@ -25,6 +25,7 @@ const TABLES: [&str; 15] = [
     "repo/reviewer",
     "repo/reviewer/model",
     "repo/sandbox",
+    "repo/service",
 ];
 
 fn schema() -> Value {
@@ -57,7 +58,7 @@ fn keys_of<'a>(schema: &'a Value, table: &str) -> &'a serde_json::Map<String, Va
 /// Returns a config that sets one key, and the reader's complaint about that key if it has one.
 fn with(table: &str, key: &str, value: &Value) -> (Value, Option<String>) {
     let nest = |inner, name| {
-        if ["repo", "route"].contains(&name) {
+        if ["repo", "route", "service"].contains(&name) {
             json!({ name: [inner] })
         } else {
             json!({ name: inner })

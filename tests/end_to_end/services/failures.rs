@@ -32,7 +32,7 @@ fn a_service_that_exits_at_once_is_named_with_its_last_output_until_the_config_i
 fn a_worker_that_stops_its_service_is_ended_and_its_work_is_kept() {
     let encoded: String = TOKEN.bytes().map(|byte| format!("\\{byte:o}")).collect();
     let script = format!(
-        "echo half >>README.md; ask 'printf \"{encoded}\\n\" >/proc/$(cat /run/store/pid)/fd/1'
+        "echo half >>README.md; cat README.md; ask 'printf \"{encoded}\\n\" >/proc/$(cat /run/store/pid)/fd/1'
          {STOP_IT}; [ $title = Fails ] && exit 1; sleep 60"
     );
     let world = with_a_service(&script, "").started();
@@ -51,7 +51,9 @@ fn a_worker_that_stops_its_service_is_ended_and_its_work_is_kept() {
         assert!(!text(&job["detail"]).contains(TOKEN));
     }
     assert!(!service_log(&world, 1, "agent", "db").contains(TOKEN));
-    world.cordon(&["retry", "1", "--continue"]);
+
+    // Each run went on from the one before.
+    assert_says!(world.log(1), "hello\nhalf\nhalf\nhalf\n");
 }
 
 #[test]
@@ -84,4 +86,29 @@ fn a_missing_image_holds_the_repository_up_and_names_the_service() {
     let wanted = "the service `db`: the engine does not have the image";
     until_it_says(wanted, || world.try_cordon(&["status"]).stdout);
     assert_says!(world.try_cordon(&["doctor"]).stdout, wanted);
+}
+
+#[test]
+fn a_service_that_fails_only_without_the_fix_leaves_it_passing_and_unproven() {
+    let mut world = world("fix");
+    let verify = format!("{ASK}grep -q fixed README.md || {{ {STOP_IT}; sleep 60; }}");
+    world.repos += &step_command("verify", &verify);
+    world.repos += &service("db", "");
+    world.start();
+
+    let job = world.wait(world.request("Fix"), "awaiting_approval");
+    assert_eq!(job["proof"]["verdict"], "unproven");
+    assert_says!(job["proof"], "A service failed without the change");
+}
+
+#[test]
+fn a_service_that_dies_during_setup_still_gives_its_output() {
+    let mut world = world("sleep 60");
+    world.repos += &step_command("setup", "sleep 3");
+    world.repos += &service("db", &runs("serve & sleep 1; echo bye; exit 7"));
+    world.start();
+
+    world.request("Fix");
+    let said = until_it_says("`db` exited with status 7", || world.job(1).to_string());
+    assert_says!(said, "bye");
 }

@@ -73,8 +73,8 @@ fn a_service_that_died_while_the_daemon_was_away_ends_the_adopted_step() {
 }
 
 #[test]
-fn with_no_daemon_a_service_ends_when_its_worker_does() {
-    let mut world = with_a_service("hold", "");
+fn with_no_daemon_a_service_ends_when_its_worker_does_and_the_work_is_not_lost() {
+    let mut world = with_a_service("hold; fix", "");
     // Under gVisor a service knows only its worker's deadline.
     if EngineKind::current() == EngineKind::Gvisor {
         world.worker += "\ntimeout = '10s'";
@@ -84,12 +84,10 @@ fn with_no_daemon_a_service_ends_when_its_worker_does() {
 
     world.crash();
     world.release(1, 1);
-    let service = format!("cordon-{}-{}", world.installation(), BOTH[1]);
     until(|| !running(&world).contains(&BOTH[1].into()));
-    assert_eq!(
-        docker(&["inspect", "--format", "{{.State.ExitCode}}", &service]),
-        "0"
-    );
+
+    world.start();
+    assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
 }
 
 #[test]

@@ -160,6 +160,10 @@ fn services_get_ready_while_setup_runs_and_setup_has_only_those_that_it_is_given
     cordon_testkit::until_it_says("entered", || service_log(&world, 1, "agent", "db"));
     assert_eq!(world.job(1)["state"], "preparing");
 
+    let setup = format!("cordon-{}-1-1-setup", world.installation());
+    let memory = docker(&["inspect", "--format", "{{.HostConfig.Memory}}", &setup]);
+    assert_eq!(memory, (2u64 << 30).to_string());
+
     world.release(1, 1);
     world.wait(1, "awaiting_approval");
     assert_eq!(world.log(1), "link\nold\nsame\n");
@@ -175,4 +179,18 @@ fn the_console_shows_the_output_of_each_service() {
     terminal.press("Enter", "holding");
     assert_says!(terminal.press("s", "entered as store"), "service db");
     terminal.press("s", "holding");
+}
+
+#[test]
+fn a_services_name_does_not_go_to_the_proxy() {
+    let mut world = with_a_service("echo $no_proxy $JAVA_TOOL_OPTIONS; fix", "");
+    world.sandbox += "\nnetwork = 'allowlist'";
+    world.start();
+
+    world.wait(world.request("Fix"), "awaiting_approval");
+    assert_says!(
+        world.log(1),
+        "::1,db ",
+        "nonProxyHosts=localhost|127.*|[::1]|db "
+    );
 }

@@ -40,7 +40,7 @@ fn without_ready_the_images_health_check_decides() {
 fn without_either_every_exposed_port_must_open() {
     let in_turn = runs("PORT=5001 serve & sleep 1; echo ready >/data/state; serve");
     assert_eq!(
-        first_answer(&["EXPOSE 5000 5001 53/udp"], &in_turn),
+        first_answer(&["EXPOSE 5000", "EXPOSE 5001", "EXPOSE 53/udp"], &in_turn),
         "ready\n"
     );
 }
@@ -48,7 +48,10 @@ fn without_either_every_exposed_port_must_open() {
 #[test]
 fn an_exposed_port_that_never_opens_only_delays_the_step() {
     let settings = runs("echo ready >/data/state; serve");
-    assert_eq!(first_answer(&["EXPOSE 5000 5001"], &settings), "ready\n");
+    assert_eq!(
+        first_answer(&["EXPOSE 5000", "EXPOSE 5001"], &settings),
+        "ready\n"
+    );
 }
 
 #[test]

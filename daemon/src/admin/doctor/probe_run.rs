@@ -262,7 +262,7 @@ fn probe_repo(real: &Repo, sample: &Path, listener_port: u16) -> Repo {
     let mut repo = Repo {
         source: Source::Local(sample.into()),
         auto_approval: AutoApproval::default(),
-        confinement: real.confinement.with_only(|_| false),
+        confinement: real.confinement.without_services(),
         setup: None,
         verify: None,
         ..real.clone()

@@ -87,7 +87,7 @@ pub fn summarise(
         command,
         step: run.step(step.unwrap_or(Step::Verify)),
         failure: failure_of(on_commit, on_base),
-        fails_on_base: (!on_base.failed_in_setup()).then(|| !on_base.passed()),
+        fails_on_base: (on_base.passed() || on_base.failed_in_tests()).then(|| !on_base.passed()),
         // If `setup` fails on the base as well, a registry may have had a bad minute.
         breaks_setup: on_commit.failed_in_setup() && !on_base.failed_in_setup(),
         fails_like_the_base: on_commit.fails_like(on_base),

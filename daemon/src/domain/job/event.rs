@@ -45,7 +45,13 @@ pub enum Event {
     /// A reviewer was asked about the run's change.
     SecondOpinionEnded { verdict: OpinionVerdict },
     /// The run earned no plan to approve, but its changes are stored for a retry.
-    WorkKept { plan: Digest, clean: bool },
+    WorkKept {
+        plan: Digest,
+        clean: bool,
+        /// The run was cut short through no fault of the worker's, so the next one goes on from it.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        continues: bool,
+    },
     /// The run earned a plan.
     Planned {
         plan: Digest,

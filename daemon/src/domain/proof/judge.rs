@@ -103,6 +103,10 @@ impl Evidence<'_> {
 
     /// Returns why a failure without the change's code would prove nothing.
     fn doubt(&self, proof: &Proof) -> Option<&'static str> {
+        if self.base.lost_a_service() || self.old_code.is_some_and(Outcome::lost_a_service) {
+            return Some("A service failed without the change, so the tests there showed nothing.");
+        }
+
         let old_code = self.old_code?;
         if self.old_tests.failed_in_setup() {
             return Some("`setup` fails with the base's tests, so those could not be run.");

@@ -92,10 +92,14 @@ impl Outcome {
         self.failure.as_ref().is_some_and(|it| it.step.is_setup())
     }
 
+    /// Returns true if a service failed. The tests have then shown nothing either.
+    pub fn lost_a_service(&self) -> bool {
+        self.failure.as_ref().is_some_and(|it| it.lost_a_service)
+    }
+
     /// Returns true if the tests ran, and failed.
     pub fn failed_in_tests(&self) -> bool {
-        let is_in_tests = |it: &StepFailure| !it.step.is_setup() && !it.lost_a_service;
-        self.failure.as_ref().is_some_and(is_in_tests)
+        !self.passed() && !self.failed_in_setup() && !self.lost_a_service()
     }
 
     /// Returns true if the tests fail in the same way here and in `other`.
@@ -119,9 +123,13 @@ impl Outcome {
 }
 
 impl Outcomes {
-    /// Returns the failure of the first check that lost a service, if any did.
+    /// Returns the failure of a check of the change's code that lost a service, if any did.
     pub fn lost_service(&self) -> Option<&StepFailure> {
-        let mut failures = self.0.values().flat_map(|outcome| &outcome.failure);
+        let with_the_code = [Tree::Commit, Tree::OldTests].map(|tree| self.get(tree));
+        let mut failures = with_the_code
+            .into_iter()
+            .flatten()
+            .flat_map(|it| &it.failure);
         failures.find(|failure| failure.lost_a_service)
     }
 

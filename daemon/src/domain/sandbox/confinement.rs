@@ -130,14 +130,32 @@ impl Confinement {
         self.sandbox().map_or(&[], |sandbox| &sandbox.services)
     }
 
-    /// Returns this confinement with only the services that `is_wanted` accepts.
-    pub fn with_only(&self, is_wanted: impl Fn(&Service) -> bool) -> Self {
+    /// Returns this confinement with no services.
+    pub fn without_services(&self) -> Self {
         let mut confinement = self.clone();
         match &mut confinement {
-            Self::Isolated(sandbox) => sandbox.services.retain(is_wanted),
+            Self::Isolated(sandbox) => sandbox.services.clear(),
             Self::Host => {}
         }
         confinement
+    }
+
+    /// Returns the confinement of the `setup` before a step with this confinement.
+    ///
+    /// The step's own services run beside `setup`, which so gets no more than the worker does.
+    pub fn for_setup(&self) -> Self {
+        let Self::Isolated(step) = self else {
+            return self.clone();
+        };
+
+        let mut setup = step.clone();
+        setup.services.retain(|service| service.in_setup);
+        setup.limits = step.limits_of_the_worker();
+        for service in &setup.services {
+            setup.limits.memory_bytes += service.memory_bytes;
+            setup.limits.disk_bytes += service.disk_bytes;
+        }
+        Self::Isolated(setup)
     }
 }
 

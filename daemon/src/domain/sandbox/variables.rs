@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use url::Url;
 
-use super::service::ServiceName;
 use crate::domain::text::secrets::Scanner;
 
 /// Plain environment variables, by name.
@@ -104,7 +103,8 @@ fn opens_another_host(value: &str) -> bool {
     };
     let host = url.host_str().unwrap_or_default();
     let is_local = host.starts_with("127.") || host == "[::1]" || host == "0.0.0.0";
-    url.password().is_some() && !is_local && host.parse::<ServiceName>().is_err()
+    let is_a_plain_name = !host.contains(['.', ':']);
+    url.password().is_some() && !is_local && !is_a_plain_name
 }
 
 #[cfg(test)]

@@ -137,8 +137,8 @@ impl Decisions {
 
     async fn kill_steps(&self, run: RunId) -> anyhow::Result<()> {
         for step in self.shared.store.steps_of(run).await? {
-            // A worker that has not been released by now never will be.
-            if step.started_at.is_some() {
+            // A worker that has not been released by now never will be, but its services run.
+            if step.started_at.is_some() || !step.spec.confinement.services().is_empty() {
                 self.shared
                     .executors
                     .of(&step.spec.confinement)

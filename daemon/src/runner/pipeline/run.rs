@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     context::RunContext,
-    inspect::{check_mutations, keep_work},
+    inspect::{NextStart, check_mutations, keep_work},
     stage_error::{StageError, StageResult},
     step::{ServiceFailure, StepOutcome, agent_failure, supervise_step},
 };
@@ -32,7 +32,7 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
 
     if gateway.over_budget {
         if run.job.origin.kind.changes_code() && ending.is_ok() {
-            keep_work(run).await;
+            keep_work(run, NextStart::AsBefore).await;
         }
         let detail = "the run spent its `max_tokens_per_run`. Its workspace is kept";
         return Err(StageError::needs_attention(Reason::BudgetExceeded, detail));
@@ -40,7 +40,7 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
 
     let lost_a_service = ending.as_ref().is_err_and(|it| it.is::<ServiceFailure>());
     if lost_a_service && run.job.origin.kind.changes_code() {
-        keep_work(run).await;
+        keep_work(run, NextStart::FromTheKeptWork).await;
     }
 
     // What happened while no daemon was there costs the job nothing.

@@ -94,9 +94,10 @@ impl Oci {
         Ok(names.iter().map(|name| self.service(step, name)).collect())
     }
 
-    fn reader(&self, step: StepId) -> ReaderOfAStep<'_> {
+    fn reader<'a>(&'a self, step: StepId, info: &'a EngineInfo) -> ReaderOfAStep<'a> {
         ReaderOfAStep {
             engine: &self.engine,
+            info,
             name: format!("{}-reader", self.worker(step).name),
             labels: self.labels(step),
         }
@@ -162,7 +163,9 @@ impl Oci {
         let sandbox = spec.confinement.sandbox().context("not a container")?;
         let image = self.engine.config_of(&sandbox.image).await?;
         let info = self.info_if_suitable(sandbox).await?;
-        let accounts = self.images.accounts(&sandbox.image, self.reader(step));
+        let accounts = self
+            .images
+            .accounts(&sandbox.image, self.reader(step, &info));
 
         let slot = self.worker(step);
         let worker = WorkerContainer {
@@ -206,7 +209,7 @@ impl Oci {
     ) -> Result<()> {
         let image = self
             .images
-            .of_service(service, &self.installation, self.reader(step))
+            .of_service(service, &self.installation, self.reader(step, info))
             .await?;
         let request = ServiceContainer {
             slot: &self.service(step, &service.name),

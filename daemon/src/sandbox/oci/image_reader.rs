@@ -11,10 +11,17 @@ use bollard::{
 };
 use bytesize::ByteSize;
 use futures_util::StreamExt;
+use serde_json::json;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
-use super::engine::{Engine, NOT_FOUND};
+use super::{
+    engine::{Engine, NOT_FOUND},
+    engine_info::EngineInfo,
+};
 use crate::domain::sandbox::PinnedImage;
+
+/// An engine wants a command, even for a container that never starts.
+const PROGRAM: &str = "/never-started";
 
 /// The container from which an image's files are read.
 pub struct ImageReader<'a> {
@@ -39,9 +46,24 @@ impl<'a> ImageReader<'a> {
         image: &PinnedImage,
         name: String,
         labels: HashMap<String, String>,
+        info: &EngineInfo,
     ) -> Result<Self> {
         // A call that was cancelled may have left the container.
         engine.remove_container(&name).await?;
+
+        // Podman would hide the image's files under volumes, which it fills only at a start.
+        if info.is_podman() {
+            let request = json!({
+                "name": name,
+                "image": image,
+                "labels": labels,
+                "entrypoint": [PROGRAM],
+                "netns": { "nsmode": "none" },
+                "image_volume_mode": "ignore",
+            });
+            engine.create_natively(&request).await?;
+            return Ok(Self { engine, name });
+        }
 
         let options = CreateContainerOptions {
             name: Some(name.clone()),
@@ -50,8 +72,7 @@ impl<'a> ImageReader<'a> {
         let body = ContainerCreateBody {
             image: Some(image.to_string()),
             labels: Some(labels),
-            // An engine wants a command, even for a container that never starts.
-            entrypoint: Some(vec!["/never-started".into()]),
+            entrypoint: Some(vec![PROGRAM.into()]),
             host_config: Some(HostConfig {
                 network_mode: Some("none".into()),
                 ..Default::default()
@@ -64,7 +85,9 @@ impl<'a> ImageReader<'a> {
         Ok(Self { engine, name })
     }
 
-    /// Writes a tar archive of what is at `path`. A link at that very path is not followed.
+    /// Writes a tar archive of what is at `path`.
+    ///
+    /// Only Podman follows a link at that very path. Podman also gives every file to root.
     pub async fn download(
         &self,
         path: &Path,

@@ -6,8 +6,8 @@ use anyhow::Result;
 use tokio::sync::Mutex;
 
 use super::{
-    engine::Engine, image_accounts::read_accounts, image_reader::ImageReader,
-    service_image::ServiceImage,
+    engine::Engine, engine_info::EngineInfo, image_accounts::read_accounts,
+    image_reader::ImageReader, service_image::ServiceImage,
 };
 use crate::{
     domain::{
@@ -29,6 +29,7 @@ pub struct KnownImages {
 /// The container in which a step reads an image, if it has to.
 pub struct ReaderOfAStep<'a> {
     pub engine: &'a Engine,
+    pub info: &'a EngineInfo,
     pub name: String,
     pub labels: HashMap<String, String>,
 }
@@ -83,6 +84,6 @@ impl KnownImages {
 
 impl<'a> ReaderOfAStep<'a> {
     async fn open(self, image: &PinnedImage) -> Result<ImageReader<'a>> {
-        ImageReader::open(self.engine, image, self.name, self.labels).await
+        ImageReader::open(self.engine, image, self.name, self.labels, self.info).await
     }
 }

@@ -7,8 +7,11 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use bollard::{errors::Error, models::ContainerInspectResponse};
 use bytes::Bytes;
-use http::{Request, StatusCode, header::HOST};
-use http_body_util::{BodyExt, Empty};
+use http::{
+    Method, Request, StatusCode,
+    header::{CONTENT_TYPE, HOST},
+};
+use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioIo;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -71,6 +74,14 @@ impl Engine {
             .context("Podman lost the container")
     }
 
+    /// Creates a container through Podman's own API.
+    pub(super) async fn create_natively(&self, request: &Value) -> Result<()> {
+        let path = "/v4.0.0/libpod/containers/create";
+        let created = self.request::<Value>(Method::POST, path, request.to_string());
+        created.await?.context("Podman does not have the image")?;
+        Ok(())
+    }
+
     /// Returns each container that has all these labels, whether it runs or not.
     pub(super) async fn containers_with(&self, labels: &[String]) -> Result<Vec<Listed>> {
         let filters = json!({ "label": labels }).to_string();
@@ -84,11 +95,20 @@ impl Engine {
 
     /// Returns the JSON at `path`, or `None` if the engine has no such thing.
     async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
-        let reply = timeout(REPLY_TIME, self.exchange(path))
+        self.request(Method::GET, path, String::new()).await
+    }
+
+    async fn request<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: String,
+    ) -> Result<Option<T>> {
+        let reply = timeout(REPLY_TIME, self.exchange(method, path, body))
             .await
             .unwrap_or_else(|late| Err(late.into()));
         match reply.map_err(|error| self.unreachable(error.root_cause()))? {
-            (StatusCode::OK, body) => {
+            (StatusCode::OK | StatusCode::CREATED, body) => {
                 serde_json::from_slice(&body).context("cannot read the engine's reply")
             }
             (status, body) => {
@@ -105,14 +125,22 @@ impl Engine {
         }
     }
 
-    async fn exchange(&self, path: &str) -> Result<(StatusCode, Bytes)> {
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        body: String,
+    ) -> Result<(StatusCode, Bytes)> {
         let stream = TokioIo::new(UnixStream::connect(self.socket()).await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
         tokio::spawn(connection);
 
-        let request = Request::get(path)
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
             .header(HOST, "engine")
-            .body(Empty::<Bytes>::new())?;
+            .header(CONTENT_TYPE, "application/json")
+            .body(Full::<Bytes>::from(body))?;
         let (head, body) = sender.send_request(request).await?.into_parts();
         Ok((head.status, body.collect().await?.to_bytes()))
     }

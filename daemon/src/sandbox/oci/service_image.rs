@@ -92,7 +92,8 @@ impl ServiceImage {
                 // `/var/run` is usually a link to `/run`.
                 (Found::Other, Purpose::WorkingDirectory | Purpose::Temporary) => continue,
                 (Found::Directory(owner), Purpose::Data | Purpose::WorkingDirectory) => {
-                    user = user.or(Some(owner).filter(|owner| owner.uid != 0));
+                    let owner = Some(owner).filter(|owner| owner.uid != 0);
+                    user = user.or(owner).or_else(|| accounts.at_home_in(&path));
                 }
                 (Found::Nothing | Found::Directory(_) | Found::Other, _) => {}
             }
@@ -175,19 +176,23 @@ async fn add_to_seed(
 
     let archive = archive.into_std().await;
     let seed = seed.as_file().try_clone()?;
-    let parent = path.with_file_name("");
-    let copied = blocking(move || copy_records(archive, &parent, seed)).await;
+    let directory = path.to_owned();
+    let copied = blocking(move || copy_records(archive, &directory, seed)).await;
     copied.with_context(|| format!("cannot read the image's {}", path.display()))
 }
 
-/// Appends an archive's entries to the seed, if it is the archive of a directory in `parent`.
+/// Appends an archive's entries to the seed, if what it holds is a directory. That is `directory`.
 ///
 /// Nothing is unpacked on the host. The paths mean something only inside the service's sandbox.
-fn copy_records(mut archive: File, parent: &Path, seed: File) -> io::Result<Found> {
+fn copy_records(mut archive: File, directory: &Path, seed: File) -> io::Result<Found> {
     archive.rewind()?;
     let mut archive = Archive::new(BufReader::new(archive));
     let mut seed = BufWriter::new(seed);
-    let in_the_image = |path: &Path| parent.join(path).into_os_string().into_vec();
+    let in_the_image = |entry: &Path| {
+        let below_the_top = entry.components().skip(1);
+        let path: PathBuf = directory.components().chain(below_the_top).collect();
+        path.into_os_string().into_vec()
+    };
 
     let mut found = Found::Nothing;
     for entry in archive.entries()? {

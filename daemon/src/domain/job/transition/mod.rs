@@ -143,7 +143,16 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
         }
         Event::Verified { verification } => job.latest_run.verification = Some(verification),
         Event::SecondOpinionEnded { verdict } => job.latest_run.second_opinion = Some(verdict),
-        Event::WorkKept { plan, clean } => plans::keep_work(job, plan, clean),
+        Event::WorkKept {
+            plan,
+            clean,
+            continues,
+        } => {
+            if continues {
+                job.next_run.starts_from = Some(plan.clone());
+            }
+            plans::keep_work(job, plan, clean);
+        }
         Event::Planned {
             plan,
             summary,

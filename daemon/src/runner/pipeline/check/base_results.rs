@@ -39,7 +39,12 @@ impl BaseResult {
             .collect();
         let workflow = &run.repo.config.workflow;
         let checkout = (&workflow.submodules, workflow.lfs_bytes);
-        let key = serde_json::json!([run.job.progress.base.commit, checkout, steps]);
+        let key = serde_json::json!([
+            run.job.progress.base.commit,
+            checkout,
+            steps,
+            check.spec.env
+        ]);
 
         Self {
             directory: run.repo.mirror.directory().join(DIRECTORY),

@@ -92,16 +92,24 @@ pub async fn commit_and_inspect(
     })))
 }
 
+/// What a run starts from, if it follows by itself on a run whose work was kept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NextStart {
+    /// It starts where that run did. Only an operator's retry goes on from the kept work.
+    AsBefore,
+    FromTheKeptWork,
+}
+
 /// Stores the changes of a run that earned no plan, so that a retry can continue from them.
 ///
 /// A failure here is only logged, since it must not change how the run ends.
-pub async fn keep_work(run: &RunContext<'_>) {
-    if let Err(error) = try_to_keep_work(run).await {
+pub async fn keep_work(run: &RunContext<'_>, next_run: NextStart) {
+    if let Err(error) = try_to_keep_work(run, next_run).await {
         tracing::warn!("cannot keep the run's changes: {error:#}");
     }
 }
 
-async fn try_to_keep_work(run: &RunContext<'_>) -> Result<()> {
+async fn try_to_keep_work(run: &RunContext<'_>, next_run: NextStart) -> Result<()> {
     let capture = match capture_workspace(run).await {
         Err(CaptureError::TooLarge(_) | CaptureError::Unstorable(_)) => return Ok(()),
         capture => capture?,
@@ -109,8 +117,10 @@ async fn try_to_keep_work(run: &RunContext<'_>) -> Result<()> {
     let Some(tree) = capture.tree else {
         return Ok(());
     };
+    // Another job may make the same change, and a plan belongs to one job.
+    let message = format!("Unfinished work of run {}", run.job.run());
     let Committed::Inspected(change) =
-        commit_and_inspect(run, &tree, capture.remarks, "Unfinished work").await?
+        commit_and_inspect(run, &tree, capture.remarks, &message).await?
     else {
         return Ok(());
     };
@@ -120,6 +130,7 @@ async fn try_to_keep_work(run: &RunContext<'_>) -> Result<()> {
     let kept = Event::WorkKept {
         plan: plan.digest.clone(),
         clean: change.alarms.is_empty(),
+        continues: next_run == NextStart::FromTheKeptWork,
     };
     run.shared
         .store

@@ -11,6 +11,6 @@ mod reviewer;
 mod second_opinion;
 mod stage;
 
-pub use change::keep_work;
+pub use change::{NextStart, keep_work};
 pub use mutations::check_mutations;
 pub use stage::inspect;

@@ -3,8 +3,11 @@
 use anyhow::Context;
 
 use super::{
-    change::keep_work, fix::inspect_fix, investigation::inspect_investigation,
-    mutations::check_mutations, review::inspect_review,
+    change::{NextStart, keep_work},
+    fix::inspect_fix,
+    investigation::inspect_investigation,
+    mutations::check_mutations,
+    review::inspect_review,
 };
 use crate::{
     domain::{
@@ -45,7 +48,7 @@ pub async fn inspect(run: &mut RunContext<'_>) -> StageResult<Job> {
                 matches!(*event, Event::Flagged { .. }) || run.is_the_last_attempt();
             if goes_to_an_operator {
                 tokio::select! {
-                    () = keep_work(run) => {}
+                    () = keep_work(run, NextStart::AsBefore) => {}
                     () = run.cancelled() => {}
                 }
             }

@@ -11,8 +11,8 @@ use crate::{
     },
     os::files::{blocking, remove_tree},
     runner::pipeline::{context::RunContext, remarks, stage_error::StageResult},
-    sandbox::{Ending, Resource},
-    state::setup_cache::{SetupCache, StepFiles},
+    sandbox::Resource,
+    state::setup_cache::{Restored, SetupCache, StepFiles},
 };
 
 const FAILS_ON_ITS_CACHE: &str = "`setup` failed on a copy of its cache, and worked without it. \
@@ -49,19 +49,24 @@ pub async fn run_cached_setup(
         let files = files.clone();
         move || cache.restore(&files, began_at)
     };
-    let was_restored = blocking(restore).await?;
+    let restored = blocking(restore).await?;
     let ran = run_command(run, step, spec, None).await?;
+    let may_fill = may_fill(run, step).await?;
 
-    match (&ran.failure, was_restored) {
-        (None, true) => Ok((ran, CacheUse::Restored)),
-        (None, false) if may_fill(run, step).await? => {
+    match (ran.failure.is_none(), restored) {
+        (true, Restored::Nothing | Restored::OnlyTheOutput) if may_fill => {
             Ok((ran, fill(run, step, spec, cache, files).await))
         }
-        (Some(failure), true) if matches!(failure.ending, Ending::Exited(_)) => {
+        (_, Restored::Nothing) => Ok((ran, CacheUse::None)),
+        (true, Restored::OnlyTheOutput | Restored::All) => Ok((ran, CacheUse::Restored)),
+        (false, Restored::OnlyTheOutput | Restored::All) => {
             let ran = run_from_nothing(run, step, spec, files).await?;
+            // Only the base's own code can show that the cache is at fault.
+            if may_fill && ran.failure.is_none() {
+                blocking(move || cache.remove()).await?;
+            }
             Ok((ran, CacheUse::Abandoned))
         }
-        (None | Some(_), _) => Ok((ran, CacheUse::None)),
     }
 }
 
@@ -89,7 +94,7 @@ async fn cache_for(
         "setup": [spec.command, spec.setup_cache],
         "confinement": spec.confinement,
         "env": spec.env,
-        "checkout": [spec.git, workflow.submodules, workflow.lfs_bytes],
+        "checkout": [spec.git, spec.submodules, workflow.submodules, workflow.lfs_bytes],
     });
     let caches = run.shared.layout.setup_caches(&run.repo.config.name);
     let cache = SetupCache::at(caches.join(Digest::of(key.to_string()).as_str()));
