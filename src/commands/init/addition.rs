@@ -13,6 +13,7 @@ use super::{
     draft::{Draft, key, paragraphs},
     existing::{Existing, is_same_api},
     project::{Home, Project},
+    services,
 };
 
 /// Fails if the config has the project already, or can take no more repositories. A repository on
@@ -98,13 +99,15 @@ fn tables(draft: &Draft, existing: &Existing, image: &str) -> String {
     }
 
     let model = draft.model.iter().flat_map(|model| model.keys.clone());
-    paragraphs(&[
+    let mut sections = vec![
         repo,
         table("github", forge_keys(draft, existing)),
         table("worker", worker_keys(draft, existing)),
         table("model", model.collect()),
         table("sandbox", sandbox),
-    ])
+    ];
+    sections.extend(services::sections(&draft.services));
+    paragraphs(&sections)
 }
 
 fn forge_keys(draft: &Draft, existing: &Existing) -> Vec<String> {

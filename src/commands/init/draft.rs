@@ -8,6 +8,7 @@ use super::{
     agent::Agent,
     model::Model,
     project::{Forge, Home, Project},
+    services::{self, Choice},
     system,
 };
 
@@ -32,12 +33,14 @@ pub struct Draft {
     pub agent: Agent,
     /// This is `None` for a custom worker that calls no model.
     pub model: Option<Model>,
+    /// The services from the repository's files, both those that are on and those in comments.
+    pub services: Vec<Choice>,
 }
 
 impl Draft {
     /// Returns the whole config file, with comments, for workers that run in `image`.
     pub fn text(&self, image: &str) -> String {
-        paragraphs(&[
+        let mut sections = vec![
             vec![INTRODUCTION.into()],
             self.service_section(),
             self.forge_section(),
@@ -45,7 +48,9 @@ impl Draft {
             self.model_section(),
             self.sandbox_section(image),
             self.repo_section(),
-        ])
+        ];
+        sections.extend(services::sections(&self.services));
+        paragraphs(&sections)
     }
 
     /// Returns the engine's socket, as the key `engine` takes it.
@@ -59,6 +64,13 @@ impl Draft {
     pub fn sets_up(&self) -> bool {
         let is_custom = self.agent.command.is_some();
         !self.project.languages.is_empty() && (self.runs_checks || !is_custom)
+    }
+
+    /// Returns true if the repository gets a `setup`, a `verify` or a service, which are what
+    /// `doctor --checks` runs.
+    pub fn has_checks(&self) -> bool {
+        let has_a_service = self.services.iter().any(|choice| choice.image.is_some());
+        self.sets_up() || self.runs_checks || has_a_service
     }
 
     fn service_section(&self) -> Vec<String> {
@@ -136,6 +148,9 @@ impl Draft {
         if let Some(language) = self.project.languages.first() {
             let setup = key("setup", language.setup.clone());
             lines.push(commented_unless(self.sets_up(), setup));
+            lines.push("# What `setup` fetches is kept while these files are unchanged.".into());
+            let setup_cache = key("setup_cache", language.setup_cache.clone());
+            lines.push(commented_unless(self.sets_up(), setup_cache));
             verify = key("verify", language.verify.clone());
         }
         lines.push("# Your tests, run on each commit before you see it.".into());

@@ -17,7 +17,9 @@ mod next_steps;
 mod project;
 mod remote;
 mod secret;
+mod services;
 mod system;
+mod tree;
 
 use std::path::{Path, PathBuf};
 
@@ -76,6 +78,8 @@ pub struct Args {
     agent: agent::Args,
     #[command(flatten, next_help_heading = "The model")]
     model: model::Args,
+    #[command(flatten, next_help_heading = "Services, such as a database")]
+    services: services::Args,
 }
 
 /// Asks the questions, writes the config, and runs the doctor. It fails if the doctor does.
@@ -110,12 +114,16 @@ pub async fn run(args: Args, locations: &Locations) -> Result<()> {
         "--checks: there are no commands to suggest, since the project's language is unknown\n\
          Run this in a checkout of the repository, or leave out --checks."
     );
+    let found_services = project.checkout.as_deref().map(services::find);
+    let found_services = found_services.unwrap_or_default();
+    args.services.check(&found_services)?;
 
     let mut vault = Vault::beside(&file, args.system);
     let identity = choose_identity(args.identity, &project, existing, &ask, &mut vault).await?;
     let api = args.model.api();
     let agent = agent::choose(args.agent, api, &project, existing, &ask, &engine).await?;
     let model = model::choose(args.model, agent.harness, existing, &ask, &mut vault).await?;
+    let services = services::choose(args.services, found_services, &ask, &engine).await?;
     let draft = Draft {
         is_a_service: args.system,
         runs_checks: args.checks,
@@ -124,6 +132,7 @@ pub async fn run(args: Args, locations: &Locations) -> Result<()> {
         identity,
         agent,
         model,
+        services,
     };
 
     write_config(&file, &draft, existing, &vault, &engine, &ask).await?;
@@ -139,10 +148,17 @@ pub async fn run(args: Args, locations: &Locations) -> Result<()> {
         offer_labels(repo, &ask).await?;
     }
 
+    let doctor_runs_checks = draft.has_checks() && offer_checks(&config, &ask)?;
+    let doctor_args = if doctor_runs_checks {
+        doctor::Args::with_checks()
+    } else {
+        doctor::Args::default()
+    };
+
     // The asker exits at once on a signal, but the doctor must first clean up its sandbox.
     drop(ask);
     output::blank_line()?;
-    let examined = doctor::examine(&file, doctor::Args::default()).await;
+    let examined = doctor::examine(&file, doctor_args).await;
 
     output::blank_line()?;
     let outcome = Outcome {
@@ -151,6 +167,7 @@ pub async fn run(args: Args, locations: &Locations) -> Result<()> {
         repo,
         vault: &vault,
         doctor_passed: examined.is_ok(),
+        doctor_ran_checks: doctor_runs_checks,
     };
     outcome.print()?;
     examined
@@ -270,6 +287,23 @@ async fn write_config(
         files::replace(file, text.as_bytes(), 0o644)?;
         output::line(format!("Wrote {shown}."))
     }
+}
+
+/// Returns true if a person wants `doctor --checks`. It can take long, so a script never gets it.
+fn offer_checks(config: &Config, ask: &Asker) -> Result<bool> {
+    if !ask.is_interactive() {
+        return Ok(false);
+    }
+
+    let whose = match config.repos.len() {
+        1 => "the repository's",
+        _ => "each repository's",
+    };
+    output::line(format!(
+        "The doctor can also try {whose} services, `setup` and `verify`, in a sandbox. \
+         That calls no model, and takes as long as they do."
+    ))?;
+    ask.confirm("Run `doctor --checks` now?", true)
 }
 
 /// Offers to create the labels that the repository lacks.

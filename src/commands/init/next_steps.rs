@@ -18,10 +18,12 @@ pub struct Outcome<'a> {
     pub vault: &'a Vault,
     /// Whether the doctor found nothing that fails.
     pub doctor_passed: bool,
+    /// Whether the doctor also ran the services, `setup` and `verify`.
+    pub doctor_ran_checks: bool,
 }
 
 impl Outcome<'_> {
-    /// Prints whether Cordon is ready, and the three steps to a first result.
+    /// Prints whether Cordon is ready, and the steps to a first result.
     pub fn print(&self) -> Result<()> {
         let cordon = self.cordon_command();
         let name = &self.repo.name;
@@ -39,10 +41,24 @@ impl Outcome<'_> {
             }
         };
 
+        let mut steps = Vec::new();
+        if self.draft.has_checks() && !self.doctor_ran_checks {
+            let doctor = self.doctor_command(&cordon);
+            steps.push(format!(
+                "Try the project's own commands, with no model: {doctor} --checks"
+            ));
+        }
+        steps.extend([
+            start,
+            request,
+            format!("Read and approve the result: {cordon}"),
+        ]);
+
         output::line(self.conclusion(&cordon))?;
-        output::line(format!("  1. {start}"))?;
-        output::line(format!("  2. {request}"))?;
-        output::line(format!("  3. Read and approve the result: {cordon}"))
+        for (index, step) in steps.iter().enumerate() {
+            output::line(format!("  {}. {step}", index + 1))?;
+        }
+        Ok(())
     }
 
     fn is_an_addition(&self) -> bool {
@@ -53,9 +69,19 @@ impl Outcome<'_> {
         if self.doctor_passed {
             return "Cordon is set up. Next:".into();
         }
+        let doctor = self.doctor_command(cordon);
+        let flag = if self.doctor_ran_checks {
+            " --checks"
+        } else {
+            ""
+        };
+        format!("The config is written. Once `{doctor}{flag}` passes:")
+    }
+
+    fn doctor_command(&self, cordon: &str) -> String {
         // Only root can read the service's secrets.
         let sudo = if self.draft.is_a_service { "sudo " } else { "" };
-        format!("The config is written. Once `{sudo}{cordon} doctor` passes:")
+        format!("{sudo}{cordon} doctor")
     }
 
     fn how_to_start(&self, cordon: &str) -> String {

@@ -48,6 +48,8 @@ pub struct Project {
     pub home: Home,
     /// The main language comes first. The list is empty unless `init` can see a checkout.
     pub languages: Vec<Language>,
+    /// The top directory of the repository's files, if `init` can see them.
+    pub checkout: Option<PathBuf>,
 }
 
 impl Project {
@@ -129,12 +131,12 @@ pub async fn find(args: Args, known_apis: &[Url], ask: &Asker) -> Result<Project
     };
 
     // A checkout of the same repository shows its languages, and which forge it is on.
-    let mut languages = Vec::new();
+    let mut top = None;
     if let Some(checkout) = checkout
         && let Some(origin) = checkout.origin
         && repo.may_be(&origin)
     {
-        languages = language::detect(&checkout.top);
+        top = Some(checkout.top);
         repo.website = origin.website;
     }
 
@@ -156,7 +158,8 @@ pub async fn find(args: Args, known_apis: &[Url], ask: &Asker) -> Result<Project
     Ok(Project {
         name: forge.name.clone(),
         home: Home::Forge(forge),
-        languages,
+        languages: top.as_deref().map(language::detect).unwrap_or_default(),
+        checkout: top,
     })
 }
 
@@ -168,6 +171,7 @@ fn on_disk(path: PathBuf) -> Result<Project> {
     Ok(Project {
         name: name_for(&path),
         languages: language::detect(&path),
+        checkout: Some(path.clone()),
         home: Home::Disk(path),
     })
 }

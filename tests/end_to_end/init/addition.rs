@@ -100,6 +100,7 @@ fn what_differs_goes_under_the_new_repository() {
         json!({
             "name": "acme/lib",
             "setup": ["cargo", "fetch"],
+            "setup_cache": ["Cargo.toml"],
             "verify": ["cargo", "test"],
             "github": { "api_url": other_forge.api_url, "token": { "env": "OTHER" } },
             "sandbox": { "image": image.0, "allow": ["@crates", "@pypi"] },
@@ -112,10 +113,14 @@ fn workers_that_were_given_no_network_get_none_in_the_new_repository() {
     let mut world = with_a_second_repository("go.mod");
     world.sandbox += "\nnetwork = 'none'";
     world.write_config();
+    let image = Image::with(&world, &[("go", "")]);
 
-    run(&mut init(&world, &["--yes", "--checks"]));
+    run(&mut init(
+        &world,
+        &["--yes", "--checks", "--image", &image.0],
+    ));
     assert_eq!(added(&world)["setup_allow"], json!(["@go"]));
-    assert_eq!(added(&world)["sandbox"], Value::Null);
+    assert_eq!(added(&world)["sandbox"], json!({ "image": image.0 }));
 }
 
 #[test]
@@ -143,6 +148,7 @@ fn an_agent_keeps_its_model_and_needs_an_image_for_each_toolchain() {
             "name": "lib-2",
             "path": world.path("lib"),
             "setup": ["cargo", "fetch"],
+            "setup_cache": ["Cargo.toml"],
             "model": { "name": "small" },
         })
     );

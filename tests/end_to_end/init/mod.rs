@@ -3,6 +3,7 @@
 mod addition;
 mod images;
 mod secrets;
+mod services;
 
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
@@ -122,6 +123,7 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
     terminal.answer("to add the agent to", &base.0);
     terminal.answer("this host's network", "");
     terminal.answer("Create cordon:fix and cordon:investigate", "y");
+    terminal.answer("doctor --checks", "no");
     let _built = Image(config(&world)["sandbox"]["image"].as_str().unwrap().into());
     terminal.shows("listening");
 
@@ -141,6 +143,7 @@ fn a_person_is_led_from_a_checkout_to_a_pull_request() {
         "Building [",
         "default-deny egress",
         "Cordon is set up",
+        "with no model: cordon doctor --checks",
         "that has OPENAI_API_KEY"
     );
     assert!(

@@ -3,11 +3,8 @@
 
 use std::path::Path;
 
-use super::{
-    javascript, python, reports,
-    settings::Language,
-    tree::{self, Tree},
-};
+use super::{javascript, python, reports, settings::Language};
+use crate::commands::init::tree::{self, Tree};
 
 const GRADLE_FILES: [&str; 4] = [
     "build.gradle",
@@ -15,6 +12,13 @@ const GRADLE_FILES: [&str; 4] = [
     "settings.gradle",
     "settings.gradle.kts",
 ];
+/// The files besides those that decide what Gradle fetches.
+const GRADLE_VERSION_FILES: [&str; 3] = [
+    "gradle.properties",
+    "gradle.lockfile",
+    "gradle/libs.versions.toml",
+];
+const GO_FILES: [&str; 4] = ["go.mod", "go.sum", "go.work", "go.work.sum"];
 
 /// Returns the languages of a checkout. The first is the main one, which decides the image.
 pub fn detect(checkout: &Path) -> Vec<Language> {
@@ -39,6 +43,7 @@ fn rust(tree: Tree<'_>) -> Option<Language> {
     Some(Language {
         pins_its_toolchain: toolchain.is_some(),
         rust_toolchain: toolchain,
+        setup_cache: tree.existing(&["Cargo.toml", "Cargo.lock"]),
         ..Language::new("Rust", "rust:1", "@crates", "cargo fetch", &verify)
     })
 }
@@ -74,17 +79,20 @@ fn go(tree: Tree<'_>) -> Option<Language> {
         "go test ./..."
     };
 
+    let language = Language::new("Go", "golang:1", "@go", "go mod download", verify);
     tree.has_any(&["go.mod", "go.work"])
-        .then(|| Language::new("Go", "golang:1", "@go", "go mod download", verify))
+        .then(|| language.cached_by(tree.existing(&GO_FILES)))
 }
 
 fn maven(tree: Tree<'_>) -> Option<Language> {
     // Compiling fetches what the build needs. `dependency:go-offline` would also look in the
-    // registry for the project's own modules.
-    let setup = "mvn --batch-mode test-compile";
+    // registry for the project's own modules. A warm cache brings the base's `target`, where Maven
+    // would keep a resource that a change has deleted, so the command cleans first.
+    let setup = "mvn --batch-mode clean test-compile";
     let verify = reports::joined("mvn --batch-mode test", "target/surefire-reports");
+    let language = Language::new("Java, with Maven", "maven:3", "@maven", setup, &verify);
     tree.has("pom.xml")
-        .then(|| Language::new("Java, with Maven", "maven:3", "@maven", setup, &verify))
+        .then(|| language.cached_by(vec!["pom.xml"]))
 }
 
 fn gradle(tree: Tree<'_>) -> Option<Language> {
@@ -99,7 +107,13 @@ fn gradle(tree: Tree<'_>) -> Option<Language> {
     let name = "Java or Kotlin, with Gradle";
     let mut language = Language::new(name, "gradle:latest", "@gradle", setup, &verify);
     language.allow.push("@maven");
-    Some(language.with_version(wrapper_version(tree)))
+
+    let files = tree.existing(&[&GRADLE_FILES[..], &GRADLE_VERSION_FILES].concat());
+    Some(
+        language
+            .cached_by(files)
+            .with_version(wrapper_version(tree)),
+    )
 }
 
 /// Returns the version in the wrapper's address for Gradle, which ends like `gradle-8.5-bin.zip`.

@@ -2,7 +2,19 @@
 
 use serde_json::Value;
 
-use super::{reports, settings::Language, tree::Tree};
+use super::{reports, settings::Language};
+use crate::commands::init::tree::Tree;
+
+/// The files that decide what a package manager installs.
+const DEPENDENCY_FILES: [&str; 7] = [
+    "package.json",
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "pnpm-lock.yaml",
+    "pnpm-workspace.yaml",
+    "yarn.lock",
+    ".yarnrc.yml",
+];
 
 /// From this major version on, the latest release of each has a reporter for JUnit XML.
 const FIRST_NODE_WITH_JUNIT: u32 = 20;
@@ -38,7 +50,8 @@ pub fn detect(tree: Tree<'_>) -> Option<Language> {
         language.allow.push("repo.yarnpkg.com");
     }
 
-    Some(language.with_version(version))
+    let files = tree.existing(&DEPENDENCY_FILES);
+    Some(language.cached_by(files).with_version(version))
 }
 
 /// Returns the command that runs the `test` script, with a report if its runner can write one.

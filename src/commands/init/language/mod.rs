@@ -5,7 +5,6 @@ mod javascript;
 mod python;
 mod reports;
 mod settings;
-mod tree;
 
 #[cfg(test)]
 mod tests;

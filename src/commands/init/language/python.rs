@@ -2,9 +2,12 @@
 
 use toml::Value;
 
-use super::{reports, settings::Language, tree::Tree};
+use super::{reports, settings::Language};
+use crate::commands::init::tree::Tree;
 
 const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "Pipfile"];
+/// The other files that decide what is installed.
+const VERSION_FILES: [&str; 4] = ["setup.cfg", "uv.lock", "poetry.lock", "Pipfile.lock"];
 /// The usual files of requirements for running a project, and for testing it.
 const REQUIREMENTS: [&str; 12] = [
     "requirements.txt",
@@ -58,7 +61,8 @@ pub fn detect(tree: Tree<'_>) -> Option<Language> {
     }
 
     let verify = format!("{runner}{}", test_command(tree, &project));
-    let language = Language::new("Python", "python:3", "@pypi", &setup, &verify);
+    let files = tree.existing(&[&PROJECT_FILES[..], &VERSION_FILES, &REQUIREMENTS].concat());
+    let language = Language::new("Python", "python:3", "@pypi", &setup, &verify).cached_by(files);
     Some(language.with_version(tree.version_in(".python-version", 2)))
 }
 

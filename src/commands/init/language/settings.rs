@@ -14,8 +14,10 @@ pub struct Language {
     pub rust_toolchain: Option<String>,
     /// The entries for the config's `allow`. The first is the language's own registry.
     pub allow: Vec<&'static str>,
-    /// The command that installs the dependencies.
+    /// The command that installs the dependencies. It can run again on top of what it has left.
     pub setup: Vec<String>,
+    /// The project's manifests and lock files, which decide what `setup` fetches.
+    pub setup_cache: Vec<&'static str>,
     /// The command that runs the tests.
     pub verify: Vec<String>,
 }
@@ -36,8 +38,15 @@ impl Language {
             rust_toolchain: None,
             allow: vec![registry],
             setup: words(setup),
+            setup_cache: Vec::new(),
             verify: words(verify),
         }
+    }
+
+    /// Names the files that decide what `setup` fetches.
+    pub(super) fn cached_by(mut self, files: Vec<&'static str>) -> Self {
+        self.setup_cache = files;
+        self
     }
 
     /// Changes the image's tag to the version that the project asks for, if it asks for one.

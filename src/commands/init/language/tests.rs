@@ -158,6 +158,23 @@ fn the_reports_of_all_modules_are_joined_and_the_runners_status_is_kept() {
 }
 
 #[test]
+fn the_cache_is_keyed_by_the_main_languages_files_that_exist() {
+    let cases: [(&[&str], &[&str]); 7] = [
+        (&["Cargo.toml"], &["package.json"]),
+        (&["Cargo.toml", "Cargo.lock"], &[]),
+        (&["go.mod", "go.sum"], &["yarn.lock"]),
+        (&["pom.xml"], &[]),
+        (&["build.gradle.kts", "gradle/libs.versions.toml"], &[]),
+        (&["pyproject.toml", "uv.lock", "requirements/test.txt"], &[]),
+        (&["package.json", "pnpm-lock.yaml"], &["README.md"]),
+    ];
+    for (keys, others) in cases {
+        let files: Vec<_> = keys.iter().chain(others).map(|file| (*file, "")).collect();
+        assert_eq!(main_language(&files).setup_cache, keys);
+    }
+}
+
+#[test]
 fn npm_needs_a_lock_file_for_a_clean_install() {
     let package = ("package.json", "");
     assert_setup(&[package], "npm install");
