@@ -19,6 +19,21 @@ pub struct OneJob {
     pub format: Format,
 }
 
+/// The arguments of a command that makes a plan with another commit.
+#[derive(clap::Args)]
+pub struct ChangeOfAJob {
+    /// The job's id, such as 12, or its issue or pull request, such as acme/app#7 or a URL
+    pub job: JobName,
+    /// Change nothing unless this is still the digest of the job's plan
+    #[arg(long, value_name = "DIGEST")]
+    pub plan: Option<String>,
+    /// Wait until the checks of the new plan have run
+    #[arg(long)]
+    pub wait: bool,
+    #[command(flatten)]
+    pub format: Format,
+}
+
 /// The arguments of a command that applies one decision to one or more jobs.
 #[derive(clap::Args)]
 pub struct SeveralJobs {

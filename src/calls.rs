@@ -3,9 +3,11 @@
 use anyhow::{Context, Result};
 use cordon_proto::{
     Client,
-    v1::{Chunk, Job, JobDetail, JobRequest, ReadDiffRequest, ReadLogRequest, WatchRequest},
+    v1::{Chunk, Job, JobDetail, JobRequest, ReadDiffRequest, ReadLogRequest, State, WatchRequest},
 };
 use tonic::Streaming;
+
+use crate::output::{self, Format};
 
 /// The name of the step in which the worker runs, as opposed to `setup` or `verify`.
 pub const AGENT_STEP: &str = "agent";
@@ -39,6 +41,32 @@ pub async fn wait_for_job(
         }
     }
     Ok(job)
+}
+
+/// Says where a job stands after an operator changed its plan. It can first `wait` for the checks.
+pub async fn report_new_plan(
+    client: &mut Client,
+    mut job: Job,
+    wait: bool,
+    format: Format,
+) -> Result<()> {
+    if wait {
+        job = wait_for_job(client, job.id, |job| job.state() != State::Inspecting).await?;
+    }
+    if format.json {
+        return format.print_job(&job);
+    }
+
+    let id = job.id;
+    match (job.state(), &job.plan) {
+        (State::Inspecting, _) => output::line(format!(
+            "Job {id} gets its new plan when the checks have run. `cordon wait {id}` waits for them."
+        )),
+        (State::AwaitingApproval, Some(plan)) => {
+            output::line(format!("Job {id} has a new plan: {}", plan.digest))
+        }
+        _ => format.print_job(&job),
+    }
 }
 
 /// Reads a log, or the gateway's evidence, into memory.

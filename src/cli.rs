@@ -8,10 +8,10 @@ use cordon_console::Look;
 
 use crate::{
     commands::{
-        allow, answer, approve, audit, backup, browse, completions, config, daemon, demo, diff,
-        discard, doctor, edit, events, evidence, export, gc, image, init, jobs, kill, logs, man,
-        metrics, pause, poll, reload, replan, repos, restore, retry, show, status, stop_all,
-        submit, wait, why,
+        allow, amend, answer, approve, audit, backup, browse, completions, config, daemon, demo,
+        diff, discard, doctor, edit, events, evidence, export, gc, image, init, jobs, kill, logs,
+        man, metrics, pause, poll, propose, rebase, reload, replan, repos, restore, retry, show,
+        status, stop_all, submit, wait, why,
     },
     locations::Locations,
     signals,
@@ -75,6 +75,9 @@ enum Command {
     Submit(submit::Args),
     Approve(approve::Args),
     Edit(edit::Args),
+    Amend(amend::Args),
+    Rebase(rebase::Args),
+    Propose(propose::Args),
     Retry(retry::Args),
     Allow(allow::Args),
     Answer(answer::Args),
@@ -138,6 +141,7 @@ async fn dispatch(command: Command, locations: &Locations, look: Look) -> Result
 
         // These commands ask the daemon.
         Command::Allow(args) => allow::run(args, client.await?).await,
+        Command::Amend(args) => amend::run(args, client.await?).await,
         Command::Answer(args) => answer::run(args, client.await?).await,
         Command::Approve(args) => approve::run(args, client.await?).await,
         Command::Browse(args) => browse::run(args, client.await?).await,
@@ -154,6 +158,8 @@ async fn dispatch(command: Command, locations: &Locations, look: Look) -> Result
         Command::Metrics(_) => metrics::run(client.await?).await,
         Command::Pause(args) => pause::pause(args, client.await?).await,
         Command::Poll(args) => poll::run(args, client.await?).await,
+        Command::Propose(args) => propose::run(args, client.await?).await,
+        Command::Rebase(args) => rebase::run(args, client.await?).await,
         Command::Reload(args) => reload::run(args, client.await?).await,
         Command::Replan(args) => replan::run(args, client.await?).await,
         Command::Repos(args) => repos::run(args, client.await?).await,

@@ -46,6 +46,7 @@ pub fn job(job: &Job) -> Value {
         "plan": job.plan.as_ref().map(plan),
         "run": job.run,
         "step": job.step,
+        "unfinished": job.unfinished,
         "attempts_spent": job.attempts_spent,
         "requested_by": job.requested_by,
         "strangers": job.strangers,

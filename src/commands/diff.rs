@@ -3,7 +3,10 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, bail};
-use cordon_proto::{Client, v1::ReadDiffRequest};
+use cordon_proto::{
+    Client, JobKind,
+    v1::{JobRequest, ReadDiffRequest, State},
+};
 use serde_json::json;
 
 use crate::{
@@ -13,6 +16,8 @@ use crate::{
 };
 
 /// Print the change that a job made or reviewed, as a patch
+///
+/// For a running job this is a preview, and for a failed job it is the work that was kept.
 ///
 /// A pipe or a file gets a patch that `git apply` accepts. If the change adds a secret, the secret
 /// is overwritten with * and you get a warning.
@@ -41,7 +46,14 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
         return print(format, None, mutations.diff.as_bytes());
     }
 
-    let Some(plan) = &job.plan else {
+    let is_at_work = matches!(job.state(), State::Running | State::Inspecting);
+    let changes_code = matches!(job.job_kind(), JobKind::Fix | JobKind::Revise);
+    if is_at_work && changes_code && job.plan.is_none() {
+        return print_preview(&mut client, id, format).await;
+    }
+
+    let plan = job.plan.as_ref().map(|plan| &plan.digest);
+    let Some(digest) = plan.or(job.unfinished.as_ref()) else {
         let advice = if job.quarantined {
             format!("`cordon browse {id}` lists the workspace that was kept.")
         } else {
@@ -53,7 +65,7 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
         );
     };
     let request = ReadDiffRequest {
-        plan: plan.digest.clone(),
+        plan: digest.clone(),
         since_last: args.since_last,
         applicable: !io::stdout().is_terminal(),
         ..Default::default()
@@ -66,7 +78,24 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
             "warning: the change adds a secret, which is overwritten with * here"
         )?;
     }
-    print(format, Some(&plan.digest), &patch)
+    print(format, plan.map(String::as_str), &patch)
+}
+
+async fn print_preview(client: &mut Client, job: u64, format: Format) -> Result<()> {
+    let preview = client.preview(JobRequest { job }).await?.into_inner();
+    if preview.is_cut_short {
+        writeln!(io::stderr(), "warning: the preview is cut short")?;
+    }
+    if format.json {
+        let patch = String::from_utf8_lossy(&preview.patch);
+        return output::json(&json!({ "plan": null, "patch": patch, "preview": true }));
+    }
+
+    // Git ignores text before a patch.
+    output::line(format!(
+        "Preview: job {job} is still running, and this may change."
+    ))?;
+    output::content(&preview.patch)
 }
 
 fn print(format: Format, plan: Option<&str>, patch: &[u8]) -> Result<()> {

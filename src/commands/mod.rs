@@ -4,6 +4,7 @@
 //! add a command, add its file here and a variant to `Command` in `cli.rs`.
 
 pub mod allow;
+pub mod amend;
 pub mod answer;
 pub mod approve;
 pub mod audit;
@@ -30,6 +31,8 @@ pub mod man;
 pub mod metrics;
 pub mod pause;
 pub mod poll;
+pub mod propose;
+pub mod rebase;
 pub mod reload;
 pub mod replan;
 pub mod repos;

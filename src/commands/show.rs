@@ -3,7 +3,7 @@
 use anyhow::Result;
 use cordon_console::describe::{self, Line};
 use cordon_proto::{
-    Client,
+    Client, JobKind,
     v1::{Decision, Job, JobDetail, StepService},
 };
 
@@ -119,7 +119,17 @@ fn decision_commands(job: &Job, decision: Decision) -> Vec<String> {
             }
             vec![format!("diff {id}"), approve]
         }
-        (Decision::Edit, Some(digest)) => vec![format!("edit {id} --plan {digest} --message TEXT")],
+        (Decision::Edit, Some(digest)) => {
+            let what = match job.job_kind() {
+                JobKind::Review => "--drop-finding N",
+                JobKind::Investigate => "--body TEXT",
+                _ => "--message TEXT",
+            };
+            vec![format!("edit {id} --plan {digest} {what}")]
+        }
+        (Decision::Amend, _) => vec![format!("amend {id} [--drop PATH] [--patch FILE]")],
+        (Decision::Rebase, _) => vec![format!("rebase {id}")],
+        (Decision::Propose, _) => vec![format!("diff {id}"), format!("propose {id}")],
         (Decision::Retry, _) => vec![format!("retry {id} [--note TEXT]")],
         (Decision::Continue, _) => vec![format!("retry {id} --continue [--note TEXT]")],
         (Decision::Replan, _) => vec![format!("replan {id}")],

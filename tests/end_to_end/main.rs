@@ -19,6 +19,7 @@ mod details;
 mod doctor;
 mod doctor_checks;
 mod faults;
+mod gate;
 mod gateway;
 mod gitea;
 mod github;

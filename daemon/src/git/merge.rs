@@ -12,8 +12,8 @@ use crate::domain::ids::Sha;
 pub enum Merge {
     /// The change applies, and gives this tree.
     Clean(Sha),
-    /// The change conflicts in these paths.
-    Conflicts(Vec<String>),
+    /// The change conflicts in these paths. The tree has git's markers in those files.
+    Conflicts { tree: Sha, paths: Vec<String> },
     /// The host's git is older than 2.38, and cannot merge without a work tree.
     GitIsTooOld,
 }
@@ -60,7 +60,10 @@ impl PrivateGitDir {
         if output.status.success() {
             Ok(Merge::Clean(tree))
         } else {
-            Ok(Merge::Conflicts(fields.collect()))
+            Ok(Merge::Conflicts {
+                tree,
+                paths: fields.collect(),
+            })
         }
     }
 }

@@ -18,7 +18,7 @@ const NO_FILE: &str = "000000";
 
 /// One path that differs between two commits.
 pub struct Difference {
-    path: Vec<u8>,
+    pub path: Vec<u8>,
     before: Entry,
     after: Entry,
 }

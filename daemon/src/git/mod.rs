@@ -8,6 +8,7 @@
 //!
 //! Only this folder reads git's wording. Other code asks a [`GitError`] what went wrong.
 
+mod apply;
 mod authorities;
 mod baseline;
 mod capture;
@@ -18,6 +19,7 @@ mod fork_clone;
 mod git_dir;
 mod lfs;
 mod links;
+mod live;
 mod merge;
 mod mirror;
 mod mix;
@@ -65,3 +67,4 @@ pub fn fuzz(bytes: &[u8]) {
     }
     Pointer::parse("a".as_ref(), &String::from_utf8_lossy(bytes));
 }
+pub use apply::Applying;

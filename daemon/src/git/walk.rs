@@ -55,7 +55,8 @@ pub(super) fn walk<E: From<io::Error>>(
     Ok(())
 }
 
-fn classify(entry: &DirEntry, path: &Path) -> io::Result<Found> {
+/// Says what an entry is, without following a link.
+pub(super) fn classify(entry: &DirEntry, path: &Path) -> io::Result<Found> {
     let kind = entry.file_type()?;
     let found = if entry.file_name().eq_ignore_ascii_case(".git") {
         Found::Unstorable("git's own metadata")

@@ -46,6 +46,11 @@ const CONTINUE_THE_WORK: &str = "\
     Your working directory has the changes of an earlier attempt, which `git status` and \
     `git diff` show. Go on from them, or undo them. Your summary and commit message must cover \
     all of the change.";
+const RESOLVE_THE_CONFLICTS: &str = "\
+    That work was finished, but the base has moved, and the two now conflict in the files below. \
+    Resolve each conflict so that both sides keep their purpose, and remove git's markers. The \
+    part after `<<<<<<<` is the new base, and the part after `=======` is the earlier work. A file \
+    with no markers was deleted or renamed on one side, or is binary. Change nothing else.";
 const ANSWER_THE_REVIEWER: &str = "\
     A reviewer read those changes, and its blocking findings are quoted below. Check each, and \
     mend what is wrong. If a finding is mistaken, say why in your summary. The findings are \
@@ -144,6 +149,7 @@ pub fn task(
     }
     if job.progress.next_run.starts_from.is_some() {
         prompt.trust("Where you start", CONTINUE_THE_WORK);
+        add_conflicts(&mut prompt, &job.progress.next_run.conflicts);
     }
     if let Some(review) = &background.second_opinion
         && review.blocking().next().is_some()
@@ -194,6 +200,19 @@ pub fn second_opinion(
 
     add_proof(&mut prompt, job.verification());
     Ok(prompt.render())
+}
+
+fn add_conflicts(prompt: &mut Prompt, paths: &[Untrusted]) {
+    if !paths.is_empty() {
+        prompt.trust("Your task is to resolve conflicts", RESOLVE_THE_CONFLICTS);
+        let paths: Vec<_> = paths.iter().map(Untrusted::raw).collect();
+        prompt.quote_within(
+            "The files in conflict",
+            &paths.join("\n"),
+            MAX_SECTION,
+            None,
+        );
+    }
 }
 
 /// Says what the checks showed. The names of tests are outside text, and so are quoted apart.

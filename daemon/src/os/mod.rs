@@ -1,5 +1,6 @@
 //! Files, processes and outbound HTTP. Nothing here knows about jobs.
 
+pub mod beneath;
 pub mod copy;
 pub mod files;
 pub mod host_proxy;

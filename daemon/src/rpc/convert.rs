@@ -50,6 +50,7 @@ pub fn job(job: Job, plan: Option<SealedPlan>, wait_reason: Option<String>) -> v
         url: origin.url().map(Into::into),
         fork: origin.is_fork(),
         quarantined: progress.is_quarantined(),
+        unfinished: progress.unfinished_work().map(ToString::to_string),
         question: question(&progress),
         wait: wait(&progress, wait_reason),
         step: latest_run.step.map(|step| step.to_string()),
@@ -77,6 +78,7 @@ pub fn job(job: Job, plan: Option<SealedPlan>, wait_reason: Option<String>) -> v
         decisions,
         proof,
         second_opinion: second_opinion.map(|verdict| verdict.to_string()),
+        ..Default::default()
     }
 }
 
@@ -159,6 +161,9 @@ impl From<Decision> for v1::Decision {
             Decision::Edit => Self::Edit,
             Decision::Continue => Self::Continue,
             Decision::Replan => Self::Replan,
+            Decision::Rebase => Self::Rebase,
+            Decision::Amend => Self::Amend,
+            Decision::Propose => Self::Propose,
         }
     }
 }

@@ -27,7 +27,7 @@ pub async fn job_detail(runner: &Runner, id: JobId) -> Result<v1::JobDetail, Sta
 
     let mut changes = None;
     let mut writes = Vec::new();
-    if let Some(plan) = &progress.gate.plan {
+    if let Some(plan) = progress.plan_or_work() {
         changes = store.changes_of(plan.clone()).await?;
         writes = store.writes(plan.clone()).await?;
     }

@@ -36,6 +36,7 @@ impl From<DecisionError> for Status {
         match error {
             DecisionError::Invalid(message) => Self::invalid_argument(message),
             DecisionError::NotNow(message) => Self::failed_precondition(message),
+            DecisionError::Conflict(message) => Self::aborted(message),
             DecisionError::Store(error) => error.into(),
             DecisionError::Refused {
                 job, ref refusal, ..

@@ -18,7 +18,13 @@ use super::{
     streams::{self, Stream},
 };
 use crate::{
-    domain::{job::Job, plan::edit::Edit},
+    domain::{
+        job::Job,
+        plan::{
+            amendment::Amendment,
+            edit::{Edit, RewordedFinding},
+        },
+    },
     runner::{Garbage, Runner, Submission},
     store::AuditPage,
 };
@@ -111,7 +117,21 @@ impl Cordon for Service {
 
     async fn edit(&self, request: Request<v1::EditRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
+        let reworded = request
+            .reworded_findings
+            .into_iter()
+            .map(|it| RewordedFinding {
+                number: it.number as usize,
+                title: it.title,
+                body: it.body,
+            });
         let edit = Edit {
+            drop_findings: request
+                .drop_findings
+                .iter()
+                .map(|it| *it as usize)
+                .collect(),
+            reworded_findings: reworded.collect(),
             commit_message: request.commit_message,
             title: request.title,
             body: request.body,
@@ -285,6 +305,44 @@ impl Cordon for Service {
         let (actor, request) = operator(request)?;
         let job = self.runner.decisions.replan(actor, request.job).await?;
         self.job_reply(job).await
+    }
+
+    async fn rebase(&self, request: Request<v1::RebaseRequest>) -> Reply<v1::Job> {
+        let (actor, request) = operator(request)?;
+        let decisions = &self.runner.decisions;
+        let job = decisions
+            .rebase(actor, request.job, request.plan.as_deref(), request.resolve)
+            .await?;
+        self.job_reply(job).await
+    }
+
+    async fn amend(&self, request: Request<v1::AmendRequest>) -> Reply<v1::Job> {
+        let (actor, request) = operator(request)?;
+        let amendment = Amendment {
+            drop_hunk_at: request.drop_hunk_at,
+            drop: request.drop,
+            patch: request.patch,
+        };
+
+        let decisions = &self.runner.decisions;
+        let job = decisions
+            .amend(actor, request.job, request.plan.as_deref(), amendment)
+            .await?;
+        self.job_reply(job).await
+    }
+
+    async fn propose(&self, request: Request<v1::ProposeRequest>) -> Reply<v1::Job> {
+        let (actor, request) = operator(request)?;
+        let decisions = &self.runner.decisions;
+        let job = decisions
+            .propose(actor, request.job, request.plan.as_deref())
+            .await?;
+        self.job_reply(job).await
+    }
+
+    async fn preview(&self, request: Request<v1::JobRequest>) -> Reply<v1::PreviewResponse> {
+        let preview = reads::preview(&self.runner, request.get_ref().job);
+        preview.await.map(Response::new)
     }
 
     async fn allow(&self, request: Request<v1::AllowRequest>) -> Reply<v1::Job> {

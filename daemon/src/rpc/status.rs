@@ -62,6 +62,7 @@ fn repo_status(repo: &Repo, pauses: &Pauses, set_back: &[Job]) -> v1::RepoStatus
         paused: pauses.has(&repo.config.name),
         polled_at: health.polled_at.map(|at| at.as_millisecond()),
         troubles: repo.troubles(set_back),
+        cautions: Vec::new(),
         policy: policy.collect(),
         skipped: skipped.collect(),
         rate_limit_remaining: repo.forge.rate_limit_remaining(),

@@ -4,16 +4,14 @@
 
 use std::{fs::File, io, ops::Range, os::fd::OwnedFd, path::Path};
 
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, open, openat, readlinkat, statat};
+use rustix::fs::{AtFlags, Dir, FileType, Mode, openat, readlinkat, statat};
+
+use crate::os::beneath::{READING, open_directory, open_parent};
 
 const PAGE_BYTES: u64 = 1 << 20;
 const PAGE_ENTRIES: usize = 2000;
 /// The most names that are read from one directory, since they are sorted in memory.
 const MAX_ENTRIES: usize = 200_000;
-const READING: OFlags = OFlags::RDONLY
-    .union(OFlags::NOFOLLOW)
-    .union(OFlags::NONBLOCK)
-    .union(OFlags::CLOEXEC);
 
 /// One page of what is at a path.
 pub struct Page {
@@ -93,33 +91,6 @@ pub fn read(
         NodeKind::Link | NodeKind::Other => {}
     }
     Ok(page)
-}
-
-/// Opens the directory that `path` is in, one name at a time. Returns it, and the last name.
-fn open_parent<'a>(root: &Path, path: &'a [u8]) -> io::Result<(OwnedFd, &'a [u8])> {
-    let mut names: Vec<&[u8]> = path
-        .split(|&byte| byte == b'/')
-        .filter(|name| !name.is_empty())
-        .collect();
-    if names.iter().any(|name| name == b"..") {
-        return Err(io::Error::other("it has `..` in it"));
-    }
-    let last = names.pop().unwrap_or(b".");
-
-    let mut parent = open(root, READING | OFlags::DIRECTORY, Mode::empty())?;
-    for name in names {
-        parent = open_directory(&parent, name)?;
-    }
-    Ok((parent, last))
-}
-
-fn open_directory(parent: &OwnedFd, name: &[u8]) -> io::Result<OwnedFd> {
-    Ok(openat(
-        parent,
-        name,
-        READING | OFlags::DIRECTORY,
-        Mode::empty(),
-    )?)
 }
 
 fn sorted_names(directory: &OwnedFd) -> io::Result<Vec<Vec<u8>>> {

@@ -91,6 +91,15 @@ impl Store {
         Ok(self.plan(digest).await?.and_then(|sealed| sealed.open()))
     }
 
+    /// Returns the digests of those of a job's plans that start with these lower-case hex digits.
+    pub async fn plans_starting_with(&self, job: JobId, digits: String) -> Result<Vec<Digest>> {
+        let sql = "SELECT json_quote(digest) FROM plans
+                   WHERE digest >= ?1 AND digest < ?1 || 'g' AND job = ?2";
+        let read_digest = |row: &Row<'_>| json_column(row, 0);
+        self.read(move |transaction| rows(transaction, sql, (digits, job), read_digest))
+            .await
+    }
+
     /// Returns the job that a plan belongs to, or `None` if no such plan was stored.
     pub async fn job_of_plan(&self, digest: Digest) -> Result<Option<JobId>> {
         self.plan_column("job", digest, |row| row.get(0)).await

@@ -107,6 +107,8 @@ impl Editor {
         }
 
         Some(EditRequest {
+            drop_findings: Vec::new(),
+            reworded_findings: Vec::new(),
             job: self.job,
             plan: self.plan.clone(),
             commit_message,

@@ -53,12 +53,13 @@ pub fn confirm_decision(
                         for you to approve.";
             Some(dialog("Replan", Order::Replan(first.id), text))
         }
+        Decision::Rebase | Decision::Amend | Decision::Propose => None,
         Decision::Discard => {
             let text = "Nothing more is published, and a kept workspace is deleted.";
             Some(dialog("Discard", Order::Discard(ids), text))
         }
         Decision::Kill => {
-            let text = "The job stops now, and its worker's changes are lost.";
+            let text = "The job stops now, and its worker's changes so far are kept.";
             Some(dialog("Kill", Order::Kill(first.id), text))
         }
         Decision::Edit | Decision::Unspecified => None,

@@ -116,7 +116,12 @@ pub enum Event {
         outdated: Option<String>,
     },
     /// An operator changed the text of a plan, which made a new plan.
-    Edited { from: Digest, plan: Digest },
+    Edited {
+        from: Digest,
+        plan: Digest,
+        #[serde(flatten)]
+        edited: Edited,
+    },
     /// An operator had the plan made again, under today's config.
     Replanned {
         from: Digest,
@@ -125,14 +130,22 @@ pub enum Event {
         #[serde(skip_serializing_if = "Option::is_none")]
         base_branch: Option<String>,
     },
-    /// An operator had the change moved to another base, where its checks must run again.
+    /// An operator moved, amended or proposed the change, so its checks must run.
     RecheckBegun { from: Digest, change: MovedChange },
-    /// The moved change takes the place of the plan that it was made `from`.
+    /// That change takes the place of the plan that it was made `from`.
     Rebased {
         from: Digest,
         change: MovedChange,
         /// The result of the checks on the new base, if they ran.
         verification: Option<Verification>,
+    },
+    /// The change conflicts with `base`, and an operator wants the agent to resolve that.
+    ResolutionAsked {
+        from: Digest,
+        /// The plan that has the change on that base, with its conflicts marked.
+        work: Digest,
+        base: Base,
+        conflicts: Vec<Untrusted>,
     },
     /// An operator approved the plan.
     Approved {
@@ -173,6 +186,19 @@ pub enum Event {
     Superseded { why: String },
     /// Retention has cleared the job's logs and plans.
     Expired,
+}
+
+/// What an operator's edit changed.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Edited {
+    /// Each change in a few words, such as "the title" or "dropped finding 2".
+    pub what: Vec<String>,
+    /// The new summary of a review, or the new analysis of an investigation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Untrusted>,
+    /// The verdict of a review after the edit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
 }
 
 /// Where a new plan goes.

@@ -19,7 +19,7 @@ pub mod turns;
 pub mod verification;
 
 pub use base::Base;
-pub use event::{Event, PlanDestination};
+pub use event::{Edited, Event, PlanDestination};
 pub use kind::Kind;
 pub use origin::{IssueOrigin, Origin, PullOrigin};
 pub use progress::{Approval, Progress, Wait};

@@ -108,6 +108,9 @@ pub struct NextRun {
     pub may_continue: bool,
     /// The plan whose changes the run finds in its workspace.
     pub starts_from: Option<Digest>,
+    /// The first of the files in which those changes conflict with the base.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<Untrusted>,
 }
 
 /// What the job's workers asked of the gateway, and what operators answered.
@@ -142,7 +145,7 @@ pub struct Gate {
     /// What has happened since the plan was made that `replan` would mend.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outdated: Option<String>,
-    /// The moved change that is being checked. It is set only while the job is inspected.
+    /// The change of an operator's that is being checked. It is set only while the job is inspected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recheck: Option<Recheck>,
     pub approval: Option<Approval>,
@@ -195,6 +198,23 @@ impl Progress {
         // A job that was killed while it published can be approved again.
         let can_be_approved_again = self.state == State::Killed && self.gate.plan.is_some();
         !self.state.is_open() && !can_be_approved_again
+    }
+
+    /// Returns the plan that holds the latest changes, if the job has stopped with no plan to approve.
+    pub fn unfinished_work(&self) -> Option<&Digest> {
+        let has_stopped = matches!(
+            self.state,
+            State::Failed | State::Killed | State::NeedsAttention
+        );
+        let work = self.next_run.work.as_ref();
+        work.filter(|_| has_stopped && self.gate.plan.is_none())
+    }
+
+    /// Returns what an operator reads and changes: the job's plan, or else its unfinished work.
+    pub fn plan_or_work(&self) -> Option<&Digest> {
+        let is_being_proposed = self.gate.recheck.is_some();
+        let work = self.next_run.work.as_ref().filter(|_| is_being_proposed);
+        self.gate.plan.as_ref().or(self.unfinished_work()).or(work)
     }
 
     /// Returns true if the latest run's workspace is kept for the operator to look at.

@@ -1,6 +1,7 @@
 //! A plan: the exact writes to a forge that a run earned.
 
 pub(super) mod action;
+pub mod amendment;
 mod branches;
 pub(super) mod changes;
 pub mod edit;

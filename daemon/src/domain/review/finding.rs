@@ -19,6 +19,12 @@ pub struct Review {
     pub findings: Vec<Finding>,
     /// The commit that the reviewed diff starts from.
     pub merge_base: Sha,
+    /// How many findings an operator has removed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub dropped_findings: usize,
+    /// An operator has changed some of the words.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reworded: bool,
 }
 
 /// Whether the reviewed change is fit to merge. It is advice, since the change can influence it.
@@ -80,6 +86,8 @@ impl Review {
             verdict: if is_blocked { Verdict::Fail } else { stated },
             findings,
             merge_base,
+            dropped_findings: 0,
+            is_reworded: false,
         }
     }
 
@@ -114,4 +122,8 @@ impl Finding {
         let title = words.join(" ").to_lowercase();
         Digest::of(format!("{path}\0{title}"))
     }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }

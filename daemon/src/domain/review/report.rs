@@ -220,6 +220,14 @@ impl Report<'_> {
             let count = self.binary_files;
             text += &format!(" Binary files, which the diff does not show: {count}.");
         }
+        match self.review.dropped_findings {
+            0 => {}
+            1 => text += " An operator removed one finding.",
+            count => text += &format!(" An operator removed {count} findings."),
+        }
+        if self.review.is_reworded {
+            text += " An operator reworded parts of it.";
+        }
 
         text + &paragraph(self.summary, MAX_TEXT)
     }

@@ -13,6 +13,7 @@ mod tests;
 use std::{collections::HashSet, path::PathBuf};
 
 use bytesize::ByteSize;
+use tokio::fs;
 
 pub use self::error::CaptureError;
 use self::{
@@ -20,7 +21,7 @@ use self::{
     stage::Stage,
     survey::{Leaf, Survey},
 };
-use super::{baseline::Baseline, workspace::Workspace};
+use super::{apply::Applying, baseline::Baseline, live::LiveTree, workspace::Workspace};
 use crate::{domain::ids::Sha, os::files::blocking};
 
 /// The limit on all changed files together. It counts their apparent size, since git reads every
@@ -42,16 +43,43 @@ impl Workspace {
     /// Every process of the worker must be dead. Calling this again gives the same answer.
     /// `continues` says that the checkout already differed from `base` when the worker started.
     pub async fn capture(&self, base: &Sha, continues: bool) -> Result<Capture, CaptureError> {
+        self.capture_from(None, base, continues).await
+    }
+
+    /// Builds a tree from what a worker that is still running has changed in the workspace `live`.
+    ///
+    /// This workspace must be empty, and be able to read the objects of `live`. It gets a copy of
+    /// each file that matters. Nothing in `live` changes, and git sees none of it.
+    pub async fn preview(&self, live: &Self, base: &Sha) -> Result<Capture, CaptureError> {
+        fs::create_dir(&self.tree).await?;
+        fs::copy(live.baseline_file(), self.baseline_file()).await?;
+        let index = self.private_git.index_file();
+        fs::copy(live.private_git.index_file(), index).await?;
+
+        let live = LiveTree::new(live.tree.clone(), self.tree.clone());
+        self.capture_from(Some(live), base, true).await
+    }
+
+    async fn capture_from(
+        &self,
+        live: Option<LiveTree>,
+        base: &Sha,
+        continues: bool,
+    ) -> Result<Capture, CaptureError> {
         let stage = Stage::of(self);
-        let survey = self.clear_and_survey(&stage).await?;
+        let mut survey = self.clear_and_survey(&stage, live.clone()).await?;
+        for leaves in [&mut survey.touched, &mut survey.ignore_files] {
+            copy_out_of(live.clone(), leaves).await?;
+        }
         let Selection {
-            written,
+            mut written,
             deleted,
             also_altered,
             mut left_out,
         } = select(&stage, survey).await?;
 
         check_size(&written, deleted.len())?;
+        copy_out_of(live, &mut written).await?;
         let changed_nothing = written.is_empty() && deleted.is_empty();
         if changed_nothing && !continues {
             return Ok(Capture {
@@ -89,35 +117,32 @@ impl Workspace {
     ///
     /// Git applies the patch to an index, and writes no file of the workspace.
     pub async fn capture_patch(&self, patch: &str, base: &Sha) -> Result<Capture, CaptureError> {
-        let private_git = &self.private_git;
-        let index = private_git.directory.join("proposed-index");
-        let git = |verb| private_git.git(verb).index_file(&index);
-        git("read-tree").arg(base.as_str()).run().await?;
-
-        // Models forget the last line feed, and miscount a hunk's lines.
+        // Models forget the last line feed.
         let patch = format!("{}\n", patch.trim_end_matches('\n'));
-        git("apply")
-            .args(["--cached", "--recount", "--whitespace=nowarn", "-"])
-            .limited_input(patch, MAX_BYTES.as_u64())
-            .run()
-            .await
-            .map_err(CaptureError::from_reading_the_change)?;
+        let git = &self.private_git;
+        let tree = git
+            .apply_patch(patch.into(), base, Applying::Recounting)
+            .await;
+        let tree = tree.map_err(CaptureError::from_reading_the_change)?;
 
-        let (tree, base_tree) =
-            tokio::try_join!(git("write-tree").sha(), private_git.tree_of(base))?;
+        let base_tree = git.tree_of(base).await?;
         Ok(Capture {
             tree: (tree != base_tree).then_some(tree),
             remarks: Vec::new(),
         })
     }
 
-    async fn clear_and_survey(&self, stage: &Stage) -> Result<Survey, CaptureError> {
+    async fn clear_and_survey(
+        &self,
+        stage: &Stage,
+        live: Option<LiveTree>,
+    ) -> Result<Survey, CaptureError> {
         let stage = stage.clone();
         let tree = self.tree.clone();
         let baseline_file = self.baseline_file();
         blocking(move || {
             stage.clear()?;
-            Survey::of(&tree, Baseline::load(&baseline_file)?)
+            Survey::of(&tree, live.as_ref(), Baseline::load(&baseline_file)?)
         })
         .await
     }
@@ -162,6 +187,22 @@ async fn select(stage: &Stage, survey: Survey) -> Result<Selection, CaptureError
         also_altered: survey.also_altered,
         left_out,
     })
+}
+
+/// Copies `leaves` out of a live tree, if there is one. Those that have gone meanwhile are dropped.
+async fn copy_out_of(live: Option<LiveTree>, leaves: &mut Vec<Leaf>) -> Result<(), CaptureError> {
+    let Some(live) = live else {
+        return Ok(());
+    };
+    check_size(leaves, 0)?;
+
+    let mut wanted = std::mem::take(leaves);
+    *leaves = blocking(move || {
+        wanted.retain(|leaf| live.copy(&leaf.path, leaf.is_link, leaf.size).is_ok());
+        std::io::Result::Ok(wanted)
+    })
+    .await?;
+    Ok(())
 }
 
 fn check_size(written: &[Leaf], deleted: usize) -> Result<(), CaptureError> {

@@ -12,6 +12,7 @@ use crate::{
     domain::ids::Digest,
     git::{
         baseline::Baseline,
+        live::LiveTree,
         stamp::{Stamp, digest},
         walk::{Found, make_readable, walk},
     },
@@ -59,8 +60,17 @@ impl AsRef<Path> for Leaf {
 }
 
 impl Survey {
-    /// Walks the workspace at `root`, in which nothing may be running.
-    pub fn of(root: &Path, mut baseline: Baseline) -> Result<Self, CaptureError> {
+    /// Walks the workspace at `root`, in which nothing may be running. Or it walks `live` instead.
+    pub fn of(
+        root: &Path,
+        live: Option<&LiveTree>,
+        mut baseline: Baseline,
+    ) -> Result<Self, CaptureError> {
+        // Comparing with a digest would read the file. A preview takes such a file for changed.
+        if live.is_some() {
+            baseline.altered.clear();
+        }
+
         let unseen = mem::take(&mut baseline.files);
         let provided = baseline.provided.keys();
         let mut surveyor = Surveyor {
@@ -73,7 +83,11 @@ impl Survey {
             new_name_bytes: 0,
             survey: Self::default(),
         };
-        walk(root, |path, found| surveyor.visit(path, found))?;
+        let visit = |path: &Path, found| surveyor.visit(path, found);
+        match live {
+            Some(live) => live.walk(visit)?,
+            None => walk(root, visit)?,
+        }
 
         Ok(Self {
             deleted: surveyor.unseen.into_keys().collect(),

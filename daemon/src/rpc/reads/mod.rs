@@ -3,10 +3,12 @@
 mod browse;
 mod log;
 mod patch;
+mod preview;
 mod search;
 mod source;
 
 pub use browse::browse;
 pub use log::read_log;
 pub use patch::read_patch;
+pub use preview::preview;
 pub use search::search;

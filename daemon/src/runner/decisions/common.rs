@@ -2,6 +2,8 @@
 
 use std::{path::Path, sync::Arc};
 
+use tokio::sync::Mutex;
+
 use super::{
     error::{DecisionError, Result},
     stop_all::StopAll,
@@ -9,7 +11,7 @@ use super::{
 use crate::{
     config::Source,
     domain::{
-        ids::JobId,
+        ids::{Digest, JobId},
         job::{Event, Job, transition::Refusal},
     },
     runner::{
@@ -19,11 +21,16 @@ use crate::{
     store::{self, Actor, Entry},
 };
 
+/// A digest is shown with this many digits, wherever it is not shown whole.
+const SHORTEST_DIGEST: usize = 12;
+
 /// Carries out an operator's decisions. Each is put into the audit log under the operator's name.
 pub struct Decisions {
     pub(super) shared: Arc<Shared>,
     pub(super) intake: Arc<Intake>,
     pub(super) stop_all: Arc<StopAll>,
+    /// It is locked while a preview is made, since that reads a whole workspace.
+    pub(super) previewing: Mutex<()>,
 }
 
 impl Decisions {
@@ -33,6 +40,7 @@ impl Decisions {
             shared,
             intake,
             stop_all,
+            previewing: Mutex::default(),
         }
     }
 
@@ -61,6 +69,35 @@ impl Decisions {
              config, run `cordon reload`.",
             names.join(", ")
         )))
+    }
+
+    /// Returns the digest that an operator means: a whole one, or the start of one of the job's.
+    pub(super) async fn digest_named(
+        &self,
+        job: JobId,
+        typed: &str,
+        decision: &'static str,
+    ) -> Result<Digest> {
+        let digits = typed.trim().to_lowercase();
+        if let Ok(whole) = Digest::try_from(digits.clone()) {
+            return Ok(whole);
+        }
+
+        let advice = format!("`cordon show {job}` prints the plan and its digest.");
+        let is_hex = digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !is_hex || !(SHORTEST_DIGEST..64).contains(&digits.len()) {
+            return Err(DecisionError::Invalid(format!(
+                "{typed:?} is not a digest, or its first {SHORTEST_DIGEST} hex digits\n{advice}"
+            )));
+        }
+
+        match &self.shared.store.plans_starting_with(job, digits).await?[..] {
+            [only] => Ok(only.clone()),
+            [] => Err(self.refused(job, decision, Refusal::OtherPlan).await),
+            _ => Err(DecisionError::Invalid(format!(
+                "two plans of job {job} start with {typed}\nGive the whole digest. {advice}"
+            ))),
+        }
     }
 
     /// Applies `event` to a job. A refusal reads "cannot `decision` job N".

@@ -14,6 +14,9 @@ pub enum DecisionError {
     /// The request could succeed at another time.
     #[error("{0}")]
     NotNow(String),
+    /// A change cannot be moved, since it conflicts with its new base.
+    #[error("{0}")]
+    Conflict(String),
     /// The decision does not fit the job as it is now.
     #[error("cannot {decision} job {job}: {refusal}{after}")]
     Refused {

@@ -1,10 +1,7 @@
 //! Checks what an operator typed.
 
 use super::error::{DecisionError, Result};
-use crate::domain::{
-    ids::{Digest, JobId},
-    text::secrets::Scanner,
-};
+use crate::domain::text::secrets::Scanner;
 
 /// The most bytes in a title, a reason or a range.
 pub const MAX_LINE: usize = 1 << 10;
@@ -33,13 +30,4 @@ pub fn check_has_no_secret(scanner: &Scanner, text: Option<&str>) -> Result<()> 
         ))),
         None => Ok(()),
     }
-}
-
-/// Reads the digest of one of the job's plans.
-pub fn parse_digest(job: JobId, plan: &str) -> Result<Digest> {
-    Digest::try_from(plan.trim().to_owned()).map_err(|error| {
-        DecisionError::Invalid(format!(
-            "{error}\n`cordon show {job}` prints the plan and its digest."
-        ))
-    })
 }

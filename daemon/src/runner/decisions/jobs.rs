@@ -7,7 +7,7 @@ use tokio::time::timeout;
 use super::{
     common::Decisions,
     error::{DecisionError, Result},
-    input::{MAX_LINE, MAX_TEXT, check_has_no_secret, check_length, parse_digest},
+    input::{MAX_LINE, MAX_TEXT, check_has_no_secret, check_length},
 };
 use crate::{
     domain::{
@@ -35,7 +35,7 @@ impl Decisions {
                 "nothing is published after `cordon stop-all`\nLift that with `cordon resume`.";
             return Err(DecisionError::NotNow(message.into()));
         }
-        let plan = parse_digest(job, plan)?;
+        let plan = self.digest_named(job, plan, "approve").await?;
         check_length(
             "reason",
             override_reason.as_deref().unwrap_or_default(),

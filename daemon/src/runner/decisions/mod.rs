@@ -1,11 +1,14 @@
 //! Carries out what an operator asks for.
 
+mod amend;
 mod common;
 mod current_plan;
 mod edit;
 mod error;
 mod input;
 mod jobs;
+mod new_commit;
+mod preview;
 mod queue;
 mod rebase;
 mod replan;

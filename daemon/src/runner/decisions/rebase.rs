@@ -1,201 +1,218 @@
-//! Moves a waiting change onto another base, with no model.
-//!
-//! The moved commit is inspected like a worker's. If the repository has checks, the new plan takes
-//! the old plan's place only after `pipeline::recheck` has run them.
+//! Moves a waiting change onto another base. Only a conflict needs the agent.
 
 use std::fs;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 use super::{
     common::Decisions,
     current_plan::{CurrentPlan, not_made},
     error::{DecisionError, Result},
+    new_commit::NewCommit,
 };
 use crate::{
     domain::{
-        job::{Base, Event, Job, MovedChange, Reason},
-        plan::{
-            Branches, Changes, SealedPlan,
-            inspection::{Alarm, listed},
-        },
+        ids::{JobId, Sha},
+        job::{Base, Event, Job, Kind, gate::Decision},
+        plan::{Branches, Changes, Plan, SealedPlan, inspection::listed},
     },
     git::Merge,
     runner::shared::{
-        inspection::{Inspection, inspect_commit},
-        plan_files,
+        drift::Drift,
+        inspection::inspect_commit,
+        plan_files::{self, TemporaryGit},
     },
     store::Actor,
 };
 
-/// What came of trying to move a change. The job has not changed yet, either way.
-pub enum Rebase {
-    Moved(Box<MovedPlan>),
-    /// The change cannot be moved. The message says why, and what to do instead.
-    Impossible(String),
-}
+const MOVED: &str = "An operator moved it onto a newer base, with no agent.";
+/// How many conflicting files the agent is told of.
+const MAX_CONFLICTS: usize = 200;
 
-/// The plan of a change on its new base. Its files are stored, and its row is not.
-pub struct MovedPlan {
-    plan: SealedPlan,
-    base: Base,
-    changes: Changes,
-    alarms: Vec<Alarm>,
+/// What comes of applying a change to another base. The job has not changed yet.
+pub struct Attempt {
+    /// A git directory that has the merged tree.
+    pub objects: TemporaryGit,
+    /// The tree of the moved change, or else how that failed.
+    pub outcome: std::result::Result<Sha, Merge>,
 }
 
 impl Decisions {
-    /// Applies the current change to `onto`, which the mirror must have, and plans the result.
+    /// Moves the job's change onto today's base, as a new plan.
     ///
-    /// The plan's new branch gets a name that `branches` leave free.
-    pub(super) async fn rebase(
+    /// A conflict changes nothing, unless the operator wants the agent to `resolve` it.
+    pub async fn rebase(
         &self,
-        current: &CurrentPlan,
-        onto: &Base,
-        branches: &Branches,
-    ) -> anyhow::Result<Rebase> {
-        let shared = &self.shared;
-        let objects = current.objects(shared, &onto.branch).await?;
-        let git = &objects.git;
+        actor: Actor,
+        id: JobId,
+        plan: Option<&str>,
+        resolve: bool,
+    ) -> Result<Job> {
+        let mut current = self.change_to(Decision::Rebase, "rebase", id, plan).await?;
+        let (today, branches) = self.todays_base(&current).await.map_err(not_made)?;
+        if today == current.plan.base {
+            return Err(DecisionError::NotNow(format!(
+                "job {id} is on today's {} already\nThere is nothing to move.",
+                today.branch
+            )));
+        }
 
-        let old_parent = &current.plan.base.commit;
-        let tree = match git
-            .apply_change(old_parent, &current.commit, &onto.commit)
-            .await?
-        {
-            Merge::Clean(tree) if tree != git.tree_of(&onto.commit).await? => tree,
-            failed => {
-                let mut why = why_not_moved(&current.job, onto, failed);
-                shared.config.scanner().mask(&mut why);
-                return Ok(Rebase::Impossible(why));
+        let Attempt { objects, outcome } = self.try_to_move(&current, &today).await?;
+        let tree = match outcome {
+            Ok(tree) => tree,
+            Err(Merge::Conflicts { tree, paths }) if resolve => {
+                let marked = self.keep_with_conflicts(&current, &objects, &tree, &today);
+                let (work, changes) = marked.await.map_err(not_made)?;
+                return self
+                    .ask_to_resolve(actor, &current, work, changes, today, paths)
+                    .await;
             }
+            Err(failed) => return Err(self.not_moved(&current.job, &today, failed)),
         };
 
-        let mut job = current.job.clone();
-        job.progress.base = onto.clone();
-        let mut plan = current.plan_again(shared, &objects, &job, &tree).await?;
-        plan.choose_free_name(branches);
-        let commit = plan.commit().context("the plan has no commit")?;
-
-        let draft = objects.directory.path().join("plan");
-        fs::create_dir(&draft)?;
-        let mut inspection =
-            inspect_commit(shared, &current.repo, git, &onto.commit, commit, &draft).await?;
-        self.carry_over(current, onto, &mut inspection).await?;
-
-        if !will_be_checked(current, &inspection.changes) {
-            plan.restate_checks(job.verification(), None);
-        }
-        Ok(Rebase::Moved(Box::new(MovedPlan {
-            plan: plan_files::seal(shared, draft, plan).await?,
-            base: onto.clone(),
-            changes: inspection.changes,
-            alarms: inspection.alarms,
-        })))
+        current.texts.add_note(MOVED);
+        let new = NewCommit {
+            objects: &objects,
+            tree: &tree,
+            base: &today,
+            branches: &branches,
+            what: Some(MOVED.into()),
+        };
+        let new = self.plan_new_commit(&current, new).await;
+        self.store_new_plan(actor, &current, new.map_err(not_made)?, "rebase")
+            .await
     }
 
-    /// Gives the job its moved plan, or starts the checks that come first.
-    pub(super) async fn store_moved(
+    /// Lists the repository's branches, and finds where a fix would start from today.
+    pub(super) async fn survey(&self, current: &CurrentPlan) -> anyhow::Result<(Branches, Drift)> {
+        let CurrentPlan { job, repo, .. } = current;
+        let repository = repo.identify().await?;
+        ensure!(
+            repository.identity == job.origin.repo_identity,
+            "{} is now another repository",
+            job.origin.repo
+        );
+
+        let branches = repository.remote.branches().await?;
+        let drift = Drift::of(&self.shared, repo, &repository, job, &branches).await?;
+        Ok((branches, drift))
+    }
+
+    /// Applies the current change to `onto`, which the mirror must have.
+    pub(super) async fn try_to_move(&self, current: &CurrentPlan, onto: &Base) -> Result<Attempt> {
+        let merging = async {
+            let objects = current.objects(&self.shared, &onto.branch).await?;
+            let git = &objects.git;
+            let parent = &current.plan.base.commit;
+
+            let outcome = match git
+                .apply_change(parent, &current.commit, &onto.commit)
+                .await?
+            {
+                Merge::Clean(tree) if tree != git.tree_of(&onto.commit).await? => Ok(tree),
+                failed => Err(failed),
+            };
+            anyhow::Ok(Attempt { objects, outcome })
+        };
+        merging.await.map_err(not_made)
+    }
+
+    /// Returns the error that says why a change cannot be moved, and what to do instead.
+    pub(super) fn not_moved(&self, job: &Job, onto: &Base, merge: Merge) -> DecisionError {
+        let id = job.id;
+        let branch = &onto.branch;
+        let by_hand = format!("`cordon diff {id}` prints the change, to apply by hand");
+
+        match merge {
+            Merge::Clean(_) => DecisionError::NotNow(format!(
+                "{branch} has the change of job {id} already\nRun `cordon discard {id}`."
+            )),
+            Merge::Conflicts { paths, .. } => {
+                let what = format!("the change of job {id} conflicts with today's {branch}");
+                let mut cause = listed(&what, paths).unwrap_or(what);
+                self.shared.config.scanner().mask(&mut cause);
+
+                let other_way = match job.progress.gate.writes {
+                    0 => format!(
+                        "`cordon rebase {id} --resolve` has the agent resolve the conflict, and \
+                         `cordon retry {id}` has it start again"
+                    ),
+                    _ => format!("`cordon discard {id}` then ends the job"),
+                };
+                DecisionError::Conflict(format!(
+                    "{cause}\nThe old plan stands. {by_hand}. {other_way}."
+                ))
+            }
+            Merge::GitIsTooOld => DecisionError::NotNow(format!(
+                "moving the change of job {id} onto today's {branch} needs git 2.38 or later\n\
+                 Upgrade git. Or {by_hand}."
+            )),
+        }
+    }
+
+    /// A revision goes on top of its pull request's branch, and needs no new one.
+    async fn todays_base(&self, current: &CurrentPlan) -> anyhow::Result<(Base, Branches)> {
+        if current.job.origin.kind != Kind::Revise {
+            let (branches, drift) = self.survey(current).await?;
+            return Ok((drift.today, branches));
+        }
+
+        let branch = current.plan.base.branch.clone();
+        let repository = current.repo.open().await?;
+        let tip = current.repo.fetch(&repository, &branch).await?;
+        let commit = tip.context("the pull request's branch is gone")?;
+        Ok((Base { branch, commit }, Branches::default()))
+    }
+
+    /// Stores the files of `tree`, which has git's markers, as work that a run can start from.
+    async fn keep_with_conflicts(
+        &self,
+        current: &CurrentPlan,
+        objects: &TemporaryGit,
+        tree: &Sha,
+        base: &Base,
+    ) -> anyhow::Result<(SealedPlan, Changes)> {
+        let shared = &self.shared;
+        let repo = &current.repo;
+        let git = &objects.git;
+        let mut job = current.job.clone();
+        job.progress.base = base.clone();
+
+        let message = format!("The conflicts of run {}", job.run());
+        let commit = plan_files::make_commit(shared, repo, &job, git, tree, &message).await?;
+        let draft = objects.directory.path().join("plan");
+        fs::create_dir(&draft)?;
+        let inspection = inspect_commit(shared, repo, git, &base.commit, &commit, &draft).await?;
+
+        let plan = Plan::for_the_operator(&job, commit);
+        let plan = plan_files::seal(shared, draft, plan).await?;
+        Ok((plan, inspection.changes))
+    }
+
+    async fn ask_to_resolve(
         &self,
         actor: Actor,
         current: &CurrentPlan,
-        moved: MovedPlan,
-        decision: &'static str,
+        work: SealedPlan,
+        changes: Changes,
+        base: Base,
+        mut paths: Vec<String>,
     ) -> Result<Job> {
+        let scanner = self.shared.config.scanner();
+        paths.truncate(MAX_CONFLICTS);
+        for path in &mut paths {
+            scanner.mask(path);
+        }
+
         let id = current.job.id;
-        let from = current.digest.clone();
-        let change = MovedChange {
-            plan: moved.plan.digest.clone(),
-            base: moved.base,
-            alarms: moved.alarms,
+        let event = Event::ResolutionAsked {
+            from: current.digest.clone(),
+            work: work.digest.clone(),
+            base,
+            conflicts: paths.into_iter().map(Into::into).collect(),
         };
-
-        let event = if !will_be_checked(current, &moved.changes) {
-            let pinned = current.repo.mirror.pin(id, &change.base.commit).await;
-            pinned.map_err(not_made)?;
-            Event::Rebased {
-                from,
-                change,
-                verification: None,
-            }
-        } else if self.shared.stop.is_set() {
-            let message = "no check runs after `cordon stop-all`\nLift that with `cordon resume`.";
-            return Err(DecisionError::NotNow(message.into()));
-        } else {
-            Event::RecheckBegun { from, change }
-        };
-
         let store = &self.shared.store;
-        let stored = store
-            .add_plan(actor, id, moved.plan, moved.changes, event)
-            .await;
-        self.conclude(id, decision, stored).await
-    }
-
-    /// Adds what was known about the old plan, and that a look at the new commit cannot show.
-    async fn carry_over(
-        &self,
-        current: &CurrentPlan,
-        onto: &Base,
-        inspection: &mut Inspection,
-    ) -> anyhow::Result<()> {
-        let old = self.shared.store.changes_of(current.digest.clone()).await?;
-        let old = old.context("the plan is gone")?;
-        let Inspection { changes, alarms } = inspection;
-
-        // An alarm about a secret in the plan's text stands, since the text is the same.
-        let mut old_alarms = current.job.progress.gate.alarms.iter();
-        if !changes.adds_a_secret
-            && let Some(alarm) = old_alarms.rfind(|alarm| alarm.reason == Reason::SecretFound)
-        {
-            alarms.insert(0, alarm.clone());
-            changes.clean = Some(false);
-        }
-
-        changes.remarks = old.remarks;
-        changes.remarks.push(format!(
-            "Cordon moved the change from {:.10} onto {:.10}. The agent has not seen that code.",
-            current.plan.base.commit, onto.commit
-        ));
-
-        changes.second_opinion = old.second_opinion;
-        let is_reviewed = changes
-            .second_opinion
-            .iter()
-            .any(|it| it.review().is_some());
-        let remark = "The second opinion is about the change before it was moved.".to_owned();
-        if is_reviewed && !changes.remarks.contains(&remark) {
-            changes.remarks.push(remark);
-        }
-        Ok(())
-    }
-}
-
-/// As after a run, no check runs beside a secret that the change adds.
-fn will_be_checked(current: &CurrentPlan, changes: &Changes) -> bool {
-    current.repo.config.verify.is_some() && !changes.adds_a_secret
-}
-
-fn why_not_moved(job: &Job, onto: &Base, merge: Merge) -> String {
-    let id = job.id;
-    let branch = &onto.branch;
-    let by_hand = format!("`cordon diff {id}` prints the change, to apply by hand");
-
-    match merge {
-        Merge::Clean(_) => {
-            format!("{branch} has the change of job {id} already\nRun `cordon discard {id}`.")
-        }
-        Merge::Conflicts(paths) => {
-            let what = format!("the change of job {id} conflicts with today's {branch}");
-            let cause = listed(&what, paths).unwrap_or(what);
-            let other_way = match job.progress.gate.writes {
-                0 => format!("`cordon retry {id}` runs the agent again, on today's code"),
-                _ => format!("`cordon discard {id}` then ends the job"),
-            };
-            format!("{cause}\nThe old plan stands. {by_hand}. {other_way}.")
-        }
-        Merge::GitIsTooOld => format!(
-            "moving the change of job {id} onto today's {branch} needs git 2.38 or later\n\
-             Upgrade git. Or {by_hand}."
-        ),
+        let stored = store.add_plan(actor, id, work, changes, event).await;
+        self.conclude(id, "rebase", stored).await
     }
 }

@@ -1,13 +1,13 @@
 //! Makes a plan again, so that it fits today's config and today's repository.
 
-use anyhow::ensure;
 use jiff::Timestamp;
 
 use super::{
     common::Decisions,
     current_plan::{CurrentPlan, not_made},
     error::{DecisionError, Result},
-    rebase::Rebase,
+    new_commit::NewCommit,
+    rebase::Attempt,
 };
 use crate::{
     domain::{
@@ -18,7 +18,7 @@ use crate::{
         },
         plan::{Branches, SealedPlan},
     },
-    runner::shared::{drift::Drift, plan_files},
+    runner::shared::plan_files,
     store::Actor,
 };
 
@@ -51,16 +51,28 @@ impl Decisions {
         let push_may_be_refused = drift.workflows_differ && current.job.progress.gate.writes == 0;
         if drift.parent_is_gone || push_may_be_refused {
             self.check_may_replan(&current).await?;
-            let rebase = self.rebase(&current, &drift.today, &branches).await;
-            match rebase.map_err(not_made)? {
-                Rebase::Moved(moved) => {
-                    return self.store_moved(actor, &current, *moved, "replan").await;
+            let Attempt { objects, outcome } = self.try_to_move(&current, &drift.today).await?;
+            let not_moved = |merge| self.not_moved(&current.job, &drift.today, merge);
+            match outcome.map_err(not_moved) {
+                Ok(tree) => {
+                    let new = NewCommit {
+                        objects: &objects,
+                        tree: &tree,
+                        base: &drift.today,
+                        branches: &branches,
+                        what: None,
+                    };
+                    let new = self
+                        .plan_new_commit(&current, new)
+                        .await
+                        .map_err(not_made)?;
+                    return self.store_new_plan(actor, &current, new, "replan").await;
                 }
-                Rebase::Impossible(why) if drift.parent_is_gone => {
-                    return Err(DecisionError::NotNow(why));
+                Err(why) if drift.parent_is_gone => {
+                    return Err(DecisionError::NotNow(why.to_string()));
                 }
                 // The token may have the workflows permission, and the config may have changed.
-                Rebase::Impossible(why) => hindrance = Some(why),
+                Err(why) => hindrance = Some(why.to_string()),
             }
         }
 
@@ -71,20 +83,6 @@ impl Decisions {
             Some(why) if new.digest == current.digest => Err(DecisionError::NotNow(why)),
             _ => self.store_replanned(actor, &current, branch, new).await,
         }
-    }
-
-    async fn survey(&self, current: &CurrentPlan) -> anyhow::Result<(Branches, Drift)> {
-        let CurrentPlan { job, repo, .. } = current;
-        let repository = repo.identify().await?;
-        ensure!(
-            repository.identity == job.origin.repo_identity,
-            "{} is now another repository",
-            job.origin.repo
-        );
-
-        let branches = repository.remote.branches().await?;
-        let drift = Drift::of(&self.shared, repo, &repository, job, &branches).await?;
-        Ok((branches, drift))
     }
 
     /// A job that is past replanning is told so, and not that its change conflicts.

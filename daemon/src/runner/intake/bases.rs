@@ -152,7 +152,7 @@ impl Today<'_> {
         let branch = &onto.branch;
         Ok(match merge {
             Merge::Clean(_) => None,
-            Merge::Conflicts(paths) => listed(
+            Merge::Conflicts { paths, .. } => listed(
                 &format!("It now conflicts with {branch}, which a retry would start from"),
                 paths,
             ),

@@ -21,7 +21,7 @@ use crate::{
 
 /// Checks the moved change, and returns the job at the gate, with that change as its plan.
 pub async fn recheck(run: &mut RunContext<'_>, moved: MovedChange) -> StageResult<Job> {
-    let from = run.job.progress.gate.plan.clone();
+    let from = run.job.progress.plan_or_work().cloned();
     let from = from.context("the job has no plan")?;
     let store = &run.shared.store;
     let plan = store.open_plan(moved.plan.clone()).await?;

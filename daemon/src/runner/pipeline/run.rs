@@ -39,8 +39,9 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
     }
 
     let lost_a_service = ending.as_ref().is_err_and(|it| it.is::<ServiceFailure>());
-    if lost_a_service && run.job.origin.kind.changes_code() {
-        keep_work(run, NextStart::FromTheKeptWork).await;
+    let was_killed = matches!(ending, Ok(Ending::Interrupted));
+    if run.job.origin.kind.changes_code() && (skips_inspection || was_killed) {
+        keep_work_that_was_cut_short(run).await;
     }
 
     // What happened while no daemon was there costs the job nothing.
@@ -69,13 +70,28 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
     }
 }
 
-/// A worker that must only read cannot escape the mutation check by breaking its own run.
-async fn check_run_that_was_cut_short(run: &RunContext<'_>) -> StageResult<()> {
-    // The workspace cannot be read while the worker may still run.
+/// Keeps the changes of a worker that did not get to its own end.
+async fn keep_work_that_was_cut_short(run: &RunContext<'_>) {
+    // `stop-all` must not wait for this.
+    if !run.shared.stop.is_set() && matches!(fetch_files(run).await, Ok(true)) {
+        keep_work(run, NextStart::FromTheKeptWork).await;
+    }
+}
+
+/// Gets the agent's files. Returns false if the worker may still run, so that they cannot be read.
+async fn fetch_files(run: &RunContext<'_>) -> anyhow::Result<bool> {
     let Ok(dead) = run.executor().kill(run.job.run().agent()).await else {
-        return Ok(());
+        return Ok(false);
     };
     run.executor().download(&run.volume, dead).await?;
+    Ok(true)
+}
+
+/// A worker that must only read cannot escape the mutation check by breaking its own run.
+async fn check_run_that_was_cut_short(run: &RunContext<'_>) -> StageResult<()> {
+    if !fetch_files(run).await? {
+        return Ok(());
+    }
 
     match check_mutations(run).await? {
         Some(changes) => {

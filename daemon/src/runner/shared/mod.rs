@@ -10,6 +10,7 @@ mod open_logs;
 pub mod plan_files;
 pub mod repair_mirror;
 mod repo;
+pub mod review_plan;
 mod revoker;
 mod settings;
 mod state;

@@ -74,7 +74,8 @@ pub async fn make_commit(
     message: &str,
 ) -> Result<Sha> {
     let agent = shared.store.step(job.run().agent()).await?;
-    let started_at = agent.started_at.context("the step never started")?;
+    // The latest run may have failed in `setup`, while the changes are those of an earlier run.
+    let started_at = agent.started_at.unwrap_or(job.created_at);
 
     let commits = &repo.config.commits;
     let text = commit_text(

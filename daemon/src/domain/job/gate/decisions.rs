@@ -4,7 +4,14 @@ use jiff::Timestamp;
 
 use crate::domain::{
     ids::Digest,
-    job::{event::Event, kind::Kind, progress::Progress, state::Reason, transition::transition},
+    job::{
+        event::{Edited, Event},
+        kind::Kind,
+        progress::Progress,
+        recheck::MovedChange,
+        state::Reason,
+        transition::{Refusal, transition},
+    },
 };
 
 /// Something that an operator can do to a job.
@@ -24,6 +31,12 @@ pub enum Decision {
     Continue,
     /// Make the plan again under today's config, after the forge refused it or has changed.
     Replan,
+    /// Move the change onto today's base.
+    Rebase,
+    /// Change the files of the commit.
+    Amend,
+    /// Make a plan of the job's unfinished work.
+    Propose,
 }
 
 /// Returns the decisions that `transition` would accept now, in the order in which to offer them.
@@ -31,17 +44,27 @@ pub fn decisions(kind: Kind, job: &Progress) -> Vec<Decision> {
     let mut decisions = vec![
         Decision::Approve,
         Decision::Replan,
+        Decision::Propose,
         Decision::Retry,
         Decision::Continue,
         Decision::Discard,
         Decision::Kill,
         Decision::Edit,
+        Decision::Amend,
+        Decision::Rebase,
     ];
-    decisions.retain(|decision| {
-        trial_event(*decision, kind, job)
-            .is_some_and(|event| transition(job, &event, Timestamp::UNIX_EPOCH).is_ok())
-    });
+    decisions.retain(|decision| refusal_of(*decision, kind, job).is_none());
     decisions
+}
+
+/// Returns the reason that `transition` would refuse `decision` now, if it would.
+pub fn refusal_of(decision: Decision, kind: Kind, job: &Progress) -> Option<Refusal> {
+    match trial_event(decision, kind, job) {
+        Some(event) => transition(job, &event, Timestamp::UNIX_EPOCH).err(),
+        None if job.gate.writes > 0 => Some(Refusal::HasPublished),
+        None if job.plan_or_work().is_none() => Some(Refusal::NoPlan),
+        None => Some(Refusal::WrongState(job.state)),
+    }
 }
 
 /// Returns an event like the one that `decision` would cause, or `None` if it is of no use here.
@@ -60,16 +83,31 @@ fn trial_event(decision: Decision, kind: Kind, job: &Progress) -> Option<Event> 
             plan: job.gate.plan.clone()?,
             override_reason: job.reason.map(|reason| reason.to_string()),
         }),
-        Decision::Edit if kind.changes_code() => Some(Event::Edited {
+        Decision::Edit => Some(Event::Edited {
             from: job.gate.plan.clone()?,
             plan: another_plan,
+            edited: Edited::default(),
         }),
+        Decision::Propose if job.unfinished_work().is_none() => None,
+        // An amended change would go to another branch than the one that is pushed.
+        Decision::Amend if job.gate.writes > 0 => None,
+        Decision::Rebase | Decision::Amend | Decision::Propose if kind.changes_code() => {
+            Some(Event::RecheckBegun {
+                from: job.plan_or_work()?.clone(),
+                change: MovedChange {
+                    plan: another_plan,
+                    base: job.base.clone(),
+                    alarms: Vec::new(),
+                    what: None,
+                },
+            })
+        }
         Decision::Replan if kind.changes_code() && needs_a_new_plan => Some(Event::Replanned {
             from: job.gate.plan.clone()?,
             plan: another_plan,
             base_branch: None,
         }),
-        Decision::Edit | Decision::Replan => None,
+        Decision::Replan | Decision::Rebase | Decision::Amend | Decision::Propose => None,
         Decision::Retry | Decision::Continue => Some(Event::Retried {
             note: None,
             continues: decision == Decision::Continue,

@@ -4,4 +4,4 @@ mod cautions;
 mod decisions;
 
 pub use cautions::cautions;
-pub use decisions::{Decision, decisions};
+pub use decisions::{Decision, decisions, refusal_of};

@@ -61,17 +61,25 @@ pub fn return_to_the_gate(job: &mut Progress, alarms: Vec<Alarm>) {
 
 /// Puts the job back at the gate with its old plan, if it was away for checks. Returns true if so.
 pub fn abandon_recheck(job: &mut Progress, cause: &str) -> bool {
-    let Some(Recheck { reason, detail, .. }) = job.gate.recheck.take() else {
+    let Some(Recheck {
+        reason,
+        detail,
+        ended_as,
+        ..
+    }) = job.gate.recheck.take()
+    else {
         return false;
     };
 
-    match reason {
-        Some(reason) => need_attention(job, reason, detail.unwrap_or_default()),
-        None => enter(job, State::AwaitingApproval),
+    let lost = format!("The checks of the new plan did not end ({cause})");
+    match (ended_as, reason) {
+        (Some(state), _) => enter_because(job, state, lost.clone()),
+        (None, Some(reason)) => need_attention(job, reason, detail.unwrap_or_default()),
+        (None, None) => enter(job, State::AwaitingApproval),
     }
-    job.gate.outdated = Some(format!(
-        "The checks of the moved change did not end ({cause}), so the old plan stands."
-    ));
+    if job.gate.plan.is_some() {
+        job.gate.outdated = Some(format!("{lost}, so the old plan stands."));
+    }
     job.counts.setbacks = 0;
     true
 }

@@ -37,7 +37,9 @@ fn would_contradict_a_write(job: &Progress, event: &Event) -> bool {
     match event {
         // A job that is still under way is refused for its state, which is the plainer reason.
         Event::Retried { .. } => job.gate.writes > 0 && can_happen(job, event),
-        Event::Withdrawn { .. } | Event::Edited { .. } => job.gate.writes > 0,
+        Event::Withdrawn { .. } | Event::Edited { .. } | Event::ResolutionAsked { .. } => {
+            job.gate.writes > 0
+        }
         // The first write is the push. Only the writes after it tell people about the change.
         Event::Replanned { .. } | Event::RecheckBegun { .. } | Event::Rebased { .. } => {
             job.gate.writes > 1
@@ -53,6 +55,7 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
     let state = job.state;
     let is_at_the_gate = State::AT_THE_GATE.contains(&state);
     let is_moving = State::MOVING.contains(&state);
+    let has_a_change_in_hand = is_at_the_gate || job.unfinished_work().is_some();
 
     match event {
         Event::Scheduled => state == Queued,
@@ -63,7 +66,7 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
         Event::Exited { .. } | Event::WriteHeld { .. } | Event::WriteAnswered { .. } => {
             state == Running
         }
-        Event::WorkKept { .. } => matches!(state, Running | Inspecting),
+        Event::WorkKept { .. } => matches!(state, Running | Inspecting | Killed),
         Event::Verified { .. }
         | Event::SecondOpinionEnded { .. }
         | Event::Planned { .. }
@@ -75,11 +78,9 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
             is_moving || (state == AwaitingApproval && *reason == Reason::Stale)
         }
 
-        Event::BaseMoved { .. }
-        | Event::Edited { .. }
-        | Event::Replanned { .. }
-        | Event::RecheckBegun { .. } => is_at_the_gate,
-        Event::Rebased { .. } => is_at_the_gate || job.gate.recheck.is_some(),
+        Event::BaseMoved { .. } | Event::Edited { .. } | Event::Replanned { .. } => is_at_the_gate,
+        Event::RecheckBegun { .. } | Event::ResolutionAsked { .. } => has_a_change_in_hand,
+        Event::Rebased { .. } => has_a_change_in_hand || job.gate.recheck.is_some(),
         // A killed job has a plan only if it was killed while it published. It can then go on.
         Event::Approved { .. } => is_at_the_gate || state == Killed,
         Event::ApprovalLapsed
@@ -212,7 +213,18 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
             job.gate.conflict = conflict;
             job.gate.outdated = outdated;
         }
-        Event::Edited { from, plan } => plans::replace(job, &from, plan)?,
+        Event::Edited { from, plan, edited } => {
+            plans::replace(job, &from, plan)?;
+            let run = &mut job.latest_run;
+            run.summary = edited.summary.or(run.summary.take());
+            run.verdict = edited.verdict.or(run.verdict);
+        }
+        Event::ResolutionAsked {
+            from,
+            work,
+            base,
+            conflicts,
+        } => recheck::resolve(job, &from, work, base, conflicts)?,
         Event::Replanned {
             from,
             plan,

@@ -28,6 +28,7 @@ pub fn planned(
     destination: PlanDestination,
     now: Timestamp,
 ) {
+    job.next_run.conflicts.clear();
     match destination {
         PlanDestination::Gate => enter(job, State::AwaitingApproval),
         PlanDestination::Deliver => finish(job, Outcome::Delivered),
@@ -181,7 +182,7 @@ fn can_continue(job: &Progress) -> bool {
 }
 
 /// Refuses unless `plan` is the plan that the job has now.
-pub fn check_is_current(job: &Progress, plan: &Digest) -> Result<(), Refusal> {
+fn check_is_current(job: &Progress, plan: &Digest) -> Result<(), Refusal> {
     match &job.gate.plan {
         None => Err(Refusal::NoPlan),
         Some(current) if current != plan => Err(Refusal::OtherPlan),

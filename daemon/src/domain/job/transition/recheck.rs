@@ -1,32 +1,39 @@
-//! What moving a change to another base does to its job. No path here leads to another run.
+//! What moving or amending a change does to its job. Only a conflict can lead to another run.
 
 use super::{
     enter::{enter_because, return_to_the_gate},
-    plans::{check_is_current, keep_work, replace},
+    plans::{keep_work, retry},
     refusal::Refusal,
 };
 use crate::domain::{
     ids::Digest,
     job::{
+        base::Base,
         progress::Progress,
         recheck::{MovedChange, Recheck},
         state::{Reason, State},
         verification::Verification,
     },
     plan::inspection::Alarm,
+    text::untrusted::Untrusted,
 };
 
 /// Takes the job from the gate, for the checks of its moved change.
 pub fn begin(job: &mut Progress, from: &Digest, change: MovedChange) -> Result<(), Refusal> {
-    check_is_current(job, from)?;
+    check_is_in_hand(job, from)?;
     let recheck = Recheck {
+        ended_as: Some(job.state).filter(|state| !state.is_open()),
         reason: job.reason,
         detail: job.detail.clone(),
         change,
     };
 
     let branch = &recheck.change.base.branch;
-    let detail = format!("the change was moved onto today's {branch}, and is checked again");
+    let detail = if recheck.change.base == job.base {
+        "the new plan is being checked".into()
+    } else {
+        format!("the change was moved onto today's {branch}, and is checked again")
+    };
     job.gate.workspace_removed = !job.is_quarantined();
     enter_because(job, State::Inspecting, detail);
     job.gate.recheck = Some(recheck);
@@ -45,8 +52,13 @@ pub fn finish(
         plan,
         base,
         mut alarms,
+        what: _,
     } = change;
-    replace(job, from, plan.clone())?;
+    check_is_in_hand(job, from)?;
+    if *from == plan {
+        return Err(Refusal::Unchanged);
+    }
+    job.gate.plan = Some(plan.clone());
     // A retry that continues puts these files on the job's base, so the two must change together.
     keep_work(job, plan, alarms.is_empty());
     job.base = base;
@@ -67,4 +79,32 @@ pub fn finish(
     job.counts.setbacks = 0;
     return_to_the_gate(job, alarms);
     Ok(())
+}
+
+/// Queues a run that starts from `work`, which is the change on `base` with its conflicts marked.
+pub fn resolve(
+    job: &mut Progress,
+    from: &Digest,
+    work: Digest,
+    base: Base,
+    conflicts: Vec<Untrusted>,
+) -> Result<(), Refusal> {
+    check_is_in_hand(job, from)?;
+    // Being stale says nothing against the change, which now has a base that exists.
+    job.reason = job.reason.filter(|reason| *reason != Reason::Stale);
+    job.next_run.work = Some(work);
+    retry(job, None, true)?;
+
+    job.base = base;
+    job.next_run.conflicts = conflicts;
+    job.latest_run.verification = None;
+    Ok(())
+}
+
+fn check_is_in_hand(job: &Progress, from: &Digest) -> Result<(), Refusal> {
+    match job.plan_or_work() {
+        None => Err(Refusal::NoPlan),
+        Some(current) if current != from => Err(Refusal::OtherPlan),
+        Some(_) => Ok(()),
+    }
 }

@@ -180,6 +180,7 @@ fn lost_checks_of_a_moved_change_lead_back_to_the_old_plan_and_never_to_a_run() 
     let begun = Event::RecheckBegun {
         from: Digest::of("plan"),
         change: MovedChange {
+            what: None,
             plan: Digest::of("moved"),
             base: before.base.clone(),
             alarms: Vec::new(),

@@ -42,11 +42,14 @@ impl Plan {
         Self::new(job, actions)
     }
 
-    /// Makes the pull request's text state the result `new` of the checks, in place of `old`.
+    /// Makes the posted text state the result `new` of the checks, in place of `old`.
     ///
     /// If an operator has edited the old result out, only a failure is put back in.
     pub fn restate_checks(&mut self, old: Option<&Verification>, new: Option<&Verification>) {
-        let Some(Action::OpenPullRequest { body, .. }) = self.actions.get_mut(1) else {
+        let second_write = self.actions.get_mut(1);
+        let Some(Action::OpenPullRequest { body, .. } | Action::Comment { body, .. }) =
+            second_write
+        else {
             return;
         };
         let outdated = format!("\n\n{}", Verification::paragraphs(old));

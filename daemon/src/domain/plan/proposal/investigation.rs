@@ -13,6 +13,14 @@ use crate::domain::{
 
 const MAX_ANALYSIS: usize = 50 << 10;
 
+/// The text of an analysis, by whose words it has.
+#[derive(Clone, Copy)]
+pub enum Analysis<'a> {
+    OfTheWorker(&'a Untrusted),
+    /// An operator has edited it.
+    Reworded(&'a Untrusted),
+}
+
 impl Plan {
     /// Returns the plan that posts `analysis` as a comment on issue `number`.
     ///
@@ -21,7 +29,7 @@ impl Plan {
     pub fn for_investigation(
         job: &Job,
         number: u64,
-        analysis: &Untrusted,
+        analysis: Analysis<'_>,
         mutated: bool,
         installation: &str,
     ) -> Self {
@@ -33,7 +41,11 @@ impl Plan {
                  An operator published this all the same, and gave this reason: {OVERRIDE_SLOT}"
             );
         }
-        body += &section(OWN_WORDS, &posted::quoted(analysis, MAX_ANALYSIS));
+        let (lead, analysis) = match analysis {
+            Analysis::OfTheWorker(text) => (OWN_WORDS, text),
+            Analysis::Reworded(text) => ("An operator reworded its analysis:", text),
+        };
+        body += &section(lead, &posted::quoted(analysis, MAX_ANALYSIS));
         body += &format!("\n\n{ANALYSIS_MARKER}{installation}:{} -->", job.run());
 
         Self::new(job, vec![Action::Comment { number, body }])

@@ -6,4 +6,5 @@ mod investigation;
 mod texts;
 
 pub use conventions::{CloseIssue, Conventions};
+pub use investigation::Analysis;
 pub use texts::{Texts, commit_message};

@@ -2,7 +2,12 @@
 
 use crate::domain::{
     job::{kind::Kind, record::Job, verification::Verification},
-    plan::{action::Action, marker::marker_of, record::Plan, worker_result::WorkerResult},
+    plan::{
+        action::Action,
+        marker::marker_of,
+        record::Plan,
+        worker_result::{Status, WorkerResult},
+    },
     text::{
         posted::{self, Closing},
         untrusted::Untrusted,
@@ -12,12 +17,14 @@ use crate::domain::{
 /// The line that introduces what a worker wrote.
 pub(super) const OWN_WORDS: &str = "In its own words, which Cordon has not checked:";
 const UNFILLED_TEMPLATE: &str = "The repository's template, which it did not fill in:";
+const NOTE_START: &str = "An operator ";
+const UNFINISHED: &str = "An operator took the changes of a run that the agent did not finish.";
 const MAX_TITLE: usize = 160;
 const MAX_MESSAGE: usize = 8 << 10;
 const MAX_SUMMARY: usize = 16 << 10;
 
 /// The words of a change, ready to post. They outlast a change of conventions.
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Texts {
     /// The commit message.
     pub message: String,
@@ -51,7 +58,8 @@ impl Texts {
         };
         let mut texts = Self {
             message: message.clone(),
-            ..Self::default()
+            title: String::new(),
+            body: String::new(),
         };
 
         match plan.actions.get(1) {
@@ -71,6 +79,38 @@ impl Texts {
             texts.replace_keyword(job, "Closes", "For");
         }
         Some(texts)
+    }
+
+    /// Writes the texts for the changes of a run that gave no result, or no success.
+    pub fn of_unfinished_work(job: &Job, closing: &Closing) -> Self {
+        let result = WorkerResult {
+            status: Status::Failure,
+            summary: job.progress.latest_run.summary.clone().unwrap_or_default(),
+            commit_message: Untrusted::default(),
+            pull_request_title: Untrusted::default(),
+            pull_request_body: Untrusted::default(),
+            verdict: None,
+            findings: Vec::new(),
+            patch: None,
+            secret: None,
+        };
+        let mut texts = Self::new(job, &result, None, closing);
+        texts.add_note(UNFINISHED);
+        texts
+    }
+
+    /// Adds a sentence about what an operator did, after the first paragraph and any earlier notes.
+    ///
+    /// The sentence must start with "An operator", and be safe to post.
+    pub fn add_note(&mut self, note: &str) {
+        let mut paragraphs: Vec<_> = self.body.split("\n\n").collect();
+        let notes = paragraphs[1..].iter();
+        let notes: Vec<_> = notes.take_while(|it| it.starts_with(NOTE_START)).collect();
+
+        if notes.last() != Some(&&note) {
+            paragraphs.insert(1 + notes.len(), note);
+            self.body = paragraphs.join("\n\n");
+        }
     }
 
     /// Changes the word before the number, if the body starts with `from` and that number.

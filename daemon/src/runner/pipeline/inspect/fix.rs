@@ -1,6 +1,10 @@
 //! Inspects a fix or a revision. The changes in the workspace become a commit.
 
-use std::time::Duration;
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader},
+    time::Duration,
+};
 
 use tokio::time::timeout;
 
@@ -23,12 +27,14 @@ use crate::{
         text::untrusted::Untrusted,
     },
     git::{CaptureError, GitError},
+    os::files::blocking,
     runner::pipeline::{
         check::run_checks,
         context::RunContext,
         prepare::pull_request_template,
         stage_error::{StageError, StageResult},
     },
+    state::layout::PATCH_FILE,
 };
 
 /// What the operator is told when the change fails just as the base does.
@@ -49,6 +55,13 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
     let message = run.repo.config.commits.message(&written, None);
     let taking = take_change(run, &result, &message.text);
     let mut change = run.unless_cancelled(taking).await?;
+
+    if has_unresolved_conflicts(run, &change).await? {
+        let cause = "the worker left git's conflict markers in a file".into();
+        return Err(StageError::ends(
+            run.worker_failed(cause, Some(result.summary)),
+        ));
+    }
 
     // `setup` may reach hosts that the worker could not. It would run the worker's code right
     // beside the secret.
@@ -90,6 +103,22 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
             destination,
         },
     )
+    .await
+}
+
+/// Returns true if the run was to resolve conflicts, and its change still adds one of git's markers.
+async fn has_unresolved_conflicts(run: &RunContext<'_>, change: &Change) -> io::Result<bool> {
+    if run.job.progress.next_run.conflicts.is_empty() {
+        return Ok(false);
+    }
+
+    let patch = change.draft.join(PATCH_FILE);
+    blocking(move || {
+        let mut lines = BufReader::new(File::open(patch)?).split(b'\n');
+        lines.try_fold(false, |found, line| {
+            Ok(found || line?.starts_with(b"+<<<<<<< "))
+        })
+    })
     .await
 }
 

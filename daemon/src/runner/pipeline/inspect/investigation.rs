@@ -4,7 +4,7 @@ use super::propose::{Proposal, create_draft, destination_of_report, mask_secrets
 use crate::{
     domain::{
         job::Job,
-        plan::{Changes, Plan, inspection::Alarm, worker_result::WorkerResult},
+        plan::{Changes, Plan, inspection::Alarm, proposal::Analysis, worker_result::WorkerResult},
     },
     runner::pipeline::{context::RunContext, remarks, stage_error::StageResult},
 };
@@ -24,7 +24,7 @@ pub async fn inspect_investigation(
             Plan::for_investigation(
                 job,
                 number,
-                &result.summary,
+                Analysis::OfTheWorker(&result.summary),
                 violation.is_some(),
                 installation,
             )

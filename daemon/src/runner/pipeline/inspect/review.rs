@@ -1,16 +1,14 @@
 //! Inspects a review. The worker's verdict and findings become a comment and a status.
 
-use std::collections::HashSet;
-
 use anyhow::Context;
 
 use super::propose::{Proposal, create_draft, destination_of_report, mask_secrets, propose};
 use crate::{
     domain::{
-        ids::{Digest, Subject},
-        job::{Job, State},
-        plan::{Action, Changes, Plan, inspection::Alarm, worker_result::WorkerResult},
-        review::{Review, report::Report, reproduction::NotRun},
+        ids::Subject,
+        job::Job,
+        plan::{Changes, Plan, inspection::Alarm, worker_result::WorkerResult},
+        review::{Review, reproduction::NotRun},
     },
     git::Binary,
     runner::pipeline::{
@@ -19,12 +17,9 @@ use crate::{
         remarks,
         stage_error::StageResult,
     },
+    runner::shared::review_plan::{ReviewToPost, writes_of},
     state::layout::PATCH_FILE,
-    store::{self, Store},
 };
-
-/// How many reviews of a pull request are searched for inline comments that were posted before.
-const EARLIER_REVIEWS: u32 = 200;
 
 /// Makes the review's plan. `violation` is the alarm of the mutation check, if it gave one.
 pub async fn inspect_review(
@@ -71,22 +66,16 @@ pub async fn inspect_review(
     };
     reproduce_findings(run, &mut review, reviewed).await?;
 
-    let report = Report {
-        job,
+    let to_post = ReviewToPost {
         review: &review,
         summary: &result.summary,
         mutated: violation.is_some(),
-        binary_files: files.iter().filter(|file| file.is_unreadable()).count(),
-        installation: &store.installation,
-        closing: &repo.config.workflow.conventions.closing(job),
+        files: &files,
     };
-    let actions = match job.origin.number() {
-        Some(number) if repo.publishes(spec) => {
-            let style = repo.config.workflow.review.comment;
-            report.actions(number, style, &posted_inline(store, job).await?)
-        }
-        _ => Vec::new(),
-    };
+    let mut actions = Vec::new();
+    if repo.publishes(spec) {
+        actions = writes_of(run.shared, repo, job, to_post).await?;
+    }
     let mut plan = Plan::for_review(job, &review, actions);
 
     let mut is_auto_approved = repo
@@ -118,32 +107,4 @@ pub async fn inspect_review(
         summary: result.summary,
     };
     propose(run, proposal).await
-}
-
-/// Returns the keys of the findings that other reviews have posted inline, or are about to post.
-async fn posted_inline(store: &Store, job: &Job) -> store::Result<HashSet<Digest>> {
-    let mut keys = HashSet::new();
-    for other in store.reviews_of_the_same_pull(job, EARLIER_REVIEWS).await? {
-        let is_publishing = other.progress.state == State::Publishing;
-        let gate = other.progress.gate;
-        let Some(digest) = gate.plan.filter(|_| is_publishing || gate.writes > 0) else {
-            continue;
-        };
-        let writes = store.writes(digest.clone()).await?;
-        let Some(plan) = store.open_plan(digest).await? else {
-            continue;
-        };
-
-        for (index, action) in plan.actions.into_iter().enumerate() {
-            let write = writes.iter().find(|write| write.action == index);
-            let is_posted = match write.and_then(|write| write.receipt.as_ref()) {
-                Some(receipt) => !receipt.forgone,
-                None => is_publishing,
-            };
-            if is_posted && let Action::InlineComments { comments, .. } = action {
-                keys.extend(comments.into_iter().map(|comment| comment.key));
-            }
-        }
-    }
-    Ok(keys)
 }

@@ -43,14 +43,14 @@ pub async fn inspect(run: &mut RunContext<'_>) -> StageResult<Job> {
     match outcome {
         WorkerOutcome::Success(result) => inspect_fix(run, *result).await,
         WorkerOutcome::NoSuccess(event) => {
-            // Only an operator's retry continues from a run that did not succeed.
-            let goes_to_an_operator =
-                matches!(*event, Event::Flagged { .. }) || run.is_the_last_attempt();
-            if goes_to_an_operator {
-                tokio::select! {
-                    () = keep_work(run, NextStart::AsBefore) => {}
-                    () = run.cancelled() => {}
-                }
+            // After the worker's own failure, only an operator's retry goes on from its changes.
+            let next_start = match *event {
+                Event::InfrastructureFailed { .. } => NextStart::FromTheKeptWork,
+                _ => NextStart::AsBefore,
+            };
+            tokio::select! {
+                () = keep_work(run, next_start) => {}
+                () = run.cancelled() => {}
             }
             Err(StageError::Ends(event))
         }
