@@ -3,8 +3,8 @@
 use cordon_console::text::decoded;
 use cordon_proto::v1::{
     Action, ChangedFile, DaemonStatus, Entry, Finding, HeldWrite, InlineComment, Job, JobDetail,
-    Mutation, Mutations, Plan, Progress, Proof, RepoStatus, RequestComment, Run, SecondOpinion,
-    Skipped, Spend, Verification, Wait, action::Write,
+    Mutation, Mutations, Plan, Progress, Proof, PullRequest, RepoStatus, ReportResponse, ReportRow,
+    RequestComment, Run, SecondOpinion, Skipped, Spend, Triage, Verification, Wait, action::Write,
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -47,6 +47,8 @@ pub fn job(job: &Job) -> Value {
         "run": job.run,
         "step": job.step,
         "unfinished": job.unfinished,
+        "triage": job.triage.as_ref().map(triage),
+        "pull_request": job.pull_request.as_ref().map(pull_request),
         "attempts_spent": job.attempts_spent,
         "requested_by": job.requested_by,
         "strangers": job.strangers,
@@ -114,9 +116,19 @@ pub fn repo(repo: &RepoStatus) -> Value {
         "polled_at": repo.polled_at.map(time),
         "cloning": repo.cloning.as_ref().map(clone_progress),
         "troubles": repo.troubles,
+        "cautions": repo.cautions,
         "skipped": array(&repo.skipped, skipped),
         "rate_limit_remaining": repo.rate_limit_remaining,
         "policy": policy,
+    })
+}
+
+/// Returns a report: its total, a row for each group, and a row for each of the latest days.
+pub fn report(report: &ReportResponse) -> Value {
+    json!({
+        "total": report.total.as_ref().map(report_row),
+        "rows": array(&report.rows, report_row),
+        "days": array(&report.days, report_row),
     })
 }
 
@@ -128,6 +140,39 @@ pub fn audit_entry(entry: &Entry) -> Value {
 /// Returns an array of what `convert` makes of each item.
 pub fn array<T>(items: &[T], convert: impl Fn(&T) -> Value) -> Value {
     items.iter().map(convert).collect()
+}
+
+fn report_row(row: &ReportRow) -> Value {
+    let seconds = |milliseconds: i64| milliseconds as f64 / 1e3;
+    json!({
+        "name": row.name,
+        "jobs": row.jobs,
+        "published": row.published,
+        "merged": row.merged,
+        "closed_unmerged": row.closed_unmerged,
+        "ended_unknown": row.ended_unknown,
+        "seconds_to_decision": row.milliseconds_to_decision.map(seconds),
+        "tokens": row.tokens,
+        "dollars": row.microdollars.map(dollars),
+        "cost_is_partial": row.cost_is_partial,
+        "dollars_per_merge": row.microdollars_per_merge.map(dollars),
+    })
+}
+
+fn triage(triage: &Triage) -> Value {
+    json!({
+        "waiting_since": time(triage.waiting_since),
+        "files": triage.files,
+        "added": triage.added,
+        "removed": triage.removed,
+        "spend": triage.spend.map(spend),
+        "unusual": triage.unusual,
+    })
+}
+
+fn pull_request(pull: &PullRequest) -> Value {
+    let url = Some(&pull.url).filter(|url| !url.is_empty());
+    json!({ "number": pull.number, "url": url, "state": pull.state })
 }
 
 fn held_write(held: &HeldWrite) -> Value {
@@ -317,8 +362,12 @@ fn spend(spend: Spend) -> Value {
         "cache_read": spend.cache_read,
         "output": spend.output,
         "tokens": spend.tokens,
-        "dollars": spend.microdollars.map(|money| money as f64 / 1e6),
+        "dollars": spend.microdollars.map(dollars),
     })
+}
+
+fn dollars(microdollars: i64) -> f64 {
+    microdollars as f64 / 1e6
 }
 
 /// Formats milliseconds since the Unix epoch as RFC 3339, in UTC.

@@ -12,6 +12,8 @@ mod overshoot;
 mod poll_to_pull_request;
 mod proof;
 mod proxy_throughput;
+mod rebase;
+mod report;
 mod stop_all;
 mod throughput;
 
@@ -28,7 +30,7 @@ use serde_json::Value;
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
-const BENCHMARKS: [(&str, fn()); 15] = [
+const BENCHMARKS: [(&str, fn()); 17] = [
     ("poll_to_pull_request", || {
         [200, 10_000]
             .into_iter()
@@ -46,6 +48,10 @@ const BENCHMARKS: [(&str, fn()); 15] = [
     ("open_pulls", growth::open_pulls),
     ("mutation_check", || mutation_check::measure(10_000)),
     ("proof", || proof::measure(10)),
+    ("report", || report::measure(100_000)),
+    ("rebase", || {
+        [200, 10_000].into_iter().for_each(rebase::measure)
+    }),
     ("first_token", first_token::measure),
     ("proxy_throughput", proxy_throughput::measure),
     ("stop_all", || stop_all::measure(8)),

@@ -35,6 +35,7 @@ pub mod propose;
 pub mod rebase;
 pub mod reload;
 pub mod replan;
+pub mod report;
 pub mod repos;
 pub mod restore;
 pub mod retry;

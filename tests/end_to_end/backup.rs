@@ -64,6 +64,10 @@ fn an_older_database_is_copied_before_it_is_migrated_and_a_newer_one_is_left_alo
     world.stop();
     world
         .database()
+        .execute_batch(crate::report::BACK_TO_VERSION_6)
+        .unwrap();
+    world
+        .database()
         .execute_batch(
             "DROP TABLE own_pulls; DROP TABLE commands; DROP TABLE notices; \
              PRAGMA user_version = 4",

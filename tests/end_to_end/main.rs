@@ -47,6 +47,7 @@ mod proof_corpus;
 mod publish;
 mod queue;
 mod reload;
+mod report;
 mod restart;
 mod retention;
 mod retry;

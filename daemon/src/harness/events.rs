@@ -79,6 +79,24 @@ fn claude_code(event: &Value) -> Option<String> {
             let error = text(&event["error"]);
             Some(format!("[the model failed ({error}). Trying again]\n"))
         }
+        ("system", Some("task_started")) => Some(task("started", &event["description"])),
+        ("system", Some("task_notification")) => {
+            let status = event["status"].as_str().unwrap_or("ended");
+            Some(task(status, &event["summary"]))
+        }
+        ("system", Some("compact_boundary")) => Some("[the conversation was compacted]\n".into()),
+        // These events repeat what the others say, or only say that the agent is still at work.
+        (
+            "system",
+            Some(
+                "task_progress"
+                | "task_updated"
+                | "background_tasks_changed"
+                | "status"
+                | "thinking_tokens",
+            ),
+        )
+        | ("tool_progress" | "tool_use_summary", _) => Some(String::new()),
         // The subtype says "success" even for a failure.
         ("result", _) if event["is_error"] == true => Some(failure(&event["result"])),
         ("result", _) => Some(FINISHED.into()),
@@ -189,6 +207,17 @@ fn tool_output(output: &Value) -> String {
         .collect()
 }
 
+/// Shows the start or the end of a task, which is a subagent or a command in the background.
+fn task(what_happened: &str, about: &Value) -> String {
+    match about.as_str().filter(|about| !about.is_empty()) {
+        Some(about) => format!(
+            "[task {what_happened}: {}]\n",
+            shorten(about, MAX_TOOL_TEXT)
+        ),
+        None => format!("[task {what_happened}]\n"),
+    }
+}
+
 /// Shows why the agent gave up.
 fn failure(cause: &Value) -> String {
     format!("[failed: {}]\n", text(cause))
@@ -216,6 +245,21 @@ mod tests {
             .collect();
         log.extend(narrator.flush());
         String::from_utf8(log).unwrap()
+    }
+
+    #[test]
+    fn the_events_of_claude_codes_tasks_are_not_shown_as_json() {
+        let events = [
+            r#"{"type":"system","subtype":"task_started","description":"Run the tests"}"#,
+            r#"{"type":"system","subtype":"task_progress","description":"Still running"}"#,
+            r#"{"type":"system","subtype":"task_updated","patch":{"status":"failed"}}"#,
+            r#"{"type":"tool_progress","tool_name":"Bash"}"#,
+            r#"{"type":"system","subtype":"task_notification","status":"failed","summary":""}"#,
+        ];
+        assert_eq!(
+            narrate(Harness::ClaudeCode, &events),
+            "[task started: Run the tests]\n[task failed]\n"
+        );
     }
 
     /// The streams were recorded from the real programs, against a scripted model.

@@ -6,7 +6,7 @@ use crate::{
     domain::{
         job::{
             Job, Progress, Reason, State,
-            gate::{self, Decision},
+            gate::{self, Decision, triage::unusual},
             held_write::HeldWrite,
         },
         plan::{Action, ChangedFile, SealedPlan},
@@ -20,15 +20,21 @@ use crate::{
         text::shorten::shorten,
     },
     state::stop_report::StopReport,
-    store::Entry,
+    store::{Entry, Extras, JobsPull, Waiting},
 };
 
 /// A worker's question is cut to this length in a list of jobs.
 const MAX_QUESTION: usize = 300;
 
 /// Converts a job, and does not mask it. `wait_reason` says why a queued job cannot start.
-pub fn job(job: Job, plan: Option<SealedPlan>, wait_reason: Option<String>) -> v1::Job {
+pub fn job(
+    job: Job,
+    extras: Extras,
+    plan: Option<SealedPlan>,
+    wait_reason: Option<String>,
+) -> v1::Job {
     let proof = job.proof().map(|proof| proof.verdict.to_string());
+    let triage = extras.waiting.map(|waiting| triage(&job, waiting));
     let Job {
         id,
         origin,
@@ -78,13 +84,26 @@ pub fn job(job: Job, plan: Option<SealedPlan>, wait_reason: Option<String>) -> v
         decisions,
         proof,
         second_opinion: second_opinion.map(|verdict| verdict.to_string()),
-        ..Default::default()
+        triage,
+        pull_request: extras.pull.map(Into::into),
     }
 }
 
 /// Converts each item of a list.
 pub fn each<T: Into<Wire>, Wire>(items: Vec<T>) -> Vec<Wire> {
     items.into_iter().map(Into::into).collect()
+}
+
+fn triage(job: &Job, waiting: Waiting) -> v1::Triage {
+    let outline = waiting.outline;
+    v1::Triage {
+        waiting_since: waiting.since.as_millisecond(),
+        files: outline.files as u32,
+        added: outline.added,
+        removed: outline.removed,
+        spend: waiting.spend.map(Into::into),
+        unusual: each(unusual(job, &outline)),
+    }
 }
 
 fn question(progress: &Progress) -> Option<String> {
@@ -116,6 +135,16 @@ fn open_plan(sealed: SealedPlan) -> Option<v1::Plan> {
         actions: each(sealed.open()?.actions),
         digest: sealed.digest.to_string(),
     })
+}
+
+impl From<JobsPull> for v1::PullRequest {
+    fn from(pull: JobsPull) -> Self {
+        Self {
+            number: pull.number,
+            url: pull.url.unwrap_or_default(),
+            state: pull.state.map(|state| state.to_string()),
+        }
+    }
 }
 
 impl From<HeldWrite> for v1::HeldWrite {

@@ -8,7 +8,7 @@ use super::{convert, masks};
 use crate::{
     domain::job::{Job, State},
     runner::Runner,
-    store::Selection,
+    store::{Extras, Selection},
 };
 
 const MAX_PAGE: u32 = 200;
@@ -17,6 +17,11 @@ const MAX_PAGE_BYTES: usize = 2 << 20;
 
 /// Returns a job with its plan and the reason that it waits. Secrets are masked.
 pub async fn view(runner: &Runner, job: Job) -> Result<v1::Job, Status> {
+    let extras = runner.shared.store.extras_of(job.clone()).await?;
+    whole_view(runner, job, extras).await
+}
+
+async fn whole_view(runner: &Runner, job: Job, extras: Extras) -> Result<v1::Job, Status> {
     let plan = match job.progress.gate.plan.clone() {
         Some(digest) => runner.shared.store.plan(digest).await?,
         None => None,
@@ -26,7 +31,7 @@ pub async fn view(runner: &Runner, job: Job) -> Result<v1::Job, Status> {
         _ => None,
     };
 
-    let job = convert::job(job, plan, wait_reason);
+    let job = convert::job(job, extras, plan, wait_reason);
     Ok(masks::job(&runner.shared.config.scanner(), job))
 }
 
@@ -49,7 +54,7 @@ pub async fn page(
     let mut jobs: Vec<v1::Job> = Vec::new();
     let mut next = None;
     let mut bytes = 0;
-    for job in found {
+    for (job, extras) in runner.shared.store.with_extras(found).await? {
         let is_full = jobs.len() == limit as usize || bytes > MAX_PAGE_BYTES;
         if is_full {
             next = jobs.last().map(|job| job.id);
@@ -57,9 +62,9 @@ pub async fn page(
         }
 
         let job = if request.brief && job.progress.gate.plan.is_some() {
-            view_without_actions(runner, job)
+            view_without_actions(runner, job, extras)
         } else {
-            view(runner, job).await?
+            whole_view(runner, job, extras).await?
         };
         bytes += job.encoded_len();
         jobs.push(job);
@@ -86,13 +91,13 @@ fn selection(request: &v1::ListJobsRequest) -> Result<Selection, Status> {
 }
 
 /// Returns a job with only the digest of its plan, which saves reading the plan.
-fn view_without_actions(runner: &Runner, job: Job) -> v1::Job {
+fn view_without_actions(runner: &Runner, job: Job, extras: Extras) -> v1::Job {
     let plan = job.progress.gate.plan.as_ref().map(|digest| v1::Plan {
         digest: digest.to_string(),
         actions: Vec::new(),
     });
 
-    let job = convert::job(job, None, None);
+    let job = convert::job(job, extras, None, None);
     let job = masks::job(&runner.shared.config.scanner(), job);
     v1::Job { plan, ..job }
 }

@@ -36,7 +36,7 @@ impl Metrics {
         self.add("queued", "Jobs that wait for a slot.", status.queued)?;
         self.add(
             "need_person",
-            "Jobs that wait for a decision.",
+            "Jobs that wait for a decision, failed ones included.",
             status.need_person,
         )?;
         self.add("paused", "1 if the whole queue is paused.", status.paused)?;

@@ -8,6 +8,7 @@ mod jobs;
 mod masks;
 mod metrics;
 mod reads;
+mod report;
 mod service;
 mod socket;
 mod status;

@@ -13,7 +13,7 @@ use super::{
     access::{is_viewer, operator},
     detail::job_detail,
     errors::internal,
-    jobs, masks, metrics, reads,
+    jobs, masks, metrics, reads, report,
     status::daemon_status,
     streams::{self, Stream},
 };
@@ -189,6 +189,11 @@ impl Cordon for Service {
             count,
             bytes,
         }))
+    }
+
+    async fn report(&self, request: Request<v1::ReportRequest>) -> Reply<v1::ReportResponse> {
+        let report = report::report(&self.runner, request.into_inner());
+        report.await.map(Response::new)
     }
 
     async fn get_metrics(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::Metrics> {

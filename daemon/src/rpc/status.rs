@@ -4,7 +4,11 @@ use cordon_proto::v1;
 use tonic::Status;
 
 use crate::{
-    domain::{job::Job, policy::spend::Spend},
+    config::{self, Dialect, Source},
+    domain::{
+        job::{Job, gate},
+        policy::spend::Spend,
+    },
     runner::{Repo, Runner},
     store::Pauses,
 };
@@ -62,7 +66,7 @@ fn repo_status(repo: &Repo, pauses: &Pauses, set_back: &[Job]) -> v1::RepoStatus
         paused: pauses.has(&repo.config.name),
         polled_at: health.polled_at.map(|at| at.as_millisecond()),
         troubles: repo.troubles(set_back),
-        cautions: Vec::new(),
+        cautions: cautions(&repo.config),
         policy: policy.collect(),
         skipped: skipped.collect(),
         rate_limit_remaining: repo.forge.rate_limit_remaining(),
@@ -71,4 +75,19 @@ fn repo_status(repo: &Repo, pauses: &Pauses, set_back: &[Job]) -> v1::RepoStatus
             percent: progress.percent.into(),
         }),
     }
+}
+
+fn cautions(repo: &config::Repo) -> Vec<String> {
+    let dialect = match &repo.source {
+        Source::Forge { api, .. } => Some(api.dialect()),
+        Source::Local(_) => None,
+    };
+    let is_local = dialect.is_none();
+
+    gate::repo_cautions(&gate::RepoTraits {
+        confinement: &repo.confinement,
+        hides_editors: matches!(dialect, Some(Dialect::Gitea)),
+        reviews: repo.workflow.review.enabled || is_local,
+        pushes: repo.tier.publishes() && !is_local,
+    })
 }

@@ -67,9 +67,15 @@ pub enum AuditEvent {
         notice: String,
         why: String,
     },
-    /// A pull request that Cordon opened was closed or merged.
+    /// A pull request that Cordon opened was closed or merged. `merged` is null if it is gone.
     PullRequestClosed {
         number: u64,
+        merged: Option<bool>,
+    },
+    /// The forge has said how a pull request ended that was known to be closed.
+    PullRequestEnded {
+        number: u64,
+        merged: Option<bool>,
     },
     /// A pull request that Cordon opened is open again.
     PullRequestReopened {

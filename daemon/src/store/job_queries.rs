@@ -33,7 +33,7 @@ pub struct Selection {
 pub struct Counts {
     pub queued: u32,
     pub running: u32,
-    /// The jobs at the gate, and the running jobs that have a held write.
+    /// The jobs at the gate, those with a held write, and the failed ones that have their files.
     pub need_person: u32,
 }
 
@@ -141,6 +141,11 @@ impl Store {
     /// Counts the open jobs of all repositories.
     pub async fn counts(&self) -> Result<Counts> {
         let has_a_held_write = "state = 'running' AND json_array_length(progress, '$.held') > 0";
+        // This is word for word the condition of an index, so that no failed job has to be read.
+        let failed_with_files = "SELECT count(*) FROM jobs INDEXED BY failed_jobs_with_files
+            WHERE state = 'failed'
+            AND coalesce(progress ->> 'expired_runs', 0) < progress ->> 'run'";
+
         self.read(move |transaction| {
             let count = |condition: &str| -> rusqlite::Result<u32> {
                 let sql = format!("SELECT count(*) FROM jobs WHERE {condition}");
@@ -148,10 +153,15 @@ impl Store {
                     .prepare_cached(&sql)?
                     .query_row([], |row| row.get(0))
             };
+            let at_the_gate = count(&state_in(&State::AT_THE_GATE))?;
+            let failed: u32 = transaction
+                .prepare_cached(failed_with_files)?
+                .query_row([], |row| row.get(0))?;
+
             Ok(Counts {
                 queued: count(&state_in(&[State::Queued]))?,
                 running: count(&state_in(&State::IN_A_RUN))?,
-                need_person: count(&state_in(&State::AT_THE_GATE))? + count(has_a_held_write)?,
+                need_person: at_the_gate + count(has_a_held_write)? + failed,
             })
         })
         .await

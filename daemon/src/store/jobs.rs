@@ -11,6 +11,7 @@ use super::{
     job_rows::{SubjectKey, jobs_on, load},
     notices, pulls,
     sql::to_json,
+    waits,
 };
 use crate::domain::{
     ids::{Digest, JobId},
@@ -142,14 +143,15 @@ pub(super) fn apply(
     if job.updated_at > now {
         job.progress.wait = None;
     }
-    let state_before = job.progress.state;
-    job.progress = transition(&job.progress, &event, now)?;
+    let after = transition(&job.progress, &event, now)?;
+    let before = std::mem::replace(&mut job.progress, after);
 
     // Clearing a job's old files does not make the job any younger.
     if !matches!(event, Event::Expired) {
         job.updated_at = now;
     }
     update(transaction, &job)?;
+    waits::follow(transaction, &before, &event, &job)?;
 
     let is_a_result = matches!(event, Event::Planned { .. } | Event::NothingChanged { .. });
     let state = job.progress.state;
@@ -160,7 +162,7 @@ pub(super) fn apply(
     };
     audit_log::append(transaction, actor, Some(id), entry)?;
 
-    let has_moved = state != state_before;
+    let has_moved = state != before.state;
     if has_moved || job.progress.wait.is_some() {
         log_state(&job);
     }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::domain::{
     ids::{Digest, JobId},
-    job::{Event, Job},
+    job::{Event, Job, gate::triage::Outline},
     plan::{ChangedFile, Changes, Plan, Receipt, SealedPlan},
     text::shorten::shorten,
 };
@@ -44,6 +44,10 @@ impl Store {
             let sql = "INSERT INTO plans VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
             transaction.execute(sql, params![plan.digest.as_str(), id, plan.json, record])?;
 
+            let outline = to_json(&Outline::of(&changes.files))?;
+            let sql = "INSERT INTO outlines VALUES (?, ?) ON CONFLICT DO NOTHING";
+            transaction.execute(sql, [plan.digest.as_str(), &outline])?;
+
             let describe =
                 |file: &ChangedFile| format!("{} {}", file.change, shorten(&file.path, 300));
             let first_files = changes.files.iter().take(MAX_PATHS_ON_RECORD);
@@ -71,8 +75,11 @@ impl Store {
     ) -> Result<Job> {
         let sql = "INSERT INTO plans SELECT ?, job, ?, changes FROM plans WHERE digest = ?
                    ON CONFLICT DO NOTHING";
+        let copy_outline = "INSERT INTO outlines SELECT ?, outline FROM outlines WHERE plan = ?
+                            ON CONFLICT DO NOTHING";
         self.write(move |transaction| {
             transaction.execute(sql, [plan.digest.as_str(), &plan.json, from.as_str()])?;
+            transaction.execute(copy_outline, [plan.digest.as_str(), from.as_str()])?;
             jobs::apply(transaction, actor, id, event)
         })
         .await

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use rusqlite::{Row, Transaction, params};
+use serde::Deserialize;
 
 use super::{
     audit_event::AuditEvent,
@@ -12,7 +13,7 @@ use super::{
     job_rows::SubjectKey,
     notices,
     repos::{Judgement, read_judgement},
-    sql::rows,
+    sql::{json_column, optional_row, rows},
 };
 use crate::domain::{
     ids::JobId,
@@ -27,36 +28,82 @@ pub struct OwnPull {
     pub job: JobId,
     /// It was open at the last poll.
     pub open: bool,
+    /// It is `None` while the pull request is open, and until the forge has been asked.
+    pub ending: Option<Ending>,
 }
+
+/// How a pull request ended.
+#[derive(Clone, Copy, PartialEq, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Ending {
+    /// It was merged, which is final.
+    Merged,
+    /// It was closed without a merge, and can be reopened.
+    Closed,
+    /// The forge no longer has it, and so cannot say.
+    Gone,
+}
+
+/// Where a pull request stands, as the API spells it.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum PullState {
+    /// It was open at the last poll.
+    Open,
+    /// It was merged.
+    Merged,
+    /// It was closed without a merge.
+    Closed,
+}
+
+impl OwnPull {
+    /// Returns whether the pull request was merged, if it has ended and the forge has said how.
+    fn was_merged(self) -> Option<bool> {
+        match self.ending? {
+            Ending::Merged => Some(true),
+            Ending::Closed => Some(false),
+            Ending::Gone => None,
+        }
+    }
+}
+
+/// The columns that `read_pull` expects.
+const COLUMNS: &str = "number, job, open, json_quote(ending)";
 
 impl Store {
     /// Returns every pull request that Cordon opened in the repository with this identity.
     pub async fn own_pulls(&self, identity: &str) -> Result<Vec<OwnPull>> {
-        let sql = "SELECT number, job, open FROM own_pulls WHERE repo = ? ORDER BY number";
+        let sql = format!("SELECT {COLUMNS} FROM own_pulls WHERE repo = ? ORDER BY number");
         let identity = identity.to_owned();
-        let read_pull = |row: &Row<'_>| {
-            Ok(OwnPull {
-                number: row.get(0)?,
-                job: row.get(1)?,
-                open: row.get(2)?,
-            })
-        };
-        self.read(move |transaction| rows(transaction, sql, [identity], read_pull))
+        self.read(move |transaction| rows(transaction, &sql, [identity], read_pull))
             .await
     }
 
-    /// Records that a pull request was closed or reopened, and that an issue must be reopened.
-    pub async fn update_own_pull(&self, pull: OwnPull, issue_to_reopen: Option<u64>) -> Result<()> {
-        let OwnPull { number, job, open } = pull;
-        let event = if open {
-            AuditEvent::PullRequestReopened { number }
-        } else {
-            AuditEvent::PullRequestClosed { number }
+    /// Records where a pull request stands now, and that an issue must be reopened.
+    pub async fn update_own_pull(
+        &self,
+        pull: OwnPull,
+        was_open: bool,
+        issue_to_reopen: Option<u64>,
+    ) -> Result<()> {
+        let OwnPull {
+            number,
+            job,
+            open,
+            ending,
+        } = pull;
+        let merged = pull.was_merged();
+        let event = match (was_open, open) {
+            (_, true) => AuditEvent::PullRequestReopened { number },
+            (true, false) => AuditEvent::PullRequestClosed { number, merged },
+            (false, false) => AuditEvent::PullRequestEnded { number, merged },
         };
+        let ending = ending.map(|ending| ending.to_string());
 
         self.write(move |transaction| {
-            let sql = "UPDATE own_pulls SET open = ? WHERE job = ? AND number = ?";
-            transaction.execute(sql, params![open, job, number])?;
+            let sql = "UPDATE own_pulls SET open = ?, ending = ? WHERE job = ? AND number = ?";
+            transaction.execute(sql, params![open, ending, job, number])?;
             if let Some(issue) = issue_to_reopen {
                 notices::add(transaction, job, issue, Notice::Reopen)?;
             }
@@ -138,7 +185,35 @@ pub(super) fn mark_commands_taken(transaction: &Transaction<'_>, job: &Job) -> R
 
 /// Records that `job` opened the pull request with this number.
 pub(super) fn add_own(transaction: &Transaction<'_>, job: &Job, number: u64) -> Result<()> {
-    let sql = "REPLACE INTO own_pulls VALUES (?, ?, ?, true)";
+    let sql = "INSERT INTO own_pulls VALUES (?1, ?2, ?3, true, NULL)
+               ON CONFLICT DO UPDATE SET job = ?3, open = true, ending = NULL";
     transaction.execute(sql, params![job.origin.repo_identity, number, job.id])?;
     Ok(())
+}
+
+/// Returns where one of Cordon's pull requests stands, if that is known.
+pub(super) fn state(
+    transaction: &Transaction<'_>,
+    identity: &str,
+    number: u64,
+) -> Result<Option<PullState>> {
+    let sql = format!("SELECT {COLUMNS} FROM own_pulls WHERE repo = ? AND number = ?");
+    let Some(pull) = optional_row(transaction, &sql, (identity, number), read_pull)? else {
+        return Ok(None);
+    };
+
+    Ok(match pull.was_merged() {
+        Some(true) => Some(PullState::Merged),
+        Some(false) => Some(PullState::Closed),
+        None => pull.open.then_some(PullState::Open),
+    })
+}
+
+fn read_pull(row: &Row<'_>) -> rusqlite::Result<OwnPull> {
+    Ok(OwnPull {
+        number: row.get(0)?,
+        job: row.get(1)?,
+        open: row.get(2)?,
+        ending: json_column(row, 3)?,
+    })
 }

@@ -18,6 +18,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../../migrations/0004_search.sql")),
     M::up(include_str!("../../../migrations/0005_follow_ups.sql")),
     M::up(include_str!("../../../migrations/0006_worker_failure.sql")),
+    M::up(include_str!("../../../migrations/0007_report.sql")),
 ];
 
 /// Opens the database for writing, at the latest version. An older database is copied first.

@@ -1,7 +1,7 @@
 //! What model calls have cost.
 
 use jiff::Timestamp;
-use rusqlite::{Row, params};
+use rusqlite::{Row, Transaction, params};
 
 use super::{
     database::Store,
@@ -50,10 +50,7 @@ impl Store {
 
     /// Returns the spend of one run, or of all the job's runs. It is `None` if no model was called.
     pub async fn spend_of(&self, job: JobId, run: Option<u32>) -> Result<Option<Spend>> {
-        let sql = format!(
-            "SELECT {SUMS} FROM spend WHERE job = ? AND run = coalesce(?, run) GROUP BY job"
-        );
-        self.read(move |transaction| optional_row(transaction, &sql, (job, run), read_spend))
+        self.read(move |transaction| of_job(transaction, job, run))
             .await
     }
 
@@ -70,6 +67,17 @@ impl Store {
         self.read(move |transaction| rows(transaction, &sql, [day(Timestamp::now())], read_day))
             .await
     }
+}
+
+/// Does what [`Store::spend_of`] does, within a transaction.
+pub(super) fn of_job(
+    transaction: &Transaction<'_>,
+    job: JobId,
+    run: Option<u32>,
+) -> Result<Option<Spend>> {
+    let sql =
+        format!("SELECT {SUMS} FROM spend WHERE job = ? AND run = coalesce(?, run) GROUP BY job");
+    optional_row(transaction, &sql, (job, run), read_spend)
 }
 
 fn read_spend(row: &Row<'_>) -> rusqlite::Result<Spend> {

@@ -4,8 +4,9 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::domain::{
-    ids::{Digest, ForgeId, JobId},
+    ids::{Digest, ForgeId, JobId, Step},
     job::{Base, Event, Kind, Origin, Progress, PullOrigin, State},
+    policy::spend::Spend,
     sandbox::StepSpec,
 };
 
@@ -101,6 +102,8 @@ async fn the_last_releases_lanes_and_failures_are_migrated() {
                                         progress = json_remove(progress, '$.worker_failure');
                         PRAGMA user_version = 5";
     let database = rusqlite::Connection::open(directory.path().join("cordon.db")).unwrap();
+    let as_version_6 = include_str!("../../../tests/fixtures/back-to-version-6.sql");
+    database.execute_batch(as_version_6).unwrap();
     database.execute_batch(as_version_5).unwrap();
 
     let store = open(&directory);
@@ -126,14 +129,83 @@ async fn the_last_releases_lanes_and_failures_are_migrated() {
     );
 }
 
+#[tokio::test]
+async fn a_report_starts_at_the_exact_millisecond_whatever_sums_it_uses() {
+    let directory = TempDir::new().unwrap();
+    let store = open(&directory);
+    queue(&store, fork_in("acme/app", gitea(3000))).await;
+
+    // The ages range from a millisecond to more than a year.
+    let copies = "WITH RECURSIVE ages (age) AS
+            (VALUES (1) UNION ALL SELECT age * 3 / 2 + 1 FROM ages WHERE age < 4e10)
+        INSERT INTO jobs SELECT NULL, upper(repo), number, state, ready_at, origin, progress,
+            created_at - age, updated_at, lane FROM ages, jobs";
+    let database = rusqlite::Connection::open(directory.path().join("cordon.db")).unwrap();
+    database.execute_batch(copies).unwrap();
+    let jobs = store.jobs_in(&[State::Queued]).await.unwrap();
+    let times: Vec<_> = jobs.iter().map(|job| job.created_at).collect();
+
+    let just_after = |time: &Timestamp| *time + jiff::SignedDuration::from_millis(1);
+    for since in times.iter().copied().chain(times.iter().map(just_after)) {
+        let expected = times.iter().filter(|time| **time >= since).count() as u64;
+        let report = store.report(since, Grouping::Repo).await.unwrap();
+        assert_eq!(report.total.jobs, expected, "{since}");
+        assert!(report.groups.len() <= 1, "letter case makes no group");
+
+        assert!(report.days.len() <= 30 && report.days.is_sorted_by_key(|day| day.0.clone()));
+        for (date, figures) in report.days {
+            let counts = |time: &&Timestamp| **time >= since && time.to_string().starts_with(&date);
+            assert_eq!(figures.jobs, times.iter().filter(counts).count() as u64);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_second_opinions_spend_counts_for_the_reviewers_model() {
+    let directory = TempDir::new().unwrap();
+    let store = open(&directory);
+    let with_model = |name: &str| StepSpec {
+        model: Some(name.into()),
+        ..spec()
+    };
+    let spend = |tokens| Spend {
+        tokens,
+        ..Spend::default()
+    };
+
+    let id = queue(&store, fork_in("acme/app", gitea(3000))).await;
+    let job = store.schedule(id, with_model("author")).await.unwrap();
+    store
+        .add_spend(&job, job.created_at, spend(100))
+        .await
+        .unwrap();
+    let step = job.run().step(Step::SecondOpinion);
+    store.begin_step(step, with_model("critic")).await.unwrap();
+    for tokens in [50, -20] {
+        store
+            .add_spend(&job, job.created_at, spend(tokens))
+            .await
+            .unwrap();
+    }
+
+    let report = store.report(Timestamp::UNIX_EPOCH, Grouping::Model).await;
+    let groups = report.unwrap().groups.into_iter();
+    let rows: Vec<_> = groups
+        .map(|(name, sum)| (name, sum.jobs, sum.tokens))
+        .collect();
+    assert_eq!(rows, [("author".into(), 1, 100), ("critic".into(), 0, 30)]);
+}
+
 #[test]
 fn progress_has_each_json_field_that_sql_reads() {
     let progress = json!(Progress::queued(base()));
     let read_by_sql = [
         "/base/commit",
         "/detail",
+        "/expired_runs",
         "/held",
         "/merge_base",
+        "/outcome",
         "/run",
         "/setbacks",
         "/verdict",

@@ -3,6 +3,7 @@
 mod flows;
 mod organisations;
 mod pulls;
+mod report;
 mod stand_in;
 
 use cordon_testkit::{Gitea, World, until};

@@ -232,6 +232,10 @@ fn a_database_from_before_reviews_opens_whole() {
                 UPDATE jobs SET origin = json_remove(origin, '$.pull', '$.range_base'),
                     progress = json_remove(progress, '$.controls', '$.verdict', '$.merge_base', \
                         '$.override_reason')";
+    world
+        .database()
+        .execute_batch(crate::report::BACK_TO_VERSION_6)
+        .unwrap();
     world.database().execute_batch(undo).unwrap();
     world.start();
 

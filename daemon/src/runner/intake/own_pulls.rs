@@ -10,8 +10,14 @@ use crate::{
         job::{Base, Job, Kind, Origin, PullOrigin, notice::Notice},
         policy::command::{self, Command},
     },
-    store::{Actor, Judgement, OwnPull},
+    store::{Actor, Ending, Judgement, OwnPull},
 };
+
+/// One poll asks about this many of the pull requests that ended before Cordon recorded how.
+const MAX_UNKNOWN_ENDINGS: usize = 20;
+/// Each poll asks again about this many of the newest pull requests that were closed unmerged.
+/// They may be reopened and merged between two polls. An unchanged answer counts against no limit.
+const MAX_CLOSED_WATCHED: usize = 3;
 
 /// Makes one revision of all the `commands` and failed checks. Returns why not, if it makes none.
 ///
@@ -128,28 +134,71 @@ async fn readable_failed_checks(poll: &mut Poll<'_>, pull: &Pull) -> Vec<FailedC
     }
 }
 
-/// Records that one of Cordon's pull requests was closed or reopened, if the forge confirms it.
+/// Asks the forge about each of Cordon's pull requests whose record may be wrong or incomplete.
 ///
-/// If it was closed without a merge, the issue that Cordon closed for it is reopened.
-pub async fn follow_own_pull(poll: &Poll<'_>, own: OwnPull) -> Result<()> {
+/// `is_listed` says whether a number is in the forge's list of open pull requests.
+pub async fn follow_own_pulls(
+    poll: &mut Poll<'_>,
+    own_pulls: &[OwnPull],
+    is_listed: impl Fn(u64) -> bool,
+) {
+    let (changed, unchanged): (Vec<OwnPull>, Vec<OwnPull>) = own_pulls
+        .iter()
+        .partition(|own| own.open != is_listed(own.number));
+    let newest_with = |ending: Option<Ending>, most: usize| -> Vec<OwnPull> {
+        let newest_first = unchanged.iter().rev().copied();
+        let found = newest_first.filter(|own| !own.open && own.ending == ending);
+        found.take(most).collect()
+    };
+    let unknown = newest_with(None, MAX_UNKNOWN_ENDINGS);
+    let closed = newest_with(Some(Ending::Closed), MAX_CLOSED_WATCHED);
+
+    for own in [changed, unknown, closed].concat() {
+        if let Err(error) = follow_own_pull(poll, own).await {
+            poll.note_error(Subject::Pull(own.number), error);
+        }
+    }
+}
+
+/// Records where one of Cordon's pull requests stands, if the forge says something new.
+///
+/// If it has just been closed without a merge, the issue that Cordon closed for it is reopened.
+async fn follow_own_pull(poll: &Poll<'_>, own: OwnPull) -> Result<()> {
     let pull = poll.tracker.pull(poll.repository, own.number).await?;
-    let open = pull.as_ref().is_some_and(|pull| pull.issue.open);
-    let job = poll.store.job(own.job).await?;
-    // A job that is still publishing may have yet to close its issue.
-    if open == own.open || job.progress.state.is_open() {
+    let ending = match &pull {
+        Some(pull) if pull.issue.open => None,
+        Some(pull) if pull.merged => Some(Ending::Merged),
+        Some(_) => Some(Ending::Closed),
+        None => Some(Ending::Gone),
+    };
+    let open = ending.is_none();
+    if open == own.open && ending == own.ending {
         return Ok(());
     }
 
+    // A job that is still publishing may have yet to close its issue.
+    let job = poll.store.job(own.job).await?;
+    if open != own.open && job.progress.state.is_open() {
+        return Ok(());
+    }
+
+    let was_just_rejected = own.open && ending == Some(Ending::Closed);
     let mut issue_to_reopen = None;
-    if let Some(rejected) = pull.filter(|pull| !open && !pull.merged)
+    if let Some(rejected) = pull.filter(|_| was_just_rejected)
         && let Some(issue) = job.origin.number()
         && is_closed_by_cordon(poll, &job, issue, &rejected).await?
     {
         issue_to_reopen = Some(issue);
     }
+
+    let now = OwnPull {
+        open,
+        ending,
+        ..own
+    };
     Ok(poll
         .store
-        .update_own_pull(OwnPull { open, ..own }, issue_to_reopen)
+        .update_own_pull(now, own.open, issue_to_reopen)
         .await?)
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{
-    answer_cache::AnswerCache, commands::judge_commands, own_pulls::follow_own_pull, poll::Poll,
+    answer_cache::AnswerCache, commands::judge_commands, own_pulls::follow_own_pulls, poll::Poll,
     reviews::review_if_due,
 };
 use crate::domain::{
@@ -31,12 +31,7 @@ pub async fn take_pulls(
     };
     refused_commands.retain(|number| listed(number).is_some());
 
-    for own in &own_pulls {
-        let seems_to_have_changed = own.open != listed(own.number).is_some();
-        if seems_to_have_changed && let Err(error) = follow_own_pull(poll, *own).await {
-            poll.note_error(Subject::Pull(own.number), error);
-        }
-    }
+    follow_own_pulls(poll, &own_pulls, |number| listed(number).is_some()).await;
 
     // A revision depends on comments too, which the list does not show.
     let is_in_doubt = |job: &Job| match &job.origin.pull {

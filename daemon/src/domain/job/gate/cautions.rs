@@ -15,6 +15,20 @@ use crate::domain::{
     },
 };
 
+const PASS_IS_ADVICE: &str = "A PASS is advice: the code under review can influence it.";
+const PUSH_STARTS_CI: &str = "The push starts the repository's CI on the worker's code.";
+
+/// What today's config says about all the plans of a repository.
+pub struct RepoTraits<'a> {
+    pub confinement: &'a Confinement,
+    /// Its forge never says who edited an issue.
+    pub hides_editors: bool,
+    /// It can have reviews.
+    pub reviews: bool,
+    /// Its changes are pushed to a forge.
+    pub pushes: bool,
+}
+
 /// Returns the sentences to show beside a job's plan, most serious first.
 ///
 /// `ran_in` is the spec of the latest run, and `changes` describes the plan's commit.
@@ -35,20 +49,41 @@ pub fn cautions(job: &Job, ran_in: Option<&StepSpec>, changes: Option<&Changes>)
         cautions.extend(about_confinement(&spec.confinement));
     }
     for fact in &job.origin.unknowns {
-        cautions.push(format!("The forge could not say {fact}."));
+        cautions.push(about_an_unknown(fact));
     }
     if job.progress.latest_run.verdict == Some(Verdict::Pass) {
-        cautions.push("A PASS is advice: the code under review can influence it.".into());
+        cautions.push(PASS_IS_ADVICE.into());
     }
 
     if let Some(changes) = changes {
         if pushes_to_a_forge(job) {
-            cautions.push("The push starts the repository's CI on the worker's code.".into());
+            cautions.push(PUSH_STARTS_CI.into());
         }
         cautions.extend(about_files(&changes.files));
         cautions.extend(changes.remarks.iter().cloned());
     }
     cautions
+}
+
+/// Returns the sentences that are true of every plan that they could be about.
+///
+/// They are word for word those of [`cautions`], so a client can leave them out beside a plan.
+pub fn repo_cautions(repo: &RepoTraits<'_>) -> Vec<String> {
+    let mut cautions = about_confinement(repo.confinement);
+    if repo.hides_editors {
+        cautions.push(about_an_unknown("who edited the issue"));
+    }
+    if repo.reviews {
+        cautions.push(PASS_IS_ADVICE.into());
+    }
+    if repo.pushes {
+        cautions.push(PUSH_STARTS_CI.into());
+    }
+    cautions
+}
+
+fn about_an_unknown(fact: &str) -> String {
+    format!("The forge could not say {fact}.")
 }
 
 fn about_progress(progress: &Progress) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 mod cautions;
 mod decisions;
+pub mod triage;
 
-pub use cautions::cautions;
+pub use cautions::{RepoTraits, cautions, repo_cautions};
 pub use decisions::{Decision, decisions, refusal_of};
