@@ -18,9 +18,11 @@
 //! A sandbox outlives an upgrade of the daemon. The helper of version 1 sends no hello, and starts
 //! at step 2.
 //!
-//! Each of a step's services has a helper too, which [`services`] describes.
+//! Each of a step's services has a helper too, which [`services`] describes. The helper of an
+//! operator's shell has one more connection, which [`terminal`] describes.
 
 pub mod services;
+pub mod terminal;
 
 use std::ffi::OsStr;
 

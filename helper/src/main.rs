@@ -16,6 +16,7 @@ mod processes;
 mod relay;
 mod seccomp;
 mod service;
+mod shell;
 mod timers;
 
 use std::{
@@ -34,7 +35,7 @@ use std::{
 
 use cordon_helper::{
     DISK_VARIABLE, EXIT_BROKEN, EXIT_TIMED_OUT, PROBE, Report, Role, SCRATCH_VARIABLE,
-    services::SERVICE,
+    services::SERVICE, terminal::SHELL_VARIABLE,
 };
 use disk::Gauge;
 use log::LogSender;
@@ -77,8 +78,7 @@ fn run() -> io::Result<i32> {
         .current_dir(workspace)
         .env_remove(DISK_VARIABLE)
         .env_remove(SCRATCH_VARIABLE)
-        .stdin(Stdio::null())
-        .process_group(0);
+        .env_remove(SHELL_VARIABLE);
     supervise(role, worker)
 }
 
@@ -103,10 +103,20 @@ fn supervise(role: Role, mut worker: Command) -> io::Result<i32> {
     worker.envs(relay::start(role)?);
     relay::reach_the_services()?;
 
+    let shell_output = if role == Role::InSandbox && env::var_os(SHELL_VARIABLE).is_some() {
+        Some(shell::connect(&mut worker)?)
+    } else {
+        worker.stdin(Stdio::null()).process_group(0);
+        worker.stdout(input.try_clone()?).stderr(input.try_clone()?);
+        None
+    };
     let status = run_worker(worker, &input)?;
     WORKER_ENDED.store(true, Ordering::SeqCst);
     processes::kill_and_reap_all(role);
     drop(lifeline);
+    if let Some(shell_output) = shell_output {
+        shell_output.join().map_err(|_| io::ErrorKind::Other)?;
+    }
 
     if let Some(measuring) = measuring {
         measuring.thread().unpark();
@@ -131,9 +141,8 @@ fn supervise(role: Role, mut worker: Command) -> io::Result<i32> {
     })
 }
 
-/// Starts the worker with its output in `log`, and returns its exit status.
+/// Starts the worker, and returns its exit status. If it cannot be started, `log` says why.
 fn run_worker(mut worker: Command, mut log: &PipeWriter) -> io::Result<i32> {
-    worker.stdout(log.try_clone()?).stderr(log.try_clone()?);
     match worker.spawn() {
         Ok(started) => processes::reap_until(started.id()),
         Err(error) => {

@@ -124,8 +124,8 @@ fn accept(
     }
 }
 
-/// While the daemon restarts, a connection waits and does not fail.
-fn dial(socket: &str) -> UnixStream {
+/// Connects to a socket of the daemon's. While the daemon restarts, this waits and does not fail.
+pub fn dial(socket: &str) -> UnixStream {
     loop {
         match UnixStream::connect(socket) {
             Ok(daemon) => return daemon,

@@ -39,6 +39,7 @@ pub mod report;
 pub mod repos;
 pub mod restore;
 pub mod retry;
+pub mod shell;
 pub mod show;
 pub mod status;
 pub mod stop_all;

@@ -127,7 +127,10 @@ fn decision_commands(job: &Job, decision: Decision) -> Vec<String> {
             };
             vec![format!("edit {id} --plan {digest} {what}")]
         }
-        (Decision::Amend, _) => vec![format!("amend {id} [--drop PATH] [--patch FILE]")],
+        (Decision::Amend, _) => vec![
+            format!("amend {id} [--drop PATH] [--patch FILE]"),
+            format!("shell {id} [--amend]"),
+        ],
         (Decision::Rebase, _) => vec![format!("rebase {id}")],
         (Decision::Propose, _) => vec![format!("diff {id}"), format!("propose {id}")],
         (Decision::Retry, _) => vec![format!("retry {id} [--note TEXT]")],

@@ -159,8 +159,10 @@ fn a_maven_project() {
     let project = Project::fetch("maven", "java-string-similarity", "2.0.0");
     let world = mend(&project, "v2.0.0", &fault);
 
-    // What `setup` has fetched is not fetched again.
-    assert_says!(log(&world, "verify_setup"), "/maven-compiler-plugin/");
+    // What `setup` has fetched is not fetched again, and a warm `setup` fetches nothing.
+    assert_says!(log(&world, "setup"), "/maven-compiler-plugin/");
+    let warm = log(&world, "verify_setup");
+    assert!(!warm.contains("Downloaded"), "{warm}");
     let verify = log(&world, "verify");
     assert!(!verify.contains("/maven-compiler-plugin/"), "{verify}");
     assert_says!(verify, "Failures: 0, Errors: 0", "BUILD SUCCESS");

@@ -58,6 +58,10 @@ pub enum Step {
     SecondOpinionSetup,
     /// Runs the reviewer that gives a second opinion on the plan's commit.
     SecondOpinion,
+    /// Runs `setup` on the job's changes, before an operator's shell.
+    ShellSetup,
+    /// Runs an operator's shell.
+    Shell,
     /// Runs a finding's `reproduce` command, or the `setup` before that command.
     #[serde(untagged)]
     #[strum(transparent)]
@@ -85,6 +89,7 @@ impl Step {
             Self::OldTestsSetup => Some(Self::OldTests),
             Self::OldCodeSetup => Some(Self::OldCode),
             Self::SecondOpinionSetup => Some(Self::SecondOpinion),
+            Self::ShellSetup => Some(Self::Shell),
             Self::Reproduce(step) => step.is_setup.then_some(Self::Reproduce(ReproduceStep {
                 is_setup: false,
                 ..step
@@ -94,8 +99,14 @@ impl Step {
             | Self::BaseVerify
             | Self::OldTests
             | Self::OldCode
-            | Self::SecondOpinion => None,
+            | Self::SecondOpinion
+            | Self::Shell => None,
         }
+    }
+
+    /// Returns true if an operator started the step, after the run had ended.
+    pub fn is_for_a_shell(self) -> bool {
+        matches!(self, Self::ShellSetup | Self::Shell)
     }
 
     /// Returns true if the step runs `setup`.

@@ -23,7 +23,7 @@ const ALTERNATES: &str = "objects/info/alternates";
 /// `secrets`, `links`, `findings` and `text_files`.
 #[derive(Clone)]
 pub struct PrivateGitDir {
-    pub(super) directory: PathBuf,
+    pub directory: PathBuf,
 }
 
 impl PrivateGitDir {

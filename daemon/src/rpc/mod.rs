@@ -10,6 +10,7 @@ mod metrics;
 mod reads;
 mod report;
 mod service;
+mod shell;
 mod socket;
 mod status;
 mod streams;

@@ -7,13 +7,14 @@ use cordon_proto::{
     v1::{self, cordon_server::Cordon},
 };
 use futures_util::future::try_join_all;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, Streaming};
 
 use super::{
     access::{is_viewer, operator},
     detail::job_detail,
     errors::internal,
     jobs, masks, metrics, reads, report,
+    shell::shell,
     status::daemon_status,
     streams::{self, Stream},
 };
@@ -63,6 +64,7 @@ async fn to_the_end<T: Send + 'static>(
 impl Cordon for Service {
     type WatchStream = Stream<v1::Change>;
     type WatchStatusStream = Stream<v1::DaemonStatus>;
+    type ShellStream = Stream<v1::ShellOutput>;
     type ReadLogStream = Stream<v1::Chunk>;
     type ReadDiffStream = Stream<v1::Chunk>;
 
@@ -343,6 +345,12 @@ impl Cordon for Service {
             .propose(actor, request.job, request.plan.as_deref())
             .await?;
         self.job_reply(job).await
+    }
+
+    async fn shell(&self, request: Request<Streaming<v1::ShellInput>>) -> Reply<Self::ShellStream> {
+        let (actor, input) = operator(request)?;
+        let output = shell(self.runner.clone(), actor, input);
+        output.await.map(Response::new)
     }
 
     async fn preview(&self, request: Request<v1::JobRequest>) -> Reply<v1::PreviewResponse> {

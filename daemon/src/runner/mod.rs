@@ -22,8 +22,10 @@ mod shared;
 mod upkeep;
 mod wiring;
 
-pub use decisions::{DecisionError, Submission};
-pub use pipeline::{CacheUse, PartOutcome, TrialEvent, TrialPart, try_the_base};
+pub use decisions::{DecisionError, ShellRequest, Submission};
+pub use pipeline::{
+    CacheUse, Operator, PartOutcome, ShellOutput, TrialEvent, TrialPart, try_the_base,
+};
 pub use shared::Repo;
 pub use upkeep::Garbage;
 pub use wiring::Runner;

@@ -112,7 +112,9 @@ impl Ending {
             | Step::BaseSetup
             | Step::OldTestsSetup
             | Step::OldCodeSetup
-            | Step::SecondOpinionSetup => ("`setup`", "setup_timeout"),
+            | Step::SecondOpinionSetup
+            | Step::ShellSetup => ("`setup`", "setup_timeout"),
+            Step::Shell => ("the shell", "time limit"),
             Step::SecondOpinion => ("the reviewer", "timeout"),
             Step::Reproduce(_) if step.is_setup() => ("`setup`", "setup_timeout"),
             Step::Reproduce(_) => ("the command", "reproduce_timeout"),

@@ -5,7 +5,12 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 
-use super::{ending::Exit, link::Link, volume::Volume};
+use super::{
+    ending::Exit,
+    link::Link,
+    terminal::{Keyboard, Screen},
+    volume::Volume,
+};
 use crate::{
     domain::{
         ids::StepId,
@@ -73,6 +78,11 @@ pub trait Executor: Send + Sync {
     ///
     /// Opening the log for the first time releases the worker, which may then run for `time`.
     async fn connect(&self, step: StepId, cursor: u64, time: Duration) -> Result<Link>;
+
+    /// Returns the two directions of a step that is a shell, once that step has been released.
+    async fn open_terminal(&self, _step: StepId) -> Result<(Screen, Keyboard)> {
+        bail!("this executor cannot open a shell")
+    }
 
     /// Waits until every process of the worker is dead, and says how the sandbox exited.
     async fn wait(&self, step: StepId) -> Result<(Exit, Dead)>;

@@ -17,6 +17,7 @@ mod jvm;
 mod link;
 mod oci;
 mod service_ending;
+mod terminal;
 mod volume;
 
 pub use cordon_helper::{BYTES_PER_FILE, GATEWAY_PORT};
@@ -27,6 +28,7 @@ pub use installation::SEED_PREFIX;
 pub use link::{Connections, Frame, LogStream};
 pub use oci::{CONTROL, Engine, probe_command};
 pub use service_ending::ServiceEnding;
+pub use terminal::ShellInput;
 pub use volume::{
     DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs, TEST_REPORT_FILE, Volume,
 };

@@ -28,6 +28,11 @@ pub enum AuditEvent {
         step: String,
         spec: Box<StepSpec>,
     },
+    /// An operator opened a shell on a job's changes. `amends` says that they asked to keep theirs.
+    ShellOpened {
+        command: Vec<String>,
+        amends: bool,
+    },
     /// The log of a step, or of one of its services, is complete, and has this digest.
     LogClosed {
         step: String,

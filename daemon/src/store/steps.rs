@@ -68,12 +68,16 @@ impl Store {
     }
 
     /// Stores a step other than the agent, which starts at once.
-    pub async fn begin_step(&self, step: StepId, spec: StepSpec) -> Result<Job> {
+    pub async fn begin_step(&self, step: StepId, spec: StepSpec) -> Result<()> {
         self.write(move |transaction| {
             insert(transaction, step, spec, Some(Timestamp::now()))?;
 
-            let begun = Event::StepBegun { step: step.step };
-            jobs::apply(transaction, Actor::Daemon, step.run.job, begun)
+            // A shell stands beside its job, which stays as it is.
+            if !step.step.is_for_a_shell() {
+                let begun = Event::StepBegun { step: step.step };
+                jobs::apply(transaction, Actor::Daemon, step.run.job, begun)?;
+            }
+            Ok(())
         })
         .await
     }

@@ -131,8 +131,8 @@ fn an_amendment_that_fails_the_checks_needs_attention() {
     assert_says!(description(&job), "it failed");
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn one_hunk_of_a_renamed_file_is_dropped_and_the_rest_stays() {
+#[test]
+fn one_hunk_of_a_renamed_file_is_dropped_and_the_rest_stays() {
     let world = world("sed 's/^2$/two/; s/^39$/nine/' 'a list' >'the list'; rm 'a list'; ok");
     world.repo.commit("seq 40 >'a list'");
     let world = world.started();
@@ -146,8 +146,10 @@ async fn one_hunk_of_a_renamed_file_is_dropped_and_the_rest_stays() {
             .map(|at| at as u64),
         ..Default::default()
     };
-    let mut client = cordon_proto::connect(&world.socket()).await.unwrap();
-    client.amend(request).await.unwrap();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let mut client = cordon_proto::connect(&world.socket()).await.unwrap();
+        client.amend(request).await.unwrap();
+    });
 
     let diff = world.cordon(&["diff", "1"]);
     assert_says!(diff, "rename to the list", "+nine");

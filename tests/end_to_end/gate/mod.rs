@@ -4,6 +4,7 @@ mod amend;
 mod edit;
 mod preview;
 mod rebase;
+mod shell;
 mod unfinished;
 
 use cordon_testkit::{World, assert_says};

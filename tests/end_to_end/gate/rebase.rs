@@ -12,7 +12,7 @@ fn a_change_moves_with_no_run_and_is_checked_on_its_new_base() {
     world.repos += &step_command("verify", "ls");
     world.start();
     let old = world.wait(world.request("Fix"), "awaiting_approval");
-    assert_says!(world.refused(&["rebase", "1"]), "on today's main already");
+    assert_says!(world.refused(&["rebase", "1"]), "on today's trunk already");
 
     let today = world.repo.commit("echo a >newer");
     world.cordon(&["rebase", "1", "--wait"]);
@@ -41,7 +41,7 @@ fn a_conflict_changes_nothing_until_the_agent_is_asked_to_resolve_it() {
     let today = world.repo.commit("echo theirs >>README.md");
     assert_says!(
         world.refused(&["rebase", "1"]),
-        "conflicts with today's main: README.md",
+        "conflicts with today's trunk: README.md",
         "cordon rebase 1 --resolve"
     );
     assert_eq!(digest(&world.job(1)), digest(&old));

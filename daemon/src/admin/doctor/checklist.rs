@@ -70,7 +70,8 @@ impl<'a> ProbeReport<'a> {
         };
         Diagnosis::new("harness", observed).fail_if(
             !missing.is_empty(),
-            "Correct `command`, or put it into the image. `cordon image build` can add a preset.",
+            "Correct `command`, `setup` or `verify`, or put the program into the image. \
+             `cordon image build` can add a preset.",
         )
     }
 

@@ -45,6 +45,9 @@ pub struct StepSpec {
     /// The patterns for the files that key the cache of `setup`. Without any, there is no cache.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setup_cache: Vec<String>,
+    /// The command is an operator's shell. Its input and output are the operator's, and not a log.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_a_shell: bool,
 }
 
 /// What a worker may do with the `.git` of its workspace. These are the values of the key `git`.

@@ -12,6 +12,7 @@ mod preview;
 mod queue;
 mod rebase;
 mod replan;
+mod shell;
 mod stop_all;
 mod submit;
 #[cfg(test)]
@@ -19,5 +20,6 @@ mod tests;
 
 pub use common::Decisions;
 pub use error::DecisionError;
+pub use shell::ShellRequest;
 pub use stop_all::StopAll;
 pub use submit::Submission;

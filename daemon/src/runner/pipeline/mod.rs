@@ -18,6 +18,7 @@ mod publish;
 mod recheck;
 mod remarks;
 mod run;
+mod shell;
 mod stage_error;
 mod step;
 #[cfg(test)]
@@ -27,5 +28,6 @@ mod upstream;
 
 pub use advance::work_on;
 pub use publish::LANDING_TIME;
+pub use shell::{Operator, ShellEnd, ShellOf, ShellOutput, clear_shell, run_shell};
 pub use step::CacheUse;
 pub use trial::{PartOutcome, TrialEvent, TrialPart, try_the_base};

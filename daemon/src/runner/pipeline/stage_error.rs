@@ -42,6 +42,19 @@ impl StageError {
         Self::ends(Event::flag(reason, detail))
     }
 
+    /// Returns the cause in words, for work that stands outside any run of a job.
+    pub fn into_message(self) -> String {
+        match self {
+            Self::Infrastructure { cause, .. } => format!("{cause:#}"),
+            Self::SuspectMirror { otherwise } => otherwise.into_message(),
+            Self::Ends(event) => match *event {
+                Event::Flagged { detail: why, .. } | Event::Withdrawn { why } => why,
+                _ => "there is nothing to work on".into(),
+            },
+            Self::Cancelled => "it was stopped".into(),
+        }
+    }
+
     /// Has the mirror checked before this error is believed.
     pub fn suspecting_the_mirror(self) -> Self {
         Self::SuspectMirror {

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -84,7 +84,7 @@ pub async fn try_the_base(
 
     let failure = match trial.run(shared, repo, cancel).await {
         Ok(()) | Err(StageError::Cancelled) => return,
-        Err(error) => cause_of(error),
+        Err(error) => error.into_message(),
     };
     trial.end(PartOutcome {
         failure: Some(failure),
@@ -251,14 +251,4 @@ async fn outcome_of(run: &RunContext<'_>, step: Step, ran: Ran) -> PartOutcome {
         outcome.failure = Some(failure.text);
     }
     outcome
-}
-
-fn cause_of(error: StageError) -> String {
-    let cause = match error {
-        StageError::Infrastructure { cause, .. } => cause,
-        StageError::SuspectMirror { otherwise } => return cause_of(*otherwise),
-        // Only the stages of a real job end it.
-        StageError::Ends(_) | StageError::Cancelled => anyhow!("it was interrupted"),
-    };
-    format!("{cause:#}")
 }

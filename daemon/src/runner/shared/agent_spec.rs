@@ -35,6 +35,7 @@ pub fn agent_spec(repo: &config::Repo, origin: &Origin) -> StepSpec {
         git: repo.git,
         env: repo.env.clone(),
         setup_cache: repo.setup_cache.clone(),
+        is_a_shell: false,
     }
 }
 

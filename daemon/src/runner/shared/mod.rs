@@ -7,6 +7,7 @@ mod held_writes;
 pub mod inspection;
 mod live_config;
 mod open_logs;
+mod open_shells;
 pub mod plan_files;
 pub mod repair_mirror;
 mod repo;

@@ -6,8 +6,8 @@ use anyhow::Result;
 use tokio::sync::Notify;
 
 use super::{
-    held_writes::HeldWrites, live_config::LiveConfig, open_logs::OpenLogs, revoker::Revoker,
-    settings::SettingsBuilder, stop_flag::StopFlag, tasks::Tasks,
+    held_writes::HeldWrites, live_config::LiveConfig, open_logs::OpenLogs, open_shells::OpenShells,
+    revoker::Revoker, settings::SettingsBuilder, stop_flag::StopFlag, tasks::Tasks,
 };
 use crate::{config::Config, sandbox::Executors, state::layout::Layout, store::Store};
 
@@ -20,6 +20,7 @@ pub struct Shared {
     pub stop: StopFlag,
     pub tasks: Tasks,
     pub open_logs: OpenLogs,
+    pub shells: OpenShells,
     pub held_writes: HeldWrites,
     pub revoker: Revoker,
     /// Notify this when a queued job may have become able to start, with no change in the store.
@@ -43,6 +44,7 @@ impl Shared {
             stop: StopFlag::new(layout.stop_file()),
             tasks: Tasks::default(),
             open_logs: OpenLogs::default(),
+            shells: OpenShells::default(),
             held_writes: HeldWrites::new(store.clone()),
             revoker: Revoker::default(),
             wake_scheduler: Notify::new(),

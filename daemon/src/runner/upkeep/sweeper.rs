@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
-use tokio::{sync::Mutex, time::sleep};
+use tokio::time::sleep;
 
 use crate::{
     domain::{
@@ -23,8 +23,6 @@ const SHORT_INTERVAL: Duration = Duration::from_secs(3);
 /// Cleans up after jobs. No other part removes a run's sandbox or workspace when the run ends.
 pub struct Sweeper {
     shared: Arc<Shared>,
-    /// This is locked for the length of a sweep.
-    turn: Mutex<()>,
 }
 
 /// What a job still needs of one of its runs.
@@ -39,10 +37,7 @@ enum Need {
 impl Sweeper {
     /// Makes the part. It has removed nothing yet.
     pub fn new(shared: Arc<Shared>) -> Self {
-        Self {
-            shared,
-            turn: Mutex::default(),
-        }
+        Self { shared }
     }
 
     /// Sweeps at an interval, and whenever it is woken, for ever.
@@ -95,7 +90,7 @@ impl Sweeper {
     ///
     /// Things are listed before their jobs are read. So a run that starts meanwhile loses nothing.
     async fn sweep(&self) -> Vec<String> {
-        let _turn = self.turn.lock().await;
+        let _turn = self.shared.shells.sweeping.lock().await;
         let mut outcomes = Vec::new();
 
         let directory = self.shared.layout.runs();
@@ -164,7 +159,8 @@ impl Sweeper {
         };
         let is_the_latest = progress.run == run.number;
 
-        if self.shared.tasks.has_run(run) || (is_the_latest && progress.state.is_in_a_run()) {
+        let is_in_use = self.shared.tasks.has_run(run) || self.shared.shells.has(run);
+        if is_in_use || (is_the_latest && progress.state.is_in_a_run()) {
             Ok(Need::Everything)
         } else if is_the_latest && progress.is_quarantined() {
             Ok(Need::Files)

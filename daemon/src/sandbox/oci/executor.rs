@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bollard::{models::NetworkCreateRequest, query_parameters::ListNetworksOptions};
+use cordon_helper::terminal::TERMINAL_SOCKET;
 use futures_util::{FutureExt, future::join_all};
 use rustix::process::{getegid, geteuid};
 use tokio::{fs, sync::Mutex};
@@ -35,6 +36,7 @@ use crate::{
         executor::{Capabilities, Dead, Executor, Resource},
         installation::Installation,
         link::Link,
+        terminal::{Keyboard, Screen, terminal_on},
         volume::Volume,
     },
 };
@@ -300,6 +302,13 @@ impl Executor for Oci {
             link.relay = relay.serve().boxed();
         }
         Ok(link)
+    }
+
+    async fn open_terminal(&self, step: StepId) -> Result<(Screen, Keyboard)> {
+        // The helper calls before the shell exists, and no later call is taken.
+        let listener = self.worker(step).sockets().listen(TERMINAL_SOCKET)?;
+        let (helper, _) = listener.accept().await?;
+        Ok(terminal_on(Box::new(helper)))
     }
 
     async fn wait(&self, step: StepId) -> Result<(Exit, Dead)> {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path};
 
 use anyhow::{Result, bail};
 use bollard::models::{ImageConfig, Mount};
-use cordon_helper::{DISK_VARIABLE, PROBE, Role, SCRATCH_VARIABLE};
+use cordon_helper::{DISK_VARIABLE, PROBE, Role, SCRATCH_VARIABLE, terminal::SHELL_VARIABLE};
 
 use super::container::{
     Attachment, Container, HELPER, SMALL_TMPFS, Slot, bind, place_for_a_tmpfs, read_only,
@@ -89,6 +89,9 @@ impl<'a> WorkerContainer<'a> {
         }
         if self.spec.may_write_git() {
             variables.insert(SCRATCH_VARIABLE.into(), "1".into());
+        }
+        if self.spec.is_a_shell {
+            variables.insert(SHELL_VARIABLE.into(), "1".into());
         }
         variables
             .iter()

@@ -7,6 +7,8 @@ mod compare;
 mod setup;
 mod stage;
 
+pub use base::pin_base;
 pub use briefing::{brief_for_a_second_opinion, pull_request_template};
+pub use compare::compare;
 pub use setup::{SetupOutcome, run_setup};
-pub use stage::prepare;
+pub use stage::{fill_workspace, prepare};

@@ -110,7 +110,7 @@ async fn fill_workspace_and_start(
 }
 
 /// Checks out the job's base, or the changes that the run continues from.
-async fn fill_workspace(
+pub async fn fill_workspace(
     run: &RunContext<'_>,
     hidden_paths: &[String],
     changed_by_a_fork: &[String],

@@ -117,6 +117,7 @@ async fn may_fill(run: &RunContext<'_>, step: Step) -> StageResult<bool> {
         | Step::OldTestsSetup
         | Step::OldCodeSetup
         | Step::SecondOpinionSetup
+        | Step::ShellSetup
         | Step::Reproduce(_) => false,
         // These run no `setup`.
         Step::Agent
@@ -124,7 +125,8 @@ async fn may_fill(run: &RunContext<'_>, step: Step) -> StageResult<bool> {
         | Step::BaseVerify
         | Step::OldTests
         | Step::OldCode
-        | Step::SecondOpinion => false,
+        | Step::SecondOpinion
+        | Step::Shell => false,
     };
     let base_is_trusted = match run.job.origin.kind {
         Kind::Fix | Kind::Investigate => true,
