@@ -34,8 +34,8 @@ fn with_history(count: u64) -> World {
          INSERT INTO jobs SELECT n, 'acme/app' || (n % 10), n, state, ready_at, origin, progress,
              created_at - ({count} - n) * 900000, updated_at, lane
              FROM copies CROSS JOIN jobs WHERE id = 1;
-         INSERT INTO steps SELECT n, run, step, json_set(spec, '$.model', 'm' || (n % 3)), started_at
-             FROM copies CROSS JOIN steps WHERE job = 1;
+         INSERT INTO steps SELECT n, run, step, json_set(spec, '$.model', 'm' || (n % 3)),
+             started_at FROM copies CROSS JOIN steps WHERE job = 1;
          INSERT INTO spend SELECT id, 1, date(created_at / 1000, 'unixepoch'), repo, false,
              900, 0, 100, 1000, 4200 FROM jobs;
          COMMIT;"

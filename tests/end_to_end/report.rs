@@ -1,6 +1,7 @@
 //! `report`, and what lists say about a job's wait and its pull request.
 
 use cordon_testkit::{Clock, World, assert_says, until};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
@@ -162,29 +163,34 @@ fn since_selects_jobs_by_age_and_a_decision_is_timed_from_the_first_wait() {
     let mut world = world("fix");
     let clock = Clock::of(&mut world);
     world.start();
-    world.wait(world.request("Old"), "awaiting_approval");
+    for title in ["Discarded", "Still waits"] {
+        world.wait(world.request(title), "awaiting_approval");
+    }
     world.until_clean();
     clock.shift_by_days(3);
-    world.cordon(&["edit", "1", "--message", "Other words"]);
+    for id in ["1", "2"] {
+        world.cordon(&["edit", id, "--message", "Other words"]);
+    }
     world.cordon(&["discard", "1"]);
-    let waiting = world.wait(world.request("New"), "awaiting_approval");
+    world.wait(world.request("New"), "awaiting_approval");
 
     let check = |world: &World| {
         let all = &world.json(&["report", "--since", "1w"])["total"];
         let days = all["seconds_to_decision"].as_f64().unwrap() / 86400.0;
-        assert_eq!((&all["jobs"], days.round()), (&json!(2), 3.0));
+        assert_eq!((&all["jobs"], days.round()), (&json!(3), 3.0));
         let recent = &world.json(&["report", "--since", "2d"])["total"];
         assert_eq!(fields(recent, "jobs seconds_to_decision"), json!([1, null]));
+
+        let job = world.job(2);
+        let time = |value: &Value| text(value).parse::<Timestamp>().unwrap();
+        let waited = time(&job["updated_at"]).duration_since(time(&job["triage"]["waiting_since"]));
+        assert_eq!((waited.as_secs_f64() / 86400.0).round(), 3.0);
+        assert_eq!(fields(&job["triage"], "files added"), json!([1, 1]));
     };
     check(&world);
     downgrade(&mut world, "");
     world.start();
     check(&world);
-    let names = "files added removed";
-    assert_eq!(
-        fields(&world.job(2)["triage"], names),
-        fields(&waiting["triage"], names)
-    );
 
     assert_says!(world.cordon(&["report", "--since", "2999-01-01"]), "No job");
     for wrong in ["--since=7", "--since=-7d", "--since=soon", "--by=colour"] {
@@ -262,7 +268,7 @@ fn a_repository_has_the_warnings_of_all_its_plans_under_todays_config() {
 
     world.sandbox = confined;
     world.repos += "review = true";
-    world.reload();
+    world.restart();
     let of_the_repo = world.json(&["repos"])[0]["cautions"].to_string();
     assert_says!(&of_the_repo, "A PASS is advice");
     assert!(!of_the_repo.contains("unconfined"));
