@@ -31,18 +31,7 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
     for repo in &repos {
         output::line(status::headline(repo))?;
         output::lines(&describe::repo(repo))?;
-        print_cautions(&repo.cautions)?;
         output::blank_line()?;
     }
     Ok(())
-}
-
-fn print_cautions(cautions: &[String]) -> Result<()> {
-    if !cautions.is_empty() {
-        output::blank_line()?;
-        output::line("True of every plan")?;
-    }
-    cautions
-        .iter()
-        .try_for_each(|caution| output::line(format!("  {caution}")))
 }
