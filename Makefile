@@ -98,18 +98,25 @@ test-model: deps
 
 # Runs the sandbox and gateway tests on private engines: Docker with gVisor, and Podman. It needs
 # root.
-# The tests are built first, since those engines have no network.
+# The tests and the databases' images are built first, since those engines have no network.
 END_TO_END = $(CARGO) test --locked --offline --test end_to_end -- --test-threads 3 --include-ignored
 ON_EACH = sandbox:: restart:: runtimes::any:: gateway:: --skip harnesses:: --skip real_model:: \
 	--skip upgrade::
+# PostgreSQL starts slowly on those engines, so its tests run one at a time. Under gVisor on two
+# cores, the four servers of a proof take longer than a test waits.
+DATABASES = $(CARGO) test --locked --offline --test end_to_end -- --test-threads 1 databases::
 test-runtimes: deps
 	@scripts/deps podman runsc runc dockerd newuidmap slirp4netns ip iptables
 	$(CARGO) test --locked --test end_to_end --no-run
+	sh tests/kit/databases/image.sh postgres
 	sh tests/kit/private-engine.sh gvisor $(END_TO_END) $(ON_EACH) runtimes::gvisor::
+	sh tests/kit/private-engine.sh gvisor $(DATABASES) --skip a_fix_is_proven
 	sh tests/kit/private-engine.sh podman $(END_TO_END) $(ON_EACH) bounds:: runtimes::podman::
+	sh tests/kit/private-engine.sh podman $(DATABASES)
 	sh tests/kit/private-engine.sh podman-rootless $(END_TO_END) runtimes::rootless::
 
-# ONLY=proxy runs just the benchmarks with that in their names.
+# ONLY=proxy runs just the benchmarks with that in their names. The one named services needs
+# micromamba, to fetch Compose.
 bench: deps
 	@scripts/deps socat tinyproxy
 	$(CARGO) bench --locked --bench compare -- $(ONLY)
@@ -131,4 +138,5 @@ check:
 	machete=$$(scripts/tool cargo-machete 0.9.1) && $$machete
 
 deps:
-	@scripts/deps cc git busybox tmux curl openssl ssh-keygen faketime docker dpkg-shlibdeps systemd-analyze
+	@scripts/deps cc git busybox tmux curl openssl ssh-keygen faketime docker dpkg-shlibdeps \
+	systemd-analyze flock /usr/share/keyrings/debian-archive-keyring.gpg

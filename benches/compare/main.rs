@@ -14,6 +14,7 @@ mod proof;
 mod proxy_throughput;
 mod rebase;
 mod report;
+mod services;
 mod stop_all;
 mod throughput;
 
@@ -30,7 +31,7 @@ use serde_json::Value;
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
-const BENCHMARKS: [(&str, fn()); 17] = [
+const BENCHMARKS: [(&str, fn()); 18] = [
     ("poll_to_pull_request", || {
         [200, 10_000]
             .into_iter()
@@ -52,6 +53,7 @@ const BENCHMARKS: [(&str, fn()); 17] = [
     ("rebase", || {
         [200, 10_000].into_iter().for_each(rebase::measure)
     }),
+    ("services", services::measure),
     ("first_token", first_token::measure),
     ("proxy_throughput", proxy_throughput::measure),
     ("stop_all", || stop_all::measure(8)),

@@ -13,6 +13,7 @@ mod commands;
 mod console;
 mod contents;
 mod conventions;
+mod databases;
 mod defects;
 mod demo;
 mod details;
