@@ -12,6 +12,8 @@ pub enum Action {
 
     /// Open the selected job, audit entry or workspace entry.
     Open,
+    /// Open the next job that waits for a person.
+    NextJob,
     /// Leave what is open, or else clear the marks or the search.
     Back,
     /// Show the neighbouring screen, or the neighbouring tab of an open job.
@@ -31,6 +33,12 @@ pub enum Action {
     },
     /// Ask to confirm that the job may reach a destination that it was denied.
     Allow,
+    /// Ask to confirm that the file at the diff's cursor is dropped.
+    DropFile,
+    /// Ask to confirm that the hunk at the diff's cursor is dropped.
+    DropHunk,
+    /// Choose a finding of a review, to drop or reword it.
+    ChangeFinding(FindingChange),
     /// Mark the selected job, or take its mark away.
     ToggleMark,
     ToggleQueuePause,
@@ -40,8 +48,14 @@ pub enum Action {
 
     Search,
     NextMatch(Direction),
-    /// Choose which states the list of all jobs shows.
+    /// Choose which jobs the inbox, or the list of all jobs, shows.
     Filter,
+    /// Choose the order of the inbox.
+    Sort,
+    /// Group the report's rows in the next way.
+    NextGrouping,
+    /// Have the report cover the next period.
+    NextPeriod,
     /// Ask why an issue or a pull request was not taken.
     Why,
     /// Choose something of the job to put on the clipboard.
@@ -61,4 +75,11 @@ pub enum Action {
     ToggleFollow,
     ToggleWrap,
     MoveSideways(Direction),
+}
+
+/// What to do with a finding of a review.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FindingChange {
+    Drop,
+    Reword,
 }

@@ -95,7 +95,7 @@ impl Areas {
             Overlay::Text { pane, .. } => (pane.rows_needed(columns), 0),
             Overlay::Dialog(dialog) => (dialog.pane.rows_needed(columns), footer_rows(dialog)),
             Overlay::Picker(picker) => (picker.items.len(), 0),
-            Overlay::Editor(editor) => (editor.fields.len() * EDITOR_ROWS_PER_FIELD, 0),
+            Overlay::Editor(editor) => (editor.fields.len().max(2) * EDITOR_ROWS_PER_FIELD, 0),
             Overlay::Prompt(_) => return,
         };
         let height = u16::try_from(content_rows)
@@ -129,12 +129,16 @@ fn notice_rows(state: &State) -> u16 {
 /// Splits the middle of the screen into the main area, the divider and the side area.
 fn split_body(state: &State, body: Rect) -> [Rect; 3] {
     let is_wide = state.size.width >= TWO_COLUMN_WIDTH;
+    let shows_a_preview = state
+        .open_job
+        .as_ref()
+        .is_some_and(|it| it.preview.is_some());
 
-    if is_wide && state.tab() == Some(Tab::Diff) {
+    if is_wide && state.tab() == Some(Tab::Diff) && !shows_a_preview {
         let file_list = Length(state.size.width / 4);
         let [side, divider, main] = Layout::horizontal([file_list, Length(2), Fill(1)]).areas(body);
         [main, divider, side]
-    } else if is_wide && state.open_job.is_none() {
+    } else if is_wide && state.open_job.is_none() && state.screen != Screen::Report {
         Layout::horizontal([Fill(6), Length(2), Fill(5)]).areas(body)
     } else if state.is_on(Screen::Repositories) {
         let list_rows = (state.status.repos.len() as u16 + 1).min(body.height / 3);

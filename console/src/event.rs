@@ -2,14 +2,14 @@
 
 use cordon_proto::v1::{
     BrowseResponse, Change, Chunk, DaemonStatus, Entry, Job, JobDetail, ListJobsRequest,
-    ListJobsResponse,
+    ListJobsResponse, PreviewResponse, ReportRequest, ReportResponse,
 };
 use crossterm::event::KeyEvent;
 use jiff::Timestamp;
 
 use crate::{
     describe::Line,
-    request::{AuditQuery, Source},
+    request::{AuditQuery, Source, Work},
 };
 
 /// Something that happened. Only an event changes the console's state.
@@ -37,6 +37,14 @@ pub enum Event {
     JobPage(ListJobsRequest, ListJobsResponse),
     /// A job's detail has arrived.
     Detail(Box<JobDetail>),
+    /// The details of the marked jobs have arrived.
+    MarkedDetails(Vec<JobDetail>),
+    /// A job's detail has arrived for the side pane, with the start of its patch.
+    Glance(Box<JobDetail>, Vec<u8>),
+    /// The changes so far of the job with this id have arrived, or the reason that they cannot.
+    Previewed(u64, Result<PreviewResponse, String>),
+    /// The figures for the Report screen have arrived.
+    Figures(ReportRequest, ReportResponse),
     /// A chunk has arrived for the read with this ticket. `None` ends that read.
     Read(u64, Option<Chunk>),
     /// A search by the daemon has ended, with the offset of its match if there is one.
@@ -49,8 +57,12 @@ pub enum Event {
     },
     /// A page of the audit log has arrived.
     AuditPage(AuditQuery, Vec<Entry>),
-    /// The daemon accepted an edit, and the job has a new plan.
-    Edited(Box<Job>),
+    /// The daemon accepted a change to a job's work. The job has a new plan, or is checked for one.
+    Reworked(Box<Job>),
+    /// A rebase met a conflict. The sentence names the files.
+    Conflicted(Work, String),
+    /// The daemon accepted a decision after which these jobs wait no longer. The sentence says so.
+    Decided(Vec<u64>, String),
     /// An answer has arrived that needs a window of its own.
     Report {
         title: &'static str,
@@ -60,7 +72,8 @@ pub enum Event {
     Notice(Notice),
 }
 
-/// A short message at the bottom of the screen. The next key clears it.
+/// A short message at the bottom of the screen. The next key clears it, and so does time.
+#[derive(Clone, PartialEq)]
 pub enum Notice {
     Info(String),
     /// Something was refused, or failed.

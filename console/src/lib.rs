@@ -25,7 +25,7 @@ pub mod text;
 mod update;
 mod view;
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
 use anyhow::Result;
 use effect::{Effect, Signal};
@@ -35,13 +35,14 @@ use link::Link;
 pub use look::Look;
 use state::State;
 use terminal::Terminal;
-use tokio::{sync::mpsc, time::MissedTickBehavior};
-use update::update;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep_until},
+};
+use update::{tick_interval, update};
 
 /// How many of the daemon's events may wait for the loop. Beyond that, its streams wait too.
 const BACKLOG: usize = 8;
-/// How often the clock is read. Ages are shown in minutes, so this is often enough.
-const TICK: Duration = Duration::from_secs(10);
 
 /// Runs the console against the daemon at `socket`, until the operator quits or hangs up.
 ///
@@ -56,10 +57,11 @@ pub async fn run(socket: &Path, look: Look) -> Result<()> {
     let mut terminal = Terminal::enter()?;
     let mut from_terminal = input::listen()?;
     let mut state = State::new(crossterm::terminal::size()?.into(), look);
-    let mut ticks = tokio::time::interval(TICK);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    state.now = Timestamp::now();
+    let mut last_tick = Instant::now();
 
     loop {
+        let next_tick = last_tick + tick_interval(&state);
         let mut events = Vec::new();
         tokio::select! {
             biased;
@@ -67,7 +69,10 @@ pub async fn run(socket: &Path, look: Look) -> Result<()> {
                 Some(input) => events = input,
                 None => return Ok(()),
             },
-            _ = ticks.tick() => events.push(Event::Tick(Timestamp::now())),
+            () = sleep_until(next_tick) => {
+                last_tick = Instant::now();
+                events.push(Event::Tick(Timestamp::now()));
+            }
             _ = from_daemon.recv_many(&mut events, BACKLOG) => {}
         }
 

@@ -5,7 +5,7 @@ use std::env;
 use ratatui::{buffer::Buffer, style::Color};
 
 /// The console's own symbols, each with the ASCII character that stands in for it.
-const ASCII_SYMBOLS: [(char, char); 10] = [
+const ASCII_SYMBOLS: [(char, char); 18] = [
     ('│', '|'),
     ('─', '-'),
     ('┌', '+'),
@@ -16,6 +16,14 @@ const ASCII_SYMBOLS: [(char, char); 10] = [
     ('→', '>'),
     ('↪', '>'),
     ('·', '-'),
+    ('▁', '_'),
+    ('▂', '_'),
+    ('▃', '_'),
+    ('▄', '='),
+    ('▅', '='),
+    ('▆', '='),
+    ('▇', '#'),
+    ('█', '#'),
 ];
 
 /// What the terminal can show. The default is UTF-8 and colours on a dark background.

@@ -12,6 +12,14 @@ pub const FIRST_READ_BYTES: u64 = 8 << 10;
 pub enum Request {
     /// Get the detail of the job with this id.
     Detail(u64),
+    /// Get the details of the marked jobs, to approve them.
+    MarkedDetails(Vec<u64>),
+    /// Get the detail of the job with this id, and the start of its patch.
+    Glance(u64),
+    /// Get what the worker of the job with this id has changed so far.
+    Preview(u64),
+    /// Get the figures for the Report screen.
+    Figures(v1::ReportRequest),
     /// Get a page of the list of all jobs.
     JobPage(v1::ListJobsRequest),
     /// Read a part of a file.
@@ -52,6 +60,8 @@ pub enum Order {
         job: u64,
         plan: String,
     },
+    /// Approve each of these plans. None is an override.
+    ApproveEach(Vec<Work>),
     Retry {
         jobs: Vec<u64>,
         /// Whether the workers go on from their last changes.
@@ -60,6 +70,16 @@ pub enum Order {
     Discard(Vec<u64>),
     Kill(u64),
     Replan(u64),
+    /// Move a change onto today's base.
+    Rebase {
+        work: Work,
+        /// Whether a conflict queues a run, in which the agent resolves it.
+        resolve: bool,
+    },
+    /// Make a plan of unfinished work.
+    Propose(Work),
+    /// Make a new plan that lacks one part.
+    Drop(Work, Part),
     /// Let a job reach a destination that it was denied.
     Allow {
         job: u64,
@@ -78,6 +98,37 @@ pub enum Order {
         request: String,
         send: bool,
     },
+}
+
+/// Names a job's plan, or its unfinished work, as it was on the screen.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Work {
+    pub job: u64,
+    pub digest: String,
+}
+
+/// A part of a job's work that can be dropped.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part {
+    /// The file at this path.
+    File(String),
+    /// The hunk at this offset of the patch.
+    Hunk(u64),
+    /// A review's finding, counted from 1.
+    Finding(u32),
+}
+
+impl Order {
+    /// Lists the jobs that wait for a person no longer, once the order is carried out.
+    pub fn settles(&self) -> Vec<u64> {
+        match self {
+            Self::Approve { job, .. } => vec![*job],
+            Self::ApproveEach(plans) => plans.iter().map(|plan| plan.job).collect(),
+            Self::Retry { jobs, .. } | Self::Discard(jobs) => jobs.clone(),
+            Self::Rebase { work, resolve } if *resolve => vec![work.job],
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// A file that the daemon holds, and that the console reads in parts.

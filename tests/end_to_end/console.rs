@@ -148,11 +148,9 @@ fn an_operator_inspects_and_discards_one_violation_and_overrides_another() {
     terminal.press("j", ">      13 B  README.md");
     terminal.press("Enter", "2 tidied");
     terminal.press("d", "Discard job 1?");
-    terminal.confirm("Discard", "Job 1  discarded");
+    terminal.confirm("Discard", "Job 2  ! mutation_violation");
     until(|| !world.path("state/work/1-1").exists());
 
-    terminal.press("Escape", "Needs you (1)");
-    terminal.press("Enter", "+tidied");
     terminal.press("6", ">    2  102");
     terminal.press("a", "reason to override");
     terminal.paste("Only the README", false, "Only the README");

@@ -11,6 +11,7 @@ mod careless;
 mod causes;
 mod commands;
 mod console;
+mod console_triage;
 mod contents;
 mod conventions;
 mod databases;

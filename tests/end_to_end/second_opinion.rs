@@ -148,7 +148,7 @@ fn what_is_left_shows_at_the_gate_and_stops_automatic_approval() {
     assert_eq!(world.github.writes(), [""; 0]);
 
     let terminal = Terminal::open(&world, "cordon");
-    terminal.shows("awaits your approval, against a second opinion");
+    terminal.shows("a change, against a second opinion");
     terminal.press("Enter", "+fixed");
     terminal.press("6", "Second opinion: FAIL");
 

@@ -1,8 +1,8 @@
 //! The conditions under which each command applies.
 
-use cordon_proto::v1::Decision;
+use cordon_proto::{JobKind, v1::Decision};
 
-use crate::state::{Screen, State, Tab};
+use crate::state::{Screen, State, Tab, waits};
 
 /// Holds in every state.
 pub fn always(_: &State) -> bool {
@@ -24,14 +24,32 @@ pub fn shows_all_jobs(state: &State) -> bool {
     state.is_on(Screen::Jobs)
 }
 
+/// Holds on the Inbox screen, while no job is open.
+pub fn shows_the_inbox(state: &State) -> bool {
+    state.is_on(Screen::Inbox)
+}
+
+/// Holds on the Report screen.
+pub fn shows_the_report(state: &State) -> bool {
+    state.is_on(Screen::Report)
+}
+
+/// Holds if the inbox lists a job that waits for a person, other than the open job.
+pub fn has_a_next_job(state: &State) -> bool {
+    let open = state.open_job.as_ref().map(|open| open.id);
+    let mut jobs = state.inbox.list.jobs.iter();
+    jobs.any(|job| waits(job) && Some(job.id) != open)
+}
+
 /// Holds everywhere but in the inbox and the list of all jobs.
 pub fn shows_no_job_list(state: &State) -> bool {
     state.job_list().is_none()
 }
 
-/// Holds on the Diff tab of a job that has a plan.
+/// Holds on the Diff tab of a job that has a plan, or unfinished work.
 pub fn shows_a_diff(state: &State) -> bool {
-    state.tab() == Some(Tab::Diff) && state.current_job().is_some_and(|job| job.plan.is_some())
+    let open = state.open_job.as_ref();
+    state.tab() == Some(Tab::Diff) && open.is_some_and(|open| open.content().feed.is_some())
 }
 
 /// Holds on the Log tab.
@@ -64,7 +82,7 @@ pub fn can_go_back(state: &State) -> bool {
     state.open_job.is_some() || !state.marked.is_empty() || has_a_search
 }
 
-/// Holds if the operator may approve the current job.
+/// Holds if the operator may approve the current job, or one of the marked jobs.
 pub fn can_approve(state: &State) -> bool {
     can_decide(state, Decision::Approve)
 }
@@ -87,6 +105,33 @@ pub fn can_continue(state: &State) -> bool {
 /// Holds if the operator may have the current job's plan made again.
 pub fn can_replan(state: &State) -> bool {
     can_decide(state, Decision::Replan)
+}
+
+/// Holds if the operator may move the current job's change onto today's base.
+pub fn can_rebase(state: &State) -> bool {
+    can_decide(state, Decision::Rebase)
+}
+
+/// Holds if the operator may make a plan of the current job's unfinished work.
+pub fn can_propose(state: &State) -> bool {
+    can_decide(state, Decision::Propose)
+}
+
+/// Holds on the whole diff of a change that the operator may amend.
+pub fn can_drop_from_diff(state: &State) -> bool {
+    let open = state.open_job.as_ref();
+    shows_a_diff(state) && state.may_act() && open.is_some_and(|open| open.has_a_cursor())
+}
+
+/// Holds on the findings of a review that the operator may edit. A second opinion is not posted.
+pub fn can_change_findings(state: &State) -> bool {
+    let is_a_review = state
+        .current_job()
+        .is_some_and(|job| job.job_kind() == JobKind::Review);
+    let has_findings = state
+        .open_detail()
+        .is_some_and(|it| !it.findings.is_empty());
+    state.tab() == Some(Tab::Review) && is_a_review && has_findings && can_edit(state)
 }
 
 /// Holds if the operator may discard the current job, or one of the marked jobs.

@@ -30,7 +30,7 @@ pub fn audit(entry: &Entry) -> Vec<Line> {
 }
 
 /// Says when an entry was written, what happened, and who did it.
-pub(super) fn event_line(entry: &Entry) -> String {
+fn event_line(entry: &Entry) -> String {
     let actor = by_actor(entry).unwrap_or_default();
     format!("{}  {}{actor}", time(entry.at), in_words(&entry.event))
 }

@@ -13,6 +13,9 @@ const SUBMODULE: &str = "160000";
 /// The most files that an overview lists. More would push the changes out of sight.
 const MAX_LISTED: usize = 8;
 
+/// About how many characters of names a dialog lists. That is three rows of a narrow window.
+const BRIEF_LENGTH: usize = 180;
+
 /// A fact about a changed file that a reader of the diff could miss.
 pub(crate) struct Callout {
     /// The fact in one word, for a list of files.
@@ -32,10 +35,7 @@ pub(crate) fn diff_overview(files: &[ChangedFile]) -> Vec<Line> {
         return Vec::new();
     }
 
-    let added: u64 = files.iter().map(ChangedFile::added).sum();
-    let removed: u64 = files.iter().map(ChangedFile::removed).sum();
-    let totals = format!("{} files, +{added} -{removed}", files.len());
-    let mut lines = vec![Line::new(Tone::Heading, totals)];
+    let mut lines = vec![Line::new(Tone::Heading, totals(files))];
 
     let (listed, unlisted) = files.split_at(files.len().min(MAX_LISTED));
     lines.extend(file_list(listed));
@@ -46,6 +46,33 @@ pub(crate) fn diff_overview(files: &[ChangedFile]) -> Vec<Line> {
 
     lines.push(Line::blank());
     lines
+}
+
+/// Makes one line with the totals and the first names of the files, unless there are none.
+pub(crate) fn files_in_brief(files: &[ChangedFile]) -> Option<Line> {
+    let (first, others) = files.split_first()?;
+    let mut names = name(first);
+    for (index, file) in others.iter().enumerate() {
+        let name = name(file);
+        if names.len() + name.len() > BRIEF_LENGTH {
+            names += &format!(" and {} more", others.len() - index);
+            break;
+        }
+        names += &format!(", {name}");
+    }
+    Some(Line::plain(format!("{}: {names}", totals(files))))
+}
+
+/// Formats the size of a change, such as `2 files, +3 -1`.
+pub(crate) fn size(files: usize, added: u64, removed: u64) -> String {
+    let noun = if files == 1 { "file" } else { "files" };
+    format!("{files} {noun}, +{added} -{removed}")
+}
+
+fn totals(files: &[ChangedFile]) -> String {
+    let added = files.iter().map(ChangedFile::added).sum();
+    let removed = files.iter().map(ChangedFile::removed).sum();
+    size(files.len(), added, removed)
 }
 
 /// Makes the lines that stand in a diff in place of git's header for a file.

@@ -48,6 +48,14 @@ pub(super) fn as_read(markdown: &str) -> String {
     reader.shown + &markdown[reader.done..]
 }
 
+/// Returns a post without the hidden last line by which Cordon knows it. The daemon adds that again.
+pub(crate) fn without_marker(post: &str) -> &str {
+    match post.trim_end().rsplit_once('\n') {
+        Some((text, last_line)) if last_line.starts_with(MARKER) => text.trim_end(),
+        _ => post,
+    }
+}
+
 struct Reader<'a> {
     markdown: &'a str,
     shown: String,

@@ -7,9 +7,14 @@ use cordon_proto::{
 
 use super::{blocks::push_section, line::Line};
 
-/// Describes a repository's troubles, its policy, and what the last poll made no job for.
+/// Describes a repository's troubles, cautions and policy, and what the last poll passed over.
 pub fn repo(repo: &RepoStatus) -> Vec<Line> {
     let mut lines: Vec<_> = repo.troubles.iter().map(Line::warning).collect();
+
+    if !repo.cautions.is_empty() {
+        let cautions = repo.cautions.iter().map(Line::warning).collect();
+        push_section(&mut lines, "True of every plan", cautions);
+    }
 
     let settings = repo.policy.iter().map(setting_line).collect();
     push_section(&mut lines, "Policy", settings);
@@ -40,7 +45,7 @@ pub fn answer(source: &str, response: &WhyResponse) -> Vec<Line> {
 }
 
 fn setting_line(setting: &Setting) -> Line {
-    Line::plain(format!("  {:<16}{}", setting.key, setting.value)).with_indent(18)
+    Line::plain(format!("  {:<15} {}", setting.key, setting.value)).with_indent(18)
 }
 
 fn skipped_line(skipped: &Skipped) -> Line {

@@ -61,10 +61,15 @@ fn second_opinion(opinion: &SecondOpinion, findings: &[Finding]) -> Vec<Line> {
     lines
 }
 
+/// Names a finding by its number, severity and title. The text is not yet safe for a terminal.
+pub(crate) fn finding_heading(number: u32, finding: &Finding) -> String {
+    let severity = finding.severity.to_uppercase();
+    format!("{number}. {severity}: {}", finding.title)
+}
+
 fn push_findings(lines: &mut Vec<Line>, findings: &[Finding]) {
     for (finding, number) in findings.iter().zip(1..) {
-        let severity = finding.severity.to_uppercase();
-        let heading = format!("{number}. {severity}: {}", finding.title);
+        let heading = finding_heading(number, finding);
         let body = [
             code_around(finding),
             quote(&finding.body),

@@ -11,6 +11,19 @@ use super::blocks::in_words;
 ///
 /// The text is not yet safe for a terminal.
 pub(crate) fn status_line(job: &Job) -> String {
+    on_one_line(&status(job, " awaits your approval"))
+}
+
+/// Returns the same, without the words that every job at the gate shares.
+pub(crate) fn short_status_line(job: &Job) -> String {
+    on_one_line(&status(job, ""))
+}
+
+fn on_one_line(text: &str) -> String {
+    text.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn status(job: &Job, awaits: &str) -> String {
     if let Some(held) = job.held.first() {
         return format!("waits to send {} {}", held.method, held.url);
     }
@@ -33,7 +46,7 @@ pub(crate) fn status_line(job: &Job) -> String {
         return format!("{} is running, run {}", in_words(step), job.run);
     }
     if job.state() == State::AwaitingApproval {
-        return awaiting_approval(job);
+        return awaiting_approval(job, awaits);
     }
 
     match &job.detail {
@@ -42,7 +55,7 @@ pub(crate) fn status_line(job: &Job) -> String {
     }
 }
 
-fn awaiting_approval(job: &Job) -> String {
+fn awaiting_approval(job: &Job, awaits: &str) -> String {
     let subject = match (&job.verdict, &job.proof) {
         (Some(_), _) => format!("a {} verdict", job.gist()),
         (None, Some(proof)) => format!("{proof}: a change"),
@@ -60,5 +73,5 @@ fn awaiting_approval(job: &Job) -> String {
         Some(Verdict::Fail) => ", against a second opinion",
         Some(Verdict::Unknown(_)) => ", not passed by a second opinion",
     };
-    format!("{subject} awaits your approval{opinion}{origin}")
+    format!("{subject}{awaits}{opinion}{origin}")
 }

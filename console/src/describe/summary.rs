@@ -6,25 +6,13 @@ use cordon_proto::{
 };
 
 use super::{
-    audit::event_line,
     blocks::{field, in_words, push_section, quote},
     held_write::held_write,
     line::{Line, Tone},
     proof::proof,
+    timeline::timeline,
     units::{spend, time},
 };
-
-/// The audit events that a timeline is clearer without.
-const BOOKKEEPING: [&str; 8] = [
-    "step_begun",
-    "changes_read",
-    "gateway_closed",
-    "scheduled",
-    "step_stored",
-    "log_closed",
-    "write_begun",
-    "write_absent",
-];
 
 /// Describes a job: a table of facts, then its held writes, its request and its timeline.
 ///
@@ -59,7 +47,7 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
         push_section(&mut lines, &heading, quote(&comment.body));
     }
 
-    push_section(&mut lines, "Timeline", timeline(detail));
+    push_section(&mut lines, "Timeline", timeline(&detail.timeline));
     lines
 }
 
@@ -153,13 +141,4 @@ fn decision_fields(detail: &JobDetail, job: &Job) -> Vec<Line> {
         lines.push(field("Published", write));
     }
     lines
-}
-
-fn timeline(detail: &JobDetail) -> Vec<Line> {
-    detail
-        .timeline
-        .iter()
-        .filter(|entry| !BOOKKEEPING.contains(&entry.event.as_str()))
-        .map(|entry| Line::plain(format!("  {}", event_line(entry))))
-        .collect()
 }

@@ -11,6 +11,23 @@ pub fn spend(spend: &Spend) -> String {
     }
 }
 
+/// Formats a spend in a few characters: as dollars if the config has prices, and else as tokens.
+pub(crate) fn cost(spend: &Spend) -> String {
+    match spend.microdollars {
+        Some(microdollars) => dollars(microdollars),
+        None => format!("{} tok", short_count(spend.tokens)),
+    }
+}
+
+/// Formats a count in thousands or millions, such as `12k`.
+pub(crate) fn short_count(count: i64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        1000..1_000_000 => format!("{}k", count / 1000),
+        1_000_000.. => format!("{:.1}M", count as f64 / 1e6),
+    }
+}
+
 /// Formats an amount of money to the cent, such as `$3.40`.
 pub(crate) fn dollars(microdollars: i64) -> String {
     format!("${:.2}", microdollars as f64 / 1e6)

@@ -7,12 +7,13 @@ use cordon_proto::{
 };
 use tokio::sync::mpsc::Sender;
 
-use super::order;
+use super::{errors, order};
 use crate::{
     describe,
     event::Event,
     movement::Direction,
     request::{AuditQuery, FIRST_READ_BYTES, Request, Source},
+    state::work_of,
 };
 
 /// Makes the call for a request, and sends its answer to `events`.
@@ -23,6 +24,23 @@ pub async fn call(mut client: Client, request: Request, events: &Sender<Event>) 
         Request::Detail(job) => {
             let detail = client.get_job(v1::JobRequest { job }).await?;
             Event::Detail(Box::new(detail.into_inner()))
+        }
+        Request::MarkedDetails(jobs) => {
+            let mut details = Vec::new();
+            for job in jobs {
+                details.push(client.get_job(v1::JobRequest { job }).await?.into_inner());
+            }
+            Event::MarkedDetails(details)
+        }
+        Request::Glance(job) => glance(client, job).await?,
+        Request::Preview(job) => {
+            let answer = client.preview(v1::JobRequest { job }).await;
+            let answer = answer.map_err(|status| errors::cause(&status.into()));
+            Event::Previewed(job, answer.map(|preview| preview.into_inner()))
+        }
+        Request::Figures(request) => {
+            let figures = client.report(request.clone()).await?;
+            Event::Figures(request, figures.into_inner())
         }
         Request::JobPage(request) => {
             let page = client.list_jobs(request.clone()).await?;
@@ -57,7 +75,7 @@ pub async fn call(mut client: Client, request: Request, events: &Sender<Event>) 
         Request::AuditPage(query) => audit_page(client, query).await?,
         Request::Edit(request) => {
             let job = client.edit(request).await?;
-            Event::Edited(Box::new(job.into_inner()))
+            Event::Reworked(Box::new(job.into_inner()))
         }
         Request::Order(order, text) => order::carry_out(client, order, text).await?,
     };
@@ -82,6 +100,34 @@ async fn forward_chunks(
         events.send(Event::Read(ticket, Some(chunk))).await?;
     }
     Ok(())
+}
+
+async fn glance(client: &mut Client, job: u64) -> Result<Event> {
+    let detail = client.get_job(v1::JobRequest { job }).await?.into_inner();
+
+    let mut patch = Vec::new();
+    if let Some(work) = detail.job.as_ref().and_then(work_of) {
+        // A patch that has expired leaves the rest of the detail worth showing.
+        patch = start_of_patch(client, work.digest)
+            .await
+            .unwrap_or_default();
+    }
+    Ok(Event::Glance(Box::new(detail), patch))
+}
+
+async fn start_of_patch(client: &mut Client, plan: String) -> Result<Vec<u8>> {
+    let request = v1::ReadDiffRequest {
+        plan,
+        length: Some(FIRST_READ_BYTES),
+        ..Default::default()
+    };
+    let mut chunks = client.read_diff(request).await?.into_inner();
+
+    let mut patch = Vec::new();
+    while let Some(chunk) = chunks.message().await? {
+        patch.extend(chunk.data);
+    }
+    Ok(patch)
 }
 
 async fn browse(client: &mut Client, job: u64, path: Vec<u8>) -> Result<Event> {

@@ -83,6 +83,10 @@ fn query_kind(request: &Request) -> Option<QueryKind> {
         Request::Order(..) | Request::Edit(_) => None,
         Request::Read { source, .. } => Some(QueryKind::Read(discriminant(source))),
         Request::Detail(_)
+        | Request::MarkedDetails(_)
+        | Request::Glance(_)
+        | Request::Preview(_)
+        | Request::Figures(_)
         | Request::JobPage(_)
         | Request::Search { .. }
         | Request::Browse { .. }

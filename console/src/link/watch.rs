@@ -7,15 +7,24 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use cordon_proto::v1;
+use cordon_proto::v1::{self, State};
 use tokio::sync::mpsc::Sender;
 
 use super::errors;
 use crate::{
     event::Event,
-    state::{INBOX_STATES, MAX_JOBS},
+    state::{MAX_FAILED_JOBS, MAX_JOBS},
 };
 
+/// The states of the inbox's jobs, apart from those that have failed.
+const ACTIVE_STATES: &[State] = &[
+    State::NeedsAttention,
+    State::AwaitingApproval,
+    State::Preparing,
+    State::Running,
+    State::Inspecting,
+    State::Publishing,
+];
 const RECONNECT_DELAY: Duration = Duration::from_millis(500);
 /// The cause to show when the daemon ends a stream.
 const STOPPED: &str = "the daemon has stopped";
@@ -42,7 +51,14 @@ async fn watch(socket: &Path, events: &Sender<Event>) -> Result<Infallible> {
     let statuses = client.watch_status(v1::GetStatusRequest {}).await?;
     let mut statuses = statuses.into_inner();
 
-    let (jobs, cursor) = cordon_proto::list_jobs(&mut client, inbox_request()).await?;
+    let active = list_request(ACTIVE_STATES, MAX_JOBS);
+    let (mut jobs, cursor) = cordon_proto::list_jobs(&mut client, active).await?;
+    // Failed jobs are listed apart, so that many of them cannot crowd out the others.
+    let failed = list_request(&[State::Failed], MAX_FAILED_JOBS);
+    let (failed, _) = cordon_proto::list_jobs(&mut client, failed).await?;
+    jobs.retain(|job| failed.iter().all(|other| other.id != job.id));
+    jobs.extend(failed);
+
     let status = statuses.message().await?.context(STOPPED)?;
     events.send(Event::Status(status)).await?;
     events.send(Event::Connected(jobs)).await?;
@@ -59,10 +75,10 @@ async fn watch(socket: &Path, events: &Sender<Event>) -> Result<Infallible> {
     }
 }
 
-fn inbox_request() -> v1::ListJobsRequest {
+fn list_request(states: &[State], limit: usize) -> v1::ListJobsRequest {
     v1::ListJobsRequest {
-        limit: MAX_JOBS as u32,
-        states: INBOX_STATES.iter().map(|&state| state.into()).collect(),
+        limit: limit as u32,
+        states: states.iter().map(|&state| state.into()).collect(),
         brief: true,
         ..Default::default()
     }

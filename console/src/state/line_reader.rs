@@ -35,11 +35,14 @@ enum Format {
 impl LineReader {
     /// Makes a reader for any place in a log or evidence, or for the start of a file in a patch.
     pub fn new(source: &Source) -> Self {
-        let format = match source {
+        Self::of(match source {
             Source::Log(_) => Format::Log,
             Source::Evidence(_) => Format::Evidence,
             Source::Diff { .. } => Format::Diff(DiffReader::default()),
-        };
+        })
+    }
+
+    fn of(format: Format) -> Self {
         Self {
             may_start_mid_line: !matches!(format, Format::Diff(_)),
             format,
@@ -130,6 +133,11 @@ impl LineReader {
             }
         }
     }
+}
+
+/// Returns the whole lines of a patch that is in memory, or of its start.
+pub fn patch_lines(patch: &[u8], files: &[ChangedFile]) -> Vec<Line> {
+    LineReader::of(Format::Diff(DiffReader::default())).read(patch, 0, files)
 }
 
 /// Returns the index of the file whose part of the patch holds this offset.

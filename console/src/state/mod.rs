@@ -7,28 +7,34 @@ mod feed;
 mod inbox;
 mod job_list;
 mod line_reader;
+mod live_preview;
 mod open_job;
 pub mod overlay;
 mod pane;
+mod report;
 mod tab;
+mod triage;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 pub use all_jobs::{AllJobs, FILTERS};
 pub use audit_log::AuditLog;
 pub use browser::Browser;
 use cordon_proto::v1::{DaemonStatus, Decision, Job, JobDetail, RepoStatus};
 pub use feed::{Feed, Target};
-pub use inbox::{INBOX_STATES, Inbox};
+pub use inbox::{Inbox, MAX_FAILED_JOBS};
 use jiff::Timestamp;
 pub use job_list::{JobList, MAX_JOBS};
-pub use open_job::OpenJob;
+pub use line_reader::patch_lines;
+pub use open_job::{OpenJob, work_of};
 use overlay::Overlay;
 pub use pane::{Pane, Row};
 use ratatui::layout::Size;
+pub use report::Report;
 pub use tab::{Tab, TabContent};
+pub use triage::{Group, InboxFilter, InboxOrder, waits};
 
-use crate::{event::Notice, look::Look};
+use crate::{event::Notice, look::Look, request::Work};
 
 /// The whole state of the console.
 #[derive(Default)]
@@ -50,10 +56,11 @@ pub struct State {
     pub inbox: Inbox,
     pub all_jobs: AllJobs,
     pub audit_log: AuditLog,
+    pub report: Report,
     /// The row of the selected repository.
     pub repo_row: usize,
-    /// The ids of the jobs that are marked, to be retried or discarded together.
-    pub marked: BTreeSet<u64>,
+    /// The ids of the jobs that are marked to be decided together, each with the work it had then.
+    pub marked: BTreeMap<u64, Option<Work>>,
     /// The details of the selected repository, audit entry or job.
     pub side_pane: Pane,
     /// The job whose detail was last requested for `side_pane`.
@@ -66,18 +73,22 @@ pub struct State {
 
     pub overlay: Option<Overlay>,
     pub notice: Option<Notice>,
+    /// The notice that the last tick found, and the time of the first tick that found it.
+    pub notice_since: Option<(Notice, Timestamp)>,
 }
 
 /// One of the lists at the console's top level.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Screen {
-    /// The jobs that need a person, and those that are running.
+    /// The jobs that need a person, those that failed, and those that are running.
     #[default]
     Inbox,
     /// All jobs, newest first.
     Jobs,
     Repositories,
     Audit,
+    /// Outcomes and spend.
+    Report,
 }
 
 /// Names a job as it was at one time, so that a preview is read again when the job changes.
@@ -110,7 +121,7 @@ impl State {
         match self.screen {
             Screen::Inbox => Some(&self.inbox.list),
             Screen::Jobs => Some(&self.all_jobs.list),
-            Screen::Repositories | Screen::Audit => None,
+            Screen::Repositories | Screen::Audit | Screen::Report => None,
         }
     }
 
@@ -129,17 +140,41 @@ impl State {
 
     /// Returns the jobs that a decision would be about, whether or not they allow it.
     ///
-    /// A retry or a discard takes the marked jobs, if any. All else takes the current job.
+    /// An approval, a retry or a discard takes the marked jobs, if any. All else takes the current
+    /// job.
     pub fn targets(&self, decision: Decision) -> Vec<&Job> {
-        let takes_several = matches!(decision, Decision::Retry | Decision::Discard);
+        let takes_several = matches!(
+            decision,
+            Decision::Approve | Decision::Retry | Decision::Discard
+        );
         match self.job_list() {
-            Some(list) if takes_several && !self.marked.is_empty() => list
-                .jobs
-                .iter()
-                .filter(|job| self.marked.contains(&job.id))
-                .collect(),
+            Some(list) if takes_several && !self.marked.is_empty() => {
+                list.jobs.iter().filter(|job| self.is_marked(job)).collect()
+            }
             _ => self.current_job().into_iter().collect(),
         }
+    }
+
+    /// Returns whether a job is marked, and still has the plan that it was marked with.
+    pub fn is_marked(&self, job: &Job) -> bool {
+        self.marked.get(&job.id) == Some(&work_of(job))
+    }
+
+    /// Removes the cautions that are true of every plan of the job's repository.
+    ///
+    /// The Repositories screen shows those, so that the ones beside a plan are worth reading.
+    pub fn drop_repo_cautions(&self, detail: &mut JobDetail) {
+        let name = detail.job.as_ref().map(|job| &job.repo);
+        let mut repos = self.status.repos.iter();
+        if let Some(repo) = repos.find(|repo| Some(&repo.name) == name) {
+            detail.cautions.retain(|it| !repo.cautions.contains(it));
+        }
+    }
+
+    /// Takes the notice off the screen.
+    pub fn clear_notice(&mut self) {
+        self.notice = None;
+        self.notice_since = None;
     }
 
     /// Returns the selected repository, if the Repositories screen is in sight.
@@ -179,7 +214,13 @@ impl State {
 
 impl Screen {
     /// Every screen, in the order of their numbers.
-    pub const ALL: [Self; 4] = [Self::Inbox, Self::Jobs, Self::Repositories, Self::Audit];
+    pub const ALL: [Self; 5] = [
+        Self::Inbox,
+        Self::Jobs,
+        Self::Repositories,
+        Self::Audit,
+        Self::Report,
+    ];
 
     /// Returns the number of the key that shows the screen.
     pub fn number(self) -> usize {
@@ -193,6 +234,7 @@ impl Screen {
             Self::Jobs => "Jobs",
             Self::Repositories => "Repositories",
             Self::Audit => "Audit",
+            Self::Report => "Report",
         }
     }
 }

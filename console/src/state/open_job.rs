@@ -2,18 +2,20 @@
 
 use cordon_proto::{
     JobKind,
-    v1::{Job, JobDetail, Run},
+    v1::{Decision, Job, JobDetail, PreviewResponse, Run, State},
 };
+use jiff::Timestamp;
 
 use super::{
     browser::Browser,
+    live_preview::LivePreview,
     tab::{Tab, TabContent},
 };
 use crate::{
     action::Action,
     describe,
     movement::Direction,
-    request::{Source, StepId},
+    request::{Request, Source, StepId, Work},
 };
 
 /// The name of the step in which the worker runs.
@@ -32,6 +34,8 @@ pub struct OpenJob {
     pub browser: Option<Browser>,
     /// Whether the diff starts from the attempt before, rather than from the base.
     pub since_last: bool,
+    /// Set while the Diff tab holds a running worker's changes, in place of a plan's.
+    pub preview: Option<LivePreview>,
     /// The digest of the plan that the operator came to read.
     ///
     /// If the job has another plan by now, the dialog for an approval says so.
@@ -54,6 +58,7 @@ impl OpenJob {
             contents: Tab::ALL.map(|_| TabContent::new(ascii)),
             browser: None,
             since_last: false,
+            preview: None,
             expected_plan: plan_digest(job).cloned(),
             pending_action: None,
             earlier_run: None,
@@ -204,6 +209,32 @@ impl OpenJob {
         self.update_sources();
     }
 
+    /// Returns whether the tab is a diff from which the file or hunk at the cursor can be dropped.
+    ///
+    /// The diff between two attempts is another patch, so its places mean nothing to the daemon.
+    pub fn has_a_cursor(&self) -> bool {
+        let can_amend = self.job().is_some_and(|job| job.allows(Decision::Amend));
+        self.tab == Tab::Diff && can_amend && !self.since_last
+    }
+
+    /// Returns whether a preview is in sight, and its worker may still change it.
+    pub fn watches_the_work(&self) -> bool {
+        self.tab == Tab::Diff && self.job().is_some_and(is_changing_files)
+    }
+
+    /// Returns the request for a new preview, if one is in sight and due.
+    pub fn next_preview_request(&mut self, now: Timestamp) -> Option<Request> {
+        let is_due = self.watches_the_work() && self.preview.as_mut()?.take_turn(now);
+        is_due.then_some(Request::Preview(self.id))
+    }
+
+    /// Shows a preview, unless the run has ended meanwhile.
+    pub fn receive_preview(&mut self, answer: Result<PreviewResponse, String>, now: Timestamp) {
+        if let Some(preview) = &mut self.preview {
+            preview.receive(answer, now, &mut self.contents[Tab::Diff as usize].pane);
+        }
+    }
+
     fn content_of(&mut self, tab: Tab) -> &mut TabContent {
         &mut self.contents[tab as usize]
     }
@@ -253,15 +284,41 @@ impl OpenJob {
             Some(since) if self.since_last => &since.files,
             _ => &detail.files,
         };
-        let source = self.job().and_then(plan_digest).map(|digest| Source::Diff {
-            plan: digest.clone(),
+        let Some(job) = &detail.job else {
+            return;
+        };
+        let work = work_of(job).filter(|_| !is_changing_files(job));
+        let source = work.map(|work| Source::Diff {
+            plan: work.digest,
             since_last: self.since_last,
         });
-        self.contents[Tab::Diff as usize].set_source(source, files);
+
+        // The last preview stays while the run's result is inspected.
+        let keeps_preview = job.state() == State::Inspecting && source.is_none();
+        let content = &mut self.contents[Tab::Diff as usize];
+        if is_changing_files(job) {
+            self.preview.get_or_insert_default();
+        } else if !keeps_preview && self.preview.take().is_some() {
+            content.pane.clear();
+        }
+        content.set_source(source, files);
     }
 }
 
+fn is_changing_files(job: &Job) -> bool {
+    job.state() == State::Running && matches!(job.job_kind(), JobKind::Fix | JobKind::Revise)
+}
+
+/// Names a job's plan or, if it has none, its unfinished work.
+pub fn work_of(job: &Job) -> Option<Work> {
+    let digest = plan_digest(job).or(job.unfinished.as_ref())?;
+    Some(Work {
+        job: job.id,
+        digest: digest.clone(),
+    })
+}
+
 /// Returns the digest of a job's plan, if it has a plan.
-pub(super) fn plan_digest(job: &Job) -> Option<&String> {
+fn plan_digest(job: &Job) -> Option<&String> {
     job.plan.as_ref().map(|plan| &plan.digest)
 }

@@ -1,12 +1,17 @@
 //! The tabs of an open job, and what each holds.
 
-use cordon_proto::v1::{ChangedFile, Job, State};
+use cordon_proto::{
+    JobKind,
+    v1::{ChangedFile, Job, State},
+};
 
 use super::{
     feed::{Feed, Target},
+    line_reader::file_at,
     pane::Pane,
 };
 use crate::{
+    describe::{Line, Tone},
     movement::{Direction, TO_END, TO_START},
     request::Source,
 };
@@ -55,6 +60,7 @@ impl Tab {
         }
         match job.state() {
             State::Preparing | State::Running => Self::Log,
+            State::AwaitingApproval if job.job_kind() == JobKind::Investigate => Self::Plan,
             State::AwaitingApproval => Self::Diff,
             _ => Self::Summary,
         }
@@ -120,6 +126,28 @@ impl TabContent {
         } else {
             self.scroll(TO_END);
         }
+    }
+
+    /// Returns the file at the top of a diff. At the overview, that is the first file.
+    pub fn file_at_cursor(&self) -> Option<&ChangedFile> {
+        let feed = self.feed.as_ref().filter(|feed| !feed.is_loading())?;
+        feed.files.get(feed.current_file(&self.pane).unwrap_or(0))
+    }
+
+    /// Returns the index of the line that starts the hunk at the top of a diff.
+    ///
+    /// Above a file's first hunk, it is that hunk. It is never a hunk of another file.
+    pub fn hunk_at_cursor(&self) -> Option<usize> {
+        let feed = self.feed.as_ref()?;
+        let pane = &self.pane;
+        let file = Some(feed.current_file(pane).unwrap_or(0));
+        let starts_a_hunk = |line: &Line| {
+            line.tone == Tone::Hunk && line.offset.and_then(|at| file_at(&feed.files, at)) == file
+        };
+
+        let top = pane.top_line();
+        let above = pane.nearest_line(top + 1, Direction::Backward, starts_a_hunk);
+        above.or_else(|| pane.nearest_line(top, Direction::Forward, starts_a_hunk))
     }
 
     /// Goes to the previous or next file of a diff. Before the first file comes the overview.

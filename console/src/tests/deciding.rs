@@ -101,6 +101,38 @@ fn an_approval_is_offered_only_after_all_of_it_was_on_the_screen() {
 }
 
 #[test]
+fn enter_after_a_note_retries_with_it_and_enter_alone_cancels() {
+    let mut rig = Rig::new();
+    rig.keys("r\n");
+    assert_nothing_is_open_or_sent(&rig);
+
+    rig.keys("rmind the tax").shows("retry with this note");
+    rig.keys("\n");
+    let retry = Order::Retry {
+        jobs: vec![VIOLATION],
+        continue_work: false,
+    };
+    assert_only_order(&rig, retry, Some("mind the tax"));
+}
+
+#[test]
+fn enter_after_a_reason_keeps_it_and_only_goes_to_the_button() {
+    let mut rig = Rig::new();
+    rig.keys("aa typo\n").shows("[> Approve <]").shows("a typo");
+    assert_eq!(rig.daemon.orders, []);
+}
+
+#[test]
+fn a_notice_goes_by_itself_and_an_error_stays_longer() {
+    let mut rig = Rig::new();
+    rig.event(Event::Notice(Notice::Info("Polled.".into())));
+    rig.wait(4).shows("Polled.").wait(2).lacks("Polled.");
+
+    rig.event(Event::Notice(Notice::Error("Refused".into())));
+    rig.wait(14).shows("Refused").wait(2).lacks("Refused");
+}
+
+#[test]
 fn an_override_needs_a_reason() {
     let mut rig = Rig::new();
     rig.keys("a \t\n");

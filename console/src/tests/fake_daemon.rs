@@ -25,6 +25,10 @@ pub struct FakeDaemon {
     pub evidence: Vec<u8>,
     /// The requests that got no answer, such as orders and edits.
     pub orders: Vec<Request>,
+    /// How many previews the console has asked for.
+    pub previews: usize,
+    /// Each request for a report.
+    pub reports: Vec<v1::ReportRequest>,
     /// How much of the files the console has read.
     pub bytes_read: usize,
 }
@@ -35,6 +39,27 @@ impl FakeDaemon {
         match request {
             Request::StopReading => Vec::new(),
             Request::Detail(id) => vec![Event::Detail(self.detail_mut(id).clone().into())],
+            Request::MarkedDetails(ids) => {
+                let details = ids.into_iter().map(|id| self.detail_mut(id).clone());
+                vec![Event::MarkedDetails(details.collect())]
+            }
+            Request::Glance(id) => {
+                let detail = self.detail_mut(id).clone();
+                vec![Event::Glance(detail.into(), self.patch.clone())]
+            }
+            Request::Preview(id) => {
+                self.previews += 1;
+                let preview = v1::PreviewResponse {
+                    files: samples::waiting().files,
+                    patch: self.patch.clone(),
+                    is_cut_short: false,
+                };
+                vec![Event::Previewed(id, Ok(preview))]
+            }
+            Request::Figures(request) => {
+                self.reports.push(request.clone());
+                vec![Event::Figures(request, samples::report())]
+            }
             Request::JobPage(request) => {
                 let page = self.list_jobs(&request);
                 vec![Event::JobPage(request, page)]

@@ -3,6 +3,8 @@
 mod deciding;
 mod fake_daemon;
 mod reading;
+mod reworking;
 mod rig;
 mod samples;
 mod screens;
+mod triage;

@@ -17,7 +17,8 @@ use super::{fake_daemon::FakeDaemon, samples};
 use crate::{
     effect::{Effect, Signal},
     event::Event,
-    state::{INBOX_STATES, State},
+    request::{Order, Request},
+    state::State,
     update::update,
     view,
 };
@@ -34,7 +35,8 @@ pub struct Rig {
 impl Rig {
     /// Connects to the sample jobs.
     ///
-    /// The inbox has a violation, a fix that awaits approval and a running fix, in that order.
+    /// The inbox has a violation, a fix that awaits approval and a running fix, in that order. The
+    /// job that failed has no triage, and so is not there.
     pub fn new() -> Self {
         let mut rig = Self::with_jobs(vec![
             samples::violation(),
@@ -53,7 +55,6 @@ impl Rig {
         let inbox: Vec<_> = jobs
             .iter()
             .filter_map(|detail| detail.job.clone())
-            .filter(|job| INBOX_STATES.contains(&job.state()))
             .collect();
         let status = v1::DaemonStatus {
             need_person: inbox.iter().filter(|job| job.needs_a_person()).count() as u32,
@@ -113,6 +114,31 @@ impl Rig {
             job: Some(job.clone()),
         };
         self.event(Event::Changed(change.into()))
+    }
+
+    /// Lets time pass, with a tick for each second.
+    pub fn wait(&mut self, seconds: i64) -> &mut Self {
+        for _ in 0..seconds {
+            let now = Timestamp::from_second(self.state.now.as_second() + 1).unwrap();
+            self.event(Event::Tick(now));
+        }
+        self
+    }
+
+    /// Asserts that the screen lacks this text.
+    #[track_caller]
+    pub fn lacks(&mut self, text: &str) -> &mut Self {
+        let screen = self.screen();
+        assert!(!screen.contains(text), "{text:?} is in:\n{screen}");
+        self
+    }
+
+    /// Asserts that this order is the only one since the last such assertion.
+    #[track_caller]
+    pub fn sent(&mut self, order: Order) -> &mut Self {
+        let orders = std::mem::take(&mut self.daemon.orders);
+        assert_eq!(orders, [Request::Order(order, None)]);
+        self
     }
 
     /// Returns the id of the selected or open job.

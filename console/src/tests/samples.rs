@@ -9,6 +9,9 @@ pub const WAITING: u64 = 3;
 /// The id of [`violation`].
 pub const VIOLATION: u64 = 4;
 
+/// The caution that is true of every plan of the sample repository.
+pub const REPO_CAUTION: &str = "The push starts the repository's CI on the worker's code.";
+
 /// A log with an escape sequence and an unfinished last line.
 pub const LOG: &str = "reading\n\x1b]0;title\x07done\nhalf a";
 
@@ -48,11 +51,13 @@ pub fn status() -> v1::DaemonStatus {
         rate_limit_remaining: Some(4980),
         policy: [
             ("fix_label", "cordon:fix"),
+            ("investigate_label", "cordon:investigate"),
             ("review", "on, sticky"),
             ("sandbox", "no network, 2 CPUs"),
         ]
         .map(setting)
         .into(),
+        cautions: vec![REPO_CAUTION.into()],
         skipped: vec![v1::Skipped {
             number: 9,
             why: "it is a draft".into(),
@@ -143,6 +148,8 @@ pub fn waiting() -> v1::JobDetail {
         Decision::Retry,
         Decision::Discard,
         Decision::Edit,
+        Decision::Amend,
+        Decision::Rebase,
     ];
     v1::JobDetail {
         body: "Add a coupon.\r\nThe total stays.".into(),
@@ -152,7 +159,7 @@ pub fn waiting() -> v1::JobDetail {
             file(1, "b.png", None, ["", "100755"]),
             file(2, "c", Some(1), ["", "120000"]),
         ],
-        cautions: vec!["The push starts the repository's CI on the worker's code.".into()],
+        cautions: vec![REPO_CAUTION.into(), "Files become executable: b.png".into()],
         timeline: vec![v1::Entry {
             event: "created".into(),
             actor: "daemon".into(),
@@ -165,6 +172,8 @@ pub fn waiting() -> v1::JobDetail {
         }],
         ..detail_of(v1::Job {
             plan: Some(plan),
+            proof: Some("proven".into()),
+            triage: Some(triage(3, 120_000, &["binary", "link", "invisible"])),
             ..job(WAITING, State::AwaitingApproval, &decisions)
         })
     }
@@ -291,4 +300,71 @@ pub fn with_held_write() -> v1::JobDetail {
         held: vec![held],
         ..job(RUNNING, State::Running, &[Decision::Kill])
     })
+}
+
+/// Returns what the inbox shows of a change that adds and removes this many lines.
+pub fn triage(lines: u64, microdollars: i64, unusual: &[&str]) -> v1::Triage {
+    v1::Triage {
+        waiting_since: 0,
+        files: 3,
+        added: lines,
+        removed: lines,
+        spend: Some(v1::Spend {
+            tokens: 12_000,
+            microdollars: Some(microdollars),
+            ..Default::default()
+        }),
+        unusual: unusual.iter().map(|&word| word.into()).collect(),
+    }
+}
+
+/// Returns a fix with nothing unusual, whose digest is made of its id.
+pub fn clean(id: u64) -> v1::JobDetail {
+    let mut detail = waiting();
+    let job = detail.job.as_mut().unwrap();
+    job.id = id;
+    job.title = format!("Clean fix {id}.");
+    job.plan.as_mut().unwrap().digest = id.to_string().repeat(12);
+    job.triage = Some(triage(100 - id, id as i64 * 10_000, &[]));
+    detail
+}
+
+/// Returns a fix that timed out, whose changes so far are [`PATCH`].
+pub fn unfinished() -> v1::JobDetail {
+    let decisions = [Decision::Propose, Decision::Retry, Decision::Amend];
+    v1::JobDetail {
+        files: waiting().files,
+        ..detail_of(v1::Job {
+            detail: Some("the worker ran out of time".into()),
+            unfinished: Some("f".repeat(64)),
+            triage: Some(triage(3, 2_500_000, &[])),
+            ..job(1, State::Failed, &decisions)
+        })
+    }
+}
+
+/// Returns a report with a known cost, a partial one and an unknown one.
+pub fn report() -> v1::ReportResponse {
+    let row = |name: &str, jobs: u64, microdollars: Option<i64>, cost_is_partial| v1::ReportRow {
+        name: name.into(),
+        jobs,
+        published: jobs / 2,
+        merged: jobs / 4,
+        closed_unmerged: jobs / 8,
+        ended_unknown: 1,
+        milliseconds_to_decision: Some(720_000),
+        tokens: jobs as i64 * 50_000,
+        microdollars,
+        cost_is_partial,
+        microdollars_per_merge: microdollars.map(|all| all / (jobs as i64 / 4)),
+    };
+    v1::ReportResponse {
+        total: Some(row("", 64, Some(16_000_000), true)),
+        rows: vec![
+            row("acme/app", 40, Some(12_000_000), false),
+            row("acme/\x1b[2J漢字", 16, Some(4_000_000), true),
+            row("acme/docs", 8, None, false),
+        ],
+        days: (0..14).map(|day| row("", day % 9, None, false)).collect(),
+    }
 }

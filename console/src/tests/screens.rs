@@ -4,12 +4,12 @@ use ratatui::style::{Color, Modifier};
 
 use super::{
     rig::Rig,
-    samples::{status, waiting, with_held_write},
+    samples::{clean, running, status, unfinished, violation, waiting, with_held_write},
 };
 use crate::{event::Event, look::Look};
 
 /// The name of each snapshot of the sample jobs, and the keys that lead to its screen.
-const SAMPLE_SCREENS: [(&str, &str); 24] = [
+const SAMPLE_SCREENS: [(&str, &str); 31] = [
     ("inbox", ""),
     ("jobs", "2 "),
     ("search", "/#12"),
@@ -34,6 +34,13 @@ const SAMPLE_SCREENS: [(&str, &str); 24] = [
     ("allow", "jjA"),
     ("edit", "j\ne"),
     ("copy", "j\ny"),
+    ("side_diff", "j"),
+    ("approve_marked", "   a"),
+    ("rebase", "jB"),
+    ("drop_file", "j\n]]D"),
+    ("drop_hunk", "j\nX"),
+    ("preview", "jj\n3"),
+    ("report", "5"),
 ];
 
 #[test]
@@ -48,6 +55,9 @@ fn each_screen_at_each_width() {
 
     let jobs = vec![waiting(), with_held_write()];
     assert_snapshots("held_write", Rig::with_jobs(jobs).keys("a"));
+
+    let mixed = vec![clean(5), violation(), waiting(), running(), unfinished()];
+    assert_snapshots("mixed_inbox", &mut Rig::with_jobs(mixed));
 
     let disconnected = Event::Disconnected("the daemon has stopped".into());
     assert_snapshots("disconnected", Rig::new().event(disconnected));
@@ -102,7 +112,7 @@ fn the_look_follows_the_terminal() {
     assert!(!uses(&light, is_pale));
 
     let ascii_screen = |keys| rig_with_look(|look| look.ascii = true).keys(keys).screen();
-    for keys in ["", "ja", "j\n", "j\ne"] {
+    for keys in ["", "ja", "j\n", "j\ne", "5"] {
         assert!(ascii_screen(keys).is_ascii());
     }
     assert!(ascii_screen("j\n1").contains("<U+6F22>"));

@@ -8,7 +8,7 @@ use crate::{
     effect::{Effect, Signal},
     event::Notice,
     request::Request,
-    state::{AuditLog, Browser, State, Tab, TabContent, overlay::Overlay},
+    state::{AuditLog, Browser, State, Tab, TabContent, overlay::Overlay, patch_lines},
 };
 
 /// Starts afresh from the inbox's jobs, and has everything else that is shown read again.
@@ -19,10 +19,13 @@ pub fn on_connected(state: &mut State, jobs: Vec<Job>) -> Vec<Effect> {
         effects.push(Signal::Bell.into());
     }
 
-    state.connection_error = None;
+    if state.connection_error.take().is_some() {
+        state.clear_notice();
+    }
     state.inbox.replace(jobs);
     state.all_jobs.refresh();
     state.audit_log = AuditLog::default();
+    state.report.refresh();
     state.previewed = None;
 
     // Anything may have happened to the dialog's jobs while the daemon was away.
@@ -36,9 +39,20 @@ pub fn on_connected(state: &mut State, jobs: Vec<Job>) -> Vec<Effect> {
                 feed.resume();
             }
         }
+        if let Some(preview) = &mut open.preview {
+            preview.resume();
+        }
         effects.push(Request::Detail(open.id).into());
     }
     effects
+}
+
+/// Marks all that is shown as stale. Good news from before may no longer be true.
+pub fn on_disconnected(state: &mut State, cause: String) {
+    state.connection_error = Some(cause);
+    if matches!(state.notice, Some(Notice::Info(_))) {
+        state.clear_notice();
+    }
 }
 
 /// Stores a new status, and has the jobs that it may affect read again.
@@ -81,6 +95,7 @@ pub fn on_change(state: &mut State, change: Change) -> Vec<Effect> {
     }
     state.inbox.update_job(&job);
     state.all_jobs.update_job(&job);
+    state.report.note_change();
 
     let cause = format!("{} by {}", describe::in_words(&entry.event), entry.actor);
     if let Some(Overlay::Dialog(dialog)) = &mut state.overlay {
@@ -94,14 +109,15 @@ pub fn on_change(state: &mut State, change: Change) -> Vec<Effect> {
     if is_open {
         effects.push(Request::Detail(job.id).into());
         if entry.actor != "daemon" && state.notice.is_none() {
-            state.notice = Some(Notice::Info(format!("Job {} was {cause}.", job.id)));
+            state.notice = Some(Notice::Info(format!("Job {}: {cause}.", job.id)));
         }
     }
     effects
 }
 
-/// Shows a job's detail in the open job's tabs or in the preview, if either still wants it.
-pub fn on_detail(state: &mut State, detail: JobDetail) {
+/// Shows a job's detail in its tabs, if the job is still open.
+pub fn on_detail(state: &mut State, mut detail: JobDetail) {
+    state.drop_repo_cautions(&mut detail);
     let Some(job) = &detail.job else {
         return;
     };
@@ -111,14 +127,25 @@ pub fn on_detail(state: &mut State, detail: JobDetail) {
         dialog.note_change(job, &job.standing());
     }
 
+    if let Some(open) = state.open_job.as_mut().filter(|open| open.id == job.id) {
+        open.set_detail(detail);
+        decisions::resume_pending(state);
+    }
+}
+
+/// Shows a job and the start of its patch beside the list, if the job is still selected.
+pub fn on_glance(state: &mut State, mut detail: JobDetail, patch: &[u8]) {
+    state.drop_repo_cautions(&mut detail);
+    let Some(job) = &detail.job else {
+        return;
+    };
+
     let is_previewed = state.previewed.is_some_and(|shown| shown.id == job.id);
-    match &mut state.open_job {
-        Some(open) if open.id == job.id => {
-            open.set_detail(detail);
-            decisions::resume_pending(state);
-        }
-        None if is_previewed => state.side_pane.replace(describe::preview(&detail, job)),
-        _ => {}
+    if is_previewed && state.open_job.is_none() {
+        let diff = patch_lines(patch, &detail.files);
+        state
+            .side_pane
+            .replace(describe::preview(&detail, job, diff));
     }
 }
 
@@ -149,21 +176,6 @@ pub fn on_browsed(state: &mut State, job: u64, path: Vec<u8>, response: BrowseRe
         browser.select(&previous.path);
     }
     open.browser = Some(browser);
-}
-
-/// Closes the editor, and shows the plan that the edit made.
-pub fn on_edited(state: &mut State, job: Job) {
-    if matches!(state.overlay, Some(Overlay::Editor(_))) {
-        state.overlay = None;
-    }
-    state.notice = Some(Notice::Info(format!("Job {} has a new plan.", job.id)));
-
-    if let Some(open) = &mut state.open_job
-        && open.id == job.id
-    {
-        open.expected_plan = job.plan.map(|plan| plan.digest);
-        open.tab = Tab::Plan;
-    }
 }
 
 /// Returns whether two statuses agree on everything that can make a queued job wait.

@@ -1,32 +1,58 @@
 //! Opens the dialogs in which the operator decides. Nothing is sent until one is confirmed.
 
-use cordon_proto::v1::Decision;
+use cordon_proto::v1::{Decision, JobDetail};
 
 use super::{navigation, pickers};
 use crate::{
     action::Action,
     effect::Effect,
+    event::Notice,
+    request::Request,
     state::{
         OpenJob, State, Tab,
         overlay::{self, Editor, Overlay},
+        work_of,
     },
 };
 
 /// Opens the dialog for a decision, or the editor for an edit.
 ///
-/// An approval is given with the plan on the screen. So from a list, it opens the job first.
+/// An approval is given with the plan on the screen. So from a list, it opens the job first. The
+/// marked jobs are read first, so that their dialog can show each plan.
 pub fn decide(state: &mut State, decision: Decision) -> Option<Effect> {
     if decision == Decision::Approve && state.open_job.is_none() {
+        if !state.marked.is_empty() {
+            let jobs = state.targets(decision).into_iter().map(|job| job.id);
+            return Some(Request::MarkedDetails(jobs.collect()).into());
+        }
         return open_job_for(state, Action::Decide(decision), Tab::Plan);
     }
 
     state.overlay = if decision == Decision::Edit {
-        Editor::new(state.current_job()?).map(Overlay::Editor)
+        Editor::of_plan(state.open_detail()?).map(Overlay::Editor)
     } else {
         let targets = state.targets(decision);
         overlay::confirm_decision(decision, &targets, state.open_job.as_ref()).map(Overlay::Dialog)
     };
     None
+}
+
+/// Opens the dialog that approves the marked jobs, unless the operator has gone on meanwhile.
+pub fn on_marked_details(state: &mut State, mut details: Vec<JobDetail>) {
+    if state.overlay.is_some() || state.job_list().is_none() || state.marked.is_empty() {
+        return;
+    }
+    for detail in &mut details {
+        state.drop_repo_cautions(detail);
+    }
+
+    match overlay::confirm_approvals(&details, |job| state.is_marked(job)) {
+        Some(dialog) => state.overlay = Some(Overlay::Dialog(dialog)),
+        None => {
+            let text = "No marked job can be approved with others. Open each one by itself.";
+            state.notice = Some(Notice::Error(text.into()));
+        }
+    }
 }
 
 /// Opens the dialog that sends or refuses a held write.
@@ -68,13 +94,13 @@ pub fn allow(state: &mut State) {
 
 /// Marks the selected job or takes its mark away, and then selects the next job.
 pub fn toggle_mark(state: &mut State) {
-    let Some(id) = state.current_job().map(|job| job.id) else {
+    let Some(job) = state.current_job() else {
         return;
     };
-    if state.marked.contains(&id) {
-        state.marked.remove(&id);
-    } else {
-        state.marked.insert(id);
+    let id = job.id;
+    let work = work_of(job);
+    if state.marked.remove(&id).is_none() {
+        state.marked.insert(id, work);
     }
     navigation::scroll(state, 1);
 }

@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::{decisions, navigation, overlays, pickers, search};
+use super::{decisions, moving_on, navigation, overlays, pickers, reworking, search};
 use crate::{
     action::Action,
     commands::{self, COMMANDS},
@@ -12,7 +12,7 @@ use crate::{
     movement::{Direction, TO_END, TO_START},
     request::{Order, Request},
     state::{
-        State,
+        Screen, State,
         overlay::{Overlay, PromptKind},
     },
 };
@@ -31,7 +31,7 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
         _ => {}
     }
 
-    state.notice = None;
+    state.clear_notice();
     if state.overlay.is_some() {
         return overlays::press(state, key);
     }
@@ -49,6 +49,7 @@ fn perform(state: &mut State, action: Action) -> Option<Effect> {
         Action::Quit => return Some(Effect::Quit),
 
         Action::Open => return navigation::open_selected(state),
+        Action::NextJob => return moving_on::open_next(state),
         Action::Back => return navigation::go_back(state),
         Action::Cycle(direction) => navigation::show_neighbour(state, direction),
         Action::Show(number) => navigation::show_numbered(state, number),
@@ -60,6 +61,9 @@ fn perform(state: &mut State, action: Action) -> Option<Effect> {
         Action::Decide(decision) => return decisions::decide(state, decision),
         Action::Answer { send } => return decisions::answer(state, send),
         Action::Allow => decisions::allow(state),
+        Action::DropFile => state.overlay = reworking::drop_file(state),
+        Action::DropHunk => state.overlay = reworking::drop_hunk(state),
+        Action::ChangeFinding(change) => state.overlay = reworking::choose_finding(state, change),
         Action::ToggleMark => decisions::toggle_mark(state),
         Action::ToggleQueuePause => decisions::toggle_queue_pause(state),
         Action::ToggleRepoPause => decisions::toggle_repo_pause(state),
@@ -71,7 +75,13 @@ fn perform(state: &mut State, action: Action) -> Option<Effect> {
 
         Action::Search => search::open_prompt(state),
         Action::NextMatch(direction) => return search::next_match(state, direction),
+        Action::Filter if state.is_on(Screen::Inbox) => {
+            state.overlay = Some(Overlay::Picker(pickers::inbox_filters(state)));
+        }
         Action::Filter => state.overlay = Some(Overlay::Picker(pickers::filters(state))),
+        Action::Sort => state.overlay = Some(Overlay::Picker(pickers::inbox_orders(state))),
+        Action::NextGrouping => state.report.next_grouping(),
+        Action::NextPeriod => state.report.next_period(),
         Action::Why => state.overlay = Some(Overlay::prompt(PromptKind::Why)),
         Action::Copy => state.overlay = pickers::things_to_copy(state).map(Overlay::Picker),
 

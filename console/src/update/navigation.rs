@@ -59,10 +59,15 @@ pub fn go_back(state: &mut State) -> Option<Effect> {
         return None;
     }
 
+    close_job(state);
+    Some(Request::StopReading.into())
+}
+
+/// Takes the open job off the screen, with its search.
+pub fn close_job(state: &mut State) {
     state.open_job = None;
     state.tab_search.clear();
     state.previewed = None;
-    Some(Request::StopReading.into())
 }
 
 /// Shows the previous or next tab of the open job, or else the previous or next screen.
@@ -94,6 +99,7 @@ pub fn show_screen(state: &mut State, screen: Screen) {
     state.marked.clear();
     state.previewed = None;
     state.side_pane.clear();
+    state.report.refresh();
 }
 
 /// Scrolls the text that is in sight, or moves the selection of the list that is in sight.
@@ -110,6 +116,7 @@ pub fn scroll(state: &mut State, distance: isize) {
         Screen::Inbox => state.inbox.list.move_selection(distance),
         Screen::Jobs => state.all_jobs.move_selection(distance),
         Screen::Audit => state.audit_log.move_selection(distance),
+        Screen::Report => state.report.move_selection(distance),
         Screen::Repositories => {
             state.repo_row = move_within(state.repo_row, distance, state.status.repos.len());
             state.side_pane.clear();

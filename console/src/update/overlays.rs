@@ -2,13 +2,13 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::search;
+use super::{moving_on, reworking, search};
 use crate::{
     areas::Areas,
     effect::{Effect, Signal},
     event::Notice,
     movement::move_within,
-    request::Request,
+    request::{Order, Request},
     state::{
         State, TabContent, Target,
         overlay::{
@@ -51,6 +51,9 @@ pub fn paste(state: &mut State, text: &str) {
     };
 
     field.paste(text);
+    if let Some(Overlay::Dialog(dialog)) = &mut state.overlay {
+        dialog.note_typing();
+    }
     search_jobs_as_typed(state);
 }
 
@@ -63,6 +66,16 @@ fn press_in_dialog(state: &mut State, mut dialog: Dialog, key: KeyEvent) -> Opti
         KeyOutcome::Cancelled => None,
         KeyOutcome::Confirmed(request) => {
             state.marked.clear();
+            if let Request::Order(order, _) = &request {
+                moving_on::pass_over(state, &order.settles());
+                // These work on a repository, which can take a while.
+                if matches!(
+                    order,
+                    Order::Rebase { .. } | Order::Propose(_) | Order::Drop(..)
+                ) {
+                    state.notice = Some(Notice::Info("Working on it…".into()));
+                }
+            }
             Some(request.into())
         }
     }
@@ -148,6 +161,15 @@ fn choose(state: &mut State, choice: Choice) -> Option<Effect> {
             feed.as_mut()?.go_to(Target::Line(offset), pane);
         }
         Choice::Filter(filter) => state.all_jobs.set_filter(filter),
+        Choice::InboxFilter(filter) => state.inbox.set_filter(filter),
+        Choice::InboxOrder(order) => state.inbox.set_order(order),
+        Choice::Finding(change, work, number) => {
+            state.overlay = reworking::change_finding(state, change, &work, number);
+            if state.overlay.is_none() {
+                let text = "The review has changed meanwhile. Look again.";
+                state.notice = Some(Notice::Error(text.into()));
+            }
+        }
         Choice::Allow(destination) => {
             // The job may have changed while the picker was open.
             let job = state.current_job()?;

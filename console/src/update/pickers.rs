@@ -1,11 +1,13 @@
 //! Makes the lists that the operator chooses from.
 
-use cordon_proto::v1::{Job, action::Write};
+use cordon_proto::v1::{Finding, Job, action::Write};
 
 use crate::{
+    action::FindingChange,
     describe::{self, Line},
+    request::Work,
     state::{
-        FILTERS, State,
+        FILTERS, InboxFilter, InboxOrder, State,
         overlay::{Choice, Picker},
     },
 };
@@ -20,6 +22,49 @@ pub fn filters(state: &State) -> Picker {
         title: "Show which jobs?",
         items: items.collect(),
         row: state.all_jobs.filter(),
+    }
+}
+
+/// Lists the filters for the inbox, with the current one selected.
+pub fn inbox_filters(state: &State) -> Picker {
+    let mut filters = InboxFilter::FIXED.to_vec();
+    let repos = &state.status.repos;
+    if repos.len() > 1 {
+        filters.extend(repos.iter().map(|it| InboxFilter::Repo(it.name.clone())));
+    }
+
+    let row = filters.iter().position(|it| it == state.inbox.filter());
+    let item = |filter: InboxFilter| (Line::plain(filter.name()), Choice::InboxFilter(filter));
+    Picker {
+        title: "Show which jobs?",
+        items: filters.into_iter().map(item).collect(),
+        row: row.unwrap_or(0),
+    }
+}
+
+/// Lists the orders for the inbox, with the current one selected.
+pub fn inbox_orders(state: &State) -> Picker {
+    let item = |order: InboxOrder| (Line::plain(order.name()), Choice::InboxOrder(order));
+    Picker {
+        title: "In which order?",
+        items: InboxOrder::ALL.map(item).into(),
+        row: state.inbox.order() as usize,
+    }
+}
+
+/// Lists the findings of the review `work`, to drop or reword one.
+pub fn findings(findings: &[Finding], change: FindingChange, work: &Work) -> Picker {
+    let items = findings.iter().zip(1..).map(|(finding, number)| {
+        let line = Line::plain(describe::finding_heading(number, finding));
+        (line, Choice::Finding(change, work.clone(), number))
+    });
+    Picker {
+        title: match change {
+            FindingChange::Drop => "Drop which finding?",
+            FindingChange::Reword => "Reword which finding?",
+        },
+        items: items.collect(),
+        row: 0,
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
     describe,
     effect::{Effect, Signal},
     request::Request,
-    state::{JobVersion, Pane, Screen, State, TabContent, overlay::Overlay},
+    state::{JobVersion, Pane, Screen, State, TabContent, overlay::Overlay, work_of},
 };
 
 /// Fits the panes to the screen, and returns requests for whatever the screen lacks.
@@ -24,13 +24,13 @@ pub fn after_event(state: &mut State) -> Vec<Effect> {
     effects
 }
 
-/// A decision must not reach a marked job that has left the list.
+/// A decision must not reach a marked job that has left the list, or has another plan by now.
 fn unmark_unlisted_jobs(state: &mut State) {
     let Some(list) = state.job_list() else {
         return;
     };
-    let listed = list.jobs.iter().map(|job| job.id);
-    state.marked = listed.filter(|id| state.marked.contains(id)).collect();
+    let still_marked = list.jobs.iter().filter(|job| state.is_marked(job));
+    state.marked = still_marked.map(|job| (job.id, work_of(job))).collect();
 }
 
 fn resize_panes(state: &mut State) {
@@ -75,6 +75,7 @@ fn request_missing(state: &mut State) -> Vec<Request> {
     }
 
     if let Some(open) = &mut state.open_job {
+        requests.extend(open.next_preview_request(state.now));
         let TabContent { pane, feed } = open.content_mut();
         if let Some(feed) = feed {
             requests.extend(feed.next_request(pane));
@@ -85,6 +86,7 @@ fn request_missing(state: &mut State) -> Vec<Request> {
     match state.screen {
         Screen::Jobs => requests.extend(state.all_jobs.next_request()),
         Screen::Audit => requests.extend(state.audit_log.next_request()),
+        Screen::Report => requests.extend(state.report.next_request(state.now)),
         Screen::Inbox | Screen::Repositories => {}
     }
     requests.extend(request_preview(state));
@@ -113,7 +115,7 @@ fn request_preview(state: &mut State) -> Option<Request> {
     }
 
     state.previewed = wanted;
-    wanted_id.map(Request::Detail)
+    wanted_id.map(Request::Glance)
 }
 
 fn update_window_title(state: &mut State) -> Option<Effect> {

@@ -14,7 +14,10 @@ use crate::{
     areas::Areas,
     commands,
     event::Notice,
-    state::{State, overlay::Overlay},
+    state::{
+        State,
+        overlay::{Focus, Overlay},
+    },
     text::visible,
 };
 
@@ -42,6 +45,16 @@ pub fn draw(frame: &mut Frame<'_>, areas: &Areas, state: &State) {
 fn overlay_hints(overlay: &Overlay) -> Vec<Line<'static>> {
     match overlay {
         Overlay::Text { .. } => vec![hint("j k", "scroll"), hint("esc", "close")],
+        Overlay::Dialog(dialog) if dialog.confirms_from_field() => vec![
+            hint(
+                "enter",
+                &format!("{} with this note", dialog.verb.to_lowercase()),
+            ),
+            hint("esc", "cancel"),
+        ],
+        Overlay::Dialog(dialog) if dialog.focus == Focus::Field => {
+            vec![hint("enter", "go to the button"), hint("esc", "cancel")]
+        }
         Overlay::Dialog(_) => vec![
             hint("tab", "choose"),
             hint("enter", "confirm the choice"),

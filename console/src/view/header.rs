@@ -78,6 +78,8 @@ fn queue_state(status: &DaemonStatus) -> Span<'static> {
         "STOPPED".red().bold().reversed()
     } else if status.paused {
         "PAUSED".yellow().bold()
+    } else if status.running == 0 {
+        "idle".into()
     } else {
         "running".into()
     }
@@ -93,7 +95,7 @@ fn jobs_for_you(count: u32) -> Span<'static> {
 }
 
 fn spend_today(spend: &Spend, max_tokens: i64) -> Span<'static> {
-    let mut text = format!("today {} tok", short_count(spend.tokens));
+    let mut text = format!("today {} tok", describe::short_count(spend.tokens));
     if let Some(microdollars) = spend.microdollars {
         text += &format!(" {}", describe::dollars(microdollars));
     }
@@ -102,14 +104,6 @@ fn spend_today(spend: &Spend, max_tokens: i64) -> Span<'static> {
         format!("{text} SPENT").red()
     } else {
         text.into()
-    }
-}
-
-fn short_count(count: i64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        1000..1_000_000 => format!("{}k", count / 1000),
-        1_000_000.. => format!("{:.1}M", count as f64 / 1e6),
     }
 }
 

@@ -11,7 +11,7 @@ use ratatui::{
 use unicode_width::UnicodeWidthStr;
 
 use super::widgets::{age, table_cell};
-use crate::state::State;
+use crate::{state::State, text::visible};
 
 /// The room that the cursor, the mark, the gaps and the age take in a row.
 const FIXED_WIDTH: usize = 14;
@@ -46,7 +46,7 @@ impl Columns {
     /// Makes a job's row. `state_cell` goes after the id, in a list that shows the state.
     pub fn row(self, job: &Job, state_cell: Option<Span<'static>>, state: &State) -> Line<'static> {
         let mut row = Line::default();
-        if state.marked.contains(&job.id) {
+        if state.is_marked(job) {
             row.push_span("*".magenta().bold());
         } else {
             row.push_span(" ");
@@ -57,10 +57,40 @@ impl Columns {
         let kind = table_cell(&job.gist(), self.kind);
         row.push_span(Span::styled(kind, verdict_style(job)));
         row.push_span(table_cell(&job.source(), self.source));
-        row.push_span(table_cell(&job.title, self.title));
-        row.push_span(age(job.updated_at, state.now).dim());
+
+        // What is unusual takes its room from the title.
+        let triage = job.triage.as_ref();
+        match triage.and_then(|triage| unusual(&triage.unusual, self.title / 2)) {
+            Some(text) => {
+                let room = self.title.saturating_sub(text.width() + 2);
+                row.push_span(table_cell(&job.title, room));
+                row.push_span(format!("{text}  ").yellow());
+            }
+            None => row.push_span(table_cell(&job.title, self.title)),
+        }
+
+        let since = triage.map_or(job.updated_at, |triage| triage.waiting_since);
+        row.push_span(age(since, state.now).dim());
         row
     }
+}
+
+/// Names as many unusual things as fit, and counts the others. The first is always named.
+fn unusual(words: &[String], columns: usize) -> Option<String> {
+    let naming = |count: usize| {
+        let named = visible(&words[..count].join(", "));
+        match words.len() - count {
+            0 => format!("! {named}"),
+            more => format!("! {named} +{more}"),
+        }
+    };
+    let mut texts = (1..=words.len()).rev().map(naming);
+    let shortest = texts.next_back()?;
+    Some(
+        texts
+            .find(|text| text.width() <= columns)
+            .unwrap_or(shortest),
+    )
 }
 
 /// Returns the width that a column needs for its heading and for the text of each job.

@@ -11,6 +11,7 @@ mod jobs;
 mod open_job;
 mod overlays;
 mod pane;
+mod report;
 mod repos;
 mod widgets;
 
@@ -57,6 +58,7 @@ fn draw_screen(frame: &mut Frame<'_>, areas: &Areas, state: &State) {
         Screen::Jobs => jobs::draw(frame, areas.main, state),
         Screen::Repositories => repos::draw(frame, areas.main, state),
         Screen::Audit => audit::draw(frame, areas.main, &state.audit_log),
+        Screen::Report => report::draw(frame, areas.main, &state.report),
     }
     pane::draw(frame, areas.side, &state.side_pane, "");
 }

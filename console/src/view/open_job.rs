@@ -40,11 +40,24 @@ pub fn draw(frame: &mut Frame<'_>, areas: &Areas, open: &OpenJob, search: &str) 
         None => pane::draw(frame, areas.main, pane, search),
     }
 
+    if open.has_a_cursor() {
+        draw_cursor(frame, areas.main, open.content());
+    }
+
     if let Some(feed) = feed {
         let current = feed.current_file(pane).unwrap_or(0);
         draw_list(frame, areas.side, feed.files.len(), current, |index| {
             file_row(&feed.files[index], areas.side.width)
         });
+    }
+}
+
+/// Points at the hunk that a key would drop, if its first line is in sight.
+fn draw_cursor(frame: &mut Frame<'_>, area: Rect, content: &TabContent) {
+    let hunk = content.hunk_at_cursor();
+    let mut rows = content.pane.visible_rows().zip(area.rows());
+    if let Some((_, area)) = rows.find(|(row, _)| Some(row.line) == hunk) {
+        frame.render_widget(Line::from(" < cursor".cyan().bold()).right_aligned(), area);
     }
 }
 
@@ -106,6 +119,11 @@ fn tab_status(open: &OpenJob) -> String {
             parts.push(format!("service {}", visible(service)));
         }
     }
+    if open.tab == Tab::Diff && open.preview.is_some() {
+        parts.push("PREVIEW".into());
+    } else if open.tab == Tab::Diff && open.job().is_some_and(|job| job.unfinished.is_some()) {
+        parts.push("UNFINISHED".into());
+    }
     if open.tab == Tab::Diff && open.since_last {
         parts.push("since the attempt before".into());
     }
@@ -148,6 +166,7 @@ fn placeholder(open: &OpenJob) -> Option<&'static str> {
     Some(match (open.tab, feed) {
         (Tab::Log, Some(_)) => "The worker has printed nothing.",
         (Tab::Log | Tab::Evidence, None) => "It has not run yet.",
+        (Tab::Diff, None) if open.watches_the_work() => LOADING,
         (Tab::Diff, None) => "There is a diff once a run has earned a plan.",
         (Tab::Quarantine, _) => "It is no longer in quarantine.",
         _ => LOADING,

@@ -19,7 +19,7 @@ use crate::{
     areas::{Areas, FIELD_HEIGHT, WINDOW_MARGIN},
     state::{
         Pane,
-        overlay::{Dialog, Editor, Field, Overlay, Picker},
+        overlay::{Dialog, Editor, Field, Focus, Overlay, Picker},
     },
     text::visible,
 };
@@ -74,20 +74,24 @@ fn draw_dialog(frame: &mut Frame<'_>, areas: &Areas, dialog: &Dialog) {
         draw_field(frame, field_area, field, true);
     }
 
-    let mut buttons = Line::from(button("Cancel", !dialog.confirm_is_chosen));
+    let mut buttons = Line::from(button("Cancel", dialog.focus == Focus::Cancel));
     if let Some(reason) = &dialog.stale_reason {
         let warning = format!("! {}", visible(reason)).red().bold();
         let warning = Paragraph::new(warning).wrap(Wrap { trim: true });
         frame.render_widget(warning, warning_area);
     } else {
         buttons.push_span("   ");
-        buttons.push_span(button(dialog.verb, dialog.confirm_is_chosen));
+        buttons.push_span(button(dialog.verb, dialog.focus == Focus::Confirm));
     }
     frame.render_widget(buttons.centered(), button_area);
 }
 
 fn draw_editor(frame: &mut Frame<'_>, areas: &Areas, editor: &Editor) {
-    draw_window(frame, areas, &format!("Edit job {}", editor.job), None);
+    let title = match editor.finding {
+        Some(number) => format!("Reword finding {number} of job {}", editor.job),
+        None => format!("Edit job {}", editor.job),
+    };
+    draw_window(frame, areas, &title, None);
 
     // A later field gets a larger share, so the pull request's text gets the most room.
     let mut heights = Vec::new();

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     describe::{Line, Tone},
     request::{Order, Request},
-    state::{open_job::plan_digest, pane::Pane},
+    state::{open_job::work_of, pane::Pane},
 };
 
 /// How many rows a page key scrolls the dialog's text.
@@ -26,14 +26,23 @@ pub struct Dialog {
     pub pane: Pane,
     /// A field for a note, a reason or a typed confirmation.
     pub field: Option<Field>,
-    /// Whether the order's button is chosen, rather than Cancel.
-    pub confirm_is_chosen: bool,
+    pub focus: Focus,
     /// Why the order can no longer be confirmed.
     pub stale_reason: Option<String>,
     /// An approval names the digest that was on the screen, whatever happens meanwhile.
     order: Order,
     /// The jobs as they were on the screen when the dialog opened.
     jobs: Vec<Job>,
+}
+
+/// What Enter acts on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Focus {
+    Cancel,
+    /// The operator has typed in the field, and has chosen no button since.
+    Field,
+    /// The order's button.
+    Confirm,
 }
 
 impl Dialog {
@@ -44,11 +53,6 @@ impl Dialog {
         jobs: &[&Job],
         explanation: Vec<Line>,
     ) -> Self {
-        let subject = match jobs {
-            [job] => format!("job {}", job.id),
-            _ => format!("{} jobs", jobs.len()),
-        };
-
         let mut lines = Vec::new();
         for job in jobs {
             let mut heading = format!("{}: {}", job.source(), job.title);
@@ -61,35 +65,69 @@ impl Dialog {
             lines.push(Line::blank());
         }
         lines.extend(explanation);
+        Self::with_text(verb, order, jobs, lines)
+    }
 
+    /// Makes a dialog about `jobs` that shows only `lines`, which must name them.
+    pub(super) fn with_text(
+        verb: &'static str,
+        order: Order,
+        jobs: &[&Job],
+        lines: Vec<Line>,
+    ) -> Self {
+        let subject = match jobs {
+            [job] => format!("job {}", job.id),
+            _ => format!("{} jobs", jobs.len()),
+        };
         Self {
             verb,
             subject,
             pane: Pane::of(lines),
             field: None,
-            confirm_is_chosen: false,
+            focus: Focus::Cancel,
             stale_reason: None,
             order,
             jobs: jobs.iter().copied().cloned().collect(),
         }
     }
 
-    /// Handles a key. Only Enter on the order's button confirms.
+    /// Handles a key. Only Enter confirms: on the order's button, or after a note for a retry.
     pub fn press(&mut self, key: KeyEvent) -> KeyOutcome {
         match (key.code, &mut self.field) {
             (KeyCode::Esc, _) => return KeyOutcome::Cancelled,
-            (KeyCode::Enter, _) => return self.press_chosen_button(),
+            (KeyCode::Enter, _) => return self.press_enter(),
             (KeyCode::Tab | KeyCode::BackTab, _) | (KeyCode::Left | KeyCode::Right, None) => {
                 self.choose_other_button();
             }
             (KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown, _) | (_, None) => {
                 if let Some(distance) = scroll_distance(key.code, PAGE_ROWS) {
-                    self.pane.scroll(distance);
+                    self.scroll(distance);
                 }
             }
-            (_, Some(field)) => field.press(key),
+            (_, Some(field)) => {
+                field.press(key);
+                self.note_typing();
+            }
         }
         KeyOutcome::StaysOpen
+    }
+
+    /// Takes the focus off Cancel once the field has text, so that Enter does not lose that text.
+    pub fn note_typing(&mut self) {
+        if self.focus == Focus::Confirm || self.stale_reason.is_some() {
+            return;
+        }
+        let has_text = self.field.as_ref().is_some_and(|it| !it.text().is_empty());
+        self.focus = if has_text {
+            Focus::Field
+        } else {
+            Focus::Cancel
+        };
+    }
+
+    /// Returns whether Enter gives the order from the field. A riskier order needs its button.
+    pub fn confirms_from_field(&self) -> bool {
+        self.focus == Focus::Field && matches!(self.order, Order::Retry { .. })
     }
 
     /// Makes the dialog stale if one of its jobs has changed in a way that matters to the order.
@@ -107,7 +145,7 @@ impl Dialog {
     /// Takes the order's button away for good, and shows the reason.
     pub fn make_stale(&mut self, reason: String) {
         self.stale_reason = Some(reason);
-        self.confirm_is_chosen = false;
+        self.focus = Focus::Cancel;
     }
 
     fn is_outdated_by(&self, now: &Job) -> bool {
@@ -121,14 +159,27 @@ impl Dialog {
             _ => {
                 before.state != now.state
                     || before.run != now.run
-                    || plan_digest(before) != plan_digest(now)
+                    || work_of(before) != work_of(now)
             }
         }
     }
 
-    fn press_chosen_button(&self) -> KeyOutcome {
-        if !self.confirm_is_chosen {
-            return KeyOutcome::Cancelled;
+    fn scroll(&mut self, mut distance: isize) {
+        // A jump to the end would pass over jobs that are about to be approved.
+        if matches!(self.order, Order::ApproveEach(_)) {
+            distance = distance.min(self.pane.height() as isize);
+        }
+        self.pane.scroll(distance);
+    }
+
+    fn press_enter(&mut self) -> KeyOutcome {
+        match self.focus {
+            Focus::Cancel => return KeyOutcome::Cancelled,
+            Focus::Field if !self.confirms_from_field() => {
+                self.choose_other_button();
+                return KeyOutcome::StaysOpen;
+            }
+            Focus::Field | Focus::Confirm => {}
         }
 
         let text = self.field.as_ref().map(Field::text);
@@ -145,12 +196,12 @@ impl Dialog {
     }
 
     fn choose_other_button(&mut self) {
-        if self.confirm_is_chosen {
-            self.confirm_is_chosen = false;
+        if self.focus == Focus::Confirm {
+            self.focus = Focus::Cancel;
         } else if self.must_be_read_first() {
             self.pane.scroll(self.pane.height() as isize);
         } else if self.stale_reason.is_none() {
-            self.confirm_is_chosen = true;
+            self.focus = Focus::Confirm;
         }
     }
 
@@ -158,9 +209,14 @@ impl Dialog {
     fn must_be_read_first(&self) -> bool {
         let is_irreversible = matches!(
             self.order,
-            Order::Approve { .. } | Order::Answer { send: true, .. }
+            Order::Approve { .. } | Order::ApproveEach(_) | Order::Answer { send: true, .. }
         );
         let end_is_in_sight = self.pane.height() > 0 && self.pane.is_at_end();
         is_irreversible && !end_is_in_sight
     }
+}
+
+/// Makes a line of prose, which wraps with no indent.
+pub(super) fn sentence(text: &str) -> Line {
+    Line::plain(text).with_indent(0)
 }

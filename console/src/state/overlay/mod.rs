@@ -1,21 +1,30 @@
 //! The windows and prompts that open over a screen. An open overlay takes every key.
 
+mod approval;
 mod dialog;
 mod editor;
 mod field;
 mod keys;
 mod questions;
+mod reworking;
 
-pub use dialog::Dialog;
+pub use approval::confirm_approvals;
+pub use dialog::{Dialog, Focus};
 pub use editor::Editor;
 pub use field::Field;
 pub use keys::{KeyOutcome, scroll_distance};
 pub use questions::{
     confirm_allow, confirm_answer, confirm_decision, confirm_pause, confirm_stop_all,
 };
+pub use reworking::{
+    confirm_drop_file, confirm_drop_finding, confirm_drop_hunk, confirm_resolution,
+};
 
-use super::pane::Pane;
-use crate::describe::Line;
+use super::{
+    pane::Pane,
+    triage::{InboxFilter, InboxOrder},
+};
+use crate::{action::FindingChange, describe::Line, request::Work};
 
 /// What is open over the screen. There is at most one at a time.
 pub enum Overlay {
@@ -46,6 +55,12 @@ pub enum Choice {
     File(u64),
     /// Narrow the list of all jobs by the filter with this index.
     Filter(usize),
+    /// Narrow the inbox.
+    InboxFilter(InboxFilter),
+    /// Sort the inbox.
+    InboxOrder(InboxOrder),
+    /// Drop or reword the finding of this plan that has this number.
+    Finding(FindingChange, Work, u32),
     /// Ask to confirm that the job may reach this destination.
     Allow(String),
     /// Put this text on the clipboard.

@@ -1,8 +1,13 @@
 //! Makes the dialog for each kind of order, with the words that explain the order.
 
-use cordon_proto::v1::{Decision, Job, Plan};
+use cordon_proto::v1::{Decision, Job};
 
-use super::{dialog::Dialog, field::Field};
+use super::{
+    approval::confirm_approval,
+    dialog::{Dialog, sentence},
+    field::Field,
+    reworking::{confirm_proposal, confirm_rebase},
+};
 use crate::{
     describe::{self, Line},
     request::Order,
@@ -38,7 +43,7 @@ pub fn confirm_decision(
     };
 
     match decision {
-        Decision::Approve => confirm_approval(first, open?),
+        Decision::Approve => confirm_approval(open?),
         Decision::Retry => {
             let text = "The worker starts again, against today's code. \
                         Its earlier work is dropped.";
@@ -53,7 +58,8 @@ pub fn confirm_decision(
                         for you to approve.";
             Some(dialog("Replan", Order::Replan(first.id), text))
         }
-        Decision::Rebase | Decision::Amend | Decision::Propose => None,
+        Decision::Rebase => confirm_rebase(first),
+        Decision::Propose => confirm_proposal(first),
         Decision::Discard => {
             let text = "Nothing more is published, and a kept workspace is deleted.";
             Some(dialog("Discard", Order::Discard(ids), text))
@@ -62,7 +68,7 @@ pub fn confirm_decision(
             let text = "The job stops now, and its worker's changes so far are kept.";
             Some(dialog("Kill", Order::Kill(first.id), text))
         }
-        Decision::Edit | Decision::Unspecified => None,
+        Decision::Edit | Decision::Amend | Decision::Unspecified => None,
     }
 }
 
@@ -129,60 +135,7 @@ pub fn confirm_pause(repo: Option<String>, paused: bool) -> Dialog {
     dialog
 }
 
-fn confirm_approval(job: &Job, open: &OpenJob) -> Option<Dialog> {
-    let plan = job.plan.as_ref()?;
-    let order = Order::Approve {
-        job: job.id,
-        plan: plan.digest.clone(),
-    };
-    let lines = [approval_warnings(job, open), plan_outline(plan)].concat();
-
-    let mut dialog = Dialog::new("Approve", order, &[job], lines);
-    if job.reason.is_some() {
-        dialog.field = Some(Field::single_line("Your reason to override (required)", ""));
-    }
-    Some(dialog)
-}
-
-fn approval_warnings(job: &Job, open: &OpenJob) -> Vec<Line> {
-    let mut lines = Vec::new();
-    if open.plan_has_changed() {
-        let text = "This is not the plan that the job had when you opened it.";
-        lines.push(Line::warning(text));
-    }
-    if let Some(detail) = &job.detail {
-        lines.push(Line::warning(detail));
-    }
-    if let Some(detail) = &open.detail {
-        lines.extend(describe::cautions(detail));
-    }
-    if open.since_last {
-        let text = "The Diff tab is set to show only what changed since the attempt before.";
-        lines.push(Line::warning(text));
-    }
-    lines
-}
-
-fn plan_outline(plan: &Plan) -> Vec<Line> {
-    let effect = if plan.actions.is_empty() {
-        "publishes nothing. It accepts the result."
-    } else {
-        "will:"
-    };
-    let mut lines = vec![sentence(&format!("Plan {:.12} {effect}", plan.digest))];
-    for action in &plan.actions {
-        let headline = describe::action_headline(action);
-        lines.push(Line::plain(format!("- {headline}")));
-    }
-    lines
-}
-
 fn left_out_warning(job: &Job) -> Line {
     let state = job.standing();
     Line::warning(format!("Job {} is {state}, and is left as it is.", job.id))
-}
-
-/// Makes a line of prose, which wraps with no indent.
-fn sentence(text: &str) -> Line {
-    Line::plain(text).with_indent(0)
 }
