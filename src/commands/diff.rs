@@ -49,6 +49,9 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
     let is_at_work = matches!(job.state(), State::Running | State::Inspecting);
     let changes_code = matches!(job.job_kind(), JobKind::Fix | JobKind::Revise);
     if is_at_work && changes_code && job.plan.is_none() {
+        if args.since_last {
+            bail!("job {id} is still running\nLeave out --since-last, to get a preview.");
+        }
         return print_preview(&mut client, id, format).await;
     }
 

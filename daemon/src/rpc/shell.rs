@@ -67,12 +67,11 @@ pub async fn shell(
         }
 
         let outcome = running.await.map_err(super::errors::internal)??;
-        let (not_amended, patch) = outcome.not_amended.unzip();
         let mut end = v1::ShellEnd {
             status: outcome.status,
             amended: None,
-            not_amended,
-            patch: patch.unwrap_or_default(),
+            not_amended: outcome.not_amended,
+            patch: outcome.patch,
         };
         if let Some(job) = outcome.amended {
             end.amended = Some(jobs::view(&runner, job).await?);

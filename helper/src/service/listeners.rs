@@ -42,13 +42,25 @@ pub enum Server {
 impl Listeners {
     /// Looks at the service whose first process is `main`.
     pub fn of(main: u32) -> Self {
-        let owners = socket_owners();
+        let mut owners = socket_owners();
         let detached: Vec<_> = processes::children()
             .map(|child| child as u32)
             .filter(|child| *child != main)
             .collect();
 
         let mut listeners = Self::default();
+        for row in rows(UNIX_TABLE) {
+            if let [_, _, _, flags, _, _, inode, ..] = &row[..]
+                && owners.remove(inode).is_some()
+            {
+                listeners.has_a_unix_socket |= flags == UNIX_LISTENS;
+            }
+        }
+        // To write a TCP table, the kernel walks the connections of the whole machine.
+        if owners.is_empty() {
+            return listeners;
+        }
+
         for row in TCP_TABLES.into_iter().flat_map(rows) {
             if let [_, local, _, state, _, _, _, _, _, inode, ..] = &row[..]
                 && state == TCP_LISTENS
@@ -68,10 +80,6 @@ impl Listeners {
             }
         }
 
-        listeners.has_a_unix_socket = rows(UNIX_TABLE).iter().any(|row| {
-            matches!(&row[..], [_, _, _, flags, _, _, inode, ..]
-                if flags == UNIX_LISTENS && owners.contains_key(inode))
-        });
         listeners
     }
 

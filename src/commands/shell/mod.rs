@@ -75,9 +75,19 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
             save(job, &end.patch)?
         );
     }
+    if !end.patch.is_empty() {
+        let saved = save(job, &end.patch)?;
+        writeln!(
+            io::stderr(),
+            "If the checks are stopped, the plan will lack your changes.\n{saved}"
+        )?;
+    }
     match end.amended {
         Some(job) => report_new_plan(&mut client, job, false, Format::default()).await?,
-        None if args.amend => writeln!(io::stderr(), "No file was changed, so the plan stands.")?,
+        None if args.amend => writeln!(
+            io::stderr(),
+            "No file was changed, so there is no new plan."
+        )?,
         None => {}
     }
 

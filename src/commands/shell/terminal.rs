@@ -62,9 +62,9 @@ pub fn pass_input_on(shell: mpsc::Sender<ShellInput>, escaped: Option<oneshot::S
         while let Ok(length @ 1..) = io::stdin().read(&mut buffer) {
             for byte in &buffer[..length] {
                 presses = if *byte == ESCAPE_KEY { presses + 1 } else { 0 };
-            }
-            if escaped.is_some() && presses >= ESCAPE_PRESSES {
-                return escaped.map(|escaped| escaped.send(()).ok());
+                if escaped.is_some() && presses >= ESCAPE_PRESSES {
+                    return escaped.map(|escaped| escaped.send(()).ok());
+                }
             }
 
             let typed = message(Input::Data(buffer[..length].into()));

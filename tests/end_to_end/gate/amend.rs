@@ -138,22 +138,36 @@ fn one_hunk_of_a_renamed_file_is_dropped_and_the_rest_stays() {
     let world = world.started();
     let old = world.wait(world.request("Fix"), "awaiting_approval");
 
-    let request = AmendRequest {
-        job: 1,
-        drop_hunk_at: world
-            .cordon(&["diff", "1"])
-            .find("+two")
-            .map(|at| at as u64),
-        ..Default::default()
-    };
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let mut client = cordon_proto::connect(&world.socket()).await.unwrap();
-        client.amend(request).await.unwrap();
-    });
+    drop_hunk(&world, world.cordon(&["diff", "1"]).find("+two"));
 
     let diff = world.cordon(&["diff", "1"]);
     assert_says!(diff, "rename to the list", "+nine");
     assert!(!diff.contains("two"), "{diff}");
     assert_says!(description(&world.job(1)), "dropped a hunk of `the list`");
     assert_cannot_approve(&world, &old);
+}
+
+#[test]
+fn of_two_hunks_that_read_the_same_the_chosen_one_is_dropped() {
+    let world = world("(seq 100 139; sed 's/^5$/five/' list) >new; mv new list; ok");
+    world.repo.commit("(seq 50 69; seq 30; seq 30) >list");
+    let world = world.started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+
+    drop_hunk(&world, world.cordon(&["diff", "1"]).rfind("+five"));
+    let commit = world.publish(1);
+    let found = format!("git show {commit}:list | grep -n five");
+    assert_eq!(world.repo.sh(&found), "65:five");
+}
+
+fn drop_hunk(world: &cordon_testkit::World, offset: Option<usize>) {
+    let request = AmendRequest {
+        job: 1,
+        drop_hunk_at: offset.map(|at| at as u64),
+        ..Default::default()
+    };
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let mut client = cordon_proto::connect(&world.socket()).await.unwrap();
+        client.amend(request).await.unwrap();
+    });
 }

@@ -3,7 +3,7 @@
 use cordon_testkit::{assert_says, until};
 use serde_json::json;
 
-use super::{assert_cannot_approve, description, digest};
+use super::{assert_cannot_approve, description, digest, paths};
 use crate::{review::after_poll, step_command, text, world};
 
 #[test]
@@ -74,10 +74,54 @@ fn a_revision_moves_onto_a_persons_commit_and_its_comment_can_be_edited() {
     world.cordon(&["edit", "2", "--body", "Done as asked."]);
     let comment = world.job(2)["plan"]["actions"][1]["body"].clone();
     assert!(
-        text(&comment).starts_with("Done as asked.\n\n<!--"),
+        text(&comment).starts_with("Done as asked.\n\nAn operator moved it"),
         "{comment}"
     );
 
     let commit = world.publish(2);
     assert_eq!(world.repo.sh(&format!("git rev-parse {commit}^")), theirs);
+}
+
+#[test]
+fn markers_never_reach_the_gate_and_a_setup_that_fails_on_them_costs_no_run() {
+    let mut world = world("fix");
+    world.worker += "\nattempts = 2";
+    world.repos += &step_command("setup", "! grep -q ======= README.md");
+    world.start();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    world.repo.commit("echo theirs >>README.md");
+
+    world.cordon(&["rebase", "1", "--resolve"]);
+    world.wait(1, "failed");
+    world.cordon(&["retry", "1", "--continue"]);
+    world.wait(1, "failed");
+    assert_says!(world.refused(&["propose", "1"]), "conflict markers");
+
+    let by_hand = ["sed", "-i", "/^[<=>]/d", "README.md"];
+    world.cordon(&[&["shell", "1", "--amend", "--"][..], &by_hand].concat());
+    world.wait(1, "awaiting_approval");
+    assert_says!(world.cordon(&["diff", "1"]), " theirs\n+fixed");
+}
+
+#[test]
+fn to_continue_from_older_work_undoes_no_commit_of_a_person() {
+    let script = "[ $CORDON_KIND = fix ] && { fix; exit; }
+        [ -e half ] && { ok; exit; }
+        [ -e mine ] || { echo half >half; hold; }; exit 1";
+    let mut world = world(script);
+    world.worker += "\nattempts = 2";
+    world.start();
+    world.publish(world.request("Fix"));
+    let pull = world.github.pull(2);
+    pull.review("maintainer", "CHANGES_REQUESTED", "Again");
+    after_poll(&world, 2, "running");
+
+    world.until_held(2);
+    pull.push("echo mine >mine");
+    world.release(2, 1);
+    world.wait(2, "failed");
+
+    world.cordon(&["retry", "2", "--continue"]);
+    until(|| !world.job(2)["plan"].is_null());
+    assert_eq!(paths(&world.job(2)), ["half"]);
 }

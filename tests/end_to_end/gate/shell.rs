@@ -23,6 +23,15 @@ fn run(world: &World, options: &[&str], script: &str) -> Ran {
     world.try_cordon(&[&["shell", "1"], options, &["--", "sh", "-c", script]].concat())
 }
 
+/// Reads and removes the file in which `shell` says that it saved the operator's changes.
+fn take_saved_patch(ran: &Ran) -> String {
+    let (_, rest) = ran.stderr.split_once("--patch ").expect(&ran.stderr);
+    let (path, _) = rest.split_once('`').unwrap();
+    let patch = std::fs::read_to_string(path).unwrap();
+    std::fs::remove_file(path).unwrap();
+    patch
+}
+
 /// Opens a shell that runs until it is ended from outside, and returns its client.
 fn open_and_wait(world: &World) -> Child {
     let mut command = world.command(&["shell", "1", "--", "sh", "-c", "touch up; sleep 600"]);
@@ -68,7 +77,7 @@ fn it_has_the_changes_the_dependencies_and_the_services_and_no_model() {
 fn with_amend_what_the_operator_changes_becomes_a_plan_or_else_a_patch() {
     let world = at_the_gate(&(step_command("setup", "echo a >installed") + "verify = ['ls']"));
     let old = world.job(1);
-    assert_says!(run(&world, &["--amend"], "true").stderr, "the plan stands");
+    assert_says!(run(&world, &["--amend"], "true").stderr, "no new plan");
 
     let failed = run(&world, &["--amend"], "echo mine >mine; false");
     assert_says!(
@@ -76,17 +85,20 @@ fn with_amend_what_the_operator_changes_becomes_a_plan_or_else_a_patch() {
         "the command failed",
         "cordon amend 1 --patch"
     );
-    let saved = failed
-        .stderr
-        .split("--patch ")
-        .nth(1)
-        .unwrap()
-        .trim_end_matches("`.\n");
-    assert_says!(std::fs::read_to_string(saved).unwrap(), "+mine");
-    std::fs::remove_file(saved).unwrap();
+    assert_says!(take_saved_patch(&failed), "+mine");
+
+    let too_large = run(
+        &world,
+        &["--amend"],
+        "echo mine >>README.md; truncate -s 300M build",
+    );
+    assert_says!(too_large.stderr, "Every new file is left out");
+    assert_says!(take_saved_patch(&too_large), "+mine");
     assert_eq!(digest(&world.job(1)), digest(&old));
 
-    assert_eq!(run(&world, &["--amend"], "echo mine >mine").status, 0);
+    let amended = run(&world, &["--amend"], "echo mine >mine");
+    assert_eq!(amended.status, 0);
+    assert_says!(take_saved_patch(&amended), "+mine");
     let new = world.wait(1, "awaiting_approval");
     assert_eq!(paths(&new), ["README.md", "mine"]);
     assert_says!(description(&new), "An operator changed `mine`.");

@@ -43,9 +43,10 @@ fn after_a_timeout_a_crash_or_no_result_the_work_can_be_read_continued_and_propo
 }
 
 #[test]
-fn an_earlier_attempts_work_is_kept_and_inspected_and_can_be_amended() {
+fn the_attempt_that_got_furthest_is_kept_and_inspected_and_can_be_amended() {
     let script =
-        "grep -q 'last attempt failed' $CORDON_PROMPT || echo a | tee b >CODEOWNERS; exit 1";
+        "grep -q 'last attempt failed' $CORDON_PROMPT && echo a >less || echo a | tee b >CODEOWNERS
+        exit 1";
     let mut world = world(script);
     world.worker += "\nattempts = 2";
     world.start();

@@ -162,6 +162,7 @@ fn every_command_that_a_page_or_an_example_gives_exists_with_its_flags() {
                 assert!(
                     words
                         .iter()
+                        .take_while(|word| **word != "--")
                         .filter(|word| word.starts_with("--"))
                         .all(|flag| known.contains(*flag)),
                     "{path}: {piece}"

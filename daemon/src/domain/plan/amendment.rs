@@ -82,7 +82,7 @@ pub fn hunk_at(section: &[u8], offset: usize) -> Option<Vec<u8>> {
             if line_start > offset {
                 break;
             }
-            hunk = line.into();
+            hunk = at_its_new_place(line);
         } else if !hunk.is_empty() {
             hunk.extend(line);
         } else if let Some(name) = line.strip_prefix(b"+++ ") {
@@ -93,6 +93,22 @@ pub fn hunk_at(section: &[u8], offset: usize) -> Option<Vec<u8>> {
 
     let path = path.filter(|_| !hunk.is_empty())?;
     Some([b"--- ", path, b"+++ ", path, &hunk].concat())
+}
+
+/// Returns a hunk's header with the hunk's line in the new file on both sides.
+///
+/// To undo a hunk, git starts to search at the old side's line. Earlier hunks have shifted the text,
+/// so from there it could find another place that reads the same.
+fn at_its_new_place(header: &[u8]) -> Vec<u8> {
+    let header = String::from_utf8_lossy(header);
+    let mut ranges = header.split(' ').skip(1);
+    let mut next_range = || {
+        let range = ranges.next().and_then(|range| range.get(1..));
+        let range = range.unwrap_or_default();
+        range.split_once(',').unwrap_or((range, "1"))
+    };
+    let ((_, old_length), (line, new_length)) = (next_range(), next_range());
+    format!("@@ -{line},{old_length} +{line},{new_length} @@\n").into()
 }
 
 /// Undoes what an editor does to a patch: a byte order mark, Windows' line endings, and a lost
@@ -118,7 +134,7 @@ mod tests {
     use super::*;
 
     const SECTION: &str = "diff --git a/old b/new\nrename from old\nrename to new\n--- a/old\n\
-                           +++ b/new\n@@ -1 +1 @@\n-a\n+++ b\n@@ -9 +9 @@\n-y\n+z\n";
+                           +++ b/new\n@@ -1 +1 @@\n-a\n+++ b\n@@ -9 +12 @@\n-y\n+z\n";
 
     #[test]
     fn an_offset_names_the_hunk_around_it_and_the_header_is_in_none() {
@@ -129,11 +145,11 @@ mod tests {
         let header = "--- b/new\n+++ b/new\n";
         assert_eq!(
             at("-a\n").unwrap(),
-            format!("{header}@@ -1 +1 @@\n-a\n+++ b\n")
+            format!("{header}@@ -1,1 +1,1 @@\n-a\n+++ b\n")
         );
         assert_eq!(
             at("@@ -9").unwrap(),
-            format!("{header}@@ -9 +9 @@\n-y\n+z\n")
+            format!("{header}@@ -12,1 +12,1 @@\n-y\n+z\n")
         );
         assert_eq!(at("rename to"), None);
     }

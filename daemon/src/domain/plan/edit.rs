@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use super::{
     action::Action,
     marker::{MARKER, marker_of},
+    proposal::with_notes_of,
     record::Plan,
 };
 use crate::domain::{
@@ -156,11 +157,13 @@ impl Edit {
                 } => {
                     *head = rename(head);
                     replace_if_edited(title, self.title.as_deref());
-                    replace_if_edited(body, self.body.as_deref());
+                    if let Some(edited) = &self.body {
+                        *body = with_notes_of(body, edited);
+                    }
                 }
                 Action::Comment { body, .. } => {
                     if let Some(edited) = self.body.as_ref().filter(|_| is_a_revision) {
-                        *body = format!("{edited}\n\n{}", marker_of(body));
+                        *body = format!("{}\n\n{}", with_notes_of(body, edited), marker_of(body));
                     }
                     *body = body.replace(old.as_str(), new.as_str());
                 }

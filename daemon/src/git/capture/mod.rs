@@ -37,13 +37,25 @@ pub struct Capture {
     pub remarks: Vec<String>,
 }
 
+#[derive(PartialEq)]
+enum NewFiles {
+    Take,
+    Leave,
+}
+
 impl Workspace {
     /// Builds a tree from what the worker changed in this workspace.
     ///
     /// Every process of the worker must be dead. Calling this again gives the same answer.
     /// `continues` says that the checkout already differed from `base` when the worker started.
     pub async fn capture(&self, base: &Sha, continues: bool) -> Result<Capture, CaptureError> {
-        self.capture_from(None, base, continues).await
+        self.capture_from(None, base, continues, NewFiles::Take)
+            .await
+    }
+
+    /// Builds a tree from the changes to the files that the checkout had, without any new file.
+    pub async fn capture_without_new_files(&self, base: &Sha) -> Result<Capture, CaptureError> {
+        self.capture_from(None, base, true, NewFiles::Leave).await
     }
 
     /// Builds a tree from what a worker that is still running has changed in the workspace `live`.
@@ -57,7 +69,8 @@ impl Workspace {
         fs::copy(live.private_git.index_file(), index).await?;
 
         let live = LiveTree::new(live.tree.clone(), self.tree.clone());
-        self.capture_from(Some(live), base, true).await
+        self.capture_from(Some(live), base, true, NewFiles::Take)
+            .await
     }
 
     async fn capture_from(
@@ -65,9 +78,13 @@ impl Workspace {
         live: Option<LiveTree>,
         base: &Sha,
         continues: bool,
+        new_files: NewFiles,
     ) -> Result<Capture, CaptureError> {
         let stage = Stage::of(self);
         let mut survey = self.clear_and_survey(&stage, live.clone()).await?;
+        if new_files == NewFiles::Leave {
+            survey.new.clear();
+        }
         for leaves in [&mut survey.touched, &mut survey.ignore_files] {
             copy_out_of(live.clone(), leaves).await?;
         }

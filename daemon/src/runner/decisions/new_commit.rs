@@ -5,7 +5,7 @@
 
 use std::fs;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 use super::{
     common::Decisions,
@@ -19,7 +19,7 @@ use crate::{
         plan::{Branches, Changes, SealedPlan, inspection::Alarm},
     },
     runner::shared::{
-        inspection::{Inspection, inspect_commit},
+        inspection::{Inspection, has_unresolved_conflicts, inspect_commit},
         plan_files::{self, TemporaryGit},
     },
     store::Actor,
@@ -66,6 +66,11 @@ impl Decisions {
         let repo = &current.repo;
         let mut inspection =
             inspect_commit(shared, repo, &objects.git, &base.commit, commit, &draft).await?;
+        ensure!(
+            !has_unresolved_conflicts(&job, &draft).await?,
+            "a file still has git's conflict markers. Resolve them with `cordon shell {} --amend`",
+            job.id
+        );
         self.carry_over(current, &new, &mut inspection).await?;
 
         if !will_be_checked(current, &inspection.changes) {

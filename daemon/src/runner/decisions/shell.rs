@@ -15,7 +15,7 @@ use super::{
 use crate::{
     domain::{
         ids::{JobId, Sha},
-        job::{Job, gate::Decision},
+        job::{Job, State, gate::Decision},
         plan::amendment::{Amended, MAX_PATCH},
     },
     git::{Binary, PrivateGitDir},
@@ -40,8 +40,10 @@ pub struct ShellOutcome {
     pub status: i32,
     /// The job with its new plan, if the operator amended it.
     pub amended: Option<Job>,
-    /// Why the operator's changes did not become a plan, and those changes as a patch.
-    pub not_amended: Option<(String, Vec<u8>)>,
+    /// Why the operator's changes did not become a plan.
+    pub not_amended: Option<String>,
+    /// Those changes, unless the job's plan already has them for good.
+    pub patch: Vec<u8>,
 }
 
 impl Decisions {
@@ -121,7 +123,7 @@ impl Decisions {
                 job.origin.repo
             ));
         }
-        if progress.run == 0 || progress.state.is_in_a_run() {
+        if progress.run == 0 || progress.state == State::Queued || progress.state.is_in_a_run() {
             return refuse(format!(
                 "job {id} is {}\n`cordon wait {id}` waits for it.",
                 progress.state
@@ -200,12 +202,16 @@ impl Decisions {
             status: end.status,
             amended: None,
             not_amended: None,
+            patch: Vec::new(),
         };
         let (Some(current), Some((tree, git))) = (to_amend, end.captured) else {
             return outcome;
         };
 
         let commit = current.commit.clone();
+        outcome.not_amended = end
+            .too_large
+            .map(|why| format!("{why}\nEvery new file is left out."));
         if git
             .tree_of(&commit)
             .await
@@ -215,17 +221,23 @@ impl Decisions {
         }
 
         // An interactive shell exits with the status of whatever it ran last, which says nothing.
-        let amended = if end.status != 0 && !request.command.is_empty() {
-            Err(DecisionError::NotNow("the command failed".into()))
-        } else {
-            self.amend_with(actor, current, &tree, &git).await
-        };
-        match amended {
-            Ok(job) => outcome.amended = Some(job),
-            Err(error) => {
-                let patch = patch_between(&git, &commit, &tree).await;
-                outcome.not_amended = Some((error.to_string(), patch.unwrap_or_default()));
+        if end.status != 0 && !request.command.is_empty() {
+            outcome
+                .not_amended
+                .get_or_insert("the command failed".into());
+        }
+        if outcome.not_amended.is_none() {
+            match self.amend_with(actor, current, &tree, &git).await {
+                Ok(job) => outcome.amended = Some(job),
+                Err(error) => outcome.not_amended = Some(error.to_string()),
             }
+        }
+
+        // If the checks of a new plan are stopped, the old plan stands.
+        let amended = outcome.amended.as_ref();
+        if amended.is_none_or(|job| job.progress.gate.recheck.is_some()) {
+            let patch = patch_between(&git, &commit, &tree).await;
+            outcome.patch = patch.unwrap_or_default();
         }
         outcome
     }

@@ -23,7 +23,7 @@ use crate::{
         job::{Job, Kind},
         sandbox::{Confinement, Network, StepCommand, StepSpec},
     },
-    git::PrivateGitDir,
+    git::{CaptureError, PrivateGitDir},
     runner::shared::{Repo, Shared, agent_spec::agent_spec},
     sandbox::{Ending, ShellInput},
 };
@@ -73,6 +73,8 @@ pub struct ShellEnd {
     pub status: i32,
     /// The files that it left, if they were wanted, and the git directory that has them.
     pub captured: Option<(Sha, PrivateGitDir)>,
+    /// Why those files lack the ones that were made in the shell.
+    pub too_large: Option<String>,
 }
 
 /// Runs a shell to its end. [`clear_shell`] must follow, whatever this returns.
@@ -121,6 +123,10 @@ async fn open(run: &RunContext<'_>, shell: &ShellOf, operator: Operator) -> Stag
         note(&output, text).await;
     }
 
+    if shell.changes.is_none() && run.job.origin.kind.changes_code() {
+        note(&output, "The job has no changes, so this is its base.").await;
+    }
+
     let spec = spec_of_the_shell(&run.spec, &shell.command);
     // An earlier daemon may have left a shell.
     remove_volume(run, &run.volume, &STEPS).await?;
@@ -163,6 +169,7 @@ async fn open(run: &RunContext<'_>, shell: &ShellOf, operator: Operator) -> Stag
     let mut end = ShellEnd {
         status: 0,
         captured: None,
+        too_large: None,
     };
     if let Some(failure) = ran.failure {
         end.status = match failure.ending {
@@ -176,7 +183,14 @@ async fn open(run: &RunContext<'_>, shell: &ShellOf, operator: Operator) -> Stag
     if shell.captures {
         let workspace = run.volume.dirs.git_workspace();
         let base = &run.job.progress.base.commit;
-        let capture = workspace.capture(base, true).await?;
+        let capture = match workspace.capture(base, true).await {
+            // A build directory that git does not ignore must not cost the operator their edits.
+            Err(CaptureError::TooLarge(why)) => {
+                end.too_large = Some(why);
+                workspace.capture_without_new_files(base).await?
+            }
+            capture => capture?,
+        };
         for remark in &capture.remarks {
             note(&output, remark).await;
         }

@@ -1,15 +1,20 @@
 //! Looks for anything in a commit that raises an alarm, and writes the files of the commit's plan.
 
-use std::path::Path;
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader},
+    path::Path,
+};
 
 use super::{repo::Repo, state::Shared};
 use crate::{
     domain::{
         ids::Sha,
-        job::Reason,
+        job::{Job, Reason},
         plan::{Changes, inspection::Alarm},
     },
     git::{Binary, GitError, PrivateGitDir},
+    os::files::blocking,
     state::layout::PATCH_FILE,
 };
 
@@ -66,4 +71,21 @@ pub async fn inspect_commit(
         ..Changes::default()
     };
     Ok(Inspection { changes, alarms })
+}
+
+/// Returns true if the job was to resolve conflicts, and the patch in `draft` adds one of git's
+/// markers.
+pub async fn has_unresolved_conflicts(job: &Job, draft: &Path) -> io::Result<bool> {
+    if job.progress.next_run.conflicts.is_empty() {
+        return Ok(false);
+    }
+
+    let patch = draft.join(PATCH_FILE);
+    blocking(move || {
+        let mut lines = BufReader::new(File::open(patch)?).split(b'\n');
+        lines.try_fold(false, |found, line| {
+            Ok(found || line?.starts_with(b"+<<<<<<< "))
+        })
+    })
+    .await
 }

@@ -247,7 +247,8 @@ impl Clearing<'_> {
             job => job?,
         };
         let is_old = job.updated_at < Timestamp::try_from(self.cutoff)?;
-        if !is_old || !job.progress.is_settled() || self.shared.tasks.has(id) {
+        let is_in_use = self.shared.tasks.has(id) || self.shared.shells.has(job.run());
+        if !is_old || !job.progress.is_settled() || is_in_use {
             return Ok(false);
         }
 

@@ -30,8 +30,9 @@ pub fn worker_failed(
         return refuse_to_repeat(job, &cause);
     }
 
-    // `setup` may have failed on the very changes that the run started from.
-    if job.state == State::Preparing {
+    // `setup` may have failed on the very changes that the run started from. But an operator who
+    // asked only to have conflicts resolved does not want to pay for the whole task again.
+    if job.state == State::Preparing && job.next_run.conflicts.is_empty() {
         job.next_run.starts_from = None;
     }
     job.next_run.last_failure = Some(cause.clone().into());

@@ -168,6 +168,7 @@ pub fn retry(job: &mut Progress, note: Option<String>, continues: bool) -> Resul
 
     if continues {
         job.next_run.may_continue = true;
+        job.next_run.conflicts = old.next_run.conflicts;
         job.next_run.starts_from = job.next_run.work.clone();
         job.latest_run.verification = old.latest_run.verification;
     }

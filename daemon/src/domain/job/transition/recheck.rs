@@ -59,6 +59,7 @@ pub fn finish(
         return Err(Refusal::Unchanged);
     }
     job.gate.plan = Some(plan.clone());
+    job.next_run.conflicts.clear();
     // A retry that continues puts these files on the job's base, so the two must change together.
     keep_work(job, plan, alarms.is_empty());
     job.base = base;

@@ -7,4 +7,4 @@ mod texts;
 
 pub use conventions::{CloseIssue, Conventions};
 pub use investigation::Analysis;
-pub use texts::{Texts, commit_message};
+pub use texts::{Texts, commit_message, with_notes_of};

@@ -103,14 +103,7 @@ impl Texts {
     ///
     /// The sentence must start with "An operator", and be safe to post.
     pub fn add_note(&mut self, note: &str) {
-        let mut paragraphs: Vec<_> = self.body.split("\n\n").collect();
-        let notes = paragraphs[1..].iter();
-        let notes: Vec<_> = notes.take_while(|it| it.starts_with(NOTE_START)).collect();
-
-        if notes.last() != Some(&&note) {
-            paragraphs.insert(1 + notes.len(), note);
-            self.body = paragraphs.join("\n\n");
-        }
+        self.body = with_note(&self.body, note);
     }
 
     /// Changes the word before the number, if the body starts with `from` and that number.
@@ -120,6 +113,25 @@ impl Texts {
             self.body = self.body.replacen(from, to, 1);
         }
     }
+}
+
+/// Returns an operator's `new` text, with the notes that the `old` one had about the commit.
+pub fn with_notes_of(old: &str, new: &str) -> String {
+    let missing = notes_in(old).filter(|note| !new.contains(note));
+    missing.fold(new.into(), |body, note| with_note(&body, note))
+}
+
+fn with_note(body: &str, note: &str) -> String {
+    let mut paragraphs: Vec<_> = body.split("\n\n").collect();
+    if notes_in(body).last() != Some(note) {
+        paragraphs.insert(1 + notes_in(body).count(), note);
+    }
+    paragraphs.join("\n\n")
+}
+
+fn notes_in(body: &str) -> impl Iterator<Item = &str> {
+    let after_the_first = body.split("\n\n").skip(1);
+    after_the_first.take_while(|paragraph| paragraph.starts_with(NOTE_START))
 }
 
 /// Returns the worker's commit message, made safe to post. The title stands in for a blank message.

@@ -8,7 +8,7 @@ use super::propose::create_draft;
 use crate::{
     domain::{
         ids::Sha,
-        job::Event,
+        job::{Event, gate::triage::Outline},
         plan::{ChangedFile, Changes, Plan, inspection::Alarm},
     },
     git::{Binary, Capture, CaptureError, GitError, PrivateGitDir},
@@ -125,6 +125,10 @@ async fn try_to_keep_work(run: &RunContext<'_>, next_run: NextStart) -> Result<(
         return Ok(());
     };
 
+    if next_run == NextStart::AsBefore && an_earlier_attempt_got_further(run, &change).await? {
+        return Ok(());
+    }
+
     let plan = Plan::for_the_operator(&run.job, change.commit);
     let plan = plan_files::seal(run.shared, change.draft, plan).await?;
     let kept = Event::WorkKept {
@@ -137,6 +141,23 @@ async fn try_to_keep_work(run: &RunContext<'_>, next_run: NextStart) -> Result<(
         .add_plan(Actor::Daemon, run.job.id, plan, change.changes, kept)
         .await?;
     Ok(())
+}
+
+/// Returns true if this attempt started afresh by itself, and changed fewer lines than the kept work.
+async fn an_earlier_attempt_got_further(run: &RunContext<'_>, change: &Change) -> Result<bool> {
+    let progress = &run.job.progress;
+    let started_afresh =
+        progress.counts.attempts_spent > 0 && progress.next_run.starts_from.is_none();
+    let (true, Some(kept)) = (started_afresh, &progress.next_run.work) else {
+        return Ok(false);
+    };
+
+    let lines = |changes: &Changes| {
+        let outline = Outline::of(&changes.files);
+        outline.added + outline.removed
+    };
+    let kept = run.shared.store.changes_of(kept.clone()).await?;
+    Ok(kept.is_some_and(|kept| lines(&kept) > lines(&change.changes)))
 }
 
 /// Writes the diff from the last attempt's commit, and returns its files.

@@ -1,10 +1,6 @@
 //! Inspects a fix or a revision. The changes in the workspace become a commit.
 
-use std::{
-    fs::File,
-    io::{self, BufRead, BufReader},
-    time::Duration,
-};
+use std::time::Duration;
 
 use tokio::time::timeout;
 
@@ -27,14 +23,15 @@ use crate::{
         text::untrusted::Untrusted,
     },
     git::{CaptureError, GitError},
-    os::files::blocking,
-    runner::pipeline::{
-        check::run_checks,
-        context::RunContext,
-        prepare::pull_request_template,
-        stage_error::{StageError, StageResult},
+    runner::{
+        pipeline::{
+            check::run_checks,
+            context::RunContext,
+            prepare::pull_request_template,
+            stage_error::{StageError, StageResult},
+        },
+        shared::inspection::has_unresolved_conflicts,
     },
-    state::layout::PATCH_FILE,
 };
 
 /// What the operator is told when the change fails just as the base does.
@@ -56,7 +53,7 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
     let taking = take_change(run, &result, &message.text);
     let mut change = run.unless_cancelled(taking).await?;
 
-    if has_unresolved_conflicts(run, &change).await? {
+    if has_unresolved_conflicts(&run.job, &change.draft).await? {
         let cause = "the worker left git's conflict markers in a file".into();
         return Err(StageError::ends(
             run.worker_failed(cause, Some(result.summary)),
@@ -103,22 +100,6 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
             destination,
         },
     )
-    .await
-}
-
-/// Returns true if the run was to resolve conflicts, and its change still adds one of git's markers.
-async fn has_unresolved_conflicts(run: &RunContext<'_>, change: &Change) -> io::Result<bool> {
-    if run.job.progress.next_run.conflicts.is_empty() {
-        return Ok(false);
-    }
-
-    let patch = change.draft.join(PATCH_FILE);
-    blocking(move || {
-        let mut lines = BufReader::new(File::open(patch)?).split(b'\n');
-        lines.try_fold(false, |found, line| {
-            Ok(found || line?.starts_with(b"+<<<<<<< "))
-        })
-    })
     .await
 }
 

@@ -7,7 +7,7 @@ use crate::{
             context::RunContext,
             stage_error::{StageError, StageResult},
         },
-        shared::withdrawal::withdrawal,
+        shared::{plan_files, withdrawal::withdrawal},
     },
 };
 
@@ -27,9 +27,12 @@ pub async fn renew_base(run: &RunContext<'_>) -> StageResult<Job> {
         return Err(StageError::ends(event));
     }
 
-    let base = if job.progress.next_run.starts_from.is_some() {
-        // The changes that the run continues from were made on the old base.
-        job.progress.base.clone()
+    let base = if let Some(work) = &job.progress.next_run.starts_from {
+        // On any other base than their own, these files would undo what was committed since.
+        Base {
+            branch: job.progress.base.branch.clone(),
+            commit: plan_files::commit_of(run.shared, work).await?.parent,
+        }
     } else if is_a_revision {
         let branch = job.progress.base.branch.clone();
         let Some(commit) = repo.mirror.fetch(&repository.remote, &branch).await? else {
