@@ -39,6 +39,10 @@ pub enum Action {
     DropHunk,
     /// Choose a finding of a review, to drop or reword it.
     ChangeFinding(FindingChange),
+    /// Leave the console for a shell in a sandbox that holds the job's changes.
+    Shell {
+        amend: bool,
+    },
     /// Mark the selected job, or take its mark away.
     ToggleMark,
     ToggleQueuePause,

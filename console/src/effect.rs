@@ -9,6 +9,12 @@ pub enum Effect {
     Request(Request),
     /// Send a signal to the terminal.
     Signal(Signal),
+    /// Give the terminal to a shell for this job, until that shell ends.
+    Shell {
+        job: u64,
+        /// Whether what the operator changes there becomes a new plan.
+        amend: bool,
+    },
     Quit,
 }
 

@@ -21,6 +21,8 @@ pub enum Event {
     Paste(String),
     /// The terminal now has this many columns and rows.
     Resized(u16, u16),
+    /// The console has the terminal again. The notice says how the shell ended.
+    ShellEnded(Notice),
     /// The clock was read.
     Tick(Timestamp),
 

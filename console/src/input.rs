@@ -1,9 +1,13 @@
 //! Reads the terminal, and tells typing from pasting, so that pasted text never acts as keys.
 
-use std::{io, mem, thread, time::Duration};
+use std::{
+    io, mem,
+    thread::{self, JoinHandle},
+    time::Duration,
+};
 
 use crossterm::event::{self, Event as Input, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, task::spawn_blocking};
 
 use crate::event::Event;
 
@@ -14,15 +18,40 @@ const PASTE_GAP: Duration = Duration::from_millis(30);
 /// How long to wait for input before checking whether the console has closed.
 const IDLE_WAIT: Duration = Duration::from_millis(500);
 
-/// Starts a thread that reads the terminal, and returns its events in batches.
-///
-/// The channel closes when the terminal has gone.
-pub fn listen() -> io::Result<mpsc::Receiver<Vec<Event>>> {
-    let (sender, receiver) = mpsc::channel(1);
-    thread::Builder::new()
-        .name("input".into())
-        .spawn(move || forward_input(&sender))?;
-    Ok(receiver)
+/// A thread that reads the terminal.
+pub struct Listener {
+    batches: mpsc::Receiver<Vec<Event>>,
+    thread: JoinHandle<io::Result<()>>,
+}
+
+impl Listener {
+    /// Starts the thread.
+    pub fn start() -> io::Result<Self> {
+        let (sender, batches) = mpsc::channel(1);
+        let thread = thread::Builder::new()
+            .name("input".into())
+            .spawn(move || forward_input(&sender))?;
+        Ok(Self { batches, thread })
+    }
+
+    /// Returns the next batch of events, or `None` when the terminal has gone.
+    pub async fn next_batch(&mut self) -> Option<Vec<Event>> {
+        self.batches.recv().await
+    }
+
+    /// Returns once the thread has ended, so that another program gets all the input.
+    pub async fn stop(self) {
+        drop(self.batches);
+        spawn_blocking(|| self.thread.join()).await.ok();
+    }
+}
+
+/// Drops the input that is waiting. It was meant for another program, and must not act as keys.
+pub fn discard_waiting() -> io::Result<()> {
+    while event::poll(Duration::ZERO)? {
+        event::read()?;
+    }
+    Ok(())
 }
 
 /// Turns a batch of input into events. If the batch looks pasted, its keys become text.

@@ -17,6 +17,7 @@ mod link;
 mod look;
 mod movement;
 mod request;
+mod shell;
 mod state;
 mod terminal;
 #[cfg(test)]
@@ -25,11 +26,12 @@ pub mod text;
 mod update;
 mod view;
 
-use std::path::Path;
+use std::{collections::VecDeque, path::Path};
 
 use anyhow::Result;
 use effect::{Effect, Signal};
 use event::Event;
+use input::Listener;
 use jiff::Timestamp;
 use link::Link;
 pub use look::Look;
@@ -55,7 +57,7 @@ pub async fn run(socket: &Path, look: Look) -> Result<()> {
     let mut link = Link::start(socket, client, sender);
 
     let mut terminal = Terminal::enter()?;
-    let mut from_terminal = input::listen()?;
+    let mut from_terminal = Listener::start()?;
     let mut state = State::new(crossterm::terminal::size()?.into(), look);
     state.now = Timestamp::now();
     let mut last_tick = Instant::now();
@@ -65,7 +67,7 @@ pub async fn run(socket: &Path, look: Look) -> Result<()> {
         let mut events = Vec::new();
         tokio::select! {
             biased;
-            input = from_terminal.recv() => match input {
+            input = from_terminal.next_batch() => match input {
                 Some(input) => events = input,
                 None => return Ok(()),
             },
@@ -76,7 +78,8 @@ pub async fn run(socket: &Path, look: Look) -> Result<()> {
             _ = from_daemon.recv_many(&mut events, BACKLOG) => {}
         }
 
-        for event in events {
+        let mut events = VecDeque::from(events);
+        while let Some(event) = events.pop_front() {
             // Two resizes can end at the first size, and still leave the screen disturbed.
             if matches!(event, Event::Resized(..)) {
                 terminal.signal(Signal::Redraw)?;
@@ -85,6 +88,19 @@ pub async fn run(socket: &Path, look: Look) -> Result<()> {
                 match effect {
                     Effect::Request(request) => link.send(request),
                     Effect::Signal(signal) => terminal.signal(signal)?,
+                    Effect::Shell { job, amend } => {
+                        from_terminal.stop().await;
+                        drop(terminal);
+                        let notice = shell::run(socket, job, amend).await;
+
+                        terminal = Terminal::enter()?;
+                        input::discard_waiting()?;
+                        from_terminal = Listener::start()?;
+
+                        // These replace any key that came with the one for the shell.
+                        let (columns, rows) = crossterm::terminal::size()?;
+                        events = [Event::Resized(columns, rows), Event::ShellEnded(notice)].into();
+                    }
                     Effect::Quit => return Ok(()),
                 }
             }

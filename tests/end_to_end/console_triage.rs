@@ -87,7 +87,7 @@ fn an_operator_clears_twenty_mixed_jobs() {
 
     // The job that needs an override is marked with three clean ones, and is left out.
     terminal.press("Space", ">   2");
-    for id in 3..=8 {
+    for id in [3, 4, 5, 6, 8] {
         terminal.press("j", &format!(">{id:>4}"));
     }
     for id in 9..=11 {
@@ -190,4 +190,19 @@ fn a_wide_terminal_previews_the_diff() {
     let terminal = Terminal::open(&world, "cordon");
     terminal.tmux(&["resize-window", "-x", "160", "-y", "40"]);
     assert_says!(terminal.shows("+fixed"), "Needs you (1)");
+}
+
+#[test]
+fn a_shell_takes_the_terminal_and_gives_it_back_with_a_new_plan() {
+    let world = world("fix").started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    let terminal = Terminal::open(&world, "cordon");
+    terminal.shows("a approve");
+    terminal.press("Enter", "+fixed");
+
+    terminal.tmux(&["send-keys", "T"]);
+    until(|| terminal.tmux(&["display", "-p", "#{alternate_on}"]) == "0");
+    terminal.tmux(&["send-keys", "echo by hand >>README.md; exit", "Enter"]);
+    terminal.shows("+by hand");
+    terminal.press("a", "Approve job 1?");
 }

@@ -117,6 +117,16 @@ pub fn can_propose(state: &State) -> bool {
     can_decide(state, Decision::Propose)
 }
 
+/// Holds if the operator may open a shell that holds the current job's changes.
+pub fn can_open_shell(state: &State) -> bool {
+    can_amend(state) || can_rebase(state)
+}
+
+/// Holds if the operator may change the files of the current job's change.
+pub fn can_amend(state: &State) -> bool {
+    can_decide(state, Decision::Amend)
+}
+
 /// Holds on the whole diff of a change that the operator may amend.
 pub fn can_drop_from_diff(state: &State) -> bool {
     let open = state.open_job.as_ref();

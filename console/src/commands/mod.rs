@@ -353,6 +353,20 @@ pub const COMMANDS: &[Command] = &[
         applies: conditions::can_mark,
     },
     Command {
+        keys: &[(Char('t'), Action::Shell { amend: false })],
+        label: "t",
+        hint: Some("shell"),
+        help: Some("Try the change in a shell, in a fresh sandbox"),
+        applies: conditions::can_open_shell,
+    },
+    Command {
+        keys: &[(Char('T'), Action::Shell { amend: true })],
+        label: "T",
+        hint: Some("shell to amend"),
+        help: Some("Open such a shell. What you change becomes a new plan"),
+        applies: conditions::can_amend,
+    },
+    Command {
         keys: &[(Char('w'), Action::Why)],
         label: "w",
         hint: Some("why"),

@@ -116,7 +116,8 @@ async fn rebase(client: &mut Client, work: Work, resolve: bool) -> Result<Event>
     };
 
     // With no conflict after all, the change moves with no run.
-    if resolve && job.state() == v1::State::Queued {
+    let gets_a_run = job.is_under_way() && job.state() != v1::State::Inspecting;
+    if resolve && gets_a_run {
         let message = format!("Job {} was handed back to the agent.", job.id);
         return Ok(Event::Decided(vec![job.id], message));
     }

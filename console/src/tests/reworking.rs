@@ -173,3 +173,10 @@ fn a_summary_an_analysis_and_a_revisions_comment_can_be_edited() {
     assert_eq!(edit.body(), "Pushed. Thanks.");
     assert_eq!(edit.commit_message, None);
 }
+
+#[test]
+fn a_shell_is_offered_only_for_a_change_that_waits() {
+    let mut rig = Rig::new();
+    rig.keys("tTjtTjtT");
+    assert_eq!(rig.shells, [(WAITING, false), (WAITING, true)]);
+}

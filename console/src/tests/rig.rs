@@ -30,6 +30,8 @@ pub struct Rig {
     pub daemon: FakeDaemon,
     /// What the console has sent to the terminal.
     pub signals: Vec<Signal>,
+    /// The job of each shell that the console has opened, and whether the shell amends.
+    pub shells: Vec<(u64, bool)>,
 }
 
 impl Rig {
@@ -78,6 +80,7 @@ impl Rig {
                 match effect {
                     Effect::Request(request) => events.extend(self.daemon.answer(request)),
                     Effect::Signal(signal) => self.signals.push(signal),
+                    Effect::Shell { job, amend } => self.shells.push((job, amend)),
                     Effect::Quit => panic!("the console quit"),
                 }
             }

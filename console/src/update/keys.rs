@@ -64,6 +64,10 @@ fn perform(state: &mut State, action: Action) -> Option<Effect> {
         Action::DropFile => state.overlay = reworking::drop_file(state),
         Action::DropHunk => state.overlay = reworking::drop_hunk(state),
         Action::ChangeFinding(change) => state.overlay = reworking::choose_finding(state, change),
+        Action::Shell { amend } => {
+            let job = state.current_job()?.id;
+            return Some(Effect::Shell { job, amend });
+        }
         Action::ToggleMark => decisions::toggle_mark(state),
         Action::ToggleQueuePause => decisions::toggle_queue_pause(state),
         Action::ToggleRepoPause => decisions::toggle_repo_pause(state),

@@ -28,6 +28,11 @@ pub fn update(state: &mut State, event: Event) -> Vec<Effect> {
         Event::Key(key) => effects.extend(keys::press(state, key)),
         Event::Paste(text) => overlays::paste(state, &text),
         Event::Resized(columns, rows) => state.size = Size::new(columns, rows),
+        Event::ShellEnded(notice) => {
+            state.notice = Some(notice);
+            // The terminal's own title was restored for the shell.
+            state.window_title.clear();
+        }
         Event::Tick(now) => clock::on_tick(state, now),
 
         Event::Connected(jobs) => effects.extend(daemon::on_connected(state, jobs)),
