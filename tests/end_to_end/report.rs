@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Makes a database what it was before it had reports.
-pub const BACK_TO_VERSION_6: &str = include_str!("../fixtures/back-to-version-6.sql");
+pub const BACK_TO_VERSION_6: &str = include_str!("../kit/back-to-version-6.sql");
 
 /// Returns the values of some of an object's fields, whose names are separated by spaces.
 fn fields(object: &Value, names: &str) -> Value {

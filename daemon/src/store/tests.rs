@@ -102,7 +102,7 @@ async fn the_last_releases_lanes_and_failures_are_migrated() {
                                         progress = json_remove(progress, '$.worker_failure');
                         PRAGMA user_version = 5";
     let database = rusqlite::Connection::open(directory.path().join("cordon.db")).unwrap();
-    let as_version_6 = include_str!("../../../tests/fixtures/back-to-version-6.sql");
+    let as_version_6 = include_str!("../../../tests/kit/back-to-version-6.sql");
     database.execute_batch(as_version_6).unwrap();
     database.execute_batch(as_version_5).unwrap();
 
