@@ -151,7 +151,7 @@ fn an_operator_clears_twenty_mixed_jobs() {
     terminal.press("B", "Rebase job 6?");
     assert_says!(
         terminal.confirm("Rebase", "Resolve the conflict of job 6?"),
-        "conflicts with today's main: shared"
+        "conflicts with today's trunk: shared"
     );
     terminal.confirm("Resolve", "+fixed");
     world.wait(6, "awaiting_approval");
