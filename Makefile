@@ -96,8 +96,8 @@ test-model: deps
 	CORDON_LLAMA_SERVER=$$server CORDON_TEST_MODEL=$$model \
 	$(CARGO) test --locked --test end_to_end -- --ignored real_model
 
-# Runs the sandbox and gateway tests on private engines: Docker with gVisor, and Podman. It needs
-# root.
+# Runs the tests of sandboxes, services and the gateway on private engines: Docker with gVisor, and
+# Podman. It needs root.
 # The tests and the databases' images are built first, since those engines have no network.
 END_TO_END = $(CARGO) test --locked --offline --test end_to_end -- --test-threads 3 --include-ignored
 ON_EACH = sandbox:: restart:: runtimes::any:: gateway:: services:: --skip harnesses:: \

@@ -116,9 +116,10 @@ impl Cli {
 
 async fn open_console(locations: &Locations, look: Look) -> Result<()> {
     let socket = locations.socket()?;
+    // The console catches SIGINT itself, since that signal can be meant for a job's shell.
     tokio::select! {
         ended = cordon_console::run(&socket, look) => ended,
-        () = signals::stop()? => Ok(()),
+        () = signals::stop_unless_interrupted()? => Ok(()),
     }
 }
 

@@ -38,6 +38,7 @@ pub use look::Look;
 use state::State;
 use terminal::Terminal;
 use tokio::{
+    signal::unix::{SignalKind, signal},
     sync::mpsc,
     time::{Instant, sleep_until},
 };
@@ -56,6 +57,7 @@ pub async fn run(socket: &Path, look: Look) -> Result<()> {
     let (sender, mut from_daemon) = mpsc::channel(BACKLOG);
     let mut link = Link::start(socket, client, sender);
 
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminal = Terminal::enter()?;
     let mut from_terminal = Listener::start()?;
     let mut state = State::new(crossterm::terminal::size()?.into(), look);
@@ -67,6 +69,7 @@ pub async fn run(socket: &Path, look: Look) -> Result<()> {
         let mut events = Vec::new();
         tokio::select! {
             biased;
+            _ = interrupt.recv() => return Ok(()),
             input = from_terminal.next_batch() => match input {
                 Some(input) => events = input,
                 None => return Ok(()),
@@ -92,6 +95,8 @@ pub async fn run(socket: &Path, look: Look) -> Result<()> {
                         from_terminal.stop().await;
                         drop(terminal);
                         let notice = shell::run(socket, job, amend).await;
+                        // A Ctrl-C until now was meant for the shell.
+                        interrupt = signal(SignalKind::interrupt())?;
 
                         terminal = Terminal::enter()?;
                         input::discard_waiting()?;

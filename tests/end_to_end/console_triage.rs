@@ -2,7 +2,7 @@
 
 use cordon_testkit::{Terminal, World, assert_says, github::From, until};
 
-use crate::{review::REVIEWER, world};
+use crate::{review::REVIEWER, step_command, world};
 
 /// A worker whose result depends on the title of its issue.
 const WORKER: &str = r#"
@@ -205,4 +205,17 @@ fn a_shell_takes_the_terminal_and_gives_it_back_with_a_new_plan() {
     terminal.tmux(&["send-keys", "echo by hand >>README.md; exit", "Enter"]);
     terminal.shows("+by hand");
     terminal.press("a", "Approve job 1?");
+}
+
+#[test]
+fn ctrl_c_while_a_shell_is_prepared_returns_to_the_console() {
+    let mut world = world("fix");
+    world.repos += &step_command("setup", "! grep -q fixed README.md || sleep 600");
+    world.start();
+    world.wait(world.request("Fix"), "awaiting_approval");
+
+    let terminal = Terminal::open(&world, "cordon");
+    terminal.shows("t shell");
+    terminal.press("t", "Running `setup`");
+    assert_says!(terminal.press("C-c", "Needs you"), "you left the shell");
 }

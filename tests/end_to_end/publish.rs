@@ -74,7 +74,7 @@ fn an_approval_names_the_current_plan() {
     );
     assert_says!(
         world.refused(&["approve", "1", "--plan", "abc"]),
-        "64 hex digits"
+        "not a digest"
     );
     assert_eq!(world.github.writes(), [""; 0]);
 

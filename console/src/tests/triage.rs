@@ -90,6 +90,7 @@ fn marked_jobs_are_approved_by_their_own_digests_and_never_with_an_override() {
 
     rig.keys("   ");
     rig.change(7, "ana", |job| job.plan.as_mut().unwrap().digest.clear());
+    rig.shows("Job 7 is no longer marked");
     rig.keys("a").shows("Approve 2 jobs?");
     rig.shows(&format!("Job {VIOLATION} needs an override"));
 

@@ -6,6 +6,7 @@ use crate::{
     areas::Areas,
     describe,
     effect::{Effect, Signal},
+    event::Notice,
     request::Request,
     state::{JobVersion, Pane, Screen, State, TabContent, overlay::Overlay, work_of},
 };
@@ -30,7 +31,13 @@ fn unmark_unlisted_jobs(state: &mut State) {
         return;
     };
     let still_marked = list.jobs.iter().filter(|job| state.is_marked(job));
-    state.marked = still_marked.map(|job| (job.id, work_of(job))).collect();
+    let still_marked = still_marked.map(|job| (job.id, work_of(job))).collect();
+    let before = std::mem::replace(&mut state.marked, still_marked);
+
+    if let Some(lost) = before.keys().find(|id| !state.marked.contains_key(id)) {
+        let text = format!("Job {lost} is no longer marked: it has changed, or left this list.");
+        state.notice = Some(Notice::Error(text));
+    }
 }
 
 fn resize_panes(state: &mut State) {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::propose::create_draft;
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
     runner::{
         pipeline::{context::RunContext, remarks},
         shared::{
+            disk,
             inspection::{Inspection, inspect_commit},
             plan_files,
         },
@@ -110,6 +111,11 @@ pub async fn keep_work(run: &RunContext<'_>, next_run: NextStart) {
 }
 
 async fn try_to_keep_work(run: &RunContext<'_>, next_run: NextStart) -> Result<()> {
+    // The copy would take the room that the database needs to record the run's end.
+    if let Some(why) = disk::too_full_to_start(run.shared) {
+        bail!(why);
+    }
+
     let capture = match capture_workspace(run).await {
         Err(CaptureError::TooLarge(_) | CaptureError::Unstorable(_)) => return Ok(()),
         capture => capture?,
