@@ -100,21 +100,16 @@ test-model: deps
 # Podman. It needs root.
 # The tests and the databases' images are built first, since those engines have no network.
 END_TO_END = $(CARGO) test --locked --offline --test end_to_end -- --test-threads 3 --include-ignored
-ON_EACH = sandbox:: restart:: runtimes::any:: gateway:: services:: --skip harnesses:: \
-	--skip real_model:: --skip upgrade::
-# PostgreSQL starts slowly on those engines, so its tests run one at a time. Under gVisor on two
-# cores, the four servers of a proof take longer than a test waits.
-DATABASES = $(CARGO) test --locked --offline --test end_to_end -- --test-threads 1 databases::
+ON_EACH = sandbox:: restart:: runtimes::any:: gateway:: services:: databases:: \
+	--skip harnesses:: --skip real_model:: --skip upgrade::
 # Podman cannot import an image with a health check.
 test-runtimes: deps
 	@scripts/deps podman runsc runc dockerd newuidmap slirp4netns ip iptables
 	$(CARGO) test --locked --test end_to_end --no-run
 	sh tests/kit/databases/image.sh postgres
 	sh tests/kit/private-engine.sh gvisor $(END_TO_END) $(ON_EACH) runtimes::gvisor::
-	sh tests/kit/private-engine.sh gvisor $(DATABASES) --skip a_fix_is_proven
 	sh tests/kit/private-engine.sh podman $(END_TO_END) $(ON_EACH) bounds:: runtimes::podman:: \
 	--skip the_images_health_check_decides
-	sh tests/kit/private-engine.sh podman $(DATABASES)
 	sh tests/kit/private-engine.sh podman-rootless $(END_TO_END) runtimes::rootless::
 
 # ONLY=proxy runs just the benchmarks with that in their names. The one named services needs

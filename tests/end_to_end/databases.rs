@@ -1,8 +1,10 @@
 //! Tests services with the real PostgreSQL and the real Redis, in images that are laid out like the
 //! official ones.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use cordon_testkit::{
-    World, assert_says,
+    World, assert_says, be_patient,
     databases::{POSTGRES, PYTHON, REDIS},
     github::From,
     until_it_says,
@@ -69,6 +71,13 @@ END
 ok
 "#;
 
+/// Waits until no other test runs PostgreSQL, whose every first start keeps a core busy.
+fn take_a_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    be_patient();
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Sets up a world whose steps have both databases. `variables` is PostgreSQL's environment, and
 /// `settings` has more lines for the repository. Redis has no setting but its image.
 fn with_databases(script: &str, variables: &str, settings: &str) -> World {
@@ -85,6 +94,7 @@ fn with_databases(script: &str, variables: &str, settings: &str) -> World {
          image = '{}'\n\
          env = {{ {variables} }}\n\
          ready = ['pg_isready']\n\
+         ready_timeout = '5m'\n\
          [[repo.service]]\n\
          name = 'cache'\n\
          image = '{}'\n",
@@ -95,6 +105,7 @@ fn with_databases(script: &str, variables: &str, settings: &str) -> World {
 
 #[test]
 fn a_fix_is_proven_on_databases_that_hold_nothing_of_the_agents() {
+    let _turn = take_a_turn();
     let verify = step_command(
         "verify",
         "python3 -c 'import shop; shop.print_contents()'; pytest --junitxml=$CORDON_TEST_REPORT",
@@ -119,6 +130,7 @@ fn a_fix_is_proven_on_databases_that_hold_nothing_of_the_agents() {
 
 #[test]
 fn a_finding_is_reproduced_on_the_databases() {
+    let _turn = take_a_turn();
     let command =
         r#"python3 -c 'from shop import *; set_price("bed", 40000); print(price("bed"))'"#;
     let finding = json!({
@@ -150,6 +162,7 @@ fn a_finding_is_reproduced_on_the_databases() {
 
 #[test]
 fn a_step_waits_out_the_temporary_server_of_postgres_and_redis_can_save() {
+    let _turn = take_a_turn();
     // The temporary server answers `pg_isready` all through this slow seeding.
     let seed = "SELECT pg_sleep(2); CREATE TABLE seeded AS SELECT 42 AS answer";
     let variables = format!("{SHOP_DATABASE}, FIRST_START_SQL = '{seed}'");
@@ -177,6 +190,7 @@ fix"#;
 
 #[test]
 fn postgres_without_a_password_makes_the_job_wait_and_spends_no_attempt() {
+    let _turn = take_a_turn();
     let mut world = with_databases("echo working; fix", "POSTGRES_DB = 'shop'", "");
     world.worker += "\nattempts = 1";
     world.start();

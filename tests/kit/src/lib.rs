@@ -21,6 +21,7 @@ mod terminal;
 mod world;
 
 use std::{
+    cell::Cell,
     process::Command,
     sync::LazyLock,
     thread,
@@ -41,6 +42,15 @@ pub use world::World;
 /// turn a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
+thread_local! {
+    static THIS_TESTS_PATIENCE: Cell<Duration> = const { Cell::new(PATIENCE) };
+}
+
+/// Makes the calling test wait five times as long, since its work takes a minute on a busy machine.
+pub fn be_patient() {
+    THIS_TESTS_PATIENCE.set(PATIENCE * 5);
+}
+
 /// The id of an image with BusyBox and git, which is built on first use. Without a container
 /// engine, every test that needs the image fails.
 pub static IMAGE: LazyLock<String> =
@@ -60,7 +70,7 @@ pub fn service_image(instructions: &[&str]) -> String {
 /// shows the last `Err`.
 #[track_caller]
 pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
-    let gives_up = Instant::now() + PATIENCE;
+    let gives_up = Instant::now() + THIS_TESTS_PATIENCE.get();
     loop {
         match probe() {
             Ok(value) => return value,
