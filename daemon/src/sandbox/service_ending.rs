@@ -7,6 +7,9 @@ use jiff::SignedDuration;
 use super::ending::{Exit, HelperReport};
 use crate::domain::sandbox::Service;
 
+/// The status of a process that got SIGKILL. Some engines say no more of a lack of memory.
+const KILLED_BY_THE_KERNEL: i32 = 137;
+
 /// How a service ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ServiceEnding {
@@ -45,16 +48,17 @@ impl ServiceEnding {
         let what = match self {
             Self::WithItsStep => "ended with its step's sandbox".into(),
             Self::Killed => "was stopped from outside".into(),
+            Self::Exited(status @ KILLED_BY_THE_KERNEL) => format!(
+                "exited with status {status}, so it probably {}",
+                out_of_memory(service)
+            ),
             Self::Exited(status) => format!("exited with status {status}"),
             Self::NotStarted => "cannot be started".into(),
             Self::NeverReady => {
                 let time = SignedDuration::try_from(service.ready_timeout).unwrap_or_default();
                 format!("was not ready within its `ready_timeout` of {time:#}")
             }
-            Self::OutOfMemory => format!(
-                "ran out of memory (its `memory` is {}, and its files count too)",
-                ByteSize(service.memory_bytes)
-            ),
+            Self::OutOfMemory => out_of_memory(service),
             Self::OutOfDisk => format!(
                 "filled its part of `disk`, which is {}",
                 ByteSize(service.disk_bytes)
@@ -62,4 +66,9 @@ impl ServiceEnding {
         };
         format!("the service `{}` {what}", service.name)
     }
+}
+
+fn out_of_memory(service: &Service) -> String {
+    let memory = ByteSize(service.memory_bytes);
+    format!("ran out of memory (its `memory` is {memory}, and its files count too)")
 }

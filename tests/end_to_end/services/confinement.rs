@@ -130,7 +130,6 @@ fn a_service_that_runs_out_of_memory_is_named() {
     let world = with_a_service("fix", &format!("{memory}{grow}")).started();
 
     world.request("Fix");
-    until_it_says("`db` ran out of memory", || {
-        world.job(1)["wait"].to_string()
-    });
+    let cause = until_it_says("ran out of memory", || world.job(1)["wait"].to_string());
+    assert_says!(cause, "`db`");
 }
