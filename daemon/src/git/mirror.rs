@@ -81,7 +81,7 @@ impl Mirror {
             Err(error) => return Err(error),
         }
 
-        let tip = self.git("rev-parse").args(["--verify", TIP]).sha().await?;
+        let tip = self.last_fetched().ok_or(GitError::Unreadable("fetch"))?;
         Ok(Some(tip))
     }
 
@@ -135,11 +135,7 @@ impl Mirror {
 
     /// Returns true if the latest [`Self::fetch`] gave this commit.
     pub fn was_last_fetched(&self, commit: &Sha) -> bool {
-        if !self.exists() {
-            return false;
-        }
-        let tip = fs::read_to_string(self.directory.join(TIP));
-        tip.is_ok_and(|tip| tip.trim_end() == commit.as_str())
+        self.exists() && self.last_fetched().as_ref() == Some(commit)
     }
 
     /// Keeps a job's base through force pushes and garbage collection.
@@ -296,6 +292,12 @@ impl Mirror {
             }
         }
         Ok(())
+    }
+
+    /// Refs are never packed here, so a ref can be read without starting git.
+    fn last_fetched(&self) -> Option<Sha> {
+        let tip = fs::read_to_string(self.directory.join(TIP)).ok()?;
+        tip.trim_end().to_owned().try_into().ok()
     }
 
     fn exists(&self) -> bool {

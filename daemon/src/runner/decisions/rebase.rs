@@ -16,9 +16,10 @@ use crate::{
         job::{Base, Event, Job, Kind, gate::Decision},
         plan::{Branches, Changes, Plan, SealedPlan, inspection::listed},
     },
+    forge::{self, Repository},
     git::Merge,
     runner::shared::{
-        drift::Drift,
+        drift::{Drift, target_branch},
         inspection::inspect_commit,
         plan_files::{self, TemporaryGit},
     },
@@ -49,7 +50,7 @@ impl Decisions {
         resolve: bool,
     ) -> Result<Job> {
         let mut current = self.change_to(Decision::Rebase, "rebase", id, plan).await?;
-        let (today, branches) = self.todays_base(&current).await.map_err(not_made)?;
+        let (today, branches) = todays_base(&current).await.map_err(not_made)?;
         if today == current.plan.base {
             return Err(DecisionError::NotNow(format!(
                 "job {id} is on today's {} already\nThere is nothing to move.",
@@ -86,12 +87,7 @@ impl Decisions {
     /// Lists the repository's branches, and finds where a fix would start from today.
     pub(super) async fn survey(&self, current: &CurrentPlan) -> anyhow::Result<(Branches, Drift)> {
         let CurrentPlan { job, repo, .. } = current;
-        let repository = repo.identify().await?;
-        ensure!(
-            repository.identity == job.origin.repo_identity,
-            "{} is now another repository",
-            job.origin.repo
-        );
+        let repository = same_repository(current).await?;
 
         let branches = repository.remote.branches().await?;
         let drift = Drift::of(&self.shared, repo, &repository, job, &branches).await?;
@@ -105,11 +101,12 @@ impl Decisions {
             let git = &objects.git;
             let parent = &current.plan.base.commit;
 
-            let outcome = match git
-                .apply_change(parent, &current.commit, &onto.commit)
-                .await?
-            {
-                Merge::Clean(tree) if tree != git.tree_of(&onto.commit).await? => Ok(tree),
+            let (merge, unchanged) = tokio::try_join!(
+                git.apply_change(parent, &current.commit, &onto.commit),
+                git.tree_of(&onto.commit)
+            )?;
+            let outcome = match merge {
+                Merge::Clean(tree) if tree != unchanged => Ok(tree),
                 failed => Err(failed),
             };
             anyhow::Ok(Attempt { objects, outcome })
@@ -148,20 +145,6 @@ impl Decisions {
                  Upgrade git. Or {by_hand}."
             )),
         }
-    }
-
-    /// A revision goes on top of its pull request's branch, and needs no new one.
-    async fn todays_base(&self, current: &CurrentPlan) -> anyhow::Result<(Base, Branches)> {
-        if current.job.origin.kind != Kind::Revise {
-            let (branches, drift) = self.survey(current).await?;
-            return Ok((drift.today, branches));
-        }
-
-        let branch = current.plan.base.branch.clone();
-        let repository = current.repo.open().await?;
-        let tip = current.repo.fetch(&repository, &branch).await?;
-        let commit = tip.context("the pull request's branch is gone")?;
-        Ok((Base { branch, commit }, Branches::default()))
     }
 
     /// Stores the files of `tree`, which has git's markers, as work that a run can start from.
@@ -215,4 +198,45 @@ impl Decisions {
         let stored = store.add_plan(actor, id, work, changes, event).await;
         self.conclude(id, "rebase", stored).await
     }
+}
+
+/// Returns where the change would start from today, and the branches that its own must avoid.
+async fn todays_base(current: &CurrentPlan) -> anyhow::Result<(Base, Branches)> {
+    let CurrentPlan { job, repo, .. } = current;
+    let repository = same_repository(current).await?;
+    let branch = current.plan.base.branch.clone();
+
+    // A revision goes on top of its pull request's branch, and needs no new one.
+    if job.origin.kind == Kind::Revise {
+        let tip = repo.fetch(&repository, &branch).await?;
+        let commit = tip.context("the pull request's branch is gone")?;
+        return Ok((Base { branch, commit }, Branches::default()));
+    }
+
+    // The change is nearly always meant for the same branch as before, so that is fetched at once.
+    let (branches, mut tip) = tokio::try_join!(
+        repository.remote.branches(),
+        repo.fetch(&repository, &branch)
+    )?;
+    let target = target_branch(repo, &repository, job, &branches)?.to_owned();
+    if target != branch {
+        tip = repo.fetch(&repository, &target).await?;
+    }
+
+    let base = Base {
+        branch: target,
+        commit: tip.ok_or_else(|| forge::Error::no_base(&repo.config.workflow))?,
+    };
+    Ok((base, branches))
+}
+
+async fn same_repository(current: &CurrentPlan) -> anyhow::Result<Repository> {
+    let origin = &current.job.origin;
+    let repository = current.repo.identify().await?;
+    ensure!(
+        repository.identity == origin.repo_identity,
+        "{} is now another repository",
+        origin.repo
+    );
+    Ok(repository)
 }
