@@ -78,6 +78,8 @@ pub enum Event {
 #[derive(Clone, PartialEq)]
 pub enum Notice {
     Info(String),
+    /// The daemon is at work on an order. This stays until the order's result replaces it.
+    Working,
     /// Something was refused, or failed.
     Error(String),
 }
@@ -87,6 +89,7 @@ impl Notice {
     pub fn text(&self) -> &str {
         match self {
             Self::Info(text) | Self::Error(text) => text,
+            Self::Working => "Working on it…",
         }
     }
 }

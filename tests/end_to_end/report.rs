@@ -214,6 +214,9 @@ fn triage_has_the_size_of_todays_plan_and_a_wait_that_only_a_retry_starts_again(
     world.cordon(&["amend", "1", "--drop", "blob", "--wait"]);
     world.repo.commit("echo a >newer");
     world.cordon(&["rebase", "1", "--wait"]);
+    world.repos += "draft = true";
+    world.restart();
+    world.cordon(&["replan", "1"]);
     world.repo.commit("echo theirs >>README.md");
     assert_eq!(
         fields(

@@ -21,6 +21,12 @@ impl JobList {
         self.jobs.get(self.row)
     }
 
+    /// Selects a job, if it is in the list.
+    pub fn select(&mut self, id: u64) {
+        let row = self.jobs.iter().position(|job| job.id == id);
+        self.row = row.unwrap_or(self.row);
+    }
+
     /// Moves the selection, and stops at either end.
     pub fn move_selection(&mut self, distance: isize) {
         self.row = move_within(self.row, distance, self.jobs.len());

@@ -40,6 +40,8 @@ pub struct OpenJob {
     ///
     /// If the job has another plan by now, the dialog for an approval says so.
     pub expected_plan: Option<String>,
+    /// The operator has changed the work here, and expects the plan that follows its checks.
+    pub awaits_checks: bool,
     /// An action that was asked for from a list. Its dialog opens once the detail is on screen.
     pub pending_action: Option<Action>,
     /// An earlier run, whose log and evidence are shown in place of the latest run's.
@@ -60,6 +62,7 @@ impl OpenJob {
             since_last: false,
             preview: None,
             expected_plan: plan_digest(job).cloned(),
+            awaits_checks: false,
             pending_action: None,
             earlier_run: None,
             chosen_step: None,
@@ -108,8 +111,10 @@ impl OpenJob {
             self.content_of(tab).pane.replace(lines);
         }
 
-        if self.expected_plan.is_none() {
+        let checks_have_ended = self.awaits_checks && !job.is_under_way();
+        if self.expected_plan.is_none() || checks_have_ended {
             self.expected_plan = plan_digest(job).cloned();
+            self.awaits_checks = false;
         }
         if !job.quarantined {
             self.browser = None;

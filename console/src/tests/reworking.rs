@@ -180,3 +180,34 @@ fn a_shell_is_offered_only_for_a_change_that_waits() {
     rig.keys("tTjtTjtT");
     assert_eq!(rig.shells, [(WAITING, false), (WAITING, true)]);
 }
+
+#[test]
+fn dropping_a_file_lists_all_else_that_goes_with_its_path() {
+    let mut detail = waiting();
+    detail.files[1].old_path = Some("a.txt".into());
+    let mut rig = Rig::with_jobs(vec![detail]);
+    rig.daemon.patch = PATCH.concat().into();
+
+    rig.keys("\nD").shows("Drop these files of job 3?");
+}
+
+#[test]
+fn the_operators_own_change_is_no_surprise_however_long_its_checks_take() {
+    let mut rig = Rig::new();
+    rig.keys("j\nB\t\n").wait(60).shows("Working on it");
+
+    rig.change(WAITING, "ana", |job| job.set_state(State::Inspecting));
+    let checked = rig.state.current_job().unwrap().clone();
+    rig.event(Event::Reworked(checked.into()));
+
+    let new_plan = |letter: &'static str| {
+        move |job: &mut v1::Job| {
+            job.set_state(State::AwaitingApproval);
+            job.plan.as_mut().unwrap().digest = letter.repeat(64);
+        }
+    };
+    rig.change(WAITING, "daemon", new_plan("1"));
+    rig.keys("a").shows("Approve job 3?").lacks("not the plan");
+    rig.keys("\x1b").change(WAITING, "bo", new_plan("2"));
+    rig.keys("a").shows("not the plan");
+}

@@ -1,6 +1,6 @@
 //! Tests of working through the inbox, and of the report.
 
-use cordon_proto::v1::{DaemonStatus, State};
+use cordon_proto::v1::{DaemonStatus, RepoStatus, State};
 
 use super::{
     rig::Rig,
@@ -60,6 +60,7 @@ fn a_refusal_stays_on_its_job_and_so_does_a_decision_on_the_last_job() {
     rig.keys("\na\t\n");
     rig.event(Event::Notice(Notice::Error("refused".into())));
     assert_eq!(rig.current_job(), 5);
+    assert_eq!(rig.keys("\x1b").current_job(), 5);
 
     let mut rig = Rig::with_jobs(vec![clean(5)]);
     rig.keys("\na\t\n");
@@ -192,4 +193,34 @@ fn the_report_is_grouped_says_what_it_does_not_know_and_follows_changes() {
         .change(3, "ana", |_| {})
         .change(3, "ana", |_| {});
     assert_eq!(rig.wait(2).daemon.reports.len(), 5);
+}
+
+#[test]
+fn the_inbox_puts_the_longest_wait_first_and_shows_one_repository() {
+    let mut rig = Rig::with_jobs(vec![clean(7), clean(6), clean(5)]);
+    rig.change(7, "ana", |job| {
+        job.repo = "acme/other".into();
+        job.triage.as_mut().unwrap().waiting_since = -1;
+    });
+    assert_eq!(listed(rig.keys("oj\n").shows("longest wait")), [7, 5, 6]);
+
+    let mut two_repos = status();
+    two_repos.repos.push(RepoStatus {
+        name: "acme/other".into(),
+        ..Default::default()
+    });
+    rig.event(Event::Status(two_repos));
+    assert_eq!(listed(rig.keys("fG\n")), [7]);
+}
+
+#[test]
+fn no_notice_outlasts_the_state_of_the_connection_that_it_was_true_in() {
+    let mut rig = Rig::new();
+    rig.event(Event::Notice(Notice::Info("Polled.".into())));
+    rig.event(Event::Disconnected("gone".into()))
+        .lacks("Polled");
+
+    rig.event(Event::Notice(Notice::Error("no daemon".into())));
+    rig.shows("no daemon");
+    rig.event(Event::Connected(Vec::new())).lacks("no daemon");
 }

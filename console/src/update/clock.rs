@@ -31,6 +31,7 @@ pub fn on_tick(state: &mut State, now: Timestamp) {
         Some((notice, since)) if Some(notice) == state.notice.as_ref() => {
             let lifetime = match notice {
                 Notice::Info(_) => INFO_LIFETIME,
+                Notice::Working => return,
                 Notice::Error(_) => ERROR_LIFETIME,
             };
             if now.duration_since(*since) >= lifetime {

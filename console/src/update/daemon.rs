@@ -50,7 +50,7 @@ pub fn on_connected(state: &mut State, jobs: Vec<Job>) -> Vec<Effect> {
 /// Marks all that is shown as stale. Good news from before may no longer be true.
 pub fn on_disconnected(state: &mut State, cause: String) {
     state.connection_error = Some(cause);
-    if matches!(state.notice, Some(Notice::Info(_))) {
+    if matches!(state.notice, Some(Notice::Info(_) | Notice::Working)) {
         state.clear_notice();
     }
 }

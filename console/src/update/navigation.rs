@@ -6,7 +6,7 @@ use crate::{
     effect::Effect,
     movement::{Direction, move_within},
     request::Request,
-    state::{OpenJob, Screen, State, Tab, overlay::Overlay},
+    state::{OpenJob, Screen, State, Tab, overlay::Overlay, waits},
 };
 
 /// Opens the selected job or audit entry. In an open job, it goes into the quarantined workspace.
@@ -59,6 +59,10 @@ pub fn go_back(state: &mut State) -> Option<Effect> {
         return None;
     }
 
+    // A decision moves the selection on before the daemon answers, and the daemon may refuse it.
+    if open.job().is_some_and(waits) {
+        state.inbox.list.select(open.id);
+    }
     close_job(state);
     Some(Request::StopReading.into())
 }

@@ -73,7 +73,7 @@ fn press_in_dialog(state: &mut State, mut dialog: Dialog, key: KeyEvent) -> Opti
                     order,
                     Order::Rebase { .. } | Order::Propose(_) | Order::Drop(..)
                 ) {
-                    state.notice = Some(Notice::Info("Working on it…".into()));
+                    state.notice = Some(Notice::Working);
                 }
             }
             Some(request.into())

@@ -19,7 +19,7 @@ use crate::{
 pub fn drop_file(state: &State) -> Option<Overlay> {
     let open = state.open_job.as_ref()?;
     let file = open.content().file_at_cursor()?;
-    overlay::confirm_drop_file(open.job()?, file).map(Overlay::Dialog)
+    overlay::confirm_drop_file(open.detail.as_ref()?, file).map(Overlay::Dialog)
 }
 
 /// Opens the dialog that drops the hunk at the diff's cursor.
@@ -90,17 +90,19 @@ pub fn on_reworked(state: &mut State, job: Job) {
         |overlay: &mut Overlay| matches!(overlay, Overlay::Editor(it) if it.job == job.id);
     let was_edited = state.overlay.take_if(is_its_editor).is_some();
 
-    if job.state() == JobState::Inspecting {
-        let text = format!("Job {} gets a new plan once its checks have run.", job.id);
-        state.notice = Some(Notice::Info(text));
-        return;
-    }
-    state.notice = Some(Notice::Info(format!("Job {} has a new plan.", job.id)));
+    let awaits_checks = job.state() == JobState::Inspecting;
+    let text = if awaits_checks {
+        format!("Job {} gets a new plan once its checks have run.", job.id)
+    } else {
+        format!("Job {} has a new plan.", job.id)
+    };
+    state.notice = Some(Notice::Info(text));
 
     if let Some(open) = &mut state.open_job
         && open.id == job.id
     {
         open.expected_plan = job.plan.map(|plan| plan.digest);
+        open.awaits_checks = awaits_checks;
         if was_edited && open.tab != Tab::Review {
             open.tab = Tab::Plan;
         }

@@ -8,7 +8,7 @@ use crate::{
     effect::{Effect, Signal},
     event::Notice,
     request::Request,
-    state::{JobVersion, Pane, Screen, State, TabContent, overlay::Overlay, work_of},
+    state::{JobVersion, Pane, Screen, State, TabContent, overlay::Overlay},
 };
 
 /// Fits the panes to the screen, and returns requests for whatever the screen lacks.
@@ -30,11 +30,15 @@ fn unmark_unlisted_jobs(state: &mut State) {
     let Some(list) = state.job_list() else {
         return;
     };
-    let still_marked = list.jobs.iter().filter(|job| state.is_marked(job));
-    let still_marked = still_marked.map(|job| (job.id, work_of(job))).collect();
-    let before = std::mem::replace(&mut state.marked, still_marked);
+    let is_still_marked = |id: &u64| {
+        let listed = list.jobs.iter().find(|job| job.id == *id);
+        listed.is_some_and(|job| state.is_marked(job))
+    };
+    let marked = state.marked.keys().copied();
+    let lost: Vec<_> = marked.filter(|id| !is_still_marked(id)).collect();
 
-    if let Some(lost) = before.keys().find(|id| !state.marked.contains_key(id)) {
+    for lost in lost {
+        state.marked.remove(&lost);
         let text = format!("Job {lost} is no longer marked: it has changed, or left this list.");
         state.notice = Some(Notice::Error(text));
     }

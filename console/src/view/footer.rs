@@ -24,7 +24,7 @@ use crate::{
 /// Draws the notice and the hint bar. Hints that do not fit are left out.
 pub fn draw(frame: &mut Frame<'_>, areas: &Areas, state: &State) {
     let notice = match &state.notice {
-        Some(Notice::Info(text)) => visible(text).green(),
+        Some(notice @ (Notice::Info(_) | Notice::Working)) => visible(notice.text()).green(),
         Some(Notice::Error(text)) => format!("! {}", visible(text)).red(),
         None => Span::default(),
     };

@@ -29,6 +29,8 @@ fn a_preview_shows_the_changes_so_far_and_leaves_the_run_alone() {
     }
     assert_eq!(world.json(&["diff", "1"])["preview"], true);
     assert!(world.job(1)["plan"].is_null());
+    let refusal = world.refused(&["diff", "1", "--since-last"]);
+    assert_says!(refusal, "Leave out --since-last");
 
     world.release(1, 1);
     let job = world.wait(1, "awaiting_approval");

@@ -2,7 +2,7 @@
 
 use std::process::{Child, Stdio};
 
-use cordon_testkit::{Ran, Terminal, World, assert_says, docker, github::From, until};
+use cordon_testkit::{Clock, Ran, Terminal, World, assert_says, docker, github::From, until};
 
 use super::{assert_cannot_approve, description, digest, paths};
 use crate::{
@@ -137,6 +137,11 @@ fn it_has_a_real_terminal_that_the_sandbox_cannot_use_against_the_operator() {
         "{received:?}"
     );
 
+    // Other keys in between make the presses ordinary input.
+    enter("echo rea$((1))y; head -n 1 | od -An -tx1", "rea1y");
+    terminal.tmux(&["send-keys", "C-]", "C-]", "a", "C-]"]);
+    terminal.press("Enter", "1d 1d 61 1d 0a");
+
     enter("trap '' INT; echo stu$((1))k; sleep 600", "stu1k");
     terminal.tmux(&["send-keys", "C-]", "C-]", "C-]"]);
     terminal.shows("you left the shell");
@@ -211,4 +216,25 @@ fn a_change_that_adds_a_secret_gets_no_network_and_the_host_gets_no_shell() {
         run(&world, &[], "true").stderr,
         "all the rights of the daemon"
     );
+}
+
+#[test]
+fn gc_spares_a_job_while_its_shell_is_open_and_a_queued_job_gets_none() {
+    let mut world = world("fix");
+    let clock = Clock::of(&mut world);
+    world.start();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    world.cordon(&["discard", "1"]);
+    world.until_clean();
+
+    let mut client = open_and_wait(&world);
+    clock.shift_by_days(31);
+    assert!(!world.cordon(&["gc"]).contains("job 1"));
+    assert_says!(world.cordon(&["diff", "1"]), "+fixed");
+    client.kill().unwrap();
+    client.wait().unwrap();
+
+    world.cordon(&["pause"]);
+    world.request("Later");
+    assert_says!(world.refused(&["shell", "2"]), "job 2 is queued");
 }

@@ -1,6 +1,8 @@
 //! Makes the dialogs for the orders that give a job a new plan with other content.
 
-use cordon_proto::v1::{ChangedFile, Finding, Job};
+use std::path::Path;
+
+use cordon_proto::v1::{ChangedFile, Finding, Job, JobDetail};
 
 use super::dialog::{Dialog, sentence};
 use crate::{
@@ -56,9 +58,25 @@ pub(super) fn confirm_proposal(job: &Job) -> Option<Dialog> {
 }
 
 /// Makes the dialog that takes one file out of a job's change.
-pub fn confirm_drop_file(job: &Job, file: &ChangedFile) -> Option<Dialog> {
-    let lines = describe::file_list(std::slice::from_ref(file));
-    confirm_drop(job, "this file", Part::File(file.path.clone()), lines)
+///
+/// The daemon drops all that is at the file's path. So the dialog also lists a file that was
+/// renamed from there, and the files of a directory that took the file's place.
+pub fn confirm_drop_file(detail: &JobDetail, file: &ChangedFile) -> Option<Dialog> {
+    let is_there = |path: &String| Path::new(path).starts_with(&file.path);
+    let mut files = detail.files.clone();
+    files.retain(|other| is_there(&other.path) || other.old_path.iter().any(is_there));
+
+    let name = match files.len() {
+        0 | 1 => "this file",
+        _ => "these files",
+    };
+    let part = Part::File(file.path.clone());
+    confirm_drop(
+        detail.job.as_ref()?,
+        name,
+        part,
+        describe::file_list(&files),
+    )
 }
 
 /// Makes the dialog that takes one hunk out of a job's change. `hunk` starts with its header.
