@@ -8,10 +8,10 @@ use cordon_console::Look;
 
 use crate::{
     commands::{
-        allow, amend, answer, approve, audit, backup, browse, completions, config, daemon, demo,
-        diff, discard, doctor, edit, events, evidence, export, gc, image, init, jobs, kill, logs,
-        man, metrics, pause, poll, propose, rebase, reload, replan, report, repos, restore, retry,
-        shell, show, status, stop_all, submit, wait, why,
+        allow, amend, answer, approve, ask, audit, backup, browse, completions, config, daemon,
+        demo, diff, discard, doctor, edit, events, evidence, export, gc, image, init, jobs, kill,
+        logs, man, metrics, pause, poll, propose, rebase, reload, replan, report, repos, restore,
+        retry, shell, show, status, stop_all, submit, wait, why,
     },
     locations::Locations,
     signals,
@@ -80,6 +80,7 @@ enum Command {
     Rebase(rebase::Args),
     Propose(propose::Args),
     Shell(shell::Args),
+    Ask(ask::Args),
     Retry(retry::Args),
     Allow(allow::Args),
     Answer(answer::Args),
@@ -146,6 +147,7 @@ async fn dispatch(command: Command, locations: &Locations, look: Look) -> Result
         Command::Allow(args) => allow::run(args, client.await?).await,
         Command::Amend(args) => amend::run(args, client.await?).await,
         Command::Answer(args) => answer::run(args, client.await?).await,
+        Command::Ask(args) => ask::run(args, client.await?).await,
         Command::Approve(args) => approve::run(args, client.await?).await,
         Command::Browse(args) => browse::run(args, client.await?).await,
         Command::Diff(args) => diff::run(args, client.await?).await,

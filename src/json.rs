@@ -2,9 +2,10 @@
 
 use cordon_console::text::decoded;
 use cordon_proto::v1::{
-    Action, ChangedFile, DaemonStatus, Entry, Finding, HeldWrite, InlineComment, Job, JobDetail,
-    Mutation, Mutations, Plan, Progress, Proof, PullRequest, RepoStatus, ReportResponse, ReportRow,
-    RequestComment, Run, SecondOpinion, Skipped, Spend, Triage, Verification, Wait, action::Write,
+    Action, Asking, ChangedFile, DaemonStatus, Entry, Finding, HeldWrite, InlineComment, Job,
+    JobDetail, Mutation, Mutations, Plan, Progress, Proof, PullRequest, RepoStatus, ReportResponse,
+    ReportRow, RequestComment, Run, SecondOpinion, Skipped, Spend, Triage, Verification, Wait,
+    action::Write,
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -49,6 +50,7 @@ pub fn job(job: &Job) -> Value {
         "unfinished": job.unfinished,
         "triage": job.triage.as_ref().map(triage),
         "pull_request": job.pull_request.as_ref().map(pull_request),
+        "asking": job.asking.as_ref().map(asking),
         "attempts_spent": job.attempts_spent,
         "requested_by": job.requested_by,
         "strangers": job.strangers,
@@ -172,7 +174,19 @@ fn triage(triage: &Triage) -> Value {
 
 fn pull_request(pull: &PullRequest) -> Value {
     let url = Some(&pull.url).filter(|url| !url.is_empty());
-    json!({ "number": pull.number, "url": url, "state": pull.state })
+    json!({ "number": pull.number, "url": url, "state": pull.state, "conflicts": pull.conflicts })
+}
+
+fn asking(asking: &Asking) -> Value {
+    let answers = array(
+        &asking.answers,
+        |answer| json!({ "id": answer.id, "author": answer.author, "body": answer.body }),
+    );
+    json!({
+        "plan": asking.plan.as_ref().map(plan),
+        "approved": asking.approved,
+        "answers": answers,
+    })
 }
 
 fn held_write(held: &HeldWrite) -> Value {
@@ -239,6 +253,13 @@ fn action(action: &Action) -> Value {
             "body": review.body,
             "comments": array(&review.comments, inline_comment),
         }),
+        Some(Write::Reply(reply)) => json!({
+            "type": "reply",
+            "number": reply.number,
+            "path": reply.path,
+            "line": reply.line,
+            "body": reply.body,
+        }),
         Some(Write::SetStatus(status)) => json!({
             "type": "set_status",
             "commit": status.commit,
@@ -251,7 +272,12 @@ fn action(action: &Action) -> Value {
 }
 
 fn inline_comment(comment: &InlineComment) -> Value {
-    json!({ "path": comment.path, "line": comment.line, "body": comment.body })
+    json!({
+        "path": comment.path,
+        "line": comment.line,
+        "start_line": comment.start_line,
+        "body": comment.body,
+    })
 }
 
 fn request_comment(comment: &RequestComment) -> Value {
@@ -318,6 +344,9 @@ fn run(run: &Run) -> Value {
 fn finding(finding: &Finding) -> Value {
     let mut value = json!({
         "severity": finding.severity,
+        "remains": finding.remains,
+        "replacement": finding.replacement,
+        "start_line": finding.start_line,
         "title": finding.title,
         "body": finding.body,
         "path": finding.path,

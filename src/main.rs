@@ -1,5 +1,8 @@
 //! The `cordon` program. Only this crate sees both the daemon and the console.
 
+// The daemon's futures nest more deeply than the compiler allows by default.
+#![recursion_limit = "256"]
+
 mod arguments;
 mod calls;
 mod cli;

@@ -33,6 +33,8 @@ pub enum Action {
     },
     /// Ask to confirm that the job may reach a destination that it was denied.
     Allow,
+    /// Choose a stranger's answer to the job's question, to go on with.
+    TakeAnswer,
     /// Ask to confirm that the file at the diff's cursor is dropped.
     DropFile,
     /// Ask to confirm that the hunk at the diff's cursor is dropped.

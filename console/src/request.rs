@@ -76,6 +76,15 @@ pub enum Order {
         /// Whether a conflict queues a run, in which the agent resolves it.
         resolve: bool,
     },
+    /// Have a new job merge the base into the open pull request of this job.
+    BringUpToDate(u64),
+    /// Post a worker's question, as the plan with this digest.
+    Ask(Work),
+    /// Let a job go on with the stranger's answer that has this id.
+    TakeAnswer {
+        job: u64,
+        answer: String,
+    },
     /// Make a plan of unfinished work.
     Propose(Work),
     /// Make a new plan that lacks one part.
@@ -122,7 +131,8 @@ impl Order {
     /// Lists the jobs that wait for a person no longer, once the order is carried out.
     pub fn settles(&self) -> Vec<u64> {
         match self {
-            Self::Approve { job, .. } => vec![*job],
+            Self::Approve { job, .. } | Self::TakeAnswer { job, .. } => vec![*job],
+            Self::Ask(work) => vec![work.job],
             Self::ApproveEach(plans) => plans.iter().map(|plan| plan.job).collect(),
             Self::Retry { jobs, .. } | Self::Discard(jobs) => jobs.clone(),
             Self::Rebase { work, resolve } if *resolve => vec![work.job],

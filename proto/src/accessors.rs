@@ -1,7 +1,7 @@
 //! Methods on the generated messages, which the command line and the console share.
 
 use crate::{
-    v1::{Decision, Job, Node, State},
+    v1::{Decision, Job, Node, OfferedAnswer, State, action::Write},
     values::{JobKind, NodeKind, Outcome, ProofVerdict, Reason, Verdict},
 };
 
@@ -64,10 +64,27 @@ impl Job {
     pub fn standing(&self) -> String {
         let state = self.state().name();
         match self.reason.as_ref().or(self.outcome.as_ref()) {
+            Some(_) if self.has_a_conflicting_pull() => format!("{state} (conflicts)"),
             Some(why) => format!("{state} ({why})"),
             None if self.wait.is_some() => format!("{state} (waiting)"),
             None => state,
         }
+    }
+
+    /// Returns whether the job is done, and its pull request is open and conflicts with its base.
+    pub fn has_a_conflicting_pull(&self) -> bool {
+        self.state() == State::Done && self.pull_request.as_ref().is_some_and(|it| it.conflicts)
+    }
+
+    /// Returns what people without write access have answered to the job's question.
+    pub fn offered_answers(&self) -> &[OfferedAnswer] {
+        self.asking.as_ref().map_or(&[], |asking| &asking.answers)
+    }
+
+    /// Returns whether the job's plan pushes a commit.
+    pub fn pushes(&self) -> bool {
+        let mut actions = self.plan.iter().flat_map(|plan| &plan.actions);
+        actions.any(|action| matches!(action.write, Some(Write::Push(_))))
     }
 
     /// Returns whether the daemon offers this decision in the job's current state.

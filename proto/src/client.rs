@@ -19,7 +19,7 @@ pub type Client = CordonClient<Channel>;
 
 /// The revision of the API. It goes up when `cordon.v1` gains something, and nothing is ever
 /// taken away.
-pub const REVISION: u32 = 9;
+pub const REVISION: u32 = 10;
 
 /// How long the daemon may take to answer the handshake, or a keep-alive ping.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);

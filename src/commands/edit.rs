@@ -42,6 +42,9 @@ pub struct Args {
     /// Remove the review's finding with this number, counted from 1. You can repeat this option
     #[arg(long, value_name = "N", group = "text")]
     drop_finding: Vec<u32>,
+    /// Remove the revision's Nth reply in a review thread, counted from 1. You can repeat this option
+    #[arg(long, value_name = "N", group = "text")]
+    drop_reply: Vec<u32>,
 }
 
 /// Sends the new text to the daemon, and prints the digest of the new plan.
@@ -58,6 +61,7 @@ pub async fn run(mut args: Args, mut client: Client) -> Result<()> {
         title: args.title,
         body: args.body,
         drop_findings: args.drop_finding,
+        drop_replies: args.drop_reply,
         reworded_findings: Vec::from_iter(reworded),
     };
     let job = client.edit(request).await?.into_inner();

@@ -7,6 +7,7 @@ pub mod allow;
 pub mod amend;
 pub mod answer;
 pub mod approve;
+pub mod ask;
 pub mod audit;
 pub mod backup;
 pub mod browse;

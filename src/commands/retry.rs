@@ -22,6 +22,9 @@ pub struct Args {
     /// Keep the last attempt's changes and its base commit, instead of starting over
     #[arg(long = "continue")]
     continue_work: bool,
+    /// Go on with this answer from somebody without write access. `cordon show` lists the ids
+    #[arg(long, value_name = "ID")]
+    answer: Option<String>,
 }
 
 /// Queues each job again, and fails at the end if the daemon refused any.
@@ -31,6 +34,7 @@ pub async fn run(args: Args, client: Client) -> Result<()> {
             job,
             note: args.note.clone(),
             continue_work: args.continue_work,
+            answer: args.answer.clone(),
         };
         client.retry(request).await
     };

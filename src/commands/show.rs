@@ -68,6 +68,9 @@ fn next_commands(job: &Job, detail: &JobDetail) -> Vec<String> {
     for held in &job.held {
         commands.push(format!("answer {id} {} --send | --deny", held.id));
     }
+    for answer in job.offered_answers() {
+        commands.push(format!("retry {id} --answer {}", answer.id));
+    }
     if job.quarantined {
         commands.push(format!("browse {id} [PATH]"));
     }
@@ -123,6 +126,7 @@ fn decision_commands(job: &Job, decision: Decision) -> Vec<String> {
             let what = match job.job_kind() {
                 JobKind::Review => "--drop-finding N",
                 JobKind::Investigate => "--body TEXT",
+                _ if !job.pushes() => "--body TEXT",
                 _ => "--message TEXT",
             };
             vec![format!("edit {id} --plan {digest} {what}")]
@@ -131,6 +135,11 @@ fn decision_commands(job: &Job, decision: Decision) -> Vec<String> {
             format!("amend {id} [--drop PATH] [--patch FILE]"),
             format!("shell {id} [--amend]"),
         ],
+        (Decision::Ask, _) => {
+            let plan = job.asking.iter().flat_map(|asking| &asking.plan);
+            plan.map(|plan| format!("ask {id} --plan {}", plan.digest))
+                .collect()
+        }
         (Decision::Rebase, _) => vec![format!("rebase {id}")],
         (Decision::Propose, _) => vec![format!("diff {id}"), format!("propose {id}")],
         (Decision::Retry, _) => vec![format!("retry {id} [--note TEXT]")],

@@ -9,6 +9,7 @@ mod bounds;
 mod capture;
 mod careless;
 mod causes;
+mod colleague;
 mod commands;
 mod console;
 mod console_triage;

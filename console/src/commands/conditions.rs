@@ -112,6 +112,17 @@ pub fn can_rebase(state: &State) -> bool {
     can_decide(state, Decision::Rebase)
 }
 
+/// Holds if the operator may post the current job's question.
+pub fn can_ask(state: &State) -> bool {
+    can_decide(state, Decision::Ask)
+}
+
+/// Holds if a stranger has answered the current job's question, and the operator may take that.
+pub fn can_take_an_answer(state: &State) -> bool {
+    let job = state.current_job();
+    state.may_act() && job.is_some_and(|job| !job.offered_answers().is_empty())
+}
+
 /// Holds if the operator may make a plan of the current job's unfinished work.
 pub fn can_propose(state: &State) -> bool {
     can_decide(state, Decision::Propose)

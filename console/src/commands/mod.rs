@@ -78,6 +78,20 @@ pub const COMMANDS: &[Command] = &[
         applies: conditions::can_approve,
     },
     Command {
+        keys: &[(Char('Q'), Action::Decide(Decision::Ask))],
+        label: "Q",
+        hint: Some("post question"),
+        help: Some("Post the worker's question on the forge"),
+        applies: conditions::can_ask,
+    },
+    Command {
+        keys: &[(Char('v'), Action::TakeAnswer)],
+        label: "v",
+        hint: Some("take answer"),
+        help: Some("Go on with the answer of somebody without write access"),
+        applies: conditions::can_take_an_answer,
+    },
+    Command {
         keys: &[(Char('u'), Action::Decide(Decision::Propose))],
         label: "u",
         hint: Some("propose"),
@@ -130,7 +144,7 @@ pub const COMMANDS: &[Command] = &[
         keys: &[(Char('B'), Action::Decide(Decision::Rebase))],
         label: "B",
         hint: Some("rebase"),
-        help: Some("Move the change onto today's base, with no model"),
+        help: Some("Bring a change or its pull request up to date"),
         applies: conditions::can_rebase,
     },
     Command {

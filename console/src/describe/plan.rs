@@ -73,6 +73,10 @@ pub(crate) fn action_headline(action: &Action) -> String {
             let count = inline.comments.len();
             format!("Add inline comments to #{} ({count})", inline.number)
         }
+        Write::Reply(reply) => match reply.line {
+            Some(line) => format!("Reply in the thread on {}:{line}", reply.path),
+            None => format!("Reply in the thread on {}", reply.path),
+        },
         Write::SetStatus(status) => {
             let state = if status.passing { "success" } else { "failure" };
             format!("Set cordon/review on {:.10} to {state}", status.commit)
@@ -99,6 +103,7 @@ fn action_text(action: &Action, detail: &JobDetail) -> Vec<Line> {
             }
             lines
         }
+        Write::Reply(reply) => quote(&as_read(&reply.body)),
         Write::SetStatus(status) => quote(&status.description),
         Write::CloseIssue(_) | Write::AddLabels(_) | Write::RequestReviews(_) => Vec::new(),
     }

@@ -64,7 +64,8 @@ fn second_opinion(opinion: &SecondOpinion, findings: &[Finding]) -> Vec<Line> {
 /// Names a finding by its number, severity and title. The text is not yet safe for a terminal.
 pub(crate) fn finding_heading(number: u32, finding: &Finding) -> String {
     let severity = finding.severity.to_uppercase();
-    format!("{number}. {severity}: {}", finding.title)
+    let remains = if finding.remains { " (remains)" } else { "" };
+    format!("{number}. {severity}: {}{remains}", finding.title)
 }
 
 fn push_findings(lines: &mut Vec<Line>, findings: &[Finding]) {
@@ -74,6 +75,7 @@ fn push_findings(lines: &mut Vec<Line>, findings: &[Finding]) {
             code_around(finding),
             quote(&finding.body),
             evidence(finding),
+            replacement(finding),
         ];
         push_section(lines, &heading, body.concat());
     }
@@ -92,6 +94,13 @@ fn evidence(finding: &Finding) -> Vec<Line> {
     let mut lines = vec![Line::new(tone, format!("  {}", reproduction.outcome))];
     lines.extend(quote(&reproduction.command));
     lines
+}
+
+fn replacement(finding: &Finding) -> Vec<Line> {
+    match &finding.replacement {
+        Some(code) => [vec![Line::plain("  The reviewer suggests:")], quote(code)].concat(),
+        None => Vec::new(),
+    }
 }
 
 fn severity_counts(findings: &[Finding]) -> String {

@@ -27,6 +27,16 @@ fn status(job: &Job, awaits: &str) -> String {
     if let Some(held) = job.held.first() {
         return format!("waits to send {} {}", held.method, held.url);
     }
+    if let Some(pull) = job
+        .pull_request
+        .as_ref()
+        .filter(|_| job.has_a_conflicting_pull())
+    {
+        return format!("pull request #{} conflicts with its base", pull.number);
+    }
+    if job.asking.as_ref().is_some_and(|asking| asking.approved) {
+        return format!("asked on the forge: {}", job.question());
+    }
     if let Some(reason) = job.attention_reason() {
         let detail = match &job.question {
             Some(question) if reason == Reason::Question => question,

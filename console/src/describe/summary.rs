@@ -10,6 +10,7 @@ use super::{
     held_write::held_write,
     line::{Line, Tone},
     proof::proof,
+    question::asking,
     timeline::timeline,
     units::{spend, time},
 };
@@ -39,6 +40,7 @@ pub fn summary(detail: &JobDetail, job: &Job) -> Vec<Line> {
         let claim = quote(detail.summary());
         push_section(&mut lines, "The worker says (its own claim)", claim);
     }
+    lines.extend(job.asking.iter().flat_map(asking));
 
     let request = [quote(&job.title), quote(&detail.body)].concat();
     push_section(&mut lines, "The request", request);
@@ -139,6 +141,10 @@ fn decision_fields(detail: &JobDetail, job: &Job) -> Vec<Line> {
     }
     for write in &detail.published {
         lines.push(field("Published", write));
+    }
+    if let Some(pull) = job.pull_request.as_ref().filter(|pull| pull.conflicts) {
+        let text = format!("Pull request #{} conflicts with its base.", pull.number);
+        lines.push(Line::warning(text));
     }
     lines
 }

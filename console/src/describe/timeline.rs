@@ -42,6 +42,17 @@ fn entry_line(entry: &Entry) -> Line {
             let task = files.map(|files| format!("it must resolve the conflicts in {files}"));
             ("handed back to the agent".into(), task)
         }
+        ("merge_conflicted", _) => {
+            let files = listed(&json["conflicts"], MAX_CONFLICTS);
+            ("the base was merged, with conflicts".into(), files)
+        }
+        ("pull_request_compared", _) if json["conflicts"] == true => {
+            ("its pull request has come to conflict".into(), None)
+        }
+        ("pull_request_compared", _) => ("its pull request no longer conflicts".into(), None),
+        ("answered" | "answers_offered", _) => {
+            (in_words(&entry.event), listed(&json["by"], usize::MAX))
+        }
         (event, _) => (in_words(event), None),
     };
 

@@ -45,6 +45,28 @@ pub async fn carry_out(client: &mut Client, order: Order, text: Option<String>) 
             return Ok(Event::Reworked(Box::new(replanned.into_inner())));
         }
         Order::Rebase { work, resolve } => return rebase(client, work, resolve).await,
+        Order::BringUpToDate(job) => {
+            let request = v1::RebaseRequest {
+                job,
+                ..Default::default()
+            };
+            let new = client.rebase(request).await?.into_inner();
+            format!("Job {} brings the pull request up to date.", new.id)
+        }
+        Order::Ask(Work { job, digest }) => {
+            client.ask(v1::AskRequest { job, plan: digest }).await?;
+            format!("The question of job {job} goes to the forge.")
+        }
+        Order::TakeAnswer { job, answer } => {
+            let request = v1::RetryRequest {
+                job,
+                note: text,
+                continue_work: true,
+                answer: Some(answer),
+            };
+            client.retry(request).await?;
+            format!("Job {job} goes on with that answer.")
+        }
         Order::Propose(Work { job, digest }) => {
             let plan = Some(digest);
             let proposed = client.propose(v1::ProposeRequest { job, plan }).await?;
@@ -164,6 +186,7 @@ async fn retry(
             job,
             note: note.clone(),
             continue_work,
+            answer: None,
         };
         if let Err(status) = client.retry(request).await {
             refusals.push(errors::cause(&status.into()));

@@ -55,9 +55,15 @@ async fn watch(socket: &Path, events: &Sender<Event>) -> Result<Infallible> {
     let (mut jobs, cursor) = cordon_proto::list_jobs(&mut client, active).await?;
     // Failed jobs are listed apart, so that many of them cannot crowd out the others.
     let failed = list_request(&[State::Failed], MAX_FAILED_JOBS);
-    let (failed, _) = cordon_proto::list_jobs(&mut client, failed).await?;
-    jobs.retain(|job| failed.iter().all(|other| other.id != job.id));
-    jobs.extend(failed);
+    let conflicting = v1::ListJobsRequest {
+        conflicting: true,
+        ..list_request(&[State::Done], MAX_FAILED_JOBS)
+    };
+    for request in [failed, conflicting] {
+        let (more, _) = cordon_proto::list_jobs(&mut client, request).await?;
+        jobs.retain(|job| more.iter().all(|other| other.id != job.id));
+        jobs.extend(more);
+    }
 
     let status = statuses.message().await?.context(STOPPED)?;
     events.send(Event::Status(status)).await?;

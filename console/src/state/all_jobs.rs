@@ -258,6 +258,7 @@ impl AllJobs {
             states: states.iter().map(|&state| state.into()).collect(),
             search: self.search.clone(),
             brief: true,
+            conflicting: false,
         };
         match page {
             Page::Newest => {}

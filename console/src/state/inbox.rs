@@ -93,7 +93,7 @@ impl Inbox {
                 failed += 1;
                 failed <= MAX_FAILED_JOBS
             }
-            Some(Group::NeedsYou | Group::Running) => true,
+            Some(Group::NeedsYou | Group::Conflicting | Group::Running) => true,
             None => false,
         });
         self.jobs

@@ -10,6 +10,8 @@ use cordon_proto::{
 pub enum Group {
     NeedsYou,
     Failed,
+    /// The jobs whose pull requests have come to conflict with their bases.
+    Conflicting,
     Running,
 }
 
@@ -57,6 +59,10 @@ impl Group {
         }
         match job.state() {
             State::Failed if job.triage.is_some() => Some(Self::Failed),
+            // A revision has the same pull request, and one row is enough.
+            State::Done if job.has_a_conflicting_pull() && job.job_kind() == JobKind::Fix => {
+                Some(Self::Conflicting)
+            }
             State::Preparing | State::Running | State::Inspecting | State::Publishing => {
                 Some(Self::Running)
             }

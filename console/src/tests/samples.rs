@@ -191,7 +191,7 @@ pub fn violation() -> v1::JobDetail {
             .map(Into::into)
             .into(),
         code_starts_at: 9,
-        reproduction: None,
+        ..Default::default()
     };
     let file = v1::Mutation {
         path: "a.txt".into(),

@@ -92,6 +92,18 @@ pub fn allow(state: &mut State) {
     state.overlay = Some(next);
 }
 
+/// Opens the dialog that takes a stranger's answer, or a picker if there are several.
+pub fn take_answer(state: &mut State) {
+    let Some(job) = state.current_job() else {
+        return;
+    };
+    let next = match job.offered_answers() {
+        [only] => Overlay::Dialog(overlay::confirm_offered_answer(job, only)),
+        several => Overlay::Picker(pickers::answers(several)),
+    };
+    state.overlay = Some(next);
+}
+
 /// Marks the selected job or takes its mark away, and then selects the next job.
 pub fn toggle_mark(state: &mut State) {
     let Some(job) = state.current_job() else {

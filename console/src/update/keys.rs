@@ -61,6 +61,7 @@ fn perform(state: &mut State, action: Action) -> Option<Effect> {
         Action::Decide(decision) => return decisions::decide(state, decision),
         Action::Answer { send } => return decisions::answer(state, send),
         Action::Allow => decisions::allow(state),
+        Action::TakeAnswer => decisions::take_answer(state),
         Action::DropFile => state.overlay = reworking::drop_file(state),
         Action::DropHunk => state.overlay = reworking::drop_hunk(state),
         Action::ChangeFinding(change) => state.overlay = reworking::choose_finding(state, change),

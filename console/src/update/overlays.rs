@@ -13,7 +13,7 @@ use crate::{
         State, TabContent, Target,
         overlay::{
             Choice, Dialog, Editor, KeyOutcome, Overlay, Picker, Prompt, PromptKind, confirm_allow,
-            scroll_distance,
+            confirm_offered_answer, scroll_distance,
         },
     },
     text::visible,
@@ -71,7 +71,10 @@ fn press_in_dialog(state: &mut State, mut dialog: Dialog, key: KeyEvent) -> Opti
                 // These work on a repository, which can take a while.
                 if matches!(
                     order,
-                    Order::Rebase { .. } | Order::Propose(_) | Order::Drop(..)
+                    Order::Rebase { .. }
+                        | Order::BringUpToDate(_)
+                        | Order::Propose(_)
+                        | Order::Drop(..)
                 ) {
                     state.notice = Some(Notice::Working);
                 }
@@ -176,6 +179,12 @@ fn choose(state: &mut State, choice: Choice) -> Option<Effect> {
             if job.denied.contains(&destination) {
                 state.overlay = Some(Overlay::Dialog(confirm_allow(job, destination)));
             }
+        }
+        Choice::Answer(id) => {
+            // The answer may have been edited while the picker was open, and then has another id.
+            let job = state.current_job()?;
+            let answer = job.offered_answers().iter().find(|it| it.id == id)?;
+            state.overlay = Some(Overlay::Dialog(confirm_offered_answer(job, answer)));
         }
         Choice::Copy(text) => {
             state.notice = Some(Notice::Info("Sent to the terminal's clipboard.".into()));

@@ -1,6 +1,6 @@
 //! Makes the lists that the operator chooses from.
 
-use cordon_proto::v1::{Finding, Job, action::Write};
+use cordon_proto::v1::{Finding, Job, OfferedAnswer, action::Write};
 
 use crate::{
     action::FindingChange,
@@ -90,6 +90,20 @@ pub fn destinations(denied: &[String]) -> Picker {
     Picker {
         title: "Allow which destination?",
         items: items.collect(),
+        row: 0,
+    }
+}
+
+/// Lists the strangers' answers to a job's question, each by its author and its first line.
+pub fn answers(offered: &[OfferedAnswer]) -> Picker {
+    let item = |answer: &OfferedAnswer| {
+        let first_line = answer.body.lines().next().unwrap_or_default();
+        let line = Line::plain(format!("{}: {first_line}", answer.author));
+        (line, Choice::Answer(answer.id.clone()))
+    };
+    Picker {
+        title: "Take which answer?",
+        items: offered.iter().map(item).collect(),
         row: 0,
     }
 }

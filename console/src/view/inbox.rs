@@ -92,6 +92,7 @@ fn group_heading(state: &State, group: Option<Group>) -> Line<'static> {
         Some(Group::NeedsYou) if is_full => format!("Needs you ({count} or more)"),
         Some(Group::NeedsYou) => format!("Needs you ({count})"),
         Some(Group::Failed) => format!("Failed ({count})"),
+        Some(Group::Conflicting) => format!("Pull requests that conflict ({count})"),
         Some(Group::Running) | None => format!("Running ({count})"),
     };
     text.bold().into()

@@ -112,6 +112,7 @@ pub fn state_style(job: &Job) -> Style {
         JobState::Preparing | JobState::Running | JobState::Inspecting | JobState::Publishing => {
             Style::new().cyan()
         }
+        JobState::Done if job.has_a_conflicting_pull() => Style::new().yellow(),
         JobState::Done => Style::new().green(),
         _ => Style::new(),
     }

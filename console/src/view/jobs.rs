@@ -94,6 +94,9 @@ fn state_text(job: &Job, table_width: u16) -> String {
         if let Some(reason) = &job.reason {
             return format!("! {reason}");
         }
+        if job.has_a_conflicting_pull() {
+            return "conflicts".into();
+        }
         if let Some(outcome) = &job.outcome {
             return outcome.clone();
         }

@@ -168,6 +168,7 @@ async fn mark_as_restored(store: &Store, layout: &Layout) -> Result<()> {
         after: None,
         states: Vec::new(),
         search: String::new(),
+        conflicting: false,
     };
     let (newest, _cursor) = store.page(all_jobs, 1).await?;
     let last_id = newest.first().map_or(0, |job| job.id);

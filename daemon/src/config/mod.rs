@@ -24,6 +24,7 @@ mod address;
 mod commits;
 mod repo;
 mod repo_tables;
+mod review_filter;
 mod reviewer;
 mod rules;
 mod service;

@@ -108,6 +108,26 @@ impl Summary {
         } else {
             self.add("review", "off");
         }
+        let filter = &workflow.review_filter;
+        for (key, written) in [
+            (
+                "review_authors",
+                filter.authors.as_ref().map(|it| &it.written),
+            ),
+            (
+                "review_labels",
+                filter.labels.as_ref().map(|it| &it.written),
+            ),
+            (
+                "review_branches",
+                filter.base_branches.as_ref().map(|it| &it.written),
+            ),
+            ("review_paths", filter.paths.as_ref().map(|it| &it.written)),
+        ] {
+            if let Some(entries) = written {
+                self.add(key, listed(entries));
+            }
+        }
         self.add("review_forks", review.forks);
         self.add("max_fork_size", ByteSize(review.max_fork_bytes));
 

@@ -3,13 +3,18 @@
 use bytesize::ByteSize;
 use toml::de::DeValue;
 
-use super::{address::repo_name, error::Fault, reader::Table, source::not_for_local, values};
+use super::{
+    address::repo_name, error::Fault, reader::Table, review_filter, source::not_for_local, values,
+};
 use crate::domain::{
     facts::same_label,
     job::Kind,
     plan::proposal::{CloseIssue, Conventions},
     policy::command::RevisePolicy,
-    review::admission::{CommentStyle, Forks, ReviewPolicy},
+    review::{
+        admission::{CommentStyle, Forks, ReviewPolicy},
+        filter::ReviewFilter,
+    },
 };
 
 /// How people ask for work on a repository, what a checkout holds, and how work is published.
@@ -25,6 +30,8 @@ pub struct Workflow {
     pub conventions: Conventions,
     /// Which pull requests Cordon reviews, and how it posts its reviews.
     pub review: ReviewPolicy,
+    /// Which pull requests get a review that nobody asked for.
+    pub review_filter: ReviewFilter,
     /// When and how often Cordon revises its own pull requests.
     pub revise: RevisePolicy,
     /// Whether the operator asks for comments that say how jobs are going. The tier may still
@@ -65,6 +72,7 @@ impl Workflow {
 
         let conventions = repo.read_conventions();
         let review = repo.read_review_policy(reviews);
+        let review_filter = repo.read_review_filter();
         let revise = repo.read_revise_policy();
         let lfs_bytes = repo.read_lfs_bytes();
         let base_branch = repo.table.value("base_branch", branch_name);
@@ -79,6 +87,7 @@ impl Workflow {
             base_branch,
             conventions,
             review,
+            review_filter,
             revise,
             status_comments: status_comments.unwrap_or(false),
             submodules: submodules.unwrap_or_default(),
@@ -144,6 +153,15 @@ impl RepoTable<'_, '_> {
             forks: forks.unwrap_or(Forks::Off),
             comment: comment.unwrap_or(CommentStyle::Sticky),
             max_fork_bytes: max_fork_bytes.unwrap_or(ByteSize::mib(100).as_u64()),
+        }
+    }
+
+    fn read_review_filter(&mut self) -> ReviewFilter {
+        ReviewFilter {
+            authors: self.forge_value("review_authors", review_filter::names),
+            labels: self.forge_value("review_labels", review_filter::names),
+            base_branches: self.forge_value("review_branches", review_filter::branches),
+            paths: self.forge_value("review_paths", review_filter::paths),
         }
     }
 

@@ -1,6 +1,7 @@
 //! What a forge reports, in terms that fit any forge. `policy` decides what follows from it.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::{job::base::Base, text::untrusted::Untrusted};
 
@@ -123,13 +124,25 @@ pub struct PeerReview {
     pub requests_changes: Option<bool>,
 }
 
-/// A comment on a pull request's code, in a thread that is not resolved.
-#[derive(Clone, Debug)]
-pub struct LineComment {
+/// A conversation on one line of a pull request's code.
+///
+/// A plan's digest covers the JSON of this type, so the order of its fields must not change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Thread {
+    /// The id of the comment that began the thread.
+    pub id: u64,
     pub path: String,
     pub line: Option<u64>,
+    /// The line is one of the file before the change. Only a forge that needs this says so.
+    pub is_on_the_old_side: bool,
+}
+
+/// A comment on a pull request's code.
+#[derive(Clone, Debug)]
+pub struct LineComment {
+    pub thread: Thread,
     pub comment: Comment,
-    /// The text of the review that the comment came with.
+    /// The text of the review that the comment came with, if the forge gave that too.
     pub review: Untrusted,
 }
 
@@ -148,4 +161,17 @@ pub struct FailedCheck {
     pub name: String,
     /// What the check says about its failure.
     pub report: Untrusted,
+    /// The forge's number for the check, if the check is more than a status.
+    pub id: Option<u64>,
+    /// The address of the check's page. Whoever set the status chose it, so it is never fetched.
+    pub link: Option<String>,
+}
+
+/// What the forge's CI has kept of a failed check.
+#[derive(Default)]
+pub struct CheckDetails {
+    /// The messages that the check put on lines of the code, each with its place.
+    pub annotations: Vec<Untrusted>,
+    /// The last part of the check's log, or why that cannot be read. Most statuses have no log.
+    pub log: Option<Result<Untrusted, String>>,
 }

@@ -11,6 +11,11 @@ use sha2::{Digest as _, Sha256};
 /// The number of a job. A later job has a higher number.
 pub type JobId = u64;
 
+/// The owner of a token for writes that belong to no job, such as a label or a reply.
+///
+/// No job has this id, and a token with no owner at all would be taken for the one that reads.
+pub const NO_JOB: JobId = 0;
+
 /// One attempt at a job. Written `JOB-RUN`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RunId {

@@ -12,7 +12,8 @@ use super::{
 use crate::{
     domain::{
         facts::{
-            Access, Checks, Comment, History, Issue, Labelling, LineComment, PeerReview, Pull,
+            Access, CheckDetails, Checks, Comment, FailedCheck, History, Issue, Labelling,
+            LineComment, PeerReview, Pull,
         },
         ids::{ForgeId, JobId, Sha, Subject},
         plan::{Action, Receipt},
@@ -138,9 +139,33 @@ pub trait Tracker: Uploads + Send + Sync {
     /// Lists the submitted reviews, oldest first. A dismissed request for changes only comments.
     async fn reviews(&self, repo: &Repository, number: u64) -> Result<Vec<PeerReview>>;
 
+    /// Lists the latest comments in all conversations, each with the number of its issue or pull
+    /// request. The list may go back beyond `since`, and on a busy repository not as far.
+    async fn latest_comments(
+        &self,
+        repo: &Repository,
+        since: Timestamp,
+    ) -> Result<Vec<(u64, Comment)>>;
+
+    /// Lists the paths that a pull request changes, or `None` if the forge cannot list them all.
+    async fn changed_paths(&self, repo: &Repository, number: u64) -> Result<Option<Vec<String>>>;
+
+    /// Lists the comments that came with these `reviews`, in any thread.
+    ///
+    /// This costs no rate limit while nothing changes, which [`Self::unresolved`] cannot promise.
+    async fn line_comments(
+        &self,
+        repo: &Repository,
+        number: u64,
+        reviews: &[PeerReview],
+    ) -> Result<Vec<LineComment>>;
+
     /// Lists the comments on a pull request's code whose threads are not resolved.
     async fn unresolved(&self, repo: &Repository, number: u64) -> Result<Vec<LineComment>>;
 
     /// Reads the checks of a commit. A cancelled check has not failed, nor has Cordon's own review.
     async fn checks(&self, repo: &Repository, commit: &Sha) -> Result<Checks>;
+
+    /// Reads as much as it can of what the CI has kept of a check that failed on `commit`.
+    async fn details(&self, repo: &Repository, commit: &Sha, check: &FailedCheck) -> CheckDetails;
 }

@@ -60,7 +60,11 @@ impl PrivateGitDir {
             let text = self.text_of(commit, &path).await?;
 
             for (line, finding) in findings {
-                finding.in_diff = hunks.iter().any(|hunk| hunk.contains(&line));
+                // A comment on several lines must lie within one hunk.
+                let start = finding.suggestion.as_ref().and_then(|it| it.start_line);
+                let lines = [start.unwrap_or(line), line];
+                let shows_them = |hunk: &Range<u32>| lines.iter().all(|it| hunk.contains(it));
+                finding.in_diff = hunks.iter().any(shows_them);
                 finding.code = excerpt(&text, line);
             }
         }

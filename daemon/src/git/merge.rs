@@ -1,4 +1,4 @@
-//! Applies a commit's change to another commit, with no work tree.
+//! Merges commits, and applies a commit's change to another commit, with no work tree.
 
 use jiff::Timestamp;
 
@@ -8,7 +8,7 @@ use super::{
 };
 use crate::domain::ids::Sha;
 
-/// What comes of applying a change to another commit.
+/// What comes of a merge, or of applying a change to another commit.
 pub enum Merge {
     /// The change applies, and gives this tree.
     Clean(Sha),
@@ -16,6 +16,16 @@ pub enum Merge {
     Conflicts { tree: Sha, paths: Vec<String> },
     /// The host's git is older than 2.38, and cannot merge without a work tree.
     GitIsTooOld,
+}
+
+impl Merge {
+    /// Returns the merged tree, with or without markers, if git could make one.
+    pub fn tree(self) -> Option<Sha> {
+        match self {
+            Self::Clean(tree) | Self::Conflicts { tree, .. } => Some(tree),
+            Self::GitIsTooOld => None,
+        }
+    }
 }
 
 impl PrivateGitDir {
@@ -30,20 +40,23 @@ impl PrivateGitDir {
     ) -> Result<Merge, GitError> {
         // Only git 2.40 can be told a merge's base. A sibling of `commit` has the same effect.
         let files = self.tree_of(onto).await?;
-        let text = commit_text(
-            &files,
-            parent,
-            NOBODY,
-            NOBODY,
-            Timestamp::UNIX_EPOCH,
-            "Onto",
-        );
-        let sibling = self.commit(&text, None).await?;
+        let sibling = self.stand_in(&files, parent).await?;
+        self.merge(&sibling, commit).await
+    }
 
+    /// Returns a commit of `tree` on top of `parent`. It only serves a comparison, and is not kept.
+    pub async fn stand_in(&self, tree: &Sha, parent: &Sha) -> Result<Sha, GitError> {
+        let at = Timestamp::UNIX_EPOCH;
+        let text = commit_text(tree, &[parent], NOBODY, NOBODY, at, "Onto");
+        self.commit(&text, None).await
+    }
+
+    /// Merges two commits that share some history. In a conflict, the part of `one` comes first.
+    pub async fn merge(&self, one: &Sha, other: &Sha) -> Result<Merge, GitError> {
         let merged = self
             .git("merge-tree")
             .args(["--write-tree", "--name-only", "--no-messages", "-z"])
-            .args([sibling.as_str(), commit.as_str()])
+            .args([one.as_str(), other.as_str()])
             .run_accepting(&[0, 1])
             .await;
         let output = match merged {

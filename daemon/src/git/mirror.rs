@@ -104,7 +104,7 @@ impl Mirror {
         }
     }
 
-    /// Fetches the objects of annotated tags. No ref keeps them, so git may drop them again.
+    /// Fetches annotated tags or the repository's own commits. No ref keeps them, so git may drop them again.
     pub async fn fetch_objects(
         &self,
         remote: &Remote,

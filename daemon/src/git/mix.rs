@@ -84,7 +84,7 @@ impl PrivateGitDir {
         let tree = self.git("write-tree").sha().await?;
 
         let message = "A part of the change";
-        let text = commit_text(&tree, base, NOBODY, NOBODY, Timestamp::now(), message);
+        let text = commit_text(&tree, &[base], NOBODY, NOBODY, Timestamp::now(), message);
         self.commit(&text, None).await
     }
 

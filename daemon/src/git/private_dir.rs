@@ -90,6 +90,16 @@ impl PrivateGitDir {
         Ok(!compared.status.success())
     }
 
+    /// Returns true if any line of any file in `commit` has this text.
+    pub async fn has_text(&self, commit: &Sha, text: &str) -> Result<bool, GitError> {
+        let found = self
+            .git("grep")
+            .args(["--quiet", "--fixed-strings", "-e", text, commit.as_str()])
+            .run_accepting(&[0, 1])
+            .await?;
+        Ok(found.status.success())
+    }
+
     /// Returns the id of a commit's tree. Two commits with the same tree have the same files.
     pub async fn tree_of(&self, commit: &Sha) -> Result<Sha, GitError> {
         self.git("rev-parse")
@@ -153,16 +163,17 @@ impl PrivateGitDir {
 /// The author and the committer each have the form `Name <address>`.
 pub fn commit_text(
     tree: &Sha,
-    parent: &Sha,
+    parents: &[&Sha],
     author: &str,
     committer: &str,
     at: Timestamp,
     message: &str,
 ) -> String {
     let at = at.as_second();
+    let parents: String = parents.iter().map(|it| format!("parent {it}\n")).collect();
     format!(
         "tree {tree}\n\
-         parent {parent}\n\
+         {parents}\
          author {author} {at} +0000\n\
          committer {committer} {at} +0000\n\
          \n\

@@ -65,7 +65,7 @@ impl PrivateGitDir {
     }
 
     /// Returns those `objects` that this directory cannot read.
-    pub(super) async fn missing(
+    pub async fn missing(
         &self,
         objects: impl IntoIterator<Item = &Sha>,
     ) -> Result<HashSet<Sha>, GitError> {

@@ -5,11 +5,12 @@ use cordon_proto::v1::{self, action::Write};
 use crate::{
     domain::{
         job::{
-            Job, Progress, Reason, State,
+            Job, Progress, State,
             gate::{self, Decision, triage::unusual},
             held_write::HeldWrite,
+            question::{Asking, answer_id},
         },
-        plan::{Action, ChangedFile, SealedPlan},
+        plan::{Action, ChangedFile, Plan, SealedPlan},
         policy::spend::Spend,
         proof::Proof,
         review::{
@@ -34,6 +35,7 @@ pub fn job(
     wait_reason: Option<String>,
 ) -> v1::Job {
     let proof = job.proof().map(|proof| proof.verdict.to_string());
+    let has_an_open_pull = extras.open_pull_of(&job).is_some();
     let triage = extras.waiting.map(|waiting| triage(&job, waiting));
     let Job {
         id,
@@ -44,6 +46,7 @@ pub fn job(
     } = job;
     let decisions = gate::decisions(origin.kind, &progress)
         .into_iter()
+        .chain(has_an_open_pull.then_some(Decision::Rebase))
         .map(|decision| v1::Decision::from(decision).into())
         .collect();
     let latest_run = &progress.latest_run;
@@ -86,6 +89,21 @@ pub fn job(
         second_opinion: second_opinion.map(|verdict| verdict.to_string()),
         triage,
         pull_request: extras.pull.map(Into::into),
+        asking: None,
+    }
+}
+
+/// Converts what has become of a job's question, which `plan` would post.
+pub fn asking(asking: &Asking, plan: &Plan) -> v1::Asking {
+    let offered = asking.offered.iter().map(|answer| v1::OfferedAnswer {
+        id: answer_id(answer),
+        author: answer.author.clone(),
+        body: answer.body.raw().into(),
+    });
+    v1::Asking {
+        plan: open_plan(plan.seal()),
+        approved: asking.is_approved,
+        answers: offered.collect(),
     }
 }
 
@@ -107,11 +125,7 @@ fn triage(job: &Job, waiting: Waiting) -> v1::Triage {
 }
 
 fn question(progress: &Progress) -> Option<String> {
-    if progress.reason != Some(Reason::Question) {
-        return None;
-    }
-    let summary = progress.latest_run.summary.as_ref()?;
-    Some(shorten(summary.raw(), MAX_QUESTION))
+    Some(shorten(progress.question()?.raw(), MAX_QUESTION))
 }
 
 /// The scheduler's reason is shown, unless it only repeats the job's own wait, which has an end.
@@ -143,6 +157,7 @@ impl From<JobsPull> for v1::PullRequest {
             number: pull.number,
             url: pull.url.unwrap_or_default(),
             state: pull.state.map(|state| state.to_string()),
+            conflicts: pull.conflicts,
         }
     }
 }
@@ -228,7 +243,17 @@ impl From<Action> for v1::Action {
             Action::RequestReviews { reviewers, .. } => {
                 Write::RequestReviews(v1::Names { names: reviewers })
             }
-            Action::ReopenIssue { .. } => return Self::default(),
+            Action::ReopenIssue { .. } | Action::React { .. } => return Self::default(),
+            Action::Reply {
+                number,
+                thread,
+                body,
+            } => Write::Reply(v1::Reply {
+                number,
+                path: thread.path,
+                line: thread.line,
+                body,
+            }),
             Action::Comment { number, body } => Write::Comment(v1::Comment { number, body }),
             Action::CloseIssue { number } => Write::CloseIssue(v1::CloseIssue { number }),
             Action::StickyComment { number, body } => {
@@ -244,6 +269,7 @@ impl From<Action> for v1::Action {
                     path: each.path,
                     line: each.line,
                     body: each.body,
+                    start_line: each.start_line,
                 });
                 Write::InlineComments(v1::InlineComments {
                     number,
@@ -296,6 +322,9 @@ impl From<Finding> for v1::Finding {
         });
         Self {
             reproduction,
+            start_line: finding.suggestion.as_ref().and_then(|it| it.start_line),
+            replacement: finding.suggestion.map(|it| it.code.raw().into()),
+            remains: finding.remains,
             severity: finding.severity.to_string(),
             title: finding.title.raw().into(),
             body: finding.body.raw().into(),

@@ -51,6 +51,8 @@ fn next_step(job: JobId, refusal: &Refusal) -> String {
         | Refusal::NoPlan
         | Refusal::NotAsked
         | Refusal::Unchanged
+        | Refusal::OnlyAnswers
+        | Refusal::HasAsked
         | Refusal::NotHeld => format!("`cordon show {job}` says what can be done."),
         Refusal::NothingToContinue => "Retry it without --continue, to start clean.".into(),
         Refusal::OtherPlan => format!("Read the current one with `cordon show {job}`."),

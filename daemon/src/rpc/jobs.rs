@@ -7,7 +7,7 @@ use tonic::Status;
 use super::{convert, masks};
 use crate::{
     domain::job::{Job, State},
-    runner::Runner,
+    runner::{Runner, plan_of_question},
     store::{Extras, Selection},
 };
 
@@ -31,7 +31,14 @@ async fn whole_view(runner: &Runner, job: Job, extras: Extras) -> Result<v1::Job
         _ => None,
     };
 
-    let job = convert::job(job, extras, plan, wait_reason);
+    let question = plan_of_question(&runner.shared, &job);
+    let asking = question.map(|it| convert::asking(&job.progress.gate.asking, &it.plan));
+
+    let mut job = convert::job(job, extras, plan, wait_reason);
+    if asking.as_ref().is_some_and(|asking| !asking.approved) {
+        job.decisions.insert(0, v1::Decision::Ask.into());
+    }
+    job.asking = asking;
     Ok(masks::job(&runner.shared.config.scanner(), job))
 }
 
@@ -87,6 +94,7 @@ fn selection(request: &v1::ListJobsRequest) -> Result<Selection, Status> {
         after: request.after,
         states,
         search: request.search.clone(),
+        conflicting: request.conflicting,
     })
 }
 

@@ -127,12 +127,10 @@ impl Cordon for Service {
                 title: it.title,
                 body: it.body,
             });
+        let numbers = |numbers: Vec<u32>| numbers.into_iter().map(|it| it as usize).collect();
         let edit = Edit {
-            drop_findings: request
-                .drop_findings
-                .iter()
-                .map(|it| *it as usize)
-                .collect(),
+            drop_findings: numbers(request.drop_findings),
+            drop_replies: numbers(request.drop_replies),
             reworded_findings: reworded.collect(),
             commit_message: request.commit_message,
             title: request.title,
@@ -284,6 +282,7 @@ impl Cordon for Service {
             title: request.title,
             body: request.body,
             range: request.review,
+            issue: request.issue,
         };
 
         let job = self.runner.decisions.submit(actor, submission).await?;
@@ -302,9 +301,22 @@ impl Cordon for Service {
     async fn retry(&self, request: Request<v1::RetryRequest>) -> Reply<v1::Job> {
         let (actor, request) = operator(request)?;
         let decisions = &self.runner.decisions;
-        let job = decisions
-            .retry(actor, request.job, request.note, request.continue_work)
-            .await?;
+        let v1::RetryRequest { job, note, .. } = request;
+        let job = match request.answer {
+            Some(answer) => decisions.take_answer(actor, job, &answer, note).await?,
+            None => {
+                decisions
+                    .retry(actor, job, note, request.continue_work)
+                    .await?
+            }
+        };
+        self.job_reply(job).await
+    }
+
+    async fn ask(&self, request: Request<v1::AskRequest>) -> Reply<v1::Job> {
+        let (actor, request) = operator(request)?;
+        let decisions = &self.runner.decisions;
+        let job = decisions.ask(actor, request.job, &request.plan).await?;
         self.job_reply(job).await
     }
 

@@ -26,6 +26,6 @@ pub use decisions::{DecisionError, ShellRequest, Submission};
 pub use pipeline::{
     CacheUse, Operator, PartOutcome, ShellOutput, TrialEvent, TrialPart, try_the_base,
 };
-pub use shared::Repo;
+pub use shared::{Repo, question::plan_of_question};
 pub use upkeep::Garbage;
 pub use wiring::Runner;

@@ -87,6 +87,19 @@ pub enum AuditEvent {
         number: u64,
     },
 
+    /// A pull request that Cordon opened has come to conflict with its base, or no longer does.
+    PullRequestCompared {
+        number: u64,
+        conflicts: bool,
+    },
+    /// A command gets a reaction or a reply. `response` is "taken", "reply" or "limited".
+    ResponseChosen {
+        repo: String,
+        number: u64,
+        command: String,
+        response: String,
+    },
+
     /// An application of a label gave no job.
     #[serde(rename = "not_taken")]
     LabelNotTaken {

@@ -6,7 +6,7 @@ use rusqlite::Transaction;
 use super::{
     database::Store,
     error::Result,
-    pulls::{self, PullState},
+    pulls::{self, OwnPull, PullState},
     spend,
     sql::{json_column, optional_row},
     waits,
@@ -14,7 +14,7 @@ use super::{
 use crate::domain::{
     ids::Digest,
     job::{
-        Job, Kind,
+        Job, Kind, State,
         gate::triage::{Outline, needs_a_person},
     },
     plan::{Changes, Receipt},
@@ -43,6 +43,17 @@ pub struct JobsPull {
     pub url: Option<String>,
     /// It is `None` if the pull request has ended, and the forge has not said how.
     pub state: Option<PullState>,
+    /// It is open, and conflicts with its base.
+    pub conflicts: bool,
+}
+
+impl Extras {
+    /// Returns the number of the open pull request that `job` has left behind, if it has ended.
+    pub fn open_pull_of(&self, job: &Job) -> Option<u64> {
+        let pull = self.pull.as_ref()?;
+        let is_open = pull.state == Some(PullState::Open);
+        (is_open && job.progress.state == State::Done).then_some(pull.number)
+    }
 }
 
 impl Store {
@@ -109,8 +120,13 @@ fn pull(transaction: &Transaction<'_>, job: &Job) -> Result<Option<JobsPull>> {
         return Ok(None);
     };
 
-    let state = pulls::state(transaction, &origin.repo_identity, number)?;
-    Ok(Some(JobsPull { number, url, state }))
+    let own = pulls::own(transaction, &origin.repo_identity, number)?;
+    Ok(Some(JobsPull {
+        number,
+        url,
+        state: own.and_then(OwnPull::state),
+        conflicts: own.is_some_and(|own| own.open && own.conflicts),
+    }))
 }
 
 /// Returns the number and the address of the pull request that a job opened, if it opened one.

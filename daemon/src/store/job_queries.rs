@@ -7,11 +7,11 @@ use super::{
     database::Store,
     error::Result,
     job_rows::{JOB_COLUMNS, SubjectKey, jobs_on, jobs_where, load, read_job},
-    sql::{clamped, json_column, optional_row, rows, state_in, time_column},
+    sql::{clamped, optional_row, rows, state_in, time_column},
 };
 use crate::domain::{
     ids::JobId,
-    job::{Job, Kind, State, request::Request},
+    job::{Job, Kind, State},
 };
 
 /// The search index finds nothing by fewer characters than this.
@@ -27,6 +27,8 @@ pub struct Selection {
     pub states: Vec<State>,
     /// Only jobs whose id, source, kind or title has this text, in any case.
     pub search: String,
+    /// Only jobs that opened a pull request which is open, and conflicts with its base.
+    pub conflicting: bool,
 }
 
 /// The numbers that `status` shows.
@@ -41,15 +43,6 @@ impl Store {
     /// Returns a job as it is now.
     pub async fn job(&self, id: JobId) -> Result<Job> {
         self.read(move |transaction| load(transaction, id)).await
-    }
-
-    /// Returns what a job was asked to do, as that stood when the job was made.
-    pub async fn request(&self, id: JobId) -> Result<Request> {
-        let sql = "SELECT request FROM requests WHERE job = ?";
-        self.read(move |transaction| {
-            Ok(transaction.query_row(sql, [id], |row| json_column(row, 0))?)
-        })
-        .await
     }
 
     /// Returns a page of jobs, newest first, and the audit cursor at which the page was true.
@@ -177,7 +170,7 @@ impl Selection {
             let found = r#"job_search('"' || replace(?3, '"', '""') || '"')
                            CROSS JOIN jobs ON id = job_search.rowid"#;
             (found, "job_search.rowid")
-        } else if self.states.is_empty() || self.states.contains(&State::Done) {
+        } else if self.conflicting || self.states.is_empty() || self.states.contains(&State::Done) {
             // Most jobs are done, so the newest of those are found sooner by walking back.
             ("jobs NOT INDEXED", "id")
         } else {
@@ -189,11 +182,16 @@ impl Selection {
         } else {
             state_in(&self.states)
         };
+        let conflicts = if self.conflicting {
+            "id IN (SELECT job FROM own_pulls WHERE open AND conflicts)"
+        } else {
+            "true"
+        };
         let label = "(SELECT label FROM job_labels WHERE job = jobs.id)";
         let order = if self.after.is_some() { "ASC" } else { "DESC" };
         format!(
             "SELECT {JOB_COLUMNS} FROM {source} WHERE {in_states} AND {id} < ?1 AND {id} > ?2
-             AND (?3 = '' OR instr(lower({label}), lower(?3)))
+             AND {conflicts} AND (?3 = '' OR instr(lower({label}), lower(?3)))
              ORDER BY {id} {order} LIMIT ?4"
         )
     }

@@ -25,17 +25,18 @@ pub struct SubjectKey {
 }
 
 impl SubjectKey {
-    /// Returns the key of the pull request that a review is about. Other jobs give `None`.
-    pub(super) fn of_review(origin: &Origin) -> Option<Self> {
-        let pull = origin
-            .pull
-            .as_ref()
-            .filter(|_| origin.kind == Kind::Review)?;
+    /// Returns the key of the issue or pull request that a job is about, if it is about one.
+    pub fn of(origin: &Origin) -> Option<Self> {
         Some(Self {
             repo: origin.repo.clone(),
             identity: origin.repo_identity.clone(),
-            number: pull.number,
+            number: origin.number()?,
         })
+    }
+
+    /// Returns the key of the pull request that a review is about. Other jobs give `None`.
+    pub(super) fn of_review(origin: &Origin) -> Option<Self> {
+        Self::of(origin).filter(|_| origin.kind == Kind::Review)
     }
 }
 

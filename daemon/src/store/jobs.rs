@@ -38,7 +38,9 @@ impl Store {
 
             let request = to_json(&request)?;
             transaction.execute("INSERT INTO requests VALUES (?, ?)", params![id, request])?;
-            if let Some(issue) = &origin.issue {
+            if let Some(issue) = &origin.issue
+                && issue.submitted_at.is_none()
+            {
                 transaction.execute(
                     "INSERT INTO labellings (repo, number, event, job) VALUES (?, ?, ?, ?)",
                     params![origin.repo_identity, issue.number, issue.labelling, id],
@@ -151,6 +153,11 @@ pub(super) fn apply(
         job.updated_at = now;
     }
     update(transaction, &job)?;
+    if !event.strangers().is_empty() {
+        job.origin.add_strangers(event.strangers());
+        let sql = "UPDATE jobs SET origin = ? WHERE id = ?";
+        transaction.execute(sql, params![to_json(&job.origin)?, id])?;
+    }
     waits::follow(transaction, &before, &event, &job)?;
 
     let is_a_result = matches!(event, Event::Planned { .. } | Event::NothingChanged { .. });

@@ -16,6 +16,8 @@ mod plans;
 mod pulls;
 mod report;
 mod repos;
+mod requests;
+mod responses;
 mod reviews;
 mod schema;
 mod spend;

@@ -8,23 +8,41 @@ use super::{
     audit_log::{self, Actor},
     database::Store,
     error::Result,
-    sql::{optional_time_column, rows},
+    sql::{json_column, optional_time_column, rows, to_json},
 };
 use crate::domain::{
     ids::JobId,
     job::{Job, notice::Notice},
+    plan::Action,
 };
 
 /// A notice that has not been settled.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct PendingNotice {
     pub id: u64,
-    pub job: JobId,
+    /// The job that the notice is about. A response to a command has none.
+    pub job: Option<JobId>,
+    /// The forge's own name for the repository.
+    pub identity: String,
     /// The issue or pull request that gets the notice.
     pub number: u64,
+    pub is_on_a_pull: bool,
     pub notice: Notice,
+    /// The write, if it was stored with the notice.
+    action: Option<Action>,
     /// When it was last tried. If this is set, the forge may have the notice already.
     pub begun_at: Option<Timestamp>,
+}
+
+impl PendingNotice {
+    /// Returns the write that gives the notice.
+    pub fn action(&self, installation: &str) -> Option<Action> {
+        let fixed = || {
+            self.notice
+                .action(self.job?, self.number, installation, self.id)
+        };
+        self.action.clone().or_else(fixed)
+    }
 }
 
 /// What became of a notice.
@@ -38,9 +56,8 @@ pub enum NoticeOutcome {
 impl Store {
     /// Returns a repository's pending notices, oldest first.
     pub async fn notices(&self, repo: &str, limit: u32) -> Result<Vec<PendingNotice>> {
-        let sql = "SELECT notices.id, job, notices.number, notice, begun_at
-                   FROM notices CROSS JOIN jobs ON jobs.id = job
-                   WHERE repo = ? ORDER BY notices.id LIMIT ?";
+        let sql = "SELECT id, job, number, notice, begun_at, identity, on_a_pull, action
+                   FROM notices WHERE repo = ? ORDER BY id LIMIT ?";
         let values = (repo.to_owned(), limit);
         self.read(move |transaction| rows(transaction, sql, values, read_notice))
             .await
@@ -56,7 +73,7 @@ impl Store {
             let now = Timestamp::now().as_millisecond();
             let sql = "UPDATE notices SET begun_at = ? WHERE id = ?";
             transaction.execute(sql, params![now, pending.id])?;
-            audit_log::append(transaction, Actor::Daemon, Some(pending.job), event)
+            audit_log::append(transaction, Actor::Daemon, pending.job, event)
         })
         .await
     }
@@ -75,10 +92,10 @@ impl Store {
         };
         self.write(move |transaction| {
             transaction.execute("DELETE FROM notices WHERE id = ?", [pending.id])?;
-            if let Some(next) = next {
-                add(transaction, pending.job, pending.number, next)?;
+            if let Some((job, next)) = pending.job.zip(next) {
+                add(transaction, job, pending.number, next)?;
             }
-            audit_log::append(transaction, Actor::Daemon, Some(pending.job), event)
+            audit_log::append(transaction, Actor::Daemon, pending.job, event)
         })
         .await
     }
@@ -92,15 +109,30 @@ pub(super) fn add_about(transaction: &Transaction<'_>, job: &Job, notice: Notice
     }
 }
 
-/// Adds a notice on the issue or pull request that has this number.
+/// Adds a notice about a job, on the issue or pull request that has this number.
 pub(super) fn add(
     transaction: &Transaction<'_>,
     job: JobId,
     number: u64,
     notice: Notice,
 ) -> Result<()> {
-    let sql = "INSERT INTO notices (job, number, notice) VALUES (?, ?, ?)";
-    transaction.execute(sql, params![job, number, notice.to_string()])?;
+    add_with(transaction, job, number, notice, None)
+}
+
+/// Does what [`add`] does, for a notice whose write may be `action`.
+pub(super) fn add_with(
+    transaction: &Transaction<'_>,
+    job: JobId,
+    number: u64,
+    notice: Notice,
+    action: Option<&Action>,
+) -> Result<()> {
+    let sql = "INSERT INTO notices (job, number, notice, action, repo, identity, on_a_pull)
+               SELECT id, ?2, ?3, ?4, repo, origin ->> 'repo_identity',
+                      ?2 IS NOT origin ->> '$.issue.number'
+               FROM jobs WHERE id = ?1";
+    let action = action.map(to_json).transpose()?;
+    transaction.execute(sql, params![job, number, notice.to_string(), action])?;
     Ok(())
 }
 
@@ -112,5 +144,8 @@ fn read_notice(row: &Row<'_>) -> rusqlite::Result<PendingNotice> {
         number: row.get(2)?,
         notice: notice.map_err(|error| FromSqlConversionFailure(3, Type::Text, Box::new(error)))?,
         begun_at: optional_time_column(row, 4)?,
+        identity: row.get(5)?,
+        is_on_a_pull: row.get(6)?,
+        action: json_column(row, 7)?,
     })
 }

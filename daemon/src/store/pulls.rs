@@ -30,6 +30,8 @@ pub struct OwnPull {
     pub open: bool,
     /// It is `None` while the pull request is open, and until the forge has been asked.
     pub ending: Option<Ending>,
+    /// It conflicted with its base when the two were last compared.
+    pub conflicts: bool,
 }
 
 /// How a pull request ended.
@@ -46,7 +48,7 @@ pub enum Ending {
 }
 
 /// Where a pull request stands, as the API spells it.
-#[derive(Clone, Copy, strum::Display)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum PullState {
     /// It was open at the last poll.
@@ -58,6 +60,15 @@ pub enum PullState {
 }
 
 impl OwnPull {
+    /// Returns where the pull request stands, if that is known.
+    pub(super) fn state(self) -> Option<PullState> {
+        match self.was_merged() {
+            Some(true) => Some(PullState::Merged),
+            Some(false) => Some(PullState::Closed),
+            None => self.open.then_some(PullState::Open),
+        }
+    }
+
     /// Returns whether the pull request was merged, if it has ended and the forge has said how.
     fn was_merged(self) -> Option<bool> {
         match self.ending? {
@@ -69,7 +80,7 @@ impl OwnPull {
 }
 
 /// The columns that `read_pull` expects.
-const COLUMNS: &str = "number, job, open, json_quote(ending)";
+const COLUMNS: &str = "number, job, open, json_quote(ending), conflicts";
 
 impl Store {
     /// Returns every pull request that Cordon opened in the repository with this identity.
@@ -78,6 +89,12 @@ impl Store {
         let identity = identity.to_owned();
         self.read(move |transaction| rows(transaction, &sql, [identity], read_pull))
             .await
+    }
+
+    /// Returns the job that opened a pull request, if Cordon opened it.
+    pub async fn opener_of(&self, pull: SubjectKey) -> Result<Option<JobId>> {
+        let found = self.read(move |transaction| own(transaction, &pull.identity, pull.number));
+        Ok(found.await?.map(|pull| pull.job))
     }
 
     /// Records where a pull request stands now, and that an issue must be reopened.
@@ -92,6 +109,7 @@ impl Store {
             job,
             open,
             ending,
+            ..
         } = pull;
         let merged = pull.was_merged();
         let event = match (was_open, open) {
@@ -107,6 +125,27 @@ impl Store {
             if let Some(issue) = issue_to_reopen {
                 notices::add(transaction, job, issue, Notice::Reopen)?;
             }
+            audit_log::append(transaction, Actor::Daemon, Some(job), event)
+        })
+        .await
+    }
+
+    /// Records whether a pull request `conflicts` with its base. `notice` says so on the forge.
+    pub async fn set_conflicts(
+        &self,
+        pull: OwnPull,
+        conflicts: bool,
+        notice: Option<Notice>,
+    ) -> Result<()> {
+        let OwnPull { number, job, .. } = pull;
+        self.write(move |transaction| {
+            let sql = "UPDATE own_pulls SET conflicts = ? WHERE job = ? AND number = ?";
+            transaction.execute(sql, params![conflicts, job, number])?;
+            if let Some(notice) = notice {
+                notices::add(transaction, job, number, notice)?;
+            }
+
+            let event = AuditEvent::PullRequestCompared { number, conflicts };
             audit_log::append(transaction, Actor::Daemon, Some(job), event)
         })
         .await
@@ -185,28 +224,20 @@ pub(super) fn mark_commands_taken(transaction: &Transaction<'_>, job: &Job) -> R
 
 /// Records that `job` opened the pull request with this number.
 pub(super) fn add_own(transaction: &Transaction<'_>, job: &Job, number: u64) -> Result<()> {
-    let sql = "INSERT INTO own_pulls VALUES (?1, ?2, ?3, true, NULL)
+    let sql = "INSERT INTO own_pulls VALUES (?1, ?2, ?3, true, NULL, false)
                ON CONFLICT DO UPDATE SET job = ?3, open = true, ending = NULL";
     transaction.execute(sql, params![job.origin.repo_identity, number, job.id])?;
     Ok(())
 }
 
-/// Returns where one of Cordon's pull requests stands, if that is known.
-pub(super) fn state(
+/// Returns the record of one of Cordon's pull requests.
+pub(super) fn own(
     transaction: &Transaction<'_>,
     identity: &str,
     number: u64,
-) -> Result<Option<PullState>> {
+) -> Result<Option<OwnPull>> {
     let sql = format!("SELECT {COLUMNS} FROM own_pulls WHERE repo = ? AND number = ?");
-    let Some(pull) = optional_row(transaction, &sql, (identity, number), read_pull)? else {
-        return Ok(None);
-    };
-
-    Ok(match pull.was_merged() {
-        Some(true) => Some(PullState::Merged),
-        Some(false) => Some(PullState::Closed),
-        None => pull.open.then_some(PullState::Open),
-    })
+    optional_row(transaction, &sql, (identity, number), read_pull)
 }
 
 fn read_pull(row: &Row<'_>) -> rusqlite::Result<OwnPull> {
@@ -215,5 +246,6 @@ fn read_pull(row: &Row<'_>) -> rusqlite::Result<OwnPull> {
         job: row.get(1)?,
         open: row.get(2)?,
         ending: json_column(row, 3)?,
+        conflicts: row.get(4)?,
     })
 }

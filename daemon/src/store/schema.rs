@@ -19,6 +19,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../../migrations/0005_follow_ups.sql")),
     M::up(include_str!("../../../migrations/0006_worker_failure.sql")),
     M::up(include_str!("../../../migrations/0007_report.sql")),
+    M::up(include_str!("../../../migrations/0008_responses.sql")),
 ];
 
 /// Opens the database for writing, at the latest version. An older database is copied first.

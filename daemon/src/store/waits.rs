@@ -55,6 +55,7 @@ fn is_a_decision(event: &Event) -> bool {
         Event::Approved { .. }
             | Event::Discarded
             | Event::Retried { .. }
+            | Event::Answered { .. }
             | Event::ResolutionAsked { .. }
     )
 }

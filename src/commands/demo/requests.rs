@@ -45,7 +45,7 @@ impl Fix {
             repo: REPO.into(),
             title: self.title.into(),
             body: self.body.into(),
-            review: None,
+            ..Default::default()
         };
         Ok(client.submit(request).await?.get_ref().id)
     }
@@ -58,6 +58,7 @@ pub async fn submit_review(client: &mut Client, branch: &Branch) -> Result<u64> 
         title: branch.title.into(),
         body: String::new(),
         review: Some(format!("main..{}", branch.name)),
+        issue: None,
     };
     Ok(client.submit(request).await?.get_ref().id)
 }

@@ -300,7 +300,7 @@ fn explain_how_to_create_an_app(forge: &Forge) -> Result<()> {
         "{site}/settings/apps/new?name=cordon-{owner}&url={site}/{repo}\
          &public=false&webhook_active=false\
          &contents=write&issues=write&pull_requests=write&statuses=write\
-         &checks=read&members=read"
+         &checks=read&actions=read&members=read"
     );
 
     let lines = [

@@ -1,5 +1,6 @@
 //! Tests Cordon against a real Gitea server. `make test-gitea` runs these tests.
 
+mod colleague;
 mod flows;
 mod organisations;
 mod pulls;

@@ -77,7 +77,7 @@ fn with_no_daemon_a_service_ends_when_its_worker_does_and_the_work_is_not_lost()
     let mut world = with_a_service("hold; fix", "");
     // Under gVisor a service knows only its worker's deadline.
     if EngineKind::current() == EngineKind::Gvisor {
-        world.worker += "\ntimeout = '10s'";
+        world.worker += "\ntimeout = '30s'";
     }
     world.start();
     world.until_held(world.request("Fix"));

@@ -12,7 +12,7 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Repo, repo::isolated, run, until};
+use crate::{Repo, eventually, repo::isolated, run, until};
 
 const PASSWORD: &str = "for-tests-only";
 const SCOPES: &str = "write:repository,write:issue,read:user";
@@ -196,6 +196,51 @@ impl Gitea {
                 ("form", form),
             ])
             .env("jar", self.directory.path().join("cookies")));
+    }
+
+    /// Plays a runner of Actions that takes the next job, prints these lines, and fails.
+    #[track_caller]
+    pub fn fail_next_job(&self, lines: &[&str]) {
+        let token = self.call(
+            "acme",
+            "POST actions/runners/registration-token",
+            Value::Null,
+        );
+        let registration = json!({ "name": "one", "token": token["token"], "labels": ["any"] });
+        let runner = self.call_as_runner(&Value::Null, "Register", registration)["runner"].clone();
+
+        let task = eventually(|| {
+            let fetched = self.call_as_runner(&runner, "FetchTask", json!({}));
+            let id = fetched["task"]["id"].as_str().map(String::from);
+            id.ok_or(fetched.to_string())
+        });
+        let row = |line| json!({ "time": "2026-01-02T03:04:05Z", "content": line });
+        let rows: Value = lines.iter().map(row).collect();
+        let log = json!({ "taskId": task, "rows": rows, "noMore": true });
+        self.call_as_runner(&runner, "UpdateLog", log);
+
+        let state = json!({ "state": { "id": task, "result": "RESULT_FAILURE" } });
+        self.call_as_runner(&runner, "UpdateTask", state);
+    }
+
+    #[track_caller]
+    fn call_as_runner(&self, runner: &Value, method: &str, fields: Value) -> Value {
+        let mut curl = isolated("curl");
+        for name in ["uuid", "token"] {
+            let value = runner[name].as_str().unwrap_or_default();
+            curl.args(["-H", &format!("x-runner-{name}: {value}")]);
+        }
+        let service = "api/actions/runner.v1.RunnerService";
+        let reply = run(curl
+            .args([
+                "-sS",
+                "--fail-with-body",
+                "-H",
+                "content-type: application/json",
+            ])
+            .args(["-d", &fields.to_string()])
+            .arg(format!("{}/{service}/{method}", self.origin)));
+        serde_json::from_str(&reply).unwrap()
     }
 
     /// Returns the address at which git reaches `repo` as `user`, password included.

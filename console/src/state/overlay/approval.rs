@@ -114,8 +114,9 @@ fn outline(detail: &JobDetail, job: &Job, plan: &Plan) -> Vec<Line> {
     lines
 }
 
-/// Only work that came from a forge is pushed to one.
+/// A push to a repository on this machine starts nothing.
 fn starts_ci(job: &Job) -> bool {
     let mut actions = job.plan.iter().flat_map(|plan| &plan.actions);
-    job.number.is_some() && actions.any(|action| matches!(action.write, Some(Write::Push(_))))
+    let opens_a_pull = actions.any(|it| matches!(it.write, Some(Write::OpenPullRequest(_))));
+    job.pushes() && (job.number.is_some() || opens_a_pull)
 }

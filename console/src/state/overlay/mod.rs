@@ -1,6 +1,7 @@
 //! The windows and prompts that open over a screen. An open overlay takes every key.
 
 mod approval;
+mod asking;
 mod dialog;
 mod editor;
 mod field;
@@ -9,6 +10,7 @@ mod questions;
 mod reworking;
 
 pub use approval::confirm_approvals;
+pub use asking::confirm_offered_answer;
 pub use dialog::{Dialog, Focus};
 pub use editor::Editor;
 pub use field::Field;
@@ -63,6 +65,8 @@ pub enum Choice {
     Finding(FindingChange, Work, u32),
     /// Ask to confirm that the job may reach this destination.
     Allow(String),
+    /// Ask to confirm that the job goes on with the stranger's answer that has this id.
+    Answer(String),
     /// Put this text on the clipboard.
     Copy(String),
 }

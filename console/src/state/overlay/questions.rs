@@ -1,9 +1,10 @@
 //! Makes the dialog for each kind of order, with the words that explain the order.
 
-use cordon_proto::v1::{Decision, Job};
+use cordon_proto::v1::{Decision, Job, State};
 
 use super::{
     approval::confirm_approval,
+    asking::confirm_question,
     dialog::{Dialog, sentence},
     field::Field,
     reworking::{confirm_proposal, confirm_rebase},
@@ -57,6 +58,12 @@ pub fn confirm_decision(
             let text = "The same change gets a new plan under the daemon's config, \
                         for you to approve.";
             Some(dialog("Replan", Order::Replan(first.id), text))
+        }
+        Decision::Ask => confirm_question(first),
+        Decision::Rebase if first.state() == State::Done => {
+            let text = "A new job merges the base into its pull request. The agent runs only if \
+                        there is a conflict, and that costs tokens.";
+            Some(dialog("Rebase", Order::BringUpToDate(first.id), text))
         }
         Decision::Rebase => confirm_rebase(first),
         Decision::Propose => confirm_proposal(first),

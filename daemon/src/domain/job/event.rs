@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    base::Base, held_write::HeldWrite, recheck::MovedChange, state::Reason,
-    verification::Verification,
+    base::Base, held_write::HeldWrite, recheck::MovedChange, request::RequestComment,
+    state::Reason, verification::Verification,
 };
 use crate::domain::{
     ids::{Digest, Sha, Step},
@@ -24,6 +24,21 @@ pub enum Event {
     Scheduled,
     /// The run starts from this commit, which is the branch as it is now.
     BaseRenewed { base: Base },
+    /// The request was read from the forge again, and now has this digest.
+    RequestRenewed {
+        request: Digest,
+        /// The people without write access who wrote part of it.
+        strangers: Vec<String>,
+    },
+    /// The base branch merges into the pull request with no conflict, so no agent runs.
+    MergedCleanly { merges: Base },
+    /// The base branch conflicts with the pull request, and the agent must resolve that.
+    MergeConflicted {
+        merges: Base,
+        /// The plan that has the merge, with its conflicts marked.
+        work: Digest,
+        conflicts: Vec<Untrusted>,
+    },
     /// A step other than the agent begins.
     StepBegun { step: Step },
     /// The workspace is ready, and the agent is released.
@@ -63,6 +78,13 @@ pub enum Event {
         #[serde(skip_serializing_if = "Option::is_none")]
         clean: Option<bool>,
     },
+    /// A revision changed nothing, and earned a plan that only answers its reviewers.
+    AnswersPlanned {
+        plan: Digest,
+        summary: Untrusted,
+        #[serde(rename = "route")]
+        destination: PlanDestination,
+    },
     /// The worker succeeded and changed nothing, or there was nothing to review.
     NothingChanged {
         summary: Untrusted,
@@ -95,6 +117,26 @@ pub enum Event {
         reason: Reason,
         detail: String,
         summary: Option<Untrusted>,
+    },
+
+    /// The worker's question had a secret, which was masked.
+    QuestionMasked,
+    /// The question of run `asked_in` may be posted, as the plan that has this digest.
+    QuestionApproved { plan: Digest, asked_in: u32 },
+    /// The answers that people without write access have given are now these.
+    AnswersOffered {
+        by: Vec<String>,
+        #[serde(skip)]
+        answers: Vec<RequestComment>,
+    },
+    /// The question has an answer from the forge. The job goes on from its work so far, if it can.
+    Answered {
+        by: Vec<String>,
+        /// Those of them who have no write access.
+        strangers: Vec<String>,
+        note: Option<String>,
+        #[serde(skip)]
+        answers: Vec<RequestComment>,
     },
 
     /// The proxy denied the worker a destination.
@@ -153,7 +195,11 @@ pub enum Event {
         override_reason: Option<String>,
     },
     /// The config approved the plan, but today's config no longer would.
-    ApprovalLapsed,
+    ApprovalLapsed {
+        /// The plan that takes its place, if the old one says that a rule approved it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        plan: Option<Digest>,
+    },
     /// The config has become stricter since the plan was made. These are all its alarms now.
     Alarmed { alarms: Vec<Alarm> },
 
@@ -224,6 +270,14 @@ pub enum PlanDestination {
 }
 
 impl Event {
+    /// Returns the people without write access whose words the event gives to the worker.
+    pub fn strangers(&self) -> &[String] {
+        match self {
+            Self::RequestRenewed { strangers, .. } | Self::Answered { strangers, .. } => strangers,
+            _ => &[],
+        }
+    }
+
     /// Returns the event that makes a job need attention, and keeps the summary that it has.
     pub fn flag(reason: Reason, detail: impl Into<String>) -> Self {
         Self::Flagged {

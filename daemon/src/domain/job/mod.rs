@@ -9,6 +9,7 @@ pub(super) mod kind;
 pub mod notice;
 pub(super) mod origin;
 pub(super) mod progress;
+pub mod question;
 pub(super) mod recheck;
 pub(super) mod record;
 pub mod request;

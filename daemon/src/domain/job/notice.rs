@@ -1,4 +1,4 @@
-//! The writes to a forge that are in no plan. Their text is fixed, and has no outside word.
+//! The writes to a forge that end no job. Apart from an approved question, their text is fixed.
 
 use strum::{Display, EnumString};
 
@@ -11,7 +11,7 @@ use crate::domain::{
     plan::{action::Action, marker::MARKER},
 };
 
-/// Something that Cordon tells people on the forge about a job, with no approval.
+/// Something that Cordon tells people on the forge, outside the publishing of a job's plan.
 #[derive(Clone, Copy, Debug, PartialEq, Display, EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Notice {
@@ -25,10 +25,16 @@ pub enum Notice {
     NoChange,
     /// The pull request has had all the revisions that the config allows.
     RoundsUsed,
-    /// Reopens the issue. This is the only notice that is not a comment.
+    /// The pull request has come to conflict with its base.
+    Conflicts,
+    /// Reopens the issue.
     Reopen,
     /// Says why the issue was reopened.
     Reopened,
+    /// A worker's question that has been approved. It is stored with its write.
+    Question,
+    /// The reaction or the reply to somebody's command. It is stored with its write.
+    Response,
 }
 
 impl Notice {
@@ -42,12 +48,17 @@ impl Notice {
         }
     }
 
-    /// Returns the write that gives the notice on issue or pull request `number`.
+    /// Returns the write that gives the notice on issue or pull request `number`, if that is fixed.
     ///
     /// `id` tells the notice from the installation's other notices.
-    pub fn action(self, job: JobId, number: u64, installation: &str, id: u64) -> Action {
+    pub fn action(self, job: JobId, number: u64, installation: &str, id: u64) -> Option<Action> {
         let text = match self {
-            Self::Reopen => return Action::ReopenIssue { number },
+            Self::Question | Self::Response => return None,
+            Self::Reopen => return Some(Action::ReopenIssue { number }),
+            Self::Conflicts => {
+                "sees that this pull request conflicts with its base. A comment `/cordon rebase` \
+                 brings it up to date"
+            }
             Self::Taken => "has taken this on",
             Self::Failed => "could not finish this. Its operator can see why, and can try again",
             Self::Discarded => "has stopped work on this, since its operator discarded the job",
@@ -60,6 +71,6 @@ impl Notice {
 
         let marker = format!("{MARKER}notice:{installation}:{id} -->");
         let body = format!("Cordon {text} (job {job}).\n\n{marker}");
-        Action::Comment { number, body }
+        Some(Action::Comment { number, body })
     }
 }

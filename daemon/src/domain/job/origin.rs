@@ -1,5 +1,6 @@
 //! Where a job came from.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::kind::Kind;
@@ -9,7 +10,7 @@ use crate::domain::{
     text::untrusted::Untrusted,
 };
 
-/// Where a job came from. This never changes.
+/// Where a job came from. Only its `strangers` can change, and they can only grow.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Origin {
     pub repo: String,
@@ -18,7 +19,7 @@ pub struct Origin {
     pub kind: Kind,
     pub title: Untrusted,
     pub requested_by: String,
-    /// The issue, if a label asked for the job.
+    /// The issue that the job is for, if it is for one.
     pub issue: Option<IssueOrigin>,
     /// The pull request, if the job reviews or revises one.
     pub pull: Option<PullOrigin>,
@@ -34,6 +35,12 @@ pub struct Origin {
     /// People on the forge get notices about the job.
     #[serde(default)]
     pub notices: bool,
+    /// The job is a revision that only merges the base branch into its pull request.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub merges_the_base: bool,
+    /// An operator submitted the job with no issue, and its repository is on a forge.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_submitted_to_a_forge: bool,
 }
 
 impl Origin {
@@ -58,6 +65,8 @@ impl Origin {
             unknowns: Vec::new(),
             commands: Vec::new(),
             notices: false,
+            merges_the_base: false,
+            is_submitted_to_a_forge: false,
         }
     }
 
@@ -75,6 +84,23 @@ impl Origin {
             (None, Some(pull)) => Some(Subject::Pull(pull.number)),
             (None, None) => None,
         }
+    }
+
+    /// Returns true if the job's result goes to a forge, and not to a repository on this host.
+    pub fn is_on_a_forge(&self) -> bool {
+        self.subject().is_some() || self.is_submitted_to_a_forge
+    }
+
+    /// Returns true if the job's change becomes a new pull request.
+    pub fn opens_a_pull_request(&self) -> bool {
+        self.kind == Kind::Fix && self.is_on_a_forge()
+    }
+
+    /// Adds people without write access to those who wrote part of the request.
+    pub fn add_strangers(&mut self, more: &[String]) {
+        self.strangers.extend_from_slice(more);
+        self.strangers.sort();
+        self.strangers.dedup();
     }
 
     /// Returns the job's lane, if the job is about a pull request. See [`PullOrigin::lane`].
@@ -146,12 +172,16 @@ impl PullOrigin {
     }
 }
 
-/// The issue whose label asked for a job.
+/// The issue that a job is for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct IssueOrigin {
     pub number: u64,
+    /// The label that asked for the job. It is empty if an operator submitted the issue.
     pub label: String,
     /// The id of the event that applied the label.
     pub labelling: u64,
     pub url: Option<String>,
+    /// If an operator submitted the issue: the time, by the forge's clock, of the text they took.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub submitted_at: Option<Timestamp>,
 }

@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     base::Base,
     held_write::HeldWrite,
+    question::Asking,
     recheck::Recheck,
+    request::RequestComment,
     state::{Outcome, Reason, State},
     verification::Verification,
 };
@@ -88,6 +90,9 @@ pub struct LatestRun {
     /// The second opinion on the run's change. Its findings are stored with the plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub second_opinion: Option<OpinionVerdict>,
+    /// The run merged the base with no conflict, and so started no agent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub had_no_agent: bool,
 }
 
 /// What the next run starts from, and what its prompt says about earlier runs.
@@ -97,8 +102,11 @@ pub struct NextRun {
     pub renew_base: bool,
     /// What the operator added when retrying.
     pub note: Option<String>,
-    /// What the worker asked. It is set once an operator has answered.
+    /// What the worker asked. It is set once somebody has answered.
     pub question: Option<Untrusted>,
+    /// What people on the forge have answered to the job's questions, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<RequestComment>,
     /// Why the last attempt failed.
     pub last_failure: Option<Untrusted>,
     /// The plan that has the latest changes of any run.
@@ -111,6 +119,9 @@ pub struct NextRun {
     /// The first of the files in which those changes conflict with the base.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conflicts: Vec<Untrusted>,
+    /// The base branch as the job merges it into its pull request. It is the commit's second parent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merges: Option<Base>,
 }
 
 /// What the job's workers asked of the gateway, and what operators answered.
@@ -156,6 +167,11 @@ pub struct Gate {
     /// What the forge refused and the plan went on without, each with the forge's words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
+    /// The plan is that of a revision which changes nothing, and only answers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_answers: bool,
+    #[serde(default, skip_serializing_if = "Asking::is_untouched")]
+    pub asking: Asking,
 }
 
 /// A time before which the job does not go on, and the reason.
@@ -215,6 +231,19 @@ impl Progress {
         let is_being_proposed = self.gate.recheck.is_some();
         let work = self.next_run.work.as_ref().filter(|_| is_being_proposed);
         self.gate.plan.as_ref().or(self.unfinished_work()).or(work)
+    }
+
+    /// Returns the code that the job's commit is tested against, and reviewed against.
+    ///
+    /// For a merge this is the base branch, so the checks judge all of the pull request again.
+    pub fn base_of_the_checks(&self) -> &Base {
+        self.next_run.merges.as_ref().unwrap_or(&self.base)
+    }
+
+    /// Returns the worker's question, if that is why the job waits.
+    pub fn question(&self) -> Option<&Untrusted> {
+        let summary = self.latest_run.summary.as_ref();
+        summary.filter(|_| self.reason == Some(Reason::Question))
     }
 
     /// Returns true if the latest run's workspace is kept for the operator to look at.

@@ -44,7 +44,10 @@ impl Job {
         let progress = &self.progress;
         let has_a_commit =
             progress.next_run.work.is_some() || progress.outcome == Some(Outcome::Published);
-        if !self.origin.kind.changes_code() || progress.gate.plan.is_none() {
+        if !self.origin.kind.changes_code()
+            || progress.gate.plan.is_none()
+            || progress.gate.only_answers
+        {
             return None;
         }
 

@@ -2,23 +2,40 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::text::untrusted::Untrusted;
+use crate::domain::{facts::Thread, text::untrusted::Untrusted};
 
 /// The limit for all the comments of one request together.
 pub const MAX_COMMENT_BYTES: usize = 256 << 10;
 
-/// The request as it stood when the job was made. Its title is in the job's origin.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// The request as it stood when it was last read from the forge. Its title is in the job's origin.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub body: Untrusted,
     pub comments: Vec<RequestComment>,
     /// How many comments did not fit.
     pub comments_omitted: usize,
+    /// The review threads that the worker may reply in. It knows each by its place here, from 1.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub threads: Vec<Thread>,
 }
 
 /// A comment that the worker is shown as part of the request.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RequestComment {
     pub author: String,
     pub body: Untrusted,
+    /// The number of the comment's thread, if the comment is on a line of the code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<usize>,
+}
+
+impl RequestComment {
+    /// Returns a comment that is in no thread.
+    pub fn new(author: &str, body: Untrusted) -> Self {
+        Self {
+            author: author.into(),
+            body,
+            thread: None,
+        }
+    }
 }

@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
+    facts::Thread,
     ids::{Digest, Sha},
     text::posted,
 };
@@ -58,12 +59,34 @@ pub enum Action {
         body: String,
         comments: Vec<InlineComment>,
     },
+    /// Adds a comment to a review thread. The last line of `body` is a marker.
+    Reply {
+        number: u64,
+        thread: Thread,
+        body: String,
+    },
+    /// Puts a reaction on a comment. Only a notice does this, and never a plan.
+    React {
+        comment: u64,
+        is_on_a_line: bool,
+        reaction: Reaction,
+    },
     /// Sets the commit status that is named `STATUS_CONTEXT`.
     SetStatus {
         commit: Sha,
         passing: bool,
         description: String,
     },
+}
+
+/// A reaction, by the name that the forges have for it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reaction {
+    /// Cordon has taken the comment on.
+    Eyes,
+    /// Cordon has not, and has used up its replies for the hour.
+    Confused,
 }
 
 /// A finding, as a comment on one line of a diff.
@@ -74,6 +97,9 @@ pub struct InlineComment {
     pub body: String,
     /// The finding's key, which keeps a later review from posting the finding again.
     pub key: Digest,
+    /// The first line, if the comment is about several. `line` is then the last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_line: Option<u32>,
 }
 
 impl Action {
@@ -82,7 +108,10 @@ impl Action {
     /// A forge refuses a second branch or pull request by itself.
     pub fn could_be_doubled(&self) -> bool {
         match self {
-            Self::Comment { .. } | Self::StickyComment { .. } | Self::InlineComments { .. } => true,
+            Self::Comment { .. }
+            | Self::StickyComment { .. }
+            | Self::InlineComments { .. }
+            | Self::Reply { .. } => true,
 
             Self::Push { .. }
             | Self::OpenPullRequest { .. }
@@ -90,6 +119,7 @@ impl Action {
             | Self::RequestReviews { .. }
             | Self::CloseIssue { .. }
             | Self::ReopenIssue { .. }
+            | Self::React { .. }
             | Self::SetStatus { .. } => false,
         }
     }
@@ -115,6 +145,8 @@ impl Action {
             Self::CloseIssue { number } => format!("closing of #{number}"),
             Self::ReopenIssue { number } => format!("reopening of #{number}"),
             Self::InlineComments { .. } => "inline comments".into(),
+            Self::Reply { .. } => "reply in a thread".into(),
+            Self::React { .. } => "reaction".into(),
             Self::SetStatus { .. } => format!("status {STATUS_CONTEXT}"),
         }
     }
@@ -143,7 +175,9 @@ impl Action {
     pub(super) fn rendered_texts(&mut self) -> Vec<&mut String> {
         match self {
             Self::OpenPullRequest { title, body, .. } => vec![title, body],
-            Self::Comment { body, .. } | Self::StickyComment { body, .. } => vec![body],
+            Self::Comment { body, .. }
+            | Self::StickyComment { body, .. }
+            | Self::Reply { body, .. } => vec![body],
             Self::InlineComments { comments, .. } => comments
                 .iter_mut()
                 .map(|comment| &mut comment.body)
@@ -154,6 +188,7 @@ impl Action {
             | Self::RequestReviews { .. }
             | Self::ReopenIssue { .. }
             | Self::CloseIssue { .. }
+            | Self::React { .. }
             | Self::SetStatus { .. } => Vec::new(),
         }
     }

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::domain::{
     ids::Sha,
+    job::progress::Approval,
     review::finding::{Review, Verdict},
     text::printable::printable,
 };
@@ -31,6 +32,8 @@ pub struct Edit {
     /// The findings to remove, counted from 1.
     pub drop_findings: Vec<usize>,
     pub reworded_findings: Vec<RewordedFinding>,
+    /// The replies in review threads to remove, counted from 1.
+    pub drop_replies: Vec<usize>,
 }
 
 /// New texts for one finding of a review. A text that is `None` stays as it is.
@@ -62,6 +65,7 @@ impl Edit {
             body: clean(self.body, "text", BODY_BYTES)?,
             drop_findings: self.drop_findings,
             reworded_findings,
+            drop_replies: self.drop_replies,
         })
     }
 
@@ -95,6 +99,8 @@ impl Edit {
                 .iter()
                 .map(|it| format!("dropped finding {it}")),
         );
+        let replies = self.drop_replies.iter();
+        what.extend(replies.map(|it| format!("dropped reply {it}")));
         what
     }
 
@@ -132,12 +138,34 @@ impl Edit {
         Ok(review)
     }
 
+    /// Returns a message if the edit names a reply that `plan` does not have.
+    pub fn check_replies(&self, plan: &Plan) -> Result<(), String> {
+        let count = plan.actions.iter().filter(|it| is_a_reply(it)).count();
+        match self
+            .drop_replies
+            .iter()
+            .find(|it| !(1..=count).contains(*it))
+        {
+            Some(number) => Err(format!(
+                "the plan has no reply {number}\nIt has {count}, which are counted from 1."
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// Returns `plan` with the new texts.
     ///
     /// `new` is the commit that has the edited message. It takes the place of `old`, also in the
     /// branch's name and in the comment's marker.
     pub fn apply(&self, mut plan: Plan, old: &Sha, new: &Sha) -> Plan {
         let rename = |branch: &str| branch.replace(&format!("{old:.10}"), &format!("{new:.10}"));
+
+        let mut replies = 0;
+        plan.actions.retain(|action| {
+            replies += usize::from(is_a_reply(action));
+            !is_a_reply(action) || !self.drop_replies.contains(&replies)
+        });
+        plan.state_approval(Approval::ByAPerson);
 
         let is_a_revision = plan.new_branch().is_none();
         for action in &mut plan.actions {
@@ -167,6 +195,7 @@ impl Edit {
                     }
                     *body = body.replace(old.as_str(), new.as_str());
                 }
+                Action::SetStatus { commit, .. } => *commit = new.clone(),
 
                 Action::AddLabels { .. }
                 | Action::RequestReviews { .. }
@@ -174,11 +203,16 @@ impl Edit {
                 | Action::ReopenIssue { .. }
                 | Action::StickyComment { .. }
                 | Action::InlineComments { .. }
-                | Action::SetStatus { .. } => {}
+                | Action::Reply { .. }
+                | Action::React { .. } => {}
             }
         }
         plan
     }
+}
+
+fn is_a_reply(action: &Action) -> bool {
+    matches!(action, Action::Reply { .. })
 }
 
 fn clean(

@@ -80,6 +80,17 @@ impl Plan {
         }
     }
 
+    /// Returns true if the plan is that of a revision which posts words, and pushes nothing.
+    pub fn only_answers(&self) -> bool {
+        self.proposal.is_some() && !self.actions.is_empty()
+    }
+
+    /// Returns true if the plan gives `commit` the status of a review.
+    pub fn sets_the_status_of(&self, commit: &Sha) -> bool {
+        let mut actions = self.actions.iter();
+        actions.any(|action| matches!(action, Action::SetStatus { commit: of, .. } if of == commit))
+    }
+
     /// Returns the name of the branch that the plan creates, and that branch's commit.
     pub fn new_branch(&self) -> Option<(&str, &Sha)> {
         match self.actions.first()? {
@@ -124,13 +135,15 @@ impl Plan {
             Action::Push { .. } | Action::OpenPullRequest { .. } | Action::StickyComment { .. } => {
                 false
             }
-            // Beside a commit, a comment is a courtesy. Otherwise it is the review or the analysis.
-            Action::Comment { .. } => self.commit().is_some(),
+            // Beside a commit, a comment is a courtesy. Otherwise it is the job's result.
+            Action::Comment { .. } => matches!(self.actions.first(), Some(Action::Push { .. })),
             // A review's comment has the verdict and every finding.
             Action::InlineComments { .. } | Action::SetStatus { .. } => true,
 
             Action::AddLabels { .. }
             | Action::RequestReviews { .. }
+            | Action::Reply { .. }
+            | Action::React { .. }
             | Action::CloseIssue { .. }
             | Action::ReopenIssue { .. } => true,
         }

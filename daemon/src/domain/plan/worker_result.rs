@@ -10,6 +10,7 @@ use crate::domain::{
     review::{
         finding::{Finding, Verdict},
         reproduction::Reproduction,
+        suggestion::Suggestion,
     },
     text::{secrets::scanner::Scanner, shorten::shorten, untrusted::Untrusted},
 };
@@ -19,7 +20,7 @@ const MAX_PATH: usize = 4096;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// What the worker says about its run. Nothing here is evidence.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct WorkerResult {
     pub status: Status,
     pub summary: Untrusted,
@@ -30,19 +31,30 @@ pub struct WorkerResult {
     /// The verdict of a review that succeeded.
     pub verdict: Option<Verdict>,
     pub findings: Vec<Finding>,
+    /// What a reviser says in the review threads that it was shown.
+    pub replies: Vec<ThreadReply>,
     /// The change that a worker proposes if it cannot write to its workspace.
     pub patch: Option<String>,
     /// The kind of secret that was in the result's text, and is now masked.
     pub secret: Option<&'static str>,
 }
 
+/// A worker's reply in one review thread.
+#[derive(Debug)]
+pub struct ThreadReply {
+    /// The thread's number in the prompt, counted from 1.
+    pub thread: usize,
+    pub body: Untrusted,
+}
+
 /// How the worker says that its run ended.
-#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, strum::EnumString)]
 #[strum(ascii_case_insensitive)]
 pub enum Status {
     Success,
+    #[default]
     Failure,
-    /// The worker needs an answer from the operator. The summary has the question.
+    /// The worker needs an answer from a person. The summary has the question.
     Question,
 }
 
@@ -61,6 +73,8 @@ struct Fields {
     pull_request_body: Value,
     #[serde(default)]
     patch: Value,
+    #[serde(default)]
+    replies: Value,
     #[serde(flatten)]
     _unknown: UnknownFields,
 }
@@ -84,6 +98,10 @@ struct FindingFields {
     line: Value,
     #[serde(default)]
     reproduce: Value,
+    #[serde(default)]
+    replacement: Value,
+    #[serde(default)]
+    start_line: Value,
     #[serde(flatten)]
     _unknown: UnknownFields,
 }
@@ -120,7 +138,14 @@ impl WorkerResult {
             &mut self.pull_request_title,
             &mut self.pull_request_body,
         ];
+        texts.extend(self.replies.iter_mut().map(|reply| &mut reply.body));
         for finding in &mut self.findings {
+            // A masked replacement is not the code that the reviewer meant.
+            let suggested = finding.suggestion.as_mut();
+            if let Some(secret) = suggested.and_then(|it| it.code.mask(scanner)) {
+                self.secret = Some(secret);
+                finding.suggestion = None;
+            }
             texts.push(&mut finding.title);
             texts.push(&mut finding.body);
             texts.extend(&mut finding.path);
@@ -150,6 +175,7 @@ impl WorkerResult {
             pull_request_body: shorten(body, MAX_SUMMARY).into(),
             verdict: None,
             findings: Vec::new(),
+            replies: parse_replies(&fields.replies),
             patch: patch.map(Into::into),
             secret: None,
         })
@@ -166,6 +192,18 @@ impl WorkerResult {
     }
 }
 
+/// A reply that cannot be read is left out, since it must not cost the run.
+fn parse_replies(replies: &Value) -> Vec<ThreadReply> {
+    let parse = |reply: &Value| {
+        Some(ThreadReply {
+            thread: number_from_one(&reply["thread"])? as usize,
+            body: shorten(reply["body"].as_str()?, MAX_SUMMARY).into(),
+        })
+    };
+    let replies = replies.as_array().into_iter().flatten();
+    replies.filter_map(parse).collect()
+}
+
 fn parse_finding(fields: FindingFields) -> Result<Finding, String> {
     let body = fields.body.unwrap_or_default();
     let title = match fields.title.as_deref() {
@@ -179,13 +217,17 @@ fn parse_finding(fields: FindingFields) -> Result<Finding, String> {
 
     let path = fields.path.as_deref().and_then(relative_path);
     let line = match path {
-        Some(_) => line_number(&fields.line),
+        Some(_) => number_from_one(&fields.line),
         None => None,
     };
 
     let command = fields.reproduce.as_str().filter(|text| !is_blank(text));
+    let start_line = number_from_one(&fields.start_line);
+    let replacement = fields.replacement.as_str().zip(line);
 
     Ok(Finding {
+        suggestion: replacement.and_then(|(code, line)| Suggestion::new(code, start_line, line)),
+        remains: false,
         severity,
         title: title.into(),
         body: body.into(),
@@ -206,8 +248,8 @@ fn relative_path(path: &str) -> Option<&str> {
     is_possible.then_some(path)
 }
 
-/// Reads a line's number, which models also write as a string. Lines count from 1.
-fn line_number(value: &Value) -> Option<u32> {
+/// Reads the number of a line or a thread, which models also write as a string.
+fn number_from_one(value: &Value) -> Option<u32> {
     let number = match value {
         Value::String(text) => text.trim().parse().ok()?,
         other => other.as_u64()?,

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::writers::Writers;
 use crate::domain::{
     facts::{Comment, History, Issue, Labelling, Pull, name_of},
@@ -27,25 +29,23 @@ pub struct Admitted {
     pub unknowns: Vec<String>,
 }
 
-/// Returns the text that the labeller vouched for, or a message that says why there is none.
+/// Returns the text that was vouched for `at` the time of the label, or why there is none.
 ///
 /// Forges give times in whole seconds. So what a stranger did in the same second as the label
 /// counts as later than the label.
 pub fn admit(
     issue: &Issue,
-    labelling: &Labelling,
+    at: Timestamp,
     history: &History,
     writers: &Writers,
 ) -> Result<Admitted, String> {
-    check_labeller(labelling, writers)?;
-
     let mut editors = BTreeSet::new();
     for edit in &history.edits {
         if writers.include(&edit.by) {
             continue;
         }
         let editor = name_of(&edit.by);
-        if edit.at >= labelling.at {
+        if edit.at >= at {
             return Err(format!(
                 "edited after it was labelled, by {editor}, who cannot write to the repository. \
                  Read it again, then apply the label again"
@@ -56,18 +56,38 @@ pub fn admit(
 
     // Only its author and writers can edit an issue, so a writer's issue has no stranger's edits.
     if !history.edits_complete && !writers.include(&issue.author) {
-        check_unchanged_since_label(issue, labelling, history)?;
+        check_unchanged_since_label(issue, at, history)?;
     }
 
     let comments = history
         .comments
         .iter()
-        .filter(|comment| is_vouched_for(comment, labelling, writers));
+        .filter(|comment| is_vouched_for(comment, at, writers));
     let mut admitted = snapshot(issue, comments, editors, writers);
     if !history.edits_complete {
         admitted.unknowns.push("who edited the issue".into());
     }
     Ok(admitted)
+}
+
+/// Does what [`admit`] does, for a job that has the body `vouched_for` already.
+///
+/// If a stranger may have edited the issue since, that body stays. The comments are read anyway.
+pub fn admit_again(
+    issue: &Issue,
+    at: Timestamp,
+    history: &History,
+    writers: &Writers,
+    vouched_for: &Untrusted,
+) -> Admitted {
+    admit(issue, at, history, writers).unwrap_or_else(|_| {
+        let comments = history.comments.iter();
+        let comments = comments.filter(|comment| is_vouched_for(comment, at, writers));
+
+        let mut admitted = snapshot(issue, comments, BTreeSet::new(), writers);
+        admitted.request.body = vouched_for.clone();
+        admitted
+    })
 }
 
 /// Returns the request for a review of `pull`.
@@ -110,6 +130,9 @@ pub fn withdrawal(
     if !issue.open {
         return withdrawn("the issue was closed");
     }
+    if origin.submitted_at.is_some() {
+        return None;
+    }
     if !issue.has_label(&origin.label) {
         return withdrawn("the label was removed");
     }
@@ -123,12 +146,12 @@ pub fn withdrawal(
 /// Where the forge does not list edits, a stranger's issue must not have changed in any way.
 fn check_unchanged_since_label(
     issue: &Issue,
-    labelling: &Labelling,
+    at: Timestamp,
     history: &History,
 ) -> Result<(), String> {
     let author = name_of(&issue.author);
     match history.changed_at {
-        Some(changed_at) if changed_at <= labelling.at => Ok(()),
+        Some(changed_at) if changed_at <= at => Ok(()),
         Some(_) => Err(format!(
             "it has changed since it was labelled, \
              and the forge does not say whether {author} edited it. \
@@ -141,13 +164,13 @@ fn check_unchanged_since_label(
     }
 }
 
-fn is_vouched_for(comment: &Comment, labelling: &Labelling, writers: &Writers) -> bool {
+fn is_vouched_for(comment: &Comment, at: Timestamp, writers: &Writers) -> bool {
     // Of Cordon's own posts, only an analysis is of use to a worker.
     let body = comment.body.raw();
     if is_our_post(body) && !marker_of(body).starts_with(ANALYSIS_MARKER) {
         return false;
     }
-    writers.include(&comment.author) || comment.written_at < labelling.at
+    writers.include(&comment.author) || comment.written_at < at
 }
 
 /// Copies the visible text of the issue, and of as many of the newest comments as fit.
@@ -177,10 +200,8 @@ fn snapshot<'a>(
         if !writers.include(&comment.author) {
             strangers.insert(author);
         }
-        request.comments.push(RequestComment {
-            author: author.into(),
-            body: visible_text(&comment.body),
-        });
+        let body = visible_text(&comment.body);
+        request.comments.push(RequestComment::new(author, body));
     }
     request.comments.reverse();
 
@@ -194,8 +215,6 @@ fn snapshot<'a>(
 
 #[cfg(test)]
 mod tests {
-    use jiff::Timestamp;
-
     use super::*;
     use crate::domain::facts::Edit;
 
@@ -216,14 +235,9 @@ mod tests {
             url: None,
             updated_at: None,
         };
-        let labelling = Labelling {
-            id: 1,
-            by: Some("writer".into()),
-            at: at(LABELLED),
-        };
         admit(
             &issue,
-            &labelling,
+            at(LABELLED),
             &history,
             &Writers(["writer".into()].into()),
         )

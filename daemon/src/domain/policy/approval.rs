@@ -23,17 +23,26 @@ impl AutoApproval {
     ///
     /// `ran_in` is the sandbox that the plan came from, whatever the config says by now.
     pub fn covers(&self, job: &Job, ran_in: &StepSpec, verdict: Option<Verdict>) -> bool {
+        if job.progress.gate.only_answers {
+            return self.covers_words(job, ran_in);
+        }
+
         let origin = &job.origin;
-        let saw_nothing_private = ran_in.confinements().all(is_public) && !ran_in.submodules;
-        let could_leak_to_a_stranger = origin.involves_strangers() && !saw_nothing_private;
         // A fork's code can steer its reviewer, so only a person gives it a passing status.
         let passes_a_fork = origin.is_fork() && verdict == Some(Verdict::Pass);
 
         self.kinds.contains(&origin.kind)
-            && !could_leak_to_a_stranger
+            && !could_leak_to_a_stranger(job, ran_in)
             && !passes_a_fork
             && self.is_proof_enough(job)
             && self.is_opinion_enough(job)
+    }
+
+    /// Returns true if words of the worker's that come with no change may be posted in that way.
+    ///
+    /// Those are a question, and the answers of a revision that changed nothing.
+    pub fn covers_words(&self, job: &Job, ran_in: &StepSpec) -> bool {
+        self.kinds.contains(&job.origin.kind) && !could_leak_to_a_stranger(job, ran_in)
     }
 
     fn is_opinion_enough(&self, job: &Job) -> bool {
@@ -42,6 +51,7 @@ impl AutoApproval {
             Some(OpinionVerdict::Fail | OpinionVerdict::InDoubt | OpinionVerdict::NotGiven) => {
                 false
             }
+            None if job.progress.latest_run.had_no_agent => true,
             None => !self.second_opinion || !job.origin.kind.changes_code(),
         }
     }
@@ -56,6 +66,11 @@ impl AutoApproval {
             }
         }
     }
+}
+
+fn could_leak_to_a_stranger(job: &Job, ran_in: &StepSpec) -> bool {
+    let saw_nothing_private = ran_in.confinements().all(is_public) && !ran_in.submodules;
+    job.origin.involves_strangers() && !saw_nothing_private
 }
 
 fn is_public(confinement: &Confinement) -> bool {

@@ -1,6 +1,7 @@
 //! Which requests are taken, where they may run, and which plans need no person.
 
 mod admission;
+pub mod answers;
 mod approval;
 pub mod command;
 mod confinement;
@@ -12,7 +13,7 @@ pub mod submodule;
 pub mod tier;
 mod writers;
 
-pub use admission::{admit, admit_pull, check_labeller, withdrawal};
+pub use admission::{Admitted, admit, admit_again, admit_pull, check_labeller, withdrawal};
 pub use approval::AutoApproval;
 pub use confinement::{confinement_for, may_run};
 pub use writers::Writers;

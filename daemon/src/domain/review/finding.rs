@@ -2,10 +2,12 @@
 //!
 //! A plan's digest covers the JSON of these types, so the order of their fields must not change.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
-use super::reproduction::Reproduction;
+use super::{reproduction::Reproduction, suggestion::Suggestion};
 use crate::domain::{
     ids::{Digest, Sha},
     text::untrusted::Untrusted,
@@ -25,6 +27,18 @@ pub struct Review {
     /// An operator has changed some of the words.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_reworded: bool,
+    /// What has become of the findings that people last saw, if they saw any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<Earlier>,
+}
+
+/// The last review that was posted, as a newer review finds it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Earlier {
+    /// The commit that it was about.
+    pub commit: Sha,
+    /// The titles of its findings that the newer review does not report again.
+    pub fixed: Vec<Untrusted>,
 }
 
 /// Whether the reviewed change is fit to merge. It is advice, since the change can influence it.
@@ -65,6 +79,11 @@ pub struct Finding {
     /// The reviewer's command that should fail because of the problem, and what it showed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduction: Option<Reproduction>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suggestion: Option<Suggestion>,
+    /// The last review that was posted had this finding too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub remains: bool,
 }
 
 /// A few consecutive lines of a file.
@@ -88,7 +107,28 @@ impl Review {
             merge_base,
             dropped_findings: 0,
             is_reworded: false,
+            earlier: None,
         }
+    }
+
+    /// Notes which findings of the `earlier` review, which was about `commit`, are still there.
+    pub fn compare_with(&mut self, earlier: &Self, commit: Sha) {
+        if earlier.findings.is_empty() {
+            return;
+        }
+
+        let old_keys: HashSet<_> = earlier.findings.iter().map(Finding::key).collect();
+        let new_keys: HashSet<_> = self.findings.iter().map(Finding::key).collect();
+        for finding in &mut self.findings {
+            finding.remains = old_keys.contains(&finding.key());
+        }
+
+        let old = earlier.findings.iter();
+        let fixed = old.filter(|finding| !new_keys.contains(&finding.key()));
+        self.earlier = Some(Earlier {
+            commit,
+            fixed: fixed.map(|finding| finding.title.clone()).collect(),
+        });
     }
 
     /// Returns the findings that make the review fail.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{
     admission::CommentStyle,
-    finding::{Finding, Review, Severity, Verdict},
+    finding::{Earlier, Finding, Review, Severity, Verdict},
     reproduction::Reproduction,
 };
 use crate::domain::{
@@ -32,6 +32,8 @@ const MAX_HEADLINE_PART: usize = 300;
 /// With less room than this, an explanation is left out.
 const SHORTEST_EXPLANATION: usize = 100;
 const MAX_INLINE_COMMENTS: usize = 30;
+/// How many of the fixed findings are named.
+const MAX_FIXED: usize = 20;
 
 /// A review, with all else that its posts say.
 pub struct Report<'a> {
@@ -147,6 +149,9 @@ impl Report<'_> {
             if let Some(place) = finding.place() {
                 headline += &format!(" at {}", posted::code(&place, MAX_HEADLINE_PART));
             }
+            if finding.remains {
+                headline += " (remains)";
+            }
 
             bytes += headline.len();
             if bytes > MAX_HEADLINES {
@@ -167,6 +172,9 @@ impl Report<'_> {
         for (headline, finding) in headlines.iter().zip(&self.review.findings) {
             // A command that is cut short is not the one that ran, so it is whole or left out.
             let mut evidence = evidence(finding);
+            if !finding.in_diff {
+                evidence += &suggested_change(finding, "");
+            }
             if evidence.len() > room {
                 evidence.clear();
                 lost_an_explanation = true;
@@ -229,7 +237,25 @@ impl Report<'_> {
             text += " An operator reworded parts of it.";
         }
 
-        text + &paragraph(self.summary, MAX_TEXT)
+        text + &paragraph(self.summary, MAX_TEXT) + &self.since_the_last_review()
+    }
+
+    /// Returns the paragraphs that say which earlier findings are fixed, and how many remain.
+    fn since_the_last_review(&self) -> String {
+        let Some(Earlier { commit, fixed }) = &self.review.earlier else {
+            return String::new();
+        };
+        let remaining = self.review.findings.iter().filter(|it| it.remains).count();
+
+        let mut text = format!(
+            "\n\n### Since the review of {commit:.10}\n\nFixed, as far as the reviewer can see: {}. \
+             Still there: {remaining}.\n",
+            fixed.len()
+        );
+        for title in fixed.iter().take(MAX_FIXED) {
+            text += &format!("\n- Fixed: {}", posted::inline(title, MAX_HEADLINE_PART));
+        }
+        text.trim_end().into()
     }
 
     fn marker(&self, start: &str) -> String {
@@ -263,12 +289,45 @@ fn inline_comment(finding: &Finding, closing: &Closing) -> Option<InlineComment>
     let title = posted::inline(&finding.title, MAX_HEADLINE_PART);
     let explanation = paragraph(&finding.body, MAX_TEXT) + &evidence(finding);
     let body = format!("**{}:** {title}{explanation}", finding.severity);
+    let mut body = posted::whole_comment(&body, closing);
+
+    // The forge applies the block as it stands, so it is posted only if nothing in it was changed.
+    let block = suggested_change(finding, "suggestion");
+    let with_the_block = posted::whole_comment(&format!("{body}{block}"), closing);
+    let mut start_line = None;
+    if with_the_block.ends_with(&block) {
+        body = with_the_block;
+        start_line = finding.suggestion.as_ref().and_then(|it| it.start_line);
+    }
+
     Some(InlineComment {
         path: path.raw().into(),
         line,
-        body: posted::whole_comment(&body, closing),
+        body,
         key: finding.key(),
+        start_line,
     })
+}
+
+/// Returns the finding's suggestion as a block of code in this `language`, to append.
+fn suggested_change(finding: &Finding, language: &str) -> String {
+    let Some((suggestion, line)) = finding.suggestion.as_ref().zip(finding.line) else {
+        return String::new();
+    };
+
+    let lines = match suggestion.start_line {
+        Some(start) => format!("lines {start} to {line}"),
+        None => format!("line {line}"),
+    };
+    let block = code_block(language, suggestion.code.raw());
+    format!("\n\nThe reviewer suggests this for {lines}:\n\n{block}")
+}
+
+/// Returns `code` between two fences that nothing in it can close.
+fn code_block(language: &str, code: &str) -> String {
+    let backticks = code.split(|c| c != '`').map(str::len).max();
+    let fence = "`".repeat(backticks.unwrap_or(0).max(2) + 1);
+    format!("{fence}{language}\n{code}\n{fence}")
 }
 
 /// Returns the outcome of the finding's command, and that command as code, to append.
@@ -277,10 +336,7 @@ fn evidence(finding: &Finding) -> String {
         return String::new();
     };
 
-    let command = printable(command.raw());
-    let backticks = command.split(|c| c != '`').map(str::len).max();
-    let fence = "`".repeat(backticks.unwrap_or(0).max(2) + 1);
-    let block = format!("{fence}sh\n{command}\n{fence}");
+    let block = code_block("sh", &printable(command.raw()));
     let code = paragraph(&block.into(), MAX_COMMENT);
     format!("\n\n**{}**{code}", result.sentence())
 }

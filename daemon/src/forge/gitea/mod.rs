@@ -26,7 +26,8 @@ use crate::{
     config::{ForgeApi, Identity, Repo},
     domain::{
         facts::{
-            Access, Checks, Comment, History, Issue, Labelling, LineComment, PeerReview, Pull,
+            Access, CheckDetails, Checks, Comment, FailedCheck, History, Issue, Labelling,
+            LineComment, PeerReview, Pull, Thread,
         },
         ids::{ForgeId, Sha},
         plan::{Action, InlineComment, Receipt},
@@ -40,7 +41,9 @@ use crate::{
             conventions::{Conventions, Paging},
             credential::PersonalToken,
             description::Description,
-            issues, people, pulls,
+            issues::{self, FoundComment, ListedComment},
+            paging::list,
+            people, pulls,
             writer::Writer,
             writes::{self, NewPull, RestForge},
         },
@@ -161,6 +164,21 @@ impl RestForge for Gitea {
     fn inline_comment_fields(&self, comment: &InlineComment) -> Value {
         json!({ "path": comment.path, "new_position": comment.line, "body": comment.body })
     }
+
+    fn reply_request(&self, number: u64, thread: &Thread, body: &str) -> (String, Value) {
+        let path = format!("pulls/{number}/reviews");
+        (path, threads::reply_fields(thread, body))
+    }
+
+    async fn all_line_comments(&self, repo: &Repository, number: u64) -> Result<Vec<FoundComment>> {
+        let reviews = pulls::reviews(&self.client, repo, number).await?;
+        let found = threads::of_reviews(&self.client, repo, number, &reviews).await?;
+        Ok(found.into_iter().map(|(found, _)| found.comment).collect())
+    }
+
+    fn line_comments_path(&self) -> &'static str {
+        "issues/comments"
+    }
 }
 
 #[async_trait]
@@ -220,6 +238,36 @@ impl Tracker for Gitea {
 
     async fn reviews(&self, repo: &Repository, number: u64) -> Result<Vec<PeerReview>> {
         reviews::standing(&self.client, repo, number).await
+    }
+
+    async fn latest_comments(
+        &self,
+        repo: &Repository,
+        since: Timestamp,
+    ) -> Result<Vec<(u64, Comment)>> {
+        let mut url = self.client.repo_url(repo, "issues/comments");
+        url.set_query(Some(&format!("since={since:.0}")));
+
+        let listed = list::<ListedComment>(&self.client, url).await?.into_iter();
+        Ok(listed.filter_map(ListedComment::with_its_number).collect())
+    }
+
+    async fn changed_paths(&self, repo: &Repository, number: u64) -> Result<Option<Vec<String>>> {
+        pulls::changed_paths(&self.client, repo, number).await
+    }
+
+    async fn line_comments(
+        &self,
+        repo: &Repository,
+        number: u64,
+        reviews: &[PeerReview],
+    ) -> Result<Vec<LineComment>> {
+        let found = threads::of_reviews(&self.client, repo, number, reviews).await?;
+        Ok(threads::in_threads(found))
+    }
+
+    async fn details(&self, repo: &Repository, commit: &Sha, check: &FailedCheck) -> CheckDetails {
+        checks::details(&self.client, repo, commit, check).await
     }
 
     async fn unresolved(&self, repo: &Repository, number: u64) -> Result<Vec<LineComment>> {

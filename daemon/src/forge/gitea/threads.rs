@@ -1,12 +1,12 @@
-//! Reads the threads of comments on a pull request's code from Gitea.
+//! Reads the threads of comments on a pull request's code from Gitea, and replies in them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
-    domain::facts::LineComment,
+    domain::facts::{LineComment, PeerReview, Thread},
     forge::{
         error::Result,
         repository::Repository,
@@ -14,61 +14,90 @@ use crate::{
     },
 };
 
-/// Lists the comments whose threads are not resolved. This takes a request for each review.
+/// Lists the comments whose threads are not resolved.
 pub async fn unresolved(
     client: &Client,
     repo: &Repository,
     number: u64,
 ) -> Result<Vec<LineComment>> {
-    let mut comments = Vec::new();
-    let mut resolved = HashSet::new();
+    let reviews = pulls::reviews(client, repo, number).await?;
+    let mut found = of_reviews(client, repo, number, &reviews).await?;
 
-    for review in pulls::reviews(client, repo, number).await? {
-        let path = format!("pulls/{number}/reviews/{}/comments", review.comment.id);
-        let found: Vec<FoundLineComment> = list(client, client.repo_url(repo, &path)).await?;
-
-        for found in found {
-            if found.resolver.is_some() {
-                resolved.insert(found.thread.clone());
-            }
-            let comment = LineComment {
-                path: found.thread.path.clone(),
-                line: found.thread.line(),
-                comment: found.comment.into(),
-                review: review.comment.body.clone(),
-            };
-            comments.push((found.thread, comment));
-        }
-    }
-
-    comments.retain(|(thread, _)| !resolved.contains(thread));
-    Ok(comments.into_iter().map(|(_, comment)| comment).collect())
+    let resolved = found.iter().filter(|(it, _)| it.resolver.is_some());
+    let resolved: HashSet<_> = resolved.map(|(it, _)| it.place.clone()).collect();
+    found.retain(|(it, _)| !resolved.contains(&it.place));
+    Ok(in_threads(found))
 }
 
+/// Lists the comments of `reviews`, each with its review. This takes a request for each review.
+pub async fn of_reviews<'a>(
+    client: &Client,
+    repo: &Repository,
+    number: u64,
+    reviews: &'a [PeerReview],
+) -> Result<Vec<(FoundLineComment, &'a PeerReview)>> {
+    let mut comments = Vec::new();
+    for review in reviews {
+        let path = format!("pulls/{number}/reviews/{}/comments", review.comment.id);
+        let found: Vec<FoundLineComment> = list(client, client.repo_url(repo, &path)).await?;
+        comments.extend(found.into_iter().map(|found| (found, review)));
+    }
+    Ok(comments)
+}
+
+/// Sorts comments by age, and gives each the thread of the first comment in its place.
+pub fn in_threads(mut found: Vec<(FoundLineComment, &PeerReview)>) -> Vec<LineComment> {
+    found.sort_by_key(|(found, _)| found.comment.id);
+
+    let mut first_ids = HashMap::new();
+    let convert = |(found, review): (FoundLineComment, &PeerReview)| {
+        let place = found.place;
+        let lines = [place.position, place.original_position];
+        LineComment {
+            thread: Thread {
+                id: *first_ids.entry(place.clone()).or_insert(found.comment.id),
+                line: lines.into_iter().find(|line| *line > 0),
+                is_on_the_old_side: place.position == 0,
+                path: place.path,
+            },
+            comment: found.comment.into(),
+            review: review.comment.body.clone(),
+        }
+    };
+    found.into_iter().map(convert).collect()
+}
+
+/// Returns the fields of a review that replies in `thread`.
+///
+/// The API has no replies. But Gitea shows all comments on one line as one conversation.
+pub fn reply_fields(thread: &Thread, body: &str) -> Value {
+    let side = if thread.is_on_the_old_side {
+        "old_position"
+    } else {
+        "new_position"
+    };
+    let comment = json!({ "path": thread.path, side: thread.line, "body": body });
+    json!({ "event": "COMMENT", "comments": [comment] })
+}
+
+/// A comment on a line, in a reply.
 #[derive(Deserialize)]
-struct FoundLineComment {
+pub struct FoundLineComment {
     #[serde(flatten)]
-    comment: FoundComment,
+    pub comment: FoundComment,
     #[serde(flatten)]
-    thread: Thread,
+    place: Place,
     /// Who resolved the thread. Only the thread's first comment has this.
     resolver: Option<Value>,
 }
 
 /// What the comments of one thread have in common. Gitea gives a thread no id.
 #[derive(Clone, Deserialize, PartialEq, Eq, Hash)]
-struct Thread {
+struct Place {
     commit_id: Option<String>,
     path: String,
     /// A line of the new file, or 0.
     position: u64,
     /// A line of the old file, or 0.
     original_position: u64,
-}
-
-impl Thread {
-    fn line(&self) -> Option<u64> {
-        let lines = [self.position, self.original_position];
-        lines.into_iter().find(|line| *line > 0)
-    }
 }

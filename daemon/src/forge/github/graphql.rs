@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::{
-    domain::facts::{Comment, Edit, LineComment, Person},
+    domain::facts::{Comment, Edit, LineComment, Person, Thread},
     forge::{
         error::{Error, Result},
         repository::Repository,
@@ -39,7 +39,7 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
     reviewThreads(first: 50, after: $after) {
       nodes { isResolved path line originalLine
-        comments(first: 100) { nodes { body state author { __typename login } \
+        comments(first: 100) { nodes { databaseId body state author { __typename login } \
           pullRequestReview { body } } } }
       pageInfo { hasNextPage endCursor }
     }
@@ -195,12 +195,19 @@ fn next_cursor(page: &Value) -> Option<Value> {
 fn submitted_comments(thread: &Value) -> impl Iterator<Item = LineComment> {
     let submitted = items(&thread["comments"]["nodes"]).filter(|node| node["state"] != "PENDING");
 
-    submitted.map(|node| LineComment {
+    let id_of = |node: &Value| node["databaseId"].as_u64().unwrap_or_default();
+    let place = Thread {
+        id: id_of(&thread["comments"]["nodes"][0]),
         path: text(&thread["path"]).into(),
         line: thread["line"].as_u64().or(thread["originalLine"].as_u64()),
+        is_on_the_old_side: false,
+    };
+
+    submitted.map(move |node| LineComment {
+        thread: place.clone(),
         review: text(&node["pullRequestReview"]["body"]).into(),
         comment: Comment {
-            id: 0,
+            id: id_of(node),
             by_a_bot: is_a_bot(&node["author"]),
             author: person(&node["author"]),
             body: text(&node["body"]).into(),

@@ -3,6 +3,7 @@
 mod account;
 mod app;
 mod check_runs;
+mod comments;
 mod connection;
 mod events;
 mod graphql;
@@ -24,7 +25,8 @@ use crate::{
     config::{ForgeApi, Repo},
     domain::{
         facts::{
-            Access, Checks, Comment, History, Issue, Labelling, LineComment, PeerReview, Pull,
+            Access, CheckDetails, Checks, Comment, FailedCheck, History, Issue, Labelling,
+            LineComment, PeerReview, Pull, Thread,
         },
         ids::{ForgeId, JobId, Sha},
         plan::{Action, InlineComment, Receipt},
@@ -36,7 +38,7 @@ use crate::{
         rest::{
             account::Account,
             client::Client,
-            issues,
+            issues::{self, FoundComment},
             people::{self, Permission},
             pulls, statuses,
             writer::Writer,
@@ -205,7 +207,31 @@ impl RestForge for GitHub {
     }
 
     fn inline_comment_fields(&self, comment: &InlineComment) -> Value {
-        json!({ "path": comment.path, "line": comment.line, "side": "RIGHT", "body": comment.body })
+        let mut fields = json!({
+            "path": comment.path,
+            "line": comment.line,
+            "side": "RIGHT",
+            "body": comment.body,
+        });
+        if let Some(start) = comment.start_line {
+            fields["start_line"] = start.into();
+            fields["start_side"] = "RIGHT".into();
+        }
+        fields
+    }
+
+    fn reply_request(&self, number: u64, thread: &Thread, body: &str) -> (String, Value) {
+        let path = format!("pulls/{number}/comments/{}/replies", thread.id);
+        (path, json!({ "body": body }))
+    }
+
+    async fn all_line_comments(&self, repo: &Repository, number: u64) -> Result<Vec<FoundComment>> {
+        let found = comments::on_lines(self.reader(), repo, number).await?;
+        Ok(found.into_iter().map(|found| found.comment).collect())
+    }
+
+    fn line_comments_path(&self) -> &'static str {
+        "pulls/comments"
     }
 }
 
@@ -286,6 +312,39 @@ impl Tracker for GitHub {
 
     async fn reviews(&self, repo: &Repository, number: u64) -> Result<Vec<PeerReview>> {
         pulls::reviews(self.reader(), repo, number).await
+    }
+
+    async fn latest_comments(
+        &self,
+        repo: &Repository,
+        _: Timestamp,
+    ) -> Result<Vec<(u64, Comment)>> {
+        comments::latest(self.reader(), repo).await
+    }
+
+    async fn changed_paths(&self, repo: &Repository, number: u64) -> Result<Option<Vec<String>>> {
+        pulls::changed_paths(self.reader(), repo, number).await
+    }
+
+    async fn line_comments(
+        &self,
+        repo: &Repository,
+        number: u64,
+        reviews: &[PeerReview],
+    ) -> Result<Vec<LineComment>> {
+        // Even a single comment comes with a review.
+        if reviews.is_empty() {
+            return Ok(Vec::new());
+        }
+        let found = comments::on_lines(self.reader(), repo, number).await?;
+        Ok(found.into_iter().map(Into::into).collect())
+    }
+
+    async fn details(&self, repo: &Repository, _: &Sha, check: &FailedCheck) -> CheckDetails {
+        match check.id {
+            Some(id) => check_runs::details(self.reader(), repo, id).await,
+            None => CheckDetails::default(),
+        }
     }
 
     async fn unresolved(&self, repo: &Repository, number: u64) -> Result<Vec<LineComment>> {

@@ -64,6 +64,27 @@ pub async fn discussion(client: &Client, repo: &Repository, number: u64) -> Resu
     Ok(found.into_iter().map(Comment::from).collect())
 }
 
+/// A comment in the list of a whole repository's comments.
+#[derive(Deserialize)]
+pub struct ListedComment {
+    #[serde(flatten)]
+    comment: FoundComment,
+    issue_url: Option<String>,
+    /// Gitea gives this in place of `issue_url`, for a comment on a pull request.
+    pull_request_url: Option<String>,
+}
+
+impl ListedComment {
+    /// Returns the comment, after the number of the issue or pull request that it is on.
+    pub fn with_its_number(self) -> Option<(u64, Comment)> {
+        let mut addresses = [self.issue_url, self.pull_request_url]
+            .into_iter()
+            .flatten();
+        let number = addresses.find_map(|url| url.rsplit('/').next()?.parse().ok())?;
+        Some((number, self.comment.into()))
+    }
+}
+
 /// Lists the names of the repository's labels.
 pub async fn labels(client: &Client, repo: &Repository) -> Result<Vec<String>> {
     let labels: Vec<Value> = list(client, client.repo_url(repo, "labels")).await?;

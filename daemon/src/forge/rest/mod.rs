@@ -17,6 +17,7 @@ pub mod reply;
 // The requests that are the same on each forge whose API is modelled on GitHub's.
 pub mod description;
 pub mod issues;
+pub mod job_log;
 pub mod json;
 mod name_lists;
 pub mod people;

@@ -73,14 +73,18 @@ async fn follow_links<T: DeserializeOwned>(
         let is_full = page.len() >= per_page;
         items.extend(page);
 
-        let Some(next) = next_page(&reply, &url) else {
-            // A full last page can stay unchanged while another page appears behind it.
-            if is_full {
-                client.account.cache().forget(&url);
+        // A full last page can stay unchanged while another page appears behind it. Asking for
+        // that page costs no rate limit, and reading this one afresh would.
+        let linked = next_page(&reply, &url);
+        url = match linked.or_else(|| page_after(&url).filter(|_| is_full)) {
+            Some(next) => next,
+            None => {
+                if is_full {
+                    client.account.cache().forget(&url);
+                }
+                return Ok(Ok(items));
             }
-            return Ok(Ok(items));
         };
-        url = next;
     }
     Err(too_many_pages(client))
 }
@@ -112,7 +116,7 @@ async fn count_pages<T: DeserializeOwned>(
 
         // A list that ignores the page gives the same items again.
         let mut page = read_page::<Value>(&reply, layout)?.unwrap_or_default();
-        page.retain(|item| seen_ids.insert(item["id"].as_i64()));
+        page.retain(|item| seen_ids.insert(identity_of(item)));
         empty_pages = if page.is_empty() { empty_pages + 1 } else { 0 };
 
         let is_last = match (reply.header("link"), layout) {
@@ -128,6 +132,14 @@ async fn count_pages<T: DeserializeOwned>(
         }
     }
     Err(too_many_pages(client))
+}
+
+/// Returns what tells an item from the others. A changed file has a name, and no id.
+fn identity_of(item: &Value) -> (Option<i64>, Option<String>) {
+    (
+        item["id"].as_i64(),
+        item["filename"].as_str().map(Into::into),
+    )
 }
 
 /// Returns the items on one page, or `None` if null stands in their place.
@@ -153,6 +165,26 @@ fn next_page(reply: &Reply, asked: &Url) -> Option<Url> {
         }
     }
     None
+}
+
+/// Returns the address of the page after `url`, unless that list is paged with a cursor.
+fn page_after(url: &Url) -> Option<Url> {
+    let mut number = 1;
+    let mut next = url.clone();
+    next.set_query(None);
+
+    for (name, value) in url.query_pairs() {
+        match &*name {
+            "after" | "before" | "cursor" => return None,
+            "page" => number = value.parse::<usize>().ok()?,
+            _ => {
+                next.query_pairs_mut().append_pair(&name, &value);
+            }
+        }
+    }
+    next.query_pairs_mut()
+        .append_pair("page", &(number + 1).to_string());
+    Some(next)
 }
 
 fn too_many_pages(client: &Client) -> Error {

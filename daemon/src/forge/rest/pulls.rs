@@ -19,6 +19,9 @@ use crate::{
     forge::{error::Result, repository::Repository},
 };
 
+/// GitHub's list of a pull request's files ends here.
+const MOST_FILES_LISTED: usize = 3000;
+
 /// Lists the open pull requests, by number.
 pub async fn list_open(client: &Client, repo: &Repository) -> Result<Vec<Pull>> {
     let mut url = client.repo_url(repo, "pulls");
@@ -53,6 +56,23 @@ pub async fn get(client: &Client, repo: &Repository, number: u64) -> Result<Opti
         Some(pull) => Ok(Some(pull)),
         None => Err(reply.unexpected("it names no head or no base")),
     }
+}
+
+/// Lists the paths that a pull request changes, or `None` if the forge may have left some out.
+pub async fn changed_paths(
+    client: &Client,
+    repo: &Repository,
+    number: u64,
+) -> Result<Option<Vec<String>>> {
+    let url = client.repo_url(repo, &format!("pulls/{number}/files"));
+    let files: Vec<FoundFile> = list(client, url).await?;
+    if files.len() >= MOST_FILES_LISTED {
+        return Ok(None);
+    }
+
+    let both_names = |file: FoundFile| [Some(file.filename), file.previous_filename];
+    let paths = files.into_iter().flat_map(both_names).flatten();
+    Ok(Some(paths.filter(|path| !path.is_empty()).collect()))
 }
 
 /// Lists the submitted reviews of a pull request, oldest first.
@@ -121,6 +141,12 @@ impl FoundPull {
             opened_at: self.created_at,
         })
     }
+}
+
+#[derive(Deserialize)]
+struct FoundFile {
+    filename: String,
+    previous_filename: Option<String>,
 }
 
 #[derive(Deserialize)]

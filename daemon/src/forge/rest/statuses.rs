@@ -45,6 +45,8 @@ pub async fn checks(client: &Client, repo: &Repository, commit: &Sha) -> Result<
             checks.failed.push(FailedCheck {
                 name: name.into(),
                 report: text(&status["description"]).into(),
+                id: None,
+                link: status["target_url"].as_str().map(Into::into),
             });
         }
     }

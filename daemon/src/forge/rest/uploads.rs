@@ -46,7 +46,11 @@ pub fn failed(error: impl Into<anyhow::Error>) -> LeftOut {
     LeftOut::Failed(error.into().root_cause().to_string())
 }
 
-async fn get(url: &Url, token: Option<SecretString>) -> anyhow::Result<Response<Incoming>> {
+/// Sends one request, with the `token` if there is one, and follows no redirect.
+pub(super) async fn get(
+    url: &Url,
+    token: Option<SecretString>,
+) -> anyhow::Result<Response<Incoming>> {
     let mut request = Request::get(url.as_str()).header(header::USER_AGENT, outbound::USER_AGENT);
     if let Some(token) = token {
         let mut authorization =

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     domain::{
+        facts::Thread,
         ids::{Sha, Subject},
         plan::{Action, InlineComment, Receipt, STATUS_CONTEXT, STICKY_MARKER, marker_of},
     },
@@ -48,6 +49,15 @@ pub trait RestForge: Forge {
 
     /// Returns the fields of a review's comment on one line of the new code.
     fn inline_comment_fields(&self, comment: &InlineComment) -> Value;
+
+    /// Returns the path and the fields of the request that adds a comment to a review thread.
+    fn reply_request(&self, number: u64, thread: &Thread, body: &str) -> (String, Value);
+
+    /// Lists every comment on a pull request's code.
+    async fn all_line_comments(&self, repo: &Repository, number: u64) -> Result<Vec<FoundComment>>;
+
+    /// Returns the path below which the forge has the comments on lines of code.
+    fn line_comments_path(&self) -> &'static str;
 }
 
 /// The fields of a request that opens a pull request.
@@ -76,6 +86,11 @@ pub async fn find(
             let found = find_marked(forge, repo, &reviews_path(*number), marker_of(body)).await?;
             Ok(found.map(review_receipt))
         }
+        Action::Reply { number, body, .. } => {
+            let comments = forge.all_line_comments(repo, *number).await?;
+            let found = latest_marked(forge, comments, marker_of(body)).await?;
+            Ok(found.map(comment_receipt))
+        }
         Action::SetStatus {
             commit,
             passing,
@@ -93,9 +108,10 @@ pub async fn find(
             Ok(is_closed.then(|| issue_receipt(forge, "closed", *number)))
         }
         // Making one of these again changes nothing.
-        Action::AddLabels { .. } | Action::RequestReviews { .. } | Action::ReopenIssue { .. } => {
-            Ok(None)
-        }
+        Action::AddLabels { .. }
+        | Action::RequestReviews { .. }
+        | Action::ReopenIssue { .. }
+        | Action::React { .. } => Ok(None),
     }
 }
 
@@ -156,6 +172,31 @@ pub async fn apply(
         } => {
             let comments = comments.iter().map(|one| forge.inline_comment_fields(one));
             post_review(writer, *number, commit, body, comments.collect()).await
+        }
+        Action::Reply {
+            number,
+            thread,
+            body,
+        } => {
+            let (path, fields) = forge.reply_request(*number, thread, body);
+            Ok(comment_receipt(
+                writer.post(&path, &fields).await?.accepted()?,
+            ))
+        }
+        Action::React {
+            comment,
+            is_on_a_line,
+            reaction,
+        } => {
+            let comments = if *is_on_a_line {
+                forge.line_comments_path()
+            } else {
+                "issues/comments"
+            };
+            let path = format!("{comments}/{comment}/reactions");
+            let reply = writer.post(&path, &json!({ "content": reaction })).await?;
+            reply.accepted::<Value>()?;
+            Ok(Receipt::of(format!("reaction to comment {comment}")))
         }
         Action::SetStatus {
             commit,
@@ -247,9 +288,16 @@ async fn find_marked(
     path: &str,
     marker: &str,
 ) -> Result<Option<FoundComment>> {
-    let own_id = forge.own_id().await?;
     let url = forge.reader().repo_url(repo, path);
-    let comments: Vec<FoundComment> = list(forge.reader(), url).await?;
+    latest_marked(forge, list(forge.reader(), url).await?, marker).await
+}
+
+async fn latest_marked(
+    forge: &dyn RestForge,
+    comments: Vec<FoundComment>,
+    marker: &str,
+) -> Result<Option<FoundComment>> {
+    let own_id = forge.own_id().await?;
 
     // Anyone can copy a marker, so the author counts too.
     Ok(comments.into_iter().rfind(|comment| {

@@ -24,7 +24,7 @@ use crate::{
     },
     git::{Applying, PrivateGitDir},
     os::files::blocking,
-    runner::shared::plan_files::TemporaryGit,
+    runner::shared::{merging::start_of_change, plan_files::TemporaryGit},
     state::layout::PATCH_FILE,
     store::Actor,
 };
@@ -167,7 +167,9 @@ impl Decisions {
             to_drop.extend(found);
         }
         if !to_drop.is_empty() {
-            let without = self.without(git, &current.plan.base.commit, &tree, &to_drop);
+            let start = start_of_change(git, &current.job.progress).await;
+            let start = start.map_err(not_made)?;
+            let without = self.without(git, &start, &tree, &to_drop);
             tree = without.await.map_err(not_made)?;
             amended.dropped = to_drop.iter().map(|file| file.path.clone()).collect();
         }

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// A digest is shown with this many digits, wherever it is not shown whole.
-const SHORTEST_DIGEST: usize = 12;
+pub(super) const SHORTEST_DIGEST: usize = 12;
 
 /// Carries out an operator's decisions. Each is put into the audit log under the operator's name.
 pub struct Decisions {

@@ -12,7 +12,7 @@ use crate::{
     domain::{
         ids::{Digest, JobId, Sha},
         job::{
-            Job,
+            Approval, Job,
             gate::{Decision, refusal_of},
             transition::Refusal,
         },
@@ -97,7 +97,11 @@ impl Decisions {
             // The work may be older than the latest run, and so have an older base.
             job.progress.base = plan.base.clone();
             job.origin.title.mask(&shared.config.scanner());
-            Texts::of_unfinished_work(&job, &repo.config.workflow.conventions.closing(&job))
+            Texts::of_unfinished_work(
+                &job,
+                &agent.spec,
+                &repo.config.workflow.conventions.closing(&job),
+            )
         };
         Ok(CurrentPlan {
             job,
@@ -144,14 +148,16 @@ impl CurrentPlan {
             plan_files::make_commit(shared, repo, job, &objects.git, tree, &message.text).await?;
 
         let conventions = &repo.config.workflow.conventions;
-        let plan = Plan::for_change(job, texts, commit, conventions, &shared.store.installation);
+        let mut plan =
+            Plan::for_change(job, texts, commit, conventions, &shared.store.installation);
+        plan.state_approval(Approval::ByAPerson);
         Ok(plan.with_message(message))
     }
 }
 
 fn has_no_commit(job: JobId) -> DecisionError {
     DecisionError::Invalid(format!(
-        "job {job} has no commit\nOnly a fix or a revision has one. `cordon edit` changes the text \
+        "job {job} has no commit\nOnly a fix or a revision that changes files has one. `cordon edit` changes the text \
          of any plan."
     ))
 }

@@ -44,6 +44,9 @@ impl Decisions {
             return Err(self.refused(id, "edit", Refusal::OtherPlan).await);
         }
         check_fits(&job, &edit)?;
+        let old = store.open_plan(from.clone()).await?;
+        let old = old.context("the plan is gone").map_err(not_made)?;
+        edit.check_replies(&old).map_err(DecisionError::Invalid)?;
 
         let mut edited = Edited {
             what: edit.describe(),
@@ -51,6 +54,11 @@ impl Decisions {
         };
         let mut new_changes = None;
         let new = match job.origin.kind {
+            Kind::Revise if old.only_answers() => {
+                let head = old.base.commit.clone();
+                let plan = self.seal_report(&from, edit.apply(old, &head, &head)).await;
+                plan.map_err(not_made)?
+            }
             Kind::Fix | Kind::Revise => {
                 let current = self.current_plan(job, from.clone(), "edit").await?;
                 self.edited_change(&current, &edit)
@@ -184,7 +192,8 @@ impl Decisions {
 /// Returns an error if the edit names something that this kind of plan does not have.
 fn check_fits(job: &Job, edit: &Edit) -> Result<()> {
     let kind = job.origin.kind;
-    let is_posted = job.origin.number().is_some();
+    let is_posted = job.origin.is_on_a_forge();
+    let has_a_commit = kind.changes_code() && !job.progress.gate.only_answers;
     let (lacks, instead) = if edit.describe().is_empty() {
         ("would stay as it is", "Say what to change.")
     } else if edit.changes_findings() && kind != Kind::Review {
@@ -192,7 +201,7 @@ fn check_fits(job: &Job, edit: &Edit) -> Result<()> {
             "is not a review",
             "Only a review's findings can be changed.",
         )
-    } else if edit.commit_message.is_some() && !kind.changes_code() {
+    } else if edit.commit_message.is_some() && !has_a_commit {
         ("has no commit", "Edit its text, with --body.")
     } else if (edit.title.is_some() || edit.body.is_some()) && kind.changes_code() && !is_posted {
         ("opens no pull request", "Edit its commit message alone.")

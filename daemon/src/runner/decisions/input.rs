@@ -31,3 +31,10 @@ pub fn check_has_no_secret(scanner: &Scanner, text: Option<&str>) -> Result<()> 
         None => Ok(()),
     }
 }
+
+/// Returns an operator's note for the worker, or `None` if it is blank.
+pub fn checked_note(scanner: &Scanner, note: Option<String>) -> Result<Option<String>> {
+    check_length("note", note.as_deref().unwrap_or_default(), MAX_TEXT)?;
+    check_has_no_secret(scanner, note.as_deref())?;
+    Ok(note.filter(|note| !note.trim().is_empty()))
+}

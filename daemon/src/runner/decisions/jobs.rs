@@ -7,7 +7,7 @@ use tokio::time::timeout;
 use super::{
     common::Decisions,
     error::{DecisionError, Result},
-    input::{MAX_LINE, MAX_TEXT, check_has_no_secret, check_length},
+    input::{MAX_LINE, check_has_no_secret, check_length, checked_note},
 };
 use crate::{
     domain::{
@@ -63,9 +63,7 @@ impl Decisions {
         note: Option<String>,
         continues: bool,
     ) -> Result<Job> {
-        check_length("note", note.as_deref().unwrap_or_default(), MAX_TEXT)?;
-        check_has_no_secret(&self.shared.config.scanner(), note.as_deref())?;
-        let note = note.filter(|note| !note.trim().is_empty());
+        let note = checked_note(&self.shared.config.scanner(), note)?;
 
         let store = &self.shared.store;
         let latest_review = store

@@ -9,6 +9,7 @@ mod input;
 mod jobs;
 mod new_commit;
 mod preview;
+mod questions;
 mod queue;
 mod rebase;
 mod replan;

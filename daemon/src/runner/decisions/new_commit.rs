@@ -65,9 +65,9 @@ impl Decisions {
         fs::create_dir(&draft)?;
         let repo = &current.repo;
         let mut inspection =
-            inspect_commit(shared, repo, &objects.git, &base.commit, commit, &draft).await?;
+            inspect_commit(shared, repo, &objects.git, &job, commit, &draft).await?;
         ensure!(
-            !has_unresolved_conflicts(&job, &draft).await?,
+            !has_unresolved_conflicts(&job, &objects.git, commit, &draft).await?,
             "a file still has git's conflict markers. Resolve them with `cordon shell {} --amend`",
             job.id
         );

@@ -16,6 +16,7 @@ use crate::{
         plan::ChangedFile,
     },
     git::{Binary, PrivateGitDir, Workspace},
+    runner::shared::merging::start_of_change,
     state::layout::PATCH_FILE,
 };
 
@@ -64,9 +65,10 @@ impl Decisions {
         let capture = copy.preview(&live.git_workspace(), base).await?;
         let tree = capture.tree.as_ref().unwrap_or(base);
 
+        let start = start_of_change(&git, &job.progress).await?;
         let patch = directory.path().join(PATCH_FILE);
         Ok(Preview {
-            files: git.diff(base, tree, &patch, Binary::Named).await?,
+            files: git.diff(&start, tree, &patch, Binary::Named).await?,
             patch,
             _directory: directory,
         })

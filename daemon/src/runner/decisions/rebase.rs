@@ -1,7 +1,5 @@
 //! Moves a waiting change onto another base. Only a conflict needs the agent.
 
-use std::fs;
-
 use anyhow::{Context, ensure};
 
 use super::{
@@ -12,23 +10,21 @@ use super::{
 };
 use crate::{
     domain::{
-        ids::{JobId, Sha},
+        ids::{JobId, Sha, Subject},
         job::{Base, Event, Job, Kind, gate::Decision},
-        plan::{Branches, Changes, Plan, SealedPlan, inspection::listed},
+        plan::{Branches, inspection::listed},
     },
     forge::{self, Repository},
     git::Merge,
     runner::shared::{
         drift::{Drift, target_branch},
-        inspection::inspect_commit,
-        plan_files::{self, TemporaryGit},
+        inspection::keep_with_conflicts,
+        plan_files::TemporaryGit,
     },
     store::Actor,
 };
 
 const MOVED: &str = "An operator moved it onto a newer base, with no agent.";
-/// How many conflicting files the agent is told of.
-const MAX_CONFLICTS: usize = 200;
 
 /// What comes of applying a change to another base. The job has not changed yet.
 pub struct Attempt {
@@ -42,6 +38,7 @@ impl Decisions {
     /// Moves the job's change onto today's base, as a new plan.
     ///
     /// A conflict changes nothing, unless the operator wants the agent to `resolve` it.
+    /// If the change is in an open pull request already, a new job merges the base into that.
     pub async fn rebase(
         &self,
         actor: Actor,
@@ -49,6 +46,12 @@ impl Decisions {
         plan: Option<&str>,
         resolve: bool,
     ) -> Result<Job> {
+        let store = &self.shared.store;
+        let job = store.job(id).await?;
+        if let Some(number) = store.extras_of(job.clone()).await?.open_pull_of(&job) {
+            return self.bring_up_to_date(actor, &job, number).await;
+        }
+
         let mut current = self.change_to(Decision::Rebase, "rebase", id, plan).await?;
         let (today, branches) = todays_base(&current).await.map_err(not_made)?;
         if today == current.plan.base {
@@ -62,10 +65,8 @@ impl Decisions {
         let tree = match outcome {
             Ok(tree) => tree,
             Err(Merge::Conflicts { tree, paths }) if resolve => {
-                let marked = self.keep_with_conflicts(&current, &objects, &tree, &today);
-                let (work, changes) = marked.await.map_err(not_made)?;
                 return self
-                    .ask_to_resolve(actor, &current, work, changes, today, paths)
+                    .ask_to_resolve(actor, &current, &objects, today, &tree, paths)
                     .await;
             }
             Err(failed) => return Err(self.not_moved(&current.job, &today, failed)),
@@ -147,56 +148,45 @@ impl Decisions {
         }
     }
 
-    /// Stores the files of `tree`, which has git's markers, as work that a run can start from.
-    async fn keep_with_conflicts(
-        &self,
-        current: &CurrentPlan,
-        objects: &TemporaryGit,
-        tree: &Sha,
-        base: &Base,
-    ) -> anyhow::Result<(SealedPlan, Changes)> {
-        let shared = &self.shared;
-        let repo = &current.repo;
-        let git = &objects.git;
-        let mut job = current.job.clone();
-        job.progress.base = base.clone();
-
-        let message = format!("The conflicts of run {}", job.run());
-        let commit = plan_files::make_commit(shared, repo, &job, git, tree, &message).await?;
-        let draft = objects.directory.path().join("plan");
-        fs::create_dir(&draft)?;
-        let inspection = inspect_commit(shared, repo, git, &base.commit, &commit, &draft).await?;
-
-        let plan = Plan::for_the_operator(&job, commit);
-        let plan = plan_files::seal(shared, draft, plan).await?;
-        Ok((plan, inspection.changes))
-    }
-
+    /// Queues a run that starts from `tree`, which is the change on `base` with conflicts in `paths`.
     async fn ask_to_resolve(
         &self,
         actor: Actor,
         current: &CurrentPlan,
-        work: SealedPlan,
-        changes: Changes,
+        objects: &TemporaryGit,
         base: Base,
-        mut paths: Vec<String>,
+        tree: &Sha,
+        paths: Vec<String>,
     ) -> Result<Job> {
-        let scanner = self.shared.config.scanner();
-        paths.truncate(MAX_CONFLICTS);
-        for path in &mut paths {
-            scanner.mask(path);
-        }
+        let shared = &self.shared;
+        let mut job = current.job.clone();
+        job.progress.base = base.clone();
+        let work = keep_with_conflicts(shared, &current.repo, &job, objects, tree, paths);
+        let work = work.await.map_err(not_made)?;
 
-        let id = current.job.id;
         let event = Event::ResolutionAsked {
             from: current.digest.clone(),
-            work: work.digest.clone(),
+            work: work.plan.digest.clone(),
             base,
-            conflicts: paths.into_iter().map(Into::into).collect(),
+            conflicts: work.conflicts,
         };
-        let store = &self.shared.store;
-        let stored = store.add_plan(actor, id, work, changes, event).await;
-        self.conclude(id, "rebase", stored).await
+        let stored = shared
+            .store
+            .add_plan(actor, job.id, work.plan, work.changes, event)
+            .await;
+        self.conclude(job.id, "rebase", stored).await
+    }
+
+    /// Queues a new job that merges the base into pull request `number`, which `job` has pushed to.
+    async fn bring_up_to_date(&self, actor: Actor, job: &Job, number: u64) -> Result<Job> {
+        let repo = self.repo_named(&job.origin.repo)?;
+        let queued = self.intake.queue_merge(&repo, actor, number).await;
+        queued.map_err(|error| {
+            let pull = repo.forge.reference(Subject::Pull(number));
+            DecisionError::NotNow(format!(
+                "cannot bring {pull} up to date: {error:#}\nNothing has changed."
+            ))
+        })
     }
 }
 

@@ -4,16 +4,21 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{
-    answer_cache::AnswerCache, own_pulls::revise_if_asked, poll::Poll, reviews::queue_review,
+    answer_cache::AnswerCache,
+    poll::Poll,
+    responses::{help, respond},
+    reviews::queue_review,
+    revisions::revise_if_asked,
 };
 use crate::{
     domain::{
         facts::{Access, Comment, Pull, name_of},
-        ids::JobId,
+        ids::{JobId, Subject},
         job::{Kind, State},
-        policy::command::{self, Command, CommandKind},
+        policy::command::{self, Command, CommandKind, Response},
         review::admission::{self, FORKS_ARE_OFF, Forks},
     },
+    runner::shared::reader::Discussion,
     store::Judgement,
 };
 
@@ -21,9 +26,11 @@ use crate::{
 enum Ruling {
     /// It gets no job of its own, and this is put on record.
     Judged(Judgement),
-    /// It got a review. Making that job has put the command on record.
-    Reviewed,
-    /// It goes into the next revision, together with the other commands of its kind.
+    /// All that it asked for is done, and on record.
+    Done,
+    /// A stranger gave it. That is put on record, and they get no response.
+    Ignored,
+    /// It goes into the next revision or merge, together with the other commands of its kind.
     Revise,
     /// The forge does not tell whether its author may give it, so the next poll asks again.
     Undecided(String),
@@ -54,37 +61,46 @@ pub async fn judge_commands(
         }
     }
 
-    let comments = poll.tracker.discussion(poll.repository, number).await?;
-    let reviews = match opened_by {
-        Some(_) => poll.tracker.reviews(poll.repository, number).await?,
-        None => Vec::new(),
-    };
-    let commands = command::commands(&comments, &reviews);
+    let discussion = Discussion::read(poll.tracker, poll.repository, number).await?;
     let judged = poll.store.judged_commands(poll.key(number)).await?;
     let first_job = opened_by.filter(|_| !pull.fork);
 
     let mut to_revise = Vec::new();
     let mut refusal = None;
     let mut undecided = None;
-    for command in &commands {
+    for command in &discussion.commands {
+        // On other people's pull requests, a request for changes is meant for them.
+        if opened_by.is_none() && !command.is_typed() {
+            continue;
+        }
         if let Some(judgement) = judged.get(&command.key) {
             refusal = describe_refusal(command, judgement);
             continue;
         }
 
         refusal = None;
-        match rule_on(poll, number, &comments, command, first_job.is_some()).await? {
+        let comments = &discussion.comments;
+        let judgement = match rule_on(poll, number, comments, command, first_job.is_some()).await? {
             Ruling::Judged(judgement) => {
-                refusal = describe_refusal(command, &judgement);
-                let keys = vec![command.key.clone()];
-                poll.store
-                    .judge_commands(poll.key(number), keys, judgement, None)
-                    .await?;
+                respond_as_judged(poll, number, command, &judgement).await?;
+                judgement
             }
-            Ruling::Reviewed => {}
-            Ruling::Revise => to_revise.push(command),
-            Ruling::Undecided(why) => undecided = Some(why),
-        }
+            Ruling::Ignored => Judgement::Refused(command::ONLY_WRITERS.into()),
+            Ruling::Done => continue,
+            Ruling::Revise => {
+                to_revise.push(command);
+                continue;
+            }
+            Ruling::Undecided(why) => {
+                undecided = Some(why);
+                continue;
+            }
+        };
+        refusal = describe_refusal(command, &judgement);
+        let keys = vec![command.key.clone()];
+        poll.store
+            .judge_commands(poll.key(number), keys, judgement, None)
+            .await?;
     }
     if undecided.is_none() {
         refusals.keep(&pull.issue, &refusal);
@@ -95,7 +111,15 @@ pub async fn judge_commands(
         return Ok(refusal);
     };
     let check_is_judged = judged.contains_key(&command::check_key(&pull.revision.commit));
-    let not_revised = revise_if_asked(poll, pull, first_job, &to_revise, check_is_judged).await?;
+    let not_revised = revise_if_asked(
+        poll,
+        pull,
+        first_job,
+        &discussion,
+        &to_revise,
+        check_is_judged,
+    )
+    .await?;
     Ok(not_revised.or(refusal))
 }
 
@@ -106,13 +130,21 @@ async fn rule_on(
     command: &Command,
     is_our_own: bool,
 ) -> Result<Ruling> {
-    match poll.access(&command.comment.author).await? {
-        Access::Writer => {}
-        Access::Stranger => {
-            return Ok(Ruling::refused(
-                "only those who can write to the repository may",
-            ));
+    // Help is on record only as a response.
+    if command.kind == CommandKind::Help {
+        let key = command.key.clone();
+        if poll
+            .store
+            .has_responded(poll.key(number), key, &help(poll))
+            .await?
+        {
+            return Ok(Ruling::Done);
         }
+    }
+
+    match poll.reader.access(&command.comment.author).await? {
+        Access::Writer => {}
+        Access::Stranger => return Ok(Ruling::Ignored),
         Access::Unknown(why) => return Ok(Ruling::Undecided(why)),
     }
 
@@ -120,11 +152,29 @@ async fn rule_on(
         CommandKind::Review(commit) => {
             review_on_request(poll, number, comments, command, commit.as_deref()).await
         }
-        CommandKind::Revise if is_our_own => Ok(Ruling::Revise),
-        CommandKind::Revise => Ok(Ruling::refused(
+        CommandKind::Help => {
+            respond(poll, Subject::Pull(number), command, help(poll)).await?;
+            Ok(Ruling::Done)
+        }
+        CommandKind::Revise | CommandKind::Rebase if is_our_own => Ok(Ruling::Revise),
+        CommandKind::Revise | CommandKind::Rebase => Ok(Ruling::refused(
             "Cordon revises only pull requests that it opened",
         )),
     }
+}
+
+async fn respond_as_judged(
+    poll: &Poll<'_>,
+    number: u64,
+    command: &Command,
+    judgement: &Judgement,
+) -> Result<()> {
+    let response = match judgement {
+        _ if !command.is_typed() => return Ok(()),
+        Judgement::Taken(_) => Response::Taken,
+        Judgement::Refused(why) => Response::refusal(why),
+    };
+    respond(poll, Subject::Pull(number), command, response).await
 }
 
 /// `named_commit` is the commit that the command asks to have reviewed, if it names one.
@@ -175,8 +225,9 @@ async fn review_on_request(
     {
         return Ok(Ruling::Judged(Judgement::Taken(job.id)));
     }
+    respond(poll, Subject::Pull(number), command, Response::Taken).await?;
     queue_review(poll, &pull, comments, Some(command)).await?;
-    Ok(Ruling::Reviewed)
+    Ok(Ruling::Done)
 }
 
 fn is_reviewed_only_on_request(poll: &Poll<'_>, pull: &Pull) -> bool {

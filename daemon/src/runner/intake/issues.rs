@@ -1,6 +1,6 @@
 //! Turns labelled issues into fixes and investigations.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 
@@ -13,7 +13,8 @@ use crate::{
         policy,
     },
     forge,
-    store::{self, Actor, Judgement},
+    runner::shared::{history::strangers_in_analyses, reader::ReadIssue},
+    store::{Actor, Judgement},
 };
 
 /// Makes a job of `kind` for each new application of `label`, and ends the jobs whose label is
@@ -125,11 +126,11 @@ async fn judge(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<Optio
     }
 
     // Nothing is put on record, so the label counts as soon as Cordon has the missing right.
-    if let Access::Unknown(why) = poll.access(&labelling.by).await? {
+    if let Access::Unknown(why) = poll.reader.access(&labelling.by).await? {
         return Ok(Some(why));
     }
 
-    let writers = poll.writers(&[&labelling.by]).await?;
+    let writers = poll.reader.writers(&[&labelling.by]).await?;
     let refusal = match policy::check_labeller(labelling, &writers) {
         Ok(()) => queue_job(poll, request).await?,
         Err(why) => Some(why),
@@ -151,23 +152,31 @@ async fn queue_job(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<O
         ref labelling,
     } = request;
 
-    // The text is read after the labelling and before the history, so no edit can go unseen.
-    let issue = poll.tracker.issue(poll.repository, number).await?;
-    let Some(issue) = issue.filter(|issue| issue.open && issue.has_label(label)) else {
+    let mut earlier = poll
+        .store
+        .jobs_on(poll.key(number), kind, 1)
+        .await?
+        .into_iter();
+    if let Some(job) = earlier.find(is_submitted_and_open) {
+        return Ok(Some(format!("job {} was at work on it already", job.id)));
+    }
+
+    // The text is read after the labelling, so no edit can go unseen.
+    let read = poll.reader.open_issue(number).await?;
+    let Some(ReadIssue {
+        issue,
+        history,
+        writers,
+    }) = read.filter(|read| read.issue.has_label(label))
+    else {
         return Ok(None);
     };
-    let history = poll.tracker.history(poll.repository, number).await?;
-
-    let mut people = vec![&issue.author, &labelling.by];
-    people.extend(history.edits.iter().map(|edit| &edit.by));
-    people.extend(history.comments.iter().map(|comment| &comment.author));
-    let writers = poll.writers(&people).await?;
-    let admitted = match policy::admit(&issue, labelling, &history, &writers) {
+    let admitted = match policy::admit(&issue, labelling.at, &history, &writers) {
         Ok(admitted) => admitted,
         Err(why) => return Ok(Some(why)),
     };
 
-    let mut strangers = strangers_in_earlier_analyses(poll, number).await?;
+    let mut strangers = strangers_in_analyses(poll.store, poll.key(number)).await?;
     strangers.extend(admitted.strangers);
     let origin = Origin {
         issue: Some(IssueOrigin {
@@ -175,6 +184,7 @@ async fn queue_job(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<O
             label: label.into(),
             labelling: labelling.id,
             url: issue.url,
+            submitted_at: None,
         }),
         strangers: strangers.into_iter().collect(),
         unknowns: admitted.unknowns,
@@ -189,18 +199,7 @@ async fn queue_job(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<O
     Ok(None)
 }
 
-/// A new job quotes the analyses that were posted on its issue. Whoever had a say in those has a
-/// say in the new job too.
-async fn strangers_in_earlier_analyses(
-    poll: &Poll<'_>,
-    number: u64,
-) -> store::Result<BTreeSet<String>> {
-    let analyses = poll
-        .store
-        .jobs_on(poll.key(number), Kind::Investigate, u32::MAX)
-        .await?;
-    let posted = analyses
-        .into_iter()
-        .filter(|job| job.progress.gate.writes > 0);
-    Ok(posted.flat_map(|job| job.origin.strangers).collect())
+fn is_submitted_and_open(job: &Job) -> bool {
+    let issue = job.origin.issue.as_ref();
+    issue.is_some_and(|issue| issue.submitted_at.is_some()) && job.progress.state.is_open()
 }

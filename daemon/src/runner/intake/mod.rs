@@ -5,13 +5,18 @@
 mod answer_cache;
 mod bases;
 mod commands;
+mod conflicts;
 mod issues;
 mod notices;
 mod own_pulls;
 mod poll;
 mod poller;
 mod pulls;
+mod questions;
+mod responses;
 mod reviews;
+mod revisions;
+mod stray_commands;
 #[cfg(test)]
 mod tests;
 mod why;

@@ -2,13 +2,14 @@
 
 use std::slice;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use crate::{
     domain::{
+        ids::NO_JOB,
         job::{Job, State, notice::Notice},
-        plan::Action,
+        plan::{Action, marker_of, proposal::question_marker},
     },
     forge::{self, Repository},
     runner::{
@@ -28,7 +29,7 @@ const PER_POLL: u32 = 20;
 pub async fn give_notices(shared: &Shared, repo: &Repo) -> Result<()> {
     let mut first_error = None;
     for pending in shared.store.notices(&repo.config.name, PER_POLL).await? {
-        match give(shared, repo, pending).await {
+        match give(shared, repo, &pending).await {
             Ok(Some(outcome)) => {
                 // A comment then says why the issue is open again.
                 let has_reopened = pending.notice == Notice::Reopen && matches!(outcome, Given(_));
@@ -46,25 +47,23 @@ pub async fn give_notices(shared: &Shared, repo: &Repo) -> Result<()> {
 async fn give(
     shared: &Shared,
     repo: &Repo,
-    pending: PendingNotice,
+    pending: &PendingNotice,
 ) -> Result<Option<NoticeOutcome>> {
     if shared.stop.is_set() {
         return Ok(None);
     }
-    let job = shared.store.job(pending.job).await?;
     let repository = repo.open().await?;
-    if let Some(why) = reason_to_drop(repo, &repository, &job, pending).await? {
+    if let Some(why) = reason_to_drop(repo, &repository, pending).await? {
         return Ok(Some(Dropped(why.into())));
     }
 
-    let action = pending.notice.action(
-        job.id,
-        pending.number,
-        &shared.store.installation,
-        pending.id,
-    );
+    let installation = &shared.store.installation;
+    let action = pending
+        .action(installation)
+        .context("a notice has no text")?;
     if let Some(begun) = pending.begun_at {
-        let may_still_land = (begun..begun + LANDING_TIME).contains(&Timestamp::now());
+        let may_still_land =
+            action.could_be_doubled() && (begun..begun + LANDING_TIME).contains(&Timestamp::now());
         match repo.forge.find(&repository, &action).await {
             Ok(Some(receipt)) => return Ok(Some(Given(receipt.made))),
             Ok(None) if may_still_land => return Ok(None),
@@ -76,35 +75,51 @@ async fn give(
         }
     }
 
-    // A job's tokens are revoked together, so a notice must not overlap with its publishing.
-    if job.progress.state == State::Publishing {
-        return Ok(None);
-    }
-    if pending.notice == Notice::Taken && !job.progress.state.is_open() {
-        return Ok(Some(Dropped("the job has ended".into())));
+    if let Some(id) = pending.job {
+        let job = shared.store.job(id).await?;
+        // A job's tokens are revoked together, so a notice must not overlap with its publishing.
+        if job.progress.state == State::Publishing {
+            return Ok(None);
+        }
+        if is_outdated(pending.notice, &action, &job, installation) {
+            return Ok(Some(Dropped("the job has moved on".into())));
+        }
     }
 
     let outcome = tokio::select! {
         biased;
         () = shared.stop.stopped() => Ok(None),
-        outcome = post(shared, repo, repository, &job, pending, &action) => outcome.map(Some),
+        outcome = post(shared, repo, repository, pending, &action) => outcome.map(Some),
     };
-    shared.revoker.revoke(repo, job.id).await;
+    shared
+        .revoker
+        .revoke(repo, pending.job.unwrap_or(NO_JOB))
+        .await;
     outcome
+}
+
+fn is_outdated(notice: Notice, action: &Action, job: &Job, installation: &str) -> bool {
+    match (notice, action) {
+        (Notice::Taken, _) => !job.progress.state.is_open(),
+        (Notice::Question, Action::Comment { body, .. }) => {
+            job.progress.question().is_none()
+                || marker_of(body) != question_marker(job, installation)
+        }
+        _ => false,
+    }
 }
 
 async fn reason_to_drop(
     repo: &Repo,
     repository: &Repository,
-    job: &Job,
-    pending: PendingNotice,
+    pending: &PendingNotice,
 ) -> forge::Result<Option<&'static str>> {
     let is_allowed = match pending.notice {
-        // Reopening an issue undoes a write of Cordon's own, so `notices` does not turn it off.
-        Notice::Reopen => repo.config.tier.publishes(),
+        // These say more than how a job is going, so `status_comments` does not turn them off.
+        Notice::Reopen | Notice::Question | Notice::Response => repo.config.tier.publishes(),
         _ => repo.config.gives_notice(),
     };
-    if !is_allowed || job.origin.repo_identity != repository.identity {
+    if !is_allowed || pending.identity != repository.identity {
         return Ok(Some("the config has changed"));
     }
 
@@ -120,21 +135,21 @@ async fn post(
     shared: &Shared,
     repo: &Repo,
     mut repository: Repository,
-    job: &Job,
-    pending: PendingNotice,
+    pending: &PendingNotice,
     action: &Action,
 ) -> Result<NoticeOutcome> {
     let objects = plan_files::open_objects(shared, repo, None)?;
-    let on_a_pull = job
-        .origin
-        .issue
-        .as_ref()
-        .is_none_or(|issue| issue.number != pending.number);
+    let owner = pending.job.unwrap_or(NO_JOB);
     repo.forge
-        .authorize(&mut repository, job.id, slice::from_ref(action), on_a_pull)
+        .authorize(
+            &mut repository,
+            owner,
+            slice::from_ref(action),
+            pending.is_on_a_pull,
+        )
         .await?;
 
-    shared.store.begin_notice(pending).await?;
+    shared.store.begin_notice(pending.clone()).await?;
     match repo.forge.apply(&repository, action, &objects.git).await {
         Ok(receipt) => Ok(Given(receipt.made)),
         Err(forge::Error::Refused(words)) => Ok(Dropped(words)),

@@ -1,33 +1,29 @@
 //! One poll of one repository's tracker, and what its steps share.
 
-use std::collections::{BTreeSet, HashMap};
-
 use anyhow::{Result, anyhow};
 
 use crate::{
     domain::{
-        facts::{Access, Person},
         ids::Subject,
         job::{Base, Job, Kind, Origin, State},
-        policy::Writers,
         text::untrusted::Untrusted,
     },
-    forge::{self, Repository, Tracker},
-    runner::shared::{Health, Repo, repair_mirror, withdrawal::withdrawal},
+    forge::{Repository, Tracker},
+    runner::shared::{Health, Repo, Shared, reader::Reader, repair_mirror, withdrawal::withdrawal},
     store::{Store, SubjectKey},
 };
 
 /// A poll that is under way. It asks the forge each question only once.
 pub struct Poll<'a> {
+    pub shared: &'a Shared,
     pub store: &'a Store,
     pub repo: &'a Repo,
     pub repository: &'a Repository,
     pub tracker: &'a dyn Tracker,
+    pub reader: Reader<'a>,
     findings: &'a mut Findings,
     /// The base that was fetched for this poll's first new job, or why the fetch failed.
     base: Option<Result<Base, String>>,
-    /// The access of each login that the forge has been asked about.
-    access: HashMap<String, Access>,
 }
 
 /// What a poll found, apart from new jobs.
@@ -39,32 +35,36 @@ pub struct Findings {
 }
 
 impl<'a> Poll<'a> {
-    /// Begins a poll, which adds what it finds to `findings`.
+    /// Begins a poll, which adds what it finds to `findings`. A local repository has no tracker.
     pub fn new(
-        store: &'a Store,
+        shared: &'a Shared,
         repo: &'a Repo,
         repository: &'a Repository,
-        tracker: &'a dyn Tracker,
         findings: &'a mut Findings,
-    ) -> Self {
-        Self {
-            store,
+    ) -> Option<Self> {
+        let reader = Reader::of(shared, repo, repository)?;
+        Some(Self {
+            shared,
+            store: &shared.store,
             repo,
             repository,
-            tracker,
+            tracker: reader.tracker(),
+            reader,
             findings,
             base: None,
-            access: HashMap::new(),
+        })
+    }
+
+    /// Ends the poll. If the forge did not tell somebody's access, that is a trouble.
+    pub fn finish(mut self) {
+        for doubt in self.reader.doubts() {
+            self.note_trouble(doubt);
         }
     }
 
     /// Returns the store's name for an issue or a pull request of this repository.
     pub fn key(&self, number: u64) -> SubjectKey {
-        SubjectKey {
-            repo: self.repo.config.name.clone(),
-            identity: self.repository.identity.clone(),
-            number,
-        }
+        self.reader.key(number)
     }
 
     /// Returns the origin for a new job in this repository. The caller adds the issue or pull
@@ -139,36 +139,6 @@ impl<'a> Poll<'a> {
             }
         }
         Ok(())
-    }
-
-    /// Returns the known writers, after asking the forge about each of `people`.
-    ///
-    /// Somebody whose access the forge does not tell counts as a stranger.
-    pub async fn writers(&mut self, people: &[&Person]) -> forge::Result<Writers> {
-        for person in BTreeSet::from_iter(people) {
-            self.access(person).await?;
-        }
-
-        let known = self.access.iter();
-        let writers = known.filter(|(_, access)| **access == Access::Writer);
-        Ok(Writers(writers.map(|(login, _)| login.clone()).collect()))
-    }
-
-    /// Returns whether `person` has write access. If the forge does not tell, that is a trouble.
-    pub async fn access(&mut self, person: &Person) -> forge::Result<Access> {
-        let Some(login) = person else {
-            return Ok(Access::Stranger);
-        };
-        if let Some(known) = self.access.get(login) {
-            return Ok(known.clone());
-        }
-
-        let access = self.tracker.access(self.repository, login).await?;
-        if let Access::Unknown(why) = &access {
-            self.note_trouble(why.clone());
-        }
-        self.access.insert(login.clone(), access.clone());
-        Ok(access)
     }
 
     /// Returns the commit that the new jobs of this poll start from. It is fetched only once.

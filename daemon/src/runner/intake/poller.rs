@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, bail};
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use tokio::{
@@ -22,7 +22,10 @@ use super::{
     issues::take_issues,
     notices::give_notices,
     poll::{Findings, Poll},
-    pulls::take_pulls,
+    pulls::{PullMemory, take_pulls},
+    questions::{SeenComments, follow_questions},
+    revisions::Revisable,
+    stray_commands::take_stray_commands,
     why::why_no_job,
 };
 use crate::{
@@ -32,7 +35,7 @@ use crate::{
     },
     forge::{self, Repository},
     runner::shared::{Repo, Shared, repair_mirror},
-    store,
+    store::{self, Actor},
 };
 
 /// How long a backend may take to say whether it can start a sandbox.
@@ -55,8 +58,8 @@ struct Memory {
 
     /// The latest application of each kind's label, for each issue.
     labellings: HashMap<Kind, AnswerCache<Labelling>>,
-    /// Why the latest command on each pull request was refused, if it was.
-    refused_commands: AnswerCache<Option<String>>,
+    pulls: PullMemory,
+    questions: SeenComments,
     checked_bases: CheckedBases,
 }
 
@@ -101,6 +104,30 @@ impl Intake {
     pub async fn poll(&self, repo: &Repo) {
         let memory = self.memory_of(repo);
         self.poll_and_repair(repo, &mut *memory.lock().await).await;
+    }
+
+    /// Queues a job that merges the base into one of Cordon's pull requests, for an operator.
+    pub async fn queue_merge(&self, repo: &Repo, actor: Actor, number: u64) -> Result<Job> {
+        // A poll could otherwise start a revision of the same pull request meanwhile.
+        let memory = self.memory_of(repo);
+        let _polling = memory.lock().await;
+
+        let repository = repo.open().await?;
+        let mut findings = Findings::default();
+        let poll = Poll::new(&self.shared, repo, &repository, &mut findings);
+        let poll = poll.context("the repository is no longer on a forge")?;
+
+        let pull = poll.tracker.pull(&repository, number).await?;
+        let pull = pull.filter(|pull| pull.issue.open && !pull.fork);
+        let first_job = poll.store.opener_of(poll.key(number)).await?;
+        let (pull, first_job) = pull.zip(first_job).context("it is no longer open")?;
+
+        let revisable = Revisable::load(&poll, &pull, first_job).await?;
+        if let Some(open) = revisable.open_job() {
+            bail!("job {open} has it in hand");
+        }
+        let queued = revisable.queue_merge(&poll, actor, &[]).await?;
+        queued.map_err(|why| anyhow!(why))
     }
 
     /// Returns the latest jobs on an issue or a pull request, and why it gets no new job.
@@ -213,18 +240,21 @@ impl Intake {
         let repository = repo.open().await?;
 
         let mut outcomes = Vec::new();
-        if let Some(tracker) = repo.forge.tracker() {
+        if let Some(mut poll) = Poll::new(shared, repo, &repository, findings) {
             if !memory.has_commits {
                 check_has_commits(repo, &repository).await?;
                 memory.has_commits = true;
             }
 
-            let mut poll = Poll::new(&shared.store, repo, &repository, tracker, findings);
             for (kind, label) in repo.config.workflow.labels() {
                 let labellings = memory.labellings.entry(kind).or_default();
                 outcomes.push(take_issues(&mut poll, kind, label, labellings).await);
             }
-            outcomes.push(take_pulls(&mut poll, &mut memory.refused_commands).await);
+            // An answer can look like a command, so the answers are taken first.
+            outcomes.push(follow_questions(&mut poll, &mut memory.questions).await);
+            outcomes.push(take_pulls(&mut poll, &mut memory.pulls).await);
+            outcomes.push(take_stray_commands(&mut poll).await);
+            poll.finish();
             outcomes.push(give_notices(shared, repo).await);
         }
 

@@ -3,21 +3,34 @@
 use anyhow::Result;
 
 use super::{
-    answer_cache::AnswerCache, commands::judge_commands, own_pulls::follow_own_pulls, poll::Poll,
-    reviews::review_if_due,
+    answer_cache::AnswerCache,
+    commands::judge_commands,
+    conflicts::{ComparedPulls, watch_for_conflicts},
+    own_pulls::follow_own_pulls,
+    poll::Poll,
+    reviews::{UnwantedPaths, review_if_due},
 };
-use crate::domain::{
-    facts::Pull,
-    ids::{JobId, Subject},
-    job::{Job, Kind},
-    review::admission,
+use crate::{
+    domain::{
+        facts::Pull,
+        ids::{JobId, Subject},
+        job::{Job, Kind},
+        review::admission,
+    },
+    store::OwnPull,
 };
 
+/// What one poll of the pull requests leaves for the next.
+#[derive(Default)]
+pub struct PullMemory {
+    /// Why the latest command on each pull request was refused, if it was.
+    refused_commands: AnswerCache<Option<String>>,
+    compared: ComparedPulls,
+    unwanted_paths: UnwantedPaths,
+}
+
 /// Makes the jobs that pull requests call for, and ends the jobs that they no longer call for.
-pub async fn take_pulls(
-    poll: &mut Poll<'_>,
-    refused_commands: &mut AnswerCache<Option<String>>,
-) -> Result<()> {
+pub async fn take_pulls(poll: &mut Poll<'_>, memory: &mut PullMemory) -> Result<()> {
     let policy = poll.repo.config.workflow.review;
     let own_pulls = poll.store.own_pulls(&poll.repository.identity).await?;
     let open_pulls = if policy.enabled || !own_pulls.is_empty() {
@@ -29,7 +42,12 @@ pub async fn take_pulls(
         let index = open_pulls.binary_search_by_key(&number, |pull| pull.issue.number);
         index.ok().map(|index| &open_pulls[index])
     };
-    refused_commands.retain(|number| listed(number).is_some());
+    memory
+        .refused_commands
+        .retain(|number| listed(number).is_some());
+    memory
+        .unwanted_paths
+        .retain(|number, _| listed(*number).is_some());
 
     follow_own_pulls(poll, &own_pulls, |number| listed(number).is_some()).await;
 
@@ -52,7 +70,7 @@ pub async fn take_pulls(
         }
 
         // A head is put on record as passed over only after the commands before it were judged.
-        let outcome = take_pull(poll, pull, opened_by, refused_commands).await;
+        let outcome = take_pull(poll, pull, opened_by, memory).await;
         if let Ok(Some(why)) = &outcome {
             let head = pull.revision.commit.clone();
             poll.store
@@ -61,6 +79,11 @@ pub async fn take_pulls(
         }
         poll.note_outcome(Subject::Pull(number), outcome);
     }
+
+    // This comes last, since people's commands should not wait for git.
+    let with_its_listing = |own: &OwnPull| Some((*own, listed(own.number).filter(|it| !it.fork)?));
+    let open: Vec<_> = own_pulls.iter().filter_map(with_its_listing).collect();
+    watch_for_conflicts(poll, &open, &mut memory.compared).await;
     Ok(())
 }
 
@@ -69,11 +92,11 @@ async fn take_pull(
     poll: &mut Poll<'_>,
     pull: &Pull,
     opened_by: Option<JobId>,
-    refused_commands: &mut AnswerCache<Option<String>>,
+    memory: &mut PullMemory,
 ) -> Result<Option<String>> {
-    let refused = judge_commands(poll, pull, opened_by, refused_commands).await?;
+    let refused = judge_commands(poll, pull, opened_by, &mut memory.refused_commands).await?;
     let skipped = if poll.repo.config.workflow.review.enabled {
-        review_if_due(poll, pull).await?
+        review_if_due(poll, pull, &mut memory.unwanted_paths).await?
     } else {
         None
     };

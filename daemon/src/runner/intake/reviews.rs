@@ -1,5 +1,7 @@
 //! Turns the revisions of open pull requests into reviews.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use jiff::Timestamp;
 
@@ -7,16 +9,25 @@ use super::poll::Poll;
 use crate::{
     domain::{
         facts::{Comment, Pull, name_of},
-        job::{Event, Job, Kind, Origin, PullOrigin, State},
-        policy::{self, command::Command},
+        ids::JobId,
+        job::{Base, Event, Job, Kind, Origin, PullOrigin, State},
+        policy::command::Command,
         review::admission::{self, Admission, FORK_RUNS, FORK_WINDOW, FORKS_IN_QUARANTINE},
     },
+    runner::shared::history::authors_of,
     store::{self, Actor},
 };
 
+/// For each pull request, the revision whose paths `review_paths` was found to leave out.
+pub type UnwantedPaths = HashMap<u64, Base>;
+
 /// Queues a review of the pull request's revision, if one is due. Returns why not, if it is
 /// skipped.
-pub async fn review_if_due(poll: &mut Poll<'_>, pull: &Pull) -> Result<Option<String>> {
+pub async fn review_if_due(
+    poll: &mut Poll<'_>,
+    pull: &Pull,
+    unwanted: &mut UnwantedPaths,
+) -> Result<Option<String>> {
     let number = pull.issue.number;
     let policy = poll.repo.config.workflow.review;
     let latest = poll
@@ -31,6 +42,14 @@ pub async fn review_if_due(poll: &mut Poll<'_>, pull: &Pull) -> Result<Option<St
         Admission::New => None,
     };
 
+    if let Some(why) = reason_to_leave_out(poll, pull, unwanted).await? {
+        return Ok(Some(why.into()));
+    }
+    if let Some(job) = giver_of_a_second_opinion(poll, pull).await? {
+        return Ok(Some(format!(
+            "its head had a second opinion in job {job}. `/cordon review` asks for another review"
+        )));
+    }
     if pull.fork
         && let Some(why) = limit_on_forks(poll, pull).await?
     {
@@ -67,9 +86,7 @@ pub async fn queue_review(
     comments: &[Comment],
     command: Option<&Command>,
 ) -> Result<()> {
-    let mut people = vec![&pull.issue.author];
-    people.extend(comments.iter().map(|comment| &comment.author));
-    let admitted = policy::admit_pull(pull, comments, &poll.writers(&people).await?);
+    let admitted = poll.reader.for_a_review(pull, comments).await?;
 
     let asker = command.map_or(&pull.issue.author, |command| &command.comment.author);
     let origin = Origin {
@@ -87,6 +104,52 @@ pub async fn queue_review(
         )
         .await?;
     Ok(())
+}
+
+/// Returns a message if the operator has chosen not to have such pull requests reviewed.
+async fn reason_to_leave_out(
+    poll: &Poll<'_>,
+    pull: &Pull,
+    unwanted: &mut UnwantedPaths,
+) -> Result<Option<&'static str>> {
+    let filter = &poll.repo.config.workflow.review_filter;
+    let objection = filter.objection(pull);
+    if objection.is_some() || filter.paths.is_none() {
+        return Ok(objection);
+    }
+
+    let number = pull.issue.number;
+    if unwanted.get(&number) != Some(&pull.revision) {
+        let changed = poll.tracker.changed_paths(poll.repository, number).await?;
+        if changed.is_none_or(|paths| filter.wants_any_of(&paths)) {
+            return Ok(None);
+        }
+        unwanted.insert(number, pull.revision.clone());
+    }
+    Ok(Some("`review_paths` leaves out all that it changes"))
+}
+
+/// Returns the job whose plan gives the pull request's head the status of a second opinion.
+async fn giver_of_a_second_opinion(poll: &Poll<'_>, pull: &Pull) -> store::Result<Option<JobId>> {
+    // A poll can find a pull request before the job that opens it has recorded that.
+    let key = poll.key(pull.issue.number);
+    let mut jobs = poll.store.jobs_in(&[State::Publishing]).await?;
+    if let Some(first_job) = poll.store.opener_of(key.clone()).await? {
+        jobs.extend(authors_of(poll.store, key, first_job).await?);
+    }
+
+    for job in jobs
+        .into_iter()
+        .filter(|job| job.origin.kind.changes_code())
+    {
+        if let Some(digest) = job.progress.gate.plan
+            && let Some(plan) = poll.store.open_plan(digest).await?
+            && plan.sets_the_status_of(&pull.revision.commit)
+        {
+            return Ok(Some(job.id));
+        }
+    }
+    Ok(None)
 }
 
 /// Returns a message if this fork must wait. Anybody can open one, so forks have limits.

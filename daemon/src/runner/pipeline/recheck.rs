@@ -13,8 +13,6 @@ use crate::{
         job::{Event, Job, MovedChange},
         policy,
     },
-    git::PrivateGitDir,
-    os::files::{blocking, remove_tree},
     runner::shared::{agent_spec::agent_spec, plan_files},
     store::Actor,
 };
@@ -38,7 +36,7 @@ pub async fn recheck(run: &mut RunContext<'_>, moved: MovedChange) -> StageResul
         }));
     }
 
-    learn_upstream(run).await?;
+    upstream::learn_afresh(run).await?;
     let files = run.shared.layout.plan(&moved.plan);
     let verification = check_commit(run, commit, &files).await?;
     run.check_is_wanted()?;
@@ -60,24 +58,4 @@ pub async fn recheck(run: &mut RunContext<'_>, moved: MovedChange) -> StageResul
     Ok(store
         .replace_plan(Actor::Daemon, run.job.id, unchecked, checked, rebased)
         .await?)
-}
-
-/// Fetches the new base, and finds the branches and tags that git is to know in the checks.
-///
-/// What the agent's run knew of those was about the old base, and went with its workspace.
-async fn learn_upstream(run: &RunContext<'_>) -> anyhow::Result<()> {
-    let RunContext { repo, job, .. } = run;
-    let repository = repo.identify().await?;
-    repo.fetch(&repository, &job.progress.base.branch).await?;
-
-    let directory = run.volume.dirs.private_git();
-    let mirror = repo.mirror.clone();
-    blocking(move || {
-        remove_tree(&directory)?;
-        PrivateGitDir::create(directory, &mirror, None)
-    })
-    .await?;
-
-    upstream::settle(run, upstream::ask(run).await?).await?;
-    Ok(())
 }

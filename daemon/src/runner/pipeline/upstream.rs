@@ -14,8 +14,8 @@ use super::{context::RunContext, remarks};
 use crate::{
     domain::job::{Base, Kind},
     forge::Repository,
-    git::{Remote, Upstream},
-    os::files::blocking,
+    git::{PrivateGitDir, Remote, Upstream},
+    os::files::{blocking, remove_tree},
 };
 
 /// In a mirror, this file has the forge's last answer. In a run, it has what the run may see.
@@ -74,6 +74,24 @@ pub async fn settle(run: &RunContext<'_>, answer: Answer) -> Result<Upstream> {
 
     save(run_file(run), &upstream).await?;
     Ok(upstream)
+}
+
+/// Gives a run that has no agent its private git directory, and what git is to know in its checks.
+pub async fn learn_afresh(run: &RunContext<'_>) -> Result<()> {
+    let RunContext { repo, job, .. } = run;
+    let repository = repo.identify().await?;
+    repo.fetch(&repository, &job.progress.base.branch).await?;
+
+    let directory = run.volume.dirs.private_git();
+    let mirror = repo.mirror.clone();
+    blocking(move || {
+        remove_tree(&directory)?;
+        PrivateGitDir::create(directory, &mirror, None)
+    })
+    .await?;
+
+    settle(run, ask(run).await?).await?;
+    Ok(())
 }
 
 /// Returns what [`settle`] gave for this run. A run that an older release began has nothing.

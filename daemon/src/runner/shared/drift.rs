@@ -99,8 +99,7 @@ pub fn target_branch<'a>(
 ) -> forge::Result<&'a str> {
     let own = &job.progress.base.branch;
     // A local repository's default is whatever its owner has checked out, which changes all day.
-    let is_submitted = job.origin.number().is_none();
-    let keeps_its_branch = is_submitted && branches.tip(own).is_some();
+    let keeps_its_branch = !job.origin.is_on_a_forge() && branches.tip(own).is_some();
 
     if job.origin.kind == Kind::Revise || keeps_its_branch {
         Ok(own)

@@ -78,9 +78,11 @@ pub async fn make_commit(
     let started_at = agent.started_at.unwrap_or(job.created_at);
 
     let commits = &repo.config.commits;
+    let mut parents = vec![&job.progress.base.commit];
+    parents.extend(job.progress.next_run.merges.iter().map(|it| &it.commit));
     let text = commit_text(
         tree,
-        &job.progress.base.commit,
+        &parents,
         &commits.author,
         &commits.committer,
         started_at,

@@ -8,7 +8,10 @@ use async_trait::async_trait;
 use super::repo::Repo;
 use crate::{
     config::{self, Config},
-    domain::{ids::JobId, job::token::TokenEvent},
+    domain::{
+        ids::{JobId, NO_JOB},
+        job::token::TokenEvent,
+    },
     forge::{self, Accounts, Ledger},
     git::Mirror,
     sandbox::Executors,
@@ -104,6 +107,7 @@ struct TokenLedger {
 #[async_trait]
 impl Ledger for TokenLedger {
     async fn note(&self, job: Option<JobId>, event: TokenEvent) -> forge::Result<()> {
+        let job = job.filter(|job| *job != NO_JOB);
         let stored = self
             .store
             .audit(Actor::Daemon, job, AuditEvent::Token(event))

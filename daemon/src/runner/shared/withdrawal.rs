@@ -1,6 +1,6 @@
 //! Asks the forge whether a job's request still stands.
 
-use super::repo::Repo;
+use super::{reader::Discussion, repo::Repo};
 use crate::{
     domain::{
         job::{Event, IssueOrigin, Job, Kind, Reason},
@@ -56,11 +56,9 @@ async fn withdrawal_on_a_pull(
     }
 
     // A revision also needs one of the commands that asked for it.
-    let (comments, reviews) = tokio::try_join!(
-        tracker.discussion(repository, number),
-        tracker.reviews(repository, number)
-    )?;
-    let standing = command::commands(&comments, &reviews);
+    let standing = Discussion::read(tracker, repository, number)
+        .await?
+        .commands;
     Ok(command::withdrawal(job, &standing, workflow.revise))
 }
 
@@ -71,12 +69,12 @@ async fn withdrawal_on_an_issue(
 ) -> forge::Result<Option<Event>> {
     let issue = tracker.issue(repository, origin.number).await?;
     let labelling = match issue {
-        Some(_) => {
+        Some(_) if origin.submitted_at.is_none() => {
             tracker
                 .labelling(repository, origin.number, &origin.label)
                 .await?
         }
-        None => None,
+        _ => None,
     };
     Ok(policy::withdrawal(
         origin,

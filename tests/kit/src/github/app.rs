@@ -246,6 +246,8 @@ fn permission_for(line: &str, repo: &Repository) -> &'static str {
 
     if line.contains("/git/") {
         "contents"
+    } else if line.contains("/actions/") {
+        "actions"
     } else if line.contains("/check-runs") {
         "checks"
     } else if line.contains("/status") {

@@ -9,6 +9,7 @@ mod model;
 mod pulls;
 mod rest;
 mod server;
+mod threads;
 pub mod uploads;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -108,6 +109,12 @@ impl GitHub {
             .iter()
             .flat_map(|repo| repo.pulls.clone())
             .collect()
+    }
+
+    /// Returns the kind of each reaction that the daemon has made in `acme/app`, oldest first.
+    pub fn reactions(&self) -> Vec<String> {
+        let reactions = self.state().repo("acme/app").reactions.clone();
+        reactions.into_iter().map(|(_, kind)| kind).collect()
     }
 
     /// Applies a fault to the next `times` requests that match `pattern`. A pattern is a method and
@@ -244,6 +251,13 @@ impl IssueRef<'_> {
         issue.updated_at = at;
         change(issue);
         self
+    }
+
+    /// Returns the bodies of the daemon's comments, oldest first.
+    pub fn our_comments(&self) -> Vec<String> {
+        let comments = self.get().comments.into_iter();
+        let ours = comments.filter(|comment| comment.author == model::BOT);
+        ours.map(|comment| comment.body).collect()
     }
 
     /// Returns a copy of the issue as it is now.

@@ -55,8 +55,11 @@ pub struct Repository {
     pub pulls: Vec<Pull>,
     /// Every commit status as it was posted, with its commit under `sha`.
     pub statuses: Vec<Value>,
-    /// The check runs that a test has added, each with its commit under `head_sha`.
+    /// The check runs that a test has added, each with its commit under `head_sha`. One may also
+    /// have `annotations`, and a job of Actions has its `log`.
     pub check_runs: Vec<Value>,
+    /// The daemon's reactions, each after the id of its comment.
+    pub reactions: Vec<(u64, String)>,
     /// Whether the API reports the repository as private.
     pub private: bool,
     /// The names of the labels that the repository defines.
@@ -162,6 +165,15 @@ impl State {
 }
 
 impl Repository {
+    /// Returns the check run with this id, or null.
+    pub(super) fn check_run(&self, id: &str) -> &Value {
+        let has_the_id = |run: &&Value| run["id"].as_u64() == id.parse().ok();
+        self.check_runs
+            .iter()
+            .find(has_the_id)
+            .unwrap_or(&Value::Null)
+    }
+
     /// Makes a public repository with no issues or labels.
     pub(super) fn new(id: u64, name: &str, git: Repo) -> Self {
         Self {
@@ -174,6 +186,7 @@ impl Repository {
             pulls: Vec::new(),
             statuses: Vec::new(),
             check_runs: Vec::new(),
+            reactions: Vec::new(),
             private: false,
             labels: Vec::new(),
             lfs: Vec::new(),

@@ -7,6 +7,7 @@ use super::{
     model::{BOT, user},
     rest::invalid,
     server::Answer,
+    threads::{new_comment, new_thread},
 };
 
 /// What a pull request has beyond its entry among the issues.
@@ -107,6 +108,22 @@ impl GitHub {
         pull
     }
 
+    /// Opens another pull request from the same branch as this one, and returns its number.
+    pub fn copy_pull(&self, original: u64) -> u64 {
+        let issue = self.open_issue("acme/app", BOT, "A copy", "");
+        issue.change(|issue| issue.is_pull = true);
+
+        let copy = Pull {
+            number: issue.number,
+            ..self.pull(original).get()
+        };
+        self.state().repo("acme/app").pulls.push(Pull {
+            threads: Vec::new(),
+            ..copy
+        });
+        issue.number
+    }
+
     /// Returns a handle to a pull request of `acme/app` that already exists.
     pub fn pull(&self, number: u64) -> PullRef<'_> {
         PullRef {
@@ -156,19 +173,6 @@ impl PullRef<'_> {
         self.change(|pull| pull.reviews.push(review))
     }
 
-    /// Has the user `by` start a review thread on line 2 of `README.md`.
-    pub fn thread(&self, by: &str, body: &str, resolved: bool) -> &Self {
-        let comment =
-            json!({ "body": body, "author": user(by), "pullRequestReview": { "body": "" } });
-        let thread = json!({
-            "isResolved": resolved,
-            "path": "README.md",
-            "line": 2,
-            "comments": { "nodes": [comment] },
-        });
-        self.change(|pull| pull.threads.push(thread))
-    }
-
     /// Points the head at an existing commit, as a forced push would.
     pub fn move_to(&self, sha: &str) {
         let pull = self.get();
@@ -205,13 +209,7 @@ impl PullRef<'_> {
 
     /// Returns the bodies of the daemon's comments, oldest first.
     pub fn our_comments(&self) -> Vec<String> {
-        self.issue
-            .get()
-            .comments
-            .into_iter()
-            .filter(|comment| comment.author == BOT)
-            .map(|comment| comment.body)
-            .collect()
+        self.issue.our_comments()
     }
 }
 
@@ -246,6 +244,16 @@ impl Repository {
             }
         }
     }
+}
+
+/// Lists the files that a pull request changes.
+pub(super) fn changed_files(repo: &Repository, pull: &Pull) -> Vec<Value> {
+    let script = format!("git diff --name-only '{}...{}'", pull.base, pull.sha);
+    let paths = repo.git.sh(&script);
+    paths
+        .lines()
+        .map(|path| json!({ "filename": path }))
+        .collect()
 }
 
 /// Adds people and teams to those who were asked for a review.
@@ -283,11 +291,23 @@ pub(super) fn create_review(
             .sh(&format!("git diff '{base}...{commit}' -- '{path}'"));
         let is_in_the_diff = |line: &Value| {
             let mut headers = diff.lines().filter(|text| text.starts_with("@@"));
-            headers.any(|header| new_lines(header).contains(&line.as_u64().unwrap()))
+            let first = comment["start_line"].as_u64().or(line.as_u64());
+            let lines = [first.unwrap(), line.as_u64().unwrap()];
+            headers.any(|header| lines.iter().all(|it| new_lines(header).contains(it)))
         };
         if comment["side"] != "RIGHT" || !is_in_the_diff(&comment["line"]) {
             return invalid(json!(["Line could not be resolved"]));
         }
+    }
+
+    let comments = fields["comments"].as_array().into_iter().flatten();
+    for (comment, number) in comments.zip(1..) {
+        let [body, path, line] = ["body", "path", "line"].map(|name| comment[name].clone());
+        let at = repo.issues[0].updated_at.to_string();
+        let first = new_comment(id * 100 + number, BOT, body, fields["body"].clone(), &at);
+        repo.pulls[index]
+            .threads
+            .push(new_thread(path, line, first, false));
     }
 
     let mut review = fields.clone();

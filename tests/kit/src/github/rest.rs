@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use super::{
     Comment, Issue, Pull, Repository, State,
     model::{BOT, user},
-    pulls::{create_review, create_status, request_reviews, threads},
+    pulls::{changed_files, create_review, create_status, request_reviews, threads},
     server::{Answer, Call},
+    threads::{create_reply, latest_comments, line_comments, new_comment, react},
 };
 
 const MAX_BODY: usize = 65_536;
@@ -138,6 +139,24 @@ fn repository_route(repo: &mut Repository, route: &[&str], request: &RepoCall) -
         ("POST", ["labels"]) => create_label(repo, &request.fields),
         ("GET", ["pulls"]) => request.page(list_pulls(repo, request.call)),
         ("POST", ["pulls"]) => create_pull(repo, &request.fields, request.now),
+        ("POST", ["pulls", "comments", id, "reactions"]) => {
+            let mut comments = repo.pulls.iter().flat_map(line_comments);
+            let exists = comments.any(|comment| comment["id"].as_u64() == id.parse().ok());
+            react(repo, id, exists, &request.fields)
+        }
+        ("POST", ["issues", "comments", id, "reactions"]) => {
+            let mut comments = repo.issues.iter().flat_map(|issue| &issue.comments);
+            let exists = comments.any(|comment| comment.id.to_string() == *id);
+            react(repo, id, exists, &request.fields)
+        }
+        ("GET", ["issues", "comments"]) => request.page(latest_comments(repo)),
+        ("GET", ["check-runs", id, "annotations"]) => {
+            let annotations = repo.check_run(id)["annotations"].as_array();
+            request.page(annotations.cloned().unwrap_or_default())
+        }
+        ("GET", ["actions", "jobs", id, "logs"]) if repo.check_run(id)["log"].is_string() => {
+            Answer::empty(302).with("location", format!("{}/logs/{id}", request.origin))
+        }
         (_, ["pulls", number, route @ ..]) => pull_route(repo, number, route, request),
         ("POST", ["statuses", sha]) => create_status(repo, sha, &request.fields),
         ("GET", ["commits", sha, "status"]) => {
@@ -163,6 +182,14 @@ fn pull_route(repo: &mut Repository, number: &str, route: &[&str], request: &Rep
         ("GET", []) => Answer::json(200, repo.pulls[index].json(repo)),
         ("GET", ["reviews"]) => request.page(repo.pulls[index].reviews.clone()),
         ("POST", ["reviews"]) => create_review(repo, index, &request.fields, request.new_id),
+        ("GET", ["files"]) => request.page(changed_files(repo, &repo.pulls[index])),
+        ("GET", ["comments"]) => request.page(line_comments(&repo.pulls[index])),
+        ("POST", ["comments", first, "replies"]) => {
+            let body = request.fields["body"].clone();
+            let at = request.now.to_string();
+            let comment = new_comment(request.new_id, BOT, body, "".into(), &at);
+            create_reply(&mut repo.pulls[index], first, comment)
+        }
         ("POST", ["requested_reviewers"]) => {
             request_reviews(&mut repo.pulls[index], &request.fields)
         }
@@ -458,6 +485,7 @@ pub(super) fn invalid(errors: Value) -> Answer {
     )
 }
 
-fn not_found() -> Answer {
+/// Makes the answer for a route or a thing that does not exist.
+pub(super) fn not_found() -> Answer {
     Answer::error(404, "Not Found")
 }

@@ -229,6 +229,9 @@ fn answer(state: &Shared, call: &Call) -> Answer {
     if let Some(oid) = call.uri.path().strip_prefix("/storage/") {
         return git::lfs_object(&state, oid, call);
     }
+    if let Some(job) = call.uri.path().strip_prefix("/logs/") {
+        return job_log(&mut state, job, call);
+    }
 
     if call.header("user-agent").is_empty() {
         return Answer::error(403, "Request forbidden by administrative rules");
@@ -265,6 +268,18 @@ fn answer(state: &Shared, call: &Call) -> Answer {
             .with("x-ratelimit-resource", "core");
     }
     answer
+}
+
+/// Stands for the host that stores the logs of Actions. No token may be sent there.
+fn job_log(state: &mut State, job: &str, call: &Call) -> Answer {
+    if !call.header("authorization").is_empty() {
+        return Answer::error(400, "The address is signed already");
+    }
+    let log = &state.repo("acme/app").check_run(job)["log"];
+    Answer {
+        body: log.as_str().unwrap().into(),
+        ..Answer::empty(200)
+    }
 }
 
 /// Adds an ETag, and answers 304 if the client already has that one.

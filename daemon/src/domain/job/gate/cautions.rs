@@ -36,7 +36,8 @@ pub fn cautions(job: &Job, ran_in: Option<&StepSpec>, changes: Option<&Changes>)
     let mut cautions = about_progress(&job.progress);
 
     let has_a_check = ran_in.is_some_and(|spec| spec.verify.is_some());
-    if has_a_check && changes.is_some() && job.verification().is_none() {
+    let has_a_commit = changes.is_some() && !job.progress.gate.only_answers;
+    if has_a_check && has_a_commit && job.verification().is_none() {
         cautions.push("`verify` was not run.".into());
     }
 
@@ -100,6 +101,15 @@ fn about_progress(progress: &Progress) -> Vec<String> {
     }
     if progress.gateway.wrote_outside {
         cautions.push("The run wrote through a credential route.".into());
+    }
+    if let Some(merges) = &progress.next_run.merges {
+        cautions.push(format!(
+            "This merges {} at {:.10}. The diff shows only what differs from git's own merge.",
+            merges.branch, merges.commit
+        ));
+    }
+    if progress.gate.asking.had_a_secret {
+        cautions.push("The question had a secret, which is now masked.".into());
     }
     if State::AT_THE_GATE.contains(&progress.state) {
         cautions.extend(progress.gate.outdated.clone());
@@ -180,6 +190,7 @@ fn name_files(
 
 fn pushes_to_a_forge(job: &Job) -> bool {
     job.origin.kind.changes_code()
-        && job.origin.number().is_some()
+        && job.origin.is_on_a_forge()
+        && !job.progress.gate.only_answers
         && job.progress.outcome != Some(Outcome::Delivered)
 }

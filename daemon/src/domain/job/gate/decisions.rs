@@ -62,6 +62,7 @@ pub fn refusal_of(decision: Decision, kind: Kind, job: &Progress) -> Option<Refu
     match trial_event(decision, kind, job) {
         Some(event) => transition(job, &event, Timestamp::UNIX_EPOCH).err(),
         None if job.gate.writes > 0 => Some(Refusal::HasPublished),
+        None if job.gate.only_answers => Some(Refusal::OnlyAnswers),
         None if job.plan_or_work().is_none() => Some(Refusal::NoPlan),
         None => Some(Refusal::WrongState(job.state)),
     }
@@ -88,6 +89,7 @@ fn trial_event(decision: Decision, kind: Kind, job: &Progress) -> Option<Event> 
             plan: another_plan,
             edited: Edited::default(),
         }),
+        Decision::Rebase | Decision::Amend | Decision::Replan if job.gate.only_answers => None,
         Decision::Propose if job.unfinished_work().is_none() => None,
         // An amended change would go to another branch than the one that is pushed.
         Decision::Amend if job.gate.writes > 0 => None,

@@ -71,6 +71,10 @@ pub fn unusual(job: &Job, outline: &Outline) -> Vec<&'static str> {
     let is_denied = |destination: &String| !allowed.contains(destination);
     let others = [
         ("conflict", has_a_plan && gate.conflict.is_some()),
+        (
+            "answered",
+            progress.question().is_some() && !gate.asking.offered.is_empty(),
+        ),
         ("objection", has_an_objection),
         ("wrote outside", progress.gateway.wrote_outside),
         ("invisible text", outline.has_invisible_text),

@@ -4,6 +4,7 @@ mod enter;
 mod failures;
 mod gateway;
 mod plans;
+mod questions;
 mod recheck;
 mod refusal;
 
@@ -59,7 +60,11 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
 
     match event {
         Event::Scheduled => state == Queued,
-        Event::BaseRenewed { .. } | Event::Started { .. } => state == Preparing,
+        Event::BaseRenewed { .. }
+        | Event::RequestRenewed { .. }
+        | Event::MergedCleanly { .. }
+        | Event::MergeConflicted { .. }
+        | Event::Started { .. } => state == Preparing,
         Event::StepBegun { .. } | Event::NothingChanged { .. } => {
             matches!(state, Preparing | Inspecting)
         }
@@ -70,6 +75,8 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
         Event::Verified { .. }
         | Event::SecondOpinionEnded { .. }
         | Event::Planned { .. }
+        | Event::AnswersPlanned { .. }
+        | Event::QuestionMasked
         | Event::Delayed { .. } => state == Inspecting,
 
         Event::WorkerFailed { .. } | Event::Interrupted => state.is_in_a_run(),
@@ -77,13 +84,16 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
         Event::Flagged { reason, .. } => {
             is_moving || (state == AwaitingApproval && *reason == Reason::Stale)
         }
+        Event::QuestionApproved { .. } | Event::AnswersOffered { .. } | Event::Answered { .. } => {
+            job.reason == Some(Reason::Question)
+        }
 
         Event::BaseMoved { .. } | Event::Edited { .. } | Event::Replanned { .. } => is_at_the_gate,
         Event::RecheckBegun { .. } | Event::ResolutionAsked { .. } => has_a_change_in_hand,
         Event::Rebased { .. } => has_a_change_in_hand || job.gate.recheck.is_some(),
         // A killed job has a plan only if it was killed while it published. It can then go on.
         Event::Approved { .. } => is_at_the_gate || state == Killed,
-        Event::ApprovalLapsed
+        Event::ApprovalLapsed { .. }
         | Event::Alarmed { .. }
         | Event::WriteBegun { .. }
         | Event::Published
@@ -113,12 +123,26 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
             job.run += 1;
             job.latest_run.merge_base = None;
             job.latest_run.second_opinion = None;
+            job.latest_run.had_no_agent = false;
             job.gate.conflict = None;
         }
         Event::BaseRenewed { base } => {
             job.base = base;
             job.next_run.renew_base = false;
         }
+        // The request and its strangers are not a part of the progress.
+        Event::RequestRenewed { .. } => {}
+        Event::MergedCleanly { merges } => {
+            recheck::merge(job, merges, None, Vec::new());
+            enter(job, State::Inspecting);
+            job.latest_run.had_no_agent = true;
+            job.counts.setbacks = 0;
+        }
+        Event::MergeConflicted {
+            merges,
+            work,
+            conflicts,
+        } => recheck::merge(job, merges, Some(work), conflicts),
         Event::StepBegun { step } => {
             job.latest_run.step = Some(step);
             job.wait = None;
@@ -167,6 +191,15 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
                 plans::keep_work(job, plan, clean);
             }
         }
+        Event::AnswersPlanned {
+            plan,
+            summary,
+            destination,
+        } => {
+            job.latest_run.summary = Some(summary);
+            plans::planned(job, plan, None, destination, now);
+            job.gate.only_answers = true;
+        }
         Event::NothingChanged { summary, remarks } => {
             finish(job, Outcome::NoChange);
             job.detail = Some(remarks.join(". ")).filter(|remarks| !remarks.is_empty());
@@ -201,6 +234,11 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
             }
             need_attention(job, reason, detail);
         }
+
+        Event::QuestionMasked => job.gate.asking.had_a_secret = true,
+        Event::QuestionApproved { asked_in, .. } => questions::approve(job, asked_in)?,
+        Event::AnswersOffered { answers, .. } => job.gate.asking.offered = answers,
+        Event::Answered { note, answers, .. } => questions::answer(job, note, answers)?,
 
         Event::Denied { destination } => gateway::deny(&mut job.gateway, destination),
         Event::Allowed { destination } => gateway::allow(&mut job.gateway, destination)?,
@@ -240,8 +278,9 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
             plan,
             override_reason,
         } => plans::approve(job, &plan, override_reason)?,
-        Event::ApprovalLapsed => {
+        Event::ApprovalLapsed { plan } => {
             enter(job, State::AwaitingApproval);
+            job.gate.plan = plan.or(job.gate.plan.take());
             job.gate.approval = None;
         }
         Event::Alarmed { alarms } => plans::alarmed(job, alarms),

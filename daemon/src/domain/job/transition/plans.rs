@@ -165,6 +165,8 @@ pub fn retry(job: &mut Progress, note: Option<String>, continues: bool) -> Resul
     job.next_run.note = note.or(old.next_run.note);
     job.next_run.renew_base = true;
     job.next_run.work = old.next_run.work;
+    job.next_run.merges = old.next_run.merges;
+    job.next_run.answers = old.next_run.answers;
 
     if continues {
         job.next_run.may_continue = true;
@@ -175,7 +177,8 @@ pub fn retry(job: &mut Progress, note: Option<String>, continues: bool) -> Resul
     Ok(())
 }
 
-fn can_continue(job: &Progress) -> bool {
+/// Returns true if the job has changes that another run may start from.
+pub fn can_continue(job: &Progress) -> bool {
     let is_stale = job.reason == Some(Reason::Stale);
     // Running out of budget says nothing against the changes.
     let is_suspect = job.is_quarantined() && job.reason != Some(Reason::BudgetExceeded);

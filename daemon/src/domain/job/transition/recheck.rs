@@ -1,4 +1,4 @@
-//! What moving or amending a change does to its job. Only a conflict can lead to another run.
+//! What moving, merging or amending does to a job. Only a conflict can lead to another run.
 
 use super::{
     enter::{enter_because, return_to_the_gate},
@@ -100,6 +100,18 @@ pub fn resolve(
     job.next_run.conflicts = conflicts;
     job.latest_run.verification = None;
     Ok(())
+}
+
+/// Makes the job's commit a merge of `merges`. With `conflicts`, the run starts from `work`.
+pub fn merge(job: &mut Progress, merges: Base, work: Option<Digest>, conflicts: Vec<Untrusted>) {
+    let next_run = &mut job.next_run;
+    next_run.merges = Some(merges);
+    next_run.starts_from = work;
+    next_run.conflicts = conflicts;
+
+    // The files of an earlier merge would undo what the base has gained since.
+    next_run.work = None;
+    next_run.may_continue = false;
 }
 
 fn check_is_in_hand(job: &Progress, from: &Digest) -> Result<(), Refusal> {

@@ -9,6 +9,8 @@ pub enum Refusal {
     WrongState(State),
     #[error("it has no plan")]
     NoPlan,
+    #[error("its plan only answers, and changes no file")]
+    OnlyAnswers,
     #[error("that is not its current plan")]
     OtherPlan,
     #[error("it needs attention ({0}), so an approval must give a reason to override that")]
@@ -21,6 +23,8 @@ pub enum Refusal {
     NotAsked,
     #[error("that gives the plan that it has already")]
     Unchanged,
+    #[error("its question has been approved already")]
+    HasAsked,
     #[error("no such request is waiting")]
     NotHeld,
     #[error("it has no changes to go on from, or they are stale or touched a boundary")]

@@ -2,7 +2,7 @@
 
 use super::{
     conventions::{CloseIssue, Conventions},
-    texts::Texts,
+    texts::{Texts, without_a_change},
 };
 use crate::domain::{
     ids::Sha,
@@ -12,6 +12,8 @@ use crate::domain::{
         marker::MARKER,
         record::Plan,
     },
+    review::finding::{Review, Verdict},
+    text::{posted::Closing, untrusted::Untrusted},
 };
 
 impl Plan {
@@ -35,11 +37,54 @@ impl Plan {
             conventions,
         };
         let actions = match job.origin.number() {
-            None => proposal.as_branch(),
             Some(pull) if job.origin.kind == Kind::Revise => proposal.as_revision(pull),
-            Some(issue) => proposal.as_pull_request(issue),
+            issue if job.origin.opens_a_pull_request() => proposal.as_pull_request(issue),
+            _ => proposal.as_branch(),
         };
         Self::new(job, actions)
+    }
+
+    /// Returns the plan of a revision that changes nothing, and posts its `summary` and `replies`.
+    pub fn for_answers(
+        job: &Job,
+        summary: &Untrusted,
+        replies: Vec<Action>,
+        closing: &Closing,
+        installation: &str,
+    ) -> Self {
+        let marker = format!("{MARKER}answers:{installation}:{} -->", job.run());
+        let comment = job.origin.number().map(|number| Action::Comment {
+            number,
+            body: format!("{}\n\n{marker}", without_a_change(summary, closing)),
+        });
+
+        // A shell on this plan shows the pull request as it is.
+        let mut plan = Self::for_the_operator(job, job.progress.base.commit.clone());
+        plan.actions = comment.into_iter().chain(replies).collect();
+        plan
+    }
+
+    /// Gives the plan's commit the status of a review, since it has had this second `opinion`.
+    ///
+    /// The commit gets no other review, and the forge's rules may ask for that status.
+    pub fn add_status(&mut self, job: &Job, opinion: &Review) {
+        let Some(commit) = self.commit().cloned() else {
+            return;
+        };
+        let verdict = opinion.verdict.to_string().to_uppercase();
+        let blocking = opinion.blocking().count();
+        let status = Action::SetStatus {
+            commit,
+            passing: opinion.verdict == Verdict::Pass,
+            description: format!(
+                "{verdict} in a second opinion: {blocking} blocking (job {})",
+                job.id
+            ),
+        };
+
+        // Closing the issue stays the last write.
+        let place = self.actions.len() - usize::from(self.closes_its_issue());
+        self.actions.insert(place, status);
     }
 
     /// Makes the posted text state the result `new` of the checks, in place of `old`.
@@ -76,17 +121,19 @@ struct Proposal<'a> {
 }
 
 impl Proposal<'_> {
-    /// Submitted work has no issue, so it only gets a branch.
+    /// A repository on this host has no pull requests.
     fn as_branch(&self) -> Vec<Action> {
         vec![self.push(None)]
     }
 
     fn as_revision(&self, pull: u64) -> Vec<Action> {
         let tip = self.job.progress.base.commit.clone();
-        vec![self.push(Some(tip)), self.comment(pull, &self.texts.body)]
+        let mut actions = vec![self.push(Some(tip)), self.comment(pull, &self.texts.body)];
+        actions.extend_from_slice(&self.texts.replies);
+        actions
     }
 
-    fn as_pull_request(&self, issue: u64) -> Vec<Action> {
+    fn as_pull_request(&self, issue: Option<u64>) -> Vec<Action> {
         let conventions = self.conventions;
 
         let mut actions = vec![self.push(None)];
@@ -110,6 +157,9 @@ impl Proposal<'_> {
             });
         }
 
+        let Some(issue) = issue else {
+            return actions;
+        };
         let text = format!("Cordon opened #{PULL_REQUEST_SLOT} for this issue.");
         actions.push(self.comment(issue, &text));
         if conventions.close_issue == CloseIssue::OnPublish {

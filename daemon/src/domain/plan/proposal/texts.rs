@@ -1,13 +1,10 @@
 //! Writes the commit message, the title and the description of a change.
 
+use super::provenance;
 use crate::domain::{
     job::{kind::Kind, record::Job, verification::Verification},
-    plan::{
-        action::Action,
-        marker::marker_of,
-        record::Plan,
-        worker_result::{Status, WorkerResult},
-    },
+    plan::{action::Action, marker::marker_of, record::Plan, worker_result::WorkerResult},
+    sandbox::spec::StepSpec,
     text::{
         posted::{self, Closing},
         untrusted::Untrusted,
@@ -19,6 +16,7 @@ pub(super) const OWN_WORDS: &str = "In its own words, which Cordon has not check
 const UNFILLED_TEMPLATE: &str = "The repository's template, which it did not fill in:";
 const NOTE_START: &str = "An operator ";
 const UNFINISHED: &str = "An operator took the changes of a run that the agent did not finish.";
+const MAX_BRANCH: usize = 300;
 const MAX_TITLE: usize = 160;
 const MAX_MESSAGE: usize = 8 << 10;
 const MAX_SUMMARY: usize = 16 << 10;
@@ -32,12 +30,17 @@ pub struct Texts {
     pub(super) title: String,
     /// The text of a fix's pull request, or of a revision's comment.
     pub(super) body: String,
+    /// A revision's replies in review threads.
+    pub replies: Vec<Action>,
 }
 
 impl Texts {
     /// Writes the texts from a worker's result. `template` is the repository's, for pull requests.
+    ///
+    /// `agent` is the spec of the run that gave the result.
     pub fn new(
         job: &Job,
+        agent: &StepSpec,
         result: &WorkerResult,
         template: Option<Untrusted>,
         closing: &Closing,
@@ -45,7 +48,8 @@ impl Texts {
         Self {
             message: commit_message(job, result, closing),
             title: title(job, result, closing),
-            body: body(job, result, template, closing),
+            body: body(job, agent, result, template, closing),
+            replies: Vec::new(),
         }
     }
 
@@ -56,7 +60,10 @@ impl Texts {
         let Some(Action::Push { message, .. }) = plan.actions.first() else {
             return None;
         };
+        let mut replies = plan.actions.clone();
+        replies.retain(|action| matches!(action, Action::Reply { .. }));
         let mut texts = Self {
+            replies,
             message: message.clone(),
             title: String::new(),
             body: String::new(),
@@ -82,19 +89,12 @@ impl Texts {
     }
 
     /// Writes the texts for the changes of a run that gave no result, or no success.
-    pub fn of_unfinished_work(job: &Job, closing: &Closing) -> Self {
+    pub fn of_unfinished_work(job: &Job, agent: &StepSpec, closing: &Closing) -> Self {
         let result = WorkerResult {
-            status: Status::Failure,
             summary: job.progress.latest_run.summary.clone().unwrap_or_default(),
-            commit_message: Untrusted::default(),
-            pull_request_title: Untrusted::default(),
-            pull_request_body: Untrusted::default(),
-            verdict: None,
-            findings: Vec::new(),
-            patch: None,
-            secret: None,
+            ..WorkerResult::default()
         };
-        let mut texts = Self::new(job, &result, None, closing);
+        let mut texts = Self::new(job, agent, &result, None, closing);
         texts.add_note(UNFINISHED);
         texts
     }
@@ -115,9 +115,10 @@ impl Texts {
     }
 }
 
-/// Returns an operator's `new` text, with the notes that the `old` one had about the commit.
+/// Returns an operator's `new` text, with what the `old` one said about where the commit came from.
 pub fn with_notes_of(old: &str, new: &str) -> String {
-    let missing = notes_in(old).filter(|note| !new.contains(note));
+    let missing = notes_in(old).chain(provenance::paragraph_in(old));
+    let missing = missing.filter(|note| !new.contains(note));
     missing.fold(new.into(), |body, note| with_note(&body, note))
 }
 
@@ -136,6 +137,12 @@ fn notes_in(body: &str) -> impl Iterator<Item = &str> {
 
 /// Returns the worker's commit message, made safe to post. The title stands in for a blank message.
 pub fn commit_message(job: &Job, result: &WorkerResult, closing: &Closing) -> String {
+    if let Some(merges) = &job.progress.next_run.merges {
+        let subject = format!("Merge {} into {}", merges.branch, job.progress.base.branch);
+        let whole = format!("{subject}\n\n{}", result.commit_message.raw());
+        return posted::plain(&whole.into(), MAX_MESSAGE, closing);
+    }
+
     let message = posted::plain(&result.commit_message, MAX_MESSAGE, closing);
     if message.is_empty() {
         return title(job, result, closing);
@@ -166,19 +173,18 @@ fn title(job: &Job, result: &WorkerResult, closing: &Closing) -> String {
 
 fn body(
     job: &Job,
+    agent: &StepSpec,
     result: &WorkerResult,
     template: Option<Untrusted>,
     closing: &Closing,
 ) -> String {
     let is_a_fix = job.origin.kind == Kind::Fix;
-    let mut body = match job.origin.number() {
-        Some(number) if is_a_fix => {
-            format!("For #{number}. A coding agent wrote this change in a Cordon run.")
-        }
-        _ => "Cordon pushed a revision, which a coding agent wrote.".into(),
-    };
-
-    body += &format!("\n\n{}", Verification::paragraphs(job.verification()));
+    let mut body = [
+        opening(job),
+        provenance::paragraph(job, agent),
+        Verification::paragraphs(job.verification()),
+    ]
+    .join("\n\n");
 
     if !is_a_fix {
         body += &section(OWN_WORDS, &posted::quoted(&result.summary, MAX_SUMMARY));
@@ -194,4 +200,32 @@ fn body(
     body += &section(OWN_WORDS, &described(&result.summary));
     body += &section(UNFILLED_TEMPLATE, &described(&template.unwrap_or_default()));
     posted::whole_description(&body)
+}
+
+/// Returns the paragraph that says what a change is.
+fn opening(job: &Job) -> String {
+    let progress = &job.progress;
+    if let Some(merges) = &progress.next_run.merges {
+        let branch = posted::code(&merges.branch.as_str().into(), MAX_BRANCH);
+        let how = if progress.latest_run.had_no_agent {
+            "There was no conflict."
+        } else {
+            "A coding agent resolved the conflicts."
+        };
+        return format!("Cordon merged {branch} into this branch. {how}");
+    }
+
+    let written = "A coding agent wrote this change in a Cordon run.";
+    match job.origin.number() {
+        None => format!("Cordon's operator asked for this. {written}"),
+        Some(number) if job.origin.kind == Kind::Fix => format!("For #{number}. {written}"),
+        Some(_) => "Cordon pushed a revision, which a coding agent wrote.".into(),
+    }
+}
+
+/// Returns the comment of a revision that changes nothing, without its marker.
+pub(super) fn without_a_change(summary: &Untrusted, closing: &Closing) -> String {
+    let opening = "A coding agent looked at what was asked, and changed nothing.";
+    let said = section(OWN_WORDS, &posted::quoted(summary, MAX_SUMMARY));
+    posted::whole_comment(&format!("{opening}{said}"), closing)
 }

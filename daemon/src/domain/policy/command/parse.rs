@@ -1,7 +1,7 @@
-//! Finds the commands among a pull request's comments and reviews.
+//! Finds the commands among comments and reviews.
 
 use crate::domain::{
-    facts::{Comment, PeerReview},
+    facts::{Comment, LineComment, PeerReview, Thread},
     plan::marker::is_our_post,
 };
 
@@ -16,6 +16,7 @@ pub struct Command {
     pub key: String,
     /// What the command asks for.
     pub kind: CommandKind,
+    pub source: Source,
     pub comment: Comment,
 }
 
@@ -26,22 +27,70 @@ pub enum CommandKind {
     Revise,
     /// A review. It holds the start of a commit's id, if the command names a commit.
     Review(Option<String>),
+    /// A commit that brings the pull request up to date with its base.
+    Rebase,
+    /// The list of commands.
+    Help,
 }
 
-/// Returns the commands that stand on a pull request, oldest first.
+/// Where a command stands.
+pub enum Source {
+    /// It is a comment in the conversation of an issue or a pull request.
+    Comment,
+    /// It is a review, or the text of one.
+    Review,
+    /// It is a comment on a line of the code.
+    Line(Thread),
+}
+
+impl Command {
+    /// Returns the command that `comment` is, or counts as.
+    pub fn new(source: Source, comment: &Comment, kind: CommandKind) -> Self {
+        let place = match source {
+            Source::Comment => "comment",
+            Source::Review => "review",
+            Source::Line(_) => "line",
+        };
+        Self {
+            key: format!("{place}:{}", comment.id),
+            kind,
+            source,
+            comment: comment.clone(),
+        }
+    }
+
+    /// Returns true if somebody typed `/cordon`, and did not only request changes.
+    pub fn is_typed(&self) -> bool {
+        kind_of(self.comment.body.raw()).is_some()
+    }
+}
+
+/// Returns the commands that stand on an issue or a pull request, oldest first.
 ///
 /// A review that requests changes is a command too. Who may give commands is not checked here.
-pub fn commands(comments: &[Comment], reviews: &[PeerReview]) -> Vec<Command> {
+pub fn commands(
+    comments: &[Comment],
+    reviews: &[PeerReview],
+    on_lines: &[LineComment],
+) -> Vec<Command> {
     let mut commands = Vec::new();
 
     for comment in comments {
         if let Some(kind) = kind_of(comment.body.raw()) {
-            commands.push(command("comment", comment, kind));
+            commands.push(Command::new(Source::Comment, comment, kind));
         }
     }
     for (index, review) in reviews.iter().enumerate() {
         if let Some(kind) = kind_of_review(review, &reviews[index + 1..]) {
-            commands.push(command("review", &review.comment, kind));
+            commands.push(Command::new(Source::Review, &review.comment, kind));
+        }
+    }
+    for LineComment {
+        thread, comment, ..
+    } in on_lines
+    {
+        if let Some(kind) = kind_of(comment.body.raw()) {
+            commands.push(Command::new(Source::Line(thread.clone()), comment, kind));
         }
     }
 
@@ -59,10 +108,14 @@ pub fn kind_of(text: &str) -> Option<CommandKind> {
         return None;
     }
 
-    let verb = words.next().unwrap_or_default();
-    let verb = verb.trim_end_matches(['.', ',']);
-    if !verb.eq_ignore_ascii_case("review") {
-        return Some(CommandKind::Revise);
+    let verb = words.next().unwrap_or_default().to_lowercase();
+    let is_alone = text.split_whitespace().count() == 2;
+    match verb.trim_end_matches(['.', ',', '!', '?']) {
+        "review" => {}
+        "rebase" => return Some(CommandKind::Rebase),
+        // "Help the parser to recover" asks for a change.
+        "help" if is_alone => return Some(CommandKind::Help),
+        _ => return Some(CommandKind::Revise),
     }
 
     let commit = words
@@ -74,7 +127,7 @@ pub fn kind_of(text: &str) -> Option<CommandKind> {
 /// Returns true unless a bot or Cordon wrote the comment.
 ///
 /// Cordon's posts are known by their marker, since Cordon's login may be a person's too.
-pub(super) fn is_by_a_person(comment: &Comment) -> bool {
+pub fn is_by_a_person(comment: &Comment) -> bool {
     !comment.by_a_bot && !is_our_post(comment.body.raw())
 }
 
@@ -86,14 +139,6 @@ fn kind_of_review(review: &PeerReview, later_reviews: &[PeerReview]) -> Option<C
         return Some(CommandKind::Revise);
     }
     kind_of(review.comment.body.raw())
-}
-
-fn command(source: &str, comment: &Comment, kind: CommandKind) -> Command {
-    Command {
-        key: format!("{source}:{}", comment.id),
-        kind,
-        comment: comment.clone(),
-    }
 }
 
 fn is_a_commit_id(word: &str) -> bool {
@@ -117,6 +162,9 @@ mod tests {
                 "/cordon review `ABCDEF0`.",
                 Some(CommandKind::Review(Some("abcdef0".into()))),
             ),
+            ("/cordon Rebase, please", Some(CommandKind::Rebase)),
+            ("/cordon help?\r\n", Some(CommandKind::Help)),
+            ("/cordon help it recover", Some(CommandKind::Revise)),
             ("/cordoned off", None),
             ("> /cordon again", None),
             ("Type /cordon", None),

@@ -1,8 +1,10 @@
 //! What a revision is told to change, and how long the revision is wanted.
 
-use super::parse::{Command, is_by_a_person};
+use std::collections::HashSet;
+
+use super::parse::{Command, Source, is_by_a_person, kind_of};
 use crate::domain::{
-    facts::{Comment, FailedCheck, LineComment, name_of},
+    facts::{Comment, LineComment, Thread, name_of},
     ids::Sha,
     job::{
         event::Event,
@@ -11,11 +13,10 @@ use crate::domain::{
     },
     plan::marker::is_our_post,
     policy::writers::Writers,
-    text::{hidden::visible_text, shorten::shorten},
+    text::hidden::visible_text,
 };
 
 const CHECK_KEY_PREFIX: &str = "check:";
-const MAX_CHECK_REPORT: usize = 16 << 10;
 
 /// What a repository's config says about revisions.
 #[derive(Clone, Copy, Debug)]
@@ -26,29 +27,55 @@ pub struct RevisePolicy {
     pub on_failed_check: bool,
 }
 
+/// All that people and checks have said about a pull request.
+#[derive(Default)]
+pub struct Feedback<'a> {
+    /// The commands that ask for this revision.
+    pub commands: &'a [&'a Command],
+    /// The comments in the threads that are not resolved.
+    pub unresolved: &'a [LineComment],
+    /// The exact texts that Cordon's own reviews have put on lines.
+    pub own_findings: HashSet<String>,
+    /// A description of each failed check.
+    pub checks: Vec<RequestComment>,
+    /// The conversation, and the texts of the reviews that ask for nothing.
+    pub conversation: Vec<&'a Comment>,
+}
+
 /// Returns the request for a revision: the `first` request's text, and then what is to change.
 ///
-/// Comments on lines count only if a writer made them.
-pub fn revision(
-    first: Request,
-    commands: &[&Command],
-    on_lines: &[LineComment],
-    checks: &[FailedCheck],
-    writers: &Writers,
-) -> Request {
-    let mut comments = Vec::new();
-    comments.extend(commands.iter().copied().map(describe_command));
-    for line_comment in on_lines {
-        if has_a_say(line_comment, writers) {
-            comments.push(describe_line_comment(line_comment));
-        }
-    }
-    comments.extend(checks.iter().map(describe_check));
-
+/// Of people's comments, only those of writers count.
+pub fn revision(first: Request, feedback: Feedback<'_>, writers: &Writers) -> Request {
     let mut request = Request {
         body: first.body,
         ..Request::default()
     };
+    let threads = &mut request.threads;
+    let mut comments = Vec::new();
+
+    for Command {
+        source, comment, ..
+    } in feedback.commands
+    {
+        let is_listed = |other: &LineComment| other.comment.id == comment.id;
+        match source {
+            Source::Line(_) if feedback.unresolved.iter().any(is_listed) => {}
+            Source::Line(thread) => comments.push(in_thread(threads, thread, comment)),
+            Source::Comment | Source::Review => comments.push(describe_command(comment)),
+        }
+    }
+    comments.extend(open_threads(threads, &feedback, writers));
+    comments.extend(feedback.checks);
+
+    for comment in feedback.conversation {
+        let is_a_command = kind_of(comment.body.raw()).is_some();
+        let is_blank = comment.body.raw().trim().is_empty();
+        if has_a_say(comment, writers) && !is_a_command && !is_blank {
+            let lead = "In the conversation, and not as a request:\n";
+            comments.push(with_lead(lead, comment));
+        }
+    }
+
     let mut bytes = 0;
     for comment in comments {
         bytes += comment.body.raw().len();
@@ -77,7 +104,9 @@ pub fn withdrawal(job: &Job, standing: &[Command], policy: RevisePolicy) -> Opti
     if policy.rounds == 0 {
         return withdrawn("`revise_rounds` is 0");
     }
-    if !job.origin.commands.iter().any(stands) {
+    // What an operator has asked for stands until the operator discards it.
+    let commands = &job.origin.commands;
+    if !commands.is_empty() && !commands.iter().any(stands) {
         return withdrawn("the request for it was taken back");
     }
     None
@@ -88,43 +117,79 @@ pub fn check_key(head: &Sha) -> String {
     format!("{CHECK_KEY_PREFIX}{head}")
 }
 
-fn has_a_say(line_comment: &LineComment, writers: &Writers) -> bool {
-    writers.include(&line_comment.comment.author)
-        && is_by_a_person(&line_comment.comment)
-        && !is_our_post(line_comment.review.raw())
+fn has_a_say(comment: &Comment, writers: &Writers) -> bool {
+    writers.include(&comment.author) && is_by_a_person(comment)
 }
 
-fn describe_command(command: &Command) -> RequestComment {
-    let is_blank = command.comment.body.raw().trim().is_empty();
+/// Describes what writers and Cordon's own reviews have said in the threads that are open.
+fn open_threads(
+    threads: &mut Vec<Thread>,
+    feedback: &Feedback<'_>,
+    writers: &Writers,
+) -> Vec<RequestComment> {
+    let mut described = Vec::new();
+    for LineComment {
+        thread,
+        comment,
+        review,
+    } in feedback.unresolved
+    {
+        // Anybody can copy such a text, but then it still holds none of their words.
+        let is_our_finding = feedback.own_findings.contains(comment.body.raw().trim());
+        let is_a_writers = has_a_say(comment, writers) && !is_our_post(review.raw());
+
+        if is_our_finding {
+            described.push(RequestComment {
+                author: "Cordon's review".into(),
+                ..in_thread(threads, thread, comment)
+            });
+        } else if is_a_writers {
+            described.push(in_thread(threads, thread, comment));
+        } else if is_our_post(comment.body.raw()) && is_among(threads, thread) {
+            described.push(RequestComment {
+                thread: Some(number_of(threads, thread)),
+                ..RequestComment::new("Cordon", "An earlier revision has replied here.".into())
+            });
+        }
+    }
+    described
+}
+
+fn describe_command(comment: &Comment) -> RequestComment {
+    let is_blank = comment.body.raw().trim().is_empty();
     let lead = if is_blank {
         "Changes are requested."
     } else {
         ""
     };
-    with_lead(lead, &command.comment)
+    with_lead(lead, comment)
 }
 
-fn describe_line_comment(line_comment: &LineComment) -> RequestComment {
-    let path = &line_comment.path;
-    let lead = match line_comment.line {
+fn in_thread(threads: &mut Vec<Thread>, thread: &Thread, comment: &Comment) -> RequestComment {
+    let path = &thread.path;
+    let lead = match thread.line {
         Some(line) => format!("On {path}, line {line}:\n"),
         None => format!("On {path}:\n"),
     };
-    with_lead(&lead, &line_comment.comment)
+    RequestComment {
+        thread: Some(number_of(threads, thread)),
+        ..with_lead(&lead, comment)
+    }
 }
 
-fn describe_check(check: &FailedCheck) -> RequestComment {
-    let text = format!("{} failed.\n{}", check.name, check.report.raw());
-    RequestComment {
-        author: "a check".into(),
-        body: shorten(&text, MAX_CHECK_REPORT).into(),
+fn is_among(threads: &[Thread], thread: &Thread) -> bool {
+    threads.iter().any(|known| known.id == thread.id)
+}
+
+/// Returns the number by which the worker knows a thread. A new thread is added to `threads`.
+fn number_of(threads: &mut Vec<Thread>, thread: &Thread) -> usize {
+    if !is_among(threads, thread) {
+        threads.push(thread.clone());
     }
+    1 + threads.iter().take_while(|it| it.id != thread.id).count()
 }
 
 fn with_lead(lead: &str, comment: &Comment) -> RequestComment {
-    let text = visible_text(&comment.body);
-    RequestComment {
-        author: name_of(&comment.author).into(),
-        body: format!("{lead}{}", text.raw()).into(),
-    }
+    let text = format!("{lead}{}", visible_text(&comment.body).raw());
+    RequestComment::new(name_of(&comment.author), text.into())
 }

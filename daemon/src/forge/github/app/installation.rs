@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     domain::{
-        ids::{Digest, JobId},
+        ids::{Digest, JobId, NO_JOB},
         job::token::TokenEvent,
     },
     forge::{
@@ -39,9 +39,6 @@ use crate::{
 /// A token is replaced while it still has this long, so that no fetch outlasts it.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(15 * 60);
 const MAX_RECENT_TOKENS: usize = 16;
-/// The job of a token that creates labels. No job has this id, and a token without a job would be
-/// taken for the one that reads.
-const LABEL_JOB: JobId = 0;
 
 /// An App's installation on one repository. As a [`Credential`], it gives a token that only reads.
 pub struct Installation {
@@ -120,7 +117,7 @@ impl Installation {
     /// Mints a token that can create labels.
     pub async fn label_token(&self) -> Result<SecretString> {
         let permissions = Permissions::from([("issues", "write")]);
-        self.write_token(LABEL_JOB, permissions).await
+        self.write_token(NO_JOB, permissions).await
     }
 
     /// Revokes one job's tokens, or all. A token that cannot be revoked is kept for the next try.

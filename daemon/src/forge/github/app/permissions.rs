@@ -29,7 +29,7 @@ impl Grant {
 ///
 /// No token can be minted with more than the installation grants, so these are then left out.
 pub fn is_dispensable(name: &str) -> bool {
-    matches!(name, "checks" | "members" | "statuses")
+    matches!(name, "actions" | "checks" | "members" | "statuses")
 }
 
 /// Returns what an installation should grant for a repository with this workflow.
@@ -40,6 +40,11 @@ pub fn for_workflow(workflow: &Workflow) -> Permissions {
         ("pull_requests", "write"),
     ]);
 
+    // A reviser is shown the checks that failed, and their logs.
+    if workflow.revise.rounds > 0 {
+        needs.insert("actions", "read");
+        needs.insert("checks", "read");
+    }
     if workflow.revise.on_failed_check {
         needs.insert("checks", "read");
         needs.insert("statuses", "read");
@@ -60,6 +65,10 @@ pub fn for_actions(actions: &[Action], on_a_pull: bool) -> Permissions {
     let mut needs = Permissions::new();
     for action in actions {
         needs.insert(permission_for(action, on_a_pull), "write");
+        // The address of a comment does not show whether the comment is on a pull request.
+        if matches!(action, Action::React { .. }) {
+            needs.insert("issues", "write");
+        }
         if let Some(name) = read_permission_for(action) {
             needs.entry(name).or_insert("read");
         }
@@ -95,6 +104,8 @@ fn permission_for(action: &Action, on_a_pull: bool) -> &'static str {
         | Action::AddLabels { .. }
         | Action::RequestReviews { .. }
         | Action::StickyComment { .. }
+        | Action::Reply { .. }
+        | Action::React { .. }
         | Action::InlineComments { .. } => "pull_requests",
     }
 }

@@ -11,7 +11,8 @@ use jiff::Timestamp;
 use crate::{
     domain::{
         facts::{
-            Access, Checks, Comment, History, Issue, Labelling, LineComment, PeerReview, Pull,
+            Access, CheckDetails, Checks, Comment, FailedCheck, History, Issue, Labelling,
+            LineComment, PeerReview, Pull,
         },
         ids::{ForgeId, Sha},
         plan::{Action, Receipt},
@@ -137,6 +138,27 @@ impl Tracker for FakeForge {
 
     async fn reviews(&self, _: &Repository, _: u64) -> Result<Vec<PeerReview>> {
         Ok(Vec::new())
+    }
+
+    async fn latest_comments(&self, _: &Repository, _: Timestamp) -> Result<Vec<(u64, Comment)>> {
+        Ok(Vec::new())
+    }
+
+    async fn changed_paths(&self, _: &Repository, _: u64) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
+    async fn line_comments(
+        &self,
+        _: &Repository,
+        _: u64,
+        _: &[PeerReview],
+    ) -> Result<Vec<LineComment>> {
+        Ok(Vec::new())
+    }
+
+    async fn details(&self, _: &Repository, _: &Sha, _: &FailedCheck) -> CheckDetails {
+        CheckDetails::default()
     }
 
     async fn unresolved(&self, _: &Repository, _: u64) -> Result<Vec<LineComment>> {

@@ -40,7 +40,7 @@ impl BaseResult {
         let workflow = &run.repo.config.workflow;
         let checkout = (&workflow.submodules, workflow.lfs_bytes);
         let key = serde_json::json!([
-            run.job.progress.base.commit,
+            run.job.progress.base_of_the_checks().commit,
             checkout,
             steps,
             check.spec.env

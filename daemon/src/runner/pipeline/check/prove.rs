@@ -50,7 +50,7 @@ pub async fn check_commit(
     let parts = Parts::of(run, verify, commit, objects).await;
     let parts = parts.context("cannot part the change into tests and code")?;
 
-    let base = &run.job.progress.base;
+    let base = run.job.progress.base_of_the_checks();
     let conventions = &run.repo.config.workflow.conventions;
     let new_branch = conventions.branch_for(&run.job, commit);
     let subject_of = |tree| {
@@ -124,7 +124,7 @@ impl Parts {
         blocking(move || remove_tree(&old)).await?;
         let git = PrivateGitDir::create(directory.clone(), &run.repo.mirror, Some(objects))?;
 
-        let base = &run.job.progress.base.commit;
+        let base = &run.job.progress.base_of_the_checks().commit;
         let differences = git.differences(base, commit).await?;
         let files = git.texts(&differences).await?;
         let paths = TestPaths::new(&run.repo.config.test_paths, &verify.command)?;

@@ -9,7 +9,10 @@ use crate::{
     domain::{
         ids::Sha,
         job::{Event, gate::triage::Outline},
-        plan::{ChangedFile, Changes, Plan, inspection::Alarm},
+        plan::{
+            ChangedFile, Changes, Plan,
+            inspection::{Alarm, listed},
+        },
     },
     git::{Binary, Capture, CaptureError, GitError, PrivateGitDir},
     runner::{
@@ -59,12 +62,11 @@ pub async fn commit_and_inspect(
     message: &str,
 ) -> Result<Committed> {
     let git = run.volume.dirs.git_workspace().private_git;
-    let parent = &run.job.progress.base.commit;
     let commit =
         plan_files::make_commit(run.shared, &run.repo, &run.job, &git, tree, message).await?;
 
     let draft = create_draft(run).await?;
-    let inspected = inspect_commit(run.shared, &run.repo, &git, parent, &commit, &draft).await;
+    let inspected = inspect_commit(run.shared, &run.repo, &git, &run.job, &commit, &draft).await;
     let Inspection {
         mut changes,
         alarms,
@@ -82,6 +84,9 @@ pub async fn commit_and_inspect(
         scanner.mask(text);
     }
     remarks.extend(remarks::read(run).await);
+    let conflicts = run.job.progress.next_run.conflicts.iter();
+    let conflicts = conflicts.map(|path| path.raw().to_owned());
+    remarks.extend(listed("The agent had to resolve conflicts in", conflicts));
     changes.remarks = remarks;
     changes.since = since;
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::{
+    answers::{end_without_a_change, replies},
     change::{Change, Committed, capture_workspace, commit_and_inspect},
     propose::{Proposal, create_draft, mask_secrets, propose},
     second_opinion::second_opinion,
@@ -12,17 +13,17 @@ use super::{
 use crate::{
     domain::{
         ids::Sha,
-        job::{Event, Job, PlanDestination, Reason},
+        job::{Approval, Event, Job, PlanDestination, Reason},
         plan::{
             Branches, Changes, Plan,
             inspection::Alarm,
             proposal::{Texts, commit_message},
             worker_result::WorkerResult,
         },
-        review::opinion::Opinion,
+        review::opinion::{Opinion, OpinionVerdict},
         text::untrusted::Untrusted,
     },
-    git::{CaptureError, GitError},
+    git::{Capture, CaptureError},
     runner::{
         pipeline::{
             check::run_checks,
@@ -30,7 +31,7 @@ use crate::{
             prepare::pull_request_template,
             stage_error::{StageError, StageResult},
         },
-        shared::inspection::has_unresolved_conflicts,
+        shared::{inspection::has_unresolved_conflicts, merging::start_of_change},
     },
 };
 
@@ -50,10 +51,15 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
     let closing = run.repo.config.workflow.conventions.closing(&run.job);
     let written = commit_message(&run.job, &result, &closing);
     let message = run.repo.config.commits.message(&written, None);
-    let taking = take_change(run, &result, &message.text);
-    let mut change = run.unless_cancelled(taking).await?;
+    let Capture { tree, remarks } = run.unless_cancelled(capture(run, &result)).await?;
+    let Some(tree) = tree else {
+        return end_without_a_change(run, result, remarks).await;
+    };
+    let committing = commit(run, &result, &tree, remarks, &message.text);
+    let mut change = run.unless_cancelled(committing).await?;
 
-    if has_unresolved_conflicts(&run.job, &change.draft).await? {
+    let git = run.volume.dirs.git_workspace().private_git;
+    if has_unresolved_conflicts(&run.job, &git, &change.commit, &change.draft).await? {
         let cause = "the worker left git's conflict markers in a file".into();
         return Err(StageError::ends(
             run.worker_failed(cause, Some(result.summary)),
@@ -76,7 +82,7 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
 
     let publishes = run.repo.publishes(&run.spec);
     let mut plan = if publishes {
-        let plan = plan_to_publish(run, &result, commit).await?;
+        let plan = plan_to_publish(run, &result, commit, changes.second_opinion.as_ref()).await?;
         plan.with_message(message)
     } else {
         Plan::for_the_operator(&run.job, commit)
@@ -90,6 +96,9 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
     }
 
     let destination = destination(run, alarms, changes.second_opinion.as_ref(), publishes);
+    if matches!(destination, PlanDestination::Publish) {
+        plan.state_approval(Approval::Automatic);
+    }
     propose(
         run,
         Proposal {
@@ -103,10 +112,12 @@ pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> Stag
     .await
 }
 
-/// Gets a second opinion, if the config asks for one. None is paid for on a change that fails.
+/// Gets a second opinion, if the config asks for one. None is paid for on a change that fails,
+/// or on one that git alone has made.
 async fn add_second_opinion(run: &mut RunContext<'_>, change: &mut Change) -> StageResult<()> {
     let verification = run.job.verification();
-    if verification.is_some_and(|checks| checks.failure.is_some()) {
+    let fails = verification.is_some_and(|checks| checks.failure.is_some());
+    if fails || run.job.progress.latest_run.had_no_agent {
         return Ok(());
     }
 
@@ -126,33 +137,28 @@ fn mask_title(run: &mut RunContext<'_>) {
 }
 
 /// Reads the changes from the workspace. A worker that cannot write gives a patch instead.
-async fn take_change(
-    run: &RunContext<'_>,
-    result: &WorkerResult,
-    message: &str,
-) -> StageResult<Change> {
-    let summary = || result.summary.clone();
-    let oversized = |detail| {
-        StageError::ends(Event::Flagged {
-            reason: Reason::OversizedChange,
-            detail,
-            summary: Some(summary()),
-        })
-    };
+async fn capture(run: &RunContext<'_>, result: &WorkerResult) -> StageResult<Capture> {
+    let progress = &run.job.progress;
+    let workspace = run.volume.dirs.git_workspace();
+    let git = &workspace.private_git;
+    if progress.latest_run.had_no_agent {
+        let merged = start_of_change(git, progress).await?;
+        return Ok(Capture {
+            tree: Some(git.tree_of(&merged).await?),
+            remarks: Vec::new(),
+        });
+    }
 
     let capture = match &result.patch {
         Some(patch) if !run.spec.tier.lets_the_worker_write() => {
-            let workspace = run.volume.dirs.git_workspace();
-            workspace
-                .capture_patch(patch, &run.job.progress.base.commit)
-                .await
+            workspace.capture_patch(patch, &progress.base.commit).await
         }
         _ => capture_workspace(run).await,
     };
-    let capture = capture.map_err(|error| match &error {
-        CaptureError::TooLarge(detail) => oversized(detail.clone()),
+    let mut capture = capture.map_err(|error| match &error {
+        CaptureError::TooLarge(detail) => oversized(result, detail.clone()),
         CaptureError::Unstorable(from_git) => {
-            let failed = run.worker_failed(error.to_string(), Some(summary()));
+            let failed = run.worker_failed(error.to_string(), Some(result.summary.clone()));
             run.blame_unless_damaged(StageError::ends(failed), from_git)
         }
         CaptureError::Git(_) | CaptureError::Io(_) => anyhow::Error::from(error)
@@ -160,23 +166,40 @@ async fn take_change(
             .into(),
     })?;
 
-    let Some(tree) = capture.tree else {
-        return Err(StageError::ends(Event::NothingChanged {
-            summary: summary(),
-            remarks: capture.remarks,
-        }));
-    };
-    match commit_and_inspect(run, &tree, capture.remarks, message).await? {
-        Committed::Inspected(change) => Ok(*change),
-        Committed::TooLarge(detail) => Err(oversized(detail)),
+    // A merge is a change even if every conflict is resolved in favour of the pull request.
+    if capture.tree.is_none() && progress.next_run.merges.is_some() {
+        capture.tree = Some(git.tree_of(&progress.base.commit).await?);
     }
+    Ok(capture)
+}
+
+async fn commit(
+    run: &RunContext<'_>,
+    result: &WorkerResult,
+    tree: &Sha,
+    remarks: Vec<String>,
+    message: &str,
+) -> StageResult<Change> {
+    match commit_and_inspect(run, tree, remarks, message).await? {
+        Committed::Inspected(change) => Ok(*change),
+        Committed::TooLarge(detail) => Err(oversized(result, detail)),
+    }
+}
+
+fn oversized(result: &WorkerResult, detail: String) -> StageError {
+    StageError::ends(Event::Flagged {
+        reason: Reason::OversizedChange,
+        detail,
+        summary: Some(result.summary.clone()),
+    })
 }
 
 async fn plan_to_publish(
     run: &RunContext<'_>,
     result: &WorkerResult,
     commit: Sha,
-) -> Result<Plan, GitError> {
+    opinion: Option<&Opinion>,
+) -> StageResult<Plan> {
     let mut template = pull_request_template(run).await?.map(Untrusted::from);
     // A secret in the template was in the repository already, so it raises no alarm.
     if let Some(template) = &mut template {
@@ -184,9 +207,18 @@ async fn plan_to_publish(
     }
 
     let conventions = &run.repo.config.workflow.conventions;
-    let texts = Texts::new(&run.job, result, template, &conventions.closing(&run.job));
+    let closing = conventions.closing(&run.job);
+    let mut texts = Texts::new(&run.job, &run.spec, result, template, &closing);
+    texts.replies = replies(run, result).await?;
     let installation = &run.shared.store.installation;
     let mut plan = Plan::for_change(&run.job, texts, commit, conventions, installation);
+
+    // An opinion on files that `setup` had changed does not stand in for a review of the commit.
+    let opinion = opinion.filter(|opinion| opinion.verdict() != OpinionVerdict::InDoubt);
+    let is_reviewed = run.repo.config.workflow.review.enabled && run.job.origin.is_on_a_forge();
+    if let Some(review) = opinion.and_then(Opinion::review).filter(|_| is_reviewed) {
+        plan.add_status(&run.job, review);
+    }
 
     if plan.new_branch().is_some() {
         plan.choose_free_name(&known_branches(run).await);

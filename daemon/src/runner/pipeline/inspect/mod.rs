@@ -1,5 +1,6 @@
 //! The stage that makes a plan of what a dead worker left.
 
+mod answers;
 mod change;
 mod fix;
 mod investigation;

@@ -49,14 +49,23 @@ pub async fn propose(run: &RunContext<'_>, proposal: Proposal) -> StageResult<Jo
         summary,
         destination,
     } = proposal;
+    let only_answers = plan.only_answers();
     let plan = plan_files::seal(run.shared, draft, plan).await?;
 
-    let planned = Event::Planned {
-        plan: plan.digest.clone(),
-        summary,
-        verdict: changes.review.as_ref().map(|review| review.verdict),
-        destination,
-        clean: changes.clean,
+    let planned = if only_answers {
+        Event::AnswersPlanned {
+            plan: plan.digest.clone(),
+            summary,
+            destination,
+        }
+    } else {
+        Event::Planned {
+            plan: plan.digest.clone(),
+            summary,
+            verdict: changes.review.as_ref().map(|review| review.verdict),
+            destination,
+            clean: changes.clean,
+        }
     };
     Ok(run
         .shared

@@ -17,8 +17,12 @@ use crate::{
         remarks,
         stage_error::StageResult,
     },
-    runner::shared::review_plan::{ReviewToPost, writes_of},
+    runner::shared::{
+        history::latest_review,
+        review_plan::{ReviewToPost, writes_of},
+    },
     state::layout::PATCH_FILE,
+    store::{self, SubjectKey},
 };
 
 /// Makes the review's plan. `violation` is the alarm of the mutation check, if it gave one.
@@ -45,6 +49,7 @@ pub async fn inspect_review(
     let draft = create_draft(run).await?;
     let patch = draft.join(PATCH_FILE);
     let mut review = Review::new(claimed_verdict, result.findings, merge_base.clone());
+    compare_with_what_was_posted(run, &mut review).await?;
     let reading = async {
         let files = git.diff(&merge_base, head, &patch, Binary::Named).await?;
         git.locate_findings(&mut review.findings, head, &files, &patch)
@@ -107,4 +112,23 @@ pub async fn inspect_review(
         summary: result.summary,
     };
     propose(run, proposal).await
+}
+
+/// Notes which of the findings that people last saw are fixed, and which remain.
+async fn compare_with_what_was_posted(
+    run: &RunContext<'_>,
+    review: &mut Review,
+) -> store::Result<()> {
+    let job = &run.job;
+    let Some(pull) = SubjectKey::of(&job.origin) else {
+        return Ok(());
+    };
+    let was_posted = |other: &Job| other.id < job.id && other.progress.gate.writes > 0;
+    let posted = latest_review(&run.shared.store, pull, was_posted).await?;
+
+    // If the code is the same, a finding that is not reported again has not been fixed.
+    if let Some(past) = posted.filter(|past| past.commit != job.progress.base.commit) {
+        review.compare_with(&past.review, past.commit);
+    }
+    Ok(())
 }

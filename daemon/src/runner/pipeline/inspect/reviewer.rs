@@ -169,7 +169,7 @@ async fn read_answer(
         None => blocking(move || harness::read_result(&output, Kind::Review)).await?,
     };
 
-    let parent = reviewer.job.progress.base.commit.clone();
+    let parent = reviewer.job.progress.base_of_the_checks().commit.clone();
     let answer = result.and_then(|result| review_in(result.masked(&reviewer.scanner()), parent));
     Ok(answer.unwrap_or_else(|failure| {
         Answer::NotGiven(match gateway.outage {

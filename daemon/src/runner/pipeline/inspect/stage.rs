@@ -23,6 +23,7 @@ use crate::{
     runner::pipeline::{
         context::RunContext,
         stage_error::{StageError, StageResult},
+        upstream,
     },
 };
 
@@ -35,6 +36,11 @@ enum WorkerOutcome {
 
 /// Reads what the worker left, and returns the job with its plan.
 pub async fn inspect(run: &mut RunContext<'_>) -> StageResult<Job> {
+    if run.job.progress.latest_run.had_no_agent {
+        upstream::learn_afresh(run).await?;
+        return inspect_fix(run, WorkerResult::default()).await;
+    }
+
     let outcome = worker_outcome(run).await?;
     if !run.job.origin.kind.changes_code() {
         return inspect_read_only_job(run, outcome).await;
@@ -75,11 +81,16 @@ async fn worker_outcome(run: &RunContext<'_>) -> StageResult<WorkerOutcome> {
                 "the worker reported failure".into(),
                 Some(result.summary),
             ),
-            Status::Question => Event::Flagged {
-                reason: Reason::Question,
-                detail: "the worker has a question. Answer it in a retry's note".into(),
-                summary: Some(result.summary),
-            },
+            Status::Question => {
+                if result.secret.is_some() {
+                    run.apply(Event::QuestionMasked).await?;
+                }
+                Event::Flagged {
+                    reason: Reason::Question,
+                    detail: "the worker has a question. Answer it in a retry's note".into(),
+                    summary: Some(result.summary),
+                }
+            }
         },
     };
     Ok(WorkerOutcome::NoSuccess(Box::new(event)))

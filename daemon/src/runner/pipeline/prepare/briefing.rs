@@ -7,11 +7,12 @@ use anyhow::Context;
 use super::{
     attachments::{describe_left_out, fetch_attachments},
     compare::compare,
+    earlier_work::{diff_since, earlier_rounds, last_review, own_review},
 };
 use crate::{
     domain::{
         ids::{Digest, Sha},
-        job::{Kind, State, request::Request},
+        job::{Kind, request::Request},
         review::Review,
         sandbox::{Confinement, Harness},
     },
@@ -27,8 +28,6 @@ use crate::{
 
 /// How much of a failed check's log the next attempt is shown.
 const FAILED_CHECK_BYTES: u64 = 32 << 10;
-/// How many reviews of a pull request are searched for the findings of the last one.
-const EARLIER_REVIEWS: u32 = 20;
 
 /// What a run starts with, apart from its files.
 pub struct Briefing {
@@ -56,6 +55,8 @@ pub async fn for_a_task(run: &RunContext<'_>) -> StageResult<Briefing> {
         template: pull_request_template(run).await?,
         test_output: output_of_failed_check(run).await,
         second_opinion: last_opinion(run).await?,
+        own_review: own_review(run).await?,
+        earlier_rounds: earlier_rounds(run).await?,
     };
 
     let attached = attached(run, &request).await?;
@@ -74,6 +75,10 @@ pub async fn for_a_review(run: &RunContext<'_>) -> StageResult<Briefing> {
     let request = run.shared.store.request(run.job.id).await?;
     let diff = compare(run).await?;
     let earlier = last_review(run).await?;
+    let since = match &earlier {
+        Some(earlier) => diff_since(run, earlier, &diff.merge_base).await,
+        None => None,
+    };
     let attached = attached(run, &request).await?;
 
     let verify = verify_command(run);
@@ -81,7 +86,8 @@ pub async fn for_a_review(run: &RunContext<'_>) -> StageResult<Briefing> {
     let change = UnderReview {
         files: &diff.files,
         patch: &diff.patch,
-        earlier,
+        earlier: earlier.map(|earlier| earlier.review),
+        since: since.as_deref(),
     };
     let prompt = prompt::review(&run.job, &request, &attached, policy, change)?;
 
@@ -109,13 +115,14 @@ pub async fn brief_for_a_second_opinion(
 
     let directory = run.volume.dirs.control();
     let patch = directory.join(sandbox::DIFF_FILE);
-    let parent = run.job.progress.base.commit.clone();
+    let parent = run.job.progress.base_of_the_checks().commit.clone();
     let git = run.volume.dirs.git_workspace().private_git;
     let files = git.diff(&parent, commit, &patch, Binary::Named).await?;
     let change = UnderReview {
         files: &files,
         patch: &patch,
         earlier: last_opinion(run).await?,
+        since: None,
     };
 
     // To the reviewer, this is a review of the commit. How the worker fared is not its business.
@@ -133,7 +140,7 @@ pub async fn brief_for_a_second_opinion(
 /// Returns the repository's template for pull requests, if the job opens a pull request.
 pub async fn pull_request_template(run: &RunContext<'_>) -> Result<Option<String>, GitError> {
     let origin = &run.job.origin;
-    if origin.kind != Kind::Fix || origin.issue.is_none() {
+    if !origin.opens_a_pull_request() {
         return Ok(None);
     }
     let git = run.volume.dirs.git_workspace().private_git;
@@ -185,25 +192,4 @@ async fn last_opinion(run: &RunContext<'_>) -> store::Result<Option<Review>> {
     let changes = run.shared.store.changes_of(plan).await?;
     let opinion = changes.and_then(|changes| changes.second_opinion);
     Ok(opinion.and_then(|opinion| opinion.review().cloned()))
-}
-
-/// Returns the latest earlier review of the pull request that is neither discarded nor quarantined.
-async fn last_review(run: &RunContext<'_>) -> store::Result<Option<Review>> {
-    let store = &run.shared.store;
-    for other in store
-        .reviews_of_the_same_pull(&run.job, EARLIER_REVIEWS)
-        .await?
-    {
-        let is_sound = !other.progress.is_quarantined() && other.progress.state != State::Discarded;
-        if other.id < run.job.id
-            && is_sound
-            && let Some(plan) = other.progress.gate.plan
-        {
-            return Ok(store
-                .changes_of(plan)
-                .await?
-                .and_then(|changes| changes.review));
-        }
-    }
-    Ok(None)
 }

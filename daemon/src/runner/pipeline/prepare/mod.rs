@@ -4,6 +4,9 @@ mod attachments;
 mod base;
 mod briefing;
 mod compare;
+mod earlier_work;
+mod merge;
+mod request;
 mod setup;
 mod stage;
 

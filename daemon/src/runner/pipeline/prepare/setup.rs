@@ -7,7 +7,9 @@ use anyhow::Context;
 use crate::{
     domain::{ids::Step, sandbox::StepCommand},
     os::files::{allow_owner, blocking, remove_any},
-    runner::pipeline::{context::RunContext, stage_error::StageResult, step::run_cached_setup},
+    runner::pipeline::{
+        context::RunContext, remarks, stage_error::StageResult, step::run_cached_setup,
+    },
     sandbox::RESULT_FILE,
 };
 
@@ -29,7 +31,12 @@ pub async fn run_setup(
 ) -> StageResult<SetupOutcome> {
     let (ran, _) = run_cached_setup(run, step, &run.spec.for_command(setup)).await?;
     if let Some(failure) = ran.failure {
-        return Ok(SetupOutcome::Failed(failure.text));
+        // Git's markers in a manifest or a lock file stop `setup`, and only the agent can mend that.
+        if step != Step::Setup || run.job.progress.next_run.conflicts.is_empty() {
+            return Ok(SetupOutcome::Failed(failure.text));
+        }
+        let remark = format!("Before the conflicts were resolved, {}.", failure.text);
+        remarks::add(run, vec![remark]).await?;
     }
 
     // A result must be the agent's own.

@@ -5,13 +5,15 @@ use anyhow::Context;
 use super::{
     base::{pin_base, renew_base},
     briefing::{Briefing, for_a_review, for_a_task},
+    merge::merge_the_base,
+    request::renew_request,
     setup::{SetupOutcome, run_setup},
 };
 use crate::{
     config::Preset,
     domain::{
         ids::Step,
-        job::{Job, Kind, Reason},
+        job::{Job, Kind, Reason, State},
         policy,
     },
     git::{Checkout, GitError},
@@ -31,20 +33,28 @@ use crate::{
 
 /// Gets everything ready for the agent, and returns the job in the state `running`.
 ///
-/// The agent's sandbox has then started, and its worker waits to be released.
+/// The agent's sandbox has then started, and its worker waits to be released. A merge with no
+/// conflict needs no agent, and is returned in the state `inspecting`.
 pub async fn prepare(run: &mut RunContext<'_>) -> StageResult<Job> {
+    create_volume(run, &run.volume).await?;
+    run.job = run.unless_cancelled(renew_request(run)).await?;
     if !policy::may_run(&run.job.origin, &run.spec.confinement) {
         let detail = "someone without write access wrote part of the request, so it cannot run on \
                       the host. Give the repository a container, then retry";
         return Err(StageError::needs_attention(Reason::StrangerOnHost, detail));
     }
-    create_volume(run, &run.volume).await?;
 
     let briefing = if run.job.origin.kind == Kind::Review {
         run.unless_cancelled(for_a_review(run)).await?
     } else {
         run.job = run.unless_cancelled(renew_base(run)).await?;
         run.unless_cancelled(pin_base(run)).await?;
+        if run.job.origin.merges_the_base && run.job.progress.next_run.starts_from.is_none() {
+            run.job = run.unless_cancelled(merge_the_base(run)).await?;
+        }
+        if run.job.progress.state == State::Inspecting {
+            return Ok(run.job.clone());
+        }
         run.unless_cancelled(for_a_task(run)).await?
     };
     let Briefing {

@@ -15,15 +15,17 @@ use crate::{
         },
         shared::{
             drift::advice_on_another_base,
+            plan_files,
             withdrawal::{head_moved, withdrawal},
         },
     },
+    store::Actor,
 };
 
 /// Returns an error unless today's policy allows the plan, its request stands, its branch is still
 /// the base branch, and its parent is still in the history of that branch.
 pub async fn last_checks(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
-    check_approval(run, publisher)?;
+    check_approval(run, publisher).await?;
     if let Some(cause) = publisher.repository.read_only {
         return Err(StageError::needs_attention(Reason::PublishRefused, cause));
     }
@@ -40,7 +42,7 @@ pub async fn last_checks(run: &RunContext<'_>, publisher: &Publisher<'_>) -> Sta
 }
 
 /// An approval by the config holds only while the config would still give it.
-fn check_approval(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
+async fn check_approval(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
     let rules = &run.repo.config.auto_approval;
     let verdict = run.job.progress.latest_run.verdict;
     let holds = match publisher.approved.approval() {
@@ -48,10 +50,27 @@ fn check_approval(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResul
         Approval::Automatic => rules.covers(&run.job, &run.spec, verdict),
     };
     if holds {
-        Ok(())
-    } else {
-        Err(StageError::ends(Event::ApprovalLapsed))
+        return Ok(());
     }
+
+    // A plan that has made no write gets a twin, which says that a person approves it.
+    let mut plan = publisher.approved.plan().clone();
+    if publisher.has_written() || !plan.state_approval(Approval::ByAPerson) {
+        return Err(StageError::ends(Event::ApprovalLapsed { plan: None }));
+    }
+    let from = publisher.approved.digest();
+    let objects = plan_files::open_objects(run.shared, &run.repo, Some(from))?;
+    let plan = plan_files::seal_like(run.shared, &objects, from, plan).await?;
+
+    let lapsed = Event::ApprovalLapsed {
+        plan: Some(plan.digest.clone()),
+    };
+    run.shared
+        .store
+        .replace_plan(Actor::Daemon, run.job.id, from.clone(), plan, lapsed)
+        .await?;
+    // The job is back at the gate, so there is nothing more to record.
+    Err(StageError::Cancelled)
 }
 
 /// Today's rules must raise no alarm that the operator has not seen.
@@ -84,8 +103,7 @@ async fn check_request(run: &RunContext<'_>, publisher: &Publisher<'_>) -> Stage
 
 /// A pull request must not go to a branch that is no longer the one that work is for.
 fn check_target(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
-    let opens_a_pull_request = run.job.origin.issue.is_some();
-    if !opens_a_pull_request {
+    if !run.job.origin.opens_a_pull_request() {
         return Ok(());
     }
 

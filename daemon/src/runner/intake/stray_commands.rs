@@ -1,0 +1,143 @@
+//! Responds to the commands in places that Cordon does not follow, such as issues.
+//!
+//! One list has the latest comments of the whole repository, so no place needs a request of its own.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::{
+    answer_cache::AnswerCache,
+    commands::judge_commands,
+    poll::Poll,
+    responses::{help, respond},
+};
+use crate::{
+    domain::{
+        facts::Access,
+        ids::Subject,
+        policy::command::{self, Command, CommandKind, Response},
+    },
+    store::Judgement,
+};
+
+/// Nobody still waits for the response to an older command. A weekend without a daemon is shorter.
+const OLDEST: Duration = Duration::from_hours(3 * 24);
+
+/// Responds to each recent command that no other step of the poll has seen to.
+pub async fn take_stray_commands(poll: &mut Poll<'_>) -> Result<()> {
+    let since = Timestamp::now() - OLDEST;
+    let mut latest = poll.tracker.latest_comments(poll.repository, since).await?;
+    latest.retain(|(_, comment)| comment.written_at > since);
+    latest.sort_by_key(|(_, comment)| comment.written_at);
+
+    for (number, comment) in latest {
+        for command in command::commands(&[comment], &[], &[]) {
+            if let Err(error) = take(poll, number, &command).await {
+                poll.note_error(Subject::Issue(number), error);
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn take(poll: &mut Poll<'_>, number: u64, command: &Command) -> Result<()> {
+    if has_been_seen_to(poll, number, command).await? {
+        return Ok(());
+    }
+
+    let why = match poll.reader.access(&command.comment.author).await? {
+        Access::Unknown(_) => return Ok(()),
+        Access::Stranger => command::ONLY_WRITERS.into(),
+        Access::Writer => match respond_to_a_writer(poll, number, command).await? {
+            Some(why) => why,
+            None => return Ok(()),
+        },
+    };
+    let keys = vec![command.key.clone()];
+    Ok(poll
+        .store
+        .judge_commands(poll.key(number), keys, Judgement::Refused(why), None)
+        .await?)
+}
+
+async fn has_been_seen_to(poll: &Poll<'_>, number: u64, command: &Command) -> Result<bool> {
+    let store = poll.store;
+    let judged = store.judged_commands(poll.key(number)).await?;
+    if judged.contains_key(&command.key) {
+        return Ok(true);
+    }
+
+    // A command that waits for its turn has had its reaction, and help is never judged.
+    for response in [Response::Taken, Response::Limited] {
+        let key = command.key.clone();
+        if store
+            .has_responded(poll.key(number), key, &response)
+            .await?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Returns why the command is refused, or `None` if it is not for this step to judge.
+async fn respond_to_a_writer(
+    poll: &mut Poll<'_>,
+    number: u64,
+    command: &Command,
+) -> Result<Option<String>> {
+    let (subject, why) = match poll.tracker.pull(poll.repository, number).await? {
+        Some(pull) if pull.issue.open => {
+            let is_ours = poll.store.opener_of(poll.key(number)).await?.is_some();
+            let is_followed = is_ours || poll.repo.config.workflow.review.enabled;
+            if !is_followed {
+                judge_commands(poll, &pull, None, &mut AnswerCache::default()).await?;
+            }
+            return Ok(None);
+        }
+        Some(_) => (
+            Subject::Pull(number),
+            Some("the pull request is closed".into()),
+        ),
+        None => (
+            Subject::Issue(number),
+            refusal_on_an_issue(poll, number, command).await?,
+        ),
+    };
+
+    let Some(why) = why else {
+        return Ok(None);
+    };
+    let response = match command.kind {
+        CommandKind::Help => help(poll),
+        _ => Response::refusal(&why),
+    };
+    respond(poll, subject, command, response).await?;
+    Ok(Some(why))
+}
+
+/// Returns `None` if the command answers a question. The next poll then takes it as that.
+async fn refusal_on_an_issue(
+    poll: &Poll<'_>,
+    number: u64,
+    command: &Command,
+) -> Result<Option<String>> {
+    let name = &poll.repo.config.name;
+    let jobs = poll.store.latest_jobs_on(name, number).await?;
+    let Some(job) = jobs.iter().find(|job| job.progress.state.is_open()) else {
+        return Ok(Some(
+            "on an issue, it is a label that starts the work".into(),
+        ));
+    };
+
+    let has_asked = job.progress.question().is_some() && job.progress.gate.asking.is_approved;
+    if has_asked && command.kind == CommandKind::Revise {
+        return Ok(None);
+    }
+    Ok(Some(format!(
+        "job {} has this issue in hand. If it runs again, it reads what writers have said here",
+        job.id
+    )))
+}
