@@ -9,9 +9,15 @@ CREATE TABLE responses (
     key TEXT NOT NULL,
     kind TEXT NOT NULL,
     at INTEGER NOT NULL,
+    is_a_comment INTEGER NOT NULL,
     PRIMARY KEY (repo, number, key, kind)
 ) STRICT;
-CREATE INDEX replies_by_time ON responses (repo, at) WHERE kind = 'reply';
+CREATE INDEX replies_by_time ON responses (repo, at) WHERE is_a_comment;
+
+-- Earlier releases took no command on a line of the code. One that is older than this time, in
+-- milliseconds, must not start paid work now.
+ALTER TABLE installation ADD COLUMN hears_lines_since INTEGER NOT NULL DEFAULT 0;
+UPDATE installation SET hears_lines_since = unixepoch() * 1000 WHERE EXISTS (SELECT 1 FROM jobs);
 
 -- A response belongs to no job, so a notice now names its repository itself. action is the write
 -- as JSON, unless the notice's name gives its text.

@@ -8,13 +8,13 @@ use crate::arguments::OneJob;
 /// Post a worker's question on the job's issue or pull request
 ///
 /// The next comment there from somebody with write access lets the job go on. To answer the
-/// question yourself, use `cordon retry JOB --continue --note TEXT` instead.
+/// question yourself, use `cordon retry JOB --note TEXT` instead.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cordon ask 12 --plan DIGEST")]
 pub struct Args {
     #[command(flatten)]
     which: OneJob,
-    /// The digest of the post, which `cordon show` prints beside its text
+    /// The digest of the post, which `cordon show` prints in the command that it suggests
     #[arg(long, value_name = "DIGEST")]
     plan: String,
 }

@@ -14,7 +14,7 @@ use crate::{
 /// If the change conflicts with the base, nothing changes, and the files are named.
 ///
 /// If the job's pull request is open already, a new job merges the base into it. The agent runs
-/// only if there is a conflict.
+/// only if the merge conflicts or fails the checks. That needs neither `--plan` nor `--resolve`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cordon rebase 12\n  cordon rebase 12 --resolve")]
 pub struct Args {

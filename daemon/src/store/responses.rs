@@ -9,11 +9,18 @@ use super::{
     database::Store,
     error::Result,
     job_rows::SubjectKey,
-    sql::to_json,
+    sql::{time_column, to_json},
 };
 use crate::domain::{job::notice::Notice, plan::Action, policy::command::Response};
 
 impl Store {
+    /// Returns the time before which a `/cordon` on a line of the code is no command.
+    pub async fn hears_lines_since(&self) -> Result<Timestamp> {
+        let sql = "SELECT hears_lines_since FROM installation";
+        self.read(move |transaction| Ok(transaction.query_row(sql, [], |row| time_column(row, 0))?))
+            .await
+    }
+
     /// Returns true if a command has had a response of this kind. A limited reply counts as given.
     pub async fn has_responded(
         &self,
@@ -32,7 +39,7 @@ impl Store {
     /// Counts the replies since a time: those on this issue or pull request, and the repository's.
     pub async fn replies_since(&self, subject: SubjectKey, since: Timestamp) -> Result<(u32, u32)> {
         let sql = "SELECT count(*) FILTER (WHERE number = ?), count(*) FROM responses
-                   WHERE repo = ? AND kind = 'reply' AND at > ?";
+                   WHERE repo = ? AND is_a_comment AND at > ?";
         let values = (subject.number, subject.identity, since.as_millisecond());
         self.read(move |transaction| Ok(transaction.query_row(sql, values, |row| row.try_into())?))
             .await
@@ -56,8 +63,11 @@ impl Store {
 
         self.write(move |transaction| {
             let now = Timestamp::now().as_millisecond();
-            let sql = "INSERT INTO responses VALUES (?, ?, ?, ?, ?)";
-            transaction.execute(sql, params![identity, number, command, response, now])?;
+            let is_a_comment =
+                matches!(action, Some(Action::Comment { .. } | Action::Reply { .. }));
+            let sql = "INSERT INTO responses VALUES (?, ?, ?, ?, ?, ?)";
+            let values = params![identity, number, command, response, now, is_a_comment];
+            transaction.execute(sql, values)?;
 
             if let Some(action) = action {
                 let sql = "INSERT INTO notices (repo, identity, number, on_a_pull, notice, action)

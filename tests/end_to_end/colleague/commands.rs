@@ -4,7 +4,10 @@ use cordon_testkit::{assert_says, github::From};
 use serde_json::json;
 
 use super::opened;
-use crate::{app::with_app, review::states};
+use crate::{
+    app::with_app,
+    review::{after_poll, states},
+};
 
 #[test]
 fn a_command_gets_one_reaction_even_while_it_waits_its_turn() {
@@ -142,4 +145,47 @@ fn an_app_responds_with_a_token_that_is_then_revoked() {
     assert!(minted.all(|it| it.revoked || !it.permissions.to_string().contains("write")));
     world.cordon(&["audit", "verify"]);
     assert_eq!(world.json(&["status"])["repos"][0]["troubles"], json!([]));
+}
+
+#[test]
+fn a_command_that_waits_behind_a_stuck_job_is_told_so() {
+    let world = opened("fix", "");
+    let pull = world.github.pull(2);
+    pull.issue.comment("admin", "/cordon Once");
+    after_poll(&world, 2, "awaiting_approval");
+    pull.push("touch mine");
+    after_poll(&world, 2, "needs_attention");
+
+    pull.issue.comment("admin", "/cordon Twice");
+    world.cordon(&["poll"]);
+    world.cordon(&["poll"]);
+    let [reply] = pull.our_comments().try_into().unwrap();
+    assert_says!(reply, "after job 2, which cannot go on by itself");
+
+    world.cordon(&["discard", "2"]);
+    after_poll(&world, 3, "awaiting_approval");
+    assert_eq!(world.github.reactions(), ["eyes"; 2]);
+}
+
+#[test]
+fn commands_in_reviews_count_against_the_limit_on_replies() {
+    let world = opened("fix", "");
+    world.cordon(&["pause"]);
+    let pull = world.github.pull(2);
+    for _ in 0..7 {
+        pull.review("admin", "COMMENTED", "/cordon More");
+    }
+    assert_eq!(states(&world), ["done", "queued"]);
+    assert_eq!(pull.our_comments().len(), 5);
+}
+
+#[test]
+fn a_line_comment_from_before_the_upgrade_starts_nothing() {
+    let world = opened("fix", "");
+    world.github.pull(2).thread("admin", "/cordon Old", false);
+    let upgrade = "UPDATE installation SET hears_lines_since = (unixepoch() + 86400) * 1000";
+    world.database().execute(upgrade, []).unwrap();
+
+    assert_eq!(states(&world), ["done"]);
+    assert_eq!(world.github.reactions(), [""; 0]);
 }

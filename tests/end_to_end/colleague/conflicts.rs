@@ -194,11 +194,22 @@ fn an_operator_asks_with_a_command_or_with_a_key() {
 
     world.repo.commit("echo theirs >>README.md");
     world.cordon(&["poll"]);
-    let console = Terminal::open(&world, "cordon console");
+    let console = Terminal::open(&world, "cordon");
     console.shows("pull request #2 conflicts with its base");
     console.press("B", "merges the base");
     console.confirm("Rebase", "Job 3 brings");
     world.publish(3);
     world.cordon(&["poll"]);
     console.shows("Watching");
+}
+
+#[test]
+fn a_review_that_requests_changes_can_ask_for_it_too() {
+    let world = opened("", "");
+    world.repo.commit("touch newer");
+    let pull = world.github.pull(2);
+    pull.review("admin", "CHANGES_REQUESTED", "/cordon rebase");
+
+    let job = after_poll(&world, 2, "awaiting_approval");
+    assert_says!(job["plan"].to_string(), "There was no conflict.");
 }

@@ -2,7 +2,8 @@
 
 use cordon_testkit::{
     Terminal, World, assert_says,
-    github::{IssueRef, TOKEN},
+    github::{Fault, IssueRef, TOKEN},
+    until,
 };
 use serde_json::{Value, json};
 
@@ -198,10 +199,11 @@ fn every_retry_reads_what_writers_have_said_since_and_nothing_of_a_strangers() {
 #[test]
 fn the_console_posts_a_question_and_takes_an_answer() {
     let world = asking("Which colour?", "");
-    let console = Terminal::open(&world, "cordon console");
+    let console = Terminal::open(&world, "cordon");
     console.shows("question: Which colour?");
     console.press("Q", "waits for the answer");
     console.confirm("Post", "asked on the forge");
+    until(|| issue(&world).our_comments().len() == 1);
 
     issue(&world).comment("stranger", "Red, please");
     world.cordon(&["poll"]);
@@ -211,5 +213,47 @@ fn the_console_posts_a_question_and_takes_an_answer() {
     assert_eq!(
         world.wait(1, "awaiting_approval")["strangers"][0],
         "stranger"
+    );
+}
+
+#[test]
+fn a_secret_in_an_answer_does_not_reach_the_worker() {
+    let world = asking("Which token?", "");
+    post(&world);
+    world.cordon(&["poll"]);
+    issue(&world).comment("admin", &format!("Take {TOKEN} for now"));
+    after_poll(&world, 1, "awaiting_approval");
+
+    let sql = "SELECT request FROM requests";
+    let stored = world.database().query_row(sql, [], |row| row.get(0));
+    let stored: String = stored.unwrap();
+    assert!(stored.contains("for now") && !stored.contains(TOKEN));
+}
+
+#[test]
+fn a_question_that_the_forge_refuses_goes_back_to_the_operator() {
+    let world = asking("Which colour?", "");
+    let locked = Fault::status(403, "The issue is locked");
+    world.github.inject("POST */comments", 1, locked);
+    post(&world);
+    let job = after_poll(&world, 1, "needs_attention");
+    assert_says!(job["detail"], "could not be posted", "The issue is locked");
+
+    post(&world);
+    world.cordon(&["poll"]);
+    assert_eq!(issue(&world).our_comments().len(), 1);
+}
+
+#[test]
+fn a_command_from_before_the_question_is_no_answer_and_gets_a_reply() {
+    let world = asking("Which colour?", "");
+    issue(&world).comment("admin", "/cordon use red");
+    post(&world);
+    for _ in 0..2 {
+        after_poll(&world, 1, "needs_attention");
+    }
+    assert_says!(
+        issue(&world).our_comments().concat(),
+        "has this issue in hand"
     );
 }

@@ -220,4 +220,9 @@ fn a_commit_that_had_a_second_opinion_is_not_reviewed_again() {
     let amended = world.publish(3);
     assert_eq!(world.github.statuses(&amended), []);
     assert_eq!(after_poll(&world, 4, "awaiting_approval")["kind"], "review");
+
+    // An opinion on one more commit does not speak for that unreviewed one.
+    world.github.pull(2).issue.comment("admin", "/cordon more");
+    let job = after_poll(&world, 5, "awaiting_approval");
+    assert_eq!(writes(&job), ["push", "comment"]);
 }

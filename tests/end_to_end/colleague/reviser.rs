@@ -178,3 +178,18 @@ fn with_nothing_to_change_it_still_says_why_not() {
     assert_says!(pull.our_comments()[0], "See the thread.");
     assert_eq!(pull.get().sha, head);
 }
+
+#[test]
+fn a_question_in_the_conversation_is_answered_there() {
+    let reply = json!([{ "thread": 0, "body": "A list is shorter." }]);
+    let world = opened(&replying(reply), "");
+    let pull = world.github.pull(2);
+    pull.issue.comment("admin", "/cordon Why not use a map?");
+
+    let job = after_poll(&world, 2, "awaiting_approval");
+    assert_eq!(writes(&job), ["comment"]);
+    assert_says!(world.log(2), r#""thread": 0"#);
+    world.approve(2);
+    world.wait(2, "done");
+    assert_says!(pull.our_comments()[0], "A list is shorter.");
+}

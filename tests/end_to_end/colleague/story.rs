@@ -203,6 +203,8 @@ fn two_daemons_on_one_repository_come_to_rest() {
             .count()
     };
     assert_eq!((revisions(&one), revisions(&other)), (1, 0));
+    let replies = one.github.pull(2).our_replies(0).concat();
+    assert!(!replies.contains("did not take"), "{replies}");
 }
 
 #[test]

@@ -116,6 +116,56 @@ fn a_reviser_gets_the_log_of_a_job_of_actions_and_an_issue_can_be_submitted() {
         world.log(2),
         "The end of its log:\ncompiling\nexpected blue, and got red"
     );
+
+    // After a run in another repository, the number in a run's link is no longer its id.
+    gitea.call("acme", "POST /user/repos", json!({ "name": "other" }));
+    let on_push = "sed -i s/pull_request/push/ .gitea/workflows/ci.yml";
+    gitea.push("acme", "acme/other", "main", on_push);
+    until(|| gitea.get("/repos/acme/other/actions/runs")["total_count"] == 1);
+    world.publish(2);
+    gitea.fail_next_job(&["still red"]);
+    job_appears(&world, 3);
+    assert_says!(world.log(3), "That needs Gitea 1.26");
+
+    gitea.promote_the_bot();
+    world.cordon(&["retry", "3"]);
+    world.wait(3, "awaiting_approval");
+    assert_says!(world.log(3), "The end of its log:\nstill red");
+}
+
+#[test]
+#[ignore = "needs Gitea: make test-gitea"]
+fn a_reply_on_the_website_reaches_the_reviser_and_an_answered_thread_is_known() {
+    let (gitea, mut world) = on_gitea("");
+    let reply = json!({ "thread": 1, "body": "Mended." });
+    let result = json!({ "status": "success", "summary": "Done.", "replies": [reply] });
+    world.script = format!(
+        "cat $CORDON_PROMPT; [ $CORDON_KIND = fix ] && fix && exit\n\
+         sed -i '2s/^/more /' README.md; echo '{result}' >$CORDON_RESULT"
+    );
+    world.restart();
+    ask(&gitea, "acme");
+    job_appears(&world, 1);
+    world.publish(1);
+
+    let comments = json!([{ "path": "README.md", "new_position": 2, "body": "A finding" }]);
+    let body = "<!-- cordon:inline:0 -->";
+    let review = json!({ "event": "COMMENT", "body": body, "comments": comments });
+    let review = gitea.call("bot", "POST pulls/2/reviews", review);
+    let form = format!(
+        "origin=diff&side=proposed&line=2&path=README.md&content=Keep+the+API&reply={}\
+         &single_review=true",
+        review["id"]
+    );
+    gitea.submit("pulls/2/files/reviews/comments", &form);
+    comment(&gitea, "acme", 2, "/cordon see the thread");
+    job_appears(&world, 2);
+    assert_says!(world.log(2), "Keep the API");
+    world.publish(2);
+
+    comment(&gitea, "acme", 2, "/cordon once more");
+    job_appears(&world, 3);
+    assert_says!(world.log(3), "An earlier revision has replied here.");
 }
 
 #[test]

@@ -155,7 +155,14 @@ impl Gitea {
 
     /// Creates a user who has no access beyond what everybody has.
     pub fn add_user(&self, name: &str) {
-        create_user(self.directory.path(), name);
+        create_user(self.directory.path(), name, "");
+    }
+
+    /// Makes `bot` an administrator, who counts as an owner of every repository.
+    pub fn promote_the_bot(&self) {
+        create_user(self.directory.path(), "keeper", "--admin");
+        let promotion = json!({ "login_name": "bot", "admin": true });
+        self.call("keeper", "PATCH /admin/users/bot", promotion);
     }
 
     /// Returns a token for `bot` that has the scope `read:organization` too.
@@ -293,15 +300,15 @@ fn install(home: &Path) -> String {
 /// Creates the three users, and returns an access token for `bot`.
 fn create_users(home: &Path) -> String {
     for name in ["acme", "bot", "stranger"] {
-        create_user(home, name);
+        create_user(home, name, "");
     }
     create_token(home, "cordon", SCOPES)
 }
 
-fn create_user(home: &Path, name: &str) {
+fn create_user(home: &Path, name: &str, flags: &str) {
     let create = format!(
         "admin user create --username {name} --password {PASSWORD} \
-         --email {name}@example.invalid --must-change-password=false"
+         --email {name}@example.invalid --must-change-password=false {flags}"
     );
     run(&mut program(home, &create));
 }

@@ -62,7 +62,7 @@ pub fn confirm_decision(
         Decision::Ask => confirm_question(first),
         Decision::Rebase if first.state() == State::Done => {
             let text = "A new job merges the base into its pull request. The agent runs only if \
-                        there is a conflict, and that costs tokens.";
+                        that conflicts or fails the checks, and it then costs tokens.";
             Some(dialog("Rebase", Order::BringUpToDate(first.id), text))
         }
         Decision::Rebase => confirm_rebase(first),

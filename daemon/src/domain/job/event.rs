@@ -123,6 +123,8 @@ pub enum Event {
     QuestionMasked,
     /// The question of run `asked_in` may be posted, as the plan that has this digest.
     QuestionApproved { plan: Digest, asked_in: u32 },
+    /// The forge would not take the question. An operator may have it posted again.
+    QuestionRefused { why: String },
     /// The answers that people without write access have given are now these.
     AnswersOffered {
         by: Vec<String>,
@@ -201,7 +203,12 @@ pub enum Event {
         plan: Option<Digest>,
     },
     /// The config has become stricter since the plan was made. These are all its alarms now.
-    Alarmed { alarms: Vec<Alarm> },
+    Alarmed {
+        alarms: Vec<Alarm>,
+        /// As in `ApprovalLapsed`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        plan: Option<Digest>,
+    },
 
     /// A write to the forge is about to be made. `action` is its index in the plan.
     WriteBegun { action: usize },

@@ -17,6 +17,8 @@ pub struct Asking {
     pub had_a_secret: bool,
     /// A person or the config has approved posting the question.
     pub is_approved: bool,
+    /// Posting it has failed. Only a person can have that tried again.
+    pub was_refused: bool,
     /// What people without write access have answered. An operator may take one of these.
     pub offered: Vec<RequestComment>,
 }

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{facts::Thread, text::untrusted::Untrusted};
+use crate::domain::{
+    facts::Thread,
+    text::{secrets::scanner::Scanner, untrusted::Untrusted},
+};
 
 /// The limit for all the comments of one request together.
 pub const MAX_COMMENT_BYTES: usize = 256 << 10;
@@ -27,6 +30,16 @@ pub struct RequestComment {
     /// The number of the comment's thread, if the comment is on a line of the code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thread: Option<usize>,
+}
+
+impl Request {
+    /// Masks the secrets in the comments. People paste keys and the output of commands there.
+    pub fn with_masked_comments(mut self, scanner: &Scanner) -> Self {
+        for comment in &mut self.comments {
+            comment.body.mask(scanner);
+        }
+        self
+    }
 }
 
 impl RequestComment {

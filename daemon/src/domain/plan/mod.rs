@@ -17,7 +17,7 @@ pub mod worker_result;
 pub use action::{Action, InlineComment, STATUS_CONTEXT};
 pub use branches::Branches;
 pub use changes::{Change, ChangedFile, Changes};
-pub use marker::{STICKY_MARKER, marker_of};
+pub use marker::{STICKY_MARKER, marker_of, thread_replied_in};
 pub use message::Message;
 pub use receipt::Receipt;
 pub use record::Plan;

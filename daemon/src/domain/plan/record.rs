@@ -91,6 +91,13 @@ impl Plan {
         actions.any(|action| matches!(action, Action::SetStatus { commit: of, .. } if of == commit))
     }
 
+    /// Returns true if the plan gives `commit` the status of a review that has passed.
+    pub fn passes(&self, commit: &Sha) -> bool {
+        self.actions.iter().any(|action| {
+            matches!(action, Action::SetStatus { commit: of, passing: true, .. } if of == commit)
+        })
+    }
+
     /// Returns the name of the branch that the plan creates, and that branch's commit.
     pub fn new_branch(&self) -> Option<(&str, &Sha)> {
         match self.actions.first()? {

@@ -42,7 +42,7 @@ pub struct WorkerResult {
 /// A worker's reply in one review thread.
 #[derive(Debug)]
 pub struct ThreadReply {
-    /// The thread's number in the prompt, counted from 1.
+    /// The thread's number in the prompt, counted from 1. The conversation has the number 0.
     pub thread: usize,
     pub body: Untrusted,
 }
@@ -196,7 +196,7 @@ impl WorkerResult {
 fn parse_replies(replies: &Value) -> Vec<ThreadReply> {
     let parse = |reply: &Value| {
         Some(ThreadReply {
-            thread: number_from_one(&reply["thread"])? as usize,
+            thread: whole_number(&reply["thread"])? as usize,
             body: shorten(reply["body"].as_str()?, MAX_SUMMARY).into(),
         })
     };
@@ -250,11 +250,15 @@ fn relative_path(path: &str) -> Option<&str> {
 
 /// Reads the number of a line or a thread, which models also write as a string.
 fn number_from_one(value: &Value) -> Option<u32> {
+    whole_number(value).filter(|line| *line > 0)
+}
+
+fn whole_number(value: &Value) -> Option<u32> {
     let number = match value {
         Value::String(text) => text.trim().parse().ok()?,
         other => other.as_u64()?,
     };
-    u32::try_from(number).ok().filter(|line| *line > 0)
+    u32::try_from(number).ok()
 }
 
 /// Returns the JSON text of the file, without what a model may have put around it.

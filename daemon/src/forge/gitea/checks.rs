@@ -23,6 +23,8 @@ use crate::{
 ///
 /// Such a run has the state `failure`, and no other field of its status tells it apart.
 const CANCELLED: [&str; 3] = ["Has been cancelled", "Cancelled after ", "Canceled after "];
+const RUN_NOT_FOUND: &str =
+    "Gitea did not list its run. That needs Gitea 1.26, or else 1.25 and an owner's token";
 
 /// Returns the checks that failed on a commit, without those that were only cancelled.
 pub async fn of_commit(client: &Client, repo: &Repository, commit: &Sha) -> Result<Checks> {
@@ -38,11 +40,15 @@ pub async fn details(
     commit: &Sha,
     check: &FailedCheck,
 ) -> CheckDetails {
-    let mut details = CheckDetails::default();
-    if let Some(job) = job_of(client, repo, commit, check).await {
-        details.log = end_of_log(client, repo, job).await;
+    let log = match job_of(client, repo, commit, check).await {
+        Ok(Some(job)) => end_of_log(client, repo, job).await,
+        Ok(None) => None,
+        Err(why) => Some(Err(why)),
+    };
+    CheckDetails {
+        log,
+        ..CheckDetails::default()
     }
-    details
 }
 
 /// Finds the job whose page the check's status links to. Before 1.25, Gitea cannot list jobs.
@@ -51,22 +57,35 @@ async fn job_of(
     repo: &Repository,
     commit: &Sha,
     check: &FailedCheck,
-) -> Option<u64> {
-    let link = check.link.as_ref()?;
-    let (run_page, _) = link.rsplit_once("/jobs/")?;
-    let id_of_page = async |url, field: &str, page: &str| {
+) -> std::result::Result<Option<u64>, String> {
+    let link = check.link.as_deref().unwrap_or_default();
+    let Some((run_page, _)) = link.rsplit_once("/jobs/") else {
+        return Ok(None);
+    };
+    let run = run_page.rsplit_once("/actions/runs/");
+    let Some(run) = run.and_then(|(_, run)| run.parse::<u64>().ok()) else {
+        return Ok(None);
+    };
+
+    let id_of_page = async |path: &str, query: &str, field: &str, page: &str| {
+        let mut url = client.repo_url(repo, path);
+        url.set_query(Some(&format!("{query}limit=50")));
         let listed: Value = client.get(url).await.ok()?.json().ok()?;
         let found = items(&listed[field]).find(|it| text(&it["html_url"]).ends_with(page));
         found?["id"].as_u64()
     };
+    let job_in = async |run: u64| {
+        let path = format!("actions/runs/{run}/jobs");
+        id_of_page(&path, "", "jobs", link).await
+    };
 
-    let mut runs = client.repo_url(repo, "actions/runs");
-    runs.set_query(Some(&format!("head_sha={commit}&limit=50")));
-    let run = id_of_page(runs, "workflow_runs", run_page).await?;
-
-    let mut jobs = client.repo_url(repo, &format!("actions/runs/{run}/jobs"));
-    jobs.set_query(Some("limit=50"));
-    id_of_page(jobs, "jobs", link).await
+    // From 1.26 on, the link has the run's id. In 1.25 it has a number that may differ from the id.
+    if let Some(job) = job_in(run).await {
+        return Ok(Some(job));
+    }
+    let of_the_commit = format!("head_sha={commit}&");
+    let run = id_of_page("actions/runs", &of_the_commit, "workflow_runs", run_page).await;
+    Ok(job_in(run.ok_or(RUN_NOT_FOUND)?).await)
 }
 
 fn was_cancelled(check: &FailedCheck) -> bool {

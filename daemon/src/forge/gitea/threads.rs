@@ -6,7 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    domain::facts::{LineComment, PeerReview, Thread},
+    domain::{
+        facts::{Comment, LineComment, PeerReview, Thread},
+        plan::thread_replied_in,
+    },
     forge::{
         error::Result,
         repository::Repository,
@@ -42,6 +45,16 @@ pub async fn of_reviews<'a>(
         let found: Vec<FoundLineComment> = list(client, client.repo_url(repo, &path)).await?;
         comments.extend(found.into_iter().map(|found| (found, review)));
     }
+
+    // A reply that came after a push has another commit, and maybe another line, than its thread.
+    let places = comments.iter().map(|(it, _)| (it.comment.id, &it.place));
+    let places: HashMap<_, _> = places.map(|(id, place)| (id, place.clone())).collect();
+    for (found, _) in &mut comments {
+        let thread = found.comment.body.as_deref().and_then(thread_replied_in);
+        if let Some(place) = thread.and_then(|id| places.get(&id)) {
+            found.place = place.clone();
+        }
+    }
     Ok(comments)
 }
 
@@ -53,15 +66,19 @@ pub fn in_threads(mut found: Vec<(FoundLineComment, &PeerReview)>) -> Vec<LineCo
     let convert = |(found, review): (FoundLineComment, &PeerReview)| {
         let place = found.place;
         let lines = [place.position, place.original_position];
+        let comment: Comment = found.comment.into();
+
+        // Gitea files a reply under the review that began the thread, whoever has written it.
+        let own_review = Some(&review.comment).filter(|it| it.author == comment.author);
         LineComment {
             thread: Thread {
-                id: *first_ids.entry(place.clone()).or_insert(found.comment.id),
+                id: *first_ids.entry(place.clone()).or_insert(comment.id),
                 line: lines.into_iter().find(|line| *line > 0),
                 is_on_the_old_side: place.position == 0,
                 path: place.path,
             },
-            comment: found.comment.into(),
-            review: review.comment.body.clone(),
+            review: own_review.map(|it| it.body.clone()).unwrap_or_default(),
+            comment,
         }
     };
     found.into_iter().map(convert).collect()

@@ -15,7 +15,8 @@ use crate::{
         facts::{Access, Comment, Pull, name_of},
         ids::{JobId, Subject},
         job::{Kind, State},
-        policy::command::{self, Command, CommandKind, Response},
+        plan::proposal::is_by_a_cordon,
+        policy::command::{self, Command, CommandKind, Response, Source},
         review::admission::{self, FORKS_ARE_OFF, Forks},
     },
     runner::shared::reader::Discussion,
@@ -64,6 +65,7 @@ pub async fn judge_commands(
     let discussion = Discussion::read(poll.tracker, poll.repository, number).await?;
     let judged = poll.store.judged_commands(poll.key(number)).await?;
     let first_job = opened_by.filter(|_| !pull.fork);
+    let is_another_cordons = opened_by.is_none() && is_by_a_cordon(pull.issue.body.raw());
 
     let mut to_revise = Vec::new();
     let mut refusal = None;
@@ -77,10 +79,17 @@ pub async fn judge_commands(
             refusal = describe_refusal(command, judgement);
             continue;
         }
+        if matches!(command.source, Source::Line(_))
+            && command.comment.written_at < poll.store.hears_lines_since().await?
+        {
+            continue;
+        }
 
         refusal = None;
         let comments = &discussion.comments;
         let judgement = match rule_on(poll, number, comments, command, first_job.is_some()).await? {
+            // The Cordon that opened the pull request takes the command, or says why not.
+            Ruling::Judged(refused @ Judgement::Refused(_)) if is_another_cordons => refused,
             Ruling::Judged(judgement) => {
                 respond_as_judged(poll, number, command, &judgement).await?;
                 judgement

@@ -85,7 +85,10 @@ async fn watch<'a>(
     }
 
     if conflicts != own.conflicts {
-        let notice = (conflicts && repo.config.gives_notice()).then_some(Notice::Conflicts);
+        // The notice recommends `/cordon rebase`.
+        let can_rebase = repo.config.workflow.revise.rounds > 0;
+        let tells = conflicts && can_rebase && repo.config.gives_notice();
+        let notice = tells.then_some(Notice::Conflicts);
         poll.store.set_conflicts(own, conflicts, notice).await?;
     }
     compared.insert(own.number, pair);

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::{
     domain::{
         ids::NO_JOB,
-        job::{Job, State, notice::Notice},
+        job::{Event, Job, State, notice::Notice},
         plan::{Action, marker_of, proposal::question_marker},
     },
     forge::{self, Repository},
@@ -31,6 +31,9 @@ pub async fn give_notices(shared: &Shared, repo: &Repo) -> Result<()> {
     for pending in shared.store.notices(&repo.config.name, PER_POLL).await? {
         match give(shared, repo, &pending).await {
             Ok(Some(outcome)) => {
+                if let Dropped(why) = &outcome {
+                    take_back_question(shared, &pending, why).await?;
+                }
                 // A comment then says why the issue is open again.
                 let has_reopened = pending.notice == Notice::Reopen && matches!(outcome, Given(_));
                 let next = (has_reopened && repo.config.gives_notice()).then_some(Notice::Reopened);
@@ -41,6 +44,22 @@ pub async fn give_notices(shared: &Shared, repo: &Repo) -> Result<()> {
         }
     }
     first_error.map_or(Ok(()), Err)
+}
+
+/// If the dropped notice is a question that a job still waits with, tells the job `why`.
+async fn take_back_question(shared: &Shared, pending: &PendingNotice, why: &str) -> Result<()> {
+    let store = &shared.store;
+    let question = pending.job.filter(|_| pending.notice == Notice::Question);
+    let Some((id, action)) = question.zip(pending.action(&store.installation)) else {
+        return Ok(());
+    };
+
+    let job = store.job(id).await?;
+    if !is_outdated(pending.notice, &action, &job, &store.installation) {
+        let refused = Event::QuestionRefused { why: why.into() };
+        store.apply_if_unchanged(&job, refused).await?;
+    }
+    Ok(())
 }
 
 /// Returns what became of the notice, or `None` if it must wait for a later poll.

@@ -124,7 +124,7 @@ impl Intake {
 
         let revisable = Revisable::load(&poll, &pull, first_job).await?;
         if let Some(open) = revisable.open_job() {
-            bail!("job {open} has it in hand");
+            bail!("job {} has it in hand", open.id);
         }
         let queued = revisable.queue_merge(&poll, actor, &[]).await?;
         queued.map_err(|why| anyhow!(why))

@@ -49,7 +49,8 @@ pub async fn follow_questions(poll: &mut Poll<'_>, seen: &mut SeenComments) -> R
 }
 
 async fn approve_by_rule(poll: &Poll<'_>, job: &Job) -> Result<()> {
-    let Some(question) = plan_of_question(poll.shared, job) else {
+    let question = plan_of_question(poll.shared, job);
+    let Some(question) = question.filter(|_| !job.progress.gate.asking.was_refused) else {
         return Ok(());
     };
     let ran_in = poll.store.step(job.run().agent()).await?.spec;
@@ -100,7 +101,7 @@ async fn take_answers(
 }
 
 /// Returns the comments after the job's question. There are none until that has been posted.
-async fn after_the_question<'a>(
+pub async fn after_the_question<'a>(
     poll: &mut Poll<'_>,
     job: &Job,
     comments: &'a [Comment],

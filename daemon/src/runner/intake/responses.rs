@@ -31,15 +31,23 @@ pub async fn respond(
         return Ok(());
     }
 
-    if matches!(response, Response::Reply(_)) {
+    let mut is_over_the_limit = false;
+    if response.is_a_comment(command) {
         let since = Timestamp::now() - REPLY_WINDOW;
         let (here, in_all) = store.replies_since(poll.key(number), since).await?;
-        if here >= REPLIES_IN_ONE_PLACE || in_all >= REPLIES_IN_A_REPOSITORY {
-            response = Response::Limited;
-        }
+        is_over_the_limit = here >= REPLIES_IN_ONE_PLACE || in_all >= REPLIES_IN_A_REPOSITORY;
     }
 
-    let action = response.action(command, number, &store.installation);
+    let shown = if is_over_the_limit {
+        &Response::Limited
+    } else {
+        &response
+    };
+    let action = shown.action(command, number, &store.installation);
+    // A command that is taken stays on record as taken, even if its author cannot be told.
+    if is_over_the_limit && !matches!(response, Response::Taken) {
+        response = Response::Limited;
+    }
     let is_a_pull = matches!(subject, Subject::Pull(_));
     Ok(store
         .respond(poll.key(number), is_a_pull, key, &response, action)

@@ -40,9 +40,8 @@ impl<'a> Revisable<'a> {
     }
 
     /// Returns the revision or the merge that has not ended, if there is one.
-    pub fn open_job(&self) -> Option<JobId> {
-        let open = self.rounds.iter().find(|job| job.progress.state.is_open());
-        open.map(|job| job.id)
+    pub fn open_job(&self) -> Option<&Job> {
+        self.rounds.iter().find(|job| job.progress.state.is_open())
     }
 
     /// Queues a merge of the base, which `commands` or an operator ask for. Or else says why not.
@@ -76,7 +75,8 @@ impl<'a> Revisable<'a> {
             ..Feedback::default()
         };
         let first = poll.store.request(self.first_job.id).await?;
-        let request = command::revision(first, feedback, &Writers::default());
+        let request = command::revision(first, feedback, &Writers::default())
+            .with_masked_comments(&poll.shared.config.scanner());
         let origin = Origin {
             merges_the_base: true,
             ..self.origin(poll, commands, &actor.name())
@@ -160,11 +160,11 @@ pub async fn revise_if_asked(
 
     let revisable = Revisable::load(poll, pull, first_job).await?;
     if let Some(open) = revisable.open_job() {
-        revisable
-            .respond(poll, commands, || Response::Taken)
-            .await?;
+        let response = || Response::while_waiting_for(open);
+        revisable.respond(poll, commands, response).await?;
         return Ok(Some(format!(
-            "its next revision waits for job {open} to end"
+            "its next revision waits for job {} to end",
+            open.id
         )));
     }
 

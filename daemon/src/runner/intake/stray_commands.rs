@@ -11,6 +11,7 @@ use super::{
     answer_cache::AnswerCache,
     commands::judge_commands,
     poll::Poll,
+    questions::after_the_question,
     responses::{help, respond},
 };
 use crate::{
@@ -120,7 +121,7 @@ async fn respond_to_a_writer(
 
 /// Returns `None` if the command answers a question. The next poll then takes it as that.
 async fn refusal_on_an_issue(
-    poll: &Poll<'_>,
+    poll: &mut Poll<'_>,
     number: u64,
     command: &Command,
 ) -> Result<Option<String>> {
@@ -134,7 +135,11 @@ async fn refusal_on_an_issue(
 
     let has_asked = job.progress.question().is_some() && job.progress.gate.asking.is_approved;
     if has_asked && command.kind == CommandKind::Revise {
-        return Ok(None);
+        let comments = poll.tracker.discussion(poll.repository, number).await?;
+        let later = after_the_question(poll, job, &comments).await?;
+        if later.iter().any(|comment| comment.id == command.comment.id) {
+            return Ok(None);
+        }
     }
     Ok(Some(format!(
         "job {} has this issue in hand. If it runs again, it reads what writers have said here",

@@ -61,6 +61,27 @@ pub async fn authors_of(
     Ok(jobs)
 }
 
+/// Returns true if a review or a second opinion has published that `commit` passes.
+pub async fn has_passed(store: &Store, pull: SubjectKey, commit: &Sha) -> store::Result<bool> {
+    let mut jobs = store
+        .jobs_on(pull.clone(), Kind::Review, EARLIER_REVIEWS)
+        .await?;
+    if let Some(opener) = store.opener_of(pull.clone()).await? {
+        jobs.extend(authors_of(store, pull, opener).await?);
+    }
+
+    // Reviews come first, and the newest of them has the last word.
+    for job in jobs.into_iter().filter(|job| job.progress.gate.writes > 0) {
+        if let Some(digest) = job.progress.gate.plan
+            && let Some(plan) = store.open_plan(digest).await?
+            && plan.sets_the_status_of(commit)
+        {
+            return Ok(plan.passes(commit));
+        }
+    }
+    Ok(false)
+}
+
 /// Returns the findings that reviews of a pull request have put on lines, or are about to.
 pub async fn posted_inline(store: &Store, pull: SubjectKey) -> store::Result<Vec<InlineComment>> {
     let mut posted = Vec::new();

@@ -198,14 +198,8 @@ impl<'a> Reader<'a> {
             conversation,
         };
         let first = store.request(first_job).await?;
-        let mut request = command::revision(first, feedback, &writers);
-
-        // People paste the output of commands into reviews.
-        let scanner = self.shared.config.scanner();
-        for comment in &mut request.comments {
-            comment.body.mask(&scanner);
-        }
-        Ok(request)
+        let request = command::revision(first, feedback, &writers);
+        Ok(request.with_masked_comments(&self.shared.config.scanner()))
     }
 
     /// Describes the checks that failed on `head`. People's requests do not wait for unreadable ones.

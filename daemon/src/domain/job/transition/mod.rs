@@ -84,9 +84,10 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
         Event::Flagged { reason, .. } => {
             is_moving || (state == AwaitingApproval && *reason == Reason::Stale)
         }
-        Event::QuestionApproved { .. } | Event::AnswersOffered { .. } | Event::Answered { .. } => {
-            job.reason == Some(Reason::Question)
-        }
+        Event::QuestionApproved { .. }
+        | Event::QuestionRefused { .. }
+        | Event::AnswersOffered { .. }
+        | Event::Answered { .. } => job.reason == Some(Reason::Question),
 
         Event::BaseMoved { .. } | Event::Edited { .. } | Event::Replanned { .. } => is_at_the_gate,
         Event::RecheckBegun { .. } | Event::ResolutionAsked { .. } => has_a_change_in_hand,
@@ -237,6 +238,7 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
 
         Event::QuestionMasked => job.gate.asking.had_a_secret = true,
         Event::QuestionApproved { asked_in, .. } => questions::approve(job, asked_in)?,
+        Event::QuestionRefused { why } => questions::refuse(job, &why),
         Event::AnswersOffered { answers, .. } => job.gate.asking.offered = answers,
         Event::Answered { note, answers, .. } => questions::answer(job, note, answers)?,
 
@@ -283,7 +285,10 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
             job.gate.plan = plan.or(job.gate.plan.take());
             job.gate.approval = None;
         }
-        Event::Alarmed { alarms } => plans::alarmed(job, alarms),
+        Event::Alarmed { alarms, plan } => {
+            job.gate.plan = plan.or(job.gate.plan.take());
+            plans::alarmed(job, alarms);
+        }
 
         Event::WriteBegun { .. } => {
             job.gate.writes += 1;

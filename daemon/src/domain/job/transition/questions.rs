@@ -20,6 +20,15 @@ pub fn approve(job: &mut Progress, asked_in: u32) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// Notes that the approved question was not posted, and why.
+pub fn refuse(job: &mut Progress, why: &str) {
+    job.gate.asking.is_approved = false;
+    job.gate.asking.was_refused = true;
+    job.detail = Some(format!(
+        "the worker's question could not be posted: {why}. Ask again, or answer it in a retry's note"
+    ));
+}
+
 /// Queues the job with the `answers`. It goes on from its work so far, unless it has none to use.
 pub fn answer(
     job: &mut Progress,

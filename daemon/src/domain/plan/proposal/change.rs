@@ -73,13 +73,18 @@ impl Plan {
         };
         let verdict = opinion.verdict.to_string().to_uppercase();
         let blocking = opinion.blocking().count();
+        let passing = opinion.verdict == Verdict::Pass;
+        let mut description = format!(
+            "{verdict} in a second opinion: {blocking} blocking (job {})",
+            job.id
+        );
+        if !passing {
+            description += ". Comment /cordon review to have findings posted";
+        }
         let status = Action::SetStatus {
             commit,
-            passing: opinion.verdict == Verdict::Pass,
-            description: format!(
-                "{verdict} in a second opinion: {blocking} blocking (job {})",
-                job.id
-            ),
+            passing,
+            description,
         };
 
         // Closing the issue stays the last write.

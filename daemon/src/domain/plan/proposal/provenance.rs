@@ -36,6 +36,11 @@ pub(super) fn paragraph_in(body: &str) -> Option<&str> {
     paragraphs.find(|it| it.ends_with(BY_A_PERSON) || it.ends_with(BY_A_RULE))
 }
 
+/// Returns true if a pull request's text says that a Cordon opened it. Anybody can write that.
+pub fn is_by_a_cordon(body: &str) -> bool {
+    paragraph_in(&body.replace('\r', "")).is_some()
+}
+
 impl Plan {
     /// Makes the text of a change say who approves it. Returns true if the text said otherwise.
     ///

@@ -4,7 +4,7 @@ use super::texts::OWN_WORDS;
 use crate::domain::{
     facts::Thread,
     job::record::Job,
-    plan::{action::Action, marker::MARKER, worker_result::ThreadReply},
+    plan::{action::Action, marker::REPLY_MARKER, worker_result::ThreadReply},
     text::posted::{self, Closing},
 };
 
@@ -30,7 +30,11 @@ pub fn replies(
         }
 
         let text = format!("A coding agent answers. {OWN_WORDS}\n\n{quote}");
-        let marker = format!("{MARKER}reply:{installation}:{}:{place} -->", job.run());
+        let marker = format!(
+            "{REPLY_MARKER}{installation}:{}:{} -->",
+            job.run(),
+            thread.id
+        );
         Some(Action::Reply {
             number: job.origin.number()?,
             thread: thread.clone(),

@@ -210,7 +210,7 @@ fn opening(job: &Job) -> String {
         let how = if progress.latest_run.had_no_agent {
             "There was no conflict."
         } else {
-            "A coding agent resolved the conflicts."
+            "The two did not fit together, and a coding agent mended that."
         };
         return format!("Cordon merged {branch} into this branch. {how}");
     }

@@ -109,7 +109,7 @@ pub fn kind_of(text: &str) -> Option<CommandKind> {
     }
 
     let verb = words.next().unwrap_or_default().to_lowercase();
-    let is_alone = text.split_whitespace().count() == 2;
+    let is_alone = first_line.split_whitespace().count() == 2;
     match verb.trim_end_matches(['.', ',', '!', '?']) {
         "review" => {}
         "rebase" => return Some(CommandKind::Rebase),
@@ -135,10 +135,12 @@ fn kind_of_review(review: &PeerReview, later_reviews: &[PeerReview]) -> Option<C
     let is_taken_back = later_reviews.iter().any(|later| {
         later.requests_changes == Some(false) && later.comment.author == review.comment.author
     });
-    if review.requests_changes == Some(true) && !is_taken_back {
+    let typed = kind_of(review.comment.body.raw());
+    let asks_for_no_agent = matches!(typed, Some(CommandKind::Rebase | CommandKind::Help));
+    if review.requests_changes == Some(true) && !is_taken_back && !asks_for_no_agent {
         return Some(CommandKind::Revise);
     }
-    kind_of(review.comment.body.raw())
+    typed
 }
 
 fn is_a_commit_id(word: &str) -> bool {
@@ -163,7 +165,7 @@ mod tests {
                 Some(CommandKind::Review(Some("abcdef0".into()))),
             ),
             ("/cordon Rebase, please", Some(CommandKind::Rebase)),
-            ("/cordon help?\r\n", Some(CommandKind::Help)),
+            ("/cordon help?\r\nSent by mail", Some(CommandKind::Help)),
             ("/cordon help it recover", Some(CommandKind::Revise)),
             ("/cordoned off", None),
             ("> /cordon again", None),

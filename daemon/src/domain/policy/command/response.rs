@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::parse::{Command, Source};
 use crate::domain::{
+    job::{record::Job, state::State},
     plan::{
         action::{Action, Reaction},
         marker::MARKER,
@@ -39,6 +40,27 @@ impl Response {
         Self::Reply(format!(
             "Cordon did not take this command: {why}. `/cordon help` lists what it can do."
         ))
+    }
+
+    /// Returns the response to a command that must wait until the `open` job has ended.
+    pub fn while_waiting_for(open: &Job) -> Self {
+        if open.progress.state != State::NeedsAttention {
+            return Self::Taken;
+        }
+        Self::Reply(format!(
+            "Cordon will come to this command after job {}, which cannot go on by itself. Its \
+             operator can see why.",
+            open.id
+        ))
+    }
+
+    /// Returns true if this response to `command` is a comment. Comments are limited.
+    pub fn is_a_comment(&self, command: &Command) -> bool {
+        match self {
+            Self::Reply(_) => true,
+            Self::Taken => matches!(command.source, Source::Review),
+            Self::Limited => false,
+        }
     }
 
     /// Returns the write that responds to `command` on issue or pull request `number`, if any does.

@@ -137,13 +137,15 @@ fn open_threads(
         // Anybody can copy such a text, but then it still holds none of their words.
         let is_our_finding = feedback.own_findings.contains(comment.body.raw().trim());
         let is_a_writers = has_a_say(comment, writers) && !is_our_post(review.raw());
+        let mut commands = feedback.commands.iter();
+        let is_a_command = commands.any(|command| command.comment.id == comment.id);
 
         if is_our_finding {
             described.push(RequestComment {
                 author: "Cordon's review".into(),
                 ..in_thread(threads, thread, comment)
             });
-        } else if is_a_writers {
+        } else if is_a_writers || is_a_command {
             described.push(in_thread(threads, thread, comment));
         } else if is_our_post(comment.body.raw()) && is_among(threads, thread) {
             described.push(RequestComment {

@@ -44,6 +44,7 @@ pub fn for_workflow(workflow: &Workflow) -> Permissions {
     if workflow.revise.rounds > 0 {
         needs.insert("actions", "read");
         needs.insert("checks", "read");
+        needs.insert("statuses", "read");
     }
     if workflow.revise.on_failed_check {
         needs.insert("checks", "read");

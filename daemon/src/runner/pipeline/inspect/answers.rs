@@ -3,7 +3,7 @@
 use super::propose::{Proposal, create_draft, destination_of_report, mask_secrets, propose};
 use crate::{
     domain::{
-        job::{Event, Job},
+        job::{Event, Job, Kind},
         plan::{Action, Changes, Plan, proposal, worker_result::WorkerResult},
     },
     runner::pipeline::{
@@ -30,7 +30,7 @@ pub async fn replies(run: &RunContext<'_>, result: &WorkerResult) -> store::Resu
     ))
 }
 
-/// Ends a run that changed nothing. If it replied in a thread, its words become a plan.
+/// Ends a run that changed nothing. If it replied anywhere, its words become a plan.
 pub async fn end_without_a_change(
     run: &RunContext<'_>,
     result: WorkerResult,
@@ -41,13 +41,17 @@ pub async fn end_without_a_change(
     } = run;
     let replies = replies(run, &result).await?;
     let summary = result.summary;
-    if replies.is_empty() || !repo.publishes(spec) {
+    let mut said = result.replies.into_iter();
+    let in_the_conversation =
+        said.find(|reply| reply.thread == 0 && job.origin.kind == Kind::Revise);
+    if (replies.is_empty() && in_the_conversation.is_none()) || !repo.publishes(spec) {
         return Err(StageError::ends(Event::NothingChanged { summary, remarks }));
     }
 
     let closing = repo.config.workflow.conventions.closing(job);
     let installation = &run.shared.store.installation;
-    let mut plan = Plan::for_answers(job, &summary, replies, &closing, installation);
+    let comment = in_the_conversation.as_ref().map_or(&summary, |it| &it.body);
+    let mut plan = Plan::for_answers(job, comment, replies, &closing, installation);
 
     let secret = mask_secrets(run, &mut plan, result.secret);
     let is_auto_approved = repo.config.auto_approval.covers_words(job, spec);

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     domain::{
         ids::Sha,
-        job::{Approval, Event, Job, PlanDestination, Reason},
+        job::{Approval, Event, Job, Kind, PlanDestination, Reason},
         plan::{
             Branches, Changes, Plan,
             inspection::Alarm,
@@ -31,8 +31,11 @@ use crate::{
             prepare::pull_request_template,
             stage_error::{StageError, StageResult},
         },
-        shared::{inspection::has_unresolved_conflicts, merging::start_of_change},
+        shared::{
+            history::has_passed, inspection::has_unresolved_conflicts, merging::start_of_change,
+        },
     },
+    store::{self, SubjectKey},
 };
 
 /// What the operator is told when the change fails just as the base does.
@@ -215,8 +218,9 @@ async fn plan_to_publish(
 
     // An opinion on files that `setup` had changed does not stand in for a review of the commit.
     let opinion = opinion.filter(|opinion| opinion.verdict() != OpinionVerdict::InDoubt);
-    let is_reviewed = run.repo.config.workflow.review.enabled && run.job.origin.is_on_a_forge();
-    if let Some(review) = opinion.and_then(Opinion::review).filter(|_| is_reviewed) {
+    if let Some(review) = opinion.and_then(Opinion::review)
+        && stands_in_for_a_review(run).await?
+    {
         plan.add_status(&run.job, review);
     }
 
@@ -224,6 +228,23 @@ async fn plan_to_publish(
         plan.choose_free_name(&known_branches(run).await);
     }
     Ok(plan)
+}
+
+/// Returns true if a second opinion on the run's change settles the review of its pull request.
+async fn stands_in_for_a_review(run: &RunContext<'_>) -> store::Result<bool> {
+    let Job {
+        origin, progress, ..
+    } = &run.job;
+    if !run.repo.config.workflow.review.enabled || !origin.is_on_a_forge() {
+        return Ok(false);
+    }
+
+    // The opinion on a revision has seen only what is new, so the rest must have passed already.
+    let is_a_revision = origin.kind == Kind::Revise && !origin.merges_the_base;
+    match SubjectKey::of(origin).filter(|_| is_a_revision) {
+        Some(pull) => has_passed(&run.shared.store, pull, &progress.base.commit).await,
+        None => Ok(true),
+    }
 }
 
 /// Lists the repository's branches, or none if the forge does not answer.

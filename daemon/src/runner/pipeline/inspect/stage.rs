@@ -85,9 +85,14 @@ async fn worker_outcome(run: &RunContext<'_>) -> StageResult<WorkerOutcome> {
                 if result.secret.is_some() {
                     run.apply(Event::QuestionMasked).await?;
                 }
+                let mut detail =
+                    "the worker has a question. Answer it in a retry's note".to_owned();
+                if run.job.origin.subject().is_some() && run.repo.publishes(&run.spec) {
+                    detail += ", or ask it on the forge";
+                }
                 Event::Flagged {
                     reason: Reason::Question,
-                    detail: "the worker has a question. Answer it in a retry's note".into(),
+                    detail,
                     summary: Some(result.summary),
                 }
             }

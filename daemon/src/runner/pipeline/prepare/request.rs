@@ -30,7 +30,8 @@ pub async fn renew_request(run: &RunContext<'_>) -> StageResult<Job> {
     }
 
     let old = shared.store.request(job.id).await?;
-    match read(run, &old).await {
+    let mask = |(new, strangers): Read| (new.with_masked_comments(&run.scanner()), strangers);
+    match read(run, &old).await.map(|read| read.map(mask)) {
         Ok(Some((new, strangers))) if new != old => {
             Ok(shared.store.renew_request(job.id, new, strangers).await?)
         }

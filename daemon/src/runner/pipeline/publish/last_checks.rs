@@ -5,7 +5,7 @@ use anyhow::Context;
 use super::publisher::Publisher;
 use crate::{
     domain::{
-        ids::Sha,
+        ids::{Digest, Sha},
         job::{Approval, Event, Kind, Reason},
     },
     runner::{
@@ -53,21 +53,30 @@ async fn check_approval(run: &RunContext<'_>, publisher: &Publisher<'_>) -> Stag
         return Ok(());
     }
 
-    // A plan that has made no write gets a twin, which says that a person approves it.
+    return_to_the_gate(run, publisher, |plan| Event::ApprovalLapsed { plan }).await
+}
+
+/// Ends the publishing with an `event` that leaves the decision to a person.
+///
+/// A plan that says that a rule approved it gets a twin that says otherwise, unless it has made a
+/// write. The event is given the twin's digest.
+async fn return_to_the_gate(
+    run: &RunContext<'_>,
+    publisher: &Publisher<'_>,
+    event: impl FnOnce(Option<Digest>) -> Event,
+) -> StageResult<()> {
     let mut plan = publisher.approved.plan().clone();
     if publisher.has_written() || !plan.state_approval(Approval::ByAPerson) {
-        return Err(StageError::ends(Event::ApprovalLapsed { plan: None }));
+        return Err(StageError::ends(event(None)));
     }
     let from = publisher.approved.digest();
     let objects = plan_files::open_objects(run.shared, &run.repo, Some(from))?;
     let plan = plan_files::seal_like(run.shared, &objects, from, plan).await?;
 
-    let lapsed = Event::ApprovalLapsed {
-        plan: Some(plan.digest.clone()),
-    };
+    let event = event(Some(plan.digest.clone()));
     run.shared
         .store
-        .replace_plan(Actor::Daemon, run.job.id, from.clone(), plan, lapsed)
+        .replace_plan(Actor::Daemon, run.job.id, from.clone(), plan, event)
         .await?;
     // The job is back at the gate, so there is nothing more to record.
     Err(StageError::Cancelled)
@@ -85,7 +94,7 @@ async fn check_rules(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageRe
     let alarms = run.repo.config.rules.alarms(&changes.files);
     let overridden = &run.job.progress.gate.alarms;
     if alarms.iter().any(|alarm| !overridden.contains(alarm)) {
-        return Err(StageError::ends(Event::Alarmed { alarms }));
+        return return_to_the_gate(run, publisher, |plan| Event::Alarmed { alarms, plan }).await;
     }
     Ok(())
 }
