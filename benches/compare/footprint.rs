@@ -7,6 +7,7 @@ use cordon_testkit::{Repo, World};
 use crate::{CORDON, await_done, disk_usage, memory, report};
 
 const REPOS: usize = 100;
+const OWN_PULLS: usize = 100;
 /// How long to watch the idle daemon, which is enough for three polls.
 const IDLE: Duration = Duration::from_secs(91);
 const JOBS: u64 = 2000;
@@ -26,6 +27,33 @@ pub fn idle() {
     }
 
     world.start();
+    report(
+        &format!("{REPOS} idle repositories"),
+        cost_of_idling(&world),
+    );
+}
+
+/// Reports the requests that a hundred open pull requests of Cordon's own cost while idle.
+pub fn idle_with_own_pulls() {
+    let mut world = World::new(CORDON, "fix");
+    world.top.clear();
+    world.repos += "revise_on_failed_check = true";
+    world.start();
+    world.publish(world.request("Fix"));
+    world.copy_own_pull(2, OWN_PULLS - 1);
+
+    // The first poll finds that they all conflict, and the second reads what the first has changed.
+    world.repo.commit("echo theirs >>README.md");
+    world.cordon(&["poll"]);
+    world.cordon(&["poll"]);
+    report(
+        &format!("{OWN_PULLS} idle pull requests"),
+        cost_of_idling(&world),
+    );
+}
+
+/// Leaves the daemon alone for a while, and describes what it has used.
+fn cost_of_idling(world: &World) -> String {
     let pid = world.pid().unwrap();
     let spent = || {
         let requests = world.github.seen("GET *").len();
@@ -37,13 +65,12 @@ pub fn idle() {
     let (counted, requests, ticks) = spent();
 
     let share = (ticks - ticks_before) as f64 / IDLE.as_secs_f64();
-    let figures = format!(
+    format!(
         "{} of {} requests counted, {:.1} MB, {share:.2}% of a core",
         counted - counted_before,
         requests - requests_before,
         memory(pid, "VmRSS")
-    );
-    report(&format!("{REPOS} idle repositories"), figures);
+    )
 }
 
 /// Returns the processor time of a process and its children, in hundredths of a second.

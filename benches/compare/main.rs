@@ -39,6 +39,7 @@ const BENCHMARKS: [(&str, fn()); 18] = [
     }),
     ("throughput_of_jobs", throughput::measure),
     ("idle", footprint::idle),
+    ("own_pulls", footprint::idle_with_own_pulls),
     ("in_a_row", footprint::in_a_row),
     ("flood", flood::measure),
     ("overshoot", || {

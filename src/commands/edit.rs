@@ -42,7 +42,8 @@ pub struct Args {
     /// Remove the review's finding with this number, counted from 1. You can repeat this option
     #[arg(long, value_name = "N", group = "text")]
     drop_finding: Vec<u32>,
-    /// Remove the revision's Nth reply in a review thread, counted from 1. You can repeat this option
+    /// Remove the revision's Nth reply in a review thread, counted from 1. You can repeat this
+    /// option
     #[arg(long, value_name = "N", group = "text")]
     drop_reply: Vec<u32>,
 }

@@ -104,7 +104,8 @@ impl Mirror {
         }
     }
 
-    /// Fetches annotated tags or the repository's own commits. No ref keeps them, so git may drop them again.
+    /// Fetches annotated tags or the repository's own commits. No ref keeps them, so git may drop
+    /// them again.
     pub async fn fetch_objects(
         &self,
         remote: &Remote,

@@ -220,12 +220,7 @@ fn a_hundred_open_pull_requests_of_its_own_cost_no_rate_limit() {
         .issue("acme/app", 1)
         .comment("stranger", "/cordon hello");
 
-    let database = world.database();
-    for _ in 1..100 {
-        let number = world.github.copy_pull(2);
-        let sql = "INSERT INTO own_pulls SELECT repo, ?, job, open, NULL, 0 FROM own_pulls LIMIT 1";
-        database.execute(sql, [number]).unwrap();
-    }
+    world.copy_own_pull(2, 99);
     world.repo.commit("echo theirs >>README.md");
     world.cordon(&["poll"]);
     world.cordon(&["poll"]);

@@ -185,7 +185,8 @@ fn paths_choose_the_reviews_and_a_suggestion_stands_on_its_line() {
     assert_says!(world.cordon(&["why", "acme/app#1"]), "`review_paths`");
 
     let finding = json!({
-        "severity": "warning", "title": "Odd", "path": "review.sh", "line": 1, "replacement": "true",
+        "severity": "warning", "title": "Odd", "path": "review.sh", "line": 1,
+        "replacement": "true",
     });
     let script = format!("cat >review.sh <<'END'\njudge pass '{finding}'\nEND");
     gitea.push("acme", "acme/app", "topic", &script);

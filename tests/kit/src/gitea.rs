@@ -333,7 +333,7 @@ fn program(home: &Path, arguments: &str) -> Command {
         .arg(home)
         .arg("-c")
         .arg(home.join("app.ini"))
-        .args(arguments.split(' '));
+        .args(arguments.split_whitespace());
     if rustix::process::geteuid().is_root() {
         command.uid(USER).gid(USER);
     }

@@ -317,6 +317,16 @@ impl World {
         rusqlite::Connection::open(self.path("state/db/cordon.db")).unwrap()
     }
 
+    /// Makes `copies` more of Cordon's only pull request, as if the same job had opened each.
+    pub fn copy_own_pull(&self, number: u64, copies: usize) {
+        let database = self.database();
+        let sql = "INSERT INTO own_pulls SELECT repo, ?, job, open, NULL, 0 FROM own_pulls LIMIT 1";
+        for _ in 0..copies {
+            let copy = self.github.copy_pull(number);
+            database.execute(sql, [copy]).unwrap();
+        }
+    }
+
     /// Returns the id with which this daemon labels its containers and networks.
     pub fn installation(&self) -> String {
         self.database()

@@ -119,7 +119,8 @@ pub struct NextRun {
     /// The first of the files in which those changes conflict with the base.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conflicts: Vec<Untrusted>,
-    /// The base branch as the job merges it into its pull request. It is the commit's second parent.
+    /// The base branch as the job merges it into its pull request. It is the commit's second
+    /// parent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merges: Option<Base>,
 }
@@ -156,7 +157,8 @@ pub struct Gate {
     /// What has happened since the plan was made that `replan` would mend.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outdated: Option<String>,
-    /// The change of an operator's that is being checked. It is set only while the job is inspected.
+    /// The change of an operator's that is being checked. It is set only while the job is
+    /// inspected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recheck: Option<Recheck>,
     pub approval: Option<Approval>,
@@ -216,7 +218,8 @@ impl Progress {
         !self.state.is_open() && !can_be_approved_again
     }
 
-    /// Returns the plan that holds the latest changes, if the job has stopped with no plan to approve.
+    /// Returns the plan that holds the latest changes, if the job has stopped with no plan to
+    /// approve.
     pub fn unfinished_work(&self) -> Option<&Digest> {
         let has_stopped = matches!(
             self.state,

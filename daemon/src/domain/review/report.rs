@@ -248,7 +248,8 @@ impl Report<'_> {
         let remaining = self.review.findings.iter().filter(|it| it.remains).count();
 
         let mut text = format!(
-            "\n\n### Since the review of {commit:.10}\n\nFixed, as far as the reviewer can see: {}. \
+            "\n\n### Since the review of {commit:.10}\n\n\
+             Fixed, as far as the reviewer can see: {}. \
              Still there: {remaining}.\n",
             fixed.len()
         );

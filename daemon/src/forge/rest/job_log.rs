@@ -31,7 +31,8 @@ async fn read(client: &Client, repo: &Repository, job: u64) -> anyhow::Result<Op
         return Ok(None);
     }
 
-    // Gitea answers with the log. GitHub names a signed address on another host, which gets no token.
+    // Gitea answers with the log. GitHub names a signed address on another host, which gets no
+    // token.
     let asked = client.repo_url(repo, &path);
     let Some(signed) = reply.redirect_target(&asked) else {
         ensure!(reply.status.is_success(), reply.complaint());

@@ -157,8 +157,8 @@ impl CurrentPlan {
 
 fn has_no_commit(job: JobId) -> DecisionError {
     DecisionError::Invalid(format!(
-        "job {job} has no commit\nOnly a fix or a revision that changes files has one. `cordon edit` changes the text \
-         of any plan."
+        "job {job} has no commit\nOnly a fix or a revision that changes files has one. \
+         `cordon edit` changes the text of any plan."
     ))
 }
 

@@ -1,4 +1,5 @@
-//! Shows what a running worker has changed so far. Nothing of it is stored, so none can be published.
+//! Shows what a running worker has changed so far. Nothing of it is stored, so none can be
+//! published.
 
 use std::path::PathBuf;
 

@@ -58,7 +58,8 @@ impl Decisions {
         let mut offered = job.progress.gate.asking.offered.into_iter();
         let Some(answer) = offered.find(|it| answer_id(it) == answer.trim()) else {
             return Err(DecisionError::Invalid(format!(
-                "job {id} has no such answer, or its author has changed it\n`cordon show {id}` lists \
+                "job {id} has no such answer, or its author has changed it\n\
+                 `cordon show {id}` lists \
                  the answers."
             )));
         };

@@ -148,7 +148,8 @@ impl Decisions {
         }
     }
 
-    /// Queues a run that starts from `tree`, which is the change on `base` with conflicts in `paths`.
+    /// Queues a run that starts from `tree`, which is the change on `base` with conflicts in
+    /// `paths`.
     async fn ask_to_resolve(
         &self,
         actor: Actor,

@@ -116,7 +116,8 @@ impl Decisions {
         };
         let Some(read) = read else {
             return Err(DecisionError::Invalid(format!(
-                "{name}#{number} is not an open issue\nCheck the number. On a pull request, comment \
+                "{name}#{number} is not an open issue\n\
+                 Check the number. On a pull request, comment \
                  `/cordon help`."
             )));
         };

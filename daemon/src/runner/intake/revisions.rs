@@ -133,7 +133,8 @@ impl<'a> Revisable<'a> {
     }
 }
 
-/// Makes one job of the writers' `commands` and the failed checks. Returns why not, if it makes none.
+/// Makes one job of the writers' `commands` and the failed checks. Returns why not, if it makes
+/// none.
 ///
 /// A merge comes first, and the other commands wait for it. `check_is_judged` says that a failed
 /// check on this head has had its answer.

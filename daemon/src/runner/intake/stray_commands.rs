@@ -1,6 +1,7 @@
 //! Responds to the commands in places that Cordon does not follow, such as issues.
 //!
-//! One list has the latest comments of the whole repository, so no place needs a request of its own.
+//! One list has the latest comments of the whole repository, so no place needs a request of its
+//! own.
 
 use std::time::Duration;
 

@@ -66,8 +66,8 @@ impl Standing {
 
 /// Returns the commit that a job's change is compared with, for the gate and for the alarms.
 ///
-/// That is the job's base. For a merge it is git's own merge, with any conflicts marked. All that is
-/// in that merge is on the forge already, so only what differs from it is new.
+/// That is the job's base. For a merge it is git's own merge, with any conflicts marked. All that
+/// is in that merge is on the forge already, so only what differs from it is new.
 pub async fn start_of_change(git: &PrivateGitDir, job: &Progress) -> Result<Sha, GitError> {
     let head = &job.base.commit;
     let Some(merges) = &job.next_run.merges else {

@@ -43,7 +43,8 @@ pub struct ReadIssue {
 pub struct Discussion {
     pub comments: Vec<Comment>,
     pub reviews: Vec<PeerReview>,
-    /// The commands among all of that, and among the comments on lines. Anybody may have given them.
+    /// The commands among all of that, and among the comments on lines. Anybody may have given
+    /// them.
     pub commands: Vec<Command>,
 }
 
@@ -202,7 +203,8 @@ impl<'a> Reader<'a> {
         Ok(request.with_masked_comments(&self.shared.config.scanner()))
     }
 
-    /// Describes the checks that failed on `head`. People's requests do not wait for unreadable ones.
+    /// Describes the checks that failed on `head`. People's requests do not wait for unreadable
+    /// ones.
     async fn failed_checks(&self, head: &Sha) -> Vec<RequestComment> {
         let checks = self.tracker.checks(self.repository, head).await;
         let failed = checks.unwrap_or_default().failed;

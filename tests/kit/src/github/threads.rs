@@ -85,7 +85,8 @@ pub(super) fn line_comments(pull: &Pull) -> Vec<Value> {
     listed
 }
 
-/// Adds the daemon's `comment` to a thread. As on GitHub, `first` must be the thread's first comment.
+/// Adds the daemon's `comment` to a thread. As on GitHub, `first` must be the thread's first
+/// comment.
 pub(super) fn create_reply(pull: &mut Pull, first: &str, comment: Value) -> Answer {
     let id = comment["databaseId"].clone();
     let begins_with_it = |thread: &&mut Value| {

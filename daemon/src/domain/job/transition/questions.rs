@@ -25,7 +25,8 @@ pub fn refuse(job: &mut Progress, why: &str) {
     job.gate.asking.is_approved = false;
     job.gate.asking.was_refused = true;
     job.detail = Some(format!(
-        "the worker's question could not be posted: {why}. Ask again, or answer it in a retry's note"
+        "the worker's question could not be posted: {why}. Ask again, or answer it in a \
+         retry's note"
     ));
 }
 

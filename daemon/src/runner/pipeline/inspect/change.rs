@@ -154,7 +154,8 @@ async fn try_to_keep_work(run: &RunContext<'_>, next_run: NextStart) -> Result<(
     Ok(())
 }
 
-/// Returns true if this attempt started afresh by itself, and changed fewer lines than the kept work.
+/// Returns true if this attempt started afresh by itself, and changed fewer lines than the kept
+/// work.
 async fn an_earlier_attempt_got_further(run: &RunContext<'_>, change: &Change) -> Result<bool> {
     let progress = &run.job.progress;
     let started_afresh =

@@ -24,7 +24,8 @@ pub async fn last_review(run: &RunContext<'_>) -> store::Result<Option<PastRevie
 
 /// Writes what the author has changed since the `earlier` review, and returns that file.
 ///
-/// Returns `None` if nothing has changed, or if that cannot be told. The review is then a whole one.
+/// Returns `None` if nothing has changed, or if that cannot be told. The review is then a whole
+/// one.
 pub async fn diff_since(
     run: &RunContext<'_>,
     earlier: &PastReview,
@@ -34,7 +35,8 @@ pub async fn diff_since(
     let git = run.volume.dirs.git_workspace().private_git;
     let old_merge_base = &earlier.review.merge_base;
 
-    // After a forced push the forge may still have the old head. A fork's must stay out of the mirror.
+    // After a forced push the forge may still have the old head. A fork's must stay out of the
+    // mirror.
     let missing: HashSet<_> = git.missing([&earlier.commit]).await.ok()?;
     if !missing.is_empty() && !job.origin.is_fork() {
         let remote = repo.identify().await.ok()?.remote;
@@ -54,7 +56,8 @@ pub async fn diff_since(
     (!files.is_empty()).then_some(file)
 }
 
-/// Returns Cordon's own review of the commit that a revision starts from, or else its second opinion.
+/// Returns Cordon's own review of the commit that a revision starts from, or else its second
+/// opinion.
 pub async fn own_review(run: &RunContext<'_>) -> store::Result<Option<Review>> {
     let store = &run.shared.store;
     let Some(pull) = pull_to_revise(run) else {

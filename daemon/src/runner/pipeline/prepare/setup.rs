@@ -31,7 +31,8 @@ pub async fn run_setup(
 ) -> StageResult<SetupOutcome> {
     let (ran, _) = run_cached_setup(run, step, &run.spec.for_command(setup)).await?;
     if let Some(failure) = ran.failure {
-        // Git's markers in a manifest or a lock file stop `setup`, and only the agent can mend that.
+        // Git's markers in a manifest or a lock file stop `setup`, and only the agent can mend
+        // that.
         if step != Step::Setup || run.job.progress.next_run.conflicts.is_empty() {
             return Ok(SetupOutcome::Failed(failure.text));
         }
