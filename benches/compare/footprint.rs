@@ -29,7 +29,7 @@ pub fn idle() {
     world.start();
     report(
         &format!("{REPOS} idle repositories"),
-        cost_of_idling(&world),
+        cost_of_idling(&mut world),
     );
 }
 
@@ -48,12 +48,12 @@ pub fn idle_with_own_pulls() {
     world.cordon(&["poll"]);
     report(
         &format!("{OWN_PULLS} idle pull requests"),
-        cost_of_idling(&world),
+        cost_of_idling(&mut world),
     );
 }
 
 /// Leaves the daemon alone for a while, and describes what it has used.
-fn cost_of_idling(world: &World) -> String {
+fn cost_of_idling(world: &mut World) -> String {
     let pid = world.pid().unwrap();
     let spent = || {
         let requests = world.github.seen("GET *").len();

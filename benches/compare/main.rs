@@ -31,7 +31,7 @@ use serde_json::Value;
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
-const BENCHMARKS: [(&str, fn()); 18] = [
+const BENCHMARKS: [(&str, fn()); 19] = [
     ("poll_to_pull_request", || {
         [200, 10_000]
             .into_iter()

@@ -278,6 +278,10 @@ fn a_branch_is_fetched_only_if_it_has_moved_or_the_forge_does_not_say() {
         let before = world.github.seen("GET /git/*upload-pack").len();
         let job = world.wait(world.request("Fix"), "done");
         assert_eq!(job["sha"], world.repo.sh("git rev-parse trunk"));
+        // An open pull request would be fetched too, to compare it with a base that has moved.
+        let pull = job["pull_request"]["number"].as_u64().unwrap();
+        let pull = world.github.pull(pull);
+        pull.issue.change(|pull| pull.closed = true);
         // Each run also lists the tags, and each plan lists the branches.
         world.github.seen("GET /git/*upload-pack").len() - before - 2
     };

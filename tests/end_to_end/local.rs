@@ -79,7 +79,7 @@ fn what_cannot_be_submitted_says_why() {
         ("empty", "Fix", "is empty"),
         ("absent", "Fix", "Correct `path`"),
         ("inside", "Fix", "the top of a repository"),
-        ("acme/app", "Fix", "the label cordon:fix"),
+        ("acme/app", "Fix", "Bad credentials"),
         ("typo", "Fix", "It has: mine, empty"),
         ("mine", " ", "the title is empty"),
     ] {

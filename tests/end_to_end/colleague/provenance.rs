@@ -10,18 +10,13 @@ const MODEL: &str = "[model]\napi = 'anthropic'\nurl = 'http://127.0.0.1:1'\nnam
 const RULE: &str = "auto_approve = ['fix']";
 
 #[test]
-fn it_names_the_harness_the_model_the_proof_and_a_person_even_after_an_edit() {
+fn it_names_the_harness_the_model_the_proof_and_a_person() {
     let mut world = world("fix");
     world.repos += MODEL;
     world.start();
     world.publish(world.request("Fix"));
     let origin = "The harness was `custom`, and the model was `small-1`. A person approved";
     assert_says!(world.github.pulls()[0].body, origin, "untested");
-
-    world.wait(world.request("Again"), "awaiting_approval");
-    world.cordon(&["edit", "2", "--body", "My own words."]);
-    world.publish(2);
-    assert_says!(world.github.pulls()[1].body, "My own words.", origin);
 }
 
 #[test]

@@ -239,7 +239,10 @@ fn a_hundred_open_pull_requests_of_its_own_cost_no_rate_limit() {
         .github
         .open_pull("admin", From::SameRepository, "echo a >a");
     let sql = "INSERT INTO own_pulls SELECT repo, ?, job, 0, NULL, 0 FROM own_pulls LIMIT 1";
-    database.execute(sql, [newest.issue.number]).unwrap();
+    world
+        .database()
+        .execute(sql, [newest.issue.number])
+        .unwrap();
     newest.thread("admin", "/cordon help", false);
     world.cordon(&["poll"]);
     assert_eq!(newest.our_replies(0).len(), 1);

@@ -256,7 +256,10 @@ fn an_app_makes_the_labels_with_a_token_that_is_then_revoked() {
     );
     terminal.answer("Choose [1]", "");
     terminal.shows("/settings/apps/new?");
-    assert_says!(terminal.received(), "&checks=read&members=read");
+    assert_says!(
+        terminal.received(),
+        "&checks=read&actions=read&members=read"
+    );
     terminal.answer("The App ID", &APP.to_string());
     terminal.answer("private key's file", "~/app.pem");
     terminal.answer("call a model?", "");

@@ -95,11 +95,11 @@ fn no_example_leaves_its_fence_from_any_place() {
             .comment("maintainer", &text);
         let id = 2 * index as u64 + 1;
         held_prompt(&world, id);
-        pull.push("echo again >again");
+        pull.push(&format!("cp {} again", world.path("text").display()));
         let prompt = without_attachments(&held_prompt(&world, id + 1));
 
         // The six fences hold the title, the body, a comment, earlier findings, the paths and the
-        // diff.
+        // diff since the last review.
         let (outside, inside) = split(&prompt);
         assert_eq!(
             inside

@@ -84,6 +84,9 @@ fn a_blocking_finding_means_fail_and_findings_stand_beside_their_code() {
             "body": "Because.",
             "path": "list",
             "line": 7,
+            "remains": false,
+            "replacement": null,
+            "start_line": null,
         })
     );
     assert_says!(

@@ -31,7 +31,7 @@ pub(super) fn paragraph(job: &Job, agent: &StepSpec) -> String {
 }
 
 /// Returns that paragraph of `body`. It stands before any words of the worker's.
-pub(super) fn paragraph_in(body: &str) -> Option<&str> {
+fn paragraph_in(body: &str) -> Option<&str> {
     let mut paragraphs = body.split("\n\n").take_while(|it| !it.starts_with('>'));
     paragraphs.find(|it| it.ends_with(BY_A_PERSON) || it.ends_with(BY_A_RULE))
 }

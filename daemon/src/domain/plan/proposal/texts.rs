@@ -115,10 +115,9 @@ impl Texts {
     }
 }
 
-/// Returns an operator's `new` text, with what the `old` one said about where the commit came from.
+/// Returns an operator's `new` text, with what the `old` one said about changes to the commit.
 pub fn with_notes_of(old: &str, new: &str) -> String {
-    let missing = notes_in(old).chain(provenance::paragraph_in(old));
-    let missing = missing.filter(|note| !new.contains(note));
+    let missing = notes_in(old).filter(|note| !new.contains(note));
     missing.fold(new.into(), |body, note| with_note(&body, note))
 }
 
