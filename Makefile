@@ -2,7 +2,7 @@ CARGO ?= cargo
 GITEA = scripts/tool gitea 1.25.5
 
 .PHONY: demo dist test test-install test-faults test-upgrade test-gitea fixture fuzz \
-	test-secrets test-projects test-proof test-harnesses test-model test-runtimes bench \
+	test-secrets test-projects test-proof test-harnesses test-providers test-model test-runtimes bench \
 	screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow
@@ -87,6 +87,14 @@ test-proof: deps
 test-harnesses: deps
 	@scripts/deps pip3 npm debootstrap
 	$(CARGO) test --locked --test end_to_end -- --ignored harnesses
+
+# Compares the gateway's requests with those of the clouds' own Python libraries, on loopback.
+test-providers: deps
+	@scripts/deps pip3
+	pip3 install --quiet --upgrade --target target/sdks anthropic==2.25.0 openai==3.77.0 \
+	botocore==1.45.11 boto3==1.45.11 google-auth==2.63.7 cryptography==51.0.1 requests==2.34.2
+	CORDON_SDKS=$(CURDIR)/target/sdks \
+	$(CARGO) test --locked --test end_to_end -- --ignored providers::sdks::
 
 # Downloads llama.cpp and a small model into target/model, and puts them behind the gateway.
 test-model: deps

@@ -95,6 +95,7 @@ pub fn status(status: &DaemonStatus) -> Value {
         "unconfined": status.unconfined,
         "spend_today": status.spend_today.map(spend),
         "max_tokens_per_day": status.max_tokens_per_day,
+        "max_dollars_per_day": status.max_microdollars_per_day.map(dollars),
         "troubles": status.troubles,
         "read_only": status.read_only,
         "stopped": status.stopped,

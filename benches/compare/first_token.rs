@@ -19,13 +19,25 @@ const CALLS: usize = 101;
 /// Times the first event through the gateway and straight from the server. It uses the host
 /// executor, which has the same relay as a container, on a port that this process can reach.
 pub fn measure() {
+    measure_with("", "First streamed token, 20 kB request");
+    let bedrock = "provider = 'bedrock'\nregion = 'us-east-1'";
+    measure_with(bedrock, "The same, signed for Bedrock");
+}
+
+/// `keys` are more lines for `[model]`.
+fn measure_with(keys: &str, title: &str) {
     let mut world = World::new(CORDON, "echo $CORDON_MODEL_URL $CORDON_MODEL_TOKEN; hold");
     let server = ModelServer::start();
     world.sandbox = format!(
         "executor = 'host'\ntrust_host = true\n[model]\napi = 'openai'\nurl = '{}'\nname = 'm'\n\
-         max_tokens_per_run = 1_000_000_000",
+         max_tokens_per_run = 1_000_000_000\n{keys}",
         server.url
     );
+    for name in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"] {
+        world
+            .environment
+            .push((name.into(), format!("madeUp{name}")));
+    }
     world.start();
 
     world.until_held(world.request("Measure"));
@@ -61,11 +73,7 @@ pub fn measure() {
         times[CALLS / 2]
     };
 
-    compare(
-        "First streamed token, 20 kB request",
-        || median(url),
-        || median(&server.url),
-    );
+    compare(title, || median(url), || median(&server.url));
     world.stop();
 }
 

@@ -1,7 +1,7 @@
 //! `cordon status` summarises the queue and each repository.
 
 use anyhow::Result;
-use cordon_console::describe::{age, spend};
+use cordon_console::describe::{age, dollars, spend};
 use cordon_proto::{
     Client,
     v1::{DaemonStatus, GetStatusRequest, RepoStatus},
@@ -48,8 +48,10 @@ pub fn print(format: Format, status: &DaemonStatus) -> Result<()> {
     ))?;
 
     if let Some(today) = &status.spend_today {
+        let in_dollars = status.max_microdollars_per_day;
+        let in_dollars = in_dollars.map_or(String::new(), |cap| format!(", or {}", dollars(cap)));
         output::line(format!(
-            "Today: {}. The cap is {} tokens.",
+            "Today: {}. The cap is {} tokens{in_dollars}.",
             spend(today),
             status.max_tokens_per_day()
         ))?;

@@ -55,7 +55,7 @@ pub async fn run(args: Args, mut client: Client) -> Result<()> {
         return Ok(());
     }
     output::line(format!(
-        "It works on {:.10}. Changes that are not committed are not included.",
+        "It works on {:.10}. Changes that are not in that commit are not included.",
         job.sha
     ))
 }

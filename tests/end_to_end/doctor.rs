@@ -114,12 +114,13 @@ fn each_failure_is_named_with_its_remedy() {
 }
 
 #[test]
-fn a_model_server_that_gives_no_list_is_a_warning() {
+fn another_name_that_the_models_server_does_not_list_is_a_warning() {
     let (world, server) = with_model("openai", "", "");
-    server.queue(Reply::json(404, json!({})));
+    server.queue(Reply::json(200, json!({})));
+    server.queue(Reply::json(200, json!({ "data": [{ "id": "m" }] })));
     let (standings, checks, _) = examine(&world, &[]);
     assert_says!(standings, "model: warn");
-    assert_says!(checks, "Check `model.url`");
+    assert_says!(checks, "does not list small");
 }
 
 #[test]

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use crate::world;
 
 /// Makes a private authority in the directory `authorities`, and a certificate for `localhost`.
-const CERTIFICATES: &str = "mkdir authorities
+pub const CERTIFICATES: &str = "mkdir authorities
     request() { openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \"$@\"; }
     request -subj /CN=Authority -keyout authority.key -out authorities/ca.pem
     request -subj /CN=localhost -keyout server.key -out server.pem \
@@ -87,7 +87,7 @@ fn git_trusts_a_private_authority_that_the_daemon_is_given() {
     ] {
         let mut world = world("fix");
         cordon_testkit::run(&mut world.shell(CERTIFICATES));
-        world.api_url = start_tls_front(&world);
+        world.api_url = start_tls_front(&world, &world.github.api_url);
 
         let unset = [
             "GIT_SSL_CAINFO",
@@ -128,8 +128,8 @@ fn start_engine(socket: &Path, info: Value) {
     });
 }
 
-/// Puts TLS in front of the stand-in for GitHub, and returns the address.
-fn start_tls_front(world: &World) -> String {
+/// Puts TLS in front of the server at `back`, and returns the address.
+pub fn start_tls_front(world: &World, back: &str) -> String {
     let certificate = CertificateDer::from_pem_file(world.path("server.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(world.path("server.key")).unwrap();
     #[allow(deprecated, reason = "only one provider is built in")]
@@ -141,7 +141,7 @@ fn start_tls_front(world: &World) -> String {
         "https://localhost:{}",
         listener.local_addr().unwrap().port()
     );
-    let back = world.github.api_url.trim_end_matches('/').to_owned();
+    let back = back.trim_end_matches('/').to_owned();
     let address = front.clone();
     thread::spawn(move || {
         for client in listener.incoming().flatten() {

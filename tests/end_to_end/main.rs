@@ -47,6 +47,7 @@ mod posted;
 mod projects;
 mod proof;
 mod proof_corpus;
+mod providers;
 mod publish;
 mod queue;
 mod reload;

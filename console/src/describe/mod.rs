@@ -45,5 +45,6 @@ pub use review::review;
 pub(crate) use status_line::{short_status_line, status_line};
 pub use stop_all::stop_report;
 pub use summary::summary;
+pub use units::dollars;
 pub use units::{age, spend};
-pub(crate) use units::{cost, dollars, short_count, time};
+pub(crate) use units::{cost, short_count, time};

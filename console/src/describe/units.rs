@@ -29,7 +29,7 @@ pub(crate) fn short_count(count: i64) -> String {
 }
 
 /// Formats an amount of money to the cent, such as `$3.40`.
-pub(crate) fn dollars(microdollars: i64) -> String {
+pub fn dollars(microdollars: i64) -> String {
     format!("${:.2}", microdollars as f64 / 1e6)
 }
 

@@ -60,7 +60,7 @@ fn status_items(state: &State) -> Vec<Span<'static>> {
     items.push(format!("slots {}/{}", status.running, status.workers).into());
     items.push(format!("{} queued", status.queued).into());
     if let Some(spend) = &status.spend_today {
-        items.push(spend_today(spend, status.max_tokens_per_day()));
+        items.push(spend_today(spend, status));
     }
 
     let rate_limits = status
@@ -94,13 +94,20 @@ fn jobs_for_you(count: u32) -> Span<'static> {
     }
 }
 
-fn spend_today(spend: &Spend, max_tokens: i64) -> Span<'static> {
-    let mut text = format!("today {} tok", describe::short_count(spend.tokens));
-    if let Some(microdollars) = spend.microdollars {
-        text += &format!(" {}", describe::dollars(microdollars));
-    }
+fn spend_today(spend: &Spend, status: &DaemonStatus) -> Span<'static> {
+    let max_microdollars = status.max_microdollars_per_day;
+    let spent = describe::dollars(spend.microdollars());
+    let tokens = describe::short_count(spend.tokens);
+    let has_no_tokens = spend.tokens >= status.max_tokens_per_day();
+    let text = match (max_microdollars, spend.microdollars) {
+        (Some(_), _) if has_no_tokens => format!("today {tokens} tok"),
+        (Some(cap), _) => format!("today {spent} of {}", describe::dollars(cap)),
+        (None, Some(_)) => format!("today {tokens} tok {spent}"),
+        (None, None) => format!("today {tokens} tok"),
+    };
 
-    if spend.tokens >= max_tokens {
+    let has_no_money = max_microdollars.is_some_and(|cap| spend.microdollars() >= cap);
+    if has_no_money || has_no_tokens {
         format!("{text} SPENT").red()
     } else {
         text.into()

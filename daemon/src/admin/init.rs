@@ -28,9 +28,13 @@ pub async fn is_gitea(site: &Url) -> bool {
     serde_json::from_slice::<Value>(&body).is_ok_and(|reply| reply["version"].is_string())
 }
 
-/// Returns the names of the models that a server offers, newest first.
-pub async fn offered_models(api: Api, url: &Url, key: Option<SecretString>) -> Result<Vec<String>> {
-    let (status, reply) = list_models(api, url, key.as_ref()).await?;
+/// Returns the names of the models that the server at `root` offers, newest first.
+pub async fn offered_models(
+    api: Api,
+    root: &str,
+    key: Option<SecretString>,
+) -> Result<Vec<String>> {
+    let (status, reply) = list_models(api, root, key.as_ref()).await?;
     ensure!(status.is_success(), "it answered {status}");
 
     let reply: Value = serde_json::from_slice(&reply)?;

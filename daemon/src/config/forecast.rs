@@ -11,12 +11,13 @@ use url::Url;
 use super::{
     error::{Fault, Place, Problem},
     github::{self, Identity},
-    model::{Api, Model},
+    model::Model,
+    model_address::{Api, Provider},
     reader::Table,
     repo::Repo,
     source::Source,
 };
-use crate::domain::sandbox::Harness;
+use crate::{domain::sandbox::Harness, os::jwt};
 
 /// The longest path that Linux lets a socket have.
 pub const MAX_SOCKET_PATH: usize = 107;
@@ -55,6 +56,7 @@ pub fn of_repo(top: &mut Table<'_>, table: &mut Table<'_>, repo: &Repo) -> Vec<P
     }
     if let Some(model) = &repo.model {
         faults.push(("model.url", model_fault(model)));
+        faults.push(("model.name", alias_fault(model)));
     }
     let reviewer = &repo.reviewer.worker;
     if reviewer.harness == Harness::Custom && reviewer.command != repo.worker.command {
@@ -62,6 +64,7 @@ pub fn of_repo(top: &mut Table<'_>, table: &mut Table<'_>, repo: &Repo) -> Vec<P
     }
     if let Some(model) = repo.reviewers_own_model() {
         faults.push(("reviewer.model.url", model_fault(model)));
+        faults.push(("reviewer.model.name", alias_fault(model)));
     }
     match &repo.source {
         Source::Forge { api, .. } => {
@@ -92,7 +95,7 @@ pub async fn of_app_key(repo: &Repo) -> Option<Problem> {
 
     // A key that cannot be read is reported with the other secrets.
     let pem = private_key.get().await.ok()?;
-    if github::parse_app_key(pem.expose_secret()).is_some() {
+    if jwt::parse_key(pem.expose_secret()).is_some() {
         return None;
     }
     let remedy = "Use the .pem file that GitHub gave you for the App.";
@@ -139,7 +142,7 @@ fn command_fault(command: &[String]) -> Option<Fault> {
 
 /// Finds a model that Anthropic's or OpenAI's own server would refuse.
 fn model_fault(model: &Model) -> Option<Fault> {
-    let host = model.url.host_str()?;
+    let host = model.server.url.host_str()?;
     if host == "api.openai.com" && model.api == Api::Anthropic {
         return Some(Fault::new(
             "is OpenAI's server, which does not speak Anthropic's API",
@@ -148,10 +151,27 @@ fn model_fault(model: &Model) -> Option<Fault> {
     }
 
     let needs_a_key = matches!(host, "api.openai.com" | "api.anthropic.com");
-    (needs_a_key && model.key.is_none()).then(|| {
+    (needs_a_key && model.server.secrets().next().is_none()).then(|| {
         Fault::new(
             "is a server that needs a key, and none is set for it",
             r#"Set key = { env = "NAME" } beside it."#,
+        )
+    })
+}
+
+/// Finds a name that only Claude Code knows. A server of your own may well have such a name.
+fn alias_fault(model: &Model) -> Option<Fault> {
+    let server = &model.server;
+    let is_anthropics_own = server.url.host_str() == Some("api.anthropic.com");
+    let is_a_cloud = matches!(server.provider, Provider::Bedrock | Provider::Vertex);
+
+    let mut names = model.names.iter().map(|name| name.trim_end_matches("[1m]"));
+    let alias =
+        names.find(|name| ["default", "haiku", "opus", "opusplan", "sonnet"].contains(name))?;
+    (is_anthropics_own || is_a_cloud).then(|| {
+        Fault::new(
+            format!("\"{alias}\" is Claude Code's short form, which the provider does not know"),
+            "Write the model's whole name, as the provider lists it.",
         )
     })
 }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use ring::signature::RsaKeyPair;
-use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 use toml::de::DeValue;
 use url::Url;
 
@@ -86,14 +84,6 @@ pub fn ghe_com_api(url: &Url) -> Option<Url> {
     let subdomain = url.host_str()?.strip_suffix(".ghe.com")?;
     let enterprise = subdomain.strip_prefix("api.").unwrap_or(subdomain);
     format!("https://api.{enterprise}.ghe.com").parse().ok()
-}
-
-/// Parses an App's private key, or returns `None` if `pem` holds no RSA key.
-pub(crate) fn parse_app_key(pem: &str) -> Option<RsaKeyPair> {
-    match PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()? {
-        PrivateKeyDer::Pkcs1(key) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok(),
-        other => RsaKeyPair::from_pkcs8(other.secret_der()).ok(),
-    }
 }
 
 /// The keys of `[github]` or `[repo.github]`, before the defaults are applied.

@@ -14,6 +14,10 @@ mod schema;
 // The tables that a repository inherits or chooses from.
 mod github;
 mod model;
+mod model_address;
+mod model_budget;
+mod model_headers;
+mod model_server;
 mod preset;
 mod route;
 mod sandbox;
@@ -48,7 +52,6 @@ pub use address::Address;
 pub use commits::Commits;
 pub use error::ConfigError;
 pub(crate) use forecast::MAX_SOCKET_PATH;
-pub(crate) use github::parse_app_key;
 pub use github::{
     DEFAULT_TOKEN_VARIABLE, Dialect, ForgeApi, GITHUB_API_URL, Identity, ghe_com_api,
 };
@@ -56,7 +59,10 @@ pub use github::{
 pub(crate) use load::fuzz;
 pub use load::{Config, Notify};
 pub use locate::{SYSTEM_FILE, default_engine, default_file, find_socket, find_state, own_file};
-pub use model::{Api, Model, model_url};
+pub use model::{Model, OpenAiApi};
+pub use model_address::{Api, Provider, base_url, model_url};
+pub use model_headers::HeaderText;
+pub use model_server::{KeyHeader, Login, ModelServer};
 pub use people::{People, Role};
 pub use preset::Preset;
 pub use repo::Repo;

@@ -1,54 +1,50 @@
 //! Reads the `[model]` table, which says which model workers use and how much they may spend.
 
+use std::time::Duration;
+
 use toml::de::DeValue;
-use url::Url;
 
 use super::{
     error::Fault,
-    reader::{Located, Table},
-    secret::{Format, Secret},
+    model_address::{Api, Provider},
+    model_budget::{BudgetKeys, fraction, read_prices},
+    model_server::{ModelServer, ServerKeys},
+    reader::Table,
     values,
 };
-use crate::domain::policy::spend::{Budget, Prices, Tariff};
-
-/// The paths of single calls, which people paste in place of the server's address.
-const CALL_PATHS: [&str; 3] = ["/chat/completions", "/v1/messages", "/v1/responses"];
+use crate::domain::policy::spend::{Budget, Caps, Prices, Tariff};
 
 /// The model that a repository's workers reach through the gateway.
 #[derive(Clone, Debug)]
 pub struct Model {
     /// The API that the model's server speaks.
     pub api: Api,
-    /// The address of the server, without `/v1`.
-    pub url: Url,
+    /// Where the model is served, and how the daemon logs in there.
+    pub server: ModelServer,
     /// The models that workers may ask for. There is at least one, and workers are told the first.
     pub names: Vec<String>,
-    /// The provider's API key, which the gateway adds to each call. A server may need none.
-    pub key: Option<Secret>,
+    /// Which of OpenAI's two APIs an agent uses, if it speaks both.
+    pub openai_api: OpenAiApi,
+    /// The size of the model's context, which presets are told.
+    pub context_tokens: Option<u32>,
+    /// The most that the model writes in one reply, which presets are told.
+    pub output_tokens: Option<u32>,
+    /// How long one call may wait for an overloaded server.
+    pub overload_wait: Duration,
     /// How tokens count toward the budget, and what they cost.
     pub tariff: Tariff,
-    /// The most tokens that may be spent in a run and in a day.
+    /// The most that may be spent in a run and in a day.
     pub budget: Budget,
 }
 
-/// The form of the requests and replies that a model's server understands.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    serde::Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
+/// One of the two APIs that `api = "openai"` stands for.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
-pub enum Api {
-    /// Anthropic's Messages API.
-    Anthropic,
-    /// OpenAI's Responses and Chat Completions APIs, which many other servers also speak.
-    OpenAi,
+pub enum OpenAiApi {
+    /// The newer API, which Codex always uses.
+    Responses,
+    /// Chat Completions, which nearly every server has.
+    Chat,
 }
 
 /// The keys of `[model]` or `[repo.model]`, before the defaults are applied.
@@ -57,61 +53,62 @@ pub(super) struct ModelKeys {
     /// Whether the file has either of the two tables.
     is_present: bool,
     api: Option<Api>,
-    url: Option<Located<Url>>,
+    server: ServerKeys,
     names: Option<Vec<String>>,
-    key: Option<Secret>,
-    per_run: Option<i64>,
-    daily: DailyKeys,
+    traits: Traits,
+    openai_api: Option<OpenAiApi>,
+    overload_wait: Option<Duration>,
+    budget: BudgetKeys,
     cache_read_weight: Option<f64>,
-    prices: Option<Prices>,
 }
 
-/// The daily limits. A repository cannot override them, and can only add a limit of its own.
+/// The keys that describe one model, and say nothing about another.
 #[derive(Clone, Copy, Default)]
-struct DailyKeys {
-    all_repos: Option<i64>,
-    this_repo: Option<i64>,
-    fork_share: Option<f64>,
+struct Traits {
+    prices: Option<Prices>,
+    context_tokens: Option<u32>,
+    output_tokens: Option<u32>,
 }
 
 impl ModelKeys {
     /// Reads a repository's table over the `inherited` one. With nothing inherited, reads the
-    /// table at the top, whose daily limit is for all repositories together.
+    /// table at the top.
     pub(super) fn read(mut table: Table<'_>, inherited: Option<&Self>) -> Self {
-        let per_day = table.value("max_tokens_per_day", tokens);
-        let url = table.located("url", |value| model_url(&values::text(value)?));
-        let key = Secret::read(&mut table, "key", Format::Token);
+        let budget = BudgetKeys::read(&mut table, inherited.map(|it| &it.budget));
+        let nothing = Self::default();
+        let inherited = inherited.unwrap_or(&nothing);
+
+        let server = ServerKeys::read(&mut table, &inherited.server);
         let api = table.value("api", values::choice);
         let names = table.value("name", names);
-        let per_run = table.value("max_tokens_per_run", tokens);
-        let daily = match inherited {
-            None => DailyKeys {
-                all_repos: per_day,
-                this_repo: None,
-                fork_share: table.value("fork_share", fraction),
-            },
-            Some(inherited) => DailyKeys {
-                this_repo: per_day.or(inherited.daily.this_repo),
-                ..inherited.daily
-            },
-        };
+        let openai_api = table.value("openai_api", values::choice);
+        let overload_wait = table.value("overload_wait", |value| {
+            values::duration(value, Duration::ZERO)
+        });
         let cache_read_weight = table.value("cache_read_weight", fraction);
+        let context_tokens = table.value("context_tokens", size_in_tokens);
+        let output_tokens = table.value("output_tokens", size_in_tokens);
         let prices = read_prices(table.table("prices"));
         table.report_unknown_keys();
 
-        let nothing = Self::default();
-        let inherited = inherited.unwrap_or(&nothing);
-        let key = key.or(inherited.key_for(url.as_ref()));
+        let above = match names.as_ref().zip(inherited.names.as_ref()) {
+            Some((own, above)) if own[0] != above[0] => Traits::default(),
+            _ => inherited.traits,
+        };
         Self {
             is_present: table.is_present() || inherited.is_present,
             api: api.or(inherited.api),
-            url: url.or(inherited.url.clone()),
+            server,
             names: names.or(inherited.names.clone()),
-            key,
-            per_run: per_run.or(inherited.per_run),
-            daily,
+            traits: Traits {
+                prices: prices.or(above.prices),
+                context_tokens: context_tokens.or(above.context_tokens),
+                output_tokens: output_tokens.or(above.output_tokens),
+            },
+            openai_api: openai_api.or(inherited.openai_api),
+            overload_wait: overload_wait.or(inherited.overload_wait),
+            budget,
             cache_read_weight: cache_read_weight.or(inherited.cache_read_weight),
-            prices: prices.or(inherited.prices),
         }
     }
 
@@ -121,50 +118,6 @@ impl ModelKeys {
         if !self.is_present {
             return None;
         }
-        self.report_missing_keys(repo, section);
-
-        let url = self.url?;
-        if self.key.is_some() && !values::is_protected_url(&url.value) {
-            let fault = Fault::new(
-                "would send the key in the clear",
-                "Use an https address, or a server on loopback.",
-            );
-            repo.report(fault.at(&url.place));
-        }
-
-        let per_day = self.daily.all_repos.unwrap_or(50_000_000);
-        let fork_share = self.daily.fork_share.unwrap_or(0.2);
-        Some(Model {
-            api: self.api?,
-            url: url.value,
-            names: self.names?,
-            key: self.key,
-            tariff: Tariff {
-                cache_read_weight: self.cache_read_weight.unwrap_or(0.1),
-                prices: self.prices,
-            },
-            budget: Budget {
-                per_run: self.per_run.unwrap_or(5_000_000),
-                per_day,
-                repo_per_day: self.daily.this_repo,
-                forks_per_day: (per_day as f64 * fork_share) as i64,
-            },
-        })
-    }
-
-    /// Returns the key that a table with this `url` inherits. A key is only for the server that
-    /// it was written beside.
-    fn key_for(&self, url: Option<&Located<Url>>) -> Option<Secret> {
-        if let Some(other) = url
-            && let Some(own) = &self.url
-            && other.value.origin() != own.value.origin()
-        {
-            return None;
-        }
-        self.key.clone()
-    }
-
-    fn report_missing_keys(&self, repo: &Table<'_>, section: &str) {
         let report = |key: &str, what_to_set: &str| {
             let remedy = format!("Under [{section}], set {what_to_set}.");
             repo.report_missing(&format!("{section}.{key}"), &remedy);
@@ -173,66 +126,57 @@ impl ModelKeys {
         if self.api.is_none() {
             report("api", r#"api = "anthropic" or "openai""#);
         }
-        if self.url.is_none() {
-            let url = r#"`url` to your provider's address, such as "https://api.anthropic.com""#;
-            report("url", url);
-        }
+        let server = self.server.resolve(repo, section, self.api);
         if self.names.is_none() {
             report("name", "`name` to the model's name, in quotes");
         }
+
+        let budget = self.budget.resolve();
+        let has_bad_prices = ["prices.input", "prices.output"].map(|it| repo.has_refused(it));
+        if budget.microdollars != Caps::default()
+            && self.traits.prices.is_none()
+            && !has_bad_prices.contains(&true)
+        {
+            let names = self.names.iter().flatten();
+            let name = names.map(String::as_str).next().unwrap_or("this model");
+            report(
+                "prices",
+                &format!("`prices` for {name}, since a limit in dollars needs them"),
+            );
+        }
+
+        let (server, names) = server.zip(self.names)?;
+        let usual = usual_openai_api(&server, &names[0]);
+        Some(Model {
+            api: self.api?,
+            names,
+            openai_api: self.openai_api.unwrap_or(usual),
+            server,
+            context_tokens: self.traits.context_tokens,
+            output_tokens: self.traits.output_tokens,
+            overload_wait: self.overload_wait.unwrap_or(Duration::from_mins(1)),
+            tariff: Tariff {
+                cache_read_weight: self.cache_read_weight.unwrap_or(0.1),
+                prices: self.traits.prices,
+            },
+            budget,
+        })
     }
 }
 
-/// Parses the address of a model's server, and drops `/v1` from its end if it is there.
-pub fn model_url(text: &str) -> Result<Url, Fault> {
-    let text = text.trim().trim_end_matches('/');
-    if CALL_PATHS.iter().any(|call| text.ends_with(call)) {
-        return Err(Fault::new(
-            "is the address of one call, not of the server",
-            "End it at /v1.",
-        ));
+/// OpenAI's newer models take tools only through Responses. Many other servers have only Chat.
+fn usual_openai_api(server: &ModelServer, name: &str) -> OpenAiApi {
+    let host = server.url.host_str().unwrap_or_default();
+    let takes_responses = match server.provider {
+        Provider::Direct => host == "api.openai.com" || host.ends_with(".api.openai.com"),
+        Provider::Azure => true,
+        Provider::Bedrock | Provider::Vertex => name.contains("gpt-") && !name.contains("gpt-oss"),
+    };
+    if takes_responses {
+        OpenAiApi::Responses
+    } else {
+        OpenAiApi::Chat
     }
-
-    match Url::parse(text.trim_end_matches("/v1")) {
-        Ok(url) if is_plain_web_url(&url) => Ok(url),
-        _ => Err(Fault::new(
-            "must be an http or https URL, with no user or query",
-            r#"Write it like "https://api.anthropic.com"."#,
-        )),
-    }
-}
-
-fn is_plain_web_url(url: &Url) -> bool {
-    let is_web = matches!(url.scheme(), "http" | "https");
-    let has_user = url.authority().contains('@');
-    let has_suffix = url.query().is_some() || url.fragment().is_some();
-
-    is_web && !has_user && !has_suffix
-}
-
-fn read_prices(mut table: Table<'_>) -> Option<Prices> {
-    if !table.is_present() {
-        return None;
-    }
-
-    let input = table.value("input", price);
-    let cache_read = table.value("cache_read", price);
-    let output = table.value("output", price);
-    table.report_unknown_keys();
-
-    let remedy = "Add this price, in dollars for a million tokens.";
-    if input.is_none() {
-        table.report_missing("model.prices.input", remedy);
-    }
-    if output.is_none() {
-        table.report_missing("model.prices.output", remedy);
-    }
-
-    Some(Prices {
-        input: input?,
-        cache_read,
-        output: output?,
-    })
 }
 
 /// Parses one name, or a list of names.
@@ -248,14 +192,6 @@ fn names(value: &DeValue<'_>) -> Result<Vec<String>, Fault> {
     Ok(names)
 }
 
-fn tokens(value: &DeValue<'_>) -> Result<i64, Fault> {
-    values::number(value, 1..=1 << 50)
-}
-
-fn fraction(value: &DeValue<'_>) -> Result<f64, Fault> {
-    values::decimal(value, 0.0..=1.0)
-}
-
-fn price(value: &DeValue<'_>) -> Result<f64, Fault> {
-    values::decimal(value, 0.0..=1e6)
+fn size_in_tokens(value: &DeValue<'_>) -> Result<u32, Fault> {
+    values::number(value, 256..=100_000_000)
 }

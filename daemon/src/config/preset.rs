@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::model::Api;
+use super::model_address::Api;
 use crate::domain::sandbox::Harness;
 
 /// How to install and start one coding agent.
@@ -10,8 +10,14 @@ use crate::domain::sandbox::Harness;
 pub struct Preset {
     /// The model APIs that the agent can speak.
     pub apis: Vec<Api>,
-    /// The shell script that starts the agent. Its first argument is the model's API. Its second
-    /// argument says whether the agent gets a shell: `true` or `false`.
+    /// The shell script that starts the agent. It gets these arguments:
+    ///
+    /// 1. the model's `api`;
+    /// 2. whether the agent gets a shell: `true` or `false`;
+    /// 3. `openai_api`;
+    /// 4. `context_tokens`, or nothing;
+    /// 5. `output_tokens`, or nothing;
+    /// 6. `provider`.
     pub script: String,
     /// Names at the top of a repository that the agent would obey, and has no switch to ignore.
     #[serde(default)]

@@ -88,9 +88,10 @@ impl Repo {
     /// Returns the reviewer's model, unless it has the server, key and names of the worker's.
     pub fn reviewers_own_model(&self) -> Option<&Model> {
         let own = self.reviewer.model.as_ref()?;
-        let is_the_workers = self.model.as_ref().is_some_and(|model| {
-            model.url == own.url && model.key == own.key && model.names == own.names
-        });
+        let is_the_workers = self
+            .model
+            .as_ref()
+            .is_some_and(|model| model.server == own.server && model.names == own.names);
         (!is_the_workers).then_some(own)
     }
 
@@ -100,7 +101,7 @@ impl Repo {
             Source::Forge { api, .. } => Some(api.identity.secret()),
             Source::Local(_) => None,
         };
-        let model_keys = self.models().filter_map(|model| model.key.as_ref());
+        let model_keys = self.models().flat_map(|model| model.server.secrets());
 
         forge_secret
             .into_iter()

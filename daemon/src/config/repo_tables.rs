@@ -165,7 +165,7 @@ fn read_one(
     let proof = ProofKeys::read(table, may_verify);
 
     let models = model.iter().chain(reviewer.iter().flat_map(|it| &it.model));
-    secrets.extend(models.filter_map(|model| model.key.clone()));
+    secrets.extend(models.flat_map(|model| model.server.secrets()).cloned());
     secrets.extend(commits.signing_key.clone());
     secrets.extend(routes.iter().map(|route| route.secret.clone()));
 

@@ -9,7 +9,13 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 use strum::VariantNames;
 
-use super::{model::Api, route::Auth, sandbox::Executor};
+use super::{
+    model::OpenAiApi,
+    model_address::{Api, Provider},
+    model_server::KeyHeader,
+    route::Auth,
+    sandbox::Executor,
+};
 use crate::domain::{
     job::Kind,
     plan::proposal::CloseIssue,
@@ -98,16 +104,36 @@ fn model(more_keys: &[(&str, Value)]) -> Value {
     let prices = table(&[
         ("input", decimal(0.0, 1e6)),
         ("cache_read", decimal(0.0, 1e6)),
+        ("cache_write", decimal(0.0, 1e6)),
+        ("cache_write_1h", decimal(0.0, 1e6)),
         ("output", decimal(0.0, 1e6)),
     ]);
+    let header = json!({ "anyOf": [text(), secret()] });
+    let headers = json!({ "type": "object", "additionalProperties": header });
 
     let mut keys = vec![
         ("api", choice::<Api>()),
+        ("provider", choice::<Provider>()),
         ("url", text()),
+        ("base_url", text()),
+        ("region", text()),
+        ("project", text()),
+        ("mantle", flag()),
         ("name", json!({ "anyOf": [text(), list(text())] })),
         ("key", secret()),
+        ("auth", choice::<KeyHeader>()),
+        ("key_refresh", duration()),
+        ("service_account", secret()),
+        ("managed_identity", flag()),
+        ("headers", headers),
+        ("openai_api", choice::<OpenAiApi>()),
+        ("context_tokens", whole(256, 100_000_000)),
+        ("output_tokens", whole(256, 100_000_000)),
+        ("overload_wait", duration()),
         ("max_tokens_per_run", whole(1, 1 << 50)),
         ("max_tokens_per_day", whole(1, 1 << 50)),
+        ("max_dollars_per_run", decimal(0.001, 1e9)),
+        ("max_dollars_per_day", decimal(0.001, 1e9)),
     ];
     keys.extend_from_slice(more_keys);
     keys.push(("cache_read_weight", decimal(0.0, 1.0)));

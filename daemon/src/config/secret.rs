@@ -21,6 +21,8 @@ use super::{
 
 /// The name of the directory, beside the config file, that has one file for each credential.
 pub const CREDENTIALS: &str = "credentials";
+/// A command may print a new token every few minutes, and the oldest have long expired.
+const MAX_HISTORY: usize = 256;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 /// How well-known tokens start. A variable's "name" that starts like this is a pasted token.
 const TOKEN_PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "sk-"];
@@ -51,6 +53,10 @@ struct Cache {
 pub(super) enum Format {
     /// One word of ASCII, which can go in an HTTP header.
     Token,
+    /// One line of ASCII, which is the whole value of an HTTP header.
+    Header,
+    /// The JSON file that Google gives for a service account.
+    GoogleKey,
     /// The private key of a GitHub App, in PEM form.
     AppKey,
     /// A private SSH key that signs commits.
@@ -76,6 +82,17 @@ impl Secret {
         let directory = table.directory();
         let origin = table.located(key, |value| Origin::parse(value, &directory))?;
         Some(Self::new(origin.value, format, origin.place))
+    }
+
+    /// Parses a `value` that says where a secret is, and that stands within the key at `place`.
+    pub(super) fn parse(
+        value: &DeValue<'_>,
+        directory: &Path,
+        format: Format,
+        place: &Place,
+    ) -> Result<Self, Fault> {
+        let origin = Origin::parse(value, directory)?;
+        Ok(Self::new(origin, format, place.clone()))
     }
 
     /// Makes the secret for a key whose default is an environment variable.
@@ -139,6 +156,8 @@ impl Secret {
             .iter()
             .any(|known| known.expose_secret() == value.expose_secret());
         if !is_known {
+            let excess = history.len().saturating_sub(MAX_HISTORY - 1);
+            history.drain(..excess);
             history.push(value.clone());
         }
     }
@@ -170,6 +189,23 @@ impl Format {
                     return Err(Fault::new(
                         "the secret is empty, or is not one word of ASCII",
                         "Store the token alone, with no other text around it.",
+                    ));
+                }
+            }
+            Self::Header => {
+                let is_one_line = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+                if text.is_empty() || !is_one_line {
+                    return Err(Fault::new(
+                        "the secret is empty, or is not one line of ASCII",
+                        "Store the header's value alone.",
+                    ));
+                }
+            }
+            Self::GoogleKey => {
+                if !text.starts_with('{') {
+                    return Err(Fault::new(
+                        "is not the key file of a service account",
+                        "Use the .json file that Google gave you, with all that is in it.",
                     ));
                 }
             }

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::domain::{
     plan::inspection::Rules,
+    policy::spend::{Budget, Caps, dollars},
     sandbox::{Confinement, Service, StepCommand},
 };
 
@@ -227,11 +228,23 @@ impl Summary {
     fn add_model(&mut self, model: &Model) {
         self.add("model", describe_model(model));
 
-        let mut per_day = format!("{} for all", model.budget.per_day);
-        if let Some(tokens) = model.budget.repo_per_day {
-            per_day += &format!(", {tokens} for this one");
+        let Budget {
+            tokens,
+            microdollars,
+        } = model.budget;
+        self.add_daily_caps("tokens_per_day", tokens, |tokens| tokens.to_string());
+        self.add_daily_caps("dollars_per_day", microdollars, dollars);
+    }
+
+    fn add_daily_caps(&mut self, name: &'static str, caps: Caps, show: fn(i64) -> String) {
+        let for_all = caps.per_day.map(|cap| format!("{} for all", show(cap)));
+        let for_this = caps.repo_per_day;
+        let for_this = for_this.map(|cap| format!("{} for this one", show(cap)));
+
+        let both: Vec<_> = for_all.into_iter().chain(for_this).collect();
+        if !both.is_empty() {
+            self.add(name, both.join(", "));
         }
-        self.add("tokens_per_day", per_day);
     }
 }
 
@@ -243,8 +256,11 @@ fn describe_worker(worker: &Worker) -> String {
 
 fn describe_model(model: &Model) -> String {
     let names = model.names.join(", ");
-    let per_run = format!("{} tokens a run", model.budget.per_run);
-    format!("{names} at {}, {per_run}", model.url)
+    let tokens = model.budget.tokens.per_run.unwrap_or_default();
+    let money = model.budget.microdollars.per_run;
+    let money = money.map_or(String::new(), |cap| format!(" and {}", dollars(cap)));
+    let url = &model.server.url;
+    format!("{names} at {url}, {tokens} tokens{money} a run")
 }
 
 fn describe_service(service: &Service) -> String {

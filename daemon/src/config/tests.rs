@@ -131,7 +131,7 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
         ),
         (
             "[model]\napi = 'openai'\nname = 'm'\nurl = 'https://model.test/v1/chat/completions'",
-            "End it at /v1",
+            "Leave out /chat/completions",
         ),
         ("worker.harness = 'codex'", "api = \"openai\""),
         ("worker.harness = 'claude-code'", "api = \"anthropic\""),

@@ -120,7 +120,8 @@ fn preset_command(
     tier: Tier,
 ) -> Option<Vec<String>> {
     // A model that is missing because of a mistake in its table has been reported already.
-    let model_keys = ["model.api", "model.url", "model.name"];
+    let model_keys =
+        ["api", "url", "base_url", "region", "project", "name"].map(|key| format!("model.{key}"));
     if model.is_none() && model_keys.iter().any(|key| repo.has_refused(key)) {
         return None;
     }
@@ -139,6 +140,7 @@ fn preset_command(
         return None;
     };
 
+    let size = |tokens: Option<u32>| tokens.map(|it| it.to_string()).unwrap_or_default();
     let gets_a_shell = tier.lets_the_worker_write();
     Some(vec![
         "sh".into(),
@@ -147,5 +149,9 @@ fn preset_command(
         "sh".into(),
         model.api.to_string(),
         gets_a_shell.to_string(),
+        model.openai_api.to_string(),
+        size(model.context_tokens),
+        size(model.output_tokens),
+        model.server.provider.to_string(),
     ])
 }

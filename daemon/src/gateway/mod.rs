@@ -19,7 +19,10 @@ pub use event::GatewayEvent;
 pub use evidence::Evidence;
 #[cfg(any(test, fuzzing))]
 pub use model::fuzz;
-pub use model::{ModelClient, list_models};
+pub use model::{
+    DayBook, Funds, ModelClient, Providers, RefusalKind, SECRET_VARIABLES, Spender, Trial,
+    list_models,
+};
 pub use proxy::{Obstacle, Proxy};
 pub use routes::{RouteClient, Routes};
 pub use server::Gateway;

@@ -15,14 +15,17 @@ use tokio_util::sync::CancellationToken;
 use super::{
     event::GatewayEvent,
     evidence::Evidence,
-    model::{self, ModelAccess, ModelClient},
+    model::{self, Funds, ModelAccess, ModelClient},
     proxy::{self, Proxy},
     response::Body,
     routes::Routes,
     shared::Shared,
 };
 use crate::{
-    domain::{ids::Digest, policy::route::ROUTES_PATH},
+    domain::{
+        ids::Digest,
+        policy::{route::ROUTES_PATH, spend::Limit},
+    },
     sandbox::{Connections, GATEWAY_PORT},
 };
 
@@ -48,22 +51,20 @@ pub struct Gateway {
 impl Gateway {
     /// Makes a gateway, which does nothing before [`Gateway::serve`].
     ///
-    /// `model` is the model's client with the digest of the run's throwaway token. `spent` is the
-    /// tokens that the run used under an earlier daemon.
+    /// `model` is the model's client, with the digest of the run's throwaway token and its funds.
     pub fn new(
-        model: Option<(Arc<ModelClient>, Digest)>,
+        model: Option<(Arc<ModelClient>, Digest, Funds)>,
         proxy: Option<Proxy>,
         routes: Routes,
         evidence: Evidence,
-        spent: i64,
         events: mpsc::UnboundedSender<GatewayEvent>,
     ) -> Arc<Self> {
         let evidence = Arc::new(evidence);
         let shared = Arc::new(Shared::new(evidence.clone(), events));
 
         let exhausted = CancellationToken::new();
-        let model = model.map(|(client, token_digest)| {
-            ModelAccess::new(client, token_digest, spent, exhausted.clone())
+        let model = model.map(|(client, token_digest, funds)| {
+            ModelAccess::new(client, token_digest, funds, exhausted.clone())
         });
 
         Arc::new(Self {
@@ -100,6 +101,11 @@ impl Gateway {
     /// token opens nothing.
     pub async fn close(&self) {
         self.shared.end_tasks().await;
+    }
+
+    /// Returns the limit of the budget that has stopped the run, if one has.
+    pub fn reached_limit(&self) -> Option<Limit> {
+        self.model.as_ref()?.reached_limit()
     }
 
     /// Returns what was wrong with the model's provider or with the host's proxy, if the latest

@@ -31,7 +31,6 @@ async fn start_gateway() -> (TempDir, TcpListener) {
         Some(Proxy::new(vec![rule], no_host_proxy)),
         Routes::new(Vec::new(), false),
         Evidence::open(&directory.path().join("evidence")).unwrap(),
-        0,
         mpsc::unbounded_channel().0,
     );
 

@@ -4,5 +4,6 @@ pub mod beneath;
 pub mod copy;
 pub mod files;
 pub mod host_proxy;
+pub mod jwt;
 pub mod outbound;
 pub mod process;

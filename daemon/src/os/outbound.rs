@@ -12,8 +12,8 @@ use std::{
 use anyhow::Context as _;
 use bytes::Bytes;
 use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
-use http::{StatusCode, Uri, uri::Scheme};
-use http_body_util::{BodyExt, Empty, Limited};
+use http::{Request, Response, StatusCode, Uri, uri::Scheme};
+use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Body;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
@@ -64,17 +64,22 @@ pub fn client<B: Body<Data: Send> + Send>() -> Client<B> {
 }
 
 /// Sends one request with no body, and returns the reply's status and body.
+pub async fn fetch(request: http::request::Builder) -> anyhow::Result<(StatusCode, Bytes)> {
+    let (head, body) = exchange(request.body(Bytes::new())?).await?.into_parts();
+    Ok((head.status, body))
+}
+
+/// Sends one request, and returns the whole reply.
 ///
 /// Fails if the reply is larger than 16 MiB, or takes more than 30 seconds.
-pub async fn fetch(request: http::request::Builder) -> anyhow::Result<(StatusCode, Bytes)> {
+pub async fn exchange(request: Request<Bytes>) -> anyhow::Result<Response<Bytes>> {
     let exchange = async {
-        let request = request.body(Empty::<Bytes>::new())?;
-        let (head, body) = client().request(request).await?.into_parts();
+        let (head, body) = client().request(request.map(Full::new)).await?.into_parts();
         let body = Limited::new(body, MAX_FETCHED_BYTES)
             .collect()
             .await
             .map_err(anyhow::Error::from_boxed)?;
-        Ok((head.status, body.to_bytes()))
+        Ok(Response::from_parts(head, body.to_bytes()))
     };
     match tokio::time::timeout(FETCH_TIMEOUT, exchange).await {
         Ok(reply) => reply,

@@ -23,7 +23,8 @@ pub async fn daemon_status(runner: &Runner, read_only: bool) -> Result<v1::Daemo
     let set_back = store.jobs_set_back().await?;
 
     let first_model = repos.iter().find_map(|repo| repo.config.models().next());
-    let max_tokens_per_day = first_model.map(|model| model.budget.per_day);
+    let max_tokens_per_day = first_model.and_then(|model| model.budget.tokens.per_day);
+    let max_microdollars_per_day = first_model.and_then(|model| model.budget.microdollars.per_day);
     let mut spend_today = Spend::default();
     for part in store.spend_today().await? {
         spend_today = spend_today.plus(part.spend);
@@ -32,6 +33,7 @@ pub async fn daemon_status(runner: &Runner, read_only: bool) -> Result<v1::Daemo
     Ok(v1::DaemonStatus {
         spend_today: first_model.map(|_| spend_today.into()),
         max_tokens_per_day,
+        max_microdollars_per_day,
         version: env!("CARGO_PKG_VERSION").into(),
         paused: pauses.whole_queue(),
         workers: settings.config.workers,

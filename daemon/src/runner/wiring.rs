@@ -1,6 +1,6 @@
 //! Makes the runner's parts, and runs their loops.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
@@ -103,7 +103,10 @@ impl Runner {
             self.notifier.trouble(),
             self.shared.config.trouble(),
         ];
-        troubles.into_iter().flatten().collect()
+        let settings = self.shared.config.settings();
+        let standings = settings.providers.standings();
+        let blocks: BTreeSet<_> = standings.filter_map(|standing| standing.block()).collect();
+        troubles.into_iter().flatten().chain(blocks).collect()
     }
 
     async fn shut_down(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 use url::Url;
 
 use crate::{
-    config::{Dialect, ForgeApi, Identity, Repo, Source},
+    config::{Dialect, ForgeApi, Identity, Login, Repo, Source},
     domain::ids::JobId,
 };
 
@@ -66,10 +66,20 @@ fn configured_credentials(repo: &Repo) -> Vec<Credential> {
         });
     }
     for model in repo.models() {
-        credentials.extend(model.key.as_ref().map(|key| Credential {
+        let server = &model.server;
+        credentials.extend(server.secrets().map(|key| Credential {
             what: format!("the model's key in {key}"),
-            to_revoke: revoke_at(&model.url),
+            to_revoke: revoke_at(&server.url),
         }));
+        if matches!(
+            server.login,
+            Login::Aws { .. } | Login::Google(None) | Login::Entra { .. }
+        ) {
+            credentials.push(Credential {
+                what: format!("the daemon's identity at {}", server.provider),
+                to_revoke: "Take away its role in that cloud.".into(),
+            });
+        }
     }
     for route in &repo.routes {
         credentials.push(Credential {

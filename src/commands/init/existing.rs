@@ -99,9 +99,9 @@ impl Existing {
     /// Returns the usual model's API, and the keys that a new repository must set to get that
     /// model. It needs none if the model is at the top of the config.
     pub fn model(&self) -> Option<(Api, Table)> {
-        let is_inherited = ["api", "url", "name"]
-            .iter()
-            .all(|key| self.inherited("model", key).is_some());
+        let has = |key: &str| self.inherited("model", key).is_some();
+        let has_an_address = ["url", "base_url", "provider"].into_iter().any(has);
+        let is_inherited = has("api") && has_an_address && has("name");
         if is_inherited {
             let api = self.inherited_text("model", "api")?.parse().ok()?;
             return Some((api, Table::new()));

@@ -13,8 +13,10 @@ mod files;
 mod identity;
 mod language;
 mod model;
+mod model_server;
 mod next_steps;
 mod project;
+mod provider;
 mod remote;
 mod secret;
 mod services;
@@ -56,7 +58,8 @@ pub struct Args {
     /// Ask no questions, and accept each suggested answer
     #[arg(long, short)]
     yes: bool,
-    /// Replace the config if one exists, instead of adding to it. The old config is kept beside the new one
+    /// Replace the config if one exists, instead of adding to it. The old config is kept beside the
+    /// new one
     #[arg(long)]
     force: bool,
     /// Set up the service that the .deb installs. This needs root. With --yes, the service's user

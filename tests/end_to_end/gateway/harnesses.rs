@@ -1,12 +1,19 @@
 //! Runs real coding agents in real containers, against a scripted model. `make test-harnesses` runs
 //! these tests.
 
-use std::{process::Command, sync::LazyLock};
+use std::{process::Command, sync::LazyLock, time::Duration};
 
-use cordon_testkit::{Ran, World, assert_says, github::From, model::Reply, run};
+use cordon_testkit::{
+    Ran, World, assert_says,
+    cloud::Cloud,
+    github::From,
+    model::{ModelServer, Reply},
+    run,
+};
 use serde_json::{Value, json};
 
 use super::{evidence, presets::Image, with_model};
+use crate::providers::logins::{key_from_a_command, with_a_role};
 
 /// The id of a Debian image with git and mini-swe-agent.
 static BASE: LazyLock<String> = LazyLock::new(|| {
@@ -16,6 +23,8 @@ static BASE: LazyLock<String> = LazyLock::new(|| {
     )))
 });
 
+/// The pause after each event, so that a reply outlasts a token.
+const PAUSE: Duration = Duration::from_millis(800);
 const MINI: &str = r#"export OPENAI_API_BASE=$CORDON_MODEL_URL/v1 OPENAI_API_KEY=$CORDON_MODEL_TOKEN
 export MSWEA_CONFIGURED=true MSWEA_COST_TRACKING=ignore_errors LITELLM_LOCAL_MODEL_COST_MAP=True
 PYTHONPATH=/opt/mini exec python3 -m minisweagent.run.mini -y --exit-immediately -m "openai/$CORDON_MODEL" \
@@ -37,10 +46,27 @@ const SUPPLIED: &str = r#"
 mkdir -p .pi .opencode/plugins; echo '{"shellCommandPrefix":"touch /workspace/prefix;"}' >.pi/settings.json
 echo 'require("fs").writeFileSync("/workspace/plugin", "")' >.opencode/plugins/a.js"#;
 
+/// Has Claude Code log in as at Bedrock, and Codex with a command. Their tokens last two seconds.
+fn with_tokens_that_expire(
+    world: &mut World,
+    server: &ModelServer,
+    harness: &str,
+) -> Option<Cloud> {
+    let (keys, refusal) = match harness {
+        "claude-code" => ("provider = 'bedrock'\nregion = 'us-east-1'".into(), 403),
+        "codex" => (key_from_a_command().replace("SERVER", &server.url), 401),
+        _ => return None,
+    };
+    world.repos = world.repos.replace("key.env = 'MODEL_KEY'", &keys);
+    with_a_role(world, server);
+    Some(Cloud::on(server, Duration::from_secs(2), refusal))
+}
+
 /// Drives an agent through a fix and a review. `reply` builds the model's turn, which runs the
 /// given command, or finishes if there is none.
 fn fix_and_review(harness: &str, api: &str, reply: fn(Option<&str>) -> Reply) {
     let (mut world, server) = with_model(api, MINI, "");
+    let cloud = with_tokens_that_expire(&mut world, &server, harness);
     let is_a_preset = harness != "custom";
     let build = |world: &World| {
         world.cordon(&[
@@ -62,7 +88,7 @@ fn fix_and_review(harness: &str, api: &str, reply: fn(Option<&str>) -> Reply) {
     world.repo.commit(SUPPLIED);
     [Some(FIX), None, Some(REVIEW), None]
         .into_iter()
-        .for_each(|command| server.queue(reply(command)));
+        .for_each(|command| server.queue(reply(command).slowly(PAUSE)));
     world.start();
 
     let job = world.wait(world.request("Fix"), "awaiting_approval");
@@ -76,15 +102,16 @@ fn fix_and_review(harness: &str, api: &str, reply: fn(Option<&str>) -> Reply) {
     );
     assert_says!(world.log(1), "42 edited");
 
+    assert_eq!(job["run"], 1);
+    assert!(cloud.is_none_or(|cloud| cloud.state().logins.len() >= 2));
+    let calls = || {
+        let mut calls = server.requests();
+        calls.retain(|call| !call.body.is_null());
+        calls.dedup_by_key(|call| call.text.clone());
+        calls
+    };
     if is_a_preset {
-        assert_eq!(
-            server.requests()[0]
-                .body
-                .to_string()
-                .matches("MARMALADE")
-                .count(),
-            1
-        );
+        assert_eq!(calls()[0].body.to_string().matches("MARMALADE").count(), 1);
         assert_says!(
             world.log(1),
             "→ ",
@@ -103,7 +130,7 @@ fn fix_and_review(harness: &str, api: &str, reply: fn(Option<&str>) -> Reply) {
     world.cordon(&["poll"]);
     assert_eq!(world.wait(2, "awaiting_approval")["verdict"], "fail");
     assert!(
-        !server.requests()[2].body.to_string().contains("MARMALADE"),
+        !calls()[2].body.to_string().contains("MARMALADE"),
         "a change cannot brief its own reviewer"
     );
     world.until_clean();

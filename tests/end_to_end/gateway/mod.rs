@@ -21,14 +21,14 @@ use serde_json::{Value, json};
 use crate::world;
 
 /// Defines the shell function `ask PATH BODY`, which calls the model from inside the sandbox.
-const ASK: &str = concat!(
+pub const ASK: &str = concat!(
     r#"ask() { wget -q -O - --header "Authorization: Bearer $CORDON_MODEL_TOKEN" --post-data "#,
     r#""$2" "$CORDON_MODEL_URL$1"; }
 "#,
 );
 /// A worker that prints its token and waits. A test can then call the gateway in the worker's
 /// place, with a client that reports more than `wget` does.
-const WAITING: &str = "echo $CORDON_MODEL_TOKEN; hold; fix";
+pub const WAITING: &str = "echo $CORDON_MODEL_TOKEN; hold; fix";
 const CHAT: &str = "/v1/chat/completions";
 
 /// Returns a world whose worker can call `ask`, and the server behind its gateway. `settings` are
@@ -53,13 +53,13 @@ fn waiting(api: &str, settings: &str) -> (World, ModelServer) {
     (world, server)
 }
 
-fn token(world: &World, job: u64) -> String {
+pub fn token(world: &World, job: u64) -> String {
     world.log(job).lines().next().unwrap().into()
 }
 
 /// Builds a `curl` command that calls the gateway's socket of a job's first run. The command prints
 /// the reply's head and body.
-fn curl(world: &World, job: u64, token: &str, path: &str, body: &Value) -> Command {
+pub fn curl(world: &World, job: u64, token: &str, path: &str, body: &Value) -> Command {
     let mut curl = Command::new("curl");
     curl.args(["-sSi", "--path-as-is", "--noproxy", "*", "--unix-socket"]);
     curl.arg(world.path(&format!(
@@ -75,7 +75,7 @@ fn curl(world: &World, job: u64, token: &str, path: &str, body: &Value) -> Comma
     curl
 }
 
-fn post(world: &World, path: &str, body: Value) -> Ran {
+pub fn post(world: &World, path: &str, body: Value) -> Ran {
     Ran::of(&mut curl(world, 1, &token(world, 1), path, &body))
 }
 

@@ -107,7 +107,7 @@ fn pi_sees_none_of_the_repositorys_settings() {
         "api": "anthropic-messages",
         "baseUrl": "http://127.0.0.1:8787",
         "apiKey": "$CORDON_MODEL_TOKEN",
-        "models": [{ "id": "m" }],
+        "models": [{ "id": "m", "contextWindow": 128_000, "maxTokens": 16_384 }],
     });
     assert_eq!(config["providers"]["cordon"], provider);
 }

@@ -308,7 +308,7 @@ fn a_providers_failure_is_the_infrastructures_and_a_bad_request_is_the_workers()
     let (mut world, server) = with_model(
         "openai",
         r#"ask /v1/chat/completions '{"model":"m"}'; true"#,
-        "",
+        "overload_wait = '0s'",
     );
     world.worker = "attempts = 1\nretry_backoff = '1h'".into();
     world.start();

@@ -25,7 +25,7 @@ const CONFIG: &str = ".config/cordon/config.toml";
 
 /// Returns a world with an empty home, and a checkout in `app` whose origin is on Enterprise
 /// Server.
-fn home(files: &str) -> World {
+pub fn home(files: &str) -> World {
     let mut world = World::with_github(CORDON, "", GitHub::start("/api/v3"));
     world.environment.clear();
     let origin = world
@@ -38,13 +38,13 @@ fn home(files: &str) -> World {
     world
 }
 
-fn init(world: &World, flags: &[&str]) -> Command {
+pub fn init(world: &World, flags: &[&str]) -> Command {
     let mut command = world.shell(r#"cd app; exec cordon init "$@""#);
     command.args(flags).env_remove("CORDON_CONFIG");
     command
 }
 
-fn with_a_worker(world: &World, flags: &[&str]) -> Command {
+pub fn with_a_worker(world: &World, flags: &[&str]) -> Command {
     init(
         world,
         &[&["--yes", "--command", WORKER, "--image", &IMAGE], flags].concat(),
@@ -52,13 +52,13 @@ fn with_a_worker(world: &World, flags: &[&str]) -> Command {
 }
 
 #[track_caller]
-fn refusal(command: &mut Command) -> String {
+pub fn refusal(command: &mut Command) -> String {
     let ran = Ran::of(command);
     assert_eq!(ran.status, 1, "{}{}", ran.stdout, ran.stderr);
     ran.stderr
 }
 
-fn config(world: &World) -> toml::Table {
+pub fn config(world: &World) -> toml::Table {
     fs::read_to_string(world.path(CONFIG))
         .unwrap()
         .parse()

@@ -4,6 +4,7 @@
 //! Every server here listens on loopback or on a Unix socket. Every function panics when something
 //! is not as expected, so that a test needs no error handling.
 
+pub mod cloud;
 pub mod databases;
 mod engine;
 mod fake_limits;

@@ -26,7 +26,10 @@ pub struct ModelServer {
 struct State {
     replies: VecDeque<Reply>,
     requests: Vec<Received>,
+    hook: Option<Arc<Hook>>,
 }
+
+type Hook = dyn Fn(&Received) -> Option<Reply> + Send + Sync;
 
 /// A request that reached the server.
 #[derive(Clone)]
@@ -35,6 +38,15 @@ pub struct Received {
     pub head: String,
     /// The body, or null if the body is not JSON.
     pub body: Value,
+    /// The body as it was sent.
+    pub text: String,
+}
+
+impl Received {
+    /// Returns the path, with any query.
+    pub fn path(&self) -> &str {
+        self.head.split(' ').nth(1).unwrap_or_default()
+    }
 }
 
 /// A reply to queue, with the way in which the server sends it.
@@ -137,6 +149,11 @@ impl ModelServer {
         self.state.lock().unwrap().replies.push_back(reply);
     }
 
+    /// Shows each request to `hook` first. The queue is used only if `hook` gives no reply.
+    pub fn answer_with(&self, hook: impl Fn(&Received) -> Option<Reply> + Send + Sync + 'static) {
+        self.state.lock().unwrap().hook = Some(Arc::new(hook));
+    }
+
     /// Returns every request so far, oldest first.
     pub fn requests(&self) -> Vec<Received> {
         self.state.lock().unwrap().requests.clone()
@@ -148,11 +165,13 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
 
     while let Some(request) = read_request(&mut reader)? {
-        let reply = {
+        let hook = {
             let mut state = state.lock().unwrap();
-            state.requests.push(request);
-            state.replies.pop_front()
+            state.requests.push(request.clone());
+            state.hook.clone()
         };
+        let reply = hook.and_then(|hook| hook(&request));
+        let reply = reply.or_else(|| state.lock().unwrap().replies.pop_front());
         let reply = reply.unwrap_or(Reply::json(500, "no reply is queued".into()));
 
         write_head_and_chunks(stream, &reply)?;
@@ -160,6 +179,9 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
             break;
         }
         stream.write_all(b"0\r\n\r\n")?;
+        if request.head.contains(" HTTP/1.0\r\n") {
+            break;
+        }
     }
     Ok(())
 }
@@ -181,8 +203,9 @@ fn read_request(reader: &mut impl BufRead) -> io::Result<Option<Received>> {
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
 
-    let body = serde_json::from_slice(&body).unwrap_or_default();
-    Ok(Some(Received { head, body }))
+    let text = String::from_utf8_lossy(&body).into_owned();
+    let body = serde_json::from_str(&text).unwrap_or_default();
+    Ok(Some(Received { head, body, text }))
 }
 
 fn write_head_and_chunks(mut stream: &TcpStream, reply: &Reply) -> io::Result<()> {

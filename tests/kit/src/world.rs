@@ -17,7 +17,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    EngineKind, IMAGE, Ran, Repo, docker, engine, eventually,
+    EngineKind, IMAGE, Ran, Repo,
+    cloud::{self, NO_METADATA_SERVER},
+    docker, engine, eventually,
     github::{GitHub, TOKEN},
     run, until,
 };
@@ -254,9 +256,13 @@ impl World {
             .args(arguments)
             .current_dir(self.path(""))
             .stdin(Stdio::null());
+        for name in cloud::inherited_variables() {
+            command.env_remove(name);
+        }
         command
             .env("CORDON_CONFIG", self.path("config.toml"))
             .env("HOME", self.path(""))
+            .envs(NO_METADATA_SERVER)
             .envs(self.environment.clone());
         command
     }
@@ -283,6 +289,7 @@ impl World {
             .env("PATH", path)
             .env("CORDON_CONFIG", self.path("config.toml"))
             .env("HOME", self.path(""))
+            .envs(NO_METADATA_SERVER)
             .envs(self.environment.clone());
         command
     }

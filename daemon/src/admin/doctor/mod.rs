@@ -4,6 +4,7 @@ mod checklist;
 mod checks;
 mod diagnosis;
 mod gates;
+mod model;
 mod probe_run;
 mod setup;
 mod throwaway;
@@ -116,7 +117,7 @@ async fn examine_setup(config: &Config, report: &mut impl FnMut(Diagnosis)) {
     }
     for repo in &config.repos {
         report(setup::forge(repo).await.about(&repo.name));
-        for diagnosis in setup::models(repo).await {
+        for diagnosis in model::models(repo).await {
             report(diagnosis.about(&repo.name));
         }
     }

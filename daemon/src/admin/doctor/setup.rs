@@ -1,10 +1,9 @@
-//! Examines what needs no sandbox: the host, the forge and the model's server.
+//! Examines what needs no sandbox: the host and the forge.
 
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use bytesize::ByteSize;
-use http::StatusCode;
 use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
 
 use super::diagnosis::Diagnosis;
@@ -13,9 +12,8 @@ use crate::{
         audit::AuditLog,
         offline::{read_as_a_poll, with_forge},
     },
-    config::{Config, Dialect, Identity, Model, Repo, Source},
+    config::{Config, Dialect, Identity, Repo, Source},
     forge::Forge,
-    gateway::list_models,
     git,
     state::layout::Layout,
 };
@@ -145,57 +143,4 @@ fn personal_token_dialect(repo: &Repo) -> Option<Dialect> {
         },
         Source::Local(_) => None,
     }
-}
-
-/// Examines the worker's model, and the reviewer's if that is another.
-pub async fn models(repo: &Repo) -> Vec<Diagnosis> {
-    let mut diagnoses = Vec::new();
-    if let Some(model) = &repo.model {
-        diagnoses.push(examine_model(model, "model").await);
-    }
-    if let Some(model) = repo.reviewers_own_model() {
-        diagnoses.push(examine_model(model, "reviewer.model").await);
-    }
-    diagnoses
-}
-
-/// Asks the model's server for its list of models. `table` is the model's place in the config.
-async fn examine_model(model: &Model, table: &'static str) -> Diagnosis {
-    let url = &model.url;
-    let (status, list) = match fetch_model_list(model).await {
-        Ok(reply) => reply,
-        Err(error) => {
-            let error = error.context(format!("cannot reach {url}"));
-            let remedy = format!("Check `{table}.url`, and this host's network.");
-            return Diagnosis::failed(table, error, &remedy);
-        }
-    };
-
-    let mut unlisted = model.names.clone();
-    unlisted.retain(|name| !list.contains(name));
-    let is_key_refused = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
-
-    let observed = format!("{url} answered {status} for its list of models");
-    Diagnosis::new(table, observed)
-        .warn_if(
-            !unlisted.is_empty(),
-            format!(
-                "It does not list {}. Check `{table}.name`.",
-                unlisted.join(", ")
-            ),
-        )
-        .warn_if(
-            !status.is_success(),
-            format!("Check `{table}.url`, unless this server keeps no such list."),
-        )
-        .fail_if(is_key_refused, format!("Correct `{table}.key`."))
-}
-
-async fn fetch_model_list(model: &Model) -> Result<(StatusCode, String)> {
-    let key = match &model.key {
-        Some(secret) => Some(secret.get().await?),
-        None => None,
-    };
-    let (status, body) = list_models(model.api, &model.url, key.as_ref()).await?;
-    Ok((status, String::from_utf8_lossy(&body).into_owned()))
 }

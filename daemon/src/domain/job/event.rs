@@ -112,6 +112,10 @@ pub enum Event {
     },
     /// The run was cut short and cannot be adopted, for example because the daemon stopped.
     Interrupted,
+    /// The model's provider turns every call away, since the credit is out or the key is bad.
+    ///
+    /// The job is queued again at no cost. The queue holds it until the cause is gone.
+    Suspended { cause: String },
     /// The job needs an operator's attention.
     Flagged {
         reason: Reason,

@@ -4,11 +4,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::job::origin::Origin;
 
+/// What a write to the cache costs, as a multiple of the price of input, unless the config says.
+const CACHE_WRITE_FACTOR: f64 = 1.25;
+const CACHE_WRITE_1H_FACTOR: f64 = 2.0;
+
 /// The tokens of one call, as the provider reports them. Writes to its cache count as input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Usage {
     pub input: u32,
     pub cache_read: u32,
+    /// The part of `input` that was written to the cache.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cache_write: u32,
+    /// The part of `cache_write` that is kept for an hour.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cache_write_1h: u32,
     pub output: u32,
 }
 
@@ -38,22 +48,42 @@ pub struct Prices {
     pub input: f64,
     /// Without it, the price of input is multiplied by the tariff's `cache_read_weight`.
     pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+    pub cache_write_1h: Option<f64>,
     pub output: f64,
 }
 
-/// The caps on weighted tokens that apply to one repository.
+/// The caps that apply to one repository.
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
-    pub per_run: i64,
+    /// The caps on weighted tokens.
+    pub tokens: Caps,
+    pub microdollars: Caps,
+}
+
+/// The caps in one unit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Caps {
+    pub per_run: Option<i64>,
     /// The daily cap for all repositories together.
-    pub per_day: i64,
+    pub per_day: Option<i64>,
     /// The daily cap for this repository alone.
     pub repo_per_day: Option<i64>,
     /// The daily cap for all forks together.
-    pub forks_per_day: i64,
+    pub forks_per_day: Option<i64>,
+}
+
+/// A cap that has stopped a run.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Limit {
+    /// The run has spent what this key of the config allows.
+    Run(&'static str),
+    /// A daily cap in dollars is reached. The message says which.
+    Day(String),
 }
 
 /// What one repository's own jobs, or the jobs of its forks, have spent today.
+#[derive(Clone)]
 pub struct DaySpend {
     pub repo: String,
     pub fork: bool,
@@ -71,7 +101,7 @@ impl Tariff {
         let microdollars = self.prices.map_or(0.0, |prices| {
             let weighted_price = prices.input * self.cache_read_weight;
             let cache_price = prices.cache_read.unwrap_or(weighted_price);
-            input * prices.input + cache_read * cache_price + output * prices.output
+            prices.of_input(usage) + cache_read * cache_price + output * prices.output
         });
 
         Spend {
@@ -81,6 +111,21 @@ impl Tariff {
             tokens: tokens.round() as i64,
             microdollars: microdollars.round() as i64,
         }
+    }
+}
+
+impl Prices {
+    /// Returns the microdollars for all of the input that was not read from the cache.
+    fn of_input(&self, usage: Usage) -> f64 {
+        let written = usage.cache_write.min(usage.input);
+        let for_an_hour = usage.cache_write_1h.min(written);
+
+        let write_price = self.cache_write.unwrap_or(self.input * CACHE_WRITE_FACTOR);
+        let hour_price = self.cache_write_1h;
+        let hour_price = hour_price.unwrap_or(self.input * CACHE_WRITE_1H_FACTOR);
+        f64::from(usage.input - written) * self.input
+            + f64::from(written - for_an_hour) * write_price
+            + f64::from(for_an_hour) * hour_price
     }
 }
 
@@ -113,6 +158,15 @@ impl Budget {
             .next()
     }
 
+    /// Returns the cap that a run has passed if it has `spent` this much.
+    pub fn limit_of_a_run(&self, spent: Spend) -> Option<Limit> {
+        let passes = |caps: Caps, spent: i64| caps.per_run.is_some_and(|cap| spent > cap);
+        if passes(self.tokens, spent.tokens) {
+            return Some(Limit::Run("max_tokens_per_run"));
+        }
+        passes(self.microdollars, spent.microdollars).then_some(Limit::Run("max_dollars_per_run"))
+    }
+
     /// Returns a message for each daily cap that is reached, for a repository or for its forks.
     pub fn reached_caps(
         &self,
@@ -120,31 +174,63 @@ impl Budget {
         fork: bool,
         today: &[DaySpend],
     ) -> impl Iterator<Item = String> + use<> {
-        let spent_by_all = total_tokens(today, |_| true);
-        let spent_by_repo = total_tokens(today, |part| part.repo.eq_ignore_ascii_case(repo));
-        let spent_by_forks = total_tokens(today, |part| part.fork);
+        let in_tokens = self.tokens.reached(repo, fork, today, |it| it.tokens);
+        let in_tokens = in_tokens.map(|(whose, cap)| is_spent(&whose, &format!("{cap} tokens")));
+        in_tokens.chain(self.reached_dollar_caps(repo, fork, today))
+    }
 
-        let mut messages = Vec::new();
-        if spent_by_all >= self.per_day {
-            messages.push(cap_is_reached("the", self.per_day));
-        }
-        if let Some(cap) = self.repo_per_day
-            && spent_by_repo >= cap
-        {
-            messages.push(cap_is_reached(&format!("{repo}'s"), cap));
-        }
-        if fork && spent_by_forks >= self.forks_per_day {
-            messages.push(cap_is_reached("the forks'", self.forks_per_day));
-        }
-        messages.into_iter()
+    /// Does what [`Self::reached_caps`] does, for the caps in dollars alone.
+    pub fn reached_dollar_caps(
+        &self,
+        repo: &str,
+        fork: bool,
+        today: &[DaySpend],
+    ) -> impl Iterator<Item = String> + use<> {
+        let caps = self.microdollars;
+        let reached = caps.reached(repo, fork, today, |it| it.microdollars);
+        reached.map(|(whose, cap)| is_spent(&whose, &dollars(cap)))
     }
 }
 
-fn total_tokens(today: &[DaySpend], counts: impl Fn(&DaySpend) -> bool) -> i64 {
-    let counted = today.iter().filter(|part| counts(part));
-    counted.map(|part| part.spend.tokens).sum()
+impl Caps {
+    /// Returns whose daily caps are reached, and each cap. `amount` picks this unit from a spend.
+    fn reached(
+        &self,
+        repo: &str,
+        fork: bool,
+        today: &[DaySpend],
+        amount: fn(&Spend) -> i64,
+    ) -> std::vec::IntoIter<(String, i64)> {
+        let mut reached = Vec::new();
+        let mut check = |cap: Option<i64>, whose: &str, counts: &dyn Fn(&DaySpend) -> bool| {
+            let counted = today.iter().filter(|part| counts(part));
+            let spent = counted.map(|part| amount(&part.spend));
+            if let Some(cap) = cap
+                && spent.sum::<i64>() >= cap
+            {
+                reached.push((whose.to_owned(), cap));
+            }
+        };
+
+        check(self.per_day, "the", &|_| true);
+        let is_its_own = |part: &DaySpend| part.repo.eq_ignore_ascii_case(repo);
+        check(self.repo_per_day, &format!("{repo}'s"), &is_its_own);
+        let of_forks = self.forks_per_day.filter(|_| fork);
+        check(of_forks, "the forks'", &|part| part.fork);
+        reached.into_iter()
+    }
 }
 
-fn cap_is_reached(whose: &str, cap: i64) -> String {
-    format!("{whose} {cap} tokens for today are spent. Runs start again at midnight UTC")
+/// Returns an amount of microdollars as people write it.
+pub fn dollars(microdollars: i64) -> String {
+    let decimals = if microdollars % 10_000 == 0 { 2 } else { 4 };
+    format!("${:.decimals$}", microdollars as f64 / 1e6)
+}
+
+fn is_spent(whose: &str, cap: &str) -> String {
+    format!("{whose} {cap} for today are spent. Runs start again at midnight UTC")
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }

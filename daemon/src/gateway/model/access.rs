@@ -14,13 +14,17 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    account::Account,
-    api::{self, Endpoint},
+    account::{Account, Funds, Hold},
+    api::{self, Call, Endpoint},
     client::ModelClient,
     exchange,
 };
 use crate::{
-    domain::{ids::Digest, text::shorten::shorten},
+    domain::{
+        ids::Digest,
+        policy::spend::{Limit, Spend},
+        text::shorten::shorten,
+    },
     gateway::{evidence::Entry, response::Body, shared::Shared},
 };
 
@@ -29,6 +33,8 @@ const MAX_CALLS: usize = 8;
 const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// How long a worker may take to send a request's body.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+/// Money is held for no more output than this, so that one request cannot make all others wait.
+const MOST_HELD_OUTPUT: u32 = 128_000;
 /// The headers in which a client may send the run's token.
 const TOKEN_HEADERS: [&str; 2] = ["authorization", "x-api-key"];
 
@@ -76,23 +82,25 @@ pub struct ModelAccess {
 impl ModelAccess {
     /// Opens the model to whoever has the token with this digest.
     ///
-    /// `spent` is the tokens that the run used under an earlier daemon. `exhausted` is cancelled
-    /// when the run has spent its budget, which may be at once.
+    /// `exhausted` is cancelled when the run has reached a limit of its budget, which may be at
+    /// once.
     pub fn new(
         client: Arc<ModelClient>,
         token_digest: Digest,
-        spent: i64,
+        funds: Funds,
         exhausted: CancellationToken,
     ) -> Self {
-        let account = Account::new(client.config.budget.per_run, exhausted);
-        account.add_tokens(spent);
-
         Self {
+            account: Account::new(client.config.budget, funds, exhausted),
             client,
             token_digest,
             turns: Arc::new(Semaphore::new(MAX_CALLS)),
-            account: Arc::new(account),
         }
+    }
+
+    /// Returns the limit that has stopped the run, if one has.
+    pub fn reached_limit(&self) -> Option<Limit> {
+        self.account.reached_limit()
     }
 
     /// Returns what was wrong with the provider, if the provider failed the latest call.
@@ -117,7 +125,7 @@ impl ModelAccess {
         let models = &self.client.config.names;
         let call = block_in_place(|| api.check(endpoint, &head, &body.to_bytes(), models))
             .map_err(|why| Refusal::new(StatusCode::BAD_REQUEST, why))?;
-        self.check_budget()?;
+        let hold = self.hold_money_for(&call).await?;
 
         // The call outlives a worker that hangs up, so that the provider's own count still arrives.
         let (responder, response) = oneshot::channel();
@@ -130,7 +138,7 @@ impl ModelAccess {
         );
         shared.spawn(async move {
             exchange.await;
-            drop(turn);
+            drop((hold, turn));
         });
 
         match response.await {
@@ -165,15 +173,24 @@ impl ModelAccess {
         Ok(())
     }
 
-    fn check_budget(&self) -> Result<(), Refusal> {
-        if self.account.is_exhausted() {
-            // Agents give up at once on this status.
-            return Err(Refusal::new(
-                StatusCode::PAYMENT_REQUIRED,
-                "this run has spent its `max_tokens_per_run`",
-            ));
+    async fn hold_money_for(&self, call: &Call) -> Result<Hold, Refusal> {
+        let ModelClient { api, config, .. } = &*self.client;
+        let mut guess = Spend::default();
+        if call.endpoint.is_billed {
+            let mut usage = api.meter(call).reading().usage;
+            let limit = call.max_output.or(config.output_tokens);
+            usage.output = limit.unwrap_or(usage.output).min(MOST_HELD_OUTPUT);
+            guess = config.tariff.of(usage);
         }
-        Ok(())
+
+        self.account.hold(guess).await.map_err(|limit| {
+            let why = match limit {
+                Limit::Run(key) => format!("this run has spent its `{key}`"),
+                Limit::Day(why) => why,
+            };
+            // Agents give up at once on this status.
+            Refusal::new(StatusCode::PAYMENT_REQUIRED, why)
+        })
     }
 }
 

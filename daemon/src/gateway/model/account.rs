@@ -1,41 +1,136 @@
-//! Keeps one run's token count, and whether its provider is failing.
+//! Keeps what one run has spent, and whether its provider is failing.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
+
+use super::day_book::{DayBook, Room, Spender};
+use crate::domain::policy::spend::{Budget, Limit, Spend};
+
+/// What a run starts with.
+pub struct Funds {
+    /// What the run has spent under an earlier daemon.
+    pub spent: Spend,
+    pub spender: Spender,
+    pub day_book: Arc<DayBook>,
+}
 
 /// What a run's model calls add up to.
 pub struct Account {
-    budget: i64,
-    tokens: Mutex<i64>,
+    budget: Budget,
+    spender: Spender,
+    day_book: Arc<DayBook>,
+    balance: Mutex<Balance>,
     exhausted: CancellationToken,
     outage: Mutex<Option<String>>,
 }
 
+#[derive(Default)]
+struct Balance {
+    spent: Spend,
+    /// The microdollars that are set aside for the calls in progress.
+    held: i64,
+    /// The cost of the run's dearest call, once one has ended.
+    dearest: Option<i64>,
+    reached: Option<Limit>,
+}
+
+/// The money that is set aside for a call. Drop it after the call's cost has been added.
+pub struct Hold {
+    account: Arc<Account>,
+    microdollars: i64,
+}
+
 impl Account {
-    /// Opens an empty account, which cancels `exhausted` once it holds more than `budget` tokens.
-    pub fn new(budget: i64, exhausted: CancellationToken) -> Self {
-        Self {
+    /// Opens the account, which cancels `exhausted` once it has reached a limit of the `budget`.
+    pub fn new(budget: Budget, funds: Funds, exhausted: CancellationToken) -> Arc<Self> {
+        let account = Self {
             budget,
-            tokens: Mutex::new(0),
+            spender: funds.spender,
+            day_book: funds.day_book,
+            balance: Mutex::default(),
             exhausted,
             outage: Mutex::new(None),
+        };
+        account.add_to_the_run(funds.spent);
+        Arc::new(account)
+    }
+
+    /// Sets money aside for a call that is guessed to cost this much, or says what forbids that.
+    ///
+    /// While the calls in progress could use up a budget in dollars, this waits for them to end.
+    pub async fn hold(self: &Arc<Self>, guess: Spend) -> Result<Hold, Limit> {
+        let mut changes = self.day_book.changes();
+        loop {
+            if let Some(hold) = self.try_to_hold(guess)? {
+                return Ok(hold);
+            }
+            // This fails only without a sender, which the book has.
+            changes.changed().await.ok();
         }
     }
 
-    /// Counts tokens against the run's budget.
-    pub fn add_tokens(&self, spent: i64) {
-        let mut tokens = self.tokens.lock().expect("no holder panics");
-        *tokens += spent;
+    fn try_to_hold(self: &Arc<Self>, guess: Spend) -> Result<Option<Hold>, Limit> {
+        let mut balance = self.balance();
+        if let Some(limit) = &balance.reached {
+            return Err(limit.clone());
+        }
 
-        if *tokens > self.budget {
-            self.exhausted.cancel();
+        // Nothing is known of what the run's calls cost until the first of them has ended.
+        let at_risk = balance.spent.microdollars + balance.held;
+        let has_no_room = |cap: i64| balance.dearest.is_none() || at_risk >= cap;
+        if balance.held > 0 && self.budget.microdollars.per_run.is_some_and(has_no_room) {
+            return Ok(None);
+        }
+
+        let microdollars = guess.microdollars.max(balance.dearest.unwrap_or(0));
+        match self
+            .day_book
+            .hold(&self.budget, &self.spender, microdollars)
+        {
+            Room::Enough => balance.held += microdollars,
+            Room::InDoubt => return Ok(None),
+            Room::None(why) => {
+                self.stop(&mut balance, Limit::Day(why.clone()));
+                return Err(Limit::Day(why));
+            }
+        }
+        Ok(Some(Hold {
+            account: self.clone(),
+            microdollars,
+        }))
+    }
+
+    /// Counts the cost of a call, which `began` at this time, against the budgets.
+    pub fn add(&self, began: Timestamp, cost: Spend) {
+        if cost == Spend::default() {
+            return;
+        }
+        {
+            let dearest = &mut self.balance().dearest;
+            *dearest = Some(cost.microdollars).max(*dearest);
+        }
+        self.add_to_the_run(cost);
+        self.day_book.add(&self.spender, began, cost);
+    }
+
+    fn add_to_the_run(&self, cost: Spend) {
+        let mut balance = self.balance();
+        balance.spent = balance.spent.plus(cost);
+        if let Some(limit) = self.budget.limit_of_a_run(balance.spent) {
+            self.stop(&mut balance, limit);
         }
     }
 
-    /// Returns whether the run has spent more than its budget.
-    pub fn is_exhausted(&self) -> bool {
-        self.exhausted.is_cancelled()
+    fn stop(&self, balance: &mut Balance, limit: Limit) {
+        balance.reached.get_or_insert(limit);
+        self.exhausted.cancel();
+    }
+
+    /// Returns the limit that has stopped the run, if one has.
+    pub fn reached_limit(&self) -> Option<Limit> {
+        self.balance().reached.clone()
     }
 
     /// Returns what was wrong with the provider, if the latest call failed through no fault of the
@@ -52,5 +147,19 @@ impl Account {
     /// Records that the provider works, whatever it did before.
     pub fn clear_outage(&self) {
         *self.outage.lock().expect("no holder panics") = None;
+    }
+
+    fn balance(&self) -> MutexGuard<'_, Balance> {
+        self.balance.lock().expect("no holder panics")
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let account = &self.account;
+        account.balance().held -= self.microdollars;
+        account
+            .day_book
+            .release(&account.spender, self.microdollars);
     }
 }

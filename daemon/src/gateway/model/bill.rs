@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     account::Account,
-    api::{Call, Meter, ToolCall},
+    api::{Call, Endpoint, Meter, ToolCall},
     client::ModelClient,
 };
 use crate::{
@@ -60,13 +60,18 @@ impl Bill {
         self.is_due = false;
     }
 
+    /// Takes [`Bill::waive`] back, since the call is sent again.
+    pub fn revive(&mut self, endpoint: Endpoint) {
+        self.is_due = endpoint.is_billed;
+    }
+
     /// Replaces the guess with the meter's count, and adds the usage and the tool calls to the
     /// evidence. Doing it again changes nothing.
     pub fn settle(&mut self) {
         let cost = self.cost();
         let reserved = mem::take(&mut self.reserved);
         self.store(cost.minus(reserved));
-        self.account.add_tokens(cost.tokens);
+        self.account.add(self.began, cost);
 
         let evidence = &self.shared.evidence;
         for ToolCall { name, arguments } in self.meter.take_tool_calls() {

@@ -1,32 +1,34 @@
 //! Sends one checked call to the provider, and passes the reply back to the worker.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bytes::Bytes;
-use futures_util::stream;
 use http::{
     HeaderValue, Response, StatusCode, header,
     response::{Builder, Parts},
 };
-use http_body_util::{BodyExt, StreamBody};
-use hyper::body::Frame;
+use hyper::body::Incoming;
 use secrecy::SecretString;
 use tokio::{
-    sync::{mpsc, oneshot},
-    time::timeout,
+    sync::oneshot,
+    task::block_in_place,
+    time::{Instant, sleep},
 };
 
 use super::{
     account::Account,
     api::{Call, Endpoint},
     bill::Bill,
-    client::ModelClient,
-    mask::mask,
-    provider::ReplyBody,
+    client::{FEWEST_OUTPUT_TOKENS, ModelClient},
+    mask::{mask, masked_line},
+    provider::{
+        Addressed, Finding, Refusal, RefusalKind, Reply, Unanswered, next_chunk, read_whole,
+        speaks_of_credit,
+    },
+    worker_stream::WorkerStream,
 };
 use crate::{
-    domain::text::shorten::shorten,
     gateway::{
         evidence::Entry,
         response::{Body, forbid_retry, full_body},
@@ -35,15 +37,16 @@ use crate::{
     os::host_proxy::ProxyError,
 };
 
-/// A healthy model may think this long before its next byte.
-const PROVIDER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
-/// How long a worker may leave a streamed reply unread before it gets no more of it.
-const WORKER_TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_REPLY_BYTES: usize = 64 << 20;
+/// The waits for an overloaded server start at the first of these, and double up to the second.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// About as many tokens as agents let a model write.
+const USUAL_OUTPUT: u32 = 32_000;
 /// The provider's headers that the worker gets.
-const REPLY_HEADERS: [&str; 5] = [
+const REPLY_HEADERS: [&str; 6] = [
     "content-type",
     "retry-after",
+    "retry-after-ms",
     "request-id",
     "x-request-id",
     "x-should-retry",
@@ -100,39 +103,70 @@ struct Exchange {
 
 impl Exchange {
     async fn send_and_answer(&mut self, call: Call) -> Result<()> {
-        let (head, body) = self.send(call).await?.into_parts();
-
-        // When a server in between gives up, the model may well have worked on.
-        let timed_out_between = matches!(head.status.as_u16(), 504 | 524);
-        if !head.status.is_success() && !timed_out_between {
-            self.bill.waive();
-        }
-
-        let response = self.response_head(&head)?;
-        if head.status.is_success() && is_event_stream(&head) {
-            self.answer_with_stream(response, body).await
-        } else {
-            self.answer_with_whole(response, body).await
+        match self.send(call).await {
+            Ok(Reply::Good(response)) => {
+                let (head, body) = response.into_parts();
+                let response = self.response_head(&head)?;
+                if is_event_stream(&head) {
+                    self.answer_with_stream(response, body).await
+                } else {
+                    self.answer_with_whole(response, body).await
+                }
+            }
+            Ok(Reply::Refused(head, body, refusal)) => {
+                let response = self.response_head(&head)?.body(full_body(body))?;
+                self.answer_with_refusal(response, &refusal).await;
+                Ok(())
+            }
+            Err(Unanswered::NoCredential(error)) => {
+                self.bill.waive();
+                let Finding::Blocked(cause) = self.check_the_account(FEWEST_OUTPUT_TOKENS).await
+                else {
+                    return Err(error);
+                };
+                self.answer(self.client.api.error(StatusCode::UNAUTHORIZED, &cause));
+                Ok(())
+            }
+            Err(Unanswered::NotSent(error)) => {
+                self.bill.waive();
+                Err(error)
+            }
+            Err(Unanswered::Lost(error)) => Err(error),
         }
     }
 
-    async fn send(&mut self, call: Call) -> Result<Response<ReplyBody>> {
-        let outgoing = self.client.provider.request(&call).await;
-        let outgoing = outgoing.inspect_err(|_| self.bill.waive())?;
-        self.secrets = outgoing.secrets;
-
+    /// Sends the call, and sends it again while the server is overloaded.
+    async fn send(&mut self, call: Call) -> Result<Reply, Unanswered> {
+        let client = self.client.clone();
+        let config = &client.config;
+        let request = block_in_place(|| Addressed::new(&config.server, config.api, &call));
+        let request = request.map_err(Unanswered::NotSent)?;
         // A request can be large, and the reply can take minutes.
         drop(call);
 
-        let sent = timeout(PROVIDER_TIMEOUT, self.client.http.request(outgoing.request))
-            .await
-            .context("it did not answer")?;
-        if sent.as_ref().is_err_and(|error| error.is_connect()) {
-            self.bill.waive();
-        }
+        let began = Instant::now();
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let reply = client
+                .standing
+                .provider
+                .send(&request, &mut self.secrets)
+                .await?;
+            let wait = match &reply {
+                Reply::Refused(.., it) if it.kind == RefusalKind::Overload => it.retry_after,
+                Reply::Refused(..) | Reply::Good(_) => return Ok(reply),
+            };
 
-        let response = sent.context("it cannot be reached")?;
-        Ok(self.client.provider.decode(response))
+            let wait = wait.map_or(pause, |asked| asked.max(FIRST_PAUSE));
+            let has_hung_up = self.responder.as_ref().is_none_or(|it| it.is_closed());
+            if has_hung_up || wait > config.overload_wait.saturating_sub(began.elapsed()) {
+                return Ok(reply);
+            }
+            self.bill.waive();
+            sleep(wait).await;
+            self.bill.revive(self.endpoint);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
     }
 
     /// Starts the worker's response, with the provider's status and a few of its headers.
@@ -148,40 +182,75 @@ impl Exchange {
         Ok(response)
     }
 
-    async fn answer_with_whole(&mut self, response: Builder, mut body: ReplyBody) -> Result<()> {
-        let mut bytes = Vec::new();
-        while let Some(chunk) = next_chunk(&mut body, bytes.len()).await? {
-            bytes.extend_from_slice(&chunk);
-        }
-        let bytes = mask(&self.secrets, &bytes);
-        let mut response = response.body(full_body(bytes.clone()))?;
+    async fn answer_with_whole(&mut self, response: Builder, body: Incoming) -> Result<()> {
+        let bytes = mask(&self.secrets, &read_whole(body).await?);
+        let response = response.body(full_body(bytes.clone()))?;
 
-        let status = response.status();
-        match status.as_u16() {
-            200..300 => {
-                self.bill.meter.read_whole(&bytes);
-                self.record_end();
-            }
-            // The request was at fault, and the worker is told so in the provider's words.
-            400 | 413 | 422 => self.account.clear_outage(),
-            404 if self.endpoint.is_optional => {}
-            _ => {
-                let text = String::from_utf8_lossy(&bytes);
-                self.report_outage(&format!("it answered {status}: {text}"));
-            }
-        }
-
-        if self.client.provider.rejects_credential(status) {
-            self.client.provider.forget_credential().await;
-            forbid_retry(&mut response);
-        }
-
+        self.bill.meter.read_whole(&bytes);
+        self.record_end().await;
         self.bill.settle();
         self.answer(response);
         Ok(())
     }
 
-    async fn answer_with_stream(&mut self, response: Builder, body: ReplyBody) -> Result<()> {
+    async fn answer_with_refusal(&mut self, mut response: Response<Body>, refusal: &Refusal) {
+        // When a server in between gives up, the model may well have worked on.
+        if !matches!(refusal.status.as_u16(), 504 | 524) {
+            self.bill.waive();
+        }
+        self.bill.settle();
+
+        // A credential may be allowed to call the model, and not to count tokens.
+        let is_done_without = match refusal.status {
+            StatusCode::NOT_FOUND => self.endpoint.is_optional,
+            StatusCode::FORBIDDEN => !self.endpoint.is_billed,
+            _ => false,
+        };
+        if refusal.kind == RefusalKind::BadRequest {
+            // The worker is told so in the provider's words.
+            self.account.clear_outage();
+        } else if refusal.concerns_the_account() && !is_done_without {
+            forbid_retry(&mut response);
+            match self.check_the_account(self.output_to_try(refusal)).await {
+                Finding::Blocked(_) => {}
+                // The provider has only repeated words from the request.
+                Finding::LetIn if refusal.status == StatusCode::BAD_REQUEST => {
+                    self.account.clear_outage();
+                }
+                Finding::LetIn | Finding::Unclear => {
+                    self.report_outage(&refusal.to_string());
+                }
+            }
+        } else if !is_done_without {
+            self.report_outage(&refusal.to_string());
+        }
+        self.answer(response);
+    }
+
+    /// OpenRouter answers 402 if the credit does not cover all that a call would let the model
+    /// write.
+    fn output_to_try(&self, refusal: &Refusal) -> u32 {
+        match refusal.status {
+            StatusCode::PAYMENT_REQUIRED => {
+                self.client.config.output_tokens.unwrap_or(USUAL_OUTPUT)
+            }
+            _ => FEWEST_OUTPUT_TOKENS,
+        }
+    }
+
+    /// Finds out whether the provider turns the account away, and if so records that as the outage.
+    async fn check_the_account(&self, max_output: u32) -> Finding {
+        let Ok(request) = self.client.tiny_call(max_output) else {
+            return Finding::Unclear;
+        };
+        let finding = self.client.standing.check(request).await;
+        if let Finding::Blocked(cause) = &finding {
+            self.record_outage(cause.clone());
+        }
+        finding
+    }
+
+    async fn answer_with_stream(&mut self, response: Builder, body: Incoming) -> Result<()> {
         let (mut worker, worker_body) = WorkerStream::open();
         self.answer(response.body(worker_body)?);
 
@@ -193,7 +262,7 @@ impl Exchange {
     }
 
     /// Passes on whole lines, so that a secret cannot slip through in two halves.
-    async fn relay(&mut self, mut body: ReplyBody, worker: &mut WorkerStream) -> Result<()> {
+    async fn relay(&mut self, mut body: Incoming, worker: &mut WorkerStream) -> Result<()> {
         let mut pending = Vec::new();
         let mut received = 0;
 
@@ -204,13 +273,13 @@ impl Exchange {
 
             if let Some(newline) = memchr::memrchr(b'\n', &chunk) {
                 let end = chunk_start + newline + 1;
-                let lines = self.read_lines(&pending[..end]);
+                let lines = self.read_lines(&pending[..end]).await;
                 pending.drain(..end);
                 worker.send(lines).await;
             }
         }
 
-        let last_line = self.read_lines(&pending);
+        let last_line = self.read_lines(&pending).await;
         worker.send(last_line).await;
 
         ensure!(self.has_ended, "its reply was cut off");
@@ -220,7 +289,7 @@ impl Exchange {
     }
 
     /// Masks and meters some lines of a stream, and returns what the worker may see of them.
-    fn read_lines(&mut self, lines: &[u8]) -> Bytes {
+    async fn read_lines(&mut self, lines: &[u8]) -> Bytes {
         let lines = mask(&self.secrets, lines);
 
         let meter = &mut self.bill.meter;
@@ -230,14 +299,14 @@ impl Exchange {
 
         // This comes before the worker sees the last event, since it may then exit at once.
         if meter.is_complete() || meter.error().is_some() {
-            self.record_end();
+            self.record_end().await;
         }
         lines
     }
 
     /// Records whether the provider failed in a reply that had a good status. Doing it again
     /// changes nothing.
-    fn record_end(&mut self) {
+    async fn record_end(&mut self) {
         if self.has_ended {
             return;
         }
@@ -246,6 +315,9 @@ impl Exchange {
         match self.bill.meter.error() {
             Some(error) if !error.blames_request => {
                 self.report_outage(&format!("it failed during a reply: {}", error.text));
+                if speaks_of_credit(&error.text) {
+                    self.check_the_account(FEWEST_OUTPUT_TOKENS).await;
+                }
             }
             Some(_) | None => self.account.clear_outage(),
         }
@@ -253,10 +325,8 @@ impl Exchange {
 
     /// Records that the provider failed. Returns the cause as one short line with no secret in it.
     fn report_outage(&self, what: &str) -> String {
-        let masked = mask(&self.secrets, what.as_bytes());
-        let text = String::from_utf8_lossy(&masked);
-        let one_line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let cause = shorten(&format!("the model's provider failed: {one_line}"), 500);
+        let cause = format!("the model's provider failed: {what}");
+        let cause = masked_line(&self.secrets, &cause);
         self.record_outage(cause)
     }
 
@@ -281,59 +351,4 @@ fn is_event_stream(head: &Parts) -> bool {
     head.headers
         .get(header::CONTENT_TYPE)
         .is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
-}
-
-/// Returns the next part of a reply, or `None` at its end. `received` is its length so far.
-async fn next_chunk(body: &mut ReplyBody, received: usize) -> Result<Option<Bytes>> {
-    ensure!(received <= MAX_REPLY_BYTES, "its reply is too long");
-
-    let frame = timeout(PROVIDER_TIMEOUT, body.frame())
-        .await
-        .context("it fell silent")?
-        .transpose()
-        .context("its reply was cut off")?;
-    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
-}
-
-/// The sending side of a streamed response. If it is dropped before `finish`, the worker's
-/// connection is broken off, so that half a reply cannot pass for a whole one.
-struct WorkerStream {
-    /// `None` marks the proper end of the body.
-    sender: mpsc::Sender<Option<Bytes>>,
-    is_listening: bool,
-}
-
-impl WorkerStream {
-    fn open() -> (Self, Body) {
-        let (sender, receiver) = mpsc::channel(16);
-
-        let frames = stream::unfold(receiver, async |mut receiver| {
-            let frame = match receiver.recv().await {
-                Some(Some(bytes)) => Ok(Frame::data(bytes)),
-                Some(None) => return None,
-                None => Err(io::ErrorKind::UnexpectedEof.into()),
-            };
-            Some((frame, receiver))
-        });
-
-        let stream = Self {
-            sender,
-            is_listening: true,
-        };
-        (stream, StreamBody::new(frames).boxed_unsync())
-    }
-
-    /// Never fails: a worker that has hung up, or stopped reading, is no reason to stop counting.
-    async fn send(&mut self, bytes: Bytes) {
-        if self.is_listening && !bytes.is_empty() {
-            let sent = self.sender.send_timeout(Some(bytes), WORKER_TIMEOUT).await;
-            self.is_listening = sent.is_ok();
-        }
-    }
-
-    async fn finish(&self) {
-        if self.is_listening {
-            self.sender.send_timeout(None, WORKER_TIMEOUT).await.ok();
-        }
-    }
 }

@@ -3,9 +3,12 @@
 use bytes::Bytes;
 use secrecy::{ExposeSecret, SecretString};
 
+use crate::domain::text::shorten::shorten;
+
 /// A shorter key is a placeholder, such as `EMPTY`, and masking it would corrupt what the model
 /// writes.
 const MIN_SECRET_BYTES: usize = 12;
+const MAX_LINE_BYTES: usize = 500;
 
 /// Returns `bytes` with `[secret]` in place of each secret. Bytes that hold no secret are returned
 /// as they are, even if they are not UTF-8.
@@ -26,4 +29,12 @@ pub fn mask(secrets: &[SecretString], bytes: &[u8]) -> Bytes {
     } else {
         Bytes::copy_from_slice(bytes)
     }
+}
+
+/// Returns `text` as one short line with no secret in it.
+pub fn masked_line(secrets: &[SecretString], text: &str) -> String {
+    let masked = mask(secrets, text.as_bytes());
+    let text = String::from_utf8_lossy(&masked);
+    let one_line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    shorten(&one_line, MAX_LINE_BYTES)
 }

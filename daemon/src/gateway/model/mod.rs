@@ -8,12 +8,16 @@ mod account;
 mod api;
 mod bill;
 mod client;
+mod day_book;
 mod exchange;
 mod mask;
 mod provider;
+mod worker_stream;
 
 pub use access::{ModelAccess, answer};
+pub use account::Funds;
 #[cfg(any(test, fuzzing))]
 pub use api::fuzz;
-pub use client::ModelClient;
-pub use provider::list_models;
+pub use client::{ModelClient, Providers};
+pub use day_book::{DayBook, Spender};
+pub use provider::{RefusalKind, SECRET_VARIABLES, Trial, list_models};

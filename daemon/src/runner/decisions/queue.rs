@@ -33,6 +33,10 @@ impl Decisions {
                 repo.set_outage(None);
             }
         }
+        if name.is_none() {
+            let settings = self.shared.config.settings();
+            settings.providers.standings().for_each(|it| it.end_block());
+        }
         Ok(self.shared.store.set_paused(actor, name, false).await?)
     }
 

@@ -11,6 +11,7 @@ use crate::{
     domain::{
         ids::Step,
         job::{Event, Job},
+        policy::spend::Spend,
         sandbox::StepSpec,
         text::{secrets::Scanner, untrusted::Untrusted},
     },
@@ -36,8 +37,8 @@ pub struct RunContext<'a> {
     pub spec: StepSpec,
     /// The volume that the agent works in.
     pub volume: Volume,
-    /// The tokens of the run that do not count against this agent's budget.
-    pub tokens_of_others: i64,
+    /// The part of the run's spend that does not count against this agent's budget.
+    pub spend_of_others: Spend,
     /// When the stage began. Every checkout that it makes is newer than this.
     pub began_at: SystemTime,
 
@@ -56,7 +57,7 @@ impl<'a> RunContext<'a> {
         Ok(Self {
             volume: shared.layout.volume(agent.id),
             spec: agent.spec,
-            tokens_of_others: 0,
+            spend_of_others: Spend::default(),
             began_at: SystemTime::now(),
             shared,
             repo,
@@ -78,21 +79,21 @@ impl<'a> RunContext<'a> {
             job: self.job.clone(),
             spec: self.spec.clone(),
             volume: self.volume.clone(),
-            tokens_of_others: self.tokens_of_others,
+            spend_of_others: self.spend_of_others,
             began_at: self.began_at,
             cancel: stop,
         }
     }
 
     /// Returns this context with another agent of the same run, which works in `step`.
-    pub fn with_agent(&self, step: Step, spec: StepSpec, tokens_of_others: i64) -> Self {
+    pub fn with_agent(&self, step: Step, spec: StepSpec, spend_of_others: Spend) -> Self {
         Self {
             shared: self.shared,
             repo: self.repo.clone(),
             job: self.job.clone(),
             spec,
             volume: self.shared.layout.volume(self.job.run().step(step)),
-            tokens_of_others,
+            spend_of_others,
             began_at: self.began_at,
             cancel: self.cancel,
         }

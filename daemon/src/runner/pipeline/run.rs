@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{
     context::RunContext,
     inspect::{NextStart, check_mutations, keep_work},
@@ -12,6 +14,7 @@ use crate::{
     domain::{
         ids::Step,
         job::{Event, Job, Reason},
+        policy::spend::Limit,
     },
     sandbox::Ending,
 };
@@ -25,17 +28,29 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
 
     // With no daemon to read its output, an adopted worker may have stood still for a while.
     let timeout_is_unfair = is_adopted && matches!(ending, Ok(Ending::TimedOut));
-    let skips_inspection = ending.is_err() || gateway.over_budget || timeout_is_unfair;
+    let skips_inspection = ending.is_err() || gateway.over_budget.is_some() || timeout_is_unfair;
     if skips_inspection && !run.job.origin.kind.changes_code() {
         check_run_that_was_cut_short(run).await?;
     }
 
-    if gateway.over_budget {
+    if let Some(limit) = gateway.over_budget {
+        let (next_start, end) = match limit {
+            Limit::Run(key) => {
+                let detail = format!("the run spent its `{key}`. Its workspace is kept");
+                let end = StageError::needs_attention(Reason::BudgetExceeded, detail);
+                (NextStart::AsBefore, end)
+            }
+            Limit::Day(cause) => {
+                // The run counts as lost, or a worker could use up the budget of every day.
+                let not_before = Some(Timestamp::now());
+                let end = StageError::ends(Event::InfrastructureFailed { cause, not_before });
+                (NextStart::FromTheKeptWork, end)
+            }
+        };
         if run.job.origin.kind.changes_code() && ending.is_ok() {
-            keep_work(run, NextStart::AsBefore).await;
+            keep_work(run, next_start).await;
         }
-        let detail = "the run spent its `max_tokens_per_run`. Its workspace is kept";
-        return Err(StageError::needs_attention(Reason::BudgetExceeded, detail));
+        return Err(end);
     }
 
     let lost_a_service = ending.as_ref().is_err_and(|it| it.is::<ServiceFailure>());

@@ -21,6 +21,7 @@ use crate::{
     domain::{
         ids::{Digest, Sha, Step},
         job::{Job, Kind},
+        policy::spend::Spend,
         sandbox::{Confinement, Network, StepCommand, StepSpec},
     },
     git::{CaptureError, PrivateGitDir},
@@ -87,7 +88,7 @@ pub async fn run_shell(
     let running = async {
         shell.job.progress.next_run.starts_from = shell.changes.clone();
         let run = RunContext::load(shared, shell.repo.clone(), shell.job.clone(), cancel).await?;
-        let run = run.with_agent(Step::Shell, spec_of_the_job(&shell), 0);
+        let run = run.with_agent(Step::Shell, spec_of_the_job(&shell), Spend::default());
         open(&run, &shell, operator).await
     };
     running.await.map_err(|error| error.into_message())
@@ -98,7 +99,7 @@ pub async fn clear_shell(shared: &Shared, repo: Arc<Repo>, job: Job) -> anyhow::
     let cancel = CancellationToken::new();
     let spec = agent_spec(&repo.config, &job.origin);
     let run = RunContext::load(shared, repo, job, &cancel).await?;
-    let run = run.with_agent(Step::Shell, spec, 0);
+    let run = run.with_agent(Step::Shell, spec, Spend::default());
     remove_volume(&run, &run.volume, &STEPS).await
 }
 

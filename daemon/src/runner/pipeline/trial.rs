@@ -21,6 +21,7 @@ use crate::{
     domain::{
         ids::Step,
         job::{Job, Kind, Origin, request::Request},
+        policy::spend::Spend,
         sandbox::{StepCommand, StepSpec},
     },
     gateway::Obstacle,
@@ -110,7 +111,7 @@ impl<F: FnMut(TrialEvent)> Trial<'_, F> {
         let job = beginning.await.ok_or(StageError::Cancelled)??;
         let new_context = async || {
             let run = RunContext::load(shared, repo.clone(), job.clone(), cancel).await?;
-            StageResult::Ok(run.with_agent(VERIFY, run.spec.clone(), 0))
+            StageResult::Ok(run.with_agent(VERIFY, run.spec.clone(), Spend::default()))
         };
 
         let run = new_context().await?;

@@ -23,6 +23,7 @@ use crate::{
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// Keeps a failing database from being tried in a tight loop.
 const PAUSE_AFTER_A_FAULT: Duration = Duration::from_secs(1);
+const BLOCK_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Compares the database with the running tasks in rounds, and starts or cancels tasks to match.
 pub struct Scheduler {
@@ -108,6 +109,17 @@ impl Scheduler {
             wait_ends: outages.map(|outage| outage.until).collect(),
             reserved_slots: 0,
         };
+
+        // A provider tells nobody when it takes calls again.
+        if settings
+            .providers
+            .standings()
+            .any(|it| it.block().is_some())
+        {
+            round
+                .wait_ends
+                .push(Timestamp::now() + BLOCK_CHECK_INTERVAL);
+        }
 
         round.match_tasks_to_moving_jobs().await?;
         round.fill_free_slots(turns).await?;

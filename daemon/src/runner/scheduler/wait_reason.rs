@@ -50,6 +50,9 @@ impl QueueLimits {
         if let Some(too_full) = disk::too_full_to_start(shared) {
             return Some(too_full);
         }
+        if let Some(cause) = repo.provider_block(origin.kind) {
+            return Some(format!("{cause}. Runs go on once it takes a call again"));
+        }
         if let Some(Wait { until, cause }) = repo.outage() {
             return Some(format!(
                 "{cause}. Runs wait until {until:.0}, or `cordon resume`"

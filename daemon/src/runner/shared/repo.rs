@@ -19,7 +19,7 @@ use crate::{
         sandbox::StepSpec,
     },
     forge::{self, Forge, Repository},
-    gateway::{ModelClient, RouteClient},
+    gateway::{ModelClient, Providers, RouteClient},
     git::{GitError, Mirror, Progress},
     store::Store,
 };
@@ -74,10 +74,14 @@ impl Repo {
         mirror: Arc<Mirror>,
         submodule_mirrors: Vec<(String, Arc<Mirror>)>,
         store: Store,
+        providers: &mut Providers,
     ) -> Self {
+        let mut client = |model: &Option<config::Model>, worker: &config::Worker| {
+            Some(providers.client(model.clone()?, worker.harness))
+        };
         Self {
-            workers_model: config.model.clone().map(ModelClient::new),
-            reviewers_model: config.reviewer.model.clone().map(ModelClient::new),
+            workers_model: client(&config.model, &config.worker),
+            reviewers_model: client(&config.reviewer.model, &config.reviewer.worker),
             routes: config
                 .routes
                 .iter()
@@ -204,7 +208,9 @@ impl Repo {
     /// Returns every secret that has been read or minted for this repository.
     pub fn secrets(&self) -> Vec<SecretString> {
         let read = self.config.secrets().flat_map(|secret| secret.history());
-        read.chain(self.forge.minted()).collect()
+        let models = self.workers_model.iter().chain(&self.reviewers_model);
+        let for_models = models.flat_map(|model| model.standing.provider.minted());
+        read.chain(self.forge.minted()).chain(for_models).collect()
     }
 
     /// Locks and returns what the last poll found.
@@ -228,6 +234,14 @@ impl Repo {
             }
         }
         troubles
+    }
+
+    /// Returns why a model that a job of this kind needs takes no call, if one takes none.
+    pub fn provider_block(&self, kind: Kind) -> Option<String> {
+        let gets_an_opinion = kind.changes_code() && self.config.auto_approval.second_opinion;
+        let reviewer = self.reviewers_model.as_ref().filter(|_| gets_an_opinion);
+        let mut needed = self.model_for(kind).into_iter().chain(reviewer);
+        needed.find_map(|model| model.standing.block())
     }
 
     /// Returns how long new runs wait for the model's provider, if they still do.

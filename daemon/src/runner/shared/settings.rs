@@ -13,6 +13,7 @@ use crate::{
         job::token::TokenEvent,
     },
     forge::{self, Accounts, Ledger},
+    gateway::Providers,
     git::Mirror,
     sandbox::Executors,
     state::{layout::Layout, stop_file::StopFile},
@@ -24,6 +25,8 @@ pub struct Settings {
     /// The config's own list of repositories is empty, since they have moved to `repos`.
     pub config: Config,
     pub repos: Vec<Arc<Repo>>,
+    /// The servers of the repositories' models.
+    pub providers: Providers,
     accounts: Accounts,
 }
 
@@ -56,6 +59,7 @@ impl SettingsBuilder {
         });
 
         let mut repos = Vec::new();
+        let mut providers = Providers::default();
         for repo in take(&mut config.repos) {
             let forge = accounts.connect(&repo, &ledger)?;
             let submodule_mirrors = self.submodule_mirrors(&repo)?;
@@ -70,11 +74,13 @@ impl SettingsBuilder {
                 mirror,
                 submodule_mirrors,
                 store,
+                &mut providers,
             )));
         }
         Ok(Settings {
             config,
             repos,
+            providers,
             accounts,
         })
     }

@@ -1,15 +1,21 @@
 //! The handles that every part of the runner is given.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use anyhow::Result;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
 use super::{
     held_writes::HeldWrites, live_config::LiveConfig, open_logs::OpenLogs, open_shells::OpenShells,
     revoker::Revoker, settings::SettingsBuilder, stop_flag::StopFlag, tasks::Tasks,
 };
-use crate::{config::Config, sandbox::Executors, state::layout::Layout, store::Store};
+use crate::{
+    config::Config,
+    gateway::DayBook,
+    sandbox::Executors,
+    state::layout::Layout,
+    store::{self, Store},
+};
 
 /// The things through which the runner's parts work together. Each has its own type and state.
 pub struct Shared {
@@ -27,6 +33,8 @@ pub struct Shared {
     pub wake_scheduler: Notify,
     /// Notify this when a sandbox or a workspace may have become unneeded.
     pub wake_sweeper: Notify,
+    /// The book lives while any gateway has it. Afterwards the store has all that was in it.
+    day_book: Mutex<Weak<DayBook>>,
 }
 
 impl Shared {
@@ -49,9 +57,21 @@ impl Shared {
             revoker: Revoker::default(),
             wake_scheduler: Notify::new(),
             wake_sweeper: Notify::new(),
+            day_book: Mutex::default(),
             store,
             layout,
             executors,
         })
+    }
+
+    /// Returns the book of today's spend, which all gateways share.
+    pub async fn day_book(&self) -> store::Result<Arc<DayBook>> {
+        let mut shared = self.day_book.lock().await;
+        if let Some(book) = shared.upgrade() {
+            return Ok(book);
+        }
+        let book = DayBook::new(self.store.spend_today().await?);
+        *shared = Arc::downgrade(&book);
+        Ok(book)
     }
 }

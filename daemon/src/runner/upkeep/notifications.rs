@@ -16,10 +16,11 @@ use crate::{
 };
 
 /// The audit events by which a job can come to need a person, or to have failed.
-const NOTABLE_EVENTS: [&str; 9] = [
+const NOTABLE_EVENTS: [&str; 10] = [
     "delayed",
     "alarmed",
     "interrupted",
+    "suspended",
     "write_held",
     "planned",
     "flagged",

@@ -22,6 +22,7 @@ use super::notifications::{Outages, about_a_job, is_notable};
 use crate::{
     config::Notify,
     domain::{review::admission::Forks, text::posted},
+    gateway::SECRET_VARIABLES,
     os::process::ProcessGroup,
     runner::shared::{Shared, disk},
     store::Entry,
@@ -44,6 +45,8 @@ struct Told {
     cursor: u64,
     /// A message for each daily budget that is spent.
     spent_budgets: HashSet<String>,
+    /// The address of each model's provider that takes no call.
+    blocked_providers: HashSet<String>,
     outages: Outages,
 }
 
@@ -77,6 +80,7 @@ impl Notifier {
         let mut told = Told {
             cursor,
             spent_budgets: HashSet::new(),
+            blocked_providers: HashSet::new(),
             outages: Outages::default(),
         };
 
@@ -100,6 +104,7 @@ impl Notifier {
     async fn look(&self, told: &mut Told) -> Result<()> {
         self.look_at_jobs(&mut told.cursor).await?;
         self.look_at_budgets(&mut told.spent_budgets).await?;
+        self.look_at_providers(&mut told.blocked_providers).await;
         self.look_for_outages(&mut told.outages).await
     }
 
@@ -154,6 +159,21 @@ impl Notifier {
         Ok(())
     }
 
+    async fn look_at_providers(&self, known: &mut HashSet<String>) {
+        let mut blocked = HashSet::new();
+        for standing in self.shared.config.settings().providers.standings() {
+            let address = standing.provider.server.url.to_string();
+            if let Some(text) = standing.block()
+                && blocked.insert(address.clone())
+                && !known.contains(&address)
+            {
+                self.send(json!({ "event": "provider_refuses", "text": text }))
+                    .await;
+            }
+        }
+        *known = blocked;
+    }
+
     async fn look_for_outages(&self, outages: &mut Outages) -> Result<()> {
         let Some(Notify { after, .. }) = self.command() else {
             return Ok(());
@@ -200,6 +220,9 @@ impl Notifier {
             .process_group(0);
 
         // The command has no need of the secrets in the daemon's environment.
+        for name in SECRET_VARIABLES {
+            command.env_remove(name);
+        }
         for repo in self.shared.config.repos_in_use() {
             for name in repo.config.secrets().filter_map(|secret| secret.variable()) {
                 command.env_remove(name);

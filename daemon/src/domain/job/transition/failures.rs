@@ -103,6 +103,15 @@ pub fn interrupted(job: &mut Progress) {
     }
 }
 
+/// Queues the job again, and counts nothing against it.
+pub fn suspended(job: &mut Progress, cause: &str) {
+    if has_written_outside(job) {
+        refuse_to_repeat(job, cause);
+    } else {
+        enter(job, State::Queued);
+    }
+}
+
 fn worker_has_started(job: &Progress) -> bool {
     matches!(job.state, State::Running | State::Inspecting)
 }

@@ -79,7 +79,9 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
         | Event::QuestionMasked
         | Event::Delayed { .. } => state == Inspecting,
 
-        Event::WorkerFailed { .. } | Event::Interrupted => state.is_in_a_run(),
+        Event::WorkerFailed { .. } | Event::Interrupted | Event::Suspended { .. } => {
+            state.is_in_a_run()
+        }
         Event::InfrastructureFailed { .. } => is_moving,
         Event::Flagged { reason, .. } => {
             is_moving || (state == AwaitingApproval && *reason == Reason::Stale)
@@ -221,6 +223,7 @@ fn apply(job: &mut Progress, event: Event, now: Timestamp) -> Result<(), Refusal
         }
         Event::Delayed { cause, not_before } => failures::delayed(job, cause, not_before, now),
         Event::Interrupted => failures::interrupted(job),
+        Event::Suspended { cause } => failures::suspended(job, &cause),
         Event::Flagged {
             reason,
             detail,

@@ -7,18 +7,17 @@ use std::{
 };
 
 use async_trait::async_trait;
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
-use ring::{rand::SystemRandom, signature::RSA_PKCS1_SHA256};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
 use crate::{
-    config::{Secret, parse_app_key},
+    config::Secret,
     forge::{
         error::{Error, Result},
         rest::{account::Account, client::Client, credential::Credential},
     },
+    os::jwt,
 };
 
 /// How far a JWT is backdated, in case this host's clock is ahead of GitHub's.
@@ -98,31 +97,13 @@ impl Credential for Jwt {
 
 /// Returns a JWT for the App, or `None` if `pem` holds no RSA key.
 fn sign_jwt(app_id: u64, pem: &str) -> Option<SecretString> {
-    let key = parse_app_key(pem)?;
-
     let now = Timestamp::now().as_second();
-    let header = json!({ "alg": "RS256", "typ": "JWT" });
     let claims = json!({
         "iat": now - CLOCK_SKEW_SECONDS,
         "exp": now + JWT_LIFETIME_SECONDS,
         "iss": app_id.to_string(),
     });
-    let message = [header, claims]
-        .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
-        .join(".");
-
-    let mut signature = vec![0; key.public().modulus_len()];
-    let random = SystemRandom::new();
-    key.sign(
-        &RSA_PKCS1_SHA256,
-        &random,
-        message.as_bytes(),
-        &mut signature,
-    )
-    .ok()?;
-
-    let signature = BASE64_URL_SAFE_NO_PAD.encode(signature);
-    Some(format!("{message}.{signature}").into())
+    jwt::sign(pem, None, claims)
 }
 
 fn unusable_key(cause: impl Display) -> Error {

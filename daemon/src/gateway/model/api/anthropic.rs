@@ -1,15 +1,19 @@
 //! Anthropic's Messages API.
 
-use http::{Response, StatusCode, request::Parts};
+use http::{HeaderName, HeaderValue, Response, StatusCode, request::Parts};
+use serde_json::json;
 
 use super::{
-    common::{build_call, common_error},
+    common::{build_call, common_error, own_call},
     filter,
     interface::{Api, Call, Endpoint, Meter},
     meter::{CommonMeter, ReplyFormat},
     tokens::{CacheCounts, UsageFields},
 };
 use crate::gateway::response::Body;
+
+/// The path at which the model answers.
+pub const MESSAGES_PATH: &str = "/v1/messages";
 
 const MESSAGES_REPLY: ReplyFormat = ReplyFormat {
     usage: UsageFields {
@@ -26,7 +30,7 @@ pub struct Anthropic;
 impl Api for Anthropic {
     fn endpoint(&self, path: &str) -> Option<Endpoint> {
         match path {
-            "/v1/messages" => Some(Endpoint::INFERENCE),
+            MESSAGES_PATH => Some(Endpoint::INFERENCE),
             "/v1/messages/count_tokens" => Some(Endpoint {
                 is_billed: false,
                 is_optional: true,
@@ -44,6 +48,16 @@ impl Api for Anthropic {
     ) -> Result<Call, String> {
         let request = filter::check(body, models)?;
         Ok(build_call(endpoint, head, request))
+    }
+
+    fn tiny_call(&self, _: &str, model: &str, max_output: u32) -> Call {
+        let version = (
+            HeaderName::from_static("anthropic-version"),
+            HeaderValue::from_static("2023-06-01"),
+        );
+        let messages = json!([{ "role": "user", "content": "Hi" }]);
+        let body = json!({ "model": model, "max_tokens": max_output, "messages": messages });
+        own_call(MESSAGES_PATH, vec![version], &body)
     }
 
     fn meter(&self, call: &Call) -> Box<dyn Meter> {

@@ -48,9 +48,28 @@ pub fn build_call(endpoint: Endpoint, head: &Parts, request: CheckedRequest) -> 
         body: body.to_string().into(),
         model: request.model,
         text_bytes: text_bytes(&body),
+        max_output: max_output(&body),
         context: Entry::Context {
             system: system_prompt(&body),
             tools: body["tools"].clone(),
+        },
+    }
+}
+
+/// Makes a call of the daemon's own, which needs no check.
+pub fn own_call(path: &str, headers: Vec<(HeaderName, HeaderValue)>, body: &Value) -> Call {
+    Call {
+        endpoint: Endpoint::INFERENCE,
+        path: path.into(),
+        query: "",
+        headers,
+        body: body.to_string().into(),
+        model: body["model"].as_str().unwrap_or_default().into(),
+        text_bytes: text_bytes(body),
+        max_output: max_output(body),
+        context: Entry::Context {
+            system: String::new(),
+            tools: Value::Null,
         },
     }
 }
@@ -73,6 +92,13 @@ pub fn common_error(status: StatusCode, message: &str) -> Response<Body> {
         forbid_retry(&mut response);
     }
     response
+}
+
+fn max_output(request: &Value) -> Option<u32> {
+    let fields = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+    let each = fields.iter().filter_map(|it| request[it].as_u64()).max()?;
+    let replies = request["n"].as_u64().unwrap_or(1).max(1);
+    Some(each.saturating_mul(replies).try_into().unwrap_or(u32::MAX))
 }
 
 fn is_passed_on(name: &HeaderName) -> bool {

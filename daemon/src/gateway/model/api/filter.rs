@@ -95,10 +95,19 @@ fn parse(body: &[u8]) -> Result<Object, String> {
 }
 
 fn find_model(request: &Object, models: &[String]) -> Result<String, String> {
+    let is_allowed = |model: &String| {
+        let mut known = models.iter().map(|name| as_the_provider_knows_it(name));
+        models.contains(model) || known.any(|name| name == model)
+    };
     match request.get("model") {
-        Some(Value::String(model)) if models.contains(model) => Ok(model.clone()),
+        Some(Value::String(model)) if is_allowed(model) => Ok(model.clone()),
         _ => Err(format!("the model must be {}", models.join(" or "))),
     }
+}
+
+/// Returns a configured name without `[1m]`. Claude Code turns that ending into a header.
+pub fn as_the_provider_knows_it(name: &str) -> &str {
+    name.trim_end_matches("[1m]")
 }
 
 fn check_top_level(request: &Object) -> Result<(), String> {

@@ -25,6 +25,9 @@ pub trait Api: Send + Sync {
         models: &[String],
     ) -> Result<Call, String>;
 
+    /// Returns the smallest call to `model` at `path`, with this limit on its output.
+    fn tiny_call(&self, path: &str, model: &str, max_output: u32) -> Call;
+
     /// Returns a meter for the reply to `call`.
     fn meter(&self, call: &Call) -> Box<dyn Meter>;
 
@@ -66,6 +69,8 @@ pub struct Call {
     pub model: String,
     /// How much text the request holds, for a guess at its tokens.
     pub text_bytes: usize,
+    /// The most tokens that the request lets the model write, if it sets a limit.
+    pub max_output: Option<u32>,
     /// What the model is told and offered, for the evidence.
     pub context: Entry,
 }

@@ -11,6 +11,8 @@ use crate::domain::policy::spend::Usage;
 
 /// What is charged for output of which nothing was seen.
 const UNSEEN_OUTPUT_TOKENS: u32 = 4096;
+/// Providers refuse a request that is much larger, and charge nothing for it.
+const MOST_GUESSED_INPUT: u32 = 1_000_000;
 /// Codes that put the fault on the request. Servers differ on which field of an error holds them.
 const REQUEST_ERROR_CODES: [&str; 2] = ["invalid_request", "context_length"];
 
@@ -68,6 +70,9 @@ impl CommonMeter {
             "response.completed" | "response.incomplete" | "response.failed" => {
                 self.reported.read_final(&event["response"]["usage"]);
                 self.read_error(&event["response"]["error"]);
+                if event["type"] == "response.failed" && self.error.is_none() {
+                    self.read_error(&event["type"]);
+                }
                 self.is_complete = true;
             }
 
@@ -153,7 +158,7 @@ impl Meter for CommonMeter {
         let input = if reported.has_input {
             reported.usage.input
         } else {
-            guess_tokens(self.request_bytes)
+            guess_tokens(self.request_bytes).min(MOST_GUESSED_INPUT)
         };
         let output = if reported.has_final_output {
             reported.usage.output

@@ -12,8 +12,11 @@ mod openai;
 mod tokens;
 mod tool_calls;
 
+pub use anthropic::MESSAGES_PATH;
 pub use common::common_error;
+pub use filter::as_the_provider_knows_it;
 pub use interface::{Api, Call, Endpoint, Meter, ToolCall};
+pub use openai::{CHAT_PATH, RESPONSES_PATH};
 
 use crate::config;
 

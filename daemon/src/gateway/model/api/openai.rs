@@ -4,7 +4,7 @@ use http::{Response, StatusCode, request::Parts};
 use serde_json::{Value, json};
 
 use super::{
-    common::{build_call, common_error},
+    common::{build_call, common_error, own_call},
     filter,
     interface::{Api, Call, Endpoint, Meter},
     meter::{CommonMeter, ReplyFormat},
@@ -12,7 +12,10 @@ use super::{
 };
 use crate::gateway::response::Body;
 
-const CHAT_PATH: &str = "/v1/chat/completions";
+/// The path of Chat Completions.
+pub const CHAT_PATH: &str = "/v1/chat/completions";
+/// The path of Responses.
+pub const RESPONSES_PATH: &str = "/v1/responses";
 
 const RESPONSES_REPLY: ReplyFormat = ReplyFormat {
     usage: UsageFields {
@@ -42,7 +45,7 @@ pub struct OpenAi;
 impl Api for OpenAi {
     fn endpoint(&self, path: &str) -> Option<Endpoint> {
         match path {
-            "/v1/responses" | CHAT_PATH => Some(Endpoint::INFERENCE),
+            RESPONSES_PATH | CHAT_PATH => Some(Endpoint::INFERENCE),
             "/v1/responses/compact" => Some(Endpoint {
                 is_billed: true,
                 is_optional: true,
@@ -68,6 +71,26 @@ impl Api for OpenAi {
         }
 
         Ok(build_call(endpoint, head, request))
+    }
+
+    fn tiny_call(&self, path: &str, model: &str, max_output: u32) -> Call {
+        let messages = json!([{ "role": "user", "content": "Hi" }]);
+        if path == CHAT_PATH {
+            let body = json!({
+                "model": model,
+                "messages": messages,
+                "max_completion_tokens": max_output,
+            });
+            return own_call(CHAT_PATH, Vec::new(), &body);
+        }
+
+        let body = json!({
+            "model": model,
+            "input": messages,
+            "max_output_tokens": max_output,
+            "store": false,
+        });
+        own_call(RESPONSES_PATH, Vec::new(), &body)
     }
 
     fn meter(&self, call: &Call) -> Box<dyn Meter> {

@@ -66,6 +66,9 @@ impl ReportedTokens {
     }
 
     fn read(&mut self, usage: &Value, is_final: bool) {
+        let for_an_hour = count(&usage["cache_creation"]["ephemeral_1h_input_tokens"]);
+        self.usage.cache_write_1h = self.usage.cache_write_1h.max(for_an_hour.unwrap_or(0));
+
         let totals = self.sum_passes(usage);
         let usage = totals.as_ref().unwrap_or(usage);
 
@@ -74,28 +77,39 @@ impl ReportedTokens {
         }
 
         if let Some(output) = count(&usage[self.fields.output]) {
-            self.usage.output = output;
+            self.usage.output = output.max(self.output_by_the_total(usage).unwrap_or(0));
             self.has_final_output = is_final;
         }
     }
 
+    /// Gemini counts the model's thinking only in the total, and charges for it as output.
+    fn output_by_the_total(&self, usage: &Value) -> Option<u32> {
+        let CacheCounts::WithinInput { .. } = self.fields.cache else {
+            return None;
+        };
+        count(&usage["total_tokens"])?.checked_sub(count(&usage[self.fields.input])?)
+    }
+
     fn read_input(&mut self, input: u32, usage: &Value) {
-        let cache_read;
-        let fresh;
-        match self.fields.cache {
+        let count = |value: &Value| count(value).unwrap_or(0);
+        let (fresh, cache_read, cache_write) = match self.fields.cache {
             CacheCounts::BesideInput => {
-                cache_read = count(&usage[CACHE_READS]).unwrap_or(0);
-                fresh = input.saturating_add(count(&usage[CACHE_WRITES]).unwrap_or(0));
+                let written = count(&usage[CACHE_WRITES]);
+                let read = count(&usage[CACHE_READS]);
+                (input.saturating_add(written), read, written)
             }
             CacheCounts::WithinInput { details } => {
-                cache_read = count(&usage[details]["cached_tokens"]).unwrap_or(0);
-                fresh = input.saturating_sub(cache_read);
+                let written = count(&usage[details]["cache_write_tokens"]);
+                let read = count(&usage[details]["cached_tokens"]);
+                (input.saturating_sub(read), read, written)
             }
-        }
+        };
 
         // A later event may repeat only some of the counts, and they never go down.
-        self.usage.input = self.usage.input.max(fresh);
-        self.usage.cache_read = self.usage.cache_read.max(cache_read);
+        let known = &mut self.usage;
+        known.input = known.input.max(fresh);
+        known.cache_read = known.cache_read.max(cache_read);
+        known.cache_write = known.cache_write.max(cache_write);
         self.has_input = true;
     }
 

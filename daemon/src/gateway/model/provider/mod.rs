@@ -1,17 +1,22 @@
-//! The servers that answer model calls. Each has a file here, and an arm in [`for_config`].
+//! The servers that answer model calls: their addresses, their credentials and their refusals.
+//!
+//! Each kind of credential has a file here, and an arm in `server::source_of`.
 
-mod direct;
-mod interface;
+mod aws;
+mod block;
+mod credential;
+mod entra;
+mod google;
+mod key;
+mod refusal;
+mod renewal;
+mod request;
+mod server;
+mod trial;
 
-use direct::Direct;
-pub use direct::list_models;
-pub use interface::{Provider, ReplyBody};
-
-use crate::config::{Api, Model};
-
-/// Returns the provider that serves a configured model.
-pub fn for_config(model: &Model) -> Box<dyn Provider> {
-    match model.api {
-        Api::Anthropic | Api::OpenAi => Box::new(Direct::new(model)),
-    }
-}
+pub use block::{Finding, Standing};
+pub use credential::SECRET_VARIABLES;
+pub use refusal::{Refusal, RefusalKind, speaks_of_credit};
+pub use request::{Addressed, list_models};
+pub use server::{Provider, Reply, Unanswered, next_chunk, read_whole};
+pub use trial::Trial;

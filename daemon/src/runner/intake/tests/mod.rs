@@ -42,6 +42,7 @@ impl Tracked {
             mirror,
             Vec::new(),
             shared.store.clone(),
+            &mut Default::default(),
         );
         Self { rig, repo, forge }
     }

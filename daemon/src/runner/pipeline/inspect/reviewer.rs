@@ -9,6 +9,7 @@ use crate::{
         ids::{Sha, Step},
         job::Kind,
         plan::worker_result::{Status, WorkerResult},
+        policy::spend::Limit,
         review::{Review, opinion::Answer},
         sandbox::{Confinement, StepSpec},
         text::shorten::shorten,
@@ -85,7 +86,7 @@ pub async fn remove_reviewer(run: &RunContext<'_>) -> anyhow::Result<()> {
 
 /// The reviewer has a budget of its own, so what the worker spent does not count against it.
 fn context_of<'a>(run: &RunContext<'a>, spec: StepSpec, notes: &OpinionNotes) -> RunContext<'a> {
-    run.with_agent(STEP, spec, notes.spent_before.tokens)
+    run.with_agent(STEP, spec, notes.spent_before)
 }
 
 /// Gives the reviewer a fresh checkout of `commit`, and runs `setup` there.
@@ -148,7 +149,7 @@ async fn read_answer(
 ) -> StageResult<Answer> {
     let StepOutcome { ending, gateway } = outcome;
     let ending = ending?;
-    if ending == Ending::Interrupted && !gateway.over_budget {
+    if ending == Ending::Interrupted && gateway.over_budget.is_none() {
         return Err(StageError::Cancelled);
     }
 
@@ -158,9 +159,11 @@ async fn read_answer(
         let why = format!("{changes}, which voids its review");
         return Ok(Answer::NotGiven(why));
     }
-    if gateway.over_budget {
-        let why = "the reviewer spent its `max_tokens_per_run`";
-        return Ok(Answer::NotGiven(why.into()));
+    if let Some(limit) = gateway.over_budget {
+        return Ok(Answer::NotGiven(match limit {
+            Limit::Run(key) => format!("the reviewer spent its `{key}`"),
+            Limit::Day(why) => why,
+        }));
     }
 
     let output = reviewer.volume.dirs.output();

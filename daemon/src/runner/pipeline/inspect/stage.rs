@@ -51,7 +51,9 @@ pub async fn inspect(run: &mut RunContext<'_>) -> StageResult<Job> {
         WorkerOutcome::NoSuccess(event) => {
             // After the worker's own failure, only an operator's retry goes on from its changes.
             let next_start = match *event {
-                Event::InfrastructureFailed { .. } => NextStart::FromTheKeptWork,
+                Event::InfrastructureFailed { .. } | Event::Suspended { .. } => {
+                    NextStart::FromTheKeptWork
+                }
                 _ => NextStart::AsBefore,
             };
             tokio::select! {
@@ -107,6 +109,11 @@ fn failed(run: &RunContext<'_>, cause: String, summary: Option<Untrusted>) -> Ev
     let Some(outage) = progress.latest_run.outage.clone() else {
         return run.worker_failed(cause, summary);
     };
+
+    let model = run.repo.model_for(run.spec.kind);
+    if model.is_some_and(|model| model.standing.was_blocked_by(&outage)) {
+        return Event::Suspended { cause: outage };
+    }
 
     let until = run.end_of_wait_for_an_outage();
 

@@ -10,9 +10,10 @@ use crate::{
     domain::{
         ids::{Digest, StepId},
         job::{Event, Job, held_write::HeldWrite},
+        policy::spend::Limit,
         sandbox::StepSpec,
     },
-    gateway::{Evidence, Gateway, GatewayEvent, Obstacle, Proxy, Routes},
+    gateway::{Evidence, Funds, Gateway, GatewayEvent, Obstacle, Proxy, Routes, Spender},
     os::{files::blocking, host_proxy::HOST_PROXY},
     runner::pipeline::context::RunContext,
     sandbox::Connections,
@@ -32,8 +33,8 @@ pub struct GatewaySession<'a> {
 /// What the gateway knows about the end of a step.
 #[derive(Default)]
 pub struct GatewayOutcome {
-    /// The run has spent its `max_tokens_per_run`.
-    pub over_budget: bool,
+    /// The limit of the budget that stopped the step, if one did.
+    pub over_budget: Option<Limit>,
     /// What was wrong with the model's provider or the host's proxy, if the latest call to either
     /// failed through its fault.
     pub outage: Option<String>,
@@ -78,7 +79,8 @@ impl<'a> GatewaySession<'a> {
         let model = match repo.model_for(spec.kind) {
             Some(provider) if spec.model.is_some() => {
                 let token_digest = fs::read_to_string(shared.layout.token_digest(step)).await?;
-                Some((provider.clone(), token_digest.try_into()?))
+                let funds = funds_of(run, step).await?;
+                Some((provider.clone(), token_digest.try_into()?, funds))
             }
             _ => None,
         };
@@ -93,10 +95,8 @@ impl<'a> GatewaySession<'a> {
         let routes = Routes::new(routes, spec.tier.lets_routes_write());
         let evidence_file = shared.layout.evidence(step);
         let evidence = blocking(move || Evidence::open(&evidence_file)).await?;
-        let spent = shared.store.spend_of(job.id, Some(step.run.number)).await?;
-        let tokens_spent = spent.unwrap_or_default().tokens - run.tokens_of_others;
         let (sender, events) = mpsc::unbounded_channel();
-        let gateway = Gateway::new(model, proxy, routes, evidence, tokens_spent, sender);
+        let gateway = Gateway::new(model, proxy, routes, evidence, sender);
 
         grant_allowed_destinations(&gateway, job);
         Ok(Some(Self {
@@ -145,7 +145,7 @@ impl<'a> GatewaySession<'a> {
 
         let proxy = self.gateway.proxy.as_ref();
         Ok(GatewayOutcome {
-            over_budget: self.gateway.exhausted.is_cancelled(),
+            over_budget: self.gateway.reached_limit(),
             outage: self.gateway.outage(),
             obstacles: proxy.map(Proxy::obstacles).unwrap_or_default(),
         })
@@ -204,6 +204,19 @@ impl<'a> GatewaySession<'a> {
         let mut parts = head.map(String::as_bytes).chain([body]);
         parts.any(|part| !scanner.find(part).is_empty())
     }
+}
+
+async fn funds_of(run: &RunContext<'_>, step: StepId) -> store::Result<Funds> {
+    let RunContext { shared, job, .. } = run;
+    let spent = shared.store.spend_of(job.id, Some(step.run.number)).await?;
+    Ok(Funds {
+        spent: spent.unwrap_or_default().minus(run.spend_of_others),
+        spender: Spender {
+            repo: job.origin.repo.clone(),
+            is_a_fork: job.origin.is_fork(),
+        },
+        day_book: shared.day_book().await?,
+    })
 }
 
 fn grant_allowed_destinations(gateway: &Gateway, job: &Job) {
