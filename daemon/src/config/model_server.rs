@@ -166,6 +166,9 @@ impl ServerKeys {
         section: &str,
         api: Option<Api>,
     ) -> Option<ModelServer> {
+        if repo.has_refused("model.provider") {
+            return None;
+        }
         let provider = self.provider.unwrap_or_default();
         self.report_keys_with_no_effect(repo, provider);
         let missing = |(key, what): (&str, &str)| {

@@ -133,6 +133,10 @@ fn each_mistake_is_reported_once_with_its_line_key_and_remedy() {
             "[model]\napi = 'openai'\nname = 'm'\nurl = 'https://model.test/v1/chat/completions'",
             "Leave out /chat/completions",
         ),
+        (
+            "[model]\napi = 'openai'\nname = 'm'\nregion = 'eu'\nprovider = 'aws'",
+            "bedrock",
+        ),
         ("worker.harness = 'codex'", "api = \"openai\""),
         ("worker.harness = 'claude-code'", "api = \"anthropic\""),
         (

@@ -120,8 +120,10 @@ fn preset_command(
     tier: Tier,
 ) -> Option<Vec<String>> {
     // A model that is missing because of a mistake in its table has been reported already.
-    let model_keys =
-        ["api", "url", "base_url", "region", "project", "name"].map(|key| format!("model.{key}"));
+    let model_keys = [
+        "api", "provider", "url", "base_url", "region", "project", "name",
+    ]
+    .map(|key| format!("model.{key}"));
     if model.is_none() && model_keys.iter().any(|key| repo.has_refused(key)) {
         return None;
     }

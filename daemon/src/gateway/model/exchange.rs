@@ -12,7 +12,6 @@ use hyper::body::Incoming;
 use secrecy::SecretString;
 use tokio::{
     sync::oneshot,
-    task::block_in_place,
     time::{Instant, sleep},
 };
 
@@ -139,7 +138,7 @@ impl Exchange {
     async fn send(&mut self, call: Call) -> Result<Reply, Unanswered> {
         let client = self.client.clone();
         let config = &client.config;
-        let request = block_in_place(|| Addressed::new(&config.server, config.api, &call));
+        let request = Addressed::new(&config.server, config.api, &call);
         let request = request.map_err(Unanswered::NotSent)?;
         // A request can be large, and the reply can take minutes.
         drop(call);

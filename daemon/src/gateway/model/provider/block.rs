@@ -85,6 +85,7 @@ impl Standing {
             return Finding::Unclear;
         };
 
+        let cause = cause.trim_end_matches('.').to_owned();
         tracing::warn!("{cause}. Its jobs wait");
         *self.lock_block() = Some(Block {
             cause: cause.clone(),

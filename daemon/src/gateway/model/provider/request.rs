@@ -5,6 +5,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
+use tokio::task::block_in_place;
 use url::Url;
 
 use super::{
@@ -30,14 +31,16 @@ pub struct Addressed {
 }
 
 impl Addressed {
-    /// Gives `call` its address at `server`. A large body keeps the thread busy.
+    /// Gives `call` its address at `server`.
     pub fn new(server: &ModelServer, api: Api, call: &Call) -> Result<Self> {
         let mut headers: HeaderMap = call.headers.iter().cloned().collect();
         let json = HeaderValue::from_static("application/json");
         headers.insert(header::CONTENT_TYPE, json);
 
         let (path, body) = if server.provider == Provider::Vertex && api == Api::Anthropic {
-            as_a_prediction(call, headers.remove("anthropic-version"))?
+            let version = headers.remove("anthropic-version");
+            // A large body keeps the thread busy.
+            block_in_place(|| as_a_prediction(call, version))?
         } else {
             let path = call.path.trim_start_matches("/v1");
             let part = part_of_vertex(server, call);
