@@ -6,25 +6,21 @@ use cordon_testkit::{Repo, World};
 
 use crate::{CORDON, await_done, disk_usage, memory, report};
 
-const REPOS: usize = 100;
+const REPOS: usize = 1000;
 const OWN_PULLS: usize = 100;
 /// How long to watch the idle daemon, which is enough for three polls.
 const IDLE: Duration = Duration::from_secs(91);
+/// How long the pull requests have been quiet when the watching begins.
+const QUIET: Duration = Duration::from_secs(400);
 const JOBS: u64 = 2000;
 const BATCH: u64 = 250;
 
-/// Reports the requests, memory and processor time that a hundred idle repositories cost.
+/// Reports the requests, memory and processor time that a thousand idle repositories cost.
 pub fn idle() {
     let mut world = World::new(CORDON, "fix");
     world.top.clear();
     world.repos.clear();
-    for index in 0..REPOS {
-        world
-            .github
-            .add_repo(&format!("acme/app-{index}"))
-            .commit("");
-        world.repos += &format!("[[repo]]\nname = 'acme/app-{index}'\nreview = true\n");
-    }
+    world.add_repos("acme/app-", REPOS, "review = true");
 
     world.start();
     report(
@@ -46,6 +42,7 @@ pub fn idle_with_own_pulls() {
     world.repo.commit("echo theirs >>README.md");
     world.cordon(&["poll"]);
     world.cordon(&["poll"]);
+    thread::sleep(QUIET);
     report(
         &format!("{OWN_PULLS} idle pull requests"),
         cost_of_idling(&mut world),
@@ -66,10 +63,11 @@ fn cost_of_idling(world: &mut World) -> String {
 
     let share = (ticks - ticks_before) as f64 / IDLE.as_secs_f64();
     format!(
-        "{} of {} requests counted, {:.1} MB, {share:.2}% of a core",
+        "{} of {} requests counted, {:.1} MB, at most {:.1} MB, {share:.2}% of a core",
         counted - counted_before,
         requests - requests_before,
-        memory(pid, "VmRSS")
+        memory(pid, "VmRSS"),
+        memory(pid, "VmHWM")
     )
 }
 

@@ -11,7 +11,7 @@ use cordon_testkit::{
 use crate::{
     CORDON, compare,
     console::with_jobs,
-    fill,
+    large::lengthen,
     poll_to_pull_request::{one_job, ready},
     timed,
 };
@@ -45,42 +45,19 @@ pub fn finished_jobs() {
 
 /// Times one job in a large repository and in a small one, by files and then by commits.
 pub fn repository() {
-    let [many, few] = [10_000, 1000].map(|files| ready(|repo| fill(repo, files)));
+    let [many, few] = [10_000, 1000].map(|files| ready(|repo| repo.fill(files)));
     compare(
         "A job, 10000 files to 1000",
         || one_job(&many),
         || one_job(&few),
     );
 
-    let [many, few] = [20_000, 2000].map(|commits| ready(|repo| lengthen(repo, commits)));
+    let [many, few] = [20_000, 2000].map(|commits| ready(|repo| lengthen(repo, 200, commits)));
     compare(
         "A job, 20000 commits to 2000",
         || one_job(&many),
         || one_job(&few),
     );
-}
-
-/// Gives a repository 200 files and a history of this many commits.
-fn lengthen(repo: &Repo, commits: usize) {
-    fill(repo, 200);
-    let commit = |index: usize| {
-        let parent = if index == 0 {
-            "from refs/heads/trunk^0\n"
-        } else {
-            ""
-        };
-        format!(
-            "commit refs/heads/trunk\ncommitter Test <> {index} +0000\ndata 0\n\
-             {parent}M 644 inline changes/{}\ndata <<END\n{index}\nEND\n",
-            index % 20
-        )
-    };
-    fs::write(
-        repo.path.join(".git/commits"),
-        (0..commits).map(commit).collect::<String>(),
-    )
-    .unwrap();
-    repo.sh("git fast-import --quiet <.git/commits; git repack -adfq");
 }
 
 /// Times a poll with many open pull requests and with few. The review of each waits in the queue,

@@ -7,6 +7,8 @@ mod first_token;
 mod flood;
 mod footprint;
 mod growth;
+mod large;
+mod many_repos;
 mod mutation_check;
 mod overshoot;
 mod poll_to_pull_request;
@@ -25,18 +27,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cordon_testkit::{Repo, World, run, until};
+use cordon_testkit::{World, be_patient, run, until};
 use jiff::Timestamp;
 use serde_json::Value;
 
 const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
-const BENCHMARKS: [(&str, fn()); 19] = [
-    ("poll_to_pull_request", || {
-        [200, 10_000]
-            .into_iter()
-            .for_each(poll_to_pull_request::measure)
-    }),
+/// What a request to GitHub usually takes.
+const LATENCY: Duration = Duration::from_millis(80);
+const BENCHMARKS: [(&str, fn()); 23] = [
+    ("poll_to_pull_request", poll_to_pull_request::usual),
+    ("large_tree", large::tree),
+    ("large_history", large::history),
+    ("poll_of_many", many_repos::poll),
+    ("hanging", many_repos::hanging),
     ("throughput_of_jobs", throughput::measure),
     ("idle", footprint::idle),
     ("own_pulls", footprint::idle_with_own_pulls),
@@ -94,8 +98,9 @@ fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
 
+    be_patient();
     println!(
-        "{:<44}{:>12}{:>12}   ratio (quartiles)",
+        "{:<52}{:>12}{:>12}   ratio (quartiles)",
         "Median", "Cordon", "baseline"
     );
     for (_, measure) in chosen {
@@ -140,7 +145,7 @@ fn compare_in(
     let [_, theirs, _] = quartiles(|round| round.1);
     let [low, ratio, high] = quartiles(|round| round.0 / round.1);
     println!(
-        "{name:<44}{:>9.2} ms{:>9.2} ms   {ratio:.2} ({low:.2} to {high:.2})",
+        "{name:<52}{:>9.2} ms{:>9.2} ms   {ratio:.2} ({low:.2} to {high:.2})",
         ours * 1e3,
         theirs * 1e3
     );
@@ -163,7 +168,7 @@ fn from_exit_to_gate(job: &Value) -> Duration {
 }
 
 fn report(name: &str, figure: String) {
-    println!("{name:<44}{figure}");
+    println!("{name:<52}{figure}");
 }
 
 /// Returns a field of a process's status, such as `VmRSS`, in megabytes.
@@ -202,26 +207,4 @@ fn await_done(world: &World, jobs: u64) {
             done > before
         });
     }
-}
-
-/// Commits files of about 3 kB, a hundred to a directory, each with its own content.
-fn fill(repo: &Repo, files: usize) {
-    for index in 1..files {
-        let directory = repo.path.join(format!("part{}", index / 100));
-        let line = |line: usize| {
-            format!(
-                "let value_{line} = {:x};\n",
-                (index * 131 + line).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-            )
-        };
-        fs::create_dir_all(&directory).unwrap();
-        fs::write(
-            directory.join(format!("file{index}.rs")),
-            (0..100).map(line).collect::<String>(),
-        )
-        .unwrap();
-    }
-
-    repo.commit("git config gc.auto 0");
-    repo.sh("git repack -adq");
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use cordon_testkit::{World, github::From};
 
-use crate::{CORDON, compare, fill, from_exit_to_gate};
+use crate::{CORDON, compare, from_exit_to_gate};
 
 /// Times both in a repository with this many files.
 pub fn measure(files: usize) {
@@ -12,7 +12,7 @@ pub fn measure(files: usize) {
         CORDON,
         r#"echo '{"status": "success", "verdict": "pass"}' >$CORDON_RESULT"#,
     );
-    fill(&world.repo, files);
+    world.repo.fill(files);
     world.repos += "review = true";
     world.start();
 

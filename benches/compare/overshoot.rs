@@ -7,7 +7,7 @@ use std::{
 
 use cordon_testkit::World;
 
-use crate::{CORDON, disk_usage, fill, report};
+use crate::{CORDON, disk_usage, report};
 
 const LIMIT_MIB: u64 = 512;
 const RUNS: usize = 7;
@@ -18,7 +18,7 @@ const WRITER: &str = "hold; exec dd if=/dev/zero of=big bs=1M count=4096";
 /// Reports the median and the largest excess, in a repository with this many files.
 pub fn measure(files: usize) {
     let mut world = World::new(CORDON, WRITER);
-    fill(&world.repo, files);
+    world.repo.fill(files);
     world.sandbox += &format!("\ndisk = '{LIMIT_MIB}MiB'");
     world.worker += "\nattempts = 1";
     world.start();

@@ -1,28 +1,87 @@
 //! The time from a poll to an open pull request, with a worker that adds one line.
 
-use std::time::{Duration, Instant};
+use std::{
+    cell::Cell,
+    thread,
+    time::{Duration, Instant},
+};
 
 use cordon_testkit::{IMAGE, Repo, World, github::TOKEN, until};
 
-use crate::{CORDON, compare, fill, report};
+use crate::{CORDON, LATENCY, ROUNDS, compare_in, report};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/compare/bare.sh");
+/// The daemon keeps a spare checkout of a repository with this many files.
+const FILES_FOR_A_SPARE: usize = 2000;
 
-/// Times Cordon and the bare script in a repository with this many files.
-pub fn measure(files: usize) {
-    let world = ready(|repo| fill(repo, files));
-    let clone = bare_clone(&world, "clone.git");
+/// Times Cordon and the bare script in repositories of usual sizes, with and without latency.
+pub fn usual() {
+    for files in [200, 10_000] {
+        for latency in [LATENCY, Duration::ZERO] {
+            let world = ready(|repo| repo.fill(files));
+            world.github.set_latency(latency);
+            let name = format!("Poll to PR, {files} files, {} ms", latency.as_millis());
+            against_the_script(&world, &name, ROUNDS);
+        }
+    }
+}
+
+/// Times both sides in this world. Where Cordon keeps a spare, it is also timed without one.
+pub fn against_the_script(world: &World, name: &str, rounds: usize) {
+    let clone = bare_clone(world, "clone.git");
     let script = || {
-        let time = until_a_pull_request(&world, |name| drop(clone.sh(&bare(&world, name))));
+        let time = until_a_pull_request(world, |name| drop(clone.sh(&bare(world, name))));
         clone.sh("git worktree remove --force ../round-*");
         time
     };
-    compare(
-        &format!("Poll to open pull request, {files} files"),
-        || one_job(&world),
-        script,
-    );
-    profile(&world);
+    // This job makes the mirror, as the script has its clone.
+    one_job(world);
+
+    let first_request = Cell::new(0);
+    let cordon = || {
+        first_request.set(world.github.seen("*").len());
+        one_job(world)
+    };
+    compare_in(rounds, name, cordon, script);
+    profile(world);
+    report_requests(world, first_request.get());
+
+    if has_spares(world) {
+        let with_no_spare = || {
+            // The daemon finds the spare gone, and checks the commit out whole.
+            let spares = world.path("state/spares");
+            world.repo.sh(&format!("rm -r {}/.tmp*", spares.display()));
+            one_job(world)
+        };
+        compare_in(
+            rounds.min(5),
+            "  with no spare checkout",
+            with_no_spare,
+            script,
+        );
+    }
+}
+
+/// Reports how many requests one job made until its pull request, from the one at `first` on.
+fn report_requests(world: &World, first: usize) {
+    let seen = world.github.seen("*").split_off(first);
+    let opening = seen
+        .iter()
+        .position(|it| it.line.starts_with("POST") && it.line.ends_with("/pulls"));
+    let made = &seen[..=opening.unwrap()];
+
+    let connections = made.iter().filter(|it| it.connected).count();
+    let figures = format!("{} requests, {connections} new connections", made.len());
+    report("  with", figures);
+}
+
+fn has_spares(world: &World) -> bool {
+    world
+        .repo
+        .sh("git ls-tree -r trunk | wc -l")
+        .parse::<usize>()
+        .unwrap()
+        >= FILES_FOR_A_SPARE
 }
 
 /// Reports where the jobs spent their time on average, by the audit log. The last stage goes on
@@ -37,7 +96,7 @@ fn profile(world: &World) {
         "published",
     ];
     let sql = "SELECT avg(at - 1.7e9) FROM (SELECT min(unixepoch(entry ->> 'at', \
-               'subsec')) AS at FROM audit WHERE entry ->> 'event' = ? GROUP BY job)";
+               'subsec')) AS at FROM audit WHERE entry ->> 'event' = ? AND job > 1 GROUP BY job)";
     let times = events.map(|event| {
         world
             .database()
@@ -74,30 +133,40 @@ pub fn ready(prepare: impl FnOnce(&Repo)) -> World {
 
 /// Times one job from the poll to the pull request, and then leaves the world as it was.
 pub fn one_job(world: &World) -> Duration {
+    let spares = world.spares_made();
     let time = until_a_pull_request(world, |name| {
         world
             .github
             .open_issue("acme/app", "maintainer", name, "")
             .label("maintainer");
-        world.cordon(&["poll"]);
+        poll_in_the_background(world);
     });
-    world.wait(world.jobs().len() as u64, "done");
+    tidy_up(world);
+
+    // The next spare must not take the processor from whatever is timed next.
+    if has_spares(world) {
+        until(|| world.spares_made() > spares);
+    }
+    time
+}
+
+/// Runs `cordon poll`, which returns only when every repository has answered.
+pub fn poll_in_the_background(world: &World) {
+    let mut poll = world.command(&["poll"]);
+    thread::spawn(move || poll.output());
+}
+
+/// Waits for the newest job to end, and merges every pull request, so that none is open.
+fn tidy_up(world: &World) {
+    world.wait(world.jobs().last().unwrap()["id"].as_u64().unwrap(), "done");
     world.until_clean();
 
-    // The pull request is marked as merged, so that each round starts with none open.
-    world
-        .github
-        .issue("acme/app", world.github.pulls().pop().unwrap().number)
-        .change(|pull| pull.closed = true);
-    world
-        .github
-        .state()
-        .repo("acme/app")
-        .pulls
-        .iter_mut()
-        .for_each(|pull| pull.merged = true);
+    let mut state = world.github.state();
+    let repo = state.repo("acme/app");
+    repo.pulls.iter_mut().for_each(|pull| pull.merged = true);
+    repo.issues.iter_mut().for_each(|issue| issue.closed = true);
+    drop(state);
     world.cordon(&["poll"]);
-    time
 }
 
 /// Makes the baseline's own clone, which pushes to the stand-in over HTTP as Cordon does.
@@ -128,10 +197,11 @@ pub fn bare(world: &World, branch: &str) -> String {
 
 /// Starts `work`, and returns the time until the stand-in has made a pull request. Cleaning up is
 /// not timed, for Cordon or for the baseline.
-fn until_a_pull_request(world: &World, work: impl FnOnce(&str)) -> Duration {
-    let count = world.github.pulls().len();
+pub fn until_a_pull_request(world: &World, work: impl FnOnce(&str)) -> Duration {
+    let openings = || world.github.seen("POST /repos/acme/app/pulls");
+    let count = openings().len();
     let start = Instant::now();
     work(&format!("round-{count}"));
-    until(|| world.github.seen("POST */pulls").len() > count);
-    world.github.seen("POST */pulls")[count].at - start
+    until(|| openings().len() > count);
+    openings()[count].at - start
 }

@@ -2,12 +2,12 @@
 
 use cordon_testkit::{Repo, World};
 
-use crate::{CORDON, compare, fill, poll_to_pull_request::bare_clone, timed};
+use crate::{CORDON, compare, poll_to_pull_request::bare_clone, timed};
 
 /// Times both in a repository with this many files.
 pub fn measure(files: usize) {
     let world = World::new(CORDON, "fix");
-    fill(&world.repo, files);
+    world.repo.fill(files);
     let world = world.started();
     let job = world.wait(world.request("Fix"), "awaiting_approval");
     let branch = job["branch"].as_str().unwrap();

@@ -1,7 +1,7 @@
 //! Compares many jobs at once with the bare script under `xargs`.
 
 use crate::{
-    await_done, compare_in, fill,
+    await_done, compare_in,
     poll_to_pull_request::{bare, bare_clone, ready},
     timed,
 };
@@ -11,7 +11,7 @@ const JOBS: u64 = 200;
 /// Times a whole batch of jobs, four at a time.
 pub fn measure() {
     let cordon = || {
-        let world = ready(|repo| fill(repo, 200));
+        let world = ready(|repo| repo.fill(200));
         for job in 0..JOBS {
             world
                 .github
@@ -27,7 +27,7 @@ pub fn measure() {
 
     // Each of the four scripts has its own clone, since they would contend for git's locks in one.
     let script = || {
-        let mut world = ready(|repo| fill(repo, 200));
+        let mut world = ready(|repo| repo.fill(200));
         world.stop();
         let clones = [0, 1, 2, 3].map(|slot| bare_clone(&world, &format!("clone-{slot}")));
         let one = format!(

@@ -29,6 +29,19 @@ impl Repository {
         owner
     }
 
+    /// Returns an error if nothing can be written to the repository.
+    pub fn check_is_writable(&self) -> Result<()> {
+        match self.read_only {
+            Some(cause) => Err(Error::Unusable(cause.into())),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns true if the forge would be asked the same questions about both descriptions.
+    pub fn is_read_like(&self, other: &Self) -> bool {
+        self.identity == other.identity && self.name == other.name
+    }
+
     /// Returns the branch that work starts from: the configured one, or else the default branch.
     pub fn base_branch<'a>(&'a self, workflow: &'a Workflow) -> Result<&'a str> {
         let configured = workflow.base_branch.as_deref();

@@ -84,6 +84,15 @@ pub trait Forge: Send + Sync {
         Vec::new()
     }
 
+    /// Returns when the forge's limits allow one more poll. `is_active` says that the repository
+    /// has had recent work.
+    async fn wait_to_poll(&self, _is_active: bool) {}
+
+    /// Returns since when the forge has left this repository's requests unanswered, if it has.
+    fn silent_since(&self) -> Option<Timestamp> {
+        None
+    }
+
     /// Returns how many requests the forge's rate limit still allows, if the forge says.
     fn rate_limit_remaining(&self) -> Option<u64> {
         None
@@ -140,7 +149,8 @@ pub trait Tracker: Uploads + Send + Sync {
     async fn reviews(&self, repo: &Repository, number: u64) -> Result<Vec<PeerReview>>;
 
     /// Lists the latest comments in all conversations, each with the number of its issue or pull
-    /// request. The list may go back beyond `since`, and on a busy repository not as far.
+    /// request. The list may go back beyond `since`, and on a busy repository not as far. It may
+    /// leave out the comments that are not commands.
     async fn latest_comments(
         &self,
         repo: &Repository,

@@ -44,30 +44,32 @@ pub(super) struct Baseline {
 
 impl Baseline {
     /// Hands the fresh checkout at `root` to `owner`, and writes its baseline to `file`.
+    ///
+    /// Returns the number of files.
     pub fn record(
         root: &Path,
         owner: Option<Owner>,
         hidden: &[String],
         file: &Path,
-    ) -> io::Result<()> {
+    ) -> io::Result<usize> {
         let mut writer = BaselineWriter::default();
         for name in hidden {
             writer.add_hidden(name.as_ref());
         }
 
         let mut directories = Vec::new();
+        let mut files = 0;
         walk(root, |path, found| {
-            let full_path = root.join(path);
-            if let Some(owner) = owner {
-                owner.chown(&full_path)?;
-            }
             match found {
                 Found::Leaf(mut metadata) => {
-                    if owner.is_some() {
+                    if let Some(owner) = owner.filter(|owner| !owner.owns(&metadata)) {
+                        let full_path = root.join(path);
+                        owner.chown(&full_path)?;
                         // The new owner has moved the change time.
                         metadata = fs::symlink_metadata(&full_path)?;
                     }
                     writer.add_file(path, Stamp::of(&metadata), None);
+                    files += 1;
                 }
                 Found::Directory => directories.push(path.to_owned()),
                 // The worker could change such a path without anybody seeing.
@@ -78,14 +80,18 @@ impl Baseline {
             Ok(true)
         })?;
 
-        // Git checks out no empty directory, except in the place of a submodule.
         for directory in directories {
-            let is_empty = fs::read_dir(root.join(&directory))?.next().is_none();
-            if is_empty {
+            let full_path = root.join(&directory);
+            if let Some(owner) = owner {
+                owner.chown(&full_path)?;
+            }
+            // Git checks out no empty directory, except in the place of a submodule.
+            if fs::read_dir(full_path)?.next().is_none() {
                 writer.add_submodule(&directory);
             }
         }
-        writer.save(file)
+        writer.save(file)?;
+        Ok(files)
     }
 
     /// Rewrites `file`, so that nothing that has happened at `root` so far counts as the worker's.

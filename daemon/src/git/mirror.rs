@@ -26,7 +26,13 @@ const TIP: &str = "refs/cordon/tip";
 /// The directory of the pins. A pin is a ref that keeps a job's commit in the mirror.
 const PINS: &str = "refs/cordon/jobs";
 /// The directories in which a killed fetch leaves locks and half-made packs.
-const WRITTEN_BY_FETCH: [&str; 4] = ["", "refs/cordon", "objects/pack", "objects/info"];
+const WRITTEN_BY_FETCH: [&str; 5] = [
+    "",
+    "refs/cordon",
+    "objects/pack",
+    "objects/info",
+    "objects/info/commit-graphs",
+];
 const FETCH_OPTIONS: [&str; 3] = ["--no-tags", "--no-write-fetch-head", "--update-shallow"];
 /// The directory of the cached Git LFS files.
 const LFS_OBJECTS: &str = "lfs";
@@ -38,6 +44,8 @@ pub struct Mirror {
     directory: PathBuf,
     /// Held while the objects are fetched, checked or removed.
     write_lock: Mutex<()>,
+    /// Held while the pack that `history` keeps is used or replaced.
+    pub(super) history_lock: Mutex<()>,
     /// The first fetch holds the sender, so the reports end when that fetch does, for any reason.
     clone_progress: std::sync::Mutex<watch::Receiver<Option<Progress>>>,
 }
@@ -51,6 +59,7 @@ impl Mirror {
         let mirror = Self {
             directory,
             write_lock: Mutex::default(),
+            history_lock: Mutex::default(),
             clone_progress: no_reports.into(),
         };
 
@@ -242,6 +251,7 @@ impl Mirror {
     /// Removes all objects and refs. The submodules' mirrors and the Git LFS files stay.
     pub async fn empty(&self) -> io::Result<()> {
         let _writing = self.write_lock.lock().await;
+        let _no_history_is_lent = self.history_lock.lock().await;
 
         let directory = self.directory.clone();
         blocking(move || {
@@ -266,7 +276,11 @@ impl Mirror {
             git_dir::create_bare(&self.directory)?;
         }
 
-        let fetch = self.git("fetch").args(FETCH_OPTIONS);
+        let fetch = self
+            .git("fetch")
+            // With the graph, a walk through a long history reads no commit.
+            .setting("fetch.writeCommitGraph", "true")
+            .args(FETCH_OPTIONS);
         let is_first_fetch = !self.directory.join(TIP).exists();
         let fetch = if is_first_fetch {
             let (watcher, reports) = watch::channel(Some(Progress::default()));
@@ -295,8 +309,8 @@ impl Mirror {
         Ok(())
     }
 
-    /// Refs are never packed here, so a ref can be read without starting git.
-    fn last_fetched(&self) -> Option<Sha> {
+    /// Returns what the latest [`Self::fetch`] gave. Refs are never packed here, so no git starts.
+    pub(super) fn last_fetched(&self) -> Option<Sha> {
         let tip = fs::read_to_string(self.directory.join(TIP)).ok()?;
         tip.trim_end().to_owned().try_into().ok()
     }

@@ -17,6 +17,7 @@ mod error;
 mod findings;
 mod fork_clone;
 mod git_dir;
+mod history;
 mod lfs;
 mod links;
 mod live;
@@ -34,6 +35,7 @@ mod record;
 mod refs;
 mod remote;
 mod secrets;
+mod spare;
 mod stamp;
 mod submodules;
 mod tags;
@@ -53,9 +55,11 @@ pub use private_dir::{PrivateGitDir, commit_text};
 pub use progress::Progress;
 pub use refs::Upstream;
 pub use remote::Remote;
+pub use spare::Spare;
 pub use submodules::Submodule;
+pub use tags::RemoteRefs;
 pub use version::check_installed;
-pub use workspace::{Checkout, Workspace};
+pub use workspace::{Checkout, Filling, Workspace};
 
 /// Feeds arbitrary bytes to this folder's parsers, none of which may panic.
 #[cfg(any(test, fuzzing))]

@@ -38,17 +38,7 @@ impl Remote {
     /// Returns every branch with its tip.
     pub async fn branches(&self) -> Result<Branches, GitError> {
         let git = Git::new(Path::new("/dev/null"), "ls-remote").arg("--heads");
-        let listing = self.add_to(git).run().await?;
-
-        let parse = |line: &str| {
-            let (id, name) = line.split_once("\trefs/heads/")?;
-            Some((name.to_owned(), Sha::try_from(id.to_owned()).ok()?))
-        };
-        let branches: Option<_> = String::from_utf8_lossy(&listing)
-            .lines()
-            .map(parse)
-            .collect();
-        branches.ok_or(GitError::Unreadable("ls-remote"))
+        parse_branches(&self.add_to(git).run().await?)
     }
 
     /// Returns the branch that `HEAD` names.
@@ -118,4 +108,16 @@ impl Remote {
         let listing = self.add_to(git).arg(pattern).run().await?;
         Ok(String::from_utf8_lossy(&listing).into_owned())
     }
+}
+
+/// Picks the branches out of what `ls-remote` printed.
+pub(super) fn parse_branches(listing: &[u8]) -> Result<Branches, GitError> {
+    let listing = String::from_utf8_lossy(listing);
+    let found = listing
+        .lines()
+        .filter_map(|line| line.split_once("\trefs/heads/"));
+
+    let parse = |(id, name): (&str, &str)| Some((name.to_owned(), id.to_owned().try_into().ok()?));
+    let branches: Option<_> = found.map(parse).collect();
+    branches.ok_or(GitError::Unreadable("ls-remote"))
 }

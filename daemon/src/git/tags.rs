@@ -10,8 +10,13 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{command::Git, error::GitError, private_dir::PrivateGitDir, remote::Remote};
-use crate::domain::ids::Sha;
+use super::{
+    command::Git,
+    error::GitError,
+    private_dir::PrivateGitDir,
+    remote::{Remote, parse_branches},
+};
+use crate::domain::{ids::Sha, plan::Branches};
 
 /// One tag of a remote.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,11 +36,22 @@ impl Tag {
     }
 }
 
+/// A remote's branches and tags at one moment.
+pub struct RemoteRefs {
+    pub branches: Branches,
+    /// A tag whose name is not UTF-8 is left out.
+    pub tags: Vec<Tag>,
+}
+
 impl Remote {
-    /// Returns all of the remote's tags, apart from any whose name is not UTF-8.
-    pub async fn tags(&self) -> Result<Vec<Tag>, GitError> {
-        let git = Git::new(Path::new("/dev/null"), "ls-remote").arg("--tags");
-        Ok(parse_listing(&self.add_to(git).run().await?))
+    /// Lists the remote's branches and tags with one question.
+    pub async fn refs(&self) -> Result<RemoteRefs, GitError> {
+        let git = Git::new(Path::new("/dev/null"), "ls-remote").args(["--heads", "--tags"]);
+        let listing = self.add_to(git).run().await?;
+        Ok(RemoteRefs {
+            branches: parse_branches(&listing)?,
+            tags: parse_listing(&listing),
+        })
     }
 }
 

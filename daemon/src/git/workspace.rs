@@ -1,7 +1,7 @@
 //! Makes a fresh checkout for one run, with its shadow of git's metadata.
 //!
 //! The shadow is the `.git` that the worker sees. It holds the history of one commit, and `refs`
-//! adds the base branch and the tags. It shares no file with the mirror.
+//! adds the base branch and the tags. It shares none of the mirror's objects.
 //!
 //! The shadow is read-only, unless it is a scratch repository. Either way, the host does not read
 //! it once a worker has had it.
@@ -10,7 +10,7 @@ use std::{
     collections::HashSet,
     fs::{self, File, Permissions},
     io::{self, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -21,6 +21,7 @@ use super::{
     git_dir,
     mirror::Mirror,
     private_dir::PrivateGitDir,
+    spare::Spare,
     walk::{Found, walk},
 };
 use crate::{
@@ -60,6 +61,17 @@ pub struct Checkout<'a> {
     pub hidden: &'a [String],
 }
 
+/// How a workspace is filled.
+#[derive(Default)]
+pub struct Filling {
+    /// The user that the files are handed to, if that is not the daemon's own.
+    pub owner: Option<Owner>,
+    /// A mount will keep every worker from writing to the shadow.
+    pub shadow_is_mounted_read_only: bool,
+    /// Files that are there to start from.
+    pub spare: Option<Spare>,
+}
+
 impl Workspace {
     /// Names the workspace in `tree`, whose private git directory is `private_git`.
     ///
@@ -73,29 +85,36 @@ impl Workspace {
         }
     }
 
-    /// Fills the tree and its `.git`, which must exist and be empty, and records the baseline.
-    ///
-    /// If there is an `owner`, the files are handed to that user.
+    /// Makes the private git directory. This is the first step of a checkout.
+    pub fn begin(&self, mirror: &Mirror, checkout: Checkout<'_>) -> io::Result<()> {
+        PrivateGitDir::create(self.private_git.directory.clone(), mirror, checkout.plan)?;
+
+        let shadow = self.shadow();
+        git_dir::create(&shadow, checkout.head.as_str(), SHADOW_CONFIG)?;
+        git_dir::copy_shallow(&self.private_git.directory, &shadow)
+    }
+
+    /// Fills the tree and its `.git`, and records the baseline. Returns the number of files.
     pub async fn check_out(
         &self,
         mirror: &Mirror,
         checkout: Checkout<'_>,
-        owner: Option<Owner>,
-    ) -> Result<(), GitError> {
-        let directory = self.private_git.directory.clone();
-        let private_git = PrivateGitDir::create(directory, mirror, checkout.plan)?;
+        filling: Filling,
+    ) -> Result<usize, GitError> {
+        let Filling {
+            owner,
+            shadow_is_mounted_read_only: may_share,
+            spare,
+        } = filling;
 
+        // The shadow gets packs of its own, since the mirror's packs hold other branches too.
         let shadow = self.shadow();
-        git_dir::create(&shadow, checkout.head.as_str(), SHADOW_CONFIG)?;
-        git_dir::copy_shallow(&private_git.directory, &shadow)?;
-
-        // The shadow gets a pack of its own, since the mirror's packs hold other branches too.
-        let history = format!("{}\n", checkout.head);
-        tokio::try_join!(
-            self.write_files(checkout, owner),
-            private_git.pack(&history, &shadow)
+        let (files, ()) = tokio::try_join!(
+            self.write_files(checkout, owner, spare),
+            self.private_git
+                .write_history(mirror, checkout.head, &shadow, may_share)
         )?;
-        Ok(())
+        Ok(files)
     }
 
     /// Makes the shadow read-only, and hands it to `owner`. This is the last step of a checkout.
@@ -195,20 +214,33 @@ impl Workspace {
         config.write_all(sections.as_bytes())
     }
 
-    /// Writes the files, the shadow's index and the baseline.
+    /// Writes the files, the shadow's index and the baseline. Returns the number of files.
     async fn write_files(
         &self,
         checkout: Checkout<'_>,
         owner: Option<Owner>,
-    ) -> Result<(), GitError> {
+        spare: Option<Spare>,
+    ) -> Result<usize, GitError> {
         let private_git = &self.private_git;
-        private_git
-            .git("read-tree")
-            .work_tree(&self.tree)
-            .setting("checkout.workers", "0")
-            .args(["--reset", "-u", checkout.files.as_str()])
-            .run()
-            .await?;
+        let present = match spare {
+            Some(spare) => {
+                spare
+                    .move_into(&self.tree, private_git, checkout.files)
+                    .await?
+            }
+            None => None,
+        };
+        if present.as_ref() != Some(checkout.files) {
+            // Given two commits, git writes only what differs between them.
+            private_git
+                .git("read-tree")
+                .work_tree(&self.tree)
+                .setting("checkout.workers", "0")
+                .args(["--reset", "-u"])
+                .args(present.iter().chain([checkout.files]).map(Sha::as_str))
+                .run()
+                .await?;
+        }
 
         fs::copy(private_git.index_file(), self.shadow_index())?;
         if checkout.files != checkout.head {
@@ -223,8 +255,7 @@ impl Workspace {
         let hidden = self.hide(checkout.hidden).await?;
         let tree = self.tree.clone();
         let baseline_file = self.baseline_file();
-        blocking(move || Baseline::record(&tree, owner, &hidden, &baseline_file)).await?;
-        Ok(())
+        Ok(blocking(move || Baseline::record(&tree, owner, &hidden, &baseline_file)).await?)
     }
 
     /// Removes these names from the top directory, and returns the names that were there.
@@ -275,6 +306,8 @@ fn hand_over(
     walk(shadow, |path, found| {
         let mode = match found {
             Found::Directory => directory_mode,
+            // This is the kept history, which other shadows have too. Anybody can read it.
+            Found::Leaf(metadata) if metadata.nlink() > 1 => return Ok(true),
             Found::Leaf(_) | Found::Unstorable(_) => file_mode,
         };
         modes.push((shadow.join(path), mode));

@@ -5,7 +5,7 @@
 use std::{
     fs::{self, File, Metadata, Permissions},
     io::{self, Read},
-    os::unix::fs::{PermissionsExt, lchown},
+    os::unix::fs::{MetadataExt, PermissionsExt, lchown},
     path::{Path, PathBuf},
     str::FromStr,
 };
@@ -26,6 +26,11 @@ pub struct Owner {
 }
 
 impl Owner {
+    /// Returns true if this user and group own the file already.
+    pub fn owns(self, metadata: &Metadata) -> bool {
+        metadata.uid() == self.uid && metadata.gid() == self.gid
+    }
+
     /// Makes this user and group own `path`. A link itself is changed, and never its target.
     pub fn chown(self, path: &Path) -> io::Result<()> {
         lchown(path, Some(self.uid), Some(self.gid))

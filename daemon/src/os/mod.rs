@@ -7,3 +7,4 @@ pub mod host_proxy;
 pub mod jwt;
 pub mod outbound;
 pub mod process;
+pub mod silence;

@@ -12,7 +12,7 @@ use super::{
     intake::Intake,
     scheduler::Scheduler,
     shared::{Shared, disk},
-    upkeep::{HostMonitor, Notifier, Retention, Sweeper, audit_head, reboot},
+    upkeep::{HostMonitor, Notifier, Retention, Sweeper, audit_head, reboot, spares},
 };
 use crate::{config::Config, state::layout::Layout, store::Store};
 
@@ -73,6 +73,8 @@ impl Runner {
         loops.spawn(self.stop_all.clone().keep_obeying_the_stop_file());
         loops.spawn(audit_head::keep_logging(shared.store.clone()));
         loops.spawn(self.sweeper.clone().keep_sweeping());
+        loops.spawn(self.sweeper.clone().keep_revoking());
+        loops.spawn(spares::keep_in_stock(shared.clone()));
         loops.spawn(
             self.notifier
                 .clone()
@@ -105,7 +107,9 @@ impl Runner {
         ];
         let settings = self.shared.config.settings();
         let standings = settings.providers.standings();
-        let blocks: BTreeSet<_> = standings.filter_map(|standing| standing.block()).collect();
+        let blocks: BTreeSet<_> = standings
+            .filter_map(|it| it.block().or_else(|| it.silence()))
+            .collect();
         troubles.into_iter().flatten().chain(blocks).collect()
     }
 

@@ -35,13 +35,14 @@ pub struct Layout {
 
 impl Layout {
     /// The directories that Cordon makes in the state directory. Only their owner can enter them.
-    pub const DIRECTORIES: [&str; 8] = [
+    pub const DIRECTORIES: [&str; 9] = [
         "caches",
         "db",
         "logs",
         "mirrors",
         "plans",
         "sandboxes",
+        "spares",
         "work",
         "publishing",
     ];
@@ -180,6 +181,11 @@ impl Layout {
     /// Returns the mirror of a submodule. It is inside its parent's mirror, and goes with it.
     pub fn submodule_mirror(&self, repo: &str, submodule: &str) -> PathBuf {
         self.mirror(repo).join("modules").join(file_name(submodule))
+    }
+
+    /// Returns the directory of the checkouts that are made before a job needs them.
+    pub fn spares(&self) -> PathBuf {
+        self.root.join("spares")
     }
 
     /// Returns the directory that has a directory of caches for each repository.

@@ -68,6 +68,14 @@ impl Store {
             .await
     }
 
+    /// Returns the job of a repository that was made last.
+    pub async fn newest_job_of(&self, repo: &str) -> Result<Option<Job>> {
+        let condition = "id = (SELECT max(id) FROM jobs WHERE repo = ?)";
+        let repo = repo.to_owned();
+        self.read(move |transaction| Ok(jobs_where(transaction, condition, [repo])?.pop()))
+            .await
+    }
+
     /// Returns the jobs of one kind on an issue or a pull request, newest first.
     pub async fn jobs_on(&self, subject: SubjectKey, kind: Kind, limit: u32) -> Result<Vec<Job>> {
         self.read(move |transaction| jobs_on(transaction, &subject, kind, limit))

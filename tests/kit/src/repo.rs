@@ -39,6 +39,23 @@ impl Repo {
         ))
     }
 
+    /// Commits this many files of about 3 kB, a hundred to a directory, each with its own content.
+    pub fn fill(&self, files: usize) {
+        for index in 1..files {
+            let directory = self.path.join(format!("part{}", index / 100));
+            let line = |line: usize| {
+                let value = (index * 131 + line).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                format!("let value_{line} = {value:x};\n")
+            };
+            let content: String = (0..100).map(line).collect();
+            fs::create_dir_all(&directory).unwrap();
+            fs::write(directory.join(format!("file{index}.rs")), content).unwrap();
+        }
+
+        self.commit("git config gc.auto 0");
+        self.sh("git repack -adq");
+    }
+
     /// Returns the name of every branch but `trunk`.
     pub fn other_branches(&self) -> Vec<String> {
         let names = self.sh("git for-each-ref --format='%(refname:short)' refs/heads");

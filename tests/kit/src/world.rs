@@ -319,6 +319,24 @@ impl World {
         serde_json::from_str(&self.cordon(&[arguments, &["--json"]].concat())).unwrap()
     }
 
+    /// Returns how many spare checkouts the daemon has made, by its log.
+    pub fn spares_made(&self) -> usize {
+        let log = fs::read_to_string(self.path("daemon.log")).unwrap();
+        log.matches("a spare checkout is ready").count()
+    }
+
+    /// Adds repositories to the stand-in and to the config. One git repository serves them all.
+    pub fn add_repos(&mut self, prefix: &str, count: usize, settings: &str) {
+        let first = self.github.add_repo(&format!("{prefix}0"));
+        first.commit("echo hello >README.md");
+        for index in 1..count {
+            self.github.add_alias(&format!("{prefix}{index}"), &first);
+        }
+        for index in 0..count {
+            self.repos += &format!("\n[[repo]]\nname = '{prefix}{index}'\n{settings}\n");
+        }
+    }
+
     /// Opens the daemon's database directly.
     pub fn database(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.path("state/db/cordon.db")).unwrap()

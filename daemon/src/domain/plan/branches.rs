@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::domain::ids::Sha;
 
 /// The tip of each branch of a repository, by the branch's name.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Branches(BTreeMap<String, Sha>);
 
 impl Branches {

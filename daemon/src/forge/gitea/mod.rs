@@ -42,6 +42,7 @@ use crate::{
             credential::PersonalToken,
             description::Description,
             issues::{self, FoundComment, ListedComment},
+            pace::Budgets,
             paging::list,
             people, pulls,
             writer::Writer,
@@ -63,7 +64,7 @@ const CONVENTIONS: Conventions = Conventions {
 
 /// Returns a new account at the Gitea whose API starts at `url`. Gitea has no budget for writes.
 pub fn open_account(url: &Url) -> anyhow::Result<Account> {
-    Account::new(url, &CONVENTIONS, &[])
+    Account::new(url, &CONVENTIONS, &Budgets::NONE)
 }
 
 /// The forge of one repository on Gitea. One token reads and writes.
@@ -114,6 +115,10 @@ impl Forge for Gitea {
             return Err(Error::unlisted_submodule(name));
         }
         self.describe_named(name).await
+    }
+
+    fn silent_since(&self) -> Option<Timestamp> {
+        self.client.silent_since()
     }
 
     fn tracker(&self) -> Option<&dyn Tracker> {

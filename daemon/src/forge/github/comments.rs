@@ -1,25 +1,32 @@
 //! Reads the comments on a pull request's code, and a repository's latest comments.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{
-    domain::facts::{Comment, LineComment, Thread},
+    domain::{
+        facts::{Comment, LineComment, Thread},
+        policy::command,
+    },
     forge::{
         error::Result,
         repository::Repository,
         rest::{
             client::Client,
             issues::{FoundComment, ListedComment},
+            json::text,
             paging::list,
         },
     },
 };
 
-/// Lists the repository's hundred latest comments. The address never changes, so its ETag holds.
+/// Lists those of the repository's hundred latest comments that may be commands.
+///
+/// The address never changes, so its ETag holds.
 pub async fn latest(client: &Client, repo: &Repository) -> Result<Vec<(u64, Comment)>> {
     let mut url = client.repo_url(repo, "issues/comments");
     url.set_query(Some("sort=updated&direction=desc&per_page=100"));
-    let reply = client.get(url).await?;
+    let reply = client.get_cut_down(url, keep_commands).await?;
     // The repository has turned issues off.
     if reply.is_missing() {
         return Ok(Vec::new());
@@ -27,6 +34,12 @@ pub async fn latest(client: &Client, repo: &Repository) -> Result<Vec<(u64, Comm
 
     let listed = reply.json::<Vec<ListedComment>>()?.into_iter();
     Ok(listed.filter_map(ListedComment::with_its_number).collect())
+}
+
+fn keep_commands(comments: &mut Value) {
+    if let Some(comments) = comments.as_array_mut() {
+        comments.retain(|comment| command::kind_of(text(&comment["body"])).is_some());
+    }
 }
 
 /// Lists every comment on a pull request's code.

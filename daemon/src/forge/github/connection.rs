@@ -81,10 +81,8 @@ impl Connection {
         if let Some(installation) = &self.installation
             && let Remote::Http { token, .. } = &repo.remote
         {
-            return Client::new(
-                &self.client.account,
-                Arc::new(installation.credential(token)),
-            );
+            let credential = Arc::new(installation.credential(token));
+            return self.client.with_credential(credential);
         }
         self.client.clone()
     }

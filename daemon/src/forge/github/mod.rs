@@ -176,6 +176,14 @@ impl Forge for GitHub {
             .collect()
     }
 
+    async fn wait_to_poll(&self, is_active: bool) {
+        self.reader().account.pace.wait_to_poll(is_active).await;
+    }
+
+    fn silent_since(&self) -> Option<Timestamp> {
+        self.reader().silent_since()
+    }
+
     fn rate_limit_remaining(&self) -> Option<u64> {
         self.reader().account.rate_limit_remaining()
     }

@@ -11,16 +11,13 @@ use jiff::Timestamp;
 use octocrab::{AuthState, Octocrab, OctocrabBuilder};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
-use tokio::{
-    sync::{Mutex as AsyncMutex, Semaphore},
-    time::timeout,
-};
+use tokio::{sync::Semaphore, time::timeout};
 use url::Url;
 
 use super::{
     cache::Cache,
     conventions::Conventions,
-    pace::{Pace, WriteBudget},
+    pace::{Budgets, Pace},
     rate_limit::RateLimit,
     reply::Reply,
 };
@@ -36,8 +33,8 @@ const API_VERSION: &str = "2022-11-28";
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REPLY_BYTES: usize = 32 << 20;
-/// Forges prefer one request at a time, but then one stalled repository would stop the others.
-const MAX_CONCURRENT_REQUESTS: usize = 4;
+/// GitHub allows an account 100 requests at once.
+const MAX_CONCURRENT_REQUESTS: usize = 96;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -47,8 +44,8 @@ pub struct Account {
     pub conventions: &'static Conventions,
     /// The address that the API's paths start from.
     pub base: Url,
-    /// The pace of writes. Whoever writes holds this lock meanwhile.
-    pub(super) pace: AsyncMutex<Pace>,
+    /// The pace of writes and of polls.
+    pub pace: Pace,
     http: Octocrab,
     request_slots: Semaphore,
     rate_limit: Mutex<RateLimit>,
@@ -87,7 +84,7 @@ impl Account {
     pub fn new(
         base: &Url,
         conventions: &'static Conventions,
-        write_budgets: &'static [WriteBudget],
+        budgets: &'static Budgets,
     ) -> anyhow::Result<Self> {
         let http = OctocrabBuilder::new_empty()
             .with_service(outbound::client())
@@ -97,7 +94,7 @@ impl Account {
         Ok(Self {
             conventions,
             base: base.clone(),
-            pace: AsyncMutex::new(Pace::new(conventions.name, write_budgets)),
+            pace: Pace::new(conventions.name, budgets),
             http,
             request_slots: Semaphore::new(MAX_CONCURRENT_REQUESTS),
             rate_limit: Mutex::default(),

@@ -1,8 +1,9 @@
 //! Keeps replies with their ETags, so that a read costs no rate limit when nothing has changed.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use http::{HeaderMap, HeaderValue, header};
+use tokio::time::Instant;
 use url::Url;
 
 use super::reply::Reply;
@@ -10,25 +11,36 @@ use super::reply::Reply;
 const MAX_BYTES: usize = 32 << 20;
 /// A rough size for an entry's address and headers.
 const ENTRY_OVERHEAD: usize = 1024;
+/// A full cache drops the replies that nobody has asked for in this time.
+const UNUSED: Duration = Duration::from_mins(20);
 
-/// The latest reply from each address. The cache is emptied when it grows too large.
+/// The latest reply from each address.
+///
+/// Polls ask for the same addresses in turn. So a full cache keeps the replies that are in use and
+/// takes no new one, where dropping the oldest would drop each just before it is needed.
 #[derive(Default)]
 pub struct Cache {
-    replies: HashMap<Url, Reply>,
+    /// Each reply is here with the time of its last use.
+    replies: HashMap<Url, (Reply, Instant)>,
     bytes: usize,
 }
 
 impl Cache {
     /// Returns the reply that was last kept for an address.
-    pub fn get(&self, url: &Url) -> Option<Reply> {
-        self.replies.get(url).cloned()
+    pub fn get(&mut self, url: &Url) -> Option<Reply> {
+        let (reply, used_at) = self.replies.get_mut(url)?;
+        *used_at = Instant::now();
+        Some(reply.clone())
     }
 
     /// Keeps a reply's body, ETag and links, in place of the address's earlier reply.
     pub fn keep(&mut self, url: Url, reply: &Reply) {
         self.forget(&url);
-        if self.bytes + size_of_entry(reply) > MAX_BYTES {
-            *self = Self::default();
+        if !self.has_room_for(reply) {
+            self.forget_unused();
+        }
+        if !self.has_room_for(reply) {
+            return;
         }
 
         // The bytes are copied, since a clone would keep the connection's whole buffer alive.
@@ -48,12 +60,23 @@ impl Cache {
         };
 
         self.bytes += size_of_entry(&copy);
-        self.replies.insert(url, copy);
+        self.replies.insert(url, (copy, Instant::now()));
     }
 
     /// Drops an address's reply, so that the next read of it is unconditional.
     pub fn forget(&mut self, url: &Url) {
-        if let Some(reply) = self.replies.remove(url) {
+        if let Some((reply, _)) = self.replies.remove(url) {
+            self.bytes -= size_of_entry(&reply);
+        }
+    }
+
+    fn has_room_for(&self, reply: &Reply) -> bool {
+        self.bytes + size_of_entry(reply) <= MAX_BYTES
+    }
+
+    fn forget_unused(&mut self) {
+        let unused = self.replies.extract_if(|_, (_, at)| at.elapsed() > UNUSED);
+        for (_, (reply, _)) in unused {
             self.bytes -= size_of_entry(&reply);
         }
     }
@@ -61,4 +84,33 @@ impl Cache {
 
 fn size_of_entry(reply: &Reply) -> usize {
     reply.body.len() + ENTRY_OVERHEAD
+}
+
+#[cfg(test)]
+mod tests {
+    use http::StatusCode;
+
+    use super::*;
+    use crate::forge::rest::conventions::TEST_FORGE;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_full_cache_keeps_what_is_in_use_and_makes_room_once_it_is_not() {
+        let reply = Reply {
+            forge: &TEST_FORGE,
+            asked: String::new(),
+            status: StatusCode::OK,
+            headers: HeaderMap::new(),
+            body: vec![b' '; MAX_BYTES / 2].into(),
+        };
+        let [old, new] = ["http://a.test", "http://b.test"].map(|it| Url::parse(it).unwrap());
+        let mut cache = Cache::default();
+
+        cache.keep(old.clone(), &reply);
+        cache.keep(new.clone(), &reply);
+        assert!(cache.get(&old).is_some() && cache.get(&new).is_none());
+
+        tokio::time::advance(UNUSED * 2).await;
+        cache.keep(new.clone(), &reply);
+        assert!(cache.get(&old).is_none() && cache.get(&new).is_some());
+    }
 }

@@ -5,8 +5,11 @@
 use std::{sync::Arc, time::Duration};
 
 use http::{StatusCode, header};
+use jiff::Timestamp;
 use secrecy::SecretString;
 use serde::de::IgnoredAny;
+use serde_json::Value;
+use tokio::sync::Semaphore;
 use url::{Url, form_urlencoded};
 
 use super::{
@@ -14,12 +17,19 @@ use super::{
     credential::Credential,
     reply::Reply,
 };
-use crate::forge::{
-    error::{Error, Result},
-    repository::Repository,
+use crate::{
+    forge::{
+        error::{Error, Result},
+        repository::Repository,
+    },
+    os::silence::Silence,
 };
 
 const MAX_REDIRECTS: usize = 3;
+/// A repository whose requests hang must leave the others most of the account's slots.
+const MAX_CONCURRENT_REQUESTS: usize = 9;
+/// A repository that has answered no request for this long is reported.
+const PATIENCE: Duration = Duration::from_secs(5);
 /// The wait before a new token is tried again. It doubles each time.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
@@ -31,15 +41,39 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 pub struct Client {
     pub account: Arc<Account>,
     credential: Arc<dyn Credential>,
+    traffic: Arc<Traffic>,
+}
+
+/// The requests of one repository that are under way.
+struct Traffic {
+    slots: Semaphore,
+    silence: Silence,
 }
 
 impl Client {
-    /// Returns a client that shares the account's limits and cache with its other clients.
+    /// Returns one repository's client. It shares the account's limits and cache with the others.
     pub fn new(account: &Arc<Account>, credential: Arc<dyn Credential>) -> Self {
         Self {
             account: account.clone(),
             credential,
+            traffic: Arc::new(Traffic {
+                slots: Semaphore::new(MAX_CONCURRENT_REQUESTS),
+                silence: Silence::new(PATIENCE),
+            }),
         }
+    }
+
+    /// Returns a client for the same repository, whose requests carry another credential.
+    pub fn with_credential(&self, credential: Arc<dyn Credential>) -> Self {
+        Self {
+            credential,
+            ..self.clone()
+        }
+    }
+
+    /// Returns since when the forge has left this repository's requests unanswered, if it has.
+    pub fn silent_since(&self) -> Option<Timestamp> {
+        self.traffic.silence.since()
     }
 
     /// Returns the token that the next request would carry.
@@ -54,6 +88,17 @@ impl Client {
 
     /// Reads an address. Returns the cached reply if the forge says that nothing has changed.
     pub async fn get(&self, url: Url) -> Result<Reply> {
+        self.get_part(url, None).await
+    }
+
+    /// Does what [`Self::get`] does, and keeps only the part of the JSON that `cut` leaves.
+    ///
+    /// This is for the large replies that every poll reads, which would otherwise fill the cache.
+    pub async fn get_cut_down(&self, url: Url, cut: fn(&mut Value)) -> Result<Reply> {
+        self.get_part(url, Some(cut)).await
+    }
+
+    async fn get_part(&self, url: Url, cut: Option<fn(&mut Value)>) -> Result<Reply> {
         let cached = self.account.cache().get(&url);
         let etag = cached
             .as_ref()
@@ -63,7 +108,7 @@ impl Client {
             etag,
             ..Request::GET
         };
-        let reply = self.send_following_redirects(url.clone(), request).await?;
+        let mut reply = self.send_following_redirects(url.clone(), request).await?;
 
         if reply.status == StatusCode::NOT_MODIFIED
             && let Some(cached) = cached
@@ -71,6 +116,11 @@ impl Client {
             return Ok(cached);
         }
         if is_worth_caching(&reply) {
+            if let Some(cut) = cut {
+                let mut json = reply.json()?;
+                cut(&mut json);
+                reply.body = json.to_string().into();
+            }
             self.account.cache().keep(url, &reply);
         }
         Ok(reply)
@@ -127,8 +177,10 @@ impl Client {
         }
 
         // Minting a token is a request too, so it comes before this request takes a slot.
+        let waiting = self.traffic.silence.wait();
         let token = self.token().await?;
         let reply = self.send_with(url, request, &token).await?;
+        waiting.answered();
 
         if reply.status == StatusCode::UNAUTHORIZED {
             return Err(self.credential.rejected(&token, reply.complaint()).await);
@@ -150,7 +202,10 @@ impl Client {
     ) -> Result<Reply> {
         let mut pause = FIRST_PAUSE;
         loop {
+            let slot = self.traffic.slots.acquire().await;
             let reply = self.account.send(url, request, token).await?;
+            drop(slot);
+
             let is_refused = matches!(
                 reply.status,
                 StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN

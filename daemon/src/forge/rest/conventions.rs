@@ -25,3 +25,14 @@ pub enum Paging {
     /// reliable: a list may be paged with no link, may ignore the page, or may be null when empty.
     Numbered { limit: usize },
 }
+
+/// The conventions of a forge that only unit tests know.
+#[cfg(test)]
+pub const TEST_FORGE: Conventions = Conventions {
+    name: "Forge",
+    paging: Paging::Linked { per_page: 100 },
+    needed_permissions_header: None,
+    review_requests_changes: "",
+    review_comments: "",
+    status_state_field: "",
+};

@@ -42,7 +42,8 @@ impl Description {
     pub async fn fetch(client: &Client, name: &str) -> Result<Self> {
         let account = &client.account;
 
-        let reply = client.get(account.url(&format!("repos/{name}"))).await?;
+        let url = account.url(&format!("repos/{name}"));
+        let reply = client.get_cut_down(url, drop_links).await?;
         if reply.status == StatusCode::NOT_FOUND {
             return Err(Error::Unusable(format!(
                 "{} has no such repository, or the token cannot see it. \
@@ -111,6 +112,17 @@ impl Description {
         let owner_is_public = owner_visibility.is_none_or(|visibility| visibility == "public");
 
         self.found.private == Some(false) && self.found.internal != Some(true) && owner_is_public
+    }
+}
+
+/// Most of a description is links to the API, and a fork's has two more whole descriptions.
+fn drop_links(description: &mut Value) {
+    if let Some(fields) = description.as_object_mut() {
+        fields.retain(|name, _| {
+            let is_a_link = name.ends_with("_url") && name != "clone_url";
+            !is_a_link && name != "parent" && name != "source"
+        });
+        fields.values_mut().for_each(drop_links);
     }
 }
 

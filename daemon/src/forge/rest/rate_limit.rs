@@ -68,8 +68,11 @@ impl RateLimit {
             return Ok(());
         }
 
-        let backoff = MINUTE * 2u32.pow(self.refusals_in_a_row.min(MAX_DOUBLINGS));
-        self.refusals_in_a_row += 1;
+        // Requests that were under way together are refused together, and count once.
+        let is_held = self.held_until.is_some_and(|until| until > now);
+        self.refusals_in_a_row += u32::from(!is_held);
+        let doublings = self.refusals_in_a_row.saturating_sub(1);
+        let backoff = MINUTE * 2u32.pow(doublings.min(MAX_DOUBLINGS));
         self.hold(named_wait.unwrap_or(backoff), now);
         self.check(reply.forge.name, now)
     }
@@ -116,16 +119,7 @@ fn number(reply: &Reply, header: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::forge::rest::conventions::{Conventions, Paging};
-
-    const FORGE: Conventions = Conventions {
-        name: "Forge",
-        paging: Paging::Linked { per_page: 100 },
-        needed_permissions_header: None,
-        review_requests_changes: "",
-        review_comments: "",
-        status_state_field: "",
-    };
+    use crate::forge::rest::conventions::TEST_FORGE;
 
     /// Notes a reply at second 0, and returns the second until which requests are held.
     fn held_after(
@@ -139,7 +133,7 @@ mod tests {
             .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
             .collect();
         let reply = Reply {
-            forge: &FORGE,
+            forge: &TEST_FORGE,
             asked: "GET /user".into(),
             status: status.try_into().unwrap(),
             headers,
@@ -170,7 +164,10 @@ mod tests {
         let mut limit = RateLimit::default();
         let secondary = "You have exceeded a secondary rate limit";
         for wait in [60, 120, 240] {
-            assert_eq!(held_after(&mut limit, 403, &[], secondary), Some(wait));
+            limit.held_until = None;
+            for _at_the_same_time in 0..3 {
+                assert_eq!(held_after(&mut limit, 403, &[], secondary), Some(wait));
+            }
         }
     }
 }

@@ -18,7 +18,7 @@ const PASSING_FAULTS: [StatusCode; 3] = [
     StatusCode::TOO_EARLY,
 ];
 
-/// A sender of writes to one repository. An account's writes go one at a time.
+/// A sender of writes to one repository.
 pub struct Writer<'a> {
     /// A client whose token may write.
     pub client: Client,
@@ -39,13 +39,9 @@ impl Writer<'_> {
     }
 
     async fn send(&self, path: &str, request: Request<'_>) -> Result<Reply> {
-        let mut pace = self.client.account.pace.lock().await;
-        tokio::time::sleep(pace.delay(self.interval)?).await;
-
-        let reply = self.client.send_within(self.repo, path, request).await;
-        pace.note_write();
-
-        let reply = reply?;
+        let sending = self.client.send_within(self.repo, path, request);
+        let pace = &self.client.account.pace;
+        let reply = pace.write(self.interval, sending).await??;
         if PASSING_FAULTS.contains(&reply.status) {
             return Err(Error::unavailable(reply.complaint()));
         }

@@ -140,17 +140,20 @@ impl Exchange {
         let config = &client.config;
         let request = Addressed::new(&config.server, config.api, &call);
         let request = request.map_err(Unanswered::NotSent)?;
+        let is_streamed = call.is_streamed;
         // A request can be large, and the reply can take minutes.
         drop(call);
 
         let began = Instant::now();
         let mut pause = FIRST_PAUSE;
         loop {
-            let reply = client
-                .standing
-                .provider
-                .send(&request, &mut self.secrets)
-                .await?;
+            let standing = &client.standing;
+            let waiting = is_streamed.then(|| standing.streams.wait());
+            let reply = standing.provider.send(&request, &mut self.secrets).await?;
+            if let Some(waiting) = waiting {
+                waiting.answered();
+            }
+
             let wait = match &reply {
                 Reply::Refused(.., it) if it.kind == RefusalKind::Overload => it.retry_after,
                 Reply::Refused(..) | Reply::Good(_) => return Ok(reply),

@@ -134,7 +134,10 @@ async fn tree_by_capture(
         plan: None,
         hidden: &[],
     };
-    workspace.check_out(&mirror, checkout, None).await?;
+    workspace.begin(&mirror, checkout)?;
+    workspace
+        .check_out(&mirror, checkout, Default::default())
+        .await?;
 
     apply_edits(&tree, edits)?;
     match workspace.capture(&base, false).await?.tree {

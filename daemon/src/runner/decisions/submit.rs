@@ -94,7 +94,7 @@ impl Decisions {
         let shared = &self.shared;
         let name = &repo.config.name;
         let repository = repo.open().await.map_err(not_now)?;
-        let Some(mut reader) = Reader::of(shared, repo, &repository) else {
+        let Some(reader) = Reader::of(shared, repo, &repository) else {
             let message = format!("{name} is on this machine, and has no issues\nGive a title.");
             return Err(DecisionError::Invalid(message));
         };

@@ -8,11 +8,11 @@ use super::{
     poll::Poll,
     responses::{help, respond},
     reviews::queue_review,
-    revisions::revise_if_asked,
+    revisions::{Asked, revise},
 };
 use crate::{
     domain::{
-        facts::{Access, Comment, Pull, name_of},
+        facts::{Access, Checks, Comment, Pull, name_of},
         ids::{JobId, Subject},
         job::{Kind, State},
         plan::proposal::is_by_a_cordon,
@@ -43,26 +43,34 @@ impl Ruling {
     }
 }
 
+/// Why the latest command on each pull request has no job, if it has none.
+pub type Refusals = AnswerCache<Option<String>>;
+
+/// Returns what [`judge_commands`] would, if that is known without reading the discussion.
+pub fn known_outcome(
+    poll: &Poll<'_>,
+    pull: &Pull,
+    opened_by: Option<JobId>,
+    refusals: &mut Refusals,
+) -> Option<Option<String>> {
+    let is_followed = opened_by.is_some() || is_reviewed_only_on_request(poll, pull);
+    if !is_followed && admission::is_dead(pull, Timestamp::now()) {
+        return Some(None);
+    }
+    refusals.get(&pull.issue)
+}
+
 /// Judges the new commands on a pull request. Returns why the latest has no job, if it has none.
 ///
 /// `opened_by` is the job that opened the pull request, if Cordon opened it.
 pub async fn judge_commands(
-    poll: &mut Poll<'_>,
+    poll: &Poll<'_>,
     pull: &Pull,
     opened_by: Option<JobId>,
-    refusals: &mut AnswerCache<Option<String>>,
+    discussion: Discussion,
+    refusals: &mut Refusals,
 ) -> Result<Option<String>> {
     let number = pull.issue.number;
-    if opened_by.is_none() {
-        if !is_reviewed_only_on_request(poll, pull) && admission::is_dead(pull, Timestamp::now()) {
-            return Ok(None);
-        }
-        if let Some(refusal) = refusals.get(&pull.issue) {
-            return Ok(refusal);
-        }
-    }
-
-    let discussion = Discussion::read(poll.tracker, poll.repository, number).await?;
     let judged = poll.store.judged_commands(poll.key(number)).await?;
     let first_job = opened_by.filter(|_| !pull.fork);
     let is_another_cordons = opened_by.is_none() && is_by_a_cordon(pull.issue.body.raw());
@@ -111,29 +119,62 @@ pub async fn judge_commands(
             .judge_commands(poll.key(number), keys, judgement, None)
             .await?;
     }
-    if undecided.is_none() {
-        refusals.keep(&pull.issue, &refusal);
-    }
+    let is_decided = undecided.is_none();
     let refusal = refusal.or(undecided);
 
     let Some(first_job) = first_job else {
+        if is_decided {
+            refusals.keep(&pull.issue, &refusal);
+        }
         return Ok(refusal);
     };
-    let check_is_judged = judged.contains_key(&command::check_key(&pull.revision.commit));
-    let not_revised = revise_if_asked(
-        poll,
-        pull,
-        first_job,
-        &discussion,
-        &to_revise,
-        check_is_judged,
-    )
-    .await?;
+    let check_key = command::check_key(&pull.revision.commit);
+    let mut checks = Checks::default();
+    if poll.repo.config.workflow.revise.on_failed_check && !judged.contains_key(&check_key) {
+        checks = read_checks(poll, pull).await;
+    }
+    let asked = Asked {
+        commands: &to_revise,
+        check_key: (!checks.failed.is_empty()).then_some(check_key),
+    };
+
+    if to_revise.is_empty() && asked.check_key.is_none() {
+        // A check can fail while the pull request itself does not change.
+        if is_decided && checks.unreadable.is_empty() {
+            refusals.keep_for_a_while(&pull.issue, &refusal);
+        }
+        return Ok(refusal);
+    }
+    let not_revised = revise(poll, pull, first_job, &discussion, asked).await?;
     Ok(not_revised.or(refusal))
 }
 
+/// Reads the checks of a pull request's head, as far as they can be read.
+///
+/// The operator is told of the rest. People's requests must not wait for them.
+async fn read_checks(poll: &Poll<'_>, pull: &Pull) -> Checks {
+    let head = &pull.revision.commit;
+    match poll.tracker.checks(poll.repository, head).await {
+        Ok(checks) => {
+            for why in &checks.unreadable {
+                poll.note_trouble(format!("`revise_on_failed_check` is set, but {why}"));
+            }
+            checks
+        }
+        Err(error) => {
+            let unreadable = vec![error.to_string()];
+            let error = anyhow::Error::from(error).context("its checks cannot be read");
+            poll.note_error(Subject::Pull(pull.issue.number), error);
+            Checks {
+                unreadable,
+                ..Checks::default()
+            }
+        }
+    }
+}
+
 async fn rule_on(
-    poll: &mut Poll<'_>,
+    poll: &Poll<'_>,
     number: u64,
     comments: &[Comment],
     command: &Command,
@@ -188,7 +229,7 @@ async fn respond_as_judged(
 
 /// `named_commit` is the commit that the command asks to have reviewed, if it names one.
 async fn review_on_request(
-    poll: &mut Poll<'_>,
+    poll: &Poll<'_>,
     number: u64,
     comments: &[Comment],
     command: &Command,

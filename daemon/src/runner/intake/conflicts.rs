@@ -22,7 +22,7 @@ pub type ComparedPulls = HashMap<u64, (Sha, Sha)>;
 
 /// Compares each of the `open` pull requests with its base, unless neither has moved.
 pub async fn watch_for_conflicts(
-    poll: &mut Poll<'_>,
+    poll: &Poll<'_>,
     open: &[(OwnPull, &Pull)],
     compared: &mut ComparedPulls,
 ) {

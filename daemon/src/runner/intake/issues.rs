@@ -1,10 +1,11 @@
 //! Turns labelled issues into fixes and investigations.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
+use futures_util::future::{OptionFuture, join_all};
 
-use super::{answer_cache::AnswerCache, poll::Poll};
+use super::{answer_cache::AnswerCache, poll::Poll, read_ahead::ReadAhead};
 use crate::{
     domain::{
         facts::{Access, Issue, Labelling, name_of, same_label},
@@ -13,34 +14,71 @@ use crate::{
         policy,
     },
     forge,
-    runner::shared::{history::strangers_in_analyses, reader::ReadIssue},
+    runner::shared::{
+        history::strangers_in_analyses,
+        reader::{AT_ONCE, ReadIssue},
+    },
     store::{Actor, Judgement},
 };
 
-/// Makes a job of `kind` for each new application of `label`, and ends the jobs whose label is
-/// gone.
-pub async fn take_issues(
-    poll: &mut Poll<'_>,
+/// The open issues that have one kind's label, by number.
+pub struct Labelled<'a> {
+    pub kind: Kind,
+    pub label: &'a str,
+    pub issues: Vec<Issue>,
+}
+
+/// One application of a label to an issue.
+struct LabelledIssue<'a> {
     kind: Kind,
-    label: &str,
+    label: &'a str,
+    number: u64,
+    labelling: Labelling,
+    ahead: Option<ReadAhead>,
+}
+
+/// Makes a job for each new application of the label, and ends the jobs whose label is gone.
+pub async fn take_issues(
+    poll: &Poll<'_>,
+    listed: Labelled<'_>,
     cache: &mut AnswerCache<Labelling>,
 ) -> Result<()> {
-    let issues = poll.tracker.labelled(poll.repository, label).await?;
+    let issues = &listed.issues;
     cache.retain(|number| {
         issues
             .binary_search_by_key(&number, |issue| issue.number)
             .is_ok()
     });
 
-    let mut labellings = BTreeMap::new();
-    for issue in &issues {
-        match latest_labelling(poll, issue, label, cache).await {
-            Ok(labelling) => {
-                labellings.insert(issue.number, labelling);
-            }
-            Err(error) => poll.note_error(Subject::Issue(issue.number), error.into()),
+    // These will most likely get a job, so all that a job needs is asked for at once.
+    let mut new = HashSet::new();
+    for Issue { number, .. } in issues.iter().filter(|it| !cache.has_seen(it.number)) {
+        let jobs = poll.store.jobs_on(poll.key(*number), listed.kind, 1);
+        if jobs.await?.is_empty() {
+            new.insert(*number);
         }
     }
+
+    let fetching = OptionFuture::from((!new.is_empty()).then(|| poll.fetch_ahead()));
+    let (outcome, _) = tokio::join!(judge_all(poll, &listed, &new, cache), fetching);
+    outcome
+}
+
+async fn judge_all(
+    poll: &Poll<'_>,
+    listed: &Labelled<'_>,
+    new: &HashSet<u64>,
+    cache: &mut AnswerCache<Labelling>,
+) -> Result<()> {
+    let &Labelled { kind, label, .. } = listed;
+
+    // A long list must not keep the first jobs waiting, so only a few issues are read ahead.
+    let first_new = listed.issues.iter().filter(|it| new.contains(&it.number));
+    let first_new: Vec<_> = first_new.take(AT_ONCE).collect();
+    let reading_ahead = join_all(first_new.iter().map(|issue| ReadAhead::of(poll, issue)));
+    let (labellings, ahead) = tokio::join!(latest_labellings(poll, listed, cache), reading_ahead);
+    let ahead = ahead.into_iter().flatten();
+    let mut ahead: BTreeMap<_, _> = ahead.map(|it| (it.number(), it)).collect();
 
     let has_lost_its_label = |job: &Job| {
         let Some(origin) = job
@@ -60,16 +98,14 @@ pub async fn take_issues(
     for (number, labelling) in labellings {
         let outcome = match labelling {
             Some(labelling) => {
-                judge(
-                    poll,
-                    &LabelledIssue {
-                        kind,
-                        label,
-                        number,
-                        labelling,
-                    },
-                )
-                .await
+                let request = LabelledIssue {
+                    kind,
+                    label,
+                    number,
+                    labelling,
+                    ahead: ahead.remove(&number),
+                };
+                judge(poll, &request).await
             }
             None => Ok(Some("waiting to learn who applied the label".into())),
         };
@@ -78,36 +114,45 @@ pub async fn take_issues(
     Ok(())
 }
 
-/// One application of a label to an issue.
-struct LabelledIssue<'a> {
-    kind: Kind,
-    label: &'a str,
-    number: u64,
-    labelling: Labelling,
-}
-
-async fn latest_labelling(
+/// Returns the latest labelling of each issue that can be read. The forge may not show it yet.
+async fn latest_labellings(
     poll: &Poll<'_>,
-    issue: &Issue,
-    label: &str,
+    listed: &Labelled<'_>,
     cache: &mut AnswerCache<Labelling>,
-) -> forge::Result<Option<Labelling>> {
-    if let Some(labelling) = cache.get(issue) {
-        return Ok(Some(labelling));
+) -> BTreeMap<u64, Option<Labelling>> {
+    let mut labellings = BTreeMap::new();
+    let mut unknown = Vec::new();
+    for issue in &listed.issues {
+        match cache.get(issue) {
+            Some(labelling) => {
+                labellings.insert(issue.number, Some(labelling));
+            }
+            None => unknown.push(issue),
+        }
     }
 
-    let labelling = poll
-        .tracker
-        .labelling(poll.repository, issue.number, label)
-        .await?;
-    if let Some(labelling) = &labelling {
-        cache.keep(issue, labelling);
+    for some in unknown.chunks(AT_ONCE) {
+        let asking = some.iter().map(|it| {
+            poll.tracker
+                .labelling(poll.repository, it.number, listed.label)
+        });
+        for (issue, answer) in some.iter().zip(join_all(asking).await) {
+            match answer {
+                Ok(labelling) => {
+                    if let Some(labelling) = &labelling {
+                        cache.keep(issue, labelling);
+                    }
+                    labellings.insert(issue.number, labelling);
+                }
+                Err(error) => poll.note_error(Subject::Issue(issue.number), error.into()),
+            }
+        }
     }
-    Ok(labelling)
+    labellings
 }
 
 /// Judges a labelling, unless it has been judged before. Returns why it has no job, if it has none.
-async fn judge(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<Option<String>> {
+async fn judge(poll: &Poll<'_>, request: &LabelledIssue<'_>) -> Result<Option<String>> {
     let LabelledIssue {
         number, labelling, ..
     } = request;
@@ -144,12 +189,13 @@ async fn judge(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<Optio
 }
 
 /// Makes a job of the text that the labeller vouched for. Returns why not, if policy refuses.
-async fn queue_job(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<Option<String>> {
+async fn queue_job(poll: &Poll<'_>, request: &LabelledIssue<'_>) -> Result<Option<String>> {
     let &LabelledIssue {
         kind,
         label,
         number,
         ref labelling,
+        ..
     } = request;
 
     let mut earlier = poll
@@ -161,8 +207,7 @@ async fn queue_job(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<O
         return Ok(Some(format!("job {} was at work on it already", job.id)));
     }
 
-    // The text is read after the labelling, so no edit can go unseen.
-    let read = poll.reader.open_issue(number).await?;
+    let read = read_issue(poll, request).await?;
     let Some(ReadIssue {
         issue,
         history,
@@ -197,6 +242,19 @@ async fn queue_job(poll: &mut Poll<'_>, request: &LabelledIssue<'_>) -> Result<O
         .create_job(Actor::Daemon, origin, admitted.request, base)
         .await?;
     Ok(None)
+}
+
+/// Reads the issue so that no edit can go unseen. Returns `None` if it is closed or gone.
+async fn read_issue(
+    poll: &Poll<'_>,
+    request: &LabelledIssue<'_>,
+) -> forge::Result<Option<ReadIssue>> {
+    let ahead = request.ahead.as_ref();
+    match ahead.and_then(|ahead| ahead.as_labelled(&request.labelling)) {
+        Some((issue, history)) => Ok(Some(poll.reader.with_its_writers(issue, history).await?)),
+        // The text is read after the labelling.
+        None => poll.reader.open_issue(request.number).await,
+    }
 }
 
 fn is_submitted_and_open(job: &Job) -> bool {

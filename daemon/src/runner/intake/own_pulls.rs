@@ -1,10 +1,12 @@
 //! Follows the pull requests that Cordon opened to their end.
 
 use anyhow::Result;
+use futures_util::future::join_all;
 
 use super::poll::Poll;
 use crate::{
     domain::{facts::Pull, ids::Subject, job::Job},
+    runner::shared::reader::AT_ONCE,
     store::{Ending, OwnPull},
 };
 
@@ -18,7 +20,7 @@ const MAX_CLOSED_WATCHED: usize = 3;
 ///
 /// `is_listed` says whether a number is in the forge's list of open pull requests.
 pub async fn follow_own_pulls(
-    poll: &mut Poll<'_>,
+    poll: &Poll<'_>,
     own_pulls: &[OwnPull],
     is_listed: impl Fn(u64) -> bool,
 ) {
@@ -33,9 +35,12 @@ pub async fn follow_own_pulls(
     let unknown = newest_with(None, MAX_UNKNOWN_ENDINGS);
     let closed = newest_with(Some(Ending::Closed), MAX_CLOSED_WATCHED);
 
-    for own in [changed, unknown, closed].concat() {
-        if let Err(error) = follow_own_pull(poll, own).await {
-            poll.note_error(Subject::Pull(own.number), error);
+    for some in [changed, unknown, closed].concat().chunks(AT_ONCE) {
+        let outcomes = join_all(some.iter().map(|own| follow_own_pull(poll, *own))).await;
+        for (own, outcome) in some.iter().zip(outcomes) {
+            if let Err(error) = outcome {
+                poll.note_error(Subject::Pull(own.number), error);
+            }
         }
     }
 }

@@ -17,23 +17,15 @@ use tokio::{
 use tracing::instrument;
 
 use super::{
-    answer_cache::AnswerCache,
-    bases::{CheckedBases, check_bases},
-    issues::take_issues,
-    notices::give_notices,
     poll::{Findings, Poll},
-    pulls::{PullMemory, take_pulls},
-    questions::{SeenComments, follow_questions},
     revisions::Revisable,
-    stray_commands::take_stray_commands,
+    steps::{Memory, take_work},
+    turns::{Turns, is_active},
     why::why_no_job,
 };
 use crate::{
-    domain::{
-        facts::Labelling,
-        job::{Job, Kind},
-    },
-    forge::{self, Repository},
+    domain::job::Job,
+    forge,
     runner::shared::{Repo, Shared, repair_mirror},
     store::{self, Actor},
 };
@@ -48,19 +40,17 @@ pub struct Intake {
     shared: Arc<Shared>,
     /// These are by the repository's name in lower case. Each is locked for the length of a poll.
     memories: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Memory>>>>,
+    turns: Turns,
 }
 
-/// What one poll of a repository leaves for the next.
-#[derive(Default)]
-struct Memory {
-    /// The base branch has been seen to exist.
-    has_commits: bool,
-
-    /// The latest application of each kind's label, for each issue.
-    labellings: HashMap<Kind, AnswerCache<Labelling>>,
-    pulls: PullMemory,
-    questions: SeenComments,
-    checked_bases: CheckedBases,
+/// What a poll is made for.
+#[derive(Clone, Copy)]
+pub(super) enum Occasion {
+    /// The repository is new in the config. An operator's poll may have come first.
+    First,
+    Interval,
+    /// An operator waits for the poll, so it also asks what a quiet pull request could hide.
+    Request,
 }
 
 impl Intake {
@@ -69,6 +59,7 @@ impl Intake {
         Self {
             shared,
             memories: Mutex::default(),
+            turns: Turns::new(),
         }
     }
 
@@ -94,16 +85,20 @@ impl Intake {
         }
     }
 
-    /// Polls every repository now, all at once.
+    /// Polls every repository now. Those with recent work do not wait for the others.
     pub async fn poll_all(&self) {
         let settings = self.shared.config.settings();
-        join_all(settings.repos.iter().map(|repo| self.poll(repo))).await;
+        let polls = settings
+            .repos
+            .iter()
+            .map(|repo| self.poll_in_turn(repo, Occasion::Request));
+        join_all(polls).await;
     }
 
     /// Polls one repository now. What goes wrong shows in the repository's health.
     pub async fn poll(&self, repo: &Repo) {
-        let memory = self.memory_of(repo);
-        self.poll_and_repair(repo, &mut *memory.lock().await).await;
+        let poll = self.poll_alone(repo, Occasion::Request);
+        self.turns.take(repo, true, poll).await;
     }
 
     /// Queues a job that merges the base into one of Cordon's pull requests, for an operator.
@@ -142,7 +137,7 @@ impl Intake {
     }
 
     async fn poll_until_replaced(self: Arc<Self>, repo: Arc<Repo>) {
-        self.poll_unless_polled(&repo).await;
+        self.poll_in_turn(&repo, Occasion::First).await;
         loop {
             tokio::select! {
                 biased;
@@ -150,18 +145,27 @@ impl Intake {
                 () = sleep(self.shared.config.settings().config.poll_interval) => {}
                 () = self.until_sandbox_recovers(&repo) => {}
             }
-            self.poll(&repo).await;
+            self.poll_in_turn(&repo, Occasion::Interval).await;
         }
     }
 
-    /// An operator's poll may have come first.
-    async fn poll_unless_polled(&self, repo: &Repo) {
+    async fn poll_in_turn(&self, repo: &Repo, occasion: Occasion) {
+        let is_active = is_active(&self.shared, repo).await;
+        let poll = self.poll_alone(repo, occasion);
+        self.turns.take(repo, is_active, poll).await;
+    }
+
+    /// Polls once no other poll of the repository is under way.
+    pub(super) async fn poll_alone(&self, repo: &Repo, occasion: Occasion) {
         let memory = self.memory_of(repo);
         let mut memory = memory.lock().await;
-        let is_new = repo.health().polled_at.is_none();
-        if is_new {
-            self.poll_and_repair(repo, &mut memory).await;
+        match occasion {
+            Occasion::First if repo.health().polled_at.is_some() => return,
+            Occasion::First | Occasion::Interval => {}
+            Occasion::Request => memory.look_at_quiet_pulls(),
         }
+        // A repository that only waits must not hold the memory that a poll needs.
+        Box::pin(self.poll_and_repair(repo, &mut memory)).await;
     }
 
     fn memory_of(&self, repo: &Repo) -> Arc<tokio::sync::Mutex<Memory>> {
@@ -197,7 +201,7 @@ impl Intake {
         let mut findings = Findings::default();
         let (sandbox, forge) = tokio::join!(
             self.check_sandbox(repo),
-            self.take_work(repo, memory, &mut findings)
+            take_work(&self.shared, repo, memory, &mut findings)
         );
         let Findings {
             mut health,
@@ -229,39 +233,6 @@ impl Intake {
         suspects_the_mirror
     }
 
-    /// Takes each step of a poll, even after one has failed, and returns the first error.
-    async fn take_work(
-        &self,
-        repo: &Repo,
-        memory: &mut Memory,
-        findings: &mut Findings,
-    ) -> Result<()> {
-        let shared = &self.shared;
-        let repository = repo.open().await?;
-
-        let mut outcomes = Vec::new();
-        if let Some(mut poll) = Poll::new(shared, repo, &repository, findings) {
-            if !memory.has_commits {
-                check_has_commits(repo, &repository).await?;
-                memory.has_commits = true;
-            }
-
-            for (kind, label) in repo.config.workflow.labels() {
-                let labellings = memory.labellings.entry(kind).or_default();
-                outcomes.push(take_issues(&mut poll, kind, label, labellings).await);
-            }
-            // An answer can look like a command, so the answers are taken first.
-            outcomes.push(follow_questions(&mut poll, &mut memory.questions).await);
-            outcomes.push(take_pulls(&mut poll, &mut memory.pulls).await);
-            outcomes.push(take_stray_commands(&mut poll).await);
-            poll.finish();
-            outcomes.push(give_notices(shared, repo).await);
-        }
-
-        outcomes.push(check_bases(shared, repo, &repository, &mut memory.checked_bases).await);
-        outcomes.into_iter().collect()
-    }
-
     async fn check_sandbox(&self, repo: &Repo) -> Result<()> {
         let confinement = &repo.config.confinement;
         let executor = self.shared.executors.of(confinement);
@@ -285,17 +256,5 @@ impl Intake {
                 return;
             }
         }
-    }
-}
-
-async fn check_has_commits(repo: &Repo, repository: &Repository) -> Result<()> {
-    let workflow = &repo.config.workflow;
-    match repository
-        .remote
-        .tip(repository.base_branch(workflow)?)
-        .await?
-    {
-        Some(_) => Ok(()),
-        None => Err(forge::Error::no_base(workflow).into()),
     }
 }

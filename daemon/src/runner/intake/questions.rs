@@ -25,7 +25,7 @@ use crate::{
 pub type SeenComments = HashMap<RunId, Vec<(u64, Timestamp)>>;
 
 /// Sees to each job of the repository that waits with a question.
-pub async fn follow_questions(poll: &mut Poll<'_>, seen: &mut SeenComments) -> Result<()> {
+pub async fn follow_questions(poll: &Poll<'_>, seen: &mut SeenComments) -> Result<()> {
     let mut jobs = poll.store.open_jobs_of(&poll.repo.config.name).await?;
     jobs.retain(|job| {
         job.progress.question().is_some() && job.origin.repo_identity == poll.repository.identity
@@ -65,7 +65,7 @@ async fn approve_by_rule(poll: &Poll<'_>, job: &Job) -> Result<()> {
 }
 
 async fn take_answers(
-    poll: &mut Poll<'_>,
+    poll: &Poll<'_>,
     job: &Job,
     subject: Subject,
     seen: &mut SeenComments,
@@ -102,7 +102,7 @@ async fn take_answers(
 
 /// Returns the comments after the job's question. There are none until that has been posted.
 pub async fn after_the_question<'a>(
-    poll: &mut Poll<'_>,
+    poll: &Poll<'_>,
     job: &Job,
     comments: &'a [Comment],
 ) -> Result<&'a [Comment]> {

@@ -24,7 +24,7 @@ pub type UnwantedPaths = HashMap<u64, Base>;
 /// Queues a review of the pull request's revision, if one is due. Returns why not, if it is
 /// skipped.
 pub async fn review_if_due(
-    poll: &mut Poll<'_>,
+    poll: &Poll<'_>,
     pull: &Pull,
     unwanted: &mut UnwantedPaths,
 ) -> Result<Option<String>> {
@@ -81,7 +81,7 @@ pub async fn review_if_due(
 
 /// Makes the job that reviews the pull request's revision. `command` asked for it, if anything did.
 pub async fn queue_review(
-    poll: &mut Poll<'_>,
+    poll: &Poll<'_>,
     pull: &Pull,
     comments: &[Comment],
     command: Option<&Command>,

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::{poll::Poll, responses::respond};
 use crate::{
     domain::{
-        facts::{FailedCheck, Pull, name_of},
+        facts::{Pull, name_of},
         ids::{JobId, Subject},
         job::{Base, Job, Kind, Origin, PullOrigin, notice::Notice, request::Request},
         policy::{
@@ -133,31 +133,30 @@ impl<'a> Revisable<'a> {
     }
 }
 
-/// Makes one job of the writers' `commands` and the failed checks. Returns why not, if it makes
-/// none.
+/// What calls for a revision.
+pub struct Asked<'a> {
+    /// The writers' commands that have no job yet.
+    pub commands: &'a [&'a Command],
+    /// The key under which a failed check on this head is judged, if one has had no answer yet.
+    pub check_key: Option<String>,
+}
+
+/// Makes one job of all that is `asked`. Returns why not, if it makes none.
 ///
-/// A merge comes first, and the other commands wait for it. `check_is_judged` says that a failed
-/// check on this head has had its answer.
-pub async fn revise_if_asked(
-    poll: &mut Poll<'_>,
+/// A merge comes first, and the other commands wait for it.
+pub async fn revise(
+    poll: &Poll<'_>,
     pull: &Pull,
     first_job: JobId,
     discussion: &Discussion,
-    commands: &[&Command],
-    check_is_judged: bool,
+    asked: Asked<'_>,
 ) -> Result<Option<String>> {
+    let Asked {
+        commands,
+        check_key,
+    } = asked;
     let policy = poll.repo.config.workflow.revise;
     let number = pull.issue.number;
-    let mut check_key = None;
-    if policy.on_failed_check
-        && !check_is_judged
-        && !readable_failed_checks(poll, pull).await.is_empty()
-    {
-        check_key = Some(command::check_key(&pull.revision.commit));
-    }
-    if commands.is_empty() && check_key.is_none() {
-        return Ok(None);
-    }
 
     let revisable = Revisable::load(poll, pull, first_job).await?;
     if let Some(open) = revisable.open_job() {
@@ -256,27 +255,4 @@ async fn refuse_more_rounds(
 
 fn keys_of(commands: &[&Command]) -> Vec<String> {
     commands.iter().map(|command| command.key.clone()).collect()
-}
-
-/// Lists the checks that failed on a pull request's head, as far as they can be read.
-///
-/// The operator is told of the rest. People's requests must not wait for them.
-async fn readable_failed_checks(poll: &mut Poll<'_>, pull: &Pull) -> Vec<FailedCheck> {
-    match poll
-        .tracker
-        .checks(poll.repository, &pull.revision.commit)
-        .await
-    {
-        Ok(checks) => {
-            for why in checks.unreadable {
-                poll.note_trouble(format!("`revise_on_failed_check` is set, but {why}"));
-            }
-            checks.failed
-        }
-        Err(error) => {
-            let error = anyhow::Error::from(error).context("its checks cannot be read");
-            poll.note_error(Subject::Pull(pull.issue.number), error);
-            Vec::new()
-        }
-    }
 }

@@ -9,31 +9,35 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{
-    answer_cache::AnswerCache,
-    commands::judge_commands,
+    commands::{Refusals, judge_commands, known_outcome},
     poll::Poll,
     questions::after_the_question,
     responses::{help, respond},
 };
 use crate::{
     domain::{
-        facts::Access,
+        facts::{Access, Comment},
         ids::Subject,
         policy::command::{self, Command, CommandKind, Response},
     },
+    runner::shared::reader::Discussion,
     store::Judgement,
 };
 
 /// Nobody still waits for the response to an older command. A weekend without a daemon is shorter.
 const OLDEST: Duration = Duration::from_hours(3 * 24);
 
-/// Responds to each recent command that no other step of the poll has seen to.
-pub async fn take_stray_commands(poll: &mut Poll<'_>) -> Result<()> {
+/// Lists the recent comments, oldest first, each after the number of its issue or pull request.
+pub async fn recent_comments(poll: &Poll<'_>) -> Result<Vec<(u64, Comment)>> {
     let since = Timestamp::now() - OLDEST;
     let mut latest = poll.tracker.latest_comments(poll.repository, since).await?;
     latest.retain(|(_, comment)| comment.written_at > since);
     latest.sort_by_key(|(_, comment)| comment.written_at);
+    Ok(latest)
+}
 
+/// Responds to each command among the `latest` comments that no other step of the poll has seen to.
+pub async fn take_stray_commands(poll: &Poll<'_>, latest: Vec<(u64, Comment)>) {
     for (number, comment) in latest {
         for command in command::commands(&[comment], &[], &[]) {
             if let Err(error) = take(poll, number, &command).await {
@@ -41,10 +45,9 @@ pub async fn take_stray_commands(poll: &mut Poll<'_>) -> Result<()> {
             }
         }
     }
-    Ok(())
 }
 
-async fn take(poll: &mut Poll<'_>, number: u64, command: &Command) -> Result<()> {
+async fn take(poll: &Poll<'_>, number: u64, command: &Command) -> Result<()> {
     if has_been_seen_to(poll, number, command).await? {
         return Ok(());
     }
@@ -86,7 +89,7 @@ async fn has_been_seen_to(poll: &Poll<'_>, number: u64, command: &Command) -> Re
 
 /// Returns why the command is refused, or `None` if it is not for this step to judge.
 async fn respond_to_a_writer(
-    poll: &mut Poll<'_>,
+    poll: &Poll<'_>,
     number: u64,
     command: &Command,
 ) -> Result<Option<String>> {
@@ -94,8 +97,10 @@ async fn respond_to_a_writer(
         Some(pull) if pull.issue.open => {
             let is_ours = poll.store.opener_of(poll.key(number)).await?.is_some();
             let is_followed = is_ours || poll.repo.config.workflow.review.enabled;
-            if !is_followed {
-                judge_commands(poll, &pull, None, &mut AnswerCache::default()).await?;
+            let nothing_known = &mut Refusals::default();
+            if !is_followed && known_outcome(poll, &pull, None, nothing_known).is_none() {
+                let discussion = Discussion::read(poll.tracker, poll.repository, number).await?;
+                judge_commands(poll, &pull, None, discussion, nothing_known).await?;
             }
             return Ok(None);
         }
@@ -122,7 +127,7 @@ async fn respond_to_a_writer(
 
 /// Returns `None` if the command answers a question. The next poll then takes it as that.
 async fn refusal_on_an_issue(
-    poll: &mut Poll<'_>,
+    poll: &Poll<'_>,
     number: u64,
     command: &Command,
 ) -> Result<Option<String>> {

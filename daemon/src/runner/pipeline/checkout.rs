@@ -12,13 +12,15 @@ use crate::{
         job::Kind,
         plan::inspection::listed,
         policy::submodule::name_on_forge,
+        sandbox::Confinement,
     },
     forge::{self, lfs},
-    git::{Checkout, Mirror, Pointer, Remote, Submodule, Workspace},
+    git::{Checkout, Filling, GitError, Mirror, Pointer, Remote, Submodule, Workspace},
     os::{
         files::{Owner, blocking, remove_tree},
         outbound,
     },
+    runner::shared::spares::{FEWEST_FILES, Order},
     sandbox::{Resource, Volume},
 };
 
@@ -68,13 +70,11 @@ pub async fn check_out(
     changed_by_a_fork: &[String],
 ) -> Result<Vec<String>> {
     let workspace = &volume.dirs.git_workspace();
-    let owner = run.executor().capabilities().file_owner;
-    let (checked_out, answer) = tokio::join!(
-        workspace.check_out(&run.repo.mirror, checkout, owner),
-        upstream::ask(run)
-    );
-    checked_out?;
-    let upstream = upstream::settle(run, answer?).await?;
+    workspace.begin(&run.repo.mirror, checkout)?;
+    let learning = async { upstream::settle(run, upstream::ask(run).await?).await };
+    let (written, upstream) = tokio::join!(write_commit(run, workspace, checkout), learning);
+    written?;
+    let upstream = upstream?;
 
     // CI checks a pull request out on no branch.
     let base = &run.job.progress.base;
@@ -93,10 +93,8 @@ pub async fn check_out_for_a_check(
     standing: Standing<'_>,
 ) -> Result<()> {
     let workspace = &volume.dirs.git_workspace();
-    let owner = run.executor().capabilities().file_owner;
-    workspace
-        .check_out(&run.repo.mirror, checkout, owner)
-        .await?;
+    workspace.begin(&run.repo.mirror, checkout)?;
+    write_commit(run, workspace, checkout).await?;
 
     let mut upstream = upstream::of_the_run(run).await;
     let (branch, changed_by_a_fork) = match standing {
@@ -123,6 +121,43 @@ pub async fn remove_volume(run: &RunContext<'_>, volume: &Volume, steps: &[Step]
 
     let directory = volume.dirs.root.clone();
     Ok(blocking(move || remove_tree(&directory)).await?)
+}
+
+/// Writes the files and the history. A large repository then gets a spare for its next checkout.
+async fn write_commit(
+    run: &RunContext<'_>,
+    workspace: &Workspace,
+    checkout: Checkout<'_>,
+) -> Result<(), GitError> {
+    let RunContext {
+        shared, repo, job, ..
+    } = run;
+    // The mirror never has a fork's commit, and a fork must not use up the repository's spare.
+    let has_spares = !job.origin.is_fork();
+    let name = &repo.config.name;
+    let owner = run.executor().capabilities().file_owner;
+    let is_mounted = match run.spec.confinement {
+        Confinement::Host => false,
+        Confinement::Isolated(_) => true,
+    };
+
+    let filling = Filling {
+        owner,
+        shadow_is_mounted_read_only: is_mounted && !run.spec.may_write_git(),
+        spare: has_spares
+            .then(|| shared.spares.take(name, owner, &workspace.private_git))
+            .flatten(),
+    };
+    let files = workspace.check_out(&repo.mirror, checkout, filling).await?;
+
+    if has_spares && files >= FEWEST_FILES {
+        shared.spares.order(Order {
+            repo: name.clone(),
+            commit: job.progress.base.commit.clone(),
+            owner,
+        });
+    }
+    Ok(())
 }
 
 /// Adds what `commit` links to, and hands the shadow over. Returns the remarks.

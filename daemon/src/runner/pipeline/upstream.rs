@@ -5,21 +5,33 @@
 use std::{
     io::{self, Write},
     path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
+use tokio::time::timeout;
 
 use super::{context::RunContext, remarks};
 use crate::{
-    domain::job::{Base, Kind},
+    domain::{
+        job::{Base, Kind},
+        plan::Branches,
+    },
     forge::Repository,
     git::{PrivateGitDir, Remote, Upstream},
     os::files::{blocking, remove_tree},
+    runner::shared::head_start::Listing,
 };
 
 /// In a mirror, this file has the forge's last answer. In a run, it has what the run may see.
 const FILE: &str = "upstream.json";
+/// In a run, this file has all branches, so that its plan can choose a name that is free.
+const BRANCHES_FILE: &str = "branches.json";
+/// How long a run waits for the branches and the tags. It holds a slot meanwhile.
+const LISTING_TIME: Duration = Duration::from_secs(15);
 
 /// The forge's answer, with the tags of all branches.
 pub struct Answer {
@@ -38,7 +50,7 @@ pub async fn ask(run: &RunContext<'_>) -> io::Result<Answer> {
         }
         Err(error) => {
             // The branches in the file are those of another job.
-            let mut last = load(&cache).await;
+            let mut last: Upstream = load(&cache).await.unwrap_or_default();
             last.branches.clear();
             (last, Err(error))
         }
@@ -53,7 +65,7 @@ pub async fn ask(run: &RunContext<'_>) -> io::Result<Answer> {
 
 /// Cuts an answer down to what the run may see, and fetches the objects of those tags.
 ///
-/// The run's commit must be checked out.
+/// The run must have its private git directory.
 pub async fn settle(run: &RunContext<'_>, answer: Answer) -> Result<Upstream> {
     let Answer {
         mut upstream,
@@ -96,19 +108,56 @@ pub async fn learn_afresh(run: &RunContext<'_>) -> Result<()> {
 
 /// Returns what [`settle`] gave for this run. A run that an older release began has nothing.
 pub async fn of_the_run(run: &RunContext<'_>) -> Upstream {
-    load(&run_file(run)).await
+    load(&run_file(run)).await.unwrap_or_default()
+}
+
+/// Returns the repository's branches as they were when the run began, or none if the forge does
+/// not answer.
+///
+/// A plan need not wait for the forge. A clash that is missed here is found at the gate.
+pub async fn known_branches(run: &RunContext<'_>) -> Branches {
+    let file = run.volume.dirs.private_git().join(BRANCHES_FILE);
+    if let Some(branches) = load(&file).await {
+        return branches;
+    }
+
+    if let Err(error) = list(run).await {
+        tracing::warn!("cannot see which branch names are free: {error:#}");
+    }
+    load(&file).await.unwrap_or_default()
 }
 
 async fn ask_the_forge(run: &RunContext<'_>) -> Result<(Upstream, Remote)> {
-    let repository = run.repo.identify().await?;
-    let (tags, target) = tokio::join!(repository.remote.tags(), target(run, &repository));
+    let listing = list(run).await?;
+    let repository = &listing.repository;
 
     let upstream = Upstream {
         address: Some(repository.remote.address()),
-        branches: Vec::from_iter(target?),
-        tags: tags?,
+        branches: Vec::from_iter(target(run, repository).await?),
+        tags: listing.refs().await?.tags.clone(),
     };
-    Ok((upstream, repository.remote))
+    Ok((upstream, repository.remote.clone()))
+}
+
+/// Returns a listing that has ended, and keeps its branches for the run.
+async fn list(run: &RunContext<'_>) -> Result<Arc<Listing>> {
+    let RunContext { repo, job, .. } = run;
+    // Only then is it sure that the latest listing is no older than the request.
+    let issue = job.origin.issue.as_ref();
+    let is_new_from_a_poll =
+        job.progress.run == 1 && issue.is_some_and(|issue| issue.submitted_at.is_none());
+
+    let asking = async {
+        let listing = match repo.head_start.recent().filter(|_| is_new_from_a_poll) {
+            Some(listing) => listing,
+            None => Listing::of(repo.identify().await?),
+        };
+        let file = run.volume.dirs.private_git().join(BRANCHES_FILE);
+        save(file, &listing.refs().await?.branches).await?;
+        Ok(listing)
+    };
+    let answered = timeout(LISTING_TIME, asking).await.ok();
+    answered.with_context(|| format!("the forge did not answer in {LISTING_TIME:?}"))?
 }
 
 /// Fetches the branch that a review's or a revision's commit is to be merged into.
@@ -142,8 +191,8 @@ fn run_file(run: &RunContext<'_>) -> PathBuf {
 }
 
 /// Other runs may be reading a mirror's file, so the file is replaced in one step.
-async fn save(file: PathBuf, upstream: &Upstream) -> io::Result<()> {
-    let json = serde_json::to_vec(upstream)?;
+async fn save(file: PathBuf, content: &impl Serialize) -> io::Result<()> {
+    let json = serde_json::to_vec(content)?;
     blocking(move || {
         let directory = file.parent().ok_or(io::ErrorKind::InvalidInput)?;
         let mut draft = NamedTempFile::with_prefix_in("upstream", directory)?;
@@ -154,7 +203,6 @@ async fn save(file: PathBuf, upstream: &Upstream) -> io::Result<()> {
     .await
 }
 
-async fn load(file: &Path) -> Upstream {
-    let json = tokio::fs::read(file).await.unwrap_or_default();
-    serde_json::from_slice(&json).unwrap_or_default()
+async fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {
+    serde_json::from_slice(&tokio::fs::read(file).await.ok()?).ok()
 }

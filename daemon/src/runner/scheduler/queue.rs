@@ -110,11 +110,10 @@ impl Scheduler {
             reserved_slots: 0,
         };
 
-        // A provider tells nobody when it takes calls again.
-        if settings
-            .providers
-            .standings()
-            .any(|it| it.block().is_some())
+        // A provider or a forge tells nobody when it answers again.
+        let mut standings = settings.providers.standings();
+        if standings.any(|it| it.block().is_some() || it.silence().is_some())
+            || settings.repos.iter().any(|it| it.silence().is_some())
         {
             round
                 .wait_ends

@@ -47,11 +47,21 @@ impl QueueLimits {
         if let Some(blocker) = repo.health().blocker.clone() {
             return Some(blocker);
         }
+        // A run would hold a slot while it waits for the forge.
+        if let Some(silence) = repo.silence() {
+            return Some(silence);
+        }
         if let Some(too_full) = disk::too_full_to_start(shared) {
             return Some(too_full);
         }
         if let Some(cause) = repo.provider_block(origin.kind) {
             return Some(format!("{cause}. Runs go on once it takes a call again"));
+        }
+        if let Some(silence) = repo
+            .model_for(origin.kind)
+            .and_then(|it| it.standing.silence())
+        {
+            return Some(format!("{silence}. Runs start again once it does"));
         }
         if let Some(Wait { until, cause }) = repo.outage() {
             return Some(format!(

@@ -3,6 +3,7 @@
 pub mod agent_spec;
 pub mod disk;
 pub mod drift;
+pub mod head_start;
 mod held_writes;
 pub mod history;
 pub mod inspection;
@@ -18,6 +19,7 @@ mod repo;
 pub mod review_plan;
 mod revoker;
 mod settings;
+pub mod spares;
 mod state;
 mod stop_flag;
 mod tasks;

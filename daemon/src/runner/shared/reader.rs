@@ -1,9 +1,13 @@
 //! Reads what people have written on the forge, and makes a job's request of it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, Mutex, MutexGuard},
+};
 
 use anyhow::Result;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
+use tokio::sync::OnceCell;
 
 use super::{history::posted_inline, repo::Repo, state::Shared};
 use crate::{
@@ -22,6 +26,8 @@ use crate::{
 
 /// Only so many failed checks have their annotations and their logs read.
 const MAX_DETAILED_CHECKS: usize = 5;
+/// How many issues, pull requests or people the forge is asked about at the same time.
+pub const AT_ONCE: usize = 8;
 
 /// A reader of one repository's tracker. It asks about each person's access only once.
 pub struct Reader<'a> {
@@ -29,8 +35,11 @@ pub struct Reader<'a> {
     repo: &'a Repo,
     repository: &'a Repository,
     tracker: &'a dyn Tracker,
-    access: HashMap<String, Access>,
+    access: Mutex<AccessByLogin>,
 }
+
+/// Whoever needs an answer that has been asked for already waits for that answer.
+type AccessByLogin = HashMap<String, Arc<OnceCell<Access>>>;
 
 /// An issue, with all that decides which of its text a worker gets.
 pub struct ReadIssue {
@@ -77,7 +86,7 @@ impl<'a> Reader<'a> {
             shared,
             repo,
             repository,
-            access: HashMap::new(),
+            access: Mutex::default(),
         })
     }
 
@@ -96,35 +105,35 @@ impl<'a> Reader<'a> {
     }
 
     /// Returns whether `person` has write access.
-    pub async fn access(&mut self, person: &Person) -> forge::Result<Access> {
+    pub async fn access(&self, person: &Person) -> forge::Result<Access> {
         let Some(login) = person else {
             return Ok(Access::Stranger);
         };
-        if let Some(known) = self.access.get(login) {
-            return Ok(known.clone());
-        }
-
-        let access = self.tracker.access(self.repository, login).await?;
-        self.access.insert(login.clone(), access.clone());
-        Ok(access)
+        let answer = self.asked().entry(login.clone()).or_default().clone();
+        let asking = answer.get_or_try_init(|| self.tracker.access(self.repository, login));
+        asking.await.cloned()
     }
 
     /// Returns the known writers, after asking the forge about each of `people`.
     ///
     /// Somebody whose access the forge does not tell counts as a stranger.
-    pub async fn writers(&mut self, people: &[&Person]) -> forge::Result<Writers> {
-        for person in BTreeSet::from_iter(people) {
-            self.access(person).await?;
+    pub async fn writers(&self, people: &[&Person]) -> forge::Result<Writers> {
+        let distinct = Vec::from_iter(BTreeSet::from_iter(people.iter().copied()));
+        for some in distinct.chunks(AT_ONCE) {
+            try_join_all(some.iter().map(|person| self.access(person))).await?;
         }
 
-        let known = self.access.iter();
-        let writers = known.filter(|(_, access)| **access == Access::Writer);
+        let asked = self.asked();
+        let writers = asked
+            .iter()
+            .filter(|(_, it)| it.get() == Some(&Access::Writer));
         Ok(Writers(writers.map(|(login, _)| login.clone()).collect()))
     }
 
     /// Returns each reason that the forge has given for not telling somebody's access.
     pub fn doubts(&self) -> BTreeSet<String> {
-        let doubts = self.access.values().filter_map(|access| match access {
+        let asked = self.asked();
+        let doubts = asked.values().filter_map(|access| match access.get()? {
             Access::Unknown(why) => Some(why.clone()),
             Access::Writer | Access::Stranger => None,
         });
@@ -134,30 +143,34 @@ impl<'a> Reader<'a> {
     /// Reads an issue, or returns `None` if it is closed or gone.
     ///
     /// The text is read before the history, so no edit can go unseen.
-    pub async fn open_issue(&mut self, number: u64) -> forge::Result<Option<ReadIssue>> {
+    pub async fn open_issue(&self, number: u64) -> forge::Result<Option<ReadIssue>> {
         let issue = self.tracker.issue(self.repository, number).await?;
         let Some(issue) = issue.filter(|issue| issue.open) else {
             return Ok(None);
         };
         let history = self.tracker.history(self.repository, number).await?;
+        Ok(Some(self.with_its_writers(issue, history).await?))
+    }
 
+    /// Asks which of the people who had a part in an issue are writers.
+    pub async fn with_its_writers(
+        &self,
+        issue: Issue,
+        history: History,
+    ) -> forge::Result<ReadIssue> {
         let mut people = vec![&issue.author];
         people.extend(history.edits.iter().map(|edit| &edit.by));
         people.extend(history.comments.iter().map(|comment| &comment.author));
         let writers = self.writers(&people).await?;
-        Ok(Some(ReadIssue {
+        Ok(ReadIssue {
             issue,
             history,
             writers,
-        }))
+        })
     }
 
     /// Returns the request for a review of `pull`, whose conversation has these `comments`.
-    pub async fn for_a_review(
-        &mut self,
-        pull: &Pull,
-        comments: &[Comment],
-    ) -> forge::Result<Admitted> {
+    pub async fn for_a_review(&self, pull: &Pull, comments: &[Comment]) -> forge::Result<Admitted> {
         let mut people = vec![&pull.issue.author];
         people.extend(comments.iter().map(|comment| &comment.author));
         let writers = self.writers(&people).await?;
@@ -168,7 +181,7 @@ impl<'a> Reader<'a> {
     ///
     /// `first_job` opened the pull request.
     pub async fn for_a_revision(
-        &mut self,
+        &self,
         pull: &Pull,
         first_job: JobId,
         discussion: &Discussion,
@@ -176,7 +189,11 @@ impl<'a> Reader<'a> {
     ) -> Result<Request> {
         let store = &self.shared.store;
         let number = pull.issue.number;
-        let unresolved = self.tracker.unresolved(self.repository, number).await?;
+        let (unresolved, checks) = tokio::join!(
+            self.tracker.unresolved(self.repository, number),
+            self.failed_checks(&pull.revision.commit)
+        );
+        let unresolved = unresolved?;
         let own_findings = posted_inline(store, self.key(number)).await?.into_iter();
 
         let remarks = discussion.reviews.iter();
@@ -195,12 +212,16 @@ impl<'a> Reader<'a> {
             commands,
             unresolved: &unresolved,
             own_findings: own_findings.map(|it| it.body.trim().into()).collect(),
-            checks: self.failed_checks(&pull.revision.commit).await,
+            checks,
             conversation,
         };
         let first = store.request(first_job).await?;
         let request = command::revision(first, feedback, &writers);
         Ok(request.with_masked_comments(&self.shared.config.scanner()))
+    }
+
+    fn asked(&self) -> MutexGuard<'_, AccessByLogin> {
+        self.access.lock().expect("no holder panics")
     }
 
     /// Describes the checks that failed on `head`. People's requests do not wait for unreadable

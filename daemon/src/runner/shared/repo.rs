@@ -7,10 +7,12 @@ use std::{
 };
 
 use anyhow::Result;
+use futures_util::future::OptionFuture;
 use jiff::Timestamp;
 use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
 
+use super::head_start::HeadStart;
 use crate::{
     config::{self, Source},
     domain::{
@@ -39,7 +41,10 @@ pub struct Repo {
     pub submodule_mirrors: Vec<(String, Arc<Mirror>)>,
     /// This is cancelled when a reload has replaced this `Repo`.
     pub replaced: CancellationToken,
+    pub head_start: HeadStart,
     store: Store,
+    /// The forge's latest description, unless the latest question about the repository failed.
+    described: Mutex<Option<Repository>>,
     health: Mutex<Health>,
     /// This is set when the provider fails a run, so that the next jobs do not each lose a run too.
     outage: Mutex<Option<Wait>>,
@@ -93,7 +98,9 @@ impl Repo {
             mirror,
             submodule_mirrors,
             replaced: CancellationToken::new(),
+            head_start: HeadStart::default(),
             store,
+            described: Mutex::default(),
             health: Mutex::default(),
             outage: Mutex::default(),
             mirror_checked_at: Mutex::default(),
@@ -111,16 +118,44 @@ impl Repo {
     /// Asks the forge about the repository, and returns an error unless it can take new work.
     pub async fn open(&self) -> Result<Repository> {
         let repository = self.identify().await?;
-        match repository.read_only {
-            Some(cause) => Err(forge::Error::Unusable(cause.into()).into()),
-            None => Ok(repository),
-        }
+        repository.check_is_writable()?;
+        Ok(repository)
+    }
+
+    /// Does what [`Self::identify`] does, while `read` asks the forge's API other questions.
+    ///
+    /// `read` is given the last description. It runs again if that turns out to be out of date.
+    pub async fn identify_while<F: Future>(
+        &self,
+        read: impl Fn(Repository) -> F,
+    ) -> Result<(Repository, F::Output)> {
+        let last = self.described().clone();
+        let early = OptionFuture::from(last.clone().map(&read));
+        let (repository, early) = tokio::join!(self.identify(), early);
+        let repository = repository?;
+
+        let still_holds = last.is_some_and(|last| last.is_read_like(&repository));
+        let answer = match early.filter(|_| still_holds) {
+            Some(answer) => answer,
+            None => read(repository.clone()).await,
+        };
+        Ok((repository, answer))
     }
 
     /// Asks the forge about the repository.
     ///
     /// Returns an error if another repository has taken the name after a rename or a deletion.
     pub async fn identify(&self) -> Result<Repository> {
+        let outcome = self.describe_and_compare().await;
+        *self.described() = outcome.as_ref().ok().cloned();
+        outcome
+    }
+
+    fn described(&self) -> MutexGuard<'_, Option<Repository>> {
+        self.described.lock().expect("no holder panics")
+    }
+
+    async fn describe_and_compare(&self) -> Result<Repository> {
         let repository = self.forge.describe().await?;
         let Source::Forge {
             id: configured_id, ..
@@ -225,6 +260,7 @@ impl Repo {
         let polled = self.health().troubles.clone();
 
         let mut troubles = polled.clone();
+        troubles.extend(self.silence());
         for job in set_back {
             if job.origin.repo.eq_ignore_ascii_case(&self.config.name)
                 && let Some(wait) = &job.progress.wait
@@ -234,6 +270,15 @@ impl Repo {
             }
         }
         troubles
+    }
+
+    /// Returns a message if the forge leaves this repository's requests unanswered.
+    pub fn silence(&self) -> Option<String> {
+        let since = self.forge.silent_since()?;
+        Some(format!(
+            "the forge has not answered for {} since {since:.0}",
+            self.config.name
+        ))
     }
 
     /// Returns why a model that a job of this kind needs takes no call, if one takes none.

@@ -7,7 +7,7 @@ use tokio::sync::{Mutex, Notify};
 
 use super::{
     held_writes::HeldWrites, live_config::LiveConfig, open_logs::OpenLogs, open_shells::OpenShells,
-    revoker::Revoker, settings::SettingsBuilder, stop_flag::StopFlag, tasks::Tasks,
+    revoker::Revoker, settings::SettingsBuilder, spares::Spares, stop_flag::StopFlag, tasks::Tasks,
 };
 use crate::{
     config::Config,
@@ -29,6 +29,7 @@ pub struct Shared {
     pub shells: OpenShells,
     pub held_writes: HeldWrites,
     pub revoker: Revoker,
+    pub spares: Spares,
     /// Notify this when a queued job may have become able to start, with no change in the store.
     pub wake_scheduler: Notify,
     /// Notify this when a sandbox or a workspace may have become unneeded.
@@ -55,6 +56,7 @@ impl Shared {
             shells: OpenShells::default(),
             held_writes: HeldWrites::new(store.clone()),
             revoker: Revoker::default(),
+            spares: Spares::default(),
             wake_scheduler: Notify::new(),
             wake_sweeper: Notify::new(),
             day_book: Mutex::default(),

@@ -67,15 +67,18 @@ async fn withdrawal_on_an_issue(
     repository: &Repository,
     origin: &IssueOrigin,
 ) -> forge::Result<Option<Event>> {
-    let issue = tracker.issue(repository, origin.number).await?;
-    let labelling = match issue {
-        Some(_) if origin.submitted_at.is_none() => {
-            tracker
-                .labelling(repository, origin.number, &origin.label)
-                .await?
+    let IssueOrigin { number, label, .. } = origin;
+    let latest_labelling = async {
+        match origin.submitted_at {
+            None => tracker.labelling(repository, *number, label).await,
+            Some(_) => Ok(None),
         }
-        _ => None,
     };
+    let (issue, labelling) = tokio::join!(tracker.issue(repository, *number), latest_labelling);
+
+    // The forge refuses the second question about an issue that is gone.
+    let issue = issue?;
+    let labelling = if issue.is_some() { labelling? } else { None };
     Ok(policy::withdrawal(
         origin,
         issue.as_ref(),

@@ -6,6 +6,7 @@ mod notifications;
 mod notifier;
 pub mod reboot;
 mod retention;
+pub mod spares;
 mod sweeper;
 
 pub use host_monitor::HostMonitor;

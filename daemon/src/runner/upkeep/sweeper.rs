@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     domain::{
@@ -45,25 +45,36 @@ impl Sweeper {
         let shared = &self.shared;
         let mut reported = Vec::new();
         loop {
-            shared
-                .revoker
-                .retry(&shared.config.repos_in_use(), &shared.tasks)
-                .await;
-            let has_former_repos = shared.config.release_former_repos().await;
-
             let faults = self.sweep().await;
             for fault in faults.iter().filter(|fault| !reported.contains(*fault)) {
                 tracing::warn!("cannot clean up yet: {fault}");
             }
             reported = faults;
 
+            timeout(INTERVAL, shared.wake_sweeper.notified()).await.ok();
+        }
+    }
+
+    /// Revokes the tokens that are left over, for ever. A forge that hangs keeps no sweep back.
+    pub async fn keep_revoking(self: Arc<Self>) {
+        let shared = &self.shared;
+        let mut reloads = shared.config.subscribe();
+        loop {
+            shared
+                .revoker
+                .retry(&shared.config.repos_in_use(), &shared.tasks)
+                .await;
+            let has_former_repos = shared.config.release_former_repos().await;
+
             let pause = if has_former_repos {
                 SHORT_INTERVAL
             } else {
                 INTERVAL
             };
+            let mut task_changes = shared.tasks.changes();
             tokio::select! {
-                () = shared.wake_sweeper.notified() => {}
+                _ = task_changes.changed() => {}
+                _ = reloads.changed() => {}
                 () = sleep(pause) => {}
             }
         }

@@ -64,6 +64,10 @@ pub fn answer(state: &Mutex<State>, call: &Call) -> Answer {
         }
     };
 
+    let script = state.lock().unwrap().before_a_fetch.clone();
+    if let Some(script) = script.filter(|_| rest == "git-upload-pack") {
+        git.sh(&script);
+    }
     if rest == "git-receive-pack" && !may_change_workflows {
         git.sh(INSTALL_WORKFLOWS_HOOK);
     }

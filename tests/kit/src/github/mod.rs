@@ -12,7 +12,10 @@ mod server;
 mod threads;
 pub mod uploads;
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
 
 pub use app::APP;
 pub use model::{Comment, Issue, Repository, State};
@@ -77,6 +80,13 @@ impl GitHub {
         git
     }
 
+    /// Creates a repository that serves the commits of `git`, which another may serve too.
+    pub fn add_alias(&self, name: &str, git: &Repo) {
+        let mut state = self.state();
+        let id = state.next_id();
+        state.repos.push(Repository::new(id, name, git.clone()));
+    }
+
     /// Opens an issue with the next free number, and with no label.
     pub fn open_issue(&self, repo: &str, author: &str, title: &str, body: &str) -> IssueRef<'_> {
         let mut state = self.state();
@@ -121,6 +131,13 @@ impl GitHub {
     /// a path, such as `POST /repos/acme/app/pulls`, in which `*` stands for any text.
     pub fn inject(&self, pattern: &str, times: usize, fault: Fault) {
         self.state().faults.push((pattern.into(), times, fault));
+    }
+
+    /// Delays each request by this long, and each new connection by as long again.
+    pub fn set_latency(&self, latency: Duration) {
+        let mut state = self.state();
+        state.request_delay = latency;
+        state.connection_delay = latency;
     }
 
     /// Removes every fault that was injected.

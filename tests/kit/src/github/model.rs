@@ -1,6 +1,6 @@
 //! The data that the stand-in holds, and its JSON. An empty login or body becomes null.
 
-use std::time::Duration;
+use std::{collections::HashSet, net::SocketAddr, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -27,6 +27,14 @@ pub struct State {
     pub rate_limit_used: u64,
     /// Each injected fault, after its pattern and the number of requests that it has yet to hit.
     pub faults: Vec<(String, usize, Fault)>,
+    /// How long each request waits before it is seen to.
+    pub request_delay: Duration,
+    /// How much longer the first request of a connection waits.
+    pub connection_delay: Duration,
+    /// A script that runs in the repository before git is told its refs.
+    pub before_a_fetch: Option<String>,
+    /// The clients that have connected, and have sent no request yet.
+    pub(super) new_connections: HashSet<SocketAddr>,
     /// The files that people have uploaded.
     pub uploads: super::uploads::Uploads,
     /// Every request so far.
@@ -128,6 +136,10 @@ impl State {
             repos: Vec::new(),
             rate_limit_used: 0,
             faults: Vec::new(),
+            request_delay: Duration::ZERO,
+            connection_delay: Duration::ZERO,
+            before_a_fetch: None,
+            new_connections: HashSet::new(),
             uploads: Default::default(),
             seen: Vec::new(),
             landed: Vec::new(),

@@ -1,8 +1,9 @@
-//! The HTTP server, and what applies to every request: headers, the token, ETags, the rate limit
-//! and injected faults.
+//! The HTTP server, and what applies to every request: headers, the token, ETags, the rate limit,
+//! delays and injected faults.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
+    net::SocketAddr,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -10,7 +11,7 @@ use std::{
 use axum::{
     Router,
     body::{Body, Bytes},
-    extract::{self, DefaultBodyLimit},
+    extract::{self, ConnectInfo, DefaultBodyLimit},
     http::{HeaderMap, Method, Uri},
     response::Response,
 };
@@ -54,6 +55,8 @@ pub struct Seen {
     pub at: Instant,
     /// Whether the request is never answered.
     pub hangs: bool,
+    /// Whether the request was the first on its connection.
+    pub connected: bool,
 }
 
 /// A request, with its whole body.
@@ -122,14 +125,15 @@ type Shared = Arc<Mutex<State>>;
 
 /// Answers requests until the runtime shuts down.
 pub async fn serve(listener: TcpListener, state: Shared) {
-    let handler = async |extract::State(state), method, uri, headers, body| {
+    let handler = async |extract::State(state), ConnectInfo(client), method, uri, headers, body| {
         let call = Call {
             method,
             uri,
             headers,
             body,
         };
-        let answer = with_faults(state, call).await;
+        let connected = delay(&state, client).await;
+        let answer = with_faults(state, call, connected).await;
 
         let mut response = Response::builder().status(answer.status);
         for (name, value) in &answer.headers {
@@ -140,11 +144,31 @@ pub async fn serve(listener: TcpListener, state: Shared) {
     let router = Router::new()
         .fallback(handler)
         .layer(DefaultBodyLimit::disable())
-        .with_state(state);
+        .with_state(state.clone());
 
-    let listener =
-        axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
-    axum::serve(listener, router).await.unwrap();
+    let listener = axum::serve::ListenerExt::tap_io(listener, move |stream| {
+        stream.set_nodelay(true).unwrap();
+        let new_connections = &mut state.lock().unwrap().new_connections;
+        new_connections.extend(stream.peer_addr());
+    });
+    let service = router.into_make_service_with_connect_info::<SocketAddr>();
+    axum::serve(listener, service).await.unwrap();
+}
+
+/// Waits as long as the network would. Returns whether the client's connection is new.
+async fn delay(state: &Shared, client: SocketAddr) -> bool {
+    let (is_new, delay) = {
+        let mut state = state.lock().unwrap();
+        let is_new = state.new_connections.remove(&client);
+        (
+            is_new,
+            state.request_delay + state.connection_delay * u32::from(is_new),
+        )
+    };
+    if !delay.is_zero() {
+        tokio::time::sleep(delay).await;
+    }
+    is_new
 }
 
 /// Returns whether a whole line matches a pattern, in which `*` stands for any text.
@@ -157,7 +181,7 @@ pub fn matches(pattern: &str, line: &str) -> bool {
     }
 }
 
-async fn with_faults(state: Shared, call: Call) -> Answer {
+async fn with_faults(state: Shared, call: Call, connected: bool) -> Answer {
     let line = format!("{} {}", call.method, call.uri);
     let fault = take_fault(&mut state.lock().unwrap(), &line);
     let hangs = matches!(fault, Some(Fault::Hang | Fault::HangAfter));
@@ -201,6 +225,7 @@ async fn with_faults(state: Shared, call: Call) -> Answer {
         line,
         at: Instant::now(),
         hangs,
+        connected,
     });
     if hangs {
         std::future::pending::<()>().await;

@@ -49,6 +49,7 @@ pub fn build_call(endpoint: Endpoint, head: &Parts, request: CheckedRequest) -> 
         model: request.model,
         text_bytes: text_bytes(&body),
         max_output: max_output(&body),
+        is_streamed: body["stream"] == true,
         context: Entry::Context {
             system: system_prompt(&body),
             tools: body["tools"].clone(),
@@ -67,6 +68,7 @@ pub fn own_call(path: &str, headers: Vec<(HeaderName, HeaderValue)>, body: &Valu
         model: body["model"].as_str().unwrap_or_default().into(),
         text_bytes: text_bytes(body),
         max_output: max_output(body),
+        is_streamed: false,
         context: Entry::Context {
             system: String::new(),
             tools: Value::Null,

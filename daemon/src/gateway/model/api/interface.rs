@@ -71,6 +71,8 @@ pub struct Call {
     pub text_bytes: usize,
     /// The most tokens that the request lets the model write, if it sets a limit.
     pub max_output: Option<u32>,
+    /// The request asks for its reply as a stream.
+    pub is_streamed: bool,
     /// What the model is told and offered, for the evidence.
     pub context: Entry,
 }

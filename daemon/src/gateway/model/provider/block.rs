@@ -11,16 +11,21 @@ use std::{
 use tokio::time::{Instant, sleep};
 
 use super::{request::Addressed, server::Provider};
+use crate::os::silence::Silence;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// A refused call costs nothing, so the server is asked at least this often.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A call that is let in costs money, so a worker cannot have it repeated sooner than this.
 const ACCEPTANCE_LASTS: Duration = Duration::from_secs(5);
+/// A model that has begun no stream for this long gets no further runs.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Whether one model at one server can be called.
 pub struct Standing {
     pub provider: Arc<Provider>,
+    /// The calls whose streams have yet to begin. Any other call may rightly take minutes.
+    pub streams: Silence,
     /// The latest block, if there ever was one.
     block: Mutex<Option<Block>>,
     /// When the daemon's own call was last let in. Whoever makes that call has this lock.
@@ -46,6 +51,7 @@ impl Standing {
     pub fn new(provider: Arc<Provider>) -> Arc<Self> {
         Arc::new(Self {
             provider,
+            streams: Silence::new(PATIENCE),
             block: Mutex::default(),
             let_in_at: tokio::sync::Mutex::default(),
         })
@@ -56,6 +62,15 @@ impl Standing {
         let block = self.lock_block();
         let current = block.as_ref().filter(|block| !block.is_over);
         current.map(|block| block.cause.clone())
+    }
+
+    /// Returns a message if the server leaves the calls to this model unanswered.
+    pub fn silence(&self) -> Option<String> {
+        let since = self.streams.since()?;
+        let host = self.provider.server.url.authority();
+        Some(format!(
+            "the model's provider at {host} has not answered since {since:.0}"
+        ))
     }
 
     /// Returns true if `outage` is the cause of the latest block, even if that block is over.

@@ -37,6 +37,7 @@ pub struct ForgeState {
     /// The history of this issue cannot be read.
     pub broken: Option<u64>,
     pub questions_about_access: usize,
+    pub discussions_read: usize,
 }
 
 impl FakeForge {
@@ -124,6 +125,7 @@ impl Tracker for FakeForge {
     }
 
     async fn discussion(&self, _: &Repository, _: u64) -> Result<Vec<Comment>> {
+        self.state().discussions_read += 1;
         Ok(Vec::new())
     }
 

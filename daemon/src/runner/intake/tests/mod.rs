@@ -1,10 +1,11 @@
 mod fake_forge;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use fake_forge::FakeForge;
 use jiff::Timestamp;
 
+use super::poller::Occasion;
 use crate::{
     domain::{
         facts::{Issue, Labelling, Pull},
@@ -181,4 +182,44 @@ async fn a_new_revision_takes_the_place_of_a_queued_review_and_forks_get_none() 
     test.push_to_a_pull(1, "b", false);
     assert_eq!(test.poll().await, [(1, Kind::Review)]);
     assert_eq!(test.rig.job(1).await.progress.state, State::Superseded);
+}
+
+#[tokio::test]
+async fn a_quiet_pull_request_of_cordons_own_is_read_less_and_less_often() {
+    let test = Tracked::new().await;
+    test.label(1, "writer");
+    test.poll().await;
+    let sql = "INSERT INTO own_pulls (repo, number, job, open) \
+               SELECT origin ->> 'repo_identity', 2, id, true FROM jobs";
+    let database = rusqlite::Connection::open(test.rig.runner.shared.layout.database());
+    database.unwrap().execute(sql, []).unwrap();
+    test.push_to_a_pull(2, "a", false);
+    test.poll().await;
+
+    let is_read_after = async |minutes, occasion| {
+        tokio::time::pause();
+        tokio::time::advance(Duration::from_mins(minutes)).await;
+        tokio::time::resume();
+
+        test.forge.state().discussions_read = 0;
+        test.rig
+            .runner
+            .intake
+            .poll_alone(&test.repo, occasion)
+            .await;
+        test.forge.state().discussions_read > 0
+    };
+    assert!(is_read_after(1, Occasion::Interval).await);
+    assert!(is_read_after(19, Occasion::Interval).await);
+    assert!(!is_read_after(4, Occasion::Interval).await);
+    assert!(is_read_after(2, Occasion::Interval).await);
+
+    assert!(is_read_after(600, Occasion::Interval).await);
+    assert!(!is_read_after(14, Occasion::Interval).await);
+    assert!(is_read_after(1, Occasion::Interval).await);
+    assert!(is_read_after(0, Occasion::Request).await);
+
+    assert!(!is_read_after(0, Occasion::Interval).await);
+    test.push_to_a_pull(2, "a", false);
+    assert!(is_read_after(0, Occasion::Interval).await);
 }

@@ -1,9 +1,5 @@
 //! Inspects a fix or a revision. The changes in the workspace become a commit.
 
-use std::time::Duration;
-
-use tokio::time::timeout;
-
 use super::{
     answers::{end_without_a_change, replies},
     change::{Change, Committed, capture_workspace, commit_and_inspect},
@@ -15,7 +11,7 @@ use crate::{
         ids::Sha,
         job::{Approval, Event, Job, Kind, PlanDestination, Reason},
         plan::{
-            Branches, Changes, Plan,
+            Changes, Plan,
             inspection::Alarm,
             proposal::{Texts, commit_message},
             worker_result::WorkerResult,
@@ -30,6 +26,7 @@ use crate::{
             context::RunContext,
             prepare::pull_request_template,
             stage_error::{StageError, StageResult},
+            upstream::known_branches,
         },
         shared::{
             history::has_passed, inspection::has_unresolved_conflicts, merging::start_of_change,
@@ -41,8 +38,6 @@ use crate::{
 /// What the operator is told when the change fails just as the base does.
 const HOPELESS: &str = ", so Cordon spent no more attempts. If the tests cannot pass here, mend \
                         `verify` or the base. Otherwise retry with a note";
-/// How long a new plan waits for the list of the repository's branches.
-const LISTING_TIME: Duration = Duration::from_secs(15);
 
 /// Commits the worker's changes, has that commit checked and reviewed, and makes the plan.
 pub async fn inspect_fix(run: &mut RunContext<'_>, result: WorkerResult) -> StageResult<Job> {
@@ -245,22 +240,6 @@ async fn stands_in_for_a_review(run: &RunContext<'_>) -> store::Result<bool> {
         Some(pull) => has_passed(&run.shared.store, pull, &progress.base.commit).await,
         None => Ok(true),
     }
-}
-
-/// Lists the repository's branches, or none if the forge does not answer.
-///
-/// A plan need not wait for the forge. A clash that is missed here is found at the gate.
-async fn known_branches(run: &RunContext<'_>) -> Branches {
-    let listing = async { anyhow::Ok(run.repo.identify().await?.remote.branches().await?) };
-    let listed = timeout(LISTING_TIME, listing).await;
-
-    listed
-        .map_err(anyhow::Error::from)
-        .flatten()
-        .unwrap_or_else(|error| {
-            tracing::warn!("cannot see which branch names are free: {error:#}");
-            Branches::default()
-        })
 }
 
 /// Ends a job whose result is only words.

@@ -53,14 +53,13 @@ async fn read(run: &RunContext<'_>, old: &Request) -> Result<Option<Read>> {
     } = run;
     let repository = repo.identify().await?;
     let reader = Reader::of(shared, repo, &repository);
-    let Some(mut reader) = reader.filter(|_| repository.identity == job.origin.repo_identity)
-    else {
+    let Some(reader) = reader.filter(|_| repository.identity == job.origin.repo_identity) else {
         return Ok(None);
     };
 
     match (&job.origin.issue, &job.origin.pull) {
-        (Some(issue), _) => read_issue(run, &mut reader, &repository, issue, old).await,
-        (None, Some(pull)) => read_pull(run, &mut reader, &repository, pull.number).await,
+        (Some(issue), _) => read_issue(run, &reader, &repository, issue, old).await,
+        (None, Some(pull)) => read_pull(run, &reader, &repository, pull.number).await,
         (None, None) => Ok(None),
     }
 }
@@ -68,7 +67,7 @@ async fn read(run: &RunContext<'_>, old: &Request) -> Result<Option<Read>> {
 /// The label still vouches only for what came before it. Writers need nobody to vouch for them.
 async fn read_issue(
     run: &RunContext<'_>,
-    reader: &mut Reader<'_>,
+    reader: &Reader<'_>,
     repository: &Repository,
     origin: &IssueOrigin,
     old: &Request,
@@ -99,7 +98,7 @@ async fn read_issue(
 
 async fn read_pull(
     run: &RunContext<'_>,
-    reader: &mut Reader<'_>,
+    reader: &Reader<'_>,
     repository: &Repository,
     number: u64,
 ) -> Result<Option<Read>> {

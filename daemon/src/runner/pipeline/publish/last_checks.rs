@@ -1,13 +1,16 @@
 //! The checks that come just before the first write. No override lifts them.
 
 use anyhow::Context;
+use futures_util::future::OptionFuture;
 
 use super::publisher::Publisher;
 use crate::{
     domain::{
         ids::{Digest, Sha},
         job::{Approval, Event, Kind, Reason},
+        plan::Plan,
     },
+    forge::{self, Repository},
     runner::{
         pipeline::{
             context::RunContext,
@@ -22,21 +25,66 @@ use crate::{
     store::Actor,
 };
 
+/// What the forge's API says about a plan that is about to be published.
+pub struct Answers {
+    /// The event that ends the job, if its request no longer stands.
+    withdrawal: forge::Result<Option<Event>>,
+    /// The tip of the plan's base branch, if the API tells it.
+    tip: Option<Sha>,
+}
+
+impl Answers {
+    /// Asks all the questions at the same time.
+    pub async fn ask(run: &RunContext<'_>, repository: Repository, plan: &Plan) -> Self {
+        let RunContext { repo, job, .. } = run;
+        let needs_the_tip = job.origin.kind.changes_code();
+        let tip = needs_the_tip.then(|| repo.forge.tip(&repository, &plan.base.branch));
+
+        let (withdrawal, tip) =
+            tokio::join!(withdrawal(repo, &repository, job), OptionFuture::from(tip));
+        Self {
+            withdrawal,
+            tip: tip.flatten(),
+        }
+    }
+}
+
 /// Returns an error unless today's policy allows the plan, its request stands, its branch is still
 /// the base branch, and its parent is still in the history of that branch.
-pub async fn last_checks(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
+///
+/// `just_asked` has the forge's answers, if they came a moment ago.
+pub async fn last_checks(
+    run: &RunContext<'_>,
+    publisher: &Publisher<'_>,
+    just_asked: Option<Answers>,
+) -> StageResult<()> {
+    let RunContext { repo, job, .. } = run;
+    let repository = &publisher.repository;
+    let plan = publisher.approved.plan();
     check_approval(run, publisher).await?;
-    if let Some(cause) = publisher.repository.read_only {
+    if let Some(cause) = repository.read_only {
         return Err(StageError::needs_attention(Reason::PublishRefused, cause));
     }
-    if !run.job.origin.kind.changes_code() {
-        return check_request(run, publisher).await;
+
+    let mut answers = match just_asked {
+        Some(answers) => answers,
+        None => Answers::ask(run, repository.clone(), plan).await,
+    };
+    if !job.origin.kind.changes_code() {
+        return check_request(publisher, answers.withdrawal?);
     }
 
     check_rules(run, publisher).await?;
-    let branch = &publisher.approved.plan().base.branch;
-    let tip = run.repo.fetch(&publisher.repository, branch).await?;
-    check_request(run, publisher).await?;
+    let mut tip = answers.tip.filter(|tip| repo.mirror.was_last_fetched(tip));
+    if tip.is_none() {
+        tip = repo
+            .mirror
+            .fetch(&repository.remote, &plan.base.branch)
+            .await?;
+        // A fetch can take long, and the request must stand at the last moment.
+        answers.withdrawal = withdrawal(repo, repository, job).await;
+    }
+    check_request(publisher, answers.withdrawal?)?;
     check_target(run, publisher)?;
     check_parent(run, publisher, tip).await
 }
@@ -99,8 +147,8 @@ async fn check_rules(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageRe
     Ok(())
 }
 
-async fn check_request(run: &RunContext<'_>, publisher: &Publisher<'_>) -> StageResult<()> {
-    match withdrawal(&run.repo, &publisher.repository, &run.job).await? {
+fn check_request(publisher: &Publisher<'_>, withdrawal: Option<Event>) -> StageResult<()> {
+    match withdrawal {
         // The branch is on the forge already, so an operator must decide what becomes of it.
         Some(Event::Withdrawn { why } | Event::Superseded { why }) if publisher.has_written() => {
             Err(StageError::needs_attention(Reason::Stale, why))

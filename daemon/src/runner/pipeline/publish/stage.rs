@@ -2,7 +2,10 @@
 
 use anyhow::Context;
 
-use super::{last_checks::last_checks, publisher::Publisher};
+use super::{
+    last_checks::{Answers, last_checks},
+    publisher::Publisher,
+};
 use crate::{
     domain::{
         job::{Event, Job, Reason},
@@ -36,7 +39,15 @@ async fn try_to_publish(run: &RunContext<'_>) -> StageResult<Event> {
     check_is_the_newest_review(run).await?;
     check_tier(run)?;
 
-    let repository = run.repo.identify().await?;
+    // Looking for an earlier try's writes can take a while, and the answers would be old by then.
+    let writes = run.shared.store.writes(approved.digest().clone()).await?;
+    let (repository, answers) = if writes.is_empty() {
+        let ask = |repository| Answers::ask(run, repository, approved.plan());
+        let (repository, answers) = run.repo.identify_while(ask).await?;
+        (repository, Some(answers))
+    } else {
+        (run.repo.identify().await?, None)
+    };
     if repository.identity != approved.plan().repo_identity {
         let detail = format!("{} is now another repository", run.job.origin.repo);
         return Err(StageError::needs_attention(Reason::Stale, detail));
@@ -45,7 +56,7 @@ async fn try_to_publish(run: &RunContext<'_>) -> StageResult<Event> {
     let mut publisher = Publisher::resume(run, repository, approved).await?;
     // Once people can read one post, the rest of the plan follows it, whatever has changed since.
     if !publisher.has_posted() {
-        last_checks(run, &publisher).await?;
+        last_checks(run, &publisher, answers).await?;
     }
     publisher.write_the_rest().await?;
     Ok(Event::Published)

@@ -43,7 +43,9 @@ pub async fn run_cached_setup(
 
     // A build tool takes an output for fresh if it is newer than its sources. So a cache is of use
     // only if it is older than the checkout.
-    let began_at = run.began_at;
+    let dirs = run.shared.layout.volume(run.job.run().step(step)).dirs;
+    let spare_begun_at = dirs.git_workspace().private_git.spare_begun_at();
+    let began_at = run.began_at.min(spare_begun_at.unwrap_or(run.began_at));
     let restore = {
         let cache = cache.clone();
         let files = files.clone();

@@ -1,12 +1,8 @@
-//! Kills the daemon at each step of each kind of job and around each write, among other faults.
-//!
-//! A seed fixes the choices. The exact moment of a kill is up to the kernel's scheduler.
+//! One round: a story that is played to its end through kills and other faults.
 
 use std::{
     collections::{BTreeMap, HashSet},
-    fs,
-    sync::Mutex,
-    thread,
+    fs, thread,
     time::{Duration, Instant},
 };
 
@@ -15,22 +11,9 @@ use fastrand::Rng;
 use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 
-use crate::{as_root, review::REVIEWER, step_command, world};
+use super::stories::Story;
+use crate::{as_root, world};
 
-/// Each write of a round, and how often it is made. Issue 1 is investigated, issue 2 is fixed, and
-/// number 3 is the pull request.
-const WRITES: [(&str, usize); 9] = [
-    ("POST */git-receive-pack", 2),
-    ("POST */pulls", 1),
-    ("POST */issues/1/comments", 1),
-    ("POST */issues/2/comments", 1),
-    ("PATCH */issues/2", 1),
-    ("POST */issues/3/comments", 2),
-    ("PATCH */issues/comments/*", 1),
-    ("POST */pulls/3/reviews", 1),
-    ("POST */statuses/*", 2),
-];
-const JOBS: [&str; 5] = ["fix", "investigate", "review", "revise", "review"];
 /// How many faults of a round may cost a run. After a third lost run, a job would rightly need a
 /// person.
 const COSTLY_FAULTS: u32 = 2;
@@ -48,56 +31,10 @@ const FAULTS: [&str; 9] = [
 const OUTAGE: Duration = Duration::from_millis(700);
 
 /// How often each thing happened.
-type Tally = BTreeMap<String, u32>;
-
-#[test]
-fn a_short_seeded_round() {
-    let tally = round(7, 0.25);
-    assert!(kills(&tally) >= 10, "{tally:#?}");
-}
-
-#[test]
-#[ignore = "takes some minutes: make test-faults"]
-fn at_least_500_kills() {
-    let first: u64 = std::env::var("CORDON_SEED").unwrap().parse().unwrap();
-    println!("SEED={first}");
-    let total = Mutex::new(Tally::new());
-    let seeds = Mutex::new(first..);
-    thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| {
-                while kills(&total.lock().unwrap()) < 500 {
-                    let seed = seeds.lock().unwrap().next().unwrap();
-                    let tally = round(seed, 0.9);
-                    tally.into_iter().for_each(|(what, times)| {
-                        *total.lock().unwrap().entry(what).or_default() += times
-                    });
-                }
-            });
-        }
-    });
-    let total = total.into_inner().unwrap();
-    println!("{total:#?}\n{} kills", kills(&total));
-
-    for (kind, state) in JOBS.iter().flat_map(|kind| {
-        ["preparing", "running", "inspecting", "publishing"].map(|state| (kind, state))
-    }) {
-        assert!(
-            total.contains_key(&format!("kill: {kind} {state}")),
-            "{kind} {state}"
-        );
-    }
-}
-
-fn kills(tally: &Tally) -> u32 {
-    tally
-        .iter()
-        .filter(|(what, _)| what.starts_with("kill"))
-        .map(|(_, times)| times)
-        .sum()
-}
+pub type Tally = BTreeMap<String, u32>;
 
 struct Round {
+    story: &'static Story,
     world: World,
     engine: EngineProxy,
     clock: Clock,
@@ -109,27 +46,20 @@ struct Round {
 
 /// Takes the jobs of one round to their ends through faults, and returns what happened. `share` is
 /// the probability that the daemon is killed at each chance.
-fn round(seed: u64, share: f64) -> Tally {
+pub fn round(story: &'static Story, seed: u64, share: f64) -> Tally {
     println!("A round with the seed {seed}");
-    let mut world = world(&format!(
-        "case $CORDON_KIND in fix | revise) fix; exit ;; esac\n{REVIEWER}\n\
-         judge pass \"$(finding warning Vague README.md 2)\""
-    ));
+    let mut world = world("");
     let engine = EngineProxy::start(&world.path("engine.sock"));
     let clock = Clock::of(&mut world);
     world.top = "poll_interval = '300ms'".into();
     let disk = as_root("a full disk among the faults").then(|| SmallDisk::of(&mut world));
     world.sandbox += &format!("\nengine = 'unix://{}'", engine.socket.display());
     world.worker += "\nattempts = 1";
-    world.repos += &format!(
-        "review = true\nauto_approve = {}{}{}",
-        json!(JOBS),
-        step_command("setup", "true"),
-        step_command("verify", "true")
-    );
+    (story.set_up)(&mut world);
     world.start();
 
     let mut round = Round {
+        story,
         world,
         engine,
         clock,
@@ -146,10 +76,8 @@ fn round(seed: u64, share: f64) -> Tally {
 
 impl Round {
     fn arm(&mut self, share: f64) {
-        for pattern in WRITES
-            .iter()
-            .flat_map(|(pattern, times)| std::iter::repeat_n(pattern, *times))
-        {
+        let writes = self.story.writes.iter().chain(self.story.repeatable_writes);
+        for pattern in writes.flat_map(|(pattern, times)| std::iter::repeat_n(pattern, *times)) {
             let after = if self.random.u8(..4) == 0 {
                 Fault::LoseReply
             } else {
@@ -161,13 +89,6 @@ impl Round {
             {
                 self.world.github.inject(pattern, 1, fault);
             }
-        }
-
-        for label in ["cordon:investigate", "cordon:fix"] {
-            self.world
-                .github
-                .open_issue("acme/app", "maintainer", "Look", "")
-                .label_as("maintainer", label);
         }
     }
 
@@ -181,7 +102,7 @@ impl Round {
         let mut cursor = 0u64;
         let mut passed = HashSet::new();
         let mut hung = 0;
-        let mut asked = false;
+        let mut acts = 0;
         let mut moved = Instant::now();
         loop {
             assert!(
@@ -207,6 +128,7 @@ impl Round {
                 self.kill("around a write");
             } else if let Some((seq, job, kind, event, part)) = next {
                 cursor = seq;
+                let step = (event == "step_begun").then(|| format!("step: {part}"));
                 let is_new = passed.insert((job, event, part));
                 if is_new {
                     moved = Instant::now();
@@ -218,26 +140,19 @@ impl Round {
                         .unwrap_or_default();
                     if self.random.f64() < share {
                         self.kill(&format!("{kind} {state}"));
+                        step.inspect(|step| self.count(step));
                     }
                 }
             } else {
-                let done = self.database().query_row(
-                    "SELECT count(*) FROM jobs WHERE state = 'done'",
-                    [],
-                    |row| row.get(0),
-                );
-                match done {
-                    Ok(5) => return,
-                    Ok(3) if !std::mem::replace(&mut asked, true) => {
-                        _ = self
-                            .world
-                            .github
-                            .pull(3)
-                            .issue
-                            .comment("maintainer", "/cordon more")
-                    }
-                    _ => thread::sleep(Duration::from_millis(3)),
+                let sql = "SELECT count(*) FROM jobs WHERE state = 'done'";
+                let done = self.database().query_row(sql, [], |row| row.get(0));
+                let done: usize = done.unwrap_or_default();
+                match self.story.acts.get(acts) {
+                    Some(act) => acts += usize::from(act(&self.world, done)),
+                    None if done == self.story.jobs.len() => return,
+                    None => {}
                 }
+                thread::sleep(Duration::from_millis(3));
             }
         }
     }
@@ -304,9 +219,13 @@ impl Round {
             .map(|job| json!([job["kind"], job["outcome"], job["attempts_spent"]]))
             .collect();
         jobs[..2].sort_by_key(ToString::to_string);
-        assert_eq!(jobs, JOBS.map(|kind| json!([kind, "published", 0])));
+        let kinds = self.story.jobs.iter();
+        assert_eq!(
+            jobs,
+            Vec::from_iter(kinds.map(|kind| json!([kind, "published", 0])))
+        );
 
-        for (pattern, times) in &WRITES[1..] {
+        for (pattern, times) in self.story.writes {
             assert_eq!(world.github.landed(pattern), *times, "{pattern}");
         }
 
@@ -318,8 +237,10 @@ impl Round {
                     .repo
                     .sh(&format!("git rev-list --count trunk..{}", branches[0]))
             ),
-            (1, "2".into())
+            (1, self.story.commits.to_string())
         );
+
+        (self.story.check)(world);
 
         world.until_clean();
         until(|| {

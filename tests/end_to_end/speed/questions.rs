@@ -1,0 +1,110 @@
+//! Questions that do not depend on each other are asked at the same time, and none is repeated.
+
+use super::*;
+use crate::world;
+
+const DESCRIPTION: &str = "GET /repos/acme/app";
+
+fn forget_requests(world: &World) {
+    world.github.state().seen.clear();
+}
+
+#[test]
+fn a_poll_lists_the_issues_while_the_repository_is_described_and_trusts_neither_alone() {
+    let world = world("fix").started();
+    label_an_issue(&world, "acme/app");
+    forget_requests(&world);
+    hang(&world, DESCRIPTION);
+
+    let _polling = Polling::start(&world);
+    until_asked(
+        &world,
+        &[
+            DESCRIPTION,
+            "GET */issues?*fix*",
+            "GET */issues?*investigate*",
+        ],
+    );
+    assert_nothing_has_timed_out(&world);
+    assert_eq!(world.jobs().len(), 0);
+}
+
+#[test]
+fn the_base_and_the_tags_are_fetched_while_a_request_is_judged() {
+    let world = world("fix").started();
+    label_an_issue(&world, "acme/app");
+    forget_requests(&world);
+    hang(&world, "GET */issues/1/events*");
+
+    let _polling = Polling::start(&world);
+    until_asked(
+        &world,
+        &[
+            "GET */issues/1",
+            "POST /graphql",
+            "GET */maintainer/permission",
+        ],
+    );
+    until(|| world.github.seen("GET /git/*").len() == 2);
+    assert_nothing_has_timed_out(&world);
+}
+
+#[test]
+fn the_last_checks_are_made_at_the_same_time_and_all_come_before_the_first_write() {
+    for unanswered in [
+        DESCRIPTION,
+        "GET */issues/1",
+        "GET */events*",
+        "GET */heads/trunk",
+    ] {
+        let world = world("fix").started();
+        world.wait(world.request("Fix"), "awaiting_approval");
+        forget_requests(&world);
+        hang(&world, unanswered);
+
+        world.approve(1);
+        until_asked(
+            &world,
+            &[
+                DESCRIPTION,
+                "GET */issues/1",
+                "GET */events*",
+                "GET */heads/trunk",
+            ],
+        );
+        assert_nothing_has_timed_out(&world);
+        assert_eq!(world.github.seen("* /git/*").len(), 0, "{unanswered}");
+    }
+}
+
+#[test]
+fn a_request_that_is_withdrawn_during_the_last_fetch_is_not_published() {
+    let world = world("fix").started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    world.repo.commit("echo a >newer");
+
+    // The forge stops halfway through the fetch, until the label is gone.
+    let hook = "touch fetching; until [ -e go ]; do sleep 0.05; done";
+    world.github.state().before_a_fetch = Some(hook.into());
+    world.approve(1);
+    until(|| world.repo.path.join("fetching").exists());
+    world.github.issue("acme/app", 1).unlabel("maintainer");
+    world.repo.sh("touch go");
+
+    world.wait(1, "withdrawn");
+    assert_eq!(world.github.writes(), [""; 0]);
+}
+
+#[test]
+fn a_new_job_has_git_list_the_refs_once_and_reads_its_issue_once() {
+    let world = world("fix").started();
+    world.wait(world.request("First"), "awaiting_approval");
+    world.cordon(&["discard", "1"]);
+    forget_requests(&world);
+
+    world.wait(world.request("Second"), "awaiting_approval");
+    let count = |pattern| world.github.seen(pattern).len();
+    assert_eq!(count("GET /git/*"), 1);
+    assert_eq!(count("GET */issues/2"), 1);
+    assert_eq!(count(DESCRIPTION), 1);
+}
