@@ -1,10 +1,10 @@
 //! Compares Cordon when it has many jobs, files, commits or pull requests with Cordon when it has
 //! few.
 
-use std::{cell::RefCell, fs};
+use std::cell::RefCell;
 
 use cordon_testkit::{
-    Repo, World,
+    World,
     github::{From, Pull},
 };
 

@@ -145,6 +145,7 @@ fn a_damaged_mirror_is_rebuilt_and_no_plan_or_run_is_lost() {
     let damages = [
         "for file in $(find objects -type f); do chmod u+w $file; echo damaged >$file; done",
         "find objects -type f -delete",
+        "find objects -type f ! -path '*/info/*' -delete",
         "echo damaged >refs/cordon/tip; echo '[' >config",
     ];
     let world = with_one_attempt("[ $title = Hold ] && hold; fix").started();

@@ -122,6 +122,8 @@ pub struct PeerReview {
     pub comment: Comment,
     /// True if the review requests changes, and false if it approves. `None` if it only comments.
     pub requests_changes: Option<bool>,
+    /// The review had a verdict, and the forge marks it as dismissed.
+    pub is_dismissed: bool,
 }
 
 /// A conversation on one line of a pull request's code.

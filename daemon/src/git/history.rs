@@ -25,21 +25,25 @@ const SMALLEST_SHARED: u64 = 32 << 20;
 /// The kept pack is made anew once it lacks this many bytes, and a twentieth of its own size.
 const LEAST_WORTH_RENEWING: u64 = 1 << 20;
 
+/// What a checkout may do with the kept pack.
+#[derive(Clone, Copy, Default)]
+pub struct HistoryUse {
+    /// A mount will keep every worker from writing to the shadow, so it may share a file.
+    pub may_share: bool,
+    /// The commit is on the base branch, so the kept pack should come to suit it.
+    pub may_replace: bool,
+}
+
 impl PrivateGitDir {
     /// Puts the history of `head` into `shadow`.
-    ///
-    /// `may_share` says that no worker can write to the shadow, so that it may share a file.
     pub(super) async fn write_history(
         &self,
         mirror: &Mirror,
         head: &Sha,
         shadow: &Path,
-        may_share: bool,
+        rights: HistoryUse,
     ) -> Result<(), GitError> {
-        let Some(start) = self
-            .lend_kept_history(mirror, head, shadow, may_share)
-            .await?
-        else {
+        let Some(start) = self.lend_kept_history(mirror, head, shadow, rights).await? else {
             return self.pack(&format!("{head}\n"), shadow).await;
         };
         if start == *head {
@@ -50,11 +54,12 @@ impl PrivateGitDir {
         self.save(&start, head, shadow).await?;
         let added_bytes = size_of_packs(shadow)? - kept_bytes;
 
-        if added_bytes > LEAST_WORTH_RENEWING.max(kept_bytes / 20)
+        if rights.may_replace
+            && added_bytes > LEAST_WORTH_RENEWING.max(kept_bytes / 20)
             && self.common_with(mirror.last_fetched(), head).await != Some(start)
         {
             let _turn = mirror.history_lock.lock().await;
-            forget(mirror).await?;
+            forget(mirror)?;
         }
         Ok(())
     }
@@ -65,7 +70,7 @@ impl PrivateGitDir {
         mirror: &Mirror,
         head: &Sha,
         shadow: &Path,
-        may_share: bool,
+        rights: HistoryUse,
     ) -> Result<Option<Sha>, GitError> {
         // In a shallow repository, a later fetch can add to a commit's history.
         if self.directory.join("shallow").exists() {
@@ -74,22 +79,21 @@ impl PrivateGitDir {
         let _turn = mirror.history_lock.lock().await;
 
         let names = names_in::<String>(&mirror.directory().join(DIRECTORY))?;
-        let kept = names.into_iter().find_map(|name| name.try_into().ok());
-        // A head that branched off earlier moves the pack back, so that it comes to suit them all.
-        let mut start = self.common_with(kept.clone(), head).await;
-        if start.is_none() {
-            start = self.common_with(mirror.last_fetched(), head).await;
-        }
-        let Some(start) = start else {
-            return Ok(None);
+        let kept: Option<Sha> = names.into_iter().find_map(|name| name.try_into().ok());
+        let suits = kept.is_some() && self.common_with(kept.clone(), head).await == kept;
+        let start = match kept {
+            Some(kept) if suits => kept,
+            Some(_) if !rights.may_replace => return Ok(None),
+            // Only the repository's own commits are kept, and never a fork's or a worker's.
+            _ => match self.common_with(mirror.last_fetched(), head).await {
+                Some(start) => keep(mirror, &start).await.map(|()| start)?,
+                None => return Ok(None),
+            },
         };
 
-        if kept.as_ref() != Some(&start) {
-            keep(mirror, &start).await?;
-        }
         let from = home(mirror, start.as_str()).join(PACKS);
         let to = shadow.join(PACKS);
-        blocking(move || lend(&from, &to, may_share)).await?;
+        blocking(move || lend(&from, &to, rights.may_share)).await?;
         Ok(Some(start))
     }
 
@@ -105,7 +109,7 @@ impl PrivateGitDir {
 
 /// Replaces the kept pack with the history of `commit`. The caller must hold the history's lock.
 async fn keep(mirror: &Mirror, commit: &Sha) -> Result<(), GitError> {
-    forget(mirror).await?;
+    forget(mirror)?;
     let draft = home(mirror, "draft");
     let git = PrivateGitDir::create(draft.clone(), mirror, None)?;
     git.pack(&format!("{commit}\n"), &draft).await?;
@@ -122,18 +126,16 @@ async fn keep(mirror: &Mirror, commit: &Sha) -> Result<(), GitError> {
     Ok(fs::rename(draft, home(mirror, commit.as_str()))?)
 }
 
-/// The caller must hold the history's lock.
-async fn forget(mirror: &Mirror) -> io::Result<()> {
+/// The caller must hold the history's lock. This does not await, so it cannot outlast that lock.
+fn forget(mirror: &Mirror) -> io::Result<()> {
     let directory = mirror.directory().join(DIRECTORY);
-    let names = names_in::<PathBuf>(&directory)?;
     // A crash must not leave half a pack under a commit's name.
-    for name in names.iter().filter(|name| name.extension().is_none()) {
-        let old = tempfile::Builder::new()
-            .suffix(".old")
-            .tempdir_in(&directory)?;
-        fs::rename(directory.join(name), old.keep())?;
+    for name in names_in::<String>(&directory)? {
+        if Sha::try_from(name.clone()).is_ok() {
+            fs::rename(home(mirror, &name), home(mirror, &format!("{name}.old")))?;
+        }
     }
-    blocking(move || remove_tree(&directory)).await
+    remove_tree(&directory)
 }
 
 fn home(mirror: &Mirror, name: &str) -> PathBuf {

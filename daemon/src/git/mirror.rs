@@ -4,6 +4,7 @@ use std::{
     collections::HashSet,
     fs, io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use tokio::sync::{Mutex, watch};
@@ -17,7 +18,10 @@ use super::{
 };
 use crate::{
     domain::ids::{JobId, Sha},
-    os::files::{blocking, names_in, remove_any},
+    os::{
+        files::{blocking, names_in, remove_any},
+        silence::Silence,
+    },
 };
 
 /// The ref that every branch is fetched to. Branches cannot keep their own names, since `a` and a
@@ -38,6 +42,8 @@ const FETCH_OPTIONS: [&str; 3] = ["--no-tags", "--no-write-fetch-head", "--updat
 const LFS_OBJECTS: &str = "lfs";
 /// The directory of the submodules' mirrors.
 const SUBMODULE_MIRRORS: &str = "modules";
+/// A remote that keeps git waiting for this long is reported.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A bare repository that caches a remote's objects for all of the remote's jobs.
 pub struct Mirror {
@@ -46,6 +52,8 @@ pub struct Mirror {
     write_lock: Mutex<()>,
     /// Held while the pack that `history` keeps is used or replaced.
     pub(super) history_lock: Mutex<()>,
+    /// The questions that git has put to the remote, apart from the first fetch.
+    pub silence: Silence,
     /// The first fetch holds the sender, so the reports end when that fetch does, for any reason.
     clone_progress: std::sync::Mutex<watch::Receiver<Option<Progress>>>,
 }
@@ -60,6 +68,7 @@ impl Mirror {
             directory,
             write_lock: Mutex::default(),
             history_lock: Mutex::default(),
+            silence: Silence::new(PATIENCE),
             clone_progress: no_reports.into(),
         };
 
@@ -132,7 +141,9 @@ impl Mirror {
             .git("fetch")
             .args(FETCH_OPTIONS)
             .args(["--quiet", "--stdin"]);
-        remote.add_to(fetch).input(ids).run().await?;
+        self.silence
+            .watch(remote.add_to(fetch).input(ids).run())
+            .await?;
         Ok(())
     }
 
@@ -234,6 +245,8 @@ impl Mirror {
             .run_accepting(&[0]);
         let following_refs = self
             .git("rev-list")
+            // The graph would stand in for a commit that is lost.
+            .setting("core.commitGraph", "false")
             .args(["--objects", "--all", "--quiet"])
             .run();
 
@@ -282,15 +295,18 @@ impl Mirror {
             .setting("fetch.writeCommitGraph", "true")
             .args(FETCH_OPTIONS);
         let is_first_fetch = !self.directory.join(TIP).exists();
-        let fetch = if is_first_fetch {
+        if is_first_fetch {
             let (watcher, reports) = watch::channel(Some(Progress::default()));
             *self.clone_progress.lock().expect("no holder panics") = reports;
-            fetch.reporting_to(watcher)
+            remote
+                .add_to(fetch.reporting_to(watcher))
+                .arg(refspec)
+                .run()
+                .await?;
         } else {
-            fetch.arg("--quiet")
-        };
-
-        remote.add_to(fetch).arg(refspec).run().await?;
+            let fetching = remote.add_to(fetch.arg("--quiet")).arg(refspec).run();
+            self.silence.watch(fetching).await?;
+        }
         Ok(())
     }
 

@@ -47,6 +47,7 @@ mod workspace;
 pub use capture::{Capture, CaptureError};
 pub use error::GitError;
 pub use fork_clone::Fetched;
+pub use history::HistoryUse;
 pub use lfs::Pointer;
 pub use merge::Merge;
 pub use mirror::Mirror;

@@ -76,6 +76,8 @@ impl Spare {
         if self.commit != *wanted {
             let compared = git.differ_in(&self.commit, wanted, "*.gitattributes");
             if compared.await.unwrap_or(true) {
+                // The checkout then has nothing as old as the spare.
+                fs::remove_file(self.directory.join(GIT).join("HEAD"))?;
                 return Ok(None);
             }
         }

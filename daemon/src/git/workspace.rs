@@ -19,6 +19,7 @@ use super::{
     command::Git,
     error::GitError,
     git_dir,
+    history::HistoryUse,
     mirror::Mirror,
     private_dir::PrivateGitDir,
     spare::Spare,
@@ -66,8 +67,7 @@ pub struct Checkout<'a> {
 pub struct Filling {
     /// The user that the files are handed to, if that is not the daemon's own.
     pub owner: Option<Owner>,
-    /// A mount will keep every worker from writing to the shadow.
-    pub shadow_is_mounted_read_only: bool,
+    pub history: HistoryUse,
     /// Files that are there to start from.
     pub spare: Option<Spare>,
 }
@@ -103,7 +103,7 @@ impl Workspace {
     ) -> Result<usize, GitError> {
         let Filling {
             owner,
-            shadow_is_mounted_read_only: may_share,
+            history,
             spare,
         } = filling;
 
@@ -112,7 +112,7 @@ impl Workspace {
         let (files, ()) = tokio::try_join!(
             self.write_files(checkout, owner, spare),
             self.private_git
-                .write_history(mirror, checkout.head, &shadow, may_share)
+                .write_history(mirror, checkout.head, &shadow, history)
         )?;
         Ok(files)
     }

@@ -26,8 +26,9 @@ struct State {
 }
 
 /// A request that waits for its answer. Dropping it gives the request up.
-pub struct Waiting<'a> {
+struct Waiting<'a> {
     silence: &'a Silence,
+    began_at: Instant,
     is_answered: bool,
 }
 
@@ -40,14 +41,22 @@ impl Silence {
         }
     }
 
-    /// Notes that a request begins.
-    pub fn wait(&self) -> Waiting<'_> {
+    /// Makes a request. It counts as unanswered if it fails, or if it is dropped.
+    pub async fn watch<T, E>(&self, request: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+        let waiting = self.wait();
+        let answer = request.await?;
+        waiting.answered();
+        Ok(answer)
+    }
+
+    fn wait(&self) -> Waiting<'_> {
         let mut state = self.lock();
         state.waiting += 1;
         state.unanswered_since.get_or_insert_with(now);
 
         Waiting {
             silence: self,
+            began_at: Instant::now(),
             is_answered: false,
         }
     }
@@ -69,22 +78,21 @@ impl Silence {
 }
 
 impl Waiting<'_> {
-    /// Notes that the server has answered, even if with an error.
-    pub fn answered(mut self) {
+    fn answered(mut self) {
         self.is_answered = true;
     }
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        let was_silent = self.silence.since().is_some();
+        let has_waited_long = self.began_at.elapsed() >= self.silence.patience;
         let mut state = self.silence.lock();
         state.waiting -= 1;
 
         if self.is_answered {
             state.unanswered_since = Some(now());
             state.given_up_at = None;
-        } else if was_silent {
+        } else if has_waited_long {
             state.given_up_at = Some(Instant::now());
         }
     }
@@ -125,7 +133,9 @@ mod tests {
         advance(PATIENCE).await;
         drop(hanging);
 
+        // A request that fails at once does not make the silence last longer.
         advance(REMEMBERED).await;
+        drop(silence.wait());
         assert!(silence.since().is_some());
         advance(PATIENCE).await;
         assert!(silence.since().is_none());

@@ -158,7 +158,7 @@ impl Cordon for Service {
         let runner = self.runner.clone();
         let reload = async move {
             runner.decisions.reload(actor).await?;
-            runner.intake.poll_all().await;
+            runner.intake.until_all_are_polled().await;
             anyhow::Ok(())
         };
         to_the_end(reload).await?.map_err(|error| {

@@ -68,12 +68,17 @@ impl Store {
             .await
     }
 
-    /// Returns the job of a repository that was made last.
-    pub async fn newest_job_of(&self, repo: &str) -> Result<Option<Job>> {
-        let condition = "id = (SELECT max(id) FROM jobs WHERE repo = ?)";
+    /// Returns true if a repository has an open job, or its newest job has changed since `time`.
+    pub async fn has_work_since(&self, repo: &str, time: Timestamp) -> Result<bool> {
+        let condition = format!(
+            "id = coalesce((SELECT id FROM jobs WHERE {} AND repo = ?1), \
+                           (SELECT max(id) FROM jobs WHERE repo = ?1))",
+            state_in(&State::OPEN)
+        );
         let repo = repo.to_owned();
-        self.read(move |transaction| Ok(jobs_where(transaction, condition, [repo])?.pop()))
-            .await
+        let found = self.read(move |transaction| jobs_where(transaction, &condition, [repo]));
+        let is_work = |job: &Job| job.progress.state.is_open() || job.updated_at > time;
+        Ok(found.await?.iter().any(is_work))
     }
 
     /// Returns the jobs of one kind on an issue or a pull request, newest first.

@@ -45,6 +45,10 @@ fn a_shadow_has_its_whole_history_and_nothing_of_a_history_that_was_kept_before(
         .open_pull("admin", From::SameRepository, "echo b >b");
     world.cordon(&["poll"]);
     has_only_what_its_refs_reach(3);
+    assert_eq!(kept(&world), second);
+
+    // The base no longer has the kept commit.
+    has_only_what_its_refs_reach(world.request("Fix"));
     assert_eq!(kept(&world), first);
 
     // After a large step, the next checkout packs the history anew.

@@ -27,7 +27,7 @@ fn a_write_that_hangs_keeps_no_other_repositorys_write_back() {
 }
 
 #[test]
-fn repositories_that_do_not_answer_are_named_and_take_neither_a_turn_nor_a_slot() {
+fn repositories_that_do_not_answer_are_named_and_come_last() {
     let mut world = world("fix");
     world.top += "\nworkers = 1";
     world.add_repos("acme/dead-", 14, "");
@@ -49,11 +49,35 @@ fn repositories_that_do_not_answer_are_named_and_take_neither_a_turn_nor_a_slot(
     assert!(!status.contains("for acme/app"), "{status}");
     assert_nothing_has_timed_out(&world);
 
+    // The older job would otherwise be first. It runs afterwards, without the forge.
     world.cordon(&["resume"]);
     world.wait(2, "awaiting_approval");
-    let waiting = world.job(1);
-    assert_eq!(waiting["run"], 0, "{waiting}");
-    assert_says!(waiting["wait"], "has not answered");
+    assert_eq!(world.job(1)["state"], "preparing");
+    world.wait(1, "awaiting_approval");
+}
+
+#[test]
+fn repositories_whose_git_hangs_are_named_and_share_one_slot() {
+    let mut world = world("fix");
+    world.top += "\nworkers = 3";
+    world.add_repos("acme/dead-", 1, "");
+    world.start();
+    world.wait(world.request_in("acme/dead-0", "Fix"), "awaiting_approval");
+    world.cordon(&["discard", "1"]);
+
+    hang(&world, "* /git/acme/dead-*");
+    world.request_in("acme/dead-0", "Fix");
+    until_it_says("has not answered for acme/dead-0", || {
+        world.cordon(&["status"])
+    });
+    world.cordon(&["pause"]);
+    let later = ["Two", "Three"].map(|title| world.request_in("acme/dead-0", title));
+    world.cordon(&["resume"]);
+
+    until_it_says("has not answered", || {
+        world.job(later[1])["wait"].to_string()
+    });
+    assert_eq!(world.job(later[1])["state"], "queued");
 }
 
 #[test]

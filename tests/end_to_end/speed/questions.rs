@@ -1,5 +1,7 @@
 //! Questions that do not depend on each other are asked at the same time, and none is repeated.
 
+use std::time::Duration;
+
 use super::*;
 use crate::world;
 
@@ -93,6 +95,20 @@ fn a_request_that_is_withdrawn_during_the_last_fetch_is_not_published() {
 
     world.wait(1, "withdrawn");
     assert_eq!(world.github.writes(), [""; 0]);
+}
+
+#[test]
+fn answers_that_waited_for_a_slow_one_are_asked_for_again() {
+    let world = world("fix").started();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    forget_requests(&world);
+    let slowly = Fault::Late(Duration::from_secs(8));
+    world.github.inject(DESCRIPTION, 1, slowly);
+
+    world.approve(1);
+    until_asked(&world, &["GET */issues/1", "GET */events*"]);
+    world.github.issue("acme/app", 1).unlabel("maintainer");
+    world.wait(1, "withdrawn");
 }
 
 #[test]

@@ -68,23 +68,21 @@ fn a_spare_is_not_used_once_the_attributes_have_changed() {
 }
 
 #[test]
-fn what_setup_built_is_not_restored_beside_the_older_sources_of_a_spare() {
+fn what_setup_built_is_restored_only_beside_a_spare_that_is_newer() {
     let mut world = large("fix");
-    let setup = "[ ! built -nt part1/file100.rs ] || echo stale; echo building
-        until [ -e go ] || [ -e $CORDON_CACHE/went ]; do sleep 0.05; done
-        mkdir -p $CORDON_CACHE; rm -f go; touch built $CORDON_CACHE/went";
+    let setup = "[ ! built -nt part1/file100.rs ] || echo stale; [ ! -e built ] || echo warm
+        until [ -e go ] || [ -e built ]; do sleep 0.05; done; rm -f go; touch built";
     world.repos += &step_command("setup", setup);
     world.repos += "setup_cache = ['README.md']";
     world.start();
 
-    // The cache is filled after the spare has been made.
+    // The cache is filled after a spare has been made. The shell compares whole seconds.
     world.request("Fix");
     until(|| world.spares_made() == 1);
-    // The shell compares whole seconds.
     thread::sleep(Duration::from_millis(1100));
     fs::write(world.path("state/work/1-1/workspace/go"), "").unwrap();
-    world.wait(1, "awaiting_approval");
 
+    until(|| world.spares_made() == 2);
     world.wait(world.request("Fix"), "awaiting_approval");
-    assert_eq!(world.cordon(&["logs", "2", "--step", "setup"]), "building");
+    assert_eq!(world.cordon(&["logs", "2", "--step", "setup"]), "warm");
 }

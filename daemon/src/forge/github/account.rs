@@ -36,11 +36,11 @@ const BUDGETS: Budgets = Budgets {
         },
     ],
     active_polls: Some(Budget {
-        times: 200,
+        times: 140,
         period: MINUTE,
     }),
     idle_polls: Some(Budget {
-        times: 240,
+        times: 300,
         period: MINUTE,
     }),
 };
@@ -96,7 +96,7 @@ mod tests {
     async fn idle_repositories_wait_for_their_budget_and_leave_the_active_ones_theirs() {
         let pace = Pace::new(CONVENTIONS.name, budgets("api.github.com"));
         let start = Instant::now();
-        for (is_active, polls) in [(false, 240), (true, 200)] {
+        for (is_active, polls) in [(false, 300), (true, 140)] {
             for _ in 0..polls {
                 pace.wait_to_poll(is_active).await;
             }

@@ -177,10 +177,11 @@ impl Client {
         }
 
         // Minting a token is a request too, so it comes before this request takes a slot.
-        let waiting = self.traffic.silence.wait();
-        let token = self.token().await?;
-        let reply = self.send_with(url, request, &token).await?;
-        waiting.answered();
+        let sending = async {
+            let token = self.token().await?;
+            Result::Ok((self.send_with(url, request, &token).await?, token))
+        };
+        let (reply, token) = self.traffic.silence.watch(sending).await?;
 
         if reply.status == StatusCode::UNAUTHORIZED {
             return Err(self.credential.rejected(&token, reply.complaint()).await);

@@ -179,6 +179,7 @@ impl FoundReview {
             review: PeerReview {
                 comment: self.comment.into(),
                 requests_changes,
+                is_dismissed: state == "DISMISSED" || self.dismissed == Some(true),
             },
         })
     }

@@ -148,11 +148,12 @@ impl Exchange {
         let mut pause = FIRST_PAUSE;
         loop {
             let standing = &client.standing;
-            let waiting = is_streamed.then(|| standing.streams.wait());
-            let reply = standing.provider.send(&request, &mut self.secrets).await?;
-            if let Some(waiting) = waiting {
-                waiting.answered();
-            }
+            let sending = standing.provider.send(&request, &mut self.secrets);
+            let reply = if is_streamed {
+                standing.streams.watch(sending).await?
+            } else {
+                sending.await?
+            };
 
             let wait = match &reply {
                 Reply::Refused(.., it) if it.kind == RefusalKind::Overload => it.retry_after,

@@ -34,6 +34,10 @@ use crate::{
 const BACKEND_TIME: Duration = Duration::from_secs(20);
 /// How often a backend that cannot start a sandbox is asked again.
 const BACKEND_RECHECK: Duration = Duration::from_secs(3);
+/// How long a reload waits for the first polls. It is longer than a request's deadline.
+const FIRST_POLLS_TIME: Duration = Duration::from_secs(45);
+/// How long an operator's poll waits for the forge's limit to allow it.
+const OPERATORS_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Polls the repositories. One repository is never polled twice at once, even across a reload.
 pub struct Intake {
@@ -85,7 +89,7 @@ impl Intake {
         }
     }
 
-    /// Polls every repository now. Those with recent work do not wait for the others.
+    /// Polls every repository now, as far as its forge's limits allow. Active ones come first.
     pub async fn poll_all(&self) {
         let settings = self.shared.config.settings();
         let polls = settings
@@ -95,10 +99,19 @@ impl Intake {
         join_all(polls).await;
     }
 
+    /// Returns when each repository of a new config has had its first poll, or after a while.
+    pub async fn until_all_are_polled(&self) {
+        let settings = self.shared.config.settings();
+        let polled = settings
+            .repos
+            .iter()
+            .map(|repo| repo.first_poll_is_over.cancelled());
+        timeout(FIRST_POLLS_TIME, join_all(polled)).await.ok();
+    }
+
     /// Polls one repository now. What goes wrong shows in the repository's health.
     pub async fn poll(&self, repo: &Repo) {
-        let poll = self.poll_alone(repo, Occasion::Request);
-        self.turns.take(repo, true, poll).await;
+        self.poll_alone(repo, Occasion::Request).await;
     }
 
     /// Queues a job that merges the base into one of Cordon's pull requests, for an operator.
@@ -138,6 +151,7 @@ impl Intake {
 
     async fn poll_until_replaced(self: Arc<Self>, repo: Arc<Repo>) {
         self.poll_in_turn(&repo, Occasion::First).await;
+        repo.first_poll_is_over.cancel();
         loop {
             tokio::select! {
                 biased;
@@ -151,6 +165,15 @@ impl Intake {
 
     async fn poll_in_turn(&self, repo: &Repo, occasion: Occasion) {
         let is_active = is_active(&self.shared, repo).await;
+        let is_requested = matches!(occasion, Occasion::Request);
+        tokio::select! {
+            biased;
+            () = repo.replaced.cancelled() => return,
+            () = repo.forge.wait_to_poll(is_active) => {}
+            // The repository's own loop is waiting for the same budget.
+            () = sleep(OPERATORS_PATIENCE), if is_requested => return,
+        }
+
         let poll = self.poll_alone(repo, occasion);
         self.turns.take(repo, is_active, poll).await;
     }

@@ -1,4 +1,4 @@
-//! Decides when a poll that is due may begin. Repositories with recent work have turns of their own.
+//! Decides when a poll that is due may begin. Active repositories never wait for the others.
 
 use std::{pin::pin, time::Duration};
 
@@ -7,7 +7,7 @@ use tokio::{sync::Semaphore, time::timeout};
 
 use crate::runner::shared::{Repo, Shared};
 
-/// How many polls of active repositories begin at the same time, and how many of the others.
+/// How many polls of one group of repositories begin at the same time.
 const PLACES: usize = 12;
 /// A poll that takes longer than this gives its place up, and goes on without one.
 const LONGEST_TURN: Duration = Duration::from_secs(1);
@@ -19,6 +19,8 @@ const ACTIVE_FOR: Duration = Duration::from_hours(24);
 pub struct Turns {
     active: Semaphore,
     idle: Semaphore,
+    /// For the repositories whose last poll failed.
+    failing: Semaphore,
 }
 
 impl Turns {
@@ -27,13 +29,18 @@ impl Turns {
         Self {
             active: Semaphore::new(PLACES),
             idle: Semaphore::new(PLACES),
+            failing: Semaphore::new(PLACES),
         }
     }
 
     /// Runs `poll` when it is the turn of a repository that is active, or of one that is not.
     pub async fn take(&self, repo: &Repo, is_active: bool, poll: impl Future<Output = ()>) {
-        repo.forge.wait_to_poll(is_active).await;
-        let places = if is_active { &self.active } else { &self.idle };
+        let is_failing = repo.health().failure.is_some();
+        let places = match (is_failing, is_active) {
+            (true, _) => &self.failing,
+            (false, true) => &self.active,
+            (false, false) => &self.idle,
+        };
         let place = places.acquire().await;
 
         let mut poll = pin!(poll);
@@ -44,11 +51,10 @@ impl Turns {
     }
 }
 
-/// Returns true if the repository's newest job is open, or has changed within a day.
+/// Returns true if the repository has an open job, or its newest job has changed within a day.
 pub async fn is_active(shared: &Shared, repo: &Repo) -> bool {
+    let since = Timestamp::now() - ACTIVE_FOR;
     // If the store fails, the poll itself reports that.
-    let newest = shared.store.newest_job_of(&repo.config.name).await;
-    newest.ok().flatten().is_some_and(|job| {
-        job.progress.state.is_open() || job.updated_at + ACTIVE_FOR > Timestamp::now()
-    })
+    let has_work = shared.store.has_work_since(&repo.config.name, since);
+    has_work.await.unwrap_or(true)
 }

@@ -15,7 +15,7 @@ use crate::{
         sandbox::Confinement,
     },
     forge::{self, lfs},
-    git::{Checkout, Filling, GitError, Mirror, Pointer, Remote, Submodule, Workspace},
+    git::{Checkout, Filling, GitError, HistoryUse, Mirror, Pointer, Remote, Submodule, Workspace},
     os::{
         files::{Owner, blocking, remove_tree},
         outbound,
@@ -143,7 +143,10 @@ async fn write_commit(
 
     let filling = Filling {
         owner,
-        shadow_is_mounted_read_only: is_mounted && !run.spec.may_write_git(),
+        history: HistoryUse {
+            may_share: is_mounted && !run.spec.may_write_git(),
+            may_replace: job.origin.pull.is_none() && job.origin.kind != Kind::Review,
+        },
         spare: has_spares
             .then(|| shared.spares.take(name, owner, &workspace.private_git))
             .flatten(),

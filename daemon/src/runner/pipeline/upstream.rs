@@ -30,6 +30,8 @@ use crate::{
 const FILE: &str = "upstream.json";
 /// In a run, this file has all branches, so that its plan can choose a name that is free.
 const BRANCHES_FILE: &str = "branches.json";
+/// A run that has taken longer lists the branches again for its plan.
+const BRANCHES_LAST: Duration = Duration::from_secs(60);
 /// How long a run waits for the branches and the tags. It holds a slot meanwhile.
 const LISTING_TIME: Duration = Duration::from_secs(15);
 
@@ -111,17 +113,16 @@ pub async fn of_the_run(run: &RunContext<'_>) -> Upstream {
     load(&run_file(run)).await.unwrap_or_default()
 }
 
-/// Returns the repository's branches as they were when the run began, or none if the forge does
-/// not answer.
+/// Returns the repository's branches. If the forge does not answer, they are those that the run
+/// began with, or none.
 ///
 /// A plan need not wait for the forge. A clash that is missed here is found at the gate.
 pub async fn known_branches(run: &RunContext<'_>) -> Branches {
     let file = run.volume.dirs.private_git().join(BRANCHES_FILE);
-    if let Some(branches) = load(&file).await {
-        return branches;
-    }
+    let listed_at = file.metadata().and_then(|file| file.modified());
+    let is_recent = listed_at.is_ok_and(|at| at.elapsed().is_ok_and(|age| age < BRANCHES_LAST));
 
-    if let Err(error) = list(run).await {
+    if !is_recent && let Err(error) = list(run).await {
         tracing::warn!("cannot see which branch names are free: {error:#}");
     }
     load(&file).await.unwrap_or_default()
@@ -153,7 +154,8 @@ async fn list(run: &RunContext<'_>) -> Result<Arc<Listing>> {
             None => Listing::of(repo.identify().await?),
         };
         let file = run.volume.dirs.private_git().join(BRANCHES_FILE);
-        save(file, &listing.refs().await?.branches).await?;
+        let refs = repo.mirror.silence.watch(listing.refs()).await?;
+        save(file, &refs.branches).await?;
         Ok(listing)
     };
     let answered = timeout(LISTING_TIME, asking).await.ok();

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::{sync::watch, task::JoinSet, time::sleep};
 use tracing::{Instrument, error_span};
 
-use super::wait_reason::QueueLimits;
+use super::wait_reason::{QueueLimits, is_silent};
 use crate::{
     domain::{
         ids::JobId,
@@ -181,6 +181,10 @@ impl Round<'_> {
             // The task of a job's last run may still be ending.
             ready.retain(|job| !shared.tasks.has(job.id));
             ready.retain(|job| limits.wait_reason(shared, &job.origin).is_none());
+            let answers = |job: &Job| !is_silent(shared, &job.origin.repo);
+            if ready.iter().any(answers) {
+                ready.retain(answers);
+            }
 
             let Some(job) = turns.next(&ready, |repo| shared.tasks.slots_held_by(repo)) else {
                 break;

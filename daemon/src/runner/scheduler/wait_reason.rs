@@ -47,8 +47,8 @@ impl QueueLimits {
         if let Some(blocker) = repo.health().blocker.clone() {
             return Some(blocker);
         }
-        // A run would hold a slot while it waits for the forge.
-        if let Some(silence) = repo.silence() {
+        // A run holds its slot while it waits for the forge, so all such repositories share one.
+        if let Some(silence) = repo.silence().filter(|_| a_silent_repo_has_a_slot(shared)) {
             return Some(silence);
         }
         if let Some(too_full) = disk::too_full_to_start(shared) {
@@ -72,4 +72,15 @@ impl QueueLimits {
         let budget = &repo.config.model_for(origin.kind)?.budget;
         budget.wait_reason(origin, &self.spent_today)
     }
+}
+
+/// Returns true if the forge leaves the named repository's requests unanswered.
+pub fn is_silent(shared: &Shared, repo: &str) -> bool {
+    let repo = shared.config.repo(repo);
+    repo.is_some_and(|repo| repo.silence().is_some())
+}
+
+fn a_silent_repo_has_a_slot(shared: &Shared) -> bool {
+    let mut tasks = shared.tasks.snapshot().into_values();
+    tasks.any(|task| task.run.is_some() && is_silent(shared, &task.repo))
 }

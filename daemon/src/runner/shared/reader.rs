@@ -197,7 +197,7 @@ impl<'a> Reader<'a> {
         let own_findings = posted_inline(store, self.key(number)).await?.into_iter();
 
         let remarks = discussion.reviews.iter();
-        let remarks = remarks.filter(|review| review.requests_changes != Some(true));
+        let remarks = remarks.filter(|it| it.requests_changes != Some(true) && !it.is_dismissed);
         let mut conversation: Vec<_> = discussion.comments.iter().collect();
         conversation.extend(remarks.map(|review| &review.comment));
         conversation.sort_by_key(|comment| comment.written_at);

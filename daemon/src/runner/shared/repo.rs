@@ -41,6 +41,8 @@ pub struct Repo {
     pub submodule_mirrors: Vec<(String, Arc<Mirror>)>,
     /// This is cancelled when a reload has replaced this `Repo`.
     pub replaced: CancellationToken,
+    /// This is cancelled once the first poll has ended, or has been left out.
+    pub first_poll_is_over: CancellationToken,
     pub head_start: HeadStart,
     store: Store,
     /// The forge's latest description, unless the latest question about the repository failed.
@@ -98,6 +100,7 @@ impl Repo {
             mirror,
             submodule_mirrors,
             replaced: CancellationToken::new(),
+            first_poll_is_over: CancellationToken::new(),
             head_start: HeadStart::default(),
             store,
             described: Mutex::default(),
@@ -274,7 +277,7 @@ impl Repo {
 
     /// Returns a message if the forge leaves this repository's requests unanswered.
     pub fn silence(&self) -> Option<String> {
-        let since = self.forge.silent_since()?;
+        let since = self.forge.silent_since().or(self.mirror.silence.since())?;
         Some(format!(
             "the forge has not answered for {} since {since:.0}",
             self.config.name

@@ -36,10 +36,11 @@ pub struct Order {
     pub owner: Option<Owner>,
 }
 
-/// Both lists are oldest first.
+/// The lists are oldest first.
 #[derive(Default)]
 struct Stock {
     orders: Vec<Order>,
+    making: Option<Order>,
     ready: Vec<Ready>,
 }
 
@@ -70,20 +71,45 @@ impl Spares {
         self.ordered.notify_one();
     }
 
-    /// Removes and returns the oldest order of a repository that has no spare.
-    pub fn next_order(&self) -> Option<Order> {
-        let Stock { orders, ready } = &mut *self.lock();
-        orders.retain(|order| !ready.iter().any(|it| it.order.repo == order.repo));
-        (!orders.is_empty()).then(|| orders.remove(0))
+    /// Replaces the repository's spare with one that is begun after now, if it has one.
+    pub fn renew(&self, repo: &str) {
+        let mut stock = self.lock();
+        let unfinished = stock.making.take_if(|order| order.repo == repo);
+        let finished = stock
+            .ready
+            .extract_if(.., |it| it.order.repo == repo)
+            .next();
+        drop(stock);
+
+        if let Some(order) = unfinished.or(finished.map(|it| it.order)) {
+            self.order(order);
+        }
     }
 
-    /// Adds the spare that was made for `order`.
-    pub fn deliver(&self, order: Order, spare: Spare) {
-        self.lock().ready.push(Ready {
+    /// Returns the oldest order of a repository that has no spare. That order is then being made.
+    pub fn next_order(&self) -> Option<Order> {
+        let Stock {
+            orders,
+            making,
+            ready,
+        } = &mut *self.lock();
+        orders.retain(|order| !ready.iter().any(|it| it.order.repo == order.repo));
+        *making = (!orders.is_empty()).then(|| orders.remove(0));
+        making.clone()
+    }
+
+    /// Adds the spare that was being made. Returns false if it is no longer wanted.
+    pub fn deliver(&self, spare: Spare) -> bool {
+        let mut stock = self.lock();
+        let Some(order) = stock.making.take() else {
+            return false;
+        };
+        stock.ready.push(Ready {
             order,
             spare,
             made_at: Instant::now(),
         });
+        true
     }
 
     /// Forgets every spare.

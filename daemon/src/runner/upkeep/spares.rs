@@ -53,10 +53,11 @@ async fn make(shared: &Shared, order: Order) -> Result<()> {
         return Ok(());
     };
     let directory = tempfile::tempdir_in(shared.layout.spares())?.keep();
-    let spare = Spare::make(directory, &repo.mirror, order.commit.clone(), order.owner).await?;
+    let spare = Spare::make(directory, &repo.mirror, order.commit, order.owner).await?;
 
-    tracing::info!(repo = order.repo, "a spare checkout is ready");
-    shared.spares.deliver(order, spare);
+    if shared.spares.deliver(spare) {
+        tracing::info!(repo = order.repo, "a spare checkout is ready");
+    }
     Ok(())
 }
 

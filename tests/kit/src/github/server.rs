@@ -31,6 +31,8 @@ pub enum Fault {
     LoseReply,
     /// Answers 502, and does the work after this long.
     LandLate(Duration),
+    /// Does the work and answers, after this long.
+    Late(Duration),
     /// Does the work, and sends half of the reply.
     Cut,
     /// Never answers, and does nothing.
@@ -195,6 +197,10 @@ async fn with_faults(state: Shared, call: Call, connected: bool) -> Answer {
     let bad_gateway = Answer::error(502, "Bad Gateway");
     let answer = match fault {
         None => work.await,
+        Some(Fault::Late(delay)) => {
+            tokio::time::sleep(delay).await;
+            work.await
+        }
         Some(Fault::Cut) => {
             let mut answer = work.await;
             answer.body.truncate(answer.body.len() / 2);

@@ -1,5 +1,7 @@
 //! The checks that come just before the first write. No override lifts them.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Context;
 use futures_util::future::OptionFuture;
 
@@ -25,18 +27,23 @@ use crate::{
     store::Actor,
 };
 
+/// Older answers are not good enough for a write, so their questions are asked again.
+const ANSWERS_LAST: Duration = Duration::from_secs(2);
+
 /// What the forge's API says about a plan that is about to be published.
 pub struct Answers {
     /// The event that ends the job, if its request no longer stands.
     withdrawal: forge::Result<Option<Event>>,
     /// The tip of the plan's base branch, if the API tells it.
     tip: Option<Sha>,
+    asked_at: Instant,
 }
 
 impl Answers {
     /// Asks all the questions at the same time.
     pub async fn ask(run: &RunContext<'_>, repository: Repository, plan: &Plan) -> Self {
         let RunContext { repo, job, .. } = run;
+        let asked_at = Instant::now();
         let needs_the_tip = job.origin.kind.changes_code();
         let tip = needs_the_tip.then(|| repo.forge.tip(&repository, &plan.base.branch));
 
@@ -45,6 +52,7 @@ impl Answers {
         Self {
             withdrawal,
             tip: tip.flatten(),
+            asked_at,
         }
     }
 }
@@ -52,7 +60,7 @@ impl Answers {
 /// Returns an error unless today's policy allows the plan, its request stands, its branch is still
 /// the base branch, and its parent is still in the history of that branch.
 ///
-/// `just_asked` has the forge's answers, if they came a moment ago.
+/// `just_asked` has the forge's answers, if it has been asked already.
 pub async fn last_checks(
     run: &RunContext<'_>,
     publisher: &Publisher<'_>,
@@ -66,25 +74,30 @@ pub async fn last_checks(
         return Err(StageError::needs_attention(Reason::PublishRefused, cause));
     }
 
-    let mut answers = match just_asked {
-        Some(answers) => answers,
-        None => Answers::ask(run, repository.clone(), plan).await,
-    };
-    if !job.origin.kind.changes_code() {
-        return check_request(publisher, answers.withdrawal?);
+    let changes_code = job.origin.kind.changes_code();
+    if changes_code {
+        check_rules(run, publisher).await?;
     }
 
-    check_rules(run, publisher).await?;
-    let mut tip = answers.tip.filter(|tip| repo.mirror.was_last_fetched(tip));
-    if tip.is_none() {
-        tip = repo
-            .mirror
-            .fetch(&repository.remote, &plan.base.branch)
-            .await?;
-        // A fetch can take long, and the request must stand at the last moment.
-        answers.withdrawal = withdrawal(repo, repository, job).await;
+    let is_fetched = |tip: &Sha| repo.mirror.was_last_fetched(tip);
+    let answers = just_asked.filter(|answers| {
+        let needs_a_fetch = changes_code && !answers.tip.as_ref().is_some_and(is_fetched);
+        answers.asked_at.elapsed() < ANSWERS_LAST && !needs_a_fetch
+    });
+    let (tip, withdrawal) = match answers {
+        Some(answers) => (answers.tip, answers.withdrawal?),
+        None => {
+            // A fetch can take long, so the request is asked about after it.
+            let fetching = changes_code.then(|| repo.fetch(repository, &plan.base.branch));
+            let tip = OptionFuture::from(fetching).await.transpose()?.flatten();
+            (tip, withdrawal(repo, repository, job).await?)
+        }
+    };
+
+    check_request(publisher, withdrawal)?;
+    if !changes_code {
+        return Ok(());
     }
-    check_request(publisher, answers.withdrawal?)?;
     check_target(run, publisher)?;
     check_parent(run, publisher, tip).await
 }

@@ -57,7 +57,9 @@ pub async fn run_cached_setup(
 
     match (ran.failure.is_none(), restored) {
         (true, Restored::Nothing | Restored::OnlyTheOutput) if may_fill => {
-            Ok((ran, fill(run, step, spec, cache, files).await))
+            let filled = fill(run, step, spec, cache, files).await;
+            run.shared.spares.renew(&run.repo.config.name);
+            Ok((ran, filled))
         }
         (_, Restored::Nothing) => Ok((ran, CacheUse::None)),
         (true, Restored::OnlyTheOutput | Restored::All) => Ok((ran, CacheUse::Restored)),
