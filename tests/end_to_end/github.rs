@@ -191,7 +191,7 @@ fn the_token_follows_no_redirect_or_link_to_another_origin() {
     );
     world.github.inject(
         "GET /git/*",
-        1,
+        usize::MAX,
         Fault::Answer(302, vec![("location", location)], json!({})),
     );
     world
@@ -282,8 +282,8 @@ fn a_branch_is_fetched_only_if_it_has_moved_or_the_forge_does_not_say() {
         let pull = job["pull_request"]["number"].as_u64().unwrap();
         let pull = world.github.pull(pull);
         pull.issue.change(|pull| pull.closed = true);
-        // Each run also lists the tags, and each plan lists the branches.
-        world.github.seen("GET /git/*upload-pack").len() - before - 2
+        // Each run also lists the branches and the tags.
+        world.github.seen("GET /git/*upload-pack").len() - before - 1
     };
     assert_eq!([fetches_of_a_job(), fetches_of_a_job()], [1, 0]);
 
@@ -291,7 +291,7 @@ fn a_branch_is_fetched_only_if_it_has_moved_or_the_forge_does_not_say() {
     assert_eq!(fetches_of_a_job(), 1);
     world
         .github
-        .inject("GET */git/ref/*", 2, Fault::status(404, "Not Found"));
+        .inject("GET */git/ref/*", 3, Fault::status(404, "Not Found"));
     assert_eq!(fetches_of_a_job(), 2);
 }
 

@@ -66,14 +66,17 @@ fn one_decision_wins_and_the_other_operator_is_told() {
             [1, 0] => (pair[1], one),
             statuses => panic!("{pair:?}: {statuses:?} {} {}", one.stderr, other.stderr),
         };
-        println!("{pair:?}: {}", loser.stderr);
-        assert_says!(loser.stderr, &format!("job {id} "));
 
         let (event, state) = match winner {
             "approve" => ("approved", "done"),
             "discard" => ("discarded", "discarded"),
             _ => ("retried", "queued"),
         };
+        assert_says!(
+            loser.stderr,
+            &format!("job {id}: "),
+            &format!("{event} by ")
+        );
         let job = world.wait(job["id"].as_u64().unwrap(), state);
         let events = job["timeline"]
             .as_array()

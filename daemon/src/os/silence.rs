@@ -85,6 +85,7 @@ impl Waiting<'_> {
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
+        let was_silent = self.silence.since().is_some();
         let has_waited_long = self.began_at.elapsed() >= self.silence.patience;
         let mut state = self.silence.lock();
         state.waiting -= 1;
@@ -92,7 +93,7 @@ impl Drop for Waiting<'_> {
         if self.is_answered {
             state.unanswered_since = Some(now());
             state.given_up_at = None;
-        } else if has_waited_long {
+        } else if was_silent && has_waited_long {
             state.given_up_at = Some(Instant::now());
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::MetadataExt};
 
-use cordon_testkit::{assert_says, github::From};
+use cordon_testkit::{IMAGE, assert_says, github::From};
 
 use super::*;
 use crate::{review::REVIEWER, world};
@@ -65,21 +65,19 @@ fn a_large_history_is_shared_only_with_a_shadow_that_cannot_be_written() {
             chmod u+w $pack; echo spoiled >>$pack; ln $pack link
         done
         rm -f link; hold; fix";
+    let container = format!("image = '{}'", *IMAGE);
     let cases = [
-        ("", "", 2),
-        ("git = 'scratch'", "", 1),
-        ("", "executor = 'host'", 1),
+        (container.clone(), 2),
+        (container + "\ngit = 'scratch'", 1),
+        ("executor = 'host'\ntrust_host = true".into(), 1),
     ];
-    for (repo, sandbox, names) in cases {
+    for (sandbox, names) in cases {
         // Such a daemon shares its user with its workers, so no owner protects the pack.
         let mut world = world(vandal).as_ordinary_user();
         world.repo.sh("git config core.compression 0");
         world.repo.commit("head -c 34000000 /dev/urandom >heavy");
         world.repo.commit("rm heavy");
-        world.repos += repo;
-        if !sandbox.is_empty() {
-            world.sandbox = sandbox.into();
-        }
+        world.sandbox = sandbox.clone();
         world.start();
         world.until_held(world.request("Fix"));
         assert_says!(world.log(1), "34000000");
@@ -88,11 +86,7 @@ fn a_large_history_is_shared_only_with_a_shadow_that_cannot_be_written() {
         let pack = world
             .repo
             .sh(&format!("ls {}/*/objects/pack/*.pack", history.display()));
-        assert_eq!(
-            fs::metadata(&pack).unwrap().nlink(),
-            names,
-            "{repo}{sandbox}"
-        );
+        assert_eq!(fs::metadata(&pack).unwrap().nlink(), names, "{sandbox}");
         assert!(!fs::read(pack).unwrap().ends_with(b"spoiled\n"));
         world.cordon(&["kill", "1"]);
     }

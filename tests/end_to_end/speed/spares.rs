@@ -14,6 +14,8 @@ const LISTING: &str =
     git status --porcelain";
 /// Says whether a file that no commit has changed is older than the run.
 const AGE: &str = "[ part1/file100.rs -ot $CORDON_JOB ] && echo spare || echo fresh";
+/// The shell compares files' times in whole seconds.
+const A_TICK: Duration = Duration::from_millis(1100);
 
 fn large(script: &str) -> World {
     let world = world(script);
@@ -24,6 +26,7 @@ fn large(script: &str) -> World {
 /// Runs a job once the daemon has made this many spares, and returns its log.
 fn log_after_spares(world: &World, spares: usize) -> String {
     until(|| world.spares_made() >= spares);
+    thread::sleep(A_TICK);
     let job = world.request("Fix");
     let files = &world.wait(job, "awaiting_approval")["files"];
     assert_eq!(files.as_array().unwrap().len(), 1, "{files}");
@@ -76,10 +79,10 @@ fn what_setup_built_is_restored_only_beside_a_spare_that_is_newer() {
     world.repos += "setup_cache = ['README.md']";
     world.start();
 
-    // The cache is filled after a spare has been made. The shell compares whole seconds.
+    // The cache is filled after a spare has been made.
     world.request("Fix");
     until(|| world.spares_made() == 1);
-    thread::sleep(Duration::from_millis(1100));
+    thread::sleep(A_TICK);
     fs::write(world.path("state/work/1-1/workspace/go"), "").unwrap();
 
     until(|| world.spares_made() == 2);

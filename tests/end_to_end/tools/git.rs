@@ -117,11 +117,9 @@ fn a_run_has_the_last_tags_if_the_forge_fails_and_the_gate_says_so() {
     let world = world.started();
     world.wait(world.request("First"), "awaiting_approval");
 
-    world.cordon(&["pause"]);
-    world.request("Second");
     let down = Fault::Answer(503, Vec::new(), json!({}));
     world.github.inject("GET */info/refs*", 100, down);
-    world.cordon(&["resume"]);
+    world.request("Second");
 
     let job = world.wait(2, "awaiting_approval");
     assert_says!(job["cautions"], "may have lacked the newest tags");

@@ -95,5 +95,5 @@ impl Event {
 
 async fn events(client: &Client, repo: &Repository, number: u64) -> Result<Vec<Event>> {
     let url = client.repo_url(repo, &format!("issues/{number}/events"));
-    list(client, url).await
+    list(&client.within(repo), url).await
 }

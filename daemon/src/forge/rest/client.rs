@@ -42,6 +42,8 @@ pub struct Client {
     pub account: Arc<Account>,
     credential: Arc<dyn Credential>,
     traffic: Arc<Traffic>,
+    /// If this is set, a redirect is followed only into the repository with this number.
+    home: Option<u64>,
 }
 
 /// The requests of one repository that are under way.
@@ -60,6 +62,17 @@ impl Client {
                 slots: Semaphore::new(MAX_CONCURRENT_REQUESTS),
                 silence: Silence::new(PATIENCE),
             }),
+            home: None,
+        }
+    }
+
+    /// Returns this client, for requests whose redirects must not lead out of `repo`.
+    ///
+    /// Such a redirect is returned as the reply. A renamed repository is still followed.
+    pub fn within(&self, repo: &Repository) -> Self {
+        Self {
+            home: Some(repo.id.unwrap_or_default()),
+            ..self.clone()
         }
     }
 
@@ -134,7 +147,10 @@ impl Client {
     ) -> Result<Reply> {
         for _ in 0..=MAX_REDIRECTS {
             let reply = self.send(&url, request).await?;
-            match reply.redirect_target(&url) {
+            match reply
+                .redirect_target(&url)
+                .filter(|next| self.may_follow(next))
+            {
                 Some(next) => url = next,
                 None => return Ok(reply),
             }
@@ -144,10 +160,7 @@ impl Client {
         Err(Error::unavailable(format!("{forge} redirects without end")))
     }
 
-    /// Sends a request to `path` within a repository.
-    ///
-    /// A redirect is followed only if the repository was renamed. Any other redirect leads out of
-    /// the repository, and is returned as the reply.
+    /// Sends a request to `path` within a repository, and follows no redirect out of it.
     pub async fn send_within(
         &self,
         repo: &Repository,
@@ -155,15 +168,14 @@ impl Client {
         request: Request<'_>,
     ) -> Result<Reply> {
         let url = self.repo_url(repo, path);
-        let reply = self.send(&url, request).await?;
+        self.within(repo)
+            .send_following_redirects(url, request)
+            .await
+    }
 
-        let after_rename = format!("/repositories/{}/{path}", repo.id.unwrap_or_default());
-        match reply.redirect_target(&url) {
-            Some(target) if target.path().ends_with(&after_rename) => {
-                self.send(&target, request).await
-            }
-            _ => Ok(reply),
-        }
+    fn may_follow(&self, target: &Url) -> bool {
+        let after_a_rename = |id| target.path().contains(&format!("/repositories/{id}/"));
+        self.home.is_none_or(after_a_rename)
     }
 
     /// Sends one request. The address may come from a reply, so its origin is checked first.

@@ -34,7 +34,6 @@ struct LabelledIssue<'a> {
     label: &'a str,
     number: u64,
     labelling: Labelling,
-    ahead: Option<ReadAhead>,
 }
 
 /// Makes a job for each new application of the label, and ends the jobs whose label is gone.
@@ -77,8 +76,8 @@ async fn judge_all(
     let first_new: Vec<_> = first_new.take(AT_ONCE).collect();
     let reading_ahead = join_all(first_new.iter().map(|issue| ReadAhead::of(poll, issue)));
     let (labellings, ahead) = tokio::join!(latest_labellings(poll, listed, cache), reading_ahead);
-    let ahead = ahead.into_iter().flatten();
-    let mut ahead: BTreeMap<_, _> = ahead.map(|it| (it.number(), it)).collect();
+    let numbers = first_new.iter().map(|issue| issue.number);
+    let mut ahead: BTreeMap<_, _> = numbers.zip(ahead).collect();
 
     let has_lost_its_label = |job: &Job| {
         let Some(origin) = job
@@ -103,9 +102,8 @@ async fn judge_all(
                     label,
                     number,
                     labelling,
-                    ahead: ahead.remove(&number),
                 };
-                judge(poll, &request).await
+                judge(poll, &request, ahead.remove(&number).unwrap_or(Ok(None))).await
             }
             None => Ok(Some("waiting to learn who applied the label".into())),
         };
@@ -152,7 +150,11 @@ async fn latest_labellings(
 }
 
 /// Judges a labelling, unless it has been judged before. Returns why it has no job, if it has none.
-async fn judge(poll: &Poll<'_>, request: &LabelledIssue<'_>) -> Result<Option<String>> {
+async fn judge(
+    poll: &Poll<'_>,
+    request: &LabelledIssue<'_>,
+    ahead: forge::Result<Option<ReadAhead>>,
+) -> Result<Option<String>> {
     let LabelledIssue {
         number, labelling, ..
     } = request;
@@ -177,7 +179,7 @@ async fn judge(poll: &Poll<'_>, request: &LabelledIssue<'_>) -> Result<Option<St
 
     let writers = poll.reader.writers(&[&labelling.by]).await?;
     let refusal = match policy::check_labeller(labelling, &writers) {
-        Ok(()) => queue_job(poll, request).await?,
+        Ok(()) => queue_job(poll, request, ahead?).await?,
         Err(why) => Some(why),
     };
     if let Some(why) = &refusal {
@@ -189,13 +191,16 @@ async fn judge(poll: &Poll<'_>, request: &LabelledIssue<'_>) -> Result<Option<St
 }
 
 /// Makes a job of the text that the labeller vouched for. Returns why not, if policy refuses.
-async fn queue_job(poll: &Poll<'_>, request: &LabelledIssue<'_>) -> Result<Option<String>> {
+async fn queue_job(
+    poll: &Poll<'_>,
+    request: &LabelledIssue<'_>,
+    ahead: Option<ReadAhead>,
+) -> Result<Option<String>> {
     let &LabelledIssue {
         kind,
         label,
         number,
         ref labelling,
-        ..
     } = request;
 
     let mut earlier = poll
@@ -207,7 +212,11 @@ async fn queue_job(poll: &Poll<'_>, request: &LabelledIssue<'_>) -> Result<Optio
         return Ok(Some(format!("job {} was at work on it already", job.id)));
     }
 
-    let read = read_issue(poll, request).await?;
+    let read = match ahead.and_then(|ahead| ahead.if_as_labelled(labelling)) {
+        Some((issue, history)) => Some(poll.reader.with_its_writers(issue, history).await?),
+        // The text is read after the labelling, so no edit can go unseen.
+        None => poll.reader.open_issue(number).await?,
+    };
     let Some(ReadIssue {
         issue,
         history,
@@ -242,19 +251,6 @@ async fn queue_job(poll: &Poll<'_>, request: &LabelledIssue<'_>) -> Result<Optio
         .create_job(Actor::Daemon, origin, admitted.request, base)
         .await?;
     Ok(None)
-}
-
-/// Reads the issue so that no edit can go unseen. Returns `None` if it is closed or gone.
-async fn read_issue(
-    poll: &Poll<'_>,
-    request: &LabelledIssue<'_>,
-) -> forge::Result<Option<ReadIssue>> {
-    let ahead = request.ahead.as_ref();
-    match ahead.and_then(|ahead| ahead.as_labelled(&request.labelling)) {
-        Some((issue, history)) => Ok(Some(poll.reader.with_its_writers(issue, history).await?)),
-        // The text is read after the labelling.
-        None => poll.reader.open_issue(request.number).await,
-    }
 }
 
 fn is_submitted_and_open(job: &Job) -> bool {

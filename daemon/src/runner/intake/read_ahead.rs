@@ -4,7 +4,10 @@
 //! Answers in any order are as good if the issue has never been edited.
 
 use super::poll::Poll;
-use crate::domain::facts::{History, Issue, Labelling};
+use crate::{
+    domain::facts::{History, Issue, Labelling},
+    forge,
+};
 
 /// An issue as the poll's list had it, and what the forge said about it afterwards.
 pub struct ReadAhead {
@@ -14,27 +17,26 @@ pub struct ReadAhead {
 }
 
 impl ReadAhead {
-    /// Reads a listed issue. Any failure gives `None`, and shows when the issue is read in order.
-    pub async fn of(poll: &Poll<'_>, listed: &Issue) -> Option<Self> {
+    /// Reads a listed issue, or returns `None` if it is gone.
+    pub async fn of(poll: &Poll<'_>, listed: &Issue) -> forge::Result<Option<Self>> {
+        // The reader keeps the author's access for whoever asks next.
         let (issue, history, _) = tokio::join!(
             poll.tracker.issue(poll.repository, listed.number),
             poll.tracker.history(poll.repository, listed.number),
             poll.reader.access(&listed.author)
         );
-        Some(Self {
+        let Some(issue) = issue? else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
             listed: listed.clone(),
-            issue: issue.ok()??,
-            history: history.ok()?,
-        })
-    }
-
-    /// Returns the issue's number.
-    pub fn number(&self) -> u64 {
-        self.listed.number
+            issue,
+            history: history?,
+        }))
     }
 
     /// Returns the issue and its history, if it is certain that the labeller saw this very text.
-    pub fn as_labelled(&self, labelling: &Labelling) -> Option<(Issue, History)> {
+    pub fn if_as_labelled(self, labelling: &Labelling) -> Option<(Issue, History)> {
         let Self {
             listed,
             issue,
@@ -49,7 +51,7 @@ impl ReadAhead {
             && issue.body.raw() == listed.body.raw();
 
         let is_certain = was_never_edited && was_labelled_before_the_list && is_as_listed;
-        is_certain.then(|| (issue.clone(), history.clone()))
+        is_certain.then_some((issue, history))
     }
 }
 
@@ -89,7 +91,7 @@ mod tests {
         };
 
         change(&mut ahead, &mut labelling);
-        ahead.as_labelled(&labelling).is_some()
+        ahead.if_as_labelled(&labelling).is_some()
     }
 
     #[test]

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use super::{context::RunContext, remarks};
 use crate::{
     domain::{
-        job::{Base, Kind},
+        job::{Base, Kind, State},
         plan::Branches,
     },
     forge::Repository,
@@ -145,8 +145,9 @@ async fn list(run: &RunContext<'_>) -> Result<Arc<Listing>> {
     let RunContext { repo, job, .. } = run;
     // Only then is it sure that the latest listing is no older than the request.
     let issue = job.origin.issue.as_ref();
-    let is_new_from_a_poll =
-        job.progress.run == 1 && issue.is_some_and(|issue| issue.submitted_at.is_none());
+    let is_new_from_a_poll = job.progress.run == 1
+        && job.progress.state == State::Preparing
+        && issue.is_some_and(|issue| issue.submitted_at.is_none());
 
     let asking = async {
         let listing = match repo.head_start.recent().filter(|_| is_new_from_a_poll) {
