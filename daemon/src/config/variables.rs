@@ -6,6 +6,8 @@ use super::error::Fault;
 use crate::domain::sandbox::variables::Variables;
 
 const MAX_VARIABLES: usize = 200;
+/// Linux starts no program whose arguments and variables have more than 2 MiB together.
+const MAX_BYTES: usize = 1 << 20;
 
 /// Parses a table of variables. `problem_of` says why a name or a value is refused.
 pub fn read(
@@ -30,6 +32,18 @@ pub fn read(
         }
         variables.insert(name.into(), value);
     }
+
+    let bytes: usize = variables
+        .iter()
+        .map(|(name, value)| name.len() + value.len())
+        .sum();
+    if bytes > MAX_BYTES {
+        let cause = format!("has {bytes} bytes, and the limit is {MAX_BYTES}");
+        return Err(Fault::new(
+            cause,
+            "Put the long values into files in the image.",
+        ));
+    }
     Ok(variables)
 }
 
@@ -51,5 +65,22 @@ fn text_of(name: &str, value: &DeValue<'_>) -> Result<String, Fault> {
             "Put the value in double quotes, and also a name that has a dot. \
              `env` cannot refer to a secret.",
         )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_that_no_program_could_start_with_are_refused() {
+        let is_taken = |count: usize| {
+            let value = "a".repeat(32_000);
+            let pairs: Vec<_> = (0..count).map(|it| format!("A{it} = '{value}'")).collect();
+            let text = format!("{{ {} }}", pairs.join(", "));
+            read(DeValue::parse(&text).unwrap().get_ref(), |_, _| None).is_ok()
+        };
+        assert!(is_taken(32));
+        assert!(!is_taken(33));
     }
 }

@@ -125,6 +125,7 @@ impl Gateway {
         http.timer(TokioTimer::new());
         http.header_read_timeout(HEADER_TIMEOUT);
         http.max_buf_size(MAX_HEADER_BYTES);
+        http.max_header_size(MAX_HEADER_BYTES);
         // A client may close its side as soon as it has sent its request.
         http.half_close(true);
 

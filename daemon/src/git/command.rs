@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use bytesize::ByteSize;
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{
@@ -285,7 +286,10 @@ impl Git {
                 None => copy_buf(&mut reader, &mut stdout).await?,
             };
             if length > self.max_output {
-                return Err(GitError::TooMuchOutput(self.verb));
+                return Err(GitError::TooMuchOutput(
+                    self.verb,
+                    ByteSize(self.max_output),
+                ));
             }
             Ok(stdout)
         };

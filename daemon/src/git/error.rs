@@ -32,8 +32,8 @@ pub enum GitError {
     #[error("the repository has SHA-256 object ids, which Cordon does not support")]
     Sha256,
     /// Git was stopped because its output passed the caller's limit.
-    #[error("git {0} gives more output than Cordon takes")]
-    TooMuchOutput(&'static str),
+    #[error("git {0} gives more than {1}, which is the most that Cordon takes")]
+    TooMuchOutput(&'static str, bytesize::ByteSize),
     /// The program could not be started.
     #[error("cannot run git: {0}")]
     NotRun(io::Error),
@@ -75,7 +75,7 @@ impl GitError {
             Self::TimedOut { .. }
             | Self::Unreadable(_)
             | Self::Sha256
-            | Self::TooMuchOutput(_)
+            | Self::TooMuchOutput(..)
             | Self::NotRun(_) => false,
         }
     }

@@ -90,7 +90,7 @@ impl PrivateGitDir {
         let max_listing_bytes = base.listing_bytes + MAX_ADDED_LISTING_BYTES;
         let fork = match self.measure(commit, max_listing_bytes).await {
             Ok(size) => size,
-            Err(GitError::TooMuchOutput(_)) => {
+            Err(GitError::TooMuchOutput(..)) => {
                 return Ok(Fetched::Rejected("the fork adds too many paths".into()));
             }
             Err(error) if error.is_about_the_data() => return Ok(Fetched::Unusable(error)),

@@ -53,11 +53,13 @@ impl PrivateGitDir {
             let text = blobs.get(&entry.object).cloned().unwrap_or_default();
             (entry.mode != NO_FILE).then_some(text)
         };
+        let is_unread = |entry: &Entry| entry.mode != NO_FILE && !blobs.contains_key(&entry.object);
 
         let files = differences.iter().map(|difference| FileChange {
             path: String::from_utf8_lossy(&difference.path).into(),
             before: text(&difference.before),
             after: text(&difference.after),
+            is_too_large: is_unread(&difference.before) || is_unread(&difference.after),
         });
         Ok(files.collect())
     }
@@ -88,7 +90,7 @@ impl PrivateGitDir {
         self.commit(&text, None).await
     }
 
-    /// Returns the text of each file that is neither binary nor too large, by its object's id.
+    /// Returns the text of each file that is not too large, by its object's id. A binary has none.
     async fn small_blobs(
         &self,
         entries: impl Iterator<Item = &Entry>,
@@ -120,9 +122,8 @@ impl PrivateGitDir {
         for (id, size) in wanted {
             let bytes = contents.get(start..start + size);
             let bytes = bytes.ok_or(GitError::Unreadable("cat-file"))?;
-            if !bytes.contains(&0) {
-                blobs.insert(id.to_owned(), String::from_utf8_lossy(bytes).into());
-            }
+            let text = if bytes.contains(&0) { &[] } else { bytes };
+            blobs.insert(id.to_owned(), String::from_utf8_lossy(text).into());
             start += size + 2;
         }
         Ok(blobs)

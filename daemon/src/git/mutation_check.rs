@@ -144,7 +144,7 @@ impl Workspace {
             .await;
         let is_complete = match written {
             Ok(_) => shown.len() == mutated.len(),
-            Err(GitError::TooMuchOutput(_)) => false,
+            Err(GitError::TooMuchOutput(..)) => false,
             Err(error) => return Err(error),
         };
 

@@ -98,7 +98,7 @@ impl PrivateGitDir {
         match content {
             Ok(bytes) if bytes.contains(&0) => Ok(String::new()),
             Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into()),
-            Err(GitError::Failed { .. } | GitError::TooMuchOutput(_)) => Ok(String::new()),
+            Err(GitError::Failed { .. } | GitError::TooMuchOutput(..)) => Ok(String::new()),
             Err(error) => Err(error),
         }
     }

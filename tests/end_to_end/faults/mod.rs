@@ -17,6 +17,12 @@ fn a_short_seeded_round() {
 }
 
 #[test]
+fn a_short_seeded_round_of_teamwork() {
+    let tally = round(&TEAMWORK, 7, 0.1);
+    assert!(kills(&tally) >= 5, "{tally:#?}");
+}
+
+#[test]
 #[ignore = "takes some minutes: make test-faults"]
 fn at_least_500_kills() {
     let first: u64 = std::env::var("CORDON_SEED").unwrap().parse().unwrap();

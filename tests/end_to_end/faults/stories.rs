@@ -70,13 +70,13 @@ pub const TEAMWORK: Story = Story {
         world.repos += "auto_approve = ['revise']\nsecond_opinion = true\n\
                         close_issue = 'on-merge'\nlabels = ['bot']\nreviewers = ['admin']\n\
                         setup_cache = ['README.md']";
-        world.repos += &step_command("setup", "touch $CORDON_CACHE/fetched");
+        world.repos += &step_command("setup", "mkdir -p $CORDON_CACHE/fetched");
         world.repos += &step_command("verify", "[ ! -e tests ] || sh tests/colour.sh");
         world.repos += &service("db", "");
     },
     acts: &[
         |world, _| label_an_issue(world, "cordon:fix"),
-        |world, _| decide(world, "ask", "/asking/digest"),
+        |world, _| decide(world, "ask", "/asking/plan/digest"),
         |world, _| has_said(world, 1, "Which colour?") && comment(world, 1, "Blue"),
         |world, _| {
             let waits = the_fix(world)["state"] == "awaiting_approval";

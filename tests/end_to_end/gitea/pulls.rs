@@ -62,8 +62,11 @@ fn a_cancelled_run_is_no_failure_and_every_page_of_statuses_is_read() {
     let state = || gitea.get(&format!("commits/{head}/status"))["statuses"][0]["status"].clone();
 
     until(|| state() == "pending" && gitea.get("pulls/2")["head"]["sha"] == head);
-    gitea.submit("actions/runs/1/cancel", "");
-    until(|| state() == "failure");
+    // On a busy machine, a single cancellation has been seen to have no effect.
+    until(|| {
+        gitea.submit("actions/runs/1/cancel", "");
+        state() == "failure"
+    });
     assert_eq!(states(&world), ["done"]);
 
     for index in 0..60 {

@@ -122,6 +122,10 @@ impl Evidence<'_> {
         if self.commit.report == Report::Missing && self.base.report.tests().is_some() {
             return Some("`verify` writes a test report on the base, and none with the change.");
         }
+        let is_ignored = |outcome: &Outcome| matches!(outcome.report, Report::Bad(_));
+        if (is_ignored(self.commit) || is_ignored(old_code)) && !is_ignored(self.base) {
+            return Some("Cordon cannot use a test report that comes with the change.");
+        }
         if old_code.passed() {
             return None;
         }

@@ -14,6 +14,8 @@ pub struct FileChange {
     pub before: Option<String>,
     /// The text with the change, or `None` for a deleted file.
     pub after: Option<String>,
+    /// One of the two versions was too large to read.
+    pub is_too_large: bool,
 }
 
 /// The two parts of a change, and what their text says about the tests.
@@ -157,6 +159,10 @@ impl FileChange {
 
     /// Returns the tests of this file that no file of the change has any more.
     fn gone(&self, before: &str, names_after: &BTreeSet<&str>, all: &[Self]) -> Vec<String> {
+        if self.is_too_large && self.before.is_some() && holds_cases(&self.path) {
+            return vec![format!("{}: too large to tell which", self.path)];
+        }
+
         let names = signs::test_names(before);
         let has_moved = || all.iter().any(|other| other.after == self.before);
         if names.is_empty() && self.after.is_none() && holds_cases(&self.path) && !has_moved() {

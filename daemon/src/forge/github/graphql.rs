@@ -128,10 +128,12 @@ pub async fn unresolved(
 
         match next_cursor(page) {
             Some(next) => cursor = next,
-            None => break,
+            None => return Ok(comments),
         }
     }
-    Ok(comments)
+    Err(Error::Unusable(format!(
+        "pull request {number} has more than 1,000 review threads, which is more than Cordon reads"
+    )))
 }
 
 /// Asks for one page of a query about an issue or a pull request. The first cursor is null.

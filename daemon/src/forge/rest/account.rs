@@ -5,8 +5,9 @@ use std::{
     time::Duration,
 };
 
+use bytesize::ByteSize;
 use http::{HeaderValue, Method, header};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use jiff::Timestamp;
 use octocrab::{AuthState, Octocrab, OctocrabBuilder};
 use secrecy::{ExposeSecret, SecretString};
@@ -32,7 +33,7 @@ const MEDIA_TYPE: &str = "application/vnd.github+json";
 const API_VERSION: &str = "2022-11-28";
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_REPLY_BYTES: usize = 32 << 20;
+const MAX_REPLY: ByteSize = ByteSize::mib(32);
 /// GitHub allows an account 100 requests at once.
 const MAX_CONCURRENT_REQUESTS: usize = 96;
 
@@ -163,6 +164,10 @@ impl Account {
         let host = self.host();
         let mut reply = match timeout(REQUEST_TIMEOUT, self.exchange(url, request, token)).await {
             Ok(Ok(reply)) => reply,
+            Ok(Err(error)) if error.is::<LengthLimitError>() => {
+                let cause = format!("a reply from {host} is larger than {MAX_REPLY}");
+                return Err(Error::unavailable(cause));
+            }
             Ok(Err(error)) => {
                 let cause = root_cause(&*error);
                 return Err(Error::unavailable(format!("cannot reach {host}: {cause}")));
@@ -213,7 +218,9 @@ impl Account {
 
         let built = self.http.build_request(builder, request.body)?;
         let (head, body) = self.http.execute(built).await?.into_parts();
-        let body = Limited::new(body, MAX_REPLY_BYTES).collect().await?;
+        let body = Limited::new(body, MAX_REPLY.as_u64() as usize)
+            .collect()
+            .await?;
 
         Ok(Reply {
             forge: self.conventions,

@@ -189,5 +189,7 @@ fn page_after(url: &Url) -> Option<Url> {
 
 fn too_many_pages(client: &Client) -> Error {
     let forge = client.account.conventions.name;
-    Error::unavailable(format!("a list at {forge} has more than {MAX_PAGES} pages"))
+    Error::unavailable(format!(
+        "a list at {forge} does not end within {MAX_PAGES} pages"
+    ))
 }

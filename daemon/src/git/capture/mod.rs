@@ -227,7 +227,7 @@ fn check_size(written: &[Leaf], deleted: usize) -> Result<(), CaptureError> {
     let bytes = ByteSize(sizes.fold(0, u64::saturating_add));
     if bytes > MAX_BYTES {
         return Err(CaptureError::TooLarge(format!(
-            "the changed files hold {bytes}, and the limit is {MAX_BYTES}"
+            "the changed files hold {bytes}, which is past the limit of {MAX_BYTES}"
         )));
     }
 

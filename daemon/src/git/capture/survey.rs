@@ -140,13 +140,14 @@ impl Surveyor<'_> {
         self.new_paths += 1;
         self.new_name_bytes += path.as_os_str().len();
 
-        if self.new_paths > MAX_NEW_PATHS || self.new_name_bytes > MAX_NEW_NAME_BYTES {
-            return Err(CaptureError::TooLarge(format!(
-                "the worker left more than {} new paths",
-                self.new_paths - 1
-            )));
-        }
-        Ok(())
+        let excess = if self.new_paths > MAX_NEW_PATHS {
+            format!("more than {MAX_NEW_PATHS} new paths")
+        } else if self.new_name_bytes > MAX_NEW_NAME_BYTES {
+            "new paths whose names have more than 128 MiB".into()
+        } else {
+            return Ok(());
+        };
+        Err(CaptureError::TooLarge(format!("the worker left {excess}")))
     }
 
     /// A submodule's own directory is not in the submodule, but anything else at its path is.

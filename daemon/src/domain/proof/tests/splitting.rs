@@ -12,6 +12,7 @@ pub fn file(path: &str, before: &str, after: &str) -> FileChange {
         path: path.into(),
         before: text(before),
         after: text(after),
+        is_too_large: false,
     }
 }
 

@@ -223,3 +223,38 @@ fn two_failures_are_alike_by_their_tests_or_else_by_their_output() {
     assert!(refused.fails_like(&printing("no database at /tmp/y2\n2 failed in 1.20s")));
     assert!(!refused.fails_like(&printing("no database at /tmp/x1\n1 failed in 0.31s")));
 }
+
+#[test]
+fn a_report_that_only_the_change_spoils_proves_nothing() {
+    let split = change(true, "assert f()");
+    let verdict = |spoiled: &[Tree]| {
+        let mut outcomes = Outcomes::default();
+        for (tree, result) in TREES
+            .into_iter()
+            .zip(["ok a b", "ok a", "ok a", "fail a b:failure"])
+        {
+            let mut outcome = outcome(result);
+            if spoiled.contains(&tree) {
+                outcome.report = Report::Bad("is too large".into());
+            }
+            outcomes.insert(tree, outcome);
+        }
+        judge(&split, &outcomes).unwrap().verdict
+    };
+
+    assert_eq!(verdict(&[]), Proven);
+    assert_eq!(verdict(&[Tree::Commit]), Unproven);
+    assert_eq!(verdict(&[Tree::OldCode]), Unproven);
+    assert_eq!(verdict(&TREES), Proven);
+}
+
+#[test]
+fn an_old_file_of_tests_that_is_too_large_to_read_may_have_lost_any_test() {
+    let mut tests = file("test_a.py", " ", " ");
+    tests.is_too_large = true;
+    let split = split(&[file("a.py", "a", "b"), tests]);
+
+    let verdict = |results| play(&split, results).0.unwrap().verdict;
+    assert_eq!(verdict(["ok", "ok", "ok", "ok"]), Weakened);
+    assert_eq!(verdict(["ok a", "ok a", "ok a", "ok a"]), Unproven);
+}

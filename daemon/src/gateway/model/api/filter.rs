@@ -86,12 +86,29 @@ pub fn check(body: &[u8], models: &[String]) -> Result<CheckedRequest, String> {
 }
 
 fn parse(body: &[u8]) -> Result<Object, String> {
-    let values = body.iter().filter(|byte| b",[{".contains(byte)).count();
-    if values > MAX_VALUES {
-        return Err("the request has too many values".into());
+    if body.len() > MAX_VALUES && count_values(body) > MAX_VALUES {
+        return Err(format!(
+            "the request has more than {MAX_VALUES} JSON values"
+        ));
     }
 
     serde_json::from_slice(body).map_err(|_| "the request is not a JSON object".into())
+}
+
+/// Counts the marks that begin a value. Those inside a string are only text.
+fn count_values(json: &[u8]) -> usize {
+    let mut values = 0;
+    let mut is_in_a_string = false;
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_a_string = !is_in_a_string,
+            b'\\' if is_in_a_string => _ = bytes.next(),
+            b',' | b'[' | b'{' if !is_in_a_string => values += 1,
+            _ => {}
+        }
+    }
+    values
 }
 
 fn find_model(request: &Object, models: &[String]) -> Result<String, String> {
@@ -305,5 +322,14 @@ mod tests {
         ] {
             assert_eq!(verdict(fields), Ok(()), "{fields}");
         }
+    }
+
+    #[test]
+    fn commas_count_against_the_limit_only_outside_strings() {
+        let numbers = "1,".repeat(MAX_VALUES);
+        assert!(parse(format!(r#"{{"a":"\"{numbers}"}}"#).as_bytes()).is_ok());
+
+        let refusal = parse(format!(r#"{{"\\":[{numbers}1]}}"#).as_bytes()).unwrap_err();
+        assert!(refusal.contains("more than 500000"), "{refusal}");
     }
 }

@@ -71,7 +71,7 @@ pub async fn commit_and_inspect(
         mut changes,
         alarms,
     } = match inspected {
-        Err(error @ GitError::TooMuchOutput(_)) => {
+        Err(error @ GitError::TooMuchOutput(..)) => {
             return Ok(Committed::TooLarge(error.to_string()));
         }
         inspected => inspected?,

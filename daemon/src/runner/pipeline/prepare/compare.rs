@@ -56,7 +56,7 @@ pub async fn compare(run: &RunContext<'_>) -> StageResult<Comparison> {
         .diff(&merge_base, &revision.commit, &patch, Binary::Named)
         .await
     {
-        Err(error @ GitError::TooMuchOutput(_)) => return Err(unusable(error.to_string())),
+        Err(error @ GitError::TooMuchOutput(..)) => return Err(unusable(error.to_string())),
         files => files?,
     };
     if files.is_empty() {
