@@ -282,8 +282,7 @@ fn a_branch_is_fetched_only_if_it_has_moved_or_the_forge_does_not_say() {
         let pull = job["pull_request"]["number"].as_u64().unwrap();
         let pull = world.github.pull(pull);
         pull.issue.change(|pull| pull.closed = true);
-        // Each run also lists the branches and the tags.
-        world.github.seen("GET /git/*upload-pack").len() - before - 1
+        world.github.seen("GET /git/*upload-pack").len() - before
     };
     assert_eq!([fetches_of_a_job(), fetches_of_a_job()], [1, 0]);
 

@@ -18,7 +18,7 @@ use crate::{
         ids::{ForgeId, JobId, Sha, Subject},
         plan::{Action, Receipt},
     },
-    git::PrivateGitDir,
+    git::{NamedRef, PrivateGitDir},
 };
 
 /// A connection to the forge that holds one configured repository.
@@ -44,6 +44,12 @@ pub trait Forge: Send + Sync {
 
     /// Returns the commit at the tip of a branch, if the forge can say so at less cost than git.
     async fn tip(&self, _repo: &Repository, _branch: &str) -> Option<Sha> {
+        None
+    }
+
+    /// Lists the tags, and the branches whose names start with `stem`, if the forge can do so at
+    /// less cost than git.
+    async fn refs(&self, _repo: &Repository, _stem: &str) -> Option<Vec<NamedRef>> {
         None
     }
 

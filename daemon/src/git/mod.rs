@@ -58,7 +58,7 @@ pub use refs::Upstream;
 pub use remote::Remote;
 pub use spare::Spare;
 pub use submodules::Submodule;
-pub use tags::RemoteRefs;
+pub use tags::{NamedRef, RemoteRefs, Tag};
 pub use version::check_installed;
 pub use workspace::{Checkout, Filling, Workspace};
 

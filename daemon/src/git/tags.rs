@@ -43,6 +43,56 @@ pub struct RemoteRefs {
     pub tags: Vec<Tag>,
 }
 
+/// A branch or a tag, as a forge's API lists it. Unlike git, an API does not say what an annotated
+/// tag names in the end.
+pub struct NamedRef {
+    /// The whole name, such as `refs/heads/main`.
+    pub name: String,
+    pub object: Sha,
+    pub is_annotated: bool,
+}
+
+impl RemoteRefs {
+    /// Completes what an API has listed. Returns `None` if an annotated tag is not among the `known`.
+    pub fn of(named: Vec<NamedRef>, known: &[Tag]) -> Option<Self> {
+        let targets: HashMap<_, _> = known.iter().map(|it| (&it.object, &it.target)).collect();
+
+        let mut branches = Vec::new();
+        let mut tags = Vec::new();
+        for NamedRef {
+            name,
+            object,
+            is_annotated,
+        } in named
+        {
+            if let Some(branch) = name.strip_prefix("refs/heads/") {
+                branches.push((branch.to_owned(), object));
+            } else if is_a_tags_name(&name) {
+                let target = if is_annotated {
+                    *targets.get(&object)?
+                } else {
+                    &object
+                }
+                .clone();
+                tags.push(Tag {
+                    name,
+                    object,
+                    target,
+                });
+            }
+        }
+        Some(Self {
+            branches: Branches::from_iter(branches),
+            tags,
+        })
+    }
+}
+
+/// A name goes into a line of the shadow's `packed-refs`, so it must not be able to end that line.
+fn is_a_tags_name(name: &str) -> bool {
+    name.starts_with("refs/tags/") && !name.contains(|it: char| it.is_ascii_control())
+}
+
 impl Remote {
     /// Lists the remote's branches and tags with one question.
     pub async fn refs(&self) -> Result<RemoteRefs, GitError> {

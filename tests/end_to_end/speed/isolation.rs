@@ -65,6 +65,9 @@ fn repositories_whose_git_hangs_are_named_and_share_one_slot() {
     world.wait(world.request_in("acme/dead-0", "Fix"), "awaiting_approval");
     world.cordon(&["discard", "1"]);
 
+    // Only git can say what a new annotated tag names.
+    let git = world.github.state().repo("acme/dead-0").git.clone();
+    git.sh("git tag -a -m Release v1");
     hang(&world, "* /git/acme/dead-*");
     world.request_in("acme/dead-0", "Fix");
     until_it_says("has not answered for acme/dead-0", || {

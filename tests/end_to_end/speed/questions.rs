@@ -32,7 +32,7 @@ fn a_poll_lists_the_issues_while_the_repository_is_described_and_trusts_neither_
 }
 
 #[test]
-fn the_base_and_the_tags_are_fetched_while_a_request_is_judged() {
+fn the_base_is_fetched_while_a_request_is_judged() {
     let world = world("fix").started();
     label_an_issue(&world, "acme/app");
     forget_requests(&world);
@@ -47,7 +47,7 @@ fn the_base_and_the_tags_are_fetched_while_a_request_is_judged() {
             "GET */maintainer/permission",
         ],
     );
-    until(|| world.github.seen("GET /git/*").len() == 2);
+    until_asked(&world, &["POST /git/*"]);
     assert_nothing_has_timed_out(&world);
 }
 
@@ -112,15 +112,23 @@ fn answers_that_waited_for_a_slow_one_are_asked_for_again() {
 }
 
 #[test]
-fn a_new_job_has_git_list_the_refs_once_and_reads_its_issue_once() {
-    let world = world("fix").started();
-    world.wait(world.request("First"), "awaiting_approval");
-    world.cordon(&["discard", "1"]);
-    forget_requests(&world);
-
-    world.wait(world.request("Second"), "awaiting_approval");
+fn a_new_job_reads_its_issue_once_and_has_git_list_only_a_tag_that_is_new() {
+    let world = world("git describe; fix");
+    world.repo.sh("git tag -a -m Release v1");
+    let world = world.started();
     let count = |pattern| world.github.seen(pattern).len();
-    assert_eq!(count("GET /git/*"), 1);
-    assert_eq!(count("GET */issues/2"), 1);
-    assert_eq!(count(DESCRIPTION), 1);
+    let described = || {
+        forget_requests(&world);
+        let job = world.request("Fix");
+        world.wait(job, "awaiting_approval");
+        world.cordon(&["discard", &job.to_string()]);
+        world.log(job)
+    };
+
+    assert_eq!(described(), "v1\n");
+    assert_eq!(described(), "v1\n");
+    assert_eq!([count("GET /git/*"), count("GET */issues/2")], [0, 1]);
+
+    world.repo.sh("git tag -d v1; git tag -a -m Release v2");
+    assert_eq!(described(), "v2\n");
 }

@@ -118,7 +118,7 @@ fn a_run_has_the_last_tags_if_the_forge_fails_and_the_gate_says_so() {
     world.wait(world.request("First"), "awaiting_approval");
 
     let down = Fault::Answer(503, Vec::new(), json!({}));
-    world.github.inject("GET */info/refs*", 100, down);
+    world.github.inject("GET *refs*", 100, down);
     world.request("Second");
 
     let job = world.wait(2, "awaiting_approval");

@@ -7,6 +7,7 @@ mod comments;
 mod connection;
 mod events;
 mod graphql;
+mod refs;
 mod uploads;
 
 use std::{sync::Arc, time::Duration};
@@ -46,7 +47,7 @@ use crate::{
         },
         traits::{Forge, Tracker},
     },
-    git::{PrivateGitDir, Remote},
+    git::{NamedRef, PrivateGitDir, Remote},
 };
 
 /// The forge of one repository on GitHub.
@@ -102,14 +103,11 @@ impl Forge for GitHub {
     }
 
     async fn tip(&self, repo: &Repository, branch: &str) -> Option<Sha> {
-        let client = self.reader();
-        let url = client.repo_url(repo, &format!("git/ref/heads/{branch}"));
-        let found: Value = client.get(url).await.ok()?.json().ok()?;
+        refs::tip(self.reader(), repo, branch).await
+    }
 
-        if found["ref"] != format!("refs/heads/{branch}") {
-            return None;
-        }
-        found["object"]["sha"].as_str()?.to_owned().try_into().ok()
+    async fn refs(&self, repo: &Repository, stem: &str) -> Option<Vec<NamedRef>> {
+        refs::list(self.reader(), repo, stem).await
     }
 
     fn tracker(&self) -> Option<&dyn Tracker> {

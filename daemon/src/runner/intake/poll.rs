@@ -156,14 +156,13 @@ impl<'a> Poll<'a> {
         })
     }
 
-    /// Gets what a new job would need. A failure counts only if a job then needs the base.
+    /// Fetches the base for a job that is likely to come. A failure counts only if one does.
     pub async fn fetch_ahead(&self) {
         self.fetch_once().await;
     }
 
     async fn fetch_once(&self) -> &Result<Base, FailedFetch> {
         let fetch = async || {
-            self.repo.head_start.begin(self.repository);
             let fetched = self.repo.fetch_base(self.repository).await;
             fetched
                 .map_err(anyhow::Error::from)

@@ -5,7 +5,6 @@
 use std::{
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 
@@ -17,18 +16,17 @@ use tokio::time::timeout;
 use super::{context::RunContext, remarks};
 use crate::{
     domain::{
-        job::{Base, Kind, State},
+        job::{Base, Kind},
         plan::Branches,
     },
     forge::Repository,
-    git::{PrivateGitDir, Remote, Upstream},
+    git::{PrivateGitDir, Remote, RemoteRefs, Tag, Upstream},
     os::files::{blocking, remove_tree},
-    runner::shared::head_start::Listing,
 };
 
 /// In a mirror, this file has the forge's last answer. In a run, it has what the run may see.
 const FILE: &str = "upstream.json";
-/// In a run, this file has all branches, so that its plan can choose a name that is free.
+/// In a run, this file has the branches that could be in the way of its plan's new branch.
 const BRANCHES_FILE: &str = "branches.json";
 /// A run that has taken longer lists the branches again for its plan.
 const BRANCHES_LAST: Duration = Duration::from_secs(60);
@@ -129,35 +127,36 @@ pub async fn known_branches(run: &RunContext<'_>) -> Branches {
 }
 
 async fn ask_the_forge(run: &RunContext<'_>) -> Result<(Upstream, Remote)> {
-    let listing = list(run).await?;
-    let repository = &listing.repository;
-
+    let (repository, tags) = list(run).await?;
     let upstream = Upstream {
         address: Some(repository.remote.address()),
-        branches: Vec::from_iter(target(run, repository).await?),
-        tags: listing.refs().await?.tags.clone(),
+        branches: Vec::from_iter(target(run, &repository).await?),
+        tags,
     };
-    Ok((upstream, repository.remote.clone()))
+    Ok((upstream, repository.remote))
 }
 
-/// Returns a listing that has ended, and keeps its branches for the run.
-async fn list(run: &RunContext<'_>) -> Result<Arc<Listing>> {
-    let RunContext { repo, job, .. } = run;
-    // Only then is it sure that the latest listing is no older than the request.
-    let issue = job.origin.issue.as_ref();
-    let is_new_from_a_poll = job.progress.run == 1
-        && job.progress.state == State::Preparing
-        && issue.is_some_and(|issue| issue.submitted_at.is_none());
+/// Returns the repository and its tags, and keeps its branches for the run.
+async fn list(run: &RunContext<'_>) -> Result<(Repository, Vec<Tag>)> {
+    let repo = &run.repo;
+    let stem = repo.config.workflow.conventions.stem_of_branches();
+    let ask_the_api = |repository| async move { repo.forge.refs(&repository, stem).await };
 
     let asking = async {
-        let listing = match repo.head_start.recent().filter(|_| is_new_from_a_poll) {
-            Some(listing) => listing,
-            None => Listing::of(repo.identify().await?),
+        let (repository, named) = repo.identify_while(ask_the_api).await?;
+        let last: Option<Upstream> = load(&repo.mirror.directory().join(FILE)).await;
+        let known_tags = last.unwrap_or_default().tags;
+
+        let refs = match named.and_then(|named| RemoteRefs::of(named, &known_tags)) {
+            Some(refs) => refs,
+            None => repo.mirror.silence.watch(repository.remote.refs()).await?,
         };
-        let file = run.volume.dirs.private_git().join(BRANCHES_FILE);
-        let refs = repo.mirror.silence.watch(listing.refs()).await?;
-        save(file, &refs.branches).await?;
-        Ok(listing)
+        save(
+            run.volume.dirs.private_git().join(BRANCHES_FILE),
+            &refs.branches,
+        )
+        .await?;
+        Ok((repository, refs.tags))
     };
     let answered = timeout(LISTING_TIME, asking).await.ok();
     answered.with_context(|| format!("the forge did not answer in {LISTING_TIME:?}"))?

@@ -3,7 +3,6 @@
 pub mod agent_spec;
 pub mod disk;
 pub mod drift;
-pub mod head_start;
 mod held_writes;
 pub mod history;
 pub mod inspection;

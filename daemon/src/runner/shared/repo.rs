@@ -12,7 +12,6 @@ use jiff::Timestamp;
 use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
 
-use super::head_start::HeadStart;
 use crate::{
     config::{self, Source},
     domain::{
@@ -43,7 +42,6 @@ pub struct Repo {
     pub replaced: CancellationToken,
     /// This is cancelled once the first poll has ended, or has been left out.
     pub first_poll_is_over: CancellationToken,
-    pub head_start: HeadStart,
     store: Store,
     /// The forge's latest description, unless the latest question about the repository failed.
     described: Mutex<Option<Repository>>,
@@ -101,7 +99,6 @@ impl Repo {
             submodule_mirrors,
             replaced: CancellationToken::new(),
             first_poll_is_over: CancellationToken::new(),
-            head_start: HeadStart::default(),
             store,
             described: Mutex::default(),
             health: Mutex::default(),

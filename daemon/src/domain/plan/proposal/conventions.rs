@@ -23,6 +23,11 @@ pub struct Conventions {
 }
 
 impl Conventions {
+    /// Returns how the name of each branch starts that could be in the way of a new one.
+    pub fn stem_of_branches(&self) -> &str {
+        self.branch_prefix.split('/').next().unwrap_or_default()
+    }
+
     /// Returns what would close an issue in a job's texts. A fix may close its own issue.
     pub fn closing(&self, job: &Job) -> Closing {
         Closing {
