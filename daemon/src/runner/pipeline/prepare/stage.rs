@@ -1,5 +1,7 @@
 //! Makes a run's workspace and starts its sandbox, side by side.
 
+use std::collections::BTreeMap;
+
 use anyhow::Context;
 
 use super::{
@@ -12,7 +14,7 @@ use super::{
 use crate::{
     config::Preset,
     domain::{
-        ids::Step,
+        ids::{Digest, Step},
         job::{Job, Kind, Reason, State},
         policy,
     },
@@ -44,41 +46,31 @@ pub async fn prepare(run: &mut RunContext<'_>) -> StageResult<Job> {
         return Err(StageError::needs_attention(Reason::StrangerOnHost, detail));
     }
 
-    let briefing = if run.job.origin.kind == Kind::Review {
-        run.unless_cancelled(for_a_review(run)).await?
-    } else {
+    if run.job.origin.kind != Kind::Review {
         run.job = run.unless_cancelled(renew_base(run)).await?;
-        run.unless_cancelled(pin_base(run)).await?;
         if run.job.origin.merges_the_base && run.job.progress.next_run.starts_from.is_none() {
+            run.unless_cancelled(pin_base(run)).await?;
             run.job = run.unless_cancelled(merge_the_base(run)).await?;
         }
         if run.job.progress.state == State::Inspecting {
             return Ok(run.job.clone());
         }
-        run.unless_cancelled(for_a_task(run)).await?
-    };
-    let Briefing {
-        prompt,
-        merge_base,
-        changed_by_a_fork,
-        attachments_left_out,
-    } = briefing;
-
-    let write_controls = {
-        let directory = run.volume.dirs.control();
-        let job = run.job.clone();
-        let merge_base = merge_base.clone();
-        move || harness::write_control_files(&directory, &job, merge_base.as_ref(), &prompt)
-    };
-    let controls = blocking(write_controls)
-        .await
-        .context("cannot write the control files")?;
-
-    if let Err(error) = fill_workspace_and_start(run, &changed_by_a_fork).await {
-        kill_if_it_has_services(run, Step::Agent, &run.spec).await;
-        return Err(error);
     }
+
+    let (briefing, controls) = match fill_workspace_and_start(run).await {
+        Ok(briefed) => briefed,
+        Err(error) => {
+            kill_if_it_has_services(run, Step::Agent, &run.spec).await;
+            return Err(error);
+        }
+    };
     run.executor().upload(&run.volume).await?;
+
+    let Briefing {
+        merge_base,
+        attachments_left_out,
+        ..
+    } = briefing;
     Ok(run
         .shared
         .store
@@ -86,12 +78,37 @@ pub async fn prepare(run: &mut RunContext<'_>) -> StageResult<Job> {
         .await?)
 }
 
-async fn fill_workspace_and_start(
-    run: &RunContext<'_>,
-    changed_by_a_fork: &[String],
-) -> StageResult<()> {
+/// What the agent is told, and the digest of each control file.
+type Briefed = (Briefing, BTreeMap<String, Digest>);
+
+/// Gets the job's commit into the mirror, and writes the control files.
+async fn brief(run: &RunContext<'_>) -> StageResult<Briefed> {
+    let briefing = if run.job.origin.kind == Kind::Review {
+        for_a_review(run).await?
+    } else {
+        pin_base(run).await?;
+        for_a_task(run).await?
+    };
+
+    let directory = run.volume.dirs.control();
+    let job = run.job.clone();
+    let write = move || {
+        let merge_base = briefing.merge_base.as_ref();
+        let controls = harness::write_control_files(&directory, &job, merge_base, &briefing.prompt);
+        controls.map(|controls| (briefing, controls))
+    };
+    Ok(blocking(write)
+        .await
+        .context("cannot write the control files")?)
+}
+
+async fn fill_workspace_and_start(run: &RunContext<'_>) -> StageResult<Briefed> {
     let hidden_paths = Preset::hidden_paths(run.spec.harness);
-    let filling = run.unless_cancelled(fill_workspace(run, &hidden_paths, changed_by_a_fork));
+    let filling = run.unless_cancelled(async {
+        let (briefing, controls) = brief(run).await?;
+        fill_workspace(run, &hidden_paths, &briefing.changed_by_a_fork).await?;
+        Ok((briefing, controls))
+    });
     // A start is never cut short, so that the sweep finds all that it made.
     let starting = async {
         match run.spec.setup {
@@ -99,8 +116,8 @@ async fn fill_workspace_and_start(
             Some(_) => start_ahead(run, Step::Agent, &run.spec).await,
         }
     };
-    let (started, filled) = tokio::join!(starting, filling);
-    filled?;
+    let (started, briefed) = tokio::join!(starting, filling);
+    let briefed = briefed?;
     let started = started?;
 
     if let Some(setup) = &run.spec.setup {
@@ -116,7 +133,7 @@ async fn fill_workspace_and_start(
         }
     }
     get_ready(run, Step::Agent, &run.spec, started).await?;
-    Ok(())
+    Ok(briefed)
 }
 
 /// Checks out the job's base, or the changes that the run continues from.
