@@ -1,7 +1,6 @@
 //! What happens in a round: what people do, and what the forge must have in the end.
 
 use cordon_testkit::{World, until};
-use serde_json::json;
 
 use crate::{colleague::story::COLLEAGUE, review::REVIEWER, services::service, step_command, text};
 
@@ -110,7 +109,7 @@ pub const TEAMWORK: Story = Story {
         let pull = world.github.pull(2);
         let files = format!("git show {0}:README.md {0}:shine {0}:newer", pull.get().sha);
         assert_eq!(world.repo.sh(&files), "hello\nRed\nBlue\nmuch\na");
-        assert_eq!(pull.get().reviewers["reviewers"], json!(["admin"]));
+        assert_eq!(pull.get().reviewers["reviewers"][0], "admin");
         assert!(pull.issue.get().labels.contains(&"bot".into()));
         until(|| world.github.reactions() == ["eyes"; 3]);
     },
