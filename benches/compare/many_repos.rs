@@ -88,10 +88,7 @@ fn job_after(world: &mut World, prepare: fn(&World)) -> Duration {
         poll_in_the_background(world);
     });
 
-    until(|| {
-        world.github.seen("PATCH /repos/acme/app/*").len()
-            == world.github.seen("POST /repos/acme/app/pulls").len()
-    });
+    until(|| world.jobs().last().unwrap()["state"] == "done");
     world.github.clear_faults();
     world.restart();
     until(|| world.jobs().iter().all(|job| job["state"] == "done"));
