@@ -1,5 +1,4 @@
-//! Compares Cordon when it has many jobs, files, commits or pull requests with Cordon when it has
-//! few.
+//! Compares Cordon when it has many jobs or pull requests with Cordon when it has few.
 
 use std::cell::RefCell;
 
@@ -8,13 +7,7 @@ use cordon_testkit::{
     github::{From, Pull},
 };
 
-use crate::{
-    CORDON, compare,
-    console::with_jobs,
-    large::lengthen,
-    poll_to_pull_request::{one_job, ready},
-    timed,
-};
+use crate::{CORDON, compare, console::with_jobs, timed};
 
 /// Times start-up, `status` and `jobs` with many finished jobs and with few.
 pub fn finished_jobs() {
@@ -41,23 +34,6 @@ pub fn finished_jobs() {
             || run(&few),
         );
     }
-}
-
-/// Times one job in a large repository and in a small one, by files and then by commits.
-pub fn repository() {
-    let [many, few] = [10_000, 1000].map(|files| ready(|repo| repo.fill(files)));
-    compare(
-        "A job, 10000 files to 1000",
-        || one_job(&many),
-        || one_job(&few),
-    );
-
-    let [many, few] = [20_000, 2000].map(|commits| ready(|repo| lengthen(repo, 200, commits)));
-    compare(
-        "A job, 20000 commits to 2000",
-        || one_job(&many),
-        || one_job(&few),
-    );
 }
 
 /// Times a poll with many open pull requests and with few. The review of each waits in the queue,

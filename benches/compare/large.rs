@@ -31,7 +31,7 @@ pub fn history() {
 }
 
 /// Gives a repository this many files, and a history of this many commits.
-pub fn lengthen(repo: &Repo, files: usize, commits: usize) {
+fn lengthen(repo: &Repo, files: usize, commits: usize) {
     repo.fill(files);
     let commit = |index: usize| {
         let parent = if index == 0 {

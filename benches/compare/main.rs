@@ -35,7 +35,7 @@ const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
 /// What a request to GitHub usually takes.
 const LATENCY: Duration = Duration::from_millis(80);
-const BENCHMARKS: [(&str, fn()); 23] = [
+const BENCHMARKS: [(&str, fn()); 22] = [
     ("poll_to_pull_request", poll_to_pull_request::usual),
     ("large_tree", large::tree),
     ("large_history", large::history),
@@ -50,7 +50,6 @@ const BENCHMARKS: [(&str, fn()); 23] = [
         [200, 10_000].into_iter().for_each(overshoot::measure)
     }),
     ("finished_jobs", growth::finished_jobs),
-    ("growth_of_a_repository", growth::repository),
     ("open_pulls", growth::open_pulls),
     ("mutation_check", || mutation_check::measure(10_000)),
     ("proof", || proof::measure(10)),

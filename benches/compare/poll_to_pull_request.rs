@@ -132,7 +132,7 @@ pub fn ready(prepare: impl FnOnce(&Repo)) -> World {
 }
 
 /// Times one job from the poll to the pull request, and then leaves the world as it was.
-pub fn one_job(world: &World) -> Duration {
+fn one_job(world: &World) -> Duration {
     let spares = world.spares_made();
     let time = until_a_pull_request(world, |name| {
         world

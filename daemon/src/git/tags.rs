@@ -53,7 +53,7 @@ pub struct NamedRef {
 }
 
 impl RemoteRefs {
-    /// Completes what an API has listed. Returns `None` if an annotated tag is not among the `known`.
+    /// Completes what an API has listed. Returns `None` if an annotated tag is not yet `known`.
     pub fn of(named: Vec<NamedRef>, known: &[Tag]) -> Option<Self> {
         let targets: HashMap<_, _> = known.iter().map(|it| (&it.object, &it.target)).collect();
 

@@ -65,7 +65,7 @@ impl<T: Clone> AnswerCache<T> {
         }
     }
 
-    /// Does what [`AnswerCache::keep`] does, for an answer that can change while its issue does not.
+    /// Does what [`AnswerCache::keep`] does, for an answer that can change unseen.
     pub fn keep_for_a_while(&mut self, issue: &Issue, answer: &T) {
         self.keep(issue, answer);
         if let Some(entry) = self.0.get_mut(&issue.number) {

@@ -35,7 +35,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Makes the next poll ask about each of Cordon's pull requests, however long it has been quiet.
+    /// Makes the next poll ask about each of Cordon's pull requests, however quiet it is.
     pub fn look_at_quiet_pulls(&mut self) {
         self.pulls.refused_commands.expire();
     }

@@ -39,7 +39,7 @@ pub struct RunContext<'a> {
     pub volume: Volume,
     /// The part of the run's spend that does not count against this agent's budget.
     pub spend_of_others: Spend,
-    /// When the stage began. Every checkout that it makes is newer than this, unless it had a spare.
+    /// When the stage began. Every checkout that it makes is newer, unless it had a spare.
     pub began_at: SystemTime,
 
     cancel: &'a CancellationToken,
