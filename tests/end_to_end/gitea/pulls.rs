@@ -59,13 +59,15 @@ fn a_cancelled_run_is_no_failure_and_every_page_of_statuses_is_read() {
         gitea.remote("acme", "acme/app")
     );
     let head = gitea.push("acme", "acme/app", branch, &add_a_workflow);
-    let state = || gitea.get(&format!("commits/{head}/status"))["statuses"][0]["status"].clone();
+    let status = || gitea.get(&format!("commits/{head}/status"))["statuses"][0].clone();
 
-    until(|| state() == "pending" && gitea.get("pulls/2")["head"]["sha"] == head);
-    // On a busy machine, a single cancellation has been seen to have no effect.
+    until(|| status()["status"] == "pending" && gitea.get("pulls/2")["head"]["sha"] == head);
+    // Gitea sometimes starts a second run for the commit, in place of the first.
     until(|| {
-        gitea.submit("actions/runs/1/cancel", "");
-        state() == "failure"
+        let address = status()["target_url"].clone();
+        let run = text(&address).split('/').nth_back(2).unwrap();
+        gitea.submit(&format!("actions/runs/{run}/cancel"), "");
+        status()["status"] == "failure"
     });
     assert_eq!(states(&world), ["done"]);
 
