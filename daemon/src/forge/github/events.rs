@@ -94,6 +94,6 @@ impl Event {
 }
 
 async fn events(client: &Client, repo: &Repository, number: u64) -> Result<Vec<Event>> {
-    let url = client.repo_url(repo, &format!("issues/{number}/events"));
-    list(&client.within(repo), url).await
+    let path = format!("issues/{number}/events");
+    list(&client.within(repo, &path), client.repo_url(repo, &path)).await
 }

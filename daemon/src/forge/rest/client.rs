@@ -42,8 +42,8 @@ pub struct Client {
     pub account: Arc<Account>,
     credential: Arc<dyn Credential>,
     traffic: Arc<Traffic>,
-    /// If this is set, a redirect is followed only into the repository with this number.
-    home: Option<u64>,
+    /// If this is set, a redirect is followed only to an address whose path ends with it.
+    after_a_rename: Option<String>,
 }
 
 /// The requests of one repository that are under way.
@@ -62,16 +62,17 @@ impl Client {
                 slots: Semaphore::new(MAX_CONCURRENT_REQUESTS),
                 silence: Silence::new(PATIENCE),
             }),
-            home: None,
+            after_a_rename: None,
         }
     }
 
-    /// Returns this client, for requests whose redirects must not lead out of `repo`.
+    /// Returns this client, for requests to `path` within `repo`.
     ///
-    /// Such a redirect is returned as the reply. A renamed repository is still followed.
-    pub fn within(&self, repo: &Repository) -> Self {
+    /// A redirect is followed only if the repository was renamed. Any other is the reply.
+    pub fn within(&self, repo: &Repository, path: &str) -> Self {
+        let id = repo.id.unwrap_or_default();
         Self {
-            home: Some(repo.id.unwrap_or_default()),
+            after_a_rename: Some(format!("/repositories/{id}/{path}")),
             ..self.clone()
         }
     }
@@ -168,14 +169,14 @@ impl Client {
         request: Request<'_>,
     ) -> Result<Reply> {
         let url = self.repo_url(repo, path);
-        self.within(repo)
+        self.within(repo, path)
             .send_following_redirects(url, request)
             .await
     }
 
     fn may_follow(&self, target: &Url) -> bool {
-        let after_a_rename = |id| target.path().contains(&format!("/repositories/{id}/"));
-        self.home.is_none_or(after_a_rename)
+        let allowed = self.after_a_rename.as_ref();
+        allowed.is_none_or(|allowed| target.path().ends_with(allowed))
     }
 
     /// Sends one request. The address may come from a reply, so its origin is checked first.
