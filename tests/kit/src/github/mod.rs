@@ -7,6 +7,7 @@ mod app;
 mod git;
 mod model;
 mod pulls;
+mod refs;
 mod rest;
 mod server;
 mod threads;

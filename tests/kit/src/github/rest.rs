@@ -133,8 +133,12 @@ fn redirect(call: &Call, mut location: String) -> Answer {
 fn repository_route(repo: &mut Repository, route: &[&str], request: &RepoCall) -> Answer {
     match (request.method(), route) {
         ("GET", []) => Answer::json(200, repo.json(&request.origin)),
-        ("GET", ["git", "ref", "heads", branch @ ..]) => branch_tip(repo, &branch.join("/")),
-        ("GET", ["git", "matching-refs", start @ ..]) => matching_refs(repo, &start.join("/")),
+        ("GET", ["git", "ref", "heads", branch @ ..]) => {
+            super::refs::branch_tip(repo, &branch.join("/"))
+        }
+        ("GET", ["git", "matching-refs", start @ ..]) => {
+            super::refs::matching_refs(repo, &start.join("/"))
+        }
         ("GET", ["collaborators", login, "permission"]) => permission(login),
         ("GET", ["labels"]) => request.page(labels_json(&repo.labels)),
         ("POST", ["labels"]) => create_label(repo, &request.fields),
@@ -228,16 +232,6 @@ fn issue_route(repo: &mut Repository, number: &str, route: &[&str], request: &Re
         }
         _ => not_found(),
     }
-}
-
-fn branch_tip(repo: &Repository, branch: &str) -> Answer {
-    let name = format!("refs/heads/{branch}");
-    let Ok(sha) = std::fs::read_to_string(repo.git.path.join(".git").join(&name)) else {
-        return not_found();
-    };
-
-    let object = json!({ "type": "commit", "sha": sha.trim() });
-    Answer::json(200, json!({ "ref": name, "object": object }))
 }
 
 fn labels_json(names: &[String]) -> Vec<Value> {
@@ -489,21 +483,4 @@ pub(super) fn invalid(errors: Value) -> Answer {
 /// Makes the answer for a route or a thing that does not exist.
 pub(super) fn not_found() -> Answer {
     Answer::error(404, "Not Found")
-}
-
-/// Lists the refs whose names start with `refs/` and then `start`.
-fn matching_refs(repo: &Repository, start: &str) -> Answer {
-    let mut git = crate::repo::isolated("git");
-    git.args([
-        "for-each-ref",
-        "--format=%(objectname) %(objecttype) %(refname)",
-    ]);
-    let listing = crate::run(git.current_dir(&repo.git.path));
-
-    let matching = listing.lines().filter_map(|line| {
-        let [sha, kind, name] = line.split(' ').collect::<Vec<_>>().try_into().ok()?;
-        let is_wanted = name.starts_with(&format!("refs/{start}"));
-        is_wanted.then(|| json!({ "ref": name, "object": { "sha": sha, "type": kind } }))
-    });
-    Answer::json(200, matching.collect())
 }
