@@ -115,6 +115,11 @@ impl Gateway {
         of_the_model.or_else(|| self.proxy.as_ref()?.outage())
     }
 
+    /// Returns the host of the model's provider, if the run has long waited for it.
+    pub fn awaited_provider(&self) -> Option<&str> {
+        self.model.as_ref()?.awaited_provider()
+    }
+
     async fn serve_connection(
         self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,

@@ -129,3 +129,29 @@ fn a_provider_that_begins_no_stream_is_named_and_gets_no_further_slot() {
     assert_eq!(waiting["state"], "queued");
     assert_says!(waiting["wait"], server.url.trim_start_matches("http://"));
 }
+
+#[test]
+fn a_run_whose_provider_hangs_lends_its_slot_to_the_jobs_of_other_providers() {
+    be_patient();
+    // A call that is not streamed may rightly take long, so the model's jobs are not held back.
+    let script = r#"[ "$title" = Other ] || ask /v1/chat/completions '{"model":"m"}'
+        fix"#;
+    let (mut world, server) = with_keys(script, "api = 'openai'\nurl = 'SERVER'");
+    server.answer_with(|_| {
+        thread::sleep(Duration::from_secs(600));
+        None
+    });
+    world.top += "\nworkers = 1";
+    let other = ModelServer::start();
+    world.add_repos("acme/other-", 1, &format!("model.url = '{}'", other.url));
+    world.start();
+
+    let waiting = world.request("Fix");
+    world.wait(waiting, "running");
+    let of_the_same_provider = world.request("Fix");
+    let of_another = world.request_in("acme/other-0", "Other");
+    world.wait(of_another, "awaiting_approval");
+
+    assert_eq!(world.job(waiting)["state"], "running");
+    assert_eq!(world.job(of_the_same_provider)["state"], "queued");
+}

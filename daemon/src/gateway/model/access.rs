@@ -108,6 +108,12 @@ impl ModelAccess {
         self.account.outage()
     }
 
+    /// Returns the provider's host, if the run has long waited for a reply to begin.
+    pub fn awaited_provider(&self) -> Option<&str> {
+        self.account.calls.since()?;
+        Some(self.client.provider_host())
+    }
+
     async fn forward(
         &self,
         shared: &Arc<Shared>,

@@ -6,7 +6,11 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::day_book::{DayBook, Room, Spender};
-use crate::domain::policy::spend::{Budget, Limit, Spend};
+use super::provider::PATIENCE;
+use crate::{
+    domain::policy::spend::{Budget, Limit, Spend},
+    os::silence::Silence,
+};
 
 /// What a run starts with.
 pub struct Funds {
@@ -24,6 +28,8 @@ pub struct Account {
     balance: Mutex<Balance>,
     exhausted: CancellationToken,
     outage: Mutex<Option<String>>,
+    /// The run's calls whose replies have yet to begin.
+    pub calls: Silence,
 }
 
 #[derive(Default)]
@@ -52,6 +58,7 @@ impl Account {
             balance: Mutex::default(),
             exhausted,
             outage: Mutex::new(None),
+            calls: Silence::new(PATIENCE),
         };
         account.add_to_the_run(funds.spent);
         Arc::new(account)

@@ -70,6 +70,11 @@ impl Providers {
 }
 
 impl ModelClient {
+    /// Returns the host and the port of the model's server.
+    pub fn provider_host(&self) -> &str {
+        self.config.server.url.authority()
+    }
+
     /// Makes one tiny call to the first of the model's names. It is a real call, and costs money.
     pub async fn try_out(&self) -> Result<Trial> {
         let request = self.tiny_call(FEWEST_OUTPUT_TOKENS)?;

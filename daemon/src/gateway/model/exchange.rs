@@ -149,6 +149,7 @@ impl Exchange {
         loop {
             let standing = &client.standing;
             let sending = standing.provider.send(&request, &mut self.secrets);
+            let sending = self.account.calls.watch(sending);
             let reply = if is_streamed {
                 standing.streams.watch(sending).await?
             } else {

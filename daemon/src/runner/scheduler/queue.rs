@@ -175,12 +175,15 @@ impl Round<'_> {
         let shared = self.shared;
         let limits = QueueLimits::read(shared).await?;
 
-        while self.has_a_free_slot() {
+        while self.has_a_free_slot() || self.has_a_lent_slot() {
             let (mut ready, next_wait_end) = shared.store.ready().await?;
             self.wait_ends.extend(next_wait_end);
             // The task of a job's last run may still be ending.
             ready.retain(|job| !shared.tasks.has(job.id));
             ready.retain(|job| limits.wait_reason(shared, &job.origin).is_none());
+            if !self.has_a_free_slot() {
+                ready.retain(|job| !self.needs_an_awaited_provider(job));
+            }
             let answers = |job: &Job| !is_silent(shared, &job.origin.repo);
             if ready.iter().any(answers) {
                 ready.retain(answers);
@@ -206,8 +209,30 @@ impl Round<'_> {
     }
 
     fn has_a_free_slot(&self) -> bool {
-        let slots = self.shared.config.settings().config.workers as usize;
-        self.shared.tasks.slots_held() + self.reserved_slots < slots
+        self.slots_taken() < self.slots()
+    }
+
+    /// A run that waits for its provider lends its slot, since ending the run would waste its work.
+    ///
+    /// A slot is lent only once, so there are never more runs than twice the slots.
+    fn has_a_lent_slot(&self) -> bool {
+        let lent = self.shared.tasks.awaited_providers().len();
+        self.slots_taken() < self.slots() + lent.min(self.slots())
+    }
+
+    fn needs_an_awaited_provider(&self, job: &Job) -> bool {
+        let awaited = self.shared.tasks.awaited_providers();
+        let repo = self.shared.config.repo(&job.origin.repo);
+        let model = repo.as_ref().and_then(|it| it.model_for(job.origin.kind));
+        model.is_some_and(|model| awaited.iter().any(|host| host == model.provider_host()))
+    }
+
+    fn slots(&self) -> usize {
+        self.shared.config.settings().config.workers as usize
+    }
+
+    fn slots_taken(&self) -> usize {
+        self.shared.tasks.slots_held() + self.reserved_slots
     }
 
     fn spawn(&mut self, job: Job) {

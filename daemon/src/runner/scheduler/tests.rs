@@ -59,6 +59,24 @@ async fn the_slots_are_shared_between_repositories_and_never_exceeded() {
 }
 
 #[tokio::test]
+async fn a_run_that_waits_for_its_provider_lends_its_slot_and_a_slot_is_lent_only_once() {
+    let mut test = Stepped::new().await;
+    for _ in 0..5 {
+        test.rig.submit("app").await;
+    }
+    assert_eq!(test.round().await, [1, 2]);
+
+    let shared = test.rig.runner.shared.clone();
+    shared.tasks.set_awaited_provider(1, Some("slow.example"));
+    assert_eq!(test.round().await, [1, 2, 3]);
+
+    for job in [2, 3] {
+        shared.tasks.set_awaited_provider(job, Some("slow.example"));
+    }
+    assert_eq!(test.round().await, [1, 2, 3, 4]);
+}
+
+#[tokio::test]
 async fn a_job_that_has_ended_loses_its_task_and_frees_its_slot() {
     let mut test = Stepped::new().await;
     for _ in 0..3 {

@@ -22,6 +22,8 @@ pub struct Task {
     pub number: Option<u64>,
     /// The run, if the task holds a slot. A task that publishes holds none.
     pub run: Option<RunId>,
+    /// The host of the model's provider, while the run has long waited for a reply from there.
+    pub awaited_provider: Option<String>,
     /// This is cancelled when the job has left the states that the task works in.
     pub cancel: CancellationToken,
 }
@@ -34,6 +36,7 @@ impl Tasks {
             repo: job.origin.repo.clone(),
             number: job.origin.number(),
             run: job.progress.state.is_in_a_run().then(|| job.run()),
+            awaited_provider: None,
             cancel: cancel.clone(),
         };
         self.0.send_modify(|tasks| {
@@ -47,6 +50,25 @@ impl Tasks {
         self.0.send_modify(|tasks| {
             tasks.remove(&job);
         });
+    }
+
+    /// Records which provider the run of `job` waits for, if it waits for one.
+    pub fn set_awaited_provider(&self, job: JobId, host: Option<&str>) {
+        self.0.send_if_modified(|tasks| {
+            let Some(task) = tasks.get_mut(&job) else {
+                return false;
+            };
+            let has_changed = task.awaited_provider.as_deref() != host;
+            task.awaited_provider = host.map(Into::into);
+            has_changed
+        });
+    }
+
+    /// Returns the host of the awaited provider, for each run that waits for one.
+    pub fn awaited_providers(&self) -> Vec<String> {
+        let tasks = self.0.borrow();
+        let awaited = tasks.values().map(|task| task.awaited_provider.clone());
+        awaited.flatten().collect()
     }
 
     /// Returns the tasks as they are now, by job.

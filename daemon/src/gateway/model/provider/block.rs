@@ -18,8 +18,9 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A call that is let in costs money, so a worker cannot have it repeated sooner than this.
 const ACCEPTANCE_LASTS: Duration = Duration::from_secs(5);
-/// A model that has begun no stream for this long gets no further runs.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// A model that has begun no stream for this long gets no further runs. A run that has had no reply
+/// for this long lends its slot.
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Whether one model at one server can be called.
 pub struct Standing {

@@ -14,7 +14,7 @@ mod request;
 mod server;
 mod trial;
 
-pub use block::{Finding, Standing};
+pub use block::{Finding, PATIENCE, Standing};
 pub use credential::SECRET_VARIABLES;
 pub use refusal::{Refusal, RefusalKind, speaks_of_credit};
 pub use request::{Addressed, list_models};

@@ -1,10 +1,10 @@
 //! A step's gateway, from the runner's side: its token, its spend, its held writes and its
 //! evidence.
 
-use std::{io, sync::Arc};
+use std::{convert::Infallible, io, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use tokio::{fs, sync::mpsc};
+use tokio::{fs, sync::mpsc, time::sleep};
 
 use crate::{
     domain::{
@@ -19,6 +19,9 @@ use crate::{
     sandbox::Connections,
     store::{self, Actor, AuditEvent},
 };
+
+/// How often a step looks whether it waits for its provider.
+const WAIT_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 /// The gateway of one step, and the link between that gateway and the store.
 pub struct GatewaySession<'a> {
@@ -111,7 +114,9 @@ impl<'a> GatewaySession<'a> {
     /// Serves the worker's connections. Returns `Ok` when the run has spent its budget.
     pub async fn serve(&mut self, connections: Connections) -> Result<()> {
         let gateway = self.gateway.clone();
+        let run = self.run;
         tokio::select! {
+            never = lend_the_slot_while_waiting(run, &gateway) => match never {},
             Err(error) = gateway.serve(connections) => Err(error).context("the gateway failed"),
             synced = self.exchange_with_the_store() => Ok(synced?),
             () = gateway.exhausted.cancelled() => Ok(()),
@@ -121,6 +126,9 @@ impl<'a> GatewaySession<'a> {
     /// Ends every connection, and puts the step's spend and evidence on record.
     pub async fn close(mut self) -> Result<GatewayOutcome> {
         self.gateway.close().await;
+        let RunContext { shared, job, .. } = self.run;
+        shared.tasks.set_awaited_provider(job.id, None);
+
         if let Some((id, was_sent)) = self.unrecorded_wait.take() {
             self.record(GatewayEvent::WaitEnded { id, was_sent })
                 .await?;
@@ -203,6 +211,15 @@ impl<'a> GatewaySession<'a> {
         let head = request.headers.iter().chain([&request.url]);
         let mut parts = head.map(String::as_bytes).chain([body]);
         parts.any(|part| !scanner.find(part).is_empty())
+    }
+}
+
+/// Keeps the scheduler told whether the step waits for a provider that does not answer.
+async fn lend_the_slot_while_waiting(run: &RunContext<'_>, gateway: &Gateway) -> Infallible {
+    loop {
+        sleep(WAIT_CHECK_INTERVAL).await;
+        let tasks = &run.shared.tasks;
+        tasks.set_awaited_provider(run.job.id, gateway.awaited_provider());
     }
 }
 
