@@ -15,6 +15,7 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 /// The same goes for the files after this many bytes in all.
 const MAX_TOTAL_BYTES: u64 = 64 << 20;
 const NO_FILE: &str = "000000";
+const SUBMODULE: &str = "160000";
 
 /// One path that differs between two commits.
 pub struct Difference {
@@ -27,6 +28,13 @@ pub struct Difference {
 struct Entry {
     mode: String,
     object: String,
+}
+
+impl Entry {
+    /// Returns true if there is content to read. A submodule only names a commit.
+    fn is_a_blob(&self) -> bool {
+        self.mode != NO_FILE && self.mode != SUBMODULE
+    }
 }
 
 impl PrivateGitDir {
@@ -53,7 +61,7 @@ impl PrivateGitDir {
             let text = blobs.get(&entry.object).cloned().unwrap_or_default();
             (entry.mode != NO_FILE).then_some(text)
         };
-        let is_unread = |entry: &Entry| entry.mode != NO_FILE && !blobs.contains_key(&entry.object);
+        let is_unread = |entry: &Entry| entry.is_a_blob() && !blobs.contains_key(&entry.object);
 
         let files = differences.iter().map(|difference| FileChange {
             path: String::from_utf8_lossy(&difference.path).into(),
@@ -147,4 +155,64 @@ fn parse(header: &[u8], path: &[u8]) -> Option<Difference> {
         before: entry(old_mode, old_id),
         after: entry(new_mode, new_id),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::git::git_dir::create_bare;
+
+    /// Returns the one file that differs between two commits, whose files are given as commands
+    /// of `git fast-import`.
+    async fn change(before: &str, after: &str) -> FileChange {
+        let directory = TempDir::new().unwrap();
+        create_bare(directory.path()).unwrap();
+        let git = PrivateGitDir {
+            directory: directory.path().into(),
+        };
+
+        let mut commits = Vec::new();
+        for (branch, files) in [("refs/heads/before", before), ("refs/heads/after", after)] {
+            let commit = format!("commit {branch}\ncommitter {NOBODY} 0 +0000\ndata 0\n{files}\n");
+            let import = git.git("fast-import").arg("--quiet").input(commit);
+            import.run().await.unwrap();
+            commits.push(git.git("rev-parse").arg(branch).sha().await.unwrap());
+        }
+
+        let differences = git.differences(&commits[0], &commits[1]).await.unwrap();
+        let mut files = git.texts(&differences).await.unwrap();
+        assert_eq!(files.len(), 1);
+        files.remove(0)
+    }
+
+    fn file_of(bytes: usize) -> String {
+        let text = "x".repeat(bytes);
+        format!("M 100644 inline tests/test_app.py\ndata {bytes}\n{text}")
+    }
+
+    fn submodule_at(digit: &str) -> String {
+        format!("M 160000 {} tests/test_app.py", digit.repeat(40))
+    }
+
+    #[tokio::test]
+    async fn a_changed_submodule_is_not_too_large_to_read() {
+        let moved = change(&submodule_at("a"), &submodule_at("b")).await;
+        assert!(!moved.is_too_large);
+
+        let in_place_of_a_file = change(&file_of(1), &submodule_at("b")).await;
+        assert!(!in_place_of_a_file.is_too_large);
+        assert_eq!(in_place_of_a_file.before.as_deref(), Some("x"));
+    }
+
+    #[tokio::test]
+    async fn a_file_is_too_large_to_read_past_4_mib() {
+        assert!(!change(&file_of(1), &file_of(4 << 20)).await.is_too_large);
+        assert!(
+            change(&file_of(1), &file_of((4 << 20) + 1))
+                .await
+                .is_too_large
+        );
+    }
 }
