@@ -19,7 +19,7 @@ use crate::{
 const MAX_WAITING: usize = 4;
 /// Each write takes a person's attention, and two entries of the audit log.
 const MAX_PER_RUN: usize = 100;
-/// The most that a write's URL and headers may come to.
+/// A write's URL and headers must come to less than this.
 const MAX_HEAD_BYTES: usize = 4 << 10;
 
 /// Asks for approval of one run's writes, and limits how many the run may ask for.
@@ -52,7 +52,7 @@ impl WriteApprovals {
         body: &Bytes,
     ) -> Result<(), &'static str> {
         let headers = header_lines(&head.headers);
-        if url.len() + headers.concat().len() > MAX_HEAD_BYTES {
+        if url.len() + headers.concat().len() >= MAX_HEAD_BYTES {
             return Err(
                 "a write's URL and headers must be under 4 KiB, so that a person can read them",
             );
