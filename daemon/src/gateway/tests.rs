@@ -66,6 +66,21 @@ async fn a_request_that_never_ends_loses_its_connection() {
 }
 
 #[tokio::test]
+async fn a_requests_headers_may_have_64_kib_and_no_more() {
+    let (directory, _server) = start_gateway().await;
+    let status_for = async |bytes: usize| {
+        let start = "GET /routes/none HTTP/1.1\r\npadding: ";
+        let end = "\r\n\r\n";
+        let padding = "a".repeat(bytes - start.len() - end.len());
+        let mut stream = send(&directory, &format!("{start}{padding}{end}")).await;
+        read_status(&mut stream).await
+    };
+
+    assert_eq!(status_for(64 << 10).await, "404");
+    assert_eq!(status_for((64 << 10) + 1).await, "431");
+}
+
+#[tokio::test]
 async fn downloads_are_bounded_in_number_and_in_idle_time() {
     let (directory, server) = start_gateway().await;
     let address = server.local_addr().unwrap();

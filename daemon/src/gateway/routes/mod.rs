@@ -5,6 +5,8 @@
 mod approvals;
 mod client;
 mod mask;
+#[cfg(test)]
+mod tests;
 
 use std::{mem, sync::Arc, time::Duration};
 
