@@ -4,7 +4,10 @@ use cordon_proto::v1::{DaemonStatus, RepoStatus, State};
 
 use super::{
     rig::Rig,
-    samples::{REPO_CAUTION, VIOLATION, clean, running, status, unfinished, violation, waiting},
+    samples::{
+        REPO_CAUTION, VIOLATION, clean, detail_of, job, running, status, unfinished, violation,
+        waiting,
+    },
 };
 use crate::{
     event::{Event, Notice},
@@ -223,4 +226,25 @@ fn no_notice_outlasts_the_state_of_the_connection_that_it_was_true_in() {
     rig.event(Event::Notice(Notice::Error("no daemon".into())));
     rig.shows("no daemon");
     rig.event(Event::Connected(Vec::new())).lacks("no daemon");
+}
+
+fn with_waiting_jobs(count: u64) -> Rig {
+    let awaiting = |id| detail_of(job(id, State::AwaitingApproval, &[]));
+    Rig::with_jobs((1..=count).rev().map(awaiting).collect())
+}
+
+#[test]
+fn an_inbox_of_a_thousand_jobs_says_that_there_may_be_more() {
+    with_waiting_jobs(999).shows("Needs you (999)");
+    with_waiting_jobs(1000).shows("Needs you (1000 or more)");
+}
+
+#[test]
+fn the_inbox_never_holds_more_than_1200_jobs_and_the_jobs_screen_has_the_rest() {
+    let oldest = Vec::from_iter(1..=1200);
+    assert_eq!(listed(&with_waiting_jobs(1200)), oldest);
+
+    let mut rig = with_waiting_jobs(1201);
+    assert_eq!(listed(&rig), oldest);
+    assert_eq!(rig.keys("2").current_job(), 1201);
 }
