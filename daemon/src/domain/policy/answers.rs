@@ -23,3 +23,27 @@ pub fn as_kept(comment: &Comment, scanner: &Scanner) -> RequestComment {
     let text = shorten(text.raw(), MAX_ANSWER_BYTES);
     RequestComment::new(name_of(&comment.author), text.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+
+    #[test]
+    fn an_answer_is_cut_past_8_kib() {
+        let kept_of = |bytes| {
+            let comment = Comment {
+                id: 1,
+                by_a_bot: false,
+                author: Some("writer".into()),
+                body: "x".repeat(bytes).into(),
+                written_at: Timestamp::UNIX_EPOCH,
+            };
+            as_kept(&comment, &Scanner::new([])).body
+        };
+
+        assert_eq!(kept_of(8192).raw(), "x".repeat(8192));
+        assert_eq!(kept_of(8193).raw(), "x".repeat(8192 - "…".len()) + "…");
+    }
+}

@@ -358,3 +358,53 @@ fn group_heading(severity: Severity) -> &'static str {
         Severity::Suggestion => "Suggestions",
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::domain::job::{Base, Kind, Origin, Progress};
+
+    /// Returns the comment of a review that finds this many earlier findings fixed.
+    fn comment_with_fixed(count: usize) -> String {
+        let commit: Sha = "a".repeat(40).try_into().unwrap();
+        let job = Job {
+            id: 1,
+            origin: Origin::new("acme/app", "app", Kind::Review, "Title".into(), "writer"),
+            progress: Progress::queued(Base {
+                branch: "main".into(),
+                commit: commit.clone(),
+            }),
+            created_at: Timestamp::UNIX_EPOCH,
+            updated_at: Timestamp::UNIX_EPOCH,
+        };
+
+        let mut review = Review::new(Verdict::Pass, Vec::new(), commit.clone());
+        let fixed = (1..=count).map(|number| format!("Fault {number}").into());
+        review.earlier = Some(Earlier {
+            commit,
+            fixed: fixed.collect(),
+        });
+
+        let report = Report {
+            job: &job,
+            review: &review,
+            summary: &"Summary".into(),
+            mutated: false,
+            binary_files: 0,
+            installation: "test",
+            closing: &Closing::default(),
+        };
+        report.text(&[])
+    }
+
+    #[test]
+    fn twenty_fixed_findings_are_named_and_the_rest_are_only_counted() {
+        for count in [20, 21] {
+            let comment = comment_with_fixed(count);
+            assert_eq!(comment.matches("\n- Fixed: ").count(), 20, "{comment}");
+            assert!(comment.contains(&format!("can see: {count}.")), "{comment}");
+        }
+    }
+}

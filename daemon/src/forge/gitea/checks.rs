@@ -92,3 +92,30 @@ fn was_cancelled(check: &FailedCheck) -> bool {
     let description = check.report.raw();
     CANCELLED.iter().any(|start| description.starts_with(start))
 }
+
+#[cfg(test)]
+mod tests {
+    use http::Response;
+
+    use super::*;
+    use crate::forge::{
+        gitea::open_account,
+        rest::test_server::{repository, serve},
+    };
+
+    #[tokio::test]
+    async fn a_log_of_32_mib_is_read_and_a_longer_one_is_not() {
+        const END: &str = "\nthe last line";
+        let read_a_log_of = async |bytes: usize| {
+            let log = move |_| Response::new("a".repeat(bytes - END.len()) + END);
+            let client = serve(open_account, log).await;
+            end_of_log(&client, &repository(), 1).await.unwrap()
+        };
+
+        let end = read_a_log_of(32 << 20).await.unwrap();
+        assert_eq!(end.raw(), "the last line");
+
+        let why = read_a_log_of((32 << 20) + 1).await.unwrap_err();
+        assert!(why.contains("is larger than 32"), "{why}");
+    }
+}

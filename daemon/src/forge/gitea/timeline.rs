@@ -120,3 +120,40 @@ async fn entries(client: &Client, repo: &Repository, number: u64) -> Result<Vec<
     let url = client.repo_url(repo, &format!("issues/{number}/timeline"));
     required(try_list(client, url, Layout::WithGaps).await?)
 }
+
+#[cfg(test)]
+mod tests {
+    use http::Response;
+    use serde_json::json;
+
+    use super::*;
+    use crate::forge::{
+        gitea::open_account,
+        rest::test_server::{repository, serve},
+    };
+
+    /// Counts what is read of a timeline that has one entry on each of `pages`, and no others.
+    async fn entries_read(pages: &'static [u64]) -> usize {
+        let client = serve(open_account, move |request| {
+            let query = request.uri().query().unwrap();
+            let page = query.split_once("page=");
+            let page: u64 = page.map_or(1, |(_, number)| number.parse().unwrap());
+
+            let entry = json!({
+                "id": page,
+                "type": "comment",
+                "created_at": "2020-01-01T00:00:00Z",
+            });
+            let listed = pages.contains(&page).then_some([entry]);
+            Response::new(json!(listed).to_string())
+        });
+        let read = entries(&client.await, &repository(), 1).await;
+        read.unwrap().len()
+    }
+
+    #[tokio::test]
+    async fn a_timeline_ends_at_the_second_empty_page_in_a_row() {
+        assert_eq!(entries_read(&[1, 3, 5]).await, 3);
+        assert_eq!(entries_read(&[1, 4]).await, 1);
+    }
+}

@@ -238,3 +238,53 @@ fn person(actor: &Value) -> Person {
 fn is_a_bot(actor: &Value) -> bool {
     actor["__typename"] == "Bot"
 }
+
+#[cfg(test)]
+mod tests {
+    use http::Response;
+
+    use super::*;
+    use crate::forge::{
+        github::account::open_account,
+        rest::test_server::{repository, serve},
+    };
+
+    /// Returns the page that a query asks for. Only the last of the `total` threads is open.
+    fn page_of_threads(question: &Value, total: u64) -> Value {
+        let query = text(&question["query"]);
+        let (_, arguments) = query.split_once("reviewThreads(first: ").unwrap();
+        let page_size: u64 = arguments.split_once(',').unwrap().0.parse().unwrap();
+        let after = text(&question["variables"]["after"]).parse().unwrap_or(0);
+        let last = total.min(after + page_size);
+
+        let thread = |id: u64| {
+            let comments = json!({ "nodes": [{ "databaseId": id }] });
+            json!({ "isResolved": id < total, "comments": comments })
+        };
+        let page = json!({
+            "nodes": Vec::from_iter((after + 1..=last).map(thread)),
+            "pageInfo": { "hasNextPage": last < total, "endCursor": last.to_string() },
+        });
+        json!({ "data": { "repository": { "pullRequest": { "reviewThreads": page } } } })
+    }
+
+    async fn unresolved_among(total: u64) -> Result<Vec<LineComment>> {
+        let client = serve(open_account, move |request| {
+            let question = serde_json::from_slice(request.body()).unwrap();
+            Response::new(page_of_threads(&question, total).to_string())
+        });
+        unresolved(&client.await, &repository(), 7).await
+    }
+
+    #[tokio::test]
+    async fn a_thousand_review_threads_are_read_and_one_more_is_refused() {
+        let comments = unresolved_among(1000).await.unwrap();
+        let threads: Vec<_> = comments.iter().map(|it| it.thread.id).collect();
+        assert_eq!(threads, [1000]);
+
+        let Err(Error::Unusable(why)) = unresolved_among(1001).await else {
+            panic!("the pull request was not refused");
+        };
+        assert!(why.contains("more than 1,000 review threads"), "{why}");
+    }
+}

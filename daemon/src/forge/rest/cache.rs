@@ -88,10 +88,43 @@ fn size_of_entry(reply: &Reply) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use http::StatusCode;
+    use http::{Response, StatusCode};
+    use serde_json::{Value, json};
 
     use super::*;
-    use crate::forge::rest::conventions::TEST_FORGE;
+    use crate::forge::rest::{
+        account::Account, conventions::TEST_FORGE, pace::Budgets, test_server::serve,
+    };
+
+    #[tokio::test]
+    async fn a_reply_is_kept_cut_down_and_with_only_its_etag_and_links() {
+        let open_account = |url: &Url| Account::new(url, &TEST_FORGE, &Budgets::NONE);
+        let client = serve(open_account, |request| {
+            if request.headers().contains_key(header::IF_NONE_MATCH) {
+                let unchanged = Response::builder().status(StatusCode::NOT_MODIFIED);
+                return unchanged.body(String::new()).unwrap();
+            }
+            Response::builder()
+                .header(header::ETAG, "\"one\"")
+                .header(header::LINK, "<?page=2>; rel=\"next\"")
+                .header(header::SERVER, "forge")
+                .body(json!({ "wanted": 1, "unwanted": "a".repeat(1000) }).to_string())
+                .unwrap()
+        })
+        .await;
+        let url = client.account.url("large");
+        let cut: fn(&mut Value) = |json| *json = json!({ "wanted": json["wanted"] });
+
+        let fresh = client.get_cut_down(url.clone(), cut).await.unwrap();
+        assert_eq!(fresh.body, r#"{"wanted":1}"#);
+        assert_eq!(client.account.cache().bytes, size_of_entry(&fresh));
+
+        let kept = client.get_cut_down(url, cut).await.unwrap();
+        assert_eq!(kept.body, fresh.body);
+        assert_eq!(kept.headers.len(), 2);
+        assert_eq!(kept.header("etag"), fresh.header("etag"));
+        assert_eq!(kept.header("link"), fresh.header("link"));
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_full_cache_keeps_what_is_in_use_and_makes_room_once_it_is_not() {

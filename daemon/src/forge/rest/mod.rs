@@ -13,6 +13,8 @@ pub mod pace;
 pub mod paging;
 mod rate_limit;
 pub mod reply;
+#[cfg(test)]
+pub mod test_server;
 
 // The requests that are the same on each forge whose API is modelled on GitHub's.
 pub mod description;

@@ -187,3 +187,115 @@ fn add_earlier_rounds(prompt: &mut Prompt, rounds: &[Round]) {
         prompt.quote_within(heading, text.trim_end(), MAX_SECTION, None);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::domain::{job::request::RequestComment, review::Verdict};
+
+    /// The one section that a prompt quotes.
+    struct Section {
+        text: String,
+        is_said_to_be_cut: bool,
+    }
+
+    fn section(add: impl FnOnce(&mut Prompt)) -> Section {
+        let mut prompt = Prompt::new("");
+        add(&mut prompt);
+        let prompt = prompt.render();
+
+        let (trusted, fenced) = prompt.split_once("<<<BEGIN ").unwrap();
+        let (_, fenced) = fenced.split_once('\n').unwrap();
+        Section {
+            text: fenced.split_once("\n<<<END ").unwrap().0.into(),
+            is_said_to_be_cut: trusted.contains("is cut short"),
+        }
+    }
+
+    /// Quotes a review whose findings have bodies of these sizes.
+    fn own_findings(sizes: &[usize]) -> Section {
+        let finding = |&size: &usize| {
+            let body = "x".repeat(size);
+            let fields =
+                json!({ "severity": "warning", "title": "T", "body": body, "in_diff": false });
+            serde_json::from_value(fields).unwrap()
+        };
+        let findings = sizes.iter().map(finding).collect();
+        let review = Review::new(Verdict::Pass, findings, "a".repeat(40).try_into().unwrap());
+        section(|prompt| add_own_review(prompt, Some(&review)))
+    }
+
+    fn round(comment_bytes: usize, summary_bytes: usize) -> Round {
+        let comment = RequestComment::new("writer", "x".repeat(comment_bytes).into());
+        Round {
+            request: Request {
+                comments: vec![comment],
+                ..Request::default()
+            },
+            summary: "y".repeat(summary_bytes).into(),
+        }
+    }
+
+    fn earlier_rounds(rounds: &[Round]) -> Section {
+        section(|prompt| add_earlier_rounds(prompt, rounds))
+    }
+
+    #[test]
+    fn the_body_of_one_of_cordons_findings_is_cut_past_6000_bytes() {
+        let whole = format!(" {}\n", "x".repeat(6000));
+        assert!(own_findings(&[6000]).text.ends_with(&whole));
+
+        let cut = format!(" {}…\n", "x".repeat(6000 - "…".len()));
+        assert!(own_findings(&[6001]).text.ends_with(&cut));
+    }
+
+    #[test]
+    fn cordons_findings_together_are_cut_past_32_kib() {
+        let ending_with = |size| own_findings(&[6000, 6000, 6000, 6000, 6000, size]);
+        let room = (32 << 10) - ending_with(0).text.len();
+
+        let full = ending_with(room);
+        assert_eq!(full.text.len(), 32 << 10);
+        assert!(full.text.ends_with("x\n") && !full.is_said_to_be_cut);
+
+        let cut = ending_with(room + 1);
+        assert_eq!(cut.text.len(), 32 << 10);
+        assert!(cut.text.ends_with("x…") && cut.is_said_to_be_cut);
+    }
+
+    #[test]
+    fn a_comment_or_a_summary_of_an_earlier_round_is_cut_past_2000_bytes() {
+        let whole = earlier_rounds(&[round(2000, 2000)]).text;
+        let cut = earlier_rounds(&[round(2001, 2001)]).text;
+
+        for letter in ["x", "y"] {
+            assert!(whole.lines().any(|line| line == letter.repeat(2000)));
+
+            let start = letter.repeat(2000 - "…".len());
+            assert!(cut.lines().any(|line| line == format!("{start}…")));
+        }
+    }
+
+    #[test]
+    fn the_earlier_rounds_together_are_cut_past_32_kib_and_the_oldest_loses() {
+        let with_an_oldest_summary_of = |size| {
+            let mut rounds: Vec<_> = (0..8).map(|_| round(2000, 2000)).collect();
+            rounds.push(round(1, size));
+            earlier_rounds(&rounds)
+        };
+        let room = (32 << 10) - with_an_oldest_summary_of(1).text.len();
+
+        let full = with_an_oldest_summary_of(1 + room);
+        assert_eq!(full.text.len(), 32 << 10);
+        assert!(full.text.ends_with('y') && !full.is_said_to_be_cut);
+
+        let cut = with_an_oldest_summary_of(1 + room + 1);
+        assert_eq!(cut.text.len(), 32 << 10);
+        assert!(cut.text.starts_with("Round 9.\n") && cut.is_said_to_be_cut);
+
+        let (newer, oldest) = cut.text.split_once("Round 1.\n").unwrap();
+        assert!(!newer.contains('…') && oldest.ends_with("y…"));
+    }
+}

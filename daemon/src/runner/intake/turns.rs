@@ -58,3 +58,85 @@ pub async fn is_active(shared: &Shared, repo: &Repo) -> bool {
     let has_work = shared.store.has_work_since(&repo.config.name, since);
     has_work.await.unwrap_or(true)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{cell::Cell, future::pending, sync::Arc};
+
+    use futures_util::{FutureExt, future::LocalBoxFuture};
+    use tokio::{task::unconstrained, time::advance};
+
+    use super::*;
+    use crate::runner::rig::{Rig, hangs};
+
+    /// Returns a repository whose last poll succeeded, and one whose last poll failed.
+    fn healthy_and_failing(rig: &Rig) -> [Arc<Repo>; 2] {
+        let repos = ["app", "lib"].map(|name| rig.runner.shared.config.repo(name).unwrap());
+        repos[1].health().failure = Some("the forge answered 502".into());
+        repos
+    }
+
+    /// Asks for the turn of a poll that never ends. The poll counts itself in `begun`.
+    fn endless_poll<'a>(
+        turns: &'a Turns,
+        repo: &'a Repo,
+        is_active: bool,
+        begun: &'a Cell<usize>,
+    ) -> LocalBoxFuture<'a, ()> {
+        let poll = async {
+            begun.set(begun.get() + 1);
+            pending().await
+        };
+        unconstrained(turns.take(repo, is_active, poll)).boxed_local()
+    }
+
+    /// Lets each poll go as far as it can now.
+    fn drive(polls: &mut [LocalBoxFuture<'_, ()>]) {
+        for poll in polls {
+            assert!(poll.now_or_never().is_none());
+        }
+    }
+
+    #[tokio::test]
+    async fn active_repositories_never_wait_for_idle_ones_and_neither_waits_for_failing_ones() {
+        let rig = Rig::new("", hangs).await;
+        let [healthy, failing] = healthy_and_failing(&rig);
+        tokio::time::pause();
+
+        let turns = Turns::new();
+        let begun = Cell::new(0);
+        let mut polls = Vec::new();
+        let mut begun_of_thirteen = |repo, is_active| {
+            polls.extend((0..13).map(|_| endless_poll(&turns, repo, is_active, &begun)));
+            drive(&mut polls);
+            begun.take()
+        };
+
+        assert_eq!(begun_of_thirteen(&failing, true), 12);
+        assert_eq!(begun_of_thirteen(&failing, false), 0);
+        assert_eq!(begun_of_thirteen(&healthy, false), 12);
+        assert_eq!(begun_of_thirteen(&healthy, true), 12);
+    }
+
+    #[tokio::test]
+    async fn a_poll_gives_its_place_up_after_a_second() {
+        let rig = Rig::new("", hangs).await;
+        let [healthy, _] = healthy_and_failing(&rig);
+        tokio::time::pause();
+
+        let turns = Turns::new();
+        let begun = Cell::new(0);
+        let mut polls =
+            Vec::from_iter((0..13).map(|_| endless_poll(&turns, &healthy, true, &begun)));
+        drive(&mut polls);
+
+        advance(Duration::from_millis(998)).await;
+        drive(&mut polls);
+        assert_eq!(begun.get(), 12);
+
+        // Tokio rounds each deadline up to a whole millisecond.
+        advance(Duration::from_millis(4)).await;
+        drive(&mut polls);
+        assert_eq!(begun.get(), 13);
+    }
+}

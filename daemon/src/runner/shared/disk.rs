@@ -9,7 +9,11 @@ use anyhow::anyhow;
 use bytesize::ByteSize;
 
 use super::state::Shared;
-use crate::{domain::job::Job, sandbox::BYTES_PER_FILE};
+use crate::{
+    domain::job::{Job, Origin},
+    sandbox::BYTES_PER_FILE,
+    state::layout::Space,
+};
 
 /// How often the disk is looked at while a worker could be filling it.
 const TICK: Duration = Duration::from_millis(100);
@@ -27,13 +31,7 @@ pub fn too_full_to_start(shared: &Shared) -> Option<String> {
 
 /// Returns an error if the disk is too full for this job's run to go on.
 pub fn too_full_to_go_on(shared: &Shared, job: &Job) -> Option<anyhow::Error> {
-    // A stranger's run stops first. If it fills the disk on purpose, no other run is lost.
-    let quarters = if job.origin.involves_strangers() {
-        3
-    } else {
-        2
-    };
-    let free = free_if_below(shared, quarters)?;
+    let free = free_if_below(shared, quarters_to_go_on(&job.origin))?;
     Some(anyhow!(
         "the run was stopped, since the disk had only {free} free"
     ))
@@ -49,10 +47,21 @@ pub async fn until_too_full(shared: &Shared, job: &Job) -> anyhow::Error {
     }
 }
 
+/// Returns how many quarters of `min_free_disk` must be free for a job's run to go on.
+fn quarters_to_go_on(origin: &Origin) -> u64 {
+    // A stranger's run stops first. If it fills the disk on purpose, no other run is lost.
+    if origin.involves_strangers() { 3 } else { 2 }
+}
+
 /// Says what is free, if that is less than so many `quarters` of `min_free_disk`.
 fn free_if_below(shared: &Shared, quarters: u64) -> Option<String> {
     let free = shared.layout.space().ok()?;
     let wanted_bytes = shared.config.settings().config.min_free_bytes;
+    shortage(&free, wanted_bytes, quarters)
+}
+
+/// Describes `free`, if it has too few bytes or inodes for so many `quarters` of `wanted_bytes`.
+fn shortage(free: &Space, wanted_bytes: u64, quarters: u64) -> Option<String> {
     if free.bytes < wanted_bytes * quarters / 4 {
         return Some(ByteSize(free.bytes).to_string());
     }
@@ -60,4 +69,38 @@ fn free_if_below(shared: &Shared, quarters: u64) -> Option<String> {
     let wanted_files = (wanted_bytes / BYTES_PER_FILE).min(ENOUGH_FILES);
     let files = free.files?;
     (files < wanted_files * quarters / 4).then(|| format!("{files} inodes"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::job::Kind;
+
+    /// A `min_free_disk` that also asks for 4,096 inodes.
+    const WANTED: u64 = 32 << 20;
+
+    fn is_stopped(strangers: &[&str], bytes: u64, files: u64) -> bool {
+        let mut origin = Origin::new("acme/app", "app", Kind::Fix, "Title".into(), "writer");
+        origin.strangers = strangers.iter().map(|&login| login.into()).collect();
+
+        let free = Space {
+            bytes,
+            files: Some(files),
+        };
+        shortage(&free, WANTED, quarters_to_go_on(&origin)).is_some()
+    }
+
+    #[test]
+    fn a_strangers_run_is_stopped_below_three_quarters_of_the_required_room() {
+        assert!(!is_stopped(&["stranger"], 24 << 20, 3072));
+        assert!(is_stopped(&["stranger"], (24 << 20) - 1, 3072));
+        assert!(is_stopped(&["stranger"], 24 << 20, 3071));
+    }
+
+    #[test]
+    fn any_other_run_is_stopped_only_below_half_of_the_required_room() {
+        assert!(!is_stopped(&[], 16 << 20, 2048));
+        assert!(is_stopped(&[], (16 << 20) - 1, 2048));
+        assert!(is_stopped(&[], 16 << 20, 2047));
+    }
 }

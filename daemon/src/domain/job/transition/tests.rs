@@ -5,7 +5,10 @@ use proptest::{prelude::*, sample::Index, test_runner::TestRunner};
 use super::*;
 use crate::domain::{
     ids::Digest,
-    job::{base::Base, event::PlanDestination, progress::Approval, recheck::MovedChange},
+    job::{
+        base::Base, event::PlanDestination, progress::Approval, recheck::MovedChange,
+        request::RequestComment,
+    },
     review::finding::Verdict,
 };
 
@@ -129,6 +132,32 @@ fn the_third_lost_run_needs_attention() {
     let job = repeated(3, then(running(), outage()));
     assert_eq!(job.reason, Some(Reason::RunsLost));
     assert_eq!(job.counts.attempts_spent, 0);
+}
+
+#[test]
+fn a_job_keeps_its_five_latest_answers() {
+    let answered_by = |authors: &[&str]| {
+        let answers = authors
+            .iter()
+            .map(|it| RequestComment::new(it, "Yes".into()));
+        let answered = Event::Answered {
+            by: Vec::new(),
+            strangers: Vec::new(),
+            note: None,
+            answers: answers.collect(),
+        };
+        then(then(running(), Event::flag(Reason::Question, "")), answered)
+    };
+    let kept_after = |later: &[&str]| {
+        let events = answered_by(&["a", "b", "c"])
+            .into_iter()
+            .chain(answered_by(later));
+        let answers = after(events).unwrap().next_run.answers;
+        Vec::from_iter(answers.into_iter().map(|answer| answer.author))
+    };
+
+    assert_eq!(kept_after(&["d", "e"]), ["a", "b", "c", "d", "e"]);
+    assert_eq!(kept_after(&["d", "e", "f"]), ["b", "c", "d", "e", "f"]);
 }
 
 #[test]
