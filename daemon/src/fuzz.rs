@@ -19,13 +19,14 @@ use crate::{
     },
     gateway, git,
     harness::events::Narrator,
+    sandbox,
 };
 
 /// A function that takes any bytes, and panics if it finds a defect.
 pub type Target = fn(&[u8]);
 
 /// The daemon's targets. Each has the name of its directory in `fuzz/seeds`.
-pub const TARGETS: [(&str, Target); 8] = [
+pub const TARGETS: [(&str, Target); 10] = [
     ("config", config_file),
     ("worker_result", worker_result),
     ("markdown", markdown),
@@ -34,6 +35,8 @@ pub const TARGETS: [(&str, Target); 8] = [
     ("model", gateway::fuzz),
     ("events", events),
     ("git", git::fuzz),
+    ("guest_link", sandbox::fuzz_link),
+    ("guest_files", sandbox::fuzz_transfer),
 ];
 
 fn config_file(bytes: &[u8]) {

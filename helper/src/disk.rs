@@ -58,10 +58,11 @@ pub struct Gauge {
     next_walk: Instant,
 }
 
+/// An amount of space on a disk.
 #[derive(Clone, Copy, Default)]
-struct Amount {
-    bytes: u64,
-    files: u64,
+pub struct Amount {
+    pub bytes: u64,
+    pub files: u64,
 }
 
 impl Gauge {
@@ -134,17 +135,25 @@ impl Amount {
 fn free_space(file_systems: &HashMap<u64, PathBuf>) -> Amount {
     let mut free = Amount::default();
     for directory in file_systems.values() {
-        let path = CString::new(directory.as_os_str().as_bytes()).unwrap_or_default();
-        let mut found = [0; 16];
-        // SAFETY: the path ends with a NUL, and `found` is larger than a `statvfs`.
-        unsafe { statvfs(path.as_ptr(), &mut found) };
-
-        let [_, block_size, _, free_blocks, _, _, free_files, ..] = found;
-        let free_bytes = free_blocks.saturating_mul(block_size);
-        free.bytes = free.bytes.saturating_add(free_bytes);
-        free.files = free.files.saturating_add(free_files);
+        let room = room_in(directory);
+        free.bytes = free.bytes.saturating_add(room.bytes);
+        free.files = free.files.saturating_add(room.files);
     }
     free
+}
+
+/// Returns what a worker can still write to the file system that has `directory`.
+pub fn room_in(directory: &Path) -> Amount {
+    let path = CString::new(directory.as_os_str().as_bytes()).unwrap_or_default();
+    let mut found = [0; 16];
+    // SAFETY: the path ends with a NUL, and `found` is larger than a `statvfs`.
+    unsafe { statvfs(path.as_ptr(), &mut found) };
+
+    let [_, block_size, _, _, free_blocks, _, files, ..] = found;
+    Amount {
+        bytes: free_blocks.saturating_mul(block_size),
+        files,
+    }
 }
 
 #[derive(Default)]

@@ -20,9 +20,14 @@
 //!
 //! Each of a step's services has a helper too, which [`services`] describes. The helper of an
 //! operator's shell has one more connection, which [`terminal`] describes.
+//!
+//! In a microVM, all these connections share one serial link, which [`microvm`] describes.
 
+pub mod microvm;
 pub mod services;
 pub mod terminal;
+pub mod transfer;
+pub mod wire;
 
 use std::ffi::OsStr;
 
@@ -53,6 +58,10 @@ pub const DISK_VARIABLE: &str = "CORDON_HELPER_DISK";
 /// The variable that is set if the worker may write `.git`, which then counts against the disk
 /// limit. The worker does not inherit it.
 pub const SCRATCH_VARIABLE: &str = "CORDON_HELPER_SCRATCH";
+
+/// The variable that is set if a guest's init ends the step's services, so that the worker's helper
+/// need not. The worker does not inherit it.
+pub const GUEST_VARIABLE: &str = "CORDON_HELPER_GUEST";
 
 /// The disk limit allows one file for each so many bytes.
 pub const BYTES_PER_FILE: u64 = 8 << 10;

@@ -4,13 +4,16 @@
 //! the gateway and reaps orphans. It holds the deadline and the disk limit even if the daemon is
 //! dead. It exits with the worker's status.
 //!
-//! With `--service` as its first argument, the helper runs one of a step's services instead.
+//! With `--service` as its first argument, the helper runs one of a step's services instead. It is
+//! also the init of a microVM's guest, and the monitor of that guest on the host.
 //!
 //! The helper is linked statically and uses only the standard library, so it runs in any image.
 
 mod disk;
+mod guest;
 mod lifeline;
 mod log;
+mod monitor;
 mod probe;
 mod processes;
 mod relay;
@@ -34,8 +37,11 @@ use std::{
 };
 
 use cordon_helper::{
-    DISK_VARIABLE, EXIT_BROKEN, EXIT_TIMED_OUT, PROBE, Report, Role, SCRATCH_VARIABLE,
-    services::SERVICE, terminal::SHELL_VARIABLE,
+    DISK_VARIABLE, EXIT_BROKEN, EXIT_TIMED_OUT, GUEST_VARIABLE, PROBE, Report, Role,
+    SCRATCH_VARIABLE,
+    microvm::{GUEST, MONITOR, SAVE},
+    services::SERVICE,
+    terminal::SHELL_VARIABLE,
 };
 use disk::Gauge;
 use log::LogSender;
@@ -64,6 +70,10 @@ fn run() -> io::Result<i32> {
     match arguments.first().and_then(|first| first.to_str()) {
         Some(PROBE) => return probe::run(&rest()),
         Some(SERVICE) => return service::run(&rest()),
+        Some(GUEST) => return guest::run(),
+        Some(guest::CONFINE) => return guest::confine(&rest()),
+        Some(MONITOR) => return monitor::watch(&rest()),
+        Some(SAVE) => return monitor::save(&rest()),
         _ => {}
     }
 
@@ -77,6 +87,7 @@ fn run() -> io::Result<i32> {
         .args(program_arguments)
         .current_dir(workspace)
         .env_remove(DISK_VARIABLE)
+        .env_remove(GUEST_VARIABLE)
         .env_remove(SCRATCH_VARIABLE)
         .env_remove(SHELL_VARIABLE);
     supervise(role, worker)
@@ -85,7 +96,8 @@ fn run() -> io::Result<i32> {
 /// Runs the worker from its release to its end, and returns the status to exit with.
 fn supervise(role: Role, mut worker: Command) -> io::Result<i32> {
     processes::take_charge(role)?;
-    let lifeline = (role == Role::InSandbox).then(lifeline::hold).transpose()?;
+    let ends_the_services = role == Role::InSandbox && env::var_os(GUEST_VARIABLE).is_none();
+    let lifeline = ends_the_services.then(lifeline::hold).transpose()?;
     let (log, time) = LogSender::await_release()?;
     let deadline = Instant::now() + time;
 

@@ -123,6 +123,11 @@ pub fn reap_if_ended() -> Option<(u32, i32)> {
     (pid > 0).then(|| (pid as u32, as_a_shell_would(ExitStatus::from_raw(status))))
 }
 
+/// Kills one process.
+pub fn kill_one(process: u32) {
+    kill(process as c_int, SIGKILL);
+}
+
 /// Kills a child that leads a process group, and the rest of that group.
 pub fn kill_group(leader: u32) {
     kill(-(leader as c_int), SIGKILL);

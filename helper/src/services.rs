@@ -14,10 +14,7 @@
 //! 4. The daemon passes the port on to the service's helper, and joins the two streams. That helper
 //!    connects to the port, and dials again for the next connection.
 
-use std::{
-    io::{self, Read, Write},
-    time::Duration,
-};
+use std::time::Duration;
 
 /// The first argument that makes the helper run a service.
 pub const SERVICE: &str = "--service";
@@ -30,6 +27,8 @@ pub const SERVICE_SOCKET: &str = "service.sock";
 pub const PORTS_FILE: &str = "ports";
 
 /// The file in a service's sandbox that has what its writable directories start with.
+///
+/// It is a row of [records](crate::transfer::FileRecord), each followed by its content.
 pub const SEED_FILE: &str = "/.cordon/seed";
 
 /// How a helper is to run a service.
@@ -88,65 +87,5 @@ impl ServiceSettings {
             }
         }
         Some(settings)
-    }
-}
-
-/// The head of one record of [`SEED_FILE`]. The record's content follows it.
-#[derive(Debug)]
-pub struct SeedRecord {
-    /// What is to be made.
-    pub kind: SeedKind,
-    /// The bits of the permissions.
-    pub mode: u32,
-    /// The absolute path.
-    pub path: Vec<u8>,
-    /// The number of bytes of content. A link's content is its target.
-    pub length: u64,
-}
-
-/// What a [`SeedRecord`] stands for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum SeedKind {
-    /// A directory, which comes before what it holds.
-    Directory = 0,
-    /// A regular file.
-    File = 1,
-    /// A symbolic link.
-    Link = 2,
-    /// Another name for a file that came earlier.
-    HardLink = 3,
-}
-
-impl SeedRecord {
-    /// Writes the head as four `u64`, and then the path.
-    pub fn write_to(&self, seed: &mut impl Write) -> io::Result<()> {
-        let path_length = self.path.len() as u64;
-        for number in [self.kind as u64, self.mode.into(), self.length, path_length] {
-            seed.write_all(&number.to_be_bytes())?;
-        }
-        seed.write_all(&self.path)
-    }
-
-    /// Reads what [`Self::write_to`] wrote.
-    pub fn read_from(seed: &mut impl Read) -> io::Result<Self> {
-        let mut numbers = [[0; 8]; 4];
-        seed.read_exact(numbers.as_flattened_mut())?;
-        let [kind, mode, length, path_length] = numbers.map(u64::from_be_bytes);
-
-        let mut path = Vec::new();
-        seed.take(path_length).read_to_end(&mut path)?;
-
-        let kinds = [
-            SeedKind::Directory,
-            SeedKind::File,
-            SeedKind::Link,
-            SeedKind::HardLink,
-        ];
-        Ok(Self {
-            kind: *kinds.get(kind as usize).ok_or(io::ErrorKind::InvalidData)?,
-            mode: mode as u32,
-            path,
-            length,
-        })
     }
 }

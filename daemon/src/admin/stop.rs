@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::{
     config::{Config, default_engine},
-    domain::{job::token, sandbox::Backend},
+    domain::job::token,
     sandbox::Executors,
     state::{layout::Layout, stop_report::StopReport},
     store::Store,
@@ -50,10 +50,7 @@ pub async fn kill_workers(state_dir: &Path, config: &Path) -> Result<StopReport>
         && let Ok(socket) = default_engine()
         && socket.exists()
     {
-        executors.of_backend(&Backend::Oci {
-            socket,
-            runtime: None,
-        });
+        executors.of_engine(&socket);
     }
     let kills = executors.kill_all().await;
     failures.extend(kills.failures);

@@ -13,6 +13,7 @@ mod schema;
 
 // The tables that a repository inherits or chooses from.
 mod github;
+mod microvm;
 mod model;
 mod model_address;
 mod model_budget;

@@ -128,6 +128,7 @@ impl Repo {
             Confinement::Host => "host",
             Confinement::Isolated(sandbox) => match sandbox.backend {
                 Backend::Oci { .. } => "oci",
+                Backend::MicroVm(_) => "microvm",
             },
         }
     }

@@ -8,6 +8,7 @@ use toml::de::DeValue;
 use super::{
     error::{Fault, Place},
     locate::default_engine,
+    microvm::{LEAST_DISK, MicroVmKeys},
     reader::{Located, Table},
     values, variables,
 };
@@ -28,6 +29,7 @@ pub const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
 #[strum(serialize_all = "snake_case")]
 pub enum Executor {
     Oci,
+    Microvm,
     Host,
 }
 
@@ -39,12 +41,13 @@ pub struct SandboxKeys {
     image: Option<PinnedImage>,
     engine: Option<PathBuf>,
     runtime: Option<String>,
-    network: Option<Network>,
+    microvm: MicroVmKeys,
+    network: Option<Located<Network>>,
     allow: Option<Vec<Rule>>,
     millicpus: Option<u32>,
     memory_bytes: Option<u64>,
     pids: Option<Located<u32>>,
-    disk_bytes: Option<u64>,
+    disk_bytes: Option<Located<u64>>,
     git: Option<GitAccess>,
     env: Variables,
 }
@@ -55,19 +58,21 @@ impl SandboxKeys {
         let executor = table
             .located("executor", values::choice)
             .or(inherited.executor.clone());
-        let refuse_on_host = || match executor.as_ref().map(|executor| executor.value) {
-            Some(Executor::Host) => Err(not_enforced_on_host()),
-            Some(Executor::Oci) | None => Ok(()),
+        let chosen = executor.as_ref().map_or(Executor::Oci, |it| it.value);
+        let refuse_on_host = || match chosen {
+            Executor::Host => Err(not_enforced_on_host()),
+            Executor::Oci | Executor::Microvm => Ok(()),
         };
+        let is_a_microvm = chosen == Executor::Microvm;
 
-        let network = table.value("network", |value| {
+        let network = table.located("network", |value| {
             refuse_on_host()?;
             network(value)
         });
-        let network = network.or(inherited.network);
+        let network = network.or(inherited.network.clone());
         let allow = table.value("allow", |value| {
             refuse_on_host()?;
-            allowlist_for(network, value)
+            allowlist_for(network.as_ref().map(|it| it.value), value)
         });
 
         let trust_host = table.value("trust_host", values::flag);
@@ -75,8 +80,13 @@ impl SandboxKeys {
         let engine = table.value("engine", engine);
         let runtime = table.value("runtime", |value| {
             refuse_on_host()?;
+            if is_a_microvm {
+                let problem = "is for containers, and a microVM has a kernel of its own";
+                return Err(Fault::new(problem, "Remove this key."));
+            }
             runtime(value)
         });
+        let microvm = MicroVmKeys::read(&mut table, is_a_microvm, &inherited.microvm);
 
         let millicpus = table.value("cpus", |value| {
             refuse_on_host()?;
@@ -90,7 +100,7 @@ impl SandboxKeys {
             refuse_on_host()?;
             values::number(value, 16..=1 << 22)
         });
-        let disk_bytes = table.value("disk", |value| {
+        let disk_bytes = table.located("disk", |value| {
             refuse_on_host()?;
             values::size(value, ByteSize::mib(1))
         });
@@ -106,12 +116,13 @@ impl SandboxKeys {
             image: image.or(inherited.image.clone()),
             engine: engine.or(inherited.engine.clone()),
             runtime: runtime.or(inherited.runtime.clone()),
+            microvm,
             network,
             allow: allow.or(inherited.allow.clone()),
             millicpus: millicpus.or(inherited.millicpus),
             memory_bytes: memory_bytes.or(inherited.memory_bytes),
             pids: pids.or(inherited.pids.clone()),
-            disk_bytes: disk_bytes.or(inherited.disk_bytes),
+            disk_bytes: disk_bytes.or(inherited.disk_bytes.clone()),
             git: git.or(inherited.git),
             env,
         }
@@ -131,14 +142,20 @@ impl SandboxKeys {
     ///
     /// The sandbox has no service and no credential route yet.
     pub fn resolve(self, repo: &Table<'_>) -> Option<Confinement> {
+        let mut is_a_microvm = false;
         if let Some(executor) = &self.executor {
             match executor.value {
                 Executor::Host => return Some(self.host(repo, &executor.place)),
+                Executor::Microvm => is_a_microvm = true,
                 Executor::Oci => {}
             }
         }
 
-        self.check_pids_under_gvisor(repo);
+        if is_a_microvm {
+            self.check_for_a_microvm(repo);
+        } else {
+            self.check_pids_under_gvisor(repo);
+        }
 
         let Some(image) = self.image.clone() else {
             repo.report_missing(
@@ -147,8 +164,15 @@ impl SandboxKeys {
             );
             return None;
         };
+        let socket = self.socket(repo);
+        let backend = if is_a_microvm {
+            Backend::MicroVm(self.microvm.clone().resolve(socket))
+        } else {
+            let runtime = self.runtime.clone();
+            Backend::Oci { socket, runtime }
+        };
         Some(Confinement::Isolated(Sandbox {
-            backend: self.oci_backend(repo),
+            backend,
             image,
             reach: self.reach(),
             limits: self.limits(),
@@ -187,8 +211,30 @@ impl SandboxKeys {
         }
     }
 
-    fn oci_backend(&self, repo: &Table<'_>) -> Backend {
-        let socket = match &self.engine {
+    fn check_for_a_microvm(&self, repo: &Table<'_>) {
+        if let Some(network) = &self.network
+            && network.value == Network::Unrestricted
+        {
+            let fault = Fault::new(
+                "cannot be \"unrestricted\", since a microVM has no network card",
+                r#"Use "allowlist", if need be with allow = ["*"]."#,
+            );
+            repo.report(fault.at(&network.place));
+        }
+
+        if let Some(disk) = &self.disk_bytes
+            && disk.value < LEAST_DISK.as_u64()
+        {
+            let fault = Fault::new(
+                "is too small for the file system of a microVM",
+                format!("Set it to at least {LEAST_DISK}."),
+            );
+            repo.report(fault.at(&disk.place));
+        }
+    }
+
+    fn socket(&self, repo: &Table<'_>) -> PathBuf {
+        match &self.engine {
             Some(socket) => socket.clone(),
             None => default_engine().unwrap_or_else(|cause| {
                 let remedy = format!(r#"{cause}. Set engine = "unix:///…" under [sandbox]."#);
@@ -196,16 +242,11 @@ impl SandboxKeys {
                 // The config is refused, so this only lets the other checks go on.
                 PathBuf::new()
             }),
-        };
-
-        Backend::Oci {
-            socket,
-            runtime: self.runtime.clone(),
         }
     }
 
     fn reach(&self) -> Reach {
-        let network = self.network.unwrap_or(Network::None);
+        let network = self.network.as_ref().map_or(Network::None, |it| it.value);
         // A repository that changes `network` may still inherit `allow`.
         let allow = match network {
             Network::Allowlist => self.allow.clone().unwrap_or_default(),
@@ -227,7 +268,10 @@ impl SandboxKeys {
             millicpus: self.millicpus.unwrap_or(default_cpus * 1000),
             memory_bytes: self.memory_bytes.unwrap_or(ByteSize::gib(4).as_u64()),
             pids: self.pids.as_ref().map_or(512, |pids| pids.value),
-            disk_bytes: self.disk_bytes.unwrap_or(ByteSize::gib(10).as_u64()),
+            disk_bytes: self
+                .disk_bytes
+                .as_ref()
+                .map_or(ByteSize::gib(10).as_u64(), |it| it.value),
         }
     }
 }

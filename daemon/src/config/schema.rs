@@ -20,7 +20,7 @@ use crate::domain::{
     job::Kind,
     plan::proposal::CloseIssue,
     review::admission::CommentStyle,
-    sandbox::{GitAccess, Harness, Network},
+    sandbox::{Accelerator, GitAccess, Harness, Network},
 };
 
 const MANUAL: &str = include_str!("../../../docs/configuration.md");
@@ -148,6 +148,10 @@ fn sandbox() -> Value {
         ("image", text()),
         ("engine", text()),
         ("runtime", text()),
+        ("accelerator", choice::<Accelerator>()),
+        ("kernel", text()),
+        ("docker", flag()),
+        ("docker_images", list(text())),
         ("network", choice::<Network>()),
         ("allow", list(text())),
         ("cpus", decimal(0.1, 4096.0)),

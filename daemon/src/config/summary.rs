@@ -201,6 +201,14 @@ impl Summary {
             Confinement::Isolated(sandbox) => {
                 self.add("pids", sandbox.limits.pids);
                 self.add("disk", ByteSize(sandbox.limits.disk_bytes));
+                if let Some(microvm) = sandbox.backend.microvm() {
+                    if let Some(kernel) = &microvm.kernel {
+                        self.add("kernel", kernel.display());
+                    }
+                    if !microvm.docker_images.is_empty() {
+                        self.add("docker_images", microvm.docker_images.join(", "));
+                    }
+                }
             }
             Confinement::Host => {}
         }

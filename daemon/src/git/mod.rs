@@ -44,7 +44,7 @@ mod version;
 mod walk;
 mod workspace;
 
-pub use capture::{Capture, CaptureError};
+pub use capture::{Capture, CaptureError, MAX_BYTES as MAX_CAPTURED_BYTES};
 pub use error::GitError;
 pub use fork_clone::Fetched;
 pub use history::HistoryUse;

@@ -47,6 +47,12 @@ impl Accounts {
         Some(Owner { uid, gid })
     }
 
+    /// Returns the home of a user, if the image has an entry for that user.
+    pub fn home_of(&self, user: Owner) -> Option<String> {
+        let entry = lines(&self.passwd).find(|line| has_id(line, user.uid))?;
+        Some(String::from_utf8_lossy(field(entry, 5)).into())
+    }
+
     /// Returns the user other than root whose home is `directory`, or holds that directory.
     pub fn at_home_in(&self, directory: &Path) -> Option<Owner> {
         lines(&self.passwd).find_map(|entry| {

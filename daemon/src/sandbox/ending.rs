@@ -23,6 +23,8 @@ pub enum Exit {
     OutOfMemory,
     /// The sandbox is gone, and nobody saw how it ended.
     Vanished,
+    /// The backend itself knows how the step ended, whatever the helper says.
+    Ended(Ending),
 }
 
 /// What the helper said about the worker's end. [`Ending::of`] reads it.
@@ -49,6 +51,10 @@ pub enum Ending {
     OutOfProcesses(i32),
     /// The runtime crashed.
     Crashed,
+    /// The kernel of the step's microVM stopped.
+    GuestCrashed,
+    /// The step's microVM sent nonsense on its link, and was killed.
+    BrokeTheLink,
     /// The worker's command could not be started.
     NotStarted,
     /// The daemon stopped watching the step, and killed it.
@@ -62,8 +68,10 @@ impl Ending {
     /// worker, so it cannot turn a failure into a success. An error means that the sandbox failed,
     /// and not the worker.
     pub fn of(exit: Exit, report: Option<HelperReport>) -> Result<Self> {
-        if exit == Exit::Vanished {
-            bail!("the sandbox disappeared while it ran");
+        match exit {
+            Exit::Vanished => bail!("the sandbox disappeared while it ran"),
+            Exit::Ended(ending) => return Ok(ending),
+            Exit::Status(_) | Exit::OutOfMemory => {}
         }
         let Some(HelperReport(byte)) = report else {
             return Self::without_a_report(exit);
@@ -82,7 +90,7 @@ impl Ending {
             (Report::NotStarted, Exit::Status(_)) => Self::NotStarted,
             (Report::OutOfProcesses, Exit::Status(status)) => Self::OutOfProcesses(status),
             (Report::Exited, Exit::Status(status)) => Self::Exited(status),
-            (_, Exit::OutOfMemory | Exit::Vanished) => Self::OutOfMemory,
+            (_, Exit::OutOfMemory | Exit::Vanished | Exit::Ended(_)) => Self::OutOfMemory,
         })
     }
 
@@ -160,6 +168,12 @@ impl Ending {
                 "the sandbox ended with status {RUNTIME_CRASHED} before its log did. gVisor does \
                  that when it reaches `pids`, where each process counts about 8 times. Raise `pids`"
             ),
+            Self::GuestCrashed => {
+                format!("the kernel of the microVM crashed or was shut down while {who} ran")
+            }
+            Self::BrokeTheLink => {
+                format!("the microVM of {who} wrote nonsense to its link, and was killed")
+            }
             Self::NotStarted => format!(
                 "{who}'s command {:?} cannot be started. It, and a script's interpreter, must be \
                  in the image or the repository, and each argument must be an item of its own in \
@@ -182,6 +196,7 @@ mod tests {
             Exit::Status(137),
             Exit::OutOfMemory,
             Exit::Vanished,
+            Exit::Ended(Ending::TimedOut),
         ] {
             for byte in 0..=u8::MAX {
                 let ending = Ending::of(exit, Some(HelperReport(byte))).ok();

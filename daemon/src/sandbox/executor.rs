@@ -111,6 +111,9 @@ pub struct Capabilities {
     pub file_owner: Option<Owner>,
     /// A later daemon can adopt a running step, and learn how it ends.
     pub adopts_steps: bool,
+    /// A running step works in the volume's directories on the host. Otherwise the host sees its
+    /// files only after `download`, and only one step at a time can be started on a volume.
+    pub shares_the_disk: bool,
 }
 
 /// Something that an executor made, and must remove in the end.

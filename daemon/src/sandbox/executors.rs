@@ -16,6 +16,7 @@ use super::{
     executor::{Executor, Resource},
     host::Host,
     installation::Installation,
+    microvm::Guests,
     oci::Oci,
 };
 use crate::domain::sandbox::{Backend, Confinement};
@@ -34,6 +35,8 @@ pub struct Executors {
 enum Place {
     Host,
     Engine(PathBuf),
+    /// The microVMs that are confined by the engine at this socket.
+    Guests(PathBuf),
 }
 
 /// What `kill_all` did.
@@ -72,10 +75,16 @@ impl Executors {
         }
     }
 
-    /// Returns the executor for a backend. From now on `all` includes it.
-    pub fn of_backend(&self, backend: &Backend) -> Arc<dyn Executor> {
+    /// Makes `all` include each executor that could have steps on the engine at `socket`.
+    pub fn of_engine(&self, socket: &Path) {
+        self.at(Place::Engine(socket.into()));
+        self.at(Place::Guests(socket.into()));
+    }
+
+    fn of_backend(&self, backend: &Backend) -> Arc<dyn Executor> {
         match backend {
             Backend::Oci { socket, .. } => self.at(Place::Engine(socket.clone())),
+            Backend::MicroVm(microvm) => self.at(Place::Guests(microvm.socket.clone())),
         }
     }
 
@@ -122,6 +131,7 @@ impl Executors {
             .or_insert_with_key(|place| match place {
                 Place::Host => Arc::new(Host::new(installation())),
                 Place::Engine(socket) => Arc::new(Oci::new(installation(), socket.clone())),
+                Place::Guests(socket) => Arc::new(Guests::new(installation(), socket.clone())),
             });
         executor.clone()
     }

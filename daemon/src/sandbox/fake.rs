@@ -76,6 +76,7 @@ impl Executor for FakeExecutor {
         Capabilities {
             file_owner: None,
             adopts_steps: true,
+            shares_the_disk: true,
         }
     }
 

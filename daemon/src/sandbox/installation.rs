@@ -13,6 +13,8 @@ const HELPER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cordon-helper"))
 
 /// How the name of each seed starts.
 pub const SEED_PREFIX: &str = "seed-";
+/// How the name of each file starts that microVMs are made from.
+pub const GUEST_PREFIX: &str = "guest-";
 
 /// One state directory, as its executors see it.
 #[derive(Clone)]
@@ -42,6 +44,12 @@ impl Installation {
     /// Returns the file with what a service's image has in its writable directories.
     pub fn seed(&self, key: &Digest) -> PathBuf {
         self.directory.join(format!("{SEED_PREFIX}{key:.16}"))
+    }
+
+    /// Returns the file of this `kind` that microVMs are made from, such as an image's disk.
+    pub fn guest_file(&self, kind: &str, key: &Digest) -> PathBuf {
+        self.directory
+            .join(format!("{GUEST_PREFIX}{kind}-{key:.16}"))
     }
 
     /// Returns the directory that holds a directory for each step of the named executor.

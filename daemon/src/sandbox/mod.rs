@@ -15,16 +15,18 @@ mod host;
 mod installation;
 mod jvm;
 mod link;
+mod microvm;
 mod oci;
 mod service_ending;
 mod terminal;
+mod transfer;
 mod volume;
 
 pub use cordon_helper::{BYTES_PER_FILE, GATEWAY_PORT};
 pub use ending::{Ending, HelperReport};
 pub use executor::{Dead, Executor, Resource};
 pub use executors::{Executors, KillReport};
-pub use installation::SEED_PREFIX;
+pub use installation::{GUEST_PREFIX, SEED_PREFIX};
 pub use link::{Connections, Frame, LogStream};
 pub use oci::{CONTROL, Engine, probe_command};
 pub use service_ending::ServiceEnding;
@@ -32,3 +34,5 @@ pub use terminal::ShellInput;
 pub use volume::{
     DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs, TEST_REPORT_FILE, Volume,
 };
+#[cfg(any(test, fuzzing))]
+pub use {microvm::fuzz as fuzz_link, transfer::fuzz as fuzz_transfer};

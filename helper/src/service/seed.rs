@@ -13,13 +13,16 @@ use std::{
     path::Path,
 };
 
-use cordon_helper::services::{SEED_FILE, SeedKind, SeedRecord};
+use cordon_helper::{
+    services::SEED_FILE,
+    transfer::{FileKind, FileRecord},
+};
 
 /// Makes everything that the seed lists. It all belongs to the service's user.
 pub fn unpack() -> io::Result<()> {
     let mut seed = BufReader::new(File::open(SEED_FILE)?);
     while !seed.fill_buf()?.is_empty() {
-        let record = SeedRecord::read_from(&mut seed)?;
+        let record = FileRecord::read_from(&mut seed)?;
         let path = Path::new(OsStr::from_bytes(&record.path));
 
         match make(&record, path, (&mut seed).take(record.length)) {
@@ -32,20 +35,20 @@ pub fn unpack() -> io::Result<()> {
     Ok(())
 }
 
-fn make(record: &SeedRecord, path: &Path, mut content: impl Read) -> io::Result<()> {
+fn make(record: &FileRecord, path: &Path, mut content: impl Read) -> io::Result<()> {
     let permissions = |at_least: u32| Permissions::from_mode((record.mode & 0o777) | at_least);
     match record.kind {
-        SeedKind::Directory => {
+        FileKind::Directory => {
             fs::create_dir_all(path)?;
             fs::set_permissions(path, permissions(0o700))
         }
-        SeedKind::File => {
+        FileKind::File => {
             let mut file = File::create(path)?;
             io::copy(&mut content, &mut file)?;
             file.set_permissions(permissions(0o600))
         }
-        SeedKind::Link => symlink(target(content)?, path),
-        SeedKind::HardLink => fs::hard_link(target(content)?, path),
+        FileKind::Link => symlink(target(content)?, path),
+        FileKind::HardLink => fs::hard_link(target(content)?, path),
     }
 }
 

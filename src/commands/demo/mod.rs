@@ -59,7 +59,7 @@ pub async fn run(args: Args, look: Look) -> Result<()> {
     }
 
     let engine = find_engine().await?;
-    let image = engine.import(image::archive()?).await?;
+    let image = engine.import(image::archive()?, None).await?;
     let sandbox = format!("image = '{image}'\nmemory = '256MiB'");
 
     let outcome = run_daemon(&args, look, &sandbox, stop).await;

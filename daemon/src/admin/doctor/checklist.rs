@@ -7,7 +7,7 @@ use crate::{
     config::Repo,
     domain::{
         policy::tier::is_strong,
-        sandbox::{Backend, Network, Sandbox},
+        sandbox::{Accelerator, Backend, MicroVm, Network, Sandbox},
         text::secrets::Scanner,
     },
 };
@@ -46,6 +46,7 @@ impl<'a> ProbeReport<'a> {
     ) -> Vec<Diagnosis> {
         let isolation = match &sandbox.backend {
             Backend::Oci { runtime, .. } => self.container_isolation(runtime.as_deref()),
+            Backend::MicroVm(microvm) => self.guest_isolation(microvm),
         };
         vec![
             self.harness(programs),
@@ -53,7 +54,7 @@ impl<'a> ProbeReport<'a> {
             self.egress(sandbox.reach.network),
             self.files(repo),
             self.credentials(scanner),
-            self.separation(sandbox.reach.network),
+            self.separation(sandbox),
         ]
     }
 
@@ -80,9 +81,7 @@ impl<'a> ProbeReport<'a> {
         let kernel = self.get("kernel");
         let no_new_privileges = self.get("NoNewPrivs");
         let seccomp = self.get("Seccomp");
-        let has_capabilities = ["CapEff", "CapBnd"]
-            .iter()
-            .any(|set| self.get(set).bytes().any(|digit| digit != b'0'));
+        let has_capabilities = self.has_capabilities();
         let shares_kernel = rustix::system::uname().release().to_string_lossy() == kernel;
         let observed = format!(
             "user {user}, {} capabilities, no-new-privileges {no_new_privileges}, \
@@ -115,6 +114,37 @@ impl<'a> ProbeReport<'a> {
                  Check how the engine defines it.",
             )
             .fail_if(is_privileged || is_unfiltered, ENGINE_AT_FAULT)
+    }
+
+    fn guest_isolation(&self, microvm: &MicroVm) -> Diagnosis {
+        let kernel = self.get("kernel");
+        let user = self.get("Uid");
+        let mut observed = format!(
+            "{microvm}: kernel {kernel}, user {user}. It has no network card and no shared \
+             directory. The host enforces its memory, CPU, time and disk, and QEMU is confined to a \
+             container. It does not keep a worker from sending data to a host that is allowed"
+        );
+        if microvm.docker {
+            observed +=
+                ". Docker makes the worker root in the guest, so nothing there is a control";
+        }
+
+        let is_privileged = user == "0" || self.has_capabilities();
+        Diagnosis::new("runtime isolation", observed)
+            .warn_if(
+                microvm.accelerator == Accelerator::Emulated,
+                "Emulation is for trials only, since QEMU then promises no isolation. \
+                 On a host with KVM, remove `accelerator`.",
+            )
+            .fail_if(
+                is_privileged,
+                "Try Debian's kernel for clouds as the `kernel`.",
+            )
+    }
+
+    fn has_capabilities(&self) -> bool {
+        let has_any = |set| self.get(set).bytes().any(|digit| digit != b'0');
+        has_any("CapEff") || has_any("CapBnd")
     }
 
     fn egress(&self, network: Network) -> Diagnosis {
@@ -187,9 +217,14 @@ impl<'a> ProbeReport<'a> {
         )
     }
 
-    fn separation(&self, network: Network) -> Diagnosis {
+    fn separation(&self, sandbox: &Sandbox) -> Diagnosis {
+        let network = sandbox.reach.network;
         let reached = self.reached_the_host || self.get("direct") != "false";
-        let sockets = self.get("sockets");
+        // A guest's own Docker has its socket at the usual path, and no socket of the host's can.
+        let sockets = match sandbox.backend.microvm() {
+            Some(microvm) if microvm.docker => "",
+            Some(_) | None => self.get("sockets"),
+        };
         let processes = self.get("processes");
         let observed = format!(
             "a listener on the host's loopback was {}. Engine sockets: {}. \

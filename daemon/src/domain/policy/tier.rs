@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::sandbox::confinement::{Confinement, Network, Sandbox};
+use crate::domain::sandbox::microvm::Accelerator;
 
 /// Parts of the names that engines know gVisor and the microVM runtimes by.
 const STRONG_RUNTIMES: [&str; 5] = ["runsc", "gvisor", "kata", "firecracker", "krun"];
@@ -117,10 +118,20 @@ impl Tier {
     }
 
     fn objection_to_runtime(self, sandbox: &Sandbox) -> Option<Objection> {
-        if self != Self::Operator || is_strong(sandbox.backend.runtime()) {
+        if self != Self::Operator {
             return None;
         }
-        let remedy = "Tier 3 needs gVisor or a microVM: \
+        if let Some(microvm) = sandbox.backend.microvm() {
+            let remedy = "Tier 3 needs KVM, since QEMU promises no isolation under emulation.";
+            return match microvm.accelerator {
+                Accelerator::Kvm => None,
+                Accelerator::Emulated => Some(("sandbox.accelerator", remedy)),
+            };
+        }
+        if is_strong(sandbox.backend.runtime()) {
+            return None;
+        }
+        let remedy = "Tier 3 needs gVisor or a microVM: executor = \"microvm\", or \
                       a runtime with runsc, gvisor, kata, firecracker or krun in its name.";
         Some(("sandbox.runtime", remedy))
     }

@@ -5,7 +5,11 @@ use std::{fmt, path::PathBuf};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use super::{image::PinnedImage, service::Service};
+use super::{
+    image::PinnedImage,
+    microvm::{Accelerator, MicroVm},
+    service::Service,
+};
 use crate::domain::policy::egress::rule::Rule;
 
 /// gVisor's own threads count against the process limit. A lower limit leaves no room for a worker.
@@ -53,6 +57,9 @@ pub enum Backend {
         #[serde(default)]
         runtime: Option<String>,
     },
+    /// A virtual machine, on QEMU.
+    #[serde(rename = "microvm")]
+    MicroVm(MicroVm),
 }
 
 /// What a sandbox can reach outside itself. The rules for strangers and forks read only this.
@@ -116,7 +123,22 @@ impl Confinement {
     /// Returns the socket of the container engine, if the step runs on one.
     pub fn engine(&self) -> Option<PathBuf> {
         match &self.sandbox()?.backend {
-            Backend::Oci { socket, .. } => Some(socket.clone()),
+            Backend::Oci { socket, .. } | Backend::MicroVm(MicroVm { socket, .. }) => {
+                Some(socket.clone())
+            }
+        }
+    }
+
+    /// Returns how many of the `wanted` steps of one run may go on at the same time.
+    pub fn steps_at_once(&self, wanted: usize) -> usize {
+        let Self::Isolated(sandbox) = self else {
+            // On the host, two runs of the same tests would share their ports and their files.
+            return 1;
+        };
+        match sandbox.backend.microvm().map(|microvm| microvm.accelerator) {
+            // Emulated guests would only slow each other down, and run into their timeouts.
+            Some(Accelerator::Emulated) => 1,
+            Some(Accelerator::Kvm) | None => wanted,
         }
     }
 
@@ -185,6 +207,15 @@ impl Backend {
     pub fn runtime(&self) -> Option<&str> {
         match self {
             Self::Oci { runtime, .. } => runtime.as_deref(),
+            Self::MicroVm(_) => None,
+        }
+    }
+
+    /// Returns the settings of the microVM, if the sandbox is one.
+    pub fn microvm(&self) -> Option<&MicroVm> {
+        match self {
+            Self::MicroVm(microvm) => Some(microvm),
+            Self::Oci { .. } => None,
         }
     }
 }
@@ -223,6 +254,9 @@ impl fmt::Display for Sandbox {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cpus = f64::from(self.limits.millicpus) / 1000.0;
         let memory = ByteSize(self.limits.memory_bytes);
+        if let Some(microvm) = self.backend.microvm() {
+            write!(f, "{microvm}, ")?;
+        }
         write!(f, "{}, {cpus} CPUs, {memory}", self.reach)?;
 
         if let Some(runtime) = self.backend.runtime() {
@@ -291,6 +325,6 @@ mod tests {
 
     #[test]
     fn an_unknown_backend_is_never_taken_for_another() {
-        assert!(from_value::<Confinement>(stored("microvm")).is_err());
+        assert!(from_value::<Confinement>(stored("jail")).is_err());
     }
 }

@@ -4,11 +4,13 @@
 
 pub(super) mod confinement;
 mod image;
+pub(super) mod microvm;
 mod service;
 pub(super) mod spec;
 pub mod variables;
 
 pub use confinement::{Backend, Confinement, GVISOR_LEAST_PIDS, Limits, Network, Reach, Sandbox};
 pub use image::PinnedImage;
+pub use microvm::{Accelerator, MicroVm};
 pub use service::{Service, ServiceName};
 pub use spec::{GitAccess, Harness, StepCommand, StepSpec};

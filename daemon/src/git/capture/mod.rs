@@ -26,7 +26,7 @@ use crate::{domain::ids::Sha, os::files::blocking};
 
 /// The limit on all changed files together. It counts their apparent size, since git reads every
 /// byte of a sparse file.
-const MAX_BYTES: ByteSize = ByteSize::mib(256);
+pub const MAX_BYTES: ByteSize = ByteSize::mib(256);
 const MAX_FILES: usize = 20_000;
 
 /// A worker's change, as a tree in the workspace's private git directory.
@@ -71,6 +71,30 @@ impl Workspace {
         let live = LiveTree::new(live.tree.clone(), self.tree.clone());
         self.capture_from(Some(live), base, true, NewFiles::Take)
             .await
+    }
+
+    /// Returns those of the `new` files that a capture would leave out as ignored.
+    ///
+    /// They need not be in the workspace. The `ignore_files` must be, and each comes with its size.
+    pub async fn ignored_among(
+        &self,
+        new: Vec<PathBuf>,
+        ignore_files: Vec<(PathBuf, u64)>,
+    ) -> Result<HashSet<PathBuf>, CaptureError> {
+        if new.is_empty() || ignore_files.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let leaf = |(path, size)| Leaf {
+            path,
+            size,
+            is_link: false,
+        };
+        let new = new.into_iter().map(|path| leaf((path, 0))).collect();
+        let ignore_files = ignore_files.into_iter().map(leaf).collect();
+
+        let stage = Stage::of(self);
+        let (_, ignored) = stage.split_off_ignored_untouched(new, ignore_files).await?;
+        Ok(ignored.into_iter().map(|leaf| leaf.path).collect())
     }
 
     async fn capture_from(

@@ -101,14 +101,36 @@ impl Stage {
         if untracked.is_empty() || ignore_files.is_empty() {
             return Ok((untracked, Vec::new()));
         }
-        for file in &ignore_files {
-            if file.size > MAX_IGNORE_FILE_BYTES {
-                let why = format!("{} is larger than 1 MiB", file.path.display());
-                return Err(CaptureError::TooLarge(why));
-            }
-        }
+        check_ignore_files(&ignore_files)?;
         self.link(Area::Ignores, &ignore_files, |_| true).await?;
+        self.split_by_the_staged_rules(untracked).await
+    }
 
+    /// Does the same with copies of `ignore_files`, since a hard link would change their stamps.
+    pub async fn split_off_ignored_untouched(
+        &self,
+        untracked: Vec<Leaf>,
+        ignore_files: Vec<Leaf>,
+    ) -> Result<(Vec<Leaf>, Vec<Leaf>), CaptureError> {
+        check_ignore_files(&ignore_files)?;
+        let stage = self.clone();
+        blocking(move || {
+            stage.clear()?;
+            for file in ignore_files {
+                let copy = stage.path_of(Area::Ignores).join(&file.path);
+                fs::create_dir_all(copy.with_file_name(""))?;
+                fs::copy(make_readable(&stage.workspace.tree, &file.path)?, copy)?;
+            }
+            io::Result::Ok(())
+        })
+        .await?;
+        self.split_by_the_staged_rules(untracked).await
+    }
+
+    async fn split_by_the_staged_rules(
+        &self,
+        untracked: Vec<Leaf>,
+    ) -> Result<(Vec<Leaf>, Vec<Leaf>), CaptureError> {
         // The leading `./` keeps git from reading a leading colon as pathspec magic.
         let paths = nul_terminated(untracked.iter().map(|leaf| Path::new(".").join(leaf)));
         let output = self
@@ -295,5 +317,15 @@ fn have_same_content(one: &Path, other: &Path) -> io::Result<bool> {
         }
         one.consume(length);
         other.consume(length);
+    }
+}
+
+fn check_ignore_files(files: &[Leaf]) -> Result<(), CaptureError> {
+    match files.iter().find(|file| file.size > MAX_IGNORE_FILE_BYTES) {
+        Some(file) => {
+            let why = format!("{} is larger than 1 MiB", file.path.display());
+            Err(CaptureError::TooLarge(why))
+        }
+        None => Ok(()),
     }
 }

@@ -44,6 +44,15 @@ impl Decisions {
             )));
         }
 
+        let spec = self.shared.store.step(job.run().agent()).await?.spec;
+        let executor = self.shared.executors.of(&spec.confinement);
+        if progress.state == State::Running && !executor.capabilities().shares_the_disk {
+            return Err(DecisionError::NotNow(format!(
+                "job {id} runs in a microVM, whose files cannot be read until its agent has ended\n\
+                 Run `cordon logs {id} --follow` to watch the agent."
+            )));
+        }
+
         self.preview_of(&job).await.map_err(|error| {
             let mut message = format!("cannot preview job {id}: {error:#}\nTry again in a moment.");
             self.shared.config.scanner().mask(&mut message);

@@ -23,7 +23,7 @@ use crate::{
     },
     os::files::{blocking, names_in, remove_any},
     runner::shared::{Repo, Shared},
-    sandbox::SEED_PREFIX,
+    sandbox::{GUEST_PREFIX, SEED_PREFIX},
     state::setup_cache::SetupCache,
     store::{self, Actor, AuditEvent},
 };
@@ -200,7 +200,11 @@ impl Clearing<'_> {
         let mut files = self.old_files_in(layout.sandboxes()).await?;
         files.retain(|path| path.is_file() && path != self.shared.executors.helper());
         let is_a_seed = |path: &PathBuf| file_name(path).starts_with(SEED_PREFIX);
-        let (seeds, helpers) = files.into_iter().partition(is_a_seed);
+        let is_for_guests = |path: &PathBuf| file_name(path).starts_with(GUEST_PREFIX);
+        let (seeds, others): (_, Vec<_>) = files.into_iter().partition(is_a_seed);
+        let (for_guests, helpers) = others.into_iter().partition(is_for_guests);
+        self.clear("saved microVMs and the disks of images".into(), for_guests)
+            .await?;
         self.clear("files from the images of services".into(), seeds)
             .await?;
         self.clear("the helpers of earlier versions".into(), helpers)

@@ -119,6 +119,7 @@ impl Executor for Host {
             file_owner: None,
             // Only the parent of a process learns its exit status.
             adopts_steps: false,
+            shares_the_disk: true,
         }
     }
 

@@ -1,6 +1,6 @@
 //! The one kind of container that Cordon asks for. No config can add a mount or a privilege to it.
 //!
-//! `worker_container` and `service_container` fill in what differs between their two uses.
+//! `worker_container`, `service_container` and a microVM's jail fill in what differs between them.
 
 use std::{
     collections::HashMap,
@@ -11,8 +11,8 @@ use std::{
 };
 
 use bollard::models::{
-    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType,
-    ResourcesUlimits,
+    ContainerCreateBody, DeviceMapping, HealthConfig, HostConfig, HostConfigLogConfig, Mount,
+    MountType, ResourcesUlimits,
 };
 
 use super::image_accounts::{GROUP, PASSWD};
@@ -31,7 +31,10 @@ pub const HOST_NAME: &str = "cordon";
 /// The size of a file system in memory that is not meant to hold much.
 pub const SMALL_TMPFS: u64 = 64 << 20;
 
-const SOCKETS: &str = "/.cordon/link";
+/// Where a container sees the daemon's sockets. The helper starts there.
+pub const SOCKETS: &str = "/.cordon/link";
+
+const KVM: &str = "/dev/kvm";
 /// The file that gives names to addresses. With no network, the engine leaves it empty.
 const HOSTS: &str = "/etc/hosts";
 /// The file that holds the host's name. With no network, the engine leaves it empty too.
@@ -68,6 +71,15 @@ pub struct Container<'a> {
     pub mounts: Vec<Mount>,
     /// The size of each file system in memory, by its path. What they hold counts as memory.
     pub tmpfs: HashMap<String, u64>,
+    /// This is set if the container holds QEMU, and no sandbox.
+    pub jail: Option<Jail>,
+}
+
+/// What the container around QEMU has that no sandbox has.
+#[derive(Clone, Copy)]
+pub struct Jail {
+    /// The group that may open `/dev/kvm`. Without one, the container does not get that device.
+    pub kvm_group: Option<u32>,
 }
 
 /// The network that a container is attached to.
@@ -173,7 +185,15 @@ impl Container<'_> {
             soft: Some(0),
             hard: Some(0),
         };
+        let kvm_group = self.jail.and_then(|jail| jail.kvm_group);
+        let kvm = DeviceMapping {
+            path_on_host: Some(KVM.into()),
+            path_in_container: Some(KVM.into()),
+            cgroup_permissions: Some("rw".into()),
+        };
         HostConfig {
+            devices: kvm_group.map(|_| vec![kvm]),
+            group_add: kvm_group.map(|group| vec![group.to_string()]),
             runtime: self.sandbox.backend.runtime().map(Into::into),
             readonly_rootfs: Some(true),
             cap_drop: Some(vec!["ALL".into()]),
@@ -187,8 +207,7 @@ impl Container<'_> {
             // This limit is for memory and swap together, so it leaves no swap.
             memory_swap: Some(limits.memory_bytes as i64),
             pids_limit: Some(limits.pids.into()),
-            // Browsers and databases need much shared memory. What they use counts as memory.
-            shm_size: Some(SMALL_TMPFS.max(limits.memory_bytes / 4) as i64),
+            shm_size: Some(self.shared_memory_bytes() as i64),
             ulimits: Some(vec![no_core_dumps]),
             log_config: Some(HostConfigLogConfig {
                 typ: Some("none".into()),
@@ -200,7 +219,13 @@ impl Container<'_> {
         }
     }
 
-    fn all_mounts(&self) -> Vec<Mount> {
+    /// Returns the size of `/dev/shm`. Browsers and databases need much, and it counts as memory.
+    pub fn shared_memory_bytes(&self) -> u64 {
+        SMALL_TMPFS.max(self.limits.memory_bytes / 4)
+    }
+
+    /// Returns all that the container sees of the host.
+    pub fn all_mounts(&self) -> Vec<Mount> {
         let mut mounts = self.mounts.clone();
         mounts.push(read_only(self.helper, HELPER));
         mounts.push(read_only(&self.slot.sockets().directory, SOCKETS));

@@ -76,7 +76,7 @@ impl Engine {
     }
 
     /// Removes a container and its volumes, even if it runs. Returns false if there was none.
-    pub(super) async fn remove_container(&self, name: &str) -> Result<bool> {
+    pub(in crate::sandbox) async fn remove_container(&self, name: &str) -> Result<bool> {
         let options = RemoveContainerOptions {
             force: true,
             v: true,

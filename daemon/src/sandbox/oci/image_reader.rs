@@ -116,6 +116,12 @@ impl<'a> ImageReader<'a> {
         Ok(Download::Whole)
     }
 
+    /// Writes a tar archive of all the image's files.
+    pub async fn export(&self, file: &Path) -> Result<()> {
+        let chunks = self.engine.client().await?.export_container(&self.name);
+        self.engine.write_reply(chunks, file).await
+    }
+
     /// Removes the container. What was read can be believed only if this succeeds, since the engine
     /// gives the same status for a missing file as for a missing container.
     pub async fn close(self) -> Result<()> {

@@ -1,19 +1,27 @@
-//! Finds, imports and removes an engine's images.
+//! Finds, imports, exports and removes an engine's images.
+
+use std::{path::Path, pin::pin};
 
 use anyhow::{Context, Result};
 use bollard::{
     models::ImageConfig,
     query_parameters::{CreateImageOptions, RemoveImageOptions},
 };
-use futures_util::TryStreamExt;
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
+use tokio::{
+    fs::File,
+    io::{AsyncWriteExt, BufWriter},
+};
 
 use super::engine::{BAD_REQUEST, Engine, NOT_FOUND};
 use crate::domain::sandbox::PinnedImage;
 
 impl Engine {
     /// Makes an image from the tar archive of a root file system, and returns the image's id.
-    pub async fn import(&self, archive: Vec<u8>) -> Result<PinnedImage> {
+    pub async fn import(&self, archive: Vec<u8>, name: Option<&str>) -> Result<PinnedImage> {
         let options = CreateImageOptions {
+            repo: name.map(Into::into),
             from_src: Some("-".into()),
             ..Default::default()
         };
@@ -42,6 +50,27 @@ impl Engine {
         Ok(found.and_then(|image| image.id?.try_into().ok()))
     }
 
+    /// Writes the archive that `docker save` would make of the images with these names.
+    pub(in crate::sandbox) async fn save(&self, names: &[String], file: &Path) -> Result<()> {
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let chunks = self.client().await?.export_images(&names);
+        self.write_reply(chunks, file).await
+    }
+
+    /// Writes a reply of any length to a file.
+    pub(super) async fn write_reply(
+        &self,
+        chunks: impl Stream<Item = Result<Bytes, bollard::errors::Error>>,
+        file: &Path,
+    ) -> Result<()> {
+        let mut chunks = pin!(chunks.map_err(|error| self.explain(error)));
+        let mut file = BufWriter::with_capacity(1 << 20, File::create(file).await?);
+        while let Some(chunk) = chunks.try_next().await? {
+            file.write_all(&chunk).await?;
+        }
+        Ok(file.flush().await?)
+    }
+
     /// Removes an image. An image that is gone already is no error.
     pub async fn remove_image(&self, image: &PinnedImage) -> Result<()> {
         let docker = self.client().await?;
@@ -53,7 +82,7 @@ impl Engine {
     }
 
     /// Returns what the image declares, such as its volumes and its environment.
-    pub(super) async fn config_of(&self, image: &PinnedImage) -> Result<ImageConfig> {
+    pub(in crate::sandbox) async fn config_of(&self, image: &PinnedImage) -> Result<ImageConfig> {
         let reply = self.client().await?.inspect_image(&image.to_string()).await;
         let found = self.allowing(&[NOT_FOUND], reply)?.with_context(|| {
             format!(

@@ -83,7 +83,8 @@ impl KnownImages {
 }
 
 impl<'a> ReaderOfAStep<'a> {
-    async fn open(self, image: &PinnedImage) -> Result<ImageReader<'a>> {
+    /// Creates the container.
+    pub async fn open(self, image: &PinnedImage) -> Result<ImageReader<'a>> {
         ImageReader::open(self.engine, image, self.name, self.labels, self.info).await
     }
 }

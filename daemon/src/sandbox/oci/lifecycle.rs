@@ -12,7 +12,7 @@ use futures_util::StreamExt;
 use tokio::time::{sleep, timeout};
 
 use super::{
-    container::{Container, Slot},
+    container::Container,
     engine::{CONFLICT, Engine, NOT_FOUND},
     engine_info::{EngineInfo, GVISOR_ARGUMENTS},
     inspection::missing_controls,
@@ -27,7 +27,7 @@ impl Engine {
     /// Creates and starts a container, and returns its id. Its helper then waits for the daemon.
     ///
     /// `image_environment` has the variables that the image sets.
-    pub(super) async fn run(
+    pub(in crate::sandbox) async fn run(
         &self,
         container: &Container<'_>,
         info: &EngineInfo,
@@ -39,7 +39,7 @@ impl Engine {
             .create(&slot.name, container.body(), info, image_environment)
             .await?;
 
-        match self.launch(slot, &created).await {
+        match self.launch(container, &created).await {
             Ok(()) => created.id.context("the engine gave the container no id"),
             Err(error) if info.uses_gvisor(container.sandbox) => {
                 Err(anyhow!("{error}. {GVISOR_ARGUMENTS}"))
@@ -49,7 +49,7 @@ impl Engine {
     }
 
     /// Waits until a container is dead, and says how it exited.
-    pub(super) async fn wait(&self, name: &str) -> Result<Exit> {
+    pub(in crate::sandbox) async fn wait(&self, name: &str) -> Result<Exit> {
         let docker = self.client().await?;
         loop {
             // The reply only says when to look. An exit status other than 0 arrives as an error.
@@ -66,7 +66,7 @@ impl Engine {
     }
 
     /// Kills a container, and returns when it is dead.
-    pub(super) async fn kill(&self, name: &str) -> Result<()> {
+    pub(in crate::sandbox) async fn kill(&self, name: &str) -> Result<()> {
         let killed = self.client().await?.kill_container(name, None).await;
 
         // Podman has no status of its own for a container that is dead already.
@@ -121,7 +121,12 @@ impl Engine {
 
     /// Starts the container, and makes sure that its helper can reach the daemon.
     /// A helper that cannot would make the run hang.
-    async fn launch(&self, slot: &Slot, created: &ContainerInspectResponse) -> Result<()> {
+    async fn launch(
+        &self,
+        container: &Container<'_>,
+        created: &ContainerInspectResponse,
+    ) -> Result<()> {
+        let slot = container.slot;
         let sockets = slot.sockets();
         // A repeated start must not forget the key of a helper that is running.
         if !is_running(created) {
@@ -133,7 +138,8 @@ impl Engine {
         self.allowing(&[], started)?;
 
         // A helper that was running before may have been released, and then does not call.
-        if always_reaches_sockets(created) || is_running(created) {
+        // In a jail, it is the guest that calls, and later.
+        if always_reaches_sockets(created) || is_running(created) || container.jail.is_some() {
             return Ok(());
         }
 
@@ -154,7 +160,9 @@ impl Engine {
             Exit::OutOfMemory => {
                 bail!("the sandbox ran out of memory before its worker began. Raise `memory`")
             }
-            Exit::Vanished => bail!("the sandbox disappeared before its worker began"),
+            Exit::Vanished | Exit::Ended(_) => {
+                bail!("the sandbox disappeared before its worker began")
+            }
         }
     }
 }

@@ -2,22 +2,23 @@
 
 mod build;
 mod confined_host;
-mod container;
-mod engine;
-mod engine_info;
+pub(super) mod container;
+pub(super) mod containers;
+pub(super) mod engine;
+pub(super) mod engine_info;
 mod executor;
 mod image_accounts;
-mod image_reader;
+pub(super) mod image_reader;
 mod images;
 mod inspection;
-mod known_images;
+pub(super) mod known_images;
 mod lifecycle;
 mod podman;
 mod query;
 mod relay;
-mod service_container;
+pub(super) mod service_container;
 mod service_image;
-mod worker_container;
+pub(super) mod worker_container;
 
 pub use engine::Engine;
 pub use executor::Oci;

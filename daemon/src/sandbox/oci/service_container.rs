@@ -80,6 +80,7 @@ impl<'a> ServiceContainer<'a> {
                 .collect(),
             mounts: vec![read_only(&image.seed, SEED_FILE)],
             tmpfs: writable.map(|path| (path, service.memory_bytes)).collect(),
+            jail: None,
         })
     }
 }

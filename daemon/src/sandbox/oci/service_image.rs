@@ -6,15 +6,14 @@
 use std::{
     fs::{File, Permissions},
     io::{self, BufReader, BufWriter, Seek, Write},
-    os::unix::{ffi::OsStringExt, fs::PermissionsExt},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail};
 use bollard::models::ImageConfig;
 use bytesize::ByteSize;
-use cordon_helper::services::{SeedKind, SeedRecord};
-use tar::{Archive, EntryType};
+use tar::Archive;
 use tempfile::NamedTempFile;
 
 use super::{
@@ -25,7 +24,7 @@ use super::{
 use crate::{
     domain::sandbox::Service,
     os::files::{Owner, blocking},
-    sandbox::accounts::Accounts,
+    sandbox::{accounts::Accounts, transfer::record_of},
 };
 
 /// The directories that every service can write. Sockets and files of process ids go there.
@@ -190,8 +189,7 @@ fn copy_records(mut archive: File, directory: &Path, seed: File) -> io::Result<F
     let mut seed = BufWriter::new(seed);
     let in_the_image = |entry: &Path| {
         let below_the_top = entry.components().skip(1);
-        let path: PathBuf = directory.components().chain(below_the_top).collect();
-        path.into_os_string().into_vec()
+        directory.components().chain(below_the_top).collect()
     };
 
     let mut found = Found::Nothing;
@@ -208,22 +206,8 @@ fn copy_records(mut archive: File, directory: &Path, seed: File) -> io::Result<F
             });
         }
 
-        let target = entry.link_name()?.unwrap_or_default();
-        let (kind, target) = match header.entry_type() {
-            EntryType::Directory => (SeedKind::Directory, Vec::new()),
-            EntryType::Regular => (SeedKind::File, Vec::new()),
-            EntryType::Symlink => (
-                SeedKind::Link,
-                target.into_owned().into_os_string().into_vec(),
-            ),
-            EntryType::Link => (SeedKind::HardLink, in_the_image(&target)),
-            _ => continue,
-        };
-        let record = SeedRecord {
-            kind,
-            mode: header.mode()?,
-            path: in_the_image(&entry.path()?),
-            length: target.len() as u64 + entry.size(),
+        let Some((record, target)) = record_of(&entry, in_the_image)? else {
+            continue;
         };
         record.write_to(&mut seed)?;
         seed.write_all(&target)?;

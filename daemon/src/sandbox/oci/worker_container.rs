@@ -19,13 +19,15 @@ use crate::{
     },
 };
 
-const WORKSPACE: &str = "/workspace";
-const OUTPUT: &str = "/output";
+/// Where a container sees the workspace.
+pub const WORKSPACE: &str = "/workspace";
+/// Where a container sees the output directory.
+pub const OUTPUT: &str = "/output";
 /// Where a container sees the control files.
 pub const CONTROL: &str = "/cordon";
 const HOME: &str = "/home/agent";
 /// The `PATH` that engines give a container whose image sets none.
-const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// All that differs from one worker's container to the next.
 pub struct WorkerContainer<'a> {
@@ -66,6 +68,7 @@ impl<'a> WorkerContainer<'a> {
             mounts: self.mounts(),
             tmpfs: self.tmpfs()?,
             labels: self.labels,
+            jail: None,
         })
     }
 

@@ -11,6 +11,7 @@ use crate::domain::{
     review::finding::Verdict,
     sandbox::{
         confinement::{Confinement, Network},
+        microvm::{Accelerator, MicroVm},
         spec::StepSpec,
     },
 };
@@ -146,6 +147,10 @@ fn about_confinement(confinement: &Confinement) -> Vec<String> {
         },
     }
 
+    if let Some(microvm) = confinement.sandbox().and_then(|it| it.backend.microvm()) {
+        cautions.extend(about_a_microvm(microvm));
+    }
+
     if !confinement.routes().is_empty() {
         let routes = confinement.routes().join(", ");
         cautions.push(format!(
@@ -153,6 +158,22 @@ fn about_confinement(confinement: &Confinement) -> Vec<String> {
         ));
     }
     cautions
+}
+
+fn about_a_microvm(microvm: &MicroVm) -> Vec<String> {
+    let mut cautions = vec![match microvm.accelerator {
+        Accelerator::Kvm => {
+            "The microVM kept the worker from this host's kernel. It does not make the result safe."
+        }
+        Accelerator::Emulated => {
+            "The microVM was emulated, which is for trials only: QEMU then promises no isolation."
+        }
+    }];
+    if microvm.docker {
+        cautions
+            .push("Docker made the code root in its microVM, so it could fake any step's status.");
+    }
+    cautions.into_iter().map(Into::into).collect()
 }
 
 /// Names the changes that are easy to miss in a diff.

@@ -50,7 +50,7 @@ pub async fn reproduce_findings(
     }
 
     let merge_base = review.merge_base.clone();
-    let slots = Semaphore::new(MOST_AT_ONCE);
+    let slots = Semaphore::new(run.spec.confinement.steps_at_once(MOST_AT_ONCE));
     let mut attempts = Vec::new();
     for (number, reproduction) in pending(review).into_iter().take(MAX_COMMANDS) {
         let merge_base = &merge_base;
@@ -161,8 +161,12 @@ fn trial_of(checked: &Checked) -> Trial {
             | Ending::OutOfFiles
             | Ending::OutOfProcesses(_),
         ) => Trial::Unclear(Unclear::ReachedALimit),
-        Some(Ending::Crashed | Ending::NotStarted | Ending::Interrupted) => {
-            Trial::Unclear(Unclear::CouldNotRun)
-        }
+        Some(
+            Ending::Crashed
+            | Ending::GuestCrashed
+            | Ending::BrokeTheLink
+            | Ending::NotStarted
+            | Ending::Interrupted,
+        ) => Trial::Unclear(Unclear::CouldNotRun),
     }
 }

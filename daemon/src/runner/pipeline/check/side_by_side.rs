@@ -7,7 +7,6 @@ use crate::{
     domain::{
         job::checks::Check,
         proof::{Outcomes, Split, Tree},
-        sandbox::Confinement,
     },
     runner::pipeline::{context::RunContext, stage_error::StageResult},
 };
@@ -21,11 +20,7 @@ pub async fn run_side_by_side(
     split: &Split,
     outcomes: &mut Outcomes,
 ) -> StageResult<()> {
-    let most_at_once = match run.spec.confinement {
-        Confinement::Isolated(_) => checks.len(),
-        // On the host, two runs of the same tests would share their ports and their files.
-        Confinement::Host => 1,
-    };
+    let most_at_once = run.spec.confinement.steps_at_once(checks.len());
 
     let mut waiting = checks.iter();
     let mut running = FuturesUnordered::new();

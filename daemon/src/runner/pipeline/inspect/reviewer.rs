@@ -23,7 +23,9 @@ use crate::{
             context::RunContext,
             prepare::{SetupOutcome, brief_for_a_second_opinion, run_setup},
             stage_error::{StageError, StageResult},
-            step::{Started, StepOutcome, agent_failure, get_ready, start_ahead, supervise_step},
+            step::{
+                Started, StepOutcome, agent_failure, get_ready, start_ahead, supervise_step, upload,
+            },
         },
         shared::agent_spec::reviewer_spec,
     },
@@ -137,7 +139,7 @@ async fn start(reviewer: &RunContext<'_>, ahead: Option<Started>) -> StageResult
         blocking(move || remove_any(&earlier_log)).await?;
     }
     get_ready(reviewer, STEP, spec, ahead).await?;
-    reviewer.executor().upload(&reviewer.volume).await?;
+    upload(reviewer, STEP).await?;
     reviewer.check_is_wanted()
 }
 

@@ -27,7 +27,7 @@ use crate::{
             context::RunContext,
             remarks,
             stage_error::{StageError, StageResult},
-            step::{get_ready, kill_if_it_has_services, start_ahead, start_step},
+            step::{get_ready, kill_if_it_has_services, start_ahead, start_step, upload},
         },
         shared::plan_files,
     },
@@ -64,7 +64,7 @@ pub async fn prepare(run: &mut RunContext<'_>) -> StageResult<Job> {
             return Err(error);
         }
     };
-    run.executor().upload(&run.volume).await?;
+    upload(run, Step::Agent).await?;
 
     let Briefing {
         merge_base,

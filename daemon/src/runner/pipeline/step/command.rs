@@ -5,7 +5,7 @@
 use anyhow::anyhow;
 
 use super::{
-    start::{Started, get_ready},
+    start::{Started, get_ready, upload},
     supervise_step::{StepOutcome, supervise_step},
 };
 use crate::{
@@ -48,7 +48,7 @@ pub async fn run_command(
     blocking(move || remove_any(&earlier_log)).await?;
 
     get_ready(run, step, spec, ahead).await?;
-    run.executor().upload(&run.shared.layout.volume(id)).await?;
+    upload(run, step).await?;
     run.check_is_wanted()?;
 
     let StepOutcome { ending, gateway } = supervise_step(run, step, spec, false).await?;

@@ -16,5 +16,5 @@ pub use cached_setup::{CacheUse, run_cached_setup};
 pub use command::{Ran, run_command};
 pub use log_end::end_of_log;
 pub use services::ServiceFailure;
-pub use start::{Started, get_ready, kill_if_it_has_services, start_ahead, start_step};
+pub use start::{Started, get_ready, kill_if_it_has_services, start_ahead, start_step, upload};
 pub use supervise_step::{StepOutcome, supervise_step};

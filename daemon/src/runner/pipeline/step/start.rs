@@ -63,7 +63,9 @@ pub async fn start_ahead(
 ) -> Result<Option<Started>> {
     let setup = run.spec.setup.as_ref();
     let may_take_too_long = setup.is_some_and(|setup| setup.timeout > LONGEST_SETUP_TO_WAIT_FOR);
-    if spec.confinement.services().is_empty() || may_take_too_long {
+    // Without a shared disk, `setup` needs the volume to itself.
+    let shares_the_disk = run.executor().capabilities().shares_the_disk;
+    if spec.confinement.services().is_empty() || may_take_too_long || !shares_the_disk {
         return Ok(None);
     }
 
@@ -100,6 +102,13 @@ pub async fn get_ready(
         failure.add_last_output(run).await;
     }
     Err(error.into())
+}
+
+/// Gives a step that has been started the files of its volume.
+pub async fn upload(run: &RunContext<'_>, step: Step) -> StageResult<()> {
+    let volume = run.shared.layout.volume(run.job.run().step(step));
+    let uploading = async { Ok(run.executor().upload(&volume).await?) };
+    run.unless_cancelled(uploading).await
 }
 
 /// Kills a step that will not be released, so that its services do not wait for the sweep.

@@ -1,0 +1,22 @@
+//! Keeps a volume that the host cannot see in step with the volume's directories on the host.
+//!
+//! The other end is `cordon_helper::transfer`, and any byte stream can join the two. The calls here
+//! block. All that comes back is hostile, since a guest's root can shape the volume's disk.
+
+mod archive;
+mod channel;
+mod download;
+mod host_tree;
+mod known;
+mod listing;
+#[cfg(test)]
+mod tests;
+mod upload;
+
+pub use archive::{record_of, send_archive};
+pub use channel::{Channel, Full};
+#[cfg(any(test, fuzzing))]
+pub use download::fuzz;
+pub use download::{Download, Fetch};
+pub use known::{OUTPUT, WORKSPACE};
+pub use upload::Upload;
