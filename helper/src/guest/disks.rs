@@ -27,7 +27,7 @@ pub fn mount_read_only(name: &str) -> io::Result<()> {
 
 /// Mounts a disk that the guest writes. Its unused parts stay holes in the host's file.
 pub fn mount_writable(name: &str) -> io::Result<()> {
-    mount(name, 0, "noinit_itable,commit=1")
+    mount(name, 0, "noinit_itable")
 }
 
 fn mount(name: &str, flags: c_ulong, options: &str) -> io::Result<()> {
