@@ -3,6 +3,7 @@ GITEA = scripts/tool gitea 1.25.5
 
 .PHONY: demo dist test test-install test-faults test-upgrade test-gitea fixture fuzz \
 	test-secrets test-projects test-proof test-harnesses test-providers test-model test-runtimes bench \
+	test-microvm test-cgroup2 \
 	screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow
@@ -119,6 +120,13 @@ test-runtimes: deps
 	sh tests/kit/private-engine.sh podman $(END_TO_END) $(ON_EACH) bounds:: runtimes::podman:: \
 	--skip the_images_health_check_decides
 	sh tests/kit/private-engine.sh podman-rootless $(END_TO_END) runtimes::rootless::
+
+# Boots real guests under emulation, one at a time. Run nothing heavy beside it. ONLY=hostile runs
+# just that file's tests.
+test-microvm: deps
+	@scripts/deps qemu-system-x86_64 depmod mke2fs pip3
+	rm -rf target/guests
+	$(CARGO) test --locked --test end_to_end -- --ignored --test-threads 1 microvm::$(ONLY)
 
 # ONLY=proxy runs just the benchmarks with that in their names. The one named services needs
 # micromamba, to fetch Compose.

@@ -57,10 +57,10 @@ async fn check(format: Format, locations: &Locations) -> Result<()> {
         config.file.display()
     ))?;
     for repo in &config.repos {
-        let place = if repo.is_unconfined() {
-            "UNCONFINED on the host"
-        } else {
-            "in containers"
+        let place = match repo.confinement.sandbox().map(|it| it.backend.microvm()) {
+            None => "UNCONFINED on the host",
+            Some(None) => "in containers",
+            Some(Some(_)) => "in microVMs",
         };
         output::line(format!(
             "  {} ({}): workers run {place}",

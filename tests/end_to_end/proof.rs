@@ -51,9 +51,10 @@ for deed in $title; do
 done
 ok"#;
 
-const WITH_A_REPORT: &str = "REPORT=$CORDON_TEST_REPORT sh check";
+pub const WITH_A_REPORT: &str = "REPORT=$CORDON_TEST_REPORT sh check";
 
-fn proving(verify: &str, settings: &str) -> World {
+/// Returns a world with that project, whose worker does the deeds that an issue's title names.
+pub fn proving(verify: &str, settings: &str) -> World {
     let mut world = world(WORKER);
     world.repo.commit(PROJECT);
     world.repos += &step_command("verify", verify);

@@ -422,3 +422,58 @@ fn all_problems_come_at_once() {
         "{error}"
     );
 }
+
+#[test]
+fn a_microvm_runs_on_kvm_unless_told_otherwise_and_refuses_what_it_cannot_have() {
+    let with = |keys: &str| parse(&format!("{BASE}{keys}"));
+    let microvm = |keys: &str| with(&format!("[repo.sandbox]\nexecutor = 'microvm'\n{keys}"));
+    let stored = |keys| serde_json::json!(microvm(keys).unwrap().repos[0].confinement);
+
+    let plain = stored("");
+    assert_eq!(
+        [&plain["executor"], &plain["accelerator"]],
+        ["microvm", "kvm"]
+    );
+    assert_eq!(plain["docker"], false);
+    let full = stored("kernel = 'boot/k'\ndocker = true\ndocker_images = ['a.test:1/db', 'db:1']");
+    assert_eq!(full["kernel"], "/etc/boot/k");
+    assert_eq!(
+        full["docker_images"],
+        serde_json::json!(["a.test:1/db:latest", "db:1"])
+    );
+    let confinement: Confinement = serde_json::from_value(full.clone()).unwrap();
+    assert_eq!(serde_json::json!(confinement), full);
+
+    assert!(with("tier = 3\n[repo.sandbox]\nexecutor = 'microvm'").is_ok());
+    for (config, expected) in [
+        (
+            microvm("network = 'unrestricted'"),
+            ":11: repo.sandbox.network: cannot be",
+        ),
+        (
+            microvm("runtime = 'runsc'"),
+            "a microVM has a kernel of its own",
+        ),
+        (microvm("disk = '8MiB'"), "at least 32.0 MiB"),
+        (microvm("accelerator = 'tcg'"), "emulated"),
+        (
+            microvm("docker_images = ['db']"),
+            "no effect without `docker = true`",
+        ),
+        (
+            microvm("docker = true\ndocker_images = ['db@sha256:a']"),
+            "name and tag",
+        ),
+        (
+            with("[repo.sandbox]\ndocker = true"),
+            "unless `executor` is \"microvm\"",
+        ),
+        (
+            with("tier = 3\n[repo.sandbox]\nexecutor = 'microvm'\naccelerator = 'emulated'"),
+            "Tier 3 needs KVM",
+        ),
+    ] {
+        let refusal = config.err().unwrap_or_default();
+        assert!(refusal.contains(expected), "{expected}: {refusal}");
+    }
+}

@@ -26,8 +26,8 @@ pub enum Order {
         top: Vec<u8>,
         /// Directories in that directory are listed, but not entered.
         is_shallow: bool,
-        /// Whatever is named `.git` is left out.
-        omits_git: bool,
+        /// Whatever is named `.git` is left out, down to this depth.
+        git_depth: usize,
     },
     /// Reply with the SHA-256 of each chosen entry of the latest list. A link has its target's.
     Digests(Choice),
@@ -119,11 +119,12 @@ impl Order {
             Self::List {
                 top,
                 is_shallow,
-                omits_git,
+                git_depth,
             } => {
                 stream.write_all(b"L")?;
                 stream.put_bytes(top)?;
-                stream.write_all(&[*is_shallow as u8, *omits_git as u8])
+                stream.put_number(*is_shallow)?;
+                stream.put_number(*git_depth as u64)
             }
             Self::Digests(choice) => {
                 stream.write_all(b"H")?;
@@ -145,7 +146,7 @@ impl Order {
             b"L" => Self::List {
                 top: stream.byte_string(MAX_PATH)?,
                 is_shallow: stream.array()? == [1],
-                omits_git: stream.array()? == [1],
+                git_depth: stream.number()?,
             },
             b"H" => Self::Digests(Choice(stream.byte_string(MAX_CHOICE_BYTES)?)),
             b"C" => Self::Contents(Choice(stream.byte_string(MAX_CHOICE_BYTES)?)),

@@ -48,12 +48,12 @@ pub fn serve(
             Order::List {
                 top,
                 is_shallow,
-                omits_git,
+                git_depth,
             } => {
                 list = List {
                     top: below_root(&top),
                     is_shallow,
-                    omits_git,
+                    git_depth,
                     entries: Vec::new(),
                 };
                 list.send(replies)?;
@@ -116,7 +116,7 @@ fn remove(path: &Path) -> io::Result<()> {
 struct List {
     top: PathBuf,
     is_shallow: bool,
-    omits_git: bool,
+    git_depth: usize,
     /// The path of each entry, relative to `top`, and whether the entry is a link.
     entries: Vec<(Box<Path>, bool)>,
 }
@@ -152,7 +152,7 @@ impl List {
 
         for (name, file_type, mode, size) in children {
             let path = directory.join(&name);
-            let is_omitted = self.omits_git && is_git_metadata(name.as_bytes());
+            let is_omitted = depth <= self.git_depth && is_git_metadata(name.as_bytes());
             let (kind, size) = match file_type {
                 _ if is_omitted || path.as_os_str().len() > MAX_LISTED_PATH => continue,
                 _ if file_type.is_dir() => (FileKind::Directory, 0),

@@ -33,7 +33,7 @@ fn reviewing(settings: &str) -> World {
 }
 
 /// Returns a script that makes `body` the pull request's `review.sh`.
-fn reviewer_does(body: &str) -> String {
+pub fn reviewer_does(body: &str) -> String {
     format!("cat >review.sh <<'END_OF_REVIEW'\n{body}\nEND_OF_REVIEW")
 }
 

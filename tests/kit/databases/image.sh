@@ -1,9 +1,10 @@
 #!/bin/sh
 # Prints the id of an image of Debian's PostgreSQL, of Debian's Redis, or of a Python that can talk
-# to both. The first two are laid out like the official images.
-# Usage: image.sh postgres|redis|python
+# to both. The first two are laid out like the official images. The image `docker` has Docker's
+# daemon, Compose, and a Python with Testcontainers.
+# Usage: image.sh postgres|redis|python|docker
 #
-# The first call downloads the packages, and keeps all three file systems in target/databases. Later
+# The first call downloads the packages, and keeps the file systems in target/databases. Later
 # calls need no network, also on another engine. Nothing is installed on the host.
 set -eu
 umask 022
@@ -27,8 +28,13 @@ redis)
 python)
     set -- -c 'CMD ["python3"]' -c 'ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/bin'
     ;;
+docker)
+    # Only the tests of microVMs need this image, so it is made apart from the others.
+    cache=$cache-docker
+    set -- -c 'ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin'
+    ;;
 *)
-    echo "Usage: image.sh postgres|redis|python" >&2
+    echo "Usage: image.sh postgres|redis|python|docker" >&2
     exit 2
     ;;
 esac
@@ -41,7 +47,7 @@ flock 9
 if [ ! -d "$cache/$version" ]; then
     rm -rf "$cache"/[0-9]* "$cache/new"
     mkdir "$cache/new"
-    (cd "$cache/new" && sh "$here/unpack.sh" >&2)
+    (cd "$cache/new" && sh "$here/unpack.sh" "$name" >&2)
     mv "$cache/new" "$cache/$version"
 fi
 

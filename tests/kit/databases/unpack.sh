@@ -1,5 +1,6 @@
 #!/bin/sh
 # Writes postgres.tar, redis.tar and python.tar to the current directory, from Debian's packages.
+# With the argument `docker`, it writes docker.tar instead.
 # It only unpacks them. That needs no root, and is several times quicker than an installation.
 set -eu
 
@@ -77,6 +78,24 @@ add_directory() {
     mkdir "$root/$2"
     tar -C "$root" --numeric-owner --owner=999 --group=999 --mode="$1" -rf "${root##*/}.tar" "./$2"
 }
+
+if [ "${1:-}" = docker ]; then
+    unpack docker git busybox-static docker.io docker-compose iptables ca-certificates \
+        python3-pytest python3-psycopg2
+    # These are the links and the files that an installation would make.
+    ln -s iptables-nft "$root/usr/sbin/iptables"
+    ln -s ip6tables-nft "$root/usr/sbin/ip6tables"
+    for applet in $("$root/bin/busybox" --list); do
+        [ -e "$root/bin/$applet" ] || ln -s busybox "$root/bin/$applet"
+    done
+    pip3 install --quiet --python-version 3.11 --only-binary :all: --target "$root/opt/python" \
+        testcontainers==4.13.3
+    libraries=$(echo "$root"/lib/*-linux-gnu "$root"/usr/lib/*-linux-gnu | tr ' ' :)
+    env -i PYTHONHOME="$root/usr" "$root"/lib/*-linux-gnu/ld-linux*.so.* --library-path "$libraries" \
+        "$root/usr/bin/python3" -m compileall -qq "$root/usr/lib/python3.11" "$root/usr/lib/python3"
+    pack
+    exit
+fi
 
 unpack postgres postgresql-15 libnss-wrapper
 add_server postgres /var/lib/postgresql

@@ -15,6 +15,9 @@ pub static REDIS: LazyLock<String> = LazyLock::new(|| image("redis"));
 /// The id of an image with git, Python, pytest, and Python's clients for both databases.
 pub static PYTHON: LazyLock<String> = LazyLock::new(|| image("python"));
 
+/// The id of an image with Docker's daemon, Compose, BusyBox, and a Python with Testcontainers.
+pub static DOCKER: LazyLock<String> = LazyLock::new(|| image("docker"));
+
 fn image(name: &str) -> String {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/databases/image.sh");
     run(Command::new("sh").args([script, name]))

@@ -10,6 +10,7 @@ mod engine;
 mod fake_limits;
 mod gitea;
 pub mod github;
+mod guests;
 mod host;
 mod jobs;
 mod machine;
@@ -32,6 +33,7 @@ use std::{
 pub use engine::{EngineKind, EngineProxy, STRONG_RUNTIME, commit};
 pub use fake_limits::start_fake_limits_proxy;
 pub use gitea::Gitea;
+pub use guests::KERNEL;
 pub use host::{Clock, SmallDisk};
 pub use machine::Machine;
 pub use ran::Ran;

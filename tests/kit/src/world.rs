@@ -373,8 +373,10 @@ impl World {
     #[track_caller]
     pub fn until_clean(&self) {
         eventually(|| {
-            let directories = ["work", "sandboxes/oci", "sandboxes/host"]
-                .map(|part| names(&self.path("state").join(part)));
+            let of_executors = ["oci", "host", "microvm", "microvm-volumes"];
+            let mut directories = vec![names(&self.path("state/work"))];
+            directories
+                .extend(of_executors.map(|it| names(&self.path("state/sandboxes").join(it))));
             let left = [self.containers(), self.networks(), directories.concat()].concat();
             if left.is_empty() {
                 Ok(())
@@ -407,6 +409,7 @@ fn names(directory: &Path) -> Vec<String> {
 impl Drop for World {
     fn drop(&mut self) {
         self.crash();
+        self.keep_guest_files();
         if thread::panicking() {
             eprintln!(
                 "The daemon's log:\n{}",

@@ -31,6 +31,9 @@ const BLOCK_BYTES: u64 = 4096;
 /// Any file system can hold an empty file of this size.
 const LARGEST_STAND_IN: ByteSize = ByteSize::tib(1);
 
+/// The digest of a directory and of a stand-in. The reader is never asked to hash a stand-in's file.
+const NO_DIGEST: [u8; 32] = [0; 32];
+
 /// What the host needs of a step's files.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -113,12 +116,18 @@ impl Part<'_> {
     fn run(mut self, top: &Path, known: &mut Known) -> Result<()> {
         let is_the_workspace = top == Path::new(WORKSPACE);
         let is_shallow = !is_the_workspace && self.download.fetch != Fetch::Everything;
+        let git_depth = match self.download.fetch {
+            _ if !is_the_workspace => 0,
+            // A dependency that `setup` has cloned would be broken in the cache without its `.git`.
+            Fetch::Everything => 1,
+            Fetch::Results | Fetch::Changes => usize::MAX,
+        };
         self.channel.ask(&Order::List {
             top: top.as_os_str().as_bytes().into(),
             is_shallow,
-            omits_git: is_the_workspace,
+            git_depth,
         })?;
-        self.entries = read_list(&mut self.channel.replies, top, is_the_workspace)?;
+        self.entries = read_list(&mut self.channel.replies, top, git_depth)?;
 
         self.decide(known)?;
         self.remove_what_is_gone(top, is_shallow, known)?;
@@ -142,7 +151,7 @@ impl Part<'_> {
                 Some(Whereabouts::Both(old, stamp)) => {
                     let now = self.host.metadata(&entry.path).map(|it| Stamp::of(&it));
                     let looks_alike = content_of(entry, old.digest) == *old && now == Some(*stamp);
-                    if looks_alike && entry.kind != FileKind::Directory {
+                    if looks_alike && entry.kind != FileKind::Directory && old.digest != NO_DIGEST {
                         to_compare.push((index, old.digest));
                     }
                     Fate::Wanted
@@ -229,7 +238,7 @@ impl Part<'_> {
             } else {
                 to_read.push(index);
             }
-            self.fates[index] = Fate::Present([0; 32]);
+            self.fates[index] = Fate::Present(NO_DIGEST);
         }
 
         let choice = to_read.iter().copied().collect();

@@ -26,11 +26,11 @@ pub(super) struct Entry {
     pub size: u64,
 }
 
-/// Reads the list of the directory `top`.
+/// Reads the list of the directory `top`. It may have no `.git` down to `git_depth`.
 pub(super) fn read_list(
     replies: &mut impl Read,
     top: &Path,
-    omits_git: bool,
+    git_depth: usize,
 ) -> Result<Vec<Entry>> {
     let mut entries: Vec<Entry> = Vec::new();
     // The index of the latest entry at each depth, down to the depth of the very latest.
@@ -38,7 +38,7 @@ pub(super) fn read_list(
     let mut path_bytes = 0;
 
     while let Some(listed) = Listed::read_from(replies)? {
-        check(&listed, omits_git)?;
+        check(&listed, git_depth)?;
         let name = OsStr::from_bytes(&listed.name);
 
         let sibling = latest.get(listed.depth - 1).map(|&index| &entries[index]);
@@ -72,13 +72,13 @@ pub(super) fn read_list(
     Ok(entries)
 }
 
-fn check(listed: &Listed, omits_git: bool) -> Result<()> {
+fn check(listed: &Listed, git_depth: usize) -> Result<()> {
     let name = &listed.name[..];
     let is_special =
         matches!(name, b"" | b"." | b"..") || name.contains(&b'/') || name.contains(&0);
     ensure!(!is_special, "it has a name that no file can have");
     ensure!(
-        !(omits_git && is_git_metadata(name)),
+        !(listed.depth <= git_depth && is_git_metadata(name)),
         "it lists git's own metadata"
     );
 
