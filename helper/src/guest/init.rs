@@ -76,13 +76,13 @@ fn follow_the_plan(link: &Arc<Link>) -> io::Result<Verdict> {
     let volume = disk::path(disk::VOLUME);
     let transfer = Transfer::open(link)?;
     let served = transfer.serve(&volume);
-    let Some(mut step) = step else {
+    let Some(step) = step else {
         transfer.answer(served.and_then(|()| system::sync(&volume)))?;
         return Ok(Verdict::Status(0));
     };
 
     transfer.answer(served.and_then(|()| step.start_the_worker()))?;
-    step.supervise()
+    Ok(step.supervise())
 }
 
 /// Mounts the volume, and begins the step if there is one.

@@ -9,6 +9,7 @@ mod confine;
 mod disks;
 mod docker;
 mod init;
+mod reaper;
 mod step;
 mod streams;
 mod system;

@@ -15,10 +15,14 @@ use cordon_helper::{
     terminal::TERMINAL_SOCKET,
 };
 
-use super::{cgroups::Cgroup, confine, disks, docker, streams::relay};
+use super::{
+    cgroups::Cgroup,
+    confine, disks, docker,
+    reaper::{Reaper, TICK},
+    streams::relay,
+};
 use crate::{disk::room_in, lifeline, processes};
 
-const TICK: Duration = Duration::from_millis(10);
 const DISK_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// A file system refuses writes a little before its last block is gone.
 const FULL_BELOW_BYTES: u64 = 512 << 10;
@@ -32,8 +36,7 @@ const MOST_OTHER_CALLS: usize = 4;
 pub struct Step {
     link: Arc<Link>,
     plan: Plan,
-    /// The first process of each sandbox that runs, with the sandbox's number.
-    running: Vec<(u32, usize)>,
+    reaper: Reaper,
     lifeline: UnixListener,
 }
 
@@ -45,17 +48,16 @@ impl Step {
             fs::write("/proc/sys/user/max_user_namespaces", "0")?;
         }
 
-        let mut step = Self {
+        let step = Self {
+            reaper: Reaper::start(link.clone())?,
             link,
             plan,
-            running: Vec::new(),
             lifeline: lifeline::hold()?,
         };
         for sandbox in 0..step.plan.sandboxes.len() {
             step.prepare(sandbox)?;
             if sandbox != WORKER {
-                step.running
-                    .push((confine::start_sandbox(sandbox)?, sandbox));
+                step.reaper.start_sandbox(sandbox)?;
             }
         }
         Ok(step)
@@ -92,7 +94,7 @@ impl Step {
     }
 
     /// Starts the worker's helper, which waits for its release. The volume must be filled.
-    pub fn start_the_worker(&mut self) -> io::Result<()> {
+    pub fn start_the_worker(&self) -> io::Result<()> {
         // The host has written these two disks since the guest began.
         let worker = &self.plan.sandboxes[WORKER];
         for name in [disk::CONTROL, disk::GIT] {
@@ -103,16 +105,15 @@ impl Step {
         if let Some(docker) = &self.plan.docker {
             docker::start(docker, worker)?;
         }
-        self.running.push((confine::start_sandbox(WORKER)?, WORKER));
-        Ok(())
+        self.reaper.start_sandbox(WORKER)
     }
 
     /// Returns the verdict on the worker, once its helper has exited and its services have ended.
-    pub fn supervise(mut self) -> io::Result<Verdict> {
+    pub fn supervise(self) -> Verdict {
         let mut full = None;
         let mut next_disk_check = Instant::now();
         let verdict = loop {
-            if let Some(verdict) = reap(&self.link, &mut self.running)? {
+            if let Some(verdict) = self.reaper.verdict_on_the_worker() {
                 break verdict;
             }
             if Instant::now() >= next_disk_check {
@@ -130,11 +131,10 @@ impl Step {
         Cgroup::of(WORKER).kill();
         drop(self.lifeline);
         let gives_up = Instant::now() + SERVICE_END_TIME;
-        while !self.running.is_empty() && Instant::now() < gives_up {
+        while !self.reaper.is_idle() && Instant::now() < gives_up {
             thread::sleep(TICK);
-            reap(&self.link, &mut self.running)?;
         }
-        Ok(verdict)
+        verdict
     }
 
     fn full_disk(&self) -> Option<Verdict> {
@@ -156,29 +156,9 @@ impl Step {
         let cgroup = Cgroup::of(WORKER);
         cgroup.of_docker().kill();
         for process in cgroup.of_its_processes().processes() {
-            if !self.running.contains(&(process, WORKER)) {
+            if !self.reaper.is_the_helper(process) {
                 processes::kill_one(process);
             }
         }
     }
-}
-
-/// Reaps what has ended, and reports each service that has. Returns the worker's verdict, if any.
-fn reap(link: &Link, running: &mut Vec<(u32, usize)>) -> io::Result<Option<Verdict>> {
-    while let Some((process, status)) = processes::reap_if_ended() {
-        let Some(index) = running.iter().position(|(first, _)| *first == process) else {
-            continue;
-        };
-        let (_, sandbox) = running.swap_remove(index);
-
-        let verdict = match status {
-            1.. if Cgroup::of(sandbox).ran_out_of_memory() => Verdict::OutOfMemory,
-            _ => Verdict::Status(status as u8),
-        };
-        if sandbox == WORKER {
-            return Ok(Some(verdict));
-        }
-        link.send_verdict(sandbox, verdict)?;
-    }
-    Ok(None)
 }
