@@ -128,10 +128,20 @@ test-microvm: deps
 	rm -rf target/guests
 	$(CARGO) test --locked --test end_to_end -- --ignored --test-threads 1 microvm::$(ONLY)
 
+# Runs the tests of containers on cgroup v2, with Docker and with rootless Podman. The host for them
+# is an emulated guest, so run nothing heavy beside it. It needs root.
+ON_CGROUP2 = --test-threads 2 --include-ignored conformance::containers:: sandbox::the_probe \
+	bounds::a_worker_that_fails runtimes::any::
+test-cgroup2: deps
+	@scripts/deps qemu-system-x86_64 debootstrap mke2fs
+	program=$$($(CARGO) test --locked --test end_to_end --no-run 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
+	sh tests/kit/cgroup2/run.sh docker $$program $(ON_CGROUP2) && \
+	sh tests/kit/cgroup2/run.sh podman-rootless $$program $(ON_CGROUP2)
+
 # ONLY=proxy runs just the benchmarks with that in their names. The one named services needs
 # micromamba, to fetch Compose.
 bench: deps
-	@scripts/deps socat tinyproxy
+	@scripts/deps socat tinyproxy qemu-system-x86_64 depmod mke2fs
 	$(CARGO) bench --locked --bench compare -- $(ONLY)
 
 # Draws the README's pictures from the demo. It downloads Rich, which renders them, into

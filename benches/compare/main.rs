@@ -9,6 +9,7 @@ mod footprint;
 mod growth;
 mod large;
 mod many_repos;
+mod microvm;
 mod mutation_check;
 mod overshoot;
 mod poll_to_pull_request;
@@ -35,7 +36,7 @@ const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
 /// What a request to GitHub usually takes.
 const LATENCY: Duration = Duration::from_millis(80);
-const BENCHMARKS: [(&str, fn()); 22] = [
+const BENCHMARKS: [(&str, fn()); 24] = [
     ("poll_to_pull_request", poll_to_pull_request::usual),
     ("large_tree", large::tree),
     ("large_history", large::history),
@@ -62,6 +63,8 @@ const BENCHMARKS: [(&str, fn()); 22] = [
     ("proxy_throughput", proxy_throughput::measure),
     ("stop_all", || stop_all::measure(8)),
     ("console", console::measure),
+    ("microvm_small", || microvm::measure(200)),
+    ("microvm_large", || microvm::measure(10_000)),
 ];
 
 /// Runs the benchmarks that have one of the arguments in their names, or all of them if there is no

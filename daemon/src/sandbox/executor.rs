@@ -92,7 +92,8 @@ pub trait Executor: Send + Sync {
 
     /// Makes the volume's directories on the host hold what the step left in the volume.
     ///
-    /// An executor that mounts those directories has nothing to do.
+    /// An executor that mounts those directories has nothing to do. This is the only method whose
+    /// error can be the worker's fault, and that error is [`Unreadable`](super::volume::Unreadable).
     async fn download(&self, volume: &Volume, dead: Dead) -> Result<()>;
 
     /// Removes all that the executor made for a step or a volume. A step is killed first.

@@ -32,7 +32,7 @@ pub use oci::{CONTROL, Engine, probe_command};
 pub use service_ending::ServiceEnding;
 pub use terminal::ShellInput;
 pub use volume::{
-    DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs, TEST_REPORT_FILE, Volume,
+    DIFF_FILE, JOB_FILE, PROMPT_FILE, RESULT_FILE, RunDirs, TEST_REPORT_FILE, Unreadable, Volume,
 };
 #[cfg(any(test, fuzzing))]
 pub use {microvm::fuzz as fuzz_link, transfer::fuzz as fuzz_transfer};

@@ -38,6 +38,12 @@ pub struct Volume {
     pub dirs: RunDirs,
 }
 
+/// The error for a volume whose files cannot be brought to the host, through the fault of the step
+/// that left them. The host's copy is then only partly up to date.
+#[derive(Debug, thiserror::Error)]
+#[error("the files that were left in the sandbox cannot be read: {0}")]
+pub struct Unreadable(pub String);
+
 /// The directories of one volume, on the host.
 #[derive(Clone, Debug)]
 pub struct RunDirs {
@@ -63,6 +69,11 @@ impl RunDirs {
     /// Returns the daemon's own git directory for the checkout. No worker sees it.
     pub fn private_git(&self) -> PathBuf {
         self.root.join("git")
+    }
+
+    /// Returns the file that exists while the volume has files that these directories lack.
+    pub fn partial_marker(&self) -> PathBuf {
+        self.root.join("partial")
     }
 
     /// Returns the means to fill the workspace and to read its changes.

@@ -144,6 +144,8 @@ fn enter_sandbox(sandbox: usize, plan: &Plan) -> io::Result<Command> {
     mount_the_kernels_files(flag::READ_ONLY)?;
     make_devices()?;
     if sandbox == WORKER && plan.docker.is_some() {
+        // Testcontainers takes this file to mean that Docker's ports are on another host.
+        fs::remove_file("/.dockerenv").ok();
         share_run_with_docker()?;
     }
     mount_the_plans_files(sandbox, own)?;

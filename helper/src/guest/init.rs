@@ -62,7 +62,11 @@ fn listen(link: &Arc<Link>, port: File) -> io::Result<()> {
 /// Kills all that runs, and saves the volume. Only then does the monitor hear of the end.
 fn end(link: &Link, verdict: Verdict) -> io::Result<()> {
     processes::kill_all(Role::InSandbox);
-    system::sync(&disk::path(disk::VOLUME)).ok();
+    let verdict = match system::sync(&disk::path(disk::VOLUME)) {
+        // The host's disk may be full, and the work must not pass for whole.
+        Err(_) if verdict == Verdict::Status(0) => BROKEN,
+        Ok(()) | Err(_) => verdict,
+    };
     link.send_verdict(WORKER, verdict)
 }
 
@@ -75,9 +79,10 @@ fn follow_the_plan(link: &Arc<Link>) -> io::Result<Verdict> {
 
     let volume = disk::path(disk::VOLUME);
     let transfer = Transfer::open(link)?;
-    let served = transfer.serve(&volume);
+    // A guest that dies early must leave all these files on its disk, or they would pass for deleted.
+    let served = transfer.serve(&volume).and_then(|()| system::sync(&volume));
     let Some(step) = step else {
-        transfer.answer(served.and_then(|()| system::sync(&volume)))?;
+        transfer.answer(served)?;
         return Ok(Verdict::Status(0));
     };
 

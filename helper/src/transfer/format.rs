@@ -186,7 +186,7 @@ impl FileKind {
     pub fn read_from(stream: &mut impl Read) -> io::Result<Self> {
         let kinds = [Self::Directory, Self::File, Self::Link, Self::HardLink];
         let kind = kinds.get(stream.number::<usize>()?).copied();
-        kind.ok_or_else(|| invalid("it has a special file"))
+        kind.ok_or_else(|| invalid("one is a special file"))
     }
 }
 

@@ -6,6 +6,7 @@ use cordon_testkit::{
     PATIENCE, assert_says,
     github::{From, TOKEN},
     model::{KEY, Reply},
+    until_it_says,
 };
 use serde_json::json;
 
@@ -68,6 +69,14 @@ pub fn the_worker_has_no_privilege_and_writes_only_its_own_places(on: On) {
         "0",
     ];
     assert_eq!(Vec::from_iter(world.log(1).lines()), expected);
+}
+
+pub fn at_tier_0_the_workspace_is_read_only(on: On) {
+    let mut world = on.world("git log --format=%s; touch new 2>/dev/null || echo refused; ok");
+    world.repos += "tier = 0\n";
+    world.start();
+    world.request("Fix");
+    until_it_says("Set up\nrefused\n", || world.log(1));
 }
 
 pub fn git_is_a_read_only_shadow_of_one_branch(on: On) {

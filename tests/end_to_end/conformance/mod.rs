@@ -90,6 +90,7 @@ macro_rules! on_each_executor {
 on_each_executor! {
     confinement::no_credential_enters_and_the_model_is_reached_through_the_gateway,
     confinement::the_worker_has_no_privilege_and_writes_only_its_own_places,
+    confinement::at_tier_0_the_workspace_is_read_only,
     confinement::git_is_a_read_only_shadow_of_one_branch,
     confinement::only_the_allowed_hosts_are_reached_and_a_fork_gets_no_internal_one,
     confinement::each_limit_ends_the_step_and_is_named,

@@ -2,11 +2,12 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use cordon_testkit::{KERNEL, assert_says, docker};
+use cordon_testkit::{KERNEL, assert_says, docker, github::From, until};
 use serde_json::{Value, json};
 
 use crate::{
     conformance::{On, running},
+    review::after_poll,
     text, world,
 };
 
@@ -159,4 +160,38 @@ fn the_drill_says_what_the_boundary_adds_and_that_emulation_is_for_trials() {
         "Emulation is for trials only",
         "a running worker was dead after"
     );
+}
+
+#[test]
+#[ignore = "boots guests"]
+fn files_that_cannot_be_read_back_quarantine_a_reviewer_and_cost_a_worker_its_attempt() {
+    let script = "echo more >>README.md; cd /output; truncate -s 200M a b; ok";
+    let mut world = On::Guests.world(script);
+    world.sandbox += "\ndisk = '32MiB'";
+    world.worker += "\nattempts = 1";
+    world.repos += "review = true\n";
+    world.start();
+
+    let fix = world.wait(world.request("Fix"), "failed");
+    assert_says!(
+        fix["detail"],
+        "cannot be read: they add up to more than 32.0 MiB"
+    );
+
+    world
+        .github
+        .open_pull("maintainer", From::SameRepository, "echo a >a");
+    let review = after_poll(&world, 2, "needs_attention");
+    assert_eq!(review["reason"], "mutation_violation");
+}
+
+#[test]
+#[ignore = "boots guests"]
+fn a_guest_that_dies_at_once_leaves_its_checkout_whole() {
+    let world = On::Guests.world("echo holding; sleep 600").started();
+    world.until_held(world.request("Fix"));
+
+    docker(&["kill", &running(&world)[0]]);
+    until(|| world.job(1)["run"] == 2 || !world.job(1)["wait"].is_null());
+    assert!(!world.try_cordon(&["diff", "1"]).stdout.contains("-hello"));
 }

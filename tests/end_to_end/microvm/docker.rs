@@ -49,7 +49,7 @@ def test_two_orders(cursor):
     cursor.execute("INSERT INTO orders (price) VALUES (3), (4)")
     assert shop.total(cursor) == 7
 END
-ok"#;
+python3 -m pytest -q --tb=short && ok"#;
 
 #[test]
 #[ignore = "boots guests"]
@@ -63,7 +63,9 @@ fn a_suite_that_starts_postgresql_with_testcontainers_proves_a_fix() {
     );
     world.start();
 
-    let job = world.wait(world.request("Fix"), "awaiting_approval");
+    // Each step starts Docker and PostgreSQL anew, which is slow under emulation.
+    world.wait(world.request("Fix"), "inspecting");
+    let job = world.wait(1, "awaiting_approval");
     assert_says!(world.cordon(&["logs", "1", "--step", "verify"]), "2 passed");
     assert_says!(
         world.cordon(&["logs", "1", "--step", "old_code"]),
@@ -79,11 +81,11 @@ fn a_suite_that_starts_postgresql_with_testcontainers_proves_a_fix() {
 fn run_build_and_compose_work_and_pulls_use_the_proxy_and_nothing_outlives_the_step() {
     let script = format!(
         r#"docker images --format '{{{{.Repository}}}}'; docker ps -aq
-        docker run --rm -v /workspace:/w --entrypoint cat {SMALL} /w/README.md
+        docker run --rm --user 0 -v /workspace:/w --entrypoint cat {SMALL} /w/README.md
         mkdir /tmp/app; cd /tmp/app
-        printf 'FROM {SMALL}\nRUN echo built >/open/index.html\nENTRYPOINT httpd -f -h /open' >Dockerfile
+        printf 'FROM {SMALL}\nUSER 0\nRUN echo built >/open/index.html\nENTRYPOINT httpd -f -h /open' >Dockerfile
         printf 'services:\n  web:\n    build: .\n    ports: ["8080:80"]' >docker-compose.yml
-        docker-compose up -d >/tmp/compose.log 2>&1 || cat /tmp/compose.log
+        docker-compose up -d >/tmp/compose.log 2>&1 || {{ cat /tmp/compose.log; exit 1; }}
         until http_proxy= wget -qO- http://127.0.0.1:8080 2>/dev/null; do sleep 0.5; done
         docker pull listed.test/a >/dev/null 2>&1; docker pull other.test/a >/dev/null 2>&1
         cd /workspace; fix"#

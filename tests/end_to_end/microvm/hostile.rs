@@ -14,7 +14,7 @@ use crate::{
 fn as_root() -> String {
     format!(
         r#"as_root() {{
-            docker run --privileged --pid host --cgroupns host --network host -v /:/image \
+            docker run --user 0 --privileged --pid host --cgroupns host --network host -v /:/image \
                 --entrypoint chroot {SMALL} /image sh -c "echo 0 >/proc/1/root/sys/fs/cgroup/cgroup.procs; $1"
         }}
         "#

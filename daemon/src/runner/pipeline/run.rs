@@ -8,7 +8,7 @@ use super::{
     context::RunContext,
     inspect::{NextStart, check_mutations, keep_work},
     stage_error::{StageError, StageResult},
-    step::{ServiceFailure, StepOutcome, agent_failure, supervise_step},
+    step::{ServiceFailure, StepOutcome, agent_failure, download, supervise_step},
 };
 use crate::{
     domain::{
@@ -16,7 +16,7 @@ use crate::{
         job::{Event, Job, Reason},
         policy::spend::Limit,
     },
-    sandbox::Ending,
+    sandbox::{Ending, Unreadable},
 };
 
 /// Supervises the agent until it is dead, and returns the job in the state `inspecting`.
@@ -25,6 +25,12 @@ use crate::{
 pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageResult<Job> {
     let StepOutcome { ending, gateway } =
         supervise_step(run, Step::Agent, &run.spec, is_adopted).await?;
+
+    if let Err(error) = &ending
+        && let Some(unreadable) = error.downcast_ref()
+    {
+        return Err(blame_for_its_files(run, unreadable));
+    }
 
     // With no daemon to read its output, an adopted worker may have stood still for a while.
     let timeout_is_unfair = is_adopted && matches!(ending, Ok(Ending::TimedOut));
@@ -85,6 +91,15 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
     }
 }
 
+/// A worker that must only read cannot escape the mutation check by leaving files that cannot be read.
+fn blame_for_its_files(run: &RunContext<'_>, unreadable: &Unreadable) -> StageError {
+    if run.job.origin.kind.changes_code() {
+        return StageError::ends(run.worker_failed(unreadable.to_string(), None));
+    }
+    let detail = format!("{unreadable}. So the mutation check could not be made");
+    StageError::needs_attention(Reason::MutationViolation, detail)
+}
+
 /// Keeps the changes of a worker that did not get to its own end.
 async fn keep_work_that_was_cut_short(run: &RunContext<'_>) {
     // `stop-all` must not wait for this.
@@ -98,8 +113,7 @@ async fn fetch_files(run: &RunContext<'_>) -> anyhow::Result<bool> {
     let Ok(dead) = run.executor().kill(run.job.run().agent()).await else {
         return Ok(false);
     };
-    run.executor().download(&run.volume, dead).await?;
-    Ok(true)
+    download(run, run.job.run().agent(), dead).await
 }
 
 /// A worker that must only read cannot escape the mutation check by breaking its own run.

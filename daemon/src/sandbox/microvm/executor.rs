@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, fs, path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use cordon_helper::{
     EXIT_TIMED_OUT,
@@ -21,7 +21,7 @@ use super::{
 use crate::{
     domain::{
         ids::StepId,
-        sandbox::{Confinement, Sandbox, ServiceName, StepSpec},
+        sandbox::{Confinement, MicroVm, Sandbox, ServiceName, StepSpec},
     },
     git::CaptureError,
     os::files::{blocking, names_in, remove_any, remove_tree},
@@ -32,8 +32,8 @@ use crate::{
         link::Link,
         oci::containers::Containers,
         terminal::{Keyboard, Screen},
-        transfer::{Download, Full, Upload},
-        volume::Volume,
+        transfer::{Download, Full, Refused, Upload},
+        volume::{Unreadable, Volume},
     },
 };
 
@@ -70,15 +70,24 @@ impl Guests {
 
     async fn starter<'a>(&'a self, step: StepId, sandbox: &'a Sandbox) -> Result<Starter<'a>> {
         let microvm = sandbox.backend.microvm().context("not a microVM")?;
-        let of_the_task = microvm.clone();
         Ok(Starter {
             containers: &self.containers,
             turns: &self.turns,
             step,
             sandbox,
             microvm,
-            host: blocking(move || HostPrograms::find(&of_the_task)).await?,
+            host: self.host_for(sandbox, microvm.clone()).await?,
         })
+    }
+
+    async fn host_for(&self, sandbox: &Sandbox, microvm: MicroVm) -> Result<HostPrograms> {
+        let host = blocking(move || HostPrograms::find(&microvm)).await?;
+        let info = self.containers.info_if_suitable(sandbox).await?;
+        ensure!(
+            host.kvm_group.is_none() || !info.is_rootless(),
+            "a rootless engine cannot give QEMU the group `kvm`. Set `engine` to a rootful one"
+        );
+        Ok(host)
     }
 
     /// Removes the data of a dead guest's Docker daemon, and returns the proof of its death.
@@ -101,12 +110,11 @@ impl Executor for Guests {
 
     async fn check(&self, confinement: &Confinement) -> Result<()> {
         let sandbox = confinement.sandbox().context("not a microVM")?;
-        let microvm = sandbox.backend.microvm().context("not a microVM")?.clone();
-        let names = microvm.docker_images.clone();
-        blocking(move || HostPrograms::find(&microvm)).await?;
+        let microvm = sandbox.backend.microvm().context("not a microVM")?;
+        self.host_for(sandbox, microvm.clone()).await?;
 
         self.containers.check(sandbox).await?;
-        docker_image_ids(&self.containers, &names).await?;
+        docker_image_ids(&self.containers, &microvm.docker_images).await?;
         Ok(())
     }
 
@@ -233,7 +241,11 @@ impl Executor for Guests {
     }
 
     async fn kill(&self, step: StepId) -> Result<Dead> {
-        self.guest(step).kill().await?;
+        let guest = self.guest(step);
+        let chore = Guest::for_a_chore(&self.containers, step).slot.name;
+        let (killed, chore_killed) =
+            tokio::join!(guest.kill(), self.containers.engine.kill(&chore));
+        killed.and(chore_killed)?;
         self.bury(step).await
     }
 
@@ -269,15 +281,25 @@ impl Executor for Guests {
                 max_bytes,
                 find_ignored: &find_ignored,
             };
-            download.run(channel)?;
+            if download.run(channel)? {
+                remove_any(&dirs.partial_marker())?;
+            } else {
+                fs::write(dirs.partial_marker(), "")?;
+            }
             Ok(remove_any(&files.in_use())?)
         };
 
         let starter = self
             .starter(volume.id.run.step(tenant.step), &tenant.sandbox)
             .await?;
-        let read = starter.chore(Purpose::Read, disk, download).await;
-        read.context("cannot read the disk that the microVM left")
+        let Err(error) = starter.chore(Purpose::Read, disk, download).await else {
+            return Ok(());
+        };
+        match error.downcast() {
+            // The reader could not mount the disk.
+            Ok(Refused(cause)) => Err(Unreadable(cause).into()),
+            Err(error) => Err(error),
+        }
     }
 
     async fn remove(&self, resource: Resource) -> Result<()> {

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use cordon_helper::{
     transfer::{Answer, FileKind, FileRecord, Order},
     wire::copy_exactly,
@@ -27,6 +27,11 @@ pub struct Channel {
 #[derive(Debug, thiserror::Error)]
 #[error("the disk is too small for the files")]
 pub struct Full;
+
+/// The error for anything else that the other end could not do. It has that end's words.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(pub String);
 
 impl Channel {
     /// Makes a channel from the two directions of a stream.
@@ -71,13 +76,13 @@ impl Channel {
         self.put(record, file)
     }
 
-    /// Ends the transfer, and returns how it went. The error may be [`Full`].
+    /// Ends the transfer, and returns how it went. The error may be [`Full`] or [`Refused`].
     pub fn finish(mut self) -> Result<()> {
         self.ask(&Order::Done)?;
         match Answer::read_from(&mut self.replies)? {
             Answer::Done => Ok(()),
             Answer::Full => Err(Full.into()),
-            Answer::Failed(text) => bail!("{}", printable(&text)),
+            Answer::Failed(text) => Err(Refused(printable(&text)).into()),
         }
     }
 }

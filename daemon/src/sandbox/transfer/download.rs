@@ -5,7 +5,7 @@
 
 use std::{
     collections::HashSet,
-    io::Read,
+    io::{self, Read},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -24,7 +24,10 @@ use super::{
     known::{Content, Known, OUTPUT, Stamp, WORKSPACE, Whereabouts},
     listing::{Entry, read_list},
 };
-use crate::git::MAX_CAPTURED_BYTES;
+use crate::{
+    git::{CaptureError, MAX_CAPTURED_BYTES},
+    sandbox::volume::Unreadable,
+};
 
 /// What even the smallest file takes of the host's disk.
 const BLOCK_BYTES: u64 = 4096;
@@ -86,9 +89,19 @@ struct Part<'a> {
 }
 
 impl Download<'_> {
-    /// Carries the download out, to the end of the transfer.
-    pub fn run(&self, mut channel: Channel) -> Result<()> {
+    /// Carries the download out, to the end of the transfer. The error may be [`Unreadable`].
+    ///
+    /// Returns true if the host now has every file that was listed.
+    pub fn run(&self, channel: Channel) -> Result<bool> {
         let mut known = Known::load(self.known_file)?;
+        self.fetch_all(channel, &mut known).map_err(blame)?;
+        known.save(self.known_file)?;
+
+        let is_here = |it: &Whereabouts| matches!(it, Whereabouts::Both(..));
+        Ok(known.0.values().all(is_here))
+    }
+
+    fn fetch_all(&self, mut channel: Channel, known: &mut Known) -> Result<()> {
         let mut bytes_left = self.max_bytes;
 
         let tops: &[&str] = match self.fetch {
@@ -104,12 +117,24 @@ impl Download<'_> {
                 fates: Vec::new(),
                 bytes_left: &mut bytes_left,
             };
-            part.run(Path::new(top), &mut known)?;
+            part.run(Path::new(top), known)?;
         }
-
-        channel.finish()?;
-        Ok(known.save(self.known_file)?)
+        channel.finish()
     }
+}
+
+/// An error is the volume's fault, unless it comes from the host's own files or from its git.
+fn blame(error: anyhow::Error) -> anyhow::Error {
+    let is_the_hosts = match error.downcast_ref::<io::Error>().map(io::Error::kind) {
+        // A reader gives up in the middle of a reply if the file system is damaged.
+        Some(io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof) => false,
+        Some(_) => true,
+        None => error.is::<CaptureError>(),
+    };
+    if is_the_hosts {
+        return error;
+    }
+    Unreadable(format!("{error:#}")).into()
 }
 
 impl Part<'_> {
@@ -158,8 +183,8 @@ impl Part<'_> {
                 }
                 _ if takes_all || is_always_wanted => Fate::Wanted,
                 // `setup` made it, so it is no part of the worker's change.
-                Some(Whereabouts::OnlyInTheVolume) => Fate::Left,
-                None => Fate::Undecided,
+                Some(Whereabouts::OnlyInTheVolume(kind)) if *kind == entry.kind => Fate::Left,
+                Some(Whereabouts::OnlyInTheVolume(_)) | None => Fate::Undecided,
             });
         }
 
@@ -270,7 +295,7 @@ impl Part<'_> {
         let limit = ByteSize(self.download.max_bytes);
         ensure!(
             total <= *self.bytes_left,
-            "its changed files add up to more than {limit}"
+            "they add up to more than {limit}"
         );
         *self.bytes_left -= total;
         Ok(stand_ins)
@@ -284,10 +309,12 @@ impl Part<'_> {
             let whereabouts = match fate {
                 Fate::Present(digest) => {
                     let metadata = self.host.metadata(&entry.path);
-                    let metadata = metadata.context("it has two names for one file")?;
+                    let metadata = metadata.context("one file has two names")?;
                     Whereabouts::Both(content_of(&entry, digest), Stamp::of(&metadata))
                 }
-                Fate::Wanted | Fate::Undecided | Fate::Left => Whereabouts::OnlyInTheVolume,
+                Fate::Wanted | Fate::Undecided | Fate::Left => {
+                    Whereabouts::OnlyInTheVolume(entry.kind)
+                }
             };
             known.0.insert(entry.path, whereabouts);
         }
@@ -326,7 +353,7 @@ fn cost(entry: &Entry) -> u64 {
 /// Takes any bytes for a reader's replies. Nothing may then be changed outside the two directories.
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(bytes: &[u8]) {
-    use std::{fs, io, os::unix::fs::symlink};
+    use std::{fs, os::unix::fs::symlink};
 
     let directory = tempfile::tempdir().unwrap();
     let root = directory.path().join("root");

@@ -32,7 +32,7 @@ pub(super) enum Whereabouts {
     /// It has, unless the host's copy no longer has this stamp.
     Both(Content, Stamp),
     /// The host did not fetch it, as with the files that git ignores.
-    OnlyInTheVolume,
+    OnlyInTheVolume(FileKind),
 }
 
 /// All that decides whether a path has changed in the volume. No timestamp does.
@@ -74,7 +74,7 @@ impl Known {
         while !file.fill_buf()?.is_empty() {
             let path = OsString::from_vec(file.byte_string(u16::MAX.into())?);
             let whereabouts = match file.array()? {
-                [0] => Whereabouts::OnlyInTheVolume,
+                [0] => Whereabouts::OnlyInTheVolume(FileKind::read_from(&mut file)?),
                 _ => {
                     let content = Content {
                         kind: FileKind::read_from(&mut file)?,
@@ -95,9 +95,12 @@ impl Known {
         let mut bytes = Vec::new();
         for (path, whereabouts) in &self.0 {
             bytes.put_bytes(path.as_os_str().as_bytes())?;
-            let Whereabouts::Both(content, Stamp(inode, time)) = *whereabouts else {
-                bytes.push(0);
-                continue;
+            let (content, Stamp(inode, time)) = match *whereabouts {
+                Whereabouts::Both(content, stamp) => (content, stamp),
+                Whereabouts::OnlyInTheVolume(kind) => {
+                    bytes.extend([0, kind as u8]);
+                    continue;
+                }
             };
             bytes.extend([1, content.kind as u8]);
             bytes.put_number(content.mode)?;

@@ -43,21 +43,21 @@ pub(super) fn read_list(
 
         let sibling = latest.get(listed.depth - 1).map(|&index| &entries[index]);
         let is_in_order = sibling.is_none_or(|it| it.path.file_name() < Some(name));
-        ensure!(is_in_order, "it lists a name twice, or out of order");
+        ensure!(is_in_order, "their list has a name twice, or out of order");
 
         latest.truncate(listed.depth - 1);
         let parent = latest.last().copied();
         let is_in_a_directory = parent.is_none_or(|it| entries[it].kind == FileKind::Directory);
         let has_a_parent = latest.len() == listed.depth - 1 && is_in_a_directory;
-        ensure!(has_a_parent, "it lists a file that is in no directory");
+        ensure!(has_a_parent, "one of them is in no directory");
 
         let path = parent.map_or(top, |it| &entries[it].path).join(name);
         let length = path.as_os_str().len() - top.as_os_str().len() - 1;
         path_bytes += length;
-        ensure!(length <= MAX_LISTED_PATH, "it has a path that is too long");
+        ensure!(length <= MAX_LISTED_PATH, "a path is too long");
         ensure!(
             entries.len() < MAX_ENTRIES && path_bytes <= MAX_PATH_BYTES,
-            "it has more than two million paths, or 256 MiB of names"
+            "they have more than two million paths, or 256 MiB of names"
         );
 
         latest.push(entries.len());
@@ -76,10 +76,10 @@ fn check(listed: &Listed, git_depth: usize) -> Result<()> {
     let name = &listed.name[..];
     let is_special =
         matches!(name, b"" | b"." | b"..") || name.contains(&b'/') || name.contains(&0);
-    ensure!(!is_special, "it has a name that no file can have");
+    ensure!(!is_special, "one has a name that no file can have");
     ensure!(
         !(listed.depth <= git_depth && is_git_metadata(name)),
-        "it lists git's own metadata"
+        "their list has git's own metadata"
     );
 
     let is_possible = match listed.kind {
@@ -88,6 +88,6 @@ fn check(listed: &Listed, git_depth: usize) -> Result<()> {
         FileKind::Link => (1..=MAX_LINK_BYTES).contains(&listed.size),
         FileKind::HardLink => false,
     };
-    ensure!(is_possible, "it has a special file");
+    ensure!(is_possible, "one is a special file");
     Ok(())
 }

@@ -14,7 +14,7 @@ mod tests;
 mod upload;
 
 pub use archive::{record_of, send_archive};
-pub use channel::{Channel, Full};
+pub use channel::{Channel, Full, Refused};
 #[cfg(any(test, fuzzing))]
 pub use download::fuzz;
 pub use download::{Download, Fetch};

@@ -20,7 +20,7 @@ use sha2::Digest;
 use tempfile::TempDir;
 
 use super::{Channel, Download, Fetch, Upload, send_archive};
-use crate::os::files::Owner;
+use crate::{os::files::Owner, sandbox::Unreadable};
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -118,7 +118,7 @@ impl Pair {
     }
 
     /// Git ignores whatever is in `build`.
-    fn download_from(&self, channel: Channel, fetch: Fetch) -> Result<()> {
+    fn download_from(&self, channel: Channel, fetch: Fetch) -> Result<bool> {
         let find_ignored = |new: Vec<PathBuf>, _| {
             let ignored = new.into_iter().filter(|path| path.starts_with("build"));
             Ok(ignored.collect::<HashSet<_>>())
@@ -208,7 +208,21 @@ fn what_setup_made_stays_out_of_the_change_and_what_the_host_removes_goes_from_t
 
     pair.on("host", "rm -r build ../output/result");
     pair.upload();
-    assert_eq!(pair.on("volume", "find . ../output -mindepth 1"), "./kept");
+    assert_eq!(
+        pair.on("volume", "find . ../output -mindepth 1 ! -name .git"),
+        "./kept"
+    );
+}
+
+#[test]
+fn a_file_in_the_place_of_an_empty_directory_of_setups_is_the_workers() {
+    let pair = Pair::new("mkdir src");
+    pair.on("volume", "mkdir src/made");
+    pair.download(Fetch::Changes);
+
+    pair.on("volume", "rmdir src/made; echo 1 >src/made");
+    pair.download(Fetch::Changes);
+    assert_eq!(pair.on("host", "cat src/made"), "1");
 }
 
 #[test]
@@ -221,6 +235,17 @@ fn the_cache_of_setup_gets_everything_with_its_times() {
     pair.download(Fetch::Everything);
     let times = pair.on("host", "stat -c %.1Y build/dep/.git/a ../output/cache/b");
     assert_eq!(times, "1000.5\n1000.5");
+
+    let is_whole = || {
+        pair.download_from(pair.channel(), Fetch::Everything)
+            .unwrap()
+    };
+    assert!(is_whole());
+    pair.on(
+        "volume",
+        "truncate -s 40M build/one; ln build/one build/two",
+    );
+    assert!(!is_whole());
 }
 
 #[test]
@@ -276,10 +301,8 @@ fn sparse_files_cannot_fill_the_host_or_pass_for_a_change() {
     let refusal = pair
         .download_from(pair.channel(), Fetch::Changes)
         .unwrap_err();
-    assert_eq!(
-        refusal.to_string(),
-        "its changed files add up to more than 64.0 MiB"
-    );
+    let Unreadable(cause) = refusal.downcast().unwrap();
+    assert_eq!(cause, "they add up to more than 64.0 MiB");
 }
 
 #[test]

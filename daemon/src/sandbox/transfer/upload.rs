@@ -42,7 +42,7 @@ impl Upload {
         // Removals come first, so that none leads through a link that is new.
         let is_gone = |(path, whereabouts): (&PathBuf, &Whereabouts)| match whereabouts {
             Whereabouts::Both(..) => (!on_the_host.contains_key(path)).then(|| path.clone()),
-            Whereabouts::OnlyInTheVolume => None,
+            Whereabouts::OnlyInTheVolume(_) => None,
         };
         for path in known.0.iter().filter_map(is_gone).collect::<Vec<_>>() {
             if known.0.contains_key(&path) {
@@ -62,6 +62,9 @@ impl Upload {
             for (path, metadata) in self.walk(&[&git], None)? {
                 self.send(&mut channel, &path, &metadata)?;
             }
+        } else if is_the_first {
+            // A read-only workspace must already have the place where the shadow is mounted.
+            self.send(&mut channel, &git, &fs::metadata(self.root.join(&git))?)?;
         }
 
         channel.finish()?;

@@ -2,6 +2,8 @@
 //!
 //! `setup` always runs, since the code may differ from the base's. The cache only saves it work.
 
+use std::io;
+
 use super::command::{Ran, run_command};
 use crate::{
     domain::{
@@ -156,6 +158,11 @@ async fn fill(
     let max_bytes = sandbox.map_or(0, |sandbox| sandbox.limits.disk_bytes);
 
     let filling = blocking(move || {
+        if files.dirs.partial_marker().exists() {
+            return Err(io::Error::other(
+                "it is larger than `disk`, by apparent size",
+            ));
+        }
         let filled = cache.fill(&files, &draft, max_bytes);
         remove_tree(&draft)?;
         filled

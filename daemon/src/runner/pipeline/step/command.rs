@@ -16,7 +16,7 @@ use crate::{
         context::RunContext,
         stage_error::{StageError, StageResult},
     },
-    sandbox::Ending,
+    sandbox::{Ending, Unreadable},
 };
 
 /// How a command went.
@@ -52,7 +52,20 @@ pub async fn run_command(
     run.check_is_wanted()?;
 
     let StepOutcome { ending, gateway } = supervise_step(run, step, spec, false).await?;
-    let ending = ending?;
+    let ending = match ending {
+        // A shell's failure would not keep its files from being captured.
+        Err(error) if error.is::<Unreadable>() && !spec.is_a_shell => {
+            let failure = CommandFailure {
+                text: format!("after the step `{step}`, {error}"),
+                ending: Ending::Crashed,
+            };
+            return Ok(Ran {
+                failure: Some(failure),
+                obstacles: gateway.obstacles,
+            });
+        }
+        ending => ending?,
+    };
     if ending == Ending::Interrupted {
         return Err(StageError::Cancelled);
     }

@@ -17,4 +17,4 @@ pub use command::{Ran, run_command};
 pub use log_end::end_of_log;
 pub use services::ServiceFailure;
 pub use start::{Started, get_ready, kill_if_it_has_services, start_ahead, start_step, upload};
-pub use supervise_step::{StepOutcome, supervise_step};
+pub use supervise_step::{StepOutcome, download, supervise_step};

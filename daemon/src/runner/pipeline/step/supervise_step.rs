@@ -4,7 +4,7 @@ use std::{pin::pin, time::Duration};
 
 use anyhow::{Context, Result};
 use futures_util::future::OptionFuture;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tracing::instrument;
 
 use super::{
@@ -25,10 +25,12 @@ use crate::{
 
 /// How long after its deadline the daemon stops a sandbox whose helper has not done so.
 const GRACE: Duration = Duration::from_secs(10);
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// How a step that was supervised came to its end.
 pub struct StepOutcome {
-    /// Any `Ending` means that the step is dead. An error is the infrastructure's fault.
+    /// Any `Ending` means that the step is dead. An error is the infrastructure's fault, unless it
+    /// is [`Unreadable`](crate::sandbox::Unreadable).
     ///
     /// After a [`ServiceFailure`] the step is dead too, and the host has its files.
     pub ending: Result<Ending>,
@@ -140,10 +142,28 @@ async fn finish(run: &RunContext<'_>, step: StepId, end: Result<Followed>) -> Re
             return Err(error);
         }
     };
-    run.executor()
-        .download(&run.shared.layout.volume(step), dead)
-        .await?;
+    if !download(run, step, dead).await? {
+        return Ok(Ending::Interrupted);
+    }
     ending
+}
+
+/// Brings a dead step's files to the host. Returns false if `stop-all` came first, which must not
+/// wait for that.
+pub async fn download(run: &RunContext<'_>, step: StepId, dead: Dead) -> Result<bool> {
+    let all_is_stopped = async {
+        run.cancelled().await;
+        while !run.shared.stop.is_set() {
+            sleep(STOP_CHECK_INTERVAL).await;
+        }
+    };
+    let executor = run.executor();
+    let volume = run.shared.layout.volume(step);
+    tokio::select! {
+        biased;
+        downloaded = executor.download(&volume, dead) => downloaded.map(|()| true),
+        () = all_is_stopped => Ok(false),
+    }
 }
 
 /// Connects to the step, and follows it until it dies or has spent its budget.

@@ -1,0 +1,70 @@
+//! Compares a step in a microVM with a bare QEMU that boots the same kernel and powers off.
+
+use std::{fs, process::Command, thread, time::Duration};
+
+use cordon_testkit::{KERNEL, World, run};
+use jiff::Timestamp;
+
+use crate::{CORDON, compare, timed};
+
+/// An init that does nothing but power off.
+const BARE_INITRAMFS: &str = "
+mkdir bare; cd bare
+cp \"$(command -v busybox)\" poweroff
+echo poweroff | busybox cpio -o -H newc >../bare.cpio 2>/dev/null";
+
+/// Times a fix's whole run, from its start to the end of the reading back of its files.
+pub fn measure(files: usize) {
+    let mut world = World::new(CORDON, "fix").in_guests();
+    world.repo.fill(files);
+    world.start();
+    run(&mut world.shell(BARE_INITRAMFS));
+
+    let step = || {
+        let id = world.request("Fix");
+        // Asking for the job would take the processor from the guest.
+        let database = world.database();
+        let sql = "SELECT state IN ('queued', 'preparing', 'running') FROM jobs WHERE id = ?";
+        while database.query_row(sql, [id], |row| row.get(0)).unwrap() {
+            thread::sleep(Duration::from_millis(50));
+        }
+
+        let job = world.wait(id, "awaiting_approval");
+        world.cordon(&["discard", &id.to_string()]);
+        world.until_clean();
+        let time_of = |event: &str| {
+            let mut timeline = job["timeline"].as_array().unwrap().iter();
+            let entry = timeline.find(|entry| entry["event"] == event).unwrap();
+            entry["at"].as_str().unwrap().parse::<Timestamp>().unwrap()
+        };
+        Duration::try_from(time_of("exited").duration_since(time_of("scheduled"))).unwrap()
+    };
+
+    // The machine is the one that Cordon's default `cpus` and `memory` make, without its devices.
+    let options = "-machine microvm,acpi=on,isa-serial=off -accel tcg -cpu max,la57=off -smp 2 \
+                   -m 4342M -nodefaults -no-user-config -no-reboot -display none";
+    let clock = format!(
+        "tsc_early_khz={} tsc=reliable no_timer_check",
+        counter_khz()
+    );
+    let bare = || {
+        let mut qemu = Command::new("qemu-system-x86_64");
+        qemu.args(options.split_whitespace())
+            .args(["-kernel", &KERNEL]);
+        qemu.arg("-initrd").arg(world.path("bare.cpio"));
+        qemu.args(["-append", &format!("quiet {clock} rdinit=/poweroff -- -f")]);
+        timed(|| drop(run(&mut qemu)))
+    };
+    compare(&format!("A step in a microVM, {files} files"), step, bare);
+}
+
+/// Returns about the speed of the host's time stamp counter, which an emulated guest must be told.
+fn counter_khz() -> u64 {
+    let processors = fs::read_to_string("/proc/cpuinfo").unwrap();
+    let line = processors
+        .lines()
+        .find(|line| line.starts_with("cpu MHz"))
+        .unwrap();
+    let megahertz: f64 = line.rsplit(' ').next().unwrap().parse().unwrap();
+    (megahertz * 1000.0) as u64
+}

@@ -1,0 +1,32 @@
+#!/bin/sh
+# Runs inside the guest that run.sh boots. It starts one engine, and runs the tests on that engine.
+set -eu
+
+# shellcheck disable=SC1091
+. /mnt/settings
+mkdir -p "$project"
+mount --bind /mnt "$project"
+cd "$project"
+echo "Linux $(uname -r), with $(stat -fc %T /sys/fs/cgroup)"
+
+case $engine in
+docker)
+    systemctl start docker
+    docker info --format 'Docker {{.ServerVersion}}, cgroup v{{.CgroupVersion}}, {{.CgroupDriver}}'
+    # shellcheck disable=SC2086
+    ./test-program $arguments
+    ;;
+podman-rootless)
+    run=/run/user/$(id -u tester)
+    systemctl start systemd-user-sessions "user@$(id -u tester)"
+    as_tester() {
+        setpriv --reuid tester --regid tester --init-groups --reset-env env XDG_RUNTIME_DIR="$run" \
+            DOCKER_HOST="unix://$run/podman/podman.sock" CORDON_TEST_ENGINE=podman-rootless "$@"
+    }
+    as_tester systemctl --user start podman.socket
+    as_tester podman info --format 'Podman {{.Version.Version}}, cgroup {{.Host.CgroupsVersion}}'
+    # shellcheck disable=SC2086
+    as_tester ./test-program $arguments
+    ;;
+esac
+echo "the tests passed"
