@@ -1,6 +1,6 @@
 //! The Docker daemon inside a guest.
 
-use cordon_testkit::{PATIENCE, assert_says, databases::POSTGRES};
+use cordon_testkit::{PATIENCE, assert_says, databases::POSTGRES, until_it_says};
 
 use super::{SMALL, with_docker};
 use crate::{gateway::proxy::server, step_command};
@@ -14,17 +14,22 @@ def total(cursor):
 END
 mkdir tests
 cat >tests/conftest.py <<'END'
-import psycopg2, pytest
+import psycopg2, pytest, time
 from testcontainers.core.container import DockerContainer
-from testcontainers.core.waiting_utils import wait_container_is_ready
+
+def connect(**settings):
+    for _ in range(300):
+        try:
+            return psycopg2.connect(**settings)
+        except psycopg2.OperationalError:
+            time.sleep(1)
 
 @pytest.fixture(scope="session")
 def connection():
     server = DockerContainer("cordon-test-db:1").with_env("POSTGRES_PASSWORD", "shop")
     with server.with_exposed_ports(5432).with_kwargs(user="postgres") as server:
-        connect = wait_container_is_ready(psycopg2.OperationalError)(psycopg2.connect)
         port = server.get_exposed_port(5432)
-        yield connect(host="localhost", port=port, user="postgres", password="shop")
+        yield connect(host=server.get_container_host_ip(), port=port, user="postgres", password="shop")
 
 @pytest.fixture
 def cursor(connection):
@@ -65,12 +70,13 @@ fn a_suite_that_starts_postgresql_with_testcontainers_proves_a_fix() {
 
     // Each step starts Docker and PostgreSQL anew, which is slow under emulation.
     world.wait(world.request("Fix"), "inspecting");
+    until_it_says("assert 3 == 7", || {
+        world
+            .try_cordon(&["logs", "1", "--step", "old_code"])
+            .stdout
+    });
     let job = world.wait(1, "awaiting_approval");
     assert_says!(world.cordon(&["logs", "1", "--step", "verify"]), "2 passed");
-    assert_says!(
-        world.cordon(&["logs", "1", "--step", "old_code"]),
-        "assert 3 == 7"
-    );
     assert_eq!(job["proof"]["verdict"], "proven");
     assert_says!(job["cautions"], "root in its microVM");
     world.until_clean();
