@@ -79,7 +79,8 @@ fn follow_the_plan(link: &Arc<Link>) -> io::Result<Verdict> {
 
     let volume = disk::path(disk::VOLUME);
     let transfer = Transfer::open(link)?;
-    // A guest that dies early must leave all these files on its disk, or they would pass for deleted.
+    // A guest that dies early must leave all these files on its disk, or they would pass for
+    // deleted.
     let served = transfer.serve(&volume).and_then(|()| system::sync(&volume));
     let Some(step) = step else {
         transfer.answer(served)?;

@@ -32,15 +32,16 @@ use super::qemu::Qemu;
 use crate::log::RELEASE_TIME;
 
 const TICK: Duration = Duration::from_millis(20);
-/// How long after the deadline the guest is stopped. The helper in an honest guest has ended by then,
-/// and the daemon has not yet given up.
+/// How long after the deadline the guest is stopped. The helper in an honest guest has ended by
+/// then, and the daemon has not yet given up.
 const GRACE: Duration = Duration::from_secs(7);
 /// How long a guest that is being stopped gets, to write its files to its disk.
 const STOP_TIME: Duration = Duration::from_secs(2);
 /// The verdict on a guest that was stopped on request. A container that is killed has this status.
 const KILLED: Verdict = Verdict::Status(137);
 
-/// Watches the guest to its end, writes the verdict as a report, and returns the status to exit with.
+/// Watches the guest to its end, writes the verdict as a report, and returns the status to exit
+/// with.
 pub fn watch(command: &[String]) -> io::Result<i32> {
     let mut command = command.to_vec();
     command.extend(["-incoming".into(), "fd:0".into()]);

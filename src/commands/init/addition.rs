@@ -137,8 +137,8 @@ fn worker_keys(draft: &Draft, existing: &Existing) -> Vec<String> {
 fn sandbox_keys(draft: &Draft, existing: &Existing, image: &str) -> Vec<String> {
     let mut wanted = vec![("image", Value::from(image))];
 
-    // `init` never sets a repository up without a sandbox.
-    if existing.inherited("sandbox", "executor").is_some() {
+    // `init` never sets a repository up without a sandbox. It leaves an inherited microVM alone.
+    if existing.inherited_text("sandbox", "executor") == Some("host") {
         wanted.push(("executor", "oci".into()));
     }
     let is_found_anyway = existing.inherited("sandbox", "engine").is_none()

@@ -1,7 +1,7 @@
 //! What every executor with a sandbox must do. Each case runs once on each executor.
 //!
-//! A case sees only what an operator or a worker sees, and never a step's files on the host while it
-//! runs. The cases of microVMs are ignored, and `make test-microvm` runs them.
+//! A case sees only what an operator or a worker sees, and never a step's files on the host while
+//! it runs. The cases of microVMs are ignored, and `make test-microvm` runs them.
 
 mod confinement;
 mod lifetime;

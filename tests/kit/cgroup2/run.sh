@@ -17,7 +17,6 @@ if [ ! -e "$cache/root.img" ]; then
     rm -rf "$root"
     mkdir -p "$root"
     debootstrap --variant=minbase --include=ca-certificates bookworm "$root" >&2
-    cp /etc/apt/apt.conf.d/*prox* "$root/etc/apt/apt.conf.d/" 2>/dev/null || true
     # No package may start its service on this machine.
     printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$root/usr/sbin/policy-rc.d"
     DEBIAN_FRONTEND=noninteractive chroot "$root" apt-get install -y -qq --no-install-recommends \
@@ -49,7 +48,7 @@ printf 'project=%s\nengine=%s\narguments="%s"\n' "$project" "$engine" "$*" >"$wo
 chmod -R a+rX "$work/files"
 mke2fs -q -t ext4 -d "$work/files" "$work/files.img" 2G >/dev/null
 
-start='mount -o ro /dev/vdb /mnt && sh /mnt/tests/kit/cgroup2/inside.sh >/dev/ttyS0 2>&1'
+start='mount -r /dev/vdb /mnt && sh /mnt/tests/kit/cgroup2/inside.sh >/dev/ttyS0 2>&1'
 qemu-system-x86_64 -accel tcg -cpu max,la57=off -smp 2 -m 4G -nodefaults -nic none -display none \
     -no-reboot -serial stdio -kernel "$cache/kernel" -initrd "$cache/initrd" \
     -drive "file=$cache/root.img,format=raw,if=virtio,snapshot=on" \

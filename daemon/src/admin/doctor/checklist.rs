@@ -121,8 +121,8 @@ impl<'a> ProbeReport<'a> {
         let user = self.get("Uid");
         let mut observed = format!(
             "{microvm}: kernel {kernel}, user {user}. It has no network card and no shared \
-             directory. The host enforces its memory, CPU, time and disk, and QEMU is confined to a \
-             container. It does not keep a worker from sending data to a host that is allowed"
+             directory. The host enforces its memory, CPU, time and disk, and QEMU is confined to \
+             a container. It does not keep a worker from sending data to a host that is allowed"
         );
         if microvm.docker {
             observed +=

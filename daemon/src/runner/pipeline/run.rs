@@ -91,7 +91,8 @@ pub async fn supervise_agent(run: &RunContext<'_>, is_adopted: bool) -> StageRes
     }
 }
 
-/// A worker that must only read cannot escape the mutation check by leaving files that cannot be read.
+/// A worker that must only read cannot escape the mutation check by leaving files that cannot be
+/// read.
 fn blame_for_its_files(run: &RunContext<'_>, unreadable: &Unreadable) -> StageError {
     if run.job.origin.kind.changes_code() {
         return StageError::ends(run.worker_failed(unreadable.to_string(), None));

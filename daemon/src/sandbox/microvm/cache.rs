@@ -266,7 +266,8 @@ fn is_made(file: &Path) -> bool {
     opened.is_ok_and(|file| file.set_modified(SystemTime::now()).is_ok())
 }
 
-/// Makes a finished draft the file that later steps use. It outlasts a power cut whole, or not at all.
+/// Makes a finished draft the file that later steps use. It outlasts a power cut whole, or not at
+/// all.
 async fn keep(draft: PathBuf, file: PathBuf) -> Result<PathBuf> {
     blocking(move || {
         fs::set_permissions(&draft, Permissions::from_mode(0o444))?;

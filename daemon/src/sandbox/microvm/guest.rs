@@ -292,7 +292,8 @@ impl<'a> Guest<'a> {
         })
     }
 
-    /// A guest that has taken QEMU over can write the reports, so they are read as a worker's files.
+    /// A guest that has taken QEMU over can write the reports, so they are read as a worker's
+    /// files.
     fn report(&self, name: &str) -> Vec<u8> {
         let mut bytes = Vec::new();
         if let Ok(mut file) = open_left_file(&self.reports(), name, ByteSize::kib(4)) {

@@ -72,8 +72,9 @@ pub fn kvm_group(accelerator: Accelerator, sign: &Path) -> Result<Option<u32>> {
     match accelerator {
         Accelerator::Emulated => Ok(None),
         Accelerator::Kvm if !sign.exists() => bail!(
-            "this host has no KVM. Turn virtualisation on in its firmware, or nested virtualisation \
-             if it is itself a virtual machine. For a trial only, set accelerator = \"emulated\""
+            "this host has no KVM. Turn virtualisation on in its firmware, or nested \
+             virtualisation if it is itself a virtual machine. For a trial only, set \
+             accelerator = \"emulated\""
         ),
         Accelerator::Kvm => {
             let group = Group::from_name("kvm")?;

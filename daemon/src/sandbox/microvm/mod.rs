@@ -1,8 +1,8 @@
 //! Runs each step in a guest with its own kernel, on QEMU's `microvm` machine.
 //!
-//! A guest has disks and one serial port, and nothing else. QEMU runs in a container of its own, the
-//! jail, so the engine confines it and keeps it alive across a restart of the daemon. The jail's
-//! first process is the monitor, which `cordon_helper::microvm` describes.
+//! A guest has disks and one serial port, and nothing else. QEMU runs in a container of its own,
+//! the jail, so the engine confines it and keeps it alive across a restart of the daemon. The
+//! jail's first process is the monitor, which `cordon_helper::microvm` describes.
 
 mod cache;
 mod disks;

@@ -40,7 +40,8 @@ impl Planner {
         }
     }
 
-    /// Adds the next sandbox. The worker's must be the first. The container's files must be written.
+    /// Adds the next sandbox. The worker's must be the first. The container's files must be
+    /// written.
     pub fn add(&mut self, container: &Container<'_>, image: &ImageConfig) {
         let in_memory = |target: &str, bytes| Mount {
             source: String::new(),

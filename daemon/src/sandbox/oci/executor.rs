@@ -121,7 +121,8 @@ impl Oci {
             let start = self.start_service(step, sandbox, service, shares_with, &info);
             start.map(|started| started.with_context(|| about(service)))
         });
-        // One failure must not cut the other starts short, or the sweep could miss their containers.
+        // One failure must not cut the other starts short, or the sweep could miss their
+        // containers.
         join_all(starts).await.into_iter().collect()
     }
 

@@ -11,7 +11,8 @@ use tar::{Archive, Entry, EntryType};
 
 use super::channel::Channel;
 
-/// Returns the record of an entry, and the target if it is a link. A device or a pipe has no record.
+/// Returns the record of an entry, and the target if it is a link. A device or a pipe has no
+/// record.
 ///
 /// `place` says where a path of the archive belongs.
 pub fn record_of(

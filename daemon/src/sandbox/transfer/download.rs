@@ -34,7 +34,8 @@ const BLOCK_BYTES: u64 = 4096;
 /// Any file system can hold an empty file of this size.
 const LARGEST_STAND_IN: ByteSize = ByteSize::tib(1);
 
-/// The digest of a directory and of a stand-in. The reader is never asked to hash a stand-in's file.
+/// The digest of a directory and of a stand-in. The reader is never asked to hash a stand-in's
+/// file.
 const NO_DIGEST: [u8; 32] = [0; 32];
 
 /// What the host needs of a step's files.
@@ -275,7 +276,8 @@ impl Part<'_> {
         Ok(())
     }
 
-    /// Takes the entries out of the budget. Returns those that get only an empty file of their size.
+    /// Takes the entries out of the budget. Returns those that get only an empty file of their
+    /// size.
     ///
     /// Such a stand-in is larger than any change may be, so it can never be committed.
     fn spend_on(&mut self, wanted: &[usize]) -> Result<HashSet<usize>> {
@@ -348,34 +350,4 @@ fn content_of(entry: &Entry, digest: [u8; 32]) -> Content {
 
 fn cost(entry: &Entry) -> u64 {
     entry.size.max(BLOCK_BYTES)
-}
-
-/// Takes any bytes for a reader's replies. Nothing may then be changed outside the two directories.
-#[cfg(any(test, fuzzing))]
-pub fn fuzz(bytes: &[u8]) {
-    use std::{fs, os::unix::fs::symlink};
-
-    let directory = tempfile::tempdir().unwrap();
-    let root = directory.path().join("root");
-    let outside = directory.path().join("outside");
-    for path in [&outside, &root.join("workspace/.git"), &root.join(OUTPUT)] {
-        fs::create_dir_all(path).unwrap();
-    }
-    symlink(&outside, root.join("workspace/a")).unwrap();
-
-    let download = Download {
-        root: &root,
-        known_file: &root.join("known"),
-        fetch: Fetch::Changes,
-        max_bytes: 1 << 20,
-        find_ignored: &|_, _| Ok(HashSet::new()),
-    };
-    download
-        .run(Channel::new(io::Cursor::new(bytes.to_vec()), io::sink()))
-        .ok();
-
-    for untouched in [outside, root.join("workspace/.git")] {
-        assert_eq!(fs::read_dir(untouched).unwrap().count(), 0);
-    }
-    assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 2);
 }

@@ -6,6 +6,8 @@
 mod archive;
 mod channel;
 mod download;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod host_tree;
 mod known;
 mod listing;
@@ -16,7 +18,7 @@ mod upload;
 pub use archive::{record_of, send_archive};
 pub use channel::{Channel, Full, Refused};
 #[cfg(any(test, fuzzing))]
-pub use download::fuzz;
+pub use fuzzing::fuzz;
 pub use download::{Download, Fetch};
 pub use known::{OUTPUT, WORKSPACE};
 pub use upload::Upload;
