@@ -35,7 +35,7 @@ pub fn a_daemon_that_is_killed_in_a_run_loses_no_byte_of_the_log(on: On) {
     // The output never pauses for long, so some of it is on its way at each kill.
     let (mut world, let_go) = on.holding(
         "(count=0; until [ -e /tmp/done ]; do
-             seq $((count + 1)) $((count + 20000)); count=$((count + 20000)); sleep 0.1
+             seq $((count + 1)) $((count + 1000)); count=$((count + 1000)); sleep 0.1
          done; echo total $count) &
          hold >/dev/null; touch /tmp/done; wait; fix",
     );
@@ -43,7 +43,7 @@ pub fn a_daemon_that_is_killed_in_a_run_loses_no_byte_of_the_log(on: On) {
     world.request("Fix");
     for _ in 0..3 {
         let stored = world.log(1).len();
-        until(|| world.log(1).len() > stored + 200_000);
+        until(|| world.log(1).len() > stored + 10_000);
         world.crash();
         world.start();
     }

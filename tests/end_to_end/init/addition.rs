@@ -124,6 +124,19 @@ fn workers_that_were_given_no_network_get_none_in_the_new_repository() {
 }
 
 #[test]
+fn a_new_repository_is_not_taken_out_of_its_microvm() {
+    let mut world = with_a_second_repository("");
+    world.runtime = None;
+    // Without a kernel, the test that `init` makes afterwards starts no guest.
+    world.sandbox += "\nexecutor = 'microvm'\naccelerator = 'emulated'\nkernel = '/no/vmlinuz'";
+    world.write_config();
+
+    init(&world, &["--yes"]).output().unwrap();
+    assert_eq!(added(&world)["name"], "acme/lib");
+    assert_eq!(added(&world)["sandbox"]["executor"], json!(null));
+}
+
+#[test]
 fn an_agent_keeps_its_model_and_needs_an_image_for_each_toolchain() {
     let world = with_a_second_repository("Cargo.toml");
     let image = Image::with(&world, &[("codex", "")]);

@@ -21,7 +21,7 @@ if [ ! -e "$cache/root.img" ]; then
     printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$root/usr/sbin/policy-rc.d"
     DEBIAN_FRONTEND=noninteractive chroot "$root" apt-get install -y -qq --no-install-recommends \
         systemd-sysv dbus-user-session libpam-systemd linux-image-cloud-amd64 docker.io iptables \
-        podman crun uidmap slirp4netns git busybox-static curl procps >&2
+        apparmor podman crun uidmap slirp4netns git busybox-static curl procps >&2
     chroot "$root" useradd --create-home tester
 
     # This is the file that docs/runtimes.md asks for.

@@ -17,8 +17,8 @@ mod upload;
 
 pub use archive::{record_of, send_archive};
 pub use channel::{Channel, Full, Refused};
+pub use download::{Download, Fetch};
 #[cfg(any(test, fuzzing))]
 pub use fuzzing::fuzz;
-pub use download::{Download, Fetch};
 pub use known::{OUTPUT, WORKSPACE};
 pub use upload::Upload;
