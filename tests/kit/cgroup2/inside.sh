@@ -7,6 +7,7 @@ set -eu
 mkdir -p "$project"
 mount --bind /mnt "$project"
 cd "$project"
+export CORDON_TEST_EMULATED=1
 echo "Linux $(uname -r), with $(stat -fc %T /sys/fs/cgroup)"
 
 case $engine in
@@ -18,9 +19,12 @@ docker)
     ;;
 podman-rootless)
     run=/run/user/$(id -u tester)
-    systemctl start systemd-user-sessions "user@$(id -u tester)"
+    systemctl start dbus systemd-logind systemd-user-sessions
+    loginctl enable-linger tester
+    systemctl start "user@$(id -u tester)" || journalctl --no-pager --lines 20
     as_tester() {
-        setpriv --reuid tester --regid tester --init-groups --reset-env env XDG_RUNTIME_DIR="$run" \
+        setpriv --reuid tester --regid tester --init-groups --reset-env env CORDON_TEST_EMULATED=1 \
+            XDG_RUNTIME_DIR="$run" \
             DOCKER_HOST="unix://$run/podman/podman.sock" CORDON_TEST_ENGINE=podman-rootless "$@"
     }
     as_tester systemctl --user start podman.socket

@@ -73,7 +73,12 @@ pub fn service_image(instructions: &[&str]) -> String {
 /// shows the last `Err`.
 #[track_caller]
 pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
-    let gives_up = Instant::now() + THIS_TESTS_PATIENCE.get();
+    let (patience, pause) = match std::env::var_os("CORDON_TEST_EMULATED") {
+        // Each probe may start a program, which takes an emulated host's whole processor.
+        Some(_) => (PATIENCE * 5, Duration::from_secs(1)),
+        None => (THIS_TESTS_PATIENCE.get(), Duration::from_millis(25)),
+    };
+    let gives_up = Instant::now() + patience;
     loop {
         match probe() {
             Ok(value) => return value,
@@ -82,7 +87,7 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
                 "gave up waiting. Last seen: {seen}"
             ),
         }
-        thread::sleep(Duration::from_millis(25));
+        thread::sleep(pause);
     }
 }
 
