@@ -122,6 +122,8 @@ pub enum Report {
     NeverReady = 7,
     /// The helper stopped a service, because the service's step had ended.
     StepEnded = 8,
+    /// The worker or the service failed, and the kernel had killed a process for lack of memory.
+    OutOfMemory = 9,
 }
 
 impl Report {
@@ -137,6 +139,7 @@ impl Report {
             Self::Ready,
             Self::NeverReady,
             Self::StepEnded,
+            Self::OutOfMemory,
         ];
         reports.into_iter().find(|report| *report as u8 == byte)
     }

@@ -134,8 +134,12 @@ fn supervise(role: Role, mut worker: Command) -> io::Result<i32> {
         measuring.thread().unpark();
         measuring.join().map_err(|_| io::ErrorKind::Other)?;
     }
-    if status != 0 && role == Role::InSandbox && processes::met_their_limit() {
-        note_fault(Report::OutOfProcesses);
+    if status != 0 && role == Role::InSandbox {
+        if processes::ran_out_of_memory() {
+            note_fault(Report::OutOfMemory);
+        } else if processes::met_their_limit() {
+            note_fault(Report::OutOfProcesses);
+        }
     }
 
     // This closes the pipe's last writer, so the log ends and the report is sent.

@@ -6,6 +6,7 @@ use std::{
     ffi::{c_int, c_ulong},
     fs, io,
     os::unix::process::ExitStatusExt,
+    path::Path,
     process::{self, ExitStatus},
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -99,6 +100,20 @@ pub fn met_their_limit() -> bool {
         .into_iter()
         .filter_map(|file| fs::read_to_string(file).ok())
         .any(|counts| counts.lines().any(counts_a_refusal))
+}
+
+/// Returns true if the kernel has killed a process of the sandbox for lack of memory.
+///
+/// Podman does not always say so. This reads only cgroup v2, whose counter is the sandbox's own.
+pub fn ran_out_of_memory() -> bool {
+    has_killed_for_memory(Path::new("/sys/fs/cgroup"))
+}
+
+/// Returns true if the kernel has done so in or below this cgroup of version 2.
+pub fn has_killed_for_memory(cgroup: &Path) -> bool {
+    let events = fs::read_to_string(cgroup.join("memory.events")).unwrap_or_default();
+    let mut counts = events.lines().filter_map(|it| it.strip_prefix("oom_kill "));
+    counts.any(|count| count != "0")
 }
 
 /// Returns true if the daemon has sent SIGTERM. That happens only on the host.

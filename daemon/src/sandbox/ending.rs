@@ -85,6 +85,7 @@ impl Ending {
                 bail!("the helper ended its log with a service's code {byte}")
             }
             (Report::TimedOut, _) => Self::TimedOut,
+            (Report::OutOfMemory, _) => Self::OutOfMemory,
             (Report::OutOfDisk, _) => Self::OutOfDisk,
             (Report::OutOfFiles, _) => Self::OutOfFiles,
             (Report::NotStarted, Exit::Status(_)) => Self::NotStarted,

@@ -34,7 +34,7 @@ impl ServiceEnding {
             (Some(Report::StepEnded), _) | (None, Exit::Status(EXIT_TIMED_OUT)) => {
                 Self::WithItsStep
             }
-            (_, Exit::OutOfMemory) => Self::OutOfMemory,
+            (_, Exit::OutOfMemory) | (Some(Report::OutOfMemory), _) => Self::OutOfMemory,
             (Some(Report::NotStarted), _) => Self::NotStarted,
             (Some(Report::NeverReady), _) => Self::NeverReady,
             (Some(Report::OutOfDisk | Report::OutOfFiles), _) => Self::OutOfDisk,

@@ -9,6 +9,7 @@ use std::{
 };
 
 use super::system;
+use crate::processes;
 
 const ROOT: &str = "/sys/fs/cgroup";
 const CONTROLLERS: &str = "+cpu +cpuset +io +memory +pids";
@@ -76,8 +77,6 @@ impl Cgroup {
 
     /// Returns true if the kernel has killed a process in or below the cgroup for lack of memory.
     pub fn ran_out_of_memory(&self) -> bool {
-        let events = fs::read_to_string(self.0.join("memory.events")).unwrap_or_default();
-        let mut counts = events.lines().filter_map(|it| it.strip_prefix("oom_kill "));
-        counts.any(|count| count != "0")
+        processes::has_killed_for_memory(&self.0)
     }
 }

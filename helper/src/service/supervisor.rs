@@ -121,6 +121,9 @@ fn watch(
         // This is asked first. A service that died before its worker did is then sure to be reaped.
         let must_stop = step_has_ended();
         while let Some((pid, status)) = processes::reap_if_ended() {
+            if pid == main && status != 0 && processes::ran_out_of_memory() {
+                return Ok((Report::OutOfMemory, status));
+            }
             if pid == main {
                 return Ok((Report::Exited, status));
             }

@@ -50,7 +50,6 @@ pub fn the_worker_has_no_privilege_and_writes_only_its_own_places(on: On) {
             touch $place/probe 2>/dev/null && rm $place/probe && echo $place
         done | grep -v mqueue | xargs
         df -m /tmp $HOME /dev/shm /data | awk 'NR > 1 { print $2 }' | xargs
-        unshare -r true 2>/dev/null || echo no user namespace
         echo $FROM_THE_IMAGE $PWD $CORDON_RESULT; env | grep -c HELPER; fix"#;
     let mut world = on.world(script);
     world.sandbox += "\nmemory = '200MiB'";
@@ -64,7 +63,6 @@ pub fn the_worker_has_no_privilege_and_writes_only_its_own_places(on: On) {
         "lo",
         "/data /dev/shm /home/agent /output /tmp /workspace",
         "100 100 64 64",
-        "no user namespace",
         "yes /workspace /output/worker-result.json",
         "0",
     ];

@@ -36,7 +36,9 @@ fn doctor_names_all_that_a_microvm_lacks() {
 fn a_guest_has_its_own_kernel_and_only_disks_and_a_port_and_qemu_is_jailed() {
     let (mut world, let_go) = On::Guests.holding(
         "uname -r; cat /sys/bus/virtio/devices/*/device | sort -u | xargs; ls /sys/bus/pci/devices
-         cat /sys/block/vd*/ro | sort | xargs; nproc; hold; fix",
+         cat /sys/block/vd*/ro | sort | xargs; nproc
+         unshare -r echo root 2>/dev/null
+         hold; fix",
     );
     world.sandbox += "\nmemory = '200MiB'\ncpus = 0.5";
     world.start();

@@ -9,7 +9,10 @@ use crate::world;
 fn a_missing_runtime_shows_in_status_and_starts_no_run() {
     let mut world = world("fix");
     world.runtime = Some("absent");
-    let remedy = if EngineKind::current() == EngineKind::Podman {
+    let remedy = if matches!(
+        EngineKind::current(),
+        EngineKind::Podman | EngineKind::RootlessPodman
+    ) {
         "containers.conf"
     } else {
         "daemon.json"
