@@ -130,12 +130,12 @@ test-microvm: deps
 
 # Runs the tests of containers on cgroup v2, with Docker and with rootless Podman. The host for them
 # is an emulated guest, so run nothing heavy beside it. It needs root.
-ON_CGROUP2 = --test-threads 2 --include-ignored conformance::containers:: sandbox::the_probe \
+ON_CGROUP2 = --test-threads 2 --include-ignored conformance::containers:: sandbox::the_probe_under_an \
 	bounds::a_worker_that_fails runtimes::any::
 test-cgroup2: deps
 	@scripts/deps qemu-system-x86_64 debootstrap mke2fs
 	program=$$($(CARGO) test --locked --test end_to_end --no-run 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
-	sh tests/kit/cgroup2/run.sh docker $$program $(ON_CGROUP2) && \
+	sh tests/kit/cgroup2/run.sh docker $$program $(ON_CGROUP2) sandbox::the_probe && \
 	sh tests/kit/cgroup2/run.sh podman-rootless $$program $(ON_CGROUP2)
 
 # ONLY=proxy runs just the benchmarks with that in their names. The one named services needs

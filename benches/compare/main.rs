@@ -63,8 +63,8 @@ const BENCHMARKS: [(&str, fn()); 24] = [
     ("proxy_throughput", proxy_throughput::measure),
     ("stop_all", || stop_all::measure(8)),
     ("console", console::measure),
-    ("microvm_small", || microvm::measure(200)),
-    ("microvm_large", || microvm::measure(10_000)),
+    ("microvm_small", || microvm::measure(200, 9)),
+    ("microvm_large", || microvm::measure(10_000, 3)),
 ];
 
 /// Runs the benchmarks that have one of the arguments in their names, or all of them if there is no

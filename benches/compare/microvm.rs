@@ -5,7 +5,7 @@ use std::{fs, process::Command, thread, time::Duration};
 use cordon_testkit::{KERNEL, World, run};
 use jiff::Timestamp;
 
-use crate::{CORDON, compare, timed};
+use crate::{CORDON, compare_in, timed};
 
 /// An init that does nothing but power off.
 const BARE_INITRAMFS: &str = "
@@ -14,7 +14,7 @@ cp \"$(command -v busybox)\" poweroff
 echo poweroff | busybox cpio -o -H newc >../bare.cpio 2>/dev/null";
 
 /// Times a fix's whole run, from its start to the end of the reading back of its files.
-pub fn measure(files: usize) {
+pub fn measure(files: usize, rounds: usize) {
     let mut world = World::new(CORDON, "fix").in_guests();
     world.repo.fill(files);
     world.start();
@@ -55,7 +55,14 @@ pub fn measure(files: usize) {
         qemu.args(["-append", &format!("quiet {clock} rdinit=/poweroff -- -f")]);
         timed(|| drop(run(&mut qemu)))
     };
-    compare(&format!("A step in a microVM, {files} files"), step, bare);
+    // The first run also boots the guests that are saved, and makes the image's disk.
+    step();
+    compare_in(
+        rounds,
+        &format!("A step in a microVM, {files} files"),
+        step,
+        bare,
+    );
 }
 
 /// Returns about the speed of the host's time stamp counter, which an emulated guest must be told.

@@ -142,3 +142,29 @@ fn each_seed_and_each_input_that_once_failed_passes() {
         }
     }
 }
+
+#[cfg(test)]
+proptest::proptest! {
+    #[test]
+    fn no_edit_of_what_an_honest_guest_sends_does_harm(
+        edits in proptest::collection::vec((0..3, 0..200usize, proptest::num::u8::ANY), 1..6),
+    ) {
+        let link = include_bytes!("../../fuzz/seeds/guest_link/step");
+        let files = include_bytes!("../../fuzz/seeds/guest_files/change");
+        let targets: [(&[u8], Target); 2] =
+            [(link, sandbox::fuzz_link), (files, sandbox::fuzz_transfer)];
+
+        for (seed, target) in targets {
+            let mut bytes = seed.to_vec();
+            for &(kind, place, byte) in &edits {
+                let place = place % bytes.len();
+                match kind {
+                    0 => bytes[place] = byte,
+                    1 => bytes.insert(place, byte),
+                    _ => drop(bytes.remove(place)),
+                }
+            }
+            target(&bytes);
+        }
+    }
+}
