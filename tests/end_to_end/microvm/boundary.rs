@@ -97,6 +97,11 @@ fn a_guest_has_its_own_kernel_and_only_disks_and_a_port_and_qemu_is_jailed() {
     let job = world.wait(1, "awaiting_approval");
     assert_says!(job["cautions"], "emulated, which is for trials only");
     assert_says!(world.cordon(&["show", "1"]), "an EMULATED microVM");
+    assert!(
+        !world
+            .cordon(&["status", "--json"])
+            .contains("for trials only")
+    );
     let audit = world
         .cordon(&["audit", "replay", "1", "--json"])
         .replace(' ', "");

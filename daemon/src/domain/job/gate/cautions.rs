@@ -17,6 +17,8 @@ use crate::domain::{
 };
 
 const PASS_IS_ADVICE: &str = "A PASS is advice: the code under review can influence it.";
+const EMULATED: &str =
+    "The microVM was emulated, which is for trials only: QEMU then promises no isolation.";
 const PUSH_STARTS_CI: &str = "The push starts the repository's CI on the worker's code.";
 
 /// What today's config says about all the plans of a repository.
@@ -72,6 +74,8 @@ pub fn cautions(job: &Job, ran_in: Option<&StepSpec>, changes: Option<&Changes>)
 /// They are word for word those of [`cautions`], so a client can leave them out beside a plan.
 pub fn repo_cautions(repo: &RepoTraits<'_>) -> Vec<String> {
     let mut cautions = about_confinement(repo.confinement);
+    // A trial must not pass for the real thing, so this one stays beside each plan.
+    cautions.retain(|caution| caution != EMULATED);
     if repo.hides_editors {
         cautions.push(about_an_unknown("who edited the issue"));
     }
@@ -165,9 +169,7 @@ fn about_a_microvm(microvm: &MicroVm) -> Vec<String> {
         Accelerator::Kvm => {
             "The microVM kept the worker from this host's kernel. It does not make the result safe."
         }
-        Accelerator::Emulated => {
-            "The microVM was emulated, which is for trials only: QEMU then promises no isolation."
-        }
+        Accelerator::Emulated => EMULATED,
     }];
     if microvm.docker {
         cautions
