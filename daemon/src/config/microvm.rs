@@ -75,7 +75,11 @@ impl MicroVmKeys {
             kernel: self.kernel,
             docker,
             // A repository that turns Docker off may still inherit the images.
-            docker_images: self.docker_images.filter(|_| docker).unwrap_or_default(),
+            docker_images: self
+                .docker_images
+                .filter(|_| docker)
+                .unwrap_or_default()
+                .into(),
         }
     }
 }

@@ -17,8 +17,8 @@ pub struct MicroVm {
     /// The guest runs a Docker daemon, which makes the worker root in the guest.
     pub docker: bool,
     /// The engine's names for the images that this daemon starts with.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub docker_images: Vec<String>,
+    #[serde(default, skip_serializing_if = "<[String]>::is_empty")]
+    pub docker_images: Box<[String]>,
 }
 
 /// What runs a guest's instructions. These are the values of the key `accelerator`.
