@@ -33,6 +33,7 @@ pub enum Verdict {
 }
 
 impl Target {
+    /// Returns the form that the target has on the link.
     pub(super) fn to_number(self) -> u32 {
         match self {
             Self::Log(sandbox) => sandbox.into(),
@@ -42,6 +43,7 @@ impl Target {
         }
     }
 
+    /// Reads what [`Self::to_number`] made.
     pub(super) fn from_number(number: u32) -> Option<Self> {
         match number {
             0x100 => Some(Self::Files),
