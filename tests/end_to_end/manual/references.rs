@@ -263,7 +263,12 @@ fn each_variable_that_a_worker_gets_is_in_its_page() {
     assert!(names.contains("RESULT"));
     assert_eq!(
         undocumented,
-        [&"HELPER_DISK", &"HELPER_SCRATCH", &"HELPER_SHELL"],
+        [
+            &"HELPER_DISK",
+            &"HELPER_GUEST",
+            &"HELPER_SCRATCH",
+            &"HELPER_SHELL"
+        ],
         "only the helper's own may be left out"
     );
 }
