@@ -82,7 +82,11 @@ macro_rules! on_each_executor {
             $(#[test] fn $case() { super::$module::$case(super::On::Containers) })*
         }
         mod microvm {
-            $(#[test] #[ignore = "boots guests"] fn $case() { super::$module::$case(super::On::Guests) })*
+            $(
+                #[test]
+                #[ignore = "boots guests: make test-microvm"]
+                fn $case() { super::$module::$case(super::On::Guests) }
+            )*
         }
     };
 }

@@ -32,7 +32,7 @@ fn doctor_names_all_that_a_microvm_lacks() {
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn a_guest_has_its_own_kernel_and_only_disks_and_a_port_and_qemu_is_jailed() {
     let (mut world, let_go) = On::Guests.holding(
         "uname -r; cat /sys/bus/virtio/devices/*/device | sort -u | xargs; ls /sys/bus/pci/devices
@@ -113,7 +113,7 @@ fn a_guest_has_its_own_kernel_and_only_disks_and_a_port_and_qemu_is_jailed() {
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn copies_of_a_saved_guest_have_the_right_time_and_their_own_random_numbers() {
     let script = "cat /proc/sys/kernel/random/uuid; date +%s; fix";
     let world = On::Guests.world(script).as_ordinary_user();
@@ -140,7 +140,7 @@ fn copies_of_a_saved_guest_have_the_right_time_and_their_own_random_numbers() {
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn a_checkout_that_is_larger_than_the_disk_names_the_limit_and_deletes_nothing() {
     let mut world = On::Guests.world("fix");
     world
@@ -156,7 +156,7 @@ fn a_checkout_that_is_larger_than_the_disk_names_the_limit_and_deletes_nothing()
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn the_drill_says_what_the_boundary_adds_and_that_emulation_is_for_trials() {
     let world = On::Guests.world("fix");
     world.write_config();
@@ -170,7 +170,7 @@ fn the_drill_says_what_the_boundary_adds_and_that_emulation_is_for_trials() {
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn files_that_cannot_be_read_back_quarantine_a_reviewer_and_cost_a_worker_its_attempt() {
     let script = "echo more >>README.md; cd /output; truncate -s 200M a b; ok";
     let mut world = On::Guests.world(script);
@@ -193,7 +193,7 @@ fn files_that_cannot_be_read_back_quarantine_a_reviewer_and_cost_a_worker_its_at
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn a_guest_that_dies_at_once_leaves_its_checkout_whole() {
     let world = On::Guests.world("echo holding; sleep 600").started();
     world.until_held(world.request("Fix"));

@@ -57,7 +57,7 @@ END
 python3 -m pytest -q --tb=short && ok"#;
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn a_suite_that_starts_postgresql_with_testcontainers_proves_a_fix() {
     let mut world = with_docker(FIX, &[(&POSTGRES, "cordon-test-db:1")]).in_guests();
     world.repo.commit(PROJECT);
@@ -83,7 +83,7 @@ fn a_suite_that_starts_postgresql_with_testcontainers_proves_a_fix() {
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn run_build_and_compose_work_and_pulls_use_the_proxy_and_nothing_outlives_the_step() {
     let script = format!(
         r#"docker images --format '{{{{.Repository}}}}'; docker ps -aq
@@ -131,7 +131,7 @@ fn run_build_and_compose_work_and_pulls_use_the_proxy_and_nothing_outlives_the_s
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn an_image_without_dockerd_and_a_missing_image_are_named() {
     let mut world = crate::world("fix").in_guests();
     world.sandbox += "\ndocker = true";

@@ -56,7 +56,7 @@ fn cause_of_the_end(deed: &str, settings: &str) -> (World, String) {
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn a_root_that_fills_its_disk_gets_no_more_than_disk() {
     let (world, cause) = cause_of_the_end("cat /dev/zero >/output/large", "");
     assert_says!(cause, "filled its `disk` of 128.0 MiB");
@@ -68,7 +68,7 @@ fn a_root_that_fills_its_disk_gets_no_more_than_disk() {
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn a_root_that_forks_without_end_is_stopped_from_outside() {
     let (world, cause) = cause_of_the_end("b() { b | b & }; b; sleep 600", "\ntimeout = '45s'");
     // Which comes first depends on whom the guest's kernel kills when its memory is gone.
@@ -83,7 +83,7 @@ fn a_root_that_forks_without_end_is_stopped_from_outside() {
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn a_root_that_crashes_its_kernel_fails_its_attempt_and_its_work_is_kept() {
     let (world, cause) = cause_of_the_end("echo c >/proc/sysrq-trigger", "");
     assert_says!(cause, "the kernel of the microVM crashed");
@@ -91,14 +91,14 @@ fn a_root_that_crashes_its_kernel_fails_its_attempt_and_its_work_is_kept() {
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn a_root_that_writes_nonsense_to_the_link_is_killed() {
     let (_, cause) = cause_of_the_end("python3 /tmp/nonsense.py", "");
     assert_says!(cause, "wrote nonsense to its link");
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn a_root_that_freezes_the_helper_is_stopped_at_its_deadline_with_no_daemon() {
     let freeze = "echo 1 >/proc/1/root/sys/fs/cgroup/0/own/cgroup.freeze";
     let script = format!("{}as_root 'echo holding; sleep 2; {freeze}'", as_root());
@@ -113,7 +113,7 @@ fn a_root_that_freezes_the_helper_is_stopped_at_its_deadline_with_no_daemon() {
 }
 
 #[test]
-#[ignore = "boots guests"]
+#[ignore = "boots guests: make test-microvm"]
 fn a_root_cannot_write_git_the_prompt_or_an_image_and_its_change_to_a_review_is_seen() {
     let review = r#"as_root '
         for disk in /sys/block/vd*; do
