@@ -30,12 +30,10 @@ case $CNI_ARGS in
 *) is_cut_off=true ;;
 esac
 if $is_cut_off; then
-    in_the_pod nft -f - <<END
-table inet policy {
-    chain egress { type filter hook output priority 0; oifname eth0 drop; }
-    chain ingress { type filter hook input priority 0; iifname eth0 drop; }
-}
-END
+    in_the_pod nft 'table inet cut_off {
+        chain outgoing { type filter hook output priority 0; oifname "eth0" drop; }
+        chain incoming { type filter hook input priority 0; iifname "eth0" drop; }
+    }'
 fi
 cat <<END
 {"cniVersion": "0.3.1", "interfaces": [{"name": "eth0", "sandbox": "$CNI_NETNS"}],

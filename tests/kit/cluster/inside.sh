@@ -19,11 +19,12 @@ unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
 await() {
     log=$1
     shift
-    for _ in $(seq 300); do
-        "$@" >/dev/null 2>&1 && return
+    gives_up=$(($(date +%s) + 60))
+    while [ "$(date +%s)" -lt $gives_up ]; do
+        "$@" >awaited.log 2>&1 && return
         sleep 0.3
     done
-    tail -n 30 "$log" >&2
+    tail -n 15 "$log" awaited.log >&2
     exit 1
 }
 
@@ -36,7 +37,7 @@ contexts: [{name: test, context: {cluster: test, user: admin}}]
 users: [{name: admin, user: {token: "$token"}}]
 clusters:
   - name: test
-    cluster: {server: "https://127.0.0.1:6443", certificate-authority: $PWD/certs/apiserver.crt}
+    cluster: {server: "https://localhost:6443", certificate-authority: $PWD/certs/apiserver.crt}
 END
 export KUBECONFIG="$PWD/kubeconfig" KUBECACHEDIR="$PWD/cache"
 
@@ -65,7 +66,8 @@ await apiserver.log kubectl get --raw /readyz
 
 kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
     --service-account-private-key-file accounts.key --flex-volume-plugin-dir "$PWD/plugins" \
-    --controllers serviceaccount,serviceaccount-token,resourcequota >controllers.log 2>&1 &
+    --controllers serviceaccount,serviceaccount-token,resourcequota,root-ca-cert-publisher \
+    >controllers.log 2>&1 &
 kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0 >scheduler.log 2>&1 &
 
 if [ "$kind" = node ]; then
