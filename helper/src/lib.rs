@@ -21,9 +21,12 @@
 //! Each of a step's services has a helper too, which [`services`] describes. The helper of an
 //! operator's shell has one more connection, which [`terminal`] describes.
 //!
-//! In a microVM, all these connections share one serial link, which [`microvm`] describes.
+//! In a [microVM](microvm) and in a [pod], all these connections share one [link].
 
+pub mod link;
+pub mod lock;
 pub mod microvm;
+pub mod pod;
 pub mod services;
 pub mod terminal;
 pub mod transfer;

@@ -10,6 +10,8 @@ use std::{
 
 use cordon_helper::{Key, LOG_SOCKET, MAX_FRAME, Report, VERSION};
 
+use crate::sockets;
+
 /// How much output is kept, at least, to send again.
 /// It is more than a socket and the daemon's buffer hold, which is what a dying daemon can lose.
 const REPLAY: usize = 1 << 20;
@@ -108,7 +110,7 @@ impl LogSender {
 
 /// Connects, says hello, and sends the part of `recent` that the daemon lacks.
 fn dial(key: &Key, recent: &[u8], start: u64) -> io::Result<(UnixStream, Duration)> {
-    let mut stream = UnixStream::connect(LOG_SOCKET)?;
+    let mut stream = sockets::connect(LOG_SOCKET)?;
     stream.write_all(&[&[VERSION][..], key].concat())?;
 
     let stored = read_number(&mut stream)?;

@@ -5,12 +5,14 @@
 //! dead. It exits with the worker's status.
 //!
 //! With `--service` as its first argument, the helper runs one of a step's services instead. It is
-//! also the init of a microVM's guest, and the monitor of that guest on the host.
+//! also the init of a microVM's guest, the monitor of that guest on the host, and all of Cordon's
+//! own programs in a pod.
 //!
 //! The helper is linked statically and uses only the standard library, so it runs in any image.
 
 mod disk;
 mod guest;
+mod in_pod;
 mod lifeline;
 mod log;
 mod monitor;
@@ -20,6 +22,8 @@ mod relay;
 mod seccomp;
 mod service;
 mod shell;
+mod sockets;
+mod streams;
 mod timers;
 
 use std::{
@@ -40,6 +44,7 @@ use cordon_helper::{
     DISK_VARIABLE, EXIT_BROKEN, EXIT_TIMED_OUT, GUEST_VARIABLE, PROBE, Report, Role,
     SCRATCH_VARIABLE,
     microvm::{GUEST, MONITOR, SAVE},
+    pod,
     services::SERVICE,
     terminal::SHELL_VARIABLE,
 };
@@ -74,10 +79,22 @@ fn run() -> io::Result<i32> {
         Some(guest::CONFINE) => return guest::confine(&rest()),
         Some(MONITOR) => return monitor::watch(&rest()),
         Some(SAVE) => return monitor::save(&rest()),
+        Some(pod::KEEP) => return in_pod::keep(),
+        Some(pod::WORK) => return in_pod::work(supervise_as_told),
+        Some(pod::ATTACH) => return in_pod::attach(),
+        Some(pod::BEACON) => return in_pod::shine(),
+        Some(pod::REACH) => return in_pod::reach(&rest()),
+        Some(pod::IDLE) => return Ok(in_pod::idle()),
+        Some(pod::SURVEY) => return in_pod::survey(&rest()),
+        Some(pod::SEED) => return Ok(in_pod::seed(&rest())),
+        Some(pod::READY) => return service::await_readiness(&rest()),
         _ => {}
     }
+    supervise_as_told(&arguments)
+}
 
-    let [role, workspace, program, program_arguments @ ..] = &arguments[..] else {
+fn supervise_as_told(arguments: &[OsString]) -> io::Result<i32> {
+    let [role, workspace, program, program_arguments @ ..] = arguments else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let role = Role::from_argument(role).ok_or(io::ErrorKind::InvalidInput)?;
@@ -123,6 +140,7 @@ fn supervise(role: Role, mut worker: Command) -> io::Result<i32> {
         None
     };
     let status = run_worker(worker, &input)?;
+    let had_no_room = status != 0 && processes::user_is_at_the_limit();
     WORKER_ENDED.store(true, Ordering::SeqCst);
     processes::kill_and_reap_all(role);
     drop(lifeline);
@@ -137,7 +155,7 @@ fn supervise(role: Role, mut worker: Command) -> io::Result<i32> {
     if status != 0 && role == Role::InSandbox {
         if processes::ran_out_of_memory() {
             note_fault(Report::OutOfMemory);
-        } else if processes::met_their_limit() {
+        } else if had_no_room || processes::met_their_limit() {
             note_fault(Report::OutOfProcesses);
         }
     }

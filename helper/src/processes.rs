@@ -8,7 +8,11 @@ use std::{
     os::unix::process::ExitStatusExt,
     path::Path,
     process::{self, ExitStatus},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        RwLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
 };
 
 use cordon_helper::Role;
@@ -21,6 +25,9 @@ const SIGTERM: c_int = 15;
 const USUAL_SIGNALS: [c_int; 6] = [1, 2, 3, 10, 12, SIGTERM];
 const WNOHANG: c_int = 1;
 const RLIMIT_CORE: c_int = 4;
+const RLIMIT_NPROC: c_int = 6;
+/// A worker that fails for want of a process leaves no more room than this.
+const LITTLE_ROOM: usize = 4;
 /// As a process id, this means every process that the caller can reach.
 const ANY: c_int = -1;
 
@@ -36,6 +43,7 @@ unsafe extern "C" {
 }
 
 static STOP: AtomicBool = AtomicBool::new(false);
+static USER_IS_LIMITED: AtomicBool = AtomicBool::new(false);
 
 /// Makes the helper the parent of every orphan, and closes its memory to the worker.
 ///
@@ -65,19 +73,47 @@ pub fn forbid_core_dumps() -> io::Result<()> {
     }
 }
 
+/// Limits the processes and threads of the helper's user, where no cgroup can be asked to.
+pub fn limit_the_user(count: u32) {
+    // This fails only if the limit is lower already.
+    setrlimit(RLIMIT_NPROC, &[count.into(); 2]);
+    USER_IS_LIMITED.store(true, Ordering::SeqCst);
+}
+
+/// Returns true if the user is at that limit now. The kernel does not count the refusals.
+pub fn user_is_at_the_limit() -> bool {
+    if !USER_IS_LIMITED.load(Ordering::SeqCst) {
+        return false;
+    }
+    let gate = RwLock::new(());
+    thread::scope(|scope| {
+        let _closed = gate.write();
+        let start_one = || thread::Builder::new().spawn_scoped(scope, || drop(gate.read()));
+        (0..LITTLE_ROOM).any(|_| start_one().is_err())
+    })
+}
+
+/// Makes [`told_to_stop`] true.
+pub fn tell_to_stop() {
+    STOP.store(true, Ordering::SeqCst);
+}
+
+/// Has SIGTERM do that.
+pub fn stop_on_termination() {
+    extern "C" fn note(_: c_int) {
+        tell_to_stop();
+    }
+    // SAFETY: the handler only stores to an atomic, which is allowed during a signal.
+    unsafe { signal(SIGTERM, note) };
+}
+
 /// Sets up the helper's answer to signals. The worker does not inherit the handlers.
 pub fn catch_termination(role: Role) {
-    extern "C" fn note(_: c_int) {
-        STOP.store(true, Ordering::SeqCst);
-    }
     extern "C" fn ignore(_: c_int) {}
 
     match role {
         // On the host, the daemon kills a run by sending SIGTERM.
-        Role::OnHost => {
-            // SAFETY: the handler only stores to an atomic, which is allowed during a signal.
-            unsafe { signal(SIGTERM, note) };
-        }
+        Role::OnHost => stop_on_termination(),
         // Linux shields a sandbox's first process from the worker's signals. gVisor does not.
         Role::InSandbox => {
             for number in USUAL_SIGNALS {
@@ -116,7 +152,7 @@ pub fn has_killed_for_memory(cgroup: &Path) -> bool {
     counts.any(|count| count != "0")
 }
 
-/// Returns true if the daemon has sent SIGTERM. That happens only on the host.
+/// Returns true if the helper has been told to stop. That happens only on the host and in a pod.
 pub fn told_to_stop() -> bool {
     STOP.load(Ordering::SeqCst)
 }
@@ -191,11 +227,16 @@ fn reap() -> io::Result<(u32, ExitStatus)> {
 
 /// Returns the helper's own children. A process that has detached itself is among them.
 pub fn children() -> impl Iterator<Item = c_int> {
+    children_of(process::id())
+}
+
+/// Returns the children of any process.
+pub fn children_of(wanted: u32) -> impl Iterator<Item = c_int> {
     fs::read_dir("/proc")
         .into_iter()
         .flatten()
         .flatten()
-        .filter_map(|entry| {
+        .filter_map(move |entry| {
             let pid = entry.file_name().to_str()?.parse().ok()?;
             let stat = fs::read(entry.path().join("stat")).ok()?;
             // The program's name comes first, in brackets, and may hold anything.
@@ -207,6 +248,6 @@ pub fn children() -> impl Iterator<Item = c_int> {
                 .nth(1)?
                 .parse()
                 .ok()?;
-            (parent == process::id()).then_some(pid)
+            (parent == wanted).then_some(pid)
         })
 }

@@ -16,6 +16,8 @@ use cordon_helper::{
     services::{PORTS_FILE, SERVICE_SOCKET},
 };
 
+use crate::sockets;
+
 /// Each connection takes two threads, which count against the sandbox's process limit.
 const MAX_CONNECTIONS: usize = 96;
 const PAUSE: Duration = Duration::from_millis(20);
@@ -127,7 +129,7 @@ fn accept(
 /// Connects to a socket of the daemon's. While the daemon restarts, this waits and does not fail.
 pub fn dial(socket: &str) -> UnixStream {
     loop {
-        match UnixStream::connect(socket) {
+        match sockets::connect(socket) {
             Ok(daemon) => return daemon,
             Err(_) => thread::sleep(PAUSE),
         }

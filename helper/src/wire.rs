@@ -5,6 +5,9 @@
 
 use std::io::{self, Read, Write};
 
+/// This is more than Linux takes as one argument or variable.
+pub const MAX_TEXT: usize = 1 << 20;
+
 /// Adds the writing half to any stream.
 pub trait WriteWire: Write {
     /// Writes a number.
@@ -61,6 +64,35 @@ pub trait ReadWire: Read {
 }
 
 impl<R: Read> ReadWire for R {}
+
+/// Writes the number of `items`, and then each item.
+pub fn put_list<W: Write, T>(
+    stream: &mut W,
+    items: &[T],
+    put: impl Fn(&mut W, &T) -> io::Result<()>,
+) -> io::Result<()> {
+    stream.put_number(items.len() as u64)?;
+    items.iter().try_for_each(|item| put(stream, item))
+}
+
+/// Writes a list of texts.
+pub fn put_texts(stream: &mut impl Write, texts: &[String]) -> io::Result<()> {
+    put_list(stream, texts, |stream, text| stream.put_bytes(text))
+}
+
+/// Reads what [`put_list`] wrote.
+pub fn list<R: Read, T>(
+    stream: &mut R,
+    read: impl Fn(&mut R) -> io::Result<T>,
+) -> io::Result<Vec<T>> {
+    let count: usize = stream.number()?;
+    (0..count).map(|_| read(stream)).collect()
+}
+
+/// Reads one text.
+pub fn text(stream: &mut impl Read) -> io::Result<String> {
+    String::from_utf8(stream.byte_string(MAX_TEXT)?).map_err(io::Error::other)
+}
 
 /// Makes the error for bytes that break a format.
 pub fn invalid(what: &str) -> io::Error {

@@ -57,10 +57,11 @@ async fn check(format: Format, locations: &Locations) -> Result<()> {
         config.file.display()
     ))?;
     for repo in &config.repos {
-        let place = match repo.confinement.sandbox().map(|it| it.backend.microvm()) {
-            None => "UNCONFINED on the host",
-            Some(None) => "in containers",
-            Some(Some(_)) => "in microVMs",
+        let place = match repo.executor() {
+            "host" => "UNCONFINED on the host",
+            "microvm" => "in microVMs",
+            "kubernetes" => "in pods",
+            _ => "in containers",
         };
         output::line(format!(
             "  {} ({}): workers run {place}",

@@ -141,7 +141,7 @@ impl Config {
     /// Reads the whole document. The result is of use only if no problem was reported.
     fn read(file: &Path, mut top: Table<'_>, secrets: &mut Vec<Secret>) -> Self {
         let paths = StatePaths::read(&mut top);
-        let workers = top.value("workers", |value| values::number(value, 1..=256));
+        let workers = top.value("workers", |value| values::number(value, 1..=1024));
         let poll_interval = top.value("poll_interval", |value| {
             values::duration(value, Duration::from_millis(100))
         });

@@ -1,4 +1,4 @@
-//! Reads the keys of `[sandbox]` that only `executor = "microvm"` has.
+//! Reads `[sandbox.microvm]`, and the keys of `[sandbox]` that only a microVM has.
 
 use std::path::PathBuf;
 
@@ -16,6 +16,7 @@ pub const LEAST_DISK: ByteSize = ByteSize::mib(32);
 pub struct MicroVmKeys {
     accelerator: Option<Accelerator>,
     kernel: Option<PathBuf>,
+    modules: Option<PathBuf>,
     docker: Option<bool>,
     docker_images: Option<Vec<String>>,
 }
@@ -23,25 +24,23 @@ pub struct MicroVmKeys {
 impl MicroVmKeys {
     /// Reads the keys. `applies` says that the table's executor is the microVM.
     pub fn read(table: &mut Table<'_>, applies: bool, inherited: &Self) -> Self {
-        let refuse_elsewhere = || {
-            if applies {
-                return Ok(());
-            }
-            Err(Fault::new(
-                r#"has no effect unless `executor` is "microvm""#,
-                r#"Set executor = "microvm" beside it, or remove this key."#,
-            ))
-        };
+        let refuse_elsewhere = || values::only_with_executor("microvm", applies);
 
-        let accelerator = table.value("accelerator", |value| {
+        // The first two keys may also stand directly under `[sandbox]`.
+        let mut own = table.table("microvm");
+        let directory = table.directory();
+        let accelerator = in_either(&mut own, table, "accelerator", |value| {
             refuse_elsewhere()?;
             values::choice(value)
         });
-        let directory = table.directory();
-        let kernel = table.value("kernel", |value| {
+        let path = |value: &DeValue<'_>| {
             refuse_elsewhere()?;
             values::path(value, &directory)
-        });
+        };
+        let kernel = in_either(&mut own, table, "kernel", path);
+        let modules = own.value("modules", path);
+        own.report_unknown_keys();
+
         let docker = table.value("docker", |value| {
             let docker = values::flag(value)?;
             if docker {
@@ -60,6 +59,8 @@ impl MicroVmKeys {
 
         Self {
             accelerator: accelerator.or(inherited.accelerator),
+            // Modules belong to one kernel, so they are not inherited past another.
+            modules: modules.or(inherited.modules.clone().filter(|_| kernel.is_none())),
             kernel: kernel.or(inherited.kernel.clone()),
             docker,
             docker_images: docker_images.or(inherited.docker_images.clone()),
@@ -73,6 +74,7 @@ impl MicroVmKeys {
             socket,
             accelerator: self.accelerator.unwrap_or(Accelerator::Kvm),
             kernel: self.kernel,
+            modules: self.modules,
             docker,
             // A repository that turns Docker off may still inherit the images.
             docker_images: self
@@ -82,6 +84,24 @@ impl MicroVmKeys {
                 .into(),
         }
     }
+}
+
+/// Reads a key that may stand in its `own` table, or in the table `above` that.
+fn in_either<T>(
+    own: &mut Table<'_>,
+    above: &mut Table<'_>,
+    key: &'static str,
+    parse: impl Fn(&DeValue<'_>) -> Result<T, Fault>,
+) -> Option<T> {
+    let value = own.value(key, &parse);
+    let other = above.value(key, |other| match value {
+        Some(_) => Err(Fault::new(
+            "is also set under [sandbox.microvm]",
+            "Remove this one.",
+        )),
+        None => parse(other),
+    });
+    value.or(other)
 }
 
 fn image_name(value: &DeValue<'_>) -> Result<String, Fault> {

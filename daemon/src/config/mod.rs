@@ -6,6 +6,7 @@
 
 // The file as a whole.
 mod forecast;
+mod kubernetes;
 mod load;
 mod locate;
 mod people;

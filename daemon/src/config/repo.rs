@@ -129,6 +129,7 @@ impl Repo {
             Confinement::Isolated(sandbox) => match sandbox.backend {
                 Backend::Oci { .. } => "oci",
                 Backend::MicroVm(_) => "microvm",
+                Backend::Kubernetes(_) => "kubernetes",
             },
         }
     }

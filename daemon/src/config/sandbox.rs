@@ -7,6 +7,7 @@ use toml::de::DeValue;
 
 use super::{
     error::{Fault, Place},
+    kubernetes::KubernetesKeys,
     locate::default_engine,
     microvm::{LEAST_DISK, MicroVmKeys},
     reader::{Located, Table},
@@ -30,6 +31,7 @@ pub const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
 pub enum Executor {
     Oci,
     Microvm,
+    Kubernetes,
     Host,
 }
 
@@ -42,6 +44,7 @@ pub struct SandboxKeys {
     engine: Option<PathBuf>,
     runtime: Option<String>,
     microvm: MicroVmKeys,
+    kubernetes: KubernetesKeys,
     network: Option<Located<Network>>,
     allow: Option<Vec<Rule>>,
     millicpus: Option<u32>,
@@ -61,9 +64,10 @@ impl SandboxKeys {
         let chosen = executor.as_ref().map_or(Executor::Oci, |it| it.value);
         let refuse_on_host = || match chosen {
             Executor::Host => Err(not_enforced_on_host()),
-            Executor::Oci | Executor::Microvm => Ok(()),
+            Executor::Oci | Executor::Microvm | Executor::Kubernetes => Ok(()),
         };
         let is_a_microvm = chosen == Executor::Microvm;
+        let is_a_pod = chosen == Executor::Kubernetes;
 
         let network = table.located("network", |value| {
             refuse_on_host()?;
@@ -84,8 +88,17 @@ impl SandboxKeys {
                 let problem = "is for containers, and a microVM has a kernel of its own";
                 return Err(Fault::new(problem, "Remove this key."));
             }
+            if is_a_pod {
+                let remedy = "Set `runtime_class` under [sandbox.kubernetes] instead.";
+                return Err(Fault::new(
+                    "is for an engine, and not for a cluster",
+                    remedy,
+                ));
+            }
             runtime(value)
         });
+        let kubernetes =
+            KubernetesKeys::read(table.table("kubernetes"), is_a_pod, &inherited.kubernetes);
         let microvm = MicroVmKeys::read(&mut table, is_a_microvm, &inherited.microvm);
 
         let millicpus = table.value("cpus", |value| {
@@ -117,6 +130,7 @@ impl SandboxKeys {
             engine: engine.or(inherited.engine.clone()),
             runtime: runtime.or(inherited.runtime.clone()),
             microvm,
+            kubernetes,
             network,
             allow: allow.or(inherited.allow.clone()),
             millicpus: millicpus.or(inherited.millicpus),
@@ -142,20 +156,15 @@ impl SandboxKeys {
     ///
     /// The sandbox has no service and no credential route yet.
     pub fn resolve(self, repo: &Table<'_>) -> Option<Confinement> {
-        let mut is_a_microvm = false;
-        if let Some(executor) = &self.executor {
-            match executor.value {
+        let backend = match &self.executor {
+            None => Some(self.containers(repo)),
+            Some(executor) => match executor.value {
                 Executor::Host => return Some(self.host(repo, &executor.place)),
-                Executor::Microvm => is_a_microvm = true,
-                Executor::Oci => {}
-            }
-        }
-
-        if is_a_microvm {
-            self.check_for_a_microvm(repo);
-        } else {
-            self.check_pids_under_gvisor(repo);
-        }
+                Executor::Oci => Some(self.containers(repo)),
+                Executor::Microvm => Some(self.microvms(repo)),
+                Executor::Kubernetes => self.pods(repo),
+            },
+        };
 
         let Some(image) = self.image.clone() else {
             repo.report_missing(
@@ -164,15 +173,8 @@ impl SandboxKeys {
             );
             return None;
         };
-        let socket = self.socket(repo);
-        let backend = if is_a_microvm {
-            Backend::MicroVm(self.microvm.clone().resolve(socket))
-        } else {
-            let runtime = self.runtime.clone();
-            Backend::Oci { socket, runtime }
-        };
         Some(Confinement::Isolated(Sandbox {
-            backend,
+            backend: backend?,
             image,
             reach: self.reach(),
             limits: self.limits(),
@@ -211,17 +213,34 @@ impl SandboxKeys {
         }
     }
 
-    fn check_for_a_microvm(&self, repo: &Table<'_>) {
+    fn containers(&self, repo: &Table<'_>) -> Backend {
+        self.check_pids_under_gvisor(repo);
+        Backend::Oci {
+            socket: self.socket(repo),
+            runtime: self.runtime.clone(),
+        }
+    }
+
+    fn pods(&self, repo: &Table<'_>) -> Option<Backend> {
+        self.refuse_an_open_network(repo, "a pod could then reach the rest of the cluster");
+        let cluster = self.kubernetes.clone().resolve(repo)?;
+        Some(Backend::Kubernetes(cluster.into()))
+    }
+
+    fn refuse_an_open_network(&self, repo: &Table<'_>, reason: &str) {
         if let Some(network) = &self.network
             && network.value == Network::Unrestricted
         {
             let fault = Fault::new(
-                "cannot be \"unrestricted\", since a microVM has no network card",
+                format!("cannot be \"unrestricted\", since {reason}"),
                 r#"Use "allowlist", if need be with allow = ["*"]."#,
             );
             repo.report(fault.at(&network.place));
         }
+    }
 
+    fn microvms(&self, repo: &Table<'_>) -> Backend {
+        self.refuse_an_open_network(repo, "a microVM has no network card");
         if let Some(disk) = &self.disk_bytes
             && disk.value < LEAST_DISK.as_u64()
         {
@@ -231,6 +250,7 @@ impl SandboxKeys {
             );
             repo.report(fault.at(&disk.place));
         }
+        Backend::MicroVm(self.microvm.clone().resolve(self.socket(repo)).into())
     }
 
     fn socket(&self, repo: &Table<'_>) -> PathBuf {
@@ -262,7 +282,8 @@ impl SandboxKeys {
 
     fn limits(&self) -> Limits {
         let host_cpus = thread::available_parallelism().map_or(1, |cpus| cpus.get());
-        let default_cpus = host_cpus.min(2) as u32;
+        let is_here = !matches!(&self.executor, Some(it) if it.value == Executor::Kubernetes);
+        let default_cpus = if is_here { host_cpus.min(2) as u32 } else { 2 };
 
         Limits {
             millicpus: self.millicpus.unwrap_or(default_cpus * 1000),

@@ -38,7 +38,7 @@ fn top() -> Value {
     let keys = [
         ("state_dir", text()),
         ("socket", text()),
-        ("workers", whole(1, 256)),
+        ("workers", whole(1, 1024)),
         ("poll_interval", duration()),
         ("retention", duration()),
         ("notify_outage_after", duration()),
@@ -150,6 +150,8 @@ fn sandbox() -> Value {
         ("runtime", text()),
         ("accelerator", choice::<Accelerator>()),
         ("kernel", text()),
+        ("microvm", microvm()),
+        ("kubernetes", kubernetes()),
         ("docker", flag()),
         ("docker_images", list(text())),
         ("network", choice::<Network>()),
@@ -162,6 +164,25 @@ fn sandbox() -> Value {
         ("env", variables()),
     ];
     described("`[sandbox]`", &keys)
+}
+
+fn microvm() -> Value {
+    let keys = [
+        ("accelerator", choice::<Accelerator>()),
+        ("kernel", text()),
+        ("modules", text()),
+    ];
+    described("`[sandbox.microvm]`", &keys)
+}
+
+fn kubernetes() -> Value {
+    let keys = [
+        ("kubeconfig", text()),
+        ("context", text()),
+        ("namespace", text()),
+        ("runtime_class", text()),
+    ];
+    described("`[sandbox.kubernetes]`", &keys)
 }
 
 fn service() -> Value {

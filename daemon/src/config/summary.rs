@@ -1,5 +1,7 @@
 //! Describes a repository's settings for people to read.
 
+use std::path::Path;
+
 use bytesize::ByteSize;
 use jiff::SignedDuration;
 
@@ -197,20 +199,30 @@ impl Summary {
 
     fn add_confinement(&mut self, confinement: &Confinement) {
         self.add("sandbox", confinement);
-        match confinement {
-            Confinement::Isolated(sandbox) => {
-                self.add("pids", sandbox.limits.pids);
-                self.add("disk", ByteSize(sandbox.limits.disk_bytes));
-                if let Some(microvm) = sandbox.backend.microvm() {
-                    if let Some(kernel) = &microvm.kernel {
-                        self.add("kernel", kernel.display());
-                    }
-                    if !microvm.docker_images.is_empty() {
-                        self.add("docker_images", microvm.docker_images.join(", "));
-                    }
-                }
+        let Confinement::Isolated(sandbox) = confinement else {
+            return;
+        };
+        self.add("pids", sandbox.limits.pids);
+        self.add("disk", ByteSize(sandbox.limits.disk_bytes));
+
+        if let Some(microvm) = sandbox.backend.microvm() {
+            self.add_path("kernel", microvm.kernel.as_deref());
+            self.add_path("modules", microvm.modules.as_deref());
+            if !microvm.docker_images.is_empty() {
+                self.add("docker_images", microvm.docker_images.join(", "));
             }
-            Confinement::Host => {}
+        }
+        if let Some(cluster) = sandbox.backend.cluster() {
+            self.add_path("kubeconfig", cluster.namespace.kubeconfig.as_deref());
+            if let Some(context) = &cluster.namespace.context {
+                self.add("context", context);
+            }
+        }
+    }
+
+    fn add_path(&mut self, key: &'static str, path: Option<&Path>) {
+        if let Some(path) = path {
+            self.add(key, path.display());
         }
     }
 

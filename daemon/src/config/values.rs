@@ -193,6 +193,17 @@ pub fn size(value: &DeValue<'_>, least: ByteSize) -> Result<u64, Fault> {
     Ok(size.as_u64())
 }
 
+/// Refuses a key that only the named executor has, unless that executor `applies`.
+pub fn only_with_executor(executor: &str, applies: bool) -> Result<(), Fault> {
+    if applies {
+        return Ok(());
+    }
+    Err(Fault::new(
+        format!(r#"has no effect unless `executor` is "{executor}""#),
+        format!(r#"Set executor = "{executor}" for this sandbox, or remove this key."#),
+    ))
+}
+
 /// Parses a path, which may start with `~`. A relative path starts from `directory`.
 pub fn path(value: &DeValue<'_>, directory: &Path) -> Result<PathBuf, Fault> {
     let path = directory.join(expand_home(&text(value)?)?);

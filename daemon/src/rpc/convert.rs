@@ -27,7 +27,7 @@ use crate::{
 /// A worker's question is cut to this length in a list of jobs.
 const MAX_QUESTION: usize = 300;
 
-/// Converts a job, and does not mask it. `wait_reason` says why a queued job cannot start.
+/// Converts a job, and does not mask it. `wait_reason` says why it cannot start or go on.
 pub fn job(
     job: Job,
     extras: Extras,

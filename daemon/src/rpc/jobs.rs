@@ -28,6 +28,7 @@ async fn whole_view(runner: &Runner, job: Job, extras: Extras) -> Result<v1::Job
     };
     let wait_reason = match job.progress.state {
         State::Queued => runner.scheduler.wait_reason(&job.origin).await?,
+        state if state.is_in_a_run() => runner.shared.executors.hindrance(job.run()),
         _ => None,
     };
 

@@ -43,7 +43,7 @@ pub async fn daemon_status(runner: &Runner, read_only: bool) -> Result<v1::Daemo
         unconfined: repos.iter().any(|repo| repo.config.is_unconfined()),
         repos: repos
             .iter()
-            .map(|repo| repo_status(repo, &pauses, &set_back))
+            .map(|repo| repo_status(runner, repo, &pauses, &set_back))
             .collect(),
         stopped: runner.shared.stop.is_set(),
         read_only,
@@ -51,7 +51,9 @@ pub async fn daemon_status(runner: &Runner, read_only: bool) -> Result<v1::Daemo
     })
 }
 
-fn repo_status(repo: &Repo, pauses: &Pauses, set_back: &[Job]) -> v1::RepoStatus {
+fn repo_status(runner: &Runner, repo: &Repo, pauses: &Pauses, set_back: &[Job]) -> v1::RepoStatus {
+    let mut troubles = repo.troubles(set_back);
+    troubles.extend(runner.hindrances_in(&repo.config.name));
     let health = repo.health().clone();
     let policy = repo.config.summary().into_iter();
     let policy = policy.map(|(key, value)| v1::Setting {
@@ -67,7 +69,7 @@ fn repo_status(repo: &Repo, pauses: &Pauses, set_back: &[Job]) -> v1::RepoStatus
         executor: repo.config.executor().into(),
         paused: pauses.has(&repo.config.name),
         polled_at: health.polled_at.map(|at| at.as_millisecond()),
-        troubles: repo.troubles(set_back),
+        troubles,
         cautions: cautions(&repo.config),
         policy: policy.collect(),
         skipped: skipped.collect(),

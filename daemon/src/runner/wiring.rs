@@ -14,10 +14,12 @@ use super::{
     shared::{Shared, disk},
     upkeep::{HostMonitor, Notifier, Retention, Sweeper, audit_head, reboot, spares},
 };
-use crate::{config::Config, state::layout::Layout, store::Store};
+use crate::{config::Config, domain::ids::RunId, state::layout::Layout, store::Store};
 
 /// How long a daemon that is stopping waits for the disk, and then for the forges.
 const SHUTDOWN_TIME: Duration = Duration::from_secs(2);
+/// A cluster that is full can hold hundreds of runs up, each for the same reason.
+const MOST_HINDRANCES: usize = 5;
 
 /// The parts of a daemon, wired together. Each part owns its own state.
 pub struct Runner {
@@ -113,6 +115,18 @@ impl Runner {
         troubles.into_iter().flatten().chain(blocks).collect()
     }
 
+    /// Returns a message for each of a repository's runs that its backend holds up.
+    pub fn hindrances_in(&self, repo: &str) -> Vec<String> {
+        let mut runs = self.shared.tasks.runs_of(repo);
+        runs.sort_by_key(|run| run.job);
+        let explain = |run: &RunId| {
+            let cause = self.shared.executors.hindrance(*run)?;
+            Some(format!("job {} waits: {cause}", run.job))
+        };
+        let hindrances = runs.iter().filter_map(explain);
+        hindrances.take(MOST_HINDRANCES).collect()
+    }
+
     async fn shut_down(&self) -> Result<()> {
         let shared = &self.shared;
         audit_head::log(&shared.store).await;
@@ -131,6 +145,10 @@ impl Runner {
             tracing::warn!("some minted tokens were not revoked. They expire within the hour");
         }
 
+        let removed = timeout(SHUTDOWN_TIME, shared.executors.remove_shared()).await;
+        if !matches!(removed, Ok(Ok(()))) {
+            tracing::warn!("some of Cordon's own pods are left. They end by their deadline");
+        }
         shared.executors.kill_unadoptable().await
     }
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     domain::{
-        ids::StepId,
+        ids::{RunId, StepId},
         sandbox::{Confinement, ServiceName, StepSpec},
     },
     os::files::Owner,
@@ -47,6 +47,11 @@ pub trait Executor: Send + Sync {
         volume: &Volume,
         model_token: Option<&str>,
     ) -> Result<()>;
+
+    /// Waits until the step's sandbox runs, where `start` only asks for it. That can take minutes.
+    async fn until_started(&self, _step: StepId) -> Result<()> {
+        Ok(())
+    }
 
     /// Makes the volume hold what its directories on the host hold.
     ///
@@ -90,6 +95,11 @@ pub trait Executor: Send + Sync {
     /// Kills the step and its services, and returns when all their processes are dead.
     async fn kill(&self, step: StepId) -> Result<Dead>;
 
+    /// Kills the step as `stop-all` does, after which nobody asks for its files.
+    async fn kill_for_good(&self, step: StepId) -> Result<Dead> {
+        self.kill(step).await
+    }
+
     /// Makes the volume's directories on the host hold what the step left in the volume.
     ///
     /// An executor that mounts those directories has nothing to do. This is the only method whose
@@ -103,6 +113,24 @@ pub trait Executor: Send + Sync {
 
     /// Returns what this installation has on the backend, each thing once.
     async fn list(&self) -> Result<Vec<Resource>>;
+
+    /// Removes what the executor runs on the backend for all its steps together.
+    async fn remove_shared(&self, _which: SharedResources) -> Result<()> {
+        Ok(())
+    }
+
+    /// Returns what holds a step of the run up, in the backend's own words. It may pass by itself.
+    fn hindrance(&self, _run: RunId) -> Option<String> {
+        None
+    }
+}
+
+/// Which of the things that steps share are to be removed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SharedResources {
+    /// Those that no step has needed for a while.
+    Idle,
+    All,
 }
 
 /// The ways in which executors differ for their callers.

@@ -13,13 +13,17 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::{
-    executor::{Executor, Resource},
+    executor::{Executor, Resource, SharedResources},
     host::Host,
     installation::Installation,
+    kubernetes::Kubernetes,
     microvm::Guests,
     oci::Oci,
 };
-use crate::domain::sandbox::{Backend, Confinement};
+use crate::domain::{
+    ids::RunId,
+    sandbox::{Backend, Confinement, Namespace},
+};
 
 /// How long `kill_all` waits for one executor.
 const KILL_TIME: Duration = Duration::from_secs(15);
@@ -37,6 +41,7 @@ enum Place {
     Engine(PathBuf),
     /// The microVMs that are confined by the engine at this socket.
     Guests(PathBuf),
+    Cluster(Namespace),
 }
 
 /// What `kill_all` did.
@@ -85,6 +90,7 @@ impl Executors {
         match backend {
             Backend::Oci { socket, .. } => self.at(Place::Engine(socket.clone())),
             Backend::MicroVm(microvm) => self.at(Place::Guests(microvm.socket.clone())),
+            Backend::Kubernetes(cluster) => self.at(Place::Cluster(cluster.namespace.clone())),
         }
     }
 
@@ -113,6 +119,19 @@ impl Executors {
         report
     }
 
+    /// Returns what holds a step of the run up, on any executor.
+    pub fn hindrance(&self, run: RunId) -> Option<String> {
+        self.all().iter().find_map(|it| it.hindrance(run))
+    }
+
+    /// Removes what the executors run for all their steps together. A later daemon makes its own.
+    pub async fn remove_shared(&self) -> Result<()> {
+        let executors = self.all();
+        let removals = executors.iter();
+        let removals = removals.map(|it| it.remove_shared(SharedResources::All));
+        join_all(removals).await.into_iter().collect()
+    }
+
     /// Kills the steps that no later daemon could adopt.
     pub async fn kill_unadoptable(&self) -> Result<()> {
         for executor in self.all() {
@@ -132,6 +151,7 @@ impl Executors {
                 Place::Host => Arc::new(Host::new(installation())),
                 Place::Engine(socket) => Arc::new(Oci::new(installation(), socket.clone())),
                 Place::Guests(socket) => Arc::new(Guests::new(installation(), socket.clone())),
+                Place::Cluster(namespace) => Arc::new(Kubernetes::new(&installation(), namespace)),
             });
         executor.clone()
     }
@@ -149,12 +169,14 @@ async fn kill_steps(executor: &dyn Executor) -> Result<usize> {
     let mut kills = Vec::new();
     for resource in executor.list().await? {
         match resource {
-            Resource::Step(step) => kills.push(executor.kill(step)),
+            Resource::Step(step) => kills.push(executor.kill_for_good(step)),
             Resource::Volume(_) => {}
         }
     }
 
     // One failure must not cut the other kills short.
-    let dead: Result<Vec<_>> = join_all(kills).await.into_iter().collect();
-    Ok(dead?.len())
+    let removing = executor.remove_shared(SharedResources::All);
+    let (killed, removed) = tokio::join!(join_all(kills), removing);
+    let dead: Vec<_> = killed.into_iter().collect::<Result<_>>()?;
+    removed.map(|()| dead.len())
 }

@@ -129,7 +129,7 @@ impl Executor for FakeExecutor {
         Ok(Link {
             log: LogStream::greet(Box::new(daemon), cursor, time).boxed(),
             gateway: stream::pending().boxed(),
-            relay: std::future::pending().boxed(),
+            backend: std::future::pending().boxed(),
         })
     }
 

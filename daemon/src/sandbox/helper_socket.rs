@@ -7,12 +7,13 @@ use std::{
     fs::{self, File, Permissions},
     io,
     os::{fd::AsRawFd, unix::fs::PermissionsExt},
-    path::PathBuf,
+    path::{Path, PathBuf},
+    pin::pin,
     time::Duration,
 };
 
 use cordon_helper::{GATEWAY_SOCKET, Key, LOG_SOCKET, VERSION};
-use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use tokio::{
     io::AsyncReadExt,
     net::{UnixListener, UnixStream},
@@ -49,7 +50,7 @@ impl HelperSockets {
         Link {
             gateway: self.gateway_connections(),
             log: self.greet_the_helper(cursor, time).boxed(),
-            relay: std::future::pending().boxed(),
+            backend: std::future::pending().boxed(),
         }
     }
 
@@ -68,32 +69,11 @@ impl HelperSockets {
 
     async fn accept_the_helper(&self) -> io::Result<UnixStream> {
         let listener = self.listen(LOG_SOCKET)?;
-        let known_digest = match fs::read_to_string(&self.key_file) {
-            // An earlier release started this step. Its helper says no hello.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Ok(listener.accept().await?.0);
-            }
-            read => read?,
-        };
-
-        let mut hellos = UnixListenerStream::new(listener)
-            .map_ok(async |caller| Ok(read_hello(caller).await))
-            .try_buffer_unordered(MAX_CALLERS);
-        while let Some(hello) = hellos.try_next().await? {
-            let Some((caller, key)) = hello else { continue };
-            let digest = Digest::of(key);
-
-            // With no key on record the worker has not been released, so this is the helper.
-            if known_digest.is_empty() {
-                let file = self.key_file.clone();
-                blocking(move || fs::write(file, digest.as_str())).await?;
-                return Ok(caller);
-            }
-            if digest.as_str() == known_digest {
-                return Ok(caller);
-            }
+        // An earlier release started this step. Its helper says no hello.
+        if !self.key_file.try_exists()? {
+            return Ok(listener.accept().await?.0);
         }
-        Err(io::ErrorKind::UnexpectedEof.into())
+        find_the_helper(UnixListenerStream::new(listener), &self.key_file).await
     }
 
     fn gateway_connections(&self) -> Connections {
@@ -118,6 +98,36 @@ impl HelperSockets {
         fs::set_permissions(&socket, Permissions::from_mode(0o666))?;
         Ok(listener)
     }
+}
+
+/// Returns the first of the `callers` whose key has the digest in `key_file`.
+///
+/// If that file is empty, the first key is taken, and its digest is stored.
+pub async fn find_the_helper(
+    callers: impl Stream<Item = io::Result<UnixStream>>,
+    key_file: &Path,
+) -> io::Result<UnixStream> {
+    let known_digest = fs::read_to_string(key_file)?;
+    let hellos = callers
+        .map_ok(async |caller| Ok(read_hello(caller).await))
+        .try_buffer_unordered(MAX_CALLERS);
+
+    let mut hellos = pin!(hellos);
+    while let Some(hello) = hellos.try_next().await? {
+        let Some((caller, key)) = hello else { continue };
+        let digest = Digest::of(key);
+
+        // With no key on record the worker has not been released, so this is the helper.
+        if known_digest.is_empty() {
+            let file = key_file.to_owned();
+            blocking(move || fs::write(file, digest.as_str())).await?;
+            return Ok(caller);
+        }
+        if digest.as_str() == known_digest {
+            return Ok(caller);
+        }
+    }
+    Err(io::ErrorKind::UnexpectedEof.into())
 }
 
 /// Returns the caller with the key that it gave, or `None` if it gave no proper hello in time.

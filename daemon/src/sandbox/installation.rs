@@ -9,7 +9,8 @@ use std::{
 
 use crate::domain::ids::{Digest, StepId};
 
-const HELPER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cordon-helper"));
+/// The helper's program.
+pub const HELPER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cordon-helper"));
 
 /// How the name of each seed starts.
 pub const SEED_PREFIX: &str = "seed-";

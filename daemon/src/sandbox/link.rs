@@ -2,9 +2,15 @@
 
 use std::{io, time::Duration};
 
-use cordon_helper::MAX_FRAME;
-use futures_util::{future::BoxFuture, stream::BoxStream};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use bytes::Bytes;
+use cordon_helper::{MAX_FRAME, Report};
+use futures_util::{StreamExt, future::BoxFuture, stream::BoxStream};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, join, sink},
+    sync::mpsc,
+};
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::io::StreamReader;
 
 use super::ending::HelperReport;
 
@@ -14,9 +20,9 @@ pub struct Link {
     /// once it has something to send, so the gateway must be served meanwhile.
     pub log: BoxFuture<'static, io::Result<LogStream>>,
     pub gateway: Connections,
-    /// Carries the worker's connections to its services, where the backend needs the daemon for
-    /// that. It must be polled for as long as the step runs, and resolves only if it fails.
-    pub relay: BoxFuture<'static, io::Error>,
+    /// Does what else the backend needs of the daemon, such as to carry the worker's connections to
+    /// its services. It must be polled while the step runs, and resolves only if the step is lost.
+    pub backend: BoxFuture<'static, anyhow::Error>,
 }
 
 /// The connections that a worker makes to its gateway, as they arrive.
@@ -34,6 +40,9 @@ pub struct LogStream {
     /// The offset of the first byte. It is past the cursor if the helper no longer has the rest.
     pub start: u64,
 }
+
+/// Feeds a [`LogStream`] for output that no helper sends.
+pub(super) struct LogFeed(mpsc::Sender<Bytes>);
 
 /// One piece of a [`LogStream`].
 pub enum Frame<'a> {
@@ -62,6 +71,18 @@ impl LogStream {
         })
     }
 
+    /// Makes a stream that goes on from `cursor` with whatever it is fed.
+    pub(super) fn fed(cursor: u64) -> (LogFeed, Self) {
+        let (feed, frames) = mpsc::channel(1);
+        let frames = StreamReader::new(ReceiverStream::new(frames).map(io::Result::Ok));
+        let stream = Self {
+            stream: BufReader::new(Box::new(join(frames, sink()))),
+            frame: Vec::new(),
+            start: cursor,
+        };
+        (LogFeed(feed), stream)
+    }
+
     /// Waits for the next frame. An error means that the stream has broken off.
     pub async fn next(&mut self) -> io::Result<Frame<'_>> {
         let length = self.stream.read_u32().await? as usize;
@@ -80,5 +101,29 @@ impl LogStream {
     /// Tells the helper that the whole log is stored, which lets the helper exit.
     pub async fn acknowledge(mut self) -> io::Result<()> {
         self.stream.write_u8(0).await
+    }
+}
+
+impl LogFeed {
+    /// Adds output. It is dropped if nobody reads the stream any more.
+    pub async fn add(&self, output: &[u8]) {
+        for piece in output.chunks(MAX_FRAME) {
+            let frame = [&(piece.len() as u32).to_be_bytes(), piece].concat();
+            self.0.send(frame.into()).await.ok();
+        }
+    }
+
+    /// Ends the stream with `report`, and returns when its reader is done.
+    pub async fn end_with(&self, report: Report) {
+        self.0
+            .send(vec![0, 0, 0, 0, report as u8].into())
+            .await
+            .ok();
+        self.until_unread().await;
+    }
+
+    /// Returns once the stream has been dropped.
+    pub async fn until_unread(&self) {
+        self.0.closed().await;
     }
 }

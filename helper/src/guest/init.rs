@@ -11,14 +11,13 @@ use std::{
 
 use cordon_helper::{
     EXIT_BROKEN, Role,
-    microvm::{
-        Plan, Purpose, STAGE, Verdict, WORKER, disk,
-        link::{Event, Link},
-    },
+    link::{Event, Link, Verdict},
+    microvm::{Plan, Purpose, STAGE, WORKER, disk},
 };
 
-use super::{boot, confine::read_plan, disks, step::Step, streams::Transfer, system};
+use super::{boot, confine::read_plan, disks, step::Step, system};
 use crate::processes;
+use crate::streams::Transfer;
 
 const BROKEN: Verdict = Verdict::Status(EXIT_BROKEN as u8);
 /// How long the last bytes of the streams may take to reach the daemon.

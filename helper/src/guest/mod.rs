@@ -11,7 +11,6 @@ mod docker;
 mod init;
 mod reaper;
 mod step;
-mod streams;
 mod system;
 
 pub use confine::{CONFINE, confine};

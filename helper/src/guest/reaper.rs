@@ -9,7 +9,10 @@ use std::{
     time::Duration,
 };
 
-use cordon_helper::microvm::{Verdict, WORKER, link::Link};
+use cordon_helper::{
+    link::{Link, Verdict},
+    microvm::WORKER,
+};
 
 use super::{cgroups::Cgroup, confine};
 use crate::processes;

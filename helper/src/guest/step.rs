@@ -11,7 +11,8 @@ use std::{
 
 use cordon_helper::{
     GATEWAY_SOCKET, LOG_SOCKET,
-    microvm::{Plan, Target, Verdict, WORKER, disk, link::Link},
+    link::{Link, Target, Verdict},
+    microvm::{Plan, WORKER, disk},
     terminal::TERMINAL_SOCKET,
 };
 
@@ -19,9 +20,8 @@ use super::{
     cgroups::Cgroup,
     confine, disks, docker,
     reaper::{Reaper, TICK},
-    streams::relay,
 };
-use crate::{disk::room_in, lifeline, processes};
+use crate::{disk::room_in, lifeline, processes, streams::relay};
 
 const DISK_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// A file system refuses writes a little before its last block is gone.

@@ -1,9 +1,9 @@
 //! What the three parties to a microVM agree on: the daemon, the monitor and the guest's init.
 //!
 //! The monitor is the helper's program, on the host. It starts QEMU, and outlives the daemon. The
-//! guest's init is the same program. One serial port joins those two, and [`link`] divides it into
-//! streams. The monitor connects each stream to a socket of the daemon's. So a helper in the guest
-//! speaks with the daemon exactly as it would from a container.
+//! guest's init is the same program. One serial port joins those two, and a [link](crate::link) divides
+//! it into streams. The monitor connects each stream to a socket of the daemon's. So a helper in the
+//! guest speaks with the daemon exactly as it would from a container.
 //!
 //! A guest is booted once and saved. Each step restores it, and then this happens:
 //!
@@ -13,12 +13,9 @@
 //! 4. The guest opens a stream for files. The daemon [transfers](crate::transfer) a [`Plan`].
 //! 5. The guest opens another such stream, for the files of its volume.
 
-pub mod link;
 mod plan;
-mod words;
 
 pub use plan::{DockerPlan, Mount, Plan, Purpose, SandboxPlan};
-pub use words::{Target, Verdict};
 
 /// The first argument that makes the helper a guest's init.
 pub const GUEST: &str = "--guest";

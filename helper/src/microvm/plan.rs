@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use crate::wire::{ReadWire, WriteWire, invalid};
+use crate::wire::{ReadWire, WriteWire, invalid, list, put_list, put_texts, text};
 
 /// All that a guest is told.
 #[derive(Debug, PartialEq)]
@@ -140,25 +140,4 @@ impl Plan {
             docker: docker.pop(),
         })
     }
-}
-
-fn put_list<W: Write, T>(
-    file: &mut W,
-    items: &[T],
-    put: impl Fn(&mut W, &T) -> io::Result<()>,
-) -> io::Result<()> {
-    file.put_number(items.len() as u64)?;
-    items.iter().try_for_each(|item| put(file, item))
-}
-
-fn put_texts(file: &mut impl Write, texts: &[String]) -> io::Result<()> {
-    put_list(file, texts, |file, text| file.put_bytes(text))
-}
-
-fn list<R: Read, T>(file: &mut R, read: impl Fn(&mut R) -> io::Result<T>) -> io::Result<Vec<T>> {
-    (0..file.number::<usize>()?).map(|_| read(file)).collect()
-}
-
-fn text(file: &mut impl Read) -> io::Result<String> {
-    String::from_utf8(file.byte_string(usize::MAX)?).map_err(io::Error::other)
 }

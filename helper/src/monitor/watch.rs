@@ -19,10 +19,10 @@ use std::{
 
 use cordon_helper::{
     GATEWAY_SOCKET, LOG_SOCKET,
+    link::{Event, Link, Stream, Target, Verdict},
     microvm::{
         BEGUN, FILES_SOCKET, REPORTS, SAVED_GUEST, SEED_BYTES, SERVICE_LINKS, STOP_FILE, TIME_FILE,
-        Target, Verdict, WAITING, WORKER,
-        link::{Event, Link, Stream},
+        WAITING, WORKER,
     },
     terminal::TERMINAL_SOCKET,
     wire::{ReadWire, invalid},

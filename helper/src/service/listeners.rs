@@ -10,6 +10,9 @@ use std::{
 
 use crate::processes;
 
+/// A process that has detached itself is a child of this one.
+pub const FIRST_PROCESS: u32 = 1;
+
 const TCP_TABLES: [&str; 2] = ["/proc/net/tcp", "/proc/net/tcp6"];
 const TCP_LISTENS: &str = "0A";
 const UNIX_TABLE: &str = "/proc/net/unix";
@@ -43,7 +46,7 @@ impl Listeners {
     /// Looks at the service whose first process is `main`.
     pub fn of(main: u32) -> Self {
         let mut owners = socket_owners();
-        let detached: Vec<_> = processes::children()
+        let detached: Vec<_> = processes::children_of(FIRST_PROCESS)
             .map(|child| child as u32)
             .filter(|child| *child != main)
             .collect();
@@ -94,7 +97,8 @@ impl Listeners {
 fn socket_owners() -> HashMap<String, Vec<u32>> {
     let mut owners: HashMap<String, Vec<u32>> = HashMap::new();
     for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Ok(pid @ 2..) = process.file_name().to_string_lossy().parse::<u32>() else {
+        let pid = process.file_name().to_string_lossy().parse::<u32>().ok();
+        let Some(pid) = pid.filter(|pid| *pid != std::process::id()) else {
             continue;
         };
 

@@ -22,7 +22,8 @@ use crate::{
     processes, relay,
 };
 
-const TICK: Duration = Duration::from_millis(20);
+/// How often a service is looked at.
+pub const TICK: Duration = Duration::from_millis(20);
 /// How long a service outlives its worker's deadline, and how long its report waits for the daemon.
 const GRACE: Duration = Duration::from_secs(15);
 /// While the step's `setup` runs, nobody reads the log. So many pieces of it can wait meanwhile.
@@ -156,7 +157,8 @@ fn watch(
     }
 }
 
-fn cannot_start(program: &str, error: &io::Error) -> io::Error {
+/// Makes the error for a program that cannot be started.
+pub fn cannot_start(program: &str, error: &io::Error) -> io::Error {
     io::Error::other(format!("cannot start {program}: {error}"))
 }
 

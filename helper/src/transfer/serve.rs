@@ -111,6 +111,15 @@ fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
+/// A pod's keeper is not root, so it must open what the worker has closed. Root need not succeed.
+fn allow_the_owner(path: &Path, rights: u32) {
+    if let Ok(found) = fs::symlink_metadata(path)
+        && found.mode() & rights != rights
+    {
+        fs::set_permissions(path, Permissions::from_mode(found.mode() | rights)).ok();
+    }
+}
+
 /// The latest list, whose entries the daemon names by their places in it.
 #[derive(Default)]
 struct List {
@@ -137,6 +146,7 @@ impl List {
         depth: usize,
         replies: &mut impl Write,
     ) -> io::Result<()> {
+        allow_the_owner(&self.top.join(directory), 0o500);
         let mut children = Vec::new();
         for child in fs::read_dir(self.top.join(directory))? {
             let child = child?;
@@ -156,7 +166,12 @@ impl List {
             let (kind, size) = match file_type {
                 _ if is_omitted || path.as_os_str().len() > MAX_LISTED_PATH => continue,
                 _ if file_type.is_dir() => (FileKind::Directory, 0),
-                _ if file_type.is_file() => (FileKind::File, size),
+                _ if file_type.is_file() => {
+                    if mode & 0o400 == 0 {
+                        allow_the_owner(&self.top.join(&path), 0o400);
+                    }
+                    (FileKind::File, size)
+                }
                 _ if file_type.is_symlink() => (FileKind::Link, size),
                 _ => continue,
             };

@@ -47,11 +47,12 @@ impl<'a> ProbeReport<'a> {
         let isolation = match &sandbox.backend {
             Backend::Oci { runtime, .. } => self.container_isolation(runtime.as_deref()),
             Backend::MicroVm(microvm) => self.guest_isolation(microvm),
+            Backend::Kubernetes(cluster) => self.pod_isolation(cluster.runtime_class.as_deref()),
         };
         vec![
             self.harness(programs),
             isolation,
-            self.egress(sandbox.reach.network),
+            self.egress(sandbox),
             self.files(repo),
             self.credentials(scanner),
             self.separation(sandbox),
@@ -142,16 +143,50 @@ impl<'a> ProbeReport<'a> {
             )
     }
 
+    fn pod_isolation(&self, runtime_class: Option<&str>) -> Diagnosis {
+        let user = self.get("Uid");
+        let no_new_privileges = self.get("NoNewPrivs");
+        let has_capabilities = self.has_capabilities();
+        let observed = format!(
+            "user {user}, {} capabilities, no-new-privileges {no_new_privileges}, seccomp {}, \
+             kernel {}",
+            if has_capabilities { "SOME" } else { "no" },
+            self.get("Seccomp"),
+            self.get("kernel"),
+        );
+
+        let shares_kernel = !is_strong(runtime_class);
+        let is_unfiltered = shares_kernel && self.get("Seccomp_filters") == "1";
+        let is_privileged = user == "0" || has_capabilities || no_new_privileges == "0";
+        Diagnosis::new("runtime isolation", observed)
+            .warn_if(
+                shares_kernel,
+                "A flaw in the kernel would reach the node. \
+                 For a second layer, set `runtime_class` to the cluster's gVisor or Kata.",
+            )
+            .fail_if(
+                is_privileged || is_unfiltered,
+                "The node did not apply what Cordon asked for. Check its container runtime.",
+            )
+    }
+
     fn has_capabilities(&self) -> bool {
         let has_any = |set| self.get(set).bytes().any(|digit| digit != b'0');
         has_any("CapEff") || has_any("CapBnd")
     }
 
-    fn egress(&self, network: Network) -> Diagnosis {
+    fn egress(&self, sandbox: &Sandbox) -> Diagnosis {
+        let network = sandbox.reach.network;
         let interfaces = self.get("interfaces");
         let proxy_status = self.get("proxy");
         let has_a_proxy = !proxy_status.is_empty();
         let mut observed = format!("interfaces: {}", or_none(interfaces));
+        // Every pod has an interface. The probe has run only because the pod was cut off.
+        let is_a_pod = sandbox.backend.cluster().is_some();
+        if is_a_pod {
+            observed += ". The pod could not reach a beacon that another pod did reach. Its own \
+                         node was not tried";
+        }
         if has_a_proxy {
             observed += ". For an address that is not allowed, the proxy answered ";
             observed += proxy_status;
@@ -167,7 +202,10 @@ impl<'a> ProbeReport<'a> {
                 "network = \"unrestricted\" denies nothing. \
                  Use \"allowlist\", if need be with allow = [\"*\"].",
             )
-            .fail_if(has_a_way_out || proxy_did_not_refuse, ENGINE_AT_FAULT)
+            .fail_if(
+                (has_a_way_out && !is_a_pod) || proxy_did_not_refuse,
+                ENGINE_AT_FAULT,
+            )
     }
 
     fn files(&self, repo: &Repo) -> Diagnosis {

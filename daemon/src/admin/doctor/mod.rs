@@ -2,6 +2,7 @@
 
 mod checklist;
 mod checks;
+mod cluster;
 mod diagnosis;
 mod gates;
 mod model;
@@ -85,7 +86,12 @@ async fn examine(
         let diagnoses = match &repo.confinement {
             Confinement::Host => vec![unconfined()],
             Confinement::Isolated(sandbox) => {
-                probe_run::run(config, repo, sandbox, extras.drill, interrupted).await
+                let mut diagnoses = cluster::examine(sandbox).await;
+                if diagnoses.iter().all(|it| it.grade != Grade::Fail) {
+                    let probing = probe_run::run(config, repo, sandbox, extras.drill, interrupted);
+                    diagnoses.extend(probing.await);
+                }
+                diagnoses
             }
         };
 

@@ -247,7 +247,8 @@ impl<'a> ProbeRun<'a> {
             }
 
             let changed = timeout(TIME_LIMIT, changes.changed()).await;
-            changed.context("the sandbox does not answer")??;
+            let hindrance = self.runner.shared.executors.hindrance(job.run());
+            changed.context(hindrance.unwrap_or("the sandbox does not answer".into()))??;
         }
     }
 }

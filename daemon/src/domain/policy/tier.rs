@@ -125,11 +125,16 @@ impl Tier {
             let remedy = "Tier 3 needs KVM, since QEMU promises no isolation under emulation.";
             return match microvm.accelerator {
                 Accelerator::Kvm => None,
-                Accelerator::Emulated => Some(("sandbox.accelerator", remedy)),
+                Accelerator::Emulated => Some(("sandbox.microvm.accelerator", remedy)),
             };
         }
         if is_strong(sandbox.backend.runtime()) {
             return None;
+        }
+        if sandbox.backend.cluster().is_some() {
+            let remedy = "Tier 3 needs gVisor or a microVM: a runtime class with runsc, gvisor, \
+                          kata, firecracker or krun in its name.";
+            return Some(("sandbox.kubernetes.runtime_class", remedy));
         }
         let remedy = "Tier 3 needs gVisor or a microVM: executor = \"microvm\", or \
                       a runtime with runsc, gvisor, kata, firecracker or krun in its name.";

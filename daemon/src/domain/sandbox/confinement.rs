@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    cluster::Cluster,
     image::PinnedImage,
     microvm::{Accelerator, MicroVm},
     service::Service,
@@ -59,7 +60,9 @@ pub enum Backend {
     },
     /// A virtual machine, on QEMU.
     #[serde(rename = "microvm")]
-    MicroVm(MicroVm),
+    MicroVm(Box<MicroVm>),
+    /// A pod.
+    Kubernetes(Box<Cluster>),
 }
 
 /// What a sandbox can reach outside itself. The rules for strangers and forks read only this.
@@ -123,9 +126,9 @@ impl Confinement {
     /// Returns the socket of the container engine, if the step runs on one.
     pub fn engine(&self) -> Option<PathBuf> {
         match &self.sandbox()?.backend {
-            Backend::Oci { socket, .. } | Backend::MicroVm(MicroVm { socket, .. }) => {
-                Some(socket.clone())
-            }
+            Backend::Oci { socket, .. } => Some(socket.clone()),
+            Backend::MicroVm(microvm) => Some(microvm.socket.clone()),
+            Backend::Kubernetes(_) => None,
         }
     }
 
@@ -203,10 +206,11 @@ impl Sandbox {
 }
 
 impl Backend {
-    /// Returns the name of the OCI runtime, if the config chose one.
+    /// Returns the name of the OCI runtime or of the runtime class, if the config chose one.
     pub fn runtime(&self) -> Option<&str> {
         match self {
             Self::Oci { runtime, .. } => runtime.as_deref(),
+            Self::Kubernetes(cluster) => cluster.runtime_class.as_deref(),
             Self::MicroVm(_) => None,
         }
     }
@@ -215,7 +219,15 @@ impl Backend {
     pub fn microvm(&self) -> Option<&MicroVm> {
         match self {
             Self::MicroVm(microvm) => Some(microvm),
-            Self::Oci { .. } => None,
+            Self::Oci { .. } | Self::Kubernetes(_) => None,
+        }
+    }
+
+    /// Returns the settings of the cluster, if the sandbox is a pod.
+    pub fn cluster(&self) -> Option<&Cluster> {
+        match self {
+            Self::Kubernetes(cluster) => Some(cluster),
+            Self::Oci { .. } | Self::MicroVm(_) => None,
         }
     }
 }
@@ -254,8 +266,10 @@ impl fmt::Display for Sandbox {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cpus = f64::from(self.limits.millicpus) / 1000.0;
         let memory = ByteSize(self.limits.memory_bytes);
-        if let Some(microvm) = self.backend.microvm() {
-            write!(f, "{microvm}, ")?;
+        match &self.backend {
+            Backend::MicroVm(microvm) => write!(f, "{microvm}, ")?,
+            Backend::Kubernetes(cluster) => write!(f, "{cluster}, ")?,
+            Backend::Oci { .. } => {}
         }
         write!(f, "{}, {cpus} CPUs, {memory}", self.reach)?;
 

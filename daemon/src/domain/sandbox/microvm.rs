@@ -14,6 +14,9 @@ pub struct MicroVm {
     /// The guest's kernel. Without one, the newest that the host has installed is used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel: Option<PathBuf>,
+    /// The directory of that kernel's modules, if it is not where Debian puts it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modules: Option<PathBuf>,
     /// The guest runs a Docker daemon, which makes the worker root in the guest.
     pub docker: bool,
     /// The engine's names for the images that this daemon starts with.

@@ -2,6 +2,7 @@
 //!
 //! These types cannot express host networking, privilege or an extra mount.
 
+pub(super) mod cluster;
 pub(super) mod confinement;
 mod image;
 pub(super) mod microvm;
@@ -9,6 +10,7 @@ mod service;
 pub(super) mod spec;
 pub mod variables;
 
+pub use cluster::{Cluster, Namespace};
 pub use confinement::{Backend, Confinement, GVISOR_LEAST_PIDS, Limits, Network, Reach, Sandbox};
 pub use image::PinnedImage;
 pub use microvm::{Accelerator, MicroVm};

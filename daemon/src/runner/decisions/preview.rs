@@ -48,8 +48,8 @@ impl Decisions {
         let executor = self.shared.executors.of(&spec.confinement);
         if progress.state == State::Running && !executor.capabilities().shares_the_disk {
             return Err(DecisionError::NotNow(format!(
-                "job {id} runs in a microVM, whose files cannot be read until its agent has ended\n\
-                 Run `cordon logs {id} --follow` to watch the agent."
+                "job {id} runs in a microVM or a pod, whose files cannot be read until its agent \
+                 has ended\nRun `cordon logs {id} --follow` to watch the agent."
             )));
         }
 

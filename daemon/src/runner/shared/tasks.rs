@@ -100,13 +100,16 @@ impl Tasks {
         tasks.values().filter(|task| task.run.is_some()).count()
     }
 
+    /// Returns the runs that the tasks of one repository work on.
+    pub fn runs_of(&self, repo: &str) -> Vec<RunId> {
+        let tasks = self.0.borrow();
+        let of_the_repo = tasks.values().filter(|task| task.repo == repo);
+        of_the_repo.filter_map(|task| task.run).collect()
+    }
+
     /// Returns the number of slots that the tasks of one repository hold.
     pub fn slots_held_by(&self, repo: &str) -> usize {
-        let tasks = self.0.borrow();
-        tasks
-            .values()
-            .filter(|task| task.run.is_some() && task.repo == repo)
-            .count()
+        self.runs_of(repo).len()
     }
 
     /// Returns when no task is left for which `matters` is true.

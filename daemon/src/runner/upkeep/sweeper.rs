@@ -12,7 +12,7 @@ use crate::{
     },
     os::files::{blocking, names_in, remove_tree},
     runner::shared::{Repo, Shared},
-    sandbox::{Executor, Resource},
+    sandbox::{Executor, Resource, SharedResources},
     store::{self, Actor},
 };
 
@@ -147,7 +147,7 @@ impl Sweeper {
                 executor.remove(resource).await?;
             }
         }
-        Ok(())
+        executor.remove_shared(SharedResources::Idle).await
     }
 
     /// Lets git collect the commits that only jobs which have ended were using.

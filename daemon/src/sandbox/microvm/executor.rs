@@ -1,6 +1,6 @@
 //! The executor for microVMs. A step's worker, services and Docker daemon share one guest.
 
-use std::{collections::HashSet, fs, path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
@@ -8,7 +8,7 @@ use cordon_helper::{
     EXIT_TIMED_OUT,
     microvm::{Purpose, disk},
 };
-use tokio::{runtime::Handle, time::sleep};
+use tokio::time::sleep;
 
 use super::{
     cache::{Starter, Turns, docker_image_ids},
@@ -16,14 +16,12 @@ use super::{
     guest::Guest,
     host_programs::HostPrograms,
     start::{NUMBER_FILE, Start},
-    volume::{Tenant, VOLUMES, VolumeFiles},
 };
 use crate::{
     domain::{
         ids::StepId,
         sandbox::{Confinement, MicroVm, Sandbox, ServiceName, StepSpec},
     },
-    git::CaptureError,
     os::files::{blocking, names_in, remove_any, remove_tree},
     sandbox::{
         ending::Exit,
@@ -32,12 +30,14 @@ use crate::{
         link::Link,
         oci::containers::Containers,
         terminal::{Keyboard, Screen},
-        transfer::{Download, Full, Refused, Upload},
+        transfer::{Full, Refused, Tenant, Upload, VolumeFiles},
         volume::{Unreadable, Volume},
     },
 };
 
 const NAME: &str = "microvm";
+/// The name of the directory that has a directory for each volume.
+const VOLUMES: &str = "microvm-volumes";
 /// The file in a step's directory that says that its guest has its plan.
 const STARTED: &str = "started";
 /// The file in a step's directory that says that its guest has its files.
@@ -65,7 +65,7 @@ impl Guests {
     }
 
     fn files_of(&self, volume: StepId) -> VolumeFiles {
-        VolumeFiles::of(&self.containers.installation, volume)
+        VolumeFiles(self.containers.installation.step_dir(VOLUMES, volume))
     }
 
     async fn starter<'a>(&'a self, step: StepId, sandbox: &'a Sandbox) -> Result<Starter<'a>> {
@@ -251,43 +251,12 @@ impl Executor for Guests {
 
     async fn download(&self, volume: &Volume, _: Dead) -> Result<()> {
         let files = self.files_of(volume.id);
-        if !files.in_use().exists() {
+        let Some(fetch) = files.still_to_fetch()? else {
             return Ok(());
-        }
+        };
         let tenant = files.tenant()?;
-        let Some(fetch) = tenant.fetch else {
-            return Ok(fs::remove_file(files.in_use())?);
-        };
-
-        let dirs = volume.dirs.clone();
-        let max_bytes = tenant.sandbox.limits.disk_bytes;
-        let runtime = Handle::current();
         let disk = files.disk();
-        let download = move |channel| {
-            let _lock = files.lock()?;
-            let find_ignored = |new, rules| {
-                match runtime.block_on(dirs.git_workspace().ignored_among(new, rules)) {
-                    // The capture meets the same fault, and blames the change for it.
-                    Err(CaptureError::TooLarge(_) | CaptureError::Unstorable(_)) => {
-                        Ok(HashSet::new())
-                    }
-                    ignored => Ok(ignored?),
-                }
-            };
-            let download = Download {
-                root: &dirs.root,
-                known_file: &files.known(),
-                fetch,
-                max_bytes,
-                find_ignored: &find_ignored,
-            };
-            if download.run(channel)? {
-                remove_any(&dirs.partial_marker())?;
-            } else {
-                fs::write(dirs.partial_marker(), "")?;
-            }
-            Ok(remove_any(&files.in_use())?)
-        };
+        let download = files.download_to(volume.dirs.clone(), fetch);
 
         let starter = self
             .starter(volume.id.run.step(tenant.step), &tenant.sandbox)

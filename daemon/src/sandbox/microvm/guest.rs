@@ -15,9 +15,9 @@ use bollard::models::Mount;
 use bytesize::ByteSize;
 use cordon_helper::{
     EXIT_BROKEN,
+    link::Verdict,
     microvm::{
-        ERRORS_REPORT, FILES_SOCKET, PLAN_FILE, Plan, REPORTS, STOP_FILE, TIME_FILE, Verdict,
-        WORKER,
+        ERRORS_REPORT, FILES_SOCKET, PLAN_FILE, Plan, REPORTS, STOP_FILE, TIME_FILE, WORKER,
     },
 };
 use tokio::time::timeout;

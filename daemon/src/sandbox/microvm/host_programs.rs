@@ -35,8 +35,12 @@ impl HostPrograms {
         let qemu = program("qemu-system-x86_64", "qemu-system-x86");
         let tools = program("mke2fs", "e2fsprogs")
             .and_then(|mke2fs| Ok((mke2fs, program("debugfs", "e2fsprogs")?)));
-        let kernel = Kernel::find(microvm.kernel.as_deref(), Path::new("/boot"))
-            .and_then(|kernel| initramfs::modules(&kernel, microvm.docker).map(|_| kernel));
+        let kernel = Kernel::find(
+            microvm.kernel.as_deref(),
+            microvm.modules.as_deref(),
+            Path::new("/boot"),
+        )
+        .and_then(|kernel| initramfs::modules(&kernel, microvm.docker).map(|_| kernel));
         let kvm_group = kvm_group(microvm.accelerator, Path::new(KVM_SIGN));
 
         match (qemu, tools, kernel, kvm_group) {

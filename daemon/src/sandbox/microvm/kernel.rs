@@ -21,7 +21,9 @@ pub struct Kernel {
 
 impl Kernel {
     /// Returns the `configured` kernel, or else the best of those in the directory `boot`.
-    pub fn find(configured: Option<&Path>, boot: &Path) -> Result<Self> {
+    ///
+    /// Its `modules` are looked for beside it, unless the config names their directory.
+    pub fn find(configured: Option<&Path>, modules: Option<&Path>, boot: &Path) -> Result<Self> {
         let file = match configured {
             Some(file) => file.to_owned(),
             None => best_in(boot)?,
@@ -33,7 +35,8 @@ impl Kernel {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let top = file.ancestors().nth(2).unwrap_or(Path::new("/"));
         let version = name.trim_start_matches(PREFIX);
-        let candidates = ["lib/modules", "usr/lib/modules"].map(|it| top.join(it).join(version));
+        let usual = ["lib/modules", "usr/lib/modules"].map(|it| top.join(it).join(version));
+        let candidates = modules.map_or(usual.into(), |directory| vec![directory.to_owned()]);
         let modules = candidates.iter().find(|it| it.join("modules.dep").exists());
         let modules = modules.with_context(|| {
             format!(

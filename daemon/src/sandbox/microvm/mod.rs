@@ -16,14 +16,13 @@ mod plan;
 mod start;
 #[cfg(test)]
 mod tests;
-mod volume;
 
 pub use executor::Guests;
 
 /// Takes any bytes for what a guest writes to its link. The monitor must refuse them or read them.
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(mut bytes: &[u8]) {
-    use cordon_helper::microvm::link::{Event, Link, MAX_STREAMS};
+    use cordon_helper::link::{Event, Link, MAX_STREAMS};
 
     let link = Link::new(std::io::sink());
     let mut streams = Vec::new();

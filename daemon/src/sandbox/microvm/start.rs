@@ -12,7 +12,6 @@ use super::{
     guest::Guest,
     machine::{Disk, Machine},
     plan::Planner,
-    volume::VolumeFiles,
 };
 use crate::{
     domain::sandbox::{Service, StepSpec},
@@ -23,6 +22,7 @@ use crate::{
             service_container::ServiceContainer,
             worker_container::WorkerContainer,
         },
+        transfer::VolumeFiles,
         volume::RunDirs,
     },
 };

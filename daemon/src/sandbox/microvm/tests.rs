@@ -10,10 +10,7 @@ use std::{
     thread,
 };
 
-use cordon_helper::microvm::{
-    Target,
-    link::{Event, Link, MAX_STREAMS, Stream, WINDOW},
-};
+use cordon_helper::link::{Event, Link, MAX_STREAMS, Stream, Target, WINDOW};
 use tempfile::TempDir;
 
 use super::{
@@ -147,7 +144,7 @@ fn install_kernel(top: &Path, version: &str, dependencies: &str) {
 fn the_newest_kernel_for_clouds_is_used_unless_the_config_names_one() {
     let top = TempDir::new().unwrap();
     let boot = top.path().join("boot");
-    let found = |configured| Kernel::find(configured, &boot).map(|kernel| kernel.file);
+    let found = |configured| Kernel::find(configured, None, &boot).map(|kernel| kernel.file);
     assert!(
         found(None)
             .unwrap_err()
@@ -183,7 +180,7 @@ fn a_module_comes_after_those_that_it_needs_and_a_missing_one_is_named() {
         "6",
         "k/a-b.ko.xz: k/c.ko k/d.ko\nk/c.ko: k/d.ko\nk/d.ko:\n",
     );
-    let kernel = Kernel::find(None, &top.path().join("boot")).unwrap();
+    let kernel = Kernel::find(None, None, &top.path().join("boot")).unwrap();
 
     let files = kernel.modules(&["a_b", "c", "ext4"], &["absent"]).unwrap();
     let names: Vec<_> = files.iter().filter_map(|file| file.file_name()).collect();

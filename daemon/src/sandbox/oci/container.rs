@@ -36,7 +36,7 @@ pub const SOCKETS: &str = "/.cordon/link";
 
 const KVM: &str = "/dev/kvm";
 /// The file that gives names to addresses. With no network, the engine leaves it empty.
-const HOSTS: &str = "/etc/hosts";
+pub const HOSTS: &str = "/etc/hosts";
 /// The file that holds the host's name. With no network, the engine leaves it empty too.
 const HOST_NAME_FILE: &str = "/etc/hostname";
 
@@ -156,17 +156,13 @@ impl Container<'_> {
     }
 
     fn system_files(&self) -> Vec<SystemFile> {
-        let services = self.sandbox.services.iter();
-        let services: String = services.map(|it| format!(" {}", it.name)).collect();
-        let hosts = format!("127.0.0.1 localhost {HOST_NAME}{services}\n::1 localhost\n");
-
         let file = |target: &'static str, content: Vec<u8>| SystemFile {
             source: self.slot.directory.join(target.trim_start_matches("/etc/")),
             target,
             content,
         };
         vec![
-            file(HOSTS, hosts.into()),
+            file(HOSTS, hosts_of(self.sandbox).into()),
             file(HOST_NAME_FILE, format!("{HOST_NAME}\n").into()),
             file(PASSWD, self.accounts.passwd.clone()),
             file(GROUP, self.accounts.group.clone()),
@@ -219,9 +215,9 @@ impl Container<'_> {
         }
     }
 
-    /// Returns the size of `/dev/shm`. Browsers and databases need much, and it counts as memory.
+    /// Returns the size of `/dev/shm`.
     pub fn shared_memory_bytes(&self) -> u64 {
-        SMALL_TMPFS.max(self.limits.memory_bytes / 4)
+        shared_memory_within(self.limits)
     }
 
     /// Returns all that the container sees of the host.
@@ -244,6 +240,18 @@ impl Container<'_> {
             .map(|(path, size)| (path.clone(), options(*size)))
             .collect()
     }
+}
+
+/// Returns the size of `/dev/shm`. Browsers and databases need much, and it counts as memory.
+pub fn shared_memory_within(limits: Limits) -> u64 {
+    SMALL_TMPFS.max(limits.memory_bytes / 4)
+}
+
+/// Returns the content of `/etc/hosts`, which puts each service on the loopback.
+pub fn hosts_of(sandbox: &Sandbox) -> String {
+    let services = sandbox.services.iter();
+    let services: String = services.map(|it| format!(" {}", it.name)).collect();
+    format!("127.0.0.1 localhost {HOST_NAME}{services}\n::1 localhost\n")
 }
 
 /// Returns the mount that shows a path of the host at `target`.

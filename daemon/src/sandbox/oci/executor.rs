@@ -234,7 +234,8 @@ impl Executor for Oci {
                 .map(Slot::sockets)
                 .collect();
             let relay = Relay::open(&worker.sockets(), &services).await?;
-            link.relay = relay.serve().boxed();
+            let explain = |error| anyhow::Error::new(error).context("cannot reach the services");
+            link.backend = relay.serve().map(explain).boxed();
         }
         Ok(link)
     }

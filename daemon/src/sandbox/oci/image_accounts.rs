@@ -17,7 +17,8 @@ pub const PASSWD: &str = "/etc/passwd";
 /// The file that lists the groups.
 pub const GROUP: &str = "/etc/group";
 
-const BASH: &str = "/bin/bash";
+/// The shell that a user gets, if the image has it.
+pub const BASH: &str = "/bin/bash";
 const MAX_FILE: ByteSize = ByteSize::mib(16);
 const MAX_LINKS: usize = 8;
 
@@ -42,9 +43,13 @@ pub async fn read_accounts(reader: &ImageReader<'_>) -> Result<Accounts> {
     Ok(Accounts {
         passwd: passwd?,
         group: group?,
-        // Coding agents run their commands in the user's shell, and write them for Bash.
-        shell: if has_bash { BASH } else { "/bin/sh" },
+        shell: shell_of_an_image(has_bash),
     })
+}
+
+/// Coding agents run their commands in the user's shell, and write them for Bash.
+pub fn shell_of_an_image(has_bash: bool) -> &'static str {
+    if has_bash { BASH } else { "/bin/sh" }
 }
 
 /// Returns a file's content, or nothing if the file is missing. Links are followed.

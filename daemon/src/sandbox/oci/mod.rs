@@ -7,7 +7,7 @@ pub(super) mod containers;
 pub(super) mod engine;
 pub(super) mod engine_info;
 mod executor;
-mod image_accounts;
+pub(super) mod image_accounts;
 pub(super) mod image_reader;
 mod images;
 mod inspection;
@@ -18,6 +18,7 @@ mod query;
 mod relay;
 pub(super) mod service_container;
 mod service_image;
+pub(super) mod service_needs;
 pub(super) mod worker_container;
 
 pub use engine::Engine;

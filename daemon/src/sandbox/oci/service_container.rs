@@ -13,6 +13,7 @@ use super::{
 use crate::{
     domain::sandbox::{Sandbox, Service},
     os::files::Owner,
+    sandbox::accounts::Accounts,
 };
 
 /// The home of a user that the image does not list.
@@ -38,11 +39,7 @@ impl<'a> ServiceContainer<'a> {
     pub fn container(self) -> Result<Container<'a>> {
         let Self { service, image, .. } = self;
         let user = image.user.unwrap_or(self.user_of_the_worker);
-        let accounts = if image.accounts.lists(user) {
-            image.accounts.clone()
-        } else {
-            image.accounts.with(user, HOME)
-        };
+        let accounts = accounts_of_a_service(&image.accounts, user);
 
         let directory = image.config.working_dir.as_deref().unwrap_or_default();
         let settings = ServiceSettings {
@@ -83,6 +80,14 @@ impl<'a> ServiceContainer<'a> {
             jail: None,
         })
     }
+}
+
+/// Returns the accounts that a service sees, which list its `user`.
+pub fn accounts_of_a_service(of_the_image: &Accounts, user: Owner) -> Accounts {
+    if of_the_image.lists(user) {
+        return of_the_image.clone();
+    }
+    of_the_image.with(user, HOME)
 }
 
 /// Returns the service's program and its arguments, by the same rules as Docker's.

@@ -1,7 +1,4 @@
-//! Finds out what a service's image expects: its user, and the directories that it writes to.
-//!
-//! Stock images start as root, hand their directories to a user of their own, and become that user.
-//! They skip all this if they are started as that user, and find the directories writable.
+//! Reads the image of a service from an engine, and keeps what its writable directories start with.
 
 use std::{
     fs::{File, Permissions},
@@ -17,9 +14,9 @@ use tar::Archive;
 use tempfile::NamedTempFile;
 
 use super::{
-    container::place_for_a_tmpfs,
     image_accounts::read_accounts,
     image_reader::{Download, ImageReader},
+    service_needs::{Found, MAX_WORKING_DIRECTORY, Purpose, ServiceNeeds, candidates},
 };
 use crate::{
     domain::sandbox::Service,
@@ -27,12 +24,8 @@ use crate::{
     sandbox::{accounts::Accounts, transfer::record_of},
 };
 
-/// The directories that every service can write. Sockets and files of process ids go there.
-const ALWAYS_WRITABLE: [&str; 4] = ["/tmp", "/var/tmp", "/run", "/var/run"];
 /// The most that the image may have in one writable directory, since all of it goes into memory.
 const MAX_DIRECTORY: ByteSize = ByteSize::gib(1);
-/// A working directory with more than this holds the program, and not its data.
-const MAX_WORKING_DIRECTORY: ByteSize = ByteSize::mib(1);
 
 /// What Cordon knows about the image of a service.
 pub struct ServiceImage {
@@ -46,23 +39,6 @@ pub struct ServiceImage {
     pub seed: PathBuf,
 }
 
-/// Why a directory is to be writable.
-#[derive(Clone, Copy, PartialEq)]
-enum Purpose {
-    /// The image declares it as a volume, or the config lists it.
-    Data,
-    WorkingDirectory,
-    Temporary,
-}
-
-/// What the image has at one path.
-enum Found {
-    Nothing,
-    Directory(Owner),
-    /// A link, a file or the like.
-    Other,
-}
-
 impl ServiceImage {
     /// Reads the image of `service`, and writes its seed to the file `seed`.
     pub async fn read(
@@ -72,31 +48,15 @@ impl ServiceImage {
         seed: PathBuf,
     ) -> Result<Self> {
         let accounts = read_accounts(reader).await?;
-        let mut user = declared_user(&config, &accounts)?;
+        let mut needs = ServiceNeeds::new(&config, &accounts)?;
 
         let directory = seed.parent().context("the seed has no directory")?;
         let draft = NamedTempFile::new_in(directory)?;
-        let mut writable: Vec<PathBuf> = Vec::new();
         for (path, purpose) in candidates(service, &config)? {
-            // A volume inside a volume still needs a file system of its own.
-            let is_covered = |other: &PathBuf| match purpose {
-                Purpose::Data => path == *other,
-                Purpose::WorkingDirectory | Purpose::Temporary => path.starts_with(other),
-            };
-            if writable.iter().any(is_covered) {
-                continue;
+            if !needs.covers(&path, purpose) {
+                let found = add_to_seed(reader, &path, purpose, &draft).await?;
+                needs.add(&path, purpose, found, &accounts);
             }
-
-            match (add_to_seed(reader, &path, purpose, &draft).await?, purpose) {
-                // `/var/run` is usually a link to `/run`.
-                (Found::Other, Purpose::WorkingDirectory | Purpose::Temporary) => continue,
-                (Found::Directory(owner), Purpose::Data | Purpose::WorkingDirectory) => {
-                    let owner = Some(owner).filter(|owner| owner.uid != 0);
-                    user = user.or(owner).or_else(|| accounts.at_home_in(&path));
-                }
-                (Found::Nothing | Found::Directory(_) | Found::Other, _) => {}
-            }
-            writable.push(path);
         }
 
         let file = seed.clone();
@@ -107,46 +67,14 @@ impl ServiceImage {
         })
         .await?;
 
-        let writable = writable.iter().map(|path| path.to_string_lossy().into());
         Ok(Self {
-            writable: writable.collect(),
+            writable: needs.writable,
             config,
             accounts,
-            user,
+            user: needs.user,
             seed,
         })
     }
-}
-
-fn declared_user(config: &ImageConfig, accounts: &Accounts) -> Result<Option<Owner>> {
-    let name = config.user.as_deref().unwrap_or_default();
-    if matches!(name.split(':').next(), Some("" | "root" | "0")) {
-        return Ok(None);
-    }
-
-    let user = accounts.resolve(name).with_context(|| {
-        format!("the image's user {name:?} is not in its /etc/passwd. Use another image")
-    })?;
-    Ok(Some(user).filter(|user| user.uid != 0))
-}
-
-/// Lists the directories that may be writable. Those that tell most about the user come first.
-fn candidates(service: &Service, config: &ImageConfig) -> Result<Vec<(PathBuf, Purpose)>> {
-    let mut volumes = config.volumes.clone().unwrap_or_default();
-    volumes.sort();
-
-    let mut candidates = Vec::new();
-    for volume in volumes.iter().chain(&service.writable) {
-        let Some(path) = place_for_a_tmpfs(volume) else {
-            bail!("{volume} cannot be made writable, since Cordon mounts its own files there");
-        };
-        candidates.push((path, Purpose::Data));
-    }
-
-    let working_directory = config.working_dir.as_deref().and_then(place_for_a_tmpfs);
-    candidates.extend(working_directory.map(|path| (path, Purpose::WorkingDirectory)));
-    candidates.extend(ALWAYS_WRITABLE.map(|path| (path.into(), Purpose::Temporary)));
-    Ok(candidates)
 }
 
 async fn add_to_seed(

@@ -25,7 +25,8 @@ pub const WORKSPACE: &str = "/workspace";
 pub const OUTPUT: &str = "/output";
 /// Where a container sees the control files.
 pub const CONTROL: &str = "/cordon";
-const HOME: &str = "/home/agent";
+/// The worker's home.
+pub const HOME: &str = "/home/agent";
 /// The `PATH` that engines give a container whose image sets none.
 pub const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -74,32 +75,7 @@ impl<'a> WorkerContainer<'a> {
 
     fn environment(&self) -> Vec<String> {
         let user = self.image_accounts.name_of(self.user);
-        let image_environment = self.image.env.as_deref().unwrap_or_default();
-        let surroundings = Surroundings {
-            control: CONTROL.as_ref(),
-            output: OUTPUT.as_ref(),
-            home: HOME.as_ref(),
-            programs: value_in(image_environment, "PATH").unwrap_or(USUAL_PATH),
-            user: Some(&user),
-            image_environment,
-        };
-        let mut variables =
-            worker_environment(self.spec, self.dirs, &surroundings, self.model_token);
-
-        let disk_bytes = self.sandbox.limits_of_the_worker().disk_bytes;
-        if disk_bytes > 0 {
-            variables.insert(DISK_VARIABLE.into(), disk_bytes.to_string());
-        }
-        if self.spec.may_write_git() {
-            variables.insert(SCRATCH_VARIABLE.into(), "1".into());
-        }
-        if self.spec.is_a_shell {
-            variables.insert(SHELL_VARIABLE.into(), "1".into());
-        }
-        variables
-            .iter()
-            .map(|(name, value)| format!("{name}={value}"))
-            .collect()
+        variables_in_a_container(self.spec, self.dirs, self.image, &user, self.model_token)
     }
 
     fn mounts(&self) -> Vec<Mount> {
@@ -132,6 +108,45 @@ impl<'a> WorkerContainer<'a> {
         }
         Ok(tmpfs)
     }
+}
+
+/// Returns the variables that a worker's helper gets on top of the image's, each as `NAME=value`.
+pub fn variables_in_a_container(
+    spec: &StepSpec,
+    dirs: &RunDirs,
+    image: &ImageConfig,
+    user: &str,
+    model_token: Option<&str>,
+) -> Vec<String> {
+    let image_environment = image.env.as_deref().unwrap_or_default();
+    let surroundings = Surroundings {
+        control: CONTROL.as_ref(),
+        output: OUTPUT.as_ref(),
+        home: HOME.as_ref(),
+        programs: value_in(image_environment, "PATH").unwrap_or(USUAL_PATH),
+        user: Some(user),
+        image_environment,
+    };
+    let mut variables = worker_environment(spec, dirs, &surroundings, model_token);
+
+    let limits = spec
+        .confinement
+        .sandbox()
+        .map(Sandbox::limits_of_the_worker);
+    let disk_bytes = limits.unwrap_or_default().disk_bytes;
+    if disk_bytes > 0 {
+        variables.insert(DISK_VARIABLE.into(), disk_bytes.to_string());
+    }
+    if spec.may_write_git() {
+        variables.insert(SCRATCH_VARIABLE.into(), "1".into());
+    }
+    if spec.is_a_shell {
+        variables.insert(SHELL_VARIABLE.into(), "1".into());
+    }
+    variables
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect()
 }
 
 /// Returns the paths of an image's declared volumes that each need a tmpfs on top.

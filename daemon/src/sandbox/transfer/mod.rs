@@ -14,11 +14,13 @@ mod listing;
 #[cfg(test)]
 mod tests;
 mod upload;
+mod volume;
 
 pub use archive::{record_of, send_archive};
 pub use channel::{Channel, Full, Refused};
-pub use download::{Download, Fetch};
+pub use download::Fetch;
 #[cfg(any(test, fuzzing))]
 pub use fuzzing::fuzz;
 pub use known::{OUTPUT, WORKSPACE};
 pub use upload::Upload;
+pub use volume::{Tenant, VolumeFiles};

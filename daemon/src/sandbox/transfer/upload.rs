@@ -54,21 +54,45 @@ impl Upload {
         for (path, metadata) in on_the_host {
             let stamp = Stamp::of(&metadata);
             if !matches!(known.0.get(&path), Some(Whereabouts::Both(_, old)) if *old == stamp) {
-                let content = self.send(&mut channel, &path, &metadata)?;
+                let content = self.send(&mut channel, &path, &path, &metadata)?;
                 known.0.insert(path, Whereabouts::Both(content, stamp));
             }
         }
         if is_the_first && self.has_scratch_git {
             for (path, metadata) in self.walk(&[&git], None)? {
-                self.send(&mut channel, &path, &metadata)?;
+                self.send(&mut channel, &path, &path, &metadata)?;
             }
         } else if is_the_first {
             // A read-only workspace must already have the place where the shadow is mounted.
-            self.send(&mut channel, &git, &fs::metadata(self.root.join(&git))?)?;
+            let metadata = fs::metadata(self.root.join(&git))?;
+            self.send(&mut channel, &git, &git, &metadata)?;
         }
 
         channel.finish()?;
         Ok(known.save(&self.known_file)?)
+    }
+
+    /// Sends a copy of the directory `source`, below the root, to `target`. It is never read back.
+    pub fn copy(&self, channel: &mut Channel, source: &Path, target: &Path) -> Result<()> {
+        for (path, metadata) in self.walk(&[source], None)? {
+            let name: PathBuf = target.iter().chain(path.strip_prefix(source)?).collect();
+            self.send(channel, &path, &name, &metadata)?;
+        }
+        Ok(())
+    }
+
+    /// Sends a file that the host does not have, and that only the volume's user can read.
+    pub fn add(&self, channel: &mut Channel, name: &str, content: &[u8]) -> io::Result<()> {
+        let record = FileRecord {
+            kind: FileKind::File,
+            mode: 0o400,
+            uid: self.owner.uid,
+            gid: self.owner.gid,
+            modified: 0,
+            path: name.into(),
+            length: content.len() as u64,
+        };
+        channel.put(record, content)
     }
 
     /// Lists the `tops` and all that is below them, apart from `omitted`.
@@ -96,7 +120,14 @@ impl Upload {
         Ok(found)
     }
 
-    fn send(&self, channel: &mut Channel, path: &Path, metadata: &Metadata) -> io::Result<Content> {
+    /// Sends what the host has at `path`, which the volume then has at `name`.
+    fn send(
+        &self,
+        channel: &mut Channel,
+        path: &Path,
+        name: &Path,
+        metadata: &Metadata,
+    ) -> io::Result<Content> {
         let full_path = self.root.join(path);
         let (kind, size, content): (_, _, Box<dyn Read>) = if metadata.is_dir() {
             (FileKind::Directory, 0, Box::new(io::empty()))
@@ -117,14 +148,16 @@ impl Upload {
 
         // Git and build tools go by these times.
         let modified = metadata.modified()?.duration_since(UNIX_EPOCH);
-        let mode = metadata.mode() & 0o777;
+        // The other end may not be root, and must be able to fill a directory.
+        let at_least = if metadata.is_dir() { 0o700 } else { 0 };
+        let mode = metadata.mode() & 0o777 | at_least;
         let record = FileRecord {
             kind,
             mode,
             uid: self.owner.uid,
             gid: self.owner.gid,
             modified: modified.unwrap_or_default().as_nanos() as u64,
-            path: path.as_os_str().as_bytes().into(),
+            path: name.as_os_str().as_bytes().into(),
             length: size,
         };
 

@@ -154,6 +154,12 @@ fn about_confinement(confinement: &Confinement) -> Vec<String> {
     if let Some(microvm) = confinement.sandbox().and_then(|it| it.backend.microvm()) {
         cautions.extend(about_a_microvm(microvm));
     }
+    if confinement
+        .sandbox()
+        .is_some_and(|it| it.backend.cluster().is_some())
+    {
+        cautions.push("The worker ran in a pod, and may have been able to reach its node.".into());
+    }
 
     if !confinement.routes().is_empty() {
         let routes = confinement.routes().join(", ");

@@ -47,7 +47,12 @@ pub async fn start_step(run: &RunContext<'_>, step: Step, spec: &StepSpec) -> Re
         blocking(move || remove_any(&earlier_log)).await?;
     }
     let services = Services::follow(run, id, spec).await?;
-    let waiting = tokio::spawn(services.until_ready(spec.clone()));
+    let executor = run.executor();
+    let spec = spec.clone();
+    let waiting = tokio::spawn(async move {
+        executor.until_started(id).await?;
+        services.until_ready(spec).await
+    });
     Ok(Started {
         services: Some(AbortOnDropHandle::new(waiting)),
     })

@@ -4,7 +4,7 @@ use std::{pin::pin, time::Duration};
 
 use anyhow::{Context, Result};
 use futures_util::future::OptionFuture;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tracing::instrument;
 
 use super::{
@@ -60,9 +60,8 @@ pub async fn supervise_step(
     let executor = run.executor();
     let following = follow(&*executor, id, spec.timeout, &mut log, session.as_mut());
     let mut end = tokio::select! {
-        end = timeout(spec.timeout + GRACE, following) => {
-            end.unwrap_or(Ok(Followed::Kill(Ending::TimedOut)))
-        }
+        end = following => end,
+        () = until_overdue(&*executor, id, spec.timeout) => Ok(Followed::Kill(Ending::TimedOut)),
         failure = services.until_one_ends() => failure.map(Followed::LostAService),
         () = run.cancelled() => Ok(Followed::Kill(Ending::Interrupted)),
         error = disk::until_too_full(shared, &run.job) => Err(error),
@@ -117,6 +116,17 @@ pub async fn supervise_step(
         ending,
         gateway: gateway?,
     })
+}
+
+/// Returns once a step that may run for `time` should have reported its end.
+async fn until_overdue(executor: &dyn Executor, step: StepId, time: Duration) {
+    sleep(time + GRACE).await;
+    // A step that cannot be reached may have finished in time, and its work is paid for.
+    let mut was_hindered = executor.hindrance(step.run).is_some();
+    while was_hindered {
+        was_hindered = executor.hindrance(step.run).is_some();
+        sleep(GRACE).await;
+    }
 }
 
 /// Why the daemon no longer follows a step.
@@ -190,7 +200,7 @@ async fn follow(
 
     tokio::select! {
         Some(served) = serving => served.map(|()| Followed::Kill(Ending::Interrupted)),
-        error = link.relay => Err(error).context("cannot reach the services"),
+        error = link.backend => Err(error),
         end = until_dead => end,
     }
 }

@@ -1,4 +1,4 @@
-//! Divides one serial port into streams, none of which can hold up another.
+//! Divides one port into streams, none of which can hold up another.
 //!
 //! A frame is a byte for its kind, and two `u32`: the id of a stream, and a number. Only a frame of
 //! data has more, and its number is the length of that. A side may send [`WINDOW`] bytes ahead on
@@ -15,7 +15,10 @@ use std::{
 };
 
 use super::words::{Target, Verdict};
-use crate::wire::{ReadWire, invalid};
+use crate::{
+    lock::lock,
+    wire::{ReadWire, invalid},
+};
 
 /// How many bytes of one stream may be on their way. With the buffers of the sockets at both ends,
 /// this is less than a helper keeps of its log to send again.
@@ -41,6 +44,7 @@ pub struct Link {
     port: Mutex<Box<dyn Write + Send>>,
     streams: Mutex<HashMap<u32, Arc<Shared>>>,
     last_id: Mutex<u32>,
+    window_for_files: usize,
 }
 
 /// What the other end says, besides the data of streams.
@@ -49,7 +53,7 @@ pub enum Event {
     Opened(Stream, Target),
     /// The guest's sandbox with this number has ended.
     Ended(usize, Verdict),
-    /// The monitor asks the guest to save its files and to end.
+    /// The guest is asked to stop its worker. From a pod, this says that the cluster has asked.
     Stop,
 }
 
@@ -62,6 +66,7 @@ pub struct Stream {
 
 #[derive(Default)]
 struct Shared {
+    window: usize,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -78,7 +83,13 @@ struct State {
 impl Link {
     /// Makes an end that writes to `port`. Call [`Self::receive`] to read.
     pub fn new(port: impl Write + Send + 'static) -> Arc<Self> {
+        Self::with_window_for_files(port, WINDOW)
+    }
+
+    /// Makes an end whose streams of files may send more ahead. Both ends must agree on that.
+    pub fn with_window_for_files(port: impl Write + Send + 'static, window: usize) -> Arc<Self> {
         Arc::new(Self {
+            window_for_files: window,
             port: Mutex::new(Box::new(port)),
             streams: Mutex::default(),
             last_id: Mutex::default(),
@@ -92,7 +103,7 @@ impl Link {
             *last_id = last_id.wrapping_add(1);
             *last_id
         };
-        let stream = self.add_stream(id)?;
+        let stream = self.add_stream(id, target)?;
         self.send(OPEN, id, target.to_number(), &[])?;
         Ok(stream)
     }
@@ -106,6 +117,16 @@ impl Link {
     /// Asks the guest to save its files and to end.
     pub fn send_stop(&self) -> io::Result<()> {
         self.send(STOP, 0, 0, &[])
+    }
+
+    /// Ends every stream. Call this once the port has ended.
+    pub fn close(&self) {
+        for stream in lock(&self.streams).values() {
+            let mut state = lock(&stream.state);
+            state.is_closed = true;
+            state.is_reset = true;
+            stream.changed.notify_all();
+        }
     }
 
     /// Returns true if no stream is open.
@@ -129,7 +150,7 @@ impl Link {
                 OPEN => {
                     let target = Target::from_number(number);
                     let target = target.ok_or_else(|| invalid("the target is unknown"))?;
-                    return Ok(Event::Opened(self.add_stream(id)?, target));
+                    return Ok(Event::Opened(self.add_stream(id, target)?, target));
                 }
                 ENDED => {
                     let verdict = Verdict::from_bytes(&number.to_be_bytes()[2..]);
@@ -168,7 +189,7 @@ impl Link {
 
         let mut state = lock(&stream.state);
         match kind {
-            DATA if state.is_closed || state.received.len() + number > WINDOW => {
+            DATA if state.is_closed || state.received.len() + number > stream.window => {
                 return Err(invalid("a stream has more data than it may"));
             }
             DATA => state.received.extend(data),
@@ -180,12 +201,19 @@ impl Link {
         Ok(())
     }
 
-    fn add_stream(self: &Arc<Self>, id: u32) -> io::Result<Stream> {
+    fn add_stream(self: &Arc<Self>, id: u32, target: Target) -> io::Result<Stream> {
         let mut streams = lock(&self.streams);
         if streams.len() >= MAX_STREAMS || streams.contains_key(&id) {
             return Err(invalid("a stream cannot be opened"));
         }
-        let shared = Arc::<Shared>::default();
+        let window = match target {
+            Target::Files => self.window_for_files,
+            Target::Gateway | Target::Terminal | Target::Log(_) => WINDOW,
+        };
+        let shared = Arc::new(Shared {
+            window,
+            ..Shared::default()
+        });
         streams.insert(id, shared.clone());
         Ok(Stream {
             link: self.clone(),
@@ -216,8 +244,9 @@ impl Stream {
     fn send_from(&self, mut socket: &UnixStream) -> io::Result<()> {
         let mut buffer = vec![0; MAX_DATA];
         while let Ok(length @ 1..) = socket.read(&mut buffer) {
-            let may_go_on =
-                |state: &State| state.is_reset || state.unacknowledged + length <= WINDOW;
+            let may_go_on = |state: &State| {
+                state.is_reset || state.unacknowledged + length <= self.shared.window
+            };
             let mut state = self.wait_until(may_go_on);
             if state.is_reset {
                 socket.shutdown(Shutdown::Read).ok();
@@ -245,11 +274,12 @@ impl Stream {
 
             if !is_broken && socket.write_all(&data).is_err() {
                 is_broken = true;
-                self.link.send(RESET, self.id, 0, &[])?;
+                self.link.send(RESET, self.id, 0, &[]).ok();
             }
             credit += data.len();
             if credit >= WINDOW / 4 {
-                self.link.send(CREDIT, self.id, credit as u32, &[])?;
+                // If the port has ended, the socket must still be shut down.
+                self.link.send(CREDIT, self.id, credit as u32, &[]).ok();
                 credit = 0;
             }
         }
@@ -260,8 +290,4 @@ impl Stream {
         let waited = self.shared.changed.wait_while(state, |state| !holds(state));
         waited.unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,7 +3,7 @@
 /// The socket of the daemon's that a stream leads to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Target {
-    /// [`FILES_SOCKET`].
+    /// The transfer of files.
     Files,
     /// The gateway.
     Gateway,

@@ -1,6 +1,7 @@
-//! The executor's own files about a volume: its disk, and the record of what is on that disk.
+//! An executor's own files about a volume that the host cannot see, and the transfers that use them.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
     io,
     path::PathBuf,
@@ -8,17 +9,21 @@ use std::{
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
 
+use super::{
+    channel::Channel,
+    download::{Download, Fetch},
+};
 use crate::{
     domain::{
-        ids::{Step, StepId},
+        ids::Step,
         sandbox::{Sandbox, StepSpec},
     },
-    sandbox::{installation::Installation, transfer::Fetch},
+    git::CaptureError,
+    os::files::remove_any,
+    sandbox::volume::RunDirs,
 };
-
-/// The name of the directory that has a directory for each volume.
-pub const VOLUMES: &str = "microvm-volumes";
 
 /// The directory of one volume.
 #[derive(Clone)]
@@ -59,12 +64,7 @@ impl Tenant {
 }
 
 impl VolumeFiles {
-    /// Names the directory of the volume with this id.
-    pub fn of(installation: &Installation, id: StepId) -> Self {
-        Self(installation.step_dir(VOLUMES, id))
-    }
-
-    /// Returns the disk with the workspace and the output.
+    /// Returns a microVM's disk with the workspace and the output.
     pub fn disk(&self) -> PathBuf {
         self.0.join("disk")
     }
@@ -76,7 +76,7 @@ impl VolumeFiles {
 
     /// Returns the file that exists from the end of an upload to the end of the next download.
     ///
-    /// At any other time the disk is not read. It may hold only a part of the files, and the rest
+    /// At any other time the volume is not read. It may hold only a part of the files, and the rest
     /// would pass for deleted.
     pub fn in_use(&self) -> PathBuf {
         self.0.join("in-use")
@@ -87,6 +87,52 @@ impl VolumeFiles {
         let directory = File::open(&self.0)?;
         directory.lock()?;
         Ok(directory)
+    }
+
+    /// Returns what the host still needs of the volume, and forgets the use if that is nothing.
+    pub fn still_to_fetch(&self) -> Result<Option<Fetch>> {
+        if !self.in_use().exists() {
+            return Ok(None);
+        }
+        let fetch = self.tenant()?.fetch;
+        if fetch.is_none() {
+            fs::remove_file(self.in_use())?;
+        }
+        Ok(fetch)
+    }
+
+    /// Returns the blocking work that brings the tenant's files to `dirs`.
+    pub fn download_to(
+        self,
+        dirs: RunDirs,
+        fetch: Fetch,
+    ) -> impl FnOnce(Channel) -> Result<()> + Send + 'static {
+        let runtime = Handle::current();
+        move |channel| {
+            let _lock = self.lock()?;
+            let find_ignored = |new, rules| {
+                match runtime.block_on(dirs.git_workspace().ignored_among(new, rules)) {
+                    // The capture meets the same fault, and blames the change for it.
+                    Err(CaptureError::TooLarge(_) | CaptureError::Unstorable(_)) => {
+                        Ok(HashSet::new())
+                    }
+                    ignored => Ok(ignored?),
+                }
+            };
+            let download = Download {
+                root: &dirs.root,
+                known_file: &self.known(),
+                fetch,
+                max_bytes: self.tenant()?.sandbox.limits.disk_bytes,
+                find_ignored: &find_ignored,
+            };
+            if download.run(channel)? {
+                remove_any(&dirs.partial_marker())?;
+            } else {
+                fs::write(dirs.partial_marker(), "")?;
+            }
+            Ok(remove_any(&self.in_use())?)
+        }
     }
 
     /// Returns the step that was last started on the volume.

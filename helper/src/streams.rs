@@ -1,4 +1,4 @@
-//! Carries the connections that are made inside a guest over its link.
+//! Carries the connections that are made inside a guest or a pod over its link.
 
 use std::{
     fs::{self, Permissions},
@@ -15,7 +15,7 @@ use std::{
 };
 
 use cordon_helper::{
-    microvm::{Target, link::Link},
+    link::{Link, Target},
     transfer::{self, Answer},
 };
 
@@ -59,6 +59,16 @@ pub fn relay(
     fs::set_permissions(socket, Permissions::from_mode(0o666))?;
 
     let link = link.clone();
+    relay_from(listener, move || link.clone(), target, most_at_once)
+}
+
+/// Does that for a socket which listens already. Each connection asks for the `link` to use.
+pub fn relay_from(
+    listener: UnixListener,
+    link: impl Fn() -> Arc<Link> + Send + 'static,
+    target: Target,
+    most_at_once: usize,
+) -> io::Result<()> {
     // Each connection holds a clone of this, so its count is the number of connections.
     let open = Arc::new(());
     let take_a_call = move || {
@@ -66,7 +76,7 @@ pub fn relay(
             thread::sleep(PAUSE);
         }
         let (caller, _) = listener.accept()?;
-        let stream = link.open(target)?;
+        let stream = link().open(target)?;
         let counted = open.clone();
         thread::Builder::new().spawn(move || {
             let _counted = counted;

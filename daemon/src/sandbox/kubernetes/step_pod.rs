@@ -1,0 +1,289 @@
+//! The pod of one step, from the time that it runs: its files, its release and its end.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow, ensure};
+use cordon_helper::{
+    link::HEARTBEAT,
+    pod::{PLAN_FILE, WorkerPlan},
+    services::ServiceSettings,
+};
+use futures_util::{FutureExt, StreamExt, TryStreamExt};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tokio::{sync::OnceCell, time::sleep};
+
+use super::{
+    line::Line,
+    manifest::{KEEPER, WORKER},
+    pod::Pod,
+    pod_state::{ContainerState, PodState},
+    step_manifest::{CONTROL_COPY, GIT_COPY},
+    unconfirmed::{Unconfirmed, Worker},
+};
+use crate::{
+    domain::{ids::StepId, sandbox::ServiceName},
+    os::files::{Owner, remove_any},
+    sandbox::{
+        ending::Exit,
+        helper_socket::find_the_helper,
+        link::{Io, Link, LogStream},
+        transfer::{self, Channel, Upload, VolumeFiles},
+        volume::{RunDirs, Unreadable},
+    },
+};
+
+/// The file in a step's directory that has its [`Record`].
+const RECORD: &str = "pod.json";
+/// The file in a step's directory that has the digest of its helper's key.
+const KEY: &str = "key";
+/// The file in a step's directory that says that the pod is cut off, and has its files.
+const READY: &str = "ready";
+/// The file in a step's directory that says that its worker has been released.
+const RELEASED: &str = "released";
+
+/// A worker that failed after it could not reach the daemon for this long is not blamed.
+const UNFAIR_SILENCE: Duration = HEARTBEAT
+    .saturating_mul(2)
+    .saturating_add(Duration::from_secs(2));
+/// A helper ends this long after its worker's deadline, with room for a clock that is off.
+const DEADLINE_MARGIN: Duration = Duration::from_secs(60);
+/// How long a pod that is being stopped may be out of reach, before its files are given up.
+const LAST_CALL_TIME: Duration = Duration::from_secs(5);
+/// How long the daemon waits for the cluster to say why it has stopped a pod.
+const EXPLANATION_TIME: Duration = Duration::from_secs(1);
+
+/// What a later daemon needs to adopt the pod.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub pod: String,
+    /// The step's services, in the order of their containers.
+    pub services: Vec<ServiceName>,
+}
+
+/// What only the daemon that started the pod knows. It holds the model's token.
+pub struct Briefing {
+    pub user: Owner,
+    pub plan: WorkerPlan,
+    pub services: Vec<ServiceSettings>,
+}
+
+/// A step's pod, whose keeper has the helper.
+pub struct StepPod {
+    pub step: StepId,
+    pub pod: Arc<Pod>,
+    pub line: Line,
+    pub record: Record,
+    /// It is `None` for a pod that was adopted.
+    pub briefing: Option<Briefing>,
+    /// The directory on the host for the executor's own files about the step.
+    pub directory: PathBuf,
+    pub unconfirmed: Arc<Unconfirmed>,
+    /// How the worker ended, or why the step was lost.
+    pub outcome: OnceCell<Result<Exit, String>>,
+}
+
+impl Record {
+    /// Reads the record in a step's directory, if it has one.
+    pub fn load(directory: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(directory.join(RECORD)).ok()?).ok()
+    }
+
+    /// Starts a step's directory, for a helper that has yet to bring its key.
+    pub fn save(&self, directory: &Path) -> Result<()> {
+        fs::create_dir_all(directory)?;
+        fs::write(directory.join(KEY), "")?;
+        Ok(fs::write(
+            directory.join(RECORD),
+            serde_json::to_vec(self)?,
+        )?)
+    }
+}
+
+impl StepPod {
+    /// Sends the pod the files in `dirs`, and the worker's plan.
+    pub async fn upload(&self, dirs: &RunDirs, files: VolumeFiles) -> Result<()> {
+        let briefing = self.briefing()?;
+        let mut plan = Vec::new();
+        briefing.plan.write_to(&mut plan)?;
+        let upload = Upload {
+            root: dirs.root.clone(),
+            known_file: files.known(),
+            owner: briefing.user,
+            has_scratch_git: files.tenant()?.has_scratch_git,
+        };
+
+        let send = move |mut channel: Channel| {
+            let _lock = files.lock()?;
+            // Each pod starts with nothing.
+            remove_any(&upload.known_file)?;
+            upload.copy(&mut channel, "control".as_ref(), CONTROL_COPY.as_ref())?;
+            if !upload.has_scratch_git {
+                let shadow = Path::new(transfer::WORKSPACE).join(".git");
+                upload.copy(&mut channel, &shadow, GIT_COPY.as_ref())?;
+            }
+            upload.add(&mut channel, PLAN_FILE, &plan)?;
+            upload.run(channel)
+        };
+        self.pod.unless_lost(self.line.transfer(send)).await
+    }
+
+    /// Returns what the pod was started with.
+    pub fn briefing(&self) -> Result<&Briefing> {
+        let briefing = self.briefing.as_ref();
+        briefing.ok_or_else(|| anyhow!("the daemon was restarted while the pod got ready"))
+    }
+
+    /// Records that the pod is cut off and has its files. Only then can its worker be released.
+    pub fn set_ready(&self) -> Result<()> {
+        Ok(fs::write(self.directory.join(READY), "")?)
+    }
+
+    /// Returns true if that has been recorded.
+    pub fn is_ready(&self) -> bool {
+        self.directory.join(READY).exists()
+    }
+
+    /// Returns true if the job's code may have started.
+    pub fn is_released(&self) -> bool {
+        self.directory.join(RELEASED).exists()
+    }
+
+    /// Returns the link to the worker's helper, whose first greeting releases the worker.
+    pub fn connect(self: Arc<Self>, cursor: u64, time: Duration) -> Result<Link> {
+        ensure!(self.is_ready(), "nothing shows that the pod is cut off");
+        if !self.is_released() {
+            self.note_the_release(time)?;
+        }
+
+        let callers = self.line.log.as_they_come();
+        let key_file = self.directory.join(KEY);
+        let log = async move {
+            let helper = find_the_helper(callers, &key_file).await?;
+            LogStream::greet(Box::new(helper), cursor, time).await
+        };
+        let gateway = self.line.gateway.as_they_come();
+        let until_lost = async move {
+            match self.outcome().await {
+                Ok(_) => std::future::pending().await,
+                Err(loss) => anyhow!(loss.clone()),
+            }
+        };
+        Ok(Link {
+            log: log.boxed(),
+            gateway: gateway.map_ok(|it| Box::new(it) as Box<dyn Io>).boxed(),
+            backend: until_lost.boxed(),
+        })
+    }
+
+    /// Waits until the worker is dead, or the step is lost. Every caller gets the same answer.
+    pub async fn outcome(&self) -> &Result<Exit, String> {
+        let decide = || async {
+            let exit = tokio::select! {
+                biased;
+                loss = self.until_lost() => return Err(format!("{loss:#}")),
+                // Only the node knows whether a failure was for lack of memory, and it is slower.
+                () = self.line.until(|news| (news.status? == 0).then_some(())) => Exit::Status(0),
+                exit = self.pod.until(|state| exit_of(state, WORKER)) => exit,
+            };
+
+            let silence = self.line.session.longest_silence();
+            if exit != Exit::Status(0) && silence > UNFAIR_SILENCE {
+                return Err(format!(
+                    "the step failed after its pod had been out of reach for {}s",
+                    silence.as_secs()
+                ));
+            }
+            Ok(exit)
+        };
+        self.outcome.get_or_init(decide).await
+    }
+
+    /// Returns the error that says why the step cannot go on, once that is so.
+    pub async fn until_lost(&self) -> anyhow::Error {
+        let by_the_keeper = async {
+            let cause = self.line.until(|news| match news {
+                _ if news.is_stopping => Some("its node is stopping it"),
+                _ => news.is_closed.then_some("its link has ended"),
+            });
+            self.pod.lost(cause.await)
+        };
+        let loss = tokio::select! {
+            biased;
+            loss = self.pod.until_lost() => return loss,
+            loss = by_the_keeper => loss,
+        };
+        let explained = tokio::time::timeout(EXPLANATION_TIME, self.pod.until_lost());
+        explained.await.unwrap_or(loss)
+    }
+
+    /// Returns what holds the step up.
+    pub fn hindrance(&self) -> Option<String> {
+        // The line of a pod that has given up its files is of no more use.
+        if self.line.session.is_connected() || self.pod.is_deleted() {
+            return None;
+        }
+        self.pod.hindrance()
+    }
+
+    /// Runs a download. A pod that is being evicted can still give its files, for a while.
+    pub async fn download(
+        &self,
+        work: impl FnOnce(Channel) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let out_of_reach = async {
+            self.until_lost().await;
+            sleep(LAST_CALL_TIME).await;
+            while self.line.session.is_connected() {
+                sleep(LAST_CALL_TIME).await;
+            }
+            self.line.close();
+            std::future::pending().await
+        };
+        let downloaded = tokio::select! {
+            downloaded = self.line.transfer(work) => downloaded,
+            never = out_of_reach => never,
+        };
+
+        // A transfer that breaks off looks like the fault of the files, which it seldom is here.
+        if downloaded.is_ok() || !self.line.news.borrow().is_closed {
+            return downloaded;
+        }
+        let loss = self.until_lost().await;
+        if exit_of(&self.pod.state.borrow(), KEEPER) == Some(Exit::OutOfMemory) {
+            return Err(Unreadable("there are too many to list".into()).into());
+        }
+        Err(loss.context("cannot fetch the step's files"))
+    }
+
+    fn note_the_release(&self, time: Duration) -> Result<()> {
+        let worker = Worker {
+            step: self.step.to_string(),
+            node: self.pod.state.borrow().node.clone().unwrap_or_default(),
+            ends_by: Timestamp::now() + time + DEADLINE_MARGIN,
+        };
+        self.unconfirmed.add(&self.pod.name, worker)?;
+        if self.pod.state.borrow().worker_is_dead() {
+            self.unconfirmed.confirm(&self.pod.name);
+        }
+        Ok(fs::write(self.directory.join(RELEASED), "")?)
+    }
+}
+
+/// Returns how a container exited, once its node has said so.
+pub fn exit_of(state: &PodState, container: &str) -> Option<Exit> {
+    match *state.containers.get(container)? {
+        ContainerState::Ended {
+            status: 1..,
+            is_out_of_memory: true,
+            ..
+        } => Some(Exit::OutOfMemory),
+        ContainerState::Ended { status, .. } => Some(Exit::Status(status)),
+        ContainerState::Waiting { .. } | ContainerState::Running => None,
+    }
+}
