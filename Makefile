@@ -3,7 +3,7 @@ GITEA = scripts/tool gitea 1.25.5
 
 .PHONY: demo dist test test-install test-faults test-upgrade test-gitea fixture fuzz \
 	test-secrets test-projects test-proof test-harnesses test-providers test-model test-runtimes bench \
-	test-microvm test-cgroup2 \
+	test-microvm test-cgroup2 test-kubernetes bench-kubernetes \
 	screenshots check deps
 
 # Builds Cordon, and opens its console on a sample repository. ARGS=--headless prints the flow
@@ -137,6 +137,28 @@ test-cgroup2: deps
 	program=$$($(CARGO) test --locked --test end_to_end --no-run 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
 	sh tests/kit/cgroup2/run.sh docker $$program $(ON_CGROUP2) sandbox::the_probe && \
 	sh tests/kit/cgroup2/run.sh podman-rootless $$program $(ON_CGROUP2)
+
+# Starts a private cluster with one node, and runs steps on it. It needs root and cgroup v1. Run
+# nothing heavy beside it. NODE=no-node starts only the control plane, and runs its tests.
+NODE = node
+ON_A_CLUSTER = $(CARGO) test --locked --offline --test end_to_end -- --ignored
+test-kubernetes: deps
+	@scripts/deps containerd runc nft ip unshare pgrep
+	$(CARGO) test --locked --test end_to_end --no-run
+ifeq ($(NODE),node)
+	for image in postgres redis python; do sh tests/kit/databases/image.sh $$image || exit; done
+	sh tests/kit/cluster/run.sh node $(ON_A_CLUSTER) --test-threads 3 kubernetes --skip alone::
+	sh tests/kit/cluster/run.sh node $(ON_A_CLUSTER) --test-threads 1 kubernetes::alone::
+else
+	sh tests/kit/cluster/run.sh no-node $(ON_A_CLUSTER) kubernetes::control_plane::
+endif
+
+# Times a step against `kubectl run` on such a cluster, and then holds 500 steps on simulated nodes.
+bench-kubernetes: deps
+	@scripts/deps containerd runc nft ip unshare
+	$(CARGO) bench --locked --bench compare --no-run
+	sh tests/kit/cluster/run.sh node $(CARGO) bench --locked --offline --bench compare -- pod_step
+	sh tests/kit/cluster/run.sh no-node $(CARGO) bench --locked --offline --bench compare -- pods_held
 
 # ONLY=proxy runs just the benchmarks with that in their names. The one named services needs
 # micromamba, to fetch Compose.

@@ -11,7 +11,7 @@ use cordon_testkit::{
 };
 use serde_json::json;
 
-use crate::{review::after_poll, step_command, world};
+use crate::{conformance::On, review::after_poll, step_command, world};
 
 /// The variables with which PostgreSQL makes the database that `DATABASE_URL` names.
 const SHOP_DATABASE: &str = "POSTGRES_PASSWORD = 'test', POSTGRES_DB = 'shop'";
@@ -105,12 +105,23 @@ fn with_databases(script: &str, variables: &str, settings: &str) -> World {
 
 #[test]
 fn a_fix_is_proven_on_databases_that_hold_nothing_of_the_agents() {
+    prove_a_fix(On::Containers);
+}
+
+#[test]
+#[ignore = "needs a cluster: make test-kubernetes"]
+fn a_fix_is_proven_on_databases_that_are_sidecars_on_kubernetes() {
+    cordon_testkit::be_patient();
+    prove_a_fix(On::Pods);
+}
+
+fn prove_a_fix(on: On) {
     let _turn = take_a_turn();
     let verify = step_command(
         "verify",
         "python3 -c 'import shop; shop.print_contents()'; pytest --junitxml=$CORDON_TEST_REPORT",
     );
-    let mut world = with_databases(FIXER, SHOP_DATABASE, &verify);
+    let mut world = on.apply(with_databases(FIXER, SHOP_DATABASE, &verify));
     world.repo.commit(SHOP);
     world.start();
 

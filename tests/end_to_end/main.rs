@@ -34,6 +34,7 @@ mod inspection;
 mod install;
 mod intake;
 mod investigate;
+mod kubernetes;
 mod layers;
 mod local;
 mod main_job;

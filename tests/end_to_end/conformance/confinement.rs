@@ -45,7 +45,7 @@ pub fn the_worker_has_no_privilege_and_writes_only_its_own_places(on: On) {
     let script = r#"
         [ "$(id -u)" != 0 ] && whoami && hostname
         awk '/^(CapBnd|CapEff|NoNewPrivs):/ { print $2 }' /proc/self/status | xargs
-        ls /sys/class/net
+        ls /sys/class/net | xargs
         for place in / /open $(cut -d' ' -f2 /proc/mounts | sort -u); do
             touch $place/probe 2>/dev/null && rm $place/probe && echo $place
         done | grep -v mqueue | xargs
@@ -60,7 +60,8 @@ pub fn the_worker_has_no_privilege_and_writes_only_its_own_places(on: On) {
         "agent",
         "cordon",
         "0000000000000000 0000000000000000 1",
-        "lo",
+        // A pod always has an interface, and the cluster's policy cuts that off.
+        if on == On::Pods { "eth0 lo" } else { "lo" },
         "/data /dev/shm /home/agent /output /tmp /workspace",
         "100 100 64 64",
         "yes /workspace /output/worker-result.json",

@@ -1,7 +1,7 @@
 //! What every executor with a sandbox must do. Each case runs once on each executor.
 //!
 //! A case sees only what an operator or a worker sees, and never a step's files on the host while
-//! it runs. The cases of microVMs are ignored, and `make test-microvm` runs them.
+//! it runs. The cases of microVMs and of pods are ignored, and have their own make commands.
 
 mod confinement;
 mod lifetime;
@@ -23,6 +23,7 @@ use crate::gateway::with_model;
 pub enum On {
     Containers,
     Guests,
+    Pods,
 }
 
 impl On {
@@ -31,6 +32,7 @@ impl On {
         match self {
             Self::Containers => world,
             Self::Guests => world.in_guests(),
+            Self::Pods => world.in_pods(),
         }
     }
 
@@ -71,6 +73,9 @@ impl LetGo {
 
 /// Returns the ids of the world's containers that run. A guest has one, which is its jail.
 pub fn running(world: &World) -> Vec<String> {
+    if world.namespace.is_some() {
+        return world.pods_at_work();
+    }
     let ours = format!("label=cordon.installation={}", world.installation());
     let listed = docker(&["ps", "--quiet", "--filter", &ours]);
     listed.lines().map(Into::into).collect()
@@ -86,6 +91,13 @@ macro_rules! on_each_executor {
                 #[test]
                 #[ignore = "boots guests: make test-microvm"]
                 fn $case() { super::$module::$case(super::On::Guests) }
+            )*
+        }
+        mod kubernetes {
+            $(
+                #[test]
+                #[ignore = "needs a cluster: make test-kubernetes"]
+                fn $case() { super::$module::$case(super::On::Pods) }
             )*
         }
     };

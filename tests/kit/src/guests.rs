@@ -22,7 +22,7 @@ impl World {
         }
         self.runtime = None;
         self.sandbox += &format!(
-            "\nexecutor = 'microvm'\naccelerator = 'emulated'\nkernel = '{}'",
+            "\nexecutor = 'microvm'\nmicrovm.accelerator = 'emulated'\nmicrovm.kernel = '{}'",
             *KERNEL
         );
         link_guest_files(KEPT.as_ref(), &self.path("state/sandboxes"));

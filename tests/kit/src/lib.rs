@@ -5,6 +5,7 @@
 //! is not as expected, so that a test needs no error handling.
 
 pub mod cloud;
+mod cluster;
 pub mod databases;
 mod engine;
 mod fake_limits;
@@ -30,6 +31,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use cluster::{ApiProxy, cluster_file, kubectl};
 pub use engine::{EngineKind, EngineProxy, STRONG_RUNTIME, commit};
 pub use fake_limits::start_fake_limits_proxy;
 pub use gitea::Gitea;

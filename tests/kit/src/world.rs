@@ -71,6 +71,8 @@ pub struct World {
     pub environment: Vec<(String, String)>,
     /// The path of the `cordon` program.
     pub program: PathBuf,
+    /// The namespace of the steps' pods, if they run on a cluster.
+    pub namespace: Option<String>,
     /// The uid and gid of the daemon, if they differ from those of the tests.
     user: Option<(u32, u32)>,
     daemon: Option<Child>,
@@ -102,6 +104,7 @@ impl World {
             script: script.into(),
             environment: vec![("GITHUB_TOKEN".into(), TOKEN.into())],
             program: program.into(),
+            namespace: None,
             user: None,
             daemon: None,
             directory: tempfile::Builder::new()
@@ -174,6 +177,7 @@ impl World {
              [sandbox]\n{runtime}{sandbox}\n\
              {repos}\n"
         );
+        self.load_images(&text);
         fs::write(self.path("config.toml"), text).unwrap();
     }
 
@@ -369,7 +373,7 @@ impl World {
         self.ours(&["network", "ls"])
     }
 
-    /// Waits until no container, network or workspace is left.
+    /// Waits until no container, pod, network or workspace is left.
     #[track_caller]
     pub fn until_clean(&self) {
         eventually(|| {
@@ -377,6 +381,16 @@ impl World {
             let mut directories = vec![names(&self.path("state/work"))];
             directories
                 .extend(of_executors.map(|it| names(&self.path("state/sandboxes").join(it))));
+            for cluster in names(&self.path("state/sandboxes/kubernetes")) {
+                let directory = self.path("state/sandboxes/kubernetes").join(cluster);
+                let parts = ["steps", "volumes", "unconfirmed"];
+                directories.extend(parts.map(|part| names(&directory.join(part))));
+            }
+            let pods = self.pods("step").into_iter();
+            directories.push(
+                pods.map(|pod| pod["metadata"]["name"].to_string())
+                    .collect(),
+            );
             let left = [self.containers(), self.networks(), directories.concat()].concat();
             if left.is_empty() {
                 Ok(())
@@ -410,6 +424,7 @@ impl Drop for World {
     fn drop(&mut self) {
         self.crash();
         self.keep_guest_files();
+        self.delete_pods();
         if thread::panicking() {
             eprintln!(
                 "The daemon's log:\n{}",
