@@ -26,6 +26,10 @@ use cordon_console::text::visible_lines;
 
 use crate::cli::Cli;
 
+/// Without optimisation, a check on a cluster needs more than the usual 2 MiB. Only the part that a
+/// thread uses takes memory.
+const STACK_BYTES: usize = 8 << 20;
+
 fn main() -> ExitCode {
     match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
@@ -40,7 +44,10 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<()> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build()?;
     let outcome = runtime.block_on(cli.run());
 
     // A walk of a huge workspace need not hold up a stop. The next daemon does it again.

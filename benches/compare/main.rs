@@ -12,12 +12,14 @@ mod many_repos;
 mod microvm;
 mod mutation_check;
 mod overshoot;
+mod pods;
 mod poll_to_pull_request;
 mod proof;
 mod proxy_throughput;
 mod rebase;
 mod report;
 mod services;
+mod simulated_node;
 mod stop_all;
 mod throughput;
 
@@ -36,7 +38,7 @@ const CORDON: &str = env!("CARGO_BIN_EXE_cordon");
 const ROUNDS: usize = 15;
 /// What a request to GitHub usually takes.
 const LATENCY: Duration = Duration::from_millis(80);
-const BENCHMARKS: [(&str, fn()); 24] = [
+const BENCHMARKS: [(&str, fn()); 26] = [
     ("poll_to_pull_request", poll_to_pull_request::usual),
     ("large_tree", large::tree),
     ("large_history", large::history),
@@ -65,7 +67,11 @@ const BENCHMARKS: [(&str, fn()); 24] = [
     ("console", console::measure),
     ("microvm_small", || microvm::measure(200, 9)),
     ("microvm_large", || microvm::measure(10_000, 3)),
+    ("pod_step", || pods::step(200)),
+    ("pods_held", || pods::held(500)),
 ];
+/// How the names start of the benchmarks that need a cluster. They run only if they are named.
+const ON_A_CLUSTER: &str = "pod";
 
 /// Runs the benchmarks that have one of the arguments in their names, or all of them if there is no
 /// argument.
@@ -86,8 +92,10 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
 
-    let is_chosen =
-        |name: &str| arguments.is_empty() || arguments.iter().any(|part| name.contains(part));
+    let is_chosen = |name: &str| match arguments.is_empty() {
+        true => !name.starts_with(ON_A_CLUSTER),
+        false => arguments.iter().any(|part| name.contains(part)),
+    };
     let chosen: Vec<_> = BENCHMARKS
         .iter()
         .filter(|(name, _)| is_chosen(name))
@@ -161,12 +169,32 @@ fn timed(work: impl FnOnce()) -> Duration {
 
 /// Returns the time from the exit of a job's worker to the job's plan, by the audit log.
 fn from_exit_to_gate(job: &Value) -> Duration {
+    time_between(job, "exited", "planned")
+}
+
+/// Runs a fix, and returns the time from the start of its run to the end of reading its files back.
+fn time_of_a_step(world: &World) -> Duration {
+    let id = world.request("Fix");
+    // Asking for the job would take the processor from the step.
+    let database = world.database();
+    let sql = "SELECT state IN ('queued', 'preparing', 'running') FROM jobs WHERE id = ?";
+    while database.query_row(sql, [id], |row| row.get(0)).unwrap() {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+
+    let job = world.wait(id, "awaiting_approval");
+    world.cordon(&["discard", &id.to_string()]);
+    world.until_clean();
+    time_between(&job, "scheduled", "exited")
+}
+
+fn time_between(job: &Value, first: &str, last: &str) -> Duration {
     let time_of = |event: &str| {
         let mut timeline = job["timeline"].as_array().unwrap().iter();
         let entry = timeline.find(|entry| entry["event"] == event).unwrap();
         entry["at"].as_str().unwrap().parse::<Timestamp>().unwrap()
     };
-    Duration::try_from(time_of("planned").duration_since(time_of("exited"))).unwrap()
+    Duration::try_from(time_of(last).duration_since(time_of(first))).unwrap()
 }
 
 fn report(name: &str, figure: String) {

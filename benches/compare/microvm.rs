@@ -1,11 +1,10 @@
 //! Compares a step in a microVM with a bare QEMU that boots the same kernel and powers off.
 
-use std::{fs, process::Command, thread, time::Duration};
+use std::{fs, process::Command};
 
 use cordon_testkit::{KERNEL, World, run};
-use jiff::Timestamp;
 
-use crate::{CORDON, compare_in, timed};
+use crate::{CORDON, compare_in, time_of_a_step, timed};
 
 /// An init that does nothing but power off.
 const BARE_INITRAMFS: &str = "
@@ -20,25 +19,7 @@ pub fn measure(files: usize, rounds: usize) {
     world.start();
     run(&mut world.shell(BARE_INITRAMFS));
 
-    let step = || {
-        let id = world.request("Fix");
-        // Asking for the job would take the processor from the guest.
-        let database = world.database();
-        let sql = "SELECT state IN ('queued', 'preparing', 'running') FROM jobs WHERE id = ?";
-        while database.query_row(sql, [id], |row| row.get(0)).unwrap() {
-            thread::sleep(Duration::from_millis(50));
-        }
-
-        let job = world.wait(id, "awaiting_approval");
-        world.cordon(&["discard", &id.to_string()]);
-        world.until_clean();
-        let time_of = |event: &str| {
-            let mut timeline = job["timeline"].as_array().unwrap().iter();
-            let entry = timeline.find(|entry| entry["event"] == event).unwrap();
-            entry["at"].as_str().unwrap().parse::<Timestamp>().unwrap()
-        };
-        Duration::try_from(time_of("exited").duration_since(time_of("scheduled"))).unwrap()
-    };
+    let step = || time_of_a_step(&world);
 
     // The machine is the one that Cordon's default `cpus` and `memory` make, without its devices.
     let options = "-machine microvm,acpi=on,isa-serial=off -accel tcg -cpu max,la57=off -smp 2 \

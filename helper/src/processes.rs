@@ -43,7 +43,7 @@ unsafe extern "C" {
 }
 
 static STOP: AtomicBool = AtomicBool::new(false);
-static USER_IS_LIMITED: AtomicBool = AtomicBool::new(false);
+static IS_IN_A_POD: AtomicBool = AtomicBool::new(false);
 
 /// Makes the helper the parent of every orphan, and closes its memory to the worker.
 ///
@@ -73,16 +73,16 @@ pub fn forbid_core_dumps() -> io::Result<()> {
     }
 }
 
-/// Limits the processes and threads of the helper's user, where no cgroup can be asked to.
+/// Limits the processes and threads of the helper's user. A pod's spec has no such limit.
 pub fn limit_the_user(count: u32) {
     // This fails only if the limit is lower already.
     setrlimit(RLIMIT_NPROC, &[count.into(); 2]);
-    USER_IS_LIMITED.store(true, Ordering::SeqCst);
+    IS_IN_A_POD.store(true, Ordering::SeqCst);
 }
 
 /// Returns true if the user is at that limit now. The kernel does not count the refusals.
 pub fn user_is_at_the_limit() -> bool {
-    if !USER_IS_LIMITED.load(Ordering::SeqCst) {
+    if !IS_IN_A_POD.load(Ordering::SeqCst) {
         return false;
     }
     let gate = RwLock::new(());
@@ -140,14 +140,21 @@ pub fn met_their_limit() -> bool {
 
 /// Returns true if the kernel has killed a process of the sandbox for lack of memory.
 ///
-/// Podman does not always say so. This reads only cgroup v2, whose counter is the sandbox's own.
+/// Podman and containerd do not always say so. The counter of cgroup v1 is read only in a pod,
+/// since under Podman it may be the host's.
 pub fn ran_out_of_memory() -> bool {
+    let of_version_1 = Path::new("/sys/fs/cgroup/memory/memory.oom_control");
     has_killed_for_memory(Path::new("/sys/fs/cgroup"))
+        || (IS_IN_A_POD.load(Ordering::SeqCst) && counts_a_kill(of_version_1))
 }
 
 /// Returns true if the kernel has done so in or below this cgroup of version 2.
 pub fn has_killed_for_memory(cgroup: &Path) -> bool {
-    let events = fs::read_to_string(cgroup.join("memory.events")).unwrap_or_default();
+    counts_a_kill(&cgroup.join("memory.events"))
+}
+
+fn counts_a_kill(counters: &Path) -> bool {
+    let events = fs::read_to_string(counters).unwrap_or_default();
     let mut counts = events.lines().filter_map(|it| it.strip_prefix("oom_kill "));
     counts.any(|count| count != "0")
 }

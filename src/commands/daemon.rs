@@ -4,6 +4,10 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use cordon_daemon::{Daemon, config::Config};
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    prelude::*,
+};
 
 use crate::{locations::Locations, signals};
 
@@ -56,8 +60,18 @@ fn start_logging(format: LogFormat) {
         .with_target(false)
         .log_internal_errors(false);
 
+    // Cordon reports a cluster's troubles itself, and only once.
+    let only_ours = Targets::new()
+        .with_default(LevelFilter::INFO)
+        .with_target("kube", LevelFilter::OFF);
     match format {
-        LogFormat::Text => subscriber.with_ansi(io::stderr().is_terminal()).init(),
-        LogFormat::Json => subscriber.json().flatten_event(true).init(),
+        LogFormat::Text => {
+            let subscriber = subscriber.with_ansi(io::stderr().is_terminal());
+            subscriber.finish().with(only_ours).init();
+        }
+        LogFormat::Json => {
+            let subscriber = subscriber.json().flatten_event(true);
+            subscriber.finish().with(only_ours).init();
+        }
     }
 }

@@ -92,9 +92,10 @@ fn a_pod_that_admission_has_loosened_is_refused_and_deleted() {
         kubectl(&["create", "-f", "-"], &object.to_string());
     }
     // The API server takes a moment to load a policy.
+    let resources = json!({ "limits": { "cpu": 1, "memory": "1Gi" } });
     let trial = json!({ "spec": {
         "securityContext": { "runAsNonRoot": true, "seccompProfile": { "type": "RuntimeDefault" } },
-        "containers": [{ "name": "a", "image": "none", "securityContext": {
+        "containers": [{ "name": "a", "image": "none", "resources": resources, "securityContext": {
             "readOnlyRootFilesystem": true,
             "allowPrivilegeEscalation": false,
             "capabilities": { "drop": ["ALL"] },

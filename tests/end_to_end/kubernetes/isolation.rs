@@ -44,7 +44,7 @@ fn a_pod_has_no_token_of_any_kind_and_nothing_of_its_nodes() {
     let volumes = pod["spec"]["volumes"].as_array().unwrap();
     assert!(volumes.iter().all(|it| it["emptyDir"].is_object()));
     let limits = &pod["spec"]["containers"][1]["resources"]["limits"];
-    assert_eq!(*limits, json!({ "cpu": "500m", "memory": "300Mi" }));
+    assert_eq!(*limits, json!({ "cpu": "500m", "memory": "314572800" }));
     assert_eq!(
         world.kubectl(&["logs", name_of(&pod), "--all-containers"]),
         ""

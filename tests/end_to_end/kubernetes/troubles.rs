@@ -135,21 +135,21 @@ fn a_broken_stream_loses_nothing_of_the_log_the_files_or_a_models_reply() {
     let world = only_one_attempt(world.in_pods());
     world.repo.commit("head -c 8000000 /dev/urandom >large");
     let proxy = world.behind_an_api_proxy();
+    // The helper's program is smaller than this, and is the only thing that is sent again whole.
+    proxy.cut_after(3_000_000);
     let world = world.started();
     world.request("Fix");
 
-    until(|| !world.pods("step").is_empty());
-    let mut cuts = 0;
+    until(|| !model.requests().is_empty());
+    let during_the_upload = proxy.cuts();
+    proxy.cut();
     until(|| {
-        thread::sleep(Duration::from_millis(1500));
-        proxy.cut();
-        cuts += 1;
         !matches!(
             world.job(1)["state"].as_str(),
             Some("preparing" | "running")
         )
     });
-    assert!(cuts > 4, "{cuts}");
+    assert!(during_the_upload > 2 && proxy.cuts() > during_the_upload + 2);
 
     let numbers = String::from_iter((1..=200_000).map(|number| format!("{number}\n")));
     let digest = world.repo.sh("git show trunk:large | sha256sum");

@@ -13,6 +13,7 @@ ip link set lo up
 ip link add pods type bridge
 ip address add 10.244.0.1/16 dev pods
 ip link set pods up
+ulimit -n 16384
 unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
 
 # Waits for a command to succeed. The first argument names the log that says why it did not.

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     env, fs,
-    io::{self, Write},
+    io::{self, Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
     path::PathBuf,
     process::{Command, Stdio},
@@ -24,9 +24,14 @@ docker image inspect "$0" >/dev/null 2>&1 || exit 0
 docker save "$0" | ctr --namespace k8s.io images import --base-name localhost/test --digests -"#;
 
 /// Stands between a daemon and the API server, so that a test can break their connections.
-pub struct ApiProxy {
-    is_down: Arc<Mutex<bool>>,
-    connections: Arc<Mutex<Vec<TcpStream>>>,
+pub struct ApiProxy(Arc<Mutex<Faults>>);
+
+#[derive(Default)]
+struct Faults {
+    is_down: bool,
+    connections: Vec<TcpStream>,
+    most_bytes: Option<u64>,
+    cuts: usize,
 }
 
 /// Returns a file in the cluster's directory, such as `audit.log`.
@@ -174,23 +179,16 @@ impl World {
 
 impl ApiProxy {
     fn start(listener: TcpListener) -> Self {
-        let proxy = Self {
-            is_down: Arc::default(),
-            connections: Arc::default(),
-        };
-        let is_down = proxy.is_down.clone();
-        let connections = proxy.connections.clone();
+        let faults = Arc::<Mutex<Faults>>::default();
+        let proxy = Self(faults.clone());
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let is_down = is_down.lock().unwrap();
-                if !*is_down {
+                let mut now = faults.lock().unwrap();
+                if !now.is_down {
                     let server = TcpStream::connect(API_SERVER).unwrap();
-                    connections
-                        .lock()
-                        .unwrap()
-                        .push(client.try_clone().unwrap());
-                    copy_in_the_background(&client, &server);
-                    copy_in_the_background(&server, &client);
+                    now.connections.push(client.try_clone().unwrap());
+                    copy_in_the_background(&client, &server, faults.clone());
+                    copy_in_the_background(&server, &client, faults.clone());
                 }
             }
         });
@@ -199,24 +197,37 @@ impl ApiProxy {
 
     /// Breaks every connection. New ones work.
     pub fn cut(&self) {
-        for connection in self.connections.lock().unwrap().drain(..) {
+        for connection in self.0.lock().unwrap().connections.drain(..) {
             connection.shutdown(Shutdown::Both).ok();
         }
     }
 
+    /// Breaks each new connection once it has carried so many bytes in one direction.
+    pub fn cut_after(&self, bytes: u64) {
+        self.0.lock().unwrap().most_bytes = Some(bytes);
+    }
+
+    /// Returns how many connections have been broken for that reason.
+    pub fn cuts(&self) -> usize {
+        self.0.lock().unwrap().cuts
+    }
+
     /// Sets whether the API server is away, which also breaks every connection.
     pub fn set_down(&self, is_down: bool) {
-        *self.is_down.lock().unwrap() = is_down;
+        self.0.lock().unwrap().is_down = is_down;
         self.cut();
     }
 }
 
-fn copy_in_the_background(from: &TcpStream, to: &TcpStream) {
-    let mut from = from.try_clone().unwrap();
+fn copy_in_the_background(from: &TcpStream, to: &TcpStream, faults: Arc<Mutex<Faults>>) {
+    let from = from.try_clone().unwrap();
     let mut to = to.try_clone().unwrap();
     to.set_nodelay(true).ok();
     thread::spawn(move || {
-        io::copy(&mut from, &mut to).ok();
+        let most_bytes = faults.lock().unwrap().most_bytes.unwrap_or(u64::MAX);
+        if io::copy(&mut from.take(most_bytes), &mut to).is_ok_and(|bytes| bytes == most_bytes) {
+            faults.lock().unwrap().cuts += 1;
+        }
         to.shutdown(Shutdown::Both).ok();
     });
 }

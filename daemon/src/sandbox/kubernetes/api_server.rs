@@ -114,9 +114,13 @@ impl ApiServer {
 }
 
 /// Waits for the answer to a request. The error may be a [`Refusal`].
-pub async fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
-    let answer = timeout(ANSWER_TIME, request).await.ok();
-    answer.with_context(no_answer)?.map_err(explain)
+pub fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> impl Future<Output = Result<T>> {
+    // The client's futures are large, and each step would hold room for many of them.
+    let request = Box::pin(request);
+    async move {
+        let answer = timeout(ANSWER_TIME, request).await.ok();
+        answer.with_context(no_answer)?.map_err(explain)
+    }
 }
 
 /// Returns the message for an API server that is silent.
