@@ -77,8 +77,8 @@ spec:
   podSelector: {}
   policyTypes: [Ingress, Egress]
 ---
-# A beacon lets any pod here in. So only the policy above keeps a step from reaching one, and that
-# is how Cordon tells whether the policy is enforced.
+# A beacon takes a connection from anywhere, and closes it at once. So only the policy above keeps a
+# step from reaching one, and that is how Cordon tells whether the policy is enforced.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -89,8 +89,7 @@ spec:
     matchLabels: {cordon.role: beacon}
   policyTypes: [Ingress, Egress]
   ingress:
-    - from: [{podSelector: {}}]
-      ports: [{port: 8788}]
+    - ports: [{port: 8788}]
   egress:
     - to: [{podSelector: {matchLabels: {cordon.role: beacon}}}]
       ports: [{port: 8788}]

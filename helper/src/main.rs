@@ -219,6 +219,10 @@ fn start_measuring_disk(role: Role) -> io::Result<Option<JoinHandle<()>>> {
 fn enforce_disk_limit(role: Role, mut gauge: Gauge) {
     loop {
         let is_the_last_look = WORKER_ENDED.load(Ordering::SeqCst);
+        // A walk can take long, and whoever has stopped the worker is waiting.
+        if processes::told_to_stop() {
+            return;
+        }
         if let Some(excess) = gauge.check() {
             note_fault(excess);
             processes::kill_all(role);

@@ -32,12 +32,13 @@ const LITTLE_ROOM: usize = 4;
 const ANY: c_int = -1;
 
 // SAFETY: these are the C library's signatures. `kill` takes only numbers. `waitpid` writes one
-// integer through a reference. `setrlimit` reads two integers of at most 64 bits. The handler that
-// `signal` takes is a function, which lives for ever.
+// integer through a reference. `setrlimit` and `prlimit` read two integers of at most 64 bits, and
+// `prlimit` may write two. The handler that `signal` takes is a function, which lives for ever.
 unsafe extern "C" {
     fn prctl(option: c_int, ...) -> c_int;
     fn signal(signal: c_int, handler: extern "C" fn(c_int)) -> usize;
     safe fn kill(pid: c_int, signal: c_int) -> c_int;
+    safe fn prlimit(pid: c_int, resource: c_int, new: &[u64; 2], old: &mut [u64; 2]) -> c_int;
     safe fn setrlimit(resource: c_int, limits: &[u64; 2]) -> c_int;
     safe fn waitpid(pid: c_int, status: &mut c_int, options: c_int) -> c_int;
 }
@@ -78,6 +79,19 @@ pub fn limit_the_user(count: u32) {
     // This fails only if the limit is lower already.
     setrlimit(RLIMIT_NPROC, &[count.into(); 2]);
     IS_IN_A_POD.store(true, Ordering::SeqCst);
+}
+
+/// Sets such a limit for a process of the helper's user, and for all its descendants.
+pub fn limit_the_user_of(process: u32, count: u32) {
+    prlimit(
+        process as c_int,
+        RLIMIT_NPROC,
+        &[count.into(); 2],
+        &mut [0; 2],
+    );
+    for child in children_of(process).collect::<Vec<_>>() {
+        limit_the_user_of(child as u32, count);
+    }
 }
 
 /// Returns true if the user is at that limit now. The kernel does not count the refusals.

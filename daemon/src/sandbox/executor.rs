@@ -125,6 +125,20 @@ pub trait Executor: Send + Sync {
     }
 }
 
+/// The error for a step that its backend could not start, before any of the step's code had run.
+///
+/// No worker can provoke this, so it does not count as a lost run.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct HeldUp(pub String);
+
+impl HeldUp {
+    /// Makes the error from its `cause`.
+    pub fn by(cause: anyhow::Error) -> anyhow::Error {
+        Self(format!("{cause:#}")).into()
+    }
+}
+
 /// Which of the things that steps share are to be removed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SharedResources {

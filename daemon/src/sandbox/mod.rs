@@ -25,7 +25,7 @@ mod volume;
 
 pub use cordon_helper::{BYTES_PER_FILE, GATEWAY_PORT};
 pub use ending::{Ending, HelperReport};
-pub use executor::{Dead, Executor, Resource, SharedResources};
+pub use executor::{Dead, Executor, HeldUp, Resource, SharedResources};
 pub use executors::{Executors, KillReport};
 pub use installation::{GUEST_PREFIX, SEED_PREFIX};
 pub use kubernetes::{Access, examine_access};

@@ -7,6 +7,6 @@ mod session;
 mod streams;
 mod words;
 
-pub use session::{HEARTBEAT, Port, Session};
+pub use session::{Port, Session};
 pub use streams::{Event, Link, MAX_STREAMS, Stream, WINDOW};
 pub use words::{Target, Verdict};

@@ -19,7 +19,9 @@ use crate::{
 };
 
 /// An end sends a frame at least this often, since proxies close a connection that is idle.
-pub const HEARTBEAT: Duration = Duration::from_secs(5);
+const HEARTBEAT: Duration = Duration::from_secs(5);
+/// The other end counts as out of reach once it has not been heard for this long.
+const OUTAGE: Duration = Duration::from_secs(12);
 /// A connection that is silent for this long is taken for broken.
 const PATIENCE: Duration = Duration::from_secs(20);
 const MAX_FRAME: usize = 32 << 10;
@@ -52,7 +54,7 @@ struct State {
     /// This goes up whenever a connection is given up. What then comes on that one is dropped.
     turn: u64,
     heard_at: Option<Instant>,
-    longest_silence: Duration,
+    outage_ended_at: Option<Instant>,
     is_closed: bool,
 }
 
@@ -111,9 +113,9 @@ impl Session {
         lock(&self.state).connection.is_some()
     }
 
-    /// Returns the longest time for which the other end has not been heard, once it had been.
-    pub fn longest_silence(&self) -> Duration {
-        lock(&self.state).longest_silence()
+    /// Returns when the other end was last out of reach for long. That may be now.
+    pub fn end_of_the_last_outage(&self) -> Option<Instant> {
+        lock(&self.state).end_of_the_last_outage()
     }
 
     fn send_frames(&self, mut connection: &UnixStream, turn: u64, mut sent: u64) -> io::Result<()> {
@@ -217,13 +219,13 @@ impl State {
             self.kept = VecDeque::new();
         }
 
-        self.longest_silence = self.longest_silence();
+        self.outage_ended_at = self.end_of_the_last_outage();
         self.heard_at = Some(Instant::now());
     }
 
-    fn longest_silence(&self) -> Duration {
-        let latest = self.heard_at.map(|heard_at| heard_at.elapsed());
-        self.longest_silence.max(latest.unwrap_or_default())
+    fn end_of_the_last_outage(&self) -> Option<Instant> {
+        let is_out_of_reach = self.heard_at.is_some_and(|time| time.elapsed() > OUTAGE);
+        is_out_of_reach.then(Instant::now).or(self.outage_ended_at)
     }
 }
 

@@ -15,6 +15,9 @@ use super::{
 };
 use crate::processes;
 
+/// The node counts this over all the services that have one user, so it is far above `pids`.
+const MOST_PROCESSES: u32 = 8192;
+
 /// Prints the report, and then the reason if the service is not ready.
 pub fn await_readiness(arguments: &[String]) -> io::Result<i32> {
     let settings = ServiceSettings::from_arguments(arguments);
@@ -25,6 +28,8 @@ pub fn await_readiness(arguments: &[String]) -> io::Result<i32> {
         Ok(Some(reason)) => (Report::NeverReady, format!("cordon: {reason}\n")),
         Err(error) => (Report::NotStarted, format!("cordon: {error}\n")),
     };
+    processes::limit_the_user_of(FIRST_PROCESS, MOST_PROCESSES);
+
     let mut output = io::stdout();
     output.write_all(&[&[report as u8], text.as_bytes()].concat())?;
     output.flush()?;

@@ -6,16 +6,28 @@ use cordon_testkit::{World, assert_says, cluster_file, until, until_it_says};
 use serde_json::{Value, json};
 
 use super::{name_of, only_one_attempt, patch, the_pod, until_status_says, with_one_attempt};
-use crate::{conformance::On, services::service, text, world};
+use crate::{
+    conformance::On,
+    services::{ASK, service},
+    step_command, text, world,
+};
 
 #[test]
 #[ignore = "needs a cluster: make test-kubernetes"]
 fn a_cluster_that_does_not_enforce_the_policy_is_refused() {
-    let world = only_one_attempt(world("echo ran; fix").in_pods_named("open")).started();
+    let mut world = only_one_attempt(world("fix").in_pods_named("open"));
+    world.repos += &step_command("setup", "echo ran");
+    world.start();
     let id = world.request("Fix");
     until_status_says(&world, "does not enforce its NetworkPolicy");
-    assert_eq!(world.log(id), "");
-    assert_ne!(world.job(id)["state"], "failed");
+
+    // A job needs attention after three lost runs, and none of these counts as one.
+    cordon_testkit::be_patient();
+    until(|| world.job(id)["run"] == 4);
+    assert_eq!(
+        world.try_cordon(&["logs", "1", "--step", "setup"]).stdout,
+        ""
+    );
 }
 
 #[test]
@@ -127,6 +139,19 @@ fn the_shipped_role_is_enough_and_has_nothing_to_spare() {
     // This cluster is older than 1.35, and does not ask for this.
     assert!(granted.remove("create pods/exec"));
     assert_eq!(requests_of(&world), granted);
+}
+
+#[test]
+#[ignore = "needs a cluster: make test-kubernetes"]
+fn a_sidecar_has_its_images_user_and_limits_and_none_of_the_steps_files() {
+    let inside = "id -un; cat /data/link; ulimit -u; ls /workspace /cordon /.pod 2>/dev/null
+                  touch /etc/new 2>/dev/null || echo read-only; head -c 99m /dev/zero >/data/big";
+    let mut world = with_one_attempt(&format!("{ASK}ask '{inside}'; fix"));
+    world.sandbox += "\ndisk = '16MiB'";
+    world.repos += &service("my_db", "");
+    world.start();
+    world.wait(world.request("Fix"), "awaiting_approval");
+    assert_says!(world.log(1), "store\nseeded\n8192\nread-only\n", "head: ");
 }
 
 /// Returns each kind of request that the world's daemon has made, by the cluster's audit log.

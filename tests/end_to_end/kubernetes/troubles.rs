@@ -130,6 +130,7 @@ fn a_broken_stream_loses_nothing_of_the_log_the_files_or_a_models_reply() {
     let word = json!({ "choices": [{ "delta": { "content": "word" } }] });
     let mut events = vec![word; 30];
     events.push(json!({ "choices": [], "usage": { "prompt_tokens": 1, "completion_tokens": 30 } }));
+    events.push("[DONE]".into());
     model.queue(Reply::stream(&events).slowly(Duration::from_millis(200)));
 
     let world = only_one_attempt(world.in_pods());
@@ -158,9 +159,9 @@ fn a_broken_stream_loses_nothing_of_the_log_the_files_or_a_models_reply() {
         "{:.200}",
         world.log(1)
     );
-    let job = world.job(1);
-    assert_eq!(job["run"], 1);
-    assert_says!(job["files"], "made", "1500000");
+    let files = until_it_says("made", || world.job(1)["files"].to_string());
+    assert_says!(files, "1500000");
+    assert_eq!(world.job(1)["run"], 1);
     assert_eq!(model.requests().len(), 1);
 }
 

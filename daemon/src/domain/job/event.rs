@@ -106,6 +106,8 @@ pub enum Event {
         not_before: Option<Timestamp>,
     },
     /// The infrastructure failed after the worker had finished. Its work is inspected again later.
+    ///
+    /// Before the agent has started, this says that the backend could not start a step.
     Delayed {
         cause: String,
         not_before: Option<Timestamp>,

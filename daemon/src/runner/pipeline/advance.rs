@@ -18,6 +18,7 @@ use super::{
 use crate::{
     domain::job::{Event, Job, Reason, State},
     runner::shared::{Shared, repair_mirror},
+    sandbox::HeldUp,
     store,
 };
 
@@ -144,9 +145,10 @@ fn event_for(error: StageError, state: State) -> Event {
         StageError::Cancelled => Event::Interrupted,
         StageError::SuspectMirror { otherwise } => event_for(*otherwise, state),
         StageError::Infrastructure { cause, not_before } => {
+            let was_only_held_up = state == State::Preparing && cause.is::<HeldUp>();
             let cause = format!("{cause:#}");
-            if state == State::Inspecting {
-                // The worker's work is done and paid for, so it is kept for another inspection.
+            // In an inspection the worker's work is done and paid for, so it is kept for another.
+            if state == State::Inspecting || was_only_held_up {
                 Event::Delayed { cause, not_before }
             } else {
                 Event::InfrastructureFailed { cause, not_before }

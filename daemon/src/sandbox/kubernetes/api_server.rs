@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use k8s_openapi::{NamespaceResourceScope, api::core::v1::Pod};
 use kube::{
-    Api, Client, Config, Resource,
-    api::{AttachParams, AttachedProcess, DynamicObject, PostParams},
+    Api, Client, Config, Resource, ResourceExt,
+    api::{AttachParams, AttachedProcess, DynamicObject, ListParams, PostParams},
     config::{KubeConfigOptions, Kubeconfig},
     discovery::ApiResource,
 };
@@ -33,6 +33,8 @@ pub struct ApiServer {
 pub struct Refusal {
     /// The status of HTTP.
     pub code: u16,
+    /// The API's code for the cause.
+    reason: String,
     words: String,
 }
 
@@ -78,7 +80,17 @@ impl ApiServer {
         let kind = ApiResource::erase::<Pod>(&());
         let pods = Api::namespaced_with(self.client().await?, &self.namespace.name, &kind);
         let pod: DynamicObject = serde_json::from_value(pod.clone())?;
-        Ok(serde_json::to_value(ask(pods.create(how, &pod)).await?)?)
+        let is_there = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(Refusal { reason, .. }) if reason == "AlreadyExists");
+        let stored = match ask(pods.create(how, &pod)).await {
+            // No name is used twice, so this is from a try whose answer was lost.
+            Err(error) if is_there(&error) => {
+                let named = format!("metadata.name={}", pod.name_any());
+                let found = ask(pods.list(&ListParams::default().fields(&named))).await?;
+                found.items.into_iter().next().ok_or(error)?
+            }
+            created => created?,
+        };
+        Ok(serde_json::to_value(stored)?)
     }
 
     /// Starts a program in a container. Its output must be read, or its input stands still too.
@@ -133,7 +145,13 @@ pub fn explain(error: kube::Error) -> anyhow::Error {
     if let kube::Error::Api(status) = error {
         let words = quote(&status.message);
         let code = status.code;
-        return Refusal { code, words }.into();
+        let reason = status.reason;
+        return Refusal {
+            code,
+            reason,
+            words,
+        }
+        .into();
     }
     let error = anyhow::Error::new(error);
     let cause = quote(&error.root_cause().to_string());

@@ -5,6 +5,7 @@ use std::{
     fs,
     future::pending,
     path::PathBuf,
+    pin::pin,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -12,7 +13,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use cordon_helper::lock::lock;
-use futures_util::{StreamExt, future::join_all};
+use futures_util::{StreamExt, TryFutureExt, future::join_all};
+use rustix::process::{Resource::Nofile, getrlimit, setrlimit};
 use tokio::{sync::Semaphore, time::timeout};
 
 use super::{
@@ -22,10 +24,11 @@ use super::{
     pod::Pod,
     pod_state::PodState,
     pods::{Pods, delete_all},
-    policies::{Labels, check_policies},
+    policies::{Labels, judge, read_policies},
     sidecar::Sidecar,
     slot::{START_TIME, Slot},
     start::{Shared, Start},
+    step_manifest::most_on_disk,
     step_pod::{Record, StepPod},
     survey::Surveys,
     unconfirmed::Unconfirmed,
@@ -38,7 +41,7 @@ use crate::{
     os::files::{blocking, names_in, remove_any, remove_tree},
     sandbox::{
         ending::Exit,
-        executor::{Capabilities, Dead, Executor, Resource, SharedResources},
+        executor::{Capabilities, Dead, Executor, HeldUp, Resource, SharedResources},
         installation::Installation,
         link::Link,
         terminal::{Keyboard, Screen, terminal_on},
@@ -50,14 +53,16 @@ use crate::{
 /// The directories that have one for each step, and one for each volume.
 const STEPS: &str = "steps";
 const VOLUMES: &str = "volumes";
-/// How long a keeper may take to stop its worker. After that the pod is deleted, with its files.
-const STOP_TIME: Duration = Duration::from_secs(5);
 /// How long a node may take to say that it has stopped a worker.
 const CONFIRM_TIME: Duration = Duration::from_secs(10);
 /// Each poll of each repository checks the cluster, so a good result is used for this long.
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);
 /// Each upload holds a few megabytes.
 const UPLOADS_AT_ONCE: usize = 16;
+/// A slower upload gives its turn up, so that one silent node does not stall every start.
+const UPLOAD_TURN: Duration = Duration::from_secs(20);
+/// A step takes about five descriptors, and two more for each of its connections.
+const WANTED_DESCRIPTORS: u64 = 1 << 18;
 
 /// Runs each step in a pod of its own, in one namespace. Between steps, the host has the volume.
 pub struct Kubernetes {
@@ -73,6 +78,7 @@ pub struct Kubernetes {
 impl Kubernetes {
     /// Makes the executor for a namespace. The cluster need not be in reach yet.
     pub fn new(installation: &Installation, namespace: &Namespace) -> Self {
+        allow_many_descriptors();
         let key = Digest::of(serde_json::json!(namespace).to_string());
         let directory = installation
             .executor_dir("kubernetes")
@@ -169,14 +175,20 @@ impl Kubernetes {
         let sandbox = files.tenant()?.sandbox;
         let Shared { pods, beacons, .. } = &*self.shared;
         let uploading = async {
-            let _turn = self.uploads.acquire().await?;
-            step.upload(&volume.dirs, files.clone()).await
+            let turn = self.uploads.acquire().await?;
+            let mut upload = pin!(step.upload(&volume.dirs, files.clone()));
+            if let Ok(uploaded) = timeout(UPLOAD_TURN, &mut upload).await {
+                return uploaded;
+            }
+            drop(turn);
+            upload.await
         };
         let proving = async {
             let proof = timeout(START_TIME, beacons.prove_cut_off(pods, &sandbox, &step.pod));
             proof.await.ok().context("Cordon's beacons do not answer")?
         };
-        tokio::try_join!(uploading, step.pod.unless_lost(proving))?;
+        let proving = step.pod.unless_lost(proving).map_err(HeldUp::by);
+        tokio::try_join!(uploading, proving)?;
 
         fs::write(files.in_use(), "")?;
         step.set_ready()
@@ -185,15 +197,24 @@ impl Kubernetes {
     async fn fetch(&self, step: StepId, volume: &Volume, fetch: Fetch) -> Result<()> {
         let files = self.files_of(volume.id);
         let (_, pod) = self.running(step).await?;
-        pod.download(files.download_to(volume.dirs.clone(), fetch))
-            .await?;
+        let max_bytes = most_on_disk(&files.tenant()?.sandbox);
+        let download = files.download_to(volume.dirs.clone(), fetch, max_bytes);
+        pod.download(download).await?;
 
         // The next step gets only what the host has.
         if fetch == Fetch::Everything && volume.dirs.partial_marker().exists() {
-            return Err(Unreadable("they are larger than `disk`, by apparent size".into()).into());
+            return Err(Unreadable("their apparent size is far above `disk`".into()).into());
         }
         Ok(())
     }
+}
+
+/// Raises the daemon's soft limit, which is often 1,024, as far as it may.
+fn allow_many_descriptors() {
+    let mut limit = getrlimit(Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(WANTED_DESCRIPTORS);
+    limit.current = limit.current.map(|current| current.max(wanted));
+    setrlimit(Nofile, limit).ok();
 }
 
 #[async_trait]
@@ -215,7 +236,7 @@ impl Executor for Kubernetes {
             (INSTALLATION_LABEL.into(), self.installation.clone()),
             (ROLE_LABEL.into(), "step".into()),
         ]);
-        check_policies(self.shared.pods.server(), &of_a_step).await?;
+        judge(&read_policies(self.shared.pods.server()).await?, &of_a_step)?;
         *lock(&self.checked_at) = Some(Instant::now());
         Ok(())
     }
@@ -232,7 +253,7 @@ impl Executor for Kubernetes {
         volume: &Volume,
         model_token: Option<&str>,
     ) -> Result<()> {
-        self.discard(step).await?;
+        self.discard(step).await.map_err(HeldUp::by)?;
 
         let sandbox = spec.confinement.sandbox().context("not a pod")?;
         let mut tenant = Tenant::new(step.step, spec, sandbox);
@@ -302,7 +323,7 @@ impl Executor for Kubernetes {
     async fn connect(&self, step: StepId, cursor: u64, time: Duration) -> Result<Link> {
         // After a restart, a step's work is worth the wait for an API server that is away.
         while self.slot(step).await.is_err() {
-            tokio::time::sleep(STOP_TIME).await;
+            tokio::time::sleep(CHECK_INTERVAL).await;
         }
         self.running(step).await?.1.connect(cursor, time)
     }
@@ -327,16 +348,15 @@ impl Executor for Kubernetes {
         let running = self.slot(step).await?.and_then(|slot| slot.running());
         let Some(running) = running.filter(|pod| pod.is_released()) else {
             self.discard(step).await?;
-            return Ok(Dead(()));
+            return self.confirm_death(step, None, CONFIRM_TIME).await;
         };
+        if running.stop().await {
+            return Ok(Dead(()));
+        }
 
         let StepPod { pod, line, .. } = &*running;
-        line.ask_to_stop();
-        if let Ok(dead) = self.confirm_death(step, Some(&pod.name), STOP_TIME).await {
-            return Ok(dead);
-        }
-        line.close();
         pod.delete().await?;
+        line.close();
         let confirmed = self
             .confirm_death(step, Some(&pod.name), CONFIRM_TIME)
             .await;
@@ -348,7 +368,8 @@ impl Executor for Kubernetes {
 
     async fn kill_for_good(&self, step: StepId) -> Result<Dead> {
         // The keeper answers sooner than the node does.
-        let running = self.slot(step).await?.and_then(|slot| slot.running());
+        let slot = self.slot(step).await.ok().flatten();
+        let running = slot.and_then(|slot| slot.running());
         match &running {
             Some(running) => running.line.ask_to_stop(),
             None => self.discard(step).await?,

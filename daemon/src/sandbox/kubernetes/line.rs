@@ -87,29 +87,23 @@ impl Line {
         let listen = move || {
             let mut port = carrying.port();
             while let Ok(event) = listened.receive(&mut port) {
-                let passed_on = match event {
-                    Event::Opened(stream, Target::Files) => offer_files.try_send(stream).is_ok(),
+                match event {
+                    Event::Opened(stream, Target::Files) => drop(offer_files.try_send(stream)),
                     Event::Opened(stream, Target::Log(_)) => pass_on(stream, &to_the_log),
                     Event::Opened(stream, Target::Gateway) => pass_on(stream, &to_the_gateway),
                     Event::Opened(stream, Target::Terminal) => pass_on(stream, &to_the_terminal),
                     Event::Ended(_, Verdict::Status(status)) => {
                         unconfirmed.confirm(&name);
                         tell.send_modify(|news| news.status = Some(status.into()));
-                        true
                     }
-                    Event::Ended(..) => false,
-                    Event::Stop => {
-                        tell.send_modify(|news| news.is_stopping = true);
-                        true
-                    }
-                };
-                if !passed_on {
-                    break;
+                    Event::Ended(..) => break,
+                    Event::Stop => tell.send_modify(|news| news.is_stopping = true),
                 }
             }
+            // This comes first, since a transfer that breaks off asks whether the line was closed.
+            tell.send_modify(|news| news.is_closed = true);
             carrying.close();
             listened.close();
-            tell.send_modify(|news| news.is_closed = true);
         };
         let dialing = keep_dialing(pod, session.clone(), getrandom::u64()?);
         thread::Builder::new().spawn(listen)?;
@@ -183,10 +177,12 @@ impl Calls {
     }
 }
 
-/// Returns false if the host has no thread or socket for the call. One too many is only hung up on.
-fn pass_on(stream: Stream, calls: &mpsc::Sender<UnixStream>) -> bool {
-    let passed = socket_for(stream).map(|socket| calls.try_send(socket).ok());
-    passed.is_ok()
+/// A call that the host has no room for is dropped, and the line goes on.
+fn pass_on(stream: Stream, calls: &mpsc::Sender<UnixStream>) {
+    match socket_for(stream) {
+        Ok(socket) => drop(calls.try_send(socket)),
+        Err(error) => tracing::warn!("cannot take a connection from a pod: {error}"),
+    }
 }
 
 fn socket_for(stream: Stream) -> io::Result<UnixStream> {

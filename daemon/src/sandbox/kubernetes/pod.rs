@@ -33,8 +33,8 @@ const USUAL_START_TIME: Duration = Duration::from_secs(30);
 pub const PROGRAM_TIME: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: u64 = 4 << 20;
 const NOT_FOUND: u16 = 404;
-/// After these, the same request cannot succeed: bad request, conflict, and invalid.
-const HOPELESS: [u16; 3] = [400, 409, 422];
+/// After these, the same request cannot succeed: it is malformed, or it is invalid.
+const HOPELESS: [u16; 2] = [400, 422];
 
 /// A pod that exists, that is about to, or that did.
 pub struct Pod {

@@ -13,7 +13,10 @@ use tokio::{sync::watch, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{pod::Pod, pods::Pods, start::Start, step_pod::StepPod};
-use crate::{domain::sandbox::ServiceName, sandbox::ending::Exit};
+use crate::{
+    domain::sandbox::ServiceName,
+    sandbox::{ending::Exit, executor::HeldUp},
+};
 
 /// How long the cluster may hold a start up. The job then goes back to the queue, at no cost.
 pub const START_TIME: Duration = Duration::from_mins(15);
@@ -73,7 +76,7 @@ impl Slot {
         let mut started = self.started.clone();
         let started = started.wait_for(Option::is_some).await.ok();
         match started.and_then(|started| started.clone()) {
-            Some(started) => started.map_err(|cause| anyhow!(cause)),
+            Some(started) => started.map_err(|cause| HeldUp(cause).into()),
             None => Err(anyhow!("the pod's start was given up")),
         }
     }

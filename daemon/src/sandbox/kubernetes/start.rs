@@ -81,6 +81,7 @@ impl Shared {
             briefing,
             directory,
             unconfirmed: self.unconfirmed.clone(),
+            connected_at: OnceLock::new(),
             outcome: OnceCell::new(),
         })
     }

@@ -73,13 +73,17 @@ pub fn service_container(number: usize) -> String {
     format!("service-{number}")
 }
 
+/// Returns the most that a step's files may come to. The helper measures `disk`, and a worker can
+/// overshoot that before it is stopped.
+pub fn most_on_disk(sandbox: &Sandbox) -> u64 {
+    2 * sandbox.limits.disk_bytes + (1 << 30)
+}
+
 impl<'a> StepManifest<'a> {
     /// Returns the pod to ask for.
     pub fn manifest(&self) -> Result<Manifest<'a>> {
         let Self { sandbox, user, .. } = *self;
         let ready_time = sandbox.services.iter().map(|it| it.ready_timeout).max();
-        // The helper measures `disk`. The node's own limit is only for a helper that has failed.
-        let most_on_disk = 2 * sandbox.limits.disk_bytes + (1 << 30);
         let mut draft = Draft {
             manifest: Manifest {
                 purpose: Purpose::Step(self.step),
@@ -88,7 +92,7 @@ impl<'a> StepManifest<'a> {
                 init_containers: Vec::new(),
                 containers: Vec::new(),
                 volumes: vec![
-                    Volume::on_disk(FILES_VOLUME, Some(most_on_disk)),
+                    Volume::on_disk(FILES_VOLUME, Some(most_on_disk(sandbox))),
                     Volume::on_disk(OWN, None),
                 ],
             },

@@ -3,20 +3,23 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, anyhow, ensure};
 use cordon_helper::{
-    link::HEARTBEAT,
+    EXIT_TIMED_OUT,
     pod::{PLAN_FILE, WorkerPlan},
     services::ServiceSettings,
 };
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tokio::{sync::OnceCell, time::sleep};
+use tokio::{
+    sync::OnceCell,
+    time::{sleep, timeout},
+};
 
 use super::{
     line::Line,
@@ -47,10 +50,12 @@ const READY: &str = "ready";
 /// The file in a step's directory that says that its worker has been released.
 const RELEASED: &str = "released";
 
-/// A worker that failed after it could not reach the daemon for this long is not blamed.
-const UNFAIR_SILENCE: Duration = HEARTBEAT
-    .saturating_mul(2)
-    .saturating_add(Duration::from_secs(2));
+/// A worker is not blamed for a failure that comes this soon after its pod was out of reach.
+const AFTERMATH: Duration = Duration::from_secs(60);
+/// How long a keeper may take to stop its worker. After that the pod is deleted, with its files.
+const STOP_TIME: Duration = Duration::from_secs(10);
+/// How long a keeper that is out of reach is waited for, to stop its worker.
+const LONGEST_WAIT_TO_STOP: Duration = Duration::from_mins(15);
 /// A helper ends this long after its worker's deadline, with room for a clock that is off.
 const DEADLINE_MARGIN: Duration = Duration::from_secs(60);
 /// How long a pod that is being stopped may be out of reach, before its files are given up.
@@ -84,6 +89,8 @@ pub struct StepPod {
     /// The directory on the host for the executor's own files about the step.
     pub directory: PathBuf,
     pub unconfirmed: Arc<Unconfirmed>,
+    /// When this daemon released the worker, or adopted it.
+    pub connected_at: OnceLock<Instant>,
     /// How the worker ended, or why the step was lost.
     pub outcome: OnceCell<Result<Exit, String>>,
 }
@@ -157,6 +164,7 @@ impl StepPod {
     /// Returns the link to the worker's helper, whose first greeting releases the worker.
     pub fn connect(self: Arc<Self>, cursor: u64, time: Duration) -> Result<Link> {
         ensure!(self.is_ready(), "nothing shows that the pod is cut off");
+        self.connected_at.get_or_init(Instant::now);
         if !self.is_released() {
             self.note_the_release(time)?;
         }
@@ -192,12 +200,14 @@ impl StepPod {
                 exit = self.pod.until(|state| exit_of(state, WORKER)) => exit,
             };
 
-            let silence = self.line.session.longest_silence();
-            if exit != Exit::Status(0) && silence > UNFAIR_SILENCE {
-                return Err(format!(
-                    "the step failed after its pod had been out of reach for {}s",
-                    silence.as_secs()
-                ));
+            if exit == Exit::Status(0) {
+                return Ok(exit);
+            }
+            if self.line.news.borrow().is_stopping {
+                return Err(format!("{:#}", self.until_lost().await));
+            }
+            if self.is_excused(exit) {
+                return Err("the step failed after its pod had been out of reach".into());
             }
             Ok(exit)
         };
@@ -218,8 +228,29 @@ impl StepPod {
             loss = self.pod.until_lost() => return loss,
             loss = by_the_keeper => loss,
         };
-        let explained = tokio::time::timeout(EXPLANATION_TIME, self.pod.until_lost());
+        let explained = timeout(EXPLANATION_TIME, self.pod.until_lost());
         explained.await.unwrap_or(loss)
+    }
+
+    /// Has the keeper stop the worker, which keeps the files. Returns false if that has failed.
+    pub async fn stop(&self) -> bool {
+        self.line.ask_to_stop();
+        let began = Instant::now();
+        loop {
+            let could_hear = self.line.session.is_connected();
+            let confirming = self.unconfirmed.until_confirmed(&self.pod.name);
+            if timeout(STOP_TIME, confirming).await.is_ok() {
+                return true;
+            }
+
+            // The work is paid for, so an API server that is away is waited for.
+            let has_heard = could_hear && self.line.session.is_connected();
+            let is_lost =
+                self.pod.state.borrow().loss.is_some() || self.line.news.borrow().is_closed;
+            if has_heard || is_lost || began.elapsed() > LONGEST_WAIT_TO_STOP {
+                return false;
+            }
+        }
     }
 
     /// Returns what holds the step up.
@@ -259,6 +290,23 @@ impl StepPod {
             return Err(Unreadable("there are too many to list".into()).into());
         }
         Err(loss.context("cannot fetch the step's files"))
+    }
+
+    /// A worker that is out of reach has no model, and stands still once its log is full.
+    fn is_excused(&self, exit: Exit) -> bool {
+        let Some(outage_ended_at) = self.line.session.end_of_the_last_outage() else {
+            return false;
+        };
+        let was_running = self
+            .connected_at
+            .get()
+            .is_some_and(|time| *time < outage_ended_at);
+        let may_be_the_cause = match exit {
+            Exit::Status(EXIT_TIMED_OUT) => true,
+            Exit::Status(_) => outage_ended_at.elapsed() < AFTERMATH,
+            Exit::OutOfMemory | Exit::Vanished | Exit::Ended(_) => false,
+        };
+        was_running && may_be_the_cause
     }
 
     fn note_the_release(&self, time: Duration) -> Result<()> {

@@ -142,12 +142,26 @@ fn policies_must_deny_both_directions_and_none_that_selects_a_step_may_allow_any
         let selector = json!({ "matchExpressions": [test] });
         json!({ "podSelector": selector, "policyTypes": ["Egress"], "egress": [{}] })
     };
+    let to_beacons = |rule: Value| {
+        let selector = json!({ "matchLabels": { "cordon.role": "beacon" } });
+        json!({ "podSelector": selector, "policyTypes": ["Ingress"], "ingress": [rule] })
+    };
     let ingress = denying("Ingress");
     let egress = denying("Egress");
+    let beacons = to_beacons(json!({ "ports": [{ "port": 8788 }] }));
 
-    assert!(is_accepted(&[&ingress, &egress, &allowing("In")]));
-    assert!(!is_accepted(&[&ingress, &egress, &allowing("NotIn")]));
-    assert!(!is_accepted(&[&ingress]) && !is_accepted(&[&egress]) && !is_accepted(&[]));
+    assert!(is_accepted(&[&ingress, &egress, &beacons, &allowing("In")]));
+    assert!(!is_accepted(&[
+        &ingress,
+        &egress,
+        &beacons,
+        &allowing("NotIn")
+    ]));
+    assert!(!is_accepted(&[&ingress, &beacons]) && !is_accepted(&[&egress, &beacons]));
+
+    // A beacon that turns a step away would make any step seem to be cut off.
+    let choosy = to_beacons(json!({ "from": [{ "podSelector": {} }] }));
+    assert!(!is_accepted(&[&ingress, &egress, &choosy]) && !is_accepted(&[&ingress, &egress]));
 }
 
 #[test]

@@ -256,7 +256,8 @@ impl Executor for Guests {
         };
         let tenant = files.tenant()?;
         let disk = files.disk();
-        let download = files.download_to(volume.dirs.clone(), fetch);
+        let max_bytes = tenant.sandbox.limits.disk_bytes;
+        let download = files.download_to(volume.dirs.clone(), fetch, max_bytes);
 
         let starter = self
             .starter(volume.id.run.step(tenant.step), &tenant.sandbox)

@@ -141,6 +141,17 @@ fn install_kernel(top: &Path, version: &str, dependencies: &str) {
 }
 
 #[test]
+fn a_kernels_modules_are_where_the_config_says() {
+    let top = TempDir::new().unwrap();
+    install_kernel(top.path(), "6.1.0", "");
+    let elsewhere = top.path().join("elsewhere");
+    fs::rename(top.path().join("lib/modules/6.1.0"), &elsewhere).unwrap();
+
+    let is_found = |modules| Kernel::find(None, modules, &top.path().join("boot")).is_ok();
+    assert_eq!([None, Some(&*elsewhere)].map(is_found), [false, true]);
+}
+
+#[test]
 fn the_newest_kernel_for_clouds_is_used_unless_the_config_names_one() {
     let top = TempDir::new().unwrap();
     let boot = top.path().join("boot");

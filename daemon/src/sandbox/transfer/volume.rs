@@ -101,11 +101,12 @@ impl VolumeFiles {
         Ok(fetch)
     }
 
-    /// Returns the blocking work that brings the tenant's files to `dirs`.
+    /// Returns the blocking work that brings the tenant's files to `dirs`, up to `max_bytes`.
     pub fn download_to(
         self,
         dirs: RunDirs,
         fetch: Fetch,
+        max_bytes: u64,
     ) -> impl FnOnce(Channel) -> Result<()> + Send + 'static {
         let runtime = Handle::current();
         move |channel| {
@@ -123,7 +124,7 @@ impl VolumeFiles {
                 root: &dirs.root,
                 known_file: &self.known(),
                 fetch,
-                max_bytes: self.tenant()?.sandbox.limits.disk_bytes,
+                max_bytes,
                 find_ignored: &find_ignored,
             };
             if download.run(channel)? {

@@ -82,9 +82,13 @@ pub fn infrastructure_failed(
     set_back(job, cause, not_before, now);
 }
 
-/// Makes the inspection wait, and keeps the worker's work for it.
+/// Makes the inspection wait, and keeps the worker's work for it. A run that has no work yet goes
+/// back to the queue, and is not counted as lost.
 pub fn delayed(job: &mut Progress, cause: String, not_before: Option<Timestamp>, now: Timestamp) {
-    if job.counts.setbacks >= MAX_DELAYS {
+    if job.state == State::Preparing {
+        enter(job, State::Queued);
+        set_back(job, cause, not_before, now);
+    } else if job.counts.setbacks >= MAX_DELAYS {
         infrastructure_failed(job, cause, not_before, now);
     } else {
         set_back(job, cause, not_before, now);

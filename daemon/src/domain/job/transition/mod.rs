@@ -76,8 +76,8 @@ fn can_happen(job: &Progress, event: &Event) -> bool {
         | Event::SecondOpinionEnded { .. }
         | Event::Planned { .. }
         | Event::AnswersPlanned { .. }
-        | Event::QuestionMasked
-        | Event::Delayed { .. } => state == Inspecting,
+        | Event::QuestionMasked => state == Inspecting,
+        Event::Delayed { .. } => matches!(state, Preparing | Inspecting),
 
         Event::WorkerFailed { .. } | Event::Interrupted | Event::Suspended { .. } => {
             state.is_in_a_run()
