@@ -17,8 +17,8 @@ use crate::domain::{sandbox::Namespace, text::printable::printable};
 
 /// How long one request may take.
 pub const ANSWER_TIME: Duration = Duration::from_secs(12);
-/// The most that waits in each direction of an `exec`.
-const PIPE_BYTES: usize = 64 << 10;
+/// The most that waits in each direction of an `exec`. A step keeps that memory to its end.
+const PIPE_BYTES: usize = 8 << 10;
 const MAX_QUOTED_BYTES: usize = 600;
 
 /// The API server, as seen from one namespace.
