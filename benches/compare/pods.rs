@@ -86,7 +86,11 @@ pub fn held(steps: usize) {
         &format!("{steps} steps all run after"),
         format!("{time:.0?}"),
     );
-    for (name, field) in [("Memory then", "VmRSS"), ("Of that, the program's own code", "RssFile"), ("Most memory", "VmHWM")] {
+    for (name, field) in [
+        ("Memory then", "VmRSS"),
+        ("Of that, the program's own code", "RssFile"),
+        ("Most memory", "VmHWM"),
+    ] {
         report(name, format!("{:.0} MB", memory(pid, field)));
     }
     report(

@@ -130,6 +130,7 @@ fn report_on_pods(namespace: &str) {
 async fn listen(listener: std::net::TcpListener) {
     let certificate = CertificateDer::from_pem_file(cluster_file("certs/apiserver.crt")).unwrap();
     let key = PrivateKeyDer::from_pem_file(cluster_file("certs/apiserver.key")).unwrap();
+    #[allow(deprecated, reason = "only one provider is built in")]
     let tls = rustls::ServerConfig::builder().with_no_client_auth();
     let tls = TlsAcceptor::from(Arc::new(
         tls.with_single_cert(vec![certificate], key).unwrap(),
@@ -142,7 +143,6 @@ async fn listen(listener: std::net::TcpListener) {
     }
 }
 
-#[expect(clippy::result_large_err, reason = "the library chooses the error")]
 async fn exec(tls: TlsAcceptor, call: TcpStream) -> anyhow::Result<()> {
     let mut address = String::new();
     let accept = |request: &Request, mut response: Response| {

@@ -81,14 +81,15 @@ fn a_pod_that_is_deleted_or_evicted_gives_up_its_work_for_the_next_run() {
         )
     };
 
-    let ways: [(&dyn Fn(&str) -> String, _); 2] = [
-        (&delete, "it was deleted"),
-        (&evict, "EvictionByEvictionAPI"),
-    ];
-    for (remove, words) in ways {
+    for (is_evicted, words) in [(false, "it was deleted"), (true, "EvictionByEvictionAPI")] {
         let id = world.request("Fix");
         world.until_held(id);
-        remove(name_of(&the_pod(&world)));
+        let pod = the_pod(&world);
+        if is_evicted {
+            evict(name_of(&pod));
+        } else {
+            delete(name_of(&pod));
+        }
 
         let job = world.wait(id, "awaiting_approval");
         assert_eq!(job["run"], 2);

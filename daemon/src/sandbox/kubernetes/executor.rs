@@ -1,7 +1,7 @@
 //! The executor for Kubernetes. A step's worker and its services share one pod.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{HashMap, HashSet, hash_map::Entry},
     fs,
     future::pending,
     path::PathBuf,
@@ -121,9 +121,9 @@ impl Kubernetes {
         self.shared.pods.until_listed().await?;
 
         let mut slots = lock(&self.slots);
-        if !slots.contains_key(&step) {
+        if let Entry::Vacant(place) = slots.entry(step) {
             let adopted = self.shared.attach(step, directory, record, None)?;
-            slots.insert(step, Slot::adopting(adopted));
+            place.insert(Slot::adopting(adopted));
         }
         Ok(slots.get(&step).cloned())
     }

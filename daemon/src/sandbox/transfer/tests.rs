@@ -19,7 +19,7 @@ use cordon_helper::transfer::{self, Answer, FileKind, Listed};
 use sha2::Digest;
 use tempfile::TempDir;
 
-use super::{Channel, Download, Fetch, Upload, send_archive};
+use super::{Channel, Fetch, Upload, download::Download, send_archive};
 use crate::{os::files::Owner, sandbox::Unreadable};
 
 const MAX_BYTES: u64 = 64 << 20;
