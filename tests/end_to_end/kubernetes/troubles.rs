@@ -6,7 +6,7 @@ use cordon_testkit::{IMAGE, assert_says, kubectl, model::Reply, until, until_it_
 use serde_json::json;
 
 use super::{name_of, only_one_attempt, patch, the_pod, until_status_says, with_one_attempt};
-use crate::{conformance::On, gateway::with_model, step_command};
+use crate::{conformance::On, gateway::with_model, services::service, step_command};
 
 /// Does half of the work and waits, or else finishes the work that an earlier run has left.
 const IN_TWO_HALVES: &str = "grep -q half README.md && fix && exit
@@ -203,4 +203,30 @@ fn a_worker_that_times_out_while_the_api_server_is_away_spends_no_attempt() {
     let job = world.wait(1, "awaiting_approval");
     assert_eq!(job["run"], 2);
     assert_says!(job["timeline"], "out of reach");
+}
+
+#[test]
+#[ignore = "needs a cluster: make test-kubernetes"]
+fn a_daemon_that_restarts_while_the_api_server_is_away_adopts_a_step_and_its_service() {
+    let say = "say() { wget -qO- --post-data \"echo $1 >/proc/1/fd/1\" db:5000/cgi-bin/sh; }";
+    let (mut world, let_go) = On::Pods.holding(&format!("{say}; say one; hold; say two; fix"));
+    world.repos += &service("db", "");
+    let mut world = only_one_attempt(world);
+    let proxy = world.behind_an_api_proxy();
+    world.start();
+    world.until_held(world.request("Fix"));
+
+    world.crash();
+    proxy.set_down(true);
+    world.spawn();
+    let status = || world.try_cordon(&["status", "--json"]).stdout;
+    until_it_says("job 1 waits: cannot reach", status);
+    let_go.now();
+    proxy.set_down(false);
+
+    assert_eq!(world.wait(1, "awaiting_approval")["run"], 1);
+    let log = world.cordon(&["logs", "1", "--step", "agent", "--service", "db"]);
+    let said = log.lines().filter(|line| ["one", "two"].contains(line));
+    assert_eq!(Vec::from_iter(said), ["one", "two"]);
+    world.until_clean();
 }

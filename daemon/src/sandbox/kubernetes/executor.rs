@@ -15,7 +15,10 @@ use async_trait::async_trait;
 use cordon_helper::lock::lock;
 use futures_util::{StreamExt, TryFutureExt, future::join_all};
 use rustix::process::{Resource::Nofile, getrlimit, setrlimit};
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::{
+    sync::Semaphore,
+    time::{sleep, timeout},
+};
 
 use super::{
     api_server::ApiServer,
@@ -57,6 +60,8 @@ const VOLUMES: &str = "volumes";
 const CONFIRM_TIME: Duration = Duration::from_secs(10);
 /// Each poll of each repository checks the cluster, so a good result is used for this long.
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);
+/// How often a daemon that has restarted looks whether the API server is back.
+const ADOPTION_PAUSE: Duration = Duration::from_secs(1);
 /// Each upload holds a few megabytes.
 const UPLOADS_AT_ONCE: usize = 16;
 /// A slower upload gives its turn up, so that one silent node does not stall every start.
@@ -130,6 +135,13 @@ impl Kubernetes {
 
     /// Returns the step's pod, once it runs.
     async fn running(&self, step: StepId) -> Result<(Arc<Slot>, Arc<StepPod>)> {
+        // After a restart, a step's work is worth the wait for an API server that is away.
+        let was_started = Record::load(&self.directory_of(step)).is_some();
+        let is_to_be_adopted = was_started && !lock(&self.slots).contains_key(&step);
+        while is_to_be_adopted && self.shared.pods.until_listed().await.is_err() {
+            sleep(ADOPTION_PAUSE).await;
+        }
+
         let slot = self.slot(step).await?.context("the step has no pod")?;
         let pod = slot.until_running().await?;
         Ok((slot, pod))
@@ -321,10 +333,6 @@ impl Executor for Kubernetes {
     }
 
     async fn connect(&self, step: StepId, cursor: u64, time: Duration) -> Result<Link> {
-        // After a restart, a step's work is worth the wait for an API server that is away.
-        while self.slot(step).await.is_err() {
-            tokio::time::sleep(CHECK_INTERVAL).await;
-        }
         self.running(step).await?.1.connect(cursor, time)
     }
 
