@@ -14,8 +14,8 @@ use super::{
 };
 use crate::domain::sandbox::Sandbox;
 
-/// What the daemon must be allowed in its namespace. Each is a verb and a resource, as `kubectl auth
-/// can-i` takes them.
+/// What the daemon must be allowed in its namespace. Each is a verb and a resource, as
+/// `kubectl auth can-i` takes them.
 const NEEDED: [(&str, &str); 8] = [
     ("create", "pods"),
     ("delete", "pods"),

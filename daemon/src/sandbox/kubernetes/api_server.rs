@@ -80,7 +80,10 @@ impl ApiServer {
         let kind = ApiResource::erase::<Pod>(&());
         let pods = Api::namespaced_with(self.client().await?, &self.namespace.name, &kind);
         let pod: DynamicObject = serde_json::from_value(pod.clone())?;
-        let is_there = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(Refusal { reason, .. }) if reason == "AlreadyExists");
+        let is_there = |error: &anyhow::Error| {
+            let refusal = error.downcast_ref::<Refusal>();
+            refusal.is_some_and(|refusal| refusal.reason == "AlreadyExists")
+        };
         let stored = match ask(pods.create(how, &pod)).await {
             // No name is used twice, so this is from a try whose answer was lost.
             Err(error) if is_there(&error) => {

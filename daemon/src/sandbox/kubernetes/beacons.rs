@@ -1,4 +1,4 @@
-//! Proves that a step's pod is cut off, since a policy that nothing enforces is accepted in silence.
+//! Proves that a step's pod is cut off. A policy that nothing enforces is accepted in silence.
 //!
 //! Two beacons run while any step does. The step's keeper must fail to reach the first of them.
 //! The second must reach it at the same time, or a beacon that is dead would pass for isolation.

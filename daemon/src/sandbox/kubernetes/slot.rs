@@ -39,7 +39,7 @@ impl Slot {
             let shared = start.shared.clone();
             let pod = start.pod.clone();
             let started = {
-                // The start holds its pods, which say why it is late, so it must not be dropped yet.
+                // The start holds the pods that say why it is late, so it is not dropped yet.
                 let mut running = pin!(start.run());
                 let in_time = timeout(START_TIME, &mut running).await;
                 in_time.unwrap_or_else(|_| {

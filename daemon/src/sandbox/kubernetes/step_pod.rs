@@ -56,6 +56,8 @@ const AFTERMATH: Duration = Duration::from_secs(60);
 const STOP_TIME: Duration = Duration::from_secs(10);
 /// How long a keeper that is out of reach is waited for, to stop its worker.
 const LONGEST_WAIT_TO_STOP: Duration = Duration::from_mins(15);
+/// How long a line that is back gets to deliver what the keeper has held.
+const CATCH_UP_TIME: Duration = Duration::from_secs(1);
 /// A helper ends this long after its worker's deadline, with room for a clock that is off.
 const DEADLINE_MARGIN: Duration = Duration::from_secs(60);
 /// How long a pod that is being stopped may be out of reach, before its files are given up.
@@ -200,6 +202,13 @@ impl StepPod {
                 exit = self.pod.until(|state| exit_of(state, WORKER)) => exit,
             };
 
+            // The node can be heard of sooner than the keeper, which still has the end of the log.
+            tokio::select! {
+                biased;
+                () = self.until_the_line_is_back() => {}
+                loss = self.until_lost() => return Err(format!("{loss:#}")),
+            }
+
             if exit == Exit::Status(0) {
                 return Ok(exit);
             }
@@ -290,6 +299,15 @@ impl StepPod {
             return Err(Unreadable("there are too many to list".into()).into());
         }
         Err(loss.context("cannot fetch the step's files"))
+    }
+
+    /// Returns at once if the line is up. Otherwise it also gives the line time to catch up.
+    async fn until_the_line_is_back(&self) {
+        let mut was_down = !self.line.session.is_connected();
+        while was_down {
+            was_down = !self.line.session.is_connected();
+            sleep(CATCH_UP_TIME).await;
+        }
     }
 
     /// A worker that is out of reach has no model, and stands still once its log is full.

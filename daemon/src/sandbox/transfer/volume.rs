@@ -1,4 +1,4 @@
-//! An executor's own files about a volume that the host cannot see, and the transfers that use them.
+//! An executor's own files about a volume that the host cannot see, and its downloads.
 
 use std::{
     collections::HashSet,
