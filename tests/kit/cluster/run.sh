@@ -13,7 +13,8 @@ if [ "$1" = node ] && [ ! -d /sys/fs/cgroup/memory ]; then
     exit 1
 fi
 
-tool() { "$here/../../../scripts/tool" "$@"; }
+# The figures and the test of the role are for these versions.
+tool() { PINNED=1 "$here/../../../scripts/tool" "$@"; }
 servers=$(tool kube-apiserver 1.34.3 kubernetes-server)
 kubectl=$(tool kubectl 1.34.3 kubernetes-client)
 etcd=$(tool etcd 3.4.16)
