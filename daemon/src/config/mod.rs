@@ -48,6 +48,8 @@ mod values;
 mod variables;
 
 #[cfg(test)]
+mod executor_tests;
+#[cfg(test)]
 mod tests;
 
 pub use address::Address;

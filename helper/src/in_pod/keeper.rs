@@ -103,7 +103,7 @@ pub fn attach() -> io::Result<i32> {
     Ok(0)
 }
 
-/// `io::copy` would use `splice`, which keeps a pipe locked for as long as it waits.
+/// With `dyn`, this only reads and writes. It could otherwise use `splice`, and hold a pipe up.
 fn pass_on(from: &mut dyn Read, to: &mut dyn Write) -> io::Result<u64> {
     io::copy(from, to)
 }

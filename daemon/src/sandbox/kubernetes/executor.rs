@@ -136,8 +136,8 @@ impl Kubernetes {
     /// Returns the step's pod, once it runs.
     async fn running(&self, step: StepId) -> Result<(Arc<Slot>, Arc<StepPod>)> {
         // After a restart, a step's work is worth the wait for an API server that is away.
-        let was_started = Record::load(&self.directory_of(step)).is_some();
-        let is_to_be_adopted = was_started && !lock(&self.slots).contains_key(&step);
+        let is_held = lock(&self.slots).contains_key(&step);
+        let is_to_be_adopted = !is_held && Record::load(&self.directory_of(step)).is_some();
         while is_to_be_adopted && self.shared.pods.until_listed().await.is_err() {
             sleep(ADOPTION_PAUSE).await;
         }

@@ -2,7 +2,7 @@
 //!
 //! The node runs the service, so its log comes from the cluster and its end from the pod's state.
 
-use std::{fs, future::pending, pin::pin, sync::Arc, time::Duration};
+use std::{fs, future::pending, path::Path, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use cordon_helper::{EXIT_BROKEN, EXIT_TIMED_OUT, Report, pod::READY};
@@ -75,7 +75,7 @@ impl Sidecar {
 
     async fn follow(&self, feed: &LogFeed, cursor: u64) {
         let container = service_container(self.number);
-        let mut copying = pin!(self.copy_log(&container, feed, cursor).fuse());
+        let mut copying = pin!(self.copy_log(&container, feed, cursor));
         let mut ending = pin!(self.until_an_end(&container));
         let mut is_copied = false;
         let end = tokio::select! {
@@ -108,34 +108,28 @@ impl Sidecar {
         };
         let step = &self.step;
         let its_own_end = step.pod.until(|state| end_of(state, container));
-        let the_workers_end = async {
-            if !step.is_released() {
-                return self.until_ready_or_released(container).await;
+        let ready_or_done = async {
+            let marker = step.directory.join(format!("{container}-ready"));
+            if !step.is_released() && !marker.exists() {
+                return self.until_ready(container, &marker).await;
+            }
+            while !step.is_released() {
+                sleep(PAUSE).await;
             }
             step.unconfirmed.until_confirmed(&step.pod.name).await;
-            None
+            with_its_step(String::new())
         };
 
         tokio::select! {
             biased;
             end = its_own_end => end,
-            end = the_workers_end => end.unwrap_or_else(|| with_its_step(String::new())),
+            end = ready_or_done => end,
             loss = step.until_lost() => with_its_step(format!("cordon: {loss:#}\n")),
         }
     }
 
-    /// Returns the answer on readiness, unless that was given before. Then it waits for the worker.
-    async fn until_ready_or_released(&self, container: &str) -> Option<End> {
-        let step = &self.step;
-        let marker = step.directory.join(format!("{container}-ready"));
-        if marker.exists() {
-            while !step.is_released() {
-                sleep(PAUSE).await;
-            }
-            step.unconfirmed.until_confirmed(&step.pod.name).await;
-            return None;
-        }
-
+    /// Returns when the service is ready, or has had its time. The file `marker` records the first.
+    async fn until_ready(&self, container: &str, marker: &Path) -> End {
         let asking = async {
             let (report, remark) = self.ask_for_readiness(container).await?;
             if report == Report::Ready {
@@ -147,11 +141,11 @@ impl Sidecar {
             // The service has ended, or the pod is lost. The caller hears of either.
             return pending().await;
         };
-        Some(End {
+        End {
             report,
             exit: (report != Report::Ready).then_some(Exit::Status(EXIT_BROKEN)),
             remark,
-        })
+        }
     }
 
     async fn ask_for_readiness(&self, container: &str) -> Result<(Report, Vec<u8>)> {

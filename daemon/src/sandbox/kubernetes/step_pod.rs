@@ -197,7 +197,7 @@ impl StepPod {
             let exit = tokio::select! {
                 biased;
                 loss = self.until_lost() => return Err(format!("{loss:#}")),
-                // Only the node knows whether a failure was for lack of memory, and it is slower.
+                // The node is slower, but its word on a failure also tells of a service that died.
                 () = self.line.until(|news| (news.status? == 0).then_some(())) => Exit::Status(0),
                 exit = self.pod.until(|state| exit_of(state, WORKER)) => exit,
             };
